@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(Rollcall VERSION 0.1.0 DESCRIPTION "Tests for GPU collectives" LANGUAGES C CXX)
+
+option(ROLLCALL_TESTS "Build the tests" OFF)
+option(ROLLCALL_WERROR "Treat compiler warnings as errors" OFF)
+option(ROLLCALL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Compiler)
+include(Cuda)
+include(Dependencies)
+include(Folder)
+
+add_subdirectory(src/core)
+foreach(folder kernels src/collectives src/launch src/judge src/job src/backends src/measure src/store src/report src/apps)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+if(ROLLCALL_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

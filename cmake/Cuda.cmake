@@ -1,0 +1,43 @@
+# Finds nvcc, libcudart and nccl.h, and sets ROLLCALL_HAVE_CUDA. libnccl itself is loaded at run time.
+
+set(ROLLCALL_CUDA AUTO CACHE STRING "Build the NCCL back end: ON, OFF, or AUTO (where CUDA and NCCL are found)")
+set(ROLLCALL_HAVE_CUDA OFF)
+if(NOT ROLLCALL_CUDA)
+    return()
+endif()
+
+find_program(ROLLCALL_NVCC nvcc HINTS $ENV{CUDA_HOME}/bin PATHS /usr/local/cuda/bin)
+if(ROLLCALL_NVCC)
+    get_filename_component(nvcc_folder ${ROLLCALL_NVCC} DIRECTORY)
+    find_path(NCCL_INCLUDE_DIR nccl.h HINTS $ENV{NCCL_HOME}/include ${nvcc_folder}/../include)
+endif()
+if(NOT ROLLCALL_NVCC OR NOT NCCL_INCLUDE_DIR)
+    set(missing "nvcc or nccl.h was not found (set CUDA_HOME and NCCL_HOME)")
+    if(NOT ROLLCALL_CUDA STREQUAL "AUTO")
+        message(FATAL_ERROR "ROLLCALL_CUDA is on, but ${missing}.")
+    endif()
+    message(NOTICE "Building without the NCCL back end: ${missing}.")
+    return()
+endif()
+
+# CMake's own list of architectures lags behind the toolkit's, so ask nvcc.
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+    execute_process(COMMAND ${ROLLCALL_NVCC} --list-gpu-arch OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+    set(architectures)
+    foreach(architecture 70 75 80 86 89 90 100 103 120)
+        if(known MATCHES "compute_${architecture}\n")
+            list(APPEND architectures ${architecture}-real)
+            set(newest ${architecture})
+        endif()
+    endforeach()
+    set(CMAKE_CUDA_ARCHITECTURES ${architectures} ${newest}-virtual)
+endif()
+
+set(CMAKE_CUDA_COMPILER ${ROLLCALL_NVCC})
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+
+add_library(nccl_headers INTERFACE IMPORTED)
+target_include_directories(nccl_headers INTERFACE ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+set(ROLLCALL_HAVE_CUDA ON)

@@ -1,0 +1,34 @@
+#include "core/records.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <random>
+
+namespace rollcall {
+namespace {
+
+std::tm utc_fields() {
+    const std::time_t now = std::time(nullptr);
+    std::tm fields{};
+    gmtime_r(&now, &fields);
+    return fields;
+}
+
+}  // namespace
+
+Verdict verdict_of(const std::vector<Finding>& findings) {
+    Verdict worst = Verdict::pass;
+    for (const auto& finding : findings) worst = std::max(worst, finding.kind);
+    return worst;
+}
+
+std::string describe(const Rank& rank) { return fmt::format("rank {} on {}", rank.rank, rank.host); }
+
+std::string utc_now() { return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", utc_fields()); }
+
+std::string new_run_id() { return fmt::format("{:%Y%m%d-%H%M%S}-{:08x}", utc_fields(), std::random_device{}()); }
+
+}  // namespace rollcall

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/verdict.hpp"
+
+// What a run leaves behind. Each record lists its members once, in `fields`: those names are the columns of the results
+// file and the keys of the row log, so they may be added to, but never changed or removed.
+
+namespace rollcall {
+
+struct Run {
+    std::string run_id;
+    std::string test;     ///< `allreduce`
+    std::string backend;  ///< `nccl` or `mpi`; empty when the run ended before one was chosen
+    std::int32_t ranks = 0;
+    std::int32_t hosts = 0;
+    std::string started;   ///< UTC, as 2026-01-31T12:00:00Z
+    std::string finished;  ///< empty when the job died
+    Verdict verdict = Verdict::incomplete;
+    std::string program;  ///< `allreduce_test`
+    std::string version;
+    std::string command;
+    std::int32_t processes = 0;
+    std::uint64_t seed = 0;
+    std::uint64_t min_bytes = 0;
+    std::uint64_t max_bytes = 0;
+    std::uint64_t step_bytes = 0;   ///< 0 when the size is multiplied
+    std::uint64_t step_factor = 0;  ///< 0 when the size is added to
+    std::int32_t warmups = 0;
+    std::int32_t iterations = 0;
+    std::int32_t checks = 0;
+    std::int32_t average = 1;   ///< `-a`: which time is `Row::time_us`
+    double min_busbw = 0;       ///< 0 for no limit
+    double max_latency_us = 0;  ///< 0 for no limit
+
+    static void fields(auto& self, auto&& visit) {
+        visit("run_id", self.run_id);
+        visit("test", self.test);
+        visit("backend", self.backend);
+        visit("ranks", self.ranks);
+        visit("hosts", self.hosts);
+        visit("started", self.started);
+        visit("finished", self.finished);
+        visit("verdict", self.verdict);
+        visit("program", self.program);
+        visit("version", self.version);
+        visit("command", self.command);
+        visit("processes", self.processes);
+        visit("seed", self.seed);
+        visit("min_bytes", self.min_bytes);
+        visit("max_bytes", self.max_bytes);
+        visit("step_bytes", self.step_bytes);
+        visit("step_factor", self.step_factor);
+        visit("warmups", self.warmups);
+        visit("iterations", self.iterations);
+        visit("checks", self.checks);
+        visit("average", self.average);
+        visit("min_busbw", self.min_busbw);
+        visit("max_latency_us", self.max_latency_us);
+    }
+    bool operator==(const Run&) const = default;
+};
+
+/// A GPU on the nccl back end, a process on mpi.
+struct Rank {
+    std::int32_t rank = 0;
+    std::string host;
+    std::int32_t device = -1;  ///< as its process numbers it; -1 for host memory
+    std::string uuid;
+    std::string pci;
+    std::string model;
+    std::int32_t process = 0;
+    std::int32_t pid = 0;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("rank", self.rank);
+        visit("host", self.host);
+        visit("device", self.device);
+        visit("uuid", self.uuid);
+        visit("pci", self.pci);
+        visit("model", self.model);
+        visit("process", self.process);
+        visit("pid", self.pid);
+    }
+    bool operator==(const Rank&) const = default;
+};
+
+/// One size, type, op, root and placement.
+struct Row {
+    static constexpr std::int64_t unchecked = -1;
+
+    std::uint64_t bytes = 0;
+    std::uint64_t count = 0;
+    std::string dtype;
+    std::string op;
+    std::int32_t root = -1;
+    bool in_place = false;
+    double time_us = 0;
+    double time_min_us = 0;
+    double time_max_us = 0;
+    double algbw = 0;  ///< GB/s
+    double busbw = 0;  ///< GB/s
+    std::int64_t wrong = unchecked;
+    bool staged = false;                ///< in place by way of a copy, which the time includes
+    std::vector<double> rank_times_us;  ///< indexed by rank
+
+    static void fields(auto& self, auto&& visit) {
+        visit("bytes", self.bytes);
+        visit("count", self.count);
+        visit("dtype", self.dtype);
+        visit("op", self.op);
+        visit("root", self.root);
+        visit("in_place", self.in_place);
+        visit("time_us", self.time_us);
+        visit("time_min_us", self.time_min_us);
+        visit("time_max_us", self.time_max_us);
+        visit("algbw", self.algbw);
+        visit("busbw", self.busbw);
+        visit("wrong", self.wrong);
+        visit("staged", self.staged);
+        visit("rank_times_us", self.rank_times_us);
+    }
+    bool operator==(const Row&) const = default;
+};
+
+/// A setting, a version, a tag (key `tag.NAME`) or a note (key `note`).
+struct Fact {
+    static constexpr const char* note_key = "note";
+    static constexpr const char* tag_prefix = "tag.";
+
+    std::string host;  ///< empty when it holds for the whole run
+    std::string key;
+    std::string value;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("host", self.host);
+        visit("key", self.key);
+        visit("value", self.value);
+    }
+    bool operator==(const Fact&) const = default;
+};
+
+/// A reason why the run did not pass.
+struct Finding {
+    Verdict kind = Verdict::error;
+    std::int32_t rank = -1;  ///< -1 when no one rank can be named
+    std::string host;        ///< empty when no one host can be named
+    std::string text;        ///< stands alone: it repeats the rank and host
+
+    static void fields(auto& self, auto&& visit) {
+        visit("kind", self.kind);
+        visit("rank", self.rank);
+        visit("host", self.host);
+        visit("text", self.text);
+    }
+    bool operator==(const Finding&) const = default;
+};
+
+struct RunRecord {
+    Run run;
+    std::vector<Rank> ranks;
+    std::vector<Fact> facts;
+    std::vector<Row> rows;
+    std::vector<Finding> findings;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("run", self.run);
+        visit("ranks", self.ranks);
+        visit("facts", self.facts);
+        visit("rows", self.rows);
+        visit("findings", self.findings);
+    }
+    bool operator==(const RunRecord&) const = default;
+};
+
+/// The worst kind among `findings`; PASS when there are none.
+Verdict verdict_of(const std::vector<Finding>& findings);
+
+/// `rank 3 on node02`.
+std::string describe(const Rank& rank);
+
+/// The present moment, as `Run::started` holds it.
+std::string utc_now();
+
+/// Unique, and sorts by time: `20260131-120000-9f3a61c2`.
+std::string new_run_id();
+
+}  // namespace rollcall

@@ -1,0 +1,73 @@
+#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace rollcall {
+namespace {
+
+std::string shell_word(const std::string& word) {
+    const auto is_plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 || std::string_view("-_./=:,+@%").find(static_cast<char>(c)) != std::string::npos;
+    };
+    if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+    std::string quoted = "'";
+    for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    return quoted + "'";
+}
+
+}  // namespace
+
+std::string to_lower(std::string_view text) {
+    std::string lower(text);
+    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return lower;
+}
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
+    return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string fold_ranges(std::vector<int> numbers) {
+    std::ranges::sort(numbers);
+    std::vector<std::string> ranges;
+    for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+        while (last + 1 < numbers.size() && numbers[last + 1] - numbers[last] <= 1) ++last;
+        ranges.push_back(numbers[first] == numbers[last] ? std::to_string(numbers[first])
+                                                         : fmt::format("{}-{}", numbers[first], numbers[last]));
+    }
+    return fmt::format("{}", fmt::join(ranges, ","));
+}
+
+std::string list_of(const std::vector<std::string>& names, std::size_t most) {
+    if (names.size() <= 1) return names.empty() ? "" : names.front();
+    const std::size_t before_and = names.size() > most ? most : names.size() - 1;
+    const std::string last = names.size() > most ? fmt::format("{} more", names.size() - most) : names.back();
+    return fmt::format("{} and {}", fmt::join(names.data(), names.data() + before_and, ", "), last);
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+    std::string line;
+    for (const auto& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+    return line;
+}
+
+std::string one_line(std::string_view text) {
+    std::string line;
+    for (const char c : text) {
+        const auto code = static_cast<unsigned char>(c);
+        line += code < 0x20 || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+    }
+    return line;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rollcall {
+
+std::string to_lower(std::string_view text);
+std::string_view trim(std::string_view text);
+
+/// `text` as a decimal number, if that is all it is and it fits.
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+    Number value{};
+    const char* const end = text.data() + text.size();
+    const auto [rest, error] = std::from_chars(text.data(), end, value);
+    if (error != std::errc{} || rest != end) return std::nullopt;
+    return value;
+}
+
+/// `1 GPU`, `8 GPUs`.
+std::string count_of(std::uint64_t count, std::string_view noun);
+
+/// `0-3,7,9-10`.
+std::string fold_ranges(std::vector<int> numbers);
+
+/// `a`, `a and b`, `a, b and c`; past `most` names, `a, b and 14 more`.
+std::string list_of(const std::vector<std::string>& names, std::size_t most = 8);
+
+/// A command line that a POSIX shell splits back into `words`.
+std::string shell_line(const std::vector<std::string>& words);
+
+/// `text` with its control characters escaped, so that it stays on one line and cannot drive a terminal.
+std::string one_line(std::string_view text);
+
+}  // namespace rollcall

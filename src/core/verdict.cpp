@@ -1,0 +1,32 @@
+#include "core/verdict.hpp"
+
+namespace rollcall {
+namespace {
+
+struct VerdictFacts {
+    Verdict verdict;
+    std::string_view word;
+    int exit_code;
+};
+
+// In the order of Verdict.
+constexpr VerdictFacts facts[] = {
+    {Verdict::pass, "PASS", 0},       {Verdict::skipped, "SKIPPED", 0},
+    {Verdict::slow, "SLOW", 1},       {Verdict::incomplete, "INCOMPLETE", 3},
+    {Verdict::error, "ERROR", 4},     {Verdict::hung, "HUNG", 5},
+    {Verdict::corrupt, "CORRUPT", 6},
+};
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) { return facts[static_cast<int>(verdict)].word; }
+int exit_code(Verdict verdict) { return facts[static_cast<int>(verdict)].exit_code; }
+
+std::optional<Verdict> verdict_named(std::string_view word) {
+    for (const auto& known : facts) {
+        if (known.word == word) return known.verdict;
+    }
+    return std::nullopt;
+}
+
+}  // namespace rollcall

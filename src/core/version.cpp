@@ -1,0 +1,7 @@
+#include "core/version.hpp"
+
+namespace rollcall {
+
+std::string_view version() { return ROLLCALL_VERSION; }
+
+}  // namespace rollcall
