@@ -36,6 +36,9 @@ endif()
 set(CMAKE_CUDA_COMPILER ${ROLLCALL_NVCC})
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
+# CMake before 3.25.2 does not know that nvcc takes C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 find_package(CUDAToolkit 12 REQUIRED)
 
 add_library(nccl_headers INTERFACE IMPORTED)

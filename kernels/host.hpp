@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/pattern.hpp"
+
+// The test data in host memory.
+
+namespace rollcall::kernels {
+
+void fill(const Pattern& pattern, const Region& region, Ink ink);
+
+/// Adds the region's wrong elements to `tally`, which calls the region's first element `first_index`.
+void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, Tally& tally);
+
+/// The bits that belong `index` elements into a stretch from `origin`.
+std::uint64_t element_at(const Pattern& pattern, const Origin& origin, std::uint64_t index);
+
+}  // namespace rollcall::kernels

@@ -1,0 +1,74 @@
+#include "report/csv.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view header =
+    "run_id,test,backend,ranks,hosts,bytes,count,dtype,op,root,in_place,time_us,time_min_us,time_max_us,algbw,busbw,"
+    "wrong";
+
+bool holds_something(const fs::path& path) {
+    std::error_code error;
+    return fs::is_regular_file(path, error) && !fs::is_empty(path, error);
+}
+
+// A spreadsheet may have saved the file again, with a byte-order mark and CRLF.
+bool has_our_header(const fs::path& path) {
+    std::string start(header.size() + 5, '\0');
+    std::ifstream file(path, std::ios::binary);
+    start.resize(file.read(start.data(), std::ssize(start)).gcount());
+    if (start.starts_with("\xef\xbb\xbf")) start.erase(0, 3);
+    return trim(start.substr(0, start.find('\n'))) == header;
+}
+
+bool ends_a_line(const fs::path& path) {
+    return std::ifstream(path, std::ios::binary).seekg(-1, std::ios::end).get() == '\n';
+}
+
+}  // namespace
+
+CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
+    const auto refuse = [&](std::string_view why) {
+        throw UsageError(
+            fmt::format("cannot write CSV to '{}': {}. Name another file with --csv.", path_.string(), why));
+    };
+    std::error_code error;
+    if (fs::is_directory(path_, error) || !path_.has_filename()) refuse("it is a directory");
+    const fs::path written = fs::exists(path_, error) ? path_ : path_.parent_path() / ".";
+    if (access(written.c_str(), W_OK) != 0) refuse(std::strerror(errno));
+    if (holds_something(path_) && !has_our_header(path_)) refuse("it holds something other than Rollcall's rows");
+}
+
+void CsvFile::append(const Run& run, std::span<const Row> rows) {
+    std::string text;
+    if (!stream_.is_open()) {
+        if (!holds_something(path_)) {
+            text = fmt::format("{}\n", header);
+        } else if (!ends_a_line(path_)) {
+            text = "\n";
+        }
+        stream_.open(path_, std::ios::app | std::ios::binary);
+    }
+    for (const Row& row : rows) {
+        text +=
+            fmt::format("{},{},{},{},{},{},{},{},{},{},{:d},{:.6g},{:.6g},{:.6g},{:.6g},{:.6g},{}\n", run.run_id,
+                        run.test, run.backend, run.ranks, run.hosts, row.bytes, row.count, row.dtype, row.op, row.root,
+                        row.in_place, row.time_us, row.time_min_us, row.time_max_us, row.algbw, row.busbw, row.wrong);
+    }
+    if (!(stream_ << text << std::flush)) {
+        throw Failure(fmt::format("cannot write CSV to '{}': {}.", path_.string(), std::strerror(errno)));
+    }
+}
+
+}  // namespace rollcall

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/records.hpp"
+
+// A run as text, in nccl-tests' layout, which sites parse. Everything extra is on `#` lines.
+
+namespace rollcall {
+
+/// Everything above the first row: the settings, the ranks and the notes.
+std::string format_header(const RunRecord& record);
+
+/// One line, from the one or two placements of a size.
+std::string format_line(std::span<const Row> placements);
+
+/// The verdict, the findings and the two lines that health checks read.
+std::string format_footer(const RunRecord& record);
+
+std::string format_run(const RunRecord& record);
+
+}  // namespace rollcall
