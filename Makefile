@@ -1,0 +1,44 @@
+# The front door. The work is done in scripts/, and docs/building.md explains the targets and these settings.
+BUILD = build
+PRESET = default
+CUDA_ARCH =
+CMAKE_ARGS =
+JOBS = $(shell nproc)
+TESTS =
+PREFIX ?= /usr/local
+export BUILD PRESET CUDA_ARCH CMAKE_ARGS JOBS TESTS PREFIX
+
+.PHONY: all run test sanitize lint install bundle clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build.sh product
+
+run:
+	@scripts/packages.sh install build
+	@scripts/build.sh product
+	@scripts/run.sh
+
+test:
+	@scripts/packages.sh install build test bundle
+	@scripts/build.sh tests
+	@scripts/test.sh
+
+sanitize:
+	@scripts/packages.sh install build test
+	@scripts/sanitize.sh
+
+lint:
+	@scripts/packages.sh install build test lint
+	@scripts/lint.sh
+
+install:
+	@scripts/install.sh
+
+bundle:
+	@scripts/packages.sh install build bundle
+	@scripts/build.sh product
+	@scripts/bundle.sh
+
+clean:
+	@scripts/clean.sh

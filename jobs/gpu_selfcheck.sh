@@ -1,0 +1,218 @@
+#!/usr/bin/env bash
+# Proves Rollcall's NCCL back end on the GPUs of this host. Needs only bash, coreutils, grep and sed.
+set -uo pipefail
+
+all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube)
+# Ranks that share a GPU take turns on it, which makes every call cost milliseconds: hence so few of them.
+size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
+type_sweep=(--size 48K -d all -o all -w 1 -n 1)
+kill_after_s=5
+
+usage() {
+    cat <<END
+usage: ${0##*/} [OPTION...] [COLLECTIVE...]
+
+Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
+3 ranks, which share GPUs if there are too few. Exits with 0 only if every step passed, and with 2 on bad arguments.
+
+  --out DIR         where logs and results.h5 go (default: selfcheck-DATE-TIME)
+  --bin DIR         where the programs are (default: those of this bundle, installation or checkout)
+  --step-limit S    seconds that one step may take (default: 90)
+  --time-limit S    seconds that all of them may take (default: 460)
+END
+}
+
+die() {
+    echo "error: $2" >&2
+    exit "$1"
+}
+
+parse_arguments() {
+    out=selfcheck-$(date +%Y%m%d-%H%M%S) bin="" step_limit_s=90 time_limit_s=460 collectives=()
+    while (($# > 0)); do
+        case $1 in
+            -h | --help) usage && exit ;;
+            --out | --bin | --step-limit | --time-limit)
+                [[ -n ${2:-} ]] || die 2 "$1 needs a value."
+                [[ $1 != *-limit || $2 =~ ^[1-9][0-9]{0,5}$ ]] || die 2 "$1 takes a whole number of seconds, not '$2'."
+                case $1 in
+                    --out) out=$2 ;;
+                    --bin) bin=$2 ;;
+                    --step-limit) step_limit_s=$2 ;;
+                    --time-limit) time_limit_s=$2 ;;
+                esac
+                shift
+                ;;
+            *)
+                [[ " ${all_collectives[*]} " == *" $1 "* ]] ||
+                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]}."
+                collectives+=("$1")
+                ;;
+        esac
+        shift
+    done
+    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}")
+}
+
+# Sets bin and mpirun.
+find_programs() {
+    local top folder
+    top=$(dirname "$(readlink -f "$0")")/..
+    for folder in "$top/bin" "$top/build/bin" "$top/../../bin"; do
+        [[ -z $bin && -x $folder/allreduce_test ]] && bin=$(readlink -f "$folder")
+    done
+    [[ -n $bin && -x $bin/allreduce_test ]] || die 2 "allreduce_test was not found. Run make, or give --bin DIR."
+    mpirun=$(PATH=$bin:${MPI_HOME:+$MPI_HOME/bin:}$PATH command -v mpirun) ||
+        die 1 "mpirun was not found. Put it on PATH, or set MPI_HOME."
+}
+
+pip_nccl_folders() {
+    local python
+    for python in python3 python; do
+        timeout 10 "$python" -c 'import sys; print(*(p + "/nvidia/nccl/lib" for p in sys.path if p), sep="\n")'
+    done 2>/dev/null
+    printf '%s\n' {"${VIRTUAL_ENV:-/usr}","${CONDA_PREFIX:-/usr}",/usr/local,~/.local}/lib/python3*/*-packages/nvidia/nccl/lib
+}
+
+# Sets nccl to the first libnccl in the folders on standard input.
+take_nccl_from() {
+    local folder
+    while read -r folder; do
+        [[ -n $folder && -f $folder/libnccl.so.2 ]] && nccl=$folder/libnccl.so.2 && return
+    done
+    return 1
+}
+
+expose_nccl() { export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${nccl%/*}; }
+
+find_nccl() {
+    take_nccl_from < <(tr : '\n' <<<"${LD_LIBRARY_PATH:-}") && return
+    [[ -n ${NCCL_HOME:-} ]] && take_nccl_from < <(printf '%s\n' "$NCCL_HOME"/{lib,lib64}) && expose_nccl && return
+    take_nccl_from < <(PATH=$PATH:/sbin ldconfig -p | sed -n 's|.* => \(.*\)/libnccl\.so\.2$|\1|p') && return
+    take_nccl_from < <(pip_nccl_folders) && expose_nccl && return
+    die 1 "libnccl.so.2 is not in LD_LIBRARY_PATH, NCCL_HOME, the loader's cache or a pip folder. Set NCCL_HOME."
+}
+
+# The ranks are all on this host, which may be a container, have few cores, or have no network but loopback.
+keep_to_this_host() {
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+    export OMPI_MCA_plm=isolated OMPI_MCA_ras=^slurm,gridengine OMPI_MCA_oob_tcp_if_include=lo
+    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
+    export NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 NCCL_DEBUG=${NCCL_DEBUG:-WARN}
+    # One value for all ranks would stop them from sharing a GPU.
+    unset NCCL_HOSTID
+}
+
+print_row() { printf '%-14s %-13s %5s %-7s %5s %8s  %s\n' "$@"; }
+
+count_ranks() { grep -cE '^#  Rank +[0-9]+ Group' "$1"; }
+
+count_rows() { grep -cE '^ *[0-9]+ +[0-9]+ +[a-z]' "$1"; }
+
+# outcome LOG STATUS RANKS prints PASS, or what went wrong.
+outcome() {
+    local log=$1 status=$2 ranks=$3 verdict
+    verdict=$(sed -n 's/^# Verdict: \([A-Z]*\).*/\1/p' "$log" | tail -n 1)
+    if ((status == 124)); then
+        echo "TIMED OUT"
+    elif [[ -n $verdict && $verdict != PASS ]]; then
+        echo "$verdict"
+    elif ((status != 0)); then
+        echo "FAILED: exit $status"
+    elif [[ -z $verdict ]] || (($(count_rows "$log") == 0)); then
+        echo "FAILED: no results"
+    elif (($(count_ranks "$log") != ranks)); then
+        echo "FAILED: ran on $(count_ranks "$log") ranks"
+    else
+        echo PASS
+    fi
+}
+
+# limited LOG COMMAND... runs a test program for no longer than the limits allow. Returns 124 if it had to be stopped.
+limited() {
+    local log=$1 left_s=$((time_limit_s - SECONDS)) started_s=$SECONDS status=0
+    local limit_s=$((left_s < step_limit_s ? left_s : step_limit_s))
+    ((limit_s > 0)) || limit_s=1 # to timeout, 0 means no limit
+    echo "\$ ${*:2}" >"$log"
+    { timeout --foreground --kill-after "$kill_after_s" "$limit_s" "${@:2}" </dev/null || status=$?; } &>>"$log"
+    ((status == 137 && SECONDS - started_s >= limit_s)) && status=124
+    return "$status"
+}
+
+# step COLLECTIVE WHAT RANKS COMMAND...
+step() {
+    local collective=$1 what=$2 ranks=$3 started_s=$SECONDS sharing=own result
+    local log=$out/$collective-${what// /-}-$ranks.log
+    ((ranks > gpus)) && sharing=shared
+    steps=$((steps + 1))
+    if ((SECONDS >= time_limit_s)); then
+        print_row "$collective" "$what" "$ranks" "$sharing" - - "NOT RUN: out of time"
+        not_run=$((not_run + 1))
+        return
+    fi
+    limited "$log" "${@:4}" --backend nccl --expect-ranks "$ranks" --results "$out/results.h5"
+    result=$(outcome "$log" $? "$ranks")
+    print_row "$collective" "$what" "$ranks" "$sharing" "$(count_rows "$log")" $((SECONDS - started_s)) "$result"
+    logs+=("$log")
+    [[ $result == PASS ]] || failed_logs+=("$log")
+}
+
+explain() {
+    echo "$1:"
+    { grep -m 4 -E '^(# Finding|error):|NCCL WARN' "$1" || tail -n 4 "$1"; } | sed 's/^/    /'
+}
+
+# Sets gpus. A process that is started alone takes every GPU that it can see.
+count_gpus() {
+    local log=$out/gpus.log
+    limited "$log" "$bin/allreduce_test" --backend nccl --size 8 -w 0 -n 1 --results none
+    gpus=$(count_ranks "$log")
+    if ((gpus == 0)); then
+        explain "$log" >&2
+        die 1 "no GPU could be used, so nothing was tested."
+    fi
+    sed -n 's/^#  Rank.* \(device .*\)/GPU:      \1/p' "$log"
+}
+
+check_collective() {
+    local program=$bin/$1_test ranks=$gpus share
+    if [[ $1 == hypercube ]]; then
+        for ((ranks = 1; ranks * 2 <= gpus; ranks *= 2)); do :; done
+    fi
+    step "$1" sizes "$ranks" "$program" -g "$ranks" "${size_sweep[@]}"
+    for ranks in 2 3; do
+        [[ $1 == hypercube && $ranks == 3 ]] && continue
+        share=()
+        ((ranks > gpus)) && share=(--share-gpus)
+        step "$1" "types and ops" "$ranks" "$mpirun" -np "$ranks" "$program" -g 1 "${share[@]}" "${type_sweep[@]}"
+    done
+}
+
+summarise() {
+    local log passed=$((steps - not_run - ${#failed_logs[@]}))
+    echo
+    # What `all` left out is told only in notes.
+    sed -n 's/^# Note: \(.*[Ss]kip\)/Note: \1/p' "${logs[@]}" </dev/null | sort -u
+    for log in "${failed_logs[@]}"; do explain "$log"; done
+    echo "$passed of $steps steps passed, ${#failed_logs[@]} failed and $not_run did not run, in $SECONDS s."
+    if ((passed == steps)); then echo "Self-check: PASS"; else echo "Self-check: FAILED" && return 1; fi
+}
+
+parse_arguments "$@"
+find_programs
+find_nccl
+keep_to_this_host
+{ mkdir -p "$out" && [[ -w $out ]]; } || die 2 "$out cannot be written. Give another --out DIR."
+trap 'die 130 "interrupted."' INT
+
+echo "Programs: $bin"
+echo "NCCL:     $nccl"
+echo "Output:   $out"
+count_gpus
+echo
+steps=0 not_run=0 logs=() failed_logs=()
+print_row collective over ranks GPUs rows seconds result
+for collective in "${collectives[@]}"; do check_collective "$collective"; done
+summarise

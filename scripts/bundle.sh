@@ -1,0 +1,118 @@
+#!/usr/bin/env bash
+# Packs $BUILD, with Open MPI and the other libraries, into a tarball that runs wherever it is unpacked.
+#   bundle.sh [FOLDER]   writes it to FOLDER (default $BUILD) and prints its path
+# Exits with 77 if this build is of a kind that cannot be bundled.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+shopt -s nullglob
+
+max_bytes=40000000
+# glibc, the driver and NCCL belong to the host. So does the C++ runtime: an older copy would break the host's libnccl.
+host_libraries='^(ld-linux.*|lib(c|m|mvec|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s|cuda|nccl|nvidia-.*))\.so'
+# Plugins that need these would have to match the host's own network stack, or serve OpenSHMEM.
+unwanted_libraries='lib(ucp|ucs|fabric|ibverbs|psm2|psm_infinipath|hcoll|nl-3|oshmem)\.so|not found'
+
+name=rollcall-$(build_fact version)-linux-$(uname -m)
+tarball=$(realpath -m "${1:-$BUILD}")/$name.tar.gz
+mpi_bin=$(dirname "$(build_fact mpiexec)")
+staging=$(mktemp -d)
+trap 'rm -rf "$staging"' EXIT
+root=$staging/$name
+carried=()
+
+refuse() {
+    note "error: $*"
+    exit 77
+}
+
+mpi_folder() { "$mpi_bin/ompi_info" --path "$1" --parsable | cut -d: -f3-; }
+
+# carry FILE DESTINATION copies a file of another project, and remembers it for its licence.
+carry() {
+    install -D "$1" "$2"
+    carried+=("$(realpath "$1")")
+}
+
+# Prints the paths of the libraries that the given files load.
+libraries_of() {
+    local listing
+    listing=$(ldd "$@")
+    if grep 'not found' <<<"$listing" >&2; then die "the libraries above are needed, but were not found."; fi
+    sed -n 's/^\t.* => \(.*\) (0x[0-9a-f]*)$/\1/p' <<<"$listing" | sort -u
+}
+
+add_rollcall() {
+    local installed=$staging/installed
+    DESTDIR=$installed cmake --install "$BUILD" --prefix /rollcall --strip >/dev/null
+    mkdir -p "$root/lib"
+    mv "$installed/rollcall/bin" "$root/libexec"
+    mv "$installed/rollcall/share/rollcall/jobs" "$root/jobs"
+    mv "$installed/rollcall/share/doc/rollcall" "$root/docs"
+    find "$installed" -name 'librollcall.so*' -exec mv -t "$root/lib" {} +
+}
+
+add_open_mpi() {
+    local plugin
+    carry "$mpi_bin/orterun" "$root/libexec/mpirun"
+    carry "$mpi_bin/orted" "$root/libexec/orted"
+    for plugin in "$(mpi_folder pkglibdir)"/mca_*.so; do
+        [[ $(ldd "$plugin") =~ $unwanted_libraries ]] || carry "$plugin" "$root/lib/openmpi/${plugin##*/}"
+    done
+    install -D -m 644 -t "$root/share/openmpi" "$(mpi_folder pkgdatadir)"/help-*.txt
+    mkdir "$root/etc"
+    # A program that is started alone needs no daemon.
+    echo "ess_singleton_isolated = 1" >"$root/etc/openmpi-mca-params.conf"
+}
+
+# PMIx is either a library of its own or built into Open MPI, and keeps its plugins beside whichever it is.
+add_pmix() {
+    local library folder plugin
+    library=$(libraries_of "$root"/lib/openmpi/mca_pmix_*.so | sed -n '/\/libpmix\.so/p')
+    if [[ -n $library ]]; then folder=$(dirname "$(realpath "$library")"); else folder=$(mpi_folder libdir); fi
+    mkdir -p "$root/lib/pmix" "$root/share/pmix"
+    for plugin in "$folder"/pmix/*.so; do carry "$plugin" "$root/lib/pmix/${plugin##*/}"; done
+    cp -t "$root/share/pmix" "$folder"/../share/pmix/help-*.txt
+}
+
+add_libraries() {
+    local libraries library file
+    libraries=$(libraries_of "$root"/libexec/* "$root"/lib/{,openmpi/,pmix/}*.so)
+    while read -r library; do
+        file=${library##*/}
+        if [[ $file == libcudart.so* ]]; then
+            carry "$library" "$root/lib/cuda/$file"
+        elif [[ ! $file =~ $host_libraries && ! -e $root/lib/$file ]]; then
+            carry "$library" "$root/lib/$file"
+        fi
+    done <<<"$libraries"
+}
+
+# A program's RPATH, unlike a RUNPATH, outranks LD_LIBRARY_PATH and serves each library that has no path of its own.
+relocate() {
+    local file
+    for file in "$root"/lib/{,openmpi/,pmix/}*.so*; do patchelf --remove-rpath "$file"; done
+    for file in "$root"/libexec/*; do
+        patchelf --remove-rpath "$file"
+        patchelf --force-rpath --set-rpath "\$ORIGIN/../lib" "$file"
+        install -D scripts/bundle-launcher.sh "$root/bin/${file##*/}"
+    done
+}
+
+have patchelf || refuse "making a bundle needs patchelf."
+[[ -x $mpi_bin/orterun && -x $mpi_bin/ompi_info ]] ||
+    refuse "a bundle carries Open MPI 4, but $mpi_bin has no orterun. Set MPI_HOME to an Open MPI 4."
+[[ $(build_fact cuda) == ON ]] || note "warning: this build has no NCCL back end, so the bundle cannot test GPUs."
+
+add_rollcall
+add_open_mpi
+add_pmix
+add_libraries
+relocate
+scripts/bundle-licences.sh "$root/licences" "${carried[@]}"
+
+tar -C "$staging" --owner=0 --group=0 --mode=go+rX --sort=name -czf "$staging/packed" "$name"
+bytes=$(stat -c %s "$staging/packed")
+((bytes < max_bytes)) || die "the bundle takes $bytes bytes, and must stay under $max_bytes."
+mv "$staging/packed" "$tarball"
+note "The bundle takes $(numfmt --to=si "$bytes")B. Its host needs $(getconf GNU_LIBC_VERSION) or newer."
+echo "$tarball"

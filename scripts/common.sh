@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it, which the Makefile calls with its settings in the environment.
+set -euo pipefail
+shopt -s inherit_errexit
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+BUILD=$(realpath -m "${BUILD:-build}")
+JOBS=${JOBS:-$(nproc)}
+
+note() { printf '%s\n' "$@" >&2; }
+
+die() {
+    note "error: $*"
+    exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# Prints one of the values that cmake/Install.cmake records.
+build_fact() { sed -n "s/^$1=//p" "$BUILD/build-facts.txt"; }
+
+# Open MPI refuses to run as root, or with more ranks than cores, unless it is told to.
+allow_local_mpi() {
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+}

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Builds, and installs into $PREFIX.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+# sudo drops CUDA_HOME and the like, so building here would replace the user's build with a different one.
+if [[ -n ${SUDO_USER:-} && -x $BUILD/bin/rollcall ]]; then
+    note "Under sudo: installing $BUILD as it was last built."
+else
+    scripts/build.sh product
+fi
+cmake --install "$BUILD" --prefix "$PREFIX"

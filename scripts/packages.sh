@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# The Debian and Ubuntu packages that Rollcall needs, by purpose.
+#   packages.sh install GROUP...   installs those that are missing, or else advises
+#   packages.sh advise GROUP...    only says how to get them
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+declare -A groups=(
+    [build]="g++ cmake libhdf5-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev"
+    [test]="libgtest-dev libgmock-dev librapidcheck-dev python3-h5py"
+    [lint]="clang-format clang-tidy shellcheck git python3-venv"
+    [bundle]="patchelf"
+    [speed]="ninja-build ccache"
+)
+[[ -n ${MPI_HOME:-} ]] || groups[build]+=" libopenmpi-dev openmpi-bin"
+
+is_debian() { have dpkg-query && have apt-get; }
+
+is_installed() { is_debian && dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed; }
+
+advise() {
+    if is_debian; then
+        note "These packages are missing. To install them, run as root:" "    apt-get update && apt-get install $*"
+    else
+        note "Rollcall needs your system's equivalents of these Debian packages:" "    $*"
+    fi
+}
+
+# Where nothing can be installed this still succeeds: modules or a home folder may supply what dpkg does not know of.
+install_or_advise() {
+    local as_root=()
+    if ! is_debian; then
+        advise "$@"
+        return
+    fi
+    note "Installing what is missing: $*"
+    if (($(id -u) != 0)); then
+        if ! have sudo || ! sudo true; then
+            note "That needs root or sudo."
+            advise "$@"
+            note "Trying without them."
+            return
+        fi
+        as_root=(sudo)
+    fi
+    # One unreachable source fails the update, yet may hold nothing that we need.
+    "${as_root[@]}" apt-get update -qq || note "apt-get update failed. Trying with the package lists at hand."
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "$@" ||
+        die "apt-get could not install: $*"
+}
+
+missing=()
+for group in "${@:2}"; do
+    read -ra packages <<<"${groups[$group]}"
+    for package in "${packages[@]}"; do
+        is_installed "$package" || missing+=("$package")
+    done
+done
+((${#missing[@]} > 0)) || exit 0
+
+case $1 in
+    install) install_or_advise "${missing[@]}" ;;
+    advise) advise "${missing[@]}" ;;
+    *) die "usage: $0 install|advise GROUP..." ;;
+esac

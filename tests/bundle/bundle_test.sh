@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# bundle_test.sh BUILD bundles that build, unpacks it elsewhere, and uses it with this machine's MPI and HDF5 hidden.
+skip() {
+    echo "skipped: $1"
+    exit 77
+}
+
+if [[ ${2:-} != --in-namespace ]]; then
+    [[ -d $1/fake_gpu ]] || skip "a build without CUDA has no stand-in GPUs"
+    unshare=(unshare --mount)
+    ((EUID == 0)) || unshare+=(--map-root-user)
+    "${unshare[@]}" true || skip "no private mount namespace can be made here"
+    exec "${unshare[@]}" "$0" "$1" --in-namespace
+fi
+
+# shellcheck source=tests/setup/expect.sh
+source "$(dirname "$0")/../setup/expect.sh"
+build=$(realpath "$1")
+bundle="$scratch/far away"
+selfcheck=$bundle/jobs/gpu_selfcheck.sh
+
+unpack() {
+    local tarball
+    tarball=$(BUILD=$build "$source_dir/scripts/bundle.sh" "$scratch") || exit
+    mkdir "$bundle" && tar -C "$bundle" --strip-components 1 -xf "$tarball"
+}
+
+hide_the_system() {
+    local path
+    for path in $(PATH=$PATH:/sbin ldconfig -p | grep -oE '/.*/lib(mpi|open-(rte|pal)|mca_|pmix|hwloc|hdf5|cudart|nccl).*') \
+        /usr/bin/{orterun,orted,ssh,rsh}; do
+        [[ ! -f $path ]] || mount --bind /dev/null "$path" || return
+    done
+    for path in /usr/lib/*/{openmpi,pmix2,hwloc,hdf5} /usr/share/openmpi /etc/openmpi "$build"/{bin,lib}; do
+        [[ ! -d $path ]] || mount -t tmpfs hidden "$path" || return
+    done
+}
+
+set_up() { :; }
+
+bare() { env -i PATH=/usr/bin:/bin HOME="$PWD" "$@"; }
+
+on_gpus() { bare FAKE_GPU_LIBS="$build/fake_gpu" "$source_dir/tests/fake_gpu/with-fake-gpus" --gpus "$@"; }
+
+test_the_host_supplies_glibc_and_the_cxx_runtime_and_nothing_else() {
+    local host='(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s))\.so'
+    expect_exit 0 bare LD_LIBRARY_PATH="$bundle/lib/cuda" ldd "$bundle"/libexec/*
+    expect_output "libhdf5.* => $bundle/"
+    output=$(grep ' => ' <<<"$output" | grep -vE "=> $bundle/|^\s$host")
+    expect_no_output .
+    expect_exit 0 find "$bundle" -type f
+    expect_no_output "/$host|/lib(nccl|cuda)\.so"
+    expect_output '/licences/.*(openmpi|ompi)'
+}
+
+test_a_program_starts_alone_and_under_mpirun() {
+    expect_exit 0 bare "$bundle/bin/allreduce_test" --backend mpi --size 1K
+    expect_output '^# Verdict: PASS'
+    expect_exit 0 bare PATH="$bundle/bin:/usr/bin:/bin" \
+        mpirun --allow-run-as-root --oversubscribe -np 2 allgather_test --backend mpi --size 1K -n 2 --expect-ranks 2
+    expect_exit 0 bare "$bundle/bin/rollcall" show results.h5
+    expect_output allreduce
+    expect_output allgather
+}
+
+test_another_mpi_in_the_environment_is_ignored() {
+    echo "not a library" | tee libmpi.so.40 >libopen-pal.so.40
+    expect_exit 0 bare LD_LIBRARY_PATH="$PWD" OPAL_PREFIX="$PWD" "$bundle/bin/allreduce_test" --backend mpi --size 1K
+}
+
+test_the_whole_selfcheck_passes_on_one_gpu() {
+    expect_exit 0 on_gpus 1 "$selfcheck" --out out
+    expect_output '^32 of 32 steps passed'
+    expect_output '^alltoallv +types and ops +3 shared .* PASS$'
+    expect_exit 0 bare "$bundle/bin/rollcall" show out/results.h5
+    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 32)) || fail "32 passes on the nccl back end"
+}
+
+test_the_selfcheck_uses_every_gpu() {
+    expect_exit 0 on_gpus 6 "$selfcheck" allreduce hypercube
+    expect_output '^allreduce +sizes +6 own .* PASS$'
+    expect_output '^hypercube +sizes +4 own .* PASS$'
+    expect_no_output ' shared '
+}
+
+test_the_selfcheck_finds_nccl_in_a_pip_folder() {
+    local pip=$PWD/site-packages/nvidia/nccl/lib
+    mkdir -p "$pip" cudart
+    cp -a "$build"/fake_gpu/lib*.so* cudart && mv cudart/libnccl* "$pip"
+    expect_exit 1 on_gpus 2 env LD_LIBRARY_PATH="$PWD/cudart" "$selfcheck" sendrecv
+    expect_output 'libnccl.so.2 is not in'
+    expect_exit 0 on_gpus 2 env LD_LIBRARY_PATH="$PWD/cudart" PYTHONPATH="$PWD/site-packages" "$selfcheck" sendrecv
+    expect_output "^NCCL: +$pip/"
+}
+
+test_the_selfcheck_fails_on_a_flipped_bit() {
+    expect_exit 1 on_gpus 1 env FAKE_NCCL_FAULT=flip,rank=1 "$selfcheck" allgather
+    expect_output '^allgather +types and ops +2 .* CORRUPT$'
+    expect_output '^Self-check: FAILED'
+}
+
+test_the_selfcheck_stops_a_hang_and_owns_up_to_what_did_not_run() {
+    expect_exit 1 on_gpus 2 env FAKE_NCCL_FAULT=hang "$selfcheck" --step-limit 4 --time-limit 11 allreduce gather
+    expect_output '^allreduce .* TIMED OUT$'
+    expect_output '^gather .* NOT RUN'
+}
+
+test_the_selfcheck_fails_without_a_gpu() {
+    expect_exit 1 on_gpus 1 env CUDA_VISIBLE_DEVICES= "$selfcheck"
+    expect_output 'no GPU could be used'
+}
+
+unpack || exit
+hide_the_system || skip "the system's libraries cannot be hidden here"
+run_tests
