@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Proves Rollcall's NCCL back end on the GPUs of this host. Needs only bash, coreutils, grep and sed.
+# Proves Rollcall's NCCL back end on the GPUs of this host.
 set -uo pipefail
 
 all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube)
@@ -123,6 +123,8 @@ outcome() {
         echo "FAILED: exit $status"
     elif [[ -z $verdict ]] || (($(count_rows "$log") == 0)); then
         echo "FAILED: no results"
+    elif ! grep -q '^# Back end: nccl' "$log"; then
+        echo "FAILED: not on the nccl back end"
     elif (($(count_ranks "$log") != ranks)); then
         echo "FAILED: ran on $(count_ranks "$log") ranks"
     else

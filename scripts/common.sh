@@ -14,7 +14,7 @@ die() {
     exit 1
 }
 
-have() { command -v "$1" >/dev/null; }
+have() { [[ -x $(command -v "$1") ]]; }
 
 # Prints one of the values that cmake/Install.cmake records.
 build_fact() { sed -n "s/^$1=//p" "$BUILD/build-facts.txt"; }

@@ -12,6 +12,7 @@ RANKS=${STARTED_RANKS:-$2} exec "${@:3}"
 END
     cat >bin/allreduce_test <<'END'
 #!/bin/bash
+echo "# Back end: ${BACKEND:-nccl}"
 seq -f '#  Rank  %g Group  0 Pid 1 on host device  0 [0000:01:00] GPU' 1 "${RANKS:-1}"
 echo "${ROW-1024 256 float sum -1}"
 echo "# Verdict: ${VERDICT:-PASS}"
@@ -31,6 +32,8 @@ test_too_few_ranks_fail() {
     expect_exit 1 selfcheck STARTED_RANKS=1
     expect_output 'ran on 1 ranks'
 }
+
+test_another_back_end_fails() { expect_exit 1 selfcheck BACKEND=mpi; }
 
 test_an_empty_table_fails() { expect_exit 1 selfcheck ROW=; }
 
