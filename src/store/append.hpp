@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/records.hpp"
+
+// Everything here throws Failure, with a cause and a fix that read on from `cannot store results in PATH: `.
+
+namespace rollcall::store {
+
+struct NewRun {
+    const RunRecord* record;
+    bool partial = false;  ///< its job had reached no verdict
+};
+
+/// Throws unless `file`, which has content, is a results file whose tables can take more rows.
+void require_sound_tables(const std::filesystem::path& file);
+
+/// Writes `work`: a copy of `file`, which may be missing or empty, with `runs` appended, synced to the disk. A run that
+/// is there already is skipped, unless what is there is partial and the new record is more complete.
+/// Returns the ids that it stored; when there are none, it does not write `work`.
+std::vector<std::string> copy_and_append(const std::filesystem::path& file, const std::filesystem::path& work,
+                                         const std::vector<NewRun>& runs);
+
+}  // namespace rollcall::store

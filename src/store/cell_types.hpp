@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/columns.hpp"
+#include "store/handle.hpp"
+
+// How cells look to HDF5.
+
+namespace rollcall::store {
+
+Handle type_of(const Cell& cell);
+
+/// The type of the compound's member `name`, when it has one.
+std::optional<Handle> member_type(hid_t compound, const std::string& name);
+
+/// Whether a column of this type holds every value of the cell's type unchanged.
+bool can_hold(hid_t type, const Cell& cell);
+
+/// Room for one cell in memory.
+using Slot = std::uint64_t;
+
+/// The compound of a row of slots, one a column. It leaves out the columns that `stored` lacks.
+Handle slots_type(const Columns& columns, hid_t stored);
+
+/// A string's slot points into `texts`.
+Slot to_slot(const Cell& cell, std::deque<std::string>& texts);
+Cell from_slot(Slot slot, const Cell& like);
+
+/// No less than the cells will take in a file.
+std::uint64_t room_for(const Cells& cells);
+
+/// Memory that HDF5 reads into, with the strings that it allocates as it does.
+class ReadBuffer {
+public:
+    /// Both must outlive the buffer.
+    ReadBuffer(hid_t type, hid_t space);
+    ~ReadBuffer();
+    ReadBuffer(const ReadBuffer&) = delete;
+    ReadBuffer& operator=(const ReadBuffer&) = delete;
+
+    Slot* data() { return slots_.data(); }
+
+private:
+    hid_t type_;
+    hid_t space_;
+    std::vector<Slot> slots_;
+};
+
+}  // namespace rollcall::store

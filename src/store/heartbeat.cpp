@@ -1,0 +1,69 @@
+#include "store/heartbeat.hpp"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "core/errors.hpp"
+#include "store/posix.hpp"
+
+namespace rollcall::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Given no times, an NFS server uses its own clock.
+bool touch(const fs::path& path) { return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0; }
+
+// Opening makes an NFS client ask the server, where stat alone may answer from its cache.
+Stamp last_touch(const fs::path& path) {
+    return Stamp(std::chrono::seconds(Descriptor(path, O_RDONLY | O_NONBLOCK).status().st_mtime));
+}
+
+// A thread inherits the mask, and signals meant for the job must not land on ours.
+class SignalsBlocked {
+public:
+    SignalsBlocked() {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before_);
+    }
+    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+private:
+    sigset_t before_{};
+};
+
+}  // namespace
+
+Stamp file_system_now(const fs::path& own) {
+    if (!touch(own)) fail_to("touch", own);
+    return last_touch(own);
+}
+
+std::chrono::seconds silence_of(const fs::path& path, Stamp now) {
+    try {
+        return now - last_touch(path);
+    } catch (const Failure&) {
+        return {};
+    }
+}
+
+Heartbeat::Heartbeat(const fs::path& path, std::chrono::milliseconds period) {
+    const SignalsBlocked blocked;
+    thread_ = std::thread([this, path, period] {
+        std::unique_lock lock(mutex_);
+        while (!wake_.wait_for(lock, period, [this] { return stopping_; })) touch(path);
+    });
+}
+
+Heartbeat::~Heartbeat() {
+    {
+        const std::lock_guard lock(mutex_);
+        stopping_ = true;
+    }
+    wake_.notify_one();
+    thread_.join();
+}
+
+}  // namespace rollcall::store

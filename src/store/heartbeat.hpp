@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <filesystem>
+#include <mutex>
+#include <thread>
+
+// A job shows other hosts that it lives by touching a file. Hosts' clocks may disagree, so only times that the file
+// system itself stamped are compared.
+
+namespace rollcall::store {
+
+using Stamp = std::chrono::sys_seconds;
+
+/// Touches `own`, and so reads the file system's clock. Throws Failure.
+Stamp file_system_now(const std::filesystem::path& own);
+
+/// How long before `now` the path was last touched; zero when that cannot be told.
+std::chrono::seconds silence_of(const std::filesystem::path& path, Stamp now);
+
+/// Touches a path regularly, from a thread of its own.
+class Heartbeat {
+public:
+    explicit Heartbeat(const std::filesystem::path& path, std::chrono::milliseconds period = std::chrono::seconds(5));
+    ~Heartbeat();
+    Heartbeat(const Heartbeat&) = delete;
+    Heartbeat& operator=(const Heartbeat&) = delete;
+
+private:
+    std::mutex mutex_;
+    std::condition_variable wake_;
+    bool stopping_ = false;
+    std::thread thread_;
+};
+
+}  // namespace rollcall::store

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+
+#include "store/heartbeat.hpp"
+#include "store/owner.hpp"
+
+namespace rollcall::store {
+
+/// The right to replace a results file. It is made of names, as flock may not exclude other hosts: the holder is
+/// whoever has a folder, its room, in `FILE.lock`.
+///
+/// Breaking a lock moves the room away. A holder that keeps its work there cannot publish afterwards, so taking a live
+/// holder for dead costs time, but never data.
+class Lock {
+public:
+    static constexpr std::chrono::seconds stale_after{30};
+
+    /// Throws Failure when one holder keeps the lock for all of `patience`, or after five times that in all.
+    explicit Lock(const std::filesystem::path& file, std::chrono::milliseconds patience = 2 * stale_after);
+    ~Lock();
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+
+    const std::filesystem::path& room() const { return room_; }
+    bool held() const;
+
+    /// Throws Failure unless the caller could make a lock for `file`. Leaves nothing behind.
+    static void require_possible(const std::filesystem::path& file);
+
+private:
+    void acquire(std::chrono::milliseconds patience);
+    void release();
+
+    std::filesystem::path file_;
+    Owner owner_;
+    std::filesystem::path claim_;
+    std::filesystem::path room_;
+    std::optional<Heartbeat> heartbeat_;
+};
+
+}  // namespace rollcall::store

@@ -1,0 +1,97 @@
+#include "store/log_format.hpp"
+
+#include <zlib.h>
+
+#include "core/codec.hpp"
+
+namespace rollcall::store {
+namespace {
+
+enum class Kind : char { start = 'S', progress = 'P', whole = 'W', farewell = 'F' };
+
+constexpr std::size_t length_bytes = 8;
+constexpr std::size_t checksum_bytes = 4;
+
+struct Progress {
+    std::vector<Row> rows;
+    std::vector<Finding> findings;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("rows", self.rows);
+        visit("findings", self.findings);
+    }
+};
+
+std::uint64_t checksum_of(std::string_view bytes) {
+    return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+std::string little_endian(std::uint64_t number, std::size_t width) {
+    std::string bytes;
+    for (std::size_t i = 0; i < width; ++i) bytes += static_cast<char>(number >> (8 * i));
+    return bytes;
+}
+
+std::uint64_t take_number(std::string_view& bytes, std::size_t width) {
+    std::uint64_t number = 0;
+    for (std::size_t i = 0; i < width; ++i) number |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
+    bytes.remove_prefix(width);
+    return number;
+}
+
+std::string entry(Kind kind, const std::string& cbor) {
+    const std::string body = static_cast<char>(kind) + cbor;
+    return little_endian(body.size(), length_bytes) + little_endian(checksum_of(body), checksum_bytes) + body;
+}
+
+/// Empty at the end of the log, and at a torn entry.
+std::string_view take_body(std::string_view& log) {
+    if (log.size() < length_bytes + checksum_bytes) return {};
+    const std::uint64_t length = take_number(log, length_bytes);
+    const std::uint64_t checksum = take_number(log, checksum_bytes);
+    const std::string_view body = log.substr(0, length);
+    log.remove_prefix(body.size());
+    return body.size() == length && checksum_of(body) == checksum ? body : std::string_view();
+}
+
+bool apply(Kind kind, std::string_view cbor, Replay& state) {
+    state.farewell = kind == Kind::farewell;
+    if (kind == Kind::start || kind == Kind::whole) {
+        state.record = decode<RunRecord>(cbor);
+        state.whole = kind == Kind::whole;
+        return true;
+    }
+    if (kind == Kind::progress && state.record) {
+        auto progress = decode<Progress>(cbor);
+        for (auto& row : progress.rows) state.record->rows.push_back(std::move(row));
+        for (auto& finding : progress.findings) state.record->findings.push_back(std::move(finding));
+        return true;
+    }
+    return state.farewell;
+}
+
+}  // namespace
+
+std::string start_entry(const RunRecord& so_far) { return entry(Kind::start, encode(so_far)); }
+
+std::string progress_entry(const std::vector<Row>& rows, const std::vector<Finding>& findings) {
+    return entry(Kind::progress, encode(Progress{rows, findings}));
+}
+
+std::string whole_entry(const RunRecord& whole) { return entry(Kind::whole, encode(whole)); }
+
+std::string farewell_entry() { return entry(Kind::farewell, ""); }
+
+Replay replay(std::string_view log) {
+    Replay state;
+    try {
+        for (auto body = take_body(log); !body.empty() && state.understood; body = take_body(log)) {
+            state.understood = apply(static_cast<Kind>(body.front()), body.substr(1), state);
+        }
+    } catch (const nlohmann::json::exception&) {
+        state.understood = false;
+    }
+    return state;
+}
+
+}  // namespace rollcall::store

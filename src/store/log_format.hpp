@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/records.hpp"
+
+// A row log is a series of entries: a length (8 bytes) and a CRC-32 (4 bytes), both little-endian, then that many
+// bytes, which are a letter for the kind of entry and its CBOR.
+
+namespace rollcall::store {
+
+std::string start_entry(const RunRecord& so_far);
+std::string progress_entry(const std::vector<Row>& rows, const std::vector<Finding>& findings);
+std::string whole_entry(const RunRecord& whole);
+
+/// Ends the log of a job that will not publish, so that nobody need wait to learn that it is dead.
+std::string farewell_entry();
+
+struct Replay {
+    std::optional<RunRecord> record;  ///< empty when not even the first entry is whole
+    bool whole = false;
+    bool farewell = false;
+    bool understood = true;  ///< false for the log of a later version
+};
+
+/// What the entries amount to, up to the first that is torn.
+Replay replay(std::string_view log);
+
+}  // namespace rollcall::store

@@ -1,0 +1,77 @@
+#include "store/posix.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <system_error>
+#include <tuple>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace rollcall::store {
+
+namespace fs = std::filesystem;
+
+void fail_to(std::string_view action, const fs::path& path, int error) {
+    throw Failure(fmt::format("cannot {} {} ({})", action, path.string(), std::generic_category().message(error)));
+}
+
+std::optional<struct stat> status_of(const fs::path& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0) return std::nullopt;
+    return status;
+}
+
+void share_like(const fs::path& path, const struct stat& model, mode_t mode) {
+    // Some file systems have neither owners nor modes, and that is no reason to lose a run.
+    if (chown(path.c_str(), model.st_uid, model.st_gid) != 0) {
+        std::ignore = chown(path.c_str(), static_cast<uid_t>(-1), model.st_gid);
+    }
+    chmod(path.c_str(), mode);
+}
+
+void require_within_size_limit(const fs::path& path, std::uint64_t bytes) {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) fail_to("grow", path, EFBIG);
+}
+
+Descriptor::Descriptor(fs::path path, int flags)
+    : path_(std::move(path)), number_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+    if (number_ < 0) fail_to((flags & O_CREAT) != 0 ? "create" : "open", path_);
+}
+
+Descriptor::~Descriptor() { close(number_); }
+
+struct stat Descriptor::status() const {
+    struct stat status {};
+    if (fstat(number_, &status) != 0) fail_to("examine", path_);
+    return status;
+}
+
+void Descriptor::write_at(std::uint64_t offset, std::string_view bytes) const {
+    require_within_size_limit(path_, offset + bytes.size());
+    while (!bytes.empty()) {
+        const ssize_t written = pwrite(number_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+        if (written < 0 && errno == EINTR) continue;
+        if (written <= 0) fail_to("write", path_, written < 0 ? errno : EIO);
+        bytes.remove_prefix(written);
+        offset += written;
+    }
+}
+
+void Descriptor::reserve(std::uint64_t bytes) const {
+    require_within_size_limit(path_, bytes);
+    int error = EINTR;
+    while (error == EINTR) error = posix_fallocate(number_, 0, static_cast<off_t>(bytes));
+    const bool unsupported = error == EOPNOTSUPP || error == EINVAL;
+    if (error != 0 && !unsupported) fail_to("reserve space for", path_, error);
+}
+
+void Descriptor::sync() const {
+    if (fsync(number_) != 0 && errno != EINVAL) fail_to("sync", path_);
+}
+
+}  // namespace rollcall::store

@@ -1,0 +1,92 @@
+#include "store/results_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "store/results_file.hpp"
+
+namespace rollcall {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace store;
+
+template <class Record>
+std::vector<Record> read_part(hid_t file, const Part& part, const RunEntry& entry) {
+    std::vector<Record> records;
+    const auto table = Table::find(file, part.table);
+    if (!table) return records;
+    for (const Span rows : rows_of_run(*table, entry.run.run_id, entry.*part.span)) {
+        for (auto& record : table->read<Record>(rows)) records.push_back(std::move(record));
+    }
+    return records;
+}
+
+std::vector<Row> read_rows(hid_t file, const RunEntry& entry) {
+    auto results = read_part<Result>(file, results_part, entry);
+    const auto timings = read_part<Timing>(file, timings_part, entry);
+
+    // Counted from the run's first timing, pointers still hold after other runs' rows were deleted.
+    std::int64_t first = entry.timings.offset;
+    if (entry.timings.count < 0 && !results.empty()) first = results.front().timings.span.offset;
+    const bool all_there = entry.timings.count < 0 || entry.timings.count == std::ssize(timings);
+
+    std::vector<Row> rows;
+    for (auto& [row, pointer] : results) {
+        const bool usable = all_there && first >= 0 && pointer.span.offset >= first;
+        const std::int64_t start = usable ? pointer.span.offset - first : std::ssize(timings);
+        for (std::int64_t i = start; i < std::ssize(timings) && i - start < pointer.span.count; ++i) {
+            if (timings[i].iteration == Timing::loop_mean) row.rank_times_us.push_back(timings[i].time_us);
+        }
+        rows.push_back(std::move(row));
+    }
+    return rows;
+}
+
+[[noreturn]] void refuse(const fs::path& file, std::string_view cause) {
+    throw UsageError(one_line(fmt::format("cannot read {}: {}.", file.string(), cause)));
+}
+
+std::optional<Handle> open_unless_empty(const fs::path& file) {
+    if (has_content(file)) return open_results(file, Access::read);
+    std::error_code ignored;
+    if (!fs::exists(file, ignored)) throw Failure("there is no such file. Name a results file that a test has written");
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Run> list_runs(const fs::path& file) {
+    try {
+        std::vector<Run> runs;
+        if (const auto opened = open_unless_empty(file)) {
+            for (auto& entry : read_entries(*opened)) runs.push_back(std::move(entry.run));
+        }
+        return runs;
+    } catch (const Failure& failure) {
+        refuse(file, failure.what());
+    }
+}
+
+RunRecord read_run(const fs::path& file, const std::string& run_id) {
+    try {
+        if (const auto opened = open_unless_empty(file)) {
+            for (const auto& entry : read_entries(*opened)) {
+                if (entry.run.run_id != run_id) continue;
+                return {.run = entry.run,
+                        .ranks = read_part<Rank>(*opened, ranks_part, entry),
+                        .facts = read_part<Fact>(*opened, facts_part, entry),
+                        .rows = read_rows(*opened, entry),
+                        .findings = read_part<Finding>(*opened, findings_part, entry)};
+            }
+        }
+    } catch (const Failure& failure) {
+        refuse(file, failure.what());
+    }
+    refuse(file, fmt::format("it holds no run {}. `rollcall show` lists its runs", run_id));
+}
+
+}  // namespace rollcall

@@ -1,0 +1,129 @@
+#include "store/row_log.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "store/log_format.hpp"
+#include "store/owner.hpp"
+
+namespace rollcall::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view log_kind = "rows";
+
+// A log that was read only in part must not pass for a torn one, which would be stored and removed.
+std::optional<std::string> content_of(const fs::path& log) {
+    const auto status = status_of(log);
+    if (!status || !S_ISREG(status->st_mode)) return std::nullopt;
+    std::ifstream stream(log, std::ios::binary | std::ios::ate);
+    if (!stream) return std::nullopt;
+    std::string content(std::max<std::streamoff>(stream.tellg(), 0), '\0');
+    if (!stream.seekg(0).read(content.data(), std::ssize(content))) return std::nullopt;
+    return content;
+}
+
+// Spares reading the whole log of every job that is running.
+bool seems_handed_over(const fs::path& log) {
+    const auto status = status_of(log);
+    if (!status || !S_ISREG(status->st_mode)) return false;
+    const std::string farewell = farewell_entry();
+    std::string tail(farewell.size(), '\0');
+    std::ifstream(log, std::ios::binary).seekg(-std::ssize(tail), std::ios::end).read(tail.data(), std::ssize(tail));
+    return tail == farewell;
+}
+
+void mark_ended_early(RunRecord& record) {
+    record.findings.push_back({.kind = Verdict::incomplete,
+                               .text = fmt::format("the job ended early, without a verdict; a later run stored the {} "
+                                                   "that it had finished",
+                                                   count_of(record.rows.size(), "row"))});
+    record.run.verdict = verdict_of(record.findings);
+    record.run.finished.clear();
+}
+
+}  // namespace
+
+RowLog::RowLog(const fs::path& file, const RunRecord& so_far)
+    : file_(file), path_(sibling_of(file, log_kind, new_owner())), heartbeat_(path_) {
+    try {
+        add(start_entry(so_far));
+    } catch (const Failure&) {
+        remove();
+        throw;
+    }
+}
+
+RowLog::~RowLog() { hand_over(); }
+
+void RowLog::open() {
+    written_ = 0;
+    descriptor_.emplace(path_, O_WRONLY | O_CREAT | O_NOFOLLOW);
+    // Those who share the results file must be able to recover the log, and nobody else to read it.
+    if (const auto file = status_of(file_)) share_like(path_, *file, (file->st_mode & 0666) | S_IRUSR | S_IWUSR);
+}
+
+void RowLog::add(const std::string& entry) {
+    entries_ += entry;
+    settled_ = false;
+    if (!status_of(path_)) descriptor_.reset();
+    if (!descriptor_) open();
+    try {
+        descriptor_->write_at(written_, std::string_view(entries_).substr(written_));
+    } catch (const Failure&) {
+        descriptor_.reset();  // on NFS it may have gone stale
+        throw;
+    }
+    written_ = entries_.size();
+}
+
+bool RowLog::try_add_and_sync(const std::string& entry) {
+    try {
+        add(entry);
+        descriptor_->sync();
+        return true;
+    } catch (const Failure&) {
+        return false;
+    }
+}
+
+void RowLog::hand_over() {
+    if (!settled_) settled_ = try_add_and_sync(farewell_entry());
+}
+
+void RowLog::remove() {
+    descriptor_.reset();
+    unlink(path_.c_str());
+    settled_ = true;
+}
+
+std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now) {
+    std::vector<DeadLog> logs;
+    for (const auto& [path, owner] : siblings_of(file, log_kind)) {
+        const Life life = life_of(owner);
+        const bool dead = life == Life::dead || (life == Life::unknown && silence_of(path, now) > log_stale_after);
+        if (!dead && !seems_handed_over(path)) continue;
+        const auto content = content_of(path);
+        if (!content) continue;
+        Replay state = replay(*content);
+        if (!state.understood || !(dead || state.farewell)) continue;
+        if (state.record && !state.whole) mark_ended_early(*state.record);
+        logs.push_back({path, content->size(), std::move(state.record), !state.whole});
+    }
+    std::ranges::sort(logs, {}, [](const DeadLog& log) { return log.record ? log.record->run.run_id : ""; });
+    return logs;
+}
+
+void remove_if_unchanged(const DeadLog& log) {
+    const auto status = status_of(log.path);
+    if (status && static_cast<std::uint64_t>(status->st_size) == log.bytes) unlink(log.path.c_str());
+}
+
+}  // namespace rollcall::store

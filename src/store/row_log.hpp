@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/records.hpp"
+#include "store/heartbeat.hpp"
+#include "store/posix.hpp"
+
+namespace rollcall::store {
+
+/// A running job's own file of finished rows, `FILE.rows.OWNER`.
+class RowLog {
+public:
+    /// Throws Failure.
+    RowLog(const std::filesystem::path& file, const RunRecord& so_far);
+    ~RowLog();
+    RowLog(const RowLog&) = delete;
+    RowLog& operator=(const RowLog&) = delete;
+
+    const std::filesystem::path& path() const { return path_; }
+
+    /// Throws Failure, but remembers the entry and writes it with the next one.
+    void add(const std::string& entry);
+
+    /// As `add`, and on to the disk. Returns whether that worked.
+    bool try_add_and_sync(const std::string& entry);
+
+    /// Leaves the log to the next job that publishes.
+    void hand_over();
+
+    /// For when the run is stored.
+    void remove();
+
+private:
+    void open();
+
+    std::filesystem::path file_;
+    std::filesystem::path path_;
+    std::string entries_;  ///< all of them, as a job that was taken for dead has to write its log again
+    std::size_t written_ = 0;
+    bool settled_ = false;
+    std::optional<Descriptor> descriptor_;
+    Heartbeat heartbeat_;
+};
+
+/// A job that cannot be seen from this host counts as dead when its log has been silent for this long.
+constexpr std::chrono::minutes log_stale_after{10};
+
+struct DeadLog {
+    std::filesystem::path path;
+    std::uint64_t bytes = 0;
+    std::optional<RunRecord> record;  ///< empty when the job died before it logged anything
+    bool partial = false;             ///< the job never reached a verdict, and the record says so
+};
+
+/// The logs beside `file` that their jobs will not publish, oldest run first.
+std::vector<DeadLog> dead_logs(const std::filesystem::path& file, Stamp now);
+
+/// Removes the log, unless its job has turned out to be alive and has added to it.
+void remove_if_unchanged(const DeadLog& log);
+
+}  // namespace rollcall::store

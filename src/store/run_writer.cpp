@@ -1,0 +1,121 @@
+#include "store/run_writer.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <cstdio>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "store/append.hpp"
+#include "store/destination.hpp"
+#include "store/lock.hpp"
+#include "store/log_format.hpp"
+#include "store/results_file.hpp"
+#include "store/row_log.hpp"
+
+namespace rollcall {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace store;
+
+std::string cannot_store(const fs::path& file, const std::exception& cause) {
+    return one_line(fmt::format("cannot store results in {}: {}.", shell_line({file}), cause.what()));
+}
+
+void replace(const fs::path& file, const fs::path& work, const Lock& lock) {
+    if (std::rename(work.c_str(), file.c_str()) != 0) {
+        const int error = errno;
+        const bool happened_anyway = !status_of(work) && lock.held();  // as it may on NFS
+        if (!happened_anyway) fail_to("replace", file, error);
+    }
+    try {
+        // The new name should be on the disk before the logs are gone from it.
+        Descriptor(file.parent_path(), O_RDONLY | O_DIRECTORY).sync();
+    } catch (const Failure&) {
+        // The run is stored by now, so a folder that cannot be synced must not make it count as lost.
+    }
+}
+
+std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord& whole) {
+    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.room()));
+    std::vector<NewRun> runs;
+    for (const auto& log : logs) {
+        if (log.record && log.record->run.run_id != whole.run.run_id) runs.push_back({&*log.record, log.partial});
+    }
+    runs.push_back({&whole});
+
+    const fs::path work = lock.room() / "work.h5";
+    std::vector<std::string> stored = copy_and_append(file, work, runs);
+    if (!stored.empty()) replace(file, work, lock);
+    for (const auto& log : logs) remove_if_unchanged(log);
+    std::erase(stored, whole.run.run_id);
+    return stored;
+}
+
+std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord& whole) {
+    constexpr int most_attempts = 3;
+    for (int attempt = 1;; ++attempt) {
+        const Lock lock(file);
+        try {
+            return publish_under(lock, file, whole);
+        } catch (const Failure&) {
+            // A job that was suspended wakes to find its lock broken.
+            if (lock.held() || attempt == most_attempts) throw;
+        }
+    }
+}
+
+}  // namespace
+
+void require_appendable(const fs::path& file) {
+    try {
+        const fs::path path = replaceable_path(file);
+        if (has_content(path)) require_sound_tables(path);
+    } catch (const Failure& failure) {
+        throw UsageError(cannot_store(file, failure));
+    }
+}
+
+RunWriter::RunWriter(const fs::path& file, const RunRecord& so_far) {
+    try {
+        file_ = replaceable_path(file);
+        log_ = std::make_unique<RowLog>(file_, so_far);
+    } catch (const std::runtime_error& error) {
+        throw Failure(cannot_store(file, error));
+    }
+}
+
+RunWriter::~RunWriter() = default;
+RunWriter::RunWriter(RunWriter&&) noexcept = default;
+RunWriter& RunWriter::operator=(RunWriter&&) noexcept = default;
+
+void RunWriter::log(const std::vector<Row>& rows, const std::vector<Finding>& findings) {
+    try {
+        log_->add(progress_entry(rows, findings));
+    } catch (const Failure& failure) {
+        throw Failure(cannot_store(file_, failure));
+    }
+}
+
+std::vector<std::string> RunWriter::publish(const RunRecord& whole) {
+    // First, so that the verdict survives a kill during the wait for the lock.
+    log_->try_add_and_sync(whole_entry(whole));
+    try {
+        // A run can take days, and what was true of the path at its start may no longer be.
+        auto recovered = lock_and_publish(replaceable_path(file_), whole);
+        log_->remove();
+        return recovered;
+    } catch (const std::exception& error) {
+        log_->hand_over();
+        const std::string rows =
+            status_of(log_->path())
+                ? fmt::format("The logged rows are kept in {}, and the next run on this file will store them.",
+                              one_line(log_->path().string()))
+                : "The rows could not be kept.";
+        throw Failure(fmt::format("{} {}", cannot_store(file_, error), rows));
+    }
+}
+
+}  // namespace rollcall

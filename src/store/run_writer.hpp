@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/records.hpp"
+
+namespace rollcall {
+
+namespace store {
+class RowLog;
+}
+
+/// Throws UsageError, with the path, the cause and the fix, unless a run could be appended to `file`. A file that is
+/// missing or empty counts as new. Changes and creates nothing.
+void require_appendable(const std::filesystem::path& file);
+
+/// Takes one run into a results file. If it is never published, the next run on that file stores what it logged.
+/// One thread at a time may use it.
+class RunWriter {
+public:
+    /// Starts the row log. Throws Failure.
+    RunWriter(const std::filesystem::path& file, const RunRecord& so_far);
+    ~RunWriter();
+    RunWriter(RunWriter&&) noexcept;
+    RunWriter& operator=(RunWriter&&) noexcept;
+
+    /// On return, these survive SIGKILL. Throws Failure; the next call then writes them along with its own.
+    void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
+
+    /// Appends `whole`, which replaces what was logged, and the runs in dead jobs' logs, then removes those logs.
+    /// Returns the ids of the dead jobs' runs that it stored. Throws Failure, keeping the row log for a later run.
+    std::vector<std::string> publish(const RunRecord& whole);
+
+private:
+    std::filesystem::path file_;
+    std::unique_ptr<store::RowLog> log_;
+};
+
+}  // namespace rollcall

@@ -1,0 +1,49 @@
+#include "store/schema.hpp"
+
+namespace rollcall::store {
+namespace {
+
+template <class Record>
+Cells keyed_cells(const RunRecord& whole, const std::vector<Record>& records) {
+    Cells cells;
+    for (const auto& record : records) {
+        cells.emplace_back(whole.run.run_id);
+        for_each_column(record, [&](const char* /*name*/, const auto& member) { cells.push_back(cell_of(member)); });
+    }
+    return cells;
+}
+
+template <auto member>
+Cells member_cells(const RunRecord& record, const RunEntry& /*placed*/) {
+    return keyed_cells(record, record.*member);
+}
+
+Cells result_cells(const RunRecord& record, const RunEntry& placed) {
+    std::vector<Result> results;
+    Span timings{placed.timings.offset, 0};
+    for (const auto& row : record.rows) {
+        timings = {timings.end(), std::ssize(row.rank_times_us)};
+        results.push_back({row, {timings}});
+    }
+    return keyed_cells(record, results);
+}
+
+Cells timing_cells(const RunRecord& record, const RunEntry& /*placed*/) {
+    std::vector<Timing> timings;
+    for (const auto& row : record.rows) {
+        std::int32_t rank = 0;
+        for (const double time_us : row.rank_times_us) timings.push_back({.rank = rank++, .time_us = time_us});
+    }
+    return keyed_cells(record, timings);
+}
+
+}  // namespace
+
+const Part ranks_part{"ranks", &RunEntry::ranks, columns_of<Keyed<Rank>>, member_cells<&RunRecord::ranks>};
+const Part results_part{"results", &RunEntry::results, columns_of<Keyed<Result>>, result_cells};
+const Part timings_part{"timings", &RunEntry::timings, columns_of<Keyed<Timing>>, timing_cells};
+const Part facts_part{"facts", &RunEntry::facts, columns_of<Keyed<Fact>>, member_cells<&RunRecord::facts>};
+const Part findings_part{"findings", &RunEntry::findings, columns_of<Keyed<Finding>>,
+                         member_cells<&RunRecord::findings>};
+
+}  // namespace rollcall::store

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/records.hpp"
+#include "store/columns.hpp"
+#include "store/table.hpp"
+
+// The tables of a results file. Within a format version, tables and columns are added, but never changed or removed.
+
+namespace rollcall::store {
+
+constexpr std::int64_t format_version = 1;
+
+/// Where a run's rows lie when /runs does not say.
+constexpr Span unknown_span{0, -1};
+
+/// A row of /runs.
+struct RunEntry {
+    Run run;
+    bool partial = false;  ///< stored from the log of a job that had reached no verdict
+    Span ranks = unknown_span;
+    Span results = unknown_span;
+    Span timings = unknown_span;
+    Span facts = unknown_span;
+    Span findings = unknown_span;
+
+    static void fields(auto& self, auto&& visit) {
+        Run::fields(self.run, visit);
+        visit("partial", self.partial);
+        visit("ranks_offset", self.ranks.offset);
+        visit("ranks_count", self.ranks.count);
+        visit("results_offset", self.results.offset);
+        visit("results_count", self.results.count);
+        visit("timings_offset", self.timings.offset);
+        visit("timings_count", self.timings.count);
+        visit("facts_offset", self.facts.offset);
+        visit("facts_count", self.facts.count);
+        visit("findings_offset", self.findings.offset);
+        visit("findings_count", self.findings.count);
+    }
+};
+
+struct TimingsPointer {
+    Span span;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("timings_offset", self.span.offset);
+        visit("timings_count", self.span.count);
+    }
+};
+
+struct Result {
+    Row row;
+    TimingsPointer timings;
+
+    static void fields(auto& self, auto&& visit) {
+        Row::fields(self.row, visit);
+        TimingsPointer::fields(self.timings, visit);
+    }
+};
+
+struct Timing {
+    static constexpr std::int32_t loop_mean = -1;
+
+    std::int32_t rank = 0;
+    std::int32_t iteration = loop_mean;
+    double time_us = 0;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("rank", self.rank);
+        visit("iteration", self.iteration);
+        visit("time_us", self.time_us);
+    }
+};
+
+struct RunKey {
+    std::string run_id;
+
+    static void fields(auto& self, auto&& visit) { visit("run_id", self.run_id); }
+};
+
+/// A row of any table but /runs.
+template <class Record>
+struct Keyed {
+    RunKey key;
+    Record record;
+
+    static void fields(auto& self, auto&& visit) {
+        RunKey::fields(self.key, visit);
+        Record::fields(self.record, visit);
+    }
+};
+
+constexpr const char* runs_table = "runs";
+
+/// A table that holds a part of each run.
+struct Part {
+    const char* table;
+    Span RunEntry::*span;
+    Columns (*columns)();
+    Cells (*cells)(const RunRecord& record, const RunEntry& placed);
+};
+
+extern const Part ranks_part;
+extern const Part results_part;
+extern const Part timings_part;
+extern const Part facts_part;
+extern const Part findings_part;
+
+inline constexpr std::array all_parts{&ranks_part, &results_part, &timings_part, &facts_part, &findings_part};
+
+}  // namespace rollcall::store
