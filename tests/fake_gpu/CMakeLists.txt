@@ -1,0 +1,31 @@
+if(NOT ROLLCALL_HAVE_CUDA)
+    return()
+endif()
+
+# nodelete: a thread that serves a unique id may outlive dlclose.
+function(stand_in name version exports)
+    add_library(fake_${name} SHARED ${ARGN})
+    set_target_properties(fake_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version} LINK_DEPENDS ${exports}
+                                                  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_gpu)
+    target_include_directories(fake_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(fake_${name} PUBLIC nccl_headers PRIVATE fmt::fmt Threads::Threads)
+    target_link_options(fake_${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+endfunction()
+
+configure_file(cuda/exports.map.in cuda_exports.map @ONLY)
+stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cuda_exports.map
+         common/diagnostics.cpp common/settings.cpp cuda/device.cpp cuda/errors.cpp cuda/event.cpp cuda/launch.cpp
+         cuda/memory.cpp cuda/stream.cpp cuda/twins.cpp)
+# The kernels' source and headers, and none of the product's libraries.
+target_include_directories(fake_cudart PRIVATE $<TARGET_PROPERTY:rollcall_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
+
+stand_in(nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
+         nccl/api_calls.cpp nccl/api_setup.cpp nccl/arithmetic.cpp nccl/bootstrap.cpp nccl/communicator.cpp
+         nccl/errors.cpp nccl/fault.cpp nccl/group.cpp nccl/mesh.cpp nccl/socket.cpp nccl/transfer.cpp)
+target_link_libraries(fake_nccl PRIVATE fake_cudart)
+
+if(NOT ROLLCALL_SANITIZE)
+    set_source_files_properties(cuda/twins.cpp nccl/arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
+add_custom_target(fake_gpu DEPENDS fake_cudart fake_nccl)

@@ -1,0 +1,52 @@
+#include "cuda/errors.hpp"
+
+#include "common/settings.hpp"
+
+namespace fake_gpu {
+namespace {
+
+thread_local cudaError_t last_error = cudaSuccess;
+
+struct Wording {
+    cudaError_t code;
+    const char* name;
+    const char* text;
+};
+
+constexpr Wording wordings[] = {
+    {cudaSuccess, "cudaSuccess", "no error"},
+    {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
+    {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
+    {cudaErrorInvalidConfiguration, "cudaErrorInvalidConfiguration", "invalid launch configuration"},
+    {cudaErrorInvalidMemcpyDirection, "cudaErrorInvalidMemcpyDirection", "invalid copy direction"},
+    {cudaErrorInsufficientDriver, "cudaErrorInsufficientDriver", "the CUDA driver is missing or too old"},
+    {cudaErrorInvalidDeviceFunction, "cudaErrorInvalidDeviceFunction", "unknown kernel"},
+    {cudaErrorNoDevice, "cudaErrorNoDevice", "no CUDA device is visible"},
+    {cudaErrorInvalidDevice, "cudaErrorInvalidDevice", "invalid device"},
+    {cudaErrorInvalidResourceHandle, "cudaErrorInvalidResourceHandle", "invalid handle"},
+    {cudaErrorNotReady, "cudaErrorNotReady", "not ready"},
+};
+
+Wording wording_of(cudaError_t code) {
+    for (const auto& wording : wordings) {
+        if (wording.code == code) return wording;
+    }
+    return {code, "cudaErrorUnknown", "unknown error"};
+}
+
+}  // namespace
+
+bool has_driver() { return number_setting("FAKE_GPU_NO_DRIVER", 0) == 0; }
+
+cudaError_t report(const char* function, const CudaFailure& failure) {
+    if (failure.blame == Blame::caller) complain(function, failure.what());
+    return last_error = failure.code;
+}
+
+}  // namespace fake_gpu
+
+using namespace fake_gpu;
+
+const char* cudaGetErrorName(cudaError_t error) { return wording_of(error).name; }
+const char* cudaGetErrorString(cudaError_t error) { return wording_of(error).text; }
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }

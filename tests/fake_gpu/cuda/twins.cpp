@@ -1,0 +1,75 @@
+#include "cuda/twins.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cuda/errors.hpp"
+#include "cuda/memory.hpp"
+
+// What nvcc would provide. A launch runs one thread at a time, so its atomics need no lock.
+namespace rollcall::kernels {
+namespace {
+
+struct Index {
+    unsigned x;
+};
+
+thread_local Index gridDim, blockDim, blockIdx, threadIdx;
+
+void atomicAdd(unsigned long long* total, unsigned long long value) { *total += value; }
+void atomicMin(unsigned long long* least, unsigned long long value) { *least = std::min(*least, value); }
+
+}  // namespace
+}  // namespace rollcall::kernels
+
+#include "kernels/device.cu"
+
+namespace fake_gpu {
+namespace {
+
+using namespace rollcall::kernels;
+
+void* resolve(void* pointer, std::size_t count, std::size_t element_bytes, std::size_t alignment, int device,
+              const char* role) {
+    require(count <= SIZE_MAX / element_bytes, cudaErrorInvalidValue, "{} is out of range: {} elements", role, count);
+    require(reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0, cudaErrorInvalidValue, "{} is not aligned",
+            role);
+    return device_bytes(pointer, count * element_bytes, device, role).data();
+}
+
+void resolve(Region& region, const Pattern& pattern, int device) {
+    with_format(pattern.type, [&](auto format) {
+        constexpr std::size_t bytes = decltype(format)::width / 8;
+        region.data = resolve(region.data, region.count, bytes, bytes, device, "the kernel's region");
+    });
+}
+
+void resolve(FillArgs& args, int device) { resolve(args.region, args.pattern, device); }
+
+void resolve(VerifyArgs& args, int device) {
+    resolve(args.region, args.pattern, device);
+    args.tally = static_cast<Tally*>(resolve(args.tally, 1, sizeof(Tally), alignof(Tally), device, "the tally"));
+}
+
+template <class Args, void (*kernel)(Args)>
+std::function<void()> twin(const void* argument, Grid grid, int device) {
+    Args args = *static_cast<const Args*>(argument);
+    resolve(args, device);
+    return [args, grid] {
+        gridDim.x = grid.blocks;
+        blockDim.x = grid.threads;
+        for (blockIdx.x = 0; blockIdx.x < grid.blocks; ++blockIdx.x) {
+            for (threadIdx.x = 0; threadIdx.x < grid.threads; ++threadIdx.x) kernel(args);
+        }
+    };
+}
+
+}  // namespace
+
+Twin find_twin(std::string_view kernel) {
+    if (kernel == "rollcall::kernels::fill_kernel") return twin<FillArgs, fill_kernel>;
+    if (kernel == "rollcall::kernels::verify_kernel") return twin<VerifyArgs, verify_kernel>;
+    return nullptr;
+}
+
+}  // namespace fake_gpu

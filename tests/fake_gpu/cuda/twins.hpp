@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace fake_gpu {
+
+struct Grid {
+    unsigned blocks;
+    unsigned threads;  ///< of a block
+};
+
+/// A kernel's source, compiled for the CPU. It copies and checks the kernel's argument, and gives the stream's task.
+using Twin = std::function<void()> (*)(const void* argument, Grid grid, int device);
+
+/// By qualified name, without parameters. Null if there is none.
+Twin find_twin(std::string_view kernel);
+
+}  // namespace fake_gpu

@@ -1,0 +1,95 @@
+#include "nccl/bootstrap.hpp"
+
+#include <sys/random.h>
+
+#include <thread>
+
+#include "nccl/errors.hpp"
+
+namespace fake_gpu {
+namespace {
+
+struct Member {
+    std::uint64_t token = 0;
+    std::uint64_t gpu = 0;
+    int rank = -1;
+    int ranks = 0;
+    sockaddr_in address{};
+};
+
+struct Arrival {
+    Socket link;
+    Member member;
+};
+
+Socket call_on(const sockaddr_in& address, const Member& self) {
+    Socket link = Socket::connect(address);
+    link.write(std::as_bytes(std::span(&self, 1)));
+    return link;
+}
+
+Arrival next_arrival(const Socket& listener, std::uint64_t token) {
+    while (true) {
+        Arrival arrival{.link = listener.accept()};
+        arrival.link.read(std::as_writable_bytes(std::span(&arrival.member, 1)));
+        if (arrival.member.token == token) return arrival;  // else it wants an earlier owner of this port
+    }
+}
+
+/// A failure closes every link, which is how the ranks that wait hear of it.
+void introduce(const Socket& listener, std::uint64_t token) {
+    std::vector<Member> members;
+    std::vector<Socket> links;
+    do {
+        auto [link, member] = next_arrival(listener, token);
+        if (members.empty()) members.resize(member.ranks);
+        require(member.ranks == std::ssize(members), ncclInvalidUsage, "rank {} expects {} ranks, but others expect {}",
+                member.rank, member.ranks, members.size());
+        require(members[member.rank].rank < 0, ncclInvalidUsage, "rank {} joins twice", member.rank);
+        members[member.rank] = member;
+        links.push_back(std::move(link));
+    } while (links.size() < members.size());
+    for (const auto& link : links) link.write(std::as_bytes(std::span(members)));
+}
+
+void require_distinct_gpus(const std::vector<Member>& members, int rank) {
+    for (const auto& later : members) {
+        for (const auto& earlier : std::span(members).first(later.rank)) {
+            if (earlier.gpu != later.gpu) continue;
+            throw NcclFailure(ncclInvalidUsage,
+                              fmt::format("duplicate GPU: ranks {} and {} share one", earlier.rank, later.rank),
+                              rank == later.rank ? Blame::caller : Blame::world);  // one line for the whole job
+        }
+    }
+}
+
+}  // namespace
+
+Meeting open_meeting() {
+    Socket listener = Socket::listen();
+    Meeting meeting{.address = listener.address()};
+    require(getentropy(&meeting.token, sizeof meeting.token) == 0, ncclSystemError, "no random numbers");
+    // Detached, because nothing obliges the caller ever to use the id.
+    std::thread([listener = std::move(listener), token = meeting.token] {
+        nccl_call("ncclCommInitRankConfig", [&] { introduce(listener, token); });
+    }).detach();
+    return meeting;
+}
+
+std::vector<Socket> join_meeting(const Meeting& meeting, int rank, int ranks, std::uint64_t gpu) {
+    const Socket listener = Socket::listen();
+    const Member self{.token = meeting.token, .gpu = gpu, .rank = rank, .ranks = ranks, .address = listener.address()};
+    std::vector<Member> members(ranks);
+    call_on(meeting.address, self).read(std::as_writable_bytes(std::span(members)));
+    require_distinct_gpus(members, rank);
+
+    std::vector<Socket> links(ranks);
+    for (int lower = 0; lower < rank; ++lower) links[lower] = call_on(members[lower].address, self);
+    for (int higher = rank + 1; higher < ranks; ++higher) {
+        auto [link, member] = next_arrival(listener, meeting.token);
+        links.at(member.rank) = std::move(link);
+    }
+    return links;
+}
+
+}  // namespace fake_gpu

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "nccl/socket.hpp"
+
+namespace fake_gpu {
+
+/// What an ncclUniqueId holds.
+struct Meeting {
+    static constexpr std::uint64_t expected_mark = 0x66616b6520677075;
+
+    std::uint64_t mark = expected_mark;
+    std::uint64_t token = 0;  ///< tells this communicator from all others
+    sockaddr_in address{};
+};
+
+/// Starts the thread that introduces the ranks to each other.
+Meeting open_meeting();
+
+/// Blocks until all ranks have come, and gives a socket to each of the others, by rank. Ranks may not share a `gpu`.
+std::vector<Socket> join_meeting(const Meeting& meeting, int rank, int ranks, std::uint64_t gpu);
+
+}  // namespace fake_gpu

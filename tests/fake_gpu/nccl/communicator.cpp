@@ -1,0 +1,154 @@
+#include "nccl/communicator.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/settings.hpp"
+#include "cuda/device.hpp"
+#include "nccl/transfer.hpp"
+
+namespace fake_gpu {
+namespace {
+
+[[noreturn]] void hang() {
+    while (true) pause();
+}
+
+NcclFailure injected_failure() { return {ncclSystemError, "a failure injected by FAKE_NCCL_FAULT", Blame::world}; }
+
+std::uint64_t gpu_identity(int device) {
+    const std::string host(setting("NCCL_HOSTID").value_or(host_name()));
+    return std::hash<std::string>{}(host + uuid_text(device));
+}
+
+}  // namespace
+
+Communicator::Communicator(const Meeting& meeting, int rank, int ranks)
+    : meeting_(meeting),
+      rank_(rank),
+      ranks_(ranks),
+      device_(current_device()),
+      gpu_(gpu_identity(device_)),
+      delay_(number_setting("FAKE_NCCL_DELAY_US", 0)),
+      fault_(rank),
+      calls_with_(ranks) {
+    if (fault_.does(Harm::init_error)) throw injected_failure();
+}
+
+void Communicator::connect() {
+    if (fault_.does(Harm::init_hang)) hang();
+    mesh_.emplace(rank_, join_meeting(meeting_, rank_, ranks_, gpu_));
+}
+
+ncclRedOp_t Communicator::create_op(const PreMulSum& op) {
+    // Unique in the process, so that an op used with another communicator is noticed.
+    static std::atomic<int> next_handle = ncclNumOps;
+    const int handle = next_handle++;
+    ops_.emplace(handle, op);
+    count_handles(PreMulSum::kind, 1);
+    return static_cast<ncclRedOp_t>(handle);
+}
+
+const PreMulSum& Communicator::find_op(ncclRedOp_t handle) const {
+    require(ops_.contains(handle), ncclInvalidArgument, "op {} is no live op of this communicator",
+            static_cast<int>(handle));
+    return ops_.at(handle);
+}
+
+void Communicator::destroy_op(ncclRedOp_t handle) {
+    find_op(handle);
+    ops_.erase(handle);
+    count_handles(PreMulSum::kind, -1);
+}
+
+Job Communicator::plan(Call call) {
+    require(mesh_.has_value(), ncclInvalidUsage, "the communicator is used before the group that creates it has ended");
+    auto strike = fault_.aim(call);
+    if (strike.does(Harm::error)) throw injected_failure();
+    return {call, std::move(strike)};
+}
+
+void Communicator::launch(Stream& stream, std::vector<Job> jobs) {
+    const std::scoped_lock lock(mutex_);
+    launcher_ = std::this_thread::get_id();
+    for (int peer = 0; peer < ranks_; ++peer) {
+        calls_with_[peer] += std::ranges::count_if(jobs, [&](const Job& job) { return job.call.involves(peer); });
+    }
+    stream.enqueue(
+        [self = shared_from_this(), turn = launched_++, jobs = std::move(jobs)]() mutable { self->run(turn, jobs); });
+}
+
+bool Communicator::waits_for(Communicator& other) {
+    if (&other == this || other.meeting_.token != meeting_.token) return false;
+    const std::scoped_lock lock(mutex_, other.mutex_);
+    return launcher_ == std::this_thread::get_id() && calls_with_[other.rank_] > other.calls_with_[rank_];
+}
+
+void Communicator::run(std::uint64_t turn, std::vector<Job>& jobs) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return finished_ == turn; });  // earlier work may be on another stream
+    lock.unlock();
+
+    const auto is_collective = [](const Job& job) { return !job.call.signature.point_to_point(); };
+    const std::span<Job> pairwise(std::stable_partition(jobs.begin(), jobs.end(), is_collective), jobs.end());
+    try {
+        for (auto& job : std::span(jobs).first(jobs.size() - pairwise.size())) run_step({&job, 1});
+        if (!pairwise.empty()) run_step(pairwise);
+    } catch (const NcclFailure& failure) {
+        async_error_ = report("on the stream", failure);
+        mesh_->shut_down();  // the ranks that wait for this one fail in turn
+        stall_until_aborted();
+    }
+
+    lock.lock();
+    ++finished_;
+    changed_.notify_all();
+}
+
+void Communicator::run_step(std::span<Job> jobs) {
+    if (aborted_) return;
+    const auto earliest_end = std::chrono::steady_clock::now() + delay_;
+    std::vector<Call> calls;
+    for (auto& [call, strike] : jobs) {
+        if (strike.does(Harm::async)) async_error_ = report("on the stream", injected_failure());
+        if (strike.does(Harm::async) || strike.does(Harm::hang)) return stall_until_aborted();
+        Fault::before(strike);
+        calls.push_back(call);
+    }
+    if (calls.front().signature.point_to_point()) {
+        run_point_to_point(*mesh_, calls);
+    } else {
+        run_collective(*mesh_, calls.front());
+    }
+    for (const auto& job : jobs) fault_.after(job.strike);
+    std::this_thread::sleep_until(earliest_end);
+}
+
+void Communicator::stall_until_aborted() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return aborted_.load(); });
+}
+
+void Communicator::wait_for_launched_work() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return finished_ == launched_; });
+}
+
+void Communicator::destroy() {
+    if (fault_.does(Harm::destroy_hang)) hang();
+    wait_for_launched_work();
+}
+
+void Communicator::abort() {
+    {
+        const std::scoped_lock lock(mutex_);
+        aborted_ = true;
+        changed_.notify_all();
+    }
+    if (mesh_) mesh_->shut_down();
+    count_handles(PreMulSum::kind, -static_cast<int>(ops_.size()));
+    destroy();
+}
+
+}  // namespace fake_gpu

@@ -1,0 +1,56 @@
+#include "nccl/errors.hpp"
+
+#include <mutex>
+
+#include "common/settings.hpp"
+
+namespace fake_gpu {
+namespace {
+
+struct LastError {
+    std::mutex mutex;
+    std::string text;
+};
+
+}  // namespace
+
+ncclResult_t report(const char* function, const NcclFailure& failure) {
+    if (failure.blame == Blame::caller) complain(function, failure.what());
+    auto& last = immortal<LastError>();
+    const std::scoped_lock lock(last.mutex);
+    last.text = failure.what();
+    return failure.code;
+}
+
+int nccl_version() { return static_cast<int>(number_setting("FAKE_NCCL_VERSION", NCCL_VERSION_CODE)); }
+
+}  // namespace fake_gpu
+
+using namespace fake_gpu;
+
+ncclResult_t ncclGetVersion(int* version) {
+    *version = nccl_version();
+    return ncclSuccess;
+}
+
+const char* ncclGetErrorString(ncclResult_t result) {
+    switch (result) {
+        case ncclSuccess: return "no error";
+        case ncclUnhandledCudaError: return "unhandled cuda error";
+        case ncclSystemError: return "unhandled system error";
+        case ncclInternalError: return "internal error";
+        case ncclInvalidArgument: return "invalid argument";
+        case ncclInvalidUsage: return "invalid usage";
+        case ncclRemoteError: return "remote process exited or the network failed";
+        case ncclInProgress: return "in progress";
+        default: return "unknown result";
+    }
+}
+
+const char* ncclGetLastError(ncclComm_t /*comm*/) {
+    thread_local std::string copy;  // a stream's thread may replace the shared text at any time
+    auto& last = immortal<LastError>();
+    const std::scoped_lock lock(last.mutex);
+    copy = last.text;
+    return copy.c_str();
+}

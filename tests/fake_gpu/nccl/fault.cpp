@@ -1,0 +1,109 @@
+#include "nccl/fault.hpp"
+
+#include <algorithm>
+
+#include "common/settings.hpp"
+
+namespace fake_gpu {
+namespace {
+
+constexpr const char* variable = "FAKE_NCCL_FAULT";
+
+constexpr auto harm_names =
+    std::to_array<std::string_view>({"none", "flip", "drop", "stale", "swap", "omit", "double", "error", "async",
+                                     "hang", "init-error", "init-hang", "destroy-hang"});
+
+template <class Enum>
+Enum named(std::span<const std::string_view> names, std::string_view name) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) refuse_setting(variable, name);
+    return static_cast<Enum>(found - names.begin());
+}
+
+std::uint64_t number(std::string_view text) {
+    const auto value = parse_number(text);
+    if (!value) refuse_setting(variable, text);
+    return *value;
+}
+
+bool harms_output(Harm harm) { return harm >= Harm::flip && harm <= Harm::swap; }
+bool harms_contribution(Harm harm) { return harm == Harm::omit || harm == Harm::twice; }
+
+}  // namespace
+
+Fault::Fault(int rank) {
+    const auto parts = split(setting(variable).value_or("none"), ',');
+    harm_ = named<Harm>(harm_names, parts.front());
+    for (const auto part : std::span(parts).subspan(1)) {
+        const auto sides = split(part, '=');
+        if (sides.size() != 2 || !set(sides.front(), sides.back())) refuse_setting(variable, part);
+    }
+    if (rank_.value_or(rank) != static_cast<std::uint64_t>(rank)) harm_ = Harm::none;
+    if (harm_ == Harm::flip) {
+        offset_ += bit_ / 8;
+        bit_ %= 8;
+    }
+}
+
+bool Fault::set(std::string_view key, std::string_view value) {
+    if (key == "call") return (kind_ = named<Kind>(kind_names, value)).has_value();
+    if (key == "op") return (op_ = named<Op>(op_names, value)).has_value();
+    if (key == "type") return (type_ = named<Type>(type_names, value)).has_value();
+    if (key == "rank") return (rank_ = number(value)).has_value();
+    if (key == "bytes") return (bytes_ = number(value)).has_value();
+    const std::pair<std::string_view, std::uint64_t*> numbers[] = {
+        {"after", &after_}, {"times", &times_}, {"offset", &offset_}, {"bit", &bit_}, {"length", &length_}};
+    for (const auto& [name, field] : numbers) {
+        if (key != name) continue;
+        *field = number(value);
+        return length_ > 0;
+    }
+    return false;
+}
+
+bool Fault::selects(const Signature& signature, std::size_t bytes) const {
+    if (harms_contribution(harm_) && signature.op == Op::none) return false;
+    if ((harms_contribution(harm_) || harms_output(harm_)) && offset_ >= bytes) return false;
+    return kind_.value_or(signature.kind) == signature.kind && op_.value_or(signature.op) == signature.op &&
+           type_.value_or(signature.type) == signature.type && bytes_.value_or(bytes) == bytes;
+}
+
+Fault::Strike Fault::aim(Call& call) {
+    // A rank that contributes to a reduce may have no output of its own.
+    const std::size_t bytes = harms_contribution(harm_) ? call.signature.chunk_bytes() : call.output.size();
+    if (harm_ == Harm::none || !selects(call.signature, bytes)) return {};
+    const std::uint64_t earlier = matches_++;
+    Strike strike{.harm = harm_, .spared = earlier < after_ || earlier - after_ >= times_};
+
+    const std::size_t element = size_of(call.signature.type);
+    if (harms_output(harm_)) {
+        const std::size_t room = bytes - offset_;
+        const std::size_t length =
+            harm_ == Harm::swap ? 2 * std::min(length_, room / 2 / element * element) : std::min(length_, room);
+        strike.stretch = call.output.subspan(offset_, length);
+    } else if (harms_contribution(harm_) && !strike.spared) {
+        const std::size_t end = offset_ + std::min(length_, bytes - offset_);
+        call.weight = {.begin = offset_ / element * element,
+                       .end = (end + element - 1) / element * element,
+                       .times = harm_ == Harm::omit ? 0U : 2U};
+    }
+    return strike;
+}
+
+void Fault::before(Strike& strike) {
+    if (strike.does(Harm::drop)) strike.saved.assign(strike.stretch.begin(), strike.stretch.end());
+}
+
+void Fault::after(const Strike& strike) {
+    const auto stretch = strike.stretch;
+    if (strike.does(Harm::flip)) stretch.front() ^= std::byte{1} << bit_;
+    if (strike.does(Harm::drop)) std::ranges::copy(strike.saved, stretch.begin());
+    if (strike.does(Harm::swap)) std::ranges::rotate(stretch, stretch.begin() + std::ssize(stretch) / 2);
+    if (strike.harm == Harm::stale) {
+        std::vector fresh(stretch.begin(), stretch.end());
+        if (!strike.spared) std::copy_n(previous_.begin(), std::min(previous_.size(), stretch.size()), stretch.begin());
+        previous_ = std::move(fresh);
+    }
+}
+
+}  // namespace fake_gpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "nccl/call.hpp"
+
+namespace fake_gpu {
+
+enum class Harm { none, flip, drop, stale, swap, omit, twice, error, async, hang, init_error, init_hang, destroy_hang };
+
+/// FAKE_NCCL_FAULT, as it applies to one rank of one communicator.
+class Fault {
+public:
+    /// What befalls one call.
+    struct Strike {
+        Harm harm = Harm::none;
+        bool spared = false;           ///< the call matches, but after= or times= lets it through
+        std::span<std::byte> stretch;  ///< of the output
+        std::vector<std::byte> saved;
+
+        bool does(Harm what) const { return harm == what && !spared; }
+    };
+
+    explicit Fault(int rank);
+
+    /// For the harms that concern no call.
+    bool does(Harm what) const { return harm_ == what; }
+
+    /// Called in the order of the calls, by the thread that makes them. Sets the call's weight for omit and double.
+    Strike aim(Call& call);
+
+    /// Called on the stream, on either side of the call's work.
+    static void before(Strike& strike);
+    void after(const Strike& strike);
+
+private:
+    bool set(std::string_view key, std::string_view value);
+    bool selects(const Signature& signature, std::size_t bytes) const;
+
+    Harm harm_ = Harm::none;
+    std::optional<Kind> kind_;
+    std::optional<Op> op_;
+    std::optional<Type> type_;
+    std::optional<std::uint64_t> rank_;
+    std::optional<std::uint64_t> bytes_;
+    std::uint64_t after_ = 0;
+    std::uint64_t times_ = UINT64_MAX;
+    std::uint64_t offset_ = 0;
+    std::uint64_t bit_ = 0;
+    std::uint64_t length_ = 256;
+
+    std::uint64_t matches_ = 0;
+    std::vector<std::byte> previous_;
+};
+
+}  // namespace fake_gpu

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+
+#include "nccl/communicator.hpp"
+
+namespace fake_gpu {
+
+/// The calls that a thread has made since its outermost ncclGroupStart.
+class Group {
+public:
+    /// Runs `body` with the thread's open group, or else with a group of its own. A failure spoils the whole group.
+    static ncclResult_t within(const char* function, const std::function<void(Group&)>& body);
+
+    void add(const std::shared_ptr<Communicator>& unconnected, ncclComm_t* handle);
+    void add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream, Job job);
+
+    static void start();
+    static ncclResult_t end(const char* function);
+    static bool open();
+
+private:
+    struct Creation {
+        std::shared_ptr<Communicator> communicator;
+        ncclComm_t* handle;  ///< cleared if the group fails, as NCCL does
+    };
+
+    struct Batch {
+        std::shared_ptr<Communicator> communicator;
+        std::shared_ptr<Stream> stream;
+        std::vector<Job> jobs;
+    };
+
+    ncclResult_t connect(const char* function) const;
+    void launch();
+    void require_no_sibling_waits() const;
+
+    int depth_ = 0;
+    ncclResult_t error_ = ncclSuccess;
+    std::vector<Creation> creations_;
+    std::vector<Batch> batches_;
+};
+
+}  // namespace fake_gpu
