@@ -29,3 +29,16 @@ if(NOT ROLLCALL_SANITIZE)
 endif()
 
 add_custom_target(fake_gpu DEPENDS fake_cudart fake_nccl)
+
+add_executable(fake_gpu_tests cuda_test.cpp nccl_data_test.cpp nccl_failure_test.cpp)
+# The kernels' archive is named as a file, because its target would bring the real libcudart with it.
+add_dependencies(fake_gpu_tests rollcall_device_kernels)
+target_link_libraries(fake_gpu_tests PRIVATE $<TARGET_FILE:rollcall_device_kernels> fake_nccl fake_cudart test_support
+                                             GTest::gmock_main)
+target_include_directories(fake_gpu_tests PRIVATE $<TARGET_PROPERTY:rollcall_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(fake_gpu_tests PRIVATE FAKE_GPU_LIBS="${PROJECT_BINARY_DIR}/fake_gpu"
+                                                  FAKE_GPU_WRAPPER="${CMAKE_CURRENT_SOURCE_DIR}/with-fake-gpus")
+# RPATH, which outranks a real toolkit on LD_LIBRARY_PATH.
+target_link_options(fake_gpu_tests PRIVATE -Wl,--disable-new-dtags)
+gtest_discover_tests(fake_gpu_tests TEST_PREFIX fake_gpu. DISCOVERY_MODE PRE_TEST
+                     PROPERTIES LABELS fake_gpu TIMEOUT 120 ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
