@@ -26,7 +26,8 @@ Hdf5Error last_hdf5_error() {
 void fail_in_hdf5() {
     const Hdf5Error error = last_hdf5_error();
     const bool writing = error.kind == H5E_WRITEERROR;
-    throw Failure(fmt::format("{} (HDF5: {}). {}", writing ? "writing failed" : "it is damaged", one_line(error.text),
+    throw Failure(fmt::format("{} (HDF5: {}). {}", writing ? "writing failed" : "it is damaged or truncated",
+                              one_line(error.text),
                               writing ? "Check the disk" : "Restore it from a copy, or name another results file"));
 }
 

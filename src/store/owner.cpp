@@ -85,7 +85,7 @@ Owner new_owner() {
 }
 
 std::string name_of(const Owner& owner) {
-    return fmt::format("{}_{}_{}_{}_{}", owner.host, owner.pid_space, owner.pid, owner.start_ticks, owner.nonce);
+    return fmt::format("{}_{}_{}_{}_{:010}", owner.host, owner.pid_space, owner.pid, owner.start_ticks, owner.nonce);
 }
 
 std::optional<Owner> owner_named(std::string_view name) {
