@@ -1,6 +1,7 @@
 """Runs the built programs in a scratch folder. ROLLCALL_BIN names their folder and MPIEXEC the launcher."""
 
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -49,6 +50,10 @@ class ProgramTest(unittest.TestCase):
     def allreduce(self, *arguments, expect=0):
         program = [MPIEXEC, "-np", "2", BIN / "allreduce_test", "--backend", "mpi", "-e", "1K"]
         return self.start([*program, *arguments], expect, {})
+
+    def printed_run(self, *arguments, expect=0):
+        """The output of a run, less the line on where it was stored, which is no part of its record."""
+        return re.sub(r"(?m)^# Stored in .*\n", "", self.allreduce(*arguments, expect=expect).stdout)
 
     def rollcall(self, *arguments, expect=0, **variables):
         return self.start([BIN / "rollcall", *arguments], expect, variables)

@@ -19,7 +19,7 @@ def columns_of(rows, without=()):
 
 class Kept(ProgramTest):
     def test_added_columns_attributes_and_objects_survive_an_append(self):
-        printed = self.allreduce().stdout
+        printed = self.printed_run()
         rows = self.table("results")
         rows = with_columns(rows, [("remark", h5py.string_dtype()), *reversed(columns_of(rows)), ("watts", "f4")])
         rows["remark"], rows["watts"] = "checked", 700
@@ -41,7 +41,7 @@ class Kept(ProgramTest):
         self.assertEqual(self.shown(self.run_ids()[0]), printed)
 
     def test_missing_columns_and_tables_are_read_and_then_added(self):
-        printed = self.allreduce().stdout
+        printed = self.printed_run()
         for name, missing in (("results", ["root"]), ("runs", ["results_offset", "results_count", "command"])):
             rows = self.table(name)
             self.replace_table(name, with_columns(rows, columns_of(rows, without=missing)))
@@ -57,7 +57,7 @@ class Kept(ProgramTest):
 
     def test_a_run_is_found_after_an_earlier_ones_rows_were_deleted(self):
         self.allreduce("-b", "512")
-        printed = self.allreduce().stdout
+        printed = self.printed_run()
         self.allreduce()
         first, second, _ = self.run_ids()
         for name in ("runs", "ranks", "results", "timings", "facts"):

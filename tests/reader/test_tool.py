@@ -39,7 +39,7 @@ class Show(ProgramTest):
         self.replace_table("runs", runs)
 
     def test_runs_are_listed_and_printed_as_the_test_printed_them(self):
-        printed = [self.allreduce("--tag", "k=v").stdout, self.allreduce("--min-busbw", "1000000", expect=1).stdout]
+        printed = [self.printed_run("--tag", "k=v"), self.printed_run("--min-busbw", "1000000", expect=1)]
         first, second = self.run_ids()
         listed = [line.split() for line in self.rollcall("show").stdout.splitlines()[1:]]
         self.assertEqual(
