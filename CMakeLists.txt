@@ -18,6 +18,10 @@ foreach(folder kernels src/collectives src/launch src/judge src/job src/backends
     endif()
 endforeach()
 
+if(EXISTS ${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
+    include(Install)
+endif()
+
 if(ROLLCALL_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -7,6 +7,8 @@
 #include <ctime>
 #include <random>
 
+#include "core/bytes.hpp"
+
 namespace rollcall {
 namespace {
 
@@ -26,6 +28,12 @@ Verdict verdict_of(const std::vector<Finding>& findings) {
 }
 
 std::string describe(const Rank& rank) { return fmt::format("rank {} on {}", rank.rank, rank.host); }
+
+std::string describe(const Row& row) {
+    return fmt::format("{} ({}{}{}, {})", format_bytes(row.bytes), row.dtype, row.op == "none" ? "" : " " + row.op,
+                       row.root < 0 ? "" : fmt::format(", root {}", row.root),
+                       row.in_place ? "in place" : "out of place");
+}
 
 std::string utc_now() { return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", utc_fields()); }
 

@@ -182,6 +182,9 @@ Verdict verdict_of(const std::vector<Finding>& findings);
 /// `rank 3 on node02`.
 std::string describe(const Rank& rank);
 
+/// `64 KiB (float sum, root 0, in place)`.
+std::string describe(const Row& row);
+
 /// The present moment, as `Run::started` holds it.
 std::string utc_now();
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "collective/options.hpp"
+
+namespace rollcall {
+
+/// How a program was started, and what that asks for.
+struct Invocation {
+    const Collective* collective = nullptr;
+    std::vector<std::string> words;
+    Environment environment;
+
+    TestOptions options;
+    std::string help;     ///< to print instead of running, for `--help` and `--version`
+    std::string refusal;  ///< what is wrong with the arguments; empty when nothing is
+};
+
+/// A bad argument is returned rather than thrown, so that the job can meet and report it once.
+Invocation read_command_line(const Collective& collective, std::vector<std::string> words, Environment environment);
+
+}  // namespace rollcall

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace rollcall {
+
+/// The whole of a collective's program. Returns its exit code.
+int collective_main(const char* collective, int argc, char** argv);
+
+}  // namespace rollcall

@@ -1,0 +1,3 @@
+#include "entry.hpp"
+
+int main(int argc, char** argv) { return rollcall::collective_main(ROLLCALL_COLLECTIVE, argc, argv); }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "collective/command_line.hpp"
+
+namespace rollcall {
+
+/// Who is in the job and what they will run on, as the lead decides it from what each process finds.
+struct Roster {
+    BackendKind backend = BackendKind::mpi;
+    Deal deal;
+    std::string lacks_fp8;
+
+    bool can_run() const { return verdict_of(deal.findings) < Verdict::error; }
+
+    static void fields(auto& self, auto&& visit) {
+        visit("backend", self.backend);
+        visit("ranks", self.deal.ranks);
+        visit("notes", self.deal.notes);
+        visit("findings", self.deal.findings);
+        visit("lacks_fp8", self.lacks_fp8);
+    }
+};
+
+/// What this process finds around itself.
+Task survey_task(const Invocation& invocation);
+
+Roster make_roster(const TestOptions& options, const std::vector<Task>& tasks);
+
+}  // namespace rollcall

@@ -1,0 +1,71 @@
+#include "backends/mpi/host_memory.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+
+namespace rollcall {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The number after the word `key` at the start of a line; with no key, the number that the file begins with.
+std::optional<std::uint64_t> number_in(const fs::path& file, std::string_view key = "") {
+    std::ifstream stream(file);
+    for (std::string line, word; std::getline(stream, line);) {
+        std::istringstream words(line);
+        std::uint64_t number = 0;
+        if ((key.empty() || (words >> word && word == key)) && words >> number) return number;
+    }
+    return std::nullopt;
+}
+
+struct GroupFiles {
+    const char* mount;
+    const char* limit;
+    const char* usage;
+    const char* inactive_cache;
+    const char* active_cache;
+};
+
+constexpr GroupFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+                               "total_inactive_file", "total_active_file"};
+constexpr GroupFiles version_2{"sys/fs/cgroup", "memory.max", "memory.current", "inactive_file", "active_file"};
+
+void limit_by_group(const fs::path& group, const GroupFiles& files, Memory& memory) {
+    const auto limit = number_in(group / files.limit);
+    if (!limit) return;
+    // Cached files count as usage, but give way.
+    const std::uint64_t cache = number_in(group / "memory.stat", files.inactive_cache).value_or(0) +
+                                number_in(group / "memory.stat", files.active_cache).value_or(0);
+    const std::uint64_t usage = number_in(group / files.usage).value_or(0);
+    const std::uint64_t held = usage - std::min(usage, cache);
+    memory.total_bytes = std::min(memory.total_bytes, *limit);
+    memory.free_bytes = std::min(memory.free_bytes, *limit - std::min(*limit, held));
+}
+
+}  // namespace
+
+Memory host_memory(const fs::path& root) {
+    const auto free_kib = number_in(root / "proc/meminfo", "MemAvailable:");
+    const auto total_kib = number_in(root / "proc/meminfo", "MemTotal:");
+    if (!free_kib || !total_kib) throw Failure("cannot read the free memory from /proc/meminfo. Mount /proc.");
+    Memory memory{*free_kib * KiB, *total_kib * KiB};
+
+    std::ifstream groups(root / "proc/self/cgroup");
+    for (std::string id, controllers, path;
+         std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+        if (!controllers.empty() && controllers != "memory") continue;
+        const GroupFiles& files = controllers.empty() ? version_2 : version_1;
+        fs::path group = root / files.mount;
+        limit_by_group(group, files, memory);
+        for (const fs::path& name : fs::path(path).relative_path()) limit_by_group(group /= name, files, memory);
+    }
+    return memory;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backends/backend.hpp"
+#include "core/bytes.hpp"
+
+namespace rollcall {
+
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, int rank);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, int rank);
+
+/// MPI counts in an int, and may allocate as much again as it is given, so more than this goes in several calls.
+constexpr std::uint64_t mpi_piece_bytes = GiB;
+
+/// Calls `visit(offset_bytes, count)` for each piece of `count` elements, and once even when there are none.
+void for_each_piece(std::uint64_t count, DataType type, std::uint64_t piece_bytes, const auto& visit) {
+    const std::uint64_t size = bytes_of(type);
+    std::uint64_t done = 0;
+    do {
+        const std::uint64_t piece = std::min(count - done, piece_bytes / size);
+        visit(done * size, static_cast<int>(piece));
+        done += piece;
+    } while (done < count);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,92 @@
+#include <cstring>
+
+#include "backends/mpi/mpi_operations.hpp"
+#include "backends/mpi/mpi_types.hpp"
+#include "job/mpi_check.hpp"
+#include "kernels/host_reduce.hpp"
+
+namespace rollcall {
+namespace {
+
+/// Mulsum scales a piece of the input into scratch memory, rather than needing a third buffer.
+constexpr std::uint64_t mulsum_piece_bytes = 16 * MiB;
+
+class MpiReduction final : public Operation {
+public:
+    MpiReduction(const Call& call, int rank)
+        : call_(call),
+          rank_(rank),
+          layout_(layout_of(call, rank)),
+          type_(mpi_type(call.type)),
+          op_(call.type, call.op),
+          chunk_bytes_(call.count * bytes_of(call.type)),
+          piece_bytes_(call.op == ReduceOp::mulsum ? mulsum_piece_bytes : mpi_piece_bytes),
+          scratch_(call.op == ReduceOp::mulsum ? std::min(piece_bytes_, bytes_of(call)) : 0) {}
+
+    void enqueue(std::span<const Buffers> buffers) override {
+        std::byte* const input = layout_.send.in(buffers[0]);
+        std::byte* const output = layout_.output.in(buffers[0]);
+        switch (call_.collective->routine) {
+            case Routine::allreduce: allreduce(input, output); break;
+            case Routine::reduce: reduce(input, output, call_.root); break;
+            default: reducescatter(input, output);
+        }
+        if (call_.op == ReduceOp::avg && (call_.root < 0 || call_.root == rank_)) {
+            kernels::finish_average(call_.type, call_.ranks, output, call_.count);
+        }
+    }
+
+private:
+    /// What to give MPI as the send buffer, for a call whose result goes to `output`.
+    const void* source(const std::byte* input, const std::byte* output, std::uint64_t count) {
+        if (scratch_.empty()) return input == output ? MPI_IN_PLACE : input;
+        kernels::scale_for_mulsum(call_.type, rank_, input, scratch_.data(), count);
+        return scratch_.data();
+    }
+
+    void allreduce(const std::byte* input, std::byte* output) {
+        for_each_piece(call_.count, call_.type, piece_bytes_, [&](std::uint64_t at, int count) {
+            const void* const from = source(input + at, output + at, count);
+            check_mpi(MPI_Allreduce(from, output + at, count, type_, op_.get(), MPI_COMM_WORLD), "MPI_Allreduce",
+                      rank_);
+        });
+    }
+
+    void reduce(const std::byte* input, std::byte* output, int root) {
+        for_each_piece(call_.count, call_.type, piece_bytes_, [&](std::uint64_t at, int count) {
+            std::byte* const to = rank_ == root ? output + at : nullptr;
+            check_mpi(MPI_Reduce(source(input + at, to, count), to, count, type_, op_.get(), root, MPI_COMM_WORLD),
+                      "MPI_Reduce", rank_);
+        });
+    }
+
+    void reducescatter(std::byte* input, std::byte* output) {
+        if (chunk_bytes_ * call_.ranks > piece_bytes_) {
+            for (int owner = 0; owner < call_.ranks; ++owner) reduce(input + owner * chunk_bytes_, output, owner);
+            return;
+        }
+        // In place, MPI leaves the result at the start of the buffer, and NCCL in the rank's own chunk.
+        std::byte* const to = call_.in_place && scratch_.empty() ? input : output;
+        check_mpi(MPI_Reduce_scatter_block(source(input, to, call_.count * call_.ranks), to,
+                                           static_cast<int>(call_.count), type_, op_.get(), MPI_COMM_WORLD),
+                  "MPI_Reduce_scatter_block", rank_);
+        if (to != output) std::memcpy(output, to, chunk_bytes_);
+    }
+
+    Call call_;
+    int rank_;
+    Layout layout_;
+    MPI_Datatype type_;
+    MpiOp op_;
+    std::uint64_t chunk_bytes_;
+    std::uint64_t piece_bytes_;
+    std::vector<std::byte> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, int rank) {
+    return std::make_unique<MpiReduction>(call, rank);
+}
+
+}  // namespace rollcall

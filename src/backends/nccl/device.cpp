@@ -1,0 +1,121 @@
+#include "backends/nccl/device.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+#include "kernels/device.hpp"
+
+namespace rollcall {
+
+void check_cuda(cudaError_t status, std::string_view call, int rank) {
+    if (status == cudaSuccess) return;
+    throw Failure(fmt::format("{} failed: {} ({}).", call, cudaGetErrorString(status), cudaGetErrorName(status)), rank);
+}
+
+Device::Device(int index, int rank) : index_(index), rank_(rank) {
+    make_current();
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+    stream_.reset(stream);
+    start_ = make_event();
+    stop_ = make_event();
+
+    void* pinned = nullptr;
+    check(cudaMallocHost(&pinned, sizeof(Mailbox)), "cudaMallocHost");
+    mailbox_.reset(new (pinned) Mailbox);
+    tally_ = reinterpret_cast<kernels::Tally*>(allocate(sizeof(kernels::Tally)));
+    fetch_and_clear_tally();
+}
+
+// The handles are destroyed after this, on their own device.
+Device::~Device() { cudaSetDevice(index_); }
+
+Device::Owned<cudaEvent_t, cudaEventDestroy> Device::make_event() const {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreate(&event), "cudaEventCreate");
+    return Owned<cudaEvent_t, cudaEventDestroy>(event);
+}
+
+void Device::make_current() const { check(cudaSetDevice(index_), "cudaSetDevice"); }
+
+std::pair<std::uint64_t, std::uint64_t> Device::memory_bytes() const {
+    make_current();
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return {free, total};
+}
+
+std::byte* Device::allocate(std::uint64_t bytes) {
+    make_current();
+    bytes = std::max<std::uint64_t>(bytes, 16);  // an empty call still needs an address on the device
+    void* memory = nullptr;
+    check(cudaMalloc(&memory, bytes), fmt::format("cudaMalloc of {}", format_bytes(bytes)));
+    allocations_.emplace_back(memory);
+    check(cudaMemsetAsync(memory, 0, bytes, stream()), "cudaMemsetAsync");
+    return static_cast<std::byte*>(memory);
+}
+
+void Device::copy(void* to, const void* from, std::uint64_t bytes, cudaMemcpyKind kind) const {
+    make_current();
+    check(cudaMemcpyAsync(to, from, bytes, kind, stream()), "cudaMemcpyAsync");
+}
+
+void Device::launch(const void* kernel, void* arguments, DataType type, const kernels::Region& region) const {
+    if (region.count == 0) return;
+    make_current();
+    const std::uint64_t blocks = std::min<std::uint64_t>(kernels::Tiling(region, bytes_of(type)).tiles, 1U << 20);
+    check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(kernels::threads_per_block), &arguments, 0,
+                           stream()),
+          "cudaLaunchKernel");
+}
+
+void Device::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) const {
+    kernels::FillArgs arguments{pattern, region, ink};
+    launch(reinterpret_cast<const void*>(kernels::fill_kernel), &arguments, pattern.type, region);
+}
+
+void Device::verify(const kernels::Pattern& pattern, const kernels::Region& region, std::uint64_t first_index) const {
+    kernels::VerifyArgs arguments{pattern, region, first_index, tally_};
+    launch(reinterpret_cast<const void*>(kernels::verify_kernel), &arguments, pattern.type, region);
+}
+
+void Device::fetch_and_clear_tally() const {
+    copy(&mailbox_->tally, tally_, sizeof(kernels::Tally), cudaMemcpyDeviceToHost);
+    copy(tally_, &mailbox_->clean, sizeof(kernels::Tally), cudaMemcpyHostToDevice);
+}
+
+void Device::fetch_element(const std::byte* element, std::uint64_t bytes) const {
+    mailbox_->element = 0;
+    copy(&mailbox_->element, element, bytes, cudaMemcpyDeviceToHost);
+}
+
+void Device::start_clock() const {
+    make_current();
+    check(cudaEventRecord(start_.get(), stream()), "cudaEventRecord");
+}
+
+void Device::stop_clock() const {
+    make_current();
+    check(cudaEventRecord(stop_.get(), stream()), "cudaEventRecord");
+}
+
+bool Device::is_idle() const {
+    make_current();
+    const cudaError_t status = cudaStreamQuery(stream());
+    if (status == cudaErrorNotReady) return false;
+    check(status, "work on the GPU");
+    return true;
+}
+
+double Device::elapsed_us() const {
+    make_current();
+    float elapsed_ms = 0;
+    check(cudaEventElapsedTime(&elapsed_ms, start_.get(), stop_.get()), "cudaEventElapsedTime");
+    return 1000.0 * elapsed_ms;
+}
+
+}  // namespace rollcall

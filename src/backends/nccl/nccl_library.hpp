@@ -1,0 +1,61 @@
+#pragma once
+
+#include <nccl.h>
+
+#include <string>
+#include <string_view>
+
+#include "core/data_type.hpp"
+
+namespace rollcall {
+
+/// libnccl, loaded at run time. All that depends on its version is decided here.
+class NcclLibrary {
+public:
+    /// Throws Failure when it is missing or too old.
+    NcclLibrary();
+
+    /// Such as `2.28.9`.
+    std::string version() const;
+    std::string path() const;
+
+    /// Why a GPU of that compute capability (90 for 9.0) cannot run the fp8 types; empty when it can.
+    std::string lacks_fp8(int capability) const;
+    bool has_alltoall_gather_scatter() const { return all_to_all != nullptr; }
+
+    /// Blocking, and configured as nccl-tests' communicators are, so that the times compare.
+    static ncclConfig_t config();
+    static ncclDataType_t type(DataType type);
+
+    /// Throws Failure, with NCCL's last words, unless `result` is success.
+    void check(ncclResult_t result, std::string_view call, int rank = -1) const;
+
+    decltype(&ncclGetUniqueId) get_unique_id = nullptr;
+    decltype(&ncclCommInitRankConfig) comm_init_rank_config = nullptr;
+    decltype(&ncclCommDestroy) comm_destroy = nullptr;
+    decltype(&ncclCommGetAsyncError) comm_get_async_error = nullptr;
+    decltype(&ncclGroupStart) group_start = nullptr;
+    decltype(&ncclGroupEnd) group_end = nullptr;
+    decltype(&ncclRedOpCreatePreMulSum) red_op_create_pre_mul_sum = nullptr;
+    decltype(&ncclRedOpDestroy) red_op_destroy = nullptr;
+    decltype(&ncclAllReduce) all_reduce = nullptr;
+    decltype(&ncclAllGather) all_gather = nullptr;
+    decltype(&ncclReduceScatter) reduce_scatter = nullptr;
+    decltype(&ncclBroadcast) broadcast = nullptr;
+    decltype(&ncclReduce) reduce = nullptr;
+    decltype(&ncclSend) send = nullptr;
+    decltype(&ncclRecv) recv = nullptr;
+
+    // Older headers lack these three, so they borrow the signatures of their twins.
+    decltype(&ncclAllGather) all_to_all = nullptr;
+    decltype(&ncclBroadcast) gather = nullptr;
+    decltype(&ncclBroadcast) scatter = nullptr;
+
+private:
+    decltype(&ncclGetVersion) get_version_ = nullptr;
+    decltype(&ncclGetErrorString) get_error_string_ = nullptr;
+    decltype(&ncclGetLastError) get_last_error_ = nullptr;
+    int version_ = 0;
+};
+
+}  // namespace rollcall

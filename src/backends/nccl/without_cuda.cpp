@@ -1,0 +1,16 @@
+#include "backends/nccl/nccl_backend.hpp"
+#include "core/errors.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr const char* problem =
+    "this build of Rollcall has no NCCL back end. Build it where nvcc and nccl.h are found (CUDA_HOME, NCCL_HOME).";
+
+}  // namespace
+
+void survey_gpus(Task& task) { task.gpu_problem = problem; }
+
+std::unique_ptr<Backend> make_nccl_backend(Job& /*job*/, const NcclSetup& /*setup*/) { throw Failure(problem); }
+
+}  // namespace rollcall

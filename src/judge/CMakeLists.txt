@@ -1,0 +1,1 @@
+rollcall_folder(judge SOURCES corruption.cpp limits.cpp PUBLIC rollcall_core)

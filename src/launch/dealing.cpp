@@ -1,0 +1,157 @@
+#include "launch/dealing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+using Hand = std::vector<const Gpu*>;
+
+/// Deals one host's GPUs.
+class HostDeal {
+public:
+    HostDeal(const std::vector<Task>& tasks, const Host& host, const DealOptions& options)
+        : tasks_(tasks), host_(host), options_(options) {
+        for (const int task : host.tasks) {
+            for (const Gpu& gpu : tasks[task].gpus) seen_by_[gpu.uuid].push_back(task);
+        }
+    }
+
+    /// Fills in this host's `hands`, or says why it cannot.
+    std::optional<std::string> deal(std::vector<Hand>& hands) {
+        // Those with the least choice go first.
+        std::vector<int> order = host_.tasks;
+        std::ranges::stable_sort(order, {}, [&](int task) { return tasks_[task].gpus.size(); });
+        for (const int task : order) {
+            hands[task] = take(task);
+            if (hands[task].empty()) return shortage(task);
+        }
+        return std::nullopt;
+    }
+
+    int visible() const { return static_cast<int>(seen_by_.size()); }
+    int used() const { return static_cast<int>(holders_.size()); }
+
+private:
+    bool is_private(const Gpu* gpu) const { return seen_by_.at(gpu->uuid).size() == 1; }
+    std::size_t holders(const Gpu* gpu) const { return holders_.contains(gpu->uuid) ? holders_.at(gpu->uuid) : 0; }
+
+    Hand take(int task) {
+        Hand hand;
+        for (const Gpu& gpu : tasks_[task].gpus) hand.push_back(&gpu);
+        const auto own = std::ranges::count_if(hand, [&](const Gpu* gpu) { return is_private(gpu); });
+        const std::size_t wanted = options_.gpus_per_task.value_or(std::max(static_cast<int>(own), 1));
+        if (hand.size() < wanted) return {};
+
+        std::ranges::stable_sort(hand, {}, [&](const Gpu* gpu) { return std::pair(holders(gpu), !is_private(gpu)); });
+        hand.resize(wanted);
+        if (holders(hand.back()) > 0 && !options_.share_gpus) return {};
+        for (const Gpu* gpu : hand) ++holders_[gpu->uuid];
+        std::ranges::sort(hand, {}, &Gpu::device);
+        return hand;
+    }
+
+    std::string shortage(int task) const {
+        const auto& gpus = tasks_[task].gpus;
+        const std::int64_t each = options_.gpus_per_task.value_or(1);
+        const std::int64_t count = std::ssize(host_.tasks);
+        if (gpus.size() == 1 && each == 1) {
+            return fmt::format(
+                "tasks {} on {} need a GPU each, but task {} sees only {}, which is taken. Give each task a GPU of its "
+                "own, start fewer tasks, or pass --share-gpus.",
+                fold_ranges(seen_by_.at(gpus[0].uuid)), host_.name, task, gpus[0].uuid);
+        }
+        if (each == 1 && count > visible()) {
+            return fmt::format("{} has {} but runs {} tasks. Start at most {} a node, or request more GPUs.",
+                               host_.name, count_of(visible(), "GPU"), count, count_of(visible(), "task"));
+        }
+        if (each * count > visible()) {
+            return fmt::format(
+                "{} has {} but needs {}, for {} with -g {}. Lower -g, start fewer tasks, or request more GPUs.",
+                host_.name, count_of(visible(), "GPU"), each * count, count_of(count, "task"), each);
+        }
+        return fmt::format(
+            "task {} on {} needs {}, but sees {} and too few are left for it. Lower -g, or change "
+            "CUDA_VISIBLE_DEVICES.",
+            task, host_.name, count_of(each, "GPU"), gpus.size());
+    }
+
+    const std::vector<Task>& tasks_;
+    const Host& host_;
+    const DealOptions& options_;
+    std::map<std::string_view, std::vector<int>> seen_by_;
+    std::map<std::string_view, std::size_t> holders_;
+};
+
+/// A host whose GPU has fallen off the bus must not pass on the rest.
+std::optional<std::string> missing_gpus(const std::string& host, int visible, int allocated, int most_elsewhere) {
+    if (visible >= std::max(allocated, most_elsewhere)) return std::nullopt;
+    return fmt::format("{} shows {}, but {}. Check nvidia-smi there, or choose the count with -g.", host,
+                       count_of(visible, "GPU"),
+                       visible < allocated ? fmt::format("Slurm gave it {}", allocated)
+                                           : fmt::format("other hosts show {}", most_elsewhere));
+}
+
+}  // namespace
+
+Deal deal_gpus(const std::vector<Task>& tasks, const DealOptions& options) {
+    Deal deal;
+    const std::vector<Host> hosts = hosts_of(tasks);
+    std::vector<Hand> hands(tasks.size());
+    std::vector<int> visible;
+    std::vector<std::string> hosts_with_idle;
+    int idle = 0;
+    for (const Host& host : hosts) {
+        HostDeal host_deal(tasks, host, options);
+        if (auto shortage = host_deal.deal(hands)) deal.findings.push_back({Verdict::error, -1, host.name, *shortage});
+        visible.push_back(host_deal.visible());
+        idle += host_deal.visible() - host_deal.used();
+        if (host_deal.used() < host_deal.visible()) hosts_with_idle.push_back(host.name);
+    }
+    if (!deal.findings.empty()) return deal;
+
+    const int most = std::ranges::max(visible);
+    for (std::size_t i = 0; i < hosts.size() && !options.gpus_per_task; ++i) {
+        if (auto missing = missing_gpus(hosts[i].name, visible[i], tasks[hosts[i].tasks[0]].allocated_gpus, most)) {
+            deal.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *missing});
+        }
+    }
+    for (int task = 0; task < std::ssize(tasks); ++task) {
+        for (const Gpu* gpu : hands[task]) {
+            deal.ranks.push_back({static_cast<int>(deal.ranks.size()), tasks[task].host, gpu->device, gpu->uuid,
+                                  gpu->pci, gpu->model, task, tasks[task].pid});
+        }
+    }
+    if (idle > 0) {
+        deal.notes.push_back(fmt::format("{} left idle on {}. Start a task for each GPU, or raise -g.",
+                                         count_of(idle, "GPU"), list_of(hosts_with_idle)));
+    }
+    if (std::ranges::max(count_sharers(deal.ranks)) > 1) {
+        deal.notes.emplace_back("ranks share GPUs and take turns on them, so the times say nothing about any link.");
+    }
+    return deal;
+}
+
+Deal deal_host_memory(const std::vector<Task>& tasks) {
+    Deal deal;
+    for (int task = 0; task < std::ssize(tasks); ++task) {
+        deal.ranks.push_back({task, tasks[task].host, -1, "", "", "host memory", task, tasks[task].pid});
+    }
+    return deal;
+}
+
+std::vector<int> count_sharers(const std::vector<Rank>& ranks) {
+    std::map<std::pair<std::string_view, std::string_view>, int> users;
+    for (const Rank& rank : ranks) ++users[{rank.host, rank.uuid}];
+    std::vector<int> sharers;
+    sharers.reserve(ranks.size());
+    for (const Rank& rank : ranks) sharers.push_back(users[{rank.host, rank.uuid}]);
+    return sharers;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,73 @@
+#include "measure/memory_fit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/bytes.hpp"
+#include "core/text.hpp"
+#include "launch/dealing.hpp"
+
+namespace rollcall {
+namespace {
+
+bool is_gpu(const Rank& rank) { return rank.device >= 0; }
+bool is_busy(const Rank& rank, const Memory& memory) {
+    return is_gpu(rank) && memory.free_bytes < memory.total_bytes / 2;
+}
+
+/// NCCL allocates when a connection is first used, and MPI inside a reduction.
+std::uint64_t usable_bytes(const Rank& rank, const Memory& memory, int sharers) {
+    const std::uint64_t share = memory.free_bytes / sharers;
+    return share - std::min(is_gpu(rank) ? GiB : 2 * GiB, share / 2);
+}
+
+std::string describe_memory(const Rank& rank, const Memory& memory, int sharers) {
+    return fmt::format("{} has {} free of {}{}{}", describe(rank), format_bytes(memory.free_bytes),
+                       format_bytes(memory.total_bytes),
+                       sharers > 1 ? fmt::format(", shared by {} ranks", sharers) : "",
+                       is_busy(rank, memory) ? ": another process holds most of the GPU's memory" : "");
+}
+
+void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& memory, MemoryFit& fit) {
+    std::vector<std::string> busy;
+    for (const Rank& rank : ranks) {
+        if (is_busy(rank, memory[rank.rank])) busy.push_back(describe(rank));
+    }
+    if (busy.empty()) return;
+    fit.notes.push_back(fmt::format("another process holds most of the GPU's memory for {}, and may disturb the times.",
+                                    list_of(busy)));
+}
+
+}  // namespace
+
+MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
+    const std::vector<int> sharers = count_sharers(ranks);
+    const auto usable = [&](const Rank& rank) { return usable_bytes(rank, memory[rank.rank], sharers[rank.rank]); };
+    const auto needed = [&](std::uint64_t size) {
+        const BufferBytes bytes = plan.buffers_for(size);
+        return bytes[0] + bytes[1];
+    };
+    const Rank& tightest = *std::ranges::min_element(ranks, {}, usable);
+    const auto& sizes = plan.range.sizes;
+    const auto first_too_large =
+        std::ranges::partition_point(sizes, [&](auto size) { return needed(size) <= usable(tightest); });
+
+    MemoryFit fit{.sizes = static_cast<std::size_t>(first_too_large - sizes.begin())};
+    note_busy_gpus(ranks, memory, fit);
+    if (first_too_large == sizes.end()) return fit;
+
+    const std::string why = fmt::format("{} needs {} of buffers and room for the library, and {}",
+                                        format_bytes(*first_too_large), format_bytes(needed(*first_too_large)),
+                                        describe_memory(tightest, memory[tightest.rank], sharers[tightest.rank]));
+    if (plan.range.max_was_asked || fit.sizes == 0) {
+        fit.findings.push_back({Verdict::incomplete, tightest.rank, tightest.host,
+                                fmt::format("{} did not run. {}. Free the memory, or ask for less.",
+                                            count_of(sizes.size() - fit.sizes, "size"), why)});
+    } else {
+        fit.notes.push_back(fmt::format("the sweep stops at {}. {}.", format_bytes(sizes[fit.sizes - 1]), why));
+    }
+    return fit;
+}
+
+}  // namespace rollcall

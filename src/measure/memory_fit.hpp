@@ -1,0 +1,18 @@
+#pragma once
+
+#include "backends/backend.hpp"
+#include "measure/plan.hpp"
+
+namespace rollcall {
+
+struct MemoryFit {
+    std::size_t sizes = 0;  ///< how many of the plan's sizes fit on every rank
+    std::vector<std::string> notes;
+    std::vector<Finding> findings;
+};
+
+/// A size that the user asked for and that does not fit is INCOMPLETE. The default maximum only shrinks, with a note.
+/// `memory` is indexed by rank.
+MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const std::vector<Memory>& memory);
+
+}  // namespace rollcall
