@@ -9,10 +9,18 @@ list(REMOVE_DUPLICATES shipped)
 add_custom_target(product)
 add_dependencies(product ${shipped})
 
-# The link path keeps an installed program on the MPI and CUDA that it was built with.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET ${shipped} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
-set_property(TARGET ${shipped} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+set(runpath $ORIGIN/../lib $ORIGIN/${bin_to_lib})
+# libnccl is loaded at run time, so no link path leads to it.
+foreach(folder lib lib64)
+    if(NOT "$ENV{NCCL_HOME}" STREQUAL "" AND EXISTS $ENV{NCCL_HOME}/${folder}/libnccl.so.2)
+        list(APPEND runpath $ENV{NCCL_HOME}/${folder})
+    endif()
+endforeach()
+# The link path keeps an installed program on the MPI and CUDA that it was built with. The build tree has the same
+# RUNPATH, or CMake would pad its own with empty entries, which the loader reads as the current folder.
+set_target_properties(${shipped} PROPERTIES
+    INSTALL_RPATH "${runpath}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS ${shipped})
 install(DIRECTORY jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/rollcall USE_SOURCE_PERMISSIONS)

@@ -163,7 +163,7 @@ step() {
 
 explain() {
     echo "$1:"
-    { grep -m 4 -E '^(# Finding|error):|NCCL WARN' "$1" || tail -n 4 "$1"; } | sed 's/^/    /'
+    { grep -m 2 -E '^(# Finding|error):|NCCL WARN' "$1" || tail -n 4 "$1"; } | sed 's/^/    /'
 }
 
 # Sets gpus. A process that is started alone takes every GPU that it can see.

@@ -38,7 +38,8 @@ hide_the_system() {
 
 set_up() { :; }
 
-bare() { env -i PATH=/usr/bin:/bin HOME="$PWD" "$@"; }
+# In a user namespace we pass for root, and must not share the real root's Open MPI session folder in /tmp.
+bare() { env -i PATH=/usr/bin:/bin HOME="$PWD" TMPDIR="$PWD" "$@"; }
 
 on_gpus() { bare FAKE_GPU_LIBS="$build/fake_gpu" "$source_dir/tests/fake_gpu/with-fake-gpus" --gpus "$@"; }
 
