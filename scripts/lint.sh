@@ -41,26 +41,22 @@ check_python() {
     return "$status"
 }
 
-# Without its compile command, clang-tidy would guess a source's flags.
-compiled_sources() {
-    local file status=0
-    while read -r file; do
-        if grep -qF "/$file\"" "$BUILD/compile_commands.json"; then
+# A source that this build leaves out borrows a neighbour's flags, which is no use if it needs CUDA's headers.
+checkable_sources() {
+    local file
+    files '*.cpp' | while read -r file; do
+        if [[ $(build_fact cuda) == ON ]] || grep -qF "/$file\"" "$BUILD/compile_commands.json"; then
             echo "$file"
-        elif [[ $(build_fact cuda) == ON ]]; then
-            note "error: $file is not part of the build."
-            status=1
         else
             note "Not checked, as this build has no CUDA: $file"
         fi
-    done < <(files '*.cpp')
-    return "$status"
+    done
 }
 
 # The compile commands are the compiler's, whose warnings are not clang's.
 check_tidy() {
     scripts/configure.sh tests || return
-    compiled_sources |
+    checkable_sources |
         each --max-procs "$JOBS" --max-args 1 clang-tidy -p "$BUILD" --quiet \
             --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'

@@ -31,7 +31,8 @@ hide_the_system() {
         /usr/bin/{orterun,orted,ssh,rsh}; do
         [[ ! -f $path ]] || mount --bind /dev/null "$path" || return
     done
-    for path in /usr/lib/*/{openmpi,pmix2,hwloc,hdf5} /usr/share/openmpi /etc/openmpi "$build"/{bin,lib}; do
+    for path in /usr/lib/*/{openmpi,pmix2,hwloc,hdf5} /usr/share/openmpi /etc/openmpi "$build"/{bin,lib} \
+        /usr{,/local}/lib/python3*/*-packages/nvidia; do
         [[ ! -d $path ]] || mount -t tmpfs hidden "$path" || return
     done
 }
@@ -87,7 +88,7 @@ test_the_selfcheck_uses_every_gpu() {
 test_the_selfcheck_finds_nccl_in_a_pip_folder() {
     local pip=$PWD/site-packages/nvidia/nccl/lib
     mkdir -p "$pip" cudart
-    cp -a "$build"/fake_gpu/lib*.so* cudart && mv cudart/libnccl* "$pip"
+    cp -P "$build"/fake_gpu/lib*.so* cudart && mv cudart/libnccl* "$pip"
     expect_exit 1 on_gpus 2 env LD_LIBRARY_PATH="$PWD/cudart" "$selfcheck" sendrecv
     expect_output 'libnccl.so.2 is not in'
     expect_exit 0 on_gpus 2 env LD_LIBRARY_PATH="$PWD/cudart" PYTHONPATH="$PWD/site-packages" "$selfcheck" sendrecv
