@@ -12,6 +12,8 @@ struct LastError {
     std::string text;
 };
 
+thread_local std::string text_handed_out;  // a stream's thread may replace the shared text at any time
+
 }  // namespace
 
 ncclResult_t report(const char* function, const NcclFailure& failure) {
@@ -48,9 +50,8 @@ const char* ncclGetErrorString(ncclResult_t result) {
 }
 
 const char* ncclGetLastError(ncclComm_t /*comm*/) {
-    thread_local std::string copy;  // a stream's thread may replace the shared text at any time
     auto& last = immortal<LastError>();
     const std::scoped_lock lock(last.mutex);
-    copy = last.text;
-    return copy.c_str();
+    text_handed_out = last.text;
+    return text_handed_out.c_str();
 }

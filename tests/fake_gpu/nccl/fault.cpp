@@ -98,7 +98,7 @@ void Fault::after(const Strike& strike) {
     const auto stretch = strike.stretch;
     if (strike.does(Harm::flip)) stretch.front() ^= std::byte{1} << bit_;
     if (strike.does(Harm::drop)) std::ranges::copy(strike.saved, stretch.begin());
-    if (strike.does(Harm::swap)) std::ranges::rotate(stretch, stretch.begin() + std::ssize(stretch) / 2);
+    if (strike.does(Harm::swap)) std::rotate(stretch.begin(), stretch.begin() + std::ssize(stretch) / 2, stretch.end());
     if (strike.harm == Harm::stale) {
         std::vector fresh(stretch.begin(), stretch.end());
         if (!strike.spared) std::copy_n(previous_.begin(), std::min(previous_.size(), stretch.size()), stretch.begin());
