@@ -11,16 +11,11 @@ include(Cuda)
 include(Dependencies)
 include(Folder)
 
-add_subdirectory(src/core)
-foreach(folder kernels src/collectives src/launch src/judge src/job src/backends src/measure src/store src/report src/apps)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+foreach(folder src/core kernels src/collectives src/launch src/judge src/job src/backends src/measure src/store
+               src/report src/apps/collective src/apps/rollcall)
+    add_subdirectory(${folder})
 endforeach()
-
-if(EXISTS ${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
-    include(Install)
-endif()
+include(Install)
 
 if(ROLLCALL_TESTS)
     enable_testing()

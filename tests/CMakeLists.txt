@@ -3,7 +3,5 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 foreach(folder support fake_gpu unit system reader bundle setup)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
 endforeach()

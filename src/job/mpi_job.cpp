@@ -5,6 +5,7 @@
 #include <chrono>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 #include "core/codec.hpp"
@@ -19,12 +20,42 @@ using namespace std::chrono_literals;
 constexpr int lead = 0;
 constexpr int alarm_tag = 1;
 
+/// Readies Open MPI for a process that no launcher started.
+class LoneSession {
+public:
+    LoneSession() {
+        if (std::getenv("PMIX_RANK") != nullptr) return;
+        // Otherwise it starts a daemon, and fails on a host without ssh.
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+
+        // Isolated processes all have one job id, so one that ends removes the directory of one that is starting.
+        constexpr const char* variable = "OMPI_MCA_orte_tmpdir_base";
+        std::error_code ignored;
+        const char* const chosen = std::getenv(variable);
+        std::string name =
+            (chosen != nullptr ? chosen : std::filesystem::temp_directory_path(ignored)) / "rollcall-XXXXXX";
+        if (mkdtemp(name.data()) == nullptr) return;
+        directory_ = name;
+        setenv(variable, name.c_str(), 1);
+    }
+
+    ~LoneSession() { remove(); }
+    LoneSession(const LoneSession&) = delete;
+    LoneSession& operator=(const LoneSession&) = delete;
+
+    void remove() const {
+        std::error_code ignored;
+        if (!directory_.empty()) std::filesystem::remove_all(directory_, ignored);
+    }
+
+private:
+    std::filesystem::path directory_;
+};
+
 /// Uses only non-blocking calls, so that the lead hears an alarm while it waits for the process that raised it.
 class MpiJob final : public Job {
 public:
     MpiJob() {
-        // Otherwise a lone Open MPI process starts a daemon, and fails on a host without ssh.
-        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
         int provided = 0;
         check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -99,7 +130,10 @@ public:
     }
 
 private:
-    void end_others(int exit_code) override { MPI_Abort(MPI_COMM_WORLD, exit_code); }
+    void end_others(int exit_code) override {
+        lone_session_.remove();
+        if (processes_ > 1) MPI_Abort(MPI_COMM_WORLD, exit_code);
+    }
 
     static int as_count(std::size_t bytes) {
         if (bytes > INT_MAX) throw Failure("a message between the processes exceeds 2 GiB.");
@@ -114,6 +148,7 @@ private:
         }
     }
 
+    LoneSession lone_session_;
     MPI_Comm comm_ = MPI_COMM_NULL;
     int process_ = 0;
     int processes_ = 1;

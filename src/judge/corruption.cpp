@@ -46,6 +46,12 @@ Finding holders_of(const Group& group, const std::vector<Rank>& ranks) {
             fmt::format("ranks {} on {} hold", fold_ranges(numbers), list_of({hosts.begin(), hosts.end()}))};
 }
 
+/// A rank that holds wrong data need not be the one that spoilt it.
+std::string_view caveat(const Group& group, std::size_t groups) {
+    if (group.size() > 1) return " They agree on it, so it arose before it reached them; where cannot be told.";
+    return groups > 1 ? " Other ranks hold wrong data too, so it may have arisen elsewhere." : "";
+}
+
 }  // namespace
 
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
@@ -67,8 +73,7 @@ std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch
             " {} at {}. The first is at byte offset {} (element {}): expected 0x{:0{}x}, actual 0x{:0{}x}.{} Repeat "
             "with: {}",
             count_of(wrong, "wrong element"), describe(row), first.offset_bytes, first.offset_bytes / element_bytes,
-            first.expected_bits, 2 * element_bytes, first.actual_bits, 2 * element_bytes,
-            group.size() == 1 ? "" : " They agree on it, so it arose before it reached them; where cannot be told.",
+            first.expected_bits, 2 * element_bytes, first.actual_bits, 2 * element_bytes, caveat(group, groups.size()),
             repeat_command);
         findings.push_back(finding);
     }

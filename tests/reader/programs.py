@@ -31,13 +31,17 @@ class ProgramTest(unittest.TestCase):
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
         self.file = self.folder / "results.h5"
+        # One mpirun that ends can remove the shared top directory from under one that is starting.
+        session = tempfile.TemporaryDirectory(prefix="rollcall-mpi-")
+        self.addCleanup(session.cleanup)
+        self.mpi_settings = {**OPEN_MPI, "TMPDIR": session.name}
 
     def start(self, command, expect, variables):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("ROLLCALL_")}
         done = subprocess.run(
             command,
             cwd=self.folder,
-            env={**inherited, **OPEN_MPI, **variables},
+            env={**inherited, **self.mpi_settings, **variables},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -1,0 +1,22 @@
+add_library(mpi_shim MODULE mpi_shim.cpp)
+target_link_libraries(mpi_shim PRIVATE MPI::MPI_C)
+
+add_executable(system_tests arguments_test.cpp collectives_test.cpp corruption_test.cpp failures_test.cpp large_test.cpp
+                            limits_test.cpp programs.cpp)
+target_link_libraries(system_tests PRIVATE rollcall_backends test_support GTest::gmock_main)
+get_filename_component(mpi_bin "${MPIEXEC_EXECUTABLE}" DIRECTORY)
+set_property(SOURCE programs.cpp PROPERTY COMPILE_DEFINITIONS
+             ROLLCALL_SOURCE="${PROJECT_SOURCE_DIR}" ROLLCALL_BUILD="${PROJECT_BINARY_DIR}" ROLLCALL_MPI_BIN="${mpi_bin}"
+             ROLLCALL_MPI_SHIM="$<TARGET_FILE:mpi_shim>" ROLLCALL_HAVE_CUDA=$<IF:$<BOOL:${ROLLCALL_HAVE_CUDA}>,true,false>)
+
+gtest_discover_tests(system_tests TEST_PREFIX system. TEST_FILTER -Large.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                     PROPERTIES LABELS system TIMEOUT 600)
+gtest_discover_tests(system_tests TEST_PREFIX system. TEST_FILTER Large.* DISCOVERY_MODE PRE_TEST
+                     PROPERTIES LABELS large RESOURCE_LOCK memory TIMEOUT 600)
+
+if(ROLLCALL_HAVE_CUDA)
+    add_executable(device_kernels_test device_kernels_test.cpp)
+    target_link_libraries(device_kernels_test PRIVATE rollcall_backends rollcall_device_kernels GTest::gtest_main)
+    add_test(NAME system.DeviceKernels COMMAND ${PROJECT_SOURCE_DIR}/tests/fake_gpu/with-fake-gpus $<TARGET_FILE:device_kernels_test>)
+    set_tests_properties(system.DeviceKernels PROPERTIES LABELS system ENVIRONMENT FAKE_GPU_LIBS=${PROJECT_BINARY_DIR}/fake_gpu)
+endif()

@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include "programs.hpp"
+
+namespace rollcall::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+class Arguments : public ProgramTest {
+protected:
+    void expect_refusal(const std::string& command, const std::string& cause) const {
+        const Report report = run("export ROLLCALL_BACKEND=mpi; " + command);
+        EXPECT_EQ(report.exit_code, 2) << report;
+        EXPECT_EQ(report.out, "") << report;
+        EXPECT_THAT(Report({.out = report.err}).after("error: "), ElementsAre(HasSubstr(cause))) << report;
+    }
+};
+
+TEST_F(Arguments, ABadOneGetsOneMessageAndNothingRuns) {
+    const std::pair<const char*, const char*> cases[] = {{"-d int7", "unknown type 'int7'"},
+                                                         {"-o xor", "unknown op 'xor'"},
+                                                         {"-n 0", "-n/--iters"},
+                                                         {"-n 2x", "-n/--iters"},
+                                                         {"-w -1", "-w/--warmup_iters"},
+                                                         {"-b 0 -f 2", "never grows"},
+                                                         {"-b -4", "negative"},
+                                                         {"-e 99999999999999999999", "too large"},
+                                                         {"-b 2K -e 1K", "above the largest"},
+                                                         {"--size 1K -b 8", "both bounds"},
+                                                         {"-i 0", "never reaches"},
+                                                         {"-f 1.5", "-f/--stepfactor"},
+                                                         {"-r 1", "out of range"},
+                                                         {"-r -2", "-r/--root"},
+                                                         {"-a 4", "from 0 to 3"},
+                                                         {"-g 2", "mpi back end"},
+                                                         {"--min-busbw nan", "not a limit"},
+                                                         {"--max-latency -1", "not a limit"},
+                                                         {"--tag x", "KEY=VALUE"},
+                                                         {"--placement up", "out, in and both"},
+                                                         {"--backend rccl", "--backend"},
+                                                         {"--results ''", "empty"},
+                                                         {"--csv results.h5", "results file"},
+                                                         {"--frobnicate", "--frobnicate"},
+                                                         {"-n", "--iters"},
+                                                         {"stray", "stray"}};
+    for (const auto& [flags, cause] : cases) expect_refusal(fmt::format("broadcast_test {}", flags), cause);
+    expect_refusal("ROLLCALL_BACKEND=gpu allreduce_test", "ROLLCALL_BACKEND");
+
+    EXPECT_THAT(scratch.names(), IsEmpty());
+}
+
+TEST_F(Arguments, ARefusalIsPrintedOnceForTheWholeJob) {
+    expect_refusal("mpirun -np 4 allreduce_test -d int7", "unknown type");
+    expect_refusal("mpirun -np 3 hypercube_test", "power of two");
+    expect_refusal("mpirun -np 3 reduce_test -r 3", "root 3 is out of range");
+    expect_refusal("mpirun -np 1 allreduce_test : -np 1 allreduce_test -n 0", "-n/--iters");
+
+    EXPECT_THAT(scratch.names(), IsEmpty());
+}
+
+TEST_F(Arguments, ANamedFileThatWillNotDoIsRefusedAndLeftAlone) {
+    scratch.write("notes.txt", "mine");
+
+    expect_refusal("mpirun -np 2 allreduce_test --results notes.txt", "notes.txt");
+    expect_refusal("ROLLCALL_RESULTS=notes.txt allreduce_test", "notes.txt");
+    expect_refusal("allreduce_test --csv notes.txt", "notes.txt");
+    expect_refusal("allreduce_test --results missing/a.h5", "missing");
+    expect_refusal("allreduce_test --results /proc/a.h5", "/proc");
+
+    EXPECT_EQ(scratch.read("notes.txt"), "mine");
+    EXPECT_THAT(scratch.names(), ElementsAre("notes.txt"));
+}
+
+TEST_F(Arguments, LongNamesWorkAndTheLastOfARepeatedFlagWins) {
+    const Report report = on_mpi(2,
+                                 "reducescatter_test --minbytes 1.5K --maxbytes=0.5M --stepfactor 8 --op AVG -d int8 "
+                                 "--datatype BF16 --iters 1 --warmup_iters 0 --check 2 --average 3 -n3");
+
+    ASSERT_TRUE(ends_as(report, "PASS"));
+    std::vector<std::string> rows;
+    for (const Line& line : report.lines)
+        rows.push_back(fmt::format("{} {} {} {}", line.bytes, line.count, line.type, line.op));
+    EXPECT_THAT(rows, ElementsAre("1536 384 bfloat16 avg", "12288 3072 bfloat16 avg", "98304 24576 bfloat16 avg"));
+    EXPECT_THAT(report.out, HasSubstr("warmup iters: 0 iters: 3 agg iters: 1 validation: 2"));
+}
+
+TEST_F(Arguments, HelpAndVersionPrintOnceAndRunNothing) {
+    const Report help = run("mpirun -np 2 gather_test --help");
+    EXPECT_EQ(help.exit_code, 0);
+    EXPECT_EQ(help.after("Examples:").size(), 1U);
+    EXPECT_THAT(help.out, AllOf(HasSubstr("\nSizes:\n"), HasSubstr("\nLimits:\n"), HasSubstr("--min-busbw")));
+
+    EXPECT_THAT(run("gather_test --version").out, ::testing::MatchesRegex("gather_test \\(Rollcall\\) [0-9.]+\n"));
+    EXPECT_THAT(scratch.names(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace rollcall::testing
