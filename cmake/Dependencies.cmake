@@ -9,3 +9,16 @@ find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+
+# Neither of these installs a CMake package.
+find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+add_library(asio_headers INTERFACE IMPORTED)
+target_include_directories(asio_headers INTERFACE ${ASIO_INCLUDE_DIR})
+target_compile_definitions(asio_headers INTERFACE ASIO_STANDALONE)
+target_link_libraries(asio_headers INTERFACE Threads::Threads)
+
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_library(HWLOC_LIBRARY hwloc REQUIRED)
+add_library(hwloc_library INTERFACE IMPORTED)
+target_include_directories(hwloc_library INTERFACE ${HWLOC_INCLUDE_DIR})
+target_link_libraries(hwloc_library INTERFACE ${HWLOC_LIBRARY})

@@ -6,7 +6,7 @@
 source "$(dirname "$0")/common.sh"
 
 declare -A groups=(
-    [build]="g++ cmake libhdf5-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev"
+    [build]="g++ cmake libhdf5-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev libasio-dev libhwloc-dev"
     [test]="libgtest-dev libgmock-dev librapidcheck-dev python3-h5py"
     [lint]="clang-format clang-tidy shellcheck git python3-venv"
     [bundle]="patchelf"
