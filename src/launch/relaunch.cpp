@@ -4,27 +4,55 @@
 #include <fmt/ranges.h>
 
 namespace rollcall {
+namespace {
 
-std::vector<std::string> relaunch_words(const Environment& environment, const std::vector<Task>& tasks) {
-    const std::vector<Host> hosts = hosts_of(tasks);
-    std::vector<std::string> names;
-    std::vector<std::string> slots;
-    for (const Host& host : hosts) {
-        names.push_back(host.name);
-        slots.push_back(fmt::format("{}:{}", host.name, host.tasks.size()));
-    }
+using Words = std::vector<std::string>;
 
-    if (environment.contains("SLURM_STEP_ID") && !environment.contains("OMPI_COMM_WORLD_SIZE")) {
-        std::vector<std::string> words{"srun", "--mpi=pmix", fmt::format("--nodelist={}", fmt::join(names, ",")),
-                                       fmt::format("--nodes={}", hosts.size()),
-                                       fmt::format("--ntasks={}", tasks.size())};
-        if (tasks[0].allocated_gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", tasks[0].allocated_gpus));
-        return words;
+Words srun_words(const Launch& launch, const std::vector<Task>& tasks, const std::vector<Host>& hosts) {
+    // Slurm's names for the nodes need not be their host names.
+    Words names = launch.hosts;
+    if (names.empty()) {
+        for (const Host& host : hosts) names.push_back(host.name);
     }
-    if (tasks.size() == 1) return {};
-    std::vector<std::string> words{"mpirun", "-np", std::to_string(tasks.size())};
+    Words words{"srun"};
+    if (launch.mpi_joins) words.emplace_back(launch.description.ends_with("(pmi2)") ? "--mpi=pmi2" : "--mpi=pmix");
+    words.insert(words.end(), {fmt::format("--nodelist={}", fmt::join(names, ",")),
+                               fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", tasks.size())});
+    if (tasks[0].allocated_gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", tasks[0].allocated_gpus));
+    return words;
+}
+
+/// To be typed on each host.
+Words torchrun_words(const std::vector<Host>& hosts) {
+    Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].tasks.size())};
+    if (hosts.size() > 1) {
+        words.insert(words.end(), {fmt::format("--nnodes={}", hosts.size()), "--rdzv_backend=c10d",
+                                   fmt::format("--rdzv_endpoint={}", hosts[0].name)});
+    }
+    words.emplace_back("--no_python");
+    return words;
+}
+
+Words mpirun_words(const std::vector<Task>& tasks, const std::vector<Host>& hosts) {
+    Words words{"mpirun", "-np", std::to_string(tasks.size())};
+    Words slots;
+    for (const Host& host : hosts) slots.push_back(fmt::format("{}:{}", host.name, host.tasks.size()));
     if (hosts.size() > 1) words.insert(words.end(), {"--host", fmt::format("{}", fmt::join(slots, ","))});
     return words;
+}
+
+}  // namespace
+
+std::vector<std::string> relaunch_words(const Launch& launch, const std::vector<Task>& tasks) {
+    const std::vector<Host> hosts = hosts_of(tasks);
+    if (launch.launcher == Launcher::srun) return srun_words(launch, tasks, hosts);
+    if (tasks.size() == 1) return {};
+    // Whatever set RANK and WORLD_SIZE is unknown, and mpirun can start the same processes.
+    return launch.launcher == Launcher::torchrun ? torchrun_words(hosts) : mpirun_words(tasks, hosts);
+}
+
+std::vector<std::string> relaunch_words(const Environment& environment, const std::vector<Task>& tasks) {
+    return relaunch_words(detect_launch(environment, {}, MpiFlavour::open_mpi), tasks);
 }
 
 }  // namespace rollcall

@@ -1,10 +1,13 @@
 #pragma once
 
+#include "launch/launcher.hpp"
 #include "launch/task.hpp"
 
 namespace rollcall {
 
 /// The words that go before a program's name to start it again on the same hosts: none for a lone process.
+std::vector<std::string> relaunch_words(const Launch& launch, const std::vector<Task>& tasks);
+
 std::vector<std::string> relaunch_words(const Environment& environment, const std::vector<Task>& tasks);
 
 }  // namespace rollcall

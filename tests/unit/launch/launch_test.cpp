@@ -134,11 +134,15 @@ TEST(Tasks, ASettingHasAHostOnlyWhereTasksDiffer) {
 
 TEST(Relaunch, UsesTheSameLauncherAndHosts) {
     const std::vector tasks{task("a", {}), task("a", {}), task("b", {})};
+    const auto line = [&](const Launch& launch) { return shell_line(relaunch_words(launch, tasks)); };
 
-    EXPECT_EQ(shell_line(relaunch_words({}, {tasks[0]})), "");
-    EXPECT_EQ(shell_line(relaunch_words({}, tasks)), "mpirun -np 3 --host a:2,b:1");
-    EXPECT_EQ(shell_line(relaunch_words({{"SLURM_STEP_ID", "0"}}, tasks)),
-              "srun --mpi=pmix --nodelist=a,b --nodes=2 --ntasks=3");
+    EXPECT_THAT(relaunch_words(Launch{}, {tasks[0]}), IsEmpty());
+    EXPECT_EQ(line({.launcher = Launcher::mpirun}), "mpirun -np 3 --host a:2,b:1");
+    EXPECT_EQ(line({.launcher = Launcher::srun}), "srun --nodelist=a,b --nodes=2 --ntasks=3");
+    EXPECT_EQ(line({.launcher = Launcher::srun, .description = "srun (pmi2)", .hosts = {"x", "y"}, .mpi_joins = true}),
+              "srun --mpi=pmi2 --nodelist=x,y --nodes=2 --ntasks=3");
+    EXPECT_EQ(line({.launcher = Launcher::torchrun}),
+              "torchrun --nproc_per_node=2 --nnodes=2 --rdzv_backend=c10d --rdzv_endpoint=a --no_python");
 }
 
 }  // namespace

@@ -1,0 +1,223 @@
+#include "launch/launcher.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "launch/host_list.hpp"
+#include "launch/meeting.hpp"
+
+namespace rollcall {
+namespace {
+
+class Detector {
+public:
+    Detector(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour)
+        : environment_(environment), options_(options), is_open_mpi_(flavour == MpiFlavour::open_mpi) {}
+
+    Launch detect() {
+        std::optional<MeetingPoint> named;
+        if (!options_.rendezvous.empty()) named = parse_rendezvous(options_.rendezvous);
+
+        launch_.launcher = options_.launcher == Launcher::automatic ? innermost() : options_.launcher;
+        switch (launch_.launcher) {
+            case Launcher::mpirun: read_mpirun(); break;
+            case Launcher::srun: read_srun(); break;
+            case Launcher::torchrun:
+            case Launcher::env: read_rank_variables(); break;
+            default: read_lone_process(); return launch_;
+        }
+        if (named) launch_.meeting = named;
+        if (launch_.meeting) {
+            launch_.meeting->identity = fmt::format("{}\n{}\n{}", job_, launch_.processes, text("ROLLCALL_TOKEN"));
+        }
+        return launch_;
+    }
+
+private:
+    std::string text(std::string_view name) const { return value_of(environment_, name); }
+    bool has(std::string_view name) const { return !text(name).empty(); }
+    std::int64_t number(std::string_view name) const { return integer_of(environment_, name).value_or(0); }
+
+    /// Slurm numbers the batch, extern and interactive steps just under 2^32, which is no int.
+    bool is_in_step() const { return integer_of(environment_, "SLURM_STEP_ID").value_or(-1) >= 0; }
+
+    /// Slurm's pmi2 sets PMI_RANK too, but not Hydra's local count.
+    bool is_under_hydra() const {
+        return has("PMI_RANK") && has("PMI_SIZE") && (has("MPI_LOCALNRANKS") || !has("SLURM_STEP_ID"));
+    }
+
+    /// Job scripts export RANK and WORLD_SIZE for every task alike, so in a step of several tasks they count only
+    /// where the sizes show that each task started several processes.
+    bool rank_variables_count() const {
+        if (!has("RANK") || number("WORLD_SIZE") < 2) return false;
+        const std::int64_t tasks = is_in_step() ? number("SLURM_STEP_NUM_TASKS") : 1;
+        const std::int64_t each = number("LOCAL_WORLD_SIZE");
+        return tasks == 1 || (each > 1 && number("WORLD_SIZE") == tasks * each);
+    }
+
+    /// Launchers nest, and a process inherits the variables of all that are around it.
+    Launcher innermost() const {
+        if (has("TORCHELASTIC_RUN_ID") && has("RANK")) return Launcher::torchrun;
+        if (has("OMPI_COMM_WORLD_SIZE") || is_under_hydra()) return Launcher::mpirun;
+        if (rank_variables_count()) return Launcher::env;
+        if (is_in_step()) return Launcher::srun;
+        if (!has("SLURM_STEP_ID") && (has("PMIX_RANK") || has("PMI_RANK") || has("PMI_PORT"))) return Launcher::mpirun;
+        return Launcher::none;
+    }
+
+    std::string required(std::string_view name) const {
+        if (has(name)) return text(name);
+        throw UsageError(fmt::format(
+            "{} is not set, and a launch by {} needs it. Set it, or choose another --launcher; none runs each process "
+            "on its own.",
+            name, launch_.description));
+    }
+
+    void read_place(std::string_view rank_name, std::string_view size_name, std::string_view local_name) {
+        const std::string rank = required(rank_name);
+        const std::string size = required(size_name);
+        launch_.process = to_number<int>(rank).value_or(-1);
+        launch_.processes = to_number<int>(size).value_or(0);
+        if (launch_.process < 0 || launch_.process >= launch_.processes) {
+            throw UsageError(
+                fmt::format("{0} is '{1}' and {2} is '{3}', but {0} must be from 0 to {2} - 1. Correct "
+                            "them, or pass --launcher none.",
+                            rank_name, rank, size_name, size));
+        }
+        launch_.local_process = std::max(integer_of(environment_, local_name).value_or(0), 0);
+    }
+
+    std::string_view own_mpi() const { return is_open_mpi_ ? "Open MPI" : "MPICH"; }
+    std::string_view own_plugin() const { return is_open_mpi_ ? "pmix" : "pmi2"; }
+
+    void read_mpirun() {
+        launch_.mpi_fix = fmt::format("Start it with the mpirun of the {} that it was built with.", own_mpi());
+        if (has("OMPI_COMM_WORLD_SIZE")) {
+            launch_.description = "mpirun (Open MPI)";
+            read_place("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK");
+            launch_.mpi_joins = is_open_mpi_;
+            job_ = text(has("PMIX_NAMESPACE") ? "PMIX_NAMESPACE" : "OMPI_MCA_ess_base_jobid");
+            if (!job_.empty() && number("OMPI_COMM_WORLD_LOCAL_SIZE") == launch_.processes) {
+                launch_.meeting = {std::string(loopback_address), ports_of_job(job_)};
+            }
+        } else if (is_under_hydra()) {
+            // Hydra gives no job id, so two jobs could not be told apart at an address that we chose.
+            launch_.description = "mpirun (Hydra)";
+            read_place("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID");
+            launch_.mpi_joins = !is_open_mpi_;
+        } else if (is_in_step()) {
+            throw UsageError("--launcher is mpirun, but srun started this process. Leave --launcher out.");
+        } else {
+            launch_.description = "an MPI launcher";
+            launch_.mpi_joins = true;
+        }
+    }
+
+    /// SLURM_MPI_TYPE proves nothing, and a step that starts inside another inherits that one's PMI variables.
+    std::string_view mpi_plugin() const {
+        const auto is_inherited = [&](std::string_view name, std::string_view prefix) {
+            const std::string id = text(name);
+            return id.starts_with(prefix) && id.find('.') != std::string::npos &&
+                   !id.ends_with("." + text("SLURM_STEP_ID"));
+        };
+        if (has("PMIX_RANK") && !is_inherited("PMIX_NAMESPACE", "slurm.pmix.")) return "pmix";
+        if (has("PMI_RANK") && !is_inherited("PMI_JOBID", "")) return "pmi2";
+        return "no MPI plugin";
+    }
+
+    /// Empty when it cannot be told.
+    std::string host_of_first_task() const {
+        if (launch_.hosts.size() == 1 || number("SLURM_STEP_NUM_NODES") == 1) return std::string(loopback_address);
+        const bool is_arbitrary = text("SLURM_DISTRIBUTION").starts_with("arbitrary");
+        const auto in_order = is_arbitrary ? expand_host_list(text("SLURM_ARBITRARY_NODELIST")) : launch_.hosts;
+        return in_order.empty() ? "" : in_order.front();
+    }
+
+    void read_srun() {
+        launch_.description = "srun";
+        job_ = fmt::format("{}.{}", text("SLURM_JOB_ID"), required("SLURM_STEP_ID"));
+        read_place("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID");
+        launch_.description = fmt::format("srun ({})", mpi_plugin());
+        launch_.hosts = expand_host_list(text("SLURM_STEP_NODELIST"));
+        launch_.mpi_joins = mpi_plugin() == own_plugin();
+        launch_.mpi_fix = fmt::format("Start it with srun --mpi={}, or with mpirun.", own_plugin());
+        if (const std::string host = host_of_first_task(); !host.empty()) launch_.meeting = {host, ports_of_job(job_)};
+    }
+
+    void read_rank_variables() {
+        const bool is_torchrun = launch_.launcher == Launcher::torchrun;
+        launch_.description = is_torchrun ? "torchrun" : "RANK and WORLD_SIZE";
+        read_place("RANK", "WORLD_SIZE", "LOCAL_RANK");
+        launch_.mpi_fix = fmt::format("Start it with mpirun, or with srun --mpi={}.", own_plugin());
+        // Not MASTER_ADDR, which each host may spell in its own way.
+        job_ = fmt::format("{}:{}", text("TORCHELASTIC_RUN_ID"), text("MASTER_PORT"));
+        if (!options_.rendezvous.empty() || launch_.processes == 1) return;
+
+        const bool is_one_host = number("LOCAL_WORLD_SIZE") == launch_.processes;
+        std::string host = is_one_host ? std::string(loopback_address) : required("MASTER_ADDR");
+        if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+        const std::uint16_t port = parse_port(required("MASTER_PORT"), "MASTER_PORT");
+        launch_.meeting = {host, ports_after(port)};
+        // torchrun itself listens on that one.
+        if (!is_torchrun) launch_.meeting->ports.insert(launch_.meeting->ports.begin(), port);
+    }
+
+    /// salloc leaves its shell on the host where it was typed.
+    bool is_outside(const std::vector<std::string>& allocated) const {
+        if (has("SLURMD_NODENAME") || !has("SLURM_SUBMIT_HOST")) return false;
+        const auto short_name = [](const std::string& host) { return host.substr(0, host.find('.')); };
+        const std::string here = short_name(text("SLURM_SUBMIT_HOST"));
+        return std::ranges::none_of(allocated, [&](const std::string& host) { return short_name(host) == here; });
+    }
+
+    void read_lone_process() {
+        if (options_.launcher == Launcher::none) {
+            launch_.description = "none (each process is a run of its own)";
+            return;
+        }
+        const std::vector<std::string> allocated = expand_host_list(text("SLURM_JOB_NODELIST"));
+        if (allocated.empty() || (allocated.size() == 1 && !is_outside(allocated))) return;
+        launch_.findings.push_back(
+            {Verdict::incomplete, -1, "",
+             fmt::format("Slurm allocated {} ({}), but this is one process, on {}. Put srun before the program's "
+                         "name, or pass --launcher none to test only this host.",
+                         count_of(allocated.size(), "host"), list_of(allocated, 4),
+                         is_outside(allocated) ? "none of them" : "one of them")});
+    }
+
+    const Environment& environment_;
+    const LaunchOptions& options_;
+    bool is_open_mpi_;
+    Launch launch_;
+    std::string job_;
+};
+
+}  // namespace
+
+Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour) {
+    return Detector(environment, options, flavour).detect();
+}
+
+std::vector<std::string> variables_that_mislead_mpi(const Environment& environment) {
+    constexpr std::string_view misleading[] = {
+        "SLURM_STEP_ID",    "SLURM_STEPID",  "PMI_",           "PMIX_",           "HYDI_",
+        "MPI_LOCAL",        "OMPI_APP_CTX_", "OMPI_MCA_ess",   "OMPI_MCA_orte",   "OMPI_MCA_pmix",
+        "OMPI_COMM_WORLD_", "OMPI_NUM_APP_", "OMPI_UNIVERSE_", "OMPI_FIRST_RANKS"};
+    // These say where MPI's own files are, and how to start alone.
+    constexpr std::string_view needed[] = {"PMIX_MCA_", "PMIX_PREFIX", "PMIX_INSTALL_PREFIX",
+                                           "OMPI_MCA_ess_singleton_isolated", "OMPI_MCA_orte_tmpdir_base"};
+    const auto is_among = [](std::string_view name, std::span<const std::string_view> prefixes) {
+        return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+    };
+    std::vector<std::string> names;
+    for (const auto& [name, value] : environment) {
+        if (is_among(name, misleading) && !is_among(name, needed)) names.push_back(name);
+    }
+    return names;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+
+#include "core/environment.hpp"
+#include "core/records.hpp"
+
+namespace rollcall {
+
+/// `env` is plain RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT. With `none`, each process is a run of its own.
+enum class Launcher { automatic, mpirun, srun, torchrun, env, none };
+
+/// The MPI library that the program is linked with. Each joins processes only under some launchers.
+enum class MpiFlavour { open_mpi, mpich };
+
+/// Where the processes meet when MPI cannot join them.
+struct MeetingPoint {
+    std::string host;                  ///< process 0's; a loopback address when all are on one host
+    std::vector<std::uint16_t> ports;  ///< process 0 takes the first that is free, and the others try each
+    std::string identity;              ///< the same in every process of this job, and in no other job
+};
+
+struct LaunchOptions {
+    Launcher launcher = Launcher::automatic;
+    std::string rendezvous;  ///< `HOST:PORT`, or empty
+};
+
+/// How this process was started, as far as its environment tells before MPI starts.
+struct Launch {
+    Launcher launcher = Launcher::none;
+    std::string description = "no launcher";  ///< such as `srun (pmix)`
+    int process = 0;
+    int processes = 1;               ///< 1 also under a launcher that tells the count only to MPI
+    int local_process = 0;           ///< among those of its host; 0 when unknown
+    std::vector<std::string> hosts;  ///< that the launcher says the processes are on; empty when unknown
+
+    bool mpi_joins = false;  ///< MPI_Init should make one world of the processes; else it must not see the launcher
+    std::string mpi_fix;     ///< a sentence on how to launch so that it would
+    std::optional<MeetingPoint> meeting;
+
+    std::vector<Finding> findings;  ///< what this way of starting leaves untested
+};
+
+/// Throws UsageError when the options or the launcher's variables make no sense.
+Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour);
+
+/// The variables to unset so that MPI_Init makes this process a world of its own, rather than abort or join others.
+std::vector<std::string> variables_that_mislead_mpi(const Environment& environment);
+
+}  // namespace rollcall
