@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# One collective on every GPU of the allocation.
+#   sbatch [SBATCH_OPTION...] collective.sbatch [COLLECTIVE [FLAG...]]
+#   sbatch -N4 collective.sbatch alltoall -e 8G --min-busbw 40
+#SBATCH --job-name=rollcall
+#SBATCH --nodes=2
+#SBATCH --gpus-per-node=8
+#SBATCH --ntasks-per-node=8
+#SBATCH --cpus-per-task=2
+#SBATCH --time=15
+#SBATCH --output=rollcall-%j.out
+set -euo pipefail
+
+# Slurm 22.05 and newer do not pass sbatch's --cpus-per-task on to srun.
+# Without --wait, srun outlasts the verdict by minutes when a host is lost.
+exec srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --wait=15 "${1:-allreduce}_test" "${@:2}"
