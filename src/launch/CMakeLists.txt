@@ -1,3 +1,5 @@
 rollcall_folder(launch
-    SOURCES backend_choice.cpp dealing.cpp host_list.cpp launcher.cpp meeting.cpp relaunch.cpp task.cpp
-    PUBLIC rollcall_core)
+    SOURCES affinity.cpp agreement.cpp allotment.cpp backend_choice.cpp dealing.cpp host_list.cpp launcher.cpp
+            meeting.cpp nccl_settings.cpp relaunch.cpp task.cpp
+    PUBLIC rollcall_core
+    PRIVATE hwloc_library)

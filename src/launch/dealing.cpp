@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/text.hpp"
 
@@ -11,6 +12,10 @@ namespace rollcall {
 namespace {
 
 using Hand = std::vector<const Gpu*>;
+
+std::optional<int> count_asked(const Task& task, const DealOptions& options) {
+    return task.asked_gpus > 0 ? task.asked_gpus : options.gpus_per_task;
+}
 
 /// Deals one host's GPUs.
 class HostDeal {
@@ -45,7 +50,7 @@ private:
         Hand hand;
         for (const Gpu& gpu : tasks_[task].gpus) hand.push_back(&gpu);
         const auto own = std::ranges::count_if(hand, [&](const Gpu* gpu) { return is_private(gpu); });
-        const std::size_t wanted = options_.gpus_per_task.value_or(std::max(static_cast<int>(own), 1));
+        const std::size_t wanted = count_asked(tasks_[task], options_).value_or(std::max(static_cast<int>(own), 1));
         if (hand.size() < wanted) return {};
 
         std::ranges::stable_sort(hand, {}, [&](const Gpu* gpu) { return std::pair(holders(gpu), !is_private(gpu)); });
@@ -58,7 +63,7 @@ private:
 
     std::string shortage(int task) const {
         const auto& gpus = tasks_[task].gpus;
-        const std::int64_t each = options_.gpus_per_task.value_or(1);
+        const std::int64_t each = count_asked(tasks_[task], options_).value_or(1);
         const std::int64_t count = std::ssize(host_.tasks);
         if (gpus.size() == 1 && each == 1) {
             return fmt::format(
@@ -97,6 +102,30 @@ std::optional<std::string> missing_gpus(const std::string& host, int visible, in
                                            : fmt::format("other hosts show {}", most_elsewhere));
 }
 
+/// Where Slurm binds GPUs to tasks, those of the host that it bound to none are not missing.
+int gpus_given(const Host& host, const std::vector<Task>& tasks) {
+    const int allocated = tasks[host.tasks[0]].allocated_gpus;
+    int bound = 0;
+    for (const int task : host.tasks) bound += tasks[task].bound_gpus > 0 ? tasks[task].bound_gpus : allocated;
+    return std::min(allocated, bound);
+}
+
+std::optional<Finding> gpu_on_two_hosts(const std::vector<Task>& tasks, const std::vector<Hand>& hands) {
+    std::map<std::string_view, std::set<std::string>> hosts_with;
+    for (std::size_t task = 0; task < tasks.size(); ++task) {
+        for (const Gpu* gpu : hands[task]) hosts_with[gpu->uuid].insert(tasks[task].host);
+    }
+    std::erase_if(hosts_with, [](const auto& entry) { return entry.second.size() == 1; });
+    if (hosts_with.empty()) return std::nullopt;
+    const auto& [uuid, hosts] = *hosts_with.begin();
+    const std::string others =
+        hosts_with.size() == 1 ? "" : fmt::format(" ({} are used twice or more)", count_of(hosts_with.size(), "GPU"));
+    return Finding{Verdict::error, -1, "",
+                   fmt::format("{} would use the same GPU, {}{}, so they are containers on one machine. Give each GPUs "
+                               "of its own, or pass --share-gpus.",
+                               list_of({hosts.begin(), hosts.end()}), uuid, others)};
+}
+
 }  // namespace
 
 Deal deal_gpus(const std::vector<Task>& tasks, const DealOptions& options) {
@@ -113,11 +142,16 @@ Deal deal_gpus(const std::vector<Task>& tasks, const DealOptions& options) {
         idle += host_deal.visible() - host_deal.used();
         if (host_deal.used() < host_deal.visible()) hosts_with_idle.push_back(host.name);
     }
+    if (deal.findings.empty() && !options.share_gpus) {
+        if (auto duplicate = gpu_on_two_hosts(tasks, hands)) deal.findings.push_back(*duplicate);
+    }
     if (!deal.findings.empty()) return deal;
 
     const int most = std::ranges::max(visible);
-    for (std::size_t i = 0; i < hosts.size() && !options.gpus_per_task; ++i) {
-        if (auto missing = missing_gpus(hosts[i].name, visible[i], tasks[hosts[i].tasks[0]].allocated_gpus, most)) {
+    for (std::size_t i = 0; i < hosts.size(); ++i) {
+        const auto chose = [&](int task) { return count_asked(tasks[task], options).has_value(); };
+        if (std::ranges::any_of(hosts[i].tasks, chose)) continue;
+        if (auto missing = missing_gpus(hosts[i].name, visible[i], gpus_given(hosts[i], tasks), most)) {
             deal.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *missing});
         }
     }
@@ -146,11 +180,14 @@ Deal deal_host_memory(const std::vector<Task>& tasks) {
 }
 
 std::vector<int> count_sharers(const std::vector<Rank>& ranks) {
-    std::map<std::pair<std::string_view, std::string_view>, int> users;
-    for (const Rank& rank : ranks) ++users[{rank.host, rank.uuid}];
+    const auto memory_of = [](const Rank& rank) -> std::string_view {
+        return rank.uuid.empty() ? rank.host : rank.uuid;
+    };
+    std::map<std::string_view, int> users;
+    for (const Rank& rank : ranks) ++users[memory_of(rank)];
     std::vector<int> sharers;
     sharers.reserve(ranks.size());
-    for (const Rank& rank : ranks) sharers.push_back(users[{rank.host, rank.uuid}]);
+    for (const Rank& rank : ranks) sharers.push_back(users[memory_of(rank)]);
     return sharers;
 }
 

@@ -7,7 +7,7 @@
 namespace rollcall {
 
 struct DealOptions {
-    std::optional<int> gpus_per_task;  ///< `-g`
+    std::optional<int> gpus_per_task;  ///< `-g`, for the tasks that have none of their own
     bool share_gpus = false;           ///< tasks may share a GPU when there are too few
 };
 
@@ -18,7 +18,8 @@ struct Deal {
     std::vector<Finding> findings;
 };
 
-/// GPUs that only one task of a host sees are all that task's. Those that several see are dealt one each.
+/// GPUs that only one task of a host sees are all that task's. Those that several see are dealt one each. One GPU
+/// dealt on two hosts, as containers can be, is an ERROR.
 Deal deal_gpus(const std::vector<Task>& tasks, const DealOptions& options);
 
 /// A rank for each task, in host memory.

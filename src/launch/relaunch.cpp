@@ -51,8 +51,14 @@ std::vector<std::string> relaunch_words(const Launch& launch, const std::vector<
     return launch.launcher == Launcher::torchrun ? torchrun_words(hosts) : mpirun_words(tasks, hosts);
 }
 
-std::vector<std::string> relaunch_words(const Environment& environment, const std::vector<Task>& tasks) {
-    return relaunch_words(detect_launch(environment, {}, MpiFlavour::open_mpi), tasks);
+std::vector<std::string> common_settings_words(const std::vector<Task>& tasks) {
+    Words words;
+    for (const Fact& fact : facts_of(tasks)) {
+        if (!fact.host.empty() || !(fact.key.starts_with("NCCL_") || fact.key == "CUDA_VISIBLE_DEVICES")) continue;
+        if (words.empty()) words.emplace_back("env");
+        words.push_back(fmt::format("{}={}", fact.key, fact.value));
+    }
+    return words;
 }
 
 }  // namespace rollcall

@@ -24,6 +24,9 @@ struct Gpu {
     }
 };
 
+/// A bit for each CPU, 64 to a word.
+using CpuMask = std::vector<std::uint64_t>;
+
 /// What one process of the job finds around itself. A list of tasks is indexed by process.
 struct Task {
     std::string host;
@@ -33,6 +36,13 @@ struct Task {
     std::string gpu_problem;  ///< why it cannot use GPUs, and the fix; empty when it can
     int allocated_gpus = 0;   ///< that Slurm gave its host; 0 when unknown
     Environment settings;     ///< variables and versions, to be stored
+    int bound_gpus = 0;       ///< that Slurm set aside for this task alone; 0 when it did not
+    int asked_gpus = 0;       ///< its own `-g`; 0 when it has none
+    CpuMask cpus;             ///< that it may run on; empty when unknown
+
+    std::string test;
+    std::string version;
+    Environment call_options;  ///< the values of the options that shape the calls, by flag
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -42,6 +52,12 @@ struct Task {
         visit("gpu_problem", self.gpu_problem);
         visit("allocated_gpus", self.allocated_gpus);
         visit("settings", self.settings);
+        visit("bound_gpus", self.bound_gpus);
+        visit("asked_gpus", self.asked_gpus);
+        visit("cpus", self.cpus);
+        visit("test", self.test);
+        visit("version", self.version);
+        visit("call_options", self.call_options);
     }
 };
 

@@ -7,8 +7,14 @@
 #include <algorithm>
 
 #include "backends/nccl/nccl_backend.hpp"
+#include "core/bytes.hpp"
 #include "core/text.hpp"
+#include "core/version.hpp"
 #include "job/mpi_job.hpp"
+#include "launch/affinity.hpp"
+#include "launch/agreement.hpp"
+#include "launch/allotment.hpp"
+#include "launch/nccl_settings.hpp"
 
 namespace rollcall {
 namespace {
@@ -34,6 +40,55 @@ std::string who_lacks_fp8(const std::vector<Task>& tasks, const std::vector<Rank
     return "";
 }
 
+/// With the defaults filled in, so that `-e 1K -n 20` equals `-e 1024`.
+Environment call_options(const TestOptions& options) {
+    constexpr const char* placements[] = {"out", "in", "both"};
+    const SweepOptions& sweep = options.sweep;
+    const SizeRange range = plan_sizes(sweep.sizes, MiB);
+    const auto unless_zero = [](std::uint64_t number) { return number == 0 ? "" : std::to_string(number); };
+    return {{"--backend", std::string(name_of(options.backend))},
+            {"-b", std::to_string(range.min_bytes)},
+            {"-e", sweep.sizes.max_bytes ? std::to_string(*sweep.sizes.max_bytes) : ""},
+            {"-i", unless_zero(range.step_bytes)},
+            {"-f", unless_zero(range.step_factor)},
+            {"-d", std::string(sweep.type ? name_of(*sweep.type) : "all")},
+            {"-o", std::string(sweep.op ? name_of(*sweep.op) : "all")},
+            {"-r", sweep.root == SweepOptions::every_root ? "all" : std::to_string(sweep.root)},
+            {"--placement", placements[static_cast<int>(sweep.placement)]},
+            {"-c", std::to_string(options.meter.checks)},
+            {"-n", std::to_string(options.meter.iterations)},
+            {"-w", std::to_string(options.meter.warmups)}};
+}
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+    items.insert(items.end(), more.begin(), more.end());
+}
+
+void seat_in_host_memory(const Invocation& invocation, const std::vector<Task>& tasks, bool joined_by_mpi, Deal& deal) {
+    const bool is_by_default = invocation.options.backend == BackendKind::automatic;
+    if (joined_by_mpi || tasks.size() == 1) {
+        deal = deal_host_memory(tasks);
+        if (is_by_default) deal.notes.emplace_back("no GPU was found, so this tests MPI in host memory.");
+        return;
+    }
+    deal.findings.push_back(
+        {Verdict::error, -1, "",
+         fmt::format("{}the mpi back end needs MPI to join the {} processes, which it did not under {}. {}",
+                     is_by_default ? "no GPU was found, and " : "", tasks.size(), invocation.launch.description,
+                     invocation.launch.mpi_fix)});
+}
+
+void seat_on_gpus(const TestOptions& options, const std::vector<Task>& tasks, Roster& roster) {
+    Deal& deal = roster.deal;
+    deal = deal_gpus(tasks, options.deal);
+    roster.lacks_fp8 = who_lacks_fp8(tasks, deal.ranks);
+    roster.slow_hint = cpu_shortage(tasks, deal.ranks);
+    for (const std::string& note : {roster.slow_hint, gpu_isolation(tasks, deal.ranks)}) {
+        if (!note.empty()) deal.notes.push_back(note);
+    }
+}
+
 }  // namespace
 
 Task survey_task(const Invocation& invocation) {
@@ -46,27 +101,35 @@ Task survey_task(const Invocation& invocation) {
     task.settings.erase("OMPI_MCA_orte_ess_node_rank");
     task.settings["kernel"] = system.release;
     task.settings["mpi_version"] = mpi_library_version();
+    task.settings["launcher"] = invocation.launch.description;
+    task.test = invocation.collective->name;
+    task.version = version();
+    task.call_options = call_options(invocation.options);
     if (invocation.options.backend == BackendKind::mpi) return task;
 
+    task.settings.merge(nccl_settings(environment));
+    task.cpus = allowed_cpus();
+    task.asked_gpus = invocation.options.deal.gpus_per_task.value_or(0);
     task.gpu_sign = invocation.options.deal.gpus_per_task ? "-g is given" : gpu_sign(environment);
-    task.allocated_gpus = integer_of(environment, "SLURM_GPUS_ON_NODE").value_or(0);
+    read_gpu_allotment(environment, invocation.options.launch.launcher, task);
     survey_gpus(task);
     return task;
 }
 
-Roster make_roster(const TestOptions& options, const std::vector<Task>& tasks) {
+Roster make_roster(const Invocation& invocation, const std::vector<Task>& tasks, bool joined_by_mpi) {
+    const TestOptions& options = invocation.options;
     Roster roster{.backend = choose_backend(options.backend, tasks)};
     Deal& deal = roster.deal;
+    const Agreement agreement = check_agreement(tasks, roster.backend);
     if (roster.backend == BackendKind::mpi) {
-        deal = deal_host_memory(tasks);
-        if (options.backend == BackendKind::automatic) {
-            deal.notes.emplace_back("no GPU was found, so this tests MPI in host memory.");
-        }
+        seat_in_host_memory(invocation, tasks, joined_by_mpi, deal);
     } else {
         deal.findings = gpu_problems(options, tasks);
-        if (deal.findings.empty()) deal = deal_gpus(tasks, options.deal);
-        roster.lacks_fp8 = who_lacks_fp8(tasks, deal.ranks);
+        if (deal.findings.empty() && agreement.findings.empty()) seat_on_gpus(options, tasks, roster);
     }
+    append(deal.notes, agreement.notes);
+    append(deal.findings, agreement.findings);
+    append(deal.findings, invocation.launch.findings);
 
     if (roster.can_run() && options.expect_ranks && *options.expect_ranks != std::ssize(deal.ranks)) {
         std::vector<std::string> hosts;

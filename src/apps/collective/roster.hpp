@@ -9,6 +9,7 @@ struct Roster {
     BackendKind backend = BackendKind::mpi;
     Deal deal;
     std::string lacks_fp8;
+    std::string slow_hint;  ///< one of the notes, if it could explain a SLOW
 
     bool can_run() const { return verdict_of(deal.findings) < Verdict::error; }
 
@@ -18,12 +19,14 @@ struct Roster {
         visit("notes", self.deal.notes);
         visit("findings", self.deal.findings);
         visit("lacks_fp8", self.lacks_fp8);
+        visit("slow_hint", self.slow_hint);
     }
 };
 
 /// What this process finds around itself.
 Task survey_task(const Invocation& invocation);
 
-Roster make_roster(const TestOptions& options, const std::vector<Task>& tasks);
+/// `joined_by_mpi` is false when the processes met by rendezvous.
+Roster make_roster(const Invocation& invocation, const std::vector<Task>& tasks, bool joined_by_mpi);
 
 }  // namespace rollcall
