@@ -30,12 +30,11 @@ std::string named(std::string_view noun, const Bitmap& bitmap) {
     return fmt::format("{}{} {}", noun, members.size() == 1 ? "" : "s", fold_ranges(members));
 }
 
-/// Only CPUs and memory.
 Topology load_topology() {
     hwloc_topology_t handle = nullptr;
     if (hwloc_topology_init(&handle) != 0) throw Failure("hwloc could not start");
     Topology topology(handle, hwloc_topology_destroy);
-    hwloc_topology_set_all_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_NONE);
+    hwloc_topology_set_cache_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_NONE);
     // x86 runs on every CPU in turn, and the others open displays, GPUs or PCI devices.
     for (const char* component : {"x86", "gl", "opencl", "cuda", "nvml", "rsmi", "levelzero", "pci"}) {
         hwloc_topology_set_components(handle, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);

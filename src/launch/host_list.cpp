@@ -57,20 +57,21 @@ private:
             if (rest_.front() == ']') refuse("a ']' has no '['");
             const Names endings =
                 rest_.front() == '[' ? bracket() : Names{std::string(take(rest_.find_first_of("[], \t\n")))};
-            names = product(names, endings);
+            // In Slurm's order the last bracket varies fastest, then the first, then the second.
+            const bool is_last = rest_.find('[') >= rest_.find_first_of(separators);
+            names = product(names, endings, is_last);
         }
         return names;
     }
 
-    Names product(const Names& starts, const Names& endings) const {
+    Names product(const Names& starts, const Names& endings, bool endings_vary_fastest) const {
         require_room(starts.size() * endings.size());
         Names names;
         names.reserve(starts.size() * endings.size());
-        for (const std::string& start : starts) {
-            for (const std::string& ending : endings) {
-                if (start.size() + ending.size() > longest_name) refuse("a name is too long");
-                names.push_back(start + ending);
-            }
+        for (std::size_t i = 0; i < starts.size() * endings.size(); ++i) {
+            names.push_back(endings_vary_fastest ? starts[i / endings.size()] + endings[i % endings.size()]
+                                                 : starts[i % starts.size()] + endings[i / starts.size()]);
+            if (names.back().size() > longest_name) refuse("a name is too long");
         }
         return names;
     }
