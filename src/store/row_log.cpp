@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <tuple>
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -16,8 +17,6 @@ namespace rollcall::store {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view log_kind = "rows";
 
 // A log that was read only in part must not pass for a torn one, which would be stored and removed.
 std::optional<std::string> content_of(const fs::path& log) {
@@ -42,8 +41,8 @@ bool seems_handed_over(const fs::path& log) {
 
 void mark_ended_early(RunRecord& record) {
     record.findings.push_back({.kind = Verdict::incomplete,
-                               .text = fmt::format("the job ended early, without a verdict; a later run stored the {} "
-                                                   "that it had finished",
+                               .text = fmt::format("the job ended early, without a verdict; the {} that it had "
+                                                   "finished came from its log",
                                                    count_of(record.rows.size(), "row"))});
     record.run.verdict = verdict_of(record.findings);
     record.run.finished.clear();
@@ -104,11 +103,12 @@ void RowLog::remove() {
     settled_ = true;
 }
 
-std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now) {
+std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now, bool unseen_are_dead) {
     std::vector<DeadLog> logs;
     for (const auto& [path, owner] : siblings_of(file, log_kind)) {
         const Life life = life_of(owner);
-        const bool dead = life == Life::dead || (life == Life::unknown && silence_of(path, now) > log_stale_after);
+        const bool dead = life == Life::dead ||
+                          (life == Life::unknown && (unseen_are_dead || silence_of(path, now) > log_stale_after));
         if (!dead && !seems_handed_over(path)) continue;
         const auto content = content_of(path);
         if (!content) continue;
@@ -117,7 +117,11 @@ std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now) {
         if (state.record && !state.whole) mark_ended_early(*state.record);
         logs.push_back({path, content->size(), std::move(state.record), !state.whole});
     }
-    std::ranges::sort(logs, {}, [](const DeadLog& log) { return log.record ? log.record->run.run_id : ""; });
+    std::ranges::sort(logs, {}, [](const DeadLog& log) {
+        // A run has two logs when another process took over from the one that died.
+        return std::tuple(log.record ? log.record->run.run_id : "", log.partial,
+                          log.record ? -std::ssize(log.record->rows) : 0);
+    });
     return logs;
 }
 

@@ -13,6 +13,8 @@
 
 namespace rollcall::store {
 
+constexpr std::string_view log_kind = "rows";
+
 /// A running job's own file of finished rows, `FILE.rows.OWNER`.
 class RowLog {
 public:
@@ -58,8 +60,9 @@ struct DeadLog {
     bool partial = false;             ///< the job never reached a verdict, and the record says so
 };
 
-/// The logs beside `file` that their jobs will not publish, oldest run first.
-std::vector<DeadLog> dead_logs(const std::filesystem::path& file, Stamp now);
+/// The logs beside `file` that their jobs will not publish, oldest run first, and the fullest log of a run first.
+/// With `unseen_are_dead`, a job that cannot be seen from this host need not have been silent.
+std::vector<DeadLog> dead_logs(const std::filesystem::path& file, Stamp now, bool unseen_are_dead = false);
 
 /// Removes the log, unless its job has turned out to be alive and has added to it.
 void remove_if_unchanged(const DeadLog& log);

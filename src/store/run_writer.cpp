@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "core/errors.hpp"
@@ -11,6 +12,7 @@
 #include "store/destination.hpp"
 #include "store/lock.hpp"
 #include "store/log_format.hpp"
+#include "store/owner.hpp"
 #include "store/results_file.hpp"
 #include "store/row_log.hpp"
 
@@ -38,28 +40,31 @@ void replace(const fs::path& file, const fs::path& work, const Lock& lock) {
     }
 }
 
-std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord& whole) {
-    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.room()));
+/// `whole` is null when there are only logs to store.
+std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord* whole,
+                                       bool unseen_are_dead) {
+    const auto is_whole = [&](const std::string& id) { return whole != nullptr && id == whole->run.run_id; };
+    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.room()), unseen_are_dead);
     std::vector<NewRun> runs;
     for (const auto& log : logs) {
-        if (log.record && log.record->run.run_id != whole.run.run_id) runs.push_back({&*log.record, log.partial});
+        if (log.record && !is_whole(log.record->run.run_id)) runs.push_back({&*log.record, log.partial});
     }
-    runs.push_back({&whole});
+    if (whole != nullptr) runs.push_back({whole});
 
     const fs::path work = lock.room() / "work.h5";
     std::vector<std::string> stored = copy_and_append(file, work, runs);
     if (!stored.empty()) replace(file, work, lock);
     for (const auto& log : logs) remove_if_unchanged(log);
-    std::erase(stored, whole.run.run_id);
+    std::erase_if(stored, is_whole);
     return stored;
 }
 
-std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord& whole) {
+std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord* whole, bool unseen_are_dead) {
     constexpr int most_attempts = 3;
     for (int attempt = 1;; ++attempt) {
         const Lock lock(file);
         try {
-            return publish_under(lock, file, whole);
+            return publish_under(lock, file, whole, unseen_are_dead);
         } catch (const Failure&) {
             // A job that was suspended wakes to find its lock broken.
             if (lock.held() || attempt == most_attempts) throw;
@@ -67,7 +72,32 @@ std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord&
     }
 }
 
+std::vector<KeptLog> kept_logs(const fs::path& file) {
+    const Stamp now = file_system_now(file.parent_path() / ".");
+    std::vector<KeptLog> kept;
+    for (const auto& [path, owner] : siblings_of(file, log_kind)) {
+        KeptLog log{path, owner.host, owner.pid, KeptLog::Reason::unreadable,
+                    std::chrono::duration_cast<std::chrono::seconds>(silence_of(path, now))};
+        const Life life = life_of(owner);
+        if (life == Life::alive) log.reason = KeptLog::Reason::running;
+        if (life == Life::unknown && log.silence <= log_stale_after) log.reason = KeptLog::Reason::unseen;
+        kept.push_back(log);
+    }
+    std::ranges::sort(kept, {}, &KeptLog::path);
+    return kept;
+}
+
 }  // namespace
+
+Recovered recover_runs(const fs::path& file, bool unseen_are_dead) {
+    try {
+        const fs::path path = replaceable_path(file);
+        if (siblings_of(path, log_kind).empty()) return {};
+        return {lock_and_publish(path, nullptr, unseen_are_dead), kept_logs(path)};
+    } catch (const std::runtime_error& error) {
+        throw Failure(cannot_store(file, error));
+    }
+}
 
 void require_appendable(const fs::path& file) {
     try {
@@ -104,7 +134,7 @@ std::vector<std::string> RunWriter::publish(const RunRecord& whole) {
     log_->try_add_and_sync(whole_entry(whole));
     try {
         // A run can take days, and what was true of the path at its start may no longer be.
-        auto recovered = lock_and_publish(replaceable_path(file_), whole);
+        auto recovered = lock_and_publish(replaceable_path(file_), &whole, false);
         log_->remove();
         return recovered;
     } catch (const std::exception& error) {

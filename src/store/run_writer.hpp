@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -16,6 +17,26 @@ class RowLog;
 /// Throws UsageError, with the path, the cause and the fix, unless a run could be appended to `file`. A file that is
 /// missing or empty counts as new. Changes and creates nothing.
 void require_appendable(const std::filesystem::path& file);
+
+/// A row log that `recover_runs` did not store.
+struct KeptLog {
+    enum class Reason { running, unseen, unreadable };
+
+    std::filesystem::path path;
+    std::string host;
+    int pid = 0;
+    Reason reason = Reason::running;
+    std::chrono::seconds silence{};
+};
+
+struct Recovered {
+    std::vector<std::string> run_ids;
+    std::vector<KeptLog> kept;
+};
+
+/// Stores the runs in dead jobs' logs, as `RunWriter::publish` does, with no new run. With `unseen_are_dead`, a job
+/// that cannot be seen from this host counts as dead at once. Throws Failure.
+Recovered recover_runs(const std::filesystem::path& file, bool unseen_are_dead);
 
 /// Takes one run into a results file. If it is never published, the next run on that file stores what it logged.
 /// One thread at a time may use it.

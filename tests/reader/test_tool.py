@@ -1,5 +1,8 @@
 """The `rollcall` program."""
 
+import os
+import subprocess
+
 from programs import BIN, ProgramTest
 
 
@@ -13,7 +16,7 @@ class CommandLine(ProgramTest):
         self.assertRegex(self.rollcall("--version").stdout, r"\Arollcall \d+\.\d+\.\d+\n\Z")
 
     def test_each_help_has_examples(self):
-        for subcommand in ([], ["list"], ["show"]):
+        for subcommand in ([], ["list"], ["show"], ["recover"]):
             self.assertIn("Example", self.rollcall(*subcommand, "--help").stdout)
 
     def test_bad_input_gets_one_line(self):
@@ -71,3 +74,32 @@ class Show(ProgramTest):
         self.rename_runs("red\x1b[31m\nline")
         for output in (self.rollcall("show").stdout, self.shown("last")):
             self.assertIn("red\\x1b[31m\\x0aline", output)
+
+
+class Recover(ProgramTest):
+    def killed_run(self):
+        """Returns the log of a run that was killed after its first row."""
+        command = [BIN / "allreduce_test", "--backend", "mpi", "--results", self.file, "-e", "64M", "-i", "1K"]
+        variables = {**os.environ, **self.mpi_settings, "OMPI_MCA_ess_singleton_isolated": "1"}
+        with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as job:
+            next(line for line in job.stdout if not line.startswith("#") and line.strip())
+            job.kill()
+        (log,) = self.folder.glob("results.h5.rows.*")
+        return log
+
+    def test_a_killed_job_is_stored_once(self):
+        self.killed_run()
+        self.assertRegex(self.rollcall("recover").stdout, r"\AStored run .* allreduce, \d+ rows?, INCOMPLETE\.\n\Z")
+        self.assertIn("Nothing to recover", self.rollcall("recover").stdout)
+        self.assertEqual(list(self.table("runs")["partial"]), [True])
+
+    def test_a_job_on_another_host_is_left_until_it_is_assumed_dead(self):
+        self.killed_run().rename(self.folder / "results.h5.rows.node07_1_1_1_0000000001")
+        self.assertRegex(self.rollcall("recover").stdout, r"\ALeft .* on node07 may be alive.*--assume-dead")
+        self.assertFalse(self.file.exists())
+        self.assertIn("Stored run", self.rollcall("recover", self.file, "--assume-dead").stdout)
+
+    def test_a_wrong_name_is_refused(self):
+        self.assert_tool_refuses("there is no typo.h5", "recover", "typo.h5")
+        self.file.write_text("not HDF5")
+        self.assert_tool_refuses("not an HDF5 file", "recover")

@@ -15,6 +15,7 @@
 #include "core/verdict.hpp"
 #include "core/version.hpp"
 #include "list.hpp"
+#include "recover.hpp"
 #include "show.hpp"
 
 namespace rollcall {
@@ -55,12 +56,28 @@ void add_show(CLI::App& app) {
     command->callback([options] { print(show(*options)); });
 }
 
+void add_recover(CLI::App& app) {
+    const auto options = std::make_shared<RecoverOptions>(RecoverOptions{.file = default_results_file()});
+    CLI::App* const command = app.add_subcommand("recover", "Store the rows that killed jobs had finished");
+    command->add_option("FILE", options->file, "The results file (default: $ROLLCALL_RESULTS, else results.h5)")
+        ->type_name("");
+    command->add_flag("--assume-dead", options->assume_dead,
+                      "Take jobs on other hosts for dead now, not after 10 minutes\n"
+                      "of silence. One that is alive loses nothing");
+    command->footer(
+        "Examples:\n"
+        "  rollcall recover\n"
+        "  rollcall recover nightly.h5 --assume-dead");
+    command->callback([options] { print(recover(*options)); });
+}
+
 void run(int argc, char** argv) {
     CLI::App app("Rollcall's tool for the login node. It needs neither MPI nor a GPU.", "rollcall");
     app.set_version_flag("--version", fmt::format("rollcall {}", version()), "Print the version and exit");
     app.require_subcommand(0, 1);
     add_list(app);
     add_show(app);
+    add_recover(app);
     app.footer(
         "Examples:\n"
         "  rollcall list               name the tests\n"

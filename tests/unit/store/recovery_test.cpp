@@ -7,6 +7,7 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "fixture.hpp"
+#include "store/log_format.hpp"
 #include "store/results_reader.hpp"
 #include "store/row_log.hpp"
 #include "store/run_writer.hpp"
@@ -17,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::ThrowsMessage;
@@ -135,6 +137,57 @@ TEST_F(Recovery, AJobWronglyTakenForDeadThatThenDiesLosesNoRow) {
     append(sample_run("b"));
     EXPECT_THAT(stored_ids(), ElementsAre("a", "suspended", "b"));
     EXPECT_EQ(read_run(file, "suspended").rows, whole.rows);
+}
+
+TEST_F(Recovery, NeedsNoNewRun) {
+    EXPECT_THAT(recover_runs(file, false).run_ids, IsEmpty());
+    EXPECT_THAT(scratch.names(), IsEmpty());
+
+    killed_job(sample_run("killed"));
+    EXPECT_THAT(recover_runs(file, false).run_ids, ElementsAre("killed"));
+    EXPECT_EQ(read_run(file, "killed").rows, sample_run("killed").rows);
+    EXPECT_THAT(scratch.names(), ElementsAre("results.h5"));
+}
+
+TEST_F(Recovery, OnlyAJobThatCannotBeSeenMayBeAssumedDead) {
+    move_to_another_host(killed_job(sample_run("remote")), 1min);
+    const Recovered patient = recover_runs(file, false);
+    EXPECT_THAT(patient.run_ids, IsEmpty());
+    EXPECT_THAT(patient.kept, ElementsAre(Field(&KeptLog::reason, KeptLog::Reason::unseen)));
+
+    const RunWriter live(file, start_of(sample_run("live")));
+    const Recovered hasty = recover_runs(file, true);
+    EXPECT_THAT(hasty.run_ids, ElementsAre("remote"));
+    EXPECT_THAT(hasty.kept, ElementsAre(Field(&KeptLog::reason, KeptLog::Reason::running)));
+}
+
+TEST_F(Recovery, TheLogOfALeadWhoseRunAnotherStoredChangesNothing) {
+    move_to_another_host(killed_job(sample_run("run", 5)), 0s);
+    append(sample_run("run", 4));
+    const std::string before = scratch.read(file);
+    ASSERT_EQ(logs().size(), 1U);
+
+    EXPECT_THAT(recover_runs(file, true).run_ids, IsEmpty());
+    EXPECT_TRUE(scratch.read(file) == before);
+    EXPECT_THAT(logs(), IsEmpty());
+}
+
+TEST_F(Recovery, AProcessThatTakesOverDropsTheLogOfALeadOnItsHost) {
+    killed_job(sample_run("run", 5));
+    EXPECT_THAT(append(sample_run("run", 4)), IsEmpty());
+    EXPECT_THAT(stored_ids(), ElementsAre("run"));
+    EXPECT_EQ(read_run(file, "run"), sample_run("run", 4));
+    EXPECT_THAT(logs(), IsEmpty());
+}
+
+TEST_F(Recovery, OfSeveralLogsOfOneRunTheOneWithAVerdictIsStored) {
+    const RunRecord whole = sample_run("run", 2);
+    for (int rows = 1; rows < 4; ++rows) killed_job(sample_run("run", rows));
+    store::RowLog(file, start_of(whole)).add(store::whole_entry(whole));
+    for (int rows = 4; rows < 7; ++rows) killed_job(sample_run("run", rows));
+
+    EXPECT_THAT(recover_runs(file, false).run_ids, ElementsAre("run"));
+    EXPECT_EQ(read_run(file, "run"), whole);
 }
 
 TEST_F(Recovery, TheLogsOfAnotherResultsFileAreLeftAlone) {

@@ -1,0 +1,46 @@
+#include "recover.hpp"
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "store/results_reader.hpp"
+#include "store/run_writer.hpp"
+
+namespace rollcall {
+namespace {
+
+std::string why_kept(const KeptLog& log, bool assume_dead) {
+    if (log.reason == KeptLog::Reason::running) return fmt::format("its job is running here, as pid {}.", log.pid);
+    if (log.reason == KeptLog::Reason::unseen && !assume_dead) {
+        return fmt::format("its job on {} may be alive, as it wrote {} s ago. If it is dead, pass --assume-dead.",
+                           log.host, log.silence.count());
+    }
+    return "it is unreadable, from a newer Rollcall, or still being written.";
+}
+
+}  // namespace
+
+std::string recover(const RecoverOptions& options) {
+    require_appendable(options.file);
+    const Recovered recovered = recover_runs(options.file, options.assume_dead);
+    const std::string file = one_line(shell_line({options.file}));
+
+    std::string text;
+    for (const std::string& id : recovered.run_ids) {
+        const RunRecord record = read_run(options.file, id);
+        text += fmt::format("Stored run {} in {}: {}, {}, {}.\n", one_line(id), file, one_line(record.run.test),
+                            count_of(record.rows.size(), "row"), name_of(record.run.verdict));
+    }
+    for (const KeptLog& log : recovered.kept) {
+        text += one_line(fmt::format("Left {}: {}", log.path.filename().string(), why_kept(log, options.assume_dead)));
+        text += '\n';
+    }
+    if (!text.empty()) return text;
+    if (!std::filesystem::exists(options.file)) {
+        throw UsageError(fmt::format("there is no {}, and no job left rows for it. Name the results file.", file));
+    }
+    return fmt::format("Nothing to recover for {}.\n", file);
+}
+
+}  // namespace rollcall
