@@ -53,6 +53,8 @@ public:
     virtual std::uint64_t read(int local, const std::byte* element, std::uint64_t bytes) = 0;
 
     virtual std::unique_ptr<Operation> prepare(const Call& call) = 0;
+    /// Whether calls return before their work is done, so that a whole loop may be under way unseen.
+    virtual bool queues_work() const = 0;
     virtual void wait() = 0;
     /// How long what `work` queues takes on each of the process's ranks.
     virtual std::vector<double> time_us(const std::function<void()>& work) = 0;

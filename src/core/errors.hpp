@@ -11,18 +11,29 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+/// A file that is sound, but that another program holds for now.
+class FileInUse : public UsageError {
+public:
+    using UsageError::UsageError;
+};
+
 constexpr int usage_exit_code = 2;
 
 /// The set-up is wrong, or CUDA, NCCL or MPI failed. Whoever catches it adds the host.
 class Failure : public std::runtime_error {
 public:
-    explicit Failure(const std::string& message, int rank = -1) : std::runtime_error(message), rank_(rank) {}
+    explicit Failure(const std::string& message, int rank = -1, bool is_a_peers = false)
+        : std::runtime_error(message), rank_(rank), is_a_peers_(is_a_peers) {}
 
     /// The rank whose call failed, or -1 for the whole process.
     int rank() const { return rank_; }
 
+    /// Whether it only follows from another process's failure, which is then the one to report.
+    bool is_a_peers() const { return is_a_peers_; }
+
 private:
     int rank_;
+    bool is_a_peers_;
 };
 
 }  // namespace rollcall

@@ -20,7 +20,10 @@ constexpr VerdictFacts facts[] = {
 }  // namespace
 
 std::string_view name_of(Verdict verdict) { return facts[static_cast<int>(verdict)].word; }
-int exit_code(Verdict verdict) { return facts[static_cast<int>(verdict)].exit_code; }
+
+int exit_code(Verdict verdict, int signal) {
+    return signal != 0 && verdict < Verdict::error ? 128 + signal : facts[static_cast<int>(verdict)].exit_code;
+}
 
 std::optional<Verdict> verdict_named(std::string_view word) {
     for (const auto& known : facts) {

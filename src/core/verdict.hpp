@@ -11,6 +11,8 @@ enum class Verdict { pass, skipped, slow, incomplete, error, hung, corrupt };
 /// `PASS`, `SLOW`, ...
 std::string_view name_of(Verdict verdict);
 std::optional<Verdict> verdict_named(std::string_view word);
-int exit_code(Verdict verdict);
+
+/// 128 + `signal` for a run that a signal ended before anything worse than INCOMPLETE was found.
+int exit_code(Verdict verdict, int signal = 0);
 
 }  // namespace rollcall

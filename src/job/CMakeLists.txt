@@ -1,1 +1,4 @@
-rollcall_folder(job SOURCES mpi_check.cpp mpi_job.cpp PUBLIC rollcall_core PRIVATE MPI::MPI_C)
+rollcall_folder(job
+    SOURCES addresses.cpp assembly.cpp mpi_check.cpp mpi_job.cpp net.cpp side_channel.cpp tcp_job.cpp watchdog.cpp
+    PUBLIC rollcall_judge rollcall_launch Threads::Threads
+    PRIVATE MPI::MPI_C asio_headers rt)

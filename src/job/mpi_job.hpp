@@ -3,13 +3,17 @@
 #include <memory>
 
 #include "job/job.hpp"
+#include "launch/launcher.hpp"
 
 namespace rollcall {
 
-/// Starts MPI, which ends with the returned job. A program may call this once.
-std::unique_ptr<Job> join_mpi_job();
+/// Starts MPI, which ends when the job is left. A program may call this once. When `alone`, the process makes a world
+/// of its own, whatever started it.
+std::unique_ptr<Job> join_mpi_job(bool alone);
 
-/// Such as `Open MPI v4.1.4`. Needs no job.
+// These need no job.
+MpiFlavour mpi_flavour();
+/// Such as `Open MPI v4.1.4`.
 std::string mpi_library_version();
 
 }  // namespace rollcall

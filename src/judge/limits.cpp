@@ -28,7 +28,7 @@ void judge_series(const Run& run, const std::vector<Row>& rows, bool largest_ran
     const Row& smallest =
         *std::ranges::min_element(rows, {}, [](const Row& row) { return std::pair(row.bytes, -row.time_us); });
 
-    if (run.ranks > 1 && largest.busbw < run.min_busbw) {
+    if (largest.busbw < run.min_busbw) {
         findings.push_back({largest_ran ? Verdict::slow : Verdict::incomplete, -1, "",
                             fmt::format("busbw is {:.4g} GB/s at {}, under the limit of {:g}. {}", largest.busbw,
                                         describe(largest), run.min_busbw,
@@ -46,7 +46,8 @@ void judge_series(const Run& run, const std::vector<Row>& rows, bool largest_ran
 
 }  // namespace
 
-std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran) {
+std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran, bool shares_gpus) {
+    const bool measures_links = run.ranks > 1 && !shares_gpus;
     std::vector<Finding> findings;
     std::vector<std::string> empty_types;
     for (auto first = rows.begin(), last = first; first != rows.end(); first = last) {
@@ -54,7 +55,7 @@ std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, 
             return row.dtype != first->dtype || row.op != first->op || row.root != first->root;
         });
         if (const auto judged = judged_rows({first, last}); !judged.empty()) {
-            judge_series(run, judged, largest_ran, findings);
+            if (measures_links) judge_series(run, judged, largest_ran, findings);
         } else if (std::ranges::count(empty_types, first->dtype) == 0) {
             empty_types.push_back(first->dtype);
         }
@@ -65,9 +66,11 @@ std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, 
              fmt::format("nothing was tested for {}: on {}, every size rounds down to no elements. Raise -e.",
                          list_of(empty_types, 12), count_of(run.ranks, "rank"))});
     }
-    if (run.ranks == 1 && run.min_busbw > 0) {
+    if (!measures_links && (run.min_busbw > 0 || run.max_latency_us > 0)) {
         findings.push_back({Verdict::incomplete, -1, "",
-                            "--min-busbw cannot be judged: one rank measures no link. Start two or more."});
+                            shares_gpus
+                                ? "the limits cannot be judged: ranks that share a GPU measure no link."
+                                : "the limits cannot be judged: one rank measures no link. Start two or more."});
     }
     return findings;
 }

@@ -9,6 +9,8 @@ namespace rollcall {
 /// that has only those is INCOMPLETE.
 ///
 /// `largest_ran` is false when memory cut the sweep short. A small size that misses a bandwidth limit proves nothing.
-std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran);
+/// Nor does any time on one rank, or on ranks that take turns on a GPU.
+std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran,
+                                  bool shares_gpus = false);
 
 }  // namespace rollcall

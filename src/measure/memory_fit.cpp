@@ -57,13 +57,16 @@ MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const 
     note_busy_gpus(ranks, memory, fit);
     if (first_too_large == sizes.end()) return fit;
 
-    const std::string why = fmt::format("{} needs {} of buffers and room for the library, and {}",
-                                        format_bytes(*first_too_large), format_bytes(needed(*first_too_large)),
-                                        describe_memory(tightest, memory[tightest.rank], sharers[tightest.rank]));
+    const Memory& its_memory = memory[tightest.rank];
+    const std::string why =
+        fmt::format("{} needs {} of buffers, and there is room for {} beside the library: {}",
+                    format_bytes(*first_too_large), format_bytes(needed(*first_too_large)),
+                    format_bytes(usable(tightest)), describe_memory(tightest, its_memory, sharers[tightest.rank]));
     if (plan.range.max_was_asked || fit.sizes == 0) {
-        fit.findings.push_back({Verdict::incomplete, tightest.rank, tightest.host,
-                                fmt::format("{} did not run. {}. Free the memory, or ask for less.",
-                                            count_of(sizes.size() - fit.sizes, "size"), why)});
+        fit.findings.push_back(
+            {Verdict::incomplete, tightest.rank, tightest.host,
+             fmt::format("{} did not run. {}. {}", count_of(sizes.size() - fit.sizes, "size"), why,
+                         is_busy(tightest, its_memory) ? "End that process, or ask for less." : "Ask for less.")});
     } else {
         fit.notes.push_back(fmt::format("the sweep stops at {}. {}.", format_bytes(sizes[fit.sizes - 1]), why));
     }

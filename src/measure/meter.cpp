@@ -1,6 +1,9 @@
 #include "measure/meter.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 
 #include "job/exchange.hpp"
@@ -43,9 +46,9 @@ private:
 
 }  // namespace
 
-Meter::Meter(Job& job, Backend& backend, const std::vector<Rank>& own_ranks, const BufferBytes& capacity,
-             const MeterOptions& options)
-    : job_(job), backend_(backend), capacity_(capacity), options_(options) {
+Meter::Meter(Job& job, Progress& progress, Backend& backend, const std::vector<Rank>& own_ranks,
+             const BufferBytes& capacity, const MeterOptions& options)
+    : job_(job), progress_(progress), backend_(backend), capacity_(capacity), options_(options) {
     for (int local = 0; local < std::ssize(own_ranks); ++local) {
         buffers_.push_back(backend.allocate(local, capacity));
         seats_.push_back({local, own_ranks[local].rank, buffers_.back()});
@@ -53,12 +56,21 @@ Meter::Meter(Job& job, Backend& backend, const std::vector<Rank>& own_ranks, con
 }
 
 std::optional<Measurement> Meter::measure(const Point& point, const Call& call) {
+    const std::uint64_t bytes = std::max<std::uint64_t>(bytes_of(call), 1);
+    call_s_ *= std::max(1.0, static_cast<double>(bytes) / static_cast<double>(row_bytes_));
+    row_bytes_ = bytes;
+    row_name_ = describe(make_row(call, {0}, options_.average));
+
+    begin("preparing", 0);
     const auto operation = backend_.prepare(call);
     for (const Seat& seat : seats_) set_stage(backend_, seat, call, pattern_for(point, call, -1));
+    backend_.wait();
+    warm_up(*operation);
     Sample own;
     own.times_us = time_us(*operation, call);
     own.mismatches = check(*operation, point, call);
 
+    begin("collecting the results of", 0);
     const std::vector<Sample> samples = gather(job_, own);
     if (!job_.is_lead()) return std::nullopt;
 
@@ -73,30 +85,54 @@ std::optional<Measurement> Meter::measure(const Point& point, const Call& call) 
     return Measurement{std::move(row), std::move(all.mismatches)};
 }
 
+void Meter::begin(std::string_view activity, int calls) {
+    constexpr double margin = 4;
+    const int unseen = backend_.queues_work() ? calls : std::min(calls, 1);
+    progress_.enter(fmt::format("{} {}", activity, row_name_), margin * call_s_ * unseen, calls);
+}
+
+// A step of its own, so that a process that never gets here shows as behind those that wait for it.
+void Meter::meet_before(std::string_view activity) {
+    progress_.enter(fmt::format("waiting to begin {} {}", activity, row_name_));
+    job_.barrier();
+}
+
+void Meter::warm_up(Operation& operation) {
+    if (options_.warmups == 0) return;
+    meet_before("warming up");
+    begin("warming up", options_.warmups);
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < options_.warmups; ++i) {
+        progress_.begin_iteration(i + 1);
+        operation.enqueue(buffers_);
+    }
+    backend_.wait();
+    call_s_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / options_.warmups;
+}
+
 std::vector<double> Meter::time_us(Operation& operation, const Call& call) {
     const Walk walk(buffer_bytes(call), capacity_);
     std::vector<Buffers> slots = buffers_;
 
-    // A process that ran ahead into a library call, waiting for one that has failed, could not be told so.
-    backend_.wait();
-    job_.barrier();
-    for (int i = 0; i < options_.warmups; ++i) operation.enqueue(buffers_);
-    backend_.wait();
-    job_.barrier();
-
+    meet_before("timing");
+    begin("timing", options_.iterations);
     std::vector<double> times = backend_.time_us([&] {
         for (int i = 0; i < options_.iterations; ++i) {
             for (std::size_t local = 0; local < slots.size(); ++local) slots[local] = walk.at(buffers_[local], i);
+            progress_.begin_iteration(i + 1);
             operation.enqueue(slots);
         }
     });
     for (double& time : times) time /= options_.iterations;
+    call_s_ = std::ranges::max(times) / 1e6;
     return times;
 }
 
 std::vector<Mismatch> Meter::check(Operation& operation, const Point& point, const Call& call) {
     std::vector<Mismatch> found(seats_.size());
+    begin("checking", options_.checks);
     for (int check = 0; check < options_.checks; ++check) {
+        progress_.begin_iteration(check + 1);
         const kernels::Pattern pattern = pattern_for(point, call, check);
         for (const Seat& seat : seats_) set_stage(backend_, seat, call, pattern);
         operation.enqueue(buffers_);

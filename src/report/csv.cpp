@@ -23,12 +23,13 @@ bool holds_something(const fs::path& path) {
     return fs::is_regular_file(path, error) && !fs::is_empty(path, error);
 }
 
-// A spreadsheet may have saved the file again, with a byte-order mark and CRLF.
+// A spreadsheet may have saved the file again, with a byte-order mark, quotes and CRLF.
 bool has_our_header(const fs::path& path) {
-    std::string start(header.size() + 5, '\0');
+    std::string start(2 * header.size(), '\0');
     std::ifstream file(path, std::ios::binary);
     start.resize(file.read(start.data(), std::ssize(start)).gcount());
     if (start.starts_with("\xef\xbb\xbf")) start.erase(0, 3);
+    std::erase(start, '"');
     return trim(start.substr(0, start.find('\n'))) == header;
 }
 
@@ -47,7 +48,9 @@ CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
     if (fs::is_directory(path_, error) || !path_.has_filename()) refuse("it is a directory");
     const fs::path written = fs::exists(path_, error) ? path_ : path_.parent_path() / ".";
     if (access(written.c_str(), W_OK) != 0) refuse(std::strerror(errno));
-    if (holds_something(path_) && !has_our_header(path_)) refuse("it holds something other than Rollcall's rows");
+    if (holds_something(path_) && !has_our_header(path_)) {
+        refuse(fmt::format("rows can be appended only below the line {}, and it begins otherwise", header));
+    }
 }
 
 void CsvFile::append(const Run& run, std::span<const Row> rows) {

@@ -107,18 +107,22 @@ std::string format_footer(const RunRecord& record) {
         text += comment("Note: speed was not judged. --min-busbw and --max-latency set limits.");
     }
 
+    // Health checks hold the average against figures from links, so a time that includes a copy stays out of it.
+    const bool all_staged = std::ranges::all_of(record.rows, &Row::staged);
     std::int64_t wrong = 0;
     double busbw_sum = 0;
+    int averaged = 0;
     for (const Row& row : record.rows) {
         wrong += std::max<std::int64_t>(row.wrong, 0);
+        if (row.staged && !all_staged) continue;
         busbw_sum += row.busbw;
+        ++averaged;
     }
     // A health check may read nothing else, so neither line says OK for a run that did not finish its work.
     const bool finished_clean = run.verdict <= Verdict::slow;
     const std::string_view speed = !has_limit ? "" : run.verdict < Verdict::slow ? "OK" : "FAILED";
     text += comment(fmt::format("Out of bounds values : {} {}", wrong, finished_clean ? "OK" : "FAILED"));
-    text += comment(fmt::format("Avg bus bandwidth    : {:g} {}",
-                                busbw_sum / static_cast<double>(std::max<std::size_t>(record.rows.size(), 1)), speed));
+    text += comment(fmt::format("Avg bus bandwidth    : {:g} {}", busbw_sum / std::max(averaged, 1), speed));
     return text + comment("") + comment("Collective test concluded: " + run.program);
 }
 

@@ -1,5 +1,5 @@
 rollcall_folder(collective
-    SOURCES command_line.cpp options.cpp recorder.cpp roster.cpp test_run.cpp
+    SOURCES command_line.cpp options.cpp recorder.cpp roster.cpp sweep.cpp test_run.cpp
     PUBLIC rollcall_measure rollcall_report rollcall_store
     PRIVATE CLI11::CLI11)
 

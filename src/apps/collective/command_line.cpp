@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "job/mpi_job.hpp"
 
 namespace rollcall {
 namespace {
@@ -18,7 +19,7 @@ std::string help_footer(const std::string& program) {
         "Examples:\n"
         "  {0} -d all -e 1M\n"
         "  mpirun -np 8 {0} -b 8 -e 8G --tag rack=7\n"
-        "  srun -N2 --gpus-per-node=8 --mpi=pmix {0} --size 4G --min-busbw 300\n"
+        "  srun -N2 --gpus-per-node=8 {0} --size 4G --min-busbw 300\n"
         "\n"
         "Exit codes: 0 PASS, 1 SLOW, 2 bad arguments, 3 INCOMPLETE, 4 ERROR, 5 HUNG, 6 CORRUPT",
         program);
@@ -58,6 +59,18 @@ void refuse_contradictions(const TestOptions& options) {
     }
 }
 
+/// Even with bad options the processes try to meet, so that they refuse only once.
+void find_launch(Invocation& invocation) {
+    for (const LaunchOptions& options : {invocation.options.launch, LaunchOptions{}}) {
+        try {
+            invocation.launch = detect_launch(invocation.environment, options, mpi_flavour());
+            return;
+        } catch (const UsageError& error) {
+            if (invocation.refusal.empty()) invocation.refusal = error.what();
+        }
+    }
+}
+
 }  // namespace
 
 Invocation read_command_line(const Collective& collective, std::vector<std::string> words, Environment environment) {
@@ -93,6 +106,7 @@ Invocation read_command_line(const Collective& collective, std::vector<std::stri
     } catch (const UsageError& error) {
         invocation.refusal = error.what();
     }
+    find_launch(invocation);
     return invocation;
 }
 

@@ -11,6 +11,7 @@ struct Invocation {
     Environment environment;
 
     TestOptions options;
+    Launch launch;
     std::string help;     ///< to print instead of running, for `--help` and `--version`
     std::string refusal;  ///< what is wrong with the arguments; empty when nothing is
 };

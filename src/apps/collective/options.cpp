@@ -102,10 +102,32 @@ constexpr Flag flags[] = {
     {"Ranks", "--expect-ranks", "N", "End in ERROR unless the job has this many ranks",
      [](TestOptions& o, Text text) { o.expect_ranks = whole_number(text, 1); }},
 
+    {"Launching", "--launcher", "NAME",
+     "auto, mpirun, srun, torchrun, env, or none to keep each\nprocess a run of its own [$ROLLCALL_LAUNCHER, else "
+     "auto]",
+     [](TestOptions& o, Text text) {
+         o.launch.launcher = one_of<Launcher>(text, {"auto", "mpirun", "srun", "torchrun", "env", "none"});
+     },
+     "ROLLCALL_LAUNCHER"},
+    {"Launching", "--rendezvous", "HOST:PORT",
+     "Where process 0 meets the others if MPI cannot join them\n[$ROLLCALL_RENDEZVOUS, else from the launcher]",
+     [](TestOptions& o, Text text) { o.launch.rendezvous = text; }, "ROLLCALL_RENDEZVOUS"},
+    {"Launching", "--bind", "auto|none", "Keep each process on the CPUs near its GPUs [auto]",
+     [](TestOptions& o, Text text) {
+         o.binds = one_of<bool>(text, {"none", "auto"});
+     }},
+    {"Launching", "-T,--timeout", "SECONDS", "HUNG after this long without progress; 0 for never [120]",
+     [](TestOptions& o, Text text) { o.timeout_s = limit(text); }},
+    {"Launching", "--start-timeout", "SECONDS", "The same, until all processes have arrived [600]",
+     [](TestOptions& o, Text text) { o.start_timeout_s = limit(text); }},
+
     {"Limits", "--min-busbw", "GB/S", "SLOW if busbw at the largest size is under this",
      [](TestOptions& o, Text text) { o.min_busbw = limit(text); }},
     {"Limits", "--max-latency", "US", "SLOW if the time at the smallest size is over this",
-     [](TestOptions& o, Text text) { o.max_latency_us = limit(text); }},
+     [](TestOptions& o, Text text) {
+         o.max_latency_us = limit(text);
+         if (o.max_latency_us == 0) throw UsageError("no time is under 0. Give a positive number of microseconds.");
+     }},
 
     {"Output", "--results", "FILE|none", "HDF5 file to append to [$ROLLCALL_RESULTS, else results.h5]",
      [](TestOptions& o, Text text) {
@@ -123,7 +145,7 @@ constexpr Flag flags[] = {
 std::span<const Flag> test_flags() { return flags; }
 
 std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind backend, const Point& point,
-                                      bool in_place) {
+                                      const Call& call) {
     std::vector<std::string> words;
     const auto add = [&](const char* flag, const auto& value) {
         words.insert(words.end(), {flag, fmt::to_string(value)});
@@ -135,11 +157,12 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
     add("-d", name_of(point.arithmetic.type));
     if (point.arithmetic.op != ReduceOp::none) add("-o", name_of(point.arithmetic.op));
     if (point.root >= 0) add("-r", point.root);
-    add("--placement", in_place ? "in" : "out");
+    add("--placement", call.in_place ? "in" : "out");
     add("-w", options.meter.warmups);
     add("-n", options.meter.iterations);
     add("-c", options.meter.checks);
     add("--seed", options.meter.seed);
+    add("--expect-ranks", call.ranks);
     return words;
 }
 

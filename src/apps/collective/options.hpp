@@ -4,6 +4,7 @@
 
 #include "launch/backend_choice.hpp"
 #include "launch/dealing.hpp"
+#include "launch/launcher.hpp"
 #include "measure/meter.hpp"
 
 namespace rollcall {
@@ -13,6 +14,10 @@ struct TestOptions {
     MeterOptions meter;
     DealOptions deal;
     BackendKind backend = BackendKind::automatic;
+    LaunchOptions launch;
+    bool binds = true;
+    double timeout_s = 120;        ///< 0 for none
+    double start_timeout_s = 600;  ///< 0 for none
     std::optional<int> expect_ranks;
     double min_busbw = 0;
     double max_latency_us = 0;
@@ -37,6 +42,6 @@ std::span<const Flag> test_flags();
 
 /// The flags that run just that point and placement again, on the same data.
 std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind backend, const Point& point,
-                                      bool in_place);
+                                      const Call& call);
 
 }  // namespace rollcall

@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "job/addresses.hpp"
 #include "report/table.hpp"
 
 namespace rollcall {
@@ -33,104 +34,144 @@ bool same_file(const fs::path& one, const fs::path& other) {
 
 }  // namespace
 
-Recorder::Recorder(const Invocation& invocation) : results_(invocation.options.results) {
-    const TestOptions& options = invocation.options;
+Recorder::Recorder(const Invocation& invocation)
+    : options_(invocation.options),
+      role_(invocation.launch.process == 0 ? Role::lead : Role::bystander),
+      results_(options_.results) {
     record_.run = {.run_id = new_run_id(),
                    .test = std::string(invocation.collective->name),
                    .started = utc_now(),
                    .program = fmt::format("{}_test", invocation.collective->name),
                    .version = std::string(version()),
                    .command = shell_line(invocation.words),
-                   .seed = options.meter.seed,
-                   .warmups = options.meter.warmups,
-                   .iterations = options.meter.iterations,
-                   .checks = options.meter.checks,
-                   .average = static_cast<int>(options.meter.average),
-                   .min_busbw = options.min_busbw,
-                   .max_latency_us = options.max_latency_us};
-    for (const auto& [key, value] : options.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
-    if (options.meter.checks == 0) note({"the data is not checked (-c 0)."});
+                   .seed = options_.meter.seed,
+                   .warmups = options_.meter.warmups,
+                   .iterations = options_.meter.iterations,
+                   .checks = options_.meter.checks,
+                   .average = static_cast<int>(options_.meter.average),
+                   .min_busbw = options_.min_busbw,
+                   .max_latency_us = options_.max_latency_us};
+    for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
+    if (options_.meter.checks == 0) add({"the data is not checked (-c 0)."}, {});
+}
 
-    if (options.csv && results_ && same_file(*options.csv, *results_)) {
-        throw UsageError(fmt::format("'{}' is the results file. Name another with --csv.", options.csv->string()));
+void Recorder::take_role(Role role) {
+    const std::lock_guard lock(mutex_);
+    role_ = role;
+}
+
+void Recorder::check_files() {
+    const std::lock_guard lock(mutex_);
+    if (options_.csv && results_ && same_file(*options_.csv, *results_)) {
+        throw UsageError(fmt::format("'{}' is the results file. Name another with --csv.", options_.csv->string()));
     }
-    if (options.csv) csv_.emplace(*options.csv);
+    if (options_.csv) csv_.emplace(*options_.csv);
+    check_results_file();
+}
+
+void Recorder::check_results_file() {
     try {
         if (results_) require_appendable(*results_);
+    } catch (const FileInUse&) {
+        // It may be free by the end. If not, the row log keeps the run.
     } catch (const UsageError& error) {
-        if (options.results_were_named) throw;
+        if (options_.results_were_named) throw;
         fmt::print(stderr, "warning: this run will not be stored: {}\n", one_line(error.what()));
         results_.reset();
     }
 }
 
-void Recorder::describe(BackendKind backend, const std::vector<Task>& tasks, const std::vector<Rank>& ranks) {
-    record_.run.backend = name_of(backend);
-    record_.run.processes = static_cast<int>(tasks.size());
-    record_.run.hosts = static_cast<int>(hosts_of(tasks).size());
-    record_.run.ranks = static_cast<int>(ranks.size());
-    record_.ranks = ranks;
-    for (Fact& fact : facts_of(tasks)) record_.facts.push_back(std::move(fact));
+RunRecord Recorder::record() const {
+    const std::lock_guard lock(mutex_);
+    return record_;
 }
 
-void Recorder::describe(const SizeRange& range) {
-    record_.run.min_bytes = range.min_bytes;
-    record_.run.max_bytes = range.max_bytes;
-    record_.run.step_bytes = range.step_bytes;
-    record_.run.step_factor = range.step_factor;
+void Recorder::edit(const std::function<void(RunRecord&)>& change) {
+    const std::lock_guard lock(mutex_);
+    if (!exit_code_) change(record_);
 }
 
-void Recorder::note(const std::vector<std::string>& notes) {
-    for (const std::string& text : notes) record_.facts.push_back({"", Fact::note_key, text});
-}
-
-void Recorder::find(const std::vector<Finding>& findings) {
-    record_.findings.insert(record_.findings.end(), findings.begin(), findings.end());
+void Recorder::add(const std::vector<std::string>& notes, const std::vector<Finding>& findings) {
+    edit([&](RunRecord& record) {
+        for (const std::string& text : notes) record.facts.push_back({"", Fact::note_key, text});
+        record.findings.insert(record.findings.end(), findings.begin(), findings.end());
+        if (!findings.empty()) log({}, findings);
+    });
 }
 
 void Recorder::begin() {
-    has_begun_ = true;
-    if (results_) try_to_store([&] { writer_.emplace(*results_, record_); });
+    const std::lock_guard lock(mutex_);
+    if (role_ != Role::lead || std::exchange(has_begun_, true)) return;
+    open_log();
     print(format_header(record_));
 }
 
-void Recorder::add(const std::vector<Row>& placements, const std::vector<Finding>& findings) {
-    record_.rows.insert(record_.rows.end(), placements.begin(), placements.end());
-    find(findings);
-    try {
-        if (writer_) writer_->log(placements, findings);
-    } catch (const Failure&) {
-        // Nothing is lost yet: the log retries, and `finish` stores the whole record or says that it could not.
-    }
-    print(format_line(placements));
+void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
+    edit([&](RunRecord& record) {
+        record.findings.insert(record.findings.end(), findings.begin(), findings.end());
+        if (role_ == Role::bystander) return;
+        record.rows.push_back(row);
+        log({row}, findings);
+    });
+}
+
+void Recorder::end_line() {
+    const std::lock_guard lock(mutex_);
+    if (role_ != Role::lead || printed_rows_ == record_.rows.size()) return;
+    const auto rows = std::span(record_.rows).subspan(std::exchange(printed_rows_, record_.rows.size()));
+    print(format_line(rows));
     try_to_store([&] {
         auto csv = std::exchange(csv_, std::nullopt);  // one failure is the last
-        if (csv) csv->append(record_.run, placements);
+        if (csv) csv->append(record_.run, rows);
         csv_ = std::move(csv);
     });
 }
 
-Verdict Recorder::finish() {
-    if (!has_begun_) begin();
+int Recorder::finish(const std::vector<Finding>& findings, int signal) {
+    const std::lock_guard lock(mutex_);
+    if (exit_code_) return *exit_code_;
+    add({}, findings);
+    begin();
+    end_line();
     record_.run.finished = utc_now();
     record_.run.verdict = verdict_of(record_.findings);
-    try_to_store([&] {
-        if (!writer_) return;
-        const std::vector<std::string> recovered = writer_->publish(record_);
-        print(fmt::format("# Stored in {} as run {}\n", one_line(results_->string()), record_.run.run_id));
-        if (recovered.empty()) return;
-        print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
-    });
+    // A bystander has no rows, and its record would hide the lead's log.
+    if (role_ == Role::heir) open_log();
+    try_to_store([&] { publish(); });
     record_.run.verdict = verdict_of(record_.findings);
     print(format_footer(record_));
-    return record_.run.verdict;
+    return exit_code_.emplace(exit_code(record_.run.verdict, signal));
+}
+
+void Recorder::open_log() {
+    try_to_store([&] {
+        check_results_file();
+        if (results_) writer_.emplace(*results_, record_);
+    });
+}
+
+void Recorder::log(const std::vector<Row>& rows, const std::vector<Finding>& findings) {
+    try {
+        if (writer_) writer_->log(rows, findings);
+    } catch (const Failure&) {
+        // Nothing is lost yet: the log retries, and `finish` stores the whole record or says that it could not.
+    }
+}
+
+void Recorder::publish() {
+    if (!writer_) return;
+    const std::vector<std::string> recovered = writer_->publish(record_);
+    const std::string where = role_ == Role::lead ? "" : " on " + net::own_host();
+    print(fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + where), record_.run.run_id));
+    if (recovered.empty()) return;
+    print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
 }
 
 void Recorder::try_to_store(const std::function<void()>& store) {
     try {
         store();
     } catch (const std::exception& error) {
-        find({{Verdict::incomplete, -1, "", error.what()}});
+        record_.findings.push_back({Verdict::incomplete, -1, "", error.what()});
     }
 }
 

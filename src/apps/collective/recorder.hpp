@@ -1,42 +1,57 @@
 #pragma once
 
+#include <mutex>
+
 #include "collective/command_line.hpp"
 #include "report/csv.hpp"
 #include "store/run_writer.hpp"
 
 namespace rollcall {
 
-/// Keeps the run's record in the lead process, and passes each part on as it comes: to the screen, the results file
-/// and the CSV file. When a file fails, that becomes a finding and the run goes on.
+/// Keeps the run's record. In the lead it passes each part on as it comes: to the screen, the results file and the CSV
+/// file. In an heir it only keeps a copy, to finish if the lead is lost. When a file fails, that becomes a finding and
+/// the run goes on. The watchdog's thread may call `finish` at any moment.
 class Recorder {
 public:
-    /// Throws UsageError when a file that the user named will not do. Changes no file.
+    enum class Role { lead, heir, bystander };
+
     explicit Recorder(const Invocation& invocation);
 
-    const RunRecord& record() const { return record_; }
+    void take_role(Role role);
+    /// Throws UsageError when a file that the user named will not do. Changes no file.
+    void check_files();
 
-    // These come before `begin`.
-    void describe(BackendKind backend, const std::vector<Task>& tasks, const std::vector<Rank>& ranks);
-    void describe(const SizeRange& range);
-    void note(const std::vector<std::string>& notes);
+    RunRecord record() const;
+    /// Changes the record, unless it is finished.
+    void edit(const std::function<void(RunRecord&)>& change);
+    void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
 
-    void find(const std::vector<Finding>& findings);
-
-    /// Starts the row log and prints the header.
+    /// The lead starts the row log and prints the header. Notes added later are not shown.
     void begin();
-    /// One line of the table.
-    void add(const std::vector<Row>& placements, const std::vector<Finding>& findings);
-    /// Stores the run and prints its verdict, which it returns.
-    Verdict finish();
+    void add_row(const Row& row, const std::vector<Finding>& findings);
+    /// The lead prints the rows added since the last line.
+    void end_line();
+
+    /// Stores the run and prints its verdict, once, and returns the exit code.
+    int finish(const std::vector<Finding>& findings = {}, int signal = 0);
 
 private:
+    void check_results_file();
+    void open_log();
+    void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
+    void publish();
     void try_to_store(const std::function<void()>& store);
 
+    const TestOptions& options_;
+    mutable std::recursive_mutex mutex_;
+    Role role_;
     RunRecord record_;
     std::optional<std::filesystem::path> results_;
     std::optional<RunWriter> writer_;
     std::optional<CsvFile> csv_;
     bool has_begun_ = false;
+    std::size_t printed_rows_ = 0;
+    std::optional<int> exit_code_;
 };
 
 }  // namespace rollcall

@@ -4,8 +4,8 @@
 
 namespace rollcall {
 
-/// Runs a collective's test as one process of `job`. Returns the exit code, the same in every process, once the
-/// results are stored. After a failure that leaves others waiting, it ends the job instead.
-int run_test(Job& job, const Invocation& invocation);
+/// Runs a collective's test as one process of its job. Returns the exit code, the same in every process, once the
+/// results are stored. When the job stalls, fails or is signalled, the watchdog exits instead.
+int run_test(const Invocation& invocation);
 
 }  // namespace rollcall

@@ -52,7 +52,7 @@ public:
         return call.collective->reduces ? prepare_mpi_reduction(call, rank_) : prepare_mpi_movement(call, rank_);
     }
 
-    // Every call blocks.
+    bool queues_work() const override { return false; }
     void wait() override {}
 
     std::vector<double> time_us(const std::function<void()>& work) override {

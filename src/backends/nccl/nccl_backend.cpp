@@ -36,6 +36,7 @@ public:
                         "ncclCommInitRankConfig", device->rank());
         }
         nccl_.check(nccl_.group_end(), "creating the NCCL communicator", sole_rank(members_));
+        if (!job_.uses_mpi()) prepare_alignment();
     }
 
     void disconnect() override {
@@ -80,6 +81,8 @@ public:
         return prepare_nccl_operation(nccl_, members_, call);
     }
 
+    bool queues_work() const override { return true; }
+
     // Polls, because a collective that has failed never completes.
     void wait() override {
         for (const Member& member : members_) {
@@ -93,6 +96,7 @@ public:
     }
 
     std::vector<double> time_us(const std::function<void()>& work) override {
+        if (alignment_) alignment_->enqueue(alignment_buffers_);
         for (const Member& member : members_) member.device->start_clock();
         work();
         for (const Member& member : members_) member.device->stop_clock();
@@ -105,6 +109,15 @@ public:
 
 private:
     Device& device(int local) { return *members_[local].device; }
+
+    /// A barrier over TCP lets processes go too far apart for small sizes, so the clocks start behind a tiny allreduce.
+    void prepare_alignment() {
+        alignment_ = prepare({&collective_named("allreduce"), ranks_, DataType::uint8, ReduceOp::max, -1, 1, true});
+        for (int local = 0; local < std::ssize(members_); ++local)
+            alignment_buffers_.push_back(allocate(local, {0, 1}));
+        alignment_->enqueue(alignment_buffers_);  // its connections are made at first use
+        wait();
+    }
 
     void check_communicators() const {
         for (const auto& [device, comm] : members_) {
@@ -119,6 +132,8 @@ private:
     int ranks_;
     NcclLibrary nccl_;
     std::vector<Member> members_;
+    std::unique_ptr<Operation> alignment_;
+    std::vector<Buffers> alignment_buffers_;
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ void NcclLibrary::check(ncclResult_t result, std::string_view call, int rank) co
     const std::string_view detail = trim(get_last_error_(nullptr));
     throw Failure(fmt::format("{} failed: {}{}{}", call, get_error_string_(result),
                               detail.empty() ? "." : ". NCCL says: ", detail),
-                  rank);
+                  rank, result == ncclRemoteError);
 }
 
 }  // namespace rollcall

@@ -56,6 +56,13 @@ TEST(Table, TheFooterNeverSaysOkForARunThatFailed) {
     EXPECT_THAT(format_footer(slow), HasSubstr(": 0 OK\n# Avg bus bandwidth    : 0.5 FAILED\n"));
 }
 
+TEST(Table, TheAverageLeavesOutATimeThatIncludesACopy) {
+    RunRecord staged = record(Verdict::pass);
+    staged.rows[1].staged = true;
+
+    EXPECT_THAT(format_footer(staged), HasSubstr("bandwidth    : 0.25 \n"));
+}
+
 TEST(Table, TextCannotForgeALine) {
     RunRecord forged = record(Verdict::error);
     forged.findings = {{.text = "x\n# Verdict: PASS"}};
@@ -82,7 +89,7 @@ TEST(Csv, AppendsToItsOwnFileAsASpreadsheetSavedIt) {
     const testing::Scratch scratch;
     append_to(scratch / "a.csv");
     const std::string first = scratch.read("a.csv");
-    const std::string saved = "\xef\xbb\xbf" + first.substr(0, first.find('\n')) + "\r\nunfinished";
+    const std::string saved = "\xef\xbb\xbf\"run_id\"" + first.substr(6, first.find('\n') - 6) + "\r\nunfinished";
 
     append_to(scratch.write("a.csv", saved));
 

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "collective/recorder.hpp"
+#include "collective/roster.hpp"
+#include "job/watchdog.hpp"
+
+namespace rollcall {
+
+/// From an assembled job to a judged record. Every process takes the same steps.
+class Sweep {
+public:
+    Sweep(Job& job, Watchdog& watchdog, const Invocation& invocation, Recorder& recorder)
+        : job_(job), watchdog_(watchdog), invocation_(invocation), options_(invocation.options), recorder_(recorder) {}
+
+    /// Throws the same UsageError in every process. After any other exception, do not destroy this: tearing NCCL down
+    /// after a failure can block.
+    void run();
+
+private:
+    void accept_arguments();
+    bool take_roll();
+    bool make_plan();
+    bool open_backend();
+    std::span<const std::uint64_t> sizes_that_fit();
+    void measure_all(std::span<const std::uint64_t> sizes);
+    void measure(Meter& meter, const Point& point);
+    void judge(bool largest_ran);
+
+    void enter(std::string phase) { watchdog_.progress().enter(std::move(phase)); }
+    void share_record();
+    std::string repeat_command(const Point& point, const Call& call) const;
+    bool shares_a_gpu(const std::vector<Rank>& some) const;
+    const std::vector<Rank>& ranks() const { return roster_.deal.ranks; }
+
+    Job& job_;
+    Watchdog& watchdog_;
+    const Invocation& invocation_;
+    TestOptions options_;
+    Recorder& recorder_;
+    std::vector<Task> tasks_;  ///< in the lead only
+    Roster roster_;
+    std::vector<Rank> own_ranks_;
+    Plan plan_;
+    std::unique_ptr<Backend> backend_;
+};
+
+}  // namespace rollcall

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace rollcall::net {
+
+std::string own_host();
+
+/// A host's addresses; none when it cannot be resolved.
+std::vector<std::string> resolve(const std::string& host);
+
+/// The addresses of this host's interfaces that are up, less loopback and link-local ones.
+std::vector<std::string> own_ips();
+
+bool is_loopback(const std::string& ip);
+
+}  // namespace rollcall::net

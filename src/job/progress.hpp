@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "judge/roll_call.hpp"
+
+namespace rollcall {
+
+/// Where the main thread is, for the watchdog's thread to read.
+class Progress {
+public:
+    /// Begins the next step, which every process must. `stretch_s` is how much longer than the timeout it may
+    /// rightly take with nothing to show.
+    void enter(std::string phase, double stretch_s = 0, int iterations = 0) {
+        const std::lock_guard lock(mutex_);
+        position_ = {position_.step + 1, std::move(phase), 0, iterations};
+        stretch_s_ = stretch_s;
+        iteration_.store(0, std::memory_order_relaxed);
+    }
+
+    /// One plain store: all that watching costs a timed loop.
+    void begin_iteration(int number) { iteration_.store(number, std::memory_order_relaxed); }
+
+    /// The position, and its stretch.
+    std::pair<Position, double> read() const {
+        const std::lock_guard lock(mutex_);
+        Position position = position_;
+        position.iteration = iteration_.load(std::memory_order_relaxed);
+        return {position, stretch_s_};
+    }
+
+private:
+    mutable std::mutex mutex_;
+    Position position_{.phase = "starting"};
+    double stretch_s_ = 0;
+    std::atomic<int> iteration_ = 0;
+};
+
+}  // namespace rollcall

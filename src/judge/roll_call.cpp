@@ -1,0 +1,221 @@
+#include "judge/roll_call.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+using Processes = std::vector<int>;
+
+constexpr std::size_t most_of_a_kind = 16;
+
+Processes select(const RollCall& roll, const auto& test) {
+    Processes chosen;
+    for (int process = 0; process < std::ssize(roll.answers); ++process) {
+        if (test(roll.answers[process])) chosen.push_back(process);
+    }
+    return chosen;
+}
+
+Processes with_presence(const RollCall& roll, Presence presence) {
+    return select(roll, [&](const Answer& answer) { return answer.presence == presence; });
+}
+
+std::vector<std::string> hosts_of(const RollCall& roll, const Processes& processes) {
+    std::set<std::string> hosts;
+    for (const int process : processes) hosts.insert(roll.answers[process].host);
+    return {hosts.begin(), hosts.end()};
+}
+
+/// Some processes, by their ranks once those are known.
+struct Party {
+    Party(const RollCall& roll, const Processes& processes) : hosts(hosts_of(roll, processes)) {
+        for (const Rank& each : roll.ranks) {
+            if (std::ranges::binary_search(processes, each.process)) numbers.push_back(each.rank);
+        }
+        are_ranks = !numbers.empty();
+        if (!are_ranks) numbers = processes;
+    }
+
+    bool is_one() const { return numbers.size() == 1; }
+    std::string_view verb() const { return is_one() ? "is" : "are"; }
+
+    std::string name() const {
+        const std::string_view noun = are_ranks ? (is_one() ? "rank" : "ranks") : (is_one() ? "process" : "processes");
+        return fmt::format("{} {} on {}", noun, fold_ranges(numbers), list_of(hosts));
+    }
+
+    Finding blame(Verdict kind, std::string text) const {
+        return {kind, are_ranks && is_one() ? numbers[0] : -1, hosts.size() == 1 ? hosts[0] : "", std::move(text)};
+    }
+
+    std::vector<std::string> hosts;
+    std::vector<int> numbers;
+    bool are_ranks;
+};
+
+std::string describe(const Position& position) {
+    if (position.iteration == 0) return position.phase;
+    return fmt::format("{}, iteration {} of {}", position.phase, position.iteration, position.iterations);
+}
+
+const Position& own_position(const RollCall& roll) { return roll.answers[roll.caller].status.position; }
+
+/// A party for each host, so that each finding can carry one; or one for all, when there are too many to read.
+std::vector<Party> by_host(const RollCall& roll, const Processes& processes) {
+    std::map<std::string_view, Processes> of_host;
+    for (const int process : processes) of_host[roll.answers[process].host].push_back(process);
+    if (of_host.size() > most_of_a_kind) return {Party(roll, processes)};
+    std::vector<Party> parties;
+    parties.reserve(of_host.size());
+    for (const auto& [host, some] : of_host) parties.emplace_back(roll, some);
+    return parties;
+}
+
+std::vector<Finding> judge_unreachable(const RollCall& roll) {
+    const Processes unreachable = with_presence(roll, Presence::unreachable);
+    const std::string& own_host = roll.answers[roll.caller].host;
+    const std::string when = describe(own_position(roll));
+    if (caller_is_cut_off(roll)) {
+        const Party own(roll, select(roll, [&](const Answer& answer) { return answer.host == own_host; }));
+        return {own.blame(Verdict::hung,
+                          fmt::format("{} is cut off from every other host, with {}, while {}. Check its network link.",
+                                      own_host, own.name(), when))};
+    }
+    const auto others = hosts_of(roll, select(roll, [&](const Answer& answer) { return answer.host != own_host; }));
+    if (others.size() == 1 && hosts_of(roll, unreachable) == others) {
+        return {
+            {Verdict::hung, -1, "",
+             fmt::format(
+                 "{} cannot be reached from {}, while {}. With only two hosts, whose link is at fault cannot be told.",
+                 others[0], own_host, when)}};
+    }
+    std::vector<Finding> findings;
+    for (const Party& party : by_host(roll, unreachable)) {
+        findings.push_back(party.blame(
+            Verdict::hung,
+            fmt::format("{} cannot be reached, with {}, while {}. The host is down, or its network link is.",
+                        list_of(party.hosts), party.name(), when)));
+    }
+    return findings;
+}
+
+std::vector<Finding> judge_absent(const RollCall& roll) {
+    std::vector<Finding> findings = judge_unreachable(roll);
+    const auto add = [&](Presence presence, std::string_view what) {
+        for (const Party& party : by_host(roll, with_presence(roll, presence))) {
+            findings.push_back(
+                party.blame(Verdict::hung, fmt::format("{} {} {}. The others were {}.", party.name(), party.verb(),
+                                                       what, describe(own_position(roll)))));
+        }
+    };
+    add(Presence::gone, "gone: the process crashed or was killed");
+    add(Presence::silent, "silent: the process is stopped or frozen, though its host answers");
+    return findings;
+}
+
+std::vector<Finding> judge_failures(const RollCall& roll) {
+    Processes failed = select(
+        roll, [](const Answer& answer) { return !answer.status.failure.empty() && !answer.status.failure_is_a_peers; });
+    if (failed.empty()) failed = select(roll, [](const Answer& answer) { return !answer.status.failure.empty(); });
+
+    std::map<std::string_view, Processes> with_failure;
+    for (const int process : failed) with_failure[roll.answers[process].status.failure].push_back(process);
+    std::vector<Finding> findings;
+    for (const auto& [failure, processes] : with_failure) {
+        if (findings.size() == most_of_a_kind) break;
+        Party party(roll, processes);
+        const Status& status = roll.answers[processes[0]].status;
+        if (processes.size() == 1 && status.failed_rank >= 0) party.numbers = {status.failed_rank};
+        findings.push_back(party.blame(
+            Verdict::error, fmt::format("{}: {} (while {})", party.name(), failure, describe(status.position))));
+    }
+    return findings;
+}
+
+std::vector<Finding> judge_stall(const RollCall& roll) {
+    const Processes present = with_presence(roll, Presence::present);
+    const auto status = [&](int process) -> const Status& { return roll.answers[process].status; };
+    const auto is_overdue = [&](int process) {
+        return status(process).allowed_s > 0 && status(process).idle_s >= status(process).allowed_s;
+    };
+    if (!std::ranges::all_of(present, is_overdue)) return {};
+
+    const auto place = [](const Status& each) { return std::pair(each.position.step, each.position.iteration); };
+    const auto [last, first] = std::ranges::minmax(present, {}, [&](int process) { return place(status(process)); });
+    const std::string stalled =
+        fmt::format("no progress for {:.0f} s",
+                    status(std::ranges::min(present, {}, [&](int process) { return status(process).idle_s; })).idle_s);
+    const std::string where = describe(status(last).position);
+    if (present.size() < roll.answers.size()) {
+        return {{Verdict::hung, -1, "",
+                 fmt::format("{} while {}, as seen from {}. There is no side channel to the others, so who is at fault "
+                             "cannot be told.",
+                             stalled, where, Party(roll, present).name())}};
+    }
+    if (place(status(last)) == place(status(first))) {
+        const Party all(roll, present);
+        if (all.is_one())
+            return {all.blame(Verdict::hung, fmt::format("{} made {} while {}.", all.name(), stalled, where))};
+        return {{Verdict::hung, -1, "",
+                 fmt::format("{}: all ranks answer, and all are inside the same call, while {}. Which is at fault "
+                             "cannot be told from here.",
+                             stalled, where)}};
+    }
+    const Processes behind =
+        select(roll, [&](const Answer& answer) { return place(answer.status) == place(status(last)); });
+    const Party party(roll, behind);
+    const std::string text = fmt::format("{} {} behind, with {}: still {}, when others have reached {}.", party.name(),
+                                         party.verb(), stalled, where, describe(status(first).position));
+    if (behind.size() == 1) return {party.blame(Verdict::hung, text)};
+    return {{Verdict::hung, -1, "", text + " Some of them may only be waiting for another."}};
+}
+
+}  // namespace
+
+Finding judge_missing(const std::vector<int>& processes, const std::map<std::string, int>& arrivals,
+                      const std::vector<std::string>& hosts, double waited_s) {
+    // A launcher may know a host by another name than its own, and then no host can be told.
+    std::set<std::string> empty(hosts.begin(), hosts.end());
+    const bool names_match = std::ranges::all_of(arrivals, [&](const auto& arrival) {
+        return empty.erase(arrival.first) + empty.erase(arrival.first.substr(0, arrival.first.find('.'))) > 0;
+    });
+    if (!names_match) empty.clear();
+    return {Verdict::hung, -1, empty.size() == 1 ? *empty.begin() : "",
+            fmt::format(
+                "{} {} did not arrive within {:g} s.{} Check that the launcher started them and that they can reach "
+                "process 0, or raise --start-timeout.",
+                processes.size() == 1 ? "process" : "processes", fold_ranges(processes), waited_s,
+                empty.empty() ? "" : fmt::format(" None came from {}.", list_of({empty.begin(), empty.end()})))};
+}
+
+bool caller_is_cut_off(const RollCall& roll) {
+    const std::string& own_host = roll.answers[roll.caller].host;
+    const Processes elsewhere = select(roll, [&](const Answer& answer) { return answer.host != own_host; });
+    return hosts_of(roll, elsewhere).size() > 1 && std::ranges::all_of(elsewhere, [&](int process) {
+               return roll.answers[process].presence == Presence::unreachable;
+           });
+}
+
+int ending_signal(const RollCall& roll) {
+    const Processes signalled = select(roll, [](const Answer& answer) { return answer.status.signal != 0; });
+    return signalled.empty() ? 0 : roll.answers[signalled[0]].status.signal;
+}
+
+std::vector<Finding> judge_roll_call(const RollCall& roll) {
+    std::vector<Finding> findings = judge_absent(roll);
+    if (findings.empty()) findings = judge_failures(roll);
+    if (const int signal = ending_signal(roll); signal != 0 && findings.empty()) {
+        return {{Verdict::incomplete, -1, "",
+                 fmt::format("the job was ended by signal {} while {}.", signal, describe(own_position(roll)))}};
+    }
+    return findings.empty() ? judge_stall(roll) : findings;
+}
+
+}  // namespace rollcall
