@@ -5,8 +5,9 @@ CUDA_ARCH =
 CMAKE_ARGS =
 JOBS = $(shell nproc)
 TESTS =
+CLUSTER_TESTS = no
 PREFIX ?= /usr/local
-export BUILD PRESET CUDA_ARCH CMAKE_ARGS JOBS TESTS PREFIX
+export BUILD PRESET CUDA_ARCH CMAKE_ARGS JOBS TESTS CLUSTER_TESTS PREFIX
 
 .PHONY: all run test sanitize lint install bundle clean
 .NOTPARALLEL:
@@ -20,7 +21,7 @@ run:
 	@scripts/run.sh
 
 test:
-	@scripts/packages.sh install build test bundle
+	@scripts/packages.sh install build test bundle $(if $(filter yes,$(CLUSTER_TESTS)),cluster)
 	@scripts/build.sh tests
 	@scripts/test.sh
 

@@ -10,9 +10,12 @@ declare -A groups=(
     [test]="libgtest-dev libgmock-dev librapidcheck-dev python3-h5py"
     [lint]="clang-format clang-tidy shellcheck git python3-venv"
     [bundle]="patchelf"
+    [cluster]="iproute2 munge openssh-client openssh-server slurm-client slurmctld slurmd"
     [speed]="ninja-build ccache"
 )
 [[ -n ${MPI_HOME:-} ]] || groups[build]+=" libopenmpi-dev openmpi-bin"
+
+declare -A service_of=([munge]=munge [openssh-server]=ssh [slurmctld]=slurmctld [slurmd]=slurmd)
 
 is_debian() { have dpkg-query && have apt-get; }
 
@@ -26,9 +29,18 @@ advise() {
     fi
 }
 
+# Debian starts a daemon as it installs it, unless this file forbids it.
+forbid_starting_services() {
+    local policy=/usr/sbin/policy-rc.d
+    [[ ! -e $policy ]] || return 0
+    # shellcheck disable=SC2064
+    trap "${as_root[*]} rm -f $policy" EXIT
+    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
+}
+
 # Where nothing can be installed this still succeeds: modules or a home folder may supply what dpkg does not know of.
 install_or_advise() {
-    local as_root=()
+    local as_root=() services=() name
     if ! is_debian; then
         advise "$@"
         return
@@ -43,10 +55,16 @@ install_or_advise() {
         fi
         as_root=(sudo)
     fi
+    for name; do
+        [[ -z ${service_of[$name]:-} ]] || services+=("${service_of[$name]}")
+    done
+    ((${#services[@]} == 0)) || forbid_starting_services
     # One unreachable source fails the update, yet may hold nothing that we need.
     "${as_root[@]}" apt-get update -qq || note "apt-get update failed. Trying with the package lists at hand."
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "$@" ||
         die "apt-get could not install: $*"
+    # Nor may they start at the next boot: the tests run copies of their own.
+    for name in "${services[@]}"; do "${as_root[@]}" /usr/sbin/update-rc.d "$name" disable; done
 }
 
 missing=()

@@ -15,7 +15,7 @@ export LSAN_OPTIONS="suppressions='$PWD/scripts/leaks.supp':print_suppressions=0
 
 # Open MPI has no frame pointers and unloads its plugins, so only the slow unwinder reaches a frame that can be
 # suppressed. Unit tests are spared it: they start no MPI, and allocate far more.
-status=0 left_out='large|bundle|setup'
+status=0 left_out='large|bundle|setup|cluster'
 if [[ -z ${TESTS:-} ]]; then
     scripts/test.sh --label-regex '^unit$' --label-exclude "^($left_out)$" || status=1
     left_out+='|unit'

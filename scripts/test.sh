@@ -4,4 +4,6 @@
 source "$(dirname "$0")/common.sh"
 
 allow_local_mpi
-exec ctest --test-dir "$BUILD" --parallel "$JOBS" --output-on-failure --no-tests=error ${TESTS:+-R "$TESTS"} "$@"
+# An interrupted ctest skips its fixtures' clean-up.
+if [[ ${CLUSTER_TESTS:-} == yes ]]; then trap 'tests/cluster/fixture.sh "$BUILD" down >/dev/null || true' EXIT; fi
+ctest --test-dir "$BUILD" --parallel "$JOBS" --output-on-failure --no-tests=error ${TESTS:+-R "$TESTS"} "$@"

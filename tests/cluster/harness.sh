@@ -1,0 +1,107 @@
+# shellcheck shell=bash
+# Sourced by the tests: runs commands on the cluster's head, with the fake GPUs, and reads what Rollcall prints.
+# shellcheck source=tests/cluster/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=tests/setup/expect.sh
+source "$here/../setup/expect.sh"
+
+unset CUDA_VISIBLE_DEVICES "${!NCCL_@}" "${!ROLLCALL_@}" "${!SLURM_@}" "${!SBATCH_@}" "${!SALLOC_@}"
+# So little memory ends the default sweep at 128 KiB.
+export FAKE_GPU_LIBS=$build/fake_gpu FAKE_GPU_NETWORK=1 FAKE_GPU_MEMORY=1000000 NCCL_SOCKET_IFNAME=eth0
+# Spares each process the search for a fast network.
+export OMPI_MCA_pml=ob1
+# shellcheck disable=SC2034
+forwarded=(-x PATH -x LD_LIBRARY_PATH -x FAKE_GPU_NETWORK -x FAKE_GPU_MEMORY -x NCCL_SOCKET_IFNAME)
+row_pattern='^ *[0-9]+ +[0-9]+ +float '
+
+on_head() { timeout --foreground -k 2 200 minicluster run with-fake-gpus "$@" </dev/null; }
+
+# start COMMAND... leaves it running as process $launcher, and printing to the file `log`.
+start() {
+    touch log
+    minicluster run with-fake-gpus "$@" </dev/null &>log &
+    # shellcheck disable=SC2034
+    launcher=$!
+}
+
+now_ms() { echo $((${EPOCHREALTIME/[.,]/} / 1000)); }
+
+# by DEADLINE_MS COMMAND... retries the command until it succeeds, and fails if that is not by then.
+by() {
+    until "${@:2}"; do
+        (($(now_ms) < $1)) || return 1
+        sleep 0.1
+    done
+}
+
+within() { by $(($(now_ms) + $1 * 1000)) "${@:2}"; }
+
+have_ended() {
+    local pid
+    for pid; do ! grep -qsE '^State:\s+[^Z[:space:]]' "/proc/$pid/status" || return; done
+}
+
+rows_in() { grep -E "$row_pattern" "$@"; }
+
+has_printed_rows() { (($(rows_in -c log) >= 3)); }
+
+# Shows the log without the bulk of its rows.
+fail_with_log() {
+    output=$(rows_in -v log)
+    fail "$@"
+}
+
+# Sets $finished to the rows printed so far.
+await_rows() {
+    within 90 has_printed_rows || fail_with_log "some rows"
+    finished=$(rows_in log)
+}
+
+expect_count() { (($(grep -cE -- "$2" <<<"$output") == $1)) || fail "$1 lines that match: $2"; }
+
+expect_verdict() {
+    expect_count 1 '^# Verdict: '
+    expect_output "^# Verdict: $1\$"
+}
+
+expect_finding() { expect_output "^# Finding: .*$1"; }
+
+# expect_stored COUNT PATTERN: the results file holds that many runs, and the line that lists each matches.
+expect_stored() {
+    expect_exit 0 rollcall show
+    expect_count "$1" '^[0-9]{8}-'
+    expect_count "$1" "^[0-9]{8}-.* $2\$"
+}
+
+# expect_pass BACKEND RANKS HOSTS: one run passed, and was stored.
+expect_pass() {
+    expect_verdict PASS
+    expect_output "^# Back end: $1, $2 ranks on $3 hosts"
+    expect_output "$row_pattern"
+    expect_stored 1 "$1 +$2 +$3 +PASS"
+}
+
+# Leaves the stored run in $output, less its rows.
+expect_finished_rows_stored() {
+    local lost
+    expect_exit 0 rollcall show --run last
+    lost=$(grep -vxFf <(echo "$output") <<<"$finished")
+    output=$(rows_in -v <<<"$output")
+    [[ -z $lost ]] || fail "these rows to be stored:"$'\n'"$lost"
+}
+
+is_idle() { [[ $(minicluster run sinfo -h -o '%t %D') == "idle 4" ]]; }
+
+# One test's wreckage must not fail the next.
+tidy() {
+    if (($1 == 0)) && within 10 is_idle; then return; fi
+    restart_cluster >/dev/null
+}
+
+# run_test FUNCTION [ARGUMENT...] runs it in an empty folder, which all the hosts see.
+run_test() {
+    local status=0
+    (cd "$scratch" && "$@") || status=$?
+    tidy "$status" || status=1
+    return "$status"
+}
