@@ -41,23 +41,18 @@ check_python() {
     return "$status"
 }
 
-# A source that this build leaves out borrows a neighbour's flags, which is no use if it needs CUDA's headers.
-checkable_sources() {
-    local file
-    files '*.cpp' | while read -r file; do
-        if [[ $(build_fact cuda) == ON ]] || grep -qF "/$file\"" "$BUILD/compile_commands.json"; then
-            echo "$file"
-        else
-            note "Not checked, as this build has no CUDA: $file"
-        fi
-    done
-}
+# Prints the sources of a build: those that it joins, as one file a target, and the rest by themselves.
+sources_of() { sed -n 's/^ *"file": "\(.*\.c[px][px]\)",\{0,1\}$/\1/p' "$1/compile_commands.json" | sort -u; }
 
-# The compile commands are the compiler's, whose warnings are not clang's.
+# Nearly all of clang-tidy's time goes on library headers, so it reads each target as one file. Its analyser looks into
+# the files that such a one includes only if its path holds the word UnifiedSource.
 check_tidy() {
-    scripts/configure.sh tests || return
-    checkable_sources |
-        each --max-procs "$JOBS" --max-args 1 clang-tidy -p "$BUILD" --quiet \
+    local joined=$BUILD/UnifiedSource
+    BUILD=$joined CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_UNITY_BUILD=ON" scripts/configure.sh tests || return
+    [[ $(BUILD=$joined build_fact cuda) == ON ]] || note "This build has no CUDA, so the NCCL back end and its tests are not checked."
+    # The one source that a build with CUDA leaves out borrows a neighbour's flags, which are the compiler's, not clang's.
+    { sources_of "$joined" && echo "$PWD/src/backends/nccl/without_cuda.cpp"; } |
+        each --max-procs "$JOBS" --max-args 1 clang-tidy -p "$joined" --config-file=.clang-tidy --quiet \
             --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 }

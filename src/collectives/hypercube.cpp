@@ -8,7 +8,7 @@ std::vector<Round> rounds(const Call& call, int rank) {
     std::vector<Round> all;
     for (int held = 1; held < call.ranks; held *= 2) {
         const int peer = rank ^ held;
-        const auto start = [&](int holder) { return holder / held * held * call.count; };
+        const auto start = [&](int holder) { return call.count * (holder - holder % held); };
         all.push_back({{Direction::send, peer, Side::output, start(rank), held * call.count},
                        {Direction::receive, peer, Side::output, start(peer), held * call.count}});
     }

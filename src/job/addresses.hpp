@@ -5,6 +5,8 @@
 
 namespace rollcall::net {
 
+inline constexpr const char* loopback = "127.0.0.1";
+
 std::string own_host();
 
 /// A host's addresses; none when it cannot be resolved.

@@ -17,8 +17,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* loopback = "127.0.0.1";
-
 /// What the lead sends over MPI.
 struct Directions {
     Invitation invitation;
@@ -35,13 +33,13 @@ struct Directions {
 };
 
 std::vector<std::string> routes_to_lead(const Directions& directions) {
-    if (directions.invitation.one_host) return {loopback};
+    if (directions.invitation.one_host) return {net::loopback};
     std::vector<std::string> ips = directions.ips;
     if (directions.host == net::own_host()) return ips;
     // An address that both hosts have, such as a container bridge's, leads only back here.
     const std::vector<std::string> own = net::own_ips();
     std::erase_if(ips, [&](const std::string& ip) { return std::ranges::count(own, ip) > 0; });
-    if (ips.empty()) ips.emplace_back(loopback);  // the names differ, but the network is one
+    if (ips.empty()) ips.emplace_back(net::loopback);  // the names differ, but the network is one
     return ips;
 }
 
@@ -95,7 +93,8 @@ std::unique_ptr<Job> meet(const Launch& launch, Watchdog& watchdog) {
     watchdog.progress().enter(fmt::format("waiting for process 0 to answer at {}", place));
     // Process 0 may start last, and in a container its name may resolve only once it has.
     for (auto pause = 20ms; launch.process != 0; pause = std::min(2 * pause, 500ms)) {
-        if (channel.join(one_host ? std::vector<std::string>{loopback} : net::resolve(point.host), point.ports, 2s))
+        if (channel.join(one_host ? std::vector<std::string>{net::loopback} : net::resolve(point.host), point.ports,
+                         2s))
             break;
         std::this_thread::sleep_for(pause);
     }

@@ -14,7 +14,7 @@
 #include <utility>
 
 namespace rollcall::net {
-namespace {
+namespace detail {
 
 using asio::ip::tcp;
 using namespace std::chrono_literals;
@@ -131,7 +131,9 @@ void hand_over(const LinkPtr& link, const std::function<void()>& handler) {
     if (!link->on_frame) link->close();
 }
 
-}  // namespace
+}  // namespace detail
+
+using namespace detail;
 
 struct Loop::State {
     struct Request {

@@ -12,9 +12,9 @@ class Progress {
 public:
     /// Begins the next step, which every process must. `stretch_s` is how much longer than the timeout it may
     /// rightly take with nothing to show.
-    void enter(std::string phase, double stretch_s = 0, int iterations = 0) {
+    void enter(std::string phase, double stretch_s = 0, int iterations = 0, bool is_queued = false) {
         const std::lock_guard lock(mutex_);
-        position_ = {position_.step + 1, std::move(phase), 0, iterations};
+        position_ = {position_.step + 1, std::move(phase), 0, iterations, is_queued};
         stretch_s_ = stretch_s;
         iteration_.store(0, std::memory_order_relaxed);
     }

@@ -13,7 +13,6 @@ namespace {
 using net::Kind;
 using net::Reply;
 
-constexpr const char* loopback = "127.0.0.1";
 constexpr net::Seconds adoption_limit{10};
 
 struct Arrival {
@@ -55,7 +54,7 @@ std::optional<std::uint16_t> SideChannel::open(int process, int processes, const
             [this](const net::LinkPtr& link, Kind kind, const std::string& body) { serve(link, kind, body); });
         port_ = port.value_or(0);
         book_.resize(processes);
-        book_[process] = {loopback, port_, net::own_host()};
+        book_[process] = {net::loopback, port_, net::own_host()};
     });
     return port;
 }
@@ -154,13 +153,13 @@ void SideChannel::admit(net::Link& link, const std::string& body) {
     if (!is_new) return;
 
     const bool is_local = link.remote_ip() == link.local_ip() || net::is_loopback(link.remote_ip());
-    entry = {is_local ? loopback : link.remote_ip(), address.port, address.host};
+    entry = {is_local ? net::loopback : link.remote_ip(), address.port, address.host};
     if (!is_local) outward_ip_ = link.local_ip();
     if (++arrived_ < processes_) return;
 
     // Other hosts reach the processes of this one where they reached process 0.
     for (net::Address& each : book_) {
-        if (each.ip == loopback && !outward_ip_.empty()) each.ip = outward_ip_;
+        if (each.ip == net::loopback && !outward_ip_.empty()) each.ip = outward_ip_;
     }
     grow_tree();
 }

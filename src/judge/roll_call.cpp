@@ -62,6 +62,9 @@ struct Party {
 
 std::string describe(const Position& position) {
     if (position.iteration == 0) return position.phase;
+    if (position.is_queued)
+        return fmt::format("{}, with {} of {} iterations queued", position.phase, position.iteration,
+                           position.iterations);
     return fmt::format("{}, iteration {} of {}", position.phase, position.iteration, position.iterations);
 }
 

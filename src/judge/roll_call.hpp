@@ -12,12 +12,14 @@ struct Position {
     std::string phase;  ///< to follow "while", as in `timing 4 KiB (float sum, in place)`
     int iteration = 0;  ///< counted from 1; 0 outside a loop
     int iterations = 0;
+    bool is_queued = false;  ///< the calls up to `iteration` have been queued, and any of them may be the one running
 
     static void fields(auto& self, auto&& visit) {
         visit("step", self.step);
         visit("phase", self.phase);
         visit("iteration", self.iteration);
         visit("iterations", self.iterations);
+        visit("is_queued", self.is_queued);
     }
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <sstream>
 
 #include "core/text.hpp"
 
@@ -73,8 +74,11 @@ bool binds_gpus_to_tasks(const Environment& environment) {
 }  // namespace
 
 void read_gpu_allotment(const Environment& environment, Launcher chosen, Task& task) {
-    const std::string visible = value_of(environment, "CUDA_VISIBLE_DEVICES");
-    const int listed = visible.empty() ? 0 : 1 + static_cast<int>(std::ranges::count(visible, ','));
+    // A negative index ends the list on purpose.
+    std::istringstream visible(value_of(environment, "CUDA_VISIBLE_DEVICES"));
+    int listed = 0;
+    for (std::string entry; std::getline(visible, entry, ',') && !entry.empty() && entry[0] != '-';) ++listed;
+    task.listed_gpus = listed;
     task.allocated_gpus = integer_of(environment, "SLURM_GPUS_ON_NODE").value_or(0);
     // The rest of the host's GPUs then belong to other runs.
     if (chosen == Launcher::none) task.allocated_gpus = std::min(task.allocated_gpus, listed);

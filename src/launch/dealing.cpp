@@ -102,6 +102,16 @@ std::optional<std::string> missing_gpus(const std::string& host, int visible, in
                                            : fmt::format("other hosts show {}", most_elsewhere));
 }
 
+std::optional<std::string> unseen_gpus(const Host& host, const std::vector<Task>& tasks) {
+    for (const int task : host.tasks) {
+        if (std::ssize(tasks[task].gpus) >= tasks[task].listed_gpus) continue;
+        return fmt::format(
+            "{} shows {} of the {} in CUDA_VISIBLE_DEVICES. Check nvidia-smi there, or correct the list.", host.name,
+            count_of(tasks[task].gpus.size(), "GPU"), tasks[task].listed_gpus);
+    }
+    return std::nullopt;
+}
+
 /// Where Slurm binds GPUs to tasks, those of the host that it bound to none are not missing.
 int gpus_given(const Host& host, const std::vector<Task>& tasks) {
     const int allocated = tasks[host.tasks[0]].allocated_gpus;
@@ -153,6 +163,8 @@ Deal deal_gpus(const std::vector<Task>& tasks, const DealOptions& options) {
         if (std::ranges::any_of(hosts[i].tasks, chose)) continue;
         if (auto missing = missing_gpus(hosts[i].name, visible[i], gpus_given(hosts[i], tasks), most)) {
             deal.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *missing});
+        } else if (auto unseen = unseen_gpus(hosts[i], tasks)) {
+            deal.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *unseen});
         }
     }
     for (int task = 0; task < std::ssize(tasks); ++task) {

@@ -36,6 +36,7 @@ struct Task {
     std::string gpu_problem;  ///< why it cannot use GPUs, and the fix; empty when it can
     int allocated_gpus = 0;   ///< that Slurm gave its host; 0 when unknown
     Environment settings;     ///< variables and versions, to be stored
+    int listed_gpus = 0;      ///< that CUDA_VISIBLE_DEVICES names
     int bound_gpus = 0;       ///< that Slurm set aside for this task alone; 0 when it did not
     int asked_gpus = 0;       ///< its own `-g`; 0 when it has none
     CpuMask cpus;             ///< that it may run on; empty when unknown
@@ -52,6 +53,7 @@ struct Task {
         visit("gpu_problem", self.gpu_problem);
         visit("allocated_gpus", self.allocated_gpus);
         visit("settings", self.settings);
+        visit("listed_gpus", self.listed_gpus);
         visit("bound_gpus", self.bound_gpus);
         visit("asked_gpus", self.asked_gpus);
         visit("cpus", self.cpus);

@@ -61,7 +61,7 @@ std::optional<Measurement> Meter::measure(const Point& point, const Call& call) 
     row_bytes_ = bytes;
     row_name_ = describe(make_row(call, {0}, options_.average));
 
-    begin("preparing", 0);
+    begin("preparing");
     const auto operation = backend_.prepare(call);
     for (const Seat& seat : seats_) set_stage(backend_, seat, call, pattern_for(point, call, -1));
     backend_.wait();
@@ -70,7 +70,7 @@ std::optional<Measurement> Meter::measure(const Point& point, const Call& call) 
     own.times_us = time_us(*operation, call);
     own.mismatches = check(*operation, point, call);
 
-    begin("collecting the results of", 0);
+    begin("collecting the results of");
     const std::vector<Sample> samples = gather(job_, own);
     if (!job_.is_lead()) return std::nullopt;
 
@@ -85,10 +85,11 @@ std::optional<Measurement> Meter::measure(const Point& point, const Call& call) 
     return Measurement{std::move(row), std::move(all.mismatches)};
 }
 
-void Meter::begin(std::string_view activity, int calls) {
+void Meter::begin(std::string_view activity, int calls, bool waits_for_each) {
     constexpr double margin = 4;
-    const int unseen = backend_.queues_work() ? calls : std::min(calls, 1);
-    progress_.enter(fmt::format("{} {}", activity, row_name_), margin * call_s_ * unseen, calls);
+    const bool is_queued = backend_.queues_work() && !waits_for_each && calls > 1;
+    progress_.enter(fmt::format("{} {}", activity, row_name_), margin * call_s_ * (is_queued ? calls : 1), calls,
+                    is_queued);
 }
 
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
@@ -130,7 +131,7 @@ std::vector<double> Meter::time_us(Operation& operation, const Call& call) {
 
 std::vector<Mismatch> Meter::check(Operation& operation, const Point& point, const Call& call) {
     std::vector<Mismatch> found(seats_.size());
-    begin("checking", options_.checks);
+    begin("checking", options_.checks, true);
     for (int check = 0; check < options_.checks; ++check) {
         progress_.begin_iteration(check + 1);
         const kernels::Pattern pattern = pattern_for(point, call, check);

@@ -32,7 +32,7 @@ public:
     std::optional<Measurement> measure(const Point& point, const Call& call);
 
 private:
-    void begin(std::string_view activity, int calls);
+    void begin(std::string_view activity, int calls = 0, bool waits_for_each = false);
     void meet_before(std::string_view activity);
     void warm_up(Operation& operation);
     std::vector<double> time_us(Operation& operation, const Call& call);

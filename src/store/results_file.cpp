@@ -38,7 +38,7 @@ Handle access_properties() {
         throw Failure("it is truncated. Restore it from a copy, or name another results file");
     }
     if (error.text.find("already open for write") != std::string::npos) {
-        throw Failure(
+        throw HeldByWriter(
             "another program has it open for writing. Close it there or, if that program crashed, run h5clear -s "
             "on the file");
     }

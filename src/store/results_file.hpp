@@ -4,12 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "core/errors.hpp"
 #include "store/handle.hpp"
 #include "store/schema.hpp"
 
 // Everything here throws Failure, with a cause and a fix that read on from `cannot read PATH: `.
 
 namespace rollcall::store {
+
+/// A file that cannot be opened for now.
+class HeldByWriter : public Failure {
+public:
+    using Failure::Failure;
+};
 
 /// Whether `file` has anything in it. Throws when it is a folder, a device or the like.
 bool has_content(const std::filesystem::path& file);

@@ -103,6 +103,8 @@ void require_appendable(const fs::path& file) {
     try {
         const fs::path path = replaceable_path(file);
         if (has_content(path)) require_sound_tables(path);
+    } catch (const HeldByWriter& failure) {
+        throw FileInUse(cannot_store(file, failure));
     } catch (const Failure& failure) {
         throw UsageError(cannot_store(file, failure));
     }

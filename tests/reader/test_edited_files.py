@@ -102,3 +102,10 @@ class Refused(ProgramTest):
         self.allreduce()
         with h5py.File(self.file, "r+"):
             self.assert_refused("open for writing")
+
+    def test_a_run_is_kept_for_later_while_h5py_writes_the_default_file(self):
+        self.allreduce()
+        with h5py.File(self.file, "r+"):
+            self.assertIn("open for writing", self.allreduce(expect=3).stdout)
+        self.rollcall("recover")
+        self.assertEqual(list(self.table("runs")["results_count"]), [16, 16])

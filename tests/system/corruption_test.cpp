@@ -44,6 +44,14 @@ TEST_F(WrongDataOnGpus, OneFlippedBitIsLocatedAndItsCommandRepeatsIt) {
     EXPECT_THAT(run("rollcall show --run last").findings(), ElementsAre(finding));
 }
 
+TEST_F(WrongDataOnGpus, TheRepeatCommandKeepsTheGpusAndSettings) {
+    const Report report = run(
+        "CUDA_VISIBLE_DEVICES=4,6 NCCL_ALGO=Tree FAKE_NCCL_FAULT=flip,rank=1 with-fake-gpus allreduce_test --size 1K");
+
+    EXPECT_THAT(report.findings().at(0),
+                AllOf(HasSubstr("with: env CUDA_VISIBLE_DEVICES=4,6 NCCL_ALGO=Tree "), HasSubstr("--expect-ranks 2")));
+}
+
 TEST_F(WrongDataOnGpus, EveryCollectiveCatchesAFlippedBit) {
     for (const Collective* collective : all_collectives()) {
         const Report report =
@@ -97,7 +105,7 @@ TEST_F(WrongDataOnMpi, OneFlippedBitIsLocated) {
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     ASSERT_THAT(report.findings(),
                 ElementsAre(AllOf(StartsWith("rank 2 on " + host()), HasSubstr("byte offset 6 (element 3)"),
-                                  HasSubstr("Repeat with: mpirun -np 3 allreduce_test"))));
+                                  HasSubstr("Repeat with: mpirun -np 3 "))));
     EXPECT_EQ(differing_bits(report.findings()[0]), 0x100U);
 }
 

@@ -56,6 +56,34 @@ TEST_F(GpuFaults, AMissingDriverGpuOrLibraryIsOneFindingThatNamesTheHost) {
     }
 }
 
+TEST_F(GpuFaults, TooFewGpusIsOneFindingBeforeNcclStarts) {
+    const Report same = on_fake_gpus(2, "allreduce_test", "CUDA_VISIBLE_DEVICES=3 FAKE_NCCL_TRACE=trace");
+    EXPECT_TRUE(ends_as(same, "ERROR"));
+    EXPECT_THAT(same.findings(), ElementsAre(AllOf(HasSubstr("tasks 0-1 on " + host()), HasSubstr("GPU-"))));
+    EXPECT_THAT(scratch.read("trace"), Not(HasSubstr("ncclCommInit")));
+
+    const Report greedy = on_fake_gpus(8, "allreduce_test -g 8");
+    EXPECT_TRUE(ends_as(greedy, "ERROR"));
+    EXPECT_THAT(greedy.findings(), ElementsAre(HasSubstr(host() + " has 8 GPUs but needs 64")));
+}
+
+TEST_F(GpuFaults, TooFewCpusIsNotedAndRepeatedBesideSlow) {
+    const Report report =
+        run("taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') with-fake-gpus allreduce_test -g 2 -e 8 --min-busbw 1e9");
+
+    EXPECT_TRUE(ends_as(report, "SLOW"));
+    EXPECT_THAT(report.notes(), Contains(HasSubstr("--cpus-per-task")));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("--cpus-per-task")));
+}
+
+TEST_F(GpuFaults, AGpuThatIsListedButAbsentMakesTheRunIncomplete) {
+    const Report report = run("CUDA_VISIBLE_DEVICES=0,1,2,3 with-fake-gpus --gpus 3 allreduce_test -e 8");
+
+    EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("3 GPUs of the 4")));
+    EXPECT_TRUE(ends_as(run("CUDA_VISIBLE_DEVICES=0,1,-1,3 with-fake-gpus allreduce_test -e 8"), "PASS"));
+}
+
 TEST_F(GpuFaults, AFailedCallNamesItsRankAndKeepsTheFinishedRows) {
     for (const auto& [kind, rank] : {std::pair("error", 0), {"error", 3}, {"async", 0}, {"async", 3}}) {
         const Report report = on_fake_gpus(2, "allreduce_test -g 2 -b 1K -e 8K",
@@ -73,17 +101,23 @@ TEST_F(GpuFaults, AFailureToJoinEndsTheRanksThatWait) {
 
     EXPECT_TRUE(ends_as(report, "ERROR"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("rank 1 on " + host())));
+    EXPECT_EQ(run("rollcall show --run last").findings(), report.findings());
+}
+
+TEST_F(GpuFaults, APlacementThatFinishedIsKeptWhenTheNextFails) {
+    const Report report = on_fake_gpus(2, "allreduce_test --size 4K -n 1", "FAKE_NCCL_FAULT=error,rank=1,after=3");
+
+    EXPECT_TRUE(ends_as(report, "ERROR"));
+    const Report stored = run("rollcall show --run last");
+    EXPECT_EQ(stored.lines.at(0).out.wrong, "0");
+    EXPECT_EQ(stored.lines.at(0).in.time_us, "N/A");
 }
 
 TEST_F(MpiFaults, AFailedCallEndsTheRanksThatWaitAndTheRowsAreKept) {
     const Report report = on_mpi(2, "allreduce_test -b 1K -e 8K", mpi_fault("error 1 4096 0"));
     EXPECT_TRUE(ends_as(report, "ERROR"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("rank 1 on " + host() + ": MPI_Allreduce failed")));
-
-    ASSERT_TRUE(ends_as(on_mpi(1, "allreduce_test --size 8"), "PASS"));
-    const std::string id =
-        report.after("# Rollcall ").at(0).substr(report.after("# Rollcall ").at(0).find("run ") + 4, 24);
-    EXPECT_EQ(run("rollcall show --run " + id).lines.size(), 2U);
+    EXPECT_EQ(run("rollcall show --run last").lines.size(), 2U);
 }
 
 TEST_F(Storing, AReaderThatGoesAwayLosesNoResult) {

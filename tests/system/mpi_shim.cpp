@@ -4,10 +4,15 @@
 //   drop   leaves the output as it was, from OFFSET on
 //   error  fails without taking part
 //   delay  takes OFFSET microseconds more
+//   stall  never takes part
+// Or set it to `stall-init` or `stall-finalize`, which never return, or to `firewall`, which lets nothing listen.
 
 #include <mpi.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <sstream>
@@ -16,14 +21,22 @@
 
 namespace {
 
+std::string fault() {
+    const char* const setting = std::getenv("MPI_SHIM_FAULT");
+    return setting != nullptr ? setting : "";
+}
+
+void stall_if(bool stalls) {
+    if (stalls) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
 template <class Call>
 int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& call) {
-    const char* const setting = std::getenv("MPI_SHIM_FAULT");
     std::string kind;
     int target = -1;
     long bytes = 0;
     long offset = 0;
-    std::istringstream(setting != nullptr ? setting : "") >> kind >> target >> bytes >> offset;
+    std::istringstream(fault()) >> kind >> target >> bytes >> offset;
 
     int rank = 0;
     int size = 0;
@@ -31,6 +44,7 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
     PMPI_Type_size(type, &size);
     if (rank != target || long{count} * size != bytes) return call();
     if (kind == "error") return MPI_ERR_INTERN;
+    stall_if(kind == "stall");
     if (kind == "delay") std::this_thread::sleep_for(std::chrono::microseconds(offset));
 
     auto* const data = static_cast<unsigned char*>(output);
@@ -43,6 +57,21 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
 }
 
 }  // namespace
+
+extern "C" int listen(int socket, int backlog) {
+    errno = EACCES;
+    return fault() == "firewall" ? -1 : static_cast<int>(syscall(SYS_listen, socket, backlog));
+}
+
+int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
+    stall_if(fault() == "stall-init");
+    return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+int MPI_Finalize() {
+    stall_if(fault() == "stall-finalize");
+    return PMPI_Finalize();
+}
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
     return harm(recvbuf, count, datatype, comm,

@@ -20,7 +20,7 @@ std::istream& operator>>(std::istream& stream, Placed& placed) {
 
 // One host, as any user, with more ranks than cores, and none of the caller's own settings.
 constexpr const char* surroundings =
-    "unset ROLLCALL_RESULTS ROLLCALL_BACKEND CUDA_VISIBLE_DEVICES ${!SLURM_*}; "
+    "unset ${!ROLLCALL_*} CUDA_VISIBLE_DEVICES RANK WORLD_SIZE ${!SLURM_*} ${!NCCL_*}; "
     "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 "
     "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 "
     "OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo "

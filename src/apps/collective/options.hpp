@@ -35,7 +35,7 @@ struct Flag {
     std::string_view value;  ///< empty for a switch
     std::string_view help;
     void (*apply)(TestOptions& options, const std::string& text);
-    std::string_view variable = "";  ///< gives the value when the flag is absent
+    std::string_view variable{};  ///< gives the value when the flag is absent
 };
 
 std::span<const Flag> test_flags();

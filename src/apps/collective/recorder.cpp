@@ -66,7 +66,7 @@ void Recorder::check_files() {
         throw UsageError(fmt::format("'{}' is the results file. Name another with --csv.", options_.csv->string()));
     }
     if (options_.csv) csv_.emplace(*options_.csv);
-    check_results_file();
+    if (results_ && options_.results_were_named) require_appendable(*results_);
 }
 
 void Recorder::check_results_file() {

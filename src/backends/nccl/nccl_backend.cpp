@@ -120,11 +120,12 @@ private:
     }
 
     void check_communicators() const {
-        for (const auto& [device, comm] : members_) {
+        for (const Member& member : members_) {
+            if (member.comm == nullptr) continue;
+            const int rank = member.device->rank();
             ncclResult_t state = ncclSuccess;
-            if (comm != nullptr)
-                nccl_.check(nccl_.comm_get_async_error(comm, &state), "ncclCommGetAsyncError", device->rank());
-            nccl_.check(state, "a running collective", device->rank());
+            nccl_.check(nccl_.comm_get_async_error(member.comm, &state), "ncclCommGetAsyncError", rank);
+            nccl_.check(state, "a running collective", rank);
         }
     }
 

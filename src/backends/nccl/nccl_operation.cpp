@@ -3,7 +3,7 @@
 namespace rollcall {
 namespace {
 
-ncclRedOp_t built_in(ReduceOp op) {
+ncclRedOp_t nccl_op(ReduceOp op) {
     switch (op) {
         case ReduceOp::prod: return ncclProd;
         case ReduceOp::max: return ncclMax;
@@ -35,7 +35,7 @@ public:
         for (const Member& member : members) {
             const int rank = member.device->rank();
             Part& part =
-                parts_.emplace_back(Part{member.device.get(), member.comm, layout_of(call, rank), built_in(call.op)});
+                parts_.emplace_back(Part{member.device.get(), member.comm, layout_of(call, rank), nccl_op(call.op)});
             if (!by_routine_) part.rounds = messages_of(call, rank);
             if (call.op != ReduceOp::mulsum) continue;
             std::uint64_t scalar = kernels::mulsum_scalar_bits(call.type, rank);

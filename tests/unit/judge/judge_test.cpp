@@ -57,8 +57,10 @@ TEST(Limits, AnEmptyRowIsNeverJudged) {
 }
 
 TEST(Limits, WhatCannotBeToldIsIncompleteAndNotSlow) {
-    EXPECT_THAT(judge_limits({.ranks = 1, .max_latency_us = 5}, {row(8, 1, 0)}, true), is_only(Verdict::incomplete, "one rank"));
-    EXPECT_THAT(judge_limits({.ranks = 2, .min_busbw = 5}, {row(8, 1, 9)}, true, true), is_only(Verdict::incomplete, "share a GPU"));
+    EXPECT_THAT(judge_limits({.ranks = 1, .max_latency_us = 5}, {row(8, 1, 0)}, true),
+                is_only(Verdict::incomplete, "one rank"));
+    EXPECT_THAT(judge_limits({.ranks = 2, .min_busbw = 5}, {row(8, 1, 9)}, true, true),
+                is_only(Verdict::incomplete, "share a GPU"));
     EXPECT_THAT(judge_limits({.ranks = 1, .min_busbw = 5}, {row(8, 1, 0)}, true),
                 is_only(Verdict::incomplete, "one rank"));
     EXPECT_THAT(judge_limits({.ranks = 2, .min_busbw = 5}, {row(8, 1, 1)}, false),
