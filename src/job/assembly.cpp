@@ -82,7 +82,7 @@ std::unique_ptr<Job> meet(const Launch& launch, Watchdog& watchdog) {
     const MeetingPoint& point = *launch.meeting;
     const std::string place =
         fmt::format("{} port {}", point.host, fold_ranges({point.ports.begin(), point.ports.end()}));
-    const bool one_host = point.host == "localhost" || net::is_loopback(point.host);
+    const bool one_host = !point.spans_hosts && (point.host == "localhost" || net::is_loopback(point.host));
     SideChannel& channel = watchdog.channel();
     if (!channel.open(launch.process, launch.processes, {token_from(point.identity), point.ports, one_host})) {
         throw Failure(launch.process == 0

@@ -10,6 +10,7 @@
 #include "core/codec.hpp"
 #include "core/text.hpp"
 #include "job/addresses.hpp"
+#include "job/canvass.hpp"
 
 namespace rollcall {
 namespace {
@@ -24,6 +25,8 @@ constexpr auto tick_period = 100ms;
 constexpr auto answer_limit = 2500ms;  // allows for one lost packet
 constexpr auto summon_limit = 1500ms;
 constexpr auto report_limit = 4s;
+constexpr auto time_to_write = 100ms;
+constexpr auto farewell_limit = 1s;
 constexpr double kill_after_s = 8;
 
 /// The heirs act at once. The rest, who may be thousands, first give them time to.
@@ -38,16 +41,28 @@ constexpr auto cut_off_delay = 1s;
 
 constexpr std::size_t longest_failure = 2000;
 
-Presence presence_of(const Reply& reply) {
-    switch (reply.outcome) {
-        case Reply::Outcome::answered: return Presence::present;
-        case Reply::Outcome::unanswered: return Presence::silent;
-        case Reply::Outcome::refused: return Presence::gone;
-        default: return Presence::unreachable;
+Answer answer_in(const Reply& reply, const std::string& host) {
+    if (reply.outcome == Reply::Outcome::unreachable) return {Presence::unreachable, host};
+    if (reply.outcome == Reply::Outcome::refused) return {Presence::gone, host};
+    try {
+        return {Presence::present, host, decode<Status>(reply.body)};
+    } catch (const nlohmann::json::exception&) {
+        return {Presence::silent, host};
     }
 }
 
-int exit_code_of(const std::vector<Finding>& findings, int signal) { return exit_code(verdict_of(findings), signal); }
+/// A stream that nobody reads must not hold up the loop.
+void write_aside(int descriptor, std::string text) {
+    std::thread([descriptor, text = std::move(text)] {
+        std::ignore = write(descriptor, text.data(), text.size());
+    }).detach();
+}
+
+std::string lines_of(std::string_view prefix, const std::vector<Finding>& findings) {
+    std::string text;
+    for (const Finding& finding : findings) text += fmt::format("{}{}\n", prefix, one_line(finding.text));
+    return text;
+}
 
 }  // namespace
 
@@ -72,7 +87,10 @@ Watchdog::Watchdog(WatchdogOptions options) : options_(std::move(options)) {
     });
 }
 
-Watchdog::~Watchdog() { loop_.stop(); }
+Watchdog::~Watchdog() {
+    loop_.stop();
+    arm_kill_switch();
+}
 
 bool Watchdog::all_arrived(int process, int processes) {
     bool may_report = false;
@@ -119,8 +137,7 @@ void Watchdog::tick() {
     loop_.after(tick_period, [this] { tick(); });
     if (is_ending_) return;
     const auto now = Clock::now();
-    const double timeout_s = have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s;
-    kill_switch_.set(timeout_s > 0 ? timeout_s + kill_after_s : 0);
+    if (options_.ends_itself_if_stopped) arm_kill_switch();
 
     // Time spent suspended is not time without progress.
     if (const auto gap = now - std::exchange(last_tick_, now); gap > 1s) last_progress_ += gap;
@@ -135,6 +152,10 @@ void Watchdog::tick() {
     if (options_.process != 0 && !is_heir() && now - *alarmed_since_ < deference) return;
     summon_heirs();
 }
+
+double Watchdog::timeout_s() const { return have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s; }
+
+void Watchdog::arm_kill_switch() const { kill_switch_.set(timeout_s() > 0 ? timeout_s() + kill_after_s : 0); }
 
 void Watchdog::on_signal(int signal) {
     if (signal == SIGTSTP) {
@@ -166,18 +187,16 @@ Status Watchdog::status() const {
     Status status = own_;
     const auto [position, stretch_s] = progress_.read();
     const bool has_moved = position.step != last_position_.step || position.iteration != last_position_.iteration;
-    const double timeout_s = have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s;
     status.position = position;
     status.idle_s = has_moved ? 0 : Seconds(last_tick_ - last_progress_).count();
-    status.allowed_s = timeout_s > 0 ? timeout_s + stretch_s : 0;
+    status.allowed_s = timeout_s() > 0 ? timeout_s() + stretch_s : 0;
     return status;
 }
 
 // The timeout is not stretched here: a long step is no reason not to answer.
 bool Watchdog::is_alarmed() const {
-    const double timeout_s = have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s;
     return own_.signal != 0 || !own_.failure.empty() || (lost_neighbour_ && channel_.is_formed()) ||
-           (timeout_s > 0 && status().idle_s >= timeout_s);
+           (timeout_s() > 0 && status().idle_s >= timeout_s());
 }
 
 bool Watchdog::is_heir() const {
@@ -204,33 +223,21 @@ void Watchdog::take_roll_call() {
     if (is_ending_ || std::exchange(is_calling_, true)) return;
     const auto roll =
         std::make_shared<RollCall>(RollCall{options_.process, std::vector<Answer>(options_.processes), ranks_});
-    const auto waiting = std::make_shared<int>(1);
+    const auto waiting = std::make_shared<int>(2);
     const auto count_off = [this, roll, waiting] {
         if (--*waiting > 0) return;
         roll->answers[roll->caller] = {Presence::present, net::own_host(), status()};
         weigh(*roll);
         is_calling_ = false;
     };
+    const auto note = [this, roll](int process, const Reply& reply) {
+        roll->answers[process] = answer_in(reply, channel_.book()[process].host);
+    };
 
-    // When the job is being ended from outside, who has already gone says nothing about a fault.
-    const bool skips_call = own_.signal != 0 && options_.process == 0 && !lost_neighbour_;
-    const auto& book = channel_.book();
-    for (int process = 0; !skips_call && process < std::ssize(book); ++process) {
-        if (process == options_.process || book[process].port == 0) continue;
-        ++*waiting;
-        roll->answers[process].host = book[process].host;
-        loop_.request(book[process], Kind::call, "", answer_limit, [roll, process, count_off](const Reply& reply) {
-            Answer& answer = roll->answers[process];
-            answer.presence = presence_of(reply);
-            try {
-                if (answer.presence == Presence::present) answer.status = decode<Status>(reply.body);
-            } catch (const nlohmann::json::exception&) {
-                answer.presence = Presence::silent;
-            }
-            count_off();
-        });
-    }
     loop_.after(shortest_roll_call, count_off);
+    // When the job is being ended from outside, who has already gone says nothing about a fault.
+    if (own_.signal != 0 && options_.process == 0 && !lost_neighbour_) return count_off();
+    canvass(loop_, channel_.book(), options_.process, {Kind::call, "", answer_limit, note, count_off});
 }
 
 void Watchdog::weigh(const RollCall& roll) {
@@ -264,15 +271,20 @@ void Watchdog::weigh(const RollCall& roll) {
 
     is_ending_ = true;
     kill_switch_.set(2 * kill_after_s);
-    const bool lead_says_it = !have_all_arrived_ && own_.failure_is_a_peers;
-    if (!channel_.is_formed() && roll.caller != 0 && (own_.failure.empty() || lead_says_it)) {
-        // Process 0 may be reporting the same at this moment, and a launcher ends the job when one process exits.
-        return loop_.after(2s, [this, findings, signal, lead_says_it] {
-            if (lead_says_it || !options_.speaks_alone) std::_Exit(exit_code_of(findings, signal));
-            report(findings, signal);
-        });
-    }
+    if (!channel_.is_formed() && roll.caller != 0) return end_alone(findings, signal);
     loop_.after(caller_is_cut_off(roll) ? cut_off_delay : 0s, [this, findings, signal] { report(findings, signal); });
+}
+
+// With no way to ask, it must assume that process 0 gives the verdict, once that has arrived.
+void Watchdog::end_alone(const std::vector<Finding>& findings, int signal) {
+    const bool has_own_failure = !own_.failure.empty() && !own_.failure_is_a_peers;
+    const bool speaks = has_own_failure || (options_.speaks_alone && own_.failure.empty());
+    // A launcher ends the job when one process exits, so process 0 gets time to report.
+    loop_.after(has_own_failure ? 0s : 2s, [this, findings, signal, speaks] {
+        if (speaks && !have_all_arrived_) return report(findings, signal);
+        if (speaks) write_aside(STDERR_FILENO, lines_of("error: ", findings));
+        loop_.after(time_to_write, [code = exit_code(verdict_of(findings), signal)] { std::_Exit(code); });
+    });
 }
 
 std::vector<Finding> Watchdog::judge_arrivals() const {
@@ -301,28 +313,21 @@ void Watchdog::report(const std::vector<Finding>& findings, int signal) {
 
     loop_.after(report_limit, [this, findings, signal, is_done] {
         if (std::exchange(*is_done, true)) return;
-        std::string text = fmt::format("# Verdict: {}\n", name_of(verdict_of(findings)));
-        for (const Finding& finding : findings) text += fmt::format("# Finding: {}\n", one_line(finding.text));
-        text += "# Note: storing the run took too long. `rollcall recover` stores the rows that were logged.\n";
-        std::ignore = write(STDOUT_FILENO, text.data(), text.size());
-        end_everybody(exit_code_of(findings, signal));
+        const Verdict verdict = std::max(verdict_of(findings), options_.verdict_so_far());
+        write_aside(STDOUT_FILENO, fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. `rollcall "
+                                               "recover` stores the rows and findings that were logged.\n",
+                                               name_of(verdict), lines_of("# Finding: ", findings)));
+        loop_.after(time_to_write, [this, code = exit_code(verdict, signal)] { end_everybody(code); });
     });
 }
 
 void Watchdog::end_everybody(int exit_code) {
     // Also straight to each, since the tree may be broken, and so that a stopped process finds it on waking.
     const std::string code = std::to_string(exit_code);
+    const auto exit = [exit_code] { std::_Exit(exit_code); };
     channel_.tell_neighbours(Kind::end, code);
-    const auto waiting = std::make_shared<int>(1);
-    const auto count_off = [waiting, exit_code](const Reply&) {
-        if (--*waiting == 0) std::_Exit(exit_code);
-    };
-    for (int process = 0; process < std::ssize(channel_.book()); ++process) {
-        if (process == options_.process || channel_.book()[process].port == 0) continue;
-        ++*waiting;
-        loop_.request(channel_.book()[process], Kind::end, code, 300ms, count_off);
-    }
-    count_off({});
+    canvass(loop_, channel_.book(), options_.process, {Kind::end, code, 300ms, [](int, const Reply&) {}, exit});
+    loop_.after(farewell_limit, exit);
 }
 
 }  // namespace rollcall

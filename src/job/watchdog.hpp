@@ -13,6 +13,9 @@ struct WatchdogOptions {
     double timeout_s = 0;        ///< 0 for none
     double start_timeout_s = 0;  ///< applies until `all_arrived`; 0 for none
 
+    /// Not under mpirun, which ends a stopped process itself, and suspends a job by stopping its processes unannounced.
+    bool ends_itself_if_stopped = true;
+
     // As the launcher tells them. They serve until the side channel is open.
     int process = 0;
     int processes = 1;
@@ -22,6 +25,8 @@ struct WatchdogOptions {
     /// Stores and prints a run that ends early, and returns its exit code. It is called at most once, on a thread of
     /// its own, while the main thread may be anywhere.
     std::function<int(const std::vector<Finding>& findings, int signal)> conclude;
+    /// For when `conclude` does not return in time. It must not block.
+    std::function<Verdict()> verdict_so_far;
 };
 
 /// Ends the job, from a thread of its own, when it stalls, loses a process, fails or gets a signal. It takes a roll
@@ -53,6 +58,8 @@ private:
     using Clock = std::chrono::steady_clock;
 
     void tick();
+    double timeout_s() const;
+    void arm_kill_switch() const;
     void on_signal(int signal);
     void on_message(net::Link& link, net::Kind kind, const std::string& body);
     Status status() const;
@@ -64,6 +71,7 @@ private:
     void weigh(const RollCall& roll);
     std::vector<Finding> judge_arrivals() const;
     void report(const std::vector<Finding>& findings, int signal);
+    void end_alone(const std::vector<Finding>& findings, int signal);
     void end_everybody(int exit_code);
 
     WatchdogOptions options_;

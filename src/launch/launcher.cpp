@@ -162,6 +162,7 @@ private:
         if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
         const std::uint16_t port = parse_port(required("MASTER_PORT"), "MASTER_PORT");
         launch_.meeting = {host, ports_after(port)};
+        launch_.meeting->spans_hosts = has("LOCAL_WORLD_SIZE") && !is_one_host;
         // torchrun itself listens on that one.
         if (!is_torchrun) launch_.meeting->ports.insert(launch_.meeting->ports.begin(), port);
     }

@@ -18,6 +18,7 @@ struct MeetingPoint {
     std::string host;                  ///< process 0's; a loopback address when all are on one host
     std::vector<std::uint16_t> ports;  ///< process 0 takes the first that is free, and the others try each
     std::string identity;              ///< the same in every process of this job, and in no other job
+    bool spans_hosts = false;          ///< the launcher says so, even if this host spells `host` as loopback
 };
 
 struct LaunchOptions {

@@ -101,14 +101,19 @@ void Meter::meet_before(std::string_view activity) {
 void Meter::warm_up(Operation& operation) {
     if (options_.warmups == 0) return;
     meet_before("warming up");
-    begin("warming up", options_.warmups);
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < options_.warmups; ++i) {
-        progress_.begin_iteration(i + 1);
-        operation.enqueue(buffers_);
+    // The run's first call goes alone: until it is done, nothing says how long a queue of them may take.
+    const int alone = call_s_ == 0 && options_.warmups > 1 ? 1 : 0;
+    for (const int calls : {alone, options_.warmups - alone}) {
+        begin("warming up", calls);
+        const auto start = std::chrono::steady_clock::now();
+        for (int i = 0; i < calls; ++i) {
+            progress_.begin_iteration(i + 1);
+            operation.enqueue(buffers_);
+        }
+        backend_.wait();
+        if (calls > 0)
+            call_s_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
     }
-    backend_.wait();
-    call_s_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / options_.warmups;
 }
 
 std::vector<double> Meter::time_us(Operation& operation, const Call& call) {

@@ -106,11 +106,34 @@ TEST_F(Hangs, ALoopThatIsSlowButHealthyOutlastsTheTimeout) {
         on_fake_gpus(2, "allreduce_test --size 8 --placement out -n 15 -T 2", "FAKE_NCCL_DELAY_US=300000"), "PASS"));
 }
 
-TEST_F(Hangs, AJobThatWasSuspendedAsAWholeGoesOn) {
-    const Report report = interrupt(fmt::format("{} --backend mpi -T 1", long_sweep),
-                                    "kill -TSTP $job; sleep 10; kill -CONT $job; sleep 0.5; kill -TERM $job");
+TEST_F(Hangs, ALongWarmUpAtTheStartOfARunOutlastsTheTimeout) {
+    if (!built_with_cuda) GTEST_SKIP() << "built without CUDA";
 
-    EXPECT_EQ(report.exit_code, 143) << report;
+    EXPECT_TRUE(
+        ends_as(on_fake_gpus(2, "allreduce_test --size 8 --placement out -w 15 -n 1 -T 2", "FAKE_NCCL_DELAY_US=300000"),
+                "PASS"));
+}
+
+TEST_F(Hangs, AJobThatWasSuspendedAsAWholeGoesOn) {
+    for (const char* launcher : {"", "mpirun -np 2"}) {
+        const Report report = interrupt(fmt::format("{} {} --backend mpi -T 1", launcher, long_sweep),
+                                        "kill -TSTP $job; sleep 10; kill -CONT $job; sleep 0.5; kill -TERM $(pid 0)");
+        EXPECT_EQ(report.exit_code, 143) << report;
+    }
+}
+
+TEST_F(Hangs, AnHeirStoresTheRunWhereRank0WouldHave) {
+    interrupt(fmt::format("OMPI_MCA_odls_base_sigkill_timeout=1 mpirun -np 1 {0} --results named.h5 : -np 1 {0}",
+                          std::string(long_sweep) + " --backend mpi"),
+              "kill -KILL $(pid 0)");
+
+    EXPECT_THAT(run("rollcall show named.h5 --run last").after("# Verdict: "), ElementsAre("HUNG"));
+}
+
+TEST_F(Hangs, AReaderThatStopsReadingCannotHoldUpTheEnd) {
+    const Report report = run(fmt::format("mkfifo pipe; exec 3<>pipe; {} --backend mpi -T 1 >pipe", long_sweep));
+
+    EXPECT_EQ(report.exit_code, 5) << report;
 }
 
 TEST_F(Hangs, WithoutTheSideChannelItWarnsAndKeepsTheDeadline) {
@@ -124,6 +147,22 @@ TEST_F(Hangs, WithoutTheSideChannelItWarnsAndKeepsTheDeadline) {
     EXPECT_THAT(hung.findings(), Contains(HasSubstr("no side channel"))) << hung;
     EXPECT_EQ(hung.exit_code, 5);
     EXPECT_EQ(run("rollcall show --run last").lines.size(), 2U);
+}
+
+TEST_F(Hangs, WithoutTheSideChannelThereIsStillOneVerdictAndNoCleanExit) {
+    const auto with_fault = [&](const char* fault) {
+        return run(fmt::format("OMPI_MCA_odls_base_sigkill_timeout=1 mpirun -np 1 env {1} {0} : -np 1 env {2} {0}",
+                               "allreduce_test --backend mpi -e 64 -T 2", mpi_fault("firewall"), mpi_fault(fault)));
+    };
+
+    const Report failed = with_fault("error 1 32 0");
+    EXPECT_EQ(failed.exit_code, 4);
+    EXPECT_LE(failed.after("# Verdict: ").size(), 1U) << failed;
+    EXPECT_THAT(failed.err, HasSubstr("error: rank 1 on " + host()));
+
+    const Report stalled = with_fault("stall-finalize");
+    EXPECT_EQ(stalled.exit_code, 5) << stalled;
+    EXPECT_THAT(stalled.err, HasSubstr("MPI_Finalize"));
 }
 
 using Signals = Hangs;
@@ -143,6 +182,16 @@ TEST_F(Signals, WrongDataFoundBeforeASignalStillDecides) {
         interrupt(fmt::format("{} {} --backend mpi", mpi_fault("flip 0 8 0"), long_sweep), "kill -TERM $job");
 
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
+}
+
+TEST_F(Signals, WrongDataDecidesEvenWhenTheRunCannotBeStoredInTime) {
+    scratch.write("results.h5.lock/another-job/held", "");
+
+    const Report report =
+        interrupt(fmt::format("{} {} --backend mpi", mpi_fault("flip 0 8 0"), long_sweep), "kill -TERM $job");
+
+    EXPECT_TRUE(ends_as(report, "CORRUPT"));
+    EXPECT_THAT(report.notes(), Contains(HasSubstr("rollcall recover")));
 }
 
 TEST_F(Signals, AfterSigkillRecoverStoresThePrintedRows) {

@@ -1,5 +1,5 @@
 // Spoils MPI_Allreduce and MPI_Bcast through MPI's profiling interface. Preload it, and set MPI_SHIM_FAULT to
-// `KIND RANK BYTES OFFSET`. It harms that rank's calls of that size:
+// `KIND RANK BYTES OFFSET`. It harms that rank's calls of that size on MPI_COMM_WORLD, which only tests use:
 //   flip   inverts the lowest bit of the output's byte at OFFSET
 //   drop   leaves the output as it was, from OFFSET on
 //   error  fails without taking part
@@ -42,7 +42,7 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
     int size = 0;
     PMPI_Comm_rank(comm, &rank);
     PMPI_Type_size(type, &size);
-    if (rank != target || long{count} * size != bytes) return call();
+    if (comm != MPI_COMM_WORLD || rank != target || long{count} * size != bytes) return call();
     if (kind == "error") return MPI_ERR_INTERN;
     stall_if(kind == "stall");
     if (kind == "delay") std::this_thread::sleep_for(std::chrono::microseconds(offset));

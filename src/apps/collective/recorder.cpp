@@ -81,6 +81,11 @@ void Recorder::check_results_file() {
     }
 }
 
+void Recorder::use_results_file(std::optional<fs::path> file) {
+    const std::lock_guard lock(mutex_);
+    results_ = std::move(file);
+}
+
 RunRecord Recorder::record() const {
     const std::lock_guard lock(mutex_);
     return record_;
@@ -88,7 +93,10 @@ RunRecord Recorder::record() const {
 
 void Recorder::edit(const std::function<void(RunRecord&)>& change) {
     const std::lock_guard lock(mutex_);
-    if (!exit_code_) change(record_);
+    if (exit_code_) return;
+    const std::size_t known = record_.findings.size();
+    change(record_);
+    if (record_.findings.size() != known) verdict_so_far_ = verdict_of(record_.findings);
 }
 
 void Recorder::add(const std::vector<std::string>& notes, const std::vector<Finding>& findings) {
@@ -129,7 +137,7 @@ void Recorder::end_line() {
 
 int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     const std::lock_guard lock(mutex_);
-    if (exit_code_) return *exit_code_;
+    if (exit_code_) return add_after_verdict(findings);
     add({}, findings);
     begin();
     end_line();
@@ -141,6 +149,14 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     record_.run.verdict = verdict_of(record_.findings);
     print(format_footer(record_));
     return exit_code_.emplace(exit_code(record_.run.verdict, signal));
+}
+
+// Too late for the record, but a job that hangs on its way out must not exit as if it had passed.
+int Recorder::add_after_verdict(const std::vector<Finding>& findings) {
+    if (verdict_of(findings) < Verdict::error) return *exit_code_;
+    for (const Finding& finding : findings)
+        fmt::print(stderr, "error: after the verdict, {}\n", one_line(finding.text));
+    return std::max(*exit_code_, exit_code(verdict_of(findings)));
 }
 
 void Recorder::open_log() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "collective/command_line.hpp"
@@ -21,7 +22,12 @@ public:
     /// Throws UsageError when a file that the user named will not do. Changes no file.
     void check_files();
 
+    /// For an heir, which must store the run where the lead would have.
+    void use_results_file(std::optional<std::filesystem::path> file);
+
     RunRecord record() const;
+    /// Never blocks.
+    Verdict verdict_so_far() const { return verdict_so_far_; }
     /// Changes the record, unless it is finished.
     void edit(const std::function<void(RunRecord&)>& change);
     void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
@@ -36,6 +42,7 @@ public:
     int finish(const std::vector<Finding>& findings = {}, int signal = 0);
 
 private:
+    int add_after_verdict(const std::vector<Finding>& findings);
     void check_results_file();
     void open_log();
     void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
@@ -51,6 +58,7 @@ private:
     std::optional<CsvFile> csv_;
     bool has_begun_ = false;
     std::size_t printed_rows_ = 0;
+    std::atomic<Verdict> verdict_so_far_ = Verdict::pass;
     std::optional<int> exit_code_;
 };
 

@@ -44,6 +44,13 @@ void Sweep::accept_arguments() {
     refusal = job_.broadcast(refusal);
     if (!refusal.empty()) throw UsageError(refusal);
     options_.meter.seed = broadcast(job_, options_.meter.seed);
+    // Never over the side channel, which must not be able to name a file.
+    if (job_.uses_mpi()) {
+        const std::string file =
+            job_.broadcast(options_.results ? std::filesystem::absolute(*options_.results).string() : "");
+        if (!job_.is_lead())
+            recorder_.use_results_file(file.empty() ? std::nullopt : std::optional<std::filesystem::path>(file));
+    }
     share_record();
 }
 

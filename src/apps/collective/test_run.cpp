@@ -25,13 +25,16 @@ WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorde
     const bool shares_a_screen = launch.launcher == Launcher::mpirun || launch.launcher == Launcher::srun;
     return {.timeout_s = invocation.options.timeout_s,
             .start_timeout_s = invocation.refusal.empty() ? invocation.options.start_timeout_s : refusal_timeout_s,
+            .ends_itself_if_stopped = launch.launcher != Launcher::mpirun,
             .process = launch.process,
             .processes = launch.processes,
             .speaks_alone = launch.process == 1 || (!shares_a_screen && launch.local_process == 0),
             .hosts = launch.hosts,
-            .conclude = [&](const std::vector<Finding>& findings, int signal) {
-                return invocation.refusal.empty() ? recorder.finish(findings, signal) : refuse(invocation.refusal);
-            }};
+            .conclude =
+                [&](const std::vector<Finding>& findings, int signal) {
+                    return invocation.refusal.empty() ? recorder.finish(findings, signal) : refuse(invocation.refusal);
+                },
+            .verdict_so_far = [&] { return recorder.verdict_so_far(); }};
 }
 
 /// Calls `conclude` in the lead, and returns its exit code in every process. The job is left first where the side

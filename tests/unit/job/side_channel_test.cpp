@@ -6,6 +6,7 @@
 #include <future>
 
 #include "core/codec.hpp"
+#include "job/canvass.hpp"
 #include "job/tcp_job.hpp"
 #include "job/watchdog.hpp"
 
@@ -134,6 +135,25 @@ TEST(SideChannel, Meets16384ProcessesAndCallsThemWithin1024Descriptors) {
     EXPECT_TRUE(lead.channel.await_tree(30s));
     EXPECT_EQ(answered(lead.loop, processes - 1, crowd_port, Kind::call, [](int) { return ""; }), processes - 1);
     setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+TEST(Canvass, WaitsOnceForALostHostAndAsksEachProcessOfALiveOne) {
+    End live;
+    std::vector<net::Address> book(5, {loopback, live.open(0, 2)});
+    // Asked one by one, these would outlast the test's time limit.
+    book.resize(100'000, {"a host that never answers", 1});
+    std::map<Reply::Outcome, int> outcomes;
+    std::promise<void> finished;
+
+    live.loop.run([&] {
+        canvass(live.loop, book, 0,
+                {Kind::call, "", 2s, [&](int, const Reply& reply) { ++outcomes[reply.outcome]; },
+                 [&] { finished.set_value(); }});
+    });
+    finished.get_future().wait();
+    live.loop.stop();
+
+    EXPECT_EQ(outcomes, (decltype(outcomes){{Reply::Outcome::answered, 4}, {Reply::Outcome::unreachable, 99'995}}));
 }
 
 TEST(Heirs, AreTheFirstTwoProcessesAndTheFirstOfTheNextTwoHosts) {

@@ -52,6 +52,11 @@ MeetingPoint meeting(const std::string& words, const LaunchOptions& options = {}
     return detect(words, options).meeting.value();
 }
 
+TEST(Meeting, LocalhostAsTheFirstHostsOwnSpellingStillAdmitsOtherHosts) {
+    EXPECT_TRUE(meeting(torchrun + "MASTER_ADDR=localhost").spans_hosts);
+    EXPECT_FALSE(meeting(torchrun + "MASTER_ADDR=localhost LOCAL_WORLD_SIZE=16").spans_hosts);
+}
+
 TEST(Detection, TheInnermostLauncherGivesThePlace) {
     const std::string one_task = step + "SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0 ";
     const std::tuple<std::string, Launcher, int, int, int> cases[] = {
