@@ -99,6 +99,7 @@ bool Watchdog::all_arrived(int process, int processes) {
         options_.processes = processes;
         have_all_arrived_ = true;
         last_progress_ = Clock::now();
+        if (options_.ends_itself_if_stopped) arm_kill_switch();  // a stop may come before the next tick
         may_report = is_heir();
     });
     return may_report;

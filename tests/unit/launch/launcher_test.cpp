@@ -146,7 +146,7 @@ TEST(Meeting, AStepMeetsAtTaskZeroOnPortsOfItsOwn) {
     const MeetingPoint point = meeting(step + pmix);
     EXPECT_EQ(point.host, "node01");
     EXPECT_THAT(point.ports, AllOf(SizeIs(8), Each(Lt(32768))));
-    EXPECT_THAT(meeting(step + "SLURM_PROCID=0"), FieldsAre(point.host, point.ports, point.identity));
+    EXPECT_THAT(meeting(step + "SLURM_PROCID=0"), FieldsAre(point.host, point.ports, point.identity, false));
     EXPECT_THAT(meeting(step + "SLURM_STEP_ID=4").ports, Each(Ne(point.ports[0])));
     EXPECT_EQ(meeting(step + "SLURM_STEP_NODELIST=node02").host, "127.0.0.1");
 
@@ -175,8 +175,8 @@ TEST(Meeting, MpirunGivesAnAddressOnlyOnOneHost) {
 }
 
 TEST(Meeting, ANamedAddressIsTheOnlyOne) {
-    EXPECT_THAT(meeting(mpirun, {.rendezvous = "[fd00::1]:99"}), FieldsAre("fd00::1", ElementsAre(99), Ne("")));
-    EXPECT_THAT(meeting("RANK=0 WORLD_SIZE=2", {.rendezvous = "a:1"}), FieldsAre("a", ElementsAre(1), Ne("")));
+    EXPECT_THAT(meeting(mpirun, {.rendezvous = "[fd00::1]:99"}), FieldsAre("fd00::1", ElementsAre(99), Ne(""), false));
+    EXPECT_THAT(meeting("RANK=0 WORLD_SIZE=2", {.rendezvous = "a:1"}), FieldsAre("a", ElementsAre(1), Ne(""), false));
 }
 
 TEST(LoneMpi, LosesTheLaunchersVariablesAndKeepsItsOwnSettings) {
