@@ -14,14 +14,15 @@ endfunction()
 
 configure_file(cuda/exports.map.in cuda_exports.map @ONLY)
 stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cuda_exports.map
-         common/diagnostics.cpp common/settings.cpp cuda/device.cpp cuda/errors.cpp cuda/event.cpp cuda/launch.cpp
-         cuda/memory.cpp cuda/stream.cpp cuda/twins.cpp)
+         common/diagnostics.cpp common/settings.cpp cuda/capacity.cpp cuda/capture.cpp cuda/copy.cpp cuda/device.cpp
+         cuda/errors.cpp cuda/event.cpp cuda/graph.cpp cuda/launch.cpp cuda/memory.cpp cuda/stream.cpp cuda/twins.cpp)
 # The kernels' source and headers, and none of the product's libraries.
 target_include_directories(fake_cudart PRIVATE $<TARGET_PROPERTY:rollcall_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
 
 stand_in(nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
-         nccl/api_calls.cpp nccl/api_setup.cpp nccl/arithmetic.cpp nccl/bootstrap.cpp nccl/communicator.cpp
-         nccl/errors.cpp nccl/fault.cpp nccl/group.cpp nccl/mesh.cpp nccl/socket.cpp nccl/transfer.cpp)
+         nccl/api_calls.cpp nccl/api_memory.cpp nccl/api_setup.cpp nccl/arithmetic.cpp nccl/bootstrap.cpp
+         nccl/communicator.cpp nccl/config.cpp nccl/errors.cpp nccl/fault.cpp nccl/group.cpp nccl/mesh.cpp
+         nccl/registration.cpp nccl/replay.cpp nccl/siblings.cpp nccl/socket.cpp nccl/transfer.cpp)
 target_link_libraries(fake_nccl PRIVATE fake_cudart)
 
 if(NOT ROLLCALL_SANITIZE)

@@ -6,15 +6,7 @@
 #include <functional>
 
 #include "fixtures.hpp"
-
-// Headers before 2.28 lack these.
-// NOLINTBEGIN(readability-redundant-declaration)
-extern "C" {
-ncclResult_t ncclAlltoAll(const void*, void*, size_t, ncclDataType_t, ncclComm_t, cudaStream_t);
-ncclResult_t ncclGather(const void*, void*, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t);
-ncclResult_t ncclScatter(const void*, void*, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t);
-}
-// NOLINTEND(readability-redundant-declaration)
+#include "nccl/recent.hpp"
 
 namespace fake_gpu::testing {
 

@@ -181,7 +181,7 @@ TEST(Trace, HasALineForEachCall) {
     const rollcall::testing::Scratch scratch;
     const Setting trace("FAKE_NCCL_TRACE", scratch / "trace");
     const Gpu gpu(3);
-    const std::string line = std::to_string(getpid()) + " cudaMalloc device=3 bytes=1024\n";
+    const std::string line = std::to_string(getpid()) + " cudaMalloc device=3 bytes=1024 thread=0\n";
     EXPECT_THAT(scratch.read("trace"), ::testing::EndsWith(line + line));
 }
 

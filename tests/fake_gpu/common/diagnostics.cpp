@@ -3,6 +3,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -40,6 +41,12 @@ void complain(std::string_view subject, std::string_view text) {
     std::fputs(fmt::format("fake_gpu: {}: {}\n", subject, text).c_str(), stderr);
 }
 
+unsigned thread_number() {
+    static std::atomic<unsigned> others = 0;
+    thread_local const unsigned number = gettid() == getpid() ? 0 : ++others;
+    return number;
+}
+
 bool tracing() { return setting(trace_setting).has_value(); }
 
 void append_to_trace(std::string_view line) {
@@ -47,7 +54,7 @@ void append_to_trace(std::string_view line) {
     // One appending write a line keeps the lines of several processes whole.
     std::FILE* file = std::fopen(path.c_str(), "ae");
     if (file == nullptr) refuse_setting(trace_setting, path);
-    fmt::print(file, "{} {}\n", getpid(), line);
+    fmt::print(file, "{} {} thread={}\n", getpid(), line, thread_number());
     std::fclose(file);
 }
 

@@ -29,6 +29,9 @@ void require(bool holds, Code code, fmt::format_string<Args...> text, Args&&... 
 
 void complain(std::string_view subject, std::string_view text);
 
+/// 0 for the main thread, and counted from 1 for the others as they ask. Unlike a thread's id, it is never reused.
+unsigned thread_number();
+
 bool tracing();
 void append_to_trace(std::string_view line);
 

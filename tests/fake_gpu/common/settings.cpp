@@ -23,6 +23,20 @@ std::uint64_t number_setting(const char* name, std::uint64_t fallback) {
     return *number;
 }
 
+std::uint64_t gpu_setting(const char* name, int physical) {
+    std::uint64_t chosen = 0;
+    bool first = true;
+    for (const auto entry : split(setting(name).value_or("0"), ',')) {
+        const auto parts = split(entry, '@');
+        const auto figure = parse_number(parts.front());
+        const auto index = parse_number(parts.back());
+        const bool for_all = std::exchange(first, false) && parts.size() == 1;
+        if (!figure || !index || (!for_all && parts.size() != 2)) refuse_setting(name, entry);
+        if (for_all || *index == static_cast<std::uint64_t>(physical)) chosen = *figure;
+    }
+    return chosen;
+}
+
 void refuse_setting(const char* name, std::string_view part) {
     complain(name, fmt::format("cannot understand '{}'", part));
     std::_Exit(EX_USAGE);

@@ -58,6 +58,10 @@ std::vector<int> visible_gpus() {
     return visible;
 }
 
+int pci_bus(int device) { return 0x18 + 8 * physical_index(device); }
+
+}  // namespace
+
 int physical_index(int device) {
     const auto visible = visible_gpus();
     if (visible.empty()) throw CudaFailure(cudaErrorNoDevice, "no GPU is visible", Blame::world);
@@ -65,10 +69,6 @@ int physical_index(int device) {
             device, visible.size());
     return visible[device];
 }
-
-int pci_bus(int device) { return 0x18 + 8 * physical_index(device); }
-
-}  // namespace
 
 int current_device() {
     physical_index(current);
@@ -86,14 +86,6 @@ std::string uuid_text(int device) { return text_of(uuid_of(physical_index(device
 int compute_capability() { return static_cast<int>(number_setting("FAKE_GPU_CAPABILITY", 90)); }
 
 std::uint64_t total_memory() { return number_setting("FAKE_GPU_MEMORY", std::uint64_t{256} << 20); }
-
-std::uint64_t memory_held_by_others(int device) {
-    const auto text = setting("FAKE_GPU_BUSY").value_or("0");
-    const auto parts = split(text, '@');
-    const auto bytes = parse_number(parts.front());
-    if (!bytes || parts.size() > 2 || !parse_number(parts.back())) refuse_setting("FAKE_GPU_BUSY", text);
-    return parts.size() == 1 || names(parts.back(), physical_index(device)) ? *bytes : 0;
-}
 
 }  // namespace fake_gpu
 

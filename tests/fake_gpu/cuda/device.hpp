@@ -7,6 +7,7 @@
 namespace fake_gpu {
 
 int current_device();
+int physical_index(int device);
 std::string host_name();
 std::string uuid_text(int device);
 
@@ -14,6 +15,5 @@ std::string uuid_text(int device);
 int compute_capability();
 
 std::uint64_t total_memory();
-std::uint64_t memory_held_by_others(int device);
 
 }  // namespace fake_gpu

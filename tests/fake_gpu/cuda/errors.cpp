@@ -25,6 +25,11 @@ constexpr Wording wordings[] = {
     {cudaErrorInvalidDevice, "cudaErrorInvalidDevice", "invalid device"},
     {cudaErrorInvalidResourceHandle, "cudaErrorInvalidResourceHandle", "invalid handle"},
     {cudaErrorNotReady, "cudaErrorNotReady", "not ready"},
+    {cudaErrorIllegalState, "cudaErrorIllegalState", "not possible in the present state"},
+    {cudaErrorNotPermitted, "cudaErrorNotPermitted", "not permitted"},
+    {cudaErrorStreamCaptureUnsupported, "cudaErrorStreamCaptureUnsupported", "not permitted during a capture"},
+    {cudaErrorStreamCaptureInvalidated, "cudaErrorStreamCaptureInvalidated", "the capture has already failed"},
+    {cudaErrorStreamCaptureWrongThread, "cudaErrorStreamCaptureWrongThread", "the capture is another thread's"},
 };
 
 Wording wording_of(cudaError_t code) {

@@ -17,6 +17,7 @@ struct Event {
     int device = 0;
     std::shared_ptr<Stream> stream;  ///< of the latest record
     std::uint64_t position = 0;
+    bool virtual_time = false;
     std::shared_ptr<Clock::time_point> time;  ///< shared with the stream's task, which may outlive the event
 };
 
@@ -54,10 +55,14 @@ cudaError_t cudaEventRecord(cudaEvent_t handle, cudaStream_t stream_handle) {
         const auto stream = stream_for_work(stream_handle);
         require(event->device == stream->device(), cudaErrorInvalidResourceHandle,
                 "the event belongs to device {}, but the stream to device {}", event->device, stream->device());
-        trace("cudaEventRecord device={}", event->device);
+        require_stream_not_capturing(*stream, "recording a timing event");
+        trace("cudaEventRecord device={} {}", event->device, stream->trace_keys());
         event->stream = stream;
         event->time = std::make_shared<Clock::time_point>();
-        event->position = stream->enqueue([time = event->time] { *time = Clock::now(); });
+        event->virtual_time = virtual_clock();
+        const auto* source = event->virtual_time ? &stream->virtual_time() : nullptr;
+        event->position = stream->enqueue(
+            [time = event->time, source] { *time = source != nullptr ? Clock::time_point(*source) : Clock::now(); });
     });
 }
 
@@ -65,6 +70,7 @@ cudaError_t cudaEventQuery(cudaEvent_t handle) {
     bool ready = true;
     const auto error = cuda_call(__func__, [&] {
         const auto event = handles<Event>().at(handle);
+        require_thread_not_capturing();
         ready = !event->stream || event->stream->poll(event->position);
         if (ready) trace("cudaEventQuery device={}", event->device);
     });
@@ -77,6 +83,9 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
         const auto last = handles<Event>().at(end);
         require(first->device == last->device, cudaErrorInvalidResourceHandle, "the events belong to devices {} and {}",
                 first->device, last->device);
-        *milliseconds = std::chrono::duration<float, std::milli>(time_of(*last) - time_of(*first)).count();
+        const std::chrono::duration<double, std::milli> elapsed = time_of(*last) - time_of(*first);
+        require(!first->virtual_time || first->stream == last->stream, cudaErrorInvalidResourceHandle,
+                "the events are on two streams, whose virtual clocks are unrelated");
+        *milliseconds = static_cast<float>(elapsed.count());
     });
 }

@@ -51,8 +51,9 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
                 cudaErrorInvalidConfiguration, "the stand-in runs one-dimensional grids without shared memory");
 
         const auto stream = stream_for_work(handle);
-        trace("cudaLaunchKernel device={} kernel={} blocks={} threads={}", stream->device(), name, grid.x, block.x);
-        stream->enqueue(twin(arguments[0], {grid.x, block.x}, stream->device()));
+        trace("cudaLaunchKernel device={} kernel={} blocks={} threads={} {}", stream->device(), name, grid.x, block.x,
+              stream->trace_keys());
+        stream->submit(twin(arguments[0], {grid.x, block.x}, *stream));
     });
 }
 

@@ -3,11 +3,27 @@
 #include <cstddef>
 #include <span>
 
+#include "cuda/stream.hpp"
+
+// `role` names a pointer in the message that refuses it.
 namespace fake_gpu {
 
+enum class Allocator { cuda, nccl };
+
+/// On the current device.
+void* allocate_on_device(std::size_t bytes, Allocator allocator);
+/// Waits for the device's work. `function` is for the trace.
+void free_on_device(const char* function, void* pointer, Allocator allocator);
+
 /// The bytes behind a device pointer, which itself faults when the host follows it. Fails unless all of them lie in
-/// one allocation of `device`; `role` names the pointer in the message.
-std::span<std::byte> device_bytes(const void* pointer, std::size_t bytes, int device, const char* role);
+/// one allocation of the stream's device.
+std::span<std::byte> device_bytes(const void* pointer, std::size_t bytes, Stream& stream, const char* role);
+
+/// The start of the allocation from ncclMemAlloc, on `device`, that must hold all the bytes.
+const void* nccl_allocation_of(const void* pointer, std::size_t bytes, int device, const char* role);
+
+/// The pinned allocation behind a host pointer, or null where the memory is pageable.
+std::shared_ptr<const Resource> pinned_behind(const void* pointer, std::size_t bytes, Stream& stream, const char* role);
 
 bool overlap(std::span<const std::byte> a, std::span<const std::byte> b);
 

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "common/handles.hpp"
+#include "common/settings.hpp"
 #include "cuda/device.hpp"
 #include "cuda/errors.hpp"
 
@@ -19,7 +20,7 @@ public:
     std::shared_ptr<Stream> get(int device) {
         const std::scoped_lock lock(mutex_);
         auto& stream = streams_[device];
-        if (!stream) stream = std::make_shared<Stream>(device);
+        if (!stream) stream = std::make_shared<Stream>(device, true);
         return stream;
     }
 
@@ -33,9 +34,18 @@ private:
     std::map<int, std::shared_ptr<Stream>> streams_;
 };
 
+std::shared_ptr<Stream> stream_to_wait_for(cudaStream_t handle) {
+    auto stream = find_stream(handle, current_device());
+    require_stream_not_capturing(*stream, "a query or a wait");
+    require_thread_not_capturing();
+    return stream;
+}
+
 }  // namespace
 
-Stream::Stream(int device) : device_(device), worker_([this] { work(); }) {}
+bool virtual_clock() { return number_setting("FAKE_GPU_VIRTUAL_CLOCK", 0) != 0; }
+
+Stream::Stream(int device, bool is_null) : device_(device), is_null_(is_null), worker_([this] { work(); }) {}
 
 Stream::~Stream() {
     {
@@ -44,6 +54,32 @@ Stream::~Stream() {
     }
     has_work_.notify_one();
     worker_.join();
+}
+
+std::string Stream::trace_keys() {
+    return fmt::format("captured={:d} null_stream={:d}", recording() != nullptr, is_null_);
+}
+
+std::shared_ptr<Recording> Stream::recording() {
+    const std::scoped_lock lock(mutex_);
+    return recording_;
+}
+
+void Stream::set_recording(std::shared_ptr<Recording> recording) {
+    const std::scoped_lock lock(mutex_);
+    recording_ = std::move(recording);
+}
+
+void Stream::depend_on(std::shared_ptr<const Resource> resource) {
+    if (const auto graph = recording()) graph->resources.insert(std::move(resource));
+}
+
+void Stream::submit(std::function<void()> task) {
+    if (const auto graph = recording()) {
+        graph->steps.emplace_back([task = std::move(task)](Stream& stream) { stream.enqueue(task); });
+    } else {
+        enqueue(std::move(task));
+    }
 }
 
 std::uint64_t Stream::enqueue(std::function<void()> task) {
@@ -101,6 +137,7 @@ std::shared_ptr<Stream> stream_for_work(cudaStream_t handle) {
     auto stream = find_stream(handle, device);
     require(stream->device() == device, cudaErrorInvalidResourceHandle,
             "the stream belongs to device {}, but the current device is {}", stream->device(), device);
+    require_capture_admits_work(*stream);
     return stream;
 }
 
@@ -119,7 +156,7 @@ using namespace fake_gpu;
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* handle, unsigned flags) {
     return cuda_call(__func__, [&] {
         require(flags <= cudaStreamNonBlocking, cudaErrorInvalidValue, "unknown flags {}", flags);
-        const auto stream = std::make_shared<Stream>(current_device());
+        const auto stream = std::make_shared<Stream>(current_device(), false);
         trace("cudaStreamCreateWithFlags device={} flags={}", stream->device(), flags);
         *handle = reinterpret_cast<cudaStream_t>(stream.get());
         handles<Stream>().add(*handle, stream);
@@ -128,6 +165,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* handle, unsigned flags) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t handle) {
     return cuda_call(__func__, [&] {
+        require_stream_not_capturing(*handles<Stream>().at(handle), "this call");
+        require_thread_not_capturing();
         const auto stream = handles<Stream>().take(handle);
         trace("cudaStreamDestroy device={}", stream->device());
         stream->wait_for(stream->end());
@@ -137,17 +176,17 @@ cudaError_t cudaStreamDestroy(cudaStream_t handle) {
 cudaError_t cudaStreamQuery(cudaStream_t handle) {
     bool ready = true;
     const auto error = cuda_call(__func__, [&] {
-        const auto stream = find_stream(handle, current_device());
+        const auto stream = stream_to_wait_for(handle);
         ready = stream->poll(stream->end());
-        if (ready) trace("cudaStreamQuery device={}", stream->device());
+        if (ready) trace("cudaStreamQuery device={} {}", stream->device(), stream->trace_keys());
     });
     return ready ? error : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
     return cuda_call(__func__, [&] {
-        const auto stream = find_stream(handle, current_device());
-        trace("cudaStreamSynchronize device={}", stream->device());
+        const auto stream = stream_to_wait_for(handle);
+        trace("cudaStreamSynchronize device={} {}", stream->device(), stream->trace_keys());
         stream->wait_for(stream->end());
     });
 }

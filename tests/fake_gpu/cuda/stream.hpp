@@ -2,15 +2,22 @@
 
 #include <driver_types.h>
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <thread>
 
+#include "cuda/capture.hpp"
+
 namespace fake_gpu {
+
+/// Whether events read the virtual time of their stream, and not the machine's clock.
+bool virtual_clock();
 
 /// Runs tasks in order on a thread of its own. A `position` is a number of tasks, counted from the first.
 class Stream {
@@ -18,10 +25,24 @@ public:
     static constexpr const char* kind = "stream";
     static constexpr cudaError_t unknown_handle = cudaErrorInvalidResourceHandle;
 
-    explicit Stream(int device);
+    Stream(int device, bool is_null);
     ~Stream();
 
     int device() const { return device_; }
+    bool is_null() const { return is_null_; }
+    /// What the trace says of any work on this stream.
+    std::string trace_keys();
+
+    /// Null unless the stream is capturing.
+    std::shared_ptr<Recording> recording();
+    void set_recording(std::shared_ptr<Recording> recording);
+    /// During a capture, makes the graph unusable once `resource` is released.
+    void depend_on(std::shared_ptr<const Resource> resource);
+    /// Enqueues the task, or captures it.
+    void submit(std::function<void()> task);
+
+    /// Only for the stream's own tasks.
+    std::chrono::microseconds& virtual_time() { return virtual_time_; }
 
     /// Gives the position at which the task is done.
     std::uint64_t enqueue(std::function<void()> task);
@@ -37,7 +58,10 @@ private:
     void work();
 
     int device_;
+    bool is_null_;
+    std::chrono::microseconds virtual_time_{0};
     std::mutex mutex_;
+    std::shared_ptr<Recording> recording_;
     std::condition_variable has_work_;
     std::condition_variable progressed_;
     std::deque<std::function<void()>> tasks_;

@@ -29,32 +29,32 @@ namespace {
 
 using namespace rollcall::kernels;
 
-void* resolve(void* pointer, std::size_t count, std::size_t element_bytes, std::size_t alignment, int device,
+void* resolve(void* pointer, std::size_t count, std::size_t element_bytes, std::size_t alignment, Stream& stream,
               const char* role) {
     require(count <= SIZE_MAX / element_bytes, cudaErrorInvalidValue, "{} is out of range: {} elements", role, count);
     require(reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0, cudaErrorInvalidValue, "{} is not aligned",
             role);
-    return device_bytes(pointer, count * element_bytes, device, role).data();
+    return device_bytes(pointer, count * element_bytes, stream, role).data();
 }
 
-void resolve(Region& region, const Pattern& pattern, int device) {
+void resolve(Region& region, const Pattern& pattern, Stream& stream) {
     with_format(pattern.type, [&](auto format) {
         constexpr std::size_t bytes = decltype(format)::width / 8;
-        region.data = resolve(region.data, region.count, bytes, bytes, device, "the kernel's region");
+        region.data = resolve(region.data, region.count, bytes, bytes, stream, "the kernel's region");
     });
 }
 
-void resolve(FillArgs& args, int device) { resolve(args.region, args.pattern, device); }
+void resolve(FillArgs& args, Stream& stream) { resolve(args.region, args.pattern, stream); }
 
-void resolve(VerifyArgs& args, int device) {
-    resolve(args.region, args.pattern, device);
-    args.tally = static_cast<Tally*>(resolve(args.tally, 1, sizeof(Tally), alignof(Tally), device, "the tally"));
+void resolve(VerifyArgs& args, Stream& stream) {
+    resolve(args.region, args.pattern, stream);
+    args.tally = static_cast<Tally*>(resolve(args.tally, 1, sizeof(Tally), alignof(Tally), stream, "the tally"));
 }
 
 template <class Args, void (*kernel)(Args)>
-std::function<void()> twin(const void* argument, Grid grid, int device) {
+std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
     Args args = *static_cast<const Args*>(argument);
-    resolve(args, device);
+    resolve(args, stream);
     return [args, grid] {
         gridDim.x = grid.blocks;
         blockDim.x = grid.threads;

@@ -5,13 +5,15 @@
 
 namespace fake_gpu {
 
+class Stream;
+
 struct Grid {
     unsigned blocks;
     unsigned threads;  ///< of a block
 };
 
 /// A kernel's source, compiled for the CPU. It copies and checks the kernel's argument, and gives the stream's task.
-using Twin = std::function<void()> (*)(const void* argument, Grid grid, int device);
+using Twin = std::function<void()> (*)(const void* argument, Grid grid, Stream& stream);
 
 /// By qualified name, without parameters. Null if there is none.
 Twin find_twin(std::string_view kernel);

@@ -6,6 +6,7 @@
 #include "cuda/device.hpp"
 #include "cuda/memory.hpp"
 #include "nccl/group.hpp"
+#include "nccl/recent.hpp"
 
 using namespace fake_gpu;
 
@@ -48,7 +49,7 @@ void set_op(Call& call, ncclRedOp_t handle, const Communicator& communicator) {
             "{} of {} needs more than one rank", name_of(signature.op), name_of(signature.type));
 }
 
-std::span<std::byte> buffer(const void* pointer, std::size_t chunks, const Signature& signature, int device,
+std::span<std::byte> buffer(const void* pointer, std::size_t chunks, const Signature& signature, Stream& stream,
                             const char* role) {
     if (chunks == 0 || signature.count == 0) return {};
     const std::size_t element = size_of(signature.type);
@@ -56,7 +57,7 @@ std::span<std::byte> buffer(const void* pointer, std::size_t chunks, const Signa
             signature.count);
     require(reinterpret_cast<std::uintptr_t>(pointer) % element == 0, ncclInvalidArgument, "{} is not aligned for {}",
             role, name_of(signature.type));
-    return device_bytes(pointer, chunks * signature.chunk_bytes(), device, role);
+    return device_bytes(pointer, chunks * signature.chunk_bytes(), stream, role);
 }
 
 /// In place, the smaller buffer is the rank's own chunk of the larger. An alltoall has no such form.
@@ -68,11 +69,11 @@ bool in_place(const Call& call, int rank) {
     return call.input.data() == call.output.data();
 }
 
-Call checked_call(const Request& request, const Communicator& communicator) {
+Call checked_call(const Request& request, const Communicator& communicator, Stream& stream) {
     const int rank = communicator.rank();
     const int ranks = communicator.ranks();
     const bool recent = request.kind == Kind::alltoall || request.kind == Kind::gather || request.kind == Kind::scatter;
-    require(!recent || nccl_version() >= 22800, ncclInvalidUsage, "this function needs NCCL 2.28");
+    if (recent) require_nccl(22800);
 
     Call call{.signature = {.kind = request.kind, .type = checked_type(request.type), .count = request.count}};
     Signature& signature = call.signature;
@@ -82,9 +83,8 @@ Call checked_call(const Request& request, const Communicator& communicator) {
                 ranks);
         (signature.point_to_point() ? call.peer : signature.root) = *partner;
     }
-    const int device = communicator.device();
-    call.input = buffer(request.send, signature.input_chunks(rank, ranks), signature, device, "the send buffer");
-    call.output = buffer(request.recv, signature.output_chunks(rank, ranks), signature, device, "the receive buffer");
+    call.input = buffer(request.send, signature.input_chunks(rank, ranks), signature, stream, "the send buffer");
+    call.output = buffer(request.recv, signature.output_chunks(rank, ranks), signature, stream, "the receive buffer");
     require(!overlap(call.input, call.output) || in_place(call, rank), ncclInvalidArgument,
             "the send and receive buffers overlap, but not as an in-place {} has them", name_of(request.kind));
     return call;
@@ -97,17 +97,21 @@ ncclResult_t submit(const char* function, ncclComm_t comm, cudaStream_t stream_h
         require(stream->device() == communicator->device(), ncclInvalidArgument,
                 "the stream belongs to device {}, but the communicator to device {}", stream->device(),
                 communicator->device());
-        const Call call = checked_call(request, *communicator);
-        trace("{} rank={} count={} type={} op={} root={} peer={} in_place={:d} send={} recv={}", function,
-              communicator->rank(), request.count, name_of(call.signature.type), name_of(call.signature.op),
-              call.signature.root, call.peer, overlap(call.input, call.output), request.send, request.recv);
-        group.add(communicator, stream, communicator->plan(call));
+        require_capture_admits_work(*stream);
+        const Call call = checked_call(request, *communicator, *stream);
+        const bool registered = use_registrations(
+            *communicator, *stream, {{request.send, call.input.size()}, {request.recv, call.output.size()}});
+        trace(
+            "{} rank={} count={} type={} op={} root={} peer={} in_place={:d} send={} recv={} device={} "
+            "registered={:d} {}",
+            function, communicator->rank(), request.count, name_of(call.signature.type), name_of(call.signature.op),
+            call.signature.root, call.peer, overlap(call.input, call.output), request.send, request.recv,
+            communicator->device(), registered, stream->trace_keys());
+        group.add(communicator, stream, communicator->plan(call, stream->recording() != nullptr));
     });
 }
 
 }  // namespace
-
-extern "C" {  // headers before 2.28 do not declare all of these
 
 ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t type,
                                       ncclScalarResidence_t residence, ncclComm_t comm) {
@@ -116,7 +120,8 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataTyp
         require(residence == ncclScalarHostImmediate, ncclInvalidArgument, "the stand-in takes host scalars only");
         PreMulSum made{.type = checked_type(type)};
         std::memcpy(made.scalar.data(), scalar, size_of(made.type));
-        trace("ncclRedOpCreatePreMulSum rank={} type={}", communicator->rank(), name_of(made.type));
+        trace("ncclRedOpCreatePreMulSum rank={} type={} captured={:d}", communicator->rank(), name_of(made.type),
+              thread_is_capturing());
         *op = communicator->create_op(made);
     });
 }
@@ -124,7 +129,7 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataTyp
 ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
     return nccl_call(__func__, [&] {
         const auto communicator = handles<Communicator>().at(comm);
-        trace("ncclRedOpDestroy rank={}", communicator->rank());
+        trace("ncclRedOpDestroy rank={} captured={:d}", communicator->rank(), thread_is_capturing());
         communicator->destroy_op(op);
     });
 }
@@ -177,5 +182,3 @@ ncclResult_t ncclSend(const void* send, size_t count, ncclDataType_t type, int p
 ncclResult_t ncclRecv(void* recv, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
     return submit(__func__, comm, stream, {Kind::recv, nullptr, recv, count, type, std::nullopt, peer});
 }
-
-}  // extern "C"

@@ -3,21 +3,34 @@
 #include <cstring>
 
 #include "common/handles.hpp"
+#include "nccl/config.hpp"
 #include "nccl/group.hpp"
 
 using namespace fake_gpu;
 
 namespace {
 
-ncclResult_t close_with(const char* function, ncclComm_t comm, void (Communicator::*close)()) {
+enum class Closing { destroy, abort };
+
+ncclResult_t close_communicator(const char* function, ncclComm_t comm, Closing closing) {
     return nccl_call(function, [&] {
         if (comm == nullptr) return;
         require(!Group::open(), ncclInvalidUsage, "a group is still open");
-        const auto communicator = handles<Communicator>().take(comm);
+        require_thread_not_capturing();
+        const auto communicator = handles<Communicator>().at(comm);
+        // NCCL would wait for the graph to be destroyed, even in an abort.
+        require(!used_by_a_graph(*communicator), ncclInvalidUsage, "a graph that uses the communicator is still alive");
+        const auto registrations = registrations_of(*communicator);
+        require(closing == Closing::abort || registrations.empty(), ncclInvalidUsage,
+                "memory is still registered with the communicator");
+        for (const auto& registration : registrations) deregister(registration.get());
+        handles<Communicator>().take(comm);
         trace("{} rank={}", function, communicator->rank());
-        std::invoke(close, communicator);
+        closing == Closing::abort ? communicator->abort() : communicator->destroy();
     });
 }
+
+int or_minus_one(int value) { return value == Config::unset ? -1 : value; }
 
 }  // namespace
 
@@ -35,33 +48,33 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
         *comm = nullptr;
         Meeting meeting;
         std::memcpy(&meeting, id.internal, sizeof meeting);
-        const ncclConfig_t defaults = NCCL_CONFIG_INITIALIZER;
         require(meeting.mark == Meeting::expected_mark, ncclInvalidArgument, "the id is not from ncclGetUniqueId");
         require(rank >= 0 && rank < ranks, ncclInvalidArgument, "there is no rank {} among {}", rank, ranks);
-        require(config == nullptr || config->magic == defaults.magic, ncclInvalidArgument,
-                "the configuration did not start as NCCL_CONFIG_INITIALIZER");
+        require_thread_not_capturing();
+        const Config settings = read_config(config);
 
         const auto communicator = std::make_shared<Communicator>(meeting, rank, ranks);
-        trace("ncclCommInitRankConfig rank={} ranks={} device={} blocking={}", rank, ranks, communicator->device(),
-              config != nullptr && config->blocking == 0 ? 0 : 1);
+        trace("ncclCommInitRankConfig rank={} ranks={} device={} blocking={:d} cta_policy={} nvlink_centric={}", rank,
+              ranks, communicator->device(), settings.blocking != 0, or_minus_one(settings.cta_policy),
+              or_minus_one(settings.nvlink_centric));
         group.add(communicator, comm);
     });
 }
 
-ncclResult_t ncclCommDestroy(ncclComm_t comm) { return close_with(__func__, comm, &Communicator::destroy); }
-ncclResult_t ncclCommAbort(ncclComm_t comm) { return close_with(__func__, comm, &Communicator::abort); }
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return close_communicator(__func__, comm, Closing::destroy); }
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return close_communicator(__func__, comm, Closing::abort); }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
     return nccl_call(__func__, [&] { *error = handles<Communicator>().at(comm)->async_error(); });
 }
 
 ncclResult_t ncclGroupStart() {
-    trace("ncclGroupStart");
+    trace("ncclGroupStart captured={:d}", thread_is_capturing());
     Group::start();
     return ncclSuccess;
 }
 
 ncclResult_t ncclGroupEnd() {
-    trace("ncclGroupEnd");
+    trace("ncclGroupEnd captured={:d}", thread_is_capturing());
     return Group::end(__func__);
 }

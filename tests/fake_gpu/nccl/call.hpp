@@ -8,14 +8,26 @@
 
 namespace fake_gpu {
 
-enum class Kind { allreduce, allgather, reducescatter, broadcast, reduce, alltoall, gather, scatter, send, recv };
+enum class Kind {
+    allreduce,
+    allgather,
+    reducescatter,
+    broadcast,
+    reduce,
+    alltoall,
+    gather,
+    scatter,
+    send,
+    recv,
+    window
+};
 // Numbered as NCCL numbers them; older headers lack some.
 enum class Type { int8, uint8, int32, uint32, int64, uint64, half, float32, float64, bfloat16, f8e4m3, f8e5m2 };
 enum class Op { sum, prod, max, min, avg, mulsum, none };
 
 constexpr auto kind_names =
     std::to_array<std::string_view>({"allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall",
-                                     "gather", "scatter", "send", "recv"});
+                                     "gather", "scatter", "send", "recv", "window"});
 constexpr auto type_names = std::to_array<std::string_view>(
     {"int8", "uint8", "int32", "uint32", "int64", "uint64", "half", "float", "double", "bfloat16", "f8e4m3", "f8e5m2"});
 constexpr auto op_names = std::to_array<std::string_view>({"sum", "prod", "max", "min", "avg", "mulsum", "none"});

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "common/settings.hpp"
 #include "cuda/device.hpp"
@@ -30,15 +31,28 @@ Communicator::Communicator(const Meeting& meeting, int rank, int ranks)
       ranks_(ranks),
       device_(current_device()),
       gpu_(gpu_identity(device_)),
-      delay_(number_setting("FAKE_NCCL_DELAY_US", 0)),
-      fault_(rank),
-      calls_with_(ranks) {
+      delay_(gpu_setting("FAKE_NCCL_DELAY_US", physical_index(device_))),
+      virtual_clock_(virtual_clock()),
+      fault_(rank, physical_index(device_)),
+      memory_bytes_(gpu_setting("FAKE_NCCL_MEMORY", physical_index(device_))),
+      memory_from_creation_(std::in_place, device_, memory_bytes_) {
+    history_.creator = thread_number();
+    history_.launched.by_peer.resize(ranks);
+    history_.captured.by_peer.resize(ranks);
     if (fault_.does(Harm::init_error)) throw injected_failure();
 }
 
 void Communicator::connect() {
     if (fault_.does(Harm::init_hang)) hang();
     mesh_.emplace(rank_, join_meeting(meeting_, rank_, ranks_, gpu_));
+}
+
+void Communicator::require_connected() const {
+    require(mesh_.has_value(), ncclInvalidUsage, "the communicator is used before the group that creates it has ended");
+}
+
+bool Communicator::is_sibling_of(const Communicator& other) const {
+    return &other != this && other.meeting_.token == meeting_.token && other.ranks_ == ranks_;
 }
 
 ncclRedOp_t Communicator::create_op(const PreMulSum& op) {
@@ -62,30 +76,41 @@ void Communicator::destroy_op(ncclRedOp_t handle) {
     count_handles(PreMulSum::kind, -1);
 }
 
-Job Communicator::plan(Call call) {
-    require(mesh_.has_value(), ncclInvalidUsage, "the communicator is used before the group that creates it has ended");
+Job Communicator::plan(Call call, bool captured) {
+    require_connected();
+    if (!memory_from_first_call_) memory_from_first_call_.emplace(device_, memory_bytes_);
+    if (captured && !fault_.does(Harm::error)) return {call};
     auto strike = fault_.aim(call);
     if (strike.does(Harm::error)) throw injected_failure();
     return {call, std::move(strike)};
 }
 
 void Communicator::launch(Stream& stream, std::vector<Job> jobs) {
+    note_launch(*this, jobs);
     const std::scoped_lock lock(mutex_);
-    launcher_ = std::this_thread::get_id();
-    for (int peer = 0; peer < ranks_; ++peer) {
-        calls_with_[peer] += std::ranges::count_if(jobs, [&](const Job& job) { return job.call.involves(peer); });
+    stream.enqueue([self = shared_from_this(), &stream, turn = launched_++, jobs = std::move(jobs)]() mutable {
+        self->run(stream, turn, jobs);
+    });
+}
+
+void Communicator::replay(Stream& stream, std::vector<Job> jobs) {
+    if (!fault_.does(Harm::error)) {
+        for (auto& job : jobs) job.strike = fault_.aim(job.call);
     }
-    stream.enqueue(
-        [self = shared_from_this(), turn = launched_++, jobs = std::move(jobs)]() mutable { self->run(turn, jobs); });
+    launch(stream, std::move(jobs));
 }
 
-bool Communicator::waits_for(Communicator& other) {
-    if (&other == this || other.meeting_.token != meeting_.token) return false;
-    const std::scoped_lock lock(mutex_, other.mutex_);
-    return launcher_ == std::this_thread::get_id() && calls_with_[other.rank_] > other.calls_with_[rank_];
+void Communicator::agree_on_window(std::size_t bytes) {
+    wait_for_launched_work();
+    try {
+        run_barrier(*mesh_, {.kind = Kind::window, .count = bytes});
+    } catch (const NcclFailure&) {
+        mesh_->shut_down();  // the ranks that wait for this one fail in turn
+        throw;
+    }
 }
 
-void Communicator::run(std::uint64_t turn, std::vector<Job>& jobs) {
+void Communicator::run(Stream& stream, std::uint64_t turn, std::vector<Job>& jobs) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return finished_ == turn; });  // earlier work may be on another stream
     lock.unlock();
@@ -93,8 +118,8 @@ void Communicator::run(std::uint64_t turn, std::vector<Job>& jobs) {
     const auto is_collective = [](const Job& job) { return !job.call.signature.point_to_point(); };
     const std::span<Job> pairwise(std::stable_partition(jobs.begin(), jobs.end(), is_collective), jobs.end());
     try {
-        for (auto& job : std::span(jobs).first(jobs.size() - pairwise.size())) run_step({&job, 1});
-        if (!pairwise.empty()) run_step(pairwise);
+        for (auto& job : std::span(jobs).first(jobs.size() - pairwise.size())) run_step(stream, {&job, 1});
+        if (!pairwise.empty()) run_step(stream, pairwise);
     } catch (const NcclFailure& failure) {
         async_error_ = report("on the stream", failure);
         mesh_->shut_down();  // the ranks that wait for this one fail in turn
@@ -106,14 +131,16 @@ void Communicator::run(std::uint64_t turn, std::vector<Job>& jobs) {
     changed_.notify_all();
 }
 
-void Communicator::run_step(std::span<Job> jobs) {
+void Communicator::run_step(Stream& stream, std::span<Job> jobs) {
     if (aborted_) return;
     const auto earliest_end = std::chrono::steady_clock::now() + delay_;
+    std::chrono::microseconds added{0};
     std::vector<Call> calls;
     for (auto& [call, strike] : jobs) {
         if (strike.does(Harm::async)) async_error_ = report("on the stream", injected_failure());
         if (strike.does(Harm::async) || strike.does(Harm::hang)) return stall_until_aborted();
         Fault::before(strike);
+        added += fault_.added_time(strike);
         calls.push_back(call);
     }
     if (calls.front().signature.point_to_point()) {
@@ -122,7 +149,11 @@ void Communicator::run_step(std::span<Job> jobs) {
         run_collective(*mesh_, calls.front());
     }
     for (const auto& job : jobs) fault_.after(job.strike);
-    std::this_thread::sleep_until(earliest_end);
+    if (virtual_clock_) {
+        stream.virtual_time() += delay_ + added;
+    } else {
+        std::this_thread::sleep_until(std::max(earliest_end, std::chrono::steady_clock::now()) + added);
+    }
 }
 
 void Communicator::stall_until_aborted() {
@@ -138,6 +169,8 @@ void Communicator::wait_for_launched_work() {
 void Communicator::destroy() {
     if (fault_.does(Harm::destroy_hang)) hang();
     wait_for_launched_work();
+    memory_from_creation_.reset();
+    memory_from_first_call_.reset();
 }
 
 void Communicator::abort() {

@@ -6,20 +6,16 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <thread>
 
+#include "cuda/capacity.hpp"
 #include "cuda/stream.hpp"
 #include "nccl/bootstrap.hpp"
 #include "nccl/errors.hpp"
 #include "nccl/fault.hpp"
 #include "nccl/mesh.hpp"
+#include "nccl/siblings.hpp"
 
 namespace fake_gpu {
-
-struct Job {
-    Call call;
-    Fault::Strike strike;
-};
 
 struct PreMulSum {
     static constexpr const char* kind = "reduction op";
@@ -39,30 +35,36 @@ public:
 
     /// Blocks until all ranks have done the same.
     void connect();
+    void require_connected() const;
 
     int rank() const { return rank_; }
     int ranks() const { return ranks_; }
     int device() const { return device_; }
     ncclResult_t async_error() const { return async_error_; }
 
+    bool is_sibling_of(const Communicator& other) const;
+    History& history() { return history_; }
+
     ncclRedOp_t create_op(const PreMulSum& op);
     const PreMulSum& find_op(ncclRedOp_t handle) const;
     void destroy_op(ncclRedOp_t handle);
 
-    /// Applies FAKE_NCCL_FAULT.
-    Job plan(Call call);
+    /// Applies FAKE_NCCL_FAULT, except that a captured call can only fail at once: other harms await its replays.
+    Job plan(Call call, bool captured);
     /// Puts one group's jobs on the stream: its collectives in order, then all its sends and receives at once.
     void launch(Stream& stream, std::vector<Job> jobs);
-    /// Whether the calling thread has launched work for this rank that `other` has yet to answer.
-    bool waits_for(Communicator& other);
+    void replay(Stream& stream, std::vector<Job> jobs);
+
+    /// Blocks until the launched work is done, and all ranks have come with a window of the same size.
+    void agree_on_window(std::size_t bytes);
 
     /// Both return when the streams have no more of this communicator's work. Only abort frees one that is stuck.
     void destroy();
     void abort();
 
 private:
-    void run(std::uint64_t turn, std::vector<Job>& jobs);
-    void run_step(std::span<Job> jobs);
+    void run(Stream& stream, std::uint64_t turn, std::vector<Job>& jobs);
+    void run_step(Stream& stream, std::span<Job> jobs);
     void wait_for_launched_work();
     void stall_until_aborted();
 
@@ -72,15 +74,18 @@ private:
     int device_;
     std::uint64_t gpu_;
     std::chrono::microseconds delay_;
+    bool virtual_clock_;
     Fault fault_;
+    History history_;
+    std::size_t memory_bytes_;
+    std::optional<Claim> memory_from_creation_;
+    std::optional<Claim> memory_from_first_call_;
     std::optional<Mesh> mesh_;
     std::map<int, PreMulSum> ops_;
     std::atomic<ncclResult_t> async_error_ = ncclSuccess;
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::thread::id launcher_;               ///< of the latest work
-    std::vector<std::uint64_t> calls_with_;  ///< launched so far, by peer
     std::uint64_t launched_ = 0;
     std::uint64_t finished_ = 0;
     std::atomic<bool> aborted_ = false;

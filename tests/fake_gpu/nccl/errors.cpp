@@ -26,6 +26,11 @@ ncclResult_t report(const char* function, const NcclFailure& failure) {
 
 int nccl_version() { return static_cast<int>(number_setting("FAKE_NCCL_VERSION", NCCL_VERSION_CODE)); }
 
+void require_nccl(int version) {
+    require(nccl_version() >= version, ncclInvalidUsage, "this function needs NCCL {}.{}", version / 10000,
+            version / 100 % 100);
+}
+
 }  // namespace fake_gpu
 
 using namespace fake_gpu;

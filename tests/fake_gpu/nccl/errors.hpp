@@ -28,4 +28,7 @@ ncclResult_t nccl_call(const char* function, const Body& body) {
 
 int nccl_version();
 
+/// For a function that an older library would not have at all.
+void require_nccl(int version);
+
 }  // namespace fake_gpu

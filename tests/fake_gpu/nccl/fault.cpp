@@ -11,7 +11,7 @@ constexpr const char* variable = "FAKE_NCCL_FAULT";
 
 constexpr auto harm_names =
     std::to_array<std::string_view>({"none", "flip", "drop", "stale", "swap", "omit", "double", "error", "async",
-                                     "hang", "init-error", "init-hang", "destroy-hang"});
+                                     "hang", "slow", "init-error", "init-hang", "destroy-hang"});
 
 template <class Enum>
 Enum named(std::span<const std::string_view> names, std::string_view name) {
@@ -31,13 +31,15 @@ bool harms_contribution(Harm harm) { return harm == Harm::omit || harm == Harm::
 
 }  // namespace
 
-Fault::Fault(int rank) {
+Fault::Fault(int rank, int physical_gpu) {
     const auto parts = split(setting(variable).value_or("none"), ',');
     harm_ = named<Harm>(harm_names, parts.front());
     for (const auto part : std::span(parts).subspan(1)) {
         const auto sides = split(part, '=');
         if (sides.size() != 2 || !set(sides.front(), sides.back())) refuse_setting(variable, part);
     }
+    if (us_.has_value() != (harm_ == Harm::slow) || kind_ == Kind::window) refuse_setting(variable, *setting(variable));
+    if (device_.value_or(physical_gpu) != static_cast<std::uint64_t>(physical_gpu)) harm_ = Harm::none;
     if (rank_.value_or(rank) != static_cast<std::uint64_t>(rank)) harm_ = Harm::none;
     if (harm_ == Harm::flip) {
         offset_ += bit_ / 8;
@@ -50,6 +52,8 @@ bool Fault::set(std::string_view key, std::string_view value) {
     if (key == "op") return (op_ = named<Op>(op_names, value)).has_value();
     if (key == "type") return (type_ = named<Type>(type_names, value)).has_value();
     if (key == "rank") return (rank_ = number(value)).has_value();
+    if (key == "device") return (device_ = number(value)).has_value();
+    if (key == "us") return (us_ = number(value)).has_value();
     if (key == "bytes") return (bytes_ = number(value)).has_value();
     const std::pair<std::string_view, std::uint64_t*> numbers[] = {
         {"after", &after_}, {"times", &times_}, {"offset", &offset_}, {"bit", &bit_}, {"length", &length_}};
@@ -104,6 +108,10 @@ void Fault::after(const Strike& strike) {
         if (!strike.spared) std::copy_n(previous_.begin(), std::min(previous_.size(), stretch.size()), stretch.begin());
         previous_ = std::move(fresh);
     }
+}
+
+std::chrono::microseconds Fault::added_time(const Strike& strike) const {
+    return std::chrono::microseconds(strike.does(Harm::slow) ? us_.value_or(0) : 0);
 }
 
 }  // namespace fake_gpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <vector>
 
@@ -7,7 +8,22 @@
 
 namespace fake_gpu {
 
-enum class Harm { none, flip, drop, stale, swap, omit, twice, error, async, hang, init_error, init_hang, destroy_hang };
+enum class Harm {
+    none,
+    flip,
+    drop,
+    stale,
+    swap,
+    omit,
+    twice,
+    error,
+    async,
+    hang,
+    slow,
+    init_error,
+    init_hang,
+    destroy_hang
+};
 
 /// FAKE_NCCL_FAULT, as it applies to one rank of one communicator.
 class Fault {
@@ -22,17 +38,19 @@ public:
         bool does(Harm what) const { return harm == what && !spared; }
     };
 
-    explicit Fault(int rank);
+    Fault(int rank, int physical_gpu);
 
-    /// For the harms that concern no call.
+    /// Whether any call, or the creation or the closing, may suffer this harm.
     bool does(Harm what) const { return harm_ == what; }
 
-    /// Called in the order of the calls, by the thread that makes them. Sets the call's weight for omit and double.
+    /// Called in the order of the calls, by the thread that makes or replays them. Sets the call's weight for omit and
+    /// double.
     Strike aim(Call& call);
 
     /// Called on the stream, on either side of the call's work.
     static void before(Strike& strike);
     void after(const Strike& strike);
+    std::chrono::microseconds added_time(const Strike& strike) const;
 
 private:
     bool set(std::string_view key, std::string_view value);
@@ -43,7 +61,9 @@ private:
     std::optional<Op> op_;
     std::optional<Type> type_;
     std::optional<std::uint64_t> rank_;
+    std::optional<std::uint64_t> device_;
     std::optional<std::uint64_t> bytes_;
+    std::optional<std::uint64_t> us_;
     std::uint64_t after_ = 0;
     std::uint64_t times_ = UINT64_MAX;
     std::uint64_t offset_ = 0;
@@ -52,6 +72,11 @@ private:
 
     std::uint64_t matches_ = 0;
     std::vector<std::byte> previous_;
+};
+
+struct Job {
+    Call call;
+    Fault::Strike strike;
 };
 
 }  // namespace fake_gpu

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "common/handles.hpp"
+#include "common/settings.hpp"
 #include "cuda/memory.hpp"
+#include "nccl/replay.hpp"
 
 namespace fake_gpu {
 namespace {
@@ -32,6 +35,26 @@ void require_sound_pairs(int rank, const std::vector<Job>& jobs) {
             "mismatched calls: what rank {} sends to itself and receives from itself must pair up in one group", rank);
 }
 
+void require_no_missing_group(std::optional<int> sibling, const Communicator& communicator) {
+    require(!sibling, ncclInvalidUsage,
+            "missing group: one thread drives ranks {} and {}, so their calls must share a group", sibling.value_or(-1),
+            communicator.rank());
+}
+
+/// For tasks that wait for each other. Gives the first error.
+ncclResult_t run_side_by_side(const char* function, const std::vector<std::function<void()>>& tasks) {
+    std::vector<std::future<ncclResult_t>> attempts;
+    attempts.reserve(tasks.size());
+    for (const auto& task : tasks) {
+        attempts.push_back(std::async(std::launch::async, [&] { return nccl_call(function, task); }));
+    }
+    ncclResult_t result = ncclSuccess;
+    for (auto& attempt : attempts) {
+        if (const auto outcome = attempt.get(); result == ncclSuccess) result = outcome;
+    }
+    return result;
+}
+
 }  // namespace
 
 ncclResult_t Group::within(const char* function, const std::function<void(Group&)>& body) {
@@ -49,13 +72,23 @@ void Group::add(const std::shared_ptr<Communicator>& unconnected, ncclComm_t* ha
 }
 
 void Group::add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream, Job job) {
+    require(batches_.empty() || !batches_.front().stream->recording() == !stream->recording(), ncclInvalidUsage,
+            "one group mixes streams that are capturing with streams that are not");
     auto batch = std::ranges::find(batches_, communicator, &Batch::communicator);
     if (batch == batches_.end()) batch = batches_.insert(batch, {communicator, stream});
     require(batch->stream == stream, ncclInvalidUsage, "rank {} uses two streams in one group", communicator->rank());
     batch->jobs.push_back(std::move(job));
 }
 
-void Group::start() { ++thread_group.depth_; }
+void Group::add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Registration>& window,
+                ncclWindow_t* handle) {
+    windows_.push_back({communicator, window, handle});
+}
+
+void Group::start() {
+    ++thread_group.depth_;
+    set_nccl_group_open(true);
+}
 
 bool Group::open() { return thread_group.depth_ > 0; }
 
@@ -64,7 +97,9 @@ ncclResult_t Group::end(const char* function) {
     if (--thread_group.depth_ > 0) return ncclSuccess;
 
     Group group = std::exchange(thread_group, {});
-    const auto result = group.error_ != ncclSuccess ? group.error_ : group.connect(function);
+    set_nccl_group_open(false);
+    auto result = group.error_ != ncclSuccess ? group.error_ : group.connect(function);
+    if (result == ncclSuccess) result = group.register_windows(function);
     if (result == ncclSuccess) return nccl_call(function, [&] { group.launch(); });
     for (const auto& creation : group.creations_) {
         handles<Communicator>().take(creation.communicator.get());
@@ -74,35 +109,56 @@ ncclResult_t Group::end(const char* function) {
 }
 
 ncclResult_t Group::connect(const char* function) const {
-    std::vector<std::future<ncclResult_t>> attempts;
-    attempts.reserve(creations_.size());
-    for (const auto& creation : creations_) {
-        const auto attempt = [=] { return nccl_call(function, [&] { creation.communicator->connect(); }); };
-        attempts.push_back(std::async(std::launch::async, attempt));
+    std::vector<std::function<void()>> tasks;
+    tasks.reserve(creations_.size());
+    for (const auto& creation : creations_) tasks.emplace_back([&] { creation.communicator->connect(); });
+    return run_side_by_side(function, tasks);
+}
+
+ncclResult_t Group::register_windows(const char* function) const {
+    if (const auto result = nccl_call(function, [&] { require_siblings_at_windows(); }); result != ncclSuccess) {
+        for (const auto& window : windows_) note_windows(*window.communicator, -1);
+        return result;
     }
-    ncclResult_t result = ncclSuccess;
-    for (auto& attempt : attempts) {
-        if (const auto outcome = attempt.get(); result == ncclSuccess) result = outcome;
+
+    std::vector<std::function<void()>> tasks;
+    std::set<Communicator*> served;
+    for (const auto& first : windows_) {
+        if (!served.insert(first.communicator.get()).second) continue;
+        tasks.emplace_back([&] {
+            for (const auto& window : windows_) {
+                if (window.communicator != first.communicator) continue;
+                window.communicator->agree_on_window(window.registration->range.bytes);
+            }
+        });
     }
-    return result;
+    const auto result = run_side_by_side(function, tasks);
+    if (result != ncclSuccess || windows_.empty() || number_setting("FAKE_NCCL_NO_WINDOWS", 0) != 0) return result;
+    for (const auto& window : windows_) {
+        *window.handle = reinterpret_cast<ncclWindow_t>(window.registration.get());
+        handles<Registration>().add(*window.handle, window.registration);
+    }
+    return ncclSuccess;
+}
+
+void Group::require_siblings_at_windows() const {
+    for (const auto& window : windows_) note_windows(*window.communicator, 1);
+    for (const auto& window : windows_) {
+        require_no_missing_group(sibling_without_window(*window.communicator), *window.communicator);
+    }
 }
 
 void Group::launch() {
-    for (const auto& batch : batches_) require_sound_pairs(batch.communicator->rank(), batch.jobs);
-    require_no_sibling_waits();
-    for (auto& batch : batches_) batch.communicator->launch(*batch.stream, std::move(batch.jobs));
-}
-
-/// With NCCL, the earlier group might never have returned.
-void Group::require_no_sibling_waits() const {
-    if (batches_.empty()) return;
-    for (const auto& sibling : handles<Communicator>().all()) {
-        for (const auto& [communicator, stream, jobs] : batches_) {
-            const auto involves_sibling = [&](const Job& job) { return job.call.involves(sibling->rank()); };
-            require(!sibling->waits_for(*communicator) || std::ranges::none_of(jobs, involves_sibling),
-                    ncclInvalidUsage,
-                    "missing group: one thread drives ranks {} and {}, so their calls must share a group",
-                    sibling->rank(), communicator->rank());
+    for (const auto& [communicator, stream, jobs] : batches_) {
+        require_sound_pairs(communicator->rank(), jobs);
+        // With NCCL, the sibling's group might never have returned.
+        require_no_missing_group(waiting_sibling(*communicator, jobs, stream->recording() != nullptr), *communicator);
+    }
+    for (auto& [communicator, stream, jobs] : batches_) {
+        if (const auto recording = stream->recording()) {
+            capture_jobs(recording, communicator, jobs);
+        } else {
+            communicator->launch(*stream, std::move(jobs));
         }
     }
 }

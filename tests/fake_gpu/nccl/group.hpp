@@ -3,6 +3,8 @@
 #include <functional>
 
 #include "nccl/communicator.hpp"
+#include "nccl/recent.hpp"
+#include "nccl/registration.hpp"
 
 namespace fake_gpu {
 
@@ -14,6 +16,8 @@ public:
 
     void add(const std::shared_ptr<Communicator>& unconnected, ncclComm_t* handle);
     void add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream, Job job);
+    void add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Registration>& window,
+             ncclWindow_t* handle);
 
     static void start();
     static ncclResult_t end(const char* function);
@@ -25,6 +29,12 @@ private:
         ncclComm_t* handle;  ///< cleared if the group fails, as NCCL does
     };
 
+    struct Window {
+        std::shared_ptr<Communicator> communicator;
+        std::shared_ptr<Registration> registration;
+        ncclWindow_t* handle;  ///< written only at the group's end, as NCCL does
+    };
+
     struct Batch {
         std::shared_ptr<Communicator> communicator;
         std::shared_ptr<Stream> stream;
@@ -32,12 +42,14 @@ private:
     };
 
     ncclResult_t connect(const char* function) const;
+    ncclResult_t register_windows(const char* function) const;
+    void require_siblings_at_windows() const;
     void launch();
-    void require_no_sibling_waits() const;
 
     int depth_ = 0;
     ncclResult_t error_ = ncclSuccess;
     std::vector<Creation> creations_;
+    std::vector<Window> windows_;
     std::vector<Batch> batches_;
 };
 

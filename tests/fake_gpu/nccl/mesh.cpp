@@ -13,6 +13,7 @@ namespace fake_gpu {
 namespace {
 
 std::string describe(const Signature& signature) {
+    if (signature.kind == Kind::window) return fmt::format("the registration of a window of {} bytes", signature.count);
     const auto kind = signature.point_to_point() ? "send or recv" : name_of(signature.kind);
     return fmt::format("{} (count {}, type {}, op {}, root {})", kind, signature.count, name_of(signature.type),
                        name_of(signature.op), signature.root);

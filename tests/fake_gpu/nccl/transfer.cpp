@@ -181,6 +181,18 @@ void run_collective(const Mesh& mesh, const Call& call) {
     run_as<Spoke>(mesh, call);
 }
 
+void run_barrier(const Mesh& mesh, const Signature& signature) {
+    const bool at_hub = mesh.rank() == hub;
+    for (const bool arriving : {true, false}) {
+        std::vector<Message> messages;
+        for (int peer = 0; peer < mesh.ranks(); ++peer) {
+            if (at_hub == (peer == hub)) continue;
+            messages.push_back({at_hub == arriving ? Direction::in : Direction::out, peer, {signature}});
+        }
+        mesh.exchange(messages);
+    }
+}
+
 void run_point_to_point(const Mesh& mesh, std::span<const Call> calls) {
     std::vector<Message> messages;
     std::vector<std::span<std::byte>> own_inputs;

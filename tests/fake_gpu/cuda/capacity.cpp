@@ -1,0 +1,52 @@
+#include "cuda/capacity.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "common/settings.hpp"
+#include "cuda/device.hpp"
+#include "cuda/errors.hpp"
+
+namespace fake_gpu {
+namespace {
+
+struct Claims {
+    std::size_t free_on(int device) {
+        const std::size_t used = gpu_setting("FAKE_GPU_BUSY", physical_index(device)) + bytes_by_device[device];
+        return total_memory() - std::min(used, total_memory());
+    }
+
+    std::mutex mutex;
+    std::map<int, std::size_t> bytes_by_device;
+};
+
+}  // namespace
+
+void out_of_memory() { throw CudaFailure(cudaErrorMemoryAllocation, "out of memory", Blame::world); }
+
+Claim::Claim(int device, std::size_t bytes) : device_(device), bytes_(bytes) {
+    auto& claims = immortal<Claims>();
+    const std::scoped_lock lock(claims.mutex);
+    if (bytes > claims.free_on(device)) out_of_memory();
+    claims.bytes_by_device[device] += bytes;
+}
+
+Claim::~Claim() {
+    auto& claims = immortal<Claims>();
+    const std::scoped_lock lock(claims.mutex);
+    claims.bytes_by_device[device_] -= bytes_;
+}
+
+}  // namespace fake_gpu
+
+using namespace fake_gpu;
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+    return cuda_call(__func__, [&] {
+        auto& claims = immortal<Claims>();
+        const std::scoped_lock lock(claims.mutex);
+        *free = claims.free_on(current_device());
+        *total = total_memory();
+    });
+}
