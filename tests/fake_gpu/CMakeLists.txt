@@ -31,7 +31,8 @@ endif()
 
 add_custom_target(fake_gpu DEPENDS fake_cudart fake_nccl)
 
-add_executable(fake_gpu_tests cuda_test.cpp nccl_data_test.cpp nccl_failure_test.cpp)
+add_executable(fake_gpu_tests capture_test.cpp clock_test.cpp communicator_test.cpp cuda_test.cpp graph_test.cpp
+                              nccl_data_test.cpp nccl_failure_test.cpp registration_test.cpp threads_test.cpp)
 # The kernels' archive is named as a file, because its target would bring the real libcudart with it.
 add_dependencies(fake_gpu_tests rollcall_device_kernels)
 target_link_libraries(fake_gpu_tests PRIVATE $<TARGET_FILE:rollcall_device_kernels> fake_nccl fake_cudart test_support

@@ -2,15 +2,13 @@
 
 #include <array>
 
-#include "fixtures.hpp"
-#include "kernels/device.hpp"
+#include "launch.hpp"
 #include "support/command.hpp"
 #include "support/scratch.hpp"
 
 namespace fake_gpu::testing {
 namespace {
 
-using namespace rollcall::kernels;
 using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::ExitedWithCode;
@@ -34,22 +32,6 @@ std::vector<std::string> visible_uuids() {
     for (int device = 0; device < count; ++device) uuids[device] = uuid_of(device);
     return uuids;
 }
-
-std::size_t free_bytes(int device) {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    ok(cudaSetDevice(device));
-    ok(cudaMemGetInfo(&free, &total));
-    return free;
-}
-
-template <class Args>
-cudaError_t launch(void (*kernel)(Args), Args args, const Gpu& gpu, unsigned blocks = 2) {
-    void* arguments[] = {&args};
-    return cudaLaunchKernel(reinterpret_cast<void*>(kernel), blocks, threads_per_block, arguments, 0, gpu.stream);
-}
-
-constexpr Pattern pattern{.type = rollcall::DataType::int32, .op = rollcall::ReduceOp::sum, .ranks = 2, .seed = 7};
 
 TEST(Devices, AreChosenByIndexOrUuidUpToTheFirstBadEntry) {
     const auto all = visible_uuids();
@@ -178,11 +160,13 @@ TEST(Kernels, RefuseWrongPointersAndEmptyGrids) {
 }
 
 TEST(Trace, HasALineForEachCall) {
-    const rollcall::testing::Scratch scratch;
-    const Setting trace("FAKE_NCCL_TRACE", scratch / "trace");
+    const Trace trace;
     const Gpu gpu(3);
-    const std::string line = std::to_string(getpid()) + " cudaMalloc device=3 bytes=1024 thread=0\n";
-    EXPECT_THAT(scratch.read("trace"), ::testing::EndsWith(line + line));
+    ok(cudaMemsetAsync(gpu.send, 0, 8, nullptr));
+    const std::string pid = std::to_string(getpid());
+    const std::string allocation = pid + " cudaMalloc device=3 bytes=1024 thread=0\n";
+    const std::string work = pid + " cudaMemsetAsync device=3 bytes=8 captured=0 null_stream=1 thread=0\n";
+    EXPECT_THAT(trace.text(), ::testing::EndsWith(allocation + allocation + work));
 }
 
 struct ProcessDeathTest : ::testing::Test {

@@ -5,8 +5,12 @@
 
 #include <cstdlib>
 #include <optional>
+#include <sstream>
 #include <string>
+#include <thread>
 #include <vector>
+
+#include "support/scratch.hpp"
 
 namespace fake_gpu::testing {
 
@@ -27,6 +31,42 @@ private:
     const char* name_;
     std::optional<std::string> old_;
 };
+
+/// Sets FAKE_NCCL_TRACE for as long as it lives.
+class Trace {
+public:
+    std::string text() const { return scratch_.read("trace"); }
+
+    /// What follows the function's name, in each of its lines.
+    std::vector<std::string> of(const std::string& function) const {
+        std::vector<std::string> found;
+        std::istringstream lines(text());
+        for (std::string pid, name, keys; lines >> pid >> name && std::getline(lines >> std::ws, keys);) {
+            if (name == function) found.push_back(keys);
+        }
+        return found;
+    }
+
+private:
+    rollcall::testing::Scratch scratch_;
+    Setting setting_{"FAKE_NCCL_TRACE", scratch_ / "trace"};
+};
+
+/// Calls `body` with each index below `count`, all at once, and none on this thread.
+template <class Body>
+void on_threads(int count, const Body& body) {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (int index = 0; index < count; ++index) threads.emplace_back(body, index);
+}
+
+inline std::size_t free_bytes(int device) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    ok(cudaSetDevice(device));
+    ok(cudaMemGetInfo(&free, &total));
+    return free;
+}
 
 /// Expects `call` to return an error, and to print one line that holds `words`.
 template <class Call>
