@@ -2,14 +2,18 @@
 
 include(GNUInstallDirs)
 
-get_property(shipped GLOBAL PROPERTY ROLLCALL_PROGRAMS)
+get_property(shipped GLOBAL PROPERTY ROLLCALL_PROGRAMS_IN_bin)
 list(APPEND shipped rollcall rollcall_shared)
-list(REMOVE_DUPLICATES shipped)
+get_property(compatible GLOBAL PROPERTY ROLLCALL_PROGRAMS_IN_compat)
 
 add_custom_target(product)
-add_dependencies(product ${shipped})
+add_dependencies(product ${shipped} ${compatible})
+
+# nccl-tests' names go where no PATH leads, so that they never shadow the originals unasked.
+set(compat_folder ${CMAKE_INSTALL_LIBEXECDIR}/rollcall/compat)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH compat_to_lib ${CMAKE_INSTALL_FULL_LIBEXECDIR}/rollcall/compat ${CMAKE_INSTALL_FULL_LIBDIR})
 set(runpath $ORIGIN/../lib $ORIGIN/${bin_to_lib})
 # libnccl is loaded at run time, so no link path leads to it.
 foreach(folder lib lib64)
@@ -21,8 +25,13 @@ endforeach()
 # RUNPATH, or CMake would pad its own with empty entries, which the loader reads as the current folder.
 set_target_properties(${shipped} PROPERTIES
     INSTALL_RPATH "${runpath}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(${compatible} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/${compat_to_lib}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS ${shipped})
+install(TARGETS ${compatible} DESTINATION ${compat_folder})
+list(TRANSFORM compatible REPLACE ".+" "${PROJECT_BINARY_DIR}/compat/\\0_mpi" OUTPUT_VARIABLE aliases)
+install(FILES ${aliases} DESTINATION ${compat_folder})
 install(DIRECTORY jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/rollcall USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rollcall)
 

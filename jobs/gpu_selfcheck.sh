@@ -6,14 +6,17 @@ all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall all
 # Ranks that share a GPU take turns on it, which makes every call cost milliseconds: hence so few of them.
 size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
 type_sweep=(--size 48K -d all -o all -w 1 -n 1)
+mode_sweep=(-b 4K -e 1M -f 256 -w 1 -n 3)
+modes=("-m 3" "-z 1" "-z 2 -C 1" "-z 3" "-I 1 -K 1" "-G 2" "-R 1" "-R 2" "-x 1" "-y 1" "-u 1" "-N 2 -M 1")
 kill_after_s=5
 
 usage() {
     cat <<END
-usage: ${0##*/} [OPTION...] [COLLECTIVE...]
+usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes]
 
 Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
-3 ranks, which share GPUs if there are too few. Exits with 0 only if every step passed, and with 2 on bad arguments.
+3 ranks, which share GPUs if there are too few. Then "modes" runs each way of making and timing calls, and skips those
+that this NCCL or host lacks. Exits with 0 only if no step failed or was left out of time, and with 2 on bad arguments.
 
   --out DIR         where logs and results.h5 go (default: selfcheck-DATE-TIME)
   --bin DIR         where the programs are (default: those of this bundle, installation or checkout)
@@ -44,14 +47,14 @@ parse_arguments() {
                 shift
                 ;;
             *)
-                [[ " ${all_collectives[*]} " == *" $1 "* ]] ||
-                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]}."
+                [[ " ${all_collectives[*]} modes " == *" $1 "* ]] ||
+                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]} modes."
                 collectives+=("$1")
                 ;;
         esac
         shift
     done
-    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}")
+    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}" modes)
 }
 
 # Sets bin and mpirun.
@@ -117,6 +120,10 @@ outcome() {
     verdict=$(sed -n 's/^# Verdict: \([A-Z]*\).*/\1/p' "$log" | tail -n 1)
     if ((status == 124)); then
         echo "TIMED OUT"
+    elif [[ $verdict == ERROR ]] && grep -q '^# Finding: .* -[Rx] .* needs NCCL' "$log"; then
+        echo "SKIPPED: needs a newer NCCL"
+    elif [[ $verdict == INCOMPLETE && $(grep '^# Finding: ' "$log" | cut -c 12-36) == "NCCL declined to register" ]]; then
+        echo "SKIPPED: NCCL declined"
     elif [[ -n $verdict && $verdict != PASS ]]; then
         echo "$verdict"
     elif ((status != 0)); then
@@ -158,7 +165,11 @@ step() {
     result=$(outcome "$log" $? "$ranks")
     print_row "$collective" "$what" "$ranks" "$sharing" "$(count_rows "$log")" $((SECONDS - started_s)) "$result"
     logs+=("$log")
-    [[ $result == PASS ]] || failed_logs+=("$log")
+    case $result in
+        PASS) ;;
+        SKIPPED*) skipped=$((skipped + 1)) ;;
+        *) failed_logs+=("$log") ;;
+    esac
 }
 
 explain() {
@@ -192,14 +203,39 @@ check_collective() {
     done
 }
 
+# mode COLLECTIVE PROCESSES GPUS_EACH FLAGS
+mode() {
+    local ranks=$(($2 * $3)) flags share=()
+    read -ra flags <<<"$4"
+    ((ranks > gpus)) && share=(--share-gpus)
+    [[ $4 == -t* ]] || flags+=(-g "$3")
+    step "$1" "$4" "$ranks" "$mpirun" -np "$2" "$bin/$1_test" "${share[@]}" "${mode_sweep[@]}" "${flags[@]}"
+}
+
+check_modes() {
+    local flags
+    for flags in "${modes[@]}"; do mode allreduce 2 1 "$flags"; done
+    mode alltoall 2 1 "-G 2 -m 2"
+    mode allreduce 4 1 "--split %2"
+    if ((gpus == 1)); then
+        print_row allreduce "-t 2" 2 - - - "SKIPPED: needs two GPUs"
+        steps=$((steps + 1)) skipped=$((skipped + 1))
+        return
+    fi
+    mode allreduce 1 2 "-t 2"
+    mode allreduce 1 2 "-t 2 -p 1"
+    mode allreduce 1 2 "-G 2 -R 1"
+}
+
 summarise() {
-    local log passed=$((steps - not_run - ${#failed_logs[@]}))
+    local log passed=$((steps - not_run - skipped - ${#failed_logs[@]}))
     echo
     # What `all` left out is told only in notes.
     sed -n 's/^# Note: \(.*[Ss]kip\)/Note: \1/p' "${logs[@]}" </dev/null | sort -u
     for log in "${failed_logs[@]}"; do explain "$log"; done
     echo "$passed of $steps steps passed, ${#failed_logs[@]} failed and $not_run did not run, in $SECONDS s."
-    if ((passed == steps)); then echo "Self-check: PASS"; else echo "Self-check: FAILED" && return 1; fi
+    ((skipped == 0)) || echo "$skipped skipped."
+    if ((passed + skipped == steps)); then echo "Self-check: PASS"; else echo "Self-check: FAILED" && return 1; fi
 }
 
 parse_arguments "$@"
@@ -214,7 +250,9 @@ echo "NCCL:     $nccl"
 echo "Output:   $out"
 count_gpus
 echo
-steps=0 not_run=0 logs=() failed_logs=()
+steps=0 not_run=0 skipped=0 logs=() failed_logs=()
 print_row collective over ranks GPUs rows seconds result
-for collective in "${collectives[@]}"; do check_collective "$collective"; done
+for collective in "${collectives[@]}"; do
+    if [[ $collective == modes ]]; then check_modes; else check_collective "$collective"; fi
+done
 summarise

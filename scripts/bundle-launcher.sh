@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Stands in the bundle's bin/ for the program of the same name in libexec/, and tells it where the bundle now is.
+# Stands in the bundle's bin/ or compat/ for the program of the same name in libexec/, and tells it where the bundle now is.
 self=$(readlink -f "$0")
-root=${self%/bin/*}
+root=${self%/*/*}
 
 if [[ $root == *[:\;]* ]]; then
     echo "error: search paths cannot hold the ':' or ';' in $root. Move the bundle." >&2

@@ -46,6 +46,8 @@ add_rollcall() {
     DESTDIR=$installed cmake --install "$BUILD" --prefix /rollcall --strip >/dev/null
     mkdir -p "$root/lib"
     mv "$installed/rollcall/bin" "$root/libexec"
+    mv "$installed/rollcall/libexec/rollcall/compat" "$root/compat"
+    mv -t "$root/libexec" "$root"/compat/*_perf
     mv "$installed/rollcall/share/rollcall/jobs" "$root/jobs"
     mv "$installed/rollcall/share/doc/rollcall" "$root/docs"
     find "$installed" -name 'librollcall.so*' -exec mv -t "$root/lib" {} +
@@ -89,12 +91,13 @@ add_libraries() {
 
 # A program's RPATH, unlike a RUNPATH, outranks LD_LIBRARY_PATH and serves each library that has no path of its own.
 relocate() {
-    local file
+    local file folder
     for file in "$root"/lib/{,openmpi/,pmix/}*.so*; do patchelf --remove-rpath "$file"; done
     for file in "$root"/libexec/*; do
         patchelf --remove-rpath "$file"
         patchelf --force-rpath --set-rpath "\$ORIGIN/../lib" "$file"
-        install -D scripts/bundle-launcher.sh "$root/bin/${file##*/}"
+        if [[ $file == *_perf ]]; then folder=compat; else folder=bin; fi
+        install -D scripts/bundle-launcher.sh "$root/$folder/${file##*/}"
     done
 }
 

@@ -5,44 +5,68 @@
 #include <span>
 
 #include "collectives/layout.hpp"
-#include "job/job.hpp"
+#include "core/records.hpp"
 
-// What a sweep needs of GPUs or of host memory. A process has one or more ranks, which `local` numbers from 0.
-// Work may only be queued: it runs in order for each rank, and has run once `wait` returns. Everything throws Failure.
+// What a sweep needs of GPUs or of host memory. Work may only be queued: it runs in order for each rank, and has run
+// once `wait` returns. Everything throws Failure.
 
 namespace rollcall {
 
 struct Memory {
     std::uint64_t free_bytes = 0;
     std::uint64_t total_bytes = 0;
+    std::uint64_t used_bytes = 0;    ///< only its changes have a meaning
+    std::uint64_t others_bytes = 0;  ///< that other programs appear to hold
 
     static void fields(auto& self, auto&& visit) {
         visit("free_bytes", self.free_bytes);
         visit("total_bytes", self.total_bytes);
+        visit("used_bytes", self.used_bytes);
+        visit("others_bytes", self.others_bytes);
     }
 };
+
+/// A rank's place in its group. A `Call` and its layout know only the group's own numbering.
+struct Place {
+    int rank = 0;
+    int group = 0;
+    int member = 0;
+    int members = 1;
+};
+
+/// The places of `process`'s ranks.
+std::vector<Place> places_of(const std::vector<Rank>& ranks, int process);
 
 /// A call with all its preparation done, so that a timed loop holds nothing else.
 class Operation {
 public:
     virtual ~Operation() = default;
 
-    /// Makes the call once for each of the process's ranks, on that rank's buffers.
+    /// `buffers` holds an entry for each of the lane's ranks, once for each call to make. The calls go as one group.
     virtual void enqueue(std::span<const Buffers> buffers) = 0;
 };
 
-class Backend {
+/// Work that was recorded rather than run.
+class Graph {
 public:
-    virtual ~Backend() = default;
+    virtual ~Graph() = default;
 
-    /// Joins the other processes' ranks. Every process calls it.
-    virtual void connect() = 0;
-    /// Leaves them, after a run in which no call failed. Every process calls it.
-    virtual void disconnect() = 0;
+    virtual void launch() = 0;
+};
+
+/// The ranks that one thread drives, which `local` numbers from 0.
+class Lane {
+public:
+    virtual ~Lane() = default;
+
+    virtual std::span<const Place> places() const = 0;
 
     virtual Memory memory(int local) = 0;
     /// Zeroed. They last as long as the back end.
     virtual Buffers allocate(int local, const BufferBytes& bytes) = 0;
+    /// Registers all that was allocated, if the method asks for it. Every lane of every process calls it at once.
+    /// Returns false when the library declined.
+    virtual bool register_buffers() = 0;
 
     virtual void fill(int local, const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) = 0;
     virtual void verify(int local, const kernels::Pattern& pattern, const kernels::Region& region,
@@ -52,12 +76,33 @@ public:
     /// Waits, and returns the element's bits.
     virtual std::uint64_t read(int local, const std::byte* element, std::uint64_t bytes) = 0;
 
-    virtual std::unique_ptr<Operation> prepare(const Call& call) = 0;
+    /// `calls` holds one for each rank, since their groups may differ.
+    virtual std::unique_ptr<Operation> prepare(std::span<const Call> calls) = 0;
+    virtual std::unique_ptr<Graph> capture(const std::function<void()>& work) = 0;
     /// Whether calls return before their work is done, so that a whole loop may be under way unseen.
     virtual bool queues_work() const = 0;
     virtual void wait() = 0;
-    /// How long what `work` queues takes on each of the process's ranks.
-    virtual std::vector<double> time_us(const std::function<void()>& work) = 0;
+    /// Follows a barrier, where that is too loose to start clocks by.
+    virtual void align() = 0;
+
+    /// A mark reads each rank's clock when the work before it is done.
+    virtual void reserve_marks(std::size_t count) = 0;
+    virtual void mark(std::size_t index) = 0;
+    /// Valid after a wait.
+    virtual double elapsed_us(int local, std::size_t from, std::size_t to) = 0;
+};
+
+class Backend {
+public:
+    virtual ~Backend() = default;
+
+    /// There is one for each thread of the process's crew.
+    virtual Lane& lane(int thread) = 0;
+
+    /// Joins each rank to the others of its group. Every process calls it.
+    virtual void connect() = 0;
+    /// Leaves them, after a run in which no call failed. Every process calls it.
+    virtual void disconnect() = 0;
 };
 
 }  // namespace rollcall

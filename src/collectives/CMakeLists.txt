@@ -3,7 +3,7 @@ set(collectives allreduce allgather reducescatter broadcast reduce alltoall allt
 set(ROLLCALL_COLLECTIVES ${collectives} PARENT_SCOPE)
 
 list(TRANSFORM collectives APPEND .cpp OUTPUT_VARIABLE sources)
-rollcall_folder(collectives SOURCES ${sources} layout.cpp registry.cpp PUBLIC rollcall_kernels)
+rollcall_folder(collectives SOURCES ${sources} layout.cpp registry.cpp traffic.cpp PUBLIC rollcall_kernels)
 set_target_properties(rollcall_collectives PROPERTIES UNITY_BUILD OFF) # each file has its own `rounds`
 
 list(JOIN collectives ",&" addresses)

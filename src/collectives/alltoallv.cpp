@@ -1,50 +1,61 @@
+#include <algorithm>
+
 #include "collectives/collective.hpp"
+#include "collectives/traffic.hpp"
 
 namespace rollcall::collectives {
 namespace {
 
-/// What a rank sends to the rank `distance` after it, and receives from the one that far before.
-struct Share {
-    int distance;
-    std::uint64_t offset;
-    std::uint64_t count;
-};
-
-/// Shares grow with the distance, from nothing for the rank itself, and are rounded down to 16 bytes.
-std::vector<Share> shares(const Call& call) {
-    if (call.ranks == 1) return {{0, 0, call.count}};
-    const std::uint64_t step = 16 / bytes_of(call.type);
-    std::vector<Share> all;
+/// A rank's exchanges in one direction, laid end to end by distance. Without a matrix, all ranks' have the same sizes.
+Round shares(const Call& call, int rank, Direction direction) {
+    const Traffic by_distance;
+    const Traffic& traffic = call.traffic != nullptr ? *call.traffic : by_distance;
+    const bool sends = direction == Direction::send;
+    const std::uint64_t size = bytes_of(call.type);
+    Round all;
     std::uint64_t offset = 0;
-    for (int distance = 1; distance < call.ranks; ++distance) {
-        all.push_back({distance, offset, 2 * call.count * distance / (call.ranks - 1) / step * step});
-        offset += all.back().count;
+    for (int distance = 0; distance < call.ranks; ++distance) {
+        const int peer = (rank + (sends ? distance : call.ranks - distance)) % call.ranks;
+        const std::uint64_t count =
+            traffic.bytes(sends ? rank : peer, sends ? peer : rank, call.ranks, chunk_per_rank(call) * size) / size;
+        all.push_back({direction, peer, sends ? Side::input : Side::output, offset, count});
+        offset += count;
     }
     return all;
 }
 
-std::uint64_t all_shares(const Call& call) {
-    const Share last = shares(call).back();
-    return last.offset + last.count;
+bool has_matrix(const Call& call) { return call.traffic != nullptr && !call.traffic->matrix.empty(); }
+
+template <Direction direction>
+std::uint64_t busiest(const Call& call) {
+    std::uint64_t most = 0;
+    for (int rank = 0; rank < (has_matrix(call) ? call.ranks : 1); ++rank) {
+        const Transfer last = shares(call, rank, direction).back();
+        most = std::max(most, last.offset + last.count);
+    }
+    return most;
 }
 
-int sender(const Call& call, int rank, const Share& share) { return (rank - share.distance + call.ranks) % call.ranks; }
+// Both buffers are as long, so that in place either can hold the input.
+std::uint64_t extent(const Call& call) {
+    return std::max(busiest<Direction::send>(call), busiest<Direction::receive>(call));
+}
 
 std::vector<Stretch> expect(const Call& call, int rank) {
     std::vector<Stretch> stretches;
-    for (const Share& share : shares(call)) {
-        stretches.push_back({share.offset, share.count, {sender(call, rank, share), share.offset, 0}});
+    for (const Transfer& share : shares(call, rank, Direction::receive)) {
+        const std::size_t distance = stretches.size();
+        const std::uint64_t sent_from =
+            has_matrix(call) ? shares(call, share.peer, Direction::send)[distance].offset : share.offset;
+        stretches.push_back({share.offset, share.count, {share.peer, sent_from, 0}});
     }
     return stretches;
 }
 
 std::vector<Round> rounds(const Call& call, int rank) {
-    Round round;
-    for (const Share& share : shares(call)) {
-        round.push_back(
-            {Direction::send, (rank + share.distance) % call.ranks, Side::input, share.offset, share.count});
-        round.push_back({Direction::receive, sender(call, rank, share), Side::output, share.offset, share.count});
-    }
+    Round round = shares(call, rank, Direction::send);
+    const Round received = shares(call, rank, Direction::receive);
+    round.insert(round.end(), received.begin(), received.end());
     return {round};
 }
 
@@ -54,8 +65,8 @@ extern const Collective alltoallv{
     .name = "alltoallv",
     .summary = "Every rank sends to each other rank, and more to those further away.",
     .routine = Routine::alltoallv,
-    .input = all_shares,
-    .output = all_shares,
+    .input = extent,
+    .output = extent,
     .bus_factor = all_but_own,
     .expect = expect,
     .rounds = rounds,

@@ -13,6 +13,7 @@ namespace rollcall {
 using kernels::Origin;
 
 struct Collective;
+struct Traffic;
 
 /// One invocation, the same on every rank.
 struct Call {
@@ -23,6 +24,7 @@ struct Call {
     int root;             ///< -1 when the collective has none
     std::uint64_t count;  ///< of a chunk
     bool in_place;
+    const Traffic* traffic = nullptr;  ///< for alltoallv; null for the default
 };
 
 /// How many elements a buffer holds.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <map>
 #include <random>
 
 #include "core/bytes.hpp"
@@ -20,6 +21,17 @@ std::tm utc_fields() {
 }
 
 }  // namespace
+
+std::vector<Group> groups_of(const std::vector<Rank>& ranks) {
+    std::vector<Group> groups;
+    std::map<int, std::size_t> index_of;
+    for (const Rank& rank : ranks) {
+        const auto [entry, is_new] = index_of.emplace(rank.group, groups.size());
+        if (is_new) groups.push_back({rank.group, {}});
+        groups[entry->second].ranks.push_back(rank.rank);
+    }
+    return groups;
+}
 
 Verdict verdict_of(const std::vector<Finding>& findings) {
     Verdict worst = Verdict::pass;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/method.hpp"
 #include "core/verdict.hpp"
 
 // What a run leaves behind. Each record lists its members once, in `fields`: those names are the columns of the results
@@ -32,9 +33,15 @@ struct Run {
     std::int32_t warmups = 0;
     std::int32_t iterations = 0;
     std::int32_t checks = 0;
-    std::int32_t average = 1;   ///< `-a`: which time is `Row::time_us`
-    double min_busbw = 0;       ///< 0 for no limit
-    double max_latency_us = 0;  ///< 0 for no limit
+    std::int32_t average = 1;       ///< `-a`: which time is `Row::time_us`
+    double min_busbw = 0;           ///< 0 for no limit
+    double max_latency_us = 0;      ///< 0 for no limit
+    double min_average_busbw = -1;  ///< NCCL_TESTS_MIN_BW; negative for no limit
+    std::string split;              ///< the rule that made the groups; empty when there is none
+    Method method;
+    MemoryUse memory;
+
+    bool has_limit() const { return min_busbw > 0 || max_latency_us > 0 || min_average_busbw >= 0; }
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);
@@ -60,6 +67,10 @@ struct Run {
         visit("average", self.average);
         visit("min_busbw", self.min_busbw);
         visit("max_latency_us", self.max_latency_us);
+        visit("min_average_busbw", self.min_average_busbw);
+        visit("split", self.split);
+        Method::fields(self.method, visit);
+        MemoryUse::fields(self.memory, visit);
     }
     bool operator==(const Run&) const = default;
 };
@@ -74,6 +85,7 @@ struct Rank {
     std::string model;
     std::int32_t process = 0;
     std::int32_t pid = 0;
+    std::int32_t group = 0;
 
     static void fields(auto& self, auto&& visit) {
         visit("rank", self.rank);
@@ -84,8 +96,33 @@ struct Rank {
         visit("model", self.model);
         visit("process", self.process);
         visit("pid", self.pid);
+        visit("group", self.group);
     }
     bool operator==(const Rank&) const = default;
+};
+
+/// What one group of a split job measured for a row.
+struct GroupRow {
+    std::int32_t group = 0;
+    std::int32_t ranks = 0;
+    std::uint64_t bytes = 0;
+    std::int32_t root = -1;  ///< counted within the group
+    double time_us = 0;
+    double algbw = 0;
+    double busbw = 0;
+    std::int64_t wrong = -1;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("group", self.group);
+        visit("ranks", self.ranks);
+        visit("bytes", self.bytes);
+        visit("root", self.root);
+        visit("time_us", self.time_us);
+        visit("algbw", self.algbw);
+        visit("busbw", self.busbw);
+        visit("wrong", self.wrong);
+    }
+    bool operator==(const GroupRow&) const = default;
 };
 
 /// One size, type, op, root and placement.
@@ -106,6 +143,15 @@ struct Row {
     std::int64_t wrong = unchecked;
     bool staged = false;                ///< in place by way of a copy, which the time includes
     std::vector<double> rank_times_us;  ///< indexed by rank
+    std::int64_t cycle = 0;
+    double cpu_time_us = 0;                  ///< that the host spent making a call
+    std::int64_t unix_time_s = 0;            ///< when it was finished
+    std::vector<double> iteration_times_us;  ///< with `-I 1`: all of rank 0's, then rank 1's, and so on
+    std::vector<GroupRow> groups;            ///< empty unless the job is split
+
+    std::size_t iterations() const {
+        return rank_times_us.empty() ? 0 : iteration_times_us.size() / rank_times_us.size();
+    }
 
     static void fields(auto& self, auto&& visit) {
         visit("bytes", self.bytes);
@@ -122,6 +168,11 @@ struct Row {
         visit("wrong", self.wrong);
         visit("staged", self.staged);
         visit("rank_times_us", self.rank_times_us);
+        visit("cycle", self.cycle);
+        visit("cpu_time_us", self.cpu_time_us);
+        visit("unix_time_s", self.unix_time_s);
+        visit("iteration_times_us", self.iteration_times_us);
+        visit("groups", self.groups);
     }
     bool operator==(const Row&) const = default;
 };
@@ -175,6 +226,15 @@ struct RunRecord {
     }
     bool operator==(const RunRecord&) const = default;
 };
+
+/// The ranks that run a collective together. Unless the job is split, that is all of them.
+struct Group {
+    int number = 0;
+    std::vector<int> ranks;
+};
+
+/// In the order of their first ranks.
+std::vector<Group> groups_of(const std::vector<Rank>& ranks);
 
 /// The worst kind among `findings`; PASS when there are none.
 Verdict verdict_of(const std::vector<Finding>& findings);

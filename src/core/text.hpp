@@ -22,6 +22,18 @@ std::optional<Number> to_number(std::string_view text) {
     return value;
 }
 
+/// The same for an integer that may also be written as `0x1f` or `0b101`.
+template <class Integer>
+std::optional<Integer> to_integer(std::string_view text) {
+    const std::string prefix = to_lower(text.substr(0, 2));
+    if (prefix != "0x" && prefix != "0b") return to_number<Integer>(text);
+    Integer value{};
+    const char* const end = text.data() + text.size();
+    const auto [rest, error] = std::from_chars(text.data() + 2, end, value, prefix == "0x" ? 16 : 2);
+    if (error != std::errc{} || rest != end || text[2] == '-') return std::nullopt;
+    return value;
+}
+
 /// `1 GPU`, `8 GPUs`.
 std::string count_of(std::uint64_t count, std::string_view noun);
 

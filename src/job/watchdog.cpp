@@ -111,6 +111,7 @@ void Watchdog::introduce(std::vector<Rank> ranks) {
 
 void Watchdog::fail(const Failure& failure) {
     loop_.run([&] {
+        if (!own_.failure.empty() && !own_.failure_is_a_peers) return;  // another thread's, which came first
         own_.failure = std::string(failure.what()).substr(0, longest_failure);
         own_.failed_rank = failure.rank();
         own_.failure_is_a_peers = failure.is_a_peers();

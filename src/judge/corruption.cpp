@@ -16,10 +16,10 @@ namespace {
 /// A fault that reaches thousands of ranks, each differently, must still be readable.
 constexpr std::size_t most_findings = 16;
 
-using Group = std::vector<Mismatch>;
+using Alike = std::vector<Mismatch>;
 
-std::vector<Group> group_alike(const std::vector<Mismatch>& mismatches) {
-    std::vector<Group> groups;
+std::vector<Alike> group_alike(const std::vector<Mismatch>& mismatches) {
+    std::vector<Alike> groups;
     std::map<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>, std::size_t> index_of;
     for (const Mismatch& one : mismatches) {
         const auto [entry, is_new] =
@@ -31,7 +31,7 @@ std::vector<Group> group_alike(const std::vector<Mismatch>& mismatches) {
 }
 
 /// A finding whose text is, so far, only who holds the wrong data.
-Finding holders_of(const Group& group, const std::vector<Rank>& ranks) {
+Finding holders_of(const Alike& group, const std::vector<Rank>& ranks) {
     if (group.size() == 1) {
         const Rank& rank = ranks[group[0].rank];
         return {Verdict::corrupt, rank.rank, rank.host, describe(rank) + " holds"};
@@ -47,7 +47,7 @@ Finding holders_of(const Group& group, const std::vector<Rank>& ranks) {
 }
 
 /// A rank that holds wrong data need not be the one that spoilt it.
-std::string_view caveat(const Group& group, std::size_t groups) {
+std::string_view caveat(const Alike& group, std::size_t groups) {
     if (group.size() > 1) return " They agree on it, so it arose before it reached them; where cannot be told.";
     return groups > 1 ? " Other ranks hold wrong data too, so it may have arisen elsewhere." : "";
 }
@@ -57,10 +57,10 @@ std::string_view caveat(const Group& group, std::size_t groups) {
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
                                       const std::vector<Rank>& ranks, std::string_view repeat_command) {
     const std::uint64_t element_bytes = bytes_of(parse_data_type(row.dtype));
-    const std::vector<Group> groups = group_alike(mismatches);
+    const std::vector<Alike> groups = group_alike(mismatches);
     std::vector<Finding> findings;
-    Group rest;
-    for (const Group& group : groups) {
+    Alike rest;
+    for (const Alike& group : groups) {
         if (findings.size() == most_findings) {
             rest.insert(rest.end(), group.begin(), group.end());
             continue;

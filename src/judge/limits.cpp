@@ -3,74 +3,126 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
+#include "core/statistics.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
 namespace {
 
-/// The rows of one type, op and root that a limit applies to.
-std::vector<Row> judged_rows(std::span<const Row> series) {
+/// NCCL_TESTS_MIN_BW allows the average to fall this far.
+constexpr double average_allowance = 0.9;
+
+/// Whom a series of rows measures: the job, or one group of it.
+struct Subject {
+    std::string preface;
+    std::string host;
+    bool measures_links = true;
+};
+
+Subject subject_of(const Group& group, const std::vector<Rank>& ranks, bool shares_gpus) {
+    std::set<std::string> hosts;
+    for (const int rank : group.ranks) hosts.insert(ranks[rank].host);
+    return {fmt::format("in group {} ({} {} on {}), ", group.number, group.ranks.size() == 1 ? "rank" : "ranks",
+                        fold_ranges(group.ranks), list_of({hosts.begin(), hosts.end()})),
+            hosts.size() == 1 ? *hosts.begin() : "", group.ranks.size() > 1 && !shares_gpus};
+}
+
+/// Of one type, op and root, the rows that a limit applies to, with the figures of the job or of its nth group.
+std::vector<Row> judged_rows(std::span<const Row> series, std::size_t nth) {
     // A staged row's time includes a copy, which says nothing about a link.
     const bool all_staged = std::ranges::all_of(series, &Row::staged);
     std::vector<Row> rows;
     for (const Row& row : series) {
-        if (row.count > 0 && (all_staged || !row.staged)) rows.push_back(row);
+        const GroupRow own =
+            nth < row.groups.size()
+                ? row.groups[nth]
+                : GroupRow{.bytes = row.bytes, .root = row.root, .time_us = row.time_us, .busbw = row.busbw};
+        if (own.bytes == 0 || (row.staged && !all_staged)) continue;
+        rows.push_back({.bytes = own.bytes,
+                        .dtype = row.dtype,
+                        .op = row.op,
+                        .root = own.root,
+                        .in_place = row.in_place,
+                        .time_us = own.time_us,
+                        .busbw = own.busbw});
     }
     return rows;
 }
 
-void judge_series(const Run& run, const std::vector<Row>& rows, bool largest_ran, std::vector<Finding>& findings) {
-    // Of a size's two placements, the worse.
+void judge_series(const Run& run, const std::vector<Row>& rows, bool largest_ran, const Subject& subject,
+                  std::vector<Finding>& findings) {
+    // Of a size's placements and cycles, the worst.
     const Row& largest =
         *std::ranges::max_element(rows, {}, [](const Row& row) { return std::pair(row.bytes, -row.busbw); });
     const Row& smallest =
         *std::ranges::min_element(rows, {}, [](const Row& row) { return std::pair(row.bytes, -row.time_us); });
 
+    constexpr const char* caveat = "One collective cannot tell which rank or link is slow.";
     if (largest.busbw < run.min_busbw) {
-        findings.push_back({largest_ran ? Verdict::slow : Verdict::incomplete, -1, "",
-                            fmt::format("busbw is {:.4g} GB/s at {}, under the limit of {:g}. {}", largest.busbw,
-                                        describe(largest), run.min_busbw,
-                                        largest_ran ? "One collective cannot tell which rank or link is slow."
-                                                    : "Larger sizes, which might meet it, did not fit in memory.")});
+        findings.push_back(
+            {largest_ran ? Verdict::slow : Verdict::incomplete, -1, subject.host,
+             fmt::format("{}busbw is {:.4g} GB/s at {}, under the limit of {:g}. {}", subject.preface, largest.busbw,
+                         describe(largest), run.min_busbw,
+                         largest_ran ? caveat : "Larger sizes, which might meet it, did not fit in memory.")});
     }
     if (run.max_latency_us > 0 && smallest.time_us > run.max_latency_us) {
-        findings.push_back(
-            {Verdict::slow, -1, "",
-             fmt::format("latency is {:.4g} us at {}, over the limit of {:g}. One collective cannot tell "
-                         "which rank or link is slow.",
-                         smallest.time_us, describe(smallest), run.max_latency_us)});
+        findings.push_back({Verdict::slow, -1, subject.host,
+                            fmt::format("{}latency is {:.4g} us at {}, over the limit of {:g}. {}", subject.preface,
+                                        smallest.time_us, describe(smallest), run.max_latency_us, caveat)});
     }
+}
+
+void judge_average(const Run& run, const std::vector<Row>& rows, std::vector<Finding>& findings) {
+    const double average = average_busbw(rows);
+    if (rows.empty() || average >= average_allowance * run.min_average_busbw) return;
+    findings.push_back(
+        {Verdict::slow, -1, "",
+         fmt::format("the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.", average,
+                     average_allowance, run.min_average_busbw)});
 }
 
 }  // namespace
 
-std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran, bool shares_gpus) {
-    const bool measures_links = run.ranks > 1 && !shares_gpus;
+std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran, bool shares_gpus,
+                                  const std::vector<Rank>& ranks) {
+    std::vector<Subject> subjects;
+    for (const Group& group : groups_of(ranks)) subjects.push_back(subject_of(group, ranks, shares_gpus));
+    if (subjects.size() <= 1) subjects = {{.measures_links = run.ranks > 1 && !shares_gpus}};
+
     std::vector<Finding> findings;
     std::vector<std::string> empty_types;
     for (auto first = rows.begin(), last = first; first != rows.end(); first = last) {
         last = std::find_if(first, rows.end(), [&](const Row& row) {
             return row.dtype != first->dtype || row.op != first->op || row.root != first->root;
         });
-        if (const auto judged = judged_rows({first, last}); !judged.empty()) {
-            if (measures_links) judge_series(run, judged, largest_ran, findings);
-        } else if (std::ranges::count(empty_types, first->dtype) == 0) {
-            empty_types.push_back(first->dtype);
+        for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
+            if (const auto judged = judged_rows({first, last}, nth); !judged.empty()) {
+                if (subjects[nth].measures_links) judge_series(run, judged, largest_ran, subjects[nth], findings);
+            } else if (std::ranges::count(empty_types, first->dtype) == 0) {
+                empty_types.push_back(first->dtype);
+            }
         }
     }
     if (!empty_types.empty()) {
         findings.push_back(
             {Verdict::incomplete, -1, "",
-             fmt::format("nothing was tested for {}: on {}, every size rounds down to no elements. Raise -e.",
-                         list_of(empty_types, 12), count_of(run.ranks, "rank"))});
+             fmt::format("nothing was tested for {}: {}, every size rounds down to no elements. Raise -e.",
+                         list_of(empty_types, 12),
+                         subjects.size() > 1 ? "in some group" : "on " + count_of(run.ranks, "rank"))});
     }
-    if (!measures_links && (run.min_busbw > 0 || run.max_latency_us > 0)) {
-        findings.push_back({Verdict::incomplete, -1, "",
-                            shares_gpus
-                                ? "the limits cannot be judged: ranks that share a GPU measure no link."
-                                : "the limits cannot be judged: one rank measures no link. Start two or more."});
+
+    const auto linkless = std::ranges::find(subjects, false, &Subject::measures_links);
+    if (linkless == subjects.end()) {
+        judge_average(run, rows, findings);
+    } else if (run.min_busbw > 0 || run.max_latency_us > 0 || run.min_average_busbw > 0) {
+        findings.push_back(
+            {Verdict::incomplete, -1, "",
+             shares_gpus
+                 ? "the limits cannot be judged: ranks that share a GPU measure no link."
+                 : linkless->preface + "the limits cannot be judged: one rank measures no link. Start two or more."});
     }
     return findings;
 }

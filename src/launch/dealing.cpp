@@ -14,7 +14,8 @@ namespace {
 using Hand = std::vector<const Gpu*>;
 
 std::optional<int> count_asked(const Task& task, const DealOptions& options) {
-    return task.asked_gpus > 0 ? task.asked_gpus : options.gpus_per_task;
+    if (task.asked_gpus > 0) return task.asked_gpus;
+    return task.first_gpu >= 0 ? options.gpus_per_task.value_or(1) : options.gpus_per_task;
 }
 
 /// Deals one host's GPUs.
@@ -31,7 +32,8 @@ public:
     std::optional<std::string> deal(std::vector<Hand>& hands) {
         // Those with the least choice go first.
         std::vector<int> order = host_.tasks;
-        std::ranges::stable_sort(order, {}, [&](int task) { return tasks_[task].gpus.size(); });
+        std::ranges::stable_sort(order, {},
+                                 [&](int task) { return tasks_[task].first_gpu >= 0 ? 0 : tasks_[task].gpus.size(); });
         for (const int task : order) {
             hands[task] = take(task);
             if (hands[task].empty()) return shortage(task);
@@ -51,6 +53,10 @@ private:
         for (const Gpu& gpu : tasks_[task].gpus) hand.push_back(&gpu);
         const auto own = std::ranges::count_if(hand, [&](const Gpu* gpu) { return is_private(gpu); });
         const std::size_t wanted = count_asked(tasks_[task], options_).value_or(std::max(static_cast<int>(own), 1));
+        if (const std::int64_t first = tasks_[task].first_gpu; first >= 0) {
+            std::erase_if(hand,
+                          [&](const Gpu* gpu) { return static_cast<std::size_t>(gpu->device - first) >= wanted; });
+        }
         if (hand.size() < wanted) return {};
 
         std::ranges::stable_sort(hand, {}, [&](const Gpu* gpu) { return std::pair(holders(gpu), !is_private(gpu)); });
@@ -65,6 +71,12 @@ private:
         const auto& gpus = tasks_[task].gpus;
         const std::int64_t each = count_asked(tasks_[task], options_).value_or(1);
         const std::int64_t count = std::ssize(host_.tasks);
+        if (const int first = tasks_[task].first_gpu; first >= 0) {
+            return fmt::format("NCCL_TESTS_DEVICE gives task {} on {} {} from device {}, but {}. Change or unset it.",
+                               task, host_.name, count_of(each, "GPU"), first,
+                               first + each > std::ssize(gpus) ? fmt::format("it sees only {}", gpus.size())
+                                                               : "another task takes the same");
+        }
         if (gpus.size() == 1 && each == 1) {
             return fmt::format(
                 "tasks {} on {} need a GPU each, but task {} sees only {}, which is taken. Give each task a GPU of its "
@@ -77,8 +89,9 @@ private:
         }
         if (each * count > visible()) {
             return fmt::format(
-                "{} has {} but needs {}, for {} with -g {}. Lower -g, start fewer tasks, or request more GPUs.",
-                host_.name, count_of(visible(), "GPU"), each * count, count_of(count, "task"), each);
+                "{} has {} but needs {}, for {} with {}-g {}. Lower -g, start fewer tasks, or request more GPUs.",
+                host_.name, count_of(visible(), "GPU"), each * count, count_of(count, "task"),
+                options_.threads > 1 ? fmt::format("-t {} ", options_.threads) : "", each / options_.threads);
         }
         return fmt::format(
             "task {} on {} needs {}, but sees {} and too few are left for it. Lower -g, or change "

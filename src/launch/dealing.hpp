@@ -7,8 +7,9 @@
 namespace rollcall {
 
 struct DealOptions {
-    std::optional<int> gpus_per_task;  ///< `-g`, for the tasks that have none of their own
+    std::optional<int> gpus_per_task;  ///< `-g` times `-t`, for the tasks that have no count of their own
     bool share_gpus = false;           ///< tasks may share a GPU when there are too few
+    int threads = 1;
 };
 
 /// Ranks are numbered by process, then by device. After an ERROR there are none.

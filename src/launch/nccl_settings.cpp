@@ -19,9 +19,9 @@ constexpr std::string_view must_match[] = {
     // Both ends of a connection.
     "NET", "IB_DISABLE", "OOB_NET_ENABLE", "RUNTIME_CONNECT", "SOCKET_MAGIC"};
 
-constexpr std::string_view per_process[] = {"HOSTID",       "CONF_FILE",       "DEBUG_FILE",
-                                            "RAS_ADDR",     "TOPO_DUMP_FILE",  "GRAPH_DUMP_FILE",
-                                            "PROXY_CPUSET", "MNNVL_CLIQUE_ID", "MNNVL_UUID"};
+constexpr std::string_view per_process[] = {"HOSTID",         "CONF_FILE",       "DEBUG_FILE",   "RAS_ADDR",
+                                            "TOPO_DUMP_FILE", "GRAPH_DUMP_FILE", "PROXY_CPUSET", "MNNVL_CLIQUE_ID",
+                                            "MNNVL_UUID",     "TESTS_DEVICE"};
 
 constexpr std::string_view prefix = "NCCL_";
 

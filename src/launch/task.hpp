@@ -39,6 +39,7 @@ struct Task {
     int listed_gpus = 0;      ///< that CUDA_VISIBLE_DEVICES names
     int bound_gpus = 0;       ///< that Slurm set aside for this task alone; 0 when it did not
     int asked_gpus = 0;       ///< its own `-g`; 0 when it has none
+    int first_gpu = -1;       ///< NCCL_TESTS_DEVICE; -1 when it has none
     CpuMask cpus;             ///< that it may run on; empty when unknown
 
     std::string test;
@@ -56,6 +57,7 @@ struct Task {
         visit("listed_gpus", self.listed_gpus);
         visit("bound_gpus", self.bound_gpus);
         visit("asked_gpus", self.asked_gpus);
+        visit("first_gpu", self.first_gpu);
         visit("cpus", self.cpus);
         visit("test", self.test);
         visit("version", self.version);

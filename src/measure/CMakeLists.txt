@@ -1,1 +1,3 @@
-rollcall_folder(measure SOURCES check.cpp memory_fit.cpp meter.cpp plan.cpp sizes.cpp PUBLIC rollcall_backends rollcall_judge)
+rollcall_folder(measure
+    SOURCES bench.cpp check.cpp memory_fit.cpp meter.cpp plan.cpp rows.cpp sizes.cpp timed_loop.cpp
+    PUBLIC rollcall_backends rollcall_judge)

@@ -11,8 +11,8 @@ struct MemoryFit {
     std::vector<Finding> findings;
 };
 
-/// A size that the user asked for and that does not fit is INCOMPLETE. The default maximum only shrinks, with a note.
-/// `memory` is indexed by rank.
+/// A size that the user asked for and that does not fit is INCOMPLETE. The default maximum only shrinks, with a note,
+/// as does one that the plan may lower and that would not fit even in idle memory. `memory` is indexed by rank.
 MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const std::vector<Memory>& memory);
 
 }  // namespace rollcall

@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
@@ -19,13 +20,25 @@ std::vector<T> one_or_all(const std::optional<T>& one, std::span<const T> all) {
     return one ? std::vector<T>{*one} : std::vector<T>(all.begin(), all.end());
 }
 
-/// Why the platform cannot run that op on that type; empty when it can.
-std::string obstacle(DataType type, ReduceOp op, const Platform& platform) {
+std::vector<int> group_sizes_of(const Platform& platform) {
+    std::vector<int> sizes;
+    for (const Group& group : platform.groups) {
+        const int size = static_cast<int>(group.ranks.size());
+        if (std::ranges::count(sizes, size) == 0) sizes.push_back(size);
+    }
+    return sizes.empty() ? std::vector{platform.ranks} : sizes;
+}
+
+std::string_view holder(const Platform& platform) { return platform.groups.size() > 1 ? "a group" : "the job"; }
+
+/// Why some group cannot run that op on that type; empty when all can.
+std::string obstacle(DataType type, ReduceOp op, const Platform& platform, const std::vector<int>& group_sizes) {
     const bool scales = op == ReduceOp::avg || op == ReduceOp::mulsum;
-    if (platform.uses_nccl && platform.ranks == 1 && is_fp8(type) && scales) return "NCCL cannot scale fp8 on one rank";
-    if (op == ReduceOp::avg && kernels::average_is_always_zero(type, platform.ranks)) {
-        return fmt::format("the type is too narrow for an average over {} ranks, which could only be zero",
-                           platform.ranks);
+    for (const int ranks : group_sizes) {
+        if (platform.uses_nccl && ranks == 1 && is_fp8(type) && scales) return "NCCL cannot scale fp8 on one rank";
+        if (op == ReduceOp::avg && kernels::average_is_always_zero(type, ranks)) {
+            return fmt::format("the type is too narrow for an average over {} ranks, which could only be zero", ranks);
+        }
     }
     return "";
 }
@@ -40,7 +53,7 @@ void choose_arithmetics(const SweepOptions& options, const Platform& platform, P
             continue;
         }
         for (const ReduceOp op : ops) {
-            if (const std::string reason = obstacle(type, op, platform); reason.empty()) {
+            if (const std::string reason = obstacle(type, op, platform, plan.group_sizes); reason.empty()) {
                 plan.arithmetics.push_back({type, op});
             } else {
                 skipped_by_reason[reason].push_back(fmt::format("{} {}", name_of(type), name_of(op)));
@@ -58,44 +71,87 @@ void choose_arithmetics(const SweepOptions& options, const Platform& platform, P
     }
 }
 
-std::vector<int> choose_roots(int root, const Collective& collective, int ranks) {
-    if (root >= ranks) {
-        throw UsageError(fmt::format("root {} is out of range: the job has {}. Use 0 to {}, or all.", root,
-                                     count_of(ranks, "rank"), ranks - 1));
+std::vector<int> choose_roots(int root, const Plan& plan, const Platform& platform) {
+    const auto [fewest, most] = std::ranges::minmax(plan.group_sizes);
+    if (root >= fewest) {
+        throw UsageError(fmt::format("root {} is out of range: {} has {}. Use 0 to {}, or all.", root, holder(platform),
+                                     count_of(fewest, "rank"), fewest - 1));
     }
-    if (collective.root == Root::none) return {-1};
+    if (plan.collective->root == Root::none) return {-1};
     if (root != SweepOptions::every_root) return {root};
-    std::vector<int> roots(ranks);
+    std::vector<int> roots(most);
     std::iota(roots.begin(), roots.end(), 0);
     return roots;
 }
 
+/// A matrix leaves one size: what its busiest rank sends or receives.
+void take_size_from_matrix(const SizeOptions& asked, const Platform& platform, Plan& plan) {
+    const int ranks = std::ranges::max(plan.group_sizes);
+    const std::size_t rows = plan.traffic->matrix.size();
+    if (std::cmp_less(rows, ranks)) {
+        throw UsageError(
+            fmt::format("the traffic matrix has {}, and {} has {} ranks. Give a row and a column for each.",
+                        count_of(rows, "row"), holder(platform), ranks));
+    }
+    if (std::cmp_greater(rows, ranks)) {
+        plan.notes.push_back(
+            fmt::format("the traffic matrix has {} rows, of which the first {} are used.", rows, ranks));
+    }
+    if (asked.min_bytes && asked.max_bytes && asked.min_bytes != asked.max_bytes) {
+        throw UsageError("a traffic matrix sets the size, so it cannot be swept. Give -b and -e the same value.");
+    }
+    const std::uint64_t bytes = bytes_of(plan.call({{DataType::uint8, ReduceOp::none}, -1, 0}, false, ranks));
+    if (bytes > asked.max_bytes.value_or(bytes)) {
+        throw UsageError(fmt::format("the traffic matrix needs buffers of {} bytes, and -e is {}. Raise -b and -e.",
+                                     bytes, *asked.max_bytes));
+    }
+    plan.range = plan_sizes({bytes, bytes, std::nullopt, 1}, bytes);
+}
+
+void choose_placements(const SweepOptions& options, Plan& plan) {
+    if (options.placement != Placement::in) plan.in_place.push_back(false);
+    if (options.placement != Placement::out) plan.in_place.push_back(true);
+    if (!plan.collective->stages_in_place || !plan.in_place.back()) return;
+    plan.notes.push_back(fmt::format("in place, {} first copies its input aside, and the time {}.",
+                                     plan.collective->name, plan.times_staging ? "includes that" : "leaves that out"));
+}
+
 }  // namespace
 
-Call Plan::call(const Point& point, bool is_in_place) const {
+Call Plan::call(const Point& point, bool is_in_place, int ranks) const {
     const auto [type, op] = point.arithmetic;
-    return {collective, ranks, type, op, point.root, count_for(*collective, ranks, type, point.bytes), is_in_place};
+    const std::uint64_t count = traffic->matrix.empty() ? count_for(*collective, ranks, type, point.bytes) : 0;
+    return {collective, ranks, type, op, point.root < 0 ? -1 : point.root % ranks, count, is_in_place, traffic.get()};
 }
 
 BufferBytes Plan::buffers_for(std::uint64_t bytes) const {
-    // One-byte elements lose the least to rounding, and out of place needs the most.
-    return buffer_bytes(call({{DataType::uint8, ReduceOp::none}, 0, bytes}, in_place.front()));
+    const std::uint64_t skew = method.misalignment * bytes_of(DataType::float64);
+    BufferBytes most{};
+    for (const int ranks : group_sizes) {
+        // One-byte elements lose the least to rounding, and out of place needs the most.
+        const BufferBytes used =
+            buffer_bytes(call({{DataType::uint8, ReduceOp::none}, 0, bytes}, in_place.front(), ranks));
+        most = {std::max(most[0], used[0] + skew), std::max(most[1], used[1] + skew)};
+    }
+    return most;
 }
 
 Plan plan_sweep(const SweepOptions& options, const Collective& collective, const Platform& platform) {
-    if (collective.needs_power_of_two && !std::has_single_bit(static_cast<unsigned>(platform.ranks))) {
+    Plan plan{.collective = &collective,
+              .group_sizes = group_sizes_of(platform),
+              .method = options.method,
+              .traffic = std::make_shared<Traffic>(options.traffic),
+              .times_staging = !options.like_nccl_tests,
+              .lowers_maximum = options.like_nccl_tests};
+    for (const int ranks : plan.group_sizes) {
+        if (!collective.needs_power_of_two || std::has_single_bit(static_cast<unsigned>(ranks))) continue;
         throw UsageError(
-            fmt::format("{} needs a power of two of ranks, and the job has {}.", collective.name, platform.ranks));
+            fmt::format("{} needs a power of two of ranks, and {} has {}.", collective.name, holder(platform), ranks));
     }
-    Plan plan{.collective = &collective, .ranks = platform.ranks};
-    plan.roots = choose_roots(options.root, collective, platform.ranks);
+    plan.roots = choose_roots(options.root, plan, platform);
     plan.range = plan_sizes(options.sizes, platform.uses_nccl ? GiB : 64 * MiB);
-    if (options.placement != Placement::in) plan.in_place.push_back(false);
-    if (options.placement != Placement::out) plan.in_place.push_back(true);
-    if (collective.stages_in_place && plan.in_place.back()) {
-        plan.notes.push_back(
-            fmt::format("in place, {} first copies its input aside, and the time includes that.", collective.name));
-    }
+    if (!options.traffic.matrix.empty()) take_size_from_matrix(options.sizes, platform, plan);
+    choose_placements(options, plan);
     choose_arithmetics(options, platform, plan);
     return plan;
 }

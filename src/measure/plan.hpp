@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "collectives/layout.hpp"
+#include "collectives/traffic.hpp"
 #include "core/records.hpp"
 #include "measure/sizes.hpp"
 
@@ -18,13 +20,17 @@ struct SweepOptions {
     std::optional<ReduceOp> op = ReduceOp::sum;        ///< none for all
     int root = 0;
     Placement placement = Placement::both;
+    Method method;
+    Traffic traffic;
+    bool like_nccl_tests = false;
 };
 
 /// What the job has to run on.
 struct Platform {
     int ranks = 1;
     bool uses_nccl = false;
-    std::string lacks_fp8;  ///< who cannot run the fp8 types, and why; empty when all can
+    std::string lacks_fp8;      ///< who cannot run the fp8 types, and why; empty when all can
+    std::vector<Group> groups;  ///< may be empty unless the job is split
 };
 
 struct Arithmetic {
@@ -37,21 +43,28 @@ struct Point {
     Arithmetic arithmetic;
     int root;
     std::uint64_t bytes;  ///< as asked: a call may round it down
+    std::int64_t cycle = 0;
 };
 
-/// A sweep runs each arithmetic, at each root, at each size, in each placement.
+/// A sweep runs each arithmetic, at each root, in each cycle, at each size, in each placement.
 struct Plan {
     const Collective* collective = nullptr;
-    int ranks = 1;
+    std::vector<int> group_sizes;  ///< each once, the first group's first
     std::vector<Arithmetic> arithmetics;
     std::vector<int> roots;
     SizeRange range;
     std::vector<bool> in_place;
+    Method method;
+    std::shared_ptr<const Traffic> traffic;
+    bool times_staging = true;    ///< whether an in-place time includes the copy that some collectives need
+    bool lowers_maximum = false;  ///< to what the memory could hold if it were idle, even though it was asked for
 
     std::vector<std::string> notes;
     std::vector<Finding> findings;
 
-    Call call(const Point& point, bool is_in_place) const;
+    /// For a group of `ranks`, or else for the first group.
+    Call call(const Point& point, bool is_in_place, int ranks) const;
+    Call call(const Point& point, bool is_in_place) const { return call(point, is_in_place, group_sizes.front()); }
 
     /// What every call at that size, or a smaller one, fits in.
     BufferBytes buffers_for(std::uint64_t bytes) const;

@@ -1,13 +1,13 @@
 #include "report/csv.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "report/new_file.hpp"
 
 namespace rollcall {
 namespace {
@@ -44,10 +44,7 @@ CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
         throw UsageError(
             fmt::format("cannot write CSV to '{}': {}. Name another file with --csv.", path_.string(), why));
     };
-    std::error_code error;
-    if (fs::is_directory(path_, error) || !path_.has_filename()) refuse("it is a directory");
-    const fs::path written = fs::exists(path_, error) ? path_ : path_.parent_path() / ".";
-    if (access(written.c_str(), W_OK) != 0) refuse(std::strerror(errno));
+    if (const std::string why = why_unwritable(path_); !why.empty()) refuse(why);
     if (holds_something(path_) && !has_our_header(path_)) {
         refuse(fmt::format("rows can be appended only below the line {}, and it begins otherwise", header));
     }

@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <tuple>
+#include <array>
 
+#include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "report/summary.hpp"
 
 namespace rollcall {
 namespace {
@@ -21,48 +22,94 @@ std::string fit(double value, std::size_t width) {
     return text;
 }
 
-std::string cells(std::string_view time, std::string_view algbw, std::string_view busbw, std::string_view wrong) {
-    return fmt::format("  {:>7}  {:>6}  {:>6}  {:>6}", time, algbw, busbw, wrong);
+/// One placement's. The last four are shown only with `-I 1`.
+using Cells = std::array<std::string, 8>;
+
+std::string format_cells(const Cells& cells, const Method& method) {
+    std::string text = fmt::format("  {:>7}  {:>6}  {:>6}  {:>6}", cells[0], cells[1], cells[2], cells[3]);
+    for (std::size_t i = 4; method.per_iteration && i < cells.size(); ++i) text += fmt::format("  {:>7}", cells[i]);
+    return text;
 }
 
-std::string cells(std::span<const Row> placements, bool in_place) {
-    const auto row = std::ranges::find(placements, in_place, &Row::in_place);
-    if (row == placements.end()) return cells("N/A", "N/A", "N/A", "N/A");
-    return cells(fit(row->time_us, 7), fit(row->algbw, 6), fit(row->busbw, 6),
-                 row->wrong == Row::unchecked ? "N/A" : std::to_string(row->wrong));
+Cells cells_for(const Row* row, const Method& method) {
+    Cells cells;
+    cells.fill("N/A");
+    if (row == nullptr) return cells;
+    const Statistics each = statistics_of(slowest_by_iteration(*row), method.skipped_iterations);
+    return {fit(method.shows_cpu_time ? row->cpu_time_us : row->time_us, 7),
+            fit(row->algbw, 6),
+            fit(row->busbw, 6),
+            row->wrong == Row::unchecked ? "N/A" : std::to_string(row->wrong),
+            fit(each.min, 7),
+            fit(each.max, 7),
+            fit(each.p99, 7),
+            fit(each.variation_percent(), 7)};
 }
 
 std::string settings_line(const Run& run) {
     const bool multiplies = run.step_factor != 0;
+    const Method& method = run.method;
     return comment(
-        fmt::format("nThread 1 nGpus {} minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg iters: 1 "
-                    "validation: {} graph: 0 unalign: 0",
-                    run.ranks / std::max(run.processes, 1), run.min_bytes, run.max_bytes,
+        fmt::format("nThread {} nGpus {} minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg iters: {} "
+                    "validation: {} graph: {} unalign: {}",
+                    method.threads, gpus_per_thread(run), run.min_bytes, run.max_bytes,
                     multiplies ? run.step_factor : run.step_bytes, multiplies ? "factor" : "bytes", run.warmups,
-                    run.iterations, run.checks));
+                    run.iterations, method.aggregated, run.checks, method.graph_launches, method.misalignment));
+}
+
+/// The options that change the times, and for which the settings line has no place.
+std::string method_line(const Run& run) {
+    constexpr const char* blocking[] = {"", "a wait and a barrier after each iteration", "a wait after each iteration",
+                                        "an untimed barrier between iterations"};
+    const Method& method = run.method;
+    std::vector<std::string> parts;
+    if (method.blocking > 0 && method.blocking < std::ssize(blocking)) parts.emplace_back(blocking[method.blocking]);
+    if (method.registration == Method::local_registration) parts.emplace_back("registered buffers");
+    if (method.registration == Method::symmetric_windows) parts.emplace_back("symmetric windows");
+    if (method.cta_policy >= 0) parts.push_back(fmt::format("CTA policy {}", method.cta_policy));
+    if (method.null_stream) parts.emplace_back("the null stream");
+    if (method.parallel_init) parts.emplace_back("communicators made in parallel");
+    if (method.skipped_iterations > 0)
+        parts.push_back(fmt::format("i_ columns without the first {}", method.skipped_iterations));
+    if (!run.split.empty()) parts.push_back(fmt::format("groups split by {}", run.split));
+    return parts.empty() ? "" : comment("With " + list_of(parts));
 }
 
 std::string rank_line(const Rank& rank) {
-    // The layout's address has no PCI function.
-    const std::string pci = rank.pci.empty() ? "0000:00:00" : rank.pci.substr(0, rank.pci.rfind('.'));
-    return comment(fmt::format(" Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}", rank.rank, rank.pid,
-                               rank.host, rank.device, pci, rank.model));
+    return comment(fmt::format(" Rank {:2} Group {:2} Pid {:6} on {:>10} device {:2} [{}] {}", rank.rank, rank.group,
+                               rank.pid, rank.host, rank.device, short_pci(rank), rank.model));
 }
 
-std::string column_titles() {
-    const auto line = [](std::string_view size, std::string_view count, std::string_view type, std::string_view op,
-                         std::string_view root, const std::string& placement) {
-        return fmt::format("# {:>10}  {:>12}  {:>8}  {:>6}  {:>6}{}{}\n", size, count, type, op, root, placement,
-                           placement);
+std::string column_titles(const Method& method) {
+    const auto line = [&](const std::array<std::string_view, 6>& titles, const Cells& cells) {
+        return fmt::format("# {:>10}  {:>12}  {:>8}  {:>6}  {:>6}{}{}{}\n", titles[0], titles[1], titles[2], titles[3],
+                           titles[4], format_cells(cells, method), format_cells(cells, method),
+                           method.shows_timestamps ? fmt::format("{:>21}", titles[5]) : "");
     };
-    return fmt::format("#{:>74}{:>31}\n", "out-of-place", "in-place") +
-           line("size", "count", "type", "redop", "root", cells("time", "algbw", "busbw", "#wrong")) +
-           line("(B)", "(elements)", "", "", "", cells("(us)", "(GB/s)", "(GB/s)", ""));
+    return (method.per_iteration
+                ? fmt::format("#{:>95}{:>58}\n", "out-of-place (+ per-iteration)", "in-place (+ per-iteration)")
+                : fmt::format("#{:>74}{:>31}\n", "out-of-place", "in-place")) +
+           line({"size", "count", "type", "redop", "root", "timestamp"},
+                {method.shows_cpu_time ? "cputime" : "time", "algbw", "busbw", "#wrong", "i_min", "i_max", "i_p99",
+                 "i_cv%"}) +
+           line({"(B)", "(elements)", "", "", "", "%Y-%m-%d %H:%M:%S"},
+                {"(us)", "(GB/s)", "(GB/s)", "", "(us)", "(us)", "(us)", "(%)"});
 }
 
-bool share_a_line(const Row& out, const Row& in) {
-    const auto key = [](const Row& row) { return std::tie(row.bytes, row.count, row.dtype, row.op, row.root); };
-    return !out.in_place && in.in_place && key(out) == key(in);
+/// To three figures, in the layout's units, which are binary.
+std::string amount_of(std::uint64_t bytes) {
+    constexpr const char* units[] = {"B", "KB", "MB", "GB"};
+    auto amount = static_cast<double>(bytes);
+    std::size_t unit = 0;
+    for (; amount >= 1024 && unit + 1 < std::size(units); ++unit) amount /= 1024;
+    return fmt::format("{:.{}f} {}", amount, amount < 10 ? 2 : amount < 100 ? 1 : 0, units[unit]);
+}
+
+std::string memory_line(const Run& run) {
+    const auto [init, buffers, collective] = run.memory;
+    return comment(fmt::format("{:20} : Initialization {} | User-Allocated {} | Collective {} | Total  {}",
+                               run.backend == "mpi" ? "Host memory usage" : "GPU memory usage", amount_of(init),
+                               amount_of(buffers), amount_of(collective), amount_of(init + buffers + collective)));
 }
 
 }  // namespace
@@ -73,7 +120,7 @@ std::string format_header(const RunRecord& record) {
     text += comment("Collective test starting: " + run.program);
     if (record.ranks.empty()) return text + comment("");
 
-    text += settings_line(run) + comment("");
+    text += settings_line(run) + method_line(run) + comment("");
     text += comment(
         fmt::format("Back end: {}, {} on {}", run.backend, count_of(run.ranks, "rank"), count_of(run.hosts, "host")));
     text += comment("Using devices");
@@ -89,50 +136,40 @@ std::string format_header(const RunRecord& record) {
         }
     }
     if (text.size() != before_notes) text += comment("");
-    return text + column_titles();
+    return text + column_titles(run.method);
 }
 
-std::string format_line(std::span<const Row> placements) {
+std::string format_line(const Run& run, std::span<const Row> placements) {
     const Row& row = placements.front();
-    return fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}{}{}\n", row.bytes, row.count, one_line(row.dtype),
-                       one_line(row.op), row.root, cells(placements, false), cells(placements, true));
+    std::string text = fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", row.bytes, row.count, one_line(row.dtype),
+                                   one_line(row.op), row.root);
+    for (const bool in_place : {false, true}) {
+        text += format_cells(cells_for(placement_in(placements, in_place), run.method), run.method);
+    }
+    if (run.method.shows_timestamps) text += fmt::format("{:>21}", local_time(placements.back().unix_time_s));
+    return text + "\n";
 }
 
 std::string format_footer(const RunRecord& record) {
     const Run& run = record.run;
-    const bool has_limit = run.min_busbw > 0 || run.max_latency_us > 0;
     std::string text = comment(fmt::format("Verdict: {}", name_of(run.verdict)));
     for (const Finding& finding : record.findings) text += comment("Finding: " + finding.text);
-    if (run.verdict == Verdict::pass && !has_limit) {
+    if (run.verdict == Verdict::pass && !run.has_limit()) {
         text += comment("Note: speed was not judged. --min-busbw and --max-latency set limits.");
     }
 
-    // Health checks hold the average against figures from links, so a time that includes a copy stays out of it.
-    const bool all_staged = std::ranges::all_of(record.rows, &Row::staged);
-    std::int64_t wrong = 0;
-    double busbw_sum = 0;
-    int averaged = 0;
-    for (const Row& row : record.rows) {
-        wrong += std::max<std::int64_t>(row.wrong, 0);
-        if (row.staged && !all_staged) continue;
-        busbw_sum += row.busbw;
-        ++averaged;
-    }
-    // A health check may read nothing else, so neither line says OK for a run that did not finish its work.
-    const bool finished_clean = run.verdict <= Verdict::slow;
-    const std::string_view speed = !has_limit ? "" : run.verdict < Verdict::slow ? "OK" : "FAILED";
-    text += comment(fmt::format("Out of bounds values : {} {}", wrong, finished_clean ? "OK" : "FAILED"));
-    text += comment(fmt::format("Avg bus bandwidth    : {:g} {}", busbw_sum / std::max(averaged, 1), speed));
-    return text + comment("") + comment("Collective test concluded: " + run.program);
+    const auto word = [](bool is_okay) { return is_okay ? "OK" : "FAILED"; };
+    const std::optional<bool> speed = speed_is_okay(run);
+    text += comment(fmt::format("Out of bounds values : {} {}", total_wrong(record.rows), word(data_is_okay(run))));
+    text +=
+        comment(fmt::format("Avg bus bandwidth    : {:g} {}", average_busbw(record.rows), speed ? word(*speed) : ""));
+    text += comment("") + comment("Collective test concluded: " + run.program);
+    return run.method.shows_memory && !record.rows.empty() ? text + memory_line(run) : text;
 }
 
 std::string format_run(const RunRecord& record) {
     std::string text = format_header(record);
-    for (std::span<const Row> rest = record.rows; !rest.empty();) {
-        const std::size_t placements = rest.size() > 1 && share_a_line(rest[0], rest[1]) ? 2 : 1;
-        text += format_line(rest.first(placements));
-        rest = rest.subspan(placements);
-    }
+    for (const auto line : lines_of(record.rows)) text += format_line(record.run, line);
     return text + format_footer(record);
 }
 

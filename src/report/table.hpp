@@ -13,7 +13,7 @@ namespace rollcall {
 std::string format_header(const RunRecord& record);
 
 /// One line, from the one or two placements of a size.
-std::string format_line(std::span<const Row> placements);
+std::string format_line(const Run& run, std::span<const Row> placements);
 
 /// The verdict, the findings and the two lines that health checks read.
 std::string format_footer(const RunRecord& record);

@@ -39,9 +39,13 @@ std::vector<Row> read_rows(hid_t file, const RunEntry& entry) {
         const bool usable = all_there && first >= 0 && pointer.span.offset >= first;
         const std::int64_t start = usable ? pointer.span.offset - first : std::ssize(timings);
         for (std::int64_t i = start; i < std::ssize(timings) && i - start < pointer.span.count; ++i) {
-            if (timings[i].iteration == Timing::loop_mean) row.rank_times_us.push_back(timings[i].time_us);
+            auto& times = timings[i].iteration == Timing::loop_mean ? row.rank_times_us : row.iteration_times_us;
+            times.push_back(timings[i].time_us);
         }
         rows.push_back(std::move(row));
+    }
+    for (const auto& [result, group] : read_part<GroupResult>(file, groups_part, entry)) {
+        if (result >= 0 && result < std::ssize(rows)) rows[result].groups.push_back(group);
     }
     return rows;
 }

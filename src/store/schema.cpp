@@ -22,7 +22,7 @@ Cells result_cells(const RunRecord& record, const RunEntry& placed) {
     std::vector<Result> results;
     Span timings{placed.timings.offset, 0};
     for (const auto& row : record.rows) {
-        timings = {timings.end(), std::ssize(row.rank_times_us)};
+        timings = {timings.end(), std::ssize(row.rank_times_us) + std::ssize(row.iteration_times_us)};
         results.push_back({row, {timings}});
     }
     return keyed_cells(record, results);
@@ -33,8 +33,21 @@ Cells timing_cells(const RunRecord& record, const RunEntry& /*placed*/) {
     for (const auto& row : record.rows) {
         std::int32_t rank = 0;
         for (const double time_us : row.rank_times_us) timings.push_back({.rank = rank++, .time_us = time_us});
+        const std::size_t iterations = std::max<std::size_t>(row.iterations(), 1);
+        for (std::size_t i = 0; i < row.iteration_times_us.size(); ++i) {
+            timings.push_back({static_cast<std::int32_t>(i / iterations), static_cast<std::int32_t>(i % iterations),
+                               row.iteration_times_us[i]});
+        }
     }
     return keyed_cells(record, timings);
+}
+
+Cells group_cells(const RunRecord& record, const RunEntry& /*placed*/) {
+    std::vector<GroupResult> results;
+    for (std::int64_t result = 0; result < std::ssize(record.rows); ++result) {
+        for (const GroupRow& row : record.rows[result].groups) results.push_back({result, row});
+    }
+    return keyed_cells(record, results);
 }
 
 }  // namespace
@@ -45,5 +58,6 @@ const Part timings_part{"timings", &RunEntry::timings, columns_of<Keyed<Timing>>
 const Part facts_part{"facts", &RunEntry::facts, columns_of<Keyed<Fact>>, member_cells<&RunRecord::facts>};
 const Part findings_part{"findings", &RunEntry::findings, columns_of<Keyed<Finding>>,
                          member_cells<&RunRecord::findings>};
+const Part groups_part{"groups", &RunEntry::groups, columns_of<Keyed<GroupResult>>, group_cells};
 
 }  // namespace rollcall::store

@@ -27,6 +27,7 @@ struct RunEntry {
     Span timings = unknown_span;
     Span facts = unknown_span;
     Span findings = unknown_span;
+    Span groups = unknown_span;
 
     static void fields(auto& self, auto&& visit) {
         Run::fields(self.run, visit);
@@ -41,6 +42,8 @@ struct RunEntry {
         visit("facts_count", self.facts.count);
         visit("findings_offset", self.findings.offset);
         visit("findings_count", self.findings.count);
+        visit("groups_offset", self.groups.offset);
+        visit("groups_count", self.groups.count);
     }
 };
 
@@ -77,6 +80,16 @@ struct Timing {
     }
 };
 
+struct GroupResult {
+    std::int64_t result = 0;  ///< which of the run's rows in /results, from 0
+    GroupRow row;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("result", self.result);
+        GroupRow::fields(self.row, visit);
+    }
+};
+
 struct RunKey {
     std::string run_id;
 
@@ -110,7 +123,9 @@ extern const Part results_part;
 extern const Part timings_part;
 extern const Part facts_part;
 extern const Part findings_part;
+extern const Part groups_part;
 
-inline constexpr std::array all_parts{&ranks_part, &results_part, &timings_part, &facts_part, &findings_part};
+inline constexpr std::array all_parts{&ranks_part, &results_part,  &timings_part,
+                                      &facts_part, &findings_part, &groups_part};
 
 }  // namespace rollcall::store

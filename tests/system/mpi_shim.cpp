@@ -1,10 +1,12 @@
 // Spoils MPI_Allreduce and MPI_Bcast through MPI's profiling interface. Preload it, and set MPI_SHIM_FAULT to
-// `KIND RANK BYTES OFFSET`. It harms that rank's calls of that size on MPI_COMM_WORLD, which only tests use:
+// `KIND RANK BYTES OFFSET`. It harms that rank's calls of that size on MPI_COMM_WORLD or a split of it,
+// which only tests use:
 //   flip   inverts the lowest bit of the output's byte at OFFSET
 //   drop   leaves the output as it was, from OFFSET on
 //   error  fails without taking part
 //   delay  takes OFFSET microseconds more
 //   stall  never takes part
+// With `delay-barrier MICROSECONDS`, each barrier takes that much longer.
 // Or set it to `stall-init` or `stall-finalize`, which never return, or to `firewall`, which lets nothing listen.
 
 #include <mpi.h>
@@ -20,6 +22,8 @@
 #include <vector>
 
 namespace {
+
+MPI_Comm split_of_world = MPI_COMM_NULL;
 
 std::string fault() {
     const char* const setting = std::getenv("MPI_SHIM_FAULT");
@@ -40,9 +44,10 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
 
     int rank = 0;
     int size = 0;
-    PMPI_Comm_rank(comm, &rank);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     PMPI_Type_size(type, &size);
-    if (comm != MPI_COMM_WORLD || rank != target || long{count} * size != bytes) return call();
+    const bool is_tested = comm == MPI_COMM_WORLD || comm == split_of_world;
+    if (!is_tested || rank != target || long{count} * size != bytes) return call();
     if (kind == "error") return MPI_ERR_INTERN;
     stall_if(kind == "stall");
     if (kind == "delay") std::this_thread::sleep_for(std::chrono::microseconds(offset));
@@ -71,6 +76,20 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
 int MPI_Finalize() {
     stall_if(fault() == "stall-finalize");
     return PMPI_Finalize();
+}
+
+int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm* newcomm) {
+    const int status = PMPI_Comm_split(comm, color, key, newcomm);
+    split_of_world = *newcomm;
+    return status;
+}
+
+int MPI_Barrier(MPI_Comm comm) {
+    std::string kind;
+    long delay_us = 0;
+    std::istringstream(fault()) >> kind >> delay_us;
+    if (kind == "delay-barrier") std::this_thread::sleep_for(std::chrono::microseconds(delay_us));
+    return PMPI_Barrier(comm);
 }
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {

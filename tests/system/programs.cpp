@@ -55,7 +55,8 @@ std::vector<std::string> Report::after(std::string_view prefix) const {
 }
 
 Report ProgramTest::run(const std::string& command, int limit_s) const {
-    const std::string path = shell_line({ROLLCALL_BUILD "/bin:" ROLLCALL_SOURCE "/tests/fake_gpu:" ROLLCALL_MPI_BIN});
+    const std::string path = shell_line(
+        {ROLLCALL_BUILD "/bin:" ROLLCALL_BUILD "/compat:" ROLLCALL_SOURCE "/tests/fake_gpu:" ROLLCALL_MPI_BIN});
     // One mpirun that ends can remove the shared top directory from under one that is starting.
     const Scratch session;
     Outcome outcome =

@@ -1,5 +1,5 @@
 rollcall_folder(collective
-    SOURCES command_line.cpp options.cpp recorder.cpp roster.cpp sweep.cpp test_run.cpp
+    SOURCES command_line.cpp flags.cpp options.cpp recorder.cpp roster.cpp sweep.cpp test_run.cpp values.cpp
     PUBLIC rollcall_measure rollcall_report rollcall_store
     PRIVATE CLI11::CLI11)
 
@@ -9,10 +9,20 @@ target_link_libraries(rollcall_shared PRIVATE rollcall_collective)
 target_link_options(rollcall_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(rollcall_shared PROPERTIES OUTPUT_NAME rollcall LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+function(collective_program program collective folder)
+    add_executable(${program} main.cpp)
+    target_compile_definitions(${program} PRIVATE ROLLCALL_COLLECTIVE="${collective}" ROLLCALL_PROGRAM="${program}")
+    target_link_libraries(${program} PRIVATE rollcall_shared)
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    set_property(GLOBAL APPEND PROPERTY ROLLCALL_PROGRAMS_IN_${folder} ${program})
+endfunction()
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/compat)
 foreach(name IN LISTS ROLLCALL_COLLECTIVES)
-    add_executable(${name}_test main.cpp)
-    target_compile_definitions(${name}_test PRIVATE ROLLCALL_COLLECTIVE="${name}")
-    target_link_libraries(${name}_test PRIVATE rollcall_shared)
-    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-    set_property(GLOBAL APPEND PROPERTY ROLLCALL_PROGRAMS ${name}_test)
+    collective_program(${name}_test ${name} bin)
+
+    # nccl-tests writes all_reduce, all_gather and reduce_scatter, but alltoall and sendrecv.
+    string(REGEX REPLACE "^(all|reduce)(reduce|gather|scatter)$" "\\1_\\2" spelling ${name})
+    collective_program(${spelling}_perf ${name} compat)
+    file(CREATE_LINK ${spelling}_perf ${PROJECT_BINARY_DIR}/compat/${spelling}_perf_mpi SYMBOLIC)
 endforeach()

@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <random>
 
-#include "core/bytes.hpp"
+#include "collective/flags.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -14,22 +14,51 @@
 namespace rollcall {
 namespace {
 
-std::string help_footer(const std::string& program) {
-    return fmt::format(
-        "Examples:\n"
-        "  {0} -d all -e 1M\n"
-        "  mpirun -np 8 {0} -b 8 -e 8G --tag rack=7\n"
-        "  srun -N2 --gpus-per-node=8 {0} --size 4G --min-busbw 300\n"
-        "\n"
-        "Exit codes: 0 PASS, 1 SLOW, 2 bad arguments, 3 INCOMPLETE, 4 ERROR, 5 HUNG, 6 CORRUPT",
-        program);
+bool is_read_by(const Variable& variable, const Program& program) {
+    return variable.only_for.empty() || variable.only_for == program.collective->name;
 }
 
-void apply(const Flag& flag, std::string_view source, const std::string& text, TestOptions& options) {
+std::string help_footer(const Program& program) {
+    std::string text = "Variables:\n";
+    for (const Variable& variable : test_variables()) {
+        if (is_read_by(variable, program)) text += fmt::format("  {:36}{}\n", variable.name, variable.help);
+    }
+    return text + fmt::format(
+                      "\nExamples:\n"
+                      "  {0} -d all -e 1M\n"
+                      "  mpirun -np 8 {0} -b 8 -e 8G -f 2 --tag rack=7\n"
+                      "  srun -N2 --gpus-per-node=8 {0} {1}--size 4G --min-busbw 300\n"
+                      "\n"
+                      "Exit codes: 0 PASS, 1 SLOW, 2 bad arguments, 3 INCOMPLETE, 4 ERROR, 5 HUNG, 6 CORRUPT",
+                      program.name, program.is_like_nccl_tests() ? "-g 8 " : "");
+}
+
+std::string help_for(const Flag& flag, const Program& program) {
+    if (!program.is_like_nccl_tests() || flag.perf_default.empty()) return std::string(flag.help);
+    return fmt::format("{} [{}]", flag.help.substr(0, flag.help.find(" [")), flag.perf_default);
+}
+
+CLI::Option* add_to(CLI::App& app, const Flag& flag, const Program& program) {
+    const std::string names(flag.names);
+    const std::string help = help_for(flag, program);
+    CLI::Option* option = flag.value.empty() ? app.add_flag(names, help)->disable_flag_override()
+                                             : app.add_option(names, help)->type_name(std::string(flag.value));
+    return option->group(std::string(flag.group))->take_all();
+}
+
+void apply(Apply setter, std::string_view source, const std::string& text, TestOptions& options) {
     try {
-        flag.apply(options, text);
+        setter(options, text);
     } catch (const UsageError& error) {
         throw UsageError(fmt::format("{}: {}", source, error.what()));
+    }
+}
+
+void apply_variables(Invocation& invocation) {
+    for (const Variable& variable : test_variables()) {
+        const std::string text = value_of(invocation.environment, variable.name);
+        if (trim(text).empty() || !is_read_by(variable, invocation.program)) continue;
+        apply(variable.apply, variable.name, text, invocation.options);
     }
 }
 
@@ -41,21 +70,13 @@ void apply_flags(const CLI::App& app, const std::vector<CLI::Option*>& parsed, I
     for (std::size_t i = 0; i < parsed.size(); ++i) {
         const Flag& flag = test_flags()[i];
         const std::string fallback = value_of(invocation.environment, flag.variable);
-        if (parsed[i]->empty() && !fallback.empty()) apply(flag, flag.variable, fallback, invocation.options);
+        if (parsed[i]->empty() && !fallback.empty()) apply(flag.apply, flag.variable, fallback, invocation.options);
         for (const std::string& text : parsed[i]->results()) {
             const auto& short_names = parsed[i]->get_snames();
             const std::string name = parsed[i]->get_name();
-            apply(flag, short_names.empty() ? name : fmt::format("-{}/{}", short_names[0], name), text,
+            apply(flag.apply, short_names.empty() ? name : fmt::format("-{}/{}", short_names[0], name), text,
                   invocation.options);
         }
-    }
-}
-
-void refuse_contradictions(const TestOptions& options) {
-    // Only the back end's default maximum is still unknown, and no such default is smaller than this.
-    plan_sizes(options.sweep.sizes, MiB);
-    if (options.backend == BackendKind::mpi && options.deal.gpus_per_task.value_or(1) > 1) {
-        throw UsageError("-g counts GPUs, and the mpi back end uses none. Start a process for each rank instead.");
     }
 }
 
@@ -73,36 +94,33 @@ void find_launch(Invocation& invocation) {
 
 }  // namespace
 
-Invocation read_command_line(const Collective& collective, std::vector<std::string> words, Environment environment) {
-    Invocation invocation{&collective, std::move(words), std::move(environment)};
+Invocation read_command_line(Program program, std::vector<std::string> words, Environment environment) {
+    const std::string alias = program.name + "_mpi";
+    if (std::filesystem::path(words.front()).filename() == alias) program.name = alias;
+    Invocation invocation{program, std::move(words), std::move(environment)};
     invocation.options.meter.seed = std::random_device{}();
+    invocation.options.sweep.like_nccl_tests = program.is_like_nccl_tests();
 
-    const std::string program = fmt::format("{}_test", collective.name);
-    CLI::App app(fmt::format("Times and verifies {}. {}", collective.name, collective.summary), program);
-    app.set_version_flag("--version", fmt::format("{} (Rollcall) {}\n", program, version()),
+    CLI::App app(fmt::format("Times and verifies {}. {}", program.collective->name, program.collective->summary),
+                 program.name);
+    app.set_version_flag("--version", fmt::format("{} (Rollcall) {}\n", program.name, version()),
                          "Print the version and exit");
     app.footer(help_footer(program));
     app.get_formatter()->column_width(34);
-
     std::vector<CLI::Option*> parsed;
-    for (const Flag& flag : test_flags()) {
-        const std::string names(flag.names);
-        const std::string help(flag.help);
-        CLI::Option* option = flag.value.empty() ? app.add_flag(names, help)->disable_flag_override()
-                                                 : app.add_option(names, help)->type_name(std::string(flag.value));
-        parsed.push_back(option->group(std::string(flag.group))->take_all());
-    }
+    for (const Flag& flag : test_flags()) parsed.push_back(add_to(app, flag, program));
 
     try {
         app.parse(std::vector<std::string>(invocation.words.rbegin(), invocation.words.rend() - 1));
+        apply_variables(invocation);
         apply_flags(app, parsed, invocation);
-        refuse_contradictions(invocation.options);
+        settle(invocation.options);
     } catch (const CLI::CallForHelp&) {
         invocation.help = app.help();
     } catch (const CLI::CallForVersion& request) {
         invocation.help = request.what();
     } catch (const CLI::ParseError& error) {
-        invocation.refusal = fmt::format("{}. See {} --help.", error.what(), program);
+        invocation.refusal = fmt::format("{}. See {} --help.", error.what(), program.name);
     } catch (const UsageError& error) {
         invocation.refusal = error.what();
     }

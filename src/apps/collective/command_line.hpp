@@ -4,9 +4,17 @@
 
 namespace rollcall {
 
+/// A collective's program: `allreduce_test`, or `all_reduce_perf`, which has nccl-tests' defaults.
+struct Program {
+    const Collective* collective = nullptr;
+    std::string name;
+
+    bool is_like_nccl_tests() const { return !name.ends_with("_test"); }
+};
+
 /// How a program was started, and what that asks for.
 struct Invocation {
-    const Collective* collective = nullptr;
+    Program program;
     std::vector<std::string> words;
     Environment environment;
 
@@ -17,6 +25,6 @@ struct Invocation {
 };
 
 /// A bad argument is returned rather than thrown, so that the job can meet and report it once.
-Invocation read_command_line(const Collective& collective, std::vector<std::string> words, Environment environment);
+Invocation read_command_line(Program program, std::vector<std::string> words, Environment environment);
 
 }  // namespace rollcall

@@ -9,14 +9,14 @@
 
 namespace rollcall {
 
-int collective_main(const char* collective, int argc, char** argv) {
+int collective_main(const char* collective, const char* program, int argc, char** argv) {
     // A reader that goes away (`| head`) or a file size limit must not end the run before it is stored.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     try {
         // Before MPI starts, which sets variables of its own.
         const Invocation invocation =
-            read_command_line(collective_named(collective), {argv, argv + argc}, current_environment());
+            read_command_line({&collective_named(collective), program}, {argv, argv + argc}, current_environment());
         if (invocation.help.empty()) return run_test(invocation);
         if (invocation.launch.process == 0) fmt::print("{}", invocation.help);
         return 0;

@@ -3,6 +3,6 @@
 namespace rollcall {
 
 /// The whole of a collective's program. Returns its exit code.
-int collective_main(const char* collective, int argc, char** argv);
+int collective_main(const char* collective, const char* program, int argc, char** argv);
 
 }  // namespace rollcall

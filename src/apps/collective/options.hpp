@@ -5,15 +5,22 @@
 #include "launch/backend_choice.hpp"
 #include "launch/dealing.hpp"
 #include "launch/launcher.hpp"
-#include "measure/meter.hpp"
+#include "launch/split.hpp"
+#include "measure/rows.hpp"
 
 namespace rollcall {
 
 struct TestOptions {
     SweepOptions sweep;
     MeterOptions meter;
-    DealOptions deal;
+    std::optional<std::filesystem::path> matrix_file;
+    bool prints_traffic = false;
+
     BackendKind backend = BackendKind::automatic;
+    std::optional<int> gpus_per_thread;
+    int first_gpu = -1;
+    DealOptions deal;
+    SplitRule split;
     LaunchOptions launch;
     bool binds = true;
     double timeout_s = 120;        ///< 0 for none
@@ -21,27 +28,27 @@ struct TestOptions {
     std::optional<int> expect_ranks;
     double min_busbw = 0;
     double max_latency_us = 0;
+    double min_average_busbw = -1;
 
     std::optional<std::filesystem::path> results = "results.h5";
     bool results_were_named = false;
     std::optional<std::filesystem::path> csv;
+    std::optional<std::filesystem::path> json;
     std::map<std::string, std::string> tags;
+    std::vector<std::string> notes;
 };
 
-/// A flag, for `--help` and for parsing. `apply` throws UsageError, and its caller adds the flag's name.
-struct Flag {
-    std::string_view group;
-    std::string_view names;
-    std::string_view value;  ///< empty for a switch
-    std::string_view help;
-    void (*apply)(TestOptions& options, const std::string& text);
-    std::string_view variable{};  ///< gives the value when the flag is absent
-};
+/// Once every flag is read: fills in what follows from them, and throws UsageError for those that contradict.
+void settle(TestOptions& options);
 
-std::span<const Flag> test_flags();
+/// Throws UsageError for flags that mean nothing in host memory.
+void require_meaning_on_mpi(const TestOptions& options);
+
+/// The values of the options that shape the calls, by flag or variable, so that `-e 1K -n 20` equals `-e 1024`.
+Environment call_options(const TestOptions& options);
 
 /// The flags that run just that point and placement again, on the same data.
 std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind backend, const Point& point,
-                                      const Call& call);
+                                      bool in_place, int ranks);
 
 }  // namespace rollcall

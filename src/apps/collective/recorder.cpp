@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <ctime>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -37,11 +38,12 @@ bool same_file(const fs::path& one, const fs::path& other) {
 Recorder::Recorder(const Invocation& invocation)
     : options_(invocation.options),
       role_(invocation.launch.process == 0 ? Role::lead : Role::bystander),
-      results_(options_.results) {
+      results_(options_.results),
+      json_context_{invocation.words, invocation.environment, std::time(nullptr)} {
     record_.run = {.run_id = new_run_id(),
-                   .test = std::string(invocation.collective->name),
+                   .test = std::string(invocation.program.collective->name),
                    .started = utc_now(),
-                   .program = fmt::format("{}_test", invocation.collective->name),
+                   .program = invocation.program.name,
                    .version = std::string(version()),
                    .command = shell_line(invocation.words),
                    .seed = options_.meter.seed,
@@ -50,8 +52,12 @@ Recorder::Recorder(const Invocation& invocation)
                    .checks = options_.meter.checks,
                    .average = static_cast<int>(options_.meter.average),
                    .min_busbw = options_.min_busbw,
-                   .max_latency_us = options_.max_latency_us};
+                   .max_latency_us = options_.max_latency_us,
+                   .min_average_busbw = options_.min_average_busbw,
+                   .split = describe(options_.split),
+                   .method = options_.sweep.method};
     for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
+    add(options_.notes, {});
     if (options_.meter.checks == 0) add({"the data is not checked (-c 0)."}, {});
 }
 
@@ -65,6 +71,12 @@ void Recorder::check_files() {
     if (options_.csv && results_ && same_file(*options_.csv, *results_)) {
         throw UsageError(fmt::format("'{}' is the results file. Name another with --csv.", options_.csv->string()));
     }
+    if (options_.json && ((results_ && same_file(*options_.json, *results_)) ||
+                          (options_.csv && same_file(*options_.json, *options_.csv)))) {
+        throw UsageError(
+            fmt::format("'{}' is named for another output too. Name another with -J.", options_.json->string()));
+    }
+    if (options_.json) JsonFile::require_possible(*options_.json);
     if (options_.csv) csv_.emplace(*options_.csv);
     if (results_ && options_.results_were_named) require_appendable(*results_);
 }
@@ -110,7 +122,7 @@ void Recorder::add(const std::vector<std::string>& notes, const std::vector<Find
 void Recorder::begin() {
     const std::lock_guard lock(mutex_);
     if (role_ != Role::lead || std::exchange(has_begun_, true)) return;
-    open_log();
+    open_files();
     print(format_header(record_));
 }
 
@@ -123,16 +135,21 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
     });
 }
 
-void Recorder::end_line() {
+void Recorder::end_line(std::string_view remarks) {
     const std::lock_guard lock(mutex_);
     if (role_ != Role::lead || printed_rows_ == record_.rows.size()) return;
     const auto rows = std::span(record_.rows).subspan(std::exchange(printed_rows_, record_.rows.size()));
-    print(format_line(rows));
+    print(format_line(record_.run, rows) + std::string(remarks));
     try_to_store([&] {
         auto csv = std::exchange(csv_, std::nullopt);  // one failure is the last
         if (csv) csv->append(record_.run, rows);
         csv_ = std::move(csv);
     });
+    try {
+        if (json_) json_->keep_up(record_);
+    } catch (const Failure&) {
+        // `finish` tries again, and says so if that fails too.
+    }
 }
 
 int Recorder::finish(const std::vector<Finding>& findings, int signal) {
@@ -144,9 +161,11 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     record_.run.finished = utc_now();
     record_.run.verdict = verdict_of(record_.findings);
     // A bystander has no rows, and its record would hide the lead's log.
-    if (role_ == Role::heir) open_log();
+    if (role_ == Role::heir) open_files();
+    write_json();
+    const std::size_t known = record_.findings.size();
     try_to_store([&] { publish(); });
-    record_.run.verdict = verdict_of(record_.findings);
+    if (record_.findings.size() != known) write_json();
     print(format_footer(record_));
     return exit_code_.emplace(exit_code(record_.run.verdict, signal));
 }
@@ -159,12 +178,28 @@ int Recorder::add_after_verdict(const std::vector<Finding>& findings) {
     return std::max(*exit_code_, exit_code(verdict_of(findings)));
 }
 
-void Recorder::open_log() {
+void Recorder::open_files() {
     try_to_store([&] {
         check_results_file();
         if (results_) writer_.emplace(*results_, record_);
     });
+    if (!options_.json) return;
+    try_to_store([&] {
+        json_.emplace(*options_.json, json_context_);
+        print(fmt::format("# Writing JSON output to {}\n", one_line(json_->path().string() + whereabouts())));
+        json_->write(record_);
+    });
 }
+
+void Recorder::write_json() {
+    try_to_store([&] {
+        auto json = std::exchange(json_, std::nullopt);
+        if (json) json->write(record_);
+        json_ = std::move(json);
+    });
+}
+
+std::string Recorder::whereabouts() const { return role_ == Role::lead ? "" : " on " + net::own_host(); }
 
 void Recorder::log(const std::vector<Row>& rows, const std::vector<Finding>& findings) {
     try {
@@ -177,8 +212,7 @@ void Recorder::log(const std::vector<Row>& rows, const std::vector<Finding>& fin
 void Recorder::publish() {
     if (!writer_) return;
     const std::vector<std::string> recovered = writer_->publish(record_);
-    const std::string where = role_ == Role::lead ? "" : " on " + net::own_host();
-    print(fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + where), record_.run.run_id));
+    print(fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + whereabouts()), record_.run.run_id));
     if (recovered.empty()) return;
     print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
 }
@@ -188,6 +222,7 @@ void Recorder::try_to_store(const std::function<void()>& store) {
         store();
     } catch (const std::exception& error) {
         record_.findings.push_back({Verdict::incomplete, -1, "", error.what()});
+        if (!record_.run.finished.empty()) record_.run.verdict = verdict_of(record_.findings);
     }
 }
 

@@ -1,17 +1,19 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 
 #include "collective/command_line.hpp"
 #include "report/csv.hpp"
+#include "report/json_file.hpp"
 #include "store/run_writer.hpp"
 
 namespace rollcall {
 
-/// Keeps the run's record. In the lead it passes each part on as it comes: to the screen, the results file and the CSV
-/// file. In an heir it only keeps a copy, to finish if the lead is lost. When a file fails, that becomes a finding and
-/// the run goes on. The watchdog's thread may call `finish` at any moment.
+/// Keeps the run's record. In the lead it passes each part on as it comes: to the screen, the results file, and the CSV
+/// and JSON files. In an heir it only keeps a copy, to finish if the lead is lost. When a file fails, that becomes a
+/// finding and the run goes on. The watchdog's thread may call `finish` at any moment.
 class Recorder {
 public:
     enum class Role { lead, heir, bystander };
@@ -35,8 +37,8 @@ public:
     /// The lead starts the row log and prints the header. Notes added later are not shown.
     void begin();
     void add_row(const Row& row, const std::vector<Finding>& findings);
-    /// The lead prints the rows added since the last line.
-    void end_line();
+    /// The lead prints the rows added since the last line, and then `remarks`.
+    void end_line(std::string_view remarks = "");
 
     /// Stores the run and prints its verdict, once, and returns the exit code.
     int finish(const std::vector<Finding>& findings = {}, int signal = 0);
@@ -44,9 +46,11 @@ public:
 private:
     int add_after_verdict(const std::vector<Finding>& findings);
     void check_results_file();
-    void open_log();
+    void open_files();
     void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
+    void write_json();
     void publish();
+    std::string whereabouts() const;
     void try_to_store(const std::function<void()>& store);
 
     const TestOptions& options_;
@@ -56,6 +60,8 @@ private:
     std::optional<std::filesystem::path> results_;
     std::optional<RunWriter> writer_;
     std::optional<CsvFile> csv_;
+    JsonContext json_context_;
+    std::optional<JsonFile> json_;
     bool has_begun_ = false;
     std::size_t printed_rows_ = 0;
     std::atomic<Verdict> verdict_so_far_ = Verdict::pass;

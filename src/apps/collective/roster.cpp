@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "backends/nccl/nccl_backend.hpp"
-#include "core/bytes.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "job/mpi_job.hpp"
@@ -38,26 +37,6 @@ std::string who_lacks_fp8(const std::vector<Task>& tasks, const std::vector<Rank
         if (!lack.empty()) return fmt::format("{} has {}", describe(rank), lack);
     }
     return "";
-}
-
-/// With the defaults filled in, so that `-e 1K -n 20` equals `-e 1024`.
-Environment call_options(const TestOptions& options) {
-    constexpr const char* placements[] = {"out", "in", "both"};
-    const SweepOptions& sweep = options.sweep;
-    const SizeRange range = plan_sizes(sweep.sizes, MiB);
-    const auto unless_zero = [](std::uint64_t number) { return number == 0 ? "" : std::to_string(number); };
-    return {{"--backend", std::string(name_of(options.backend))},
-            {"-b", std::to_string(range.min_bytes)},
-            {"-e", sweep.sizes.max_bytes ? std::to_string(*sweep.sizes.max_bytes) : ""},
-            {"-i", unless_zero(range.step_bytes)},
-            {"-f", unless_zero(range.step_factor)},
-            {"-d", std::string(sweep.type ? name_of(*sweep.type) : "all")},
-            {"-o", std::string(sweep.op ? name_of(*sweep.op) : "all")},
-            {"-r", sweep.root == SweepOptions::every_root ? "all" : std::to_string(sweep.root)},
-            {"--placement", placements[static_cast<int>(sweep.placement)]},
-            {"-c", std::to_string(options.meter.checks)},
-            {"-n", std::to_string(options.meter.iterations)},
-            {"-w", std::to_string(options.meter.warmups)}};
 }
 
 template <class Item>
@@ -102,7 +81,7 @@ Task survey_task(const Invocation& invocation) {
     task.settings["kernel"] = system.release;
     task.settings["mpi_version"] = mpi_library_version();
     task.settings["launcher"] = invocation.launch.description;
-    task.test = invocation.collective->name;
+    task.test = invocation.program.collective->name;
     task.version = version();
     task.call_options = call_options(invocation.options);
     if (invocation.options.backend == BackendKind::mpi) return task;
@@ -110,9 +89,10 @@ Task survey_task(const Invocation& invocation) {
     task.settings.merge(nccl_settings(environment));
     task.cpus = allowed_cpus();
     task.asked_gpus = invocation.options.deal.gpus_per_task.value_or(0);
-    task.gpu_sign = invocation.options.deal.gpus_per_task ? "-g is given" : gpu_sign(environment);
+    task.first_gpu = invocation.options.first_gpu;
+    task.gpu_sign = invocation.options.gpus_per_thread ? "-g is given" : gpu_sign(environment);
     read_gpu_allotment(environment, invocation.options.launch.launcher, task);
-    survey_gpus(task);
+    survey_gpus(task, invocation.options.sweep.method);
     return task;
 }
 
@@ -127,6 +107,7 @@ Roster make_roster(const Invocation& invocation, const std::vector<Task>& tasks,
         deal.findings = gpu_problems(options, tasks);
         if (deal.findings.empty() && agreement.findings.empty()) seat_on_gpus(options, tasks, roster);
     }
+    assign_groups(options.split, deal.ranks);
     append(deal.notes, agreement.notes);
     append(deal.findings, agreement.findings);
     append(deal.findings, invocation.launch.findings);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <set>
+#include <utility>
+
 #include "backends/mpi/mpi_backend.hpp"
 #include "backends/nccl/nccl_backend.hpp"
 #include "core/text.hpp"
@@ -18,8 +21,8 @@ void Sweep::run() {
     if (take_roll() && make_plan() && open_backend()) {
         enter("creating the communicator");
         backend_->connect();
+        note_memory_growth(&MemoryUse::init_bytes);
         const std::span<const std::uint64_t> sizes = sizes_that_fit();
-        recorder_.begin();
         measure_all(sizes);
         if (job_.is_lead()) judge(sizes.size() == plan_.range.sizes.size());
         share_record();
@@ -34,7 +37,11 @@ void Sweep::accept_arguments() {
     enter("checking the arguments and files");
     std::string refusal = invocation_.refusal;
     try {
-        if (job_.is_lead() && refusal.empty()) recorder_.check_files();
+        if (job_.is_lead() && refusal.empty()) {
+            recorder_.check_files();
+            Traffic& traffic = options_.sweep.traffic;
+            if (options_.matrix_file) traffic.matrix = read_traffic_matrix(*options_.matrix_file, traffic.scale);
+        }
     } catch (const UsageError& error) {
         refusal = error.what();
     }
@@ -44,6 +51,7 @@ void Sweep::accept_arguments() {
     refusal = job_.broadcast(refusal);
     if (!refusal.empty()) throw UsageError(refusal);
     options_.meter.seed = broadcast(job_, options_.meter.seed);
+    options_.sweep.traffic = broadcast(job_, options_.sweep.traffic);
     // Never over the side channel, which must not be able to name a file.
     if (job_.uses_mpi()) {
         const std::string file =
@@ -77,8 +85,10 @@ bool Sweep::take_roll() {
 }
 
 bool Sweep::make_plan() {
-    const Platform platform{static_cast<int>(ranks().size()), roster_.backend == BackendKind::nccl, roster_.lacks_fp8};
-    plan_ = plan_sweep(options_.sweep, *invocation_.collective, platform);
+    const bool uses_nccl = roster_.backend == BackendKind::nccl;
+    if (!uses_nccl) require_meaning_on_mpi(options_);
+    plan_ = plan_sweep(options_.sweep, *invocation_.program.collective,
+                       {static_cast<int>(ranks().size()), uses_nccl, roster_.lacks_fp8, groups_of(ranks())});
     recorder_.edit([&](RunRecord& record) {
         record.run.min_bytes = plan_.range.min_bytes;
         record.run.max_bytes = plan_.range.max_bytes;
@@ -96,13 +106,12 @@ bool Sweep::open_backend() {
     std::vector<Fact> bindings;
     std::vector<Finding> failures;
     try {
-        if (roster_.backend == BackendKind::mpi) {
-            backend_ = make_mpi_backend(first.rank);
-        } else {
-            const std::string binding = options_.binds ? bind_near_gpus(own_ranks_) : "none";
-            bindings.push_back({first.host, fmt::format("binding.{}", job_.process()), binding});
-            backend_ = make_nccl_backend(job_, {own_ranks_, plan_.ranks, shares_a_gpu(own_ranks_)});
-        }
+        bindings = start_crew();
+        const std::vector<Place> places = places_of(ranks(), job_.process());
+        backend_ = roster_.backend == BackendKind::mpi
+                       ? make_mpi_backend(places.front())
+                       : make_nccl_backend(job_, *crew_, {own_ranks_, places, plan_.method, shares_a_gpu(own_ranks_)});
+        memory_ = own_memory();
     } catch (const Failure& failure) {
         const Rank& rank = ranks()[std::max(failure.rank(), first.rank)];
         failures.push_back(
@@ -118,11 +127,49 @@ bool Sweep::open_backend() {
     return broadcast(job_, failures.empty());
 }
 
+/// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
+std::vector<Fact> Sweep::start_crew() {
+    const bool uses_gpus = roster_.backend == BackendKind::nccl;
+    const auto bind = [&](const std::vector<Rank>& near, const std::string& suffix) -> Fact {
+        return {near.front().host, fmt::format("binding.{}{}", job_.process(), suffix),
+                options_.binds ? bind_near_gpus(near) : "none"};
+    };
+    // Launching the graphs of several GPUs from one thread can deadlock.
+    const int threads = plan_.method.graph_launches > 0 ? static_cast<int>(own_ranks_.size()) : plan_.method.threads;
+    std::vector<Fact> bindings(uses_gpus ? threads : 0);
+    if (uses_gpus) bindings[0] = bind(own_ranks_, "");
+    crew_.emplace(job_, threads, [this](const Failure& failure) { watchdog_.fail(failure); });
+    crew_->run([&](int thread) {
+        const std::ptrdiff_t each = std::ssize(own_ranks_) / threads;
+        const auto first = own_ranks_.begin() + thread * each;
+        if (thread > 0) bindings[thread] = bind({first, first + each}, fmt::format(".{}", thread));
+    });
+    return bindings;
+}
+
+std::vector<Memory> Sweep::own_memory() {
+    std::vector<Memory> own;
+    for (int thread = 0; thread < crew_->size(); ++thread) {
+        Lane& lane = backend_->lane(thread);
+        for (int local = 0; local < std::ssize(lane.places()); ++local) own.push_back(lane.memory(local));
+    }
+    return own;
+}
+
+void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
+    enter("measuring the memory in use");
+    const std::vector<Memory> before = std::exchange(memory_, own_memory());
+    std::uint64_t most = 0;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+        most = std::max(most, memory_[i].used_bytes - std::min(memory_[i].used_bytes, before[i].used_bytes));
+    }
+    for (const std::uint64_t other : gather(job_, most)) most = std::max(most, other);
+    recorder_.edit([&](RunRecord& record) { record.run.memory.*stage = most; });
+}
+
 std::span<const std::uint64_t> Sweep::sizes_that_fit() {
     enter("measuring the free memory");
-    std::vector<Memory> own(own_ranks_.size());
-    for (int local = 0; local < std::ssize(own); ++local) own[local] = backend_->memory(local);
-    const std::vector<Memory> all = gather_joined(job_, own);
+    const std::vector<Memory> all = gather_joined(job_, own_memory());
     const MemoryFit fit = job_.is_lead() ? fit_in_memory(plan_, ranks(), all) : MemoryFit{};
     recorder_.add(fit.notes, fit.findings);
     share_record();
@@ -132,37 +179,63 @@ std::span<const std::uint64_t> Sweep::sizes_that_fit() {
 void Sweep::measure_all(std::span<const std::uint64_t> sizes) {
     if (sizes.empty()) return;
     enter("allocating buffers");
-    Meter meter(job_, watchdog_.progress(), *backend_, own_ranks_, plan_.buffers_for(sizes.back()), options_.meter);
+    Meter meter(job_, *crew_, watchdog_.progress(), *backend_, plan_, groups_of(ranks()), sizes.back(), options_.meter);
+    register_buffers(meter);
+    note_memory_growth(&MemoryUse::buffer_bytes);
+    share_record();
+    recorder_.begin();
+
+    const int cycles = plan_.method.cycles;
     for (const Arithmetic& arithmetic : plan_.arithmetics) {
         for (const int root : plan_.roots) {
-            for (const std::uint64_t bytes : sizes) measure(meter, {arithmetic, root, bytes});
+            for (std::int64_t cycle = 0; cycles == Method::endless || cycle < cycles; ++cycle) {
+                for (const std::uint64_t bytes : sizes) measure(meter, {arithmetic, root, bytes, cycle});
+            }
         }
     }
+    note_memory_growth(&MemoryUse::collective_bytes);
+}
+
+void Sweep::register_buffers(Meter& meter) {
+    if (plan_.method.registration == 0) return;
+    enter("registering the buffers");
+    const std::vector<bool> accepted = gather(job_, meter.register_buffers());
+    std::set<std::string> hosts;
+    for (std::size_t process = 0; process < accepted.size(); ++process) {
+        if (!accepted[process]) hosts.insert(tasks_[process].host);
+    }
+    if (hosts.empty()) return;
+    recorder_.add({},
+                  {{Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
+                    fmt::format("NCCL declined to register the buffers on {}, so -R {} was not tested. Check "
+                                "NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE, or leave the flag out.",
+                                list_of({hosts.begin(), hosts.end()}), plan_.method.registration)}});
 }
 
 // Each placement is kept as soon as it is measured, and by the heirs too before it is printed.
 void Sweep::measure(Meter& meter, const Point& point) {
+    std::string remarks;
     for (const bool in_place : plan_.in_place) {
-        const Call call = plan_.call(point, in_place);
         std::pair<Row, std::vector<Finding>> result;
-        if (const auto measurement = meter.measure(point, call)) {
+        if (const auto measurement = meter.measure(point, in_place)) {
             result.first = measurement->row;
             if (!measurement->mismatches.empty()) {
                 result.second =
-                    judge_mismatches(result.first, measurement->mismatches, ranks(), repeat_command(point, call));
+                    judge_mismatches(result.first, measurement->mismatches, ranks(), repeat_command(point, in_place));
             }
             recorder_.add_row(result.first, result.second);
+            if (options_.prints_traffic) remarks += format_traffic(plan_.call(point, in_place), result.first.time_us);
         }
         result = broadcast(job_, result);
         if (!job_.is_lead()) recorder_.add_row(result.first, result.second);
     }
     job_.barrier();
-    recorder_.end_line();
+    recorder_.end_line(remarks);
 }
 
 void Sweep::judge(bool largest_ran) {
     const RunRecord record = recorder_.record();
-    std::vector<Finding> findings = judge_limits(record.run, record.rows, largest_ran, shares_a_gpu(ranks()));
+    std::vector<Finding> findings = judge_limits(record.run, record.rows, largest_ran, shares_a_gpu(ranks()), ranks());
     for (Finding& finding : findings) {
         if (finding.kind == Verdict::slow && !roster_.slow_hint.empty())
             finding.text += " Note that " + roster_.slow_hint;
@@ -182,11 +255,12 @@ void Sweep::share_record() {
     });
 }
 
-std::string Sweep::repeat_command(const Point& point, const Call& call) const {
+std::string Sweep::repeat_command(const Point& point, bool in_place) const {
     std::vector<std::string> words = relaunch_words(invocation_.launch, tasks_);
     std::ranges::move(common_settings_words(tasks_), std::back_inserter(words));
     words.push_back(invocation_.words.front());
-    std::ranges::move(repeat_flags(options_, roster_.backend, point, call), std::back_inserter(words));
+    std::ranges::move(repeat_flags(options_, roster_.backend, point, in_place, static_cast<int>(ranks().size())),
+                      std::back_inserter(words));
     return shell_line(words);
 }
 

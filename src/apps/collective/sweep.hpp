@@ -3,6 +3,7 @@
 #include "collective/recorder.hpp"
 #include "collective/roster.hpp"
 #include "job/watchdog.hpp"
+#include "measure/meter.hpp"
 
 namespace rollcall {
 
@@ -21,14 +22,18 @@ private:
     bool take_roll();
     bool make_plan();
     bool open_backend();
+    std::vector<Fact> start_crew();
+    std::vector<Memory> own_memory();
     std::span<const std::uint64_t> sizes_that_fit();
     void measure_all(std::span<const std::uint64_t> sizes);
+    void register_buffers(Meter& meter);
+    void note_memory_growth(std::uint64_t MemoryUse::*stage);
     void measure(Meter& meter, const Point& point);
     void judge(bool largest_ran);
 
     void enter(std::string phase) { watchdog_.progress().enter(std::move(phase)); }
     void share_record();
-    std::string repeat_command(const Point& point, const Call& call) const;
+    std::string repeat_command(const Point& point, bool in_place) const;
     bool shares_a_gpu(const std::vector<Rank>& some) const;
     const std::vector<Rank>& ranks() const { return roster_.deal.ranks; }
 
@@ -41,7 +46,9 @@ private:
     Roster roster_;
     std::vector<Rank> own_ranks_;
     Plan plan_;
+    std::optional<Crew> crew_;
     std::unique_ptr<Backend> backend_;
+    std::vector<Memory> memory_;  ///< of this process's ranks, when a stage last ended
 };
 
 }  // namespace rollcall

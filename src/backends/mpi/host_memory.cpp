@@ -65,6 +65,8 @@ Memory host_memory(const fs::path& root) {
         limit_by_group(group, files, memory);
         for (const fs::path& name : fs::path(path).relative_path()) limit_by_group(group /= name, files, memory);
     }
+    memory.used_bytes = number_in(root / "proc/self/status", "VmRSS:").value_or(0) * KiB;
+    memory.others_bytes = memory.total_bytes - std::min(memory.total_bytes, memory.free_bytes + memory.total_bytes / 8);
     return memory;
 }
 

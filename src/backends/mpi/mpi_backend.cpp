@@ -11,24 +11,39 @@
 #include "backends/mpi/mpi_operations.hpp"
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
+#include "job/mpi_check.hpp"
 #include "kernels/host.hpp"
 
 namespace rollcall {
 namespace {
 
-class MpiBackend final : public Backend {
+class MpiBackend final : public Backend, public Lane {
 public:
-    explicit MpiBackend(int rank) : rank_(rank) {}
+    explicit MpiBackend(const Place& place) : place_(place) {}
+
+    Lane& lane(int /*thread*/) override { return *this; }
 
     // The job has joined the ranks already. Its own traffic is on another communicator.
-    void connect() override {}
-    void disconnect() override {}
+    void connect() override {
+        int ranks = 0;
+        MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+        if (place_.members == ranks) return;
+        check_mpi(MPI_Comm_split(MPI_COMM_WORLD, place_.group, place_.member, &comm_), "MPI_Comm_split", place_.rank);
+    }
+
+    void disconnect() override {
+        if (comm_ != MPI_COMM_WORLD) MPI_Comm_free(&comm_);
+    }
+
+    std::span<const Place> places() const override { return {&place_, 1}; }
 
     Memory memory(int /*local*/) override { return host_memory(); }
 
     Buffers allocate(int /*local*/, const BufferBytes& bytes) override {
         return {allocate(bytes[0]), allocate(bytes[1])};
     }
+
+    bool register_buffers() override { return true; }
 
     void fill(int /*local*/, const kernels::Pattern& pattern, const kernels::Region& region,
               kernels::Ink ink) override {
@@ -48,17 +63,23 @@ public:
         return bits;
     }
 
-    std::unique_ptr<Operation> prepare(const Call& call) override {
-        return call.collective->reduces ? prepare_mpi_reduction(call, rank_) : prepare_mpi_movement(call, rank_);
+    std::unique_ptr<Operation> prepare(std::span<const Call> calls) override {
+        return (calls[0].collective->reduces ? prepare_mpi_reduction : prepare_mpi_movement)(calls[0], place_, comm_);
+    }
+
+    std::unique_ptr<Graph> capture(const std::function<void()>& /*work*/) override {
+        throw Failure("MPI's calls cannot be captured in a graph.");
     }
 
     bool queues_work() const override { return false; }
     void wait() override {}
+    void align() override {}
 
-    std::vector<double> time_us(const std::function<void()>& work) override {
-        const auto start = std::chrono::steady_clock::now();
-        work();
-        return {std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count()};
+    void reserve_marks(std::size_t count) override { marks_.resize(count); }
+    void mark(std::size_t index) override { marks_[index] = std::chrono::steady_clock::now(); }
+
+    double elapsed_us(int /*local*/, std::size_t from, std::size_t to) override {
+        return std::chrono::duration<double, std::micro>(marks_[to] - marks_[from]).count();
     }
 
 private:
@@ -69,19 +90,22 @@ private:
     std::byte* allocate(std::uint64_t bytes) {
         constexpr std::uint64_t page = 4 * KiB;
         void* const memory = std::aligned_alloc(page, (bytes / page + 1) * page);
-        if (memory == nullptr) throw Failure(fmt::format("cannot allocate {}. Lower -e.", format_bytes(bytes)), rank_);
+        if (memory == nullptr)
+            throw Failure(fmt::format("cannot allocate {}. Lower -e.", format_bytes(bytes)), place_.rank);
         allocations_.emplace_back(memory);
         // This also takes the page faults, which must not fall in a timed loop.
         return static_cast<std::byte*>(std::memset(memory, 0, bytes));
     }
 
-    int rank_;
+    Place place_;
+    MPI_Comm comm_ = MPI_COMM_WORLD;
+    std::vector<std::chrono::steady_clock::time_point> marks_;
     kernels::Tally tally_;
     std::vector<std::unique_ptr<void, Free>> allocations_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_mpi_backend(int rank) { return std::make_unique<MpiBackend>(rank); }
+std::unique_ptr<Backend> make_mpi_backend(const Place& place) { return std::make_unique<MpiBackend>(place); }
 
 }  // namespace rollcall

@@ -4,7 +4,7 @@
 
 namespace rollcall {
 
-/// Host memory and MPI's blocking collectives, with the process as `rank` of MPI_COMM_WORLD.
-std::unique_ptr<Backend> make_mpi_backend(int rank);
+/// Host memory and MPI's blocking collectives, for a process that is `place.rank` of MPI_COMM_WORLD. It has one lane.
+std::unique_ptr<Backend> make_mpi_backend(const Place& place);
 
 }  // namespace rollcall

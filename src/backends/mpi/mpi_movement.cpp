@@ -28,62 +28,67 @@ Shares shares_of(const Call& call, int rank, Direction direction) {
 /// The collectives that reduce nothing.
 class MpiMovement final : public Operation {
 public:
-    MpiMovement(const Call& call, int rank)
+    MpiMovement(const Call& call, const Place& place, MPI_Comm comm)
         : call_(call),
-          rank_(rank),
-          layout_(layout_of(call, rank)),
+          rank_(place.rank),
+          member_(place.member),
+          comm_(comm),
+          layout_(layout_of(call, member_)),
           type_(mpi_type(call.type)),
           routine_(call.collective->routine) {
         if (bytes_of(call) / bytes_of(call.type) > INT_MAX && call.collective->rounds != nullptr)
             routine_ = Routine::none;
-        if (routine_ == Routine::none) rounds_ = messages_of(call, rank);
+        if (routine_ == Routine::none) rounds_ = messages_of(call, member_);
         if (routine_ == Routine::alltoallv) {
-            sent_ = shares_of(call, rank, Direction::send);
-            received_ = shares_of(call, rank, Direction::receive);
+            sent_ = shares_of(call, member_, Direction::send);
+            received_ = shares_of(call, member_, Direction::receive);
         }
     }
 
     void enqueue(std::span<const Buffers> all) override {
-        const Buffers& buffers = all[0];
+        for (const Buffers& buffers : all) move(buffers);
+    }
+
+private:
+    void move(const Buffers& buffers) {
         if (const auto& copy = layout_.copy) std::memcpy(copy->to.in(buffers), copy->from.in(buffers), copy->bytes);
 
         std::byte* const input = layout_.send.in(buffers);
         std::byte* const output = layout_.output.in(buffers);
         const int count = static_cast<int>(call_.count);
         const int root = call_.root;
-        const bool in_place_here = call_.in_place && (root < 0 || root == rank_);
+        const bool in_place_here = call_.in_place && (root < 0 || root == member_);
         switch (routine_) {
             case Routine::broadcast: return broadcast(input, output);
             case Routine::allgather:
-                return check(MPI_Allgather(in_place_here ? MPI_IN_PLACE : input, count, type_, output, count, type_,
-                                           MPI_COMM_WORLD),
-                             "MPI_Allgather");
+                return check(
+                    MPI_Allgather(in_place_here ? MPI_IN_PLACE : input, count, type_, output, count, type_, comm_),
+                    "MPI_Allgather");
             case Routine::alltoall:
-                return check(MPI_Alltoall(input, count, type_, output, count, type_, MPI_COMM_WORLD), "MPI_Alltoall");
+                return check(MPI_Alltoall(input, count, type_, output, count, type_, comm_), "MPI_Alltoall");
             case Routine::alltoallv:
                 return check(MPI_Alltoallv(input, sent_.counts.data(), sent_.offsets.data(), type_, output,
-                                           received_.counts.data(), received_.offsets.data(), type_, MPI_COMM_WORLD),
+                                           received_.counts.data(), received_.offsets.data(), type_, comm_),
                              "MPI_Alltoallv");
             case Routine::gather:
-                return check(MPI_Gather(in_place_here ? MPI_IN_PLACE : input, count, type_, output, count, type_, root,
-                                        MPI_COMM_WORLD),
-                             "MPI_Gather");
+                return check(
+                    MPI_Gather(in_place_here ? MPI_IN_PLACE : input, count, type_, output, count, type_, root, comm_),
+                    "MPI_Gather");
             case Routine::scatter:
-                return check(MPI_Scatter(input, count, type_, in_place_here ? MPI_IN_PLACE : output, count, type_, root,
-                                         MPI_COMM_WORLD),
-                             "MPI_Scatter");
+                return check(
+                    MPI_Scatter(input, count, type_, in_place_here ? MPI_IN_PLACE : output, count, type_, root, comm_),
+                    "MPI_Scatter");
             default:
                 for (const auto& round : rounds_) exchange(round, buffers);
         }
     }
 
-private:
     void check(int code, std::string_view call) const { check_mpi(code, call, rank_); }
 
     void broadcast(std::byte* input, std::byte* output) const {
-        std::byte* const data = rank_ == call_.root ? input : output;
+        std::byte* const data = member_ == call_.root ? input : output;
         for_each_piece(call_.count, call_.type, mpi_piece_bytes, [&](std::uint64_t at, int count) {
-            check(MPI_Bcast(data + at, count, type_, call_.root, MPI_COMM_WORLD), "MPI_Bcast");
+            check(MPI_Bcast(data + at, count, type_, call_.root, comm_), "MPI_Bcast");
         });
         if (data != output) std::memcpy(output, data, call_.count * bytes_of(call_.type));
     }
@@ -95,9 +100,9 @@ private:
                 std::byte* const data = message.address.in(buffers) + at;
                 MPI_Request* const request = &requests_.emplace_back();
                 if (message.direction == Direction::send) {
-                    check(MPI_Isend(data, count, type_, message.peer, 0, MPI_COMM_WORLD, request), "MPI_Isend");
+                    check(MPI_Isend(data, count, type_, message.peer, 0, comm_, request), "MPI_Isend");
                 } else {
-                    check(MPI_Irecv(data, count, type_, message.peer, 0, MPI_COMM_WORLD, request), "MPI_Irecv");
+                    check(MPI_Irecv(data, count, type_, message.peer, 0, comm_, request), "MPI_Irecv");
                 }
             });
         }
@@ -106,6 +111,8 @@ private:
 
     Call call_;
     int rank_;
+    int member_;
+    MPI_Comm comm_;
     Layout layout_;
     MPI_Datatype type_;
     Routine routine_;
@@ -117,8 +124,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, int rank) {
-    return std::make_unique<MpiMovement>(call, rank);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm) {
+    return std::make_unique<MpiMovement>(call, place, comm);
 }
 
 }  // namespace rollcall

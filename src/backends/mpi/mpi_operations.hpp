@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mpi.h>
+
 #include <algorithm>
 
 #include "backends/backend.hpp"
@@ -7,8 +9,8 @@
 
 namespace rollcall {
 
-std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, int rank);
-std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, int rank);
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm);
 
 /// MPI counts in an int, and may allocate as much again as it is given, so more than this goes in several calls.
 constexpr std::uint64_t mpi_piece_bytes = GiB;

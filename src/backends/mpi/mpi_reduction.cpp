@@ -13,50 +13,53 @@ constexpr std::uint64_t mulsum_piece_bytes = 16 * MiB;
 
 class MpiReduction final : public Operation {
 public:
-    MpiReduction(const Call& call, int rank)
+    MpiReduction(const Call& call, const Place& place, MPI_Comm comm)
         : call_(call),
-          rank_(rank),
-          layout_(layout_of(call, rank)),
+          rank_(place.rank),
+          member_(place.member),
+          comm_(comm),
+          layout_(layout_of(call, member_)),
           type_(mpi_type(call.type)),
           op_(call.type, call.op),
           chunk_bytes_(call.count * bytes_of(call.type)),
           piece_bytes_(call.op == ReduceOp::mulsum ? mulsum_piece_bytes : mpi_piece_bytes),
           scratch_(call.op == ReduceOp::mulsum ? std::min(piece_bytes_, bytes_of(call)) : 0) {}
 
-    void enqueue(std::span<const Buffers> buffers) override {
-        std::byte* const input = layout_.send.in(buffers[0]);
-        std::byte* const output = layout_.output.in(buffers[0]);
+    void enqueue(std::span<const Buffers> all) override {
+        for (const Buffers& buffers : all) call_once(layout_.send.in(buffers), layout_.output.in(buffers));
+    }
+
+private:
+    void call_once(std::byte* input, std::byte* output) {
         switch (call_.collective->routine) {
             case Routine::allreduce: allreduce(input, output); break;
             case Routine::reduce: reduce(input, output, call_.root); break;
             default: reducescatter(input, output);
         }
-        if (call_.op == ReduceOp::avg && (call_.root < 0 || call_.root == rank_)) {
+        if (call_.op == ReduceOp::avg && (call_.root < 0 || call_.root == member_)) {
             kernels::finish_average(call_.type, call_.ranks, output, call_.count);
         }
     }
 
-private:
     /// What to give MPI as the send buffer, for a call whose result goes to `output`.
     const void* source(const std::byte* input, const std::byte* output, std::uint64_t count) {
         if (scratch_.empty()) return input == output ? MPI_IN_PLACE : input;
-        kernels::scale_for_mulsum(call_.type, rank_, input, scratch_.data(), count);
+        kernels::scale_for_mulsum(call_.type, member_, input, scratch_.data(), count);
         return scratch_.data();
     }
 
     void allreduce(const std::byte* input, std::byte* output) {
         for_each_piece(call_.count, call_.type, piece_bytes_, [&](std::uint64_t at, int count) {
             const void* const from = source(input + at, output + at, count);
-            check_mpi(MPI_Allreduce(from, output + at, count, type_, op_.get(), MPI_COMM_WORLD), "MPI_Allreduce",
-                      rank_);
+            check_mpi(MPI_Allreduce(from, output + at, count, type_, op_.get(), comm_), "MPI_Allreduce", rank_);
         });
     }
 
     void reduce(const std::byte* input, std::byte* output, int root) {
         for_each_piece(call_.count, call_.type, piece_bytes_, [&](std::uint64_t at, int count) {
-            std::byte* const to = rank_ == root ? output + at : nullptr;
-            check_mpi(MPI_Reduce(source(input + at, to, count), to, count, type_, op_.get(), root, MPI_COMM_WORLD),
-                      "MPI_Reduce", rank_);
+            std::byte* const to = member_ == root ? output + at : nullptr;
+            check_mpi(MPI_Reduce(source(input + at, to, count), to, count, type_, op_.get(), root, comm_), "MPI_Reduce",
+                      rank_);
         });
     }
 
@@ -68,13 +71,15 @@ private:
         // In place, MPI leaves the result at the start of the buffer, and NCCL in the rank's own chunk.
         std::byte* const to = call_.in_place && scratch_.empty() ? input : output;
         check_mpi(MPI_Reduce_scatter_block(source(input, to, call_.count * call_.ranks), to,
-                                           static_cast<int>(call_.count), type_, op_.get(), MPI_COMM_WORLD),
+                                           static_cast<int>(call_.count), type_, op_.get(), comm_),
                   "MPI_Reduce_scatter_block", rank_);
         if (to != output) std::memcpy(output, to, chunk_bytes_);
     }
 
     Call call_;
     int rank_;
+    int member_;
+    MPI_Comm comm_;
     Layout layout_;
     MPI_Datatype type_;
     MpiOp op_;
@@ -85,8 +90,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, int rank) {
-    return std::make_unique<MpiReduction>(call, rank);
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm) {
+    return std::make_unique<MpiReduction>(call, place, comm);
 }
 
 }  // namespace rollcall

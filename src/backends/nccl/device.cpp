@@ -15,13 +15,12 @@ void check_cuda(cudaError_t status, std::string_view call, int rank) {
     throw Failure(fmt::format("{} failed: {} ({}).", call, cudaGetErrorString(status), cudaGetErrorName(status)), rank);
 }
 
-Device::Device(int index, int rank) : index_(index), rank_(rank) {
+Device::Device(int index, int rank, bool uses_null_stream) : index_(index), rank_(rank) {
     make_current();
     cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+    if (!uses_null_stream)
+        check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
     stream_.reset(stream);
-    start_ = make_event();
-    stop_ = make_event();
 
     void* pinned = nullptr;
     check(cudaMallocHost(&pinned, sizeof(Mailbox)), "cudaMallocHost");
@@ -32,12 +31,6 @@ Device::Device(int index, int rank) : index_(index), rank_(rank) {
 
 // The handles are destroyed after this, on their own device.
 Device::~Device() { cudaSetDevice(index_); }
-
-Device::Owned<cudaEvent_t, cudaEventDestroy> Device::make_event() const {
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreate(&event), "cudaEventCreate");
-    return Owned<cudaEvent_t, cudaEventDestroy>(event);
-}
 
 void Device::make_current() const { check(cudaSetDevice(index_), "cudaSetDevice"); }
 
@@ -55,8 +48,40 @@ std::byte* Device::allocate(std::uint64_t bytes) {
     void* memory = nullptr;
     check(cudaMalloc(&memory, bytes), fmt::format("cudaMalloc of {}", format_bytes(bytes)));
     allocations_.emplace_back(memory);
-    check(cudaMemsetAsync(memory, 0, bytes, stream()), "cudaMemsetAsync");
+    zero(memory, bytes);
     return static_cast<std::byte*>(memory);
+}
+
+void Device::reserve_marks(std::size_t count) {
+    make_current();
+    while (marks_.size() < count) {
+        cudaEvent_t event = nullptr;
+        check(cudaEventCreate(&event), "cudaEventCreate");
+        marks_.emplace_back(event);
+    }
+}
+
+// Thread-local, since other threads go on with their own GPUs, and NCCL's may allocate while it connects.
+Device::Executable Device::capture(const std::function<void()>& work) const {
+    make_current();
+    check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+    work();
+    cudaGraph_t captured = nullptr;
+    check(cudaStreamEndCapture(stream(), &captured), "cudaStreamEndCapture");
+    const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiate(&executable, graph.get(), 0), "cudaGraphInstantiate");
+    return Executable(executable);
+}
+
+void Device::zero(void* data, std::uint64_t bytes) const {
+    make_current();
+    check(cudaMemsetAsync(data, 0, bytes, stream()), "cudaMemsetAsync");
+}
+
+void Device::launch(const Executable& graph) const {
+    make_current();
+    check(cudaGraphLaunch(graph.get(), stream()), "cudaGraphLaunch");
 }
 
 void Device::copy(void* to, const void* from, std::uint64_t bytes, cudaMemcpyKind kind) const {
@@ -93,14 +118,9 @@ void Device::fetch_element(const std::byte* element, std::uint64_t bytes) const 
     copy(&mailbox_->element, element, bytes, cudaMemcpyDeviceToHost);
 }
 
-void Device::start_clock() const {
+void Device::mark(std::size_t index) const {
     make_current();
-    check(cudaEventRecord(start_.get(), stream()), "cudaEventRecord");
-}
-
-void Device::stop_clock() const {
-    make_current();
-    check(cudaEventRecord(stop_.get(), stream()), "cudaEventRecord");
+    check(cudaEventRecord(marks_[index].get(), stream()), "cudaEventRecord");
 }
 
 bool Device::is_idle() const {
@@ -111,10 +131,10 @@ bool Device::is_idle() const {
     return true;
 }
 
-double Device::elapsed_us() const {
+double Device::elapsed_us(std::size_t from, std::size_t to) const {
     make_current();
     float elapsed_ms = 0;
-    check(cudaEventElapsedTime(&elapsed_ms, start_.get(), stop_.get()), "cudaEventElapsedTime");
+    check(cudaEventElapsedTime(&elapsed_ms, marks_[from].get(), marks_[to].get()), "cudaEventElapsedTime");
     return 1000.0 * elapsed_ms;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -15,8 +16,17 @@ void check_cuda(cudaError_t status, std::string_view call, int rank = -1);
 
 /// One GPU, with the stream that all its work is queued on. Each call makes it the thread's current device.
 class Device {
+    template <auto destroy>
+    struct Destroy {
+        void operator()(auto* handle) const { destroy(handle); }
+    };
+    template <class Handle, auto destroy>
+    using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
+
 public:
-    Device(int index, int rank);
+    using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+    Device(int index, int rank, bool uses_null_stream = false);
     ~Device();
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
@@ -30,30 +40,28 @@ public:
     /// Zeroed, and freed with the device.
     std::byte* allocate(std::uint64_t bytes);
 
+    void reserve_marks(std::size_t count);
+    /// Records what `work` queues, rather than running it.
+    Executable capture(const std::function<void()>& work) const;
+
     // These only queue their work.
+    void zero(void* data, std::uint64_t bytes) const;
+    void launch(const Executable& graph) const;
     void copy(void* to, const void* from, std::uint64_t bytes, cudaMemcpyKind kind = cudaMemcpyDeviceToDevice) const;
     void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) const;
     void verify(const kernels::Pattern& pattern, const kernels::Region& region, std::uint64_t first_index) const;
     void fetch_and_clear_tally() const;
     void fetch_element(const std::byte* element, std::uint64_t bytes) const;
-    void start_clock() const;
-    void stop_clock() const;
+    void mark(std::size_t index) const;
 
     bool is_idle() const;
 
     // These are valid once it is idle.
     kernels::Tally tally() const { return mailbox_->tally; }
     std::uint64_t element() const { return mailbox_->element; }
-    double elapsed_us() const;
+    double elapsed_us(std::size_t from, std::size_t to) const;
 
 private:
-    template <auto destroy>
-    struct Destroy {
-        void operator()(auto* handle) const { destroy(handle); }
-    };
-    template <class Handle, auto destroy>
-    using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
-
     /// In pinned memory, since a copy to any other would block.
     struct Mailbox {
         kernels::Tally clean;
@@ -62,14 +70,12 @@ private:
     };
 
     void check(cudaError_t status, std::string_view call) const { check_cuda(status, call, rank_); }
-    Owned<cudaEvent_t, cudaEventDestroy> make_event() const;
     void launch(const void* kernel, void* arguments, DataType type, const kernels::Region& region) const;
 
     int index_;
     int rank_;
     Owned<cudaStream_t, cudaStreamDestroy> stream_;
-    Owned<cudaEvent_t, cudaEventDestroy> start_;
-    Owned<cudaEvent_t, cudaEventDestroy> stop_;
+    std::vector<Owned<cudaEvent_t, cudaEventDestroy>> marks_;
     Owned<Mailbox*, cudaFreeHost> mailbox_;
     std::vector<Owned<void*, cudaFree>> allocations_;
     kernels::Tally* tally_ = nullptr;

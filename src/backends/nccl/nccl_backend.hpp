@@ -1,20 +1,23 @@
 #pragma once
 
 #include "backends/backend.hpp"
+#include "job/crew.hpp"
 #include "launch/task.hpp"
 
 namespace rollcall {
 
-/// Fills in the task's GPUs and library versions, or its `gpu_problem`.
-void survey_gpus(Task& task);
+/// Fills in the task's GPUs and library versions, or its `gpu_problem`, which may be that NCCL is too old for `method`.
+void survey_gpus(Task& task, const Method& method);
 
 struct NcclSetup {
     std::vector<Rank> own_ranks;
-    int ranks = 0;
+    std::vector<Place> places;  ///< of those
+    Method method;
     bool shares_gpu = false;  ///< with another process
 };
 
-/// GPU memory, CUDA events and NCCL. It waits for no other process until `connect`.
-std::unique_ptr<Backend> make_nccl_backend(Job& job, const NcclSetup& setup);
+/// GPU memory, CUDA events and NCCL. The crew's threads take equal runs of the ranks. It waits for no other process
+/// until `connect`.
+std::unique_ptr<Backend> make_nccl_backend(Job& job, Crew& crew, const NcclSetup& setup);
 
 }  // namespace rollcall

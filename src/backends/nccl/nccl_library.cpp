@@ -42,6 +42,16 @@ NcclLibrary::NcclLibrary() {
     bind(reduce, "ncclReduce");
     bind(send, "ncclSend");
     bind(recv, "ncclRecv");
+    if (version_ >= NCCL_VERSION(2, 19, 0)) {
+        bind(mem_alloc, "ncclMemAlloc");
+        bind(mem_free, "ncclMemFree");
+        bind(comm_register, "ncclCommRegister");
+        bind(comm_deregister, "ncclCommDeregister");
+    }
+    if (version_ >= NCCL_VERSION(2, 27, 0)) {
+        bind(comm_window_register, "ncclCommWindowRegister");
+        bind(comm_window_deregister, "ncclCommWindowDeregister");
+    }
     if (version_ >= NCCL_VERSION(2, 28, 0)) {
         bind(all_to_all, "ncclAlltoAll");
         bind(gather, "ncclGather");
@@ -66,13 +76,26 @@ std::string NcclLibrary::lacks_fp8(int capability) const {
     return "";
 }
 
-ncclConfig_t NcclLibrary::config() {
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 1;
+void NcclLibrary::require_features(const Method& method) const {
+    const auto require = [&](bool is_asked, std::string_view flag, int minor) {
+        if (!is_asked || version_ >= NCCL_VERSION(2, minor, 0)) return;
+        throw Failure(fmt::format("{} needs NCCL 2.{} or newer, and {} is {}. Load a newer one, or leave the flag out.",
+                                  flag, minor, path(), version()));
+    };
+    require(method.cta_policy == 2, "-x 2 (the zero CTA policy)", 28);
+    require(method.cta_policy >= 0, "-x (a CTA policy)", 27);
+    require(method.registration == Method::symmetric_windows, "-R 2 (symmetric windows)", 27);
+    require(method.registration == Method::local_registration, "-R 1 (buffer registration)", 19);
+}
+
+NcclConfig NcclLibrary::config(int cta_policy) {
+    static_assert(offsetof(NcclConfig, net_name) == offsetof(ncclConfig_t, netName));
 #if NCCL_VERSION_CODE >= NCCL_VERSION(2, 28, 0)
-    config.nvlinkCentricSched = 1;
+    static_assert(offsetof(NcclConfig, cta_policy) == offsetof(ncclConfig_t, CTAPolicy) &&
+                  offsetof(NcclConfig, nvlink_centric) == offsetof(ncclConfig_t, nvlinkCentricSched) &&
+                  symmetric == NCCL_WIN_COLL_SYMMETRIC);
 #endif
-    return config;
+    return {.blocking = 1, .cta_policy = cta_policy < 0 ? NcclConfig::unset : cta_policy, .nvlink_centric = 1};
 }
 
 ncclDataType_t NcclLibrary::type(DataType type) {

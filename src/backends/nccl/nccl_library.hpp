@@ -5,7 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "backends/nccl/nccl_config.hpp"
 #include "core/data_type.hpp"
+#include "core/method.hpp"
 
 namespace rollcall {
 
@@ -22,16 +24,19 @@ public:
     /// Why a GPU of that compute capability (90 for 9.0) cannot run the fp8 types; empty when it can.
     std::string lacks_fp8(int capability) const;
     bool has_alltoall_gather_scatter() const { return all_to_all != nullptr; }
+    bool has_allocator() const { return mem_alloc != nullptr; }
+    /// Throws Failure, naming the version needed, when `method` asks for what this one lacks.
+    void require_features(const Method& method) const;
 
     /// Blocking, and configured as nccl-tests' communicators are, so that the times compare.
-    static ncclConfig_t config();
+    static NcclConfig config(int cta_policy);
     static ncclDataType_t type(DataType type);
 
     /// Throws Failure, with NCCL's last words, unless `result` is success.
     void check(ncclResult_t result, std::string_view call, int rank = -1) const;
 
     decltype(&ncclGetUniqueId) get_unique_id = nullptr;
-    decltype(&ncclCommInitRankConfig) comm_init_rank_config = nullptr;
+    ncclResult_t (*comm_init_rank_config)(ncclComm_t*, int ranks, ncclUniqueId, int rank, NcclConfig*) = nullptr;
     decltype(&ncclCommDestroy) comm_destroy = nullptr;
     decltype(&ncclCommGetAsyncError) comm_get_async_error = nullptr;
     decltype(&ncclGroupStart) group_start = nullptr;
@@ -46,7 +51,14 @@ public:
     decltype(&ncclSend) send = nullptr;
     decltype(&ncclRecv) recv = nullptr;
 
-    // Older headers lack these three, so they borrow the signatures of their twins.
+    // Older headers lack the rest. They are null where the library does too.
+    ncclResult_t (*mem_alloc)(void**, std::size_t) = nullptr;
+    ncclResult_t (*mem_free)(void*) = nullptr;
+    ncclResult_t (*comm_register)(ncclComm_t, void* data, std::size_t, void** handle) = nullptr;
+    ncclResult_t (*comm_deregister)(ncclComm_t, void* handle) = nullptr;
+    static constexpr int symmetric = 1;  ///< NCCL_WIN_COLL_SYMMETRIC
+    ncclResult_t (*comm_window_register)(ncclComm_t, void* data, std::size_t, void** window, int flags) = nullptr;
+    ncclResult_t (*comm_window_deregister)(ncclComm_t, void* window) = nullptr;
     decltype(&ncclAllGather) all_to_all = nullptr;
     decltype(&ncclBroadcast) gather = nullptr;
     decltype(&ncclBroadcast) scatter = nullptr;

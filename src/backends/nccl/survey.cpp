@@ -44,7 +44,7 @@ int count_gpus(Task& task) {
 
 }  // namespace
 
-void survey_gpus(Task& task) {
+void survey_gpus(Task& task, const Method& method) {
     try {
         std::vector<int> capabilities;
         for (int device = 0, count = count_gpus(task); device < count; ++device) {
@@ -61,6 +61,7 @@ void survey_gpus(Task& task) {
         task.settings["nccl_version"] = nccl.version();
         task.settings["nccl_path"] = nccl.path();
         for (Gpu& gpu : task.gpus) gpu.lacks_fp8 = nccl.lacks_fp8(capabilities[gpu.device]);
+        nccl.require_features(method);
     } catch (const Failure& failure) {
         task.gpu_problem = failure.what();
     }

@@ -9,8 +9,10 @@ constexpr const char* problem =
 
 }  // namespace
 
-void survey_gpus(Task& task) { task.gpu_problem = problem; }
+void survey_gpus(Task& task, const Method& /*method*/) { task.gpu_problem = problem; }
 
-std::unique_ptr<Backend> make_nccl_backend(Job& /*job*/, const NcclSetup& /*setup*/) { throw Failure(problem); }
+std::unique_ptr<Backend> make_nccl_backend(Job& /*job*/, Crew& /*crew*/, const NcclSetup& /*setup*/) {
+    throw Failure(problem);
+}
 
 }  // namespace rollcall

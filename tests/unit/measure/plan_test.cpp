@@ -5,7 +5,7 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "measure/memory_fit.hpp"
-#include "measure/meter.hpp"
+#include "measure/rows.hpp"
 
 namespace rollcall {
 namespace {

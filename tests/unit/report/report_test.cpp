@@ -41,7 +41,7 @@ TEST(Table, HasTheColumnsOfNcclTests) {
 }
 
 TEST(Table, APlacementThatDidNotRunKeepsItsColumns) {
-    EXPECT_THAT(format_line(std::span(record(Verdict::pass).rows.data(), 1)),
+    EXPECT_THAT(format_line({}, std::span(record(Verdict::pass).rows.data(), 1)),
                 EndsWith("0      N/A     N/A     N/A     N/A\n"));
 }
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "collective/options.hpp"
+
+namespace rollcall {
+
+/// Throws UsageError, to which its caller adds the name of the flag or variable.
+using Apply = void (*)(TestOptions& options, const std::string& text);
+
+/// A flag, for `--help` and for parsing.
+struct Flag {
+    std::string_view group;
+    std::string_view names;
+    std::string_view value;  ///< empty for a switch
+    std::string_view help;   ///< may end in the default, in square brackets
+    Apply apply;
+    std::string_view variable{};      ///< gives the value when the flag is absent
+    std::string_view perf_default{};  ///< under nccl-tests' names, where that differs
+};
+
+/// One of nccl-tests' variables. Of two that set the same thing, the later wins, and a flag wins over both.
+struct Variable {
+    std::string_view name;
+    std::string_view help;
+    Apply apply;
+    std::string_view only_for{};  ///< the one collective that reads it
+};
+
+std::span<const Flag> test_flags();
+std::span<const Variable> test_variables();
+
+}  // namespace rollcall

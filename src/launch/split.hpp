@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/records.hpp"
+
+namespace rollcall {
+
+/// How a job's ranks are divided into groups, each of which runs the collective by itself.
+struct SplitRule {
+    enum class Kind { none, host, rail, bit_and, bit_or, modulo, divide };
+
+    Kind kind = Kind::none;
+    int operand = 0;
+    bool by_process = false;  ///< the arithmetic is done on the process's number, not the rank's
+};
+
+/// Reads `AND`, `OR`, `MOD`, `DIV` or `& | % /` and then a number; unless `by_process`, also `host` and `rail`. Both
+/// throw UsageError.
+SplitRule parse_split(std::string_view text, bool by_process);
+/// A hexadecimal number to AND with the process's.
+SplitRule parse_split_mask(std::string_view text);
+
+/// `host`, `MOD 8`, `MOD 8 by process`; empty for none. `parse_split` reads those that are not by process.
+std::string describe(const SplitRule& rule);
+
+/// Sets each rank's `group`. A rail is the ranks that have the same place on their hosts, in the order of the PCI bus.
+void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks);
+
+}  // namespace rollcall

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "judge/corruption.hpp"
+#include "measure/plan.hpp"
+
+namespace rollcall {
+
+/// `-a`: whose time a row reports.
+enum class Average { first_rank, mean, min, max };
+
+struct MeterOptions {
+    int warmups = 1;
+    int iterations = 20;
+    int checks = 1;
+    Average average = Average::mean;
+    std::uint64_t seed = 0;
+};
+
+/// What one rank measured for a row. Times are for one call.
+struct Sample {
+    double time_us = 0;
+    double cpu_time_us = 0;
+    std::vector<double> iteration_times_us;
+    Mismatch mismatch;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("t", self.time_us);
+        visit("c", self.cpu_time_us);
+        visit("i", self.iteration_times_us);
+        visit("m", self.mismatch);
+    }
+};
+
+/// A row from some ranks' times for one call. It has not been checked.
+Row make_row(const Call& call, std::vector<double> rank_times_us, Average average);
+
+/// The job's row, from every rank's sample. In a split job, its size is the first group's and its time is over all.
+Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vector<Group>& groups,
+             const std::vector<Sample>& samples, const MeterOptions& options);
+
+/// A `#` line for each rank of the first group: what it sent and received in an alltoallv, and how fast.
+std::string format_traffic(const Call& call, double time_us);
+
+}  // namespace rollcall

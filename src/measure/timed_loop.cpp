@@ -1,0 +1,129 @@
+#include "measure/timed_loop.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+namespace rollcall {
+namespace {
+
+class HostClock {
+public:
+    double elapsed_us() const {
+        return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start_).count();
+    }
+
+private:
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+Walk::Walk(const Buffers& start, const BufferBytes& used, const BufferBytes& capacity) : start_(start) {
+    constexpr std::uint64_t alignment = 256;
+    for (std::size_t i = 0; i < used.size(); ++i) {
+        strides_[i] = (used[i] + alignment - 1) / alignment * alignment;
+        if (used[i] > 0) slots_ = std::min(slots_, (capacity[i] - used[i]) / strides_[i] + 1);
+    }
+}
+
+TimedLoop::TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const Method& method, std::vector<Walk> walks)
+    : lane_(lane),
+      operation_(operation),
+      pace_(pace),
+      method_(method),
+      walks_(std::move(walks)),
+      slots_(walks_.size() * method.aggregated) {}
+
+std::size_t TimedLoop::marks_needed(const Method& method, int iterations) {
+    return method.per_iteration && method.blocking != Method::meet_untimed ? std::size_t{1} + iterations : 2;
+}
+
+void TimedLoop::enqueue(int iterations) {
+    for (int i = 0; i < iterations; ++i) enqueue_iteration(i);
+}
+
+std::vector<Sample> TimedLoop::time(int iterations) {
+    return method_.blocking == Method::meet_untimed ? time_between_barriers(iterations) : time_as_one_span(iterations);
+}
+
+std::vector<Sample> TimedLoop::time(Graph& graph, int iterations) {
+    start_together();
+    lane_.mark(0);
+    const HostClock host;
+    for (int launch = 0; launch < method_.graph_launches; ++launch) {
+        pace_.begin_iteration(launch + 1);
+        graph.launch();
+    }
+    const double cpu_us = host.elapsed_us();
+    lane_.mark(1);
+    return samples_of_span(1, cpu_us, 1.0 * method_.graph_launches * iterations * method_.aggregated);
+}
+
+void TimedLoop::enqueue_iteration(int iteration) {
+    pace_.begin_iteration(iteration + 1);
+    std::uint64_t call = static_cast<std::uint64_t>(iteration) * method_.aggregated;
+    for (auto slot = slots_.begin(); slot != slots_.end(); ++call) {
+        for (const Walk& walk : walks_) *slot++ = walk.at(call);
+    }
+    operation_.enqueue(slots_);
+}
+
+void TimedLoop::start_together() {
+    pace_.meet();
+    lane_.align();
+}
+
+std::vector<Sample> TimedLoop::time_as_one_span(int iterations) {
+    std::size_t last_mark = 0;
+    start_together();
+    lane_.mark(0);
+    const HostClock host;
+    for (int i = 0; i < iterations; ++i) {
+        enqueue_iteration(i);
+        if (method_.blocking != 0) lane_.wait();
+        if (method_.blocking == Method::wait_and_meet) pace_.meet();
+        if (method_.per_iteration) lane_.mark(++last_mark);
+    }
+    const double cpu_us = host.elapsed_us();
+    if (!method_.per_iteration) lane_.mark(++last_mark);
+
+    std::vector<Sample> samples = samples_of_span(last_mark, cpu_us, 1.0 * iterations * method_.aggregated);
+    for (int local = 0; method_.per_iteration && local < std::ssize(samples); ++local) {
+        for (std::size_t mark = 0; mark < last_mark; ++mark) {
+            samples[local].iteration_times_us.push_back(lane_.elapsed_us(local, mark, mark + 1) / method_.aggregated);
+        }
+    }
+    return samples;
+}
+
+std::vector<Sample> TimedLoop::time_between_barriers(int iterations) {
+    std::vector<Sample> samples(walks_.size());
+    for (Sample& sample : samples) sample.iteration_times_us.reserve(method_.per_iteration ? iterations : 0);
+    for (int i = 0; i < iterations; ++i) {
+        start_together();
+        const HostClock host;
+        lane_.mark(0);
+        enqueue_iteration(i);
+        lane_.mark(1);
+        lane_.wait();
+        const double cpu_us = host.elapsed_us() / method_.aggregated;
+        for (int local = 0; local < std::ssize(samples); ++local) {
+            const double time_us = lane_.elapsed_us(local, 0, 1) / method_.aggregated;
+            samples[local].time_us += time_us / iterations;
+            samples[local].cpu_time_us += cpu_us / iterations;
+            if (method_.per_iteration) samples[local].iteration_times_us.push_back(time_us);
+        }
+    }
+    return samples;
+}
+
+std::vector<Sample> TimedLoop::samples_of_span(std::size_t last_mark, double cpu_us, double calls) {
+    lane_.wait();
+    std::vector<Sample> samples(walks_.size());
+    for (int local = 0; local < std::ssize(samples); ++local) {
+        samples[local] = {lane_.elapsed_us(local, 0, last_mark) / calls, cpu_us / calls};
+    }
+    return samples;
+}
+
+}  // namespace rollcall

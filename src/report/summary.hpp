@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/records.hpp"
+
+// What the table and its JSON twin both say of a run.
+
+namespace rollcall {
+
+/// The rows, cut into the one or two placements that share a line.
+std::vector<std::span<const Row>> lines_of(std::span<const Row> rows);
+
+/// Null when the line lacks that placement.
+const Row* placement_in(std::span<const Row> line, bool in_place);
+
+/// A health check may read nothing but these two, so neither is true for a run that did not finish its work.
+bool data_is_okay(const Run& run);
+/// Empty when there was no limit.
+std::optional<bool> speed_is_okay(const Run& run);
+
+int gpus_per_thread(const Run& run);
+
+/// Without the PCI function, as the layout has it.
+std::string short_pci(const Rank& rank);
+
+/// `2026-01-31 12:00:00`, in the local time zone.
+std::string local_time(std::int64_t unix_time_s);
+
+}  // namespace rollcall
