@@ -42,5 +42,7 @@ target_compile_definitions(fake_gpu_tests PRIVATE FAKE_GPU_LIBS="${PROJECT_BINAR
                                                   FAKE_GPU_WRAPPER="${CMAKE_CURRENT_SOURCE_DIR}/with-fake-gpus")
 # RPATH, which outranks a real toolkit on LD_LIBRARY_PATH.
 target_link_options(fake_gpu_tests PRIVATE -Wl,--disable-new-dtags)
+# The version lets the tests of fp8 and alltoall pass with an older header.
 gtest_discover_tests(fake_gpu_tests TEST_PREFIX fake_gpu. DISCOVERY_MODE PRE_TEST
-                     PROPERTIES LABELS fake_gpu TIMEOUT 120 ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
+                     PROPERTIES LABELS fake_gpu TIMEOUT 120 ENVIRONMENT FAKE_NCCL_VERSION=22809
+                                ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
