@@ -24,6 +24,8 @@ std::uint64_t parse_cell(std::string_view word, double scale) {
     if (bare.starts_with('+')) bare.remove_prefix(1);
     const auto whole = to_lower(bare).starts_with("0x") ? to_integer<std::uint64_t>(bare) : std::nullopt;
     const auto number = whole ? std::optional(static_cast<double>(*whole)) : to_number<double>(bare);
+    if (word.find(';') != std::string_view::npos)
+        throw UsageError("it has ';'. Separate values by spaces, tabs or commas");
     if (!number || !(*number >= 0)) throw UsageError(fmt::format("'{}' is not a number of bytes", word.substr(0, 40)));
     if (!(*number * scale <= static_cast<double>(largest_cell_bytes))) {
         throw UsageError(fmt::format("{} times {:g} is over {}", word, scale, format_bytes(largest_cell_bytes)));

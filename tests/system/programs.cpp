@@ -11,11 +11,14 @@
 namespace rollcall::testing {
 
 const bool built_with_cuda = ROLLCALL_HAVE_CUDA;
+const std::filesystem::path source_folder = ROLLCALL_SOURCE;
 
 namespace {
 
 std::istream& operator>>(std::istream& stream, Placed& placed) {
-    return stream >> placed.time_us >> placed.algbw >> placed.busbw >> placed.wrong;
+    stream >> placed.time_us >> placed.algbw >> placed.busbw >> placed.wrong;
+    for (std::string& cell : placed.per_iteration) stream >> cell;
+    return stream;
 }
 
 // One host, as any user, with more ranks than cores, and none of the caller's own settings.
@@ -29,11 +32,14 @@ constexpr const char* surroundings =
 }  // namespace
 
 Report::Report(Outcome outcome) : Outcome(std::move(outcome)) {
+    const bool has_iterations = out.find("i_p99") != std::string::npos;
     for (const std::string& text : after("")) {
         std::istringstream words(text);
         Line line;
-        if (words >> line.bytes >> line.count >> line.type >> line.op >> line.root >> line.out >> line.in)
-            lines.push_back(line);
+        line.out.per_iteration = line.in.per_iteration = std::vector<std::string>(has_iterations ? 4 : 0);
+        if (!(words >> line.bytes >> line.count >> line.type >> line.op >> line.root >> line.out >> line.in)) continue;
+        std::getline(words >> std::ws, line.timestamp);
+        lines.push_back(line);
     }
 }
 

@@ -11,6 +11,7 @@ namespace rollcall::testing {
 
 struct Placed {
     std::string time_us, algbw, busbw, wrong;
+    std::vector<std::string> per_iteration;
 };
 
 struct Line {
@@ -19,6 +20,7 @@ struct Line {
     std::string type, op;
     int root = 0;
     Placed out, in;
+    std::string timestamp;
 };
 
 struct Report : Outcome {
@@ -58,5 +60,6 @@ protected:
 };
 
 extern const bool built_with_cuda;
+extern const std::filesystem::path source_folder;
 
 }  // namespace rollcall::testing

@@ -83,7 +83,7 @@ void NcclLibrary::require_features(const Method& method) const {
                                   flag, minor, path(), version()));
     };
     require(method.cta_policy == 2, "-x 2 (the zero CTA policy)", 28);
-    require(method.cta_policy >= 0, "-x (a CTA policy)", 27);
+    require(method.cta_policy >= 0, fmt::format("-x {} (a CTA policy)", method.cta_policy), 27);
     require(method.registration == Method::symmetric_windows, "-R 2 (symmetric windows)", 27);
     require(method.registration == Method::local_registration, "-R 1 (buffer registration)", 19);
 }

@@ -39,9 +39,14 @@ RunRecord sample_run(const std::string& id, int rows) {
                   .checks = 7,
                   .average = 3,
                   .min_busbw = 0.1,
-                  .max_latency_us = 1e9};
+                  .max_latency_us = 1e9,
+                  .min_average_busbw = 3,
+                  .split = "rail",
+                  .method = {2, true, 3, 4, 1, 5, 2, 1, true, 6, true, 7, true, true, true},
+                  .memory = {8, 9, 10}};
     for (int rank = 0; rank < 3; ++rank) {
-        record.ranks.push_back({rank, "node02", rank, "GPU-" + id, "0000:1b:00", "H100", rank / 2, 4000 + rank});
+        record.ranks.push_back(
+            {rank, "node02", rank, "GPU-" + id, "0000:1b:00", "H100", rank / 2, 4000 + rank, rank % 2});
     }
     record.facts = {{"", "tag.run", id}, {"node02", "NCCL_ALGO", "Ring"}};
     for (int i = 0; i < rows; ++i) {
@@ -59,7 +64,13 @@ RunRecord sample_run(const std::string& id, int rows) {
                                .busbw = 2 / time_us,
                                .wrong = i,
                                .staged = i % 4 == 1,
-                               .rank_times_us = {time_us - 0.5, time_us, time_us + 0.5}});
+                               .rank_times_us = {time_us - 0.5, time_us, time_us + 0.5},
+                               .cycle = i / 2,
+                               .cpu_time_us = time_us / 3,
+                               .unix_time_s = 1769860800 + i});
+        if (i % 2 == 0) continue;
+        record.rows.back().iteration_times_us = {time_us, 2, 3, 4, 5, 6};
+        record.rows.back().groups = {{0, 2, 64, 1, time_us, 3, 4, 0}, {1, 1, 48, 0, 5, 6, 7, i}};
     }
     record.findings = {{Verdict::slow, 2, "node02", "rank 2 on node02 is slow in " + id}};
     return record;

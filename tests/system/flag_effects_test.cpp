@@ -1,0 +1,186 @@
+// What each flag makes the program ask of CUDA and NCCL.
+
+#include <fmt/format.h>
+
+#include "programs.hpp"
+#include "trace.hpp"
+
+namespace rollcall::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::SizeIs;
+using ::testing::UnorderedElementsAre;
+using ::testing::UnorderedElementsAreArray;
+
+class FlagEffects : public FakeGpuTest {
+protected:
+    /// One process, one row, two timed iterations.
+    Trace traced(const std::string& flags, const std::string& program = "all_reduce_perf") {
+        const Report report = run(fmt::format(
+            "rm -f trace; FAKE_NCCL_TRACE=trace with-fake-gpus {} --size 1K -n 2 --placement out {}", program, flags));
+        EXPECT_TRUE(ends_as(report, "PASS"));
+        return Trace(scratch.read("trace"));
+    }
+};
+
+TEST_F(FlagEffects, AggregationPutsFourCallsInOneGroup) {
+    const std::string group = "GroupStart AllReduce AllReduce AllReduce AllReduce GroupEnd";
+    EXPECT_EQ(traced("-m 4").timed().functions(), fmt::format("EventRecord {0} {0} EventRecord", group));
+    EXPECT_EQ(traced("--agg_iters 2 -n 1", "sendrecv_perf").timed().functions(),
+              "EventRecord GroupStart Send Recv Send Recv GroupEnd EventRecord");
+}
+
+TEST_F(FlagEffects, AGraphIsCapturedOnceAndReplayedTwice) {
+    const Trace trace = traced("-G 2 -n 3");
+
+    EXPECT_EQ(trace.timed().functions(), "EventRecord GraphLaunch GraphLaunch EventRecord");
+    // The third is the check, which goes through a graph too.
+    EXPECT_THAT(trace.of("cudaGraphLaunch").values("nccl_calls"), ElementsAre("3", "3", "1"));
+}
+
+TEST_F(FlagEffects, EachGpuLaunchesItsGraphFromAThreadOfItsOwn) {
+    EXPECT_THAT(traced("--cudagraph 1 -g 3 -c 0").of("cudaGraphLaunch").values("thread"),
+                UnorderedElementsAre("0", "1", "2"));
+}
+
+TEST_F(FlagEffects, RegistrationCoversAndReleasesEachBuffer) {
+    const std::array<const char*, 3> kinds[] = {
+        {"-R 1", "ncclCommRegister", "ncclCommDeregister"},
+        {"--local_register 2", "ncclCommWindowRegister", "ncclCommWindowDeregister"}};
+    for (const auto& [flags, take, release] : kinds) {
+        const Trace trace = traced(fmt::format("-g 2 -u 1 {}", flags));
+        const std::vector<std::string> buffers = trace.of("ncclMemAlloc").values("pointer");
+
+        ASSERT_THAT(buffers, SizeIs(4));
+        EXPECT_THAT(trace.of(take).values("pointer"), UnorderedElementsAreArray(buffers));
+        EXPECT_THAT(trace.of(release).values("pointer"), UnorderedElementsAreArray(buffers));
+        EXPECT_THAT(trace.of("ncclAllReduce").values("registered"), AllOf(SizeIs(8), Each("1")));
+    }
+    EXPECT_THAT(traced("").of("ncclAllReduce").values("registered"), Each("0"));
+}
+
+TEST_F(FlagEffects, ARegistrationThatNcclDeclinesIsNoPass) {
+    const Report report = on_fake_gpus(2, "all_reduce_perf --size 1K -R 2", "FAKE_NCCL_NO_WINDOWS=1");
+
+    EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("-R 2 was not tested")));
+    EXPECT_THAT(report.lines, SizeIs(1));
+}
+
+TEST_F(FlagEffects, OnlyTheBlockingModesWaitInsideTheTimedLoopAndNoneAllocates) {
+    const std::pair<const char*, const char*> loops[] = {
+        {"-z 0", "EventRecord AllReduce AllReduce EventRecord"},
+        {"-R 1 -M 1 -C 1 -S 1 -u 1 -o mulsum", "EventRecord AllReduce AllReduce EventRecord"},
+        {"-I 1", "EventRecord AllReduce EventRecord AllReduce EventRecord"},
+        {"-z 1", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
+        {"--blocking 2", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
+        {"-z 3", "EventRecord AllReduce EventRecord StreamQuery EventRecord AllReduce EventRecord"}};
+    for (const auto& [flags, functions] : loops) EXPECT_EQ(traced(flags).timed().functions(), functions) << flags;
+}
+
+TEST_F(FlagEffects, EachThreadDrivesItsOwnGpus) {
+    const Trace trace = traced("-t 2 -g 2");
+
+    for (const char* device : {"0", "1", "2", "3"}) {
+        EXPECT_THAT(trace.of("ncclAllReduce").where("device", device).values("thread"),
+                    AllOf(SizeIs(4), Each(device[0] < '2' ? "0" : "1")));
+    }
+    EXPECT_THAT(trace.of("ncclCommInitRankConfig").values("thread"), ElementsAre("0", "0", "0", "0"));
+    EXPECT_THAT(traced("--nthreads 2 -g 2 --parallel_init 1").of("ncclCommInitRankConfig").values("thread"),
+                UnorderedElementsAre("0", "0", "1", "1"));
+}
+
+TEST_F(FlagEffects, TheCtaPolicyReachesNccl) {
+    EXPECT_THAT(traced("").of("ncclCommInitRankConfig").values("cta_policy"), ElementsAre("-1"));
+    EXPECT_THAT(traced("--cta_policy 0").of("ncclCommInitRankConfig").values("cta_policy"), ElementsAre("0"));
+    const Trace creation = traced("-x 2").of("ncclCommInitRankConfig");
+    EXPECT_THAT(creation.values("cta_policy"), ElementsAre("2"));
+    EXPECT_THAT(creation.values("nvlink_centric"), ElementsAre("1"));
+}
+
+TEST_F(FlagEffects, TheNullStreamCarriesEverything) {
+    const Trace trace = traced("--stream_null 1 -g 2");
+
+    EXPECT_EQ(trace.of("ncclAllReduce").where("null_stream", "1").size(), 8U);
+    EXPECT_EQ(trace.where("null_stream", "0").size(), 0U);
+    EXPECT_EQ(traced("-y 0").where("null_stream", "1").size(), 0U);
+}
+
+TEST_F(FlagEffects, MisalignmentCountsInElements) {
+    for (const auto& [type, skew] : {std::pair("half", 6U), {"double", 24U}}) {
+        const Trace calls = traced(fmt::format("--unalign 3 -d {}", type)).of("ncclAllReduce");
+        ASSERT_EQ(calls.size(), 4U);
+        for (const char* side : {"send", "recv"}) {
+            for (const std::string& address : calls.values(side))
+                EXPECT_EQ(std::stoull(address, nullptr, 16) % 256, skew);
+        }
+    }
+}
+
+TEST_F(FlagEffects, UnderNcclTestsNamesAnInPlaceTimeHoldsNoCopy) {
+    EXPECT_EQ(traced("--placement in", "alltoall_perf").timed().of("cudaMemcpyAsync").size(), 0U);
+    EXPECT_EQ(traced("--placement in -g 1", "alltoall_test").timed().of("cudaMemcpyAsync").size(), 2U);
+}
+
+TEST_F(FlagEffects, TheMemoryReportGivesEachStage) {
+    const Report report =
+        on_fake_gpus(2, "all_reduce_perf --size 1M -n 1 --memory 1", "FAKE_NCCL_MEMORY=1024,3145728@1");
+
+    EXPECT_THAT(report.after("# GPU memory usage     : "),
+                ElementsAre("Initialization 3.00 MB | User-Allocated 2.00 MB | Collective 3.00 MB | Total  8.00 MB"));
+}
+
+TEST_F(FlagEffects, AFeatureThatNcclLacksNamesTheVersionThatHasIt) {
+    const std::tuple<const char*, int, const char*> gates[] = {
+        {"-R 1", 21900, "2.19"}, {"-R 2", 22700, "2.27"}, {"-x 1", 22700, "2.27"}, {"-x 2", 22800, "2.28"}};
+    for (const auto& [flag, version, name] : gates) {
+        const std::string command = fmt::format("all_reduce_perf --size 1K {}", flag);
+        const Report older = on_fake_gpus(2, command, fmt::format("FAKE_NCCL_VERSION={}", version - 95));
+        EXPECT_TRUE(ends_as(older, "ERROR"));
+        EXPECT_THAT(older.findings(),
+                    ElementsAre(AllOf(HasSubstr(flag), HasSubstr(fmt::format("needs NCCL {}", name)))));
+        EXPECT_TRUE(ends_as(on_fake_gpus(2, command, fmt::format("FAKE_NCCL_VERSION={}", version)), "PASS"));
+    }
+    EXPECT_TRUE(ends_as(on_fake_gpus(2, "alltoall_perf --size 1K -G 2 -t 2 -p 1 -V 16 -D 0", "FAKE_NCCL_VERSION=21801"),
+                        "PASS"));
+}
+
+TEST_F(FlagEffects, EveryCollectiveIsVerifiedInEveryMode) {
+    for (const char* name : {"reduce_scatter", "broadcast", "alltoallv", "gather", "hypercube"}) {
+        for (const char* flags : {"-g 2 -G 2 -m 2 -R 2 -u 1", "-t 2 -p 1 -z 1 -m 3 -y 1 -I 1 -R 1"}) {
+            const Report report =
+                on_fake_gpus(2, fmt::format("{}_perf -b 1K -e 4K -f 4 -n 2 -o all -r 3 {}", name, flags));
+            ASSERT_TRUE(ends_as(report, "PASS"));
+            EXPECT_THAT(report.after("# Back end: "), ElementsAre(HasSubstr("4 ranks")));
+        }
+    }
+}
+
+TEST_F(FlagEffects, CorruptionIsFoundInEveryModeAndItsCommandKeepsTheMode) {
+    for (const char* flags : {"-G 2", "-t 2", "-m 2 -z 3", "-u 1"}) {
+        const Report report = on_fake_gpus(2, fmt::format("all_reduce_perf --size 1K -n 2 --placement out {}", flags),
+                                           "FAKE_NCCL_FAULT=flip,rank=1,offset=8");
+        EXPECT_TRUE(ends_as(report, "CORRUPT"));
+        EXPECT_THAT(report.findings(),
+                    ElementsAre(AllOf(HasSubstr("rank 1 on"), HasSubstr("offset 8 "), HasSubstr(flags))));
+    }
+}
+
+TEST_F(FlagEffects, AThreadThatFailsOrHangsEndsTheJob) {
+    const Report failed = on_fake_gpus(2, "all_reduce_perf --size 1K -t 2", "FAKE_NCCL_FAULT=error,rank=3,after=3");
+    EXPECT_TRUE(ends_as(failed, "ERROR"));
+    EXPECT_THAT(failed.findings(), ElementsAre(HasSubstr("rank 3 on " + host())));
+
+    const Report hung =
+        on_fake_gpus(1, "all_reduce_perf --size 1K -g 2 -G 2 -T 1", "FAKE_NCCL_FAULT=hang,rank=1,after=3");
+    EXPECT_TRUE(ends_as(hung, "HUNG"));
+    EXPECT_THAT(hung.findings(), Contains(HasSubstr("timing 1 KiB")));
+}
+
+}  // namespace
+}  // namespace rollcall::testing
