@@ -4,7 +4,7 @@ if(NOT ROLLCALL_SANITIZE)
 endif()
 
 if(ROLLCALL_HAVE_CUDA)
-    add_library(rollcall_device_kernels STATIC device.cu)
+    add_library(rollcall_device_kernels STATIC device.cu evidence.cu)
     target_link_libraries(rollcall_device_kernels PUBLIC rollcall_kernels CUDA::cudart)
     target_compile_options(rollcall_device_kernels PRIVATE -Xfatbin=-compress-all
                            $<$<BOOL:${ROLLCALL_WERROR}>:--Werror=all-warnings>)

@@ -96,6 +96,7 @@ ROLLCALL_DEVICE void compare(const Slot<Bits>& slot, const Pack& expected, Tally
         if (slot.data[i] == expected.get<Bits>(i)) continue;
         ++tally.wrong;
         tally.first = lesser<unsigned long long>(tally.first, slot.index + i);
+        if (slot.index + i > tally.last) tally.last = slot.index + i;
     }
 }
 
@@ -114,6 +115,7 @@ ROLLCALL_KERNEL void verify_kernel(VerifyArgs args) {
     if (mine.wrong == 0) return;
     atomicAdd(&args.tally->wrong, mine.wrong);
     atomicMin(&args.tally->first, args.first_index + mine.first);
+    atomicMax(&args.tally->last, args.first_index + mine.last);
 }
 
 }  // namespace rollcall::kernels

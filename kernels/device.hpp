@@ -48,4 +48,9 @@ public:
     std::uint64_t tiles;
 };
 
+/// How many blocks to launch either kernel with, for a region that is not empty.
+inline unsigned blocks_for(const Region& region, DataType type) {
+    return static_cast<unsigned>(lesser<std::uint64_t>(Tiling(region, bytes_of(type)).tiles, 1U << 20));
+}
+
 }  // namespace rollcall::kernels

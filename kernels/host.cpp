@@ -59,6 +59,7 @@ void verify(const Pattern& pattern, const Region& region, std::uint64_t first_in
             if (memcmp(actual + i * size, expected + i * size, size) == 0) continue;
             ++tally.wrong;
             tally.first = std::min<unsigned long long>(tally.first, first_index + index + i);
+            tally.last = std::max<unsigned long long>(tally.last, first_index + index + i);
         }
     });
 }

@@ -40,6 +40,7 @@ enum class Ink : std::uint8_t { value, poison };
 struct Tally {
     unsigned long long wrong = 0;
     unsigned long long first = ~0ULL;  ///< the lowest index of a wrong element
+    unsigned long long last = 0;       ///< the highest
 };
 
 /// Follows NCCL in rounding an average's factor, 1/ranks, to the element type.

@@ -94,6 +94,7 @@ TEST_F(DeviceKernels, FindEveryPoisonedElementAndOneFlippedBit) {
         const Tally tally = verified(pattern, region);
         ASSERT_EQ(tally.wrong, 1U);
         ASSERT_EQ(tally.first, 100 + index);
+        ASSERT_EQ(tally.last, 100 + index);
     });
 }
 

@@ -92,9 +92,8 @@ void Device::copy(void* to, const void* from, std::uint64_t bytes, cudaMemcpyKin
 void Device::launch(const void* kernel, void* arguments, DataType type, const kernels::Region& region) const {
     if (region.count == 0) return;
     make_current();
-    const std::uint64_t blocks = std::min<std::uint64_t>(kernels::Tiling(region, bytes_of(type)).tiles, 1U << 20);
-    check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(kernels::threads_per_block), &arguments, 0,
-                           stream()),
+    check(cudaLaunchKernel(kernel, dim3(kernels::blocks_for(region, type)), dim3(kernels::threads_per_block),
+                           &arguments, 0, stream()),
           "cudaLaunchKernel");
 }
 

@@ -18,18 +18,20 @@ thread_local Index gridDim, blockDim, blockIdx, threadIdx;
 
 void atomicAdd(unsigned long long* total, unsigned long long value) { *total += value; }
 void atomicMin(unsigned long long* least, unsigned long long value) { *least = std::min(*least, value); }
+void atomicMax(unsigned long long* most, unsigned long long value) { *most = std::max(*most, value); }
 
 }  // namespace
 }  // namespace rollcall::kernels
 
 #include "kernels/device.cu"
+#include "kernels/evidence.cu"
 
 namespace fake_gpu {
 namespace {
 
 using namespace rollcall::kernels;
 
-void* resolve(void* pointer, std::size_t count, std::size_t element_bytes, std::size_t alignment, Stream& stream,
+void* resolve(const void* pointer, std::size_t count, std::size_t element_bytes, std::size_t alignment, Stream& stream,
               const char* role) {
     require(count <= SIZE_MAX / element_bytes, cudaErrorInvalidValue, "{} is out of range: {} elements", role, count);
     require(reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0, cudaErrorInvalidValue, "{} is not aligned",
@@ -51,6 +53,15 @@ void resolve(VerifyArgs& args, Stream& stream) {
     args.tally = static_cast<Tally*>(resolve(args.tally, 1, sizeof(Tally), alignof(Tally), stream, "the tally"));
 }
 
+void resolve(CloseArgs& args, Stream& stream) {
+    Closing& closing = args.closing;
+    const std::size_t bytes = closing.element_bytes;
+    closing.output = resolve(closing.output, closing.output_count, bytes, bytes, stream, "the output");
+    closing.input = resolve(closing.input, closing.input_count, bytes, bytes, stream, "the input");
+    args.evidence =
+        static_cast<Evidence*>(resolve(args.evidence, 1, sizeof(Evidence), alignof(Evidence), stream, "the evidence"));
+}
+
 template <class Args, void (*kernel)(Args)>
 std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
     Args args = *static_cast<const Args*>(argument);
@@ -69,6 +80,7 @@ std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
 Twin find_twin(std::string_view kernel) {
     if (kernel == "rollcall::kernels::fill_kernel") return twin<FillArgs, fill_kernel>;
     if (kernel == "rollcall::kernels::verify_kernel") return twin<VerifyArgs, verify_kernel>;
+    if (kernel == "rollcall::kernels::close_kernel") return twin<CloseArgs, close_kernel>;
     return nullptr;
 }
 
