@@ -12,10 +12,14 @@ namespace rollcall::kernels {
 template <class B>
 struct Width {
     using Bits = B;
-    /// Holds `Bits`, and is not promoted to int in arithmetic.
+    /// Holds one element, or narrow ones side by side in lanes. It is not promoted to int in arithmetic.
     using Word = std::conditional_t<sizeof(B) == 8, std::uint64_t, std::uint32_t>;
     static constexpr int width = 8 * sizeof(B);
     static constexpr Word sign_bit = Word{1} << (width - 1);
+    static constexpr int lanes = sizeof(Word) / sizeof(B);
+    /// A value times this is that value in every lane.
+    static constexpr Word ones = ~Word{0} / B(~Word{0});
+    static constexpr Word signs = sign_bit * ones;
 };
 
 /// Signed or unsigned: sums and products wrap alike in both.
@@ -41,11 +45,8 @@ struct Float : Width<B> {
     static constexpr int fraction_bits = width - 1 - exponent_bits;
     static constexpr int bias = (1 << (exponent_bits - 1)) - 1;
 
-    /// ±2^exponent.
-    static ROLLCALL_SHARED Real power_of_two(int exponent, Word negative = 0) {
-        constexpr int bits = 8 * sizeof(Real);
-        constexpr int real_bias = bits == 64 ? 1023 : 127;
-        return same_bits<Real>(negative << (bits - 1) | Word(exponent + real_bias) << (bits == 64 ? 52 : 23));
+    static ROLLCALL_SHARED Real power_of_two(int exponent) {
+        return same_bits<Real>(width == 64 ? Word(std::uint64_t(exponent + 1023) << 52) : Word(exponent + 127) << 23);
     }
 
     static ROLLCALL_SHARED Real to_real(B bits) {
@@ -62,7 +63,8 @@ struct Float : Width<B> {
         }
     }
 
-    /// Rounds to nearest, ties to even. The 8-bit formats saturate, as they do in NCCL.
+    /// Rounds to nearest, ties to even. The 8-bit formats saturate, as they do in NCCL. A narrow NaN has no sign, which
+    /// would depend on the order that a compiler gives to operands.
     static ROLLCALL_SHARED B from_real(Real value) {
         const Word bits = same_bits<Word>(value);
         if constexpr (dropped_bits == 0) {
@@ -76,9 +78,8 @@ struct Float : Width<B> {
                 const Real anchor = smallest() * 0x1p23F;
                 narrow = same_bits<Word>(same_bits<Real>(magnitude) + anchor) - same_bits<Word>(anchor);
             }
-            narrow =
-                magnitude > float_infinity ? sign_bit - 1 : lesser<Word>(narrow, width == 8 ? largest : largest + 1);
-            return B(narrow | (bits >> 31) << (width - 1));
+            narrow = lesser<Word>(narrow, width == 8 ? largest : largest + 1) | (bits >> 31) << (width - 1);
+            return B(magnitude > float_infinity ? sign_bit - 1 : narrow);
         }
     }
 

@@ -2,14 +2,47 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
+#include <vector>
 
 #include "kernels/data.hpp"
+#include "kernels/host_path.hpp"
 
 namespace rollcall::kernels {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "an element is kept in the low bytes of 64 bits");
+static_assert(std::endian::native == std::endian::little, "a word's first element is in its low bytes");
+
+constexpr std::uint64_t grain = Pass::grain_bytes;
+
+/// Elements of one rank and era.
+struct Piece {
+    std::int32_t rank;
+    Place place;
+    std::byte* data;
+    std::uint64_t bytes;
+
+    bool is_whole_grains() const { return place.byte == 0 && bytes % grain == 0; }
+    Pass pass(Pass::Action action, Ink ink) const { return {action, ink, rank, place.era, place.word, data, bytes}; }
+};
+
+/// What belongs in a small piece, which may begin and end anywhere in a word.
+class Expected {
+public:
+    static constexpr std::uint64_t most_bytes = 4096;
+
+    Expected(const HostPath& path, const Pattern& pattern, const Piece& piece, Ink ink) : skipped_(piece.place.byte) {
+        Pass pass = piece.pass(Pass::Action::store, ink);
+        pass.data = words_;
+        pass.bytes = (skipped_ + piece.bytes + grain - 1) / grain * grain;
+        path.run(pattern, pass);
+    }
+
+    const std::byte* data() const { return words_ + skipped_; }
+
+private:
+    alignas(grain) std::byte words_[most_bytes + grain];
+    std::uint32_t skipped_;
+};
 
 /// The rank and position of the element `index` into a stretch.
 Origin advanced(const Origin& origin, std::uint64_t index) {
@@ -18,56 +51,84 @@ Origin advanced(const Origin& origin, std::uint64_t index) {
             origin.position + index % origin.chunk_count, 0};
 }
 
-void generate(const Pattern& pattern, const Origin& origin, std::uint64_t count, Ink ink, void* destination) {
-    with_elements(pattern, origin.rank, [&](const auto& element) {
-        using Bits = decltype(element(0));
-        const Bits flip = ink == Ink::poison ? Bits(~Bits{0}) : Bits{0};
-        const std::uint64_t position = origin.position;
-        const std::uint64_t end = count;
-        Bits* __restrict const out = static_cast<Bits*>(destination);
-        for (std::uint64_t i = 0; i < end; ++i) out[i] = element(position + i) ^ flip;
-    });
-}
-
-/// Calls `visit(index, count)` for pieces of at most `most` elements, none of which crosses into another chunk.
-void for_each_piece(const Region& region, std::uint64_t most, const auto& visit) {
+/// Calls `visit` with the elements from `begin` to `end`, in pieces of at most `most_bytes`. A piece is whole grains,
+/// which begin on a cache line if any word does, or else is small.
+void for_each_piece(const Region& region, std::uint32_t size, std::uint64_t begin, std::uint64_t end,
+                    std::uint64_t most_bytes, const auto& visit) {
     const std::uint64_t chunk = region.origin.chunk_count != 0 ? region.origin.chunk_count : region.count;
-    for (std::uint64_t index = 0, count = 0; index < region.count; index += count) {
-        count = std::min(most, chunk - index % chunk);
-        visit(index, count);
+    for (std::uint64_t index = begin; index < end;) {
+        const Origin origin = advanced(region.origin, index);
+        const Place place(origin.position, size);
+        std::byte* const data = static_cast<std::byte*>(region.data) + index * size;
+        std::uint64_t bytes =
+            std::min({std::min(end - index, chunk - index % chunk) * size, place.bytes_left_in_era(), most_bytes});
+        if (bytes > Expected::most_bytes) {
+            const std::uint64_t to_line = -reinterpret_cast<std::uintptr_t>(data) % grain;
+            const std::uint64_t to_word = (place.word_bytes - place.byte) % place.word_bytes;
+            const std::uint64_t head = to_line % place.word_bytes == to_word ? to_line : to_word;
+            bytes = head != 0 ? head : bytes / grain * grain;
+        }
+        visit(index, Piece{origin.rank, place, data, bytes});
+        index += bytes / size;
     }
 }
 
 }  // namespace
 
-void fill(const Pattern& pattern, const Region& region, Ink ink) {
-    const std::uint64_t size = bytes_of(pattern.type);
-    for_each_piece(region, region.count, [&](std::uint64_t index, std::uint64_t count) {
-        generate(pattern, advanced(region.origin, index), count, ink,
-                 static_cast<std::byte*>(region.data) + index * size);
-    });
+std::span<const HostPath> host_paths() {
+    static const std::vector<HostPath> paths = [] {
+#ifdef __x86_64__
+        if (__builtin_cpu_supports("avx2")) return std::vector{avx2_path, portable_path};
+#endif
+        return std::vector{portable_path};
+    }();
+    return paths;
 }
 
-void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, Tally& tally) {
-    const std::uint64_t size = bytes_of(pattern.type);
-    alignas(64) std::byte expected[16384];  // stays in the first-level cache
-    for_each_piece(region, sizeof expected / size, [&](std::uint64_t index, std::uint64_t count) {
-        const std::byte* const actual = static_cast<const std::byte*>(region.data) + index * size;
-        generate(pattern, advanced(region.origin, index), count, Ink::value, expected);
-        if (memcmp(actual, expected, count * size) == 0) return;
-        for (std::uint64_t i = 0; i < count; ++i) {
-            if (memcmp(actual + i * size, expected + i * size, size) == 0) continue;
-            ++tally.wrong;
-            tally.first = std::min<unsigned long long>(tally.first, first_index + index + i);
-            tally.last = std::max<unsigned long long>(tally.last, first_index + index + i);
+void fill(const HostPath& path, const Pattern& pattern, const Region& region, Ink ink) {
+    const std::uint32_t size = element_bytes_of(pattern.type);
+    const bool is_large = region.count * size >= streaming_bytes;
+    for_each_piece(region, size, 0, region.count, UINT64_MAX, [&](std::uint64_t /*index*/, const Piece& piece) {
+        if (piece.is_whole_grains()) {
+            const bool streams = is_large && reinterpret_cast<std::uintptr_t>(piece.data) % grain == 0;
+            path.run(pattern, piece.pass(streams ? Pass::Action::stream : Pass::Action::store, ink));
+        } else {
+            memcpy(piece.data, Expected(path, pattern, piece, ink).data(), piece.bytes);
         }
     });
 }
 
+void verify(const HostPath& path, const Pattern& pattern, const Region& region, std::uint64_t first_index,
+            Tally& tally) {
+    const std::uint32_t size = element_bytes_of(pattern.type);
+    const auto count_wrong = [&](std::uint64_t index, const Piece& piece) {
+        const Expected expected(path, pattern, piece, Ink::value);
+        if (memcmp(piece.data, expected.data(), piece.bytes) == 0) return;
+        for (std::uint64_t i = 0; i < piece.bytes / size; ++i) {
+            if (memcmp(piece.data + i * size, expected.data() + i * size, size) == 0) continue;
+            ++tally.wrong;
+            tally.first = std::min<unsigned long long>(tally.first, first_index + index + i);
+            tally.last = std::max<unsigned long long>(tally.last, first_index + index + i);
+        }
+    };
+    // A piece that differs is read again, so it should still be in a cache.
+    constexpr std::uint64_t piece_bytes = std::uint64_t{256} << 10;
+    for_each_piece(region, size, 0, region.count, piece_bytes, [&](std::uint64_t index, const Piece& piece) {
+        if (piece.is_whole_grains() && !path.run(pattern, piece.pass(Pass::Action::compare, Ink::value))) return;
+        for_each_piece(region, size, index, index + piece.bytes / size, Expected::most_bytes, count_wrong);
+    });
+}
+
+void fill(const Pattern& pattern, const Region& region, Ink ink) { fill(host_paths().front(), pattern, region, ink); }
+
+void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, Tally& tally) {
+    verify(host_paths().front(), pattern, region, first_index, tally);
+}
+
 std::uint64_t element_at(const Pattern& pattern, const Origin& origin, std::uint64_t index) {
-    alignas(8) std::byte element[8] = {};
-    generate(pattern, advanced(origin, index), 1, Ink::value, element);
-    return std::bit_cast<std::uint64_t>(element);
+    std::uint64_t element = 0;
+    fill(pattern, {&element, 1, advanced(origin, index)}, Ink::value);
+    return element;
 }
 
 }  // namespace rollcall::kernels

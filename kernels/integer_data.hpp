@@ -4,43 +4,48 @@
 #include "kernels/noise.hpp"
 #include "kernels/pattern.hpp"
 
-// Test data for sums of integers. As everywhere, `input` is one rank's element and `result` is the reduction's.
+// Test data for sums of integers. As everywhere, `input` is one rank's word and `result` is the reduction's.
 
 namespace rollcall::kernels {
 
-/// Sum and mulsum. Rank r gives 2(g(r+1) - g(r)) + 1 for a hash g, so the sum telescopes. Every term is odd, so
+/// In each lane, the difference of `above` and `below` without their lowest bits, plus one. The one absorbs a borrow.
+template <class Format, class W>
+ROLLCALL_SHARED W odd_difference(W above, W below) {
+    const W difference = (above | Format::ones) - (below & ~Format::ones);
+    return Format::lanes == 1 ? difference : difference | Format::ones;
+}
+
+/// Sum and mulsum. Rank r gives g(r+1) - g(r) + 1 for an even hash g, so the sum telescopes. Every term is odd, so
 /// leaving one out or counting it twice changes every element.
 template <class Format>
 class IntegerSum {
 public:
-    using Bits = typename Format::Bits;
     using Word = typename Format::Word;
 
     ROLLCALL_SHARED IntegerSum(const Pattern& pattern, std::uint32_t rank)
-        : below_(pattern.seed, rank),
+        : below_(rank == 0 ? Remix() : Remix(pattern.seed, rank)),
           above_(pattern.seed, rank + 1),
-          first_(pattern.seed, 0),
           last_(pattern.seed, pattern.ranks),
-          ranks_(pattern.ranks),
-          negate_(pattern.op == ReduceOp::mulsum && mulsum_scalar(false, rank) < 0) {}
+          ranks_(typename Format::Bits(pattern.ranks) * Format::ones),
+          negation_(pattern.op == ReduceOp::mulsum && mulsum_scalar(false, rank) < 0 ? ~Format::ones : 0) {}
 
-    ROLLCALL_SHARED Bits input(std::uint64_t position) const {
-        const Word term = 2 * (above_.at<Word>(position) - below_.at<Word>(position)) + 1;
-        return Bits(negate_ ? -term : term);
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+        return odd_difference<Format>(above_.all_bits(noise), below_.all_bits(noise)) ^ negation_;
     }
 
-    ROLLCALL_SHARED Bits result(std::uint64_t position) const {
-        return Bits(2 * (last_.at<Word>(position) - first_.at<Word>(position)) + ranks_);
+    template <class W>
+    ROLLCALL_SHARED W result(W noise) const {
+        return add_lanes<Format>(last_.all_bits(noise) & ~Format::ones, W{} + ranks_);
     }
 
 private:
-    Noise below_, above_, first_, last_;
-    std::uint32_t ranks_;
-    bool negate_;
+    Remix below_, above_, last_;
+    Word ranks_, negation_;
 };
 
-/// The sum's data, but where the quotient would be zero, which tells nothing, rank 0 moves the sum to the end of the
-/// type's range.
+/// The quotient is drawn first, which saves dividing, and is never zero, which would tell nothing. The ranks give odd
+/// terms as in a sum, but the last brings the total to the quotient's multiple plus a remainder.
 template <class Format>
 class IntegerAverage {
 public:
@@ -48,32 +53,69 @@ public:
     using Word = typename Format::Word;
 
     ROLLCALL_SHARED IntegerAverage(const Pattern& pattern, std::uint32_t rank)
-        : sum_(pattern, rank),
-          ranks_(pattern.ranks),
-          adjusts_(rank == 0),
-          is_signed_(is_signed_integer(pattern.type)) {}
-
-    ROLLCALL_SHARED Bits input(std::uint64_t position) const {
-        const Bits term = sum_.input(position);
-        if (!adjusts_) return term;
-        const Bits sum = sum_.result(position);
-        return Bits(Word{term} + adjusted(sum) - sum);
+        : below_(Remix::between(pattern.seed, rank, pattern.ranks)),
+          above_(pattern.seed, rank + 1),
+          is_last_(rank + 1 == pattern.ranks),
+          ranks_(pattern.ranks) {
+        const bool is_signed = is_signed_integer(pattern.type);
+        const Word most = (is_signed ? Format::sign_bit - 1 : Bits(~Word{0})) / ranks_;
+        const Word most_negative = is_signed && narrow ? Format::sign_bit / ranks_ : most;
+        most_ = most * Format::ones;
+        more_if_negative_ = (most_negative - most) * Format::ones;
+        may_be_negative_ = is_signed && most_negative != 0 ? Format::signs : 0;
+        must_be_negative_ = most == 0 ? Format::signs : 0;
+        shortfalls_ = most_negative < 2 ? 0 : Word(~0ULL >> (64 - bit_length(most_negative - 1))) * Format::ones;
+        remainders_ = Bits((Word{1} << bit_length(ranks_ / 2)) - 1) * Format::ones;
+        correction_ = Bits(2 - ranks_) * Format::ones;
     }
 
-    ROLLCALL_SHARED Bits result(std::uint64_t position) const {
-        return divide<Format>(adjusted(sum_.result(position)), ranks_, is_signed_);
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+        const W below = below_.leading_bits<Format>(noise);
+        if (!is_last_) return odd_difference<Format>(above_.leading_bits<Format>(noise), below);
+        const Quotient<W> quotient = draw(noise);
+        const W sum = quotient.with_sign(quotient.magnitude * ranks_ + (quotient.shortfall & remainders_));
+        return add_lanes<Format>(sum, add_lanes<Format>(~below | Format::ones, W{} + correction_));
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W result(W noise) const {
+        const Quotient<W> quotient = draw(noise);
+        return quotient.with_sign(quotient.magnitude);
     }
 
 private:
-    ROLLCALL_SHARED Bits adjusted(Bits sum) const {
-        const Bits magnitude = is_signed_ ? lesser(sum, Bits(-Word{sum})) : sum;
-        return magnitude >= ranks_ ? sum : Bits(is_signed_ ? Format::sign_bit : ~Word{0});
+    /// Only 8 bits have so few quotients that the one more below zero counts.
+    static constexpr bool narrow = Format::lanes > 1;
+
+    template <class W>
+    struct Quotient {
+        W negative;
+        W shortfall;  ///< from the greatest magnitude, so where it is zero a remainder might not fit
+        W magnitude;
+
+        ROLLCALL_SHARED W with_sign(W value) const { return less_one<Format>(value, negative) ^ negative; }
+    };
+
+    template <class W>
+    ROLLCALL_SHARED Quotient<W> draw(W noise) const {
+        const W drawn = noise & shortfalls_;
+        if constexpr (narrow) {
+            const W negative = top_mask<Format>((noise | must_be_negative_) & may_be_negative_);
+            const W most = most_ + (negative & more_if_negative_);
+            const W excess = ~add_lanes<Format>(~drawn, most);
+            const W fits = top_mask<Format>(excess);
+            const W shortfall = (drawn & fits) | (excess & ~fits);
+            return {negative, shortfall, most - shortfall};
+        } else {
+            const W shortfall = lesser(drawn, drawn - most_);
+            return {top_mask<Format>(noise & may_be_negative_), shortfall, most_ - shortfall};
+        }
     }
 
-    IntegerSum<Format> sum_;
-    std::uint32_t ranks_;
-    bool adjusts_;
-    bool is_signed_;
+    Remix below_, above_;
+    bool is_last_;
+    Word ranks_, most_, more_if_negative_, may_be_negative_, must_be_negative_, shortfalls_, remainders_, correction_;
 };
 
 }  // namespace rollcall::kernels

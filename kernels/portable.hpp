@@ -10,6 +10,12 @@
 #define ROLLCALL_SHARED __attribute__((always_inline)) inline
 #endif
 
+#ifdef __CUDA_ARCH__
+#define ROLLCALL_NO_UNROLL _Pragma("unroll 1")
+#else
+#define ROLLCALL_NO_UNROLL
+#endif
+
 namespace rollcall::kernels {
 
 template <class To, class From>
@@ -23,6 +29,20 @@ ROLLCALL_SHARED To same_bits(From from) {
 template <class T>
 ROLLCALL_SHARED T lesser(T a, T b) {
     return b < a ? b : a;
+}
+
+template <class T>
+ROLLCALL_SHARED T greater(T a, T b) {
+    return a < b ? b : a;
+}
+
+/// How many bits it takes to write `value`.
+ROLLCALL_SHARED int bit_length(std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+    return 64 - __clzll(static_cast<long long>(value));
+#else
+    return value == 0 ? 0 : 64 - __builtin_clzll(value);
+#endif
 }
 
 }  // namespace rollcall::kernels

@@ -1,0 +1,164 @@
+#pragma once
+
+#include "kernels/formats.hpp"
+#include "kernels/noise.hpp"
+#include "kernels/pattern.hpp"
+
+// Test data for sums and mulsums of floats. The result is a whole number that fills the significand, times a unit of
+// ±2^k. Each rank gives a share of the whole number, and none is negative, so no partial sum is ever rounded.
+
+namespace rollcall::kernels {
+
+/// The result, whose sign, exponent and fraction are those bits of the noise.
+template <class Format>
+class FloatTotal {
+public:
+    using Word = typename Format::Word;
+
+    template <class W>
+    ROLLCALL_SHARED W result(W noise) const {
+        return (noise & (Format::signs | exponents | fractions)) + field(lowest_unit + Format::fraction_bits);
+    }
+
+protected:
+    // Half of the format's exponents, placed so that no value overflows and no half unit is subnormal.
+    static constexpr int choices = 1 << (Format::exponent_bits - 1);
+    static constexpr int room = Format::bias - Format::fraction_bits - 1;
+    static constexpr int lowest_unit = Format::bias + (room < choices / 2 - 1 ? room : choices / 2 - 1) - (choices - 1);
+
+    static constexpr Word leading_ones = Format::ones << Format::fraction_bits;
+    static constexpr Word fractions = leading_ones - Format::ones;
+    static constexpr Word exponents = (choices - 1) * leading_ones;
+
+    ROLLCALL_SHARED FloatTotal(const Pattern& pattern, std::uint32_t rank) {
+        const int scalar = pattern.op == ReduceOp::mulsum ? mulsum_scalar(true, rank) : 1;
+        negation_ = scalar < 0 ? Format::signs : 0;
+        lowest_ = scalar % 2 == 0 ? lowest_unit - 1 : lowest_unit;
+    }
+
+    static ROLLCALL_SHARED Word field(int exponent) { return Word(exponent) * leading_ones; }
+
+    /// The unit over the rank's scalar, times 2^`shift`.
+    template <class W>
+    ROLLCALL_SHARED W unit(W noise, int shift) const {
+        const W chosen = noise & (Format::signs | exponents);
+        if constexpr (Format::lanes == 1) return chosen + (field(lowest_ + shift) + negation_);
+        return (chosen ^ negation_) + field(lowest_ + shift);
+    }
+
+private:
+    Word negation_;
+    int lowest_;
+};
+
+/// For 32 and 64 bits. The ranks split the leading one evenly, and rank r adds j(r+1) - j(r). That telescopes from
+/// zero to the result's fraction, and in between j is a hash that is less than an even share.
+template <class Format>
+class WideFloatSum : public FloatTotal<Format> {
+public:
+    using Word = typename Format::Word;
+    using Real = typename Format::Real;
+
+    ROLLCALL_SHARED WideFloatSum(const Pattern& pattern, std::uint32_t rank)
+        : FloatTotal<Format>(pattern, rank), below_(pattern, rank), above_(pattern, rank + 1) {
+        const Word even = one / pattern.ranks;
+        even_share_ = Real(rank + 1 == pattern.ranks ? one - even * rank : even) * (1 / Real(one));
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+        using Reals = As<Real, W>;
+        const W lead = this->unit(noise, Format::fraction_bits);
+        // No step rounds, so it does not matter whether a compiler fuses them.
+        return same_bits<W>(same_bits<Reals>(lead | above_.of(noise)) - same_bits<Reals>(lead | below_.of(noise)) +
+                            same_bits<Reals>(lead) * even_share_);
+    }
+
+private:
+    static constexpr Word one = Word{1} << Format::fraction_bits;
+
+    class Border {
+    public:
+        ROLLCALL_SHARED Border(const Pattern& pattern, std::uint32_t index) {
+            const int bits = Format::fraction_bits - bit_length(pattern.ranks - 1);
+            if (index == pattern.ranks) {
+                shift_ = Format::width == 32 ? 32 - Format::fraction_bits : 0;
+                remix_ = Remix(1U << shift_);
+            } else if (index != 0 && bits > 0) {
+                shift_ = Format::width - bits;
+                remix_ = Remix(pattern.seed, index);
+            }
+        }
+
+        template <class W>
+        ROLLCALL_SHARED W of(W noise) const {
+            const W bits = remix_.high_bits(noise) >> (W{} + shift_);
+            return Format::width == 32 ? bits : bits & (one - 1);
+        }
+
+    private:
+        Remix remix_;
+        Word shift_ = 0;
+    };
+
+    Border below_, above_;
+    Real even_share_;
+};
+
+/// For 8 and 16 bits, where there may be more ranks than units. The units lie evenly around a circle, which the word's
+/// angle turns, and a rank takes those on its arc.
+template <class Format>
+class NarrowFloatSum : public FloatTotal<Format> {
+public:
+    ROLLCALL_SHARED NarrowFloatSum(const Pattern& pattern, std::uint32_t rank)
+        : FloatTotal<Format>(pattern, rank), begin_(border(pattern, rank)), arc_(border(pattern, rank + 1) - begin_) {}
+
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W angle) const {
+        const W totals = (noise & this->fractions) | this->leading_ones;
+        const W shares = shares_of(totals, angle + 2 * begin_);
+        const W is_not_zero = top_mask<Format>(shares + ~Format::signs);
+        return shares + (this->unit(noise, -1) & (is_not_zero | Format::signs));
+    }
+
+private:
+    static constexpr int precision = Format::fraction_bits + 1;
+    static constexpr std::uint32_t circle = 1U << 31;
+    /// The bits of a place on the circle that can be multiplied by a total without overflow.
+    static constexpr int place_bits = (Format::lanes == 2 ? 32 : 8) - precision;
+
+    /// While each rank has a unit or more, borders move by up to a quarter of an arc, so that ranks differ.
+    static ROLLCALL_SHARED std::uint32_t border(const Pattern& pattern, std::uint32_t index) {
+        if (index == 0 || index == pattern.ranks) return index == 0 ? 0 : circle;
+        const std::uint32_t arc = circle / pattern.ranks;
+        const std::uint32_t play = pattern.ranks < 1U << Format::fraction_bits ? arc / 2 : 0;
+        const auto moved = static_cast<std::uint32_t>((stir(pattern.seed, index) >> 32) * play >> 32);
+        const std::uint32_t place = arc * index - play / 2 + moved;
+        return Format::lanes == 2 ? place & ~((circle >> place_bits) - 1) : place;
+    }
+
+    /// The rank's shares as floats, in which 1 has an exponent field of 1.
+    template <class W>
+    ROLLCALL_SHARED W shares_of(W totals, W begin) const {
+        if constexpr (Format::lanes == 2) {
+            const auto share = [&](W total) {
+                const W whole = ((total * begin >> precision) + total * (arc_ >> (31 - place_bits))) >> place_bits;
+                return same_bits<W>(to_float(whole) * 0x1p-126F);
+            };
+            return share(totals & 0xffff) >> (24 - precision) | share(totals >> 16) << (precision - 8);
+        } else {
+            // Places are so coarse that one multiplication serves four lanes. Most arcs then span none or one.
+            constexpr std::uint32_t fine = ~0U >> place_bits;
+            constexpr std::uint32_t part = ((1U << place_bits) - 1) * Format::ones;
+            const W spanned = (((begin & fine) + (2 * arc_ & fine)) >> (32 - place_bits)) + (arc_ >> (31 - place_bits));
+            const W whole = (((totals * (begin >> (32 - place_bits)) & part) + totals * spanned) & ~part) >> place_bits;
+            constexpr ByteTable floats = precision == 4 ? ByteTable{0x1e1c1a1814100800U, 0x2726252423222120U}
+                                                        : ByteTable{0x0f0e0d0c0a080400U, 0};
+            return look_up<1 << precision>(floats, whole);
+        }
+    }
+
+    std::uint32_t begin_, arc_;
+};
+
+}  // namespace rollcall::kernels

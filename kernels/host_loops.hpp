@@ -1,0 +1,138 @@
+#pragma once
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "kernels/data.hpp"
+#include "kernels/host_path.hpp"
+
+// The loops of a HostPath. Whatever they call is either always inlined or a template on the vector's size, for the
+// linker could otherwise give every path the copy that was compiled for AVX2.
+
+namespace rollcall::kernels {
+
+template <std::size_t vector_bytes>
+class DataLoops {
+public:
+    static bool run(const Pattern& pattern, const Pass& pass) {
+        bool differs = false;
+        with_words(pattern, pass.rank, pass.era, [&](const auto& words) { differs = run_over(words, pass); });
+#ifdef __SSE2__
+        if (pass.action == Pass::Action::stream) _mm_sfence();
+#endif
+        return differs;
+    }
+
+private:
+    using Angles = typename VectorOf<std::uint32_t, vector_bytes>::Type;
+
+    /// The hardware's own prefetching stops at each page.
+    static constexpr std::size_t prefetch_bytes = 2048;
+
+    // The arguments are copies, or every store might change them.
+    template <class Source>
+    [[gnu::noinline, gnu::flatten]] static bool run_over(const Source words, const Pass pass) {
+        using W = As<typename Source::Word, Angles>;
+        constexpr std::uint32_t per_vector = vector_bytes / sizeof(typename Source::Word);
+        Angles angles{};
+        for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) angles[i] = i * 4 / sizeof(typename Source::Word);
+        angles = angles * Source::step + words.noise.angle_of(pass.first_word);
+
+        const Angles flip = Angles{} + (pass.ink == Ink::poison ? ~0U : 0U);
+        Angles differences{};
+        for (std::byte *at = pass.data, *const end = at + pass.bytes; at != end; at += vector_bytes) {
+            const auto value = same_bits<Angles>(words.at(same_bits<W>(angles)));
+            angles += per_vector * Source::step;
+            if (pass.action == Pass::Action::stream) {
+                stream(at, value ^ flip);
+            } else if (pass.action == Pass::Action::store) {
+                const Angles inked = value ^ flip;
+                memcpy(at, &inked, vector_bytes);
+            } else {
+                Angles actual;
+                memcpy(&actual, at, vector_bytes);
+                __builtin_prefetch(at + prefetch_bytes);
+                differences |= actual ^ value;
+            }
+        }
+        std::uint32_t any = 0;
+        for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) any |= differences[i];
+        return any != 0;
+    }
+
+    static ROLLCALL_SHARED void stream(std::byte* to, Angles value) {
+#if defined(__AVX2__)
+        if constexpr (vector_bytes == 32)
+            _mm256_stream_si256(reinterpret_cast<__m256i*>(to), same_bits<__m256i>(value));
+#endif
+#if defined(__SSE2__)
+        if constexpr (vector_bytes == 16) _mm_stream_si128(reinterpret_cast<__m128i*>(to), same_bits<__m128i>(value));
+#else
+        memcpy(to, &value, vector_bytes);
+#endif
+    }
+};
+
+/// These are simple enough for the compiler to vectorise.
+template <std::size_t vector_bytes>
+class ArithmeticLoops {
+public:
+    static void combine(DataType type, ReduceOp op, const void* in, void* inout, std::uint64_t count) {
+        // With its sign bit flipped, a signed integer compares as an unsigned one.
+        const bool is_signed = is_signed_integer(type);
+        with_format(type, [&]<class Format>(Format) {
+            if (op == ReduceOp::max) {
+                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return greater(a, b); });
+            } else if (op == ReduceOp::min) {
+                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return lesser(a, b); });
+            } else if (op == ReduceOp::prod) {
+                combine_with<Format>(in, inout, count, false, [](auto a, auto b) { return a * b; });
+            } else {
+                combine_with<Format>(in, inout, count, false, [](auto a, auto b) { return a + b; });
+            }
+        });
+    }
+
+    static void multiply(DataType type, double factor, const void* in, void* out, std::uint64_t count) {
+        with_format(type, [&]<class Format>(Format) { multiply_as<Format>(factor, in, out, count); });
+    }
+
+private:
+    template <class Format>
+    static void combine_with(const void* in, void* inout, std::uint64_t count, bool is_signed, auto operation) {
+        using Bits = typename Format::Bits;
+        const auto* __restrict const left = static_cast<const Bits*>(in);
+        auto* __restrict const right = static_cast<Bits*>(inout);
+        const Bits flip = is_signed ? Bits{Format::sign_bit} : Bits{0};
+        for (std::uint64_t i = 0; i < count; ++i) {
+            if constexpr (Format::is_float) {
+                right[i] = Format::from_real(operation(Format::to_real(left[i]), Format::to_real(right[i])));
+            } else {
+                right[i] = Bits(operation(Bits(left[i] ^ flip), Bits(right[i] ^ flip)) ^ flip);
+            }
+        }
+    }
+
+    template <class Format>
+    static void multiply_as(double factor, const void* in, void* out, std::uint64_t count) {
+        using Bits = typename Format::Bits;
+        const auto* const from = static_cast<const Bits*>(in);
+        auto* const to = static_cast<Bits*>(out);
+        for (std::uint64_t i = 0; i < count; ++i) {
+            if constexpr (Format::is_float) {
+                to[i] = Format::from_real(Format::to_real(from[i]) * typename Format::Real(factor));
+            } else {
+                to[i] = Bits(from[i] * typename Format::Word(static_cast<int>(factor)));
+            }
+        }
+    }
+};
+
+template <std::size_t vector_bytes>
+constexpr HostPath make_path(const char* name) {
+    return {name, DataLoops<vector_bytes>::run, ArithmeticLoops<vector_bytes>::combine,
+            ArithmeticLoops<vector_bytes>::multiply};
+}
+
+}  // namespace rollcall::kernels

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "kernels/pattern.hpp"
+
+// The host's loops are compiled once for each instruction set, and the best that the processor has is chosen at run
+// time. Only tests and benchmarks name a path.
+
+namespace rollcall::kernels {
+
+/// A pass over whole words of one rank and era.
+struct Pass {
+    enum class Action : std::uint8_t {
+        store,
+        stream,  ///< stores around the caches, at an address that is a multiple of `grain_bytes`
+        compare,
+    };
+    static constexpr std::uint64_t grain_bytes = 64;
+
+    Action action;
+    Ink ink;
+    std::int32_t rank;
+    std::uint64_t era;
+    std::uint32_t first_word;
+    std::byte* data;
+    std::uint64_t bytes;  ///< a multiple of `grain_bytes`
+};
+
+struct HostPath {
+    const char* name;
+    /// Returns whether a comparison found a difference.
+    bool (*run)(const Pattern& pattern, const Pass& pass);
+    void (*combine)(DataType type, ReduceOp op, const void* in, void* inout, std::uint64_t count);
+    /// An integer is multiplied by the whole part of `factor`.
+    void (*multiply)(DataType type, double factor, const void* in, void* out, std::uint64_t count);
+};
+
+extern const HostPath portable_path;
+#ifdef __x86_64__
+extern const HostPath avx2_path;
+#endif
+
+/// Those that this processor can run, the fastest first.
+std::span<const HostPath> host_paths();
+
+/// From this size, a region would not stay in the caches until it is read, so `fill` does not fetch it into them.
+constexpr std::uint64_t streaming_bytes = std::uint64_t{8} << 20;
+
+void fill(const HostPath& path, const Pattern& pattern, const Region& region, Ink ink);
+void verify(const HostPath& path, const Pattern& pattern, const Region& region, std::uint64_t first_index,
+            Tally& tally);
+
+}  // namespace rollcall::kernels

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/portable.hpp"
+
+// The test data is written once, for a type W: one word on a GPU, and a vector of words on the host. These are the few
+// steps that C++'s operators do not spell alike for both. A mask has all of a lane's bits set, or none.
+
+namespace rollcall::kernels {
+
+template <class W>
+concept OneWord = std::is_arithmetic_v<W>;
+
+template <class T, class W>
+struct Recast {
+    using Type = T;
+};
+
+/// The bytes of a W, taken as T or as a vector of T.
+template <class T, class W>
+using As = typename Recast<T, W>::Type;
+
+/// Sixteen bytes.
+struct ByteTable {
+    std::uint64_t low = 0;
+    std::uint64_t high = 0;
+};
+
+/// Applies `change` to every 32 bits, the most that SIMD units and GPUs multiply in one step.
+template <OneWord W, class Change>
+ROLLCALL_SHARED W by_32_bits(W word, const Change& change) {
+    if constexpr (sizeof(W) == 8) {
+        return W{change(static_cast<std::uint32_t>(word >> 32))} << 32 | change(static_cast<std::uint32_t>(word));
+    } else {
+        return change(word);
+    }
+}
+
+/// A mask of whether `left` is the greater, with both taken as signed.
+ROLLCALL_SHARED std::uint32_t exceeds(std::uint32_t left, std::uint32_t right) {
+    return static_cast<std::int32_t>(left) > static_cast<std::int32_t>(right) ? ~0U : 0U;
+}
+
+ROLLCALL_SHARED float to_float(std::uint32_t small) { return static_cast<float>(static_cast<std::int32_t>(small)); }
+
+/// A mask of the lanes whose top bit is set.
+template <class Format, OneWord W>
+ROLLCALL_SHARED W top_mask(W word) {
+#ifdef __CUDA_ARCH__
+    if constexpr (Format::lanes > 1) {
+        asm("prmt.b32 %0, %0, 0, %1;" : "+r"(word) : "n"(Format::lanes == 4 ? 0xba98 : 0xbb99));
+        return word;
+    }
+#endif
+    return (word >> (Format::width - 1) & Format::ones) * typename Format::Bits(~W{0});
+}
+
+/// Each lane wraps by itself.
+template <class Format, OneWord W>
+ROLLCALL_SHARED W add_lanes(W left, W right) {
+    if constexpr (Format::lanes == 1) return left + right;
+    return ((left & ~Format::signs) + (right & ~Format::signs)) ^ ((left ^ right) & Format::signs);
+}
+
+/// Replaces each byte, which is less than `entries`, with that entry of the table.
+template <int entries>
+ROLLCALL_SHARED std::uint32_t look_up(const ByteTable& table, std::uint32_t indices) {
+#ifdef __CUDA_ARCH__
+    const std::uint32_t nibbles = __byte_perm(indices + (indices >> 4), 0, 0x4420);
+    const auto among = [&](std::uint64_t eight) {
+        return __byte_perm(static_cast<std::uint32_t>(eight), static_cast<std::uint32_t>(eight >> 32), nibbles);
+    };
+    if constexpr (entries <= 8) return among(table.low);
+    return __byte_perm(among(table.low), among(table.high), (nibbles >> 1 & 0x4444) | 0x3210);
+#else
+    std::uint32_t found = 0;
+    for (int bit = 0; bit < 32; bit += 8) {
+        const std::uint32_t index = indices >> bit & 15;
+        found |= static_cast<std::uint32_t>((index < 8 ? table.low : table.high) >> index % 8 * 8 & 0xff) << bit;
+    }
+    return found;
+#endif
+}
+
+/// Takes one from each lane of the mask. None of those may be zero.
+template <class Format, class W>
+ROLLCALL_SHARED W less_one(W word, W mask) {
+    return Format::lanes == 1 ? word + mask : word - (mask & Format::ones);
+}
+
+}  // namespace rollcall::kernels
+
+#ifndef __CUDACC__
+#include "kernels/vector_lanes.hpp"
+#endif

@@ -1,0 +1,143 @@
+#pragma once
+
+#include "kernels/formats.hpp"
+#include "kernels/noise.hpp"
+#include "kernels/pattern.hpp"
+
+// Test data in which the ranks take turns to hold the value that decides an element. The floats of prod, min and max
+// have the middle half of the exponents: none is zero, subnormal, infinite or NaN.
+
+namespace rollcall::kernels {
+
+/// Rank r gives the sign s(r)s(r+1) for a hash s, so the product telescopes. One rank also carries a payload.
+template <class Format>
+class Product {
+public:
+    ROLLCALL_SHARED Product(const Pattern& pattern, std::uint32_t rank)
+        : below_(Remix::between(pattern.seed, rank, pattern.ranks)),
+          above_(Remix::between(pattern.seed, rank + 1, pattern.ranks)),
+          turns_(rank, pattern.ranks) {}
+
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W angle) const {
+        const W others = turns_.others(angle);
+        const W signs = below_.leading_bits<Format>(noise) ^ above_.leading_bits<Format>(noise);
+        if constexpr (Format::is_float) {
+            constexpr auto one = Format::bias * Format::ones << Format::fraction_bits;
+            return ((result(noise) & ~others) | (others & one)) ^ (signs & Format::signs);
+        } else {
+            return ((noise & ~others) ^ top_mask<Format>(signs)) | Format::ones;
+        }
+    }
+
+    /// An odd integer is neither zero nor its own negative.
+    template <class W>
+    ROLLCALL_SHARED W result(W noise) const {
+        return Format::is_float ? (noise & ~(Format::signs / 2)) + Format::signs / 4 : noise | Format::ones;
+    }
+
+private:
+    Remix below_, above_;
+    Turns<Format> turns_;
+};
+
+/// Min and max. One rank holds the winner, and every other a strictly worse value.
+template <class Format>
+class Extreme {
+public:
+    using Word = typename Format::Word;
+
+    ROLLCALL_SHARED Extreme(const Pattern& pattern, std::uint32_t rank)
+        : losses_(pattern.seed, rank),
+          turns_(rank, pattern.ranks),
+          flip_((pattern.op == ReduceOp::min ? all_keys : 0) ^ (Format::is_float ? Format::signs / 2 : 0) ^
+                (is_signed_integer(pattern.type) ? Format::signs : 0)) {}
+
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W angle) const {
+        const W others = turns_.others(angle);
+        return value_of(less_one<Format>(winner(noise), others) & ~(losses_.leading_bits<Format>(noise) & others));
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W result(W noise) const {
+        return value_of(winner(noise));
+    }
+
+private:
+    // Keys are unsigned, and the greater key is the better value.
+    static constexpr Word all_keys = Format::is_float ? ~Format::signs : ~Word{0};
+
+    /// Never zero, so that there is a worse key.
+    template <class W>
+    static ROLLCALL_SHARED W winner(W noise) {
+        const W key = noise & all_keys;
+        if constexpr (Format::lanes == 1) return greater(key, W{} + 1);
+        return key | (~top_mask<Format>(((key & ~Format::signs) + ~Format::signs) | key) & Format::ones);
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W value_of(W key) const {
+        const W value = key ^ flip_;
+        // A float's key has its sign one bit down. The complement moves it up, and turns the order of negatives round.
+        return Format::is_float ? (value ^ top_mask<Format>(value + value)) + Format::signs / 4 : value;
+    }
+
+    Remix losses_;
+    Turns<Format> turns_;
+    Word flip_;
+};
+
+/// One rank holds ±2^k and the others zero, since only a power of two survives a rounded factor exactly.
+template <class Format>
+class FloatAverage {
+public:
+    using Real = typename Format::Real;
+
+    ROLLCALL_SHARED FloatAverage(const Pattern& pattern, std::uint32_t rank)
+        : turns_(rank, pattern.ranks), factor_(Real(pattern.avg_factor)) {
+        if constexpr (Format::width == 8) {
+            ROLLCALL_NO_UNROLL
+            for (int k = Format::bias; k >= 0; --k) {
+                results_.high = results_.high << 8 | results_.low >> 56;
+                results_.low = results_.low << 8 | Format::from_real(Format::power_of_two(k) * factor_);
+            }
+        }
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W input(W noise, W angle) const {
+        return value(noise) & ~turns_.others(angle);
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W result(W noise) const {
+        const auto scaled = [&](W bits) { return same_bits<W>(same_bits<As<Real, W>>(bits) * factor_); };
+        if constexpr (Format::width == 8) {
+            return look_up<Format::bias + 1>(results_, (noise & exponents) >> Format::fraction_bits) |
+                   (noise & Format::signs);
+        } else if constexpr (Format::width == 16) {
+            // With its fields in a float's places, a value scales as it should, even into the subnormals.
+            constexpr int shift = 23 - Format::fraction_bits;
+            const W powers = (noise & exponents) + exponents;
+            return scaled((powers & 0xffff) << shift) >> shift | scaled(powers >> 16 << shift) << (16 - shift) |
+                   (noise & Format::signs);
+        } else {
+            return scaled(value(noise));
+        }
+    }
+
+private:
+    static constexpr auto exponents = Format::bias * Format::ones << Format::fraction_bits;
+
+    template <class W>
+    static ROLLCALL_SHARED W value(W noise) {
+        return (noise & (Format::signs | exponents)) + exponents;
+    }
+
+    Turns<Format> turns_;
+    Real factor_;
+    ByteTable results_;  ///< for fp8, by k
+};
+
+}  // namespace rollcall::kernels

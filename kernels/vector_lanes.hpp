@@ -1,0 +1,68 @@
+#pragma once
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#include "kernels/lanes.hpp"
+
+// The steps of lanes.hpp for the compiler's vectors, which become AVX2, SSE2 or NEON as the build has them.
+
+namespace rollcall::kernels {
+
+template <class T, std::size_t bytes>
+struct VectorOf {
+    using Type [[gnu::vector_size(bytes)]] = T;
+};
+
+template <class W>
+concept ManyWords = !OneWord<W>;
+
+template <class T, ManyWords W>
+struct Recast<T, W> : VectorOf<T, sizeof(W)> {};
+
+template <ManyWords W, class Change>
+ROLLCALL_SHARED W by_32_bits(W words, const Change& change) {
+    return same_bits<W>(change(same_bits<As<std::uint32_t, W>>(words)));
+}
+
+template <ManyWords W>
+ROLLCALL_SHARED W exceeds(W left, W right) {
+    using Signed = As<std::int32_t, W>;
+    return same_bits<W>(same_bits<Signed>(left) > same_bits<Signed>(right));
+}
+
+template <ManyWords W>
+ROLLCALL_SHARED As<float, W> to_float(W small) {
+    return __builtin_convertvector(same_bits<As<std::int32_t, W>>(small), As<float, W>);
+}
+
+template <class Format, ManyWords W>
+ROLLCALL_SHARED W top_mask(W words) {
+    return same_bits<W>(same_bits<As<std::make_signed_t<typename Format::Bits>, W>>(words) < 0);
+}
+
+template <class Format, ManyWords W>
+ROLLCALL_SHARED W add_lanes(W left, W right) {
+    using Elements = As<typename Format::Bits, W>;
+    return same_bits<W>(same_bits<Elements>(left) + same_bits<Elements>(right));
+}
+
+template <int entries, ManyWords W>
+ROLLCALL_SHARED W look_up(const ByteTable& table, W indices) {
+#ifdef __AVX2__
+    if constexpr (sizeof(W) == sizeof(__m256i)) {
+        const As<std::uint64_t, W> twice{table.low, table.high, table.low, table.high};
+        return same_bits<W>(_mm256_shuffle_epi8(same_bits<__m256i>(twice), same_bits<__m256i>(indices)));
+    }
+#endif
+    std::uint8_t from[sizeof table];
+    std::uint8_t bytes[sizeof(W)];
+    memcpy(from, &table, sizeof from);
+    memcpy(bytes, &indices, sizeof bytes);
+    for (std::uint8_t& byte : bytes) byte = from[byte];
+    memcpy(&indices, bytes, sizeof bytes);
+    return indices;
+}
+
+}  // namespace rollcall::kernels

@@ -1,0 +1,5 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+    add_executable(kernel_bench EXCLUDE_FROM_ALL kernel_bench.cpp scoreboard.cpp)
+    target_link_libraries(kernel_bench PRIVATE rollcall_kernels benchmark::benchmark)
+endif()
