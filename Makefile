@@ -6,10 +6,11 @@ CMAKE_ARGS =
 JOBS = $(shell nproc)
 TESTS =
 CLUSTER_TESTS = no
+PEER =
 PREFIX ?= /usr/local
-export BUILD PRESET CUDA_ARCH CMAKE_ARGS JOBS TESTS CLUSTER_TESTS PREFIX
+export BUILD PRESET CUDA_ARCH CMAKE_ARGS JOBS TESTS CLUSTER_TESTS PEER PREFIX
 
-.PHONY: all run test sanitize lint install bundle clean
+.PHONY: all run test sanitize lint bench install bundle clean
 .NOTPARALLEL:
 
 all:
@@ -30,8 +31,12 @@ sanitize:
 	@scripts/sanitize.sh
 
 lint:
-	@scripts/packages.sh install build test lint
+	@scripts/packages.sh install build test bench lint
 	@scripts/lint.sh
+
+bench:
+	@scripts/packages.sh install build test bench
+	@scripts/bench.sh
 
 install:
 	@scripts/install.sh

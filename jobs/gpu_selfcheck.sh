@@ -167,7 +167,7 @@ step() {
     logs+=("$log")
     case $result in
         PASS) ;;
-        SKIPPED*) skipped=$((skipped + 1)) ;;
+        SKIPPED:*) skipped=$((skipped + 1)) ;;
         *) failed_logs+=("$log") ;;
     esac
 }

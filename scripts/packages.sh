@@ -9,6 +9,7 @@ declare -A groups=(
     [build]="g++ cmake libhdf5-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev libasio-dev libhwloc-dev"
     [test]="libgtest-dev libgmock-dev librapidcheck-dev python3-h5py"
     [lint]="clang-format clang-tidy shellcheck git python3-venv"
+    [bench]="libbenchmark-dev time"
     [bundle]="patchelf"
     [cluster]="iproute2 munge openssh-client openssh-server slurm-client slurmctld slurmd"
     [speed]="ninja-build ccache"

@@ -6,6 +6,7 @@
 
 #include "collectives/layout.hpp"
 #include "core/records.hpp"
+#include "kernels/evidence.hpp"
 
 // What a sweep needs of GPUs or of host memory. Work may only be queued: it runs in order for each rank, and has run
 // once `wait` returns. Everything throws Failure.
@@ -69,12 +70,11 @@ public:
     virtual bool register_buffers() = 0;
 
     virtual void fill(int local, const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) = 0;
-    virtual void verify(int local, const kernels::Pattern& pattern, const kernels::Region& region,
-                        std::uint64_t first_index) = 0;
-    /// Waits, and returns what `verify` has found since this was last called.
-    virtual kernels::Tally take_tally(int local) = 0;
-    /// Waits, and returns the element's bits.
-    virtual std::uint64_t read(int local, const std::byte* element, std::uint64_t bytes) = 0;
+    virtual void verify(int local, kernels::Subject subject, const kernels::Pattern& pattern,
+                        const kernels::Region& region, std::uint64_t first_index) = 0;
+    virtual void close_check(int local, const kernels::Closing& closing) = 0;
+    /// Waits, and returns what has been found since this was last called.
+    virtual kernels::Evidence take_evidence(int local) = 0;
 
     /// `calls` holds one for each rank, since their groups may differ.
     virtual std::unique_ptr<Operation> prepare(std::span<const Call> calls) = 0;
@@ -82,7 +82,7 @@ public:
     /// Whether calls return before their work is done, so that a whole loop may be under way unseen.
     virtual bool queues_work() const = 0;
     virtual void wait() = 0;
-    /// Follows a barrier, where that is too loose to start clocks by.
+    /// Lines the ranks' queues up, where the job has a loose barrier, or the method none at all.
     virtual void align() = 0;
 
     /// A mark reads each rank's clock when the work before it is done.

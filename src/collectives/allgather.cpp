@@ -22,6 +22,7 @@ extern const Collective allgather{
     .bus_factor = all_but_own,
     .expect = [](const Call& call, int) { return chunk_of_each_rank(call, 0); },
     .rounds = rounds,
+    .shares_output = true,
 };
 
 }  // namespace rollcall::collectives

@@ -8,6 +8,7 @@ extern const Collective broadcast{
     .routine = Routine::broadcast,
     .root = Root::sends,
     .expect = [](const Call& call, int) { return chunk_from(call, call.root, 0); },
+    .shares_output = true,
 };
 
 }  // namespace rollcall::collectives

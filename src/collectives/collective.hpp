@@ -93,6 +93,8 @@ struct Collective {
     /// Its rounds begin with the rank's own chunk already in its output.
     bool keeps_own_chunk = false;
     bool needs_power_of_two = false;
+    /// All ranks end with the same output, so they are witnesses for each other.
+    bool shares_output = false;
     /// What the table's op column says when nothing is reduced.
     std::string_view op_label = "none";
 };

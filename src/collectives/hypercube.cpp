@@ -26,6 +26,7 @@ extern const Collective hypercube{
     .rounds = rounds,
     .keeps_own_chunk = true,
     .needs_power_of_two = true,
+    .shares_output = true,
 };
 
 }  // namespace rollcall::collectives

@@ -28,6 +28,13 @@ struct Method {
     bool shows_cpu_time = false;          ///< `-C`
     bool shows_timestamps = false;        ///< `-S`
     bool shows_memory = false;            ///< `-M`
+    bool checks_every = false;            ///< `--check-every`
+    double duration_s = 0;                ///< `--duration`; 0 unless it is a soak
+    double summary_s = 0;                 ///< `--summary-every`
+
+    bool soaks() const { return duration_s > 0; }
+    /// Whether each iteration's time is read.
+    bool keeps_iterations() const { return per_iteration || (soaks() && graph_launches == 0); }
 
     static void fields(auto& self, auto&& visit) {
         visit("threads", self.threads);
@@ -45,6 +52,9 @@ struct Method {
         visit("shows_cpu_time", self.shows_cpu_time);
         visit("shows_timestamps", self.shows_timestamps);
         visit("shows_memory", self.shows_memory);
+        visit("checks_every", self.checks_every);
+        visit("duration_s", self.duration_s);
+        visit("summary_s", self.summary_s);
     }
     bool operator==(const Method&) const = default;
 };

@@ -125,6 +125,24 @@ struct GroupRow {
     bool operator==(const GroupRow&) const = default;
 };
 
+/// In a soak a row stands for a period's iterations, each as long as its slowest rank's.
+struct Summary {
+    std::int64_t samples = 0;  ///< 0 outside a soak
+    double p50_us = 0;
+    double p99_us = 0;
+    double worst_us = 0;
+    double drift_percent = 0;  ///< of p50, since the first summary
+
+    static void fields(auto& self, auto&& visit) {
+        visit("samples", self.samples);
+        visit("p50_us", self.p50_us);
+        visit("p99_us", self.p99_us);
+        visit("worst_us", self.worst_us);
+        visit("drift_percent", self.drift_percent);
+    }
+    bool operator==(const Summary&) const = default;
+};
+
 /// One size, type, op, root and placement.
 struct Row {
     static constexpr std::int64_t unchecked = -1;
@@ -148,6 +166,7 @@ struct Row {
     std::int64_t unix_time_s = 0;            ///< when it was finished
     std::vector<double> iteration_times_us;  ///< with `-I 1`: all of rank 0's, then rank 1's, and so on
     std::vector<GroupRow> groups;            ///< empty unless the job is split
+    Summary summary;
 
     std::size_t iterations() const {
         return rank_times_us.empty() ? 0 : iteration_times_us.size() / rank_times_us.size();
@@ -173,6 +192,7 @@ struct Row {
         visit("unix_time_s", self.unix_time_s);
         visit("iteration_times_us", self.iteration_times_us);
         visit("groups", self.groups);
+        Summary::fields(self.summary, visit);
     }
     bool operator==(const Row&) const = default;
 };

@@ -63,11 +63,15 @@ std::string open_side_channel(Job& job, SideChannel& channel) {
     }
     directions = broadcast(job, directions);
 
-    const auto join = [&] { return channel.join(routes_to_lead(directions), directions.invitation.ports, 4s); };
-    // Twice, since thousands at once can overflow the lead's queue.
+    const auto join = [&] {
+        // Twice, since thousands at once can overflow the lead's queue.
+        for (int attempt = 0; attempt < 2; ++attempt) {
+            if (channel.join(routes_to_lead(directions), directions.invitation.ports, 4s)) return true;
+        }
+        return false;
+    };
     auto failed = hosts_that_failed(
-        job,
-        job.is_lead() || (channel.open(job.process(), job.processes(), directions.invitation) && (join() || join())));
+        job, job.is_lead() || (channel.open(job.process(), job.processes(), directions.invitation) && join()));
     if (failed.empty()) failed = hosts_that_failed(job, channel.await_tree(20s));
     if (failed.empty()) return "";
     channel.give_up();

@@ -22,11 +22,17 @@ public:
     /// One plain store: all that watching costs a timed loop.
     void begin_iteration(int number) { iteration_.store(number, std::memory_order_relaxed); }
 
+    /// Until the next step.
+    void stop_counting() {
+        const std::lock_guard lock(mutex_);
+        position_.iterations = 0;
+    }
+
     /// The position, and its stretch.
     std::pair<Position, double> read() const {
         const std::lock_guard lock(mutex_);
         Position position = position_;
-        position.iteration = iteration_.load(std::memory_order_relaxed);
+        if (position.iterations > 0) position.iteration = iteration_.load(std::memory_order_relaxed);
         return {position, stretch_s_};
     }
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "core/data_type.hpp"
 #include "core/text.hpp"
+#include "judge/blame.hpp"
 
 namespace rollcall {
 namespace {
@@ -16,70 +16,143 @@ namespace {
 /// A fault that reaches thousands of ranks, each differently, must still be readable.
 constexpr std::size_t most_findings = 16;
 
-using Alike = std::vector<Mismatch>;
-
-std::vector<Alike> group_alike(const std::vector<Mismatch>& mismatches) {
-    std::vector<Alike> groups;
-    std::map<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>, std::size_t> index_of;
-    for (const Mismatch& one : mismatches) {
-        const auto [entry, is_new] =
-            index_of.emplace(std::tuple(one.offset_bytes, one.expected_bits, one.actual_bits), groups.size());
-        if (is_new) groups.emplace_back();
-        groups[entry->second].push_back(one);
-    }
-    return groups;
-}
-
-/// A finding whose text is, so far, only who holds the wrong data.
-Finding holders_of(const Alike& group, const std::vector<Rank>& ranks) {
-    if (group.size() == 1) {
-        const Rank& rank = ranks[group[0].rank];
-        return {Verdict::corrupt, rank.rank, rank.host, describe(rank) + " holds"};
-    }
-    std::vector<int> numbers;
+/// `rank 3 on node02 holds`, `ranks 0-7 on node01 and node02 hold`.
+std::string who_holds(const std::vector<int>& numbers, const std::vector<Rank>& ranks) {
+    if (numbers.size() == 1) return describe(ranks[numbers[0]]) + " holds";
     std::set<std::string> hosts;
-    for (const Mismatch& one : group) {
-        numbers.push_back(one.rank);
-        hosts.insert(ranks[one.rank].host);
-    }
-    return {Verdict::corrupt, -1, "",
-            fmt::format("ranks {} on {} hold", fold_ranges(numbers), list_of({hosts.begin(), hosts.end()}))};
+    for (const int number : numbers) hosts.insert(ranks[number].host);
+    return fmt::format("ranks {} on {} hold", fold_ranges(numbers), list_of({hosts.begin(), hosts.end()}));
 }
 
-/// A rank that holds wrong data need not be the one that spoilt it.
-std::string_view caveat(const Alike& group, std::size_t groups) {
-    if (group.size() > 1) return " They agree on it, so it arose before it reached them; where cannot be told.";
-    return groups > 1 ? " Other ranks hold wrong data too, so it may have arisen elsewhere." : "";
-}
+/// Puts one group's charges into words.
+class Clerk {
+public:
+    Clerk(const Row& row, const std::vector<Rank>& ranks, const Group& group, const Circumstances& circumstances)
+        : row_(row), ranks_(ranks), group_(group), circumstances_(circumstances) {}
+
+    Finding write(const Charge& charge) const {
+        return {Verdict::corrupt, charge.culprit, charge.culprit >= 0 ? ranks_[charge.culprit].host : "",
+                fmt::format("{} Repeat with: {}", account(charge), circumstances_.repeat_command)};
+    }
+
+private:
+    std::string member(int number) const { return describe(ranks_[group_.ranks[number]]); }
+    std::string_view unit() const { return circumstances_.checks_are_iterations ? "iteration" : "check"; }
+
+    std::string holders(const Charge& charge) const {
+        std::vector<int> numbers;
+        for (const Mismatch* holder : charge.holders) numbers.push_back(holder->rank);
+        return who_holds(numbers, ranks_);
+    }
+
+    std::string when(const Mismatch& one) const {
+        return fmt::format("at {}, in {} {} of {}{}", describe(row_), unit(), one.check + 1, circumstances_.checks,
+                           one.failed_checks > 1 ? fmt::format(" and in {} more", one.failed_checks - 1) : "");
+    }
+
+    std::string where(const Blemish& blemish) const {
+        const std::uint64_t size = bytes_of(parse_data_type(row_.dtype));
+        return fmt::format(
+            "The first is at byte offset {} (element {}): expected 0x{:0{}x}, actual 0x{:0{}x}.{}",
+            blemish.offset_bytes, blemish.offset_bytes / size, blemish.expected_bits, 2 * size, blemish.actual_bits,
+            2 * size,
+            blemish.wrong > 1 ? fmt::format(" They span {} bytes.", blemish.end_bytes - blemish.offset_bytes) : "");
+    }
+
+    std::string what(const Diagnosis& diagnosis) const {
+        switch (diagnosis.damage) {
+            case Damage::flipped: return fmt::format("It has {}.", count_of(diagnosis.flipped_bits, "flipped bit"));
+            case Damage::never_written: return "It was never written.";
+            case Damage::zeroed: return "It is zeros.";
+            case Damage::stale:
+                return diagnosis.stale_check < 0
+                           ? "It is stale, from the calls before the first check."
+                           : fmt::format("It is stale, from {} {}.", unit(), diagnosis.stale_check + 1);
+            case Damage::misplaced:
+                return fmt::format("It is misplaced, from byte offset {} of {}.", diagnosis.source_offset_bytes,
+                                   diagnosis.source < 0
+                                       ? "the result"
+                                       : fmt::format("rank {}'s input", group_.ranks[diagnosis.source]));
+            case Damage::unrecognised: break;
+        }
+        return "It matches no data that was looked for.";
+    }
+
+    std::string sender(const Mismatch& one) const {
+        if (one.sender < 0 || group_.ranks[one.sender] == one.rank) return "";
+        return fmt::format(" {} sent by {}{}.", one.has_one_sender ? "It was" : "The first was", member(one.sender),
+                           row_.in_place ? "" : ", whose input is intact");
+    }
+
+    std::string inference(const Charge& charge) const {
+        const bool inputs_are_intact = circumstances_.reduces && !row_.in_place;
+        switch (charge.kind) {
+            case Charge::Kind::every_receiver:
+                return " Every rank that it sent to holds wrong data from it alone, so it is at fault.";
+            case Charge::Kind::agreeing_holders:
+                return fmt::format(" {} agree on it, so it arose before it reached them{}; where cannot be told.",
+                                   charge.holders.size() == group_.ranks.size() ? "All ranks" : "They",
+                                   inputs_are_intact ? ", though no input changed" : "");
+            case Charge::Kind::one_of_several:
+                return " Other ranks hold wrong data too, so it may have arisen elsewhere.";
+            default:
+                if (group_.ranks.size() == 1) return "";
+                if (circumstances_.shares_output)
+                    return " The other ranks have it right, so this one received it wrong.";
+                return circumstances_.reduces ? " No other rank holds this result, so it may have arisen on the way."
+                                              : "";
+        }
+    }
+
+    std::string account(const Charge& charge) const {
+        const Mismatch& one = *charge.subject;
+        if (charge.kind == Charge::Kind::overrun) {
+            return fmt::format("{} had {} written {}, at {}.", describe(ranks_[one.rank]),
+                               count_of(one.overrun.bytes, "byte"), one.overrun.place, describe(row_));
+        }
+        if (charge.kind == Charge::Kind::changed_input) {
+            return fmt::format("{} had {} of its input change {}. {}{}", describe(ranks_[one.rank]),
+                               count_of(one.input.wrong, "element"), when(one), where(one.input),
+                               charge.holders.empty() ? "" : fmt::format(" So {} wrong data.", holders(charge)));
+        }
+        std::uint64_t wrong = 0;
+        for (const Mismatch* holder : charge.holders) wrong += holder->output.wrong;
+        const Mismatch& receiver = *charge.holders.back();
+        const bool last_is_receiver = receiver.sender >= 0 && group_.ranks[receiver.sender] != receiver.rank;
+        return fmt::format("{} {} {}. {} {}{}{}", holders(charge), count_of(wrong, "wrong element"), when(one),
+                           where(one.output), what(one.diagnosis), sender(last_is_receiver ? receiver : one),
+                           inference(charge));
+    }
+
+    const Row& row_;
+    const std::vector<Rank>& ranks_;
+    const Group& group_;
+    const Circumstances& circumstances_;
+};
 
 }  // namespace
 
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
-                                      const std::vector<Rank>& ranks, std::string_view repeat_command) {
-    const std::uint64_t element_bytes = bytes_of(parse_data_type(row.dtype));
-    const std::vector<Alike> groups = group_alike(mismatches);
+                                      const std::vector<Rank>& ranks, const Circumstances& circumstances) {
+    std::map<int, std::vector<const Mismatch*>> by_group;
+    for (const Mismatch& one : mismatches) by_group[ranks[one.rank].group].push_back(&one);
+
     std::vector<Finding> findings;
-    Alike rest;
-    for (const Alike& group : groups) {
-        if (findings.size() == most_findings) {
-            rest.insert(rest.end(), group.begin(), group.end());
-            continue;
+    std::set<int> rest;
+    for (const Group& group : groups_of(ranks)) {
+        for (const Charge& charge : bring_charges(by_group[group.number], group, circumstances)) {
+            if (findings.size() < most_findings) {
+                findings.push_back(Clerk(row, ranks, group, circumstances).write(charge));
+                continue;
+            }
+            rest.insert(charge.subject->rank);
+            for (const Mismatch* holder : charge.holders) rest.insert(holder->rank);
         }
-        std::uint64_t wrong = 0;
-        for (const Mismatch& one : group) wrong += one.wrong;
-        const Mismatch& first = group[0];
-        Finding finding = holders_of(group, ranks);
-        finding.text += fmt::format(
-            " {} at {}. The first is at byte offset {} (element {}): expected 0x{:0{}x}, actual 0x{:0{}x}.{} Repeat "
-            "with: {}",
-            count_of(wrong, "wrong element"), describe(row), first.offset_bytes, first.offset_bytes / element_bytes,
-            first.expected_bits, 2 * element_bytes, first.actual_bits, 2 * element_bytes, caveat(group, groups.size()),
-            repeat_command);
-        findings.push_back(finding);
     }
     if (!rest.empty()) {
-        findings.push_back(holders_of(rest, ranks));
-        findings.back().text += fmt::format(" wrong elements too at {}.", describe(row));
+        findings.push_back(
+            {Verdict::corrupt, -1, "",
+             fmt::format("{} wrong elements too at {}.", who_holds({rest.begin(), rest.end()}, ranks), describe(row))});
     }
     return findings;
 }

@@ -4,26 +4,94 @@
 
 namespace rollcall {
 
-/// A rank's wrong elements in one row, and the first of them.
-struct Mismatch {
-    std::int32_t rank = 0;
+/// The wrong elements of one buffer in one check, and the first of them.
+struct Blemish {
     std::uint64_t wrong = 0;
-    std::uint64_t offset_bytes = 0;  ///< into the rank's output
+    std::uint64_t offset_bytes = 0;
+    std::uint64_t end_bytes = 0;  ///< just past the last
     std::uint64_t expected_bits = 0;
     std::uint64_t actual_bits = 0;
 
     static void fields(auto& self, auto&& visit) {
-        visit("rank", self.rank);
         visit("wrong", self.wrong);
         visit("offset_bytes", self.offset_bytes);
+        visit("end_bytes", self.end_bytes);
         visit("expected_bits", self.expected_bits);
         visit("actual_bits", self.actual_bits);
     }
 };
 
-/// A CORRUPT finding for each different mismatch, which ends with `repeat_command`. Ranks that hold the same wrong
-/// value share one finding that blames none of them.
+enum class Damage { unrecognised, flipped, never_written, stale, misplaced, zeroed };
+
+/// What the wrong data is. Ranks are counted within their group, and -1 is the result of the reduction.
+struct Diagnosis {
+    Damage damage = Damage::unrecognised;
+    std::uint64_t flipped_bits = 0;
+    std::int64_t stale_check = -1;  ///< -1 is the data of the warm-up
+    std::int32_t source = -1;       ///< whose data it is, when misplaced
+    std::uint64_t source_offset_bytes = 0;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("damage", self.damage);
+        visit("flipped_bits", self.flipped_bits);
+        visit("stale_check", self.stale_check);
+        visit("source", self.source);
+        visit("source_offset_bytes", self.source_offset_bytes);
+    }
+};
+
+/// Guard bytes that changed.
+struct Overrun {
+    std::uint64_t bytes = 0;
+    std::string place;  ///< such as `past the end of its output buffer`
+
+    static void fields(auto& self, auto&& visit) {
+        visit("bytes", self.bytes);
+        visit("place", self.place);
+    }
+};
+
+/// What went wrong on one rank in one row. The details are of its first failed check, counted from 0.
+struct Mismatch {
+    std::int32_t rank = 0;
+    std::uint64_t wrong = 0;  ///< elements and guard bytes, over all checks
+    std::int64_t check = 0;
+    std::int64_t last_check = 0;
+    std::uint64_t failed_checks = 0;
+    Blemish output;
+    Blemish input;
+    Diagnosis diagnosis;
+    std::int32_t sender = -1;  ///< of the first wrong element, within the group; -1 in a reduction
+    bool has_one_sender = false;
+    Overrun overrun;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("rank", self.rank);
+        visit("wrong", self.wrong);
+        visit("check", self.check);
+        visit("last_check", self.last_check);
+        visit("failed_checks", self.failed_checks);
+        visit("output", self.output);
+        visit("input", self.input);
+        visit("diagnosis", self.diagnosis);
+        visit("sender", self.sender);
+        visit("has_one_sender", self.has_one_sender);
+        visit("overrun", self.overrun);
+    }
+};
+
+/// What bears on where wrong data can have arisen, and on how to tell of it.
+struct Circumstances {
+    bool reduces = false;
+    bool shares_output = false;  ///< all ranks end with the same data, which may have passed through any of them
+    bool checks_are_iterations = false;
+    std::int64_t checks = 1;
+    std::string repeat_command;
+};
+
+/// CORRUPT findings, each of which ends with the command that repeats it. One has a `rank` only where the evidence
+/// points at that rank and no other.
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
-                                      const std::vector<Rank>& ranks, std::string_view repeat_command);
+                                      const std::vector<Rank>& ranks, const Circumstances& circumstances);
 
 }  // namespace rollcall

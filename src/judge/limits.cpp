@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
-#include <span>
+#include <tuple>
 
 #include "core/statistics.hpp"
 #include "core/text.hpp"
@@ -30,12 +31,27 @@ Subject subject_of(const Group& group, const std::vector<Rank>& ranks, bool shar
             hosts.size() == 1 ? *hosts.begin() : "", group.ranks.size() > 1 && !shares_gpus};
 }
 
-/// Of one type, op and root, the rows that a limit applies to, with the figures of the job or of its nth group.
-std::vector<Row> judged_rows(std::span<const Row> series, std::size_t nth) {
+/// The rows of one type, op and root.
+using Series = std::vector<const Row*>;
+
+std::vector<Series> series_in(const std::vector<Row>& rows) {
+    std::vector<Series> all;
+    std::map<std::tuple<std::string_view, std::string_view, int>, std::size_t> index_of;
+    for (const Row& row : rows) {
+        const auto [entry, is_new] = index_of.try_emplace({row.dtype, row.op, row.root}, all.size());
+        if (is_new) all.emplace_back();
+        all[entry->second].push_back(&row);
+    }
+    return all;
+}
+
+/// The rows that a limit applies to, with the figures of the job or of its nth group.
+std::vector<Row> judged_rows(const Series& series, std::size_t nth) {
     // A staged row's time includes a copy, which says nothing about a link.
     const bool all_staged = std::ranges::all_of(series, &Row::staged);
     std::vector<Row> rows;
-    for (const Row& row : series) {
+    for (const Row* each : series) {
+        const Row& row = *each;
         const GroupRow own =
             nth < row.groups.size()
                 ? row.groups[nth]
@@ -75,13 +91,26 @@ void judge_series(const Run& run, const std::vector<Row>& rows, bool largest_ran
     }
 }
 
-void judge_average(const Run& run, const std::vector<Row>& rows, std::vector<Finding>& findings) {
+void judge_average(const Run& run, const std::vector<Row>& rows, const std::string& preface,
+                   std::vector<Finding>& findings) {
     const double average = average_busbw(rows);
     if (rows.empty() || average >= average_allowance * run.min_average_busbw) return;
     findings.push_back(
         {Verdict::slow, -1, "",
-         fmt::format("the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.", average,
-                     average_allowance, run.min_average_busbw)});
+         fmt::format("{}the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.", preface,
+                     average, average_allowance, run.min_average_busbw)});
+}
+
+/// With `-a 0` the job's rows tell only of the first group, so each group's own average counts.
+void judge_averages(const Run& run, const std::vector<Row>& rows, const std::vector<Subject>& subjects,
+                    std::vector<Finding>& findings) {
+    if (run.average != 0 || subjects.size() == 1) return judge_average(run, rows, "", findings);
+    for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
+        std::vector<Row> own;
+        own.reserve(rows.size());
+        for (const Row& row : rows) own.push_back({.busbw = row.groups.at(nth).busbw, .staged = row.staged});
+        judge_average(run, own, subjects[nth].preface, findings);
+    }
 }
 
 }  // namespace
@@ -94,29 +123,27 @@ std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, 
 
     std::vector<Finding> findings;
     std::vector<std::string> empty_types;
-    for (auto first = rows.begin(), last = first; first != rows.end(); first = last) {
-        last = std::find_if(first, rows.end(), [&](const Row& row) {
-            return row.dtype != first->dtype || row.op != first->op || row.root != first->root;
-        });
+    for (const Series& series : series_in(rows)) {
         for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
-            if (const auto judged = judged_rows({first, last}, nth); !judged.empty()) {
+            if (const auto judged = judged_rows(series, nth); !judged.empty()) {
                 if (subjects[nth].measures_links) judge_series(run, judged, largest_ran, subjects[nth], findings);
-            } else if (std::ranges::count(empty_types, first->dtype) == 0) {
-                empty_types.push_back(first->dtype);
+            } else if (std::ranges::count(empty_types, series[0]->dtype) == 0) {
+                empty_types.push_back(series[0]->dtype);
             }
         }
     }
     if (!empty_types.empty()) {
         findings.push_back(
             {Verdict::incomplete, -1, "",
-             fmt::format("nothing was tested for {}: {}, every size rounds down to no elements. Raise -e.",
+             fmt::format("nothing was tested for {}: {}, every size rounds down to no elements. Raise {}.",
                          list_of(empty_types, 12),
-                         subjects.size() > 1 ? "in some group" : "on " + count_of(run.ranks, "rank"))});
+                         subjects.size() > 1 ? "in some group" : "on " + count_of(run.ranks, "rank"),
+                         run.max_bytes == 0 ? "the size" : "-e")});
     }
 
     const auto linkless = std::ranges::find(subjects, false, &Subject::measures_links);
     if (linkless == subjects.end()) {
-        judge_average(run, rows, findings);
+        judge_averages(run, rows, subjects, findings);
     } else if (run.min_busbw > 0 || run.max_latency_us > 0 || run.min_average_busbw > 0) {
         findings.push_back(
             {Verdict::incomplete, -1, "",

@@ -151,7 +151,9 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
     if (!std::ranges::all_of(present, is_overdue)) return {};
 
     const auto place = [](const Status& each) { return std::pair(each.position.step, each.position.iteration); };
-    const auto [last, first] = std::ranges::minmax(present, {}, [&](int process) { return place(status(process)); });
+    const auto ends = std::ranges::minmax(present, {}, [&](int process) { return place(status(process)); });
+    const int last = ends.min;
+    const int first = ends.max;
     const std::string stalled =
         fmt::format("no progress for {:.0f} s",
                     status(std::ranges::min(present, {}, [&](int process) { return status(process).idle_s; })).idle_s);

@@ -6,35 +6,48 @@
 #include "kernels/noise.hpp"
 
 namespace rollcall {
+namespace {
+
+// The data depends on nothing that ran before, so this one point, run with the cycle added to --seed, sees the same.
+Scene scene_for(const Call& call, const Place& place, const Point& point, std::uint64_t run_seed) {
+    std::uint64_t seed = kernels::stir(run_seed + point.cycle, point.bytes);
+    for (const int part :
+         {static_cast<int>(call.type), static_cast<int>(call.op), call.root, int{call.in_place}, place.group}) {
+        seed = kernels::stir(seed, part);
+    }
+    return {call, place.member, [call, seed](std::int64_t check) {
+                return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, check));
+            }};
+}
+
+}  // namespace
 
 Bench::Bench(Lane& lane, const Pace& pace, const Plan& plan, const BufferBytes& capacity, const MeterOptions& options)
     : lane_(lane), pace_(pace), plan_(plan), capacity_(capacity), options_(options) {
-    for (int local = 0; local < std::ssize(lane.places()); ++local)
-        allocations_.push_back(lane.allocate(local, capacity));
-    lane.reserve_marks(TimedLoop::marks_needed(plan.method, options.iterations));
+    for (int local = 0; local < std::ssize(lane.places()); ++local) {
+        allocations_.push_back(lane.allocate(local, {capacity[0] + 2 * guard_bytes, capacity[1] + 2 * guard_bytes}));
+    }
+    lane.reserve_marks(plan.method.checks_every ? CheckedLoop::marks_needed(checked_calls(plan.method, options))
+                                                : TimedLoop::marks_needed(plan.method, options.iterations));
 }
 
 void Bench::prepare(const Point& point, bool in_place) {
-    point_ = point;
     const std::uint64_t skew = plan_.method.misalignment * bytes_of(point.arithmetic.type);
     std::vector<Call> calls;
+    std::vector<Walk> walks;
     for (const Place& place : lane_.places()) {
-        const int local = static_cast<int>(seats_.size());
+        const int local = static_cast<int>(calls.size());
         calls.push_back(plan_.call(point, in_place, place.members));
-        buffers_.push_back({allocations_[local][0] + skew, allocations_[local][1] + skew});
-        seats_.push_back({local, place, calls.back(), buffers_.back()});
+        buffers_.push_back({allocations_[local][0] + guard_bytes + skew, allocations_[local][1] + guard_bytes + skew});
+        walks.emplace_back(buffers_.back(), buffer_bytes(calls.back()),
+                           BufferBytes{capacity_[0] - skew, capacity_[1] - skew});
+        checks_.emplace_back(lane_, local, scene_for(calls.back(), place, point, options_.seed), buffers_.back());
+        checks_.back().set_stage(-1);
     }
     operation_ = lane_.prepare(calls);
     if (in_place && plan_.collective->stages_in_place && !plan_.times_staging) {
         for (Call& call : calls) call.in_place = false;
         unstaged_ = lane_.prepare(calls);
-    }
-
-    const BufferBytes room{capacity_[0] - skew, capacity_[1] - skew};
-    std::vector<Walk> walks;
-    for (const Seat& seat : seats_) {
-        walks.emplace_back(seat.buffers, buffer_bytes(seat.call), room);
-        set_stage(lane_, seat, pattern_for(seat, -1));
     }
     loop_ =
         std::make_unique<TimedLoop>(lane_, unstaged_ ? *unstaged_ : *operation_, pace_, plan_.method, std::move(walks));
@@ -59,23 +72,17 @@ void Bench::capture_check() {
 }
 
 void Bench::check() {
-    for (int check = 0; check < options_.checks; ++check) {
-        pace_.begin_iteration(check + 1);
-        for (const Seat& seat : seats_) set_stage(lane_, seat, pattern_for(seat, check));
-        if (graph_) {
-            graph_->launch();
-        } else {
-            operation_->enqueue(buffers_);
-        }
-        for (const Seat& seat : seats_) {
-            const Mismatch mismatch = inspect(lane_, seat, pattern_for(seat, check));
-            Mismatch& found = samples_[seat.local].mismatch;
-            if (found.wrong == 0) {
-                found = mismatch;
-            } else {
-                found.wrong += mismatch.wrong;
-            }
-        }
+    CheckedLoop loop(lane_, pace_, plan_.method, checks_,
+                     [&] { graph_ ? graph_->launch() : operation_->enqueue(buffers_); });
+    for (Check& check : checks_) check.post_guards();
+    const int calls = checked_calls(plan_.method, options_);
+    if (plan_.method.checks_every) {
+        samples_ = loop.time(calls);
+    } else {
+        loop.run(calls);
+    }
+    for (std::size_t local = 0; local < checks_.size(); ++local) {
+        if (const auto mismatch = checks_[local].conclude()) samples_[local].mismatches = {*mismatch};
     }
 }
 
@@ -84,21 +91,9 @@ std::vector<Sample> Bench::finish() {
     loop_.reset();
     unstaged_.reset();
     operation_.reset();
-    seats_.clear();
+    checks_.clear();
     buffers_.clear();
     return std::exchange(samples_, {});
-}
-
-// It depends on nothing that ran before, so a run of this one point, with the cycle added to --seed, sees the same
-// data.
-kernels::Pattern Bench::pattern_for(const Seat& seat, int check) const {
-    const Call& call = seat.call;
-    std::uint64_t seed = kernels::stir(options_.seed + point_.cycle, point_.bytes);
-    for (const int part : {static_cast<int>(call.type), static_cast<int>(call.op), call.root, int{call.in_place},
-                           seat.place.group, check}) {
-        seed = kernels::stir(seed, part);
-    }
-    return kernels::make_pattern(call.type, call.op, call.ranks, seed);
 }
 
 }  // namespace rollcall

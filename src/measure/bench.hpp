@@ -1,7 +1,6 @@
 #pragma once
 
-#include "measure/check.hpp"
-#include "measure/timed_loop.hpp"
+#include "measure/checked_loop.hpp"
 
 namespace rollcall {
 
@@ -18,13 +17,12 @@ public:
     void time();
     double slowest_us() const;
     void capture_check();
+    /// With `--check-every`, this does the timing too.
     void check();
     /// A sample for each rank.
     std::vector<Sample> finish();
 
 private:
-    kernels::Pattern pattern_for(const Seat& seat, int check) const;
-
     Lane& lane_;
     Pace pace_;
     const Plan& plan_;
@@ -33,8 +31,7 @@ private:
     std::vector<Buffers> allocations_;
 
     // For the row in hand.
-    Point point_{};
-    std::vector<Seat> seats_;
+    std::vector<Check> checks_;
     std::vector<Buffers> buffers_;
     std::unique_ptr<Operation> operation_;
     std::unique_ptr<Operation> unstaged_;  ///< to be timed instead, where the plan leaves the copy out

@@ -1,63 +1,87 @@
 #include "measure/check.hpp"
 
-#include <algorithm>
-
-#include "kernels/host.hpp"
+#include <fmt/format.h>
 
 namespace rollcall {
 namespace {
 
-kernels::Region region_of(const Stretch& stretch, std::byte* output, DataType type) {
-    return {output + stretch.offset * bytes_of(type), stretch.count, stretch.origin};
-}
+using kernels::Subject;
 
-Mismatch compare(Lane& lane, const Seat& seat, const kernels::Pattern& pattern) {
-    const Call& call = seat.call;
-    std::byte* const output = layout_of(call, seat.place.member).output.in(seat.buffers);
-    const std::vector<Stretch> stretches = expected_output(call, seat.place.member);
-    for (const Stretch& stretch : stretches) {
-        lane.verify(seat.local, pattern, region_of(stretch, output, call.type), stretch.offset);
-    }
-    const kernels::Tally tally = lane.take_tally(seat.local);
-    if (tally.wrong == 0) return {};
-
-    const Stretch& stretch = *std::ranges::find_if(stretches, [&](const Stretch& each) {
-        return tally.first >= each.offset && tally.first < each.offset + each.count;
-    });
-    const std::uint64_t offset_bytes = tally.first * bytes_of(call.type);
-    return {seat.place.rank, tally.wrong, offset_bytes,
-            kernels::element_at(pattern, stretch.origin, tally.first - stretch.offset),
-            lane.read(seat.local, output + offset_bytes, bytes_of(call.type))};
-}
+/// Before and after the first buffer, then the second.
+constexpr int guards = 4;
 
 }  // namespace
 
-void set_stage(Lane& lane, const Seat& seat, const kernels::Pattern& pattern) {
-    const Call& call = seat.call;
-    const Layout layout = layout_of(call, seat.place.member);
-    const bool gives = has_input(call, seat.place.member);
-    const bool input_covers_output =
-        gives && call.in_place && call.collective->input(call) >= call.collective->output(call);
-    if (!input_covers_output) {
-        for (const Stretch& stretch : expected_output(call, seat.place.member)) {
-            lane.fill(seat.local, pattern, region_of(stretch, layout.output.in(seat.buffers), call.type),
-                      kernels::Ink::poison);
-        }
-    }
-    if (gives) {
-        const kernels::Region input{
-            layout.input.in(seat.buffers), call.collective->input(call), {seat.place.member, 0, 0}};
-        lane.fill(seat.local, pattern, input, kernels::Ink::value);
-    }
+Check::Check(Lane& lane, int local, Scene scene, const Buffers& buffers)
+    : lane_(lane),
+      local_(local),
+      scene_(std::move(scene)),
+      buffers_(buffers),
+      layout_(layout_of(scene_.call, scene_.member)),
+      stretches_(expected_output(scene_.call, scene_.member)),
+      used_bytes_(buffer_bytes(scene_.call)),
+      input_count_(has_input(scene_.call, scene_.member) ? scene_.call.collective->input(scene_.call) : 0),
+      input_covers_output_(scene_.call.in_place && input_count_ >= scene_.call.collective->output(scene_.call)) {}
+
+void Check::post_guards() {
+    for (int number = 0; number < guards; ++number)
+        lane_.fill(local_, guard_pattern(), guard(number), kernels::Ink::value);
 }
 
-Mismatch inspect(Lane& lane, const Seat& seat, const kernels::Pattern& pattern) {
-    const Mismatch mismatch = compare(lane, seat, pattern);
-    // The whole output must follow one way of scaling, so that accepting two hides no flipped bit.
+void Check::set_stage(std::int64_t check) {
+    const kernels::Pattern pattern = scene_.pattern_for(check);
+    if (!input_covers_output_) {
+        for (const Stretch& stretch : stretches_) lane_.fill(local_, pattern, region_of(stretch), kernels::Ink::poison);
+    }
+    lane_.fill(local_, pattern, input(), kernels::Ink::value);
+}
+
+void Check::inspect(std::int64_t check) {
+    const kernels::Pattern pattern = scene_.pattern_for(check);
     const auto other = kernels::scaled_after_sum(pattern);
-    if (mismatch.wrong == 0 || !other) return mismatch;
-    const Mismatch other_mismatch = compare(lane, seat, *other);
-    return other_mismatch.wrong < mismatch.wrong ? other_mismatch : mismatch;
+    for (const Stretch& stretch : stretches_) {
+        lane_.verify(local_, Subject::output, pattern, region_of(stretch), stretch.offset);
+        if (other) lane_.verify(local_, Subject::output_otherwise, *other, region_of(stretch), stretch.offset);
+    }
+    if (!scene_.call.in_place) lane_.verify(local_, Subject::input, pattern, input(), 0);
+    const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
+    lane_.close_check(local_, {check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers_),
+                               output_count, input().data, input_count_});
+}
+
+std::optional<Mismatch> Check::conclude() {
+    for (int number = 0; number < guards; ++number) {
+        lane_.verify(local_, Subject::guards, guard_pattern(), guard(number), number * guard_bytes);
+    }
+    const kernels::Evidence evidence = lane_.take_evidence(local_);
+    Mismatch mismatch = examine(scene_, evidence);
+    mismatch.rank = lane_.places()[local_].rank;
+    if (const kernels::Tally& tally = evidence.tallies[static_cast<int>(Subject::guards)]; tally.wrong > 0) {
+        const std::uint64_t number = tally.first / guard_bytes;
+        const bool is_output = static_cast<int>(number / 2) == layout_.output.buffer;
+        mismatch.wrong += tally.wrong;
+        mismatch.overrun = {tally.wrong,
+                            fmt::format("{} of its {} buffer", number % 2 == 0 ? "before the start" : "past the end",
+                                        is_output ? "output" : "input")};
+    }
+    return mismatch.wrong > 0 ? std::optional(mismatch) : std::nullopt;
+}
+
+kernels::Region Check::region_of(const Stretch& stretch) const {
+    return {layout_.output.in(buffers_) + stretch.offset * bytes_of(scene_.call.type), stretch.count, stretch.origin};
+}
+
+kernels::Region Check::input() const { return {layout_.input.in(buffers_), input_count_, {scene_.member, 0, 0}}; }
+
+kernels::Region Check::guard(int number) const {
+    std::byte* const buffer = buffers_[number / 2];
+    return {number % 2 == 0 ? buffer - guard_bytes : buffer + used_bytes_[number / 2],
+            guard_bytes,
+            {scene_.member, number * guard_bytes, 0}};
+}
+
+kernels::Pattern Check::guard_pattern() const {
+    return kernels::make_pattern(DataType::uint8, ReduceOp::none, scene_.call.ranks, ~scene_.pattern_for(-1).seed);
 }
 
 }  // namespace rollcall

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 
+#include "core/stopwatch.hpp"
 #include "job/exchange.hpp"
 
 namespace rollcall {
@@ -42,9 +42,11 @@ std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
     row_name_ = describe(make_row(call, {0}, options_.average));
 
     begin("preparing");
+    const Stopwatch staging;
     on_each_bench([&](Bench& bench) { bench.prepare(point, in_place); });
+    data_s_ = 2 * staging.elapsed_s();
     warm_up();
-    time();
+    if (!plan_.method.checks_every) time();
     check();
 
     begin("collecting the results of");
@@ -54,9 +56,8 @@ std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
     if (!job_.is_lead()) return std::nullopt;
 
     Measurement measurement{make_row(plan_, point, in_place, groups_, samples, options_)};
-    for (const Sample& sample : samples) {
-        if (sample.mismatch.wrong > 0) measurement.mismatches.push_back(sample.mismatch);
-    }
+    for (const Sample& sample : samples)
+        std::ranges::copy(sample.mismatches, std::back_inserter(measurement.mismatches));
     return measurement;
 }
 
@@ -64,11 +65,11 @@ void Meter::on_each_bench(const std::function<void(Bench&)>& step) {
     crew_.run([&](int thread) { step(benches_[thread]); });
 }
 
-void Meter::begin(std::string_view activity, int steps, double calls_each, bool waits_for_each) {
+void Meter::begin(std::string_view activity, int steps, double step_s, bool waits_for_each) {
     constexpr double margin = 4;
     const bool is_queued = queues_work_ && !waits_for_each && steps > 1;
-    progress_.enter(fmt::format("{} {}", activity, row_name_), margin * call_s_ * calls_each * (is_queued ? steps : 1),
-                    steps, is_queued);
+    progress_.enter(fmt::format("{} {}", activity, row_name_),
+                    margin * std::max(call_s_, step_s) * (is_queued ? steps : 1), steps, is_queued);
 }
 
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
@@ -85,11 +86,10 @@ void Meter::warm_up() {
     const int alone = call_s_ == 0 && options_.warmups > 1 ? 1 : 0;
     for (const int iterations : {alone, options_.warmups - alone}) {
         if (iterations == 0) continue;
-        begin("warming up", iterations, calls_each);
-        const auto start = std::chrono::steady_clock::now();
+        begin("warming up", iterations, call_s_ * calls_each);
+        const Stopwatch clock;
         on_each_bench([&](Bench& bench) { bench.warm_up(iterations); });
-        const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-        call_s_ = spent.count() / iterations / calls_each;
+        call_s_ = clock.elapsed_s() / iterations / calls_each;
     }
 }
 
@@ -97,24 +97,34 @@ void Meter::time() {
     const Method& method = plan_.method;
     const bool replays = method.graph_launches > 0;
     if (replays) {
-        begin("capturing", options_.iterations, 1, true);
+        begin("capturing", options_.iterations, 0, true);
         on_each_bench([](Bench& bench) { bench.capture_loop(); });
     }
     meet_before("timing");
     begin("timing", replays ? method.graph_launches : options_.iterations,
-          (replays ? options_.iterations : 1.0) * method.aggregated, method.blocking != 0);
+          call_s_ * (replays ? options_.iterations : 1) * method.aggregated, method.blocking != 0);
     on_each_bench([](Bench& bench) { bench.time(); });
-    call_s_ = 0;
-    for (const Bench& bench : benches_) call_s_ = std::max(call_s_, bench.slowest_us() / 1e6);
+    take_call_time();
 }
 
 void Meter::check() {
-    if (plan_.method.graph_launches > 0 && options_.checks > 0) {
+    const Method& method = plan_.method;
+    const int calls = checked_calls(method, options_);
+    if (calls == 0) return;
+    if (method.graph_launches > 0) {
         begin("capturing the check of");
         on_each_bench([](Bench& bench) { bench.capture_check(); });
     }
-    begin("checking", options_.checks, 1, true);
-    if (options_.checks > 0) on_each_bench([](Bench& bench) { bench.check(); });
+    if (method.checks_every) meet_before("timing and checking");
+    begin(method.checks_every ? "timing and checking" : "checking", calls, call_s_ + data_s_,
+          method.checks_every && method.blocking != 0);
+    on_each_bench([](Bench& bench) { bench.check(); });
+    take_call_time();
+}
+
+void Meter::take_call_time() {
+    call_s_ = 0;
+    for (const Bench& bench : benches_) call_s_ = std::max(call_s_, bench.slowest_us() / 1e6);
 }
 
 }  // namespace rollcall

@@ -24,11 +24,12 @@ public:
 
 private:
     void on_each_bench(const std::function<void(Bench&)>& step);
-    void begin(std::string_view activity, int steps = 0, double calls_each = 1, bool waits_for_each = false);
+    void begin(std::string_view activity, int steps = 0, double step_s = 0, bool waits_for_each = false);
     void meet_before(std::string_view activity);
     void warm_up();
     void time();
     void check();
+    void take_call_time();
 
     Job& job_;
     Crew& crew_;
@@ -39,10 +40,11 @@ private:
     bool queues_work_;
     std::vector<Bench> benches_;
 
-    // For the watchdog: the row in hand, and how long one call of it is likely to take.
+    // For the watchdog: the row in hand, and how long one call of it and its data are likely to take.
     std::string row_name_;
     std::uint64_t row_bytes_ = 1;
     double call_s_ = 0;
+    double data_s_ = 0;
 };
 
 }  // namespace rollcall

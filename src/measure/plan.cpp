@@ -71,8 +71,9 @@ void choose_arithmetics(const SweepOptions& options, const Platform& platform, P
     }
 }
 
-std::vector<int> choose_roots(int root, const Plan& plan, const Platform& platform) {
+std::vector<int> choose_roots(int root, bool ignores_needless_root, const Plan& plan, const Platform& platform) {
     const auto [fewest, most] = std::ranges::minmax(plan.group_sizes);
+    if (plan.collective->root == Root::none && ignores_needless_root) return {-1};
     if (root >= fewest) {
         throw UsageError(fmt::format("root {} is out of range: {} has {}. Use 0 to {}, or all.", root, holder(platform),
                                      count_of(fewest, "rank"), fewest - 1));
@@ -141,14 +142,14 @@ Plan plan_sweep(const SweepOptions& options, const Collective& collective, const
               .group_sizes = group_sizes_of(platform),
               .method = options.method,
               .traffic = std::make_shared<Traffic>(options.traffic),
-              .times_staging = !options.like_nccl_tests,
+              .times_staging = !options.like_nccl_tests || options.method.checks_every,
               .lowers_maximum = options.like_nccl_tests};
     for (const int ranks : plan.group_sizes) {
         if (!collective.needs_power_of_two || std::has_single_bit(static_cast<unsigned>(ranks))) continue;
         throw UsageError(
             fmt::format("{} needs a power of two of ranks, and {} has {}.", collective.name, holder(platform), ranks));
     }
-    plan.roots = choose_roots(options.root, plan, platform);
+    plan.roots = choose_roots(options.root, options.like_nccl_tests, plan, platform);
     plan.range = plan_sizes(options.sizes, platform.uses_nccl ? GiB : 64 * MiB);
     if (!options.traffic.matrix.empty()) take_size_from_matrix(options.sizes, platform, plan);
     choose_placements(options, plan);

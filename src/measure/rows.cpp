@@ -24,7 +24,7 @@ GroupRow make_group_row(const Call& call, const Group& group, const std::vector<
     std::int64_t wrong = options.checks > 0 ? 0 : Row::unchecked;
     for (const int rank : group.ranks) {
         times.push_back(samples[rank].time_us);
-        wrong += static_cast<std::int64_t>(samples[rank].mismatch.wrong);
+        wrong += samples[rank].wrong();
     }
     const Row row = make_row(call, std::move(times), options.average);
     return {group.number, call.ranks, row.bytes, row.root, row.time_us, row.algbw, row.busbw, wrong};
@@ -67,7 +67,7 @@ Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vec
     row.unix_time_s = std::time(nullptr);
     if (options.checks > 0) row.wrong = 0;
     for (const Sample& sample : samples) {
-        row.wrong += static_cast<std::int64_t>(sample.mismatch.wrong);
+        row.wrong += sample.wrong();
         std::ranges::copy(sample.iteration_times_us, std::back_inserter(row.iteration_times_us));
     }
     if (groups.size() == 1) return row;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "judge/corruption.hpp"
 #include "measure/plan.hpp"
 
@@ -16,18 +18,25 @@ struct MeterOptions {
     std::uint64_t seed = 0;
 };
 
+/// How many calls of each row are verified. With `--check-every` they are the timed ones.
+inline int checked_calls(const Method& method, const MeterOptions& options) {
+    return method.checks_every ? options.iterations * std::max(method.graph_launches, 1) : options.checks;
+}
+
 /// What one rank measured for a row. Times are for one call.
 struct Sample {
     double time_us = 0;
     double cpu_time_us = 0;
     std::vector<double> iteration_times_us;
-    Mismatch mismatch;
+    std::vector<Mismatch> mismatches;  ///< one at most
+
+    std::int64_t wrong() const { return mismatches.empty() ? 0 : static_cast<std::int64_t>(mismatches[0].wrong); }
 
     static void fields(auto& self, auto&& visit) {
         visit("t", self.time_us);
         visit("c", self.cpu_time_us);
         visit("i", self.iteration_times_us);
-        visit("m", self.mismatch);
+        visit("m", self.mismatches);
     }
 };
 

@@ -1,22 +1,10 @@
 #include "measure/timed_loop.hpp"
 
 #include <algorithm>
-#include <chrono>
+
+#include "core/stopwatch.hpp"
 
 namespace rollcall {
-namespace {
-
-class HostClock {
-public:
-    double elapsed_us() const {
-        return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start_).count();
-    }
-
-private:
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-}  // namespace
 
 Walk::Walk(const Buffers& start, const BufferBytes& used, const BufferBytes& capacity) : start_(start) {
     constexpr std::uint64_t alignment = 256;
@@ -35,7 +23,7 @@ TimedLoop::TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const M
       slots_(walks_.size() * method.aggregated) {}
 
 std::size_t TimedLoop::marks_needed(const Method& method, int iterations) {
-    return method.per_iteration && method.blocking != Method::meet_untimed ? std::size_t{1} + iterations : 2;
+    return method.keeps_iterations() && method.blocking != Method::meet_untimed ? std::size_t{1} + iterations : 2;
 }
 
 void TimedLoop::enqueue(int iterations) {
@@ -49,7 +37,7 @@ std::vector<Sample> TimedLoop::time(int iterations) {
 std::vector<Sample> TimedLoop::time(Graph& graph, int iterations) {
     start_together();
     lane_.mark(0);
-    const HostClock host;
+    const Stopwatch host;
     for (int launch = 0; launch < method_.graph_launches; ++launch) {
         pace_.begin_iteration(launch + 1);
         graph.launch();
@@ -71,24 +59,25 @@ void TimedLoop::enqueue_iteration(int iteration) {
 void TimedLoop::start_together() {
     pace_.meet();
     lane_.align();
+    if (method_.blocking != 0) lane_.wait();  // or the host's first wait would be for that too
 }
 
 std::vector<Sample> TimedLoop::time_as_one_span(int iterations) {
     std::size_t last_mark = 0;
     start_together();
     lane_.mark(0);
-    const HostClock host;
+    const Stopwatch host;
     for (int i = 0; i < iterations; ++i) {
         enqueue_iteration(i);
         if (method_.blocking != 0) lane_.wait();
         if (method_.blocking == Method::wait_and_meet) pace_.meet();
-        if (method_.per_iteration) lane_.mark(++last_mark);
+        if (method_.keeps_iterations()) lane_.mark(++last_mark);
     }
     const double cpu_us = host.elapsed_us();
-    if (!method_.per_iteration) lane_.mark(++last_mark);
+    if (!method_.keeps_iterations()) lane_.mark(++last_mark);
 
     std::vector<Sample> samples = samples_of_span(last_mark, cpu_us, 1.0 * iterations * method_.aggregated);
-    for (int local = 0; method_.per_iteration && local < std::ssize(samples); ++local) {
+    for (int local = 0; method_.keeps_iterations() && local < std::ssize(samples); ++local) {
         for (std::size_t mark = 0; mark < last_mark; ++mark) {
             samples[local].iteration_times_us.push_back(lane_.elapsed_us(local, mark, mark + 1) / method_.aggregated);
         }
@@ -98,10 +87,10 @@ std::vector<Sample> TimedLoop::time_as_one_span(int iterations) {
 
 std::vector<Sample> TimedLoop::time_between_barriers(int iterations) {
     std::vector<Sample> samples(walks_.size());
-    for (Sample& sample : samples) sample.iteration_times_us.reserve(method_.per_iteration ? iterations : 0);
+    for (Sample& sample : samples) sample.iteration_times_us.reserve(method_.keeps_iterations() ? iterations : 0);
     for (int i = 0; i < iterations; ++i) {
         start_together();
-        const HostClock host;
+        const Stopwatch host;
         lane_.mark(0);
         enqueue_iteration(i);
         lane_.mark(1);
@@ -111,7 +100,7 @@ std::vector<Sample> TimedLoop::time_between_barriers(int iterations) {
             const double time_us = lane_.elapsed_us(local, 0, 1) / method_.aggregated;
             samples[local].time_us += time_us / iterations;
             samples[local].cpu_time_us += cpu_us / iterations;
-            if (method_.per_iteration) samples[local].iteration_times_us.push_back(time_us);
+            if (method_.keeps_iterations()) samples[local].iteration_times_us.push_back(time_us);
         }
     }
     return samples;

@@ -9,7 +9,9 @@
 namespace rollcall {
 
 std::vector<std::span<const Row>> lines_of(std::span<const Row> rows) {
-    const auto key = [](const Row& row) { return std::tie(row.bytes, row.count, row.dtype, row.op, row.root); };
+    const auto key = [](const Row& row) {
+        return std::tie(row.bytes, row.count, row.dtype, row.op, row.root, row.cycle);
+    };
     std::vector<std::span<const Row>> lines;
     while (!rows.empty()) {
         const bool is_pair = rows.size() > 1 && !rows[0].in_place && rows[1].in_place && key(rows[0]) == key(rows[1]);

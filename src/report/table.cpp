@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/duration.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "report/summary.hpp"
@@ -36,14 +37,15 @@ Cells cells_for(const Row* row, const Method& method) {
     cells.fill("N/A");
     if (row == nullptr) return cells;
     const Statistics each = statistics_of(slowest_by_iteration(*row), method.skipped_iterations);
+    const auto unless_folded = [&](double value) { return row->iterations() > 0 ? fit(value, 7) : "N/A"; };
     return {fit(method.shows_cpu_time ? row->cpu_time_us : row->time_us, 7),
             fit(row->algbw, 6),
             fit(row->busbw, 6),
             row->wrong == Row::unchecked ? "N/A" : std::to_string(row->wrong),
-            fit(each.min, 7),
-            fit(each.max, 7),
-            fit(each.p99, 7),
-            fit(each.variation_percent(), 7)};
+            unless_folded(each.min),
+            unless_folded(each.max),
+            unless_folded(each.p99),
+            unless_folded(each.variation_percent())};
 }
 
 std::string settings_line(const Run& run) {
@@ -63,6 +65,8 @@ std::string method_line(const Run& run) {
                                         "an untimed barrier between iterations"};
     const Method& method = run.method;
     std::vector<std::string> parts;
+    if (method.checks_every) parts.emplace_back("every iteration checked");
+    if (method.soaks()) parts.push_back("a soak of " + format_duration(method.duration_s));
     if (method.blocking > 0 && method.blocking < std::ssize(blocking)) parts.emplace_back(blocking[method.blocking]);
     if (method.registration == Method::local_registration) parts.emplace_back("registered buffers");
     if (method.registration == Method::symmetric_windows) parts.emplace_back("symmetric windows");
@@ -147,7 +151,16 @@ std::string format_line(const Run& run, std::span<const Row> placements) {
         text += format_cells(cells_for(placement_in(placements, in_place), run.method), run.method);
     }
     if (run.method.shows_timestamps) text += fmt::format("{:>21}", local_time(placements.back().unix_time_s));
-    return text + "\n";
+    text += "\n";
+    for (const Row& each : placements) {
+        const auto& [samples, p50_us, p99_us, worst_us, drift_percent] = each.summary;
+        if (samples == 0) continue;
+        text +=
+            comment(fmt::format("  summary {}, {}: {}, p50 {:.2f} us, p99 {:.2f} us, worst {:.2f} us, drift {:+.1f}%",
+                                each.cycle + 1, each.in_place ? "in place" : "out of place",
+                                count_of(samples, "sample"), p50_us, p99_us, worst_us, drift_percent));
+    }
+    return text;
 }
 
 std::string format_footer(const RunRecord& record) {
@@ -164,7 +177,9 @@ std::string format_footer(const RunRecord& record) {
     text +=
         comment(fmt::format("Avg bus bandwidth    : {:g} {}", average_busbw(record.rows), speed ? word(*speed) : ""));
     text += comment("") + comment("Collective test concluded: " + run.program);
-    return run.method.shows_memory && !record.rows.empty() ? text + memory_line(run) : text;
+    if (run.method.shows_memory && !record.rows.empty()) text += memory_line(run);
+    // Scripts written for nccl-tests may count lines from the end.
+    return run.program.find("_perf") != std::string::npos ? text + "#\n\n" : text;
 }
 
 std::string format_run(const RunRecord& record) {

@@ -19,7 +19,8 @@ class Json(ProgramTest):
         document = self.document()
         self.assertEqual(
             " ".join(document),
-            "version start_time args env nccl_version config results out_of_bounds average_bus_bandwidth errors end_time",
+            "version start_time args env nccl_version config results out_of_bounds average_bus_bandwidth"
+            " errors end_time",
         )
         self.assertEqual(
             " ".join(document["config"]),
@@ -82,7 +83,8 @@ class Json(ProgramTest):
         self.assertEqual(figures["times_us"], times.max(axis=0).tolist())
         kept = times.max(axis=0)[7:]
         wanted = [kept.min(), kept.max(), kept.mean(), np.median(kept), np.sort(kept)[111], kept.std()]
-        np.testing.assert_allclose([figures[f"{key}_us"] for key in ("min", "max", "avg", "p50", "p99", "stdev")], wanted)
+        stated = [figures[f"{key}_us"] for key in ("min", "max", "avg", "p50", "p99", "stdev")]
+        np.testing.assert_allclose(stated, wanted)
 
 
 class Groups(ProgramTest):

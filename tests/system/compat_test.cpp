@@ -165,10 +165,30 @@ TEST_F(CompatOnMpi, CyclesRepeatTheSizesWithinEachRoot) {
     EXPECT_THAT(report.after("#       size"), ElementsAre(EndsWith("timestamp")));
 }
 
+TEST_F(CompatOnMpi, EndlessCyclesEndWithTheirReaderAndStayBounded) {
+    const Report report =
+        run("all_reduce_perf --backend mpi -e 8 -n 1 -N 0 --results r.h5 | head -n 4000 | tail -n 1; exit "
+            "${PIPESTATUS[0]}");
+
+    EXPECT_EQ(report.exit_code, 3) << report;
+    EXPECT_THAT(report.lines, SizeIs(1));
+    const Report stored = run("rollcall show r.h5 --run last");
+    EXPECT_THAT(stored.findings(), ElementsAre(HasSubstr("no reader")));
+    EXPECT_THAT(stored.lines, SizeIs(2501));
+    EXPECT_THAT(stored.after("#   summary 1, in place"), SizeIs(1));
+}
+
+TEST_F(CompatOnMpi, IgnoresWhatNcclTestsNeverReadsAndEndsAsItDoes) {
+    const Report report = on_mpi(2, "all_reduce_perf -e 8 -r 3", "NCCL_TESTS_SPLIT=bad NCCL_TESTS_SPLIT_MASK=0");
+
+    EXPECT_TRUE(ends_as(report, "PASS"));
+    EXPECT_THAT(report.out, EndsWith("concluded: all_reduce_perf\n#\n\n"));
+}
+
 TEST_F(CompatOnMpi, EndlessCyclesRunUntilASignalAndAreKept) {
     const Report report =
-        run("all_reduce_perf --backend mpi -e 8 -N 0 -z 3 --results r.h5 -J o.json >log & "
-            "until (($(grep -c float log) > 30)); do sleep 0.05; done; kill $!; wait $!");
+        run("all_reduce_perf --backend mpi -e 8M -N 0 -z 3 --results r.h5 -J o.json >log & "
+            "until (($(grep -c float log) > 3)); do sleep 0.05; done; kill $!; wait $!");
 
     EXPECT_EQ(report.exit_code, 143) << report;
     const Report printed({.out = scratch.read("log")});

@@ -61,7 +61,7 @@ TEST_F(WrongDataOnGpus, EveryCollectiveCatchesAFlippedBit) {
         if (collective->name == "hypercube") {  // rank 3 passes what it received on to rank 1
             EXPECT_THAT(report.findings(),
                         ElementsAre(AllOf(StartsWith("rank 1 on "), HasSubstr("may have arisen elsewhere")),
-                                    StartsWith("rank 3 on ")));
+                                    AllOf(StartsWith("rank 3 on "), HasSubstr("may have arisen elsewhere"))));
         } else {
             EXPECT_THAT(report.findings(), ElementsAre(StartsWith("rank 3 on "))) << report;
         }

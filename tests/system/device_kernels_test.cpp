@@ -37,10 +37,10 @@ protected:
     }
 
     Tally verified(const Pattern& pattern, const Region& region) {
-        device.verify(pattern, region, 100);
-        device.fetch_and_clear_tally();
+        device.verify(Subject::output, pattern, region, 100);
+        device.fetch_and_clear_evidence();
         wait();
-        return device.tally();
+        return device.evidence().tallies[0];
     }
 
     /// Calls `check` for the inputs and the result of every type and op, in every shape.

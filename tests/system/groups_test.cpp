@@ -57,6 +57,13 @@ TEST_F(Groups, ASlowOneIsNamedThoughTheMeanMeetsTheLimit) {
                 ElementsAre(StartsWith(fmt::format("in group 1 (ranks 1,3 on {}), busbw is 4 GB/s", host()))));
 }
 
+TEST_F(Groups, RankZerosTimeDoesNotHideASlowOneFromTheLeastAverage) {
+    const Report report = on_fake_gpus(1, "all_reduce_perf -g 4 -e 12000 --split %2 -a 0",
+                                       "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=1,3@1,3@3 NCCL_TESTS_MIN_BW=5");
+
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("in group 1 "), HasSubstr("average busbw is 4 GB/s"))));
+}
+
 TEST_F(Groups, WrongDataIsBlamedOnItsRankInTheJob) {
     const std::string command = "allreduce_test --size 1K --placement out --split %2";
     for (const Report& report : {on_fake_gpus(2, command + " -g 2", "FAKE_NCCL_FAULT=flip,device=3"),

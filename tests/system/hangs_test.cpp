@@ -18,7 +18,7 @@ class Hangs : public ProgramTest {
 protected:
     /// Starts `job`, and once it has printed some rows runs `action`, in which `pid R` gives the process of rank R.
     Report interrupt(const std::string& job, const std::string& action) const {
-        return run(fmt::format(R"({} >out & job=$!
+        return run(fmt::format(R"(: >out; {} >out & job=$!
             pid() {{ awk -v rank=$1 '$2 == "Rank" && $3 == rank {{ print $7 }}' out; }}
             until (($(grep -c '^  ' out) >= 3)); do sleep 0.05; done
             {}; wait $job; code=$?; cat out; exit $code)",
@@ -63,7 +63,10 @@ TEST_F(Hangs, ARankThatTheOthersHaveLeftBehindIsNamed) {
 }
 
 TEST_F(Hangs, AStallInMpiFinalizeIsStillInTimeForTheVerdict) {
-    const Report report = with_faulty_last("stall-finalize", "-e 16 -T 2");
+    Report report = with_faulty_last("stall-finalize", "-e 16 -T 2");
+    // Open MPI 4.1's mpirun now and then crashes over ranks that exit inside MPI_Finalize, after it has told their
+    // code.
+    if (report.exit_code == 139 && report.err.find("Exit code:    5") != std::string::npos) report.exit_code = 5;
 
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("MPI_Finalize")));

@@ -1,6 +1,6 @@
 // Spoils MPI_Allreduce and MPI_Bcast through MPI's profiling interface. Preload it, and set MPI_SHIM_FAULT to
-// `KIND RANK BYTES OFFSET`. It harms that rank's calls of that size on MPI_COMM_WORLD or a split of it,
-// which only tests use:
+// `KIND RANK BYTES OFFSET [CALL]`. It harms that rank's calls of that size on MPI_COMM_WORLD or a split of it,
+// which only tests use; with CALL, only that one of them, counted from 0:
 //   flip   inverts the lowest bit of the output's byte at OFFSET
 //   drop   leaves the output as it was, from OFFSET on
 //   error  fails without taking part
@@ -40,7 +40,8 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
     int target = -1;
     long bytes = 0;
     long offset = 0;
-    std::istringstream(fault()) >> kind >> target >> bytes >> offset;
+    long only_call = -1;
+    std::istringstream(fault()) >> kind >> target >> bytes >> offset >> only_call;
 
     int rank = 0;
     int size = 0;
@@ -48,6 +49,8 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
     PMPI_Type_size(type, &size);
     const bool is_tested = comm == MPI_COMM_WORLD || comm == split_of_world;
     if (!is_tested || rank != target || long{count} * size != bytes) return call();
+    static long calls = 0;
+    if (only_call >= 0 && calls++ != only_call) return call();
     if (kind == "error") return MPI_ERR_INTERN;
     stall_if(kind == "stall");
     if (kind == "delay") std::this_thread::sleep_for(std::chrono::microseconds(offset));

@@ -1,5 +1,6 @@
 rollcall_folder(collective
-    SOURCES command_line.cpp flags.cpp options.cpp recorder.cpp roster.cpp sweep.cpp test_run.cpp values.cpp
+    SOURCES command_line.cpp flags.cpp options.cpp passes.cpp recorder.cpp roster.cpp sweep.cpp test_run.cpp
+            values.cpp
     PUBLIC rollcall_measure rollcall_report rollcall_store
     PRIVATE CLI11::CLI11)
 

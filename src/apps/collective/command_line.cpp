@@ -57,7 +57,8 @@ void apply(Apply setter, std::string_view source, const std::string& text, TestO
 void apply_variables(Invocation& invocation) {
     for (const Variable& variable : test_variables()) {
         const std::string text = value_of(invocation.environment, variable.name);
-        if (trim(text).empty() || !is_read_by(variable, invocation.program)) continue;
+        const bool is_replaced = !trim(value_of(invocation.environment, variable.unless)).empty();
+        if (trim(text).empty() || is_replaced || !is_read_by(variable, invocation.program)) continue;
         apply(variable.apply, variable.name, text, invocation.options);
     }
 }

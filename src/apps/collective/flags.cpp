@@ -4,6 +4,7 @@
 
 #include "collective/values.hpp"
 #include "core/bytes.hpp"
+#include "core/duration.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -71,6 +72,8 @@ constexpr Flag flags[] = {
      }},
     {"Data", "-c,--check", "N", "Verified calls for each row, after the timed ones [1]",
      [](TestOptions& o, Text text) { o.meter.checks = whole_number(text, 0); }},
+    {"Data", "--check-every", "", "Give every timed call fresh data, and verify it, in place of -c",
+     [](TestOptions& o, Text) { o.sweep.method.checks_every = true; }},
     {"Data", "--seed", "N", "Seed of the test data [random, and printed]",
      [](TestOptions& o, Text text) { o.meter.seed = seed_number(text); }},
     {"Data", "-u,--unalign", "N", "Start the buffers this many elements off alignment [0]",
@@ -86,6 +89,11 @@ constexpr Flag flags[] = {
      set_number<&Method::aggregated, 1, most_aggregated>},
     {"Timing", "-N,--run_cycles,--run-cycles", "N", "Go through the sizes this many times; 0 for ever [1]",
      set_number<&Method::cycles, 0>},
+    {"Timing", "--duration", "TIME", "Soak: repeat the sweep for this long, such as 30m or 8h",
+     [](TestOptions& o, Text text) { o.sweep.method.duration_s = parse_duration_s(text); }},
+    {"Timing", "--summary-every", "TIME",
+     "How often a soak prints and stores its rows\n[a tenth of it, and at most 10m]",
+     [](TestOptions& o, Text text) { o.sweep.method.summary_s = std::max(parse_duration_s(text), 0.01); }},
     {"Timing", "-z,--blocking", "0|1|2|3",
      "After each iteration: go on; wait and meet; only wait;\nwait, and meet outside the time [0]",
      set_number<&Method::blocking, 0, 3>},
@@ -175,7 +183,7 @@ constexpr Flag flags[] = {
 
 constexpr Variable variables[] = {
     {"NCCL_TESTS_SPLIT", "As --split EXPR, but by the number of the process",
-     [](TestOptions& o, Text text) { o.split = parse_split(text, true); }},
+     [](TestOptions& o, Text text) { o.split = parse_split(text, true); }, "", "NCCL_TESTS_SPLIT_MASK"},
     {"NCCL_TESTS_SPLIT_MASK", "The same as AND with this hexadecimal number",
      [](TestOptions& o, Text text) { o.split = parse_split_mask(text); }},
     {"NCCL_TESTS_DEVICE", "The process's first GPU",

@@ -18,12 +18,13 @@ struct Flag {
     std::string_view perf_default{};  ///< under nccl-tests' names, where that differs
 };
 
-/// One of nccl-tests' variables. Of two that set the same thing, the later wins, and a flag wins over both.
+/// One of nccl-tests' variables. A flag that sets the same thing wins.
 struct Variable {
     std::string_view name;
     std::string_view help;
     Apply apply;
     std::string_view only_for{};  ///< the one collective that reads it
+    std::string_view unless{};    ///< a variable that replaces it
 };
 
 std::span<const Flag> test_flags();

@@ -74,6 +74,25 @@ void settle_method(TestOptions& options) {
     }
 }
 
+void settle_checks_and_soak(TestOptions& options) {
+    Method& method = options.sweep.method;
+    const auto refuse = [](bool clashes, const char* why) {
+        if (clashes) throw UsageError(fmt::format("{}. Leave one of them out.", why));
+    };
+    refuse(method.checks_every && options.meter.checks == 0, "--check-every checks the data, and -c 0 says not to");
+    refuse(method.checks_every && method.aggregated > 1,
+           "--check-every verifies one call at a time, and -m makes several");
+    refuse(
+        method.checks_every && 1.0 * options.meter.iterations * method.graph_launches > std::numeric_limits<int>::max(),
+        "-n times -G is more calls than --check-every can count");
+    refuse(method.soaks() && method.cycles != 1, "--duration and -N both say how long to run");
+    refuse(method.soaks() && method.per_iteration, "--duration keeps summaries, and -I 1 every iteration");
+    refuse(method.soaks() && options.prints_traffic,
+           "--duration prints summaries, and NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY every row");
+    if (method.summary_s > 0 && !method.soaks()) throw UsageError("--summary-every needs --duration.");
+    if (method.summary_s == 0) method.summary_s = std::min(method.duration_s / 10, 600.0);
+}
+
 }  // namespace
 
 void settle(TestOptions& options) {
@@ -81,6 +100,7 @@ void settle(TestOptions& options) {
     // Only the back end's default maximum is still unknown, and no such default is smaller than this.
     plan_sizes(options.sweep.sizes, MiB);
     settle_method(options);
+    settle_checks_and_soak(options);
 
     const int threads = options.sweep.method.threads;
     options.deal.threads = threads;
@@ -122,6 +142,9 @@ Environment call_options(const TestOptions& options) {
                        {"-n", std::to_string(options.meter.iterations)},
                        {"-w", std::to_string(options.meter.warmups)},
                        {"-N", std::to_string(sweep.method.cycles)},
+                       {"--check-every", sweep.method.checks_every ? "given" : ""},
+                       {"--duration", fmt::to_string(sweep.method.duration_s)},
+                       {"--summary-every", fmt::to_string(sweep.method.summary_s)},
                        {"the program's name", sweep.like_nccl_tests ? "_perf" : "_test"},
                        {"NCCL_TESTS_SPLIT", describe(options.split)},
                        {"NCCL_TESTS_ALLTOALLV_SPREAD", fmt::to_string(sweep.traffic.spread)},
@@ -155,6 +178,7 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
     add("-w", options.meter.warmups);
     add("-n", options.meter.iterations);
     add("-c", options.meter.checks);
+    if (options.sweep.method.checks_every) words.emplace_back("--check-every");
     add("--seed", options.meter.seed + point.cycle);
     add("--expect-ranks", ranks);
     return words;

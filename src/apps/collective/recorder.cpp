@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "job/addresses.hpp"
+#include "report/summary.hpp"
 #include "report/table.hpp"
 
 namespace rollcall {
@@ -18,13 +19,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// In one write where it can be, so that another process's log line cannot land inside a row.
-void print(std::string_view text) {
+// Past these, further cycles are stored as summaries, so that the run can still be held and be stored in time.
+constexpr std::size_t most_whole_rows = 5'000;
+constexpr std::size_t most_whole_timings = 500'000;
+constexpr double folding_period_s = 600;
+
+/// In one write where it can be, so that another process's log line cannot land inside a row. Returns false when
+/// the reader has gone.
+bool print(std::string_view text) {
     while (!text.empty()) {
         const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
-        if (written < 0 && errno != EINTR && errno != EAGAIN) return;
+        if (written < 0 && errno != EINTR && errno != EAGAIN) return errno != EPIPE;
         text.remove_prefix(std::max<ssize_t>(written, 0));
     }
+    return true;
 }
 
 bool same_file(const fs::path& one, const fs::path& other) {
@@ -130,16 +138,28 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
     edit([&](RunRecord& record) {
         record.findings.insert(record.findings.end(), findings.begin(), findings.end());
         if (role_ == Role::bystander) return;
+        const bool soaks = record.run.method.soaks();
+        if (role_ == Role::lead && !soaks) unprinted_.push_back(row);
+        if (soaks || (row.cycle > 0 && folding_)) {
+            ledger_.add(row);
+            if (!findings.empty()) log({}, findings);
+            return;
+        }
         record.rows.push_back(row);
+        whole_timings_ += row.rank_times_us.size() + row.iteration_times_us.size();
         log({row}, findings);
     });
 }
 
 void Recorder::end_line(std::string_view remarks) {
     const std::lock_guard lock(mutex_);
-    if (role_ != Role::lead || printed_rows_ == record_.rows.size()) return;
-    const auto rows = std::span(record_.rows).subspan(std::exchange(printed_rows_, record_.rows.size()));
-    print(format_line(record_.run, rows) + std::string(remarks));
+    if (folding_ && folding_->elapsed_s() > folding_period_s) summarise();
+    if (!folding_ && (record_.rows.size() >= most_whole_rows || whole_timings_ >= most_whole_timings))
+        folding_.emplace();
+    if (unprinted_.empty()) return;
+    const std::vector<Row> rows = std::exchange(unprinted_, {});
+    for (const auto line : lines_of(rows)) has_reader_ = print(format_line(record_.run, line));
+    print(remarks);
     try_to_store([&] {
         auto csv = std::exchange(csv_, std::nullopt);  // one failure is the last
         if (csv) csv->append(record_.run, rows);
@@ -152,11 +172,29 @@ void Recorder::end_line(std::string_view remarks) {
     }
 }
 
+void Recorder::summarise() {
+    const std::lock_guard lock(mutex_);
+    if (folding_) folding_.emplace();
+    const std::vector<Row> rows = exit_code_ ? std::vector<Row>{} : ledger_.summarise();
+    if (rows.empty()) return;
+    record_.rows.insert(record_.rows.end(), rows.begin(), rows.end());
+    log(rows, {});
+    if (role_ != Role::lead || !record_.run.method.soaks()) return;
+    unprinted_ = rows;
+    end_line();
+    // The verdict may be hours away.
+    for (; shown_findings_ < record_.findings.size(); ++shown_findings_) {
+        print(fmt::format("# Seen: {}\n", one_line(record_.findings[shown_findings_].text)));
+    }
+}
+
 int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     const std::lock_guard lock(mutex_);
     if (exit_code_) return add_after_verdict(findings);
     add({}, findings);
+    shown_findings_ = record_.findings.size();
     begin();
+    summarise();
     end_line();
     record_.run.finished = utc_now();
     record_.run.verdict = verdict_of(record_.findings);

@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "collective/command_line.hpp"
+#include "core/stopwatch.hpp"
+#include "measure/soak_ledger.hpp"
 #include "report/csv.hpp"
 #include "report/json_file.hpp"
 #include "store/run_writer.hpp"
@@ -30,15 +32,19 @@ public:
     RunRecord record() const;
     /// Never blocks.
     Verdict verdict_so_far() const { return verdict_so_far_; }
+    bool has_reader() const { return has_reader_; }
     /// Changes the record, unless it is finished.
     void edit(const std::function<void(RunRecord&)>& change);
     void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
 
     /// The lead starts the row log and prints the header. Notes added later are not shown.
     void begin();
+    /// In a soak, or after very many cycles, the row is stored only as part of the next summary.
     void add_row(const Row& row, const std::vector<Finding>& findings);
     /// The lead prints the rows added since the last line, and then `remarks`.
     void end_line(std::string_view remarks = "");
+    /// Adds the rows for the period that ends now, and in a soak prints them.
+    void summarise();
 
     /// Stores the run and prints its verdict, once, and returns the exit code.
     int finish(const std::vector<Finding>& findings = {}, int signal = 0);
@@ -62,8 +68,13 @@ private:
     std::optional<CsvFile> csv_;
     JsonContext json_context_;
     std::optional<JsonFile> json_;
+    SoakLedger ledger_;
+    std::size_t whole_timings_ = 0;
+    std::optional<Stopwatch> folding_;  ///< once cycles are stored as summaries: the time since the last
+    std::size_t shown_findings_ = 0;
     bool has_begun_ = false;
-    std::size_t printed_rows_ = 0;
+    std::vector<Row> unprinted_;
+    std::atomic<bool> has_reader_ = true;
     std::atomic<Verdict> verdict_so_far_ = Verdict::pass;
     std::optional<int> exit_code_;
 };

@@ -7,6 +7,7 @@
 
 #include "backends/mpi/mpi_backend.hpp"
 #include "backends/nccl/nccl_backend.hpp"
+#include "collective/passes.hpp"
 #include "core/text.hpp"
 #include "job/exchange.hpp"
 #include "judge/limits.hpp"
@@ -138,7 +139,10 @@ std::vector<Fact> Sweep::start_crew() {
     const int threads = plan_.method.graph_launches > 0 ? static_cast<int>(own_ranks_.size()) : plan_.method.threads;
     std::vector<Fact> bindings(uses_gpus ? threads : 0);
     if (uses_gpus) bindings[0] = bind(own_ranks_, "");
-    crew_.emplace(job_, threads, [this](const Failure& failure) { watchdog_.fail(failure); });
+    crew_.emplace(job_, threads, [this](const Failure& failure) {
+        watchdog_.progress().stop_counting();  // the count is thread 0's
+        watchdog_.fail(failure);
+    });
     crew_->run([&](int thread) {
         const std::ptrdiff_t each = std::ssize(own_ranks_) / threads;
         const auto first = own_ranks_.begin() + thread * each;
@@ -185,14 +189,7 @@ void Sweep::measure_all(std::span<const std::uint64_t> sizes) {
     share_record();
     recorder_.begin();
 
-    const int cycles = plan_.method.cycles;
-    for (const Arithmetic& arithmetic : plan_.arithmetics) {
-        for (const int root : plan_.roots) {
-            for (std::int64_t cycle = 0; cycles == Method::endless || cycle < cycles; ++cycle) {
-                for (const std::uint64_t bytes : sizes) measure(meter, {arithmetic, root, bytes, cycle});
-            }
-        }
-    }
+    Passes(job_, meter, recorder_, plan_, options_, ranks(), relaunch()).run(sizes);
     note_memory_growth(&MemoryUse::collective_bytes);
 }
 
@@ -205,32 +202,13 @@ void Sweep::register_buffers(Meter& meter) {
         if (!accepted[process]) hosts.insert(tasks_[process].host);
     }
     if (hosts.empty()) return;
-    recorder_.add({},
-                  {{Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
-                    fmt::format("NCCL declined to register the buffers on {}, so -R {} was not tested. Check "
-                                "NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE, or leave the flag out.",
-                                list_of({hosts.begin(), hosts.end()}), plan_.method.registration)}});
-}
-
-// Each placement is kept as soon as it is measured, and by the heirs too before it is printed.
-void Sweep::measure(Meter& meter, const Point& point) {
-    std::string remarks;
-    for (const bool in_place : plan_.in_place) {
-        std::pair<Row, std::vector<Finding>> result;
-        if (const auto measurement = meter.measure(point, in_place)) {
-            result.first = measurement->row;
-            if (!measurement->mismatches.empty()) {
-                result.second =
-                    judge_mismatches(result.first, measurement->mismatches, ranks(), repeat_command(point, in_place));
-            }
-            recorder_.add_row(result.first, result.second);
-            if (options_.prints_traffic) remarks += format_traffic(plan_.call(point, in_place), result.first.time_us);
-        }
-        result = broadcast(job_, result);
-        if (!job_.is_lead()) recorder_.add_row(result.first, result.second);
-    }
-    job_.barrier();
-    recorder_.end_line(remarks);
+    recorder_.add(
+        {},
+        {{Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
+          fmt::format(
+              "NCCL declined to register the buffers on {}, so -R {} was not tested. The hardware may lack it. Check "
+              "NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE, or leave the flag out.",
+              list_of({hosts.begin(), hosts.end()}), plan_.method.registration)}});
 }
 
 void Sweep::judge(bool largest_ran) {
@@ -255,13 +233,12 @@ void Sweep::share_record() {
     });
 }
 
-std::string Sweep::repeat_command(const Point& point, bool in_place) const {
+std::vector<std::string> Sweep::relaunch() const {
+    if (!job_.is_lead()) return {};
     std::vector<std::string> words = relaunch_words(invocation_.launch, tasks_);
     std::ranges::move(common_settings_words(tasks_), std::back_inserter(words));
     words.push_back(invocation_.words.front());
-    std::ranges::move(repeat_flags(options_, roster_.backend, point, in_place, static_cast<int>(ranks().size())),
-                      std::back_inserter(words));
-    return shell_line(words);
+    return words;
 }
 
 bool Sweep::shares_a_gpu(const std::vector<Rank>& some) const {

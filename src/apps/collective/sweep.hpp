@@ -28,12 +28,11 @@ private:
     void measure_all(std::span<const std::uint64_t> sizes);
     void register_buffers(Meter& meter);
     void note_memory_growth(std::uint64_t MemoryUse::*stage);
-    void measure(Meter& meter, const Point& point);
     void judge(bool largest_ran);
 
     void enter(std::string phase) { watchdog_.progress().enter(std::move(phase)); }
     void share_record();
-    std::string repeat_command(const Point& point, bool in_place) const;
+    std::vector<std::string> relaunch() const;
     bool shares_a_gpu(const std::vector<Rank>& some) const;
     const std::vector<Rank>& ranks() const { return roster_.deal.ranks; }
 

@@ -50,18 +50,16 @@ public:
         kernels::fill(pattern, region, ink);
     }
 
-    void verify(int /*local*/, const kernels::Pattern& pattern, const kernels::Region& region,
+    void verify(int /*local*/, kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
                 std::uint64_t first_index) override {
-        kernels::verify(pattern, region, first_index, tally_);
+        kernels::verify(pattern, region, first_index, evidence_.tallies[static_cast<int>(subject)]);
     }
 
-    kernels::Tally take_tally(int /*local*/) override { return std::exchange(tally_, {}); }
-
-    std::uint64_t read(int /*local*/, const std::byte* element, std::uint64_t bytes) override {
-        std::uint64_t bits = 0;
-        std::memcpy(&bits, element, bytes);
-        return bits;
+    void close_check(int /*local*/, const kernels::Closing& closing) override {
+        kernels::close_check(closing, evidence_);
     }
+
+    kernels::Evidence take_evidence(int /*local*/) override { return std::exchange(evidence_, {}); }
 
     std::unique_ptr<Operation> prepare(std::span<const Call> calls) override {
         return (calls[0].collective->reduces ? prepare_mpi_reduction : prepare_mpi_movement)(calls[0], place_, comm_);
@@ -100,7 +98,7 @@ private:
     Place place_;
     MPI_Comm comm_ = MPI_COMM_WORLD;
     std::vector<std::chrono::steady_clock::time_point> marks_;
-    kernels::Tally tally_;
+    kernels::Evidence evidence_;
     std::vector<std::unique_ptr<void, Free>> allocations_;
 };
 

@@ -6,7 +6,6 @@
 
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
-#include "kernels/device.hpp"
 
 namespace rollcall {
 
@@ -25,8 +24,8 @@ Device::Device(int index, int rank, bool uses_null_stream) : index_(index), rank
     void* pinned = nullptr;
     check(cudaMallocHost(&pinned, sizeof(Mailbox)), "cudaMallocHost");
     mailbox_.reset(new (pinned) Mailbox);
-    tally_ = reinterpret_cast<kernels::Tally*>(allocate(sizeof(kernels::Tally)));
-    fetch_and_clear_tally();
+    evidence_ = reinterpret_cast<kernels::Evidence*>(allocate(sizeof(kernels::Evidence)));
+    fetch_and_clear_evidence();
 }
 
 // The handles are destroyed after this, on their own device.
@@ -102,19 +101,24 @@ void Device::fill(const kernels::Pattern& pattern, const kernels::Region& region
     launch(reinterpret_cast<const void*>(kernels::fill_kernel), &arguments, pattern.type, region);
 }
 
-void Device::verify(const kernels::Pattern& pattern, const kernels::Region& region, std::uint64_t first_index) const {
-    kernels::VerifyArgs arguments{pattern, region, first_index, tally_};
+void Device::verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+                    std::uint64_t first_index) const {
+    kernels::VerifyArgs arguments{pattern, region, first_index, &evidence_->tallies[static_cast<int>(subject)]};
     launch(reinterpret_cast<const void*>(kernels::verify_kernel), &arguments, pattern.type, region);
 }
 
-void Device::fetch_and_clear_tally() const {
-    copy(&mailbox_->tally, tally_, sizeof(kernels::Tally), cudaMemcpyDeviceToHost);
-    copy(tally_, &mailbox_->clean, sizeof(kernels::Tally), cudaMemcpyHostToDevice);
+void Device::close_check(const kernels::Closing& closing) const {
+    make_current();
+    kernels::CloseArgs arguments{closing, evidence_};
+    void* address = &arguments;
+    check(
+        cudaLaunchKernel(reinterpret_cast<const void*>(kernels::close_kernel), dim3(1), dim3(1), &address, 0, stream()),
+        "cudaLaunchKernel");
 }
 
-void Device::fetch_element(const std::byte* element, std::uint64_t bytes) const {
-    mailbox_->element = 0;
-    copy(&mailbox_->element, element, bytes, cudaMemcpyDeviceToHost);
+void Device::fetch_and_clear_evidence() const {
+    copy(&mailbox_->evidence, evidence_, sizeof(kernels::Evidence), cudaMemcpyDeviceToHost);
+    copy(evidence_, &mailbox_->clean, sizeof(kernels::Evidence), cudaMemcpyHostToDevice);
 }
 
 void Device::mark(std::size_t index) const {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/pattern.hpp"
+#include "kernels/evidence.hpp"
 
 namespace rollcall {
 
@@ -49,24 +49,23 @@ public:
     void launch(const Executable& graph) const;
     void copy(void* to, const void* from, std::uint64_t bytes, cudaMemcpyKind kind = cudaMemcpyDeviceToDevice) const;
     void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) const;
-    void verify(const kernels::Pattern& pattern, const kernels::Region& region, std::uint64_t first_index) const;
-    void fetch_and_clear_tally() const;
-    void fetch_element(const std::byte* element, std::uint64_t bytes) const;
+    void verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+                std::uint64_t first_index) const;
+    void close_check(const kernels::Closing& closing) const;
+    void fetch_and_clear_evidence() const;
     void mark(std::size_t index) const;
 
     bool is_idle() const;
 
     // These are valid once it is idle.
-    kernels::Tally tally() const { return mailbox_->tally; }
-    std::uint64_t element() const { return mailbox_->element; }
+    const kernels::Evidence& evidence() const { return mailbox_->evidence; }
     double elapsed_us(std::size_t from, std::size_t to) const;
 
 private:
     /// In pinned memory, since a copy to any other would block.
     struct Mailbox {
-        kernels::Tally clean;
-        kernels::Tally tally;
-        std::uint64_t element = 0;
+        kernels::Evidence clean;
+        kernels::Evidence evidence;
     };
 
     void check(cudaError_t status, std::string_view call) const { check_cuda(status, call, rank_); }
@@ -78,7 +77,7 @@ private:
     std::vector<Owned<cudaEvent_t, cudaEventDestroy>> marks_;
     Owned<Mailbox*, cudaFreeHost> mailbox_;
     std::vector<Owned<void*, cudaFree>> allocations_;
-    kernels::Tally* tally_ = nullptr;
+    kernels::Evidence* evidence_ = nullptr;
 };
 
 }  // namespace rollcall

@@ -41,7 +41,7 @@ public:
         } else {
             create_communicators(lanes_, ids);
         }
-        if (job_.uses_mpi()) return;
+        if (job_.uses_mpi() && !setup_.method.checks_every) return;
         for (const auto& lane : lanes_) lane->prepare_alignment();
         crew_.run([&](int thread) {
             lanes_[thread]->align();  // its connections are made at first use

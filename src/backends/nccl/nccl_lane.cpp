@@ -12,10 +12,10 @@
 namespace rollcall {
 namespace {
 
-/// To be read before NCCL takes any. A context takes well under a thirty-second of a GPU.
+/// To be read before NCCL takes any. A context takes under 1 GiB, and under a thirty-second of a GPU.
 std::uint64_t held_by_others(const Device& device) {
     const auto [free, total] = device.memory_bytes();
-    return total - std::min(total, free + total / 32);
+    return total - std::min(total, free + std::min(total / 32, GiB));
 }
 
 class CapturedGraph final : public Graph {
@@ -127,21 +127,17 @@ void NcclLane::fill(int local, const kernels::Pattern& pattern, const kernels::R
     device(local).fill(pattern, region, ink);
 }
 
-void NcclLane::verify(int local, const kernels::Pattern& pattern, const kernels::Region& region,
-                      std::uint64_t first_index) {
-    device(local).verify(pattern, region, first_index);
+void NcclLane::verify(int local, kernels::Subject subject, const kernels::Pattern& pattern,
+                      const kernels::Region& region, std::uint64_t first_index) {
+    device(local).verify(subject, pattern, region, first_index);
 }
 
-kernels::Tally NcclLane::take_tally(int local) {
-    device(local).fetch_and_clear_tally();
-    wait();
-    return device(local).tally();
-}
+void NcclLane::close_check(int local, const kernels::Closing& closing) { device(local).close_check(closing); }
 
-std::uint64_t NcclLane::read(int local, const std::byte* element, std::uint64_t bytes) {
-    device(local).fetch_element(element, bytes);
+kernels::Evidence NcclLane::take_evidence(int local) {
+    device(local).fetch_and_clear_evidence();
     wait();
-    return device(local).element();
+    return device(local).evidence();
 }
 
 std::unique_ptr<Operation> NcclLane::prepare(std::span<const Call> calls) {
@@ -180,11 +176,11 @@ void NcclLane::mark(std::size_t index) {
 double NcclLane::elapsed_us(int local, std::size_t from, std::size_t to) { return device(local).elapsed_us(from, to); }
 
 void NcclLane::check_communicators() const {
-    for (const auto& [place, device, comm] : members_) {
-        if (comm == nullptr) continue;
+    for (const Member& member : members_) {
+        if (member.comm == nullptr) continue;
         ncclResult_t state = ncclSuccess;
-        nccl_.check(nccl_.comm_get_async_error(comm, &state), "ncclCommGetAsyncError", place.rank);
-        nccl_.check(state, "a running collective", place.rank);
+        nccl_.check(nccl_.comm_get_async_error(member.comm, &state), "ncclCommGetAsyncError", member.place.rank);
+        nccl_.check(state, "a running collective", member.place.rank);
     }
 }
 

@@ -32,10 +32,10 @@ public:
     bool register_buffers() override;
 
     void fill(int local, const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) override;
-    void verify(int local, const kernels::Pattern& pattern, const kernels::Region& region,
+    void verify(int local, kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
                 std::uint64_t first_index) override;
-    kernels::Tally take_tally(int local) override;
-    std::uint64_t read(int local, const std::byte* element, std::uint64_t bytes) override;
+    void close_check(int local, const kernels::Closing& closing) override;
+    kernels::Evidence take_evidence(int local) override;
 
     std::unique_ptr<Operation> prepare(std::span<const Call> calls) override;
     std::unique_ptr<Graph> capture(const std::function<void()>& work) override;

@@ -34,10 +34,11 @@ public:
           type_(NcclLibrary::type(calls[0].type)),
           owns_ops_(calls[0].op == ReduceOp::mulsum),
           sole_rank_(members.size() == 1 ? members[0].place.rank : -1) {
-        for (const auto& [place, device, comm] : members) {
+        for (const Member& member : members) {
+            const Place& place = member.place;
             const Call& call = calls[parts_.size()];
-            Part& part =
-                parts_.emplace_back(Part{device.get(), comm, call, layout_of(call, place.member), nccl_op(call.op)});
+            Part& part = parts_.emplace_back(
+                Part{member.device.get(), member.comm, call, layout_of(call, place.member), nccl_op(call.op)});
             if (routine_ == Routine::none) part.rounds = messages_of(call, place.member);
             rounds_ = std::max(rounds_, part.rounds.size());
             if (!owns_ops_) continue;

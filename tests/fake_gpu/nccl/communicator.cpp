@@ -139,7 +139,7 @@ void Communicator::run_step(Stream& stream, std::span<Job> jobs) {
     for (auto& [call, strike] : jobs) {
         if (strike.does(Harm::async)) async_error_ = report("on the stream", injected_failure());
         if (strike.does(Harm::async) || strike.does(Harm::hang)) return stall_until_aborted();
-        Fault::before(strike);
+        fault_.before(strike);
         added += fault_.added_time(strike);
         calls.push_back(call);
     }

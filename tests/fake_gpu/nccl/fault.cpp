@@ -10,7 +10,7 @@ namespace {
 constexpr const char* variable = "FAKE_NCCL_FAULT";
 
 constexpr auto harm_names =
-    std::to_array<std::string_view>({"none", "flip", "drop", "stale", "swap", "omit", "double", "error", "async",
+    std::to_array<std::string_view>({"none", "flip", "drop", "stale", "swap", "overrun", "underrun", "input", "omit", "double", "error", "async",
                                      "hang", "slow", "init-error", "init-hang", "destroy-hang"});
 
 template <class Enum>
@@ -26,7 +26,7 @@ std::uint64_t number(std::string_view text) {
     return *value;
 }
 
-bool harms_output(Harm harm) { return harm >= Harm::flip && harm <= Harm::swap; }
+bool harms_memory(Harm harm) { return harm >= Harm::flip && harm <= Harm::input; }
 bool harms_contribution(Harm harm) { return harm == Harm::omit || harm == Harm::twice; }
 
 }  // namespace
@@ -41,7 +41,7 @@ Fault::Fault(int rank, int physical_gpu) {
     if (us_.has_value() != (harm_ == Harm::slow) || kind_ == Kind::window) refuse_setting(variable, *setting(variable));
     if (device_.value_or(physical_gpu) != static_cast<std::uint64_t>(physical_gpu)) harm_ = Harm::none;
     if (rank_.value_or(rank) != static_cast<std::uint64_t>(rank)) harm_ = Harm::none;
-    if (harm_ == Harm::flip) {
+    if (harm_ == Harm::flip || harm_ == Harm::input) {
         offset_ += bit_ / 8;
         bit_ %= 8;
     }
@@ -67,24 +67,27 @@ bool Fault::set(std::string_view key, std::string_view value) {
 
 bool Fault::selects(const Signature& signature, std::size_t bytes) const {
     if (harms_contribution(harm_) && signature.op == Op::none) return false;
-    if ((harms_contribution(harm_) || harms_output(harm_)) && offset_ >= bytes) return false;
+    if ((harms_contribution(harm_) || harms_memory(harm_)) && offset_ >= bytes) return false;
     return kind_.value_or(signature.kind) == signature.kind && op_.value_or(signature.op) == signature.op &&
            type_.value_or(signature.type) == signature.type && bytes_.value_or(bytes) == bytes;
 }
 
 Fault::Strike Fault::aim(Call& call) {
+    const std::span<std::byte> buffer = harm_ == Harm::input ? call.input : call.output;
     // A rank that contributes to a reduce may have no output of its own.
-    const std::size_t bytes = harms_contribution(harm_) ? call.signature.chunk_bytes() : call.output.size();
+    const std::size_t bytes = harms_contribution(harm_) ? call.signature.chunk_bytes() : buffer.size();
     if (harm_ == Harm::none || !selects(call.signature, bytes)) return {};
     const std::uint64_t earlier = matches_++;
     Strike strike{.harm = harm_, .spared = earlier < after_ || earlier - after_ >= times_};
 
     const std::size_t element = size_of(call.signature.type);
-    if (harms_output(harm_)) {
+    if (harm_ == Harm::overrun || harm_ == Harm::underrun) {
+        strike.stretch = {harm_ == Harm::overrun ? buffer.data() + bytes : buffer.data() - length_, length_};
+    } else if (harms_memory(harm_)) {
         const std::size_t room = bytes - offset_;
         const std::size_t length =
             harm_ == Harm::swap ? 2 * std::min(length_, room / 2 / element * element) : std::min(length_, room);
-        strike.stretch = call.output.subspan(offset_, length);
+        strike.stretch = buffer.subspan(offset_, length);
     } else if (harms_contribution(harm_) && !strike.spared) {
         const std::size_t end = offset_ + std::min(length_, bytes - offset_);
         call.weight = {.begin = offset_ / element * element,
@@ -94,7 +97,8 @@ Fault::Strike Fault::aim(Call& call) {
     return strike;
 }
 
-void Fault::before(Strike& strike) {
+void Fault::before(Strike& strike) const {
+    if (strike.does(Harm::input)) strike.stretch.front() ^= std::byte{1} << bit_;
     if (strike.does(Harm::drop)) strike.saved.assign(strike.stretch.begin(), strike.stretch.end());
 }
 
@@ -103,6 +107,9 @@ void Fault::after(const Strike& strike) {
     if (strike.does(Harm::flip)) stretch.front() ^= std::byte{1} << bit_;
     if (strike.does(Harm::drop)) std::ranges::copy(strike.saved, stretch.begin());
     if (strike.does(Harm::swap)) std::rotate(stretch.begin(), stretch.begin() + std::ssize(stretch) / 2, stretch.end());
+    if (strike.does(Harm::overrun) || strike.does(Harm::underrun)) {
+        for (std::byte& byte : stretch) byte = ~byte;
+    }
     if (strike.harm == Harm::stale) {
         std::vector fresh(stretch.begin(), stretch.end());
         if (!strike.spared) std::copy_n(previous_.begin(), std::min(previous_.size(), stretch.size()), stretch.begin());

@@ -14,6 +14,9 @@ enum class Harm {
     drop,
     stale,
     swap,
+    overrun,
+    underrun,
+    input,
     omit,
     twice,
     error,
@@ -32,7 +35,7 @@ public:
     struct Strike {
         Harm harm = Harm::none;
         bool spared = false;           ///< the call matches, but after= or times= lets it through
-        std::span<std::byte> stretch;  ///< of the output
+        std::span<std::byte> stretch;  ///< of the output, beside it, or of the input
         std::vector<std::byte> saved;
 
         bool does(Harm what) const { return harm == what && !spared; }
@@ -48,7 +51,7 @@ public:
     Strike aim(Call& call);
 
     /// Called on the stream, on either side of the call's work.
-    static void before(Strike& strike);
+    void before(Strike& strike) const;
     void after(const Strike& strike);
     std::chrono::microseconds added_time(const Strike& strike) const;
 

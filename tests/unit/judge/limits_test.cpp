@@ -1,13 +1,10 @@
-#include <gmock/gmock.h>
-
-#include "judge/corruption.hpp"
 #include "judge/limits.hpp"
+
+#include <gmock/gmock.h>
 
 namespace rollcall {
 namespace {
 
-using ::testing::_;
-using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
@@ -65,38 +62,6 @@ TEST(Limits, WhatCannotBeToldIsIncompleteAndNotSlow) {
                 is_only(Verdict::incomplete, "one rank"));
     EXPECT_THAT(judge_limits({.ranks = 2, .min_busbw = 5}, {row(8, 1, 1)}, false),
                 is_only(Verdict::incomplete, "did not fit"));
-}
-
-std::vector<Rank> ranks(int count) {
-    std::vector<Rank> all(count);
-    for (int rank = 0; rank < count; ++rank) all[rank] = {rank, rank < 2 ? "node01" : "node02"};
-    return all;
-}
-
-TEST(Corruption, NamesTheRankHostOffsetBitsAndCommand) {
-    EXPECT_THAT(
-        judge_mismatches(row(64, 1, 1), {{3, 1, 12, 0x3f800000, 0x1}}, ranks(4), "again"),
-        ElementsAre(Finding{Verdict::corrupt, 3, "node02",
-                            "rank 3 on node02 holds 1 wrong element at 64 B (float sum, out of place). The first is at "
-                            "byte offset 12 (element 3): expected 0x3f800000, actual 0x00000001. Repeat with: again"}));
-}
-
-TEST(Corruption, RanksThatAgreeOnAWrongValueAreNotBlamed) {
-    const std::vector<Mismatch> mismatches{{0, 1, 0, 1, 2}, {1, 1, 0, 1, 2}, {2, 1, 0, 1, 2}};
-
-    EXPECT_THAT(judge_mismatches(row(64, 1, 1), mismatches, ranks(3), ""),
-                AllOf(is_only(Verdict::corrupt, "ranks 0-2 on node01 and node02"),
-                      is_only(Verdict::corrupt, "cannot be told")));
-}
-
-TEST(Corruption, ThousandsOfRanksFoldIntoAFewFindings) {
-    std::vector<Mismatch> mismatches(4096);
-    for (int rank = 0; rank < 4096; ++rank) mismatches[rank] = {rank, 1, 0, 0, rank + 1U};
-
-    const auto findings = judge_mismatches(row(64, 1, 1), mismatches, ranks(4096), "");
-
-    ASSERT_EQ(findings.size(), 17U);
-    EXPECT_THAT(findings.back(), FieldsAre(Verdict::corrupt, -1, _, HasSubstr("ranks 16-4095 on node02")));
 }
 
 }  // namespace

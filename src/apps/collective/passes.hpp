@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "collective/recorder.hpp"
+#include "measure/meter.hpp"
+
+namespace rollcall {
+
+/// Takes a plan's points through the meter and into the record: in cycles, or round and round for a soak's duration.
+/// Every process takes the same steps.
+class Passes {
+public:
+    /// `relaunch` is the command that starts this job again, up to the program's flags. Only the lead needs it.
+    Passes(Job& job, Meter& meter, Recorder& recorder, const Plan& plan, const TestOptions& options,
+           const std::vector<Rank>& ranks, std::vector<std::string> relaunch)
+        : job_(job),
+          meter_(meter),
+          recorder_(recorder),
+          plan_(plan),
+          options_(options),
+          ranks_(ranks),
+          relaunch_(std::move(relaunch)) {}
+
+    void run(std::span<const std::uint64_t> sizes);
+
+private:
+    void soak(std::span<const std::uint64_t> sizes);
+    /// Returns whether it added a finding.
+    bool measure(const Point& point);
+    std::vector<Finding> judge(const Measurement& measurement, const Point& point);
+
+    Job& job_;
+    Meter& meter_;
+    Recorder& recorder_;
+    const Plan& plan_;
+    const TestOptions& options_;
+    const std::vector<Rank>& ranks_;
+    std::vector<std::string> relaunch_;
+    std::int64_t wrong_ = 0;
+    std::map<int, int> findings_by_rank_;
+};
+
+}  // namespace rollcall

@@ -1,0 +1,92 @@
+#include "judge/blame.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace rollcall {
+namespace {
+
+using Mismatches = std::vector<const Mismatch*>;
+using ChargeKind = Charge::Kind;
+
+/// Only a rank's first failed check is known in detail, so any within its span may have failed too.
+bool may_fail_with(const Mismatch& one, const Mismatch& other) {
+    return other.failed_checks > 0 && other.check <= one.check && one.check <= other.last_check;
+}
+
+/// Takes from `holders` those whose wrong data a changed input explains.
+void charge_changed_inputs(const Mismatches& all, const Group& group, Mismatches& holders,
+                           std::vector<Charge>& charges) {
+    for (const Mismatch* culprit : all) {
+        if (culprit->input.wrong == 0) continue;
+        const auto is_unexplained = [&](const Mismatch* holder) {
+            return !may_fail_with(*holder, *culprit) ||
+                   (holder->sender >= 0 && group.ranks[holder->sender] != culprit->rank);
+        };
+        const auto victims = std::stable_partition(holders.begin(), holders.end(), is_unexplained);
+        charges.push_back({ChargeKind::changed_input, culprit, {victims, holders.end()}, culprit->rank});
+        holders.erase(victims, holders.end());
+    }
+}
+
+bool is_every_receiver_of_one_sender(const Mismatches& holders, const Group& group) {
+    const Mismatch& first = *holders.front();
+    const auto follows_first = [&](const Mismatch* holder) {
+        return holder->has_one_sender && holder->sender == first.sender && holder->check == first.check;
+    };
+    if (!std::ranges::all_of(holders, follows_first)) return false;
+    const auto receivers = holders.size() - std::ranges::count(holders, group.ranks[first.sender], &Mismatch::rank);
+    return receivers >= 2 && receivers == group.ranks.size() - 1;
+}
+
+std::vector<Mismatches> sort_into_alike(const Mismatches& holders, bool shares_output) {
+    std::vector<Mismatches> kinds;
+    std::map<std::tuple<int, std::int64_t, std::uint64_t, std::uint64_t>, std::size_t> index_of;
+    for (const Mismatch* one : holders) {
+        const std::tuple key(shares_output ? -1 : one->rank, one->check, one->output.offset_bytes,
+                             one->output.actual_bits);
+        const auto [entry, is_new] = index_of.emplace(key, kinds.size());
+        if (is_new) kinds.emplace_back();
+        kinds[entry->second].push_back(one);
+    }
+    return kinds;
+}
+
+Charge charge_holder(const Mismatch& holder, const Mismatches& all, const Circumstances& circumstances) {
+    const bool is_alone = std::ranges::none_of(
+        all, [&](const Mismatch* other) { return other != &holder && may_fail_with(holder, *other); });
+    // A result that no other rank holds may have been spoilt by any contributor, unless it looks like damage in place.
+    const bool is_telling = circumstances.shares_output || holder.diagnosis.damage != Damage::unrecognised;
+    const bool came_straight = !circumstances.reduces && !circumstances.shares_output;
+    return {is_alone ? ChargeKind::sole_holder : ChargeKind::one_of_several,
+            &holder,
+            {&holder},
+            came_straight || (is_alone && is_telling) ? holder.rank : -1};
+}
+
+}  // namespace
+
+std::vector<Charge> bring_charges(const Mismatches& mismatches, const Group& group,
+                                  const Circumstances& circumstances) {
+    std::vector<Charge> charges;
+    Mismatches holders;
+    for (const Mismatch* one : mismatches) {
+        if (one->overrun.bytes > 0) charges.push_back({ChargeKind::overrun, one, {}, one->rank});
+        if (one->output.wrong > 0) holders.push_back(one);
+    }
+    charge_changed_inputs(mismatches, group, holders, charges);
+    if (holders.empty()) return charges;
+
+    if (!circumstances.shares_output && is_every_receiver_of_one_sender(holders, group)) {
+        charges.push_back({ChargeKind::every_receiver, holders[0], holders, group.ranks[holders[0]->sender]});
+        return charges;
+    }
+    for (const Mismatches& alike : sort_into_alike(holders, circumstances.shares_output)) {
+        charges.push_back(alike.size() > 1 ? Charge{ChargeKind::agreeing_holders, alike[0], alike}
+                                           : charge_holder(*alike[0], mismatches, circumstances));
+    }
+    return charges;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "judge/corruption.hpp"
+
+namespace rollcall {
+
+/// One account of wrong data, in one group.
+struct Charge {
+    enum class Kind {
+        overrun,
+        changed_input,   ///< `holders` have wrong data because of it
+        sole_holder,     ///< every other rank's data is right
+        every_receiver,  ///< all that one rank sent to hold wrong data from it, and nothing else is wrong
+        agreeing_holders,
+        one_of_several,  ///< other ranks hold other wrong data
+    };
+
+    Kind kind;
+    const Mismatch* subject;
+    std::vector<const Mismatch*> holders;
+    int culprit = -1;  ///< in the job's numbering; -1 when that cannot be told
+};
+
+/// `mismatches` are those of `group`'s ranks, and must outlive the result.
+std::vector<Charge> bring_charges(const std::vector<const Mismatch*>& mismatches, const Group& group,
+                                  const Circumstances& circumstances);
+
+}  // namespace rollcall

@@ -1,0 +1,208 @@
+#include "measure/forensics.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/bytes.hpp"
+#include "kernels/host.hpp"
+
+namespace rollcall {
+namespace {
+
+using kernels::element_at;
+using kernels::Pattern;
+
+constexpr std::int64_t stale_checks_tried = 64;
+constexpr std::uint64_t search_limit_bytes = 256 * MiB;
+constexpr std::uint64_t search_block_bytes = 256 * KiB;
+
+/// A match is taken for no accident from this length, or from the second where it covers all that is wrong.
+constexpr std::uint64_t convincing_bytes = 64;
+constexpr std::uint64_t least_bytes = 16;
+
+std::uint64_t bits_at(const unsigned char* elements, std::uint64_t index, std::uint64_t size) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, elements + index * size, size);
+    return bits;
+}
+
+const Stretch& stretch_at(const std::vector<Stretch>& stretches, std::uint64_t index) {
+    return *std::ranges::find_if(stretches, [&](const Stretch& each) { return index - each.offset < each.count; });
+}
+
+/// Whose element belongs `index` into an output, and where in that rank's input it lies.
+Origin origin_at(const std::vector<Stretch>& stretches, std::uint64_t index) {
+    const auto& [offset, count, origin] = stretch_at(stretches, index);
+    const std::uint64_t chunk = origin.chunk_count != 0 ? origin.chunk_count : count;
+    return {origin.rank + static_cast<int>((index - offset) / chunk), origin.position + (index - offset) % chunk, 0};
+}
+
+/// Holds guesses against the first wrong elements of an output, and keeps the one that explains the most of them.
+class Examiner {
+public:
+    Examiner(const Scene& scene, const kernels::Exhibit& exhibit, const Pattern& pattern)
+        : scene_(scene),
+          exhibit_(exhibit),
+          pattern_(pattern),
+          size_(bytes_of(scene.call.type)),
+          stretches_(expected_output(scene.call, scene.member)),
+          first_(exhibit.output.first),
+          origin_(origin_at(stretches_, first_)) {
+        const Stretch& stretch = stretch_at(stretches_, first_);
+        count_ = std::min<std::uint64_t>({exhibit.output.last + 1 - first_, stretch.offset + stretch.count - first_,
+                                          kernels::Exhibit::window_bytes / size_});
+    }
+
+    Diagnosis diagnose() {
+        std::uint64_t wrong = 0;
+        std::uint64_t flipped = 0;
+        for (std::uint64_t i = 0; i < count_; ++i) {
+            wrong += actual(i) != expected(pattern_, i) ? 1 : 0;
+            flipped += std::popcount(actual(i) ^ expected(pattern_, i));
+        }
+        const bool looks_flipped = flipped <= 2 * wrong;
+        if (!looks_flipped || count_ > 1) {
+            try_unwritten();
+            try_stale();
+            consider({Damage::zeroed}, size_, [](std::uint64_t) { return 0; });
+            if (explained_ < count_) try_misplaced();
+        }
+        return explained_ == 0 && looks_flipped ? Diagnosis{Damage::flipped, flipped} : best_;
+    }
+
+private:
+    std::uint64_t actual(std::uint64_t i) const { return bits_at(exhibit_.output_window, i, size_); }
+
+    std::uint64_t expected(const Pattern& pattern, std::uint64_t i) const {
+        const Stretch& stretch = stretch_at(stretches_, first_);
+        return element_at(pattern, stretch.origin, first_ - stretch.offset + i);
+    }
+
+    /// Only wrong elements count toward `least`: the right ones between two flipped bits prove nothing.
+    void consider(const Diagnosis& guess, std::uint64_t least,
+                  const std::function<std::uint64_t(std::uint64_t)>& element) {
+        std::uint64_t length = 0;
+        std::uint64_t wrong_bytes = 0;
+        for (; length < count_ && element(length) == actual(length); ++length) {
+            if (actual(length) != expected(pattern_, length)) wrong_bytes += size_;
+        }
+        const bool convinces = wrong_bytes >= least && (length == count_ || length * size_ >= convincing_bytes);
+        if (!convinces || length <= explained_) return;
+        best_ = guess;
+        explained_ = length;
+    }
+
+    void try_unwritten() {
+        const std::uint64_t mask = ~std::uint64_t{0} >> (64 - 8 * size_);
+        consider({Damage::never_written}, size_, [&](std::uint64_t i) { return ~expected(pattern_, i) & mask; });
+
+        const Layout layout = layout_of(scene_.call, scene_.member);
+        const std::uint64_t at = layout.output.offset + first_ * size_;
+        if (layout.input.buffer != layout.output.buffer || at < layout.input.offset) return;
+        const Origin own_input{scene_.member, (at - layout.input.offset) / size_, 0};
+        if (own_input.position >= scene_.call.collective->input(scene_.call)) return;
+        consider({Damage::never_written}, 4, [&](std::uint64_t i) { return element_at(pattern_, own_input, i); });
+    }
+
+    void try_stale() {
+        const std::int64_t oldest = std::max<std::int64_t>(exhibit_.check - stale_checks_tried, -1);
+        for (std::int64_t check = exhibit_.check - 1; check >= oldest; --check) {
+            Pattern earlier = scene_.pattern_for(check);
+            earlier.avg_factor = pattern_.avg_factor;
+            consider({.damage = Damage::stale, .stale_check = check}, 4,
+                     [&](std::uint64_t i) { return expected(earlier, i); });
+        }
+    }
+
+    void consider_source(int source, std::uint64_t position) {
+        consider({.damage = Damage::misplaced, .source = source, .source_offset_bytes = position * size_}, least_bytes,
+                 [&](std::uint64_t i) {
+                     return element_at(pattern_, {source, position, 0}, i);
+                 });
+    }
+
+    void try_misplaced() {
+        if (count_ * size_ < least_bytes) return;
+        const int ranks = scene_.call.ranks;
+        for (int source = 0; source < ranks; ++source) consider_source(source, origin_.position);
+        std::uint64_t allowance = search_limit_bytes;
+        search(origin_.rank, allowance);
+        // A reduction's inputs are too plain to be recognised at just any offset.
+        for (int step = 1; !scene_.call.collective->reduces && step < ranks; ++step) {
+            search((origin_.rank + step) % ranks, allowance);
+        }
+    }
+
+    /// Outward from where the right data lies, so that a large buffer is searched where it matters most.
+    void search(int source, std::uint64_t& allowance_bytes) {
+        const std::uint64_t length = scene_.call.collective->input(scene_.call);
+        const std::uint64_t block = search_block_bytes / size_;
+        const std::uint64_t blocks = (length + block - 1) / block;
+        for (std::uint64_t step = 0; step < blocks && allowance_bytes > 0 && best_.damage != Damage::misplaced;
+             ++step) {
+            const std::uint64_t away = step % 2 == 0 ? step / 2 : blocks - (step + 1) / 2;
+            const std::uint64_t start = (origin_.position / block + away) % blocks * block;
+            const std::uint64_t count = std::min(block + convincing_bytes, length - start);
+            search_block(source, start, count);
+            allowance_bytes -= std::min(allowance_bytes, count * size_);
+        }
+    }
+
+    void search_block(int source, std::uint64_t start, std::uint64_t count) {
+        std::vector<std::uint64_t> words(count * size_ / sizeof(std::uint64_t) + 1);
+        kernels::fill(pattern_, {words.data(), count, {source, start, 0}}, kernels::Ink::value);
+        const std::string_view block(reinterpret_cast<const char*>(words.data()), count * size_);
+        const std::string_view sought(reinterpret_cast<const char*>(exhibit_.output_window),
+                                      std::min(convincing_bytes, count_ * size_));
+        std::size_t at = block.find(sought);
+        while (at != std::string_view::npos && at % size_ != 0) at = block.find(sought, at + 1);
+        if (at != std::string_view::npos) consider_source(source, start + at / size_);
+    }
+
+    const Scene& scene_;
+    const kernels::Exhibit& exhibit_;
+    Pattern pattern_;
+    std::uint64_t size_;
+    std::vector<Stretch> stretches_;
+    std::uint64_t first_;
+    Origin origin_;
+    std::uint64_t count_;  ///< of the elements that the exhibit holds
+    Diagnosis best_;
+    std::uint64_t explained_ = 0;
+};
+
+Blemish blemish_of(const kernels::Tally& tally, const Pattern& pattern, const Origin& origin,
+                   const unsigned char* actual) {
+    const std::uint64_t size = bytes_of(pattern.type);
+    return {tally.wrong, tally.first * size, (tally.last + 1) * size, element_at(pattern, origin, 0),
+            bits_at(actual, 0, size)};
+}
+
+}  // namespace
+
+Mismatch examine(const Scene& scene, const kernels::Evidence& evidence) {
+    if (evidence.failed_checks == 0) return {};
+    const kernels::Exhibit& exhibit = evidence.first;
+    Mismatch mismatch{.wrong = evidence.wrong,
+                      .check = exhibit.check,
+                      .last_check = evidence.last_failed_check,
+                      .failed_checks = evidence.failed_checks};
+    Pattern pattern = scene.pattern_for(exhibit.check);
+    if (exhibit.is_otherwise) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
+    if (exhibit.input.wrong > 0) {
+        mismatch.input =
+            blemish_of(exhibit.input, pattern, {scene.member, exhibit.input.first, 0}, exhibit.input_element);
+    }
+    if (exhibit.output.wrong == 0) return mismatch;
+
+    const std::vector<Stretch> stretches = expected_output(scene.call, scene.member);
+    const Origin origin = origin_at(stretches, exhibit.output.first);
+    mismatch.output = blemish_of(exhibit.output, pattern, origin, exhibit.output_window);
+    mismatch.diagnosis = Examiner(scene, exhibit, pattern).diagnose();
+    mismatch.sender = origin.rank;
+    mismatch.has_one_sender = origin.rank >= 0 && origin_at(stretches, exhibit.output.last).rank == origin.rank;
+    return mismatch;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,107 @@
+#include "measure/soak_ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/statistics.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr double bucket_width = 0.005;
+constexpr double shortest_us = 1e-3;
+
+/// A rate times its time is the same in every pass, so the totals give the rate of the mean time.
+void add_figures(auto& sum, const auto& pass) {
+    sum.time_us += pass.time_us;
+    sum.algbw += pass.algbw * pass.time_us;
+    sum.busbw += pass.busbw * pass.time_us;
+    sum.wrong += std::max<std::int64_t>(pass.wrong, 0);
+}
+
+void clear_figures(auto& sum) {
+    sum.time_us = sum.algbw = sum.busbw = 0;
+    sum.wrong = std::min<std::int64_t>(sum.wrong, 0);
+}
+
+void average_figures(auto& sum, double passes) {
+    sum.algbw /= std::max(sum.time_us, shortest_us);
+    sum.busbw /= std::max(sum.time_us, shortest_us);
+    sum.time_us /= passes;
+}
+
+Row empty_like(Row row) {
+    clear_figures(row);
+    for (GroupRow& group : row.groups) clear_figures(group);
+    std::ranges::fill(row.rank_times_us, 0);
+    row.cpu_time_us = 0;
+    row.iteration_times_us = {};
+    return row;
+}
+
+Row mean_of(Row sum, double passes) {
+    average_figures(sum, passes);
+    for (GroupRow& group : sum.groups) average_figures(group, passes);
+    for (double& time : sum.rank_times_us) time /= passes;
+    sum.cpu_time_us /= passes;
+    sum.time_min_us = std::ranges::min(sum.rank_times_us);
+    sum.time_max_us = std::ranges::max(sum.rank_times_us);
+    return sum;
+}
+
+}  // namespace
+
+void Histogram::add(double time_us) {
+    ++buckets_[static_cast<int>(std::lround(std::log(std::max(time_us, shortest_us)) / bucket_width))];
+    best_us_ = count_++ == 0 ? time_us : std::min(best_us_, time_us);
+    worst_us_ = std::max(worst_us_, time_us);
+}
+
+double Histogram::percentile_us(int percent) const {
+    std::int64_t seen = 0;
+    for (const auto& [bucket, count] : buckets_) {
+        seen += count;
+        if (100 * seen >= percent * count_) return std::clamp(std::exp(bucket * bucket_width), best_us_, worst_us_);
+    }
+    return 0;
+}
+
+void SoakLedger::add(const Row& row) {
+    const std::string key =
+        fmt::format("{} {} {} {} {} {}", row.dtype, row.op, row.root, row.bytes, row.count, row.in_place);
+    const auto [entry, is_new] = index_of_.emplace(key, accounts_.size());
+    Account& account = is_new ? accounts_.emplace_back() : accounts_[entry->second];
+    Row& sum = account.sum;
+    if (account.passes++ == 0) sum = empty_like(row);
+
+    add_figures(sum, row);
+    for (std::size_t i = 0; i < row.groups.size(); ++i) add_figures(sum.groups[i], row.groups[i]);
+    for (std::size_t i = 0; i < row.rank_times_us.size(); ++i) sum.rank_times_us[i] += row.rank_times_us[i];
+    sum.cpu_time_us += row.cpu_time_us;
+    sum.unix_time_s = row.unix_time_s;
+    // A graph's iterations are timed only as a whole.
+    for (const double time_us : row.iterations() > 0 ? slowest_by_iteration(row) : std::vector{row.time_max_us}) {
+        account.iterations.add(time_us);
+    }
+}
+
+std::vector<Row> SoakLedger::summarise() {
+    std::vector<Row> rows;
+    for (Account& account : accounts_) {
+        if (account.passes == 0) continue;
+        const Histogram& times = account.iterations;
+        const double p50_us = times.percentile_us(50);
+        if (account.first_p50_us == 0) account.first_p50_us = p50_us;
+        Row& row = rows.emplace_back(mean_of(account.sum, static_cast<double>(account.passes)));
+        row.cycle = summaries_;
+        row.summary = {times.count(), p50_us, times.percentile_us(99), times.worst_us(),
+                       p50_us > 0 ? 100 * (p50_us / account.first_p50_us - 1) : 0};
+        account = {.first_p50_us = account.first_p50_us};
+    }
+    if (!rows.empty()) ++summaries_;
+    return rows;
+}
+
+}  // namespace rollcall

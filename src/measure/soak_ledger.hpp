@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+
+#include "core/records.hpp"
+
+namespace rollcall {
+
+/// Counts times in buckets half a percent wide, so that its size does not depend on how many there are.
+class Histogram {
+public:
+    void add(double time_us);
+
+    std::int64_t count() const { return count_; }
+    double worst_us() const { return worst_us_; }
+    /// By nearest rank.
+    double percentile_us(int percent) const;
+
+private:
+    std::map<int, std::int64_t> buckets_;
+    std::int64_t count_ = 0;
+    double best_us_ = 0;
+    double worst_us_ = 0;
+};
+
+/// Folds a soak's rows into one for each size, type, op, root and placement, a period at a time.
+class SoakLedger {
+public:
+    void add(const Row& row);
+
+    /// A row for each case that ran since the last summary, in the order of the sweep.
+    std::vector<Row> summarise();
+
+private:
+    struct Account {
+        Row sum;  ///< its times are totals over `passes`
+        std::int64_t passes = 0;
+        Histogram iterations;
+        double first_p50_us = 0;
+    };
+
+    std::map<std::string, std::size_t> index_of_;
+    std::vector<Account> accounts_;
+    std::int64_t summaries_ = 0;
+};
+
+}  // namespace rollcall

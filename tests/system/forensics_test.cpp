@@ -1,0 +1,173 @@
+// What is said of wrong data, and who is blamed for it.
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "collectives/layout.hpp"
+#include "programs.hpp"
+#include "trace.hpp"
+
+namespace rollcall::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::SizeIs;
+using ::testing::StartsWith;
+
+/// The start of one received stretch of 512 bytes or more, in the terms of FAKE_NCCL_FAULT.
+struct Target {
+    std::uint64_t call_bytes;
+    std::uint64_t offset;         ///< in that call's output
+    std::uint64_t output_offset;  ///< of that call's output, in the rank's
+    int sender;
+};
+
+/// Avoids what a rank already holds or passes on, where harm would do nothing or reach other ranks.
+Target target_in(const Call& call, int victim, std::mt19937& random) {
+    const auto within = [&](std::uint64_t bytes) { return 8 + random() % (bytes - 520) / 8 * 8; };
+    const Routine routine = call.collective->routine;
+    if (routine == Routine::none || routine == Routine::alltoallv) {
+        const Transfer last = call.collective->rounds(call, victim).back().back();
+        return {last.count, within(call.count), last.offset, last.peer};
+    }
+    const Origin origin = expected_output(call, victim).front().origin;
+    if (origin.chunk_count == 0) return {call.count, within(call.count), 0, origin.rank};
+    const int sender = static_cast<int>(victim + 1 + random() % (call.ranks - 1)) % call.ranks;
+    return {call.collective->output(call), sender * call.count + within(call.count), 0, sender};
+}
+
+class Campaign : public FakeGpuTest, public ::testing::WithParamInterface<const Collective*> {};
+
+// A run plants one fault in each of 24 rows, so the eleven collectives get 1,056.
+TEST_P(Campaign, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
+    const Collective& collective = *GetParam();
+    std::seed_seq seeds(collective.name.begin(), collective.name.end());
+    std::mt19937 random(seeds);
+    for (const auto& [kind, diagnosis] : {std::pair("flip", "It has 1 flipped bit."),
+                                          {"drop", "It was never written."},
+                                          {"stale", "It is stale, from "},
+                                          {"swap", "It is misplaced, from "}}) {
+        const int ranks = static_cast<int>(collective.needs_power_of_two ? 2 << random() % 3 : 2 + random() % 7);
+        const int victim = static_cast<int>(random() % ranks);
+        const int root = collective.root == Root::receives ? victim : (victim + 1) % ranks;
+        const std::uint64_t bytes = std::uint64_t{2048} * ranks * (1 + random() % 3);
+        const ReduceOp op = all_reduce_ops[random() % std::size(all_reduce_ops)];
+        const Call call{&collective, ranks, DataType::uint8,
+                        op,          root,  count_for(collective, ranks, DataType::uint8, bytes)};
+        const Target target = target_in(call, victim, random);
+
+        const Report report = run(fmt::format(
+            "FAKE_NCCL_FAULT={},rank={},bytes={},offset={},bit={} with-fake-gpus {}_test -g {} --size {} -d all -o {} "
+            "-r {} -n 1 --check-every --seed {} --results none",
+            kind, victim, target.call_bytes, target.offset, random() % 8, collective.name, ranks, bytes, name_of(op),
+            root, random()));
+
+        ASSERT_TRUE(ends_as(report, "CORRUPT"));
+        ASSERT_THAT(report.findings(), SizeIs(24)) << report;
+        for (const std::string& finding : report.findings()) {
+            EXPECT_THAT(finding, AllOf(StartsWith(fmt::format("rank {} on", victim)), HasSubstr(diagnosis)))
+                << report.command;
+            const std::uint64_t found_at = std::stoull(finding.substr(finding.find("byte offset ") + 12));
+            EXPECT_LT(found_at - (target.output_offset + target.offset), 256U) << finding;
+            if (collective.reduces || collective.keeps_own_chunk) continue;
+            EXPECT_THAT(finding, HasSubstr(fmt::format("sent by rank {} on", target.sender)));
+        }
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Forensics, Campaign, ::testing::ValuesIn(all_collectives().begin(), all_collectives().end()),
+                         [](const auto& test) { return std::string(test.param->name); });
+
+using ForensicsOnGpus = FakeGpuTest;
+using ForensicsOnMpi = ProgramTest;
+
+// The warm-up and six iterations go by first.
+TEST_F(ForensicsOnGpus, AFaultInIteration7Of20IsCaughtOnlyByCheckingEvery) {
+    const std::string command = "allreduce_test -g 2 --size 4K --placement out ";
+    const std::string fault = "FAKE_NCCL_FAULT=stale,rank=2,bytes=4096,offset=64,after=7,times=1";
+    EXPECT_TRUE(ends_as(on_fake_gpus(2, command, fault), "PASS"));
+
+    for (const char* mode : {"", "-G 1", "-z 3 -u 1 -R 1"}) {
+        const Report report = on_fake_gpus(2, command + "--check-every " + mode, fault);
+        EXPECT_TRUE(ends_as(report, "CORRUPT"));
+        EXPECT_THAT(report.findings(),
+                    ElementsAre(AllOf(StartsWith("rank 2 on"), HasSubstr("in iteration 7 of 20. "),
+                                      HasSubstr("They span 256 bytes. It is stale, from iteration 6."),
+                                      HasSubstr("this one received it wrong"), HasSubstr("--check-every"))));
+    }
+}
+
+TEST_F(ForensicsOnMpi, AFaultInIteration7Of20IsCaughtOnlyByCheckingEvery) {
+    const std::string command = "allreduce_test --size 4K --placement out ";
+    EXPECT_TRUE(ends_as(on_mpi(3, command, mpi_fault("flip 1 4096 9 7")), "PASS"));
+
+    const Report report = on_mpi(3, command + "--check-every", mpi_fault("flip 1 4096 9 7"));
+    EXPECT_TRUE(ends_as(report, "CORRUPT"));
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("rank 1 on"), HasSubstr("in iteration 7 of 20. "),
+                                                     HasSubstr("1 flipped bit"))));
+}
+
+TEST_F(ForensicsOnGpus, CheckingEveryIterationNeitherWaitsNorIsTimed) {
+    const Report report = on_fake_gpus(1, "allreduce_test -g 1 --size 4K -n 3 --placement out --check-every -I 1",
+                                       "FAKE_NCCL_TRACE=trace FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=70");
+
+    ASSERT_TRUE(ends_as(report, "PASS"));
+    EXPECT_EQ(report.lines.at(0).out.time_us, "70.00");
+    // Between two timed calls: verify the output and the input, close the check, poison, fill, and line the ranks up.
+    const std::string between = "LaunchKernel LaunchKernel LaunchKernel LaunchKernel LaunchKernel AllReduce";
+    EXPECT_EQ(Trace(scratch.read("trace")).timed().functions(),
+              fmt::format("{0} {1} {0} {1} {0}", "EventRecord AllReduce EventRecord", between));
+}
+
+TEST_F(ForensicsOnGpus, MoreIterationsThanOneBatchAreAllTimedAndChecked) {
+    const Report report =
+        on_fake_gpus(1, "broadcast_test -g 1 --size 16 -n 1030 --placement out --check-every",
+                     "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=5 FAKE_NCCL_FAULT=flip,bytes=16,after=1028");
+
+    EXPECT_EQ(report.lines.at(0).out.time_us + " " + report.lines.at(0).out.wrong, "5.00 3");
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("in iteration 1028 of 1030 and in 2 more")));
+}
+
+TEST_F(ForensicsOnGpus, AChangedInputIsBlamedOnItsOwnerAndNotOnThoseItReached) {
+    for (const char* name : {"allreduce", "reduce", "reducescatter", "allgather", "alltoall", "gather", "sendrecv"}) {
+        const Report report = on_fake_gpus(1, fmt::format("{}_test -g 4 --size 4K -d int32 --placement out", name),
+                                           "FAKE_NCCL_FAULT=input,rank=2,offset=40");
+        EXPECT_TRUE(ends_as(report, "CORRUPT"));
+        EXPECT_THAT(report.findings(),
+                    ElementsAre(AllOf(StartsWith("rank 2 on " + host() + " had 1 element of its input change"),
+                                      HasSubstr("byte offset 40 "), HasSubstr(" wrong data."))))
+            << name;
+    }
+}
+
+TEST_F(ForensicsOnGpus, AWrongSumFromIntactInputsIsBlamedOnNobody) {
+    const std::string fault = "FAKE_NCCL_FAULT=omit,rank=1";
+    EXPECT_THAT(
+        on_fake_gpus(1, "allreduce_test -g 3 --size 4K --placement out", fault).findings(),
+        ElementsAre(HasSubstr("All ranks agree on it, so it arose before it reached them, though no input changed")));
+    EXPECT_THAT(on_fake_gpus(1, "reduce_test -g 3 --size 4K", fault).findings(),
+                AllOf(SizeIs(2), Each(HasSubstr("may have arisen on the way"))));
+}
+
+TEST_F(ForensicsOnGpus, AWritePastEitherEndIsCaught) {
+    for (const auto& [kind, place] : {std::pair("overrun", "past the end"), {"underrun", "before the start"}}) {
+        const Report report = on_fake_gpus(1, "allreduce_test -g 2 -b 1001 -e 3001 -i 2000 -d int8 -u 1",
+                                           fmt::format("FAKE_NCCL_FAULT={},rank=1,after=21,length=3", kind));
+        EXPECT_TRUE(ends_as(report, "CORRUPT"));
+        EXPECT_THAT(report.findings(),
+                    AllOf(SizeIs(4), Each(StartsWith(fmt::format(
+                                         "rank 1 on {} had 3 bytes written {} of its output buffer", host(), place)))));
+    }
+}
+
+TEST_F(ForensicsOnMpi, AWritePastTheEndIsCaught) {
+    EXPECT_THAT(on_mpi(2, "broadcast_test --size 1K --placement in", mpi_fault("flip 1 1024 1024 21")).findings(),
+                ElementsAre(HasSubstr("had 1 byte written past the end of its output buffer")));
+}
+
+}  // namespace
+}  // namespace rollcall::testing

@@ -1,0 +1,53 @@
+#include "measure/soak_ledger.hpp"
+
+#include <gmock/gmock.h>
+
+namespace rollcall {
+namespace {
+
+using ::testing::DoubleNear;
+using ::testing::ElementsAre;
+using ::testing::FieldsAre;
+
+/// Two ranks, of which the second takes `slow_us` in each of its two iterations.
+Row pass(std::uint64_t bytes, double slow_us, std::int64_t wrong = 0) {
+    const double time_us = (10 + slow_us) / 2;
+    return {.bytes = bytes,
+            .time_us = time_us,
+            .algbw = 600 / time_us,
+            .busbw = 1200 / time_us,
+            .wrong = wrong,
+            .rank_times_us = {10, slow_us},
+            .iteration_times_us = {10, 10, slow_us, slow_us},
+            .groups = {{.time_us = slow_us, .busbw = 100 / slow_us, .wrong = wrong}}};
+}
+
+TEST(SoakLedger, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
+    SoakLedger ledger;
+    for (const Row& row : {pass(8, 30, 1), pass(16, 10, Row::unchecked), pass(8, 70, 2)}) ledger.add(row);
+
+    const std::vector<Row> rows = ledger.summarise();
+    ASSERT_EQ(rows.size(), 2U);
+    EXPECT_THAT((std::vector{rows[0].time_us, rows[0].time_max_us, rows[0].algbw, rows[0].busbw}),
+                ElementsAre(30, 50, 20, 40));
+    EXPECT_THAT(rows[0].groups, ElementsAre(FieldsAre(0, 0, 0, -1, 50, 0, DoubleNear(2, 1e-9), 3)));
+    EXPECT_EQ(rows[0].wrong, 3);
+    EXPECT_EQ(rows[1].wrong, Row::unchecked);
+    EXPECT_TRUE(rows[0].iteration_times_us.empty());
+    EXPECT_TRUE(ledger.summarise().empty());
+}
+
+TEST(SoakLedger, PercentilesAreWithinAQuarterOfAPercentAndDriftIsSinceTheFirstSummary) {
+    SoakLedger ledger;
+    std::vector<Row> rows;
+    for (const double scale : {1.0, 2.0, 1.1}) {
+        for (int time_us = 1001; time_us <= 2000; ++time_us) ledger.add(pass(8, scale * time_us));
+        rows.push_back(ledger.summarise().at(0));
+    }
+    EXPECT_THAT(rows[0].summary, FieldsAre(2000, DoubleNear(1500, 3.8), DoubleNear(1990, 5), 2000, 0));
+    EXPECT_NEAR(rows[2].summary.drift_percent, 10, 0.6);
+    EXPECT_EQ(rows[2].cycle, 2);
+}
+
+}  // namespace
+}  // namespace rollcall
