@@ -44,24 +44,17 @@ check_python() {
 # Prints the sources of a build: those that it joins, as one file a target, and the rest by themselves.
 sources_of() { sed -n 's/^ *"file": "\(.*\.c[px][px]\)",\{0,1\}$/\1/p' "$1/compile_commands.json" | sort -u; }
 
-# In a test, following each assertion into GoogleTest takes the analyser minutes, so there it stays shallow.
-tidy_one() {
-    local depth=deep
-    [[ $2 != "$1"/tests/* ]] || depth=shallow
-    clang-tidy -p "$1" --config-file=.clang-tidy --quiet --extra-arg=-Wno-{unknown-warning-option,error} \
-        --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=$depth} "$2"
-}
-export -f tidy_one
-
 # Nearly all of clang-tidy's time goes on library headers, so it reads each target as one file. Its analyser looks into
-# the files that such a one includes only if its path holds the word UnifiedSource.
+# the files that such a one includes only if its path holds the word UnifiedSource. Following every call deeply into
+# those headers would take it twice as long, so it stays shallow.
 check_tidy() {
     local joined=$BUILD/UnifiedSource
     BUILD=$joined CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_UNITY_BUILD=ON" scripts/configure.sh tests || return
     [[ $(BUILD=$joined build_fact cuda) == ON ]] || note "This build has no CUDA, so the NCCL back end and its tests are not checked."
     # The one source that a build with CUDA leaves out borrows a neighbour's flags, which are the compiler's, not clang's.
     { sources_of "$joined" && echo "$PWD/src/backends/nccl/without_cuda.cpp"; } |
-        each --max-procs "$JOBS" --max-args 1 bash -c 'tidy_one "$@"' tidy "$joined" 2>&1 |
+        each --max-procs "$JOBS" --max-args 1 clang-tidy -p "$joined" --config-file=.clang-tidy --quiet \
+            --extra-arg=-Wno-{unknown-warning-option,error} --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=shallow} 2>&1 |
         sed --unbuffered -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
