@@ -6,7 +6,7 @@ endif()
 # While a float operation might trap, the compiler will not vectorise a choice between two.
 target_compile_options(rollcall_kernels PRIVATE -fno-trapping-math)
 if(NOT ROLLCALL_SANITIZE)
-    target_compile_options(rollcall_kernels PRIVATE -O3)
+    target_compile_options(rollcall_kernels PRIVATE -O2 -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 endif()
 
 if(ROLLCALL_HAVE_CUDA)

@@ -23,17 +23,24 @@ struct Words {
     using Word = typename Format::Word;
     static constexpr std::uint32_t step = Noise<Format>::step;
     static constexpr int lanes = Format::lanes;
+    /// The input of a reduction is never poisoned in a check, so that need not be fast.
+    static constexpr bool is_output = is_result || std::is_same_v<Data, Moved>;
 
     Noise<Format> noise;
     Data data;
 
     template <class W>
-    ROLLCALL_SHARED W at(W angle) const {
+    ROLLCALL_SHARED W from(W hash, [[maybe_unused]] W angle) const {
         if constexpr (is_result) {
-            return data.result(noise.at(angle));
+            return data.result(hash);
         } else {
-            return data.input(noise.at(angle), angle);
+            return data.input(hash, angle);
         }
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W at(W angle) const {
+        return from(noise.at(angle), angle);
     }
 };
 
@@ -46,7 +53,7 @@ ROLLCALL_SHARED std::uint32_t element_bytes_of(DataType type) {
 /// Where an element lies among the words.
 struct Place {
     std::uint64_t era;
-    std::uint32_t word;  ///< in the era
+    std::uint32_t word;  ///< the low bits of its number
     std::uint32_t byte;  ///< in the word
     std::uint32_t word_bytes;
 
@@ -58,7 +65,9 @@ struct Place {
         byte = static_cast<std::uint32_t>(position) * element_bytes & (word_bytes - 1);
     }
 
-    ROLLCALL_SHARED std::uint64_t bytes_left_in_era() const { return (words_per_era - word) * word_bytes - byte; }
+    ROLLCALL_SHARED std::uint32_t bytes_left_in_era() const {
+        return (words_per_era - word % words_per_era) * word_bytes - byte;
+    }
 };
 
 /// Calls `use` with the Words of `rank`'s input, or of the result when `rank` is `Origin::reduction`. Each choice is
@@ -75,15 +84,20 @@ ROLLCALL_SHARED void with_words(const Pattern& pattern, std::int32_t rank, std::
         using Plain = Integer<typename Format::Bits>;
         using FloatSum = std::conditional_t<Format::lanes == 1, WideFloatSum<Format>, NarrowFloatSum<Format>>;
         using Sum = std::conditional_t<Format::is_float, FloatSum, IntegerSum<Format>>;
-        using Average = std::conditional_t<Format::is_float, FloatAverage<Format>, IntegerAverage<Format>>;
         switch (pattern.op) {
             case ReduceOp::none: return use(Words<Plain, Moved, false>{Noise<Plain>(keys), {}});
+            case ReduceOp::avg:
+                if constexpr (Format::is_float) {
+                    return use_either(FloatAverage<Format>(pattern, owner));
+                } else if (rank == Origin::reduction || owner + 1 == pattern.ranks) {
+                    return use_either(IntegerAverage<Format>(pattern));
+                }
+                [[fallthrough]];
             case ReduceOp::sum:
             case ReduceOp::mulsum: return use_either(Sum(pattern, owner));
             case ReduceOp::prod: return use_either(Product<Format>(pattern, owner));
             case ReduceOp::max:
             case ReduceOp::min: return use_either(Extreme<Format>(pattern, owner));
-            case ReduceOp::avg: return use_either(Average(pattern, owner));
         }
     });
 }

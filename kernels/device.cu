@@ -3,11 +3,11 @@
 
 #ifdef __CUDACC__
 #define ROLLCALL_DEVICE __device__ __forceinline__
-#define ROLLCALL_RARE __device__ __noinline__
+#define ROLLCALL_APART __device__ __noinline__
 #define ROLLCALL_UNROLL _Pragma("unroll")
 #else
 #define ROLLCALL_DEVICE inline
-#define ROLLCALL_RARE __attribute__((noinline))
+#define ROLLCALL_APART __attribute__((noinline))
 #define ROLLCALL_UNROLL
 #endif
 
@@ -26,6 +26,7 @@ struct alignas(16) Pack {
 
 constexpr unsigned pack_bytes = sizeof(Pack);
 constexpr unsigned line_bytes = 128;
+static_assert(threads_per_block * pack_bytes >= line_bytes, "only a thread's first pack may lie before a span");
 
 /// Elements of one tile and era. Packs lie at offsets from the cache line that it begins in, wherever its elements and
 /// words lie, so only a pack at either end can be partly outside.
@@ -63,66 +64,83 @@ ROLLCALL_DEVICE Pack pack_at(const Source& words, std::uint32_t angle, unsigned 
     return pack;
 }
 
-/// For each span of the block's tiles, has `worker` open it, take each of this thread's packs, and close it.
+/// Gives a Worker each of this thread's packs in the span. If this were inlined, the set-up of every type and op would
+/// be hoisted out of the loop over tiles, and take a hundred registers.
 template <class Worker>
-ROLLCALL_DEVICE void for_each_pack(const Pattern& pattern, const Region& region, Worker& worker) {
-    const std::uint32_t size = element_bytes_of(pattern.type);
-    const Tiling tiling(region, size);
+ROLLCALL_APART typename Worker::Outcome work_on(Pattern pattern, std::int32_t rank, Place place, Span span,
+                                                typename Worker::Setting setting) {
+#ifdef __CUDA_ARCH__
+    __builtin_assume(__isGlobal(span.line));
+#endif
     const unsigned first = threadIdx.x * pack_bytes;
     const unsigned stride = blockDim.x * pack_bytes;
+    const unsigned offset = line_bytes + first + place.byte - span.begin;
+    Worker worker(span, first, setting);
+    with_words(pattern, rank, place.era, [&]<class Source>(const Source& words) {
+        constexpr unsigned word_bytes = sizeof(typename Source::Word);
+        std::uint32_t angle = words.noise.angle_of(place.word + offset / word_bytes - line_bytes / word_bytes);
+        unsigned at = first;
+        ROLLCALL_NO_UNROLL
+        do {
+            worker.take(at, stride, [&] { return pack_at(words, angle, offset % word_bytes * 8); });
+            angle += stride / word_bytes * Source::step;
+        } while ((at += stride) < span.end);
+    });
+    return worker.outcome();
+}
 
+/// Calls `visit(rank, place, span)` for each span of the block's tiles in which this thread has a pack.
+template <class Visit>
+ROLLCALL_DEVICE void for_each_span(const Region& region, std::uint32_t size, const Visit& visit) {
+    const Tiling tiling(region, size);
     for (std::uint64_t tile = blockIdx.x; tile < tiling.tiles; tile += gridDim.x) {
         const std::uint64_t chunk = tile / tiling.tiles_per_chunk;
+        const std::uint64_t in_chunk = (tile - chunk * tiling.tiles_per_chunk) * tiling.tile_count;
         const std::int32_t rank = region.origin.rank + static_cast<std::int32_t>(chunk);
-        std::uint64_t in_chunk = (tile - chunk * tiling.tiles_per_chunk) * tiling.tile_count;
+        std::uint64_t position = region.origin.position + in_chunk;
+        auto* data = static_cast<unsigned char*>(region.data) + (chunk * tiling.chunk_count + in_chunk) * size;
         auto left = static_cast<unsigned>(lesser(tiling.tile_count, tiling.chunk_count - in_chunk)) * size;
         while (left != 0) {
-            const Place place(region.origin.position + in_chunk, size);
-            const auto bytes = static_cast<unsigned>(lesser<std::uint64_t>(left, place.bytes_left_in_era()));
-            auto* const data =
-                static_cast<unsigned char*>(region.data) + (chunk * tiling.chunk_count + in_chunk) * size;
+            const Place place(position, size);
+            const unsigned bytes = lesser(left, place.bytes_left_in_era());
             const auto begin = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(data) % line_bytes);
-            const Span span{data - begin, begin, begin + bytes};
+            if (threadIdx.x * pack_bytes < begin + bytes) visit(rank, place, Span{data - begin, begin, begin + bytes});
             left -= bytes;
-            in_chunk += bytes / size;
-            if (first >= span.end) continue;
-
-            worker.open(span, first);
-            with_words(pattern, rank, place.era, [&]<class Source>(const Source& words) {
-                constexpr unsigned word_bytes = sizeof(typename Source::Word);
-                const unsigned offset = line_bytes + first + place.byte - begin;
-                std::uint32_t angle = words.noise.angle_of(place.word + offset / word_bytes - line_bytes / word_bytes);
-                ROLLCALL_NO_UNROLL
-                for (unsigned at = first; at < span.end; at += stride, angle += stride / word_bytes * Source::step) {
-                    worker.take(span, at, stride, [&] { return pack_at(words, angle, offset % word_bytes * 8); });
-                }
-            });
-            worker.close(span);
+            data += bytes;
+            position += bytes >> bit_length(size - 1);
         }
     }
 }
 
-ROLLCALL_RARE void store_part(Span span, unsigned at, Pack pack) {
+ROLLCALL_APART void store_part(Span span, unsigned at, Pack pack) {
     ROLLCALL_NO_UNROLL
     for (unsigned i = greater(at, span.begin); i < lesser(at + pack_bytes, span.end); ++i) {
         span.line[i] = pack.byte(i - at);
     }
 }
 
-struct Filler {
-    std::uint32_t flip;
+class Filler {
+public:
+    using Setting = Ink;
+    using Outcome = void;
 
-    ROLLCALL_DEVICE void open(const Span& /*span*/, unsigned /*at*/) const {}
-    ROLLCALL_DEVICE void close(const Span& /*span*/) const {}
+    ROLLCALL_DEVICE Filler(const Span& span, unsigned /*first*/, Ink ink)
+        : span_(span), flip_(ink == Ink::poison ? ~0U : 0U) {}
 
     template <class Make>
-    ROLLCALL_DEVICE void take(const Span& span, unsigned at, unsigned /*stride*/, const Make& make) const {
+    ROLLCALL_DEVICE void take(unsigned at, unsigned /*stride*/, const Make& make) const {
         Pack pack = make();
         ROLLCALL_UNROLL
-        for (std::uint32_t& part : pack.parts) part ^= flip;
-        if (!span.holds_pack(at)) return store_part(span, at, pack);
-        span.pack(at) = pack;
+        for (std::uint32_t& part : pack.parts) part ^= flip_;
+        if (!span_.holds_pack(at)) return store_part(span_, at, pack);
+        span_.pack(at) = pack;
     }
+
+    ROLLCALL_DEVICE void outcome() const {}
+
+private:
+    Span span_;
+    std::uint32_t flip_;
 };
 
 /// A thread's wrong elements in one span, by their offsets.
@@ -132,7 +150,7 @@ struct Misses {
     unsigned last = 0;
 };
 
-ROLLCALL_RARE Misses with_misses(Misses misses, Span span, unsigned at, Pack expected, unsigned size) {
+ROLLCALL_APART Misses with_misses(Misses misses, Span span, unsigned at, Pack expected, unsigned size) {
     ROLLCALL_NO_UNROLL
     for (unsigned i = greater(at, span.begin); i < lesser(at + pack_bytes, span.end); ++i) {
         const unsigned element = i & ~(size - 1);
@@ -143,49 +161,68 @@ ROLLCALL_RARE Misses with_misses(Misses misses, Span span, unsigned at, Pack exp
     return misses;
 }
 
-struct Verifier {
-    const VerifyArgs& args;
-    unsigned size;
-    Misses misses;
-    Pack ahead;  ///< loaded a turn early, since one load a thread does not keep the memory busy
+class Verifier {
+public:
+    using Setting = unsigned;
+    using Outcome = Misses;
 
-    ROLLCALL_DEVICE void open(const Span& span, unsigned at) {
-        misses = {};
-        if (span.holds_pack(at)) ahead = span.pack(at);
+    ROLLCALL_DEVICE Verifier(const Span& span, unsigned first, unsigned element_bytes)
+        : span_(span), element_bytes_(element_bytes) {
+        for (unsigned turn = 1; turn < turns_ahead; ++turn) prefetch(first + turn * blockDim.x * pack_bytes);
     }
 
     template <class Make>
-    ROLLCALL_DEVICE void take(const Span& span, unsigned at, unsigned stride, const Make& make) {
-        const Pack actual = ahead;
-        if (span.holds_pack(at + stride)) ahead = span.pack(at + stride);
+    ROLLCALL_DEVICE void take(unsigned at, unsigned stride, const Make& make) {
+        const bool is_whole = span_.holds_pack(at);
+        const Pack actual = is_whole ? span_.pack(at) : Pack{};
+        prefetch(at + turns_ahead * stride);
         const Pack expected = make();
         std::uint32_t difference = 0;
         ROLLCALL_UNROLL
         for (unsigned i = 0; i < 4; ++i) difference |= actual.parts[i] ^ expected.parts[i];
-        if (difference != 0 || !span.holds_pack(at)) misses = with_misses(misses, span, at, expected, size);
+        if (difference != 0 || !is_whole) {
+            misses_ = with_misses(misses_, span_, at, expected, element_bytes_);
+        }
     }
 
-    ROLLCALL_DEVICE void close(const Span& span) const {
-        if (misses.count == 0) return;
-        const auto index = [&](unsigned at) {
-            return args.first_index + (span.line + at - static_cast<unsigned char*>(args.region.data)) / size;
-        };
-        atomicAdd(&args.tally->wrong, static_cast<unsigned long long>(misses.count));
-        atomicMin(&args.tally->first, static_cast<unsigned long long>(index(misses.first)));
-        atomicMax(&args.tally->last, static_cast<unsigned long long>(index(misses.last)));
+    ROLLCALL_DEVICE Misses outcome() const { return misses_; }
+
+private:
+    /// One load a thread would not keep the memory busy, and a prefetch takes no registers.
+    static constexpr unsigned turns_ahead = 3;
+
+    ROLLCALL_DEVICE void prefetch([[maybe_unused]] unsigned at) const {
+#ifdef __CUDA_ARCH__
+        if (at < span_.end) asm volatile("prefetch.global.L2 [%0];" : : "l"(span_.line + at));
+#endif
     }
+
+    Span span_;
+    unsigned element_bytes_;
+    Misses misses_;
 };
 
 }  // namespace
 
 ROLLCALL_KERNEL void fill_kernel(FillArgs args) {
-    Filler filler{args.ink == Ink::poison ? ~0U : 0U};
-    for_each_pack(args.pattern, args.region, filler);
+    const std::uint32_t size = element_bytes_of(args.pattern.type);
+    for_each_span(args.region, size, [&](std::int32_t rank, const Place& place, const Span& span) {
+        work_on<Filler>(args.pattern, rank, place, span, args.ink);
+    });
 }
 
 ROLLCALL_KERNEL void verify_kernel(VerifyArgs args) {
-    Verifier verifier{args, element_bytes_of(args.pattern.type), {}, {}};
-    for_each_pack(args.pattern, args.region, verifier);
+    const std::uint32_t size = element_bytes_of(args.pattern.type);
+    for_each_span(args.region, size, [&](std::int32_t rank, const Place& place, const Span& span) {
+        const Misses misses = work_on<Verifier>(args.pattern, rank, place, span, size);
+        if (misses.count == 0) return;
+        const auto index = [&](unsigned at) -> unsigned long long {
+            return args.first_index + (span.line + at - static_cast<unsigned char*>(args.region.data)) / size;
+        };
+        atomicAdd(&args.tally->wrong, static_cast<unsigned long long>(misses.count));
+        atomicMin(&args.tally->first, index(misses.first));
+        atomicMax(&args.tally->last, index(misses.last));
+    });
 }
 
 }  // namespace rollcall::kernels

@@ -36,14 +36,16 @@ protected:
         lowest_ = scalar % 2 == 0 ? lowest_unit - 1 : lowest_unit;
     }
 
-    static ROLLCALL_SHARED Word field(int exponent) { return Word(exponent) * leading_ones; }
+    static ROLLCALL_SHARED Word field(int exponent) {
+        return typename Format::Bits(Word(exponent) << Format::fraction_bits) * Format::ones;
+    }
 
     /// The unit over the rank's scalar, times 2^`shift`.
     template <class W>
     ROLLCALL_SHARED W unit(W noise, int shift) const {
         const W chosen = noise & (Format::signs | exponents);
-        if constexpr (Format::lanes == 1) return chosen + (field(lowest_ + shift) + negation_);
-        return (chosen ^ negation_) + field(lowest_ + shift);
+        if constexpr (Format::lanes == 4) return (chosen ^ negation_) + field(lowest_ + shift);
+        return add_lanes<Format>(chosen, W{} + (field(lowest_ + shift) ^ negation_));
     }
 
 private:
@@ -62,16 +64,21 @@ public:
     ROLLCALL_SHARED WideFloatSum(const Pattern& pattern, std::uint32_t rank)
         : FloatTotal<Format>(pattern, rank), below_(pattern, rank), above_(pattern, rank + 1) {
         const Word even = one / pattern.ranks;
-        even_share_ = Real(rank + 1 == pattern.ranks ? one - even * rank : even) * (1 / Real(one));
+        even_share_ = rank + 1 == pattern.ranks ? one - even * rank : even;
     }
 
     template <class W>
     ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
         using Reals = As<Real, W>;
-        const W lead = this->unit(noise, Format::fraction_bits);
-        // No step rounds, so it does not matter whether a compiler fuses them.
-        return same_bits<W>(same_bits<Reals>(lead | above_.of(noise)) - same_bits<Reals>(lead | below_.of(noise)) +
-                            same_bits<Reals>(lead) * even_share_);
+        if constexpr (Format::width == 32) {
+            const W share = above_.of(noise) - below_.of(noise) + even_share_;
+            return same_bits<W>(to_float(share) * same_bits<Reals>(this->unit(noise, 0)));
+        } else {
+            // AVX2 cannot convert 64 bits to a double. No step rounds, so a compiler may fuse them.
+            const W lead = this->unit(noise, Format::fraction_bits);
+            return same_bits<W>(same_bits<Reals>(lead | above_.of(noise)) - same_bits<Reals>(lead | below_.of(noise)) +
+                                same_bits<Reals>(lead) * (Real(even_share_) / Real(one)));
+        }
     }
 
 private:
@@ -102,7 +109,7 @@ private:
     };
 
     Border below_, above_;
-    Real even_share_;
+    Word even_share_;
 };
 
 /// For 8 and 16 bits, where there may be more ranks than units. The units lie evenly around a circle, which the word's
@@ -115,17 +122,18 @@ public:
 
     template <class W>
     ROLLCALL_SHARED W input(W noise, W angle) const {
-        const W totals = (noise & this->fractions) | this->leading_ones;
-        const W shares = shares_of(totals, angle + 2 * begin_);
-        const W is_not_zero = top_mask<Format>(shares + ~Format::signs);
-        return shares + (this->unit(noise, -1) & (is_not_zero | Format::signs));
+        const W shares = shares_of(noise, angle + 2 * begin_);
+        const W scale = unless_zero<Format>(this->unit(noise, -field_of_one), shares);
+        return Format::lanes == 2 ? add_lanes<Format>(shares, scale) : shares + scale;
     }
 
 private:
     static constexpr int precision = Format::fraction_bits + 1;
     static constexpr std::uint32_t circle = 1U << 31;
     /// The bits of a place on the circle that can be multiplied by a total without overflow.
-    static constexpr int place_bits = (Format::lanes == 2 ? 32 : 8) - precision;
+    static constexpr int place_bits = (Format::lanes == 2 ? 31 : 8) - precision;
+    /// The exponent field of a share of one unit. For 16 bits it is what fits of a float's.
+    static constexpr int field_of_one = Format::lanes == 2 ? 127 + place_bits : 1;
 
     /// While each rank has a unit or more, borders move by up to a quarter of an arc, so that ranks differ.
     static ROLLCALL_SHARED std::uint32_t border(const Pattern& pattern, std::uint32_t index) {
@@ -137,15 +145,16 @@ private:
         return Format::lanes == 2 ? place & ~((circle >> place_bits) - 1) : place;
     }
 
-    /// The rank's shares as floats, in which 1 has an exponent field of 1.
+    /// The rank's shares, as floats of the format that are yet to be scaled.
     template <class W>
-    ROLLCALL_SHARED W shares_of(W totals, W begin) const {
+    ROLLCALL_SHARED W shares_of(W noise, W begin) const {
+        const W totals = (noise & this->fractions) | this->leading_ones;
         if constexpr (Format::lanes == 2) {
             const auto share = [&](W total) {
-                const W whole = ((total * begin >> precision) + total * (arc_ >> (31 - place_bits))) >> place_bits;
-                return same_bits<W>(to_float(whole) * 0x1p-126F);
+                const W reach = (total * begin >> (32 - place_bits)) + total * (arc_ >> (31 - place_bits));
+                return same_bits<W>(to_float(reach & ~0U << place_bits));
             };
-            return share(totals & 0xffff) >> (24 - precision) | share(totals >> 16) << (precision - 8);
+            return (share(totals & 0xffff) >> (24 - precision) & 0xffff) | share(totals >> 16) << (precision - 8);
         } else {
             // Places are so coarse that one multiplication serves four lanes. Most arcs then span none or one.
             constexpr std::uint32_t fine = ~0U >> place_bits;

@@ -60,8 +60,8 @@ void for_each_piece(const Region& region, std::uint32_t size, std::uint64_t begi
         const Origin origin = advanced(region.origin, index);
         const Place place(origin.position, size);
         std::byte* const data = static_cast<std::byte*>(region.data) + index * size;
-        std::uint64_t bytes =
-            std::min({std::min(end - index, chunk - index % chunk) * size, place.bytes_left_in_era(), most_bytes});
+        std::uint64_t bytes = std::min({std::min(end - index, chunk - index % chunk) * size,
+                                        std::uint64_t{place.bytes_left_in_era()}, most_bytes});
         if (bytes > Expected::most_bytes) {
             const std::uint64_t to_line = -reinterpret_cast<std::uintptr_t>(data) % grain;
             const std::uint64_t to_word = (place.word_bytes - place.byte) % place.word_bytes;

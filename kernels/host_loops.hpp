@@ -27,8 +27,7 @@ public:
 private:
     using Angles = typename VectorOf<std::uint32_t, vector_bytes>::Type;
 
-    /// The hardware's own prefetching stops at each page.
-    static constexpr std::size_t prefetch_bytes = 2048;
+    static constexpr std::size_t page_bytes = 4096;
 
     // The arguments are copies, or every store might change them.
     template <class Source>
@@ -39,21 +38,36 @@ private:
         for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) angles[i] = i * 4 / sizeof(typename Source::Word);
         angles = angles * Source::step + words.noise.angle_of(pass.first_word);
 
+        // Narrow elements take a long chain of steps, which runs faster if it need not wait for its hash.
+        constexpr bool hashes_ahead = Source::lanes > 1 && !Source::is_output;
+        W hash = words.noise.at(same_bits<W>(angles));
+        const auto next = [&] {
+            if (!hashes_ahead) hash = words.noise.at(same_bits<W>(angles));
+            const W value = words.from(hash, same_bits<W>(angles));
+            angles += per_vector * Source::step;
+            if (hashes_ahead) hash = words.noise.at(same_bits<W>(angles));
+            return same_bits<Angles>(value);
+        };
         const Angles flip = Angles{} + (pass.ink == Ink::poison ? ~0U : 0U);
         Angles differences{};
-        for (std::byte *at = pass.data, *const end = at + pass.bytes; at != end; at += vector_bytes) {
-            const auto value = same_bits<Angles>(words.at(same_bits<W>(angles)));
-            angles += per_vector * Source::step;
-            if (pass.action == Pass::Action::stream) {
-                stream(at, value ^ flip);
-            } else if (pass.action == Pass::Action::store) {
-                const Angles inked = value ^ flip;
-                memcpy(at, &inked, vector_bytes);
-            } else {
-                Angles actual;
-                memcpy(&actual, at, vector_bytes);
-                __builtin_prefetch(at + prefetch_bytes);
-                differences |= actual ^ value;
+        for (std::byte *at = pass.data, *const end = at + pass.bytes; at != end;) {
+            // Otherwise the loop would stand still at each page while its address is translated.
+            __builtin_prefetch(at + 2 * page_bytes);
+            std::byte* const stop = at + lesser<std::size_t>(page_bytes, end - at);
+            if (pass.action == Pass::Action::stream && (Source::is_output || pass.ink == Ink::value)) {
+                for (; at != stop; at += vector_bytes) stream(at, Source::is_output ? next() ^ flip : next());
+            }
+            for (; at != stop; at += vector_bytes) {
+                const Angles value = next();
+                if (pass.action == Pass::Action::compare) [[likely]] {
+                    Angles actual;
+                    memcpy(&actual, at, vector_bytes);
+                    __builtin_prefetch(at + page_bytes / 2);
+                    differences |= actual ^ value;
+                } else {
+                    const Angles inked = value ^ flip;
+                    memcpy(at, &inked, vector_bytes);
+                }
             }
         }
         std::uint32_t any = 0;

@@ -44,78 +44,114 @@ private:
     Word ranks_, negation_;
 };
 
-/// The quotient is drawn first, which saves dividing, and is never zero, which would tell nothing. The ranks give odd
-/// terms as in a sum, but the last brings the total to the quotient's multiple plus a remainder.
+/// A mask of the fewest low bits that can hold every number below `count`.
+template <class Word>
+ROLLCALL_SHARED Word mask_below(Word count) {
+    return count < 2 ? 0 : static_cast<Word>(~0ULL >> (64 - bit_length(count - 1)));
+}
+
+/// For 32 and 64 bits. The sums step by the rank count through the unsigned numbers, and so through the positive and
+/// then the negative ones.
 template <class Format>
-class IntegerAverage {
+class WideQuotients {
 public:
-    using Bits = typename Format::Bits;
     using Word = typename Format::Word;
 
-    ROLLCALL_SHARED IntegerAverage(const Pattern& pattern, std::uint32_t rank)
-        : below_(Remix::between(pattern.seed, rank, pattern.ranks)),
-          above_(pattern.seed, rank + 1),
-          is_last_(rank + 1 == pattern.ranks),
-          ranks_(pattern.ranks) {
-        const bool is_signed = is_signed_integer(pattern.type);
-        const Word most = (is_signed ? Format::sign_bit - 1 : Bits(~Word{0})) / ranks_;
-        const Word most_negative = is_signed && narrow ? Format::sign_bit / ranks_ : most;
+    ROLLCALL_SHARED explicit WideQuotients(const Pattern& pattern)
+        : ranks_(pattern.ranks),
+          remainder_(pattern.ranks == 1 ? 0 : 1 + static_cast<std::uint32_t>(pattern.seed) % (pattern.ranks - 1)),
+          count_(-remainder_ / ranks_ - 1),
+          mask_(mask_below(count_)),
+          wrap_(is_signed_integer(pattern.type) ? count_ + 1 : 0),
+          to_sign_(Format::sign_bit - (Format::sign_bit - 1 - remainder_) / ranks_) {}
+
+    template <class W>
+    ROLLCALL_SHARED W sum(W noise) const {
+        return draw(noise) * ranks_ + (ranks_ + remainder_);
+    }
+
+    template <class W>
+    ROLLCALL_SHARED W quotient(W noise) const {
+        return draw(noise) + 1 - (top_mask<Format>(draw(noise) + to_sign_) & wrap_);
+    }
+
+private:
+    template <class W>
+    ROLLCALL_SHARED W draw(W noise) const {
+        return wrap_at<Format>(noise & mask_, W{} + count_);
+    }
+
+    std::uint32_t ranks_;
+    Word remainder_, count_, mask_, wrap_;
+    Word to_sign_;  ///< carries the draws whose sum is negative into the sign bit
+};
+
+/// For 8 bits, where there are so few quotients that each must be reached, and so the two signs are drawn apart.
+template <class Format>
+class NarrowQuotients {
+public:
+    ROLLCALL_SHARED explicit NarrowQuotients(const Pattern& pattern) : ranks_(pattern.ranks) {
+        // One rank's quotients are the same bytes either way.
+        const bool is_signed = is_signed_integer(pattern.type) || ranks_ == 1;
+        const std::uint32_t most = (is_signed ? 127 : 255) / ranks_;
+        const std::uint32_t most_negative = is_signed ? 128 / ranks_ : most;
         most_ = most * Format::ones;
         more_if_negative_ = (most_negative - most) * Format::ones;
         may_be_negative_ = is_signed && most_negative != 0 ? Format::signs : 0;
         must_be_negative_ = most == 0 ? Format::signs : 0;
-        shortfalls_ = most_negative < 2 ? 0 : Word(~0ULL >> (64 - bit_length(most_negative - 1))) * Format::ones;
-        remainders_ = Bits((Word{1} << bit_length(ranks_ / 2)) - 1) * Format::ones;
-        correction_ = Bits(2 - ranks_) * Format::ones;
+        shortfalls_ = mask_below(most_negative) * Format::ones;
+        remainders_ = (mask_below(ranks_ + 1) >> 1 & 0xff) * Format::ones;
+    }
+
+    /// A remainder might not fit beside the greatest magnitude, which has no shortfall.
+    template <class W>
+    ROLLCALL_SHARED W sum(W noise) const {
+        return with_sign(noise,
+                         [&](W magnitude, W shortfall) { return magnitude * ranks_ + (shortfall & remainders_); });
     }
 
     template <class W>
+    ROLLCALL_SHARED W quotient(W noise) const {
+        return with_sign(noise, [](W magnitude, W /*shortfall*/) { return magnitude; });
+    }
+
+private:
+    template <class W, class Size>
+    ROLLCALL_SHARED W with_sign(W noise, const Size& size) const {
+        const W negative = top_mask<Format>((noise | must_be_negative_) & may_be_negative_);
+        const W most = most_ + (negative & more_if_negative_);
+        const W shortfall = wrap_at<Format>(noise & shortfalls_, most);
+        return less_one<Format>(size(most - shortfall, shortfall), negative) ^ negative;
+    }
+
+    std::uint32_t ranks_, most_, more_if_negative_, may_be_negative_, must_be_negative_, shortfalls_, remainders_;
+};
+
+/// The quotient is drawn first, which saves dividing, and is never zero, which would tell nothing. The other ranks give
+/// their terms of an IntegerSum, and this one, the last, brings the total to the quotient's multiple plus a remainder.
+template <class Format>
+class IntegerAverage {
+public:
+    ROLLCALL_SHARED explicit IntegerAverage(const Pattern& pattern)
+        : quotients_(pattern),
+          below_(Remix::between(pattern.seed, pattern.ranks - 1, pattern.ranks)),
+          correction_(typename Format::Bits(2 - typename Format::Word{pattern.ranks}) * Format::ones) {}
+
+    template <class W>
     ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
-        const W below = below_.leading_bits<Format>(noise);
-        if (!is_last_) return odd_difference<Format>(above_.leading_bits<Format>(noise), below);
-        const Quotient<W> quotient = draw(noise);
-        const W sum = quotient.with_sign(quotient.magnitude * ranks_ + (quotient.shortfall & remainders_));
-        return add_lanes<Format>(sum, add_lanes<Format>(~below | Format::ones, W{} + correction_));
+        const W rest = add_lanes<Format>(~below_.all_bits(noise) | Format::ones, W{} + correction_);
+        return add_lanes<Format>(quotients_.sum(noise), rest);
     }
 
     template <class W>
     ROLLCALL_SHARED W result(W noise) const {
-        const Quotient<W> quotient = draw(noise);
-        return quotient.with_sign(quotient.magnitude);
+        return quotients_.quotient(noise);
     }
 
 private:
-    /// Only 8 bits have so few quotients that the one more below zero counts.
-    static constexpr bool narrow = Format::lanes > 1;
-
-    template <class W>
-    struct Quotient {
-        W negative;
-        W shortfall;  ///< from the greatest magnitude, so where it is zero a remainder might not fit
-        W magnitude;
-
-        ROLLCALL_SHARED W with_sign(W value) const { return less_one<Format>(value, negative) ^ negative; }
-    };
-
-    template <class W>
-    ROLLCALL_SHARED Quotient<W> draw(W noise) const {
-        const W drawn = noise & shortfalls_;
-        if constexpr (narrow) {
-            const W negative = top_mask<Format>((noise | must_be_negative_) & may_be_negative_);
-            const W most = most_ + (negative & more_if_negative_);
-            const W excess = ~add_lanes<Format>(~drawn, most);
-            const W fits = top_mask<Format>(excess);
-            const W shortfall = (drawn & fits) | (excess & ~fits);
-            return {negative, shortfall, most - shortfall};
-        } else {
-            const W shortfall = lesser(drawn, drawn - most_);
-            return {top_mask<Format>(noise & may_be_negative_), shortfall, most_ - shortfall};
-        }
-    }
-
-    Remix below_, above_;
-    bool is_last_;
-    Word ranks_, most_, more_if_negative_, may_be_negative_, must_be_negative_, shortfalls_, remainders_, correction_;
+    std::conditional_t<Format::lanes == 1, WideQuotients<Format>, NarrowQuotients<Format>> quotients_;
+    Remix below_;
+    typename Format::Word correction_;
 };
 
 }  // namespace rollcall::kernels

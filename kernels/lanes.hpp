@@ -42,6 +42,14 @@ ROLLCALL_SHARED std::uint32_t exceeds(std::uint32_t left, std::uint32_t right) {
     return static_cast<std::int32_t>(left) > static_cast<std::int32_t>(right) ? ~0U : 0U;
 }
 
+ROLLCALL_SHARED std::uint32_t rotate(std::uint32_t bits, std::uint32_t by) {
+#ifdef __CUDA_ARCH__
+    return __funnelshift_l(bits, bits, by);
+#else
+    return bits << by | bits >> (-by & 31);
+#endif
+}
+
 ROLLCALL_SHARED float to_float(std::uint32_t small) { return static_cast<float>(static_cast<std::int32_t>(small)); }
 
 /// A mask of the lanes whose top bit is set.
@@ -60,7 +68,34 @@ ROLLCALL_SHARED W top_mask(W word) {
 template <class Format, OneWord W>
 ROLLCALL_SHARED W add_lanes(W left, W right) {
     if constexpr (Format::lanes == 1) return left + right;
+#ifdef __CUDA_ARCH__
+    if constexpr (Format::lanes == 2) return __vadd2(left, right);
+#endif
     return ((left & ~Format::signs) + (right & ~Format::signs)) ^ ((left ^ right) & Format::signs);
+}
+
+/// Takes `limit` from each lane that is not below it. No lane may reach twice its limit, and where a word
+/// has several, no limit may pass half of their range, nor a lane reach that.
+template <class Format, OneWord W>
+ROLLCALL_SHARED W wrap_at(W word, W limit) {
+    if constexpr (Format::lanes == 1) return lesser<W>(word, word - limit);
+    return word - (limit & top_mask<Format>((word | Format::signs) - limit));
+}
+
+/// Turns each lane that is zero into one.
+template <class Format, OneWord W>
+ROLLCALL_SHARED W at_least_one(W word) {
+    if constexpr (Format::lanes == 1) return greater<W>(word, 1);
+#ifdef __CUDA_ARCH__
+    if constexpr (Format::lanes == 2) return __vmaxu2(word, Format::ones);
+#endif
+    return word | (~top_mask<Format>(((word & ~Format::signs) + ~Format::signs) | word) & Format::ones);
+}
+
+/// Clears the lanes in which `test` is zero. No lane of `test` may have its top bit set.
+template <class Format, OneWord W>
+ROLLCALL_SHARED W unless_zero(W word, W test) {
+    return word & top_mask<Format>(test + ~Format::signs);
 }
 
 /// Replaces each byte, which is less than `entries`, with that entry of the table.

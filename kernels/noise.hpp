@@ -12,9 +12,9 @@ ROLLCALL_SHARED std::uint64_t stir(std::uint64_t seed, std::uint64_t value) {
     return x ^ x >> 31;
 }
 
-/// Words are numbered from the start of a rank's data. So many share their keys, and no loop runs past them, so that a
-/// loop needs only 32 bits of the number.
-constexpr std::uint64_t words_per_era = std::uint64_t{1} << 32;
+/// Words are numbered from the start of a rank's data, and so many share a key. The hash is too short to part words
+/// whose numbers differ only in high bits, and a new key does that at no cost to a loop, which never runs past an era.
+constexpr std::uint32_t words_per_era = 1U << 18;
 
 /// Streams of one seed are unrelated. Ranks number theirs from 0, so the one that they share is -1.
 struct Keys {
@@ -32,19 +32,23 @@ public:
     using Word = typename Format::Word;
 
     /// From one word's angle to the next. It is odd, so no angle comes twice in an era.
-    static constexpr std::uint32_t step = 0x9e3779b9U / Format::lanes | 1;
+    static constexpr std::uint32_t step = 0x9e3779b9U;
 
     ROLLCALL_SHARED explicit Noise(const Keys& keys)
-        : start_(static_cast<std::uint32_t>(keys.of_stream)), key_(static_cast<Word>(keys.of_era)) {}
+        : start_(static_cast<std::uint32_t>(keys.of_stream)), key_(static_cast<Word>(keys.of_era | 1)) {}
 
     ROLLCALL_SHARED std::uint32_t angle_of(std::uint32_t word) const { return word * step + start_; }
 
-    /// A word of 64 bits has its angle in both halves. The key goes in halfway, so that no stream is a shifted copy of
-    /// another.
+    /// The key goes in halfway, so that no stream is a shifted copy of another. A word of 64 bits has its angle in both
+    /// halves, and they differ by the key.
     template <class W>
     ROLLCALL_SHARED W at(W angle) const {
         const auto fold = [](auto x) { return x ^ x >> 16; };
-        return by_32_bits(by_32_bits(angle, fold) ^ key_, [&](auto x) { return fold(x * 0x85ebca6bU); });
+        if constexpr (sizeof(Word) == 4) {
+            return fold(fold(angle) * key_);
+        } else {
+            return by_32_bits(by_32_bits(angle, fold) ^ key_, [&](auto x) { return fold(x * 0x85ebca6bU); });
+        }
     }
 
 private:
@@ -87,32 +91,43 @@ private:
     std::uint32_t factor_ = 0;
 };
 
-/// Gives each element to one rank. Each rank has an arc of the circle, and a word's lanes lie evenly around it, so any
-/// 3 * `ranks` elements in a row reach every rank.
+/// Gives each element to one rank. As many ranks as a word has lanes share an arc of the circle, and split the words
+/// whose angle is on it. So any 3 * `ranks` elements in a row reach every rank.
 template <class Format>
 class Turns {
 public:
-    ROLLCALL_SHARED Turns(std::uint32_t rank, std::uint32_t ranks)
-        : begin_(~0U / ranks * rank), end_(rank + 1 == ranks ? 0 : begin_ + ~0U / ranks) {}
+    ROLLCALL_SHARED Turns(std::uint32_t rank, std::uint32_t ranks) {
+        constexpr std::uint32_t lanes = Format::lanes;
+        const std::uint32_t first = rank / lanes * lanes;
+        const std::uint32_t arc = ~0U / ((ranks + lanes - 1) / lanes);
+        const std::uint32_t begin = arc * (rank / lanes);
+        // Half a turn makes a signed comparison, which is all that AVX2 has, an unsigned one.
+        constexpr std::uint32_t half = 1U << 31;
+        turn_ = half - begin;
+        last_ = half + (first + lanes >= ranks ? ~begin : arc - 1);
+        // The last arc may have fewer ranks, which then take several lanes each.
+        ROLLCALL_NO_UNROLL
+        for (std::uint32_t lane = rank - first; lane < lanes; lane += greater(1U, lesser(lanes, ranks - first))) {
+            other_lanes_ ^= static_cast<std::uint32_t>(typename Format::Bits(~0U)) << lane * Format::width;
+        }
+    }
 
     /// A mask of the elements that are not this rank's.
     template <class W>
     ROLLCALL_SHARED W others(W angle) const {
         return by_32_bits(angle, [&]<class V>(V x) {
-            // Half a turn makes a signed comparison, which is all that AVX2 has, an unsigned one.
-            constexpr std::uint32_t half = 1U << 31;
+            const V elsewhere = exceeds(x + turn_, V{} + last_);
             if constexpr (Format::lanes == 1) {
-                return exceeds(x + (half - begin_), V{} + (half + end_ - begin_ - 1));
+                return elsewhere;
             } else {
-                // The lanes from the arc's beginning to its end are a difference of two powers of two.
-                const auto lane = [](V at) { return (V{} + 1) << (at >> 27 & (32 - Format::width)); };
-                return lane(x + begin_) - lane(x + end_) + exceeds(x + (end_ + half), x + (begin_ + half));
+                return elsewhere | rotate(other_lanes_, x & (32 - Format::width));
             }
         });
     }
 
 private:
-    std::uint32_t begin_, end_;
+    std::uint32_t turn_, last_;
+    std::uint32_t other_lanes_ = ~0U;
 };
 
 }  // namespace rollcall::kernels

@@ -71,9 +71,7 @@ private:
     /// Never zero, so that there is a worse key.
     template <class W>
     static ROLLCALL_SHARED W winner(W noise) {
-        const W key = noise & all_keys;
-        if constexpr (Format::lanes == 1) return greater(key, W{} + 1);
-        return key | (~top_mask<Format>(((key & ~Format::signs) + ~Format::signs) | key) & Format::ones);
+        return at_least_one<Format>(noise & all_keys);
     }
 
     template <class W>

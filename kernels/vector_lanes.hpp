@@ -33,6 +33,11 @@ ROLLCALL_SHARED W exceeds(W left, W right) {
 }
 
 template <ManyWords W>
+ROLLCALL_SHARED W rotate(std::uint32_t bits, W by) {
+    return (W{} + bits) << by | (W{} + (bits >> 1)) >> (by ^ 31);
+}
+
+template <ManyWords W>
 ROLLCALL_SHARED As<float, W> to_float(W small) {
     return __builtin_convertvector(same_bits<As<std::int32_t, W>>(small), As<float, W>);
 }
@@ -46,6 +51,23 @@ template <class Format, ManyWords W>
 ROLLCALL_SHARED W add_lanes(W left, W right) {
     using Elements = As<typename Format::Bits, W>;
     return same_bits<W>(same_bits<Elements>(left) + same_bits<Elements>(right));
+}
+
+template <class Format, ManyWords W>
+ROLLCALL_SHARED W wrap_at(W words, W limit) {
+    using Elements = As<typename Format::Bits, W>;
+    return same_bits<W>(lesser(same_bits<Elements>(words), same_bits<Elements>(words) - same_bits<Elements>(limit)));
+}
+
+template <class Format, ManyWords W>
+ROLLCALL_SHARED W at_least_one(W words) {
+    using Elements = As<typename Format::Bits, W>;
+    return same_bits<W>(greater(same_bits<Elements>(words), same_bits<Elements>(W{} + Format::ones)));
+}
+
+template <class Format, ManyWords W>
+ROLLCALL_SHARED W unless_zero(W words, W test) {
+    return words & same_bits<W>(same_bits<As<std::make_signed_t<typename Format::Bits>, W>>(test) > 0);
 }
 
 template <int entries, ManyWords W>

@@ -3,3 +3,19 @@ if(benchmark_FOUND)
     add_executable(kernel_bench EXCLUDE_FROM_ALL kernel_bench.cpp scoreboard.cpp)
     target_link_libraries(kernel_bench PRIVATE rollcall_kernels benchmark::benchmark)
 endif()
+
+# On the stand-in a ratio means nothing, so these show only that the program gets as far as it should.
+function(gpu_bench_test name expected)
+    add_test(NAME system.GpuKernelBench.${name}
+             COMMAND ${PROJECT_SOURCE_DIR}/tests/fake_gpu/with-fake-gpus ${ARGN})
+    set_tests_properties(system.GpuKernelBench.${name} PROPERTIES LABELS system PASS_REGULAR_EXPRESSION "${expected}"
+                         ENVIRONMENT FAKE_GPU_LIBS=${PROJECT_BINARY_DIR}/fake_gpu
+                         ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
+endfunction()
+
+if(ROLLCALL_HAVE_CUDA)
+    set(program $<TARGET_FILE:gpu_kernel_bench>)
+    gpu_bench_test(MeasuresEveryTypeAndOp "f8e5m2 +mulsum[ .0-9]+\nworst: " ${program} --size 1K --misaligned)
+    gpu_bench_test(SaysWhenThereIsNoGpu "^error: opening the first GPU failed" --gpus 0 ${program})
+    gpu_bench_test(RefusesATinySize "^error: --size must be at least 1K" ${program} --size 8)
+endif()

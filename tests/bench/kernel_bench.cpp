@@ -148,7 +148,7 @@ void add_benchmarks(Bench& bench) {
         for (const ReduceOp op : {ReduceOp::sum, ReduceOp::avg}) {
             add_benchmark(fmt::format("ranks/{}/{}", name_of(type), name_of(op)), [&bench, type, op](auto& state) {
                 bench.at_many_ranks(state, type, op);
-            })->Iterations(3 * rounds);
+            })->Iterations(2 * rounds - 1);
         }
     }
     for (const DataType type : {DataType::half, DataType::bfloat16, DataType::f8e4m3, DataType::f8e5m2}) {

@@ -1,0 +1,175 @@
+// The GPU's kernels against a device-to-device copy. docs/performance.md gives the method and the figures.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+#include "kernels/host.hpp"
+#include "timed_gpu.hpp"
+
+namespace rollcall {
+namespace {
+
+using namespace kernels;
+
+constexpr const char* usage = R"(usage: gpu_kernel_bench [--size BYTES] [--misaligned]
+Times the kernels that fill and verify buffers, against a device-to-device copy on the first visible GPU.
+  --size BYTES   of each of two buffers, at least 1K (default 4G)
+  --misaligned   begin one element past an aligned address
+Exits with 0 if every ratio holds, 1 on a miss, 2 on bad arguments, and 4 on a CUDA error or wrong data.
+)";
+
+constexpr double target = 0.8;
+constexpr int rounds = 5;
+constexpr int ranks = 8;
+constexpr std::array steps{"fill", "poison", "verify", "verify-input"};
+
+struct Request {
+    std::uint64_t bytes = 4 * GiB;
+    bool is_misaligned = false;
+    bool wants_help = false;
+};
+
+Request parse(std::span<char*> arguments) {
+    Request request;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+        const std::string_view argument = arguments[i];
+        if (argument == "-h" || argument == "--help") {
+            request.wants_help = true;
+        } else if (argument == "--misaligned") {
+            request.is_misaligned = true;
+        } else if (argument.starts_with("--size=")) {
+            request.bytes = parse_bytes(argument.substr(argument.find('=') + 1));
+        } else if (argument == "--size") {
+            if (++i == arguments.size()) throw UsageError("--size needs a value, such as 4G.");
+            request.bytes = parse_bytes(arguments[i]);
+        } else {
+            throw UsageError(fmt::format("'{}' is not an option. See --help.", argument));
+        }
+    }
+    if (request.bytes < KiB) throw UsageError("--size must be at least 1K.");
+    return request;
+}
+
+std::uint64_t what_fits(const TimedGpu& gpu, std::uint64_t asked) {
+    const std::uint64_t room = gpu.free_bytes() / 20 * 9;
+    if (asked <= room) return asked;
+    const std::uint64_t bytes = std::max(KiB, room / KiB * KiB);
+    fmt::print("note: two buffers of {} do not fit, so they have {}.\n", format_bytes(asked), format_bytes(bytes));
+    return bytes;
+}
+
+double median_of(std::vector<double> samples) {
+    std::sort(samples.begin(), samples.end());
+    return samples[samples.size() / 2];
+}
+
+class KernelBench {
+public:
+    struct Figures {
+        double copy_gb_per_s;
+        std::array<double, steps.size()> ratios;
+    };
+
+    KernelBench(TimedGpu& gpu, std::uint64_t bytes, bool is_misaligned)
+        : gpu_(gpu),
+          bytes_(bytes),
+          is_misaligned_(is_misaligned),
+          data_(gpu.allocate(bytes + sizeof(double))),
+          copy_(gpu.allocate(bytes)) {}
+
+    /// The last rank's input is the dearest to make, where ranks differ at all.
+    Figures measure(DataType type, ReduceOp op) {
+        const Pattern pattern = make_pattern(type, op, ranks, 1);
+        const Region input = region(type, ranks - 1);
+        const Region output = region(type, op == ReduceOp::none ? 0 : Origin::reduction);
+        std::vector<double> rates;
+        std::array<std::vector<double>, steps.size()> ratios;
+        for (int round = 0; round < rounds; ++round) {
+            const double fill = gpu_.fill(pattern, input, Ink::value);
+            const double verify_input = time_verify(pattern, input);
+            // A copy moves each byte twice, and a kernel once.
+            const double pass = gpu_.copy(copy_.get(), data_.get(), bytes_) / 2;
+            const double poison = gpu_.fill(pattern, output, Ink::poison);
+            gpu_.fill(pattern, output, Ink::value);
+            const std::array seconds{fill, poison, time_verify(pattern, output), verify_input};
+            for (std::size_t step = 0; step < steps.size(); ++step) ratios[step].push_back(pass / seconds[step]);
+            rates.push_back(1e-9 * static_cast<double>(bytes_) / pass);
+        }
+        Figures figures{median_of(rates), {}};
+        std::ranges::transform(ratios, figures.ratios.begin(), median_of);
+        return figures;
+    }
+
+private:
+    Region region(DataType type, int rank) const {
+        const std::uint64_t size = bytes_of(type);
+        return {static_cast<std::byte*>(data_.get()) + (is_misaligned_ ? size : 0), bytes_ / size, {rank, 0, 0}};
+    }
+
+    /// The host checks the end too, since the two kernels could be wrong alike.
+    double time_verify(const Pattern& pattern, const Region& region) {
+        Tally tally;
+        const double seconds = gpu_.verify(pattern, region, tally);
+        std::array<std::uint64_t, KiB / sizeof(std::uint64_t)> end{};
+        const std::uint64_t size = bytes_of(pattern.type);
+        const std::uint64_t first = region.count - KiB / size;
+        gpu_.download(end.data(), static_cast<std::byte*>(region.data) + first * size, KiB);
+        if (tally.wrong == 0) verify(pattern, {end.data(), KiB / size, {region.origin.rank, first, 0}}, first, tally);
+        if (tally.wrong == 0) return seconds;
+        throw Failure(fmt::format("{} {}: {} elements were wrong just after they were written, from element {}.",
+                                  name_of(pattern.type), name_of(pattern.op), tally.wrong, tally.first));
+    }
+
+    TimedGpu& gpu_;
+    std::uint64_t bytes_;
+    bool is_misaligned_;
+    TimedGpu::Memory data_, copy_;
+};
+
+bool all_hold(const Request& request) {
+    TimedGpu gpu;
+    const std::uint64_t bytes = what_fits(gpu, request.bytes);
+    KernelBench bench(gpu, bytes, request.is_misaligned);
+    fmt::print("# {}, {}: bytes moved a second, over a device-to-device copy's; medians of {}\n", gpu.name(),
+               format_bytes(bytes), rounds);
+    fmt::print("{:<9} {:<7} {:>12} {:>12}\n", "# type", "op", "copy GB/s", fmt::join(steps, " "));
+
+    std::vector ops{ReduceOp::none};
+    ops.insert(ops.end(), std::begin(all_reduce_ops), std::end(all_reduce_ops));
+    std::vector<std::pair<double, std::string>> all;
+    for (const DataType type : all_data_types) {
+        for (const ReduceOp op : ops) {
+            const auto [rate, ratios] = bench.measure(type, op);
+            fmt::print("{:<9} {:<7} {:>12.1f} {:>12.3f}\n", name_of(type), name_of(op), rate, fmt::join(ratios, " "));
+            for (std::size_t step = 0; step < steps.size(); ++step) {
+                all.emplace_back(ratios[step], fmt::format("{} {} {}", name_of(type), name_of(op), steps[step]));
+            }
+        }
+    }
+    const auto& [worst, subject] = *std::ranges::min_element(all);
+    fmt::print("worst: {:.3f} ({}), against a target of {}: {}\n", worst, subject, target,
+               worst >= target ? "holds" : "MISSED");
+    return worst >= target;
+}
+
+}  // namespace
+}  // namespace rollcall
+
+int main(int argc, char** argv) try {
+    const auto request = rollcall::parse(std::span(argv, argc).subspan(1));
+    if (!request.wants_help) return rollcall::all_hold(request) ? 0 : 1;
+    fmt::print("{}", rollcall::usage);
+    return 0;
+} catch (const rollcall::UsageError& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+    return rollcall::usage_exit_code;
+} catch (const std::exception& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+    return 4;
+}
