@@ -7,16 +7,18 @@ all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall all
 size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
 type_sweep=(--size 48K -d all -o all -w 1 -n 1)
 mode_sweep=(-b 4K -e 1M -f 256 -w 1 -n 3)
-modes=("-m 3" "-z 1" "-z 2 -C 1" "-z 3" "-I 1 -K 1" "-G 2" "-R 1" "-R 2" "-x 1" "-y 1" "-u 1" "-N 2 -M 1")
+modes=("-m 3" "-z 1" "-z 2 -C 1" "-z 3" "-I 1 -K 1" "-G 2" "-R 1" "-R 2" "-x 1" "-y 1" "-u 1" "-N 2 -M 1"
+    --check-every)
 kill_after_s=5
 
 usage() {
     cat <<END
-usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes]
+usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | kernels]
 
 Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
 3 ranks, which share GPUs if there are too few. Then "modes" runs each way of making and timing calls, and skips those
-that this NCCL or host lacks. Exits with 0 only if no step failed or was left out of time, and with 2 on bad arguments.
+that this NCCL or host lacks. Last, "kernels" times the filling and verifying of 4 GiB against a copy.
+Exits with 0 only if no step failed or was left out of time, and with 2 on bad arguments.
 
   --out DIR         where logs and results.h5 go (default: selfcheck-DATE-TIME)
   --bin DIR         where the programs are (default: those of this bundle, installation or checkout)
@@ -47,14 +49,14 @@ parse_arguments() {
                 shift
                 ;;
             *)
-                [[ " ${all_collectives[*]} modes " == *" $1 "* ]] ||
-                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]} modes."
+                [[ " ${all_collectives[*]} modes kernels " == *" $1 "* ]] ||
+                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]} modes kernels."
                 collectives+=("$1")
                 ;;
         esac
         shift
     done
-    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}" modes)
+    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}" modes kernels)
 }
 
 # Sets bin and mpirun.
@@ -227,6 +229,22 @@ check_modes() {
     mode allreduce 1 2 "-G 2 -R 1"
 }
 
+# Their speed is Rollcall's affair and no fault of the host, so a miss is shown but only an error fails.
+check_kernels() {
+    local log=$out/kernels.log started_s=$SECONDS result
+    steps=$((steps + 1))
+    if ((SECONDS >= time_limit_s)); then
+        result="NOT RUN: out of time" not_run=$((not_run + 1))
+    elif ! limited "$log" "$bin/allreduce_test" -g 1 --size 4G -n 1 --results none && grep -q '^# Finding: .* there is room for' "$log"; then
+        result="SKIPPED: needs room for two buffers" skipped=$((skipped + 1))
+    elif limited "$log" "$bin/gpu_kernel_bench" --size 4G || grep -q '^worst: .*MISSED$' "$log"; then
+        result=$(tail -n 1 "$log")
+    else
+        result=FAILED failed_logs+=("$log")
+    fi
+    print_row kernels "4 GiB" 1 own - $((SECONDS - started_s)) "$result"
+}
+
 summarise() {
     local log passed=$((steps - not_run - skipped - ${#failed_logs[@]}))
     echo
@@ -253,6 +271,10 @@ echo
 steps=0 not_run=0 skipped=0 logs=() failed_logs=()
 print_row collective over ranks GPUs rows seconds result
 for collective in "${collectives[@]}"; do
-    if [[ $collective == modes ]]; then check_modes; else check_collective "$collective"; fi
+    case $collective in
+        modes) check_modes ;;
+        kernels) check_kernels ;;
+        *) check_collective "$collective" ;;
+    esac
 done
 summarise

@@ -53,14 +53,16 @@ ROLLCALL_SHARED void copy_wrong_elements(const void* buffer, const Tally& tally,
     for (std::uint64_t i = 0; i < bytes; ++i) to[i] = from[i];
 }
 
-ROLLCALL_SHARED void close_check(const Closing& closing, Evidence& evidence) {
+/// Returns whether the check failed.
+ROLLCALL_SHARED bool close_check(const Closing& closing, Evidence& evidence) {
     Tally& usual = evidence.tallies[static_cast<int>(Subject::output)];
     Tally& other = evidence.tallies[static_cast<int>(Subject::output_otherwise)];
     Tally& input = evidence.tallies[static_cast<int>(Subject::input)];
     // The whole output must follow one way of scaling, so that accepting two hides no flipped bit.
     const bool is_otherwise = closing.has_other_result && other.wrong < usual.wrong;
     const Tally output = is_otherwise ? other : usual;
-    if (output.wrong + input.wrong > 0) {
+    const bool has_failed = output.wrong + input.wrong > 0;
+    if (has_failed) {
         evidence.wrong += output.wrong + input.wrong;
         evidence.last_failed_check = closing.check;
         if (evidence.failed_checks++ == 0) {
@@ -76,11 +78,13 @@ ROLLCALL_SHARED void close_check(const Closing& closing, Evidence& evidence) {
         }
     }
     usual = other = input = Tally{};
+    return has_failed;
 }
 
 struct CloseArgs {
     Closing closing;
     Evidence* evidence;
+    std::uint32_t* failed_checks;  ///< in pinned host memory
 };
 
 /// For one thread.

@@ -13,12 +13,6 @@ export ASAN_OPTIONS=exitcode=$exit_code:verify_asan_link_order=0:protect_shadow_
 export UBSAN_OPTIONS=exitcode=$exit_code:print_stacktrace=1
 export LSAN_OPTIONS="suppressions='$PWD/scripts/leaks.supp':print_suppressions=0"
 
-# Open MPI has no frame pointers and unloads its plugins, so only the slow unwinder reaches a frame that can be
-# suppressed. Unit tests are spared it: they start no MPI, and allocate far more.
-status=0 left_out='large|bundle|setup|cluster'
-if [[ -z ${TESTS:-} ]]; then
-    scripts/test.sh --label-regex '^unit$' --label-exclude "^($left_out)$" || status=1
-    left_out+='|unit'
-fi
-ASAN_OPTIONS+=:fast_unwind_on_malloc=0 scripts/test.sh --label-exclude "^($left_out)$" || status=1
-exit "$status"
+# Open MPI has no frame pointers, and the unwinder that needs none adds seconds to each start. So an allocation is known,
+# and its leak suppressed, by the direct caller alone.
+ASAN_OPTIONS+=:malloc_context_size=2 scripts/test.sh --label-exclude '^(large|bundle|setup|cluster)$'

@@ -73,6 +73,8 @@ public:
     virtual void verify(int local, kernels::Subject subject, const kernels::Pattern& pattern,
                         const kernels::Region& region, std::uint64_t first_index) = 0;
     virtual void close_check(int local, const kernels::Closing& closing) = 0;
+    /// How many of the rank's checks have failed in this run, so far as they have been carried out. Any thread may ask.
+    virtual std::uint32_t failed_checks(int local) const = 0;
     /// Waits, and returns what has been found since this was last called.
     virtual kernels::Evidence take_evidence(int local) = 0;
 
@@ -81,6 +83,8 @@ public:
     virtual std::unique_ptr<Graph> capture(const std::function<void()>& work) = 0;
     /// Whether calls return before their work is done, so that a whole loop may be under way unseen.
     virtual bool queues_work() const = 0;
+    /// Whether a reducescatter in place leaves the other ranks' chunks of its input alone.
+    virtual bool spares_other_chunks() const = 0;
     virtual void wait() = 0;
     /// Lines the ranks' queues up, where the job has a loose barrier, or the method none at all.
     virtual void align() = 0;

@@ -132,6 +132,7 @@ struct Summary {
     double p99_us = 0;
     double worst_us = 0;
     double drift_percent = 0;  ///< of p50, since the first summary
+    std::int64_t passes = 0;   ///< rows that it stands for
 
     static void fields(auto& self, auto&& visit) {
         visit("samples", self.samples);
@@ -139,6 +140,7 @@ struct Summary {
         visit("p99_us", self.p99_us);
         visit("worst_us", self.worst_us);
         visit("drift_percent", self.drift_percent);
+        visit("passes", self.passes);
     }
     bool operator==(const Summary&) const = default;
 };

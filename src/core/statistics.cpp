@@ -41,8 +41,9 @@ double average_busbw(const std::vector<Row>& rows) {
     double count = 0;
     for (const Row& row : rows) {
         if (row.staged && !all_staged) continue;
-        sum += row.busbw;
-        ++count;
+        const auto passes = static_cast<double>(std::max<std::int64_t>(row.summary.passes, 1));
+        sum += passes * row.busbw;
+        count += passes;
     }
     return sum / std::max(count, 1.0);
 }

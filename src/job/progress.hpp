@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 
 #include "judge/roll_call.hpp"
@@ -28,6 +29,17 @@ public:
         position_.iterations = 0;
     }
 
+    /// `witness` gives this process's ranks that have had a check fail, which a row that never ends would not report.
+    void set_witness(std::function<std::vector<int>()> witness) {
+        const std::lock_guard lock(mutex_);
+        witness_ = std::move(witness);
+    }
+
+    std::vector<int> ranks_with_wrong_data() const {
+        const std::lock_guard lock(mutex_);
+        return witness_ ? witness_() : std::vector<int>{};
+    }
+
     /// The position, and its stretch.
     std::pair<Position, double> read() const {
         const std::lock_guard lock(mutex_);
@@ -40,6 +52,7 @@ private:
     mutable std::mutex mutex_;
     Position position_{.phase = "starting"};
     double stretch_s_ = 0;
+    std::function<std::vector<int>()> witness_;
     std::atomic<int> iteration_ = 0;
 };
 

@@ -190,6 +190,7 @@ Status Watchdog::status() const {
     const auto [position, stretch_s] = progress_.read();
     const bool has_moved = position.step != last_position_.step || position.iteration != last_position_.iteration;
     status.position = position;
+    status.ranks_with_wrong_data = progress_.ranks_with_wrong_data();
     status.idle_s = has_moved ? 0 : Seconds(last_tick_ - last_progress_).count();
     status.allowed_s = timeout_s() > 0 ? timeout_s() + stretch_s : 0;
     return status;
@@ -261,6 +262,9 @@ void Watchdog::weigh(const RollCall& roll) {
         quiet_until_ = Clock::now() + 1s;
         return;
     }
+
+    if (options_.verdict_so_far() != Verdict::corrupt)
+        std::ranges::move(judge_unreported_data(roll), std::back_inserter(findings));
 
     // Only an heir has the rows, so any heir goes before any other process.
     const auto is_present = [&](int process) { return roll.answers[process].presence == Presence::present; };

@@ -53,16 +53,33 @@ std::vector<Mismatches> sort_into_alike(const Mismatches& holders, bool shares_o
     return kinds;
 }
 
-Charge charge_holder(const Mismatch& holder, const Mismatches& all, const Circumstances& circumstances) {
+/// Whether an input that the holder's data came from may have changed in a check of which no details were kept.
+bool source_is_in_doubt(const Mismatch& holder, const Mismatches& all, const Group& group) {
+    return std::ranges::any_of(all, [&](const Mismatch* other) {
+        const bool is_source = holder.sender < 0 || group.ranks[holder.sender] == other->rank;
+        return is_source && other->check < holder.check && may_fail_with(holder, *other);
+    });
+}
+
+/// Zeros, flipped bits and a rank's own input can all come of a contributor's fault. Only the holder has its poison,
+/// and only it ever had the whole result.
+bool arose_at_holder(const Diagnosis& diagnosis, bool in_place) {
+    return diagnosis.damage == Damage::stale || (diagnosis.damage == Damage::misplaced && diagnosis.source < 0) ||
+           (diagnosis.damage == Damage::never_written && !in_place);
+}
+
+Charge charge_holder(const Mismatch& holder, const Mismatches& all, const Group& group,
+                     const Circumstances& circumstances) {
     const bool is_alone = std::ranges::none_of(
         all, [&](const Mismatch* other) { return other != &holder && may_fail_with(holder, *other); });
-    // A result that no other rank holds may have been spoilt by any contributor, unless it looks like damage in place.
-    const bool is_telling = circumstances.shares_output || holder.diagnosis.damage != Damage::unrecognised;
-    const bool came_straight = !circumstances.reduces && !circumstances.shares_output;
+    const bool is_at_fault = circumstances.shares_output ? is_alone
+                             : circumstances.reduces
+                                 ? group.ranks.size() == 1 || arose_at_holder(holder.diagnosis, circumstances.in_place)
+                                 : !source_is_in_doubt(holder, all, group);
     return {is_alone ? ChargeKind::sole_holder : ChargeKind::one_of_several,
             &holder,
             {&holder},
-            came_straight || (is_alone && is_telling) ? holder.rank : -1};
+            is_at_fault ? holder.rank : -1};
 }
 
 }  // namespace
@@ -84,7 +101,9 @@ std::vector<Charge> bring_charges(const Mismatches& mismatches, const Group& gro
     }
     for (const Mismatches& alike : sort_into_alike(holders, circumstances.shares_output)) {
         charges.push_back(alike.size() > 1 ? Charge{ChargeKind::agreeing_holders, alike[0], alike}
-                                           : charge_holder(*alike[0], mismatches, circumstances));
+                                           : charge_holder(*alike[0], mismatches, group, circumstances));
+        charges.back().inputs_are_intact =
+            !(circumstances.reduces && circumstances.in_place) && !source_is_in_doubt(*alike[0], mismatches, group);
     }
     return charges;
 }

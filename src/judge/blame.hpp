@@ -18,7 +18,8 @@ struct Charge {
     Kind kind;
     const Mismatch* subject;
     std::vector<const Mismatch*> holders;
-    int culprit = -1;  ///< in the job's numbering; -1 when that cannot be told
+    int culprit = -1;                ///< in the job's numbering; -1 when that cannot be told
+    bool inputs_are_intact = false;  ///< those that the wrong data came from were verified, and right
 };
 
 /// `mismatches` are those of `group`'s ranks, and must outlive the result.

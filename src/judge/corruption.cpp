@@ -78,29 +78,31 @@ private:
         return "It matches no data that was looked for.";
     }
 
-    std::string sender(const Mismatch& one) const {
+    /// Shared data may have been relayed, so there only its origin is known.
+    std::string sender(const Mismatch& one, bool input_is_intact) const {
         if (one.sender < 0 || group_.ranks[one.sender] == one.rank) return "";
-        return fmt::format(" {} sent by {}{}.", one.has_one_sender ? "It was" : "The first was", member(one.sender),
-                           row_.in_place ? "" : ", whose input is intact");
+        return fmt::format(" {} {} {}{}.", one.has_one_sender ? "It" : "The first",
+                           circumstances_.shares_output ? "came from" : "was sent by", member(one.sender),
+                           input_is_intact ? ", whose input is intact" : "");
     }
 
     std::string inference(const Charge& charge) const {
-        const bool inputs_are_intact = circumstances_.reduces && !row_.in_place;
+        const bool inputs_are_intact = circumstances_.reduces && charge.inputs_are_intact;
         switch (charge.kind) {
             case Charge::Kind::every_receiver:
                 return " Every rank that it sent to holds wrong data from it alone, so it is at fault.";
             case Charge::Kind::agreeing_holders:
-                return fmt::format(" {} agree on it, so it arose before it reached them{}; where cannot be told.",
-                                   charge.holders.size() == group_.ranks.size() ? "All ranks" : "They",
-                                   inputs_are_intact ? ", though no input changed" : "");
+                return fmt::format(
+                    " {} agree on it, so it arose at or before the first of them{}; where cannot be told.",
+                    charge.holders.size() == group_.ranks.size() ? "All ranks" : "They",
+                    inputs_are_intact ? ", though no input changed" : "");
             case Charge::Kind::one_of_several:
                 return " Other ranks hold wrong data too, so it may have arisen elsewhere.";
             default:
                 if (group_.ranks.size() == 1) return "";
                 if (circumstances_.shares_output)
                     return " The other ranks have it right, so this one received it wrong.";
-                return circumstances_.reduces ? " No other rank holds this result, so it may have arisen on the way."
-                                              : "";
+                return charge.culprit < 0 ? " No other rank holds this result, so it may have arisen on the way." : "";
         }
     }
 
@@ -120,8 +122,8 @@ private:
         const Mismatch& receiver = *charge.holders.back();
         const bool last_is_receiver = receiver.sender >= 0 && group_.ranks[receiver.sender] != receiver.rank;
         return fmt::format("{} {} {}. {} {}{}{}", holders(charge), count_of(wrong, "wrong element"), when(one),
-                           where(one.output), what(one.diagnosis), sender(last_is_receiver ? receiver : one),
-                           inference(charge));
+                           where(one.output), what(one.diagnosis),
+                           sender(last_is_receiver ? receiver : one, charge.inputs_are_intact), inference(charge));
     }
 
     const Row& row_;

@@ -87,6 +87,7 @@ struct Circumstances {
     bool checks_are_iterations = false;
     std::int64_t checks = 1;
     std::string repeat_command;
+    bool in_place = false;
 };
 
 /// CORRUPT findings, each of which ends with the command that repeats it. One has a `rank` only where the evidence

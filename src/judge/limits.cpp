@@ -108,7 +108,8 @@ void judge_averages(const Run& run, const std::vector<Row>& rows, const std::vec
     for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
         std::vector<Row> own;
         own.reserve(rows.size());
-        for (const Row& row : rows) own.push_back({.busbw = row.groups.at(nth).busbw, .staged = row.staged});
+        for (const Row& row : rows)
+            own.push_back({.busbw = row.groups.at(nth).busbw, .staged = row.staged, .summary = row.summary});
         judge_average(run, own, subjects[nth].preface, findings);
     }
 }

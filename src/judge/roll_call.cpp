@@ -208,6 +208,19 @@ bool caller_is_cut_off(const RollCall& roll) {
            });
 }
 
+std::vector<Finding> judge_unreported_data(const RollCall& roll) {
+    const Processes witnesses =
+        select(roll, [](const Answer& answer) { return !answer.status.ranks_with_wrong_data.empty(); });
+    if (witnesses.empty()) return {};
+    std::vector<int> ranks;
+    for (const int process : witnesses)
+        std::ranges::copy(roll.answers[process].status.ranks_with_wrong_data, std::back_inserter(ranks));
+    return {
+        {Verdict::corrupt, -1, "",
+         fmt::format("{} {} on {} found wrong data, but the job ended before it could be examined.",
+                     ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks), list_of(hosts_of(roll, witnesses)))}};
+}
+
 int ending_signal(const RollCall& roll) {
     const Processes signalled = select(roll, [](const Answer& answer) { return answer.status.signal != 0; });
     return signalled.empty() ? 0 : roll.answers[signalled[0]].status.signal;

@@ -32,6 +32,7 @@ struct Status {
     std::string failure;   ///< of a call that it made; empty when none
     int failed_rank = -1;
     bool failure_is_a_peers = false;
+    std::vector<int> ranks_with_wrong_data;
 
     static void fields(auto& self, auto&& visit) {
         visit("position", self.position);
@@ -41,6 +42,7 @@ struct Status {
         visit("failure", self.failure);
         visit("failed_rank", self.failed_rank);
         visit("failure_is_a_peers", self.failure_is_a_peers);
+        visit("ranks_with_wrong_data", self.ranks_with_wrong_data);
     }
 };
 
@@ -67,6 +69,9 @@ struct RollCall {
 /// Why the job must end; nothing when it may go on. Whoever is absent is at fault, and then the failures of those who
 /// waited for them are not reported. A job in which all are present is hung only when every one has run out of time.
 std::vector<Finding> judge_roll_call(const RollCall& roll);
+
+/// For a job that ends before it has reported any wrong data: CORRUPT if some rank has seen it all the same.
+std::vector<Finding> judge_unreported_data(const RollCall& roll);
 
 /// For a job that never came together. `arrivals` counts those that came, by host. `hosts` is the launcher's list, if
 /// any.

@@ -21,7 +21,8 @@ Check::Check(Lane& lane, int local, Scene scene, const Buffers& buffers)
       stretches_(expected_output(scene_.call, scene_.member)),
       used_bytes_(buffer_bytes(scene_.call)),
       input_count_(has_input(scene_.call, scene_.member) ? scene_.call.collective->input(scene_.call) : 0),
-      input_covers_output_(scene_.call.in_place && input_count_ >= scene_.call.collective->output(scene_.call)) {}
+      input_covers_output_(scene_.call.in_place && input_count_ >= scene_.call.collective->output(scene_.call)),
+      lasting_input_(lasting_input()) {}
 
 void Check::post_guards() {
     for (int number = 0; number < guards; ++number)
@@ -31,22 +32,27 @@ void Check::post_guards() {
 void Check::set_stage(std::int64_t check) {
     const kernels::Pattern pattern = scene_.pattern_for(check);
     if (!input_covers_output_) {
-        for (const Stretch& stretch : stretches_) lane_.fill(local_, pattern, region_of(stretch), kernels::Ink::poison);
+        for (const Stretch& stretch : stretches_)
+            lane_.fill(local_, pattern, region_of(layout_.output, stretch), kernels::Ink::poison);
     }
-    lane_.fill(local_, pattern, input(), kernels::Ink::value);
+    lane_.fill(local_, pattern, region_of(layout_.input, {0, input_count_, {scene_.member, 0, 0}}),
+               kernels::Ink::value);
 }
 
 void Check::inspect(std::int64_t check) {
     const kernels::Pattern pattern = scene_.pattern_for(check);
     const auto other = kernels::scaled_after_sum(pattern);
     for (const Stretch& stretch : stretches_) {
-        lane_.verify(local_, Subject::output, pattern, region_of(stretch), stretch.offset);
-        if (other) lane_.verify(local_, Subject::output_otherwise, *other, region_of(stretch), stretch.offset);
+        lane_.verify(local_, Subject::output, pattern, region_of(layout_.output, stretch), stretch.offset);
+        if (other)
+            lane_.verify(local_, Subject::output_otherwise, *other, region_of(layout_.output, stretch), stretch.offset);
     }
-    if (!scene_.call.in_place) lane_.verify(local_, Subject::input, pattern, input(), 0);
+    for (const Stretch& stretch : lasting_input_) {
+        lane_.verify(local_, Subject::input, pattern, region_of(layout_.send, stretch), stretch.offset);
+    }
     const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
     lane_.close_check(local_, {check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers_),
-                               output_count, input().data, input_count_});
+                               output_count, layout_.send.in(buffers_), input_count_});
 }
 
 std::optional<Mismatch> Check::conclude() {
@@ -67,11 +73,20 @@ std::optional<Mismatch> Check::conclude() {
     return mismatch.wrong > 0 ? std::optional(mismatch) : std::nullopt;
 }
 
-kernels::Region Check::region_of(const Stretch& stretch) const {
-    return {layout_.output.in(buffers_) + stretch.offset * bytes_of(scene_.call.type), stretch.count, stretch.origin};
+kernels::Region Check::region_of(const Address& buffer, const Stretch& stretch) const {
+    return {buffer.in(buffers_) + stretch.offset * bytes_of(scene_.call.type), stretch.count, stretch.origin};
 }
 
-kernels::Region Check::input() const { return {layout_.input.in(buffers_), input_count_, {scene_.member, 0, 0}}; }
+// Only a reduction in place writes over its input with something else.
+std::vector<Stretch> Check::lasting_input() const {
+    const Call& call = scene_.call;
+    const auto part = [&](std::uint64_t from, std::uint64_t to) {
+        return Stretch{from, to - from, {scene_.member, from, 0}};
+    };
+    if (!call.in_place || !call.collective->reduces || stretches_.empty()) return {part(0, input_count_)};
+    if (input_count_ == call.count || !lane_.spares_other_chunks()) return {};
+    return {part(0, scene_.member * call.count), part((scene_.member + 1) * call.count, input_count_)};
+}
 
 kernels::Region Check::guard(int number) const {
     std::byte* const buffer = buffers_[number / 2];

@@ -16,14 +16,14 @@ public:
     void post_guards();
     /// Poisons the output and writes the input, which in place covers some or all of that.
     void set_stage(std::int64_t check);
-    /// Verifies the output, and out of place the input too.
+    /// Verifies the output, and as much of the input as the call must leave alone.
     void inspect(std::int64_t check);
     /// Verifies the guards, and waits. Returns nothing when all was right.
     std::optional<Mismatch> conclude();
 
 private:
-    kernels::Region region_of(const Stretch& stretch) const;
-    kernels::Region input() const;
+    kernels::Region region_of(const Address& buffer, const Stretch& stretch) const;
+    std::vector<Stretch> lasting_input() const;
     kernels::Region guard(int number) const;
     kernels::Pattern guard_pattern() const;
 
@@ -36,6 +36,7 @@ private:
     BufferBytes used_bytes_;
     std::uint64_t input_count_;  ///< 0 for a rank that gives nothing
     bool input_covers_output_;
+    std::vector<Stretch> lasting_input_;
 };
 
 }  // namespace rollcall

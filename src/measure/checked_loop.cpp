@@ -5,17 +5,12 @@
 #include "core/stopwatch.hpp"
 
 namespace rollcall {
-namespace {
 
-/// The host waits once for so many calls, to read their clocks.
-constexpr int calls_in_a_batch = 1024;
-
-}  // namespace
-
-std::size_t CheckedLoop::marks_needed(int calls) { return std::size_t{2} * std::min(calls, calls_in_a_batch); }
+std::size_t CheckedLoop::marks_needed(int calls) { return std::size_t{2} * std::min(calls, batch_calls); }
 
 void CheckedLoop::run(int calls) {
     for (int number = 0; number < calls; ++number) {
+        if (number > 0 && number % batch_calls == 0 && should_stop()) return;
         set_stage(number);
         call_();
         inspect(number);
@@ -24,27 +19,41 @@ void CheckedLoop::run(int calls) {
 
 std::vector<Sample> CheckedLoop::time(int calls) {
     std::vector<Sample> samples(checks_.size());
+    double cpu_us = 0;
+    int done = 0;
     pace_.meet();
-    for (int number = 0; number < calls;) {
+    do {
         std::size_t marks = 0;
-        double cpu_us = 0;
-        for (; number < calls && marks < marks_needed(calls); ++number, marks += 2) {
-            set_stage(number);
+        for (; done < calls && marks < marks_needed(calls); ++done, marks += 2) {
+            set_stage(done);
             cpu_us += time_call(marks);
-            inspect(number);
+            inspect(done);
         }
         lane_.wait();
         for (int local = 0; local < std::ssize(samples); ++local) {
-            Sample& sample = samples[local];
-            sample.cpu_time_us += cpu_us / calls;
             for (std::size_t mark = 0; mark < marks; mark += 2) {
                 const double time_us = lane_.elapsed_us(local, mark, mark + 1);
-                sample.time_us += time_us / calls;
-                if (method_.keeps_iterations()) sample.iteration_times_us.push_back(time_us);
+                samples[local].time_us += time_us;
+                if (method_.keeps_iterations()) samples[local].iteration_times_us.push_back(time_us);
             }
         }
+    } while (done < calls && !should_stop());
+    for (Sample& sample : samples) {
+        sample.time_us /= done;
+        sample.cpu_time_us = cpu_us / done;
     }
     return samples;
+}
+
+std::uint64_t CheckedLoop::failed_checks() const {
+    std::uint64_t failed = 0;
+    for (int local = 0; local < std::ssize(checks_); ++local) failed += lane_.failed_checks(local);
+    return failed;
+}
+
+bool CheckedLoop::should_stop() const {
+    lane_.wait();
+    return pace_.crew.any(pace_.thread, failed_checks() != failed_before_);
 }
 
 void CheckedLoop::set_stage(int number) {

@@ -61,12 +61,12 @@ public:
             wrong += actual(i) != expected(pattern_, i) ? 1 : 0;
             flipped += std::popcount(actual(i) ^ expected(pattern_, i));
         }
-        const bool looks_flipped = flipped <= 2 * wrong;
+        const bool looks_flipped = flipped <= std::min(2 * wrong, std::max<std::uint64_t>(2, count_ * size_));
         if (!looks_flipped || count_ > 1) {
             try_unwritten();
             try_stale();
             consider({Damage::zeroed}, size_, [](std::uint64_t) { return 0; });
-            if (explained_ < count_) try_misplaced();
+            if (explained_ == 0 || explained_ + 1 < count_) try_misplaced();
         }
         return explained_ == 0 && looks_flipped ? Diagnosis{Damage::flipped, flipped} : best_;
     }
@@ -82,12 +82,15 @@ private:
     /// Only wrong elements count toward `least`: the right ones between two flipped bits prove nothing.
     void consider(const Diagnosis& guess, std::uint64_t least,
                   const std::function<std::uint64_t(std::uint64_t)>& element) {
-        std::uint64_t length = 0;
+        // Damage need not begin or end on an element's boundary.
+        const bool is_ragged = count_ >= 6;
+        std::uint64_t length = is_ragged && element(0) != actual(0) ? 1 : 0;
         std::uint64_t wrong_bytes = 0;
         for (; length < count_ && element(length) == actual(length); ++length) {
             if (actual(length) != expected(pattern_, length)) wrong_bytes += size_;
         }
-        const bool convinces = wrong_bytes >= least && (length == count_ || length * size_ >= convincing_bytes);
+        const bool covers_all = length + (is_ragged ? 1 : 0) >= count_;
+        const bool convinces = wrong_bytes >= least && (covers_all || length * size_ >= convincing_bytes);
         if (!convinces || length <= explained_) return;
         best_ = guess;
         explained_ = length;

@@ -24,6 +24,21 @@ Meter::Meter(Job& job, Crew& crew, Progress& progress, Backend& backend, const P
         benches_.emplace_back(backend.lane(thread), Pace{crew, thread, progress}, plan, plan.buffers_for(largest_bytes),
                               options);
     }
+    progress.set_witness([&backend, threads = crew.size()] {
+        std::vector<int> ranks;
+        for (int thread = 0; thread < threads; ++thread) {
+            const Lane& lane = backend.lane(thread);
+            for (int local = 0; local < std::ssize(lane.places()); ++local) {
+                if (lane.failed_checks(local) > 0) ranks.push_back(lane.places()[local].rank);
+            }
+        }
+        return ranks;
+    });
+}
+
+// After a failure the back end stays, and the watchdog has yet to ask.
+Meter::~Meter() {
+    if (std::uncaught_exceptions() == 0) progress_.set_witness(nullptr);
 }
 
 bool Meter::register_buffers() {
@@ -65,11 +80,11 @@ void Meter::on_each_bench(const std::function<void(Bench&)>& step) {
     crew_.run([&](int thread) { step(benches_[thread]); });
 }
 
-void Meter::begin(std::string_view activity, int steps, double step_s, bool waits_for_each) {
+void Meter::begin(std::string_view activity, int steps, double step_s, int most_queued) {
     constexpr double margin = 4;
-    const bool is_queued = queues_work_ && !waits_for_each && steps > 1;
-    progress_.enter(fmt::format("{} {}", activity, row_name_),
-                    margin * std::max(call_s_, step_s) * (is_queued ? steps : 1), steps, is_queued);
+    const int queued = queues_work_ ? std::clamp(steps, 1, most_queued) : 1;
+    progress_.enter(fmt::format("{} {}", activity, row_name_), margin * std::max(call_s_, step_s) * queued, steps,
+                    queued > 1);
 }
 
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
@@ -97,12 +112,12 @@ void Meter::time() {
     const Method& method = plan_.method;
     const bool replays = method.graph_launches > 0;
     if (replays) {
-        begin("capturing", options_.iterations, 0, true);
+        begin("capturing", options_.iterations, 0, 1);
         on_each_bench([](Bench& bench) { bench.capture_loop(); });
     }
     meet_before("timing");
     begin("timing", replays ? method.graph_launches : options_.iterations,
-          call_s_ * (replays ? options_.iterations : 1) * method.aggregated, method.blocking != 0);
+          call_s_ * (replays ? options_.iterations : 1) * method.aggregated, method.blocking != 0 ? 1 : INT_MAX);
     on_each_bench([](Bench& bench) { bench.time(); });
     take_call_time();
 }
@@ -117,7 +132,7 @@ void Meter::check() {
     }
     if (method.checks_every) meet_before("timing and checking");
     begin(method.checks_every ? "timing and checking" : "checking", calls, call_s_ + data_s_,
-          method.checks_every && method.blocking != 0);
+          method.checks_every && method.blocking != 0 ? 1 : CheckedLoop::batch_calls);
     on_each_bench([](Bench& bench) { bench.check(); });
     take_call_time();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+
 #include "measure/bench.hpp"
 
 namespace rollcall {
@@ -16,6 +18,10 @@ public:
     Meter(Job& job, Crew& crew, Progress& progress, Backend& backend, const Plan& plan, std::vector<Group> groups,
           std::uint64_t largest_bytes, const MeterOptions& options);
 
+    ~Meter();
+    Meter(const Meter&) = delete;
+    Meter& operator=(const Meter&) = delete;
+
     /// Returns false when the library declined to.
     bool register_buffers();
 
@@ -24,7 +30,7 @@ public:
 
 private:
     void on_each_bench(const std::function<void(Bench&)>& step);
-    void begin(std::string_view activity, int steps = 0, double step_s = 0, bool waits_for_each = false);
+    void begin(std::string_view activity, int steps = 0, double step_s = 0, int most_queued = INT_MAX);
     void meet_before(std::string_view activity);
     void warm_up();
     void time();

@@ -32,6 +32,10 @@ void average_figures(auto& sum, double passes) {
     sum.time_us /= passes;
 }
 
+std::string case_of(const Row& row) {
+    return fmt::format("{} {} {} {} {} {}", row.dtype, row.op, row.root, row.bytes, row.count, row.in_place);
+}
+
 Row empty_like(Row row) {
     clear_figures(row);
     for (GroupRow& group : row.groups) clear_figures(group);
@@ -68,10 +72,20 @@ double Histogram::percentile_us(int percent) const {
     return 0;
 }
 
+bool SoakLedger::is_slowest_yet(const Row& row) {
+    std::vector<double>& slowest = slowest_us_[case_of(row)];
+    slowest.resize(row.groups.size() + 1);
+    bool is_slowest = false;
+    for (std::size_t i = 0; i < slowest.size(); ++i) {
+        const double time_us = i < row.groups.size() ? row.groups[i].time_us : row.time_us;
+        is_slowest = is_slowest || time_us > slowest[i];
+        slowest[i] = std::max(slowest[i], time_us);
+    }
+    return is_slowest;
+}
+
 void SoakLedger::add(const Row& row) {
-    const std::string key =
-        fmt::format("{} {} {} {} {} {}", row.dtype, row.op, row.root, row.bytes, row.count, row.in_place);
-    const auto [entry, is_new] = index_of_.emplace(key, accounts_.size());
+    const auto [entry, is_new] = index_of_.emplace(case_of(row), accounts_.size());
     Account& account = is_new ? accounts_.emplace_back() : accounts_[entry->second];
     Row& sum = account.sum;
     if (account.passes++ == 0) sum = empty_like(row);
@@ -96,8 +110,12 @@ std::vector<Row> SoakLedger::summarise() {
         if (account.first_p50_us == 0) account.first_p50_us = p50_us;
         Row& row = rows.emplace_back(mean_of(account.sum, static_cast<double>(account.passes)));
         row.cycle = summaries_;
-        row.summary = {times.count(), p50_us, times.percentile_us(99), times.worst_us(),
-                       p50_us > 0 ? 100 * (p50_us / account.first_p50_us - 1) : 0};
+        row.summary = {times.count(),
+                       p50_us,
+                       times.percentile_us(99),
+                       times.worst_us(),
+                       p50_us > 0 ? 100 * (p50_us / account.first_p50_us - 1) : 0,
+                       account.passes};
         account = {.first_p50_us = account.first_p50_us};
     }
     if (!rows.empty()) ++summaries_;

@@ -27,6 +27,8 @@ private:
 class SoakLedger {
 public:
     void add(const Row& row);
+    /// Whether the row, or one of its groups, is slower than any of its case that this was asked of before.
+    bool is_slowest_yet(const Row& row);
 
     /// A row for each case that ran since the last summary, in the order of the sweep.
     std::vector<Row> summarise();
@@ -41,6 +43,7 @@ private:
 
     std::map<std::string, std::size_t> index_of_;
     std::vector<Account> accounts_;
+    std::map<std::string, std::vector<double>> slowest_us_;
     std::int64_t summaries_ = 0;
 };
 

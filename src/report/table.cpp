@@ -153,7 +153,7 @@ std::string format_line(const Run& run, std::span<const Row> placements) {
     if (run.method.shows_timestamps) text += fmt::format("{:>21}", local_time(placements.back().unix_time_s));
     text += "\n";
     for (const Row& each : placements) {
-        const auto& [samples, p50_us, p99_us, worst_us, drift_percent] = each.summary;
+        const auto& [samples, p50_us, p99_us, worst_us, drift_percent, passes] = each.summary;
         if (samples == 0) continue;
         text +=
             comment(fmt::format("  summary {}, {}: {}, p50 {:.2f} us, p99 {:.2f} us, worst {:.2f} us, drift {:+.1f}%",

@@ -55,8 +55,9 @@ compare() {
     read -ra peer_flags <<<"-T mpi_float $5"
     rm -f our-figures peer-figures
     for ((round = 0; round < rounds; ++round)); do
-        "$2" "$ours" "${our_flags[@]}" >>our-figures
+        if ((round % 2 == 0)); then "$2" "$ours" "${our_flags[@]}" >>our-figures; fi
         "$2" "$peer" "${peer_flags[@]}" >>peer-figures
+        if ((round % 2 == 1)); then "$2" "$ours" "${our_flags[@]}" >>our-figures; fi
     done
     echo "$(spread our-figures) $(spread peer-figures)" | awk -v title="$1" "{
         ours = \$1; peer = \$4; least = \$5; most = \$6; holds = ($3)

@@ -72,11 +72,12 @@ test_another_mpi_in_the_environment_is_ignored() {
 
 test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_exit 0 on_gpus 1 "$selfcheck" --out out
-    expect_output '^46 of 47 steps passed'
+    expect_output '^47 of 49 steps passed'
+    expect_output '^kernels .* SKIPPED: needs room'
     expect_output '^allreduce +-t 2 .* SKIPPED: needs two GPUs$'
     expect_output '^alltoallv +types and ops +3 shared .* PASS$'
     expect_exit 0 bare "$bundle/bin/rollcall" show out/results.h5
-    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 46)) || fail "46 passes on the nccl back end"
+    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 47)) || fail "47 passes on the nccl back end"
 }
 
 test_the_selfcheck_uses_every_gpu() {
@@ -90,7 +91,7 @@ test_the_selfcheck_skips_the_modes_that_an_old_nccl_lacks() {
     expect_exit 0 on_gpus 4 env FAKE_NCCL_VERSION=22005 "$selfcheck" modes
     expect_output '^allreduce +-R 2 .* SKIPPED: needs a newer NCCL$'
     expect_output '^allreduce +-t 2 -p 1 +2 own .* PASS$'
-    expect_output '^15 of 17 steps passed'
+    expect_output '^16 of 18 steps passed'
 }
 
 test_nccl_tests_names_have_a_folder_of_their_own() {

@@ -1,2 +1,11 @@
 rollcall_folder(support SOURCES command.cpp scratch.cpp PUBLIC rollcall_core GTest::gmock)
 add_library(test_support ALIAS rollcall_support)
+
+if(ROLLCALL_SANITIZE)
+    add_library(keep_loaded OBJECT keep_loaded.c)
+    get_property(programs GLOBAL PROPERTY ROLLCALL_PROGRAMS_IN_bin)
+    get_property(compatible GLOBAL PROPERTY ROLLCALL_PROGRAMS_IN_compat)
+    foreach(program IN LISTS programs compatible)
+        target_link_libraries(${program} PRIVATE keep_loaded)
+    endforeach()
+endif()

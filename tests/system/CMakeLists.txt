@@ -5,7 +5,7 @@ add_executable(system_tests agreement_test.cpp arguments_test.cpp collectives_te
                             corruption_test.cpp failures_test.cpp flag_effects_test.cpp forensics_test.cpp
                             groups_test.cpp hangs_test.cpp large_test.cpp limits_test.cpp programs.cpp
                             rendezvous_test.cpp soak_test.cpp timing_test.cpp trace.cpp)
-target_link_libraries(system_tests PRIVATE rollcall_backends test_support GTest::gmock_main)
+target_link_libraries(system_tests PRIVATE rollcall_backends rollcall_store test_support GTest::gmock_main)
 get_filename_component(mpi_bin "${MPIEXEC_EXECUTABLE}" DIRECTORY)
 set_property(SOURCE programs.cpp PROPERTY COMPILE_DEFINITIONS
              ROLLCALL_SOURCE="${PROJECT_SOURCE_DIR}" ROLLCALL_BUILD="${PROJECT_BINARY_DIR}" ROLLCALL_MPI_BIN="${mpi_bin}"

@@ -143,6 +143,15 @@ TEST_F(Compat, TheLeastAverageAllowsATenthUnder) {
     EXPECT_THAT(missed.after("# Out of bounds values : "), ElementsAre("0 OK"));
 }
 
+TEST_F(Compat, LimitsHoldOverCyclesThatAreStoredOnlyAsSummaries) {
+    const std::string command = "all_reduce_perf -g 2 -e 8 -n 1 -c 0 -N 2560 ";
+    const std::string clock = "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=10 ";
+    const Report late =
+        run(clock + "FAKE_NCCL_FAULT=slow,us=5000,after=10101,times=1 with-fake-gpus " + command + "--max-latency 100");
+
+    EXPECT_THAT(late.findings(), ElementsAre(HasSubstr("latency is 5010 us")));
+}
+
 // Health checks take the first line that has one of these words.
 TEST_F(Compat, NoOtherLineSaysBandwidthOrFailed) {
     const Report report =
@@ -167,14 +176,14 @@ TEST_F(CompatOnMpi, CyclesRepeatTheSizesWithinEachRoot) {
 
 TEST_F(CompatOnMpi, EndlessCyclesEndWithTheirReaderAndStayBounded) {
     const Report report =
-        run("all_reduce_perf --backend mpi -e 8 -n 1 -N 0 --results r.h5 | head -n 4000 | tail -n 1; exit "
+        run("all_reduce_perf --backend mpi -e 8 -n 1 -c 0 -N 0 --results r.h5 | head -n 4000 | tail -n 1; exit "
             "${PIPESTATUS[0]}");
 
     EXPECT_EQ(report.exit_code, 3) << report;
     EXPECT_THAT(report.lines, SizeIs(1));
     const Report stored = run("rollcall show r.h5 --run last");
     EXPECT_THAT(stored.findings(), ElementsAre(HasSubstr("no reader")));
-    EXPECT_THAT(stored.lines, SizeIs(2501));
+    EXPECT_THAT(stored.lines, SizeIs(AllOf(::testing::Gt(2500U), ::testing::Lt(2700U))));
     EXPECT_THAT(stored.after("#   summary 1, in place"), SizeIs(1));
 }
 

@@ -6,6 +6,7 @@
 
 #include "collectives/layout.hpp"
 #include "programs.hpp"
+#include "store/results_reader.hpp"
 #include "trace.hpp"
 
 namespace rollcall::testing {
@@ -32,7 +33,8 @@ Target target_in(const Call& call, int victim, std::mt19937& random) {
     const Routine routine = call.collective->routine;
     if (routine == Routine::none || routine == Routine::alltoallv) {
         const Transfer last = call.collective->rounds(call, victim).back().back();
-        return {last.count, within(call.count), last.offset, last.peer};
+        const int origin = call.collective->keeps_own_chunk ? static_cast<int>(last.offset / call.count) : last.peer;
+        return {last.count, within(call.count), last.offset, origin};
     }
     const Origin origin = expected_output(call, victim).front().origin;
     if (origin.chunk_count == 0) return {call.count, within(call.count), 0, origin.rank};
@@ -40,12 +42,22 @@ Target target_in(const Call& call, int victim, std::mt19937& random) {
     return {call.collective->output(call), sender * call.count + within(call.count), 0, sender};
 }
 
+/// The `rank` of each finding of the run that was stored last.
+std::vector<int> blamed_in(const Scratch& scratch) {
+    const std::filesystem::path file = scratch / "results.h5";
+    std::vector<int> ranks;
+    for (const Finding& finding : read_run(file, list_runs(file).back().run_id).findings) ranks.push_back(finding.rank);
+    return ranks;
+}
+
 class Campaign : public FakeGpuTest, public ::testing::WithParamInterface<const Collective*> {};
 
-// A run plants one fault in each of 24 rows, so the eleven collectives get 1,056.
+// A run plants one fault in each of 24 rows, so the eleven collectives get 1,056. Each --gtest_repeat draws anew.
 TEST_P(Campaign, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
     const Collective& collective = *GetParam();
-    std::seed_seq seeds(collective.name.begin(), collective.name.end());
+    static std::map<const Collective*, int> rounds;
+    const std::string seed = fmt::format("{} {}", collective.name, rounds[&collective]++);
+    std::seed_seq seeds(seed.begin(), seed.end());
     std::mt19937 random(seeds);
     for (const auto& [kind, diagnosis] : {std::pair("flip", "It has 1 flipped bit."),
                                           {"drop", "It was never written."},
@@ -62,19 +74,24 @@ TEST_P(Campaign, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
 
         const Report report = run(fmt::format(
             "FAKE_NCCL_FAULT={},rank={},bytes={},offset={},bit={} with-fake-gpus {}_test -g {} --size {} -d all -o {} "
-            "-r {} -n 1 --check-every --seed {} --results none",
+            "-r {} -n 1 --check-every --seed {}",
             kind, victim, target.call_bytes, target.offset, random() % 8, collective.name, ranks, bytes, name_of(op),
             root, random()));
 
         ASSERT_TRUE(ends_as(report, "CORRUPT"));
         ASSERT_THAT(report.findings(), SizeIs(24)) << report;
+        // Where only one rank holds a reduction, a flipped bit may have come from any, and so may its own input.
+        const bool may_be_untold = collective.reduces && !collective.shares_output;
+        EXPECT_THAT(blamed_in(scratch), Each(::testing::AnyOf(victim, may_be_untold ? -1 : victim))) << report;
         for (const std::string& finding : report.findings()) {
             EXPECT_THAT(finding, AllOf(StartsWith(fmt::format("rank {} on", victim)), HasSubstr(diagnosis)))
                 << report.command;
             const std::uint64_t found_at = std::stoull(finding.substr(finding.find("byte offset ") + 12));
             EXPECT_LT(found_at - (target.output_offset + target.offset), 256U) << finding;
-            if (collective.reduces || collective.keeps_own_chunk) continue;
-            EXPECT_THAT(finding, HasSubstr(fmt::format("sent by rank {} on", target.sender)));
+            if (collective.reduces) continue;
+            EXPECT_THAT(finding,
+                        HasSubstr(fmt::format("{} rank {} on", collective.shares_output ? "came from" : "sent by",
+                                              target.sender)));
         }
     }
 }
@@ -133,24 +150,50 @@ TEST_F(ForensicsOnGpus, MoreIterationsThanOneBatchAreAllTimedAndChecked) {
 }
 
 TEST_F(ForensicsOnGpus, AChangedInputIsBlamedOnItsOwnerAndNotOnThoseItReached) {
-    for (const char* name : {"allreduce", "reduce", "reducescatter", "allgather", "alltoall", "gather", "sendrecv"}) {
-        const Report report = on_fake_gpus(1, fmt::format("{}_test -g 4 --size 4K -d int32 --placement out", name),
-                                           "FAKE_NCCL_FAULT=input,rank=2,offset=40");
+    for (const Collective* collective : all_collectives()) {
+        if (collective->keeps_own_chunk) continue;  // it sends from its output
+        const Report report = run(fmt::format(
+            "FAKE_NCCL_FAULT=input,rank=2,offset=40 with-fake-gpus {}_test -g 4 --size 4K -d int32 -n 1 -r {}",
+            collective->name, collective->root == Root::sends ? 2 : 0));
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
-        EXPECT_THAT(report.findings(),
-                    ElementsAre(AllOf(StartsWith("rank 2 on " + host() + " had 1 element of its input change"),
-                                      HasSubstr("byte offset 40 "), HasSubstr(" wrong data."))))
-            << name;
+        EXPECT_THAT(report.findings().at(0),
+                    AllOf(StartsWith("rank 2 on " + host() + " had "), HasSubstr("of its input change"),
+                          HasSubstr("byte offset 40 "), HasSubstr(" wrong data.")));
+        // In place, an allreduce leaves no input to look at.
+        EXPECT_THAT(blamed_in(scratch), ElementsAre(2, collective->name == "allreduce" ? -1 : 2)) << report;
     }
 }
 
 TEST_F(ForensicsOnGpus, AWrongSumFromIntactInputsIsBlamedOnNobody) {
     const std::string fault = "FAKE_NCCL_FAULT=omit,rank=1";
-    EXPECT_THAT(
-        on_fake_gpus(1, "allreduce_test -g 3 --size 4K --placement out", fault).findings(),
-        ElementsAre(HasSubstr("All ranks agree on it, so it arose before it reached them, though no input changed")));
-    EXPECT_THAT(on_fake_gpus(1, "reduce_test -g 3 --size 4K", fault).findings(),
-                AllOf(SizeIs(2), Each(HasSubstr("may have arisen on the way"))));
+    EXPECT_THAT(on_fake_gpus(1, "allreduce_test -g 3 --size 4K --placement out", fault).findings(),
+                ElementsAre(AllOf(HasSubstr("All ranks agree on it"), HasSubstr("though no input changed"))));
+    for (const char* command : {"reduce_test -g 2", "reduce_test -g 4", "reducescatter_test -g 3"}) {
+        on_fake_gpus(1, fmt::format("{} --size 4K -n 1 -d all -o all --seed 1", command), fault + ",length=16");
+        EXPECT_THAT(blamed_in(scratch), AllOf(SizeIs(::testing::Gt(100U)), Each(-1))) << command;
+    }
+}
+
+TEST_F(ForensicsOnGpus, ALongRowEndsSoonAfterItsDataGoesWrong) {
+    const Report report = on_fake_gpus(2, "broadcast_test -g 1 --size 16 -n 2000000000 --placement out --check-every",
+                                       "FAKE_NCCL_FAULT=flip,rank=1,bytes=16,after=9,times=1");
+
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("in iteration 9 of 2000000000")));
+}
+
+TEST_F(ForensicsOnGpus, WrongDataIsNotLostToAHangInTheSameRow) {
+    const char* const program = "allreduce_test --size 4K --check-every -T 1";
+    const auto two = [&](const std::string& first, const std::string& second, const char* flags) {
+        return run(fmt::format("with-fake-gpus mpirun -np 1 env {0} {2} {3} : -np 1 env {1} {2} {3}", first, second,
+                               program, flags));
+    };
+    for (const Report& report :
+         {two(mpi_fault("stall 0 4096 0 15"), mpi_fault("flip 1 4096 9 7"), "--backend mpi"),
+          two("FAKE_NCCL_FAULT=hang,bytes=4096,after=15", "FAKE_NCCL_FAULT=flip,bytes=4096,after=7", "-g 1")}) {
+        EXPECT_TRUE(ends_as(report, "CORRUPT"));
+        EXPECT_THAT(report.findings(),
+                    ElementsAre(HasSubstr("no progress"), StartsWith("rank 1 on " + host() + " found wrong data")));
+    }
 }
 
 TEST_F(ForensicsOnGpus, AWritePastEitherEndIsCaught) {

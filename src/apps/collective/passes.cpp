@@ -106,7 +106,7 @@ std::vector<Finding> Passes::judge(const Measurement& measurement, const Point& 
     std::vector<Finding> findings =
         judge_mismatches(measurement.row, measurement.mismatches, ranks_,
                          {plan_.collective->reduces, plan_.collective->shares_output, method.checks_every,
-                          checked_calls(method, options_.meter), shell_line(words)});
+                          checked_calls(method, options_.meter), shell_line(words), measurement.row.in_place});
     if (method.soaks() || method.cycles == Method::endless) {
         std::erase_if(findings, [&](const Finding& finding) {
             int& count = findings_by_rank_[finding.rank];

@@ -140,7 +140,8 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
         if (role_ == Role::bystander) return;
         const bool soaks = record.run.method.soaks();
         if (role_ == Role::lead && !soaks) unprinted_.push_back(row);
-        if (soaks || (row.cycle > 0 && folding_)) {
+        // Limits judge the worst cycle, so that one is never folded.
+        if (soaks || (folding_ && !ledger_.is_slowest_yet(row))) {
             ledger_.add(row);
             if (!findings.empty()) log({}, findings);
             return;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -56,8 +57,10 @@ public:
     }
 
     void close_check(int /*local*/, const kernels::Closing& closing) override {
-        kernels::close_check(closing, evidence_);
+        if (kernels::close_check(closing, evidence_)) ++failed_checks_;
     }
+
+    std::uint32_t failed_checks(int /*local*/) const override { return failed_checks_; }
 
     kernels::Evidence take_evidence(int /*local*/) override { return std::exchange(evidence_, {}); }
 
@@ -70,6 +73,7 @@ public:
     }
 
     bool queues_work() const override { return false; }
+    bool spares_other_chunks() const override { return false; }
     void wait() override {}
     void align() override {}
 
@@ -99,6 +103,7 @@ private:
     MPI_Comm comm_ = MPI_COMM_WORLD;
     std::vector<std::chrono::steady_clock::time_point> marks_;
     kernels::Evidence evidence_;
+    std::atomic<std::uint32_t> failed_checks_ = 0;
     std::vector<std::unique_ptr<void, Free>> allocations_;
 };
 

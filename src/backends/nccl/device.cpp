@@ -109,7 +109,7 @@ void Device::verify(kernels::Subject subject, const kernels::Pattern& pattern, c
 
 void Device::close_check(const kernels::Closing& closing) const {
     make_current();
-    kernels::CloseArgs arguments{closing, evidence_};
+    kernels::CloseArgs arguments{closing, evidence_, &mailbox_->failed_checks};
     void* address = &arguments;
     check(
         cudaLaunchKernel(reinterpret_cast<const void*>(kernels::close_kernel), dim3(1), dim3(1), &address, 0, stream()),

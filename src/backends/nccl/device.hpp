@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -56,6 +57,8 @@ public:
     void mark(std::size_t index) const;
 
     bool is_idle() const;
+    /// The GPU counts them in host memory, so they can be read even while its stream is stuck.
+    std::uint32_t failed_checks() const { return std::atomic_ref(mailbox_->failed_checks).load(); }
 
     // These are valid once it is idle.
     const kernels::Evidence& evidence() const { return mailbox_->evidence; }
@@ -66,6 +69,7 @@ private:
     struct Mailbox {
         kernels::Evidence clean;
         kernels::Evidence evidence;
+        std::uint32_t failed_checks = 0;
     };
 
     void check(cudaError_t status, std::string_view call) const { check_cuda(status, call, rank_); }

@@ -35,11 +35,13 @@ public:
     void verify(int local, kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
                 std::uint64_t first_index) override;
     void close_check(int local, const kernels::Closing& closing) override;
+    std::uint32_t failed_checks(int local) const override { return members_[local].device->failed_checks(); }
     kernels::Evidence take_evidence(int local) override;
 
     std::unique_ptr<Operation> prepare(std::span<const Call> calls) override;
     std::unique_ptr<Graph> capture(const std::function<void()>& work) override;
     bool queues_work() const override { return true; }
+    bool spares_other_chunks() const override { return true; }
     void wait() override;
     void align() override;
 

@@ -54,6 +54,8 @@ void resolve(VerifyArgs& args, Stream& stream) {
 }
 
 void resolve(CloseArgs& args, Stream& stream) {
+    require(pinned_behind(args.failed_checks, sizeof *args.failed_checks, stream, "the count") != nullptr,
+            cudaErrorInvalidValue, "the count is not in pinned memory");
     Closing& closing = args.closing;
     const std::size_t bytes = closing.element_bytes;
     closing.output = resolve(closing.output, closing.output_count, bytes, bytes, stream, "the output");

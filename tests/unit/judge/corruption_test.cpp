@@ -59,7 +59,10 @@ TEST(Corruption, GroupsAreJudgedApart) {
 }
 
 TEST(Corruption, TheOnlyHolderOfAResultIsNotBlamedForWhatAContributorMayHaveDone) {
-    EXPECT_THAT(judged({holder(1, 2, Damage::unrecognised)}, like_reducescatter), ElementsAre(blames(-1)));
+    for (const Damage damage : {Damage::unrecognised, Damage::zeroed, Damage::flipped}) {
+        EXPECT_THAT(judged({holder(1, 2, damage)}, like_reducescatter),
+                    ElementsAre(blames(-1, "rank 1 on node01 holds")));
+    }
     EXPECT_THAT(judged({holder(1, 2, Damage::never_written)}, like_reducescatter), ElementsAre(blames(1)));
 }
 
@@ -76,6 +79,14 @@ TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
 
     EXPECT_THAT(judged({holder(0, 2, Damage::flipped, 2), holder(1, 2, Damage::flipped, 3), culprit}, like_alltoall),
                 ElementsAre(blames(2, "So rank 0 on node01 holds wrong data"), blames(1)));
+}
+
+TEST(Corruption, AReceiverIsNotBlamedWhenItsSendersInputMayHaveChangedUnseen) {
+    Mismatch sender = holder(2, 5, Damage::flipped, 1);
+    sender.check = 1;
+
+    EXPECT_THAT(judged({sender, holder(3, 2, Damage::flipped, 2)}, like_alltoall),
+                ElementsAre(blames(2, "whose input is intact"), blames(-1, "sent by rank 2 on node02. ")));
 }
 
 TEST(Corruption, ThousandsOfRanksFoldIntoAFewFindings) {

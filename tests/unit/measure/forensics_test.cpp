@@ -50,6 +50,15 @@ TEST_F(Autopsy, FindsTheCheckThatStaleDataIsFrom) {
     EXPECT_THAT(examined().diagnosis, FieldsAre(Damage::stale, _, 2, _, _));
 }
 
+TEST_F(Autopsy, KnowsDamageThatBeginsAndEndsInsideAnElement) {
+    const std::vector right = output;
+    write(7, 10, {0, 7, 0}, 4);
+    output[7] = (output[7] & 0xffff0000) | (right[7] & 0xffff);
+    output[16] = (output[16] & 0xffff) | (right[16] & 0xffff0000);
+
+    EXPECT_EQ(examined().diagnosis.damage, Damage::stale);
+}
+
 TEST_F(Autopsy, CountsFlippedBitsThatAreFarApart) {
     output[chunk - 3] ^= 0x11;
     output[chunk + 90] ^= 0x4000;

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "core/statistics.hpp"
+
 namespace rollcall {
 namespace {
 
@@ -37,6 +39,13 @@ TEST(SoakLedger, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
     EXPECT_TRUE(ledger.summarise().empty());
 }
 
+TEST(SoakLedger, ASummaryWeighsInTheAverageAsItsRowsWould) {
+    SoakLedger ledger;
+    for (const Row& row : {pass(8, 10), pass(8, 10), pass(8, 10), pass(16, 50)}) ledger.add(row);
+
+    EXPECT_EQ(average_busbw(ledger.summarise()), (3 * 120 + 40) / 4);
+}
+
 TEST(SoakLedger, PercentilesAreWithinAQuarterOfAPercentAndDriftIsSinceTheFirstSummary) {
     SoakLedger ledger;
     std::vector<Row> rows;
@@ -44,7 +53,7 @@ TEST(SoakLedger, PercentilesAreWithinAQuarterOfAPercentAndDriftIsSinceTheFirstSu
         for (int time_us = 1001; time_us <= 2000; ++time_us) ledger.add(pass(8, scale * time_us));
         rows.push_back(ledger.summarise().at(0));
     }
-    EXPECT_THAT(rows[0].summary, FieldsAre(2000, DoubleNear(1500, 3.8), DoubleNear(1990, 5), 2000, 0));
+    EXPECT_THAT(rows[0].summary, FieldsAre(2000, DoubleNear(1500, 3.8), DoubleNear(1990, 5), 2000, 0, 1000));
     EXPECT_NEAR(rows[2].summary.drift_percent, 10, 0.6);
     EXPECT_EQ(rows[2].cycle, 2);
 }
