@@ -16,7 +16,7 @@ struct Width {
     using Word = std::conditional_t<sizeof(B) == 8, std::uint64_t, std::uint32_t>;
     static constexpr int width = 8 * sizeof(B);
     static constexpr Word sign_bit = Word{1} << (width - 1);
-    static constexpr int lanes = sizeof(Word) / sizeof(B);
+    static constexpr int lanes = width < 32 ? 32 / width : 1;
     /// A value times this is that value in every lane.
     static constexpr Word ones = ~Word{0} / B(~Word{0});
     static constexpr Word signs = sign_bit * ones;
@@ -44,6 +44,8 @@ struct Float : Width<B> {
     static constexpr int exponent_bits = ExponentBits;
     static constexpr int fraction_bits = width - 1 - exponent_bits;
     static constexpr int bias = (1 << (exponent_bits - 1)) - 1;
+    // e4m3 has no infinity, and only all ones is NaN.
+    static constexpr Word largest = exponent_bits == 4 ? sign_bit - 2 : sign_bit - (Word{1} << fraction_bits) - 1;
 
     static ROLLCALL_SHARED Real power_of_two(int exponent) {
         return same_bits<Real>(width == 64 ? Word(std::uint64_t(exponent + 1023) << 52) : Word(exponent + 127) << 23);
@@ -87,8 +89,6 @@ private:
     static constexpr int dropped_bits = width < 32 ? 23 - fraction_bits : 0;
     static constexpr Word rebias = width < 32 ? Word(127 - bias) << 23 : 0;
     static constexpr Word float_infinity = 0x7f800000U;
-    // e4m3 has no infinity, and only all ones is NaN.
-    static constexpr Word largest = exponent_bits == 4 ? sign_bit - 2 : sign_bit - (Word{1} << fraction_bits) - 1;
 
     static ROLLCALL_SHARED Real smallest() { return power_of_two(1 - bias - fraction_bits); }
 };

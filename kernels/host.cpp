@@ -1,5 +1,9 @@
 #include "kernels/host.hpp"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <bit>
 #include <vector>
@@ -73,12 +77,22 @@ void for_each_piece(const Region& region, std::uint32_t size, std::uint64_t begi
     }
 }
 
+#ifdef __x86_64__
+// Not every compiler's __builtin_cpu_supports knows F16C.
+bool has_avx2_and_f16c() {
+    unsigned unused = 0;
+    unsigned features = 0;
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    return __builtin_cpu_supports("avx2") && (features & bit_F16C) != 0;
+}
+#endif
+
 }  // namespace
 
 std::span<const HostPath> host_paths() {
     static const std::vector<HostPath> paths = [] {
 #ifdef __x86_64__
-        if (__builtin_cpu_supports("avx2")) return std::vector{avx2_path, portable_path};
+        if (has_avx2_and_f16c()) return std::vector{avx2_path, portable_path};
 #endif
         return std::vector{portable_path};
     }();

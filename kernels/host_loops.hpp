@@ -5,6 +5,7 @@
 #endif
 
 #include "kernels/data.hpp"
+#include "kernels/host_arithmetic.hpp"
 #include "kernels/host_path.hpp"
 
 // The loops of a HostPath. Whatever they call is either always inlined or a template on the vector's size, for the
@@ -35,7 +36,7 @@ private:
         using W = As<typename Source::Word, Angles>;
         constexpr std::uint32_t per_vector = vector_bytes / sizeof(typename Source::Word);
         Angles angles{};
-        for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) angles[i] = i * 4 / sizeof(typename Source::Word);
+        for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) angles[i] = sizeof(typename Source::Word) == 8 ? i / 2 : i;
         angles = angles * Source::step + words.noise.angle_of(pass.first_word);
 
         // Narrow elements take a long chain of steps, which runs faster if it need not wait for its hash.
@@ -85,61 +86,6 @@ private:
 #else
         memcpy(to, &value, vector_bytes);
 #endif
-    }
-};
-
-/// These are simple enough for the compiler to vectorise.
-template <std::size_t vector_bytes>
-class ArithmeticLoops {
-public:
-    static void combine(DataType type, ReduceOp op, const void* in, void* inout, std::uint64_t count) {
-        // With its sign bit flipped, a signed integer compares as an unsigned one.
-        const bool is_signed = is_signed_integer(type);
-        with_format(type, [&]<class Format>(Format) {
-            if (op == ReduceOp::max) {
-                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return greater(a, b); });
-            } else if (op == ReduceOp::min) {
-                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return lesser(a, b); });
-            } else if (op == ReduceOp::prod) {
-                combine_with<Format>(in, inout, count, false, [](auto a, auto b) { return a * b; });
-            } else {
-                combine_with<Format>(in, inout, count, false, [](auto a, auto b) { return a + b; });
-            }
-        });
-    }
-
-    static void multiply(DataType type, double factor, const void* in, void* out, std::uint64_t count) {
-        with_format(type, [&]<class Format>(Format) { multiply_as<Format>(factor, in, out, count); });
-    }
-
-private:
-    template <class Format>
-    static void combine_with(const void* in, void* inout, std::uint64_t count, bool is_signed, auto operation) {
-        using Bits = typename Format::Bits;
-        const auto* __restrict const left = static_cast<const Bits*>(in);
-        auto* __restrict const right = static_cast<Bits*>(inout);
-        const Bits flip = is_signed ? Bits{Format::sign_bit} : Bits{0};
-        for (std::uint64_t i = 0; i < count; ++i) {
-            if constexpr (Format::is_float) {
-                right[i] = Format::from_real(operation(Format::to_real(left[i]), Format::to_real(right[i])));
-            } else {
-                right[i] = Bits(operation(Bits(left[i] ^ flip), Bits(right[i] ^ flip)) ^ flip);
-            }
-        }
-    }
-
-    template <class Format>
-    static void multiply_as(double factor, const void* in, void* out, std::uint64_t count) {
-        using Bits = typename Format::Bits;
-        const auto* const from = static_cast<const Bits*>(in);
-        auto* const to = static_cast<Bits*>(out);
-        for (std::uint64_t i = 0; i < count; ++i) {
-            if constexpr (Format::is_float) {
-                to[i] = Format::from_real(Format::to_real(from[i]) * typename Format::Real(factor));
-            } else {
-                to[i] = Bits(from[i] * typename Format::Word(static_cast<int>(factor)));
-            }
-        }
     }
 };
 

@@ -33,7 +33,7 @@ struct HostPath {
     /// Returns whether a comparison found a difference.
     bool (*run)(const Pattern& pattern, const Pass& pass);
     void (*combine)(DataType type, ReduceOp op, const void* in, void* inout, std::uint64_t count);
-    /// An integer is multiplied by the whole part of `factor`.
+    /// `factor` is a value of the type, or -1.
     void (*multiply)(DataType type, double factor, const void* in, void* out, std::uint64_t count);
 };
 

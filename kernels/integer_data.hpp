@@ -31,12 +31,13 @@ public:
 
     template <class W>
     ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
-        return odd_difference<Format>(above_.all_bits(noise), below_.all_bits(noise)) ^ negation_;
+        return odd_difference<Format>(above_.leading_bits<Format>(noise), below_.leading_bits<Format>(noise)) ^
+               negation_;
     }
 
     template <class W>
     ROLLCALL_SHARED W result(W noise) const {
-        return add_lanes<Format>(last_.all_bits(noise) & ~Format::ones, W{} + ranks_);
+        return add_lanes<Format>(last_.leading_bits<Format>(noise) & ~Format::ones, W{} + ranks_);
     }
 
 private:
@@ -139,7 +140,7 @@ public:
 
     template <class W>
     ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
-        const W rest = add_lanes<Format>(~below_.all_bits(noise) | Format::ones, W{} + correction_);
+        const W rest = add_lanes<Format>(~below_.leading_bits<Format>(noise) | Format::ones, W{} + correction_);
         return add_lanes<Format>(quotients_.sum(noise), rest);
     }
 

@@ -76,15 +76,11 @@ public:
         return by_32_bits(noise, [&](auto x) { return x * factor_; });
     }
 
-    template <class W>
-    ROLLCALL_SHARED W all_bits(W noise) const {
-        return by_32_bits(high_bits(noise), [](auto x) { return x ^ x >> 16; });
-    }
-
     /// The high bits of each element are well mixed.
     template <class Format, class W>
     ROLLCALL_SHARED W leading_bits(W noise) const {
-        return Format::lanes == 1 ? high_bits(noise) : all_bits(noise);
+        const W bits = high_bits(noise);
+        return Format::lanes == 1 ? bits : bits ^ bits >> 16;
     }
 
 private:
