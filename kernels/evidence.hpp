@@ -49,7 +49,7 @@ ROLLCALL_SHARED void copy_wrong_elements(const void* buffer, const Tally& tally,
                                          unsigned char* to, std::uint64_t room) {
     if (tally.wrong == 0) return;
     const auto* const from = static_cast<const unsigned char*>(buffer) + tally.first * element_bytes;
-    const std::uint64_t bytes = lesser<std::uint64_t>((tally.last - tally.first + 1) * element_bytes, room);
+    const auto bytes = lesser<std::uint64_t>((tally.last - tally.first + 1) * element_bytes, room);
     for (std::uint64_t i = 0; i < bytes; ++i) to[i] = from[i];
 }
 

@@ -80,5 +80,5 @@ done
 # OSU holds two buffers too, so the difference is what Rollcall adds to those and to MPI's own.
 size=$((256 << 20))
 compare "peak memory at 256 MiB (MiB)" peak_mib 'ours <= peer + 64' "--size $size -n 1 --check-every" \
-    "-M $((2 * size)) -m $size:$size -i 1 -x 1"
+    "-m $size:$size -i 1 -x 1"
 ((missed == 0))
