@@ -79,7 +79,7 @@ TEST_F(FlagEffects, OnlyTheBlockingModesWaitInsideTheTimedLoopAndNoneAllocates) 
         {"-I 1", "EventRecord AllReduce EventRecord AllReduce EventRecord"},
         {"-z 1", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
         {"--blocking 2", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
-        {"-z 3", "EventRecord AllReduce EventRecord StreamQuery EventRecord AllReduce EventRecord"}};
+        {"-z 3", "EventRecord AllReduce EventRecord StreamQuery StreamQuery EventRecord AllReduce EventRecord"}};
     for (const auto& [flags, functions] : loops) EXPECT_EQ(traced(flags).timed().functions(), functions) << flags;
 }
 
@@ -127,12 +127,13 @@ TEST_F(FlagEffects, UnderNcclTestsNamesAnInPlaceTimeHoldsNoCopy) {
     EXPECT_EQ(traced("--placement in -g 1", "alltoall_test").timed().of("cudaMemcpyAsync").size(), 2U);
 }
 
+// The buffers have 16 KiB of guards.
 TEST_F(FlagEffects, TheMemoryReportGivesEachStage) {
     const Report report =
         on_fake_gpus(2, "all_reduce_perf --size 1M -n 1 --memory 1", "FAKE_NCCL_MEMORY=1024,3145728@1");
 
     EXPECT_THAT(report.after("# GPU memory usage     : "),
-                ElementsAre("Initialization 3.00 MB | User-Allocated 2.00 MB | Collective 3.00 MB | Total  8.00 MB"));
+                ElementsAre("Initialization 3.00 MB | User-Allocated 2.02 MB | Collective 3.00 MB | Total  8.02 MB"));
 }
 
 TEST_F(FlagEffects, AFeatureThatNcclLacksNamesTheVersionThatHasIt) {
