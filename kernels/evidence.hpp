@@ -63,7 +63,8 @@ ROLLCALL_SHARED bool close_check(const Closing& closing, Evidence& evidence) {
     const Tally output = is_otherwise ? other : usual;
     const bool has_failed = output.wrong + input.wrong > 0;
     if (has_failed) {
-        evidence.wrong += output.wrong + input.wrong;
+        // In place, an element may be in both.
+        evidence.wrong += output.wrong > 0 ? output.wrong : input.wrong;
         evidence.last_failed_check = closing.check;
         if (evidence.failed_checks++ == 0) {
             Exhibit& exhibit = evidence.first;

@@ -51,6 +51,7 @@ check_tidy() {
     local joined=$BUILD/UnifiedSource
     BUILD=$joined CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_UNITY_BUILD=ON" scripts/configure.sh tests || return
     [[ $(BUILD=$joined build_fact cuda) == ON ]] || note "This build has no CUDA, so the NCCL back end and its tests are not checked."
+    sed -i 's/ -fvect-cost-model=[a-z]*//' "$joined/compile_commands.json" # GCC's alone
     # The one source that a build with CUDA leaves out borrows a neighbour's flags, which are the compiler's, not clang's.
     { sources_of "$joined" && echo "$PWD/src/backends/nccl/without_cuda.cpp"; } |
         each --max-procs "$JOBS" --max-args 1 clang-tidy -p "$joined" --config-file=.clang-tidy --quiet \

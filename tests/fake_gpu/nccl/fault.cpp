@@ -9,9 +9,9 @@ namespace {
 
 constexpr const char* variable = "FAKE_NCCL_FAULT";
 
-constexpr auto harm_names =
-    std::to_array<std::string_view>({"none", "flip", "drop", "stale", "swap", "overrun", "underrun", "input", "omit", "double", "error", "async",
-                                     "hang", "slow", "init-error", "init-hang", "destroy-hang"});
+constexpr auto harm_names = std::to_array<std::string_view>(
+    {"none", "flip", "drop", "stale", "swap", "overrun", "underrun", "input", "omit", "double", "error", "async",
+     "hang", "slow", "init-error", "init-hang", "destroy-hang"});
 
 template <class Enum>
 Enum named(std::span<const std::string_view> names, std::string_view name) {
