@@ -41,13 +41,14 @@ void introduce(const Socket& listener, std::uint64_t token) {
     std::vector<Member> members;
     std::vector<Socket> links;
     do {
-        auto [link, member] = next_arrival(listener, token);
+        Arrival arrival = next_arrival(listener, token);
+        const Member& member = arrival.member;
         if (members.empty()) members.resize(member.ranks);
         require(member.ranks == std::ssize(members), ncclInvalidUsage, "rank {} expects {} ranks, but others expect {}",
                 member.rank, member.ranks, members.size());
         require(members[member.rank].rank < 0, ncclInvalidUsage, "rank {} joins twice", member.rank);
         members[member.rank] = member;
-        links.push_back(std::move(link));
+        links.push_back(std::move(arrival.link));
     } while (links.size() < members.size());
     for (const auto& link : links) link.write(std::as_bytes(std::span(members)));
 }
