@@ -87,8 +87,8 @@ std::vector<Socket> join_meeting(const Meeting& meeting, int rank, int ranks, st
     std::vector<Socket> links(ranks);
     for (int lower = 0; lower < rank; ++lower) links[lower] = call_on(members[lower].address, self);
     for (int higher = rank + 1; higher < ranks; ++higher) {
-        auto [link, member] = next_arrival(listener, meeting.token);
-        links.at(member.rank) = std::move(link);
+        Arrival arrival = next_arrival(listener, meeting.token);
+        links.at(arrival.member.rank) = std::move(arrival.link);
     }
     return links;
 }
