@@ -10,6 +10,8 @@ scripts/build.sh tests
 exit_code=99
 # The MPI shim is preloaded ahead of ASan, and the CUDA driver maps memory into ASan's shadow gap.
 export ASAN_OPTIONS=exitcode=$exit_code:verify_asan_link_order=0:protect_shadow_gap=0
+# GCC 12's leak check can misjudge the size of a plugin's thread-local block, and crash on it.
+ASAN_OPTIONS+=:intercept_tls_get_addr=0
 export UBSAN_OPTIONS=exitcode=$exit_code:print_stacktrace=1
 export LSAN_OPTIONS="suppressions='$PWD/scripts/leaks.supp':print_suppressions=0"
 
