@@ -99,7 +99,7 @@ private:
 
         template <class W>
         ROLLCALL_SHARED W of(W noise) const {
-            const W bits = remix_.high_bits(noise) >> (W{} + shift_);
+            const W bits = shift_down(remix_.high_bits(noise), shift_);
             return Format::width == 32 ? bits : bits & (one - 1);
         }
 
@@ -118,13 +118,33 @@ template <class Format>
 class NarrowFloatSum : public FloatTotal<Format> {
 public:
     ROLLCALL_SHARED NarrowFloatSum(const Pattern& pattern, std::uint32_t rank)
-        : FloatTotal<Format>(pattern, rank), begin_(border(pattern, rank)), arc_(border(pattern, rank + 1) - begin_) {}
+        : FloatTotal<Format>(pattern, rank),
+          is_coarse_(pattern.ranks <= 1U << (coarse_bits - 1)),
+          begin_(border(pattern, rank)),
+          arc_(border(pattern, rank + 1) - begin_) {}
 
     template <class W>
     ROLLCALL_SHARED W input(W noise, W angle) const {
-        const W shares = shares_of(noise, angle + 2 * begin_);
-        const W scale = unless_zero<Format>(this->unit(noise, -field_of_one), shares);
-        return Format::lanes == 2 ? add_lanes<Format>(shares, scale) : shares + scale;
+        const W totals = (noise & this->fractions) | this->leading_ones;
+        if constexpr (Format::lanes == 4) {
+            return scaled(noise, byte_shares(totals, angle + 2 * begin_), 1);
+        } else {
+            if constexpr (requires { high_products(totals, angle); }) {
+                // The same shares for a third less work, as the units before the arc's end less those before its start.
+                if (is_coarse_) [[likely]] {
+                    const W begin = high_twice(angle >> 1) + (begin_ >> 16) * Format::ones;
+                    const W end = begin + (arc_ >> 16) * Format::ones;
+                    const W shares = high_products(2 * totals, end) - high_products(2 * totals, begin);
+                    return scaled_pair(noise, shares << 16, shares & ~0xffffU, 16);
+                }
+            }
+            const W begin = (angle & ~(~0U >> coarse_bits)) + 2 * begin_;
+            const auto share = [&](W total) {
+                const W reach = (total * begin >> (32 - place_bits)) + total * (arc_ >> (31 - place_bits));
+                return reach & ~0U << place_bits;
+            };
+            return scaled_pair(noise, share(totals & 0xffff), share(totals >> 16), place_bits);
+        }
     }
 
 private:
@@ -132,41 +152,47 @@ private:
     static constexpr std::uint32_t circle = 1U << 31;
     /// The bits of a place on the circle that can be multiplied by a total without overflow.
     static constexpr int place_bits = (Format::lanes == 2 ? 31 : 8) - precision;
-    /// The exponent field of a share of one unit. For 16 bits it is what fits of a float's.
-    static constexpr int field_of_one = Format::lanes == 2 ? 127 + place_bits : 1;
+    /// For 16 bits, the circle turns by places of only so many bits. Borders lie on those while each rank has two.
+    static constexpr int coarse_bits = 15;
 
     /// While each rank has a unit or more, borders move by up to a quarter of an arc, so that ranks differ.
-    static ROLLCALL_SHARED std::uint32_t border(const Pattern& pattern, std::uint32_t index) {
+    ROLLCALL_SHARED std::uint32_t border(const Pattern& pattern, std::uint32_t index) const {
         if (index == 0 || index == pattern.ranks) return index == 0 ? 0 : circle;
         const std::uint32_t arc = circle / pattern.ranks;
         const std::uint32_t play = pattern.ranks < 1U << Format::fraction_bits ? arc / 2 : 0;
         const auto moved = static_cast<std::uint32_t>((stir(pattern.seed, index) >> 32) * play >> 32);
         const std::uint32_t place = arc * index - play / 2 + moved;
-        return Format::lanes == 2 ? place & ~((circle >> place_bits) - 1) : place;
+        return Format::lanes == 2 ? place & ~((circle >> (is_coarse_ ? coarse_bits : place_bits)) - 1) : place;
     }
 
-    /// The rank's shares, as floats of the format that are yet to be scaled.
+    /// Places are so coarse that one multiplication serves four lanes. Most arcs then span none or one.
     template <class W>
-    ROLLCALL_SHARED W shares_of(W noise, W begin) const {
-        const W totals = (noise & this->fractions) | this->leading_ones;
-        if constexpr (Format::lanes == 2) {
-            const auto share = [&](W total) {
-                const W reach = (total * begin >> (32 - place_bits)) + total * (arc_ >> (31 - place_bits));
-                return same_bits<W>(to_float(reach & ~0U << place_bits));
-            };
-            return (share(totals & 0xffff) >> (24 - precision) & 0xffff) | share(totals >> 16) << (precision - 8);
-        } else {
-            // Places are so coarse that one multiplication serves four lanes. Most arcs then span none or one.
-            constexpr std::uint32_t fine = ~0U >> place_bits;
-            constexpr std::uint32_t part = ((1U << place_bits) - 1) * Format::ones;
-            const W spanned = (((begin & fine) + (2 * arc_ & fine)) >> (32 - place_bits)) + (arc_ >> (31 - place_bits));
-            const W whole = (((totals * (begin >> (32 - place_bits)) & part) + totals * spanned) & ~part) >> place_bits;
-            constexpr ByteTable floats = precision == 4 ? ByteTable{0x1e1c1a1814100800U, 0x2726252423222120U}
-                                                        : ByteTable{0x0f0e0d0c0a080400U, 0};
-            return look_up<1 << precision>(floats, whole);
-        }
+    ROLLCALL_SHARED W byte_shares(W totals, W begin) const {
+        constexpr std::uint32_t fine = ~0U >> place_bits;
+        constexpr std::uint32_t part = ((1U << place_bits) - 1) * Format::ones;
+        const W spanned = (((begin & fine) + (2 * arc_ & fine)) >> (32 - place_bits)) + (arc_ >> (31 - place_bits));
+        const W whole = (((totals * (begin >> (32 - place_bits)) & part) + totals * spanned) & ~part) >> place_bits;
+        constexpr ByteTable floats =
+            precision == 4 ? ByteTable{0x1e1c1a1814100800U, 0x2726252423222120U} : ByteTable{0x0f0e0d0c0a080400U, 0};
+        return look_up<1 << precision>(floats, whole);
     }
 
+    /// `shares` are floats of the format, in which a share of one unit has the exponent field `field_of_one`.
+    template <class W>
+    ROLLCALL_SHARED W scaled(W noise, W shares, int field_of_one) const {
+        const W scale = unless_zero<Format>(this->unit(noise, -field_of_one), shares);
+        return Format::lanes == 2 ? add_lanes<Format>(shares, scale) : shares + scale;
+    }
+
+    /// The two lanes' shares are whole numbers from `first_bit` up. Each keeps what fits of a float's exponent.
+    template <class W>
+    ROLLCALL_SHARED W scaled_pair(W noise, W low, W high, int first_bit) const {
+        const W shares = (same_bits<W>(to_float(low)) >> (24 - precision) & 0xffff) | same_bits<W>(to_float(high))
+                                                                                          << (precision - 8);
+        return scaled(noise, shares, 127 + first_bit);
+    }
+
+    bool is_coarse_;
     std::uint32_t begin_, arc_;
 };
 

@@ -98,6 +98,11 @@ ROLLCALL_SHARED W unless_zero(W word, W test) {
     return word & top_mask<Format>(test + ~Format::signs);
 }
 
+template <OneWord W>
+ROLLCALL_SHARED W shift_down(W word, W count) {
+    return word >> count;
+}
+
 /// Replaces each byte, which is less than `entries`, with that entry of the table.
 template <int entries>
 ROLLCALL_SHARED std::uint32_t look_up(const ByteTable& table, std::uint32_t indices) {

@@ -4,8 +4,8 @@
 #include "kernels/noise.hpp"
 #include "kernels/pattern.hpp"
 
-// Test data in which the ranks take turns to hold the value that decides an element. The floats of prod, min and max
-// have the middle half of the exponents: none is zero, subnormal, infinite or NaN.
+// Test data in which the ranks take turns to hold the value that decides an element. Floats have half of the exponents,
+// the upper for prod and the middle for min and max: none is zero, subnormal, infinite or NaN.
 
 namespace rollcall::kernels {
 
@@ -23,17 +23,20 @@ public:
         const W others = turns_.others(angle);
         const W signs = below_.leading_bits<Format>(noise) ^ above_.leading_bits<Format>(noise);
         if constexpr (Format::is_float) {
-            constexpr auto one = Format::bias * Format::ones << Format::fraction_bits;
-            return ((result(noise) & ~others) | (others & one)) ^ (signs & Format::signs);
+            return result(noise & ~others) ^ (signs & Format::signs);
         } else {
             return ((noise & ~others) ^ top_mask<Format>(signs)) | Format::ones;
         }
     }
 
-    /// An odd integer is neither zero nor its own negative.
+    /// No noise gives one. An odd integer is neither zero nor its own negative.
     template <class W>
     ROLLCALL_SHARED W result(W noise) const {
-        return Format::is_float ? (noise & ~(Format::signs / 2)) + Format::signs / 4 : noise | Format::ones;
+        if constexpr (Format::is_float) {
+            return (noise & ~(Format::signs / 2)) + (Format::bias * Format::ones << Format::fraction_bits);
+        } else {
+            return noise | Format::ones;
+        }
     }
 
 private:

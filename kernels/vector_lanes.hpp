@@ -70,8 +70,41 @@ ROLLCALL_SHARED W at_least_one(W words) {
 
 template <class Format, ManyWords W>
 ROLLCALL_SHARED W unless_zero(W words, W test) {
+#ifdef __AVX2__
+    if constexpr (sizeof(W) == sizeof(__m256i)) {
+        const auto left = same_bits<__m256i>(words);
+        const auto right = same_bits<__m256i>(test);
+        return same_bits<W>(Format::lanes == 2 ? _mm256_sign_epi16(left, right) : _mm256_sign_epi8(left, right));
+    }
+#endif
     return words & same_bits<W>(same_bits<As<std::make_signed_t<typename Format::Bits>, W>>(test) > 0);
 }
+
+template <ManyWords W, class Count>
+ROLLCALL_SHARED W shift_down(W words, Count count) {
+#ifdef __AVX2__
+    // A compiler would give one count for all lanes, which takes Intel's processors two steps.
+    if constexpr (sizeof(W) == sizeof(__m256i) && sizeof count == 4) {
+        return same_bits<W>(_mm256_srlv_epi32(same_bits<__m256i>(words), same_bits<__m256i>(W{} + count)));
+    }
+#endif
+    return words >> count;
+}
+
+#ifdef __AVX2__
+/// The high half of each product of two lanes of 16 bits. One word has no such step.
+template <ManyWords W>
+requires(sizeof(W) == sizeof(__m256i)) ROLLCALL_SHARED W high_products(W left, W right) {
+    return same_bits<W>(_mm256_mulhi_epu16(same_bits<__m256i>(left), same_bits<__m256i>(right)));
+}
+
+/// Copies the high half of each word into the low one.
+template <ManyWords W>
+requires(sizeof(W) == sizeof(__m256i)) ROLLCALL_SHARED W high_twice(W words) {
+    const W from = W{0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101U + 0x03020302U;
+    return same_bits<W>(_mm256_shuffle_epi8(same_bits<__m256i>(words), same_bits<__m256i>(from)));
+}
+#endif
 
 template <int entries, ManyWords W>
 ROLLCALL_SHARED W look_up(const ByteTable& table, W indices) {

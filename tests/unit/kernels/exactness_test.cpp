@@ -140,6 +140,21 @@ INSTANTIATE_TEST_SUITE_P(Data, EveryTypeAndOp,
                                                 name_of(std::get<1>(test.param)));
                          });
 
+TEST(Data, ASumOf16BitFloatsIsExactAndReachesEveryRankWhereBordersAreFine) {
+    for (const DataType type : {DataType::half, DataType::bfloat16}) {
+        for (const int ranks : {most_ranks, most_ranks + 1, 100000}) {
+            SCOPED_TRACE(fmt::format("{}, {} ranks", name_of(type), ranks));
+            const Pattern pattern = make_pattern(type, ReduceOp::sum, ranks, 1);
+            for (const int position : {0, 1}) EXPECT_TRUE(is_exact_in_any_order(pattern, position));
+            std::vector<std::uint16_t> input(16384);
+            for (int rank = ranks - 1; rank >= 0; rank -= 499) {
+                fill(pattern, {input.data(), input.size(), {rank, 0, 0}}, Ink::value);
+                EXPECT_TRUE(std::ranges::any_of(input, [](int bits) { return (bits & 0x7fff) != 0; })) << rank;
+            }
+        }
+    }
+}
+
 TEST(Data, TheNarrowestSumReachesAnyOf16384RanksWithin64KiB) {
     const Pattern pattern = make_pattern(DataType::f8e5m2, ReduceOp::sum, most_ranks, 1);
     std::vector<std::uint8_t> input(65536);

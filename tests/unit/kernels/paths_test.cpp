@@ -53,7 +53,7 @@ TEST(HostPaths, AgreeWithOneWordAtATimeForAnyAlignmentAndPosition) {
         // An era ends here, and a word's number outgrows 32 bits.
         const std::uint64_t era = std::max<std::uint64_t>(1, 4 / bytes_of(type)) << 32;
         for (int op = 0; op <= static_cast<int>(ReduceOp::mulsum); ++op) {
-            for (const int ranks : {1, 2, 3, 7, 64, 128, 1000, 16384}) {
+            for (const int ranks : {1, 2, 3, 7, 64, 128, 1000, 16384, 16385, 100000}) {
                 const Pattern pattern = make_pattern(type, static_cast<ReduceOp>(op), ranks, random());
                 for (const int rank : {static_cast<int>(random() % ranks), ranks - 1, Origin::reduction}) {
                     const std::uint64_t count = 1 + random() % (ranks == 7 ? 12000 / bytes_of(type) : 200);
