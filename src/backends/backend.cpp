@@ -5,6 +5,12 @@
 
 namespace rollcall {
 
+void Operation::enqueue_marked(Lane& lane, std::span<const Buffers> buffers) {
+    lane.mark(0);
+    enqueue(buffers);
+    lane.mark(1);
+}
+
 std::vector<Place> places_of(const std::vector<Rank>& ranks, int process) {
     std::vector<Place> places;
     for (const Group& group : groups_of(ranks)) {

@@ -41,6 +41,8 @@ struct Place {
 /// The places of `process`'s ranks.
 std::vector<Place> places_of(const std::vector<Rank>& ranks, int process);
 
+class Lane;
+
 /// A call with all its preparation done, so that a timed loop holds nothing else.
 class Operation {
 public:
@@ -48,6 +50,8 @@ public:
 
     /// `buffers` holds an entry for each of the lane's ranks, once for each call to make. The calls go as one group.
     virtual void enqueue(std::span<const Buffers> buffers) = 0;
+    /// The same, between marks 0 and 1 of the lane that prepared it.
+    virtual void enqueue_marked(Lane& lane, std::span<const Buffers> buffers);
 };
 
 /// Work that was recorded rather than run.

@@ -31,7 +31,9 @@ void TimedLoop::enqueue(int iterations) {
 }
 
 std::vector<Sample> TimedLoop::time(int iterations) {
-    return method_.blocking == Method::meet_untimed ? time_between_barriers(iterations) : time_as_one_span(iterations);
+    if (method_.blocking != Method::meet_untimed) return time_as_one_span(iterations);
+    if (!lane_.queues_work()) return {time_blocking_calls(iterations)};
+    return time_between_barriers(iterations);
 }
 
 std::vector<Sample> TimedLoop::time(Graph& graph, int iterations) {
@@ -96,9 +98,7 @@ std::vector<Sample> TimedLoop::time_between_barriers(int iterations) {
         ready_iteration(i);
         start_together();
         const Stopwatch host;
-        lane_.mark(0);
-        operation_.enqueue(slots_);
-        lane_.mark(1);
+        operation_.enqueue_marked(lane_, slots_);
         lane_.wait();
         const double cpu_us = host.elapsed_us() / method_.aggregated;
         for (int local = 0; local < std::ssize(samples); ++local) {
@@ -109,6 +109,25 @@ std::vector<Sample> TimedLoop::time_between_barriers(int iterations) {
         }
     }
     return samples;
+}
+
+// Such a lane has one rank, nothing to wait for, and the host's clock for its own. Even work outside the span slows a
+// small call, so none is done that need not be.
+Sample TimedLoop::time_blocking_calls(int iterations) {
+    Sample sample;
+    const bool keeps = method_.keeps_iterations();
+    sample.iteration_times_us.reserve(keeps ? iterations : 0);
+    for (int i = 0; i < iterations; ++i) {
+        ready_iteration(i);
+        pace_.meet();
+        operation_.enqueue_marked(lane_, slots_);
+        const double time_us = lane_.elapsed_us(0, 0, 1);
+        sample.time_us += time_us;
+        if (keeps) sample.iteration_times_us.push_back(time_us / method_.aggregated);
+    }
+    sample.time_us /= 1.0 * iterations * method_.aggregated;
+    sample.cpu_time_us = sample.time_us;
+    return sample;
 }
 
 std::vector<Sample> TimedLoop::samples_of_span(std::size_t last_mark, double cpu_us, double calls) {

@@ -55,6 +55,7 @@ private:
     void start_together();
     std::vector<Sample> time_as_one_span(int iterations);
     std::vector<Sample> time_between_barriers(int iterations);
+    Sample time_blocking_calls(int iterations);
     std::vector<Sample> samples_of_span(std::size_t last_mark, double cpu_us, double calls);
 
     Lane& lane_;

@@ -70,11 +70,27 @@ TEST_F(KnownTime, IsCpuTimeOnlyWhereTheHostWaitsForIt) {
 using MpiTime = ProgramTest;
 
 TEST_F(MpiTime, IsThatOfOneCallInEveryMode) {
-    for (const char* flags : {"-z 1", "-z 2", "-z 3 -m 2", "-m 3", "-I 1 -C 1"}) {
+    for (const char* flags : {"-z 1", "-z 2", "-z 3", "-z 3 -C 1 -o avg", "-z 3 -m 2", "-m 3", "-I 1 -C 1"}) {
         const Report report = on_mpi(2, fmt::format("all_reduce_perf --size 1K -n 2 -a 3 -u 1 {}", flags),
                                      mpi_fault("delay 1 1024 5000"));
         ASSERT_TRUE(ends_as(report, "PASS"));
         EXPECT_GE(std::stod(report.lines.at(0).out.time_us), 5000) << flags;
+    }
+}
+
+TEST_F(MpiTime, HoldsEveryPieceOfALoneCall) {
+    // A mulsum goes in pieces of 16 MiB.
+    const Report report = on_mpi(1, "allreduce_test --size 32M -o mulsum -n 1 -w 0 -c 0 --placement out -z 3",
+                                 mpi_fault("delay 0 16777216 200000"));
+    EXPECT_GE(std::stod(report.lines.at(0).out.time_us), 400000) << report;
+}
+
+// These mark the time in their own code. The clock is unset before the first row.
+TEST_F(MpiTime, IsReadByEachKindOfLoneCall) {
+    for (const char* test : {"reduce_test", "reducescatter_test", "sendrecv_test"}) {
+        const Report report = on_mpi(2, fmt::format("{} --size 1M -n 1 -a 2 --placement out -z 3", test));
+        ASSERT_TRUE(ends_as(report, "PASS"));
+        EXPECT_GT(std::stod(report.lines.at(0).out.time_us), 0) << report;
     }
 }
 

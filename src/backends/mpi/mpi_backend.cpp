@@ -91,7 +91,8 @@ public:
     kernels::Evidence take_evidence(int /*local*/) override { return std::exchange(evidence_, {}); }
 
     std::unique_ptr<Operation> prepare(std::span<const Call> calls) override {
-        return (calls[0].collective->reduces ? prepare_mpi_reduction : prepare_mpi_movement)(calls[0], place_, comm_);
+        return (calls[0].collective->reduces ? prepare_mpi_reduction : prepare_mpi_movement)(calls[0], place_, comm_,
+                                                                                             marks_);
     }
 
     std::unique_ptr<Operation> prepare_overlapping(std::span<const Call> calls) override {
@@ -124,7 +125,7 @@ public:
     void align() override {}
 
     void reserve_marks(std::size_t count) override { marks_.resize(count); }
-    void mark(std::size_t index) override { marks_[index] = std::chrono::steady_clock::now(); }
+    void mark(std::size_t index) override { marks_[index] = HostClock::now(); }
 
     double elapsed_us(int /*local*/, std::size_t from, std::size_t to) override {
         return std::chrono::duration<double, std::micro>(marks_[to] - marks_[from]).count();
@@ -152,7 +153,7 @@ private:
     Place place_;
     MPI_Comm comm_ = MPI_COMM_WORLD;
     std::vector<MPI_Request> requests_;
-    std::vector<std::chrono::steady_clock::time_point> marks_;
+    HostMarks marks_;
     kernels::Evidence evidence_;
     std::atomic<std::uint32_t> failed_checks_ = 0;
     std::vector<std::unique_ptr<void, Free>> allocations_;

@@ -26,10 +26,11 @@ Shares shares_of(const Call& call, int rank, Direction direction) {
 }
 
 /// The collectives that reduce nothing.
-class MpiMovement final : public Operation {
+class MpiMovement final : public MpiOperation {
 public:
-    MpiMovement(const Call& call, const Place& place, MPI_Comm comm)
-        : call_(call),
+    MpiMovement(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks)
+        : MpiOperation(marks),
+          call_(call),
           rank_(place.rank),
           member_(place.member),
           comm_(comm),
@@ -46,7 +47,7 @@ public:
     }
 
     void enqueue(std::span<const Buffers> all) override {
-        for (const Buffers& buffers : all) move(buffers);
+        for (const Buffers& buffers : all) step([&] { move(buffers); });
     }
 
 private:
@@ -125,8 +126,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm) {
-    return std::make_unique<MpiMovement>(call, place, comm);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks) {
+    return std::make_unique<MpiMovement>(call, place, comm, marks);
 }
 
 }  // namespace rollcall

@@ -3,14 +3,47 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <chrono>
+#include <utility>
 
 #include "backends/backend.hpp"
 #include "core/bytes.hpp"
 
 namespace rollcall {
 
-std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm);
-std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm);
+using HostClock = std::chrono::steady_clock;
+using HostMarks = std::vector<HostClock::time_point>;
+
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks);
+
+/// A small call takes so little time that the way to it and back would show. So a lone call reads the clock itself,
+/// just before its first step and after its last.
+class MpiOperation : public Operation {
+public:
+    explicit MpiOperation(HostMarks& marks) : marks_(marks) {}
+
+    void enqueue_marked(Lane& lane, std::span<const Buffers> all) final {
+        if (all.size() != 1) return Operation::enqueue_marked(lane, all);
+        start_ = &marks_[0];
+        end_ = &marks_[1];
+        enqueue(all);
+        end_ = nullptr;
+    }
+
+protected:
+    /// Whatever moves or changes data must be part of a step, and every call must have one.
+    [[gnu::always_inline]] void step(const auto& work) {
+        if (start_ != nullptr) *std::exchange(start_, nullptr) = HostClock::now();
+        work();
+        if (end_ != nullptr) *end_ = HostClock::now();
+    }
+
+private:
+    HostMarks& marks_;
+    HostClock::time_point* start_ = nullptr;
+    HostClock::time_point* end_ = nullptr;
+};
 
 /// MPI counts in an int, and may allocate as much again as it is given, so more than this goes in several calls.
 constexpr std::uint64_t mpi_piece_bytes = GiB;

@@ -11,10 +11,11 @@ namespace {
 /// Mulsum scales a piece of the input into scratch memory, rather than needing a third buffer.
 constexpr std::uint64_t mulsum_piece_bytes = 16 * MiB;
 
-class MpiReduction final : public Operation {
+class MpiReduction final : public MpiOperation {
 public:
-    MpiReduction(const Call& call, const Place& place, MPI_Comm comm)
-        : call_(call),
+    MpiReduction(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks)
+        : MpiOperation(marks),
+          call_(call),
           rank_(place.rank),
           member_(place.member),
           comm_(comm),
@@ -38,29 +39,31 @@ private:
             default: reducescatter(input, output);
         }
         if (call_.op == ReduceOp::avg && (call_.root < 0 || call_.root == member_)) {
-            kernels::finish_average(call_.type, call_.ranks, output, call_.count);
+            step([&] { kernels::finish_average(call_.type, call_.ranks, output, call_.count); });
         }
     }
 
     /// What to give MPI as the send buffer, for a call whose result goes to `output`.
     const void* source(const std::byte* input, const std::byte* output, std::uint64_t count) {
         if (scratch_.empty()) return input == output ? MPI_IN_PLACE : input;
-        kernels::scale_for_mulsum(call_.type, member_, input, scratch_.data(), count);
+        step([&] { kernels::scale_for_mulsum(call_.type, member_, input, scratch_.data(), count); });
         return scratch_.data();
     }
 
     void allreduce(const std::byte* input, std::byte* output) {
         pieces_.for_each(call_.count, [&](std::uint64_t at, int count) {
             const void* const from = source(input + at, output + at, count);
-            check_mpi(MPI_Allreduce(from, output + at, count, type_, op_.get(), comm_), "MPI_Allreduce", rank_);
+            step([&] {
+                check_mpi(MPI_Allreduce(from, output + at, count, type_, op_.get(), comm_), "MPI_Allreduce", rank_);
+            });
         });
     }
 
     void reduce(const std::byte* input, std::byte* output, int root) {
         pieces_.for_each(call_.count, [&](std::uint64_t at, int count) {
             std::byte* const to = member_ == root ? output + at : nullptr;
-            check_mpi(MPI_Reduce(source(input + at, to, count), to, count, type_, op_.get(), root, comm_), "MPI_Reduce",
-                      rank_);
+            const void* const from = source(input + at, to, count);
+            step([&] { check_mpi(MPI_Reduce(from, to, count, type_, op_.get(), root, comm_), "MPI_Reduce", rank_); });
         });
     }
 
@@ -71,10 +74,12 @@ private:
         }
         // In place, MPI leaves the result at the start of the buffer, and NCCL in the rank's own chunk.
         std::byte* const to = call_.in_place && scratch_.empty() ? input : output;
-        check_mpi(MPI_Reduce_scatter_block(source(input, to, call_.count * call_.ranks), to,
-                                           static_cast<int>(call_.count), type_, op_.get(), comm_),
-                  "MPI_Reduce_scatter_block", rank_);
-        if (to != output) std::memcpy(output, to, chunk_bytes_);
+        const void* const from = source(input, to, call_.count * call_.ranks);
+        step([&] {
+            check_mpi(MPI_Reduce_scatter_block(from, to, static_cast<int>(call_.count), type_, op_.get(), comm_),
+                      "MPI_Reduce_scatter_block", rank_);
+            if (to != output) std::memcpy(output, to, chunk_bytes_);
+        });
     }
 
     Call call_;
@@ -92,8 +97,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm) {
-    return std::make_unique<MpiReduction>(call, place, comm);
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm,
+                                                 HostMarks& marks) {
+    return std::make_unique<MpiReduction>(call, place, comm, marks);
 }
 
 }  // namespace rollcall
