@@ -129,21 +129,24 @@ public:
         if constexpr (Format::lanes == 4) {
             return scaled(noise, byte_shares(totals, angle + 2 * begin_), 1);
         } else {
+            // Each lane turns by the low bits of its own half of the angle.
+            constexpr std::uint32_t turn_bits = (1U << coarse_bits) - 1;
             if constexpr (requires { high_products(totals, angle); }) {
                 // The same shares for a third less work, as the units before the arc's end less those before its start.
                 if (is_coarse_) [[likely]] {
-                    const W begin = high_twice(angle >> 1) + (begin_ >> 16) * Format::ones;
+                    const W begin = (angle & turn_bits * Format::ones) + (begin_ >> 16) * Format::ones;
                     const W end = begin + (arc_ >> 16) * Format::ones;
                     const W shares = high_products(2 * totals, end) - high_products(2 * totals, begin);
                     return scaled_pair(noise, shares << 16, shares & ~0xffffU, 16);
                 }
             }
-            const W begin = (angle & ~(~0U >> coarse_bits)) + 2 * begin_;
-            const auto share = [&](W total) {
+            const auto share = [&](W total, W turn) {
+                const W begin = turn + 2 * begin_;
                 const W reach = (total * begin >> (32 - place_bits)) + total * (arc_ >> (31 - place_bits));
                 return reach & ~0U << place_bits;
             };
-            return scaled_pair(noise, share(totals & 0xffff), share(totals >> 16), place_bits);
+            return scaled_pair(noise, share(totals & 0xffff, angle << (32 - coarse_bits)),
+                               share(totals >> 16, 2 * (angle & turn_bits << 16)), place_bits);
         }
     }
 
@@ -187,8 +190,8 @@ private:
     /// The two lanes' shares are whole numbers from `first_bit` up. Each keeps what fits of a float's exponent.
     template <class W>
     ROLLCALL_SHARED W scaled_pair(W noise, W low, W high, int first_bit) const {
-        const W shares = (same_bits<W>(to_float(low)) >> (24 - precision) & 0xffff) | same_bits<W>(to_float(high))
-                                                                                          << (precision - 8);
+        const W shares = join_halves(same_bits<W>(to_float(low)) >> (24 - precision), same_bits<W>(to_float(high))
+                                                                                          << (precision - 8));
         return scaled(noise, shares, 127 + first_bit);
     }
 

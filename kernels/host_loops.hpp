@@ -39,14 +39,17 @@ private:
         for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) angles[i] = sizeof(typename Source::Word) == 8 ? i / 2 : i;
         angles = angles * Source::step + words.noise.angle_of(pass.first_word);
 
-        // An input takes a long chain of steps, which runs faster if it need not wait for its hash.
-        constexpr bool hashes_ahead = !Source::is_output;
-        W hash = words.noise.at(same_bits<W>(angles));
+        // A word takes a long chain of steps, which runs faster if its hash was begun two vectors earlier.
+        const auto hash_of = [&](Angles some) { return words.noise.at(same_bits<W>(some)); };
+        Angles next_angles = angles + per_vector * Source::step;
+        W hash = hash_of(angles);
+        W next_hash = hash_of(next_angles);
         const auto next = [&] {
-            if (!hashes_ahead) hash = words.noise.at(same_bits<W>(angles));
             const W value = words.from(hash, same_bits<W>(angles));
-            angles += per_vector * Source::step;
-            if (hashes_ahead) hash = words.noise.at(same_bits<W>(angles));
+            angles = next_angles;
+            next_angles += per_vector * Source::step;
+            hash = next_hash;
+            next_hash = hash_of(next_angles);
             return same_bits<Angles>(value);
         };
         const Angles flip = Angles{} + (pass.ink == Ink::poison ? ~0U : 0U);

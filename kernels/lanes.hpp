@@ -103,6 +103,12 @@ ROLLCALL_SHARED W shift_down(W word, W count) {
     return word >> count;
 }
 
+/// The low 16 bits of `low` and the high 16 of `high`, whose others must be zero.
+template <OneWord W>
+ROLLCALL_SHARED W join_halves(W low, W high) {
+    return (low & 0xffff) | high;
+}
+
 /// Replaces each byte, which is less than `entries`, with that entry of the table.
 template <int entries>
 ROLLCALL_SHARED std::uint32_t look_up(const ByteTable& table, std::uint32_t indices) {

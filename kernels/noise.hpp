@@ -44,7 +44,10 @@ public:
     template <class W>
     ROLLCALL_SHARED W at(W angle) const {
         const auto fold = [](auto x) { return x ^ x >> 16; };
-        if constexpr (sizeof(Word) == 4) {
+        if constexpr (Format::is_float && Format::width == 32) {
+            // The last fold is one to one, so it would make no two elements differ that do not already.
+            return fold(angle) * key_;
+        } else if constexpr (sizeof(Word) == 4) {
             return fold(fold(angle) * key_);
         } else {
             return by_32_bits(by_32_bits(angle, fold) ^ key_, [&](auto x) { return fold(x * 0x85ebca6bU); });

@@ -79,9 +79,16 @@ private:
 
     template <class W>
     ROLLCALL_SHARED W value_of(W key) const {
-        const W value = key ^ flip_;
-        // A float's key has its sign one bit down. The complement moves it up, and turns the order of negatives round.
-        return Format::is_float ? (value ^ top_mask<Format>(value + value)) + Format::signs / 4 : value;
+        if constexpr (Format::is_float && Format::width == 32) {
+            // The bits of the general case in a step less. Of a key's value as a positive and as a negative, the wrong
+            // one is the greater. Min differs from max only in the sign, and only its `flip_` is odd.
+            constexpr Word middle = Format::signs / 2;
+            return lesser<W>(key - middle, ~middle - key) + (Format::signs / 4 | flip_ << 31);
+        } else {
+            const W value = key ^ flip_;
+            // A float's key has its sign one bit down. The complement moves it up, and reverses the order of negatives.
+            return Format::is_float ? (value ^ top_mask<Format>(value + value)) + Format::signs / 4 : value;
+        }
     }
 
     Remix losses_;

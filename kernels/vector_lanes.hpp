@@ -91,18 +91,21 @@ ROLLCALL_SHARED W shift_down(W words, Count count) {
     return words >> count;
 }
 
+template <ManyWords W>
+ROLLCALL_SHARED W join_halves(W low, W high) {
+#ifdef __AVX2__
+    if constexpr (sizeof(W) == sizeof(__m256i)) {
+        return same_bits<W>(_mm256_blend_epi16(same_bits<__m256i>(low), same_bits<__m256i>(high), 0xaa));
+    }
+#endif
+    return (low & 0xffff) | high;
+}
+
 #ifdef __AVX2__
 /// The high half of each product of two lanes of 16 bits. One word has no such step.
 template <ManyWords W>
 requires(sizeof(W) == sizeof(__m256i)) ROLLCALL_SHARED W high_products(W left, W right) {
     return same_bits<W>(_mm256_mulhi_epu16(same_bits<__m256i>(left), same_bits<__m256i>(right)));
-}
-
-/// Copies the high half of each word into the low one.
-template <ManyWords W>
-requires(sizeof(W) == sizeof(__m256i)) ROLLCALL_SHARED W high_twice(W words) {
-    const W from = W{0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101U + 0x03020302U;
-    return same_bits<W>(_mm256_shuffle_epi8(same_bits<__m256i>(words), same_bits<__m256i>(from)));
 }
 #endif
 
