@@ -1,10 +1,11 @@
 #include "backends/mpi/mpi_backend.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -132,20 +133,23 @@ public:
     }
 
 private:
-    struct Free {
-        void operator()(void* memory) const { std::free(memory); }
+    struct Unmap {
+        std::size_t bytes;
+        void operator()(void* memory) const { munmap(memory, bytes); }
     };
 
     void split(MPI_Comm parent) {
         check_mpi(MPI_Comm_split(parent, place_.group, place_.member, &comm_), "MPI_Comm_split", place_.rank);
     }
 
+    // Not from malloc, which would often put MPI's own buffer just behind, 16 bytes into a page. AMD's Zen 3 takes
+    // twice as long to copy there from the start of one.
     std::byte* allocate(std::uint64_t bytes) {
-        constexpr std::uint64_t page = 4 * KiB;
-        void* const memory = std::aligned_alloc(page, (bytes / page + 1) * page);
-        if (memory == nullptr)
+        const Unmap unmap{std::max<std::uint64_t>(bytes, 1)};
+        void* const memory = mmap(nullptr, unmap.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED)
             throw Failure(fmt::format("cannot allocate {}. Lower -e.", format_bytes(bytes)), place_.rank);
-        allocations_.emplace_back(memory);
+        allocations_.emplace_back(memory, unmap);
         // This also takes the page faults, which must not fall in a timed loop.
         return static_cast<std::byte*>(std::memset(memory, 0, bytes));
     }
@@ -156,7 +160,7 @@ private:
     HostMarks marks_;
     kernels::Evidence evidence_;
     std::atomic<std::uint32_t> failed_checks_ = 0;
-    std::vector<std::unique_ptr<void, Free>> allocations_;
+    std::vector<std::unique_ptr<void, Unmap>> allocations_;
 };
 
 }  // namespace
