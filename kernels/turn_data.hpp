@@ -4,8 +4,8 @@
 #include "kernels/noise.hpp"
 #include "kernels/pattern.hpp"
 
-// Test data in which the ranks take turns to hold the value that decides an element. Floats have half of the exponents,
-// the upper for prod and the middle for min and max: none is zero, subnormal, infinite or NaN.
+// Test data in which the ranks take turns to hold the value that decides an element. The floats of prod, min and max
+// have the middle half of the exponents: none is zero, subnormal, infinite or NaN.
 
 namespace rollcall::kernels {
 
@@ -33,7 +33,9 @@ public:
     template <class W>
     ROLLCALL_SHARED W result(W noise) const {
         if constexpr (Format::is_float) {
-            return (noise & ~(Format::signs / 2)) + (Format::bias * Format::ones << Format::fraction_bits);
+            constexpr auto lowest = Format::signs / 4;
+            constexpr auto one = Format::bias * Format::ones << Format::fraction_bits;
+            return ((noise & ~(Format::signs / 2)) ^ (one - lowest)) + lowest;
         } else {
             return noise | Format::ones;
         }

@@ -72,6 +72,20 @@ TEST(Variety, AResultUsesAllTheBitsThatItsOpLeavesFree) {
     });
 }
 
+TEST(Variety, EveryBitOfAFloatProductOrExtremeIsOftenSetAndOftenClear) {
+    for_each_result([](const Pattern& pattern, int rank) {
+        const bool takes_turns =
+            pattern.op == ReduceOp::prod || pattern.op == ReduceOp::min || pattern.op == ReduceOp::max;
+        if (!is_float(pattern.type) || !takes_turns) return;
+        const auto elements = elements_of(pattern, rank, 0, 1024);
+        for (std::uint64_t bit = 0; bit < 8 * bytes_of(pattern.type); ++bit) {
+            const auto set =
+                std::ranges::count_if(elements, [&](std::uint64_t bits) { return (bits >> bit & 1) != 0; });
+            EXPECT_NEAR(static_cast<double>(set), 512, 100) << "bit " << bit;
+        }
+    });
+}
+
 TEST(Variety, DataFromAnotherPlaceOrSeedMatchesOnlyByChance) {
     constexpr std::uint64_t count = 1024;
     for_each_result([](const Pattern& pattern, int rank) {
