@@ -29,7 +29,7 @@ public:
         }
     }
 
-    /// No noise gives one. An odd integer is neither zero nor its own negative.
+    /// A noise of zero gives the float 1. An odd integer is neither zero nor its own negative.
     template <class W>
     ROLLCALL_SHARED W result(W noise) const {
         if constexpr (Format::is_float) {
