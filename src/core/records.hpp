@@ -12,6 +12,24 @@
 
 namespace rollcall {
 
+/// The calls that one rank made, warm-ups included. Both figures are 0 where they were not recorded.
+struct CallCount {
+    std::int64_t made = 0;
+    std::int64_t verified = 0;
+
+    CallCount& operator+=(const CallCount& more) {
+        made += more.made;
+        verified += more.verified;
+        return *this;
+    }
+
+    static void fields(auto& self, auto&& visit) {
+        visit("calls", self.made);
+        visit("verified_calls", self.verified);
+    }
+    bool operator==(const CallCount&) const = default;
+};
+
 struct Run {
     std::string run_id;
     std::string test;     ///< `allreduce`
@@ -40,6 +58,7 @@ struct Run {
     std::string split;              ///< the rule that made the groups; empty when there is none
     Method method;
     MemoryUse memory;
+    CallCount calls;
 
     bool has_limit() const { return min_busbw > 0 || max_latency_us > 0 || min_average_busbw >= 0; }
 
@@ -71,6 +90,7 @@ struct Run {
         visit("split", self.split);
         Method::fields(self.method, visit);
         MemoryUse::fields(self.memory, visit);
+        CallCount::fields(self.calls, visit);
     }
     bool operator==(const Run&) const = default;
 };
@@ -169,6 +189,7 @@ struct Row {
     std::vector<double> iteration_times_us;  ///< with `-I 1`: all of rank 0's, then rank 1's, and so on
     std::vector<GroupRow> groups;            ///< empty unless the job is split
     Summary summary;
+    CallCount calls;
 
     std::size_t iterations() const {
         return rank_times_us.empty() ? 0 : iteration_times_us.size() / rank_times_us.size();
@@ -195,6 +216,7 @@ struct Row {
         visit("iteration_times_us", self.iteration_times_us);
         visit("groups", self.groups);
         Summary::fields(self.summary, visit);
+        CallCount::fields(self.calls, visit);
     }
     bool operator==(const Row&) const = default;
 };
