@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -16,18 +17,6 @@ bool is_allowed(std::string_view name) {
                                             "TORCHELASTIC_RUN_ID"};
     return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); }) ||
            std::ranges::count(job_ids, name) > 0;
-}
-
-bool looks_secret(std::string_view name, std::string_view value) {
-    // precondition_transports is the job's fabric key. env_list may hold any variable's value.
-    constexpr std::string_view in_names[] = {"key",  "token", "secret", "passw",    "passphrase",
-                                             "cred", "auth",  "cookie", "env_list", "precondition_transports"};
-    constexpr std::string_view in_values[] = {"key=", "token=", "secret=", "password=", "bearer ", "-----begin"};
-    const auto holds = [](const std::string& text, const auto& words) {
-        return std::ranges::any_of(words, [&](auto word) { return text.find(word) != std::string::npos; });
-    };
-    const bool is_url_with_login = value.find('@', value.find("://")) != std::string_view::npos;
-    return holds(to_lower(name), in_names) || holds(to_lower(value), in_values) || is_url_with_login;
 }
 
 }  // namespace
@@ -53,8 +42,9 @@ std::optional<int> integer_of(const Environment& environment, std::string_view n
 
 Environment shareable(const Environment& environment) {
     Environment kept = environment;
-    std::erase_if(
-        kept, [](const auto& entry) { return !is_allowed(entry.first) || looks_secret(entry.first, entry.second); });
+    std::erase_if(kept, [](const auto& entry) {
+        return !is_allowed(entry.first) || redacted_value(entry.first, entry.second) != entry.second;
+    });
     return kept;
 }
 

@@ -1,7 +1,6 @@
 #include "job/watchdog.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <limits>
@@ -26,7 +25,7 @@ constexpr auto tick_period = 100ms;
 constexpr auto answer_limit = 2500ms;  // allows for one lost packet
 constexpr auto summon_limit = 1500ms;
 constexpr auto report_limit = 4s;
-constexpr auto time_to_write = 100ms;
+constexpr auto time_to_write = 500ms;
 constexpr auto farewell_limit = 1s;
 constexpr auto led_farewell_limit = 6s;  // the tree is broken, so thousands may have to be told one by one
 constexpr double kill_after_s = 8;
@@ -51,13 +50,6 @@ Answer answer_in(const Reply& reply, const std::string& host) {
     } catch (const nlohmann::json::exception&) {
         return {Presence::silent, host};
     }
-}
-
-/// A stream that nobody reads must not hold up the loop.
-void write_aside(int descriptor, std::string text) {
-    std::thread([descriptor, text = std::move(text)] {
-        std::ignore = write(descriptor, text.data(), text.size());
-    }).detach();
 }
 
 std::string lines_of(std::string_view prefix, const std::vector<Finding>& findings) {
@@ -94,6 +86,12 @@ Watchdog::Watchdog(WatchdogOptions options) : options_(std::move(options)) {
 
 Watchdog::~Watchdog() {
     loop_.stop();
+    if (!options_.output.is_empty()) {
+        // The reader may take any time, and the loop no longer answers signals.
+        kill_switch_.set(0);
+        for (const int signal : {SIGTERM, SIGINT, SIGTSTP}) std::signal(signal, SIG_DFL);
+        options_.output.flush();
+    }
     arm_kill_switch();
 }
 
@@ -125,6 +123,8 @@ void Watchdog::fail(const Failure& failure) {
 }
 
 void Watchdog::dismiss(int exit_code) {
+    // First, since a launcher may end this process once another has exited.
+    options_.output.flush();
     bool was_ending = false;
     loop_.run([&] {
         was_ending = std::exchange(is_ending_, true);
@@ -189,6 +189,7 @@ void Watchdog::tick() {
     if (const auto gap = now - std::exchange(last_tick_, now); gap > 1s) last_progress_ += gap;
     const Position position = progress_.read().first;
     if (position.step != last_position_.step || position.iteration != last_position_.iteration) last_progress_ = now;
+    if (options_.output.is_waiting_for_reader()) last_progress_ = now;
     last_progress_ = std::min(last_progress_, now);
     last_position_ = position;
 
@@ -341,8 +342,9 @@ void Watchdog::end_alone(const std::vector<Finding>& findings, int signal) {
     // A launcher ends the job when one process exits, so process 0 gets time to report.
     loop_.after(has_own_failure ? 0s : 2s, [this, findings, signal, speaks] {
         if (speaks && !have_all_arrived_) return report(findings, signal);
-        if (speaks) write_aside(STDERR_FILENO, lines_of("error: ", findings));
-        loop_.after(time_to_write, [code = exit_code(verdict_of(findings), signal)] { std::_Exit(code); });
+        if (speaks) options_.output.print_error(lines_of("error: ", findings));
+        options_.output.flush_within(time_to_write);
+        std::_Exit(exit_code(verdict_of(findings), signal));
     });
 }
 
@@ -373,14 +375,16 @@ void Watchdog::report(const std::vector<Finding>& findings, int signal) {
     loop_.after(report_limit, [this, findings, signal, is_done] {
         if (std::exchange(*is_done, true)) return;
         const Verdict verdict = std::max(verdict_of(findings), options_.verdict_so_far());
-        write_aside(STDOUT_FILENO, fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. `rollcall "
-                                               "recover` stores the rows and findings that were logged.\n",
-                                               name_of(verdict), lines_of("# Finding: ", findings)));
-        loop_.after(time_to_write, [this, code = exit_code(verdict, signal)] { end_everybody(code); });
+        options_.output.print(
+            fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. `rollcall "
+                        "recover` stores the rows and findings that were logged.\n",
+                        name_of(verdict), lines_of("# Finding: ", findings)));
+        end_everybody(exit_code(verdict, signal));
     });
 }
 
 void Watchdog::end_everybody(int exit_code) {
+    options_.output.flush_within(time_to_write);
     // Also straight to each, since the tree may be broken, and so that a stopped process finds it on waking.
     const std::string code = std::to_string(exit_code);
     const auto exit = [exit_code] { std::_Exit(exit_code); };

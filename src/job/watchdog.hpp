@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/errors.hpp"
+#include "core/output_queue.hpp"
 #include "job/kill_switch.hpp"
 #include "job/progress.hpp"
 #include "job/side_channel.hpp"
@@ -28,6 +29,9 @@ struct WatchdogOptions {
     std::function<int(const std::vector<Finding>& findings, int signal)> conclude;
     /// For when `conclude` does not return in time. It must not block.
     std::function<Verdict()> verdict_so_far;
+
+    /// Time spent waiting for its reader is not time without progress.
+    OutputQueue output;
 };
 
 /// Ends the job, from a thread of its own, when it stalls, loses a process, fails or gets a signal. It takes a roll
@@ -51,7 +55,7 @@ public:
     /// Ends the job because a call failed here. The others may be waiting for it inside a collective.
     [[noreturn]] void fail(const Failure& failure);
 
-    /// Process 0 ends a run that went its whole way, and tells the others the exit code.
+    /// Process 0 ends a run that went its whole way, and once its output is written tells the others the exit code.
     void dismiss(int exit_code);
     /// The others wait for that. Call it before anything that could make process 0 dismiss them.
     std::future<int> expect_dismissal();

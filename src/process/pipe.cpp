@@ -39,17 +39,6 @@ bool Pipe::read_lines(const std::function<void(std::string_view)>& take) {
     return true;
 }
 
-bool write_all(int descriptor, std::string_view bytes) {
-    while (!bytes.empty()) {
-        const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-        if (written < 0 && errno != EINTR && errno != EAGAIN) return false;
-        pollfd room{descriptor, POLLOUT, 0};
-        if (written < 0) poll(&room, 1, -1);
-        if (written > 0) bytes.remove_prefix(written);
-    }
-    return true;
-}
-
 Interrupts::Interrupts() {
     sigemptyset(&held_);
     for (const int number : {SIGINT, SIGTERM, SIGPIPE}) sigaddset(&held_, number);

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/write_all.hpp"
+
 namespace rollcall {
 
 /// Neither end is inherited, unless it is made a child's own input or output.
@@ -28,9 +30,6 @@ private:
     int ends_[2] = {-1, -1};
     std::string unfinished_;
 };
-
-/// Returns false when it cannot, as when the reader has gone.
-bool write_all(int descriptor, std::string_view bytes);
 
 /// While it lives, SIGINT, SIGTERM and SIGHUP wait to be asked for, and a reader that has gone ends nothing.
 class Interrupts {

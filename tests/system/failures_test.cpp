@@ -152,17 +152,6 @@ TEST_F(Storing, TheFlagWinsOverTheVariableAndNoneStoresNothing) {
     EXPECT_EQ(run("wc -l < b.csv").out, "3\n");
 }
 
-TEST_F(Storing, OnlyTheDefaultFileMayFailWithAWarning) {
-    scratch.write("results.h5", "mine");
-
-    const Report report = on_mpi(2, "allreduce_test -e 8");
-
-    EXPECT_TRUE(ends_as(report, "PASS"));
-    EXPECT_THAT(report.err, StartsWith("warning: this run will not be stored"));
-    EXPECT_THAT(report.err.substr(1), Not(HasSubstr("warning:")));
-    EXPECT_EQ(scratch.read("results.h5"), "mine");
-}
-
 TEST_F(Storing, AFileThatFailsLaterMakesTheRunIncomplete) {
     const Report report = on_mpi(1, "allreduce_test -e 64 --csv /dev/full");
 

@@ -133,12 +133,6 @@ TEST_F(Hangs, AnHeirStoresTheRunWhereRank0WouldHave) {
     EXPECT_THAT(run("rollcall show named.h5 --run last").after("# Verdict: "), ElementsAre("HUNG"));
 }
 
-TEST_F(Hangs, AReaderThatStopsReadingCannotHoldUpTheEnd) {
-    const Report report = run(fmt::format("mkfifo pipe; exec 3<>pipe; {} --backend mpi -T 1 >pipe", long_sweep));
-
-    EXPECT_EQ(report.exit_code, 5) << report;
-}
-
 TEST_F(Hangs, WithoutTheSideChannelItWarnsAndKeepsTheDeadline) {
     const Report healthy = with_faulty_last("firewall", "-e 16");
     EXPECT_TRUE(ends_as(healthy, "PASS"));

@@ -1,18 +1,18 @@
 #include "collective/recorder.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <ctime>
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "job/addresses.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
+#include "store/default_file.hpp"
 
 namespace rollcall {
 namespace {
@@ -23,17 +23,6 @@ namespace fs = std::filesystem;
 constexpr std::size_t most_whole_rows = 5'000;
 constexpr std::size_t most_whole_timings = 500'000;
 constexpr double folding_period_s = 600;
-
-/// In one write where it can be, so that another process's log line cannot land inside a row. Returns false when
-/// the reader has gone.
-bool print(std::string_view text) {
-    while (!text.empty()) {
-        const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
-        if (written < 0 && errno != EINTR && errno != EAGAIN) return errno != EPIPE;
-        text.remove_prefix(std::max<ssize_t>(written, 0));
-    }
-    return true;
-}
 
 bool same_file(const fs::path& one, const fs::path& other) {
     std::error_code error;
@@ -46,9 +35,10 @@ bool same_file(const fs::path& one, const fs::path& other) {
 Recorder::Recorder(const Invocation& invocation)
     : program_(invocation.program),
       options_(invocation.options),
+      environment_(invocation.environment),
       role_(invocation.launch.process == 0 ? Role::lead : Role::bystander),
       results_(options_.results),
-      json_context_{invocation.words, invocation.environment, std::time(nullptr)} {
+      json_context_{redacted_words(invocation.words), invocation.environment, std::time(nullptr)} {
     record_.run = {.run_id = new_run_id(),
                    .test = invocation.program.test,
                    .started = utc_now(),
@@ -90,17 +80,22 @@ void Recorder::check_files() {
     if (results_ && options_.results_were_named) require_appendable(*results_);
 }
 
-void Recorder::check_results_file() {
-    try {
-        if (results_) require_appendable(*results_);
-    } catch (const FileInUse&) {
-        // It may be free by the end. If not, the row log keeps the run.
-    } catch (const UsageError& error) {
-        if (options_.results_were_named) throw;
-        fmt::print(stderr, "warning: this run will not be stored: {}\n", one_line(error.what()));
-        results_.reset();
+void Recorder::choose_results_file() {
+    if (!results_) return;
+    if (options_.results_were_named) {
+        try {
+            require_appendable(*results_);
+        } catch (const FileInUse&) {
+            // It may be free by the end. If not, the row log keeps the run.
+        }
+        return;
     }
+    const DefaultFile chosen = choose_default_file(*results_, environment_);
+    if (!chosen.warning.empty()) warn(chosen.warning);
+    results_ = chosen.path;
 }
+
+void Recorder::warn(std::string_view text) const { output_.print_error(fmt::format("warning: {}\n", one_line(text))); }
 
 void Recorder::use_results_file(std::optional<fs::path> file) {
     const std::lock_guard lock(mutex_);
@@ -130,14 +125,16 @@ void Recorder::add(const std::vector<std::string>& notes, const std::vector<Find
 void Recorder::begin() {
     const std::lock_guard lock(mutex_);
     if (role_ != Role::lead || std::exchange(has_begun_, true)) return;
+    redact(record_);
     open_files();
-    print(format_header(record_));
+    output_.print(format_header(record_));
 }
 
 void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
     edit([&](RunRecord& record) {
         record.findings.insert(record.findings.end(), findings.begin(), findings.end());
         if (role_ == Role::bystander) return;
+        record.run.calls += row.calls;
         const bool soaks = record.run.method.soaks();
         if (role_ == Role::lead && !soaks) unprinted_.push_back(row);
         // Limits judge the worst cycle, so that one is never folded.
@@ -153,14 +150,19 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
 }
 
 void Recorder::end_line(std::string_view remarks) {
+    print_line(remarks);
+    output_.wait_for_room();
+}
+
+void Recorder::print_line(std::string_view remarks) {
     const std::lock_guard lock(mutex_);
     if (folding_ && folding_->elapsed_s() > folding_period_s) summarise();
     if (!folding_ && (record_.rows.size() >= most_whole_rows || whole_timings_ >= most_whole_timings))
         folding_.emplace();
     if (unprinted_.empty()) return;
     const std::vector<Row> rows = std::exchange(unprinted_, {});
-    for (const auto line : lines_of(rows)) has_reader_ = print(format_line(record_.run, line));
-    print(remarks);
+    for (const auto line : lines_of(rows)) output_.print(format_line(record_.run, line));
+    output_.print(std::string(remarks));
     try_to_store([&] {
         auto csv = std::exchange(csv_, std::nullopt);  // one failure is the last
         if (csv) csv->append(record_.run, rows);
@@ -182,10 +184,10 @@ void Recorder::summarise() {
     log(rows, {});
     if (role_ != Role::lead || !record_.run.method.soaks()) return;
     unprinted_ = rows;
-    end_line();
+    print_line();
     // The verdict may be hours away.
     for (; shown_findings_ < record_.findings.size(); ++shown_findings_) {
-        print(fmt::format("# Seen: {}\n", one_line(record_.findings[shown_findings_].text)));
+        output_.print(fmt::format("# Seen: {}\n", one_line(redacted(record_.findings[shown_findings_].text))));
     }
 }
 
@@ -198,7 +200,7 @@ void Recorder::add_round(const std::vector<ExperimentRow>& round) {
         } catch (const Failure&) {
             // As for a row.
         }
-        if (role_ == Role::lead) has_reader_ = print(format_round(round));
+        if (role_ == Role::lead) output_.print(format_round(round));
     });
 }
 
@@ -210,8 +212,9 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
         try_to_store([&] { program_.wrap_up(options_, record_, findings); });
     shown_findings_ = record_.findings.size();
     begin();
+    redact(record_);
     summarise();
-    end_line();
+    print_line();
     record_.run.finished = utc_now();
     record_.run.verdict = verdict_of(record_.findings);
     // A bystander has no rows, and its record would hide the lead's log.
@@ -220,7 +223,7 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     const std::size_t known = record_.findings.size();
     try_to_store([&] { publish(); });
     if (record_.findings.size() != known) write_json();
-    print(format_footer(record_));
+    output_.print(format_footer(record_));
     return exit_code_.emplace(exit_code(record_.run.verdict, signal));
 }
 
@@ -228,19 +231,19 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
 int Recorder::add_after_verdict(const std::vector<Finding>& findings) {
     if (verdict_of(findings) < Verdict::error) return *exit_code_;
     for (const Finding& finding : findings)
-        fmt::print(stderr, "error: after the verdict, {}\n", one_line(finding.text));
+        output_.print_error(fmt::format("error: after the verdict, {}\n", one_line(redacted(finding.text))));
     return std::max(*exit_code_, exit_code(verdict_of(findings)));
 }
 
 void Recorder::open_files() {
     try_to_store([&] {
-        check_results_file();
+        choose_results_file();
         if (results_) writer_.emplace(*results_, record_);
     });
     if (!options_.json) return;
     try_to_store([&] {
         json_.emplace(*options_.json, json_context_);
-        print(fmt::format("# Writing JSON output to {}\n", one_line(json_->path().string() + whereabouts())));
+        output_.print(fmt::format("# Writing JSON output to {}\n", one_line(json_->path().string() + whereabouts())));
         json_->write(record_);
     });
 }
@@ -255,7 +258,8 @@ void Recorder::write_json() {
 
 std::string Recorder::whereabouts() const { return role_ == Role::lead ? "" : " on " + net::own_host(); }
 
-void Recorder::log(const std::vector<Row>& rows, const std::vector<Finding>& findings) {
+void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
+    for (Finding& finding : findings) finding.text = redacted(finding.text);
     try {
         if (writer_) writer_->log(rows, findings);
     } catch (const Failure&) {
@@ -266,9 +270,10 @@ void Recorder::log(const std::vector<Row>& rows, const std::vector<Finding>& fin
 void Recorder::publish() {
     if (!writer_) return;
     const std::vector<std::string> recovered = writer_->publish(record_);
-    print(fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + whereabouts()), record_.run.run_id));
+    output_.print(
+        fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + whereabouts()), record_.run.run_id));
     if (recovered.empty()) return;
-    print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
+    output_.print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
 }
 
 void Recorder::try_to_store(const std::function<void()>& store) {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "collective/command_line.hpp"
+#include "core/output_queue.hpp"
 #include "core/stopwatch.hpp"
 #include "measure/soak_ledger.hpp"
 #include "report/csv.hpp"
@@ -35,7 +36,11 @@ public:
     RunRecord record() const;
     /// Never blocks.
     Verdict verdict_so_far() const { return verdict_so_far_; }
-    bool has_reader() const { return has_reader_; }
+    bool has_reader() const { return output_.has_reader(); }
+    /// For all that this process prints during the run.
+    const OutputQueue& output() const { return output_; }
+    /// Prints it on the standard error, and stores nothing.
+    void warn(std::string_view text) const;
     /// Changes the record, unless it is finished.
     void edit(const std::function<void(RunRecord&)>& change);
     void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
@@ -44,7 +49,7 @@ public:
     void begin();
     /// In a soak, or after very many cycles, the row is stored only as part of the next summary.
     void add_row(const Row& row, const std::vector<Finding>& findings);
-    /// The lead prints the rows added since the last line, and then `remarks`.
+    /// The lead prints the rows added since the last line, and then `remarks`. It waits if the reader is far behind.
     void end_line(std::string_view remarks = "");
     /// Adds the rows for the period that ends now, and in a soak prints them.
     void summarise();
@@ -57,9 +62,10 @@ public:
 
 private:
     int add_after_verdict(const std::vector<Finding>& findings);
-    void check_results_file();
+    void choose_results_file();
+    void print_line(std::string_view remarks = "");
     void open_files();
-    void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
+    void log(const std::vector<Row>& rows, std::vector<Finding> findings);
     void write_json();
     void publish();
     std::string whereabouts() const;
@@ -67,6 +73,7 @@ private:
 
     const Program& program_;
     const TestOptions& options_;
+    const Environment& environment_;
     mutable std::recursive_mutex mutex_;
     Role role_;
     RunRecord record_;
@@ -81,7 +88,7 @@ private:
     std::size_t shown_findings_ = 0;
     bool has_begun_ = false;
     std::vector<Row> unprinted_;
-    std::atomic<bool> has_reader_ = true;
+    OutputQueue output_;
     std::atomic<Verdict> verdict_so_far_ = Verdict::pass;
     std::optional<int> exit_code_;
 };

@@ -12,8 +12,8 @@ namespace {
 /// Processes with bad arguments wait only so long to refuse together.
 constexpr double refusal_timeout_s = 5;
 
-int refuse(const std::string& refusal) {
-    fmt::print(stderr, "error: {}\n", one_line(refusal));
+int refuse(const std::string& refusal, const OutputQueue& output) {
+    output.print_error(fmt::format("error: {}\n", one_line(refusal)));
     return usage_exit_code;
 }
 
@@ -29,9 +29,11 @@ WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorde
             .hosts = launch.hosts,
             .conclude =
                 [&](const std::vector<Finding>& findings, int signal) {
-                    return invocation.refusal.empty() ? recorder.finish(findings, signal) : refuse(invocation.refusal);
+                    return invocation.refusal.empty() ? recorder.finish(findings, signal)
+                                                      : refuse(invocation.refusal, recorder.output());
                 },
-            .verdict_so_far = [&] { return recorder.verdict_so_far(); }};
+            .verdict_so_far = [&] { return recorder.verdict_so_far(); },
+            .output = recorder.output()};
 }
 
 /// Calls `conclude` in the lead, and returns its exit code in every process. The job is left first where the side
@@ -76,7 +78,7 @@ int run_test(const Invocation& invocation) {
         using Role = Recorder::Role;
         recorder.take_role(job.is_lead() ? Role::lead : assembly.is_heir ? Role::heir : Role::bystander);
         if (!assembly.has_side_channel) recorder.add({assembly.warning}, {});
-        if (!assembly.has_side_channel && job.is_lead()) fmt::print(stderr, "warning: {}\n", assembly.warning);
+        if (!assembly.has_side_channel && job.is_lead()) recorder.warn(assembly.warning);
         try {
             body = invocation.program.make_body(venue.emplace(job, watchdog, invocation, recorder));
             venue->accept_arguments(*body);
@@ -84,7 +86,7 @@ int run_test(const Invocation& invocation) {
             // Different programs would take different steps from here on.
             if (venue->roster.runs_one_program) body->run();
         } catch (const UsageError& error) {
-            return wind_up(assembly, watchdog, [&] { return refuse(error.what()); });
+            return wind_up(assembly, watchdog, [&] { return refuse(error.what(), recorder.output()); });
         }
         return wind_up(assembly, watchdog, [&] { return recorder.finish(); });
     } catch (const Failure& failure) {
