@@ -88,6 +88,8 @@ private:
         if (int code = 0; path == "nccl_version" && assign_number(text, code) && code > 0) {
             logged_.add_fact({"", "nccl_version", nccl_version_of(code)});
         }
+        if (path == "calls") assign_number(text, run.calls.made);
+        if (path == "verified_calls") assign_number(text, run.calls.verified);
         if (path == "out_of_bounds/count") logged_.footer_counts_wrong = to_number<double>(text) != 0;
         if (path == "out_of_bounds/okay") {
             has_bounds_ = true;

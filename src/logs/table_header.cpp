@@ -102,6 +102,9 @@ bool read_remark(std::string_view text, LoggedRun& run) {
         run.record.run.backend = in.take_until(",");
     } else if (in.take("With ")) {
         read_rollcall_method(in.rest(), run);
+    } else if (in.take("Verified ")) {
+        CallCount& calls = run.record.run.calls;
+        return read_keyed(text, "Verified", calls.verified) && read_keyed(text, " of", calls.made);
     } else if (in.take("Note: ")) {
         run.add_fact({"", Fact::note_key, std::string(in.rest())});
     } else if (in.take("Tag: ")) {

@@ -134,6 +134,8 @@ std::string format_json(const RunRecord& record, const JsonContext& context) {
               {"out_of_bounds", {{"count", total_wrong(record.rows)}, {"okay", truth(data_is_okay(run))}}},
               {"average_bus_bandwidth",
                {{"bandwidth", average_busbw(record.rows)}, {"okay", speed ? truth(*speed) : "unchecked"}}},
+              {"calls", run.calls.made},
+              {"verified_calls", run.calls.verified},
               {"errors", errors_of(record)}};
     if (!run.finished.empty()) json["end_time"] = local_time(std::time(nullptr));
     return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";

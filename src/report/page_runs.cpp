@@ -118,11 +118,15 @@ Table communicators_table(const std::vector<CommunicatorRow>& rows) {
 
 std::vector<std::string> notes_on(const RunDetail& detail) {
     std::vector<std::string> notes;
-    notes.reserve(detail.notes.size() + 1);
+    notes.reserve(detail.notes.size() + 2);
     for (const std::string& note : detail.notes) notes.push_back("Note: " + note);
     if (notes.size() > most_notes) {
         notes.resize(most_notes);
         notes.push_back(fmt::format("Shows {} of {}.", most_notes, amount_text(detail.notes.size(), "note")));
+    }
+    if (const CallCount& calls = detail.run.calls; calls.made > 0) {
+        notes.push_back(fmt::format("Verified {} of {}.", figure_text(static_cast<double>(calls.verified)),
+                                    amount_text(calls.made, "call")));
     }
     if (detail.curves.empty()) {
         if (detail.communicators.empty() && !detail.fabric) notes.emplace_back("This run measured nothing.");

@@ -31,9 +31,12 @@ const Row* placement_in(std::span<const Row> line, bool in_place) {
 bool data_is_okay(const Run& run) { return run.verdict <= Verdict::slow; }
 
 std::optional<bool> speed_is_okay(const RunRecord& record) {
+    if (is_unfinished(record.run)) return false;
     const bool is_judged = record.run.has_limit() || std::ranges::count(record.facts, baseline_key, &Fact::key) > 0;
     return is_judged ? std::optional(record.run.verdict < Verdict::slow) : std::nullopt;
 }
+
+bool is_unfinished(const Run& run) { return run.verdict > Verdict::slow && run.verdict != Verdict::corrupt; }
 
 int gpus_per_thread(const Run& run) { return run.ranks / std::max(run.processes, 1) / std::max(run.method.threads, 1); }
 

@@ -17,8 +17,11 @@ const Row* placement_in(std::span<const Row> line, bool in_place);
 
 /// A health check may read nothing but these two, so neither is true for a run that did not finish its work.
 bool data_is_okay(const Run& run);
-/// Empty when there was neither a limit nor a baseline.
+/// Empty when the run finished its work with neither a limit nor a baseline.
 std::optional<bool> speed_is_okay(const RunRecord& record);
+
+/// INCOMPLETE, ERROR or HUNG: the run found no wrong data, but did not do all that it was asked to.
+bool is_unfinished(const Run& run);
 
 int gpus_per_thread(const Run& run);
 

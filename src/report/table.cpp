@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/closing_note.hpp"
 #include "core/comparison.hpp"
 #include "core/duration.hpp"
 #include "core/fabric_record.hpp"
@@ -188,6 +189,8 @@ std::string format_footer(const RunRecord& record) {
     std::string text;
     for (const std::string& line : communicator_lines(record)) text += comment(line);
     for (const std::string& line : fabric_closing_lines(record)) text += comment(line);
+    if (const CallCount& calls = record.run.calls; calls.made > 0)
+        text += comment(fmt::format("Verified {} of {}.", calls.verified, count_of(calls.made, "call")));
     return text + format_from_verdict(record);
 }
 
@@ -196,7 +199,7 @@ std::string format_from_verdict(const RunRecord& record) {
     std::string text = comment(fmt::format("Verdict: {}", name_of(run.verdict)));
     for (const std::string& line : finding_lines(record.findings, run.run_id)) text += comment(line);
     for (const Fact& fact : record.facts) {
-        if (fact.key == baseline_note_key) text += comment("Note: " + fact.value);
+        if (fact.key == closing_note_key || fact.key == baseline_note_key) text += comment("Note: " + fact.value);
     }
     if (const std::string hint = fabric_hint(record); !hint.empty()) text += comment("Note: " + hint);
     const std::optional<bool> speed = speed_is_okay(record);
@@ -209,7 +212,10 @@ std::string format_from_verdict(const RunRecord& record) {
         total_wrong(record.experiments) +
         (record.communicators.empty() ? total_wrong(record.rows) : total_wrong(record.communicators));
     const double busbw = record.experiments.empty() ? average_busbw(record.rows) : average_busbw(record.experiments);
-    text += comment(fmt::format("Out of bounds values : {} {}", wrong, word(data_is_okay(run))));
+    // `0 FAILED` would read as wrong data. The next line ends in FAILED instead, for the health checks that look for
+    // it.
+    if (wrong > 0 || !is_unfinished(run))
+        text += comment(fmt::format("Out of bounds values : {} {}", wrong, word(data_is_okay(run))));
     text += comment(fmt::format("Avg bus bandwidth    : {:g} {}", busbw, speed ? word(*speed) : ""));
     text += comment("") + comment("Collective test concluded: " + program_of(run));
     if (run.method.shows_memory && !record.rows.empty()) text += memory_line(run);

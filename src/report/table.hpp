@@ -18,10 +18,10 @@ std::string format_line(const Run& run, std::span<const Row> placements);
 /// One line, for all the experiments of one round.
 std::string format_round(std::span<const ExperimentRow> round);
 
-/// What a diagnostic has to add, and then `format_from_verdict`.
+/// What a diagnostic has to add, how many calls were verified, and then `format_from_verdict`.
 std::string format_footer(const RunRecord& record);
 
-/// The verdict, the findings and the two lines that health checks read.
+/// The verdict, the findings, the closing notes and the lines that health checks read.
 std::string format_from_verdict(const RunRecord& record);
 
 std::string format_run(const RunRecord& record);

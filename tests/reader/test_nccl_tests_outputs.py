@@ -20,7 +20,7 @@ class Json(ProgramTest):
         self.assertEqual(
             " ".join(document),
             "version start_time args env nccl_version config results out_of_bounds average_bus_bandwidth"
-            " errors end_time",
+            " calls verified_calls errors end_time",
         )
         self.assertEqual(
             " ".join(document["config"]),

@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "report/csv.hpp"
+#include "report/json.hpp"
 #include "report/table.hpp"
 #include "support/scratch.hpp"
 
@@ -54,6 +55,28 @@ TEST(Table, TheFooterNeverSaysOkForARunThatFailed) {
     RunRecord slow = record(Verdict::slow);
     slow.run.min_busbw = 1;
     EXPECT_THAT(format_footer(slow), HasSubstr(": 0 OK\n# Avg bus bandwidth    : 0.5 FAILED\n"));
+}
+
+TEST(Table, ARunThatCouldNotFinishFailsWithoutSpeakingOfWrongData) {
+    for (const Verdict verdict : {Verdict::incomplete, Verdict::error, Verdict::hung}) {
+        const std::string footer = format_footer(record(verdict));
+        EXPECT_THAT(footer, Not(HasSubstr("Out of bounds")));
+        EXPECT_THAT(footer, HasSubstr("\n# Avg bus bandwidth    : 0.5 FAILED\n"));
+        EXPECT_THAT(format_json(record(verdict), {}), HasSubstr("\"bandwidth\": 0.5,\n  \"okay\": \"false\""));
+    }
+    RunRecord corrupt = record(Verdict::corrupt);
+    corrupt.rows[0].wrong = 3;
+    EXPECT_THAT(format_footer(corrupt),
+                HasSubstr("# Out of bounds values : 3 FAILED\n# Avg bus bandwidth    : 0.5 \n"));
+}
+
+TEST(Table, SaysHowManyCallsWereVerifiedWhereThatIsKnown) {
+    RunRecord counted = record(Verdict::pass);
+    EXPECT_THAT(format_footer(counted), StartsWith("# Verdict: PASS\n"));
+
+    counted.run.calls = {.made = 42, .verified = 40};
+    EXPECT_THAT(format_footer(counted), StartsWith("# Verified 40 of 42 calls.\n# Verdict: PASS\n"));
+    EXPECT_THAT(format_json(counted, {}), HasSubstr("\"calls\": 42,\n \"verified_calls\": 40,"));
 }
 
 TEST(Table, TheAverageLeavesOutATimeThatIncludesACopy) {
