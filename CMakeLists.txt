@@ -12,7 +12,7 @@ include(Dependencies)
 include(Folder)
 
 foreach(folder src/core kernels src/collectives src/launch src/judge src/locate src/logs src/job src/backends src/measure
-               src/experiments src/store src/process src/hosts
+               src/transport src/experiments src/store src/process src/hosts
                src/diagnose src/report src/campaign src/campaign/matrix src/apps/collective src/apps/rollcall
                src/apps/gpu_kernel_bench src/apps/manual)
     add_subdirectory(${folder})

@@ -49,6 +49,7 @@ HostTransport merge_ranks(const std::vector<const RankTransport*>& ranks) {
     if (host.gdr.find(',') != std::string::npos) host.gdr = "partial";
     for (const RankTransport* rank : ranks) {
         host.crosses_hosts = host.crosses_hosts || rank->crosses_hosts;
+        host.asks_for_sockets = host.asks_for_sockets || rank->asks_for_sockets;
         host.hcas.insert(rank->hcas.begin(), rank->hcas.end());
     }
     if (host.hcas.size() > 1) host.hcas.erase("none");
@@ -72,6 +73,31 @@ std::string sockets_advice(const HostTransport& host) {
             ? "No RDMA port is active there: check ibstat, and that a container is given the devices."
             : "Check NCCL_IB_DISABLE, NCCL_NET and NCCL_IB_HCA, that libibverbs and the fabric's plugin are installed "
               "(EFA needs one), and that a container has /dev/infiniband.");
+}
+
+std::vector<HostTransport> hosts_on_sockets_beside_rdma(const std::vector<RankTransport>& ranks) {
+    std::vector<HostTransport> hosts = transport_by_host(ranks);
+    std::erase_if(hosts,
+                  [](const HostTransport& host) { return host.between_hosts != "sockets" || host.rdma_ports.empty(); });
+    return hosts;
+}
+
+std::vector<HostTransport> hosts_that_fell_back(const std::vector<RankTransport>& ranks) {
+    std::vector<HostTransport> hosts = hosts_on_sockets_beside_rdma(ranks);
+    std::erase_if(hosts, [](const HostTransport& host) { return host.asks_for_sockets; });
+    return hosts;
+}
+
+std::vector<std::string> host_names_of(const std::vector<HostTransport>& hosts) {
+    std::vector<std::string> names(hosts.size());
+    std::ranges::transform(hosts, names.begin(), &RankTransport::host);
+    return names;
+}
+
+std::string describe_sockets(const std::vector<HostTransport>& hosts) {
+    return fmt::format("NCCL uses sockets between hosts, although RDMA ports are active on {} (such as {}). {}",
+                       name_hosts(host_names_of(hosts)), hosts.front().rdma_ports.front(),
+                       sockets_advice(hosts.front()));
 }
 
 /// What a host lacks. Its text goes before and after the list of hosts.
@@ -174,15 +200,20 @@ std::vector<Fact> transport_facts(const std::vector<RankTransport>& ranks) {
 }
 
 std::string sockets_warning(const std::vector<RankTransport>& ranks) {
-    std::vector<HostTransport> hosts = transport_by_host(ranks);
-    std::erase_if(hosts,
-                  [](const HostTransport& host) { return host.between_hosts != "sockets" || host.rdma_ports.empty(); });
-    if (hosts.empty()) return "";
-    std::vector<std::string> names;
-    names.reserve(hosts.size());
-    for (const HostTransport& host : hosts) names.push_back(host.host);
-    return fmt::format("NCCL uses sockets between hosts, although RDMA ports are active on {} (such as {}). {}",
-                       name_hosts(names), hosts.front().rdma_ports.front(), sockets_advice(hosts.front()));
+    const std::vector<HostTransport> hosts = hosts_on_sockets_beside_rdma(ranks);
+    return hosts.empty() ? "" : describe_sockets(hosts);
+}
+
+std::vector<std::string> hosts_with_untested_fabric(const std::vector<RankTransport>& ranks) {
+    return host_names_of(hosts_that_fell_back(ranks));
+}
+
+std::vector<Finding> judge_untested_fabric(const std::vector<RankTransport>& ranks) {
+    const std::vector<HostTransport> hosts = hosts_that_fell_back(ranks);
+    if (hosts.empty()) return {};
+    return {{Verdict::incomplete, -1, hosts.size() == 1 ? hosts.front().host : "",
+             fmt::format("the fabric was not tested: {} To test sockets on purpose, set NCCL_NET=Socket.",
+                         describe_sockets(hosts))}};
 }
 
 std::vector<Finding> judge_transport(const RequiredTransport& required, const std::vector<RankTransport>& ranks) {

@@ -30,6 +30,7 @@ struct RankTransport {
     std::set<std::string> hcas;
     std::string why_no_rdma;
     std::vector<std::string> rdma_ports;  ///< that are active on its host
+    bool asks_for_sockets = false;        ///< the user's settings do
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -42,6 +43,7 @@ struct RankTransport {
         visit("hcas", self.hcas);
         visit("why_no_rdma", self.why_no_rdma);
         visit("rdma_ports", self.rdma_ports);
+        visit("asks_for_sockets", self.asks_for_sockets);
     }
     bool operator==(const RankTransport&) const = default;
 };
@@ -53,6 +55,12 @@ std::vector<Fact> transport_facts(const std::vector<RankTransport>& ranks);
 
 /// Empty unless a host with an active RDMA port reaches others over sockets.
 std::string sockets_warning(const std::vector<RankTransport>& ranks);
+
+/// The hosts that reach others over sockets although they have an active RDMA port, and were not asked to.
+std::vector<std::string> hosts_with_untested_fabric(const std::vector<RankTransport>& ranks);
+
+/// One INCOMPLETE for all those hosts, or nothing.
+std::vector<Finding> judge_untested_fabric(const std::vector<RankTransport>& ranks);
 
 /// An ERROR for hosts that fell back, and an INCOMPLETE for those of which it cannot be told.
 std::vector<Finding> judge_transport(const RequiredTransport& required, const std::vector<RankTransport>& ranks);

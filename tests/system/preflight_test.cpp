@@ -100,8 +100,8 @@ protected:
     /// `second` is a command that host1's processes run first.
     Report across(const std::string& second, const std::string& flags = "") const {
         return run(
-            fmt::format("SECOND='{}' unshare -Urm sh hosts with-fake-gpus --gpus 2 mpirun -np 4 unshare -um sh host "
-                        "preflight_test {}",
+            fmt::format("FAKE_NCCL_NET=IB SECOND='{}' unshare -Urm sh hosts with-fake-gpus --gpus 2 mpirun -np 4 "
+                        "unshare -um sh host preflight_test {}",
                         second, flags));
     }
 };

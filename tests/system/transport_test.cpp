@@ -47,10 +47,11 @@ protected:
             GTEST_SKIP() << "namespaces cannot be made here";
     }
 
-    Report across(const std::string& settings, const std::string& flags) const {
-        return run(fmt::format(
-            "{} unshare -Urm sh hosts with-fake-gpus --gpus 2 mpirun -np 2 unshare -u sh host allreduce_test -n 1 {}",
-            settings, flags));
+    Report across(const std::string& settings, const std::string& flags,
+                  const std::string& program = "allreduce_test") const {
+        return run(
+            fmt::format("{} unshare -Urm sh hosts with-fake-gpus --gpus 2 mpirun -np 2 unshare -u sh host {} -n 1 {}",
+                        settings, program, flags));
     }
 };
 
@@ -66,12 +67,35 @@ TEST_F(TwoHosts, RdmaIsRequiredAndNcclChoseSockets) {
                 IsSupersetOf({"transport.network=Socket", "transport.between_hosts=sockets", "transport.gdr=off"}));
 }
 
-TEST_F(TwoHosts, SocketsBesideActivePortsAlwaysGetOneWarning) {
+const std::string sockets_beside_rdma =
+    "NCCL uses sockets between hosts, although RDMA ports are active on host0 and host1";
+
+TEST_F(TwoHosts, SocketsBesideActivePortsLeaveTheFabricUntested) {
     const Report report = across("", "-e 64");
-    EXPECT_TRUE(ends_as(report, "PASS"));
-    const std::string warning = "NCCL uses sockets between hosts, although RDMA ports are active on host0 and host1";
-    EXPECT_THAT(report.err, HasSubstr("warning: " + warning));
-    EXPECT_EQ(std::ranges::count_if(facts(), ::testing::Matches(StartsWith("note=" + warning))), 1);
+    EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
+    EXPECT_THAT(report.findings(), ElementsAre(StartsWith("the fabric was not tested: " + sockets_beside_rdma)));
+    EXPECT_THAT(report.err, HasSubstr("warning: " + sockets_beside_rdma));
+    EXPECT_THAT(report.lines, SizeIs(4));
+
+    EXPECT_THAT(across("", "--size 8", "commgroups_test").findings(), ElementsAre(HasSubstr(sockets_beside_rdma)));
+    EXPECT_TRUE(ends_as(across("FI_PROVIDER=tcp", "--size 8"), "INCOMPLETE"));
+}
+
+TEST_F(TwoHosts, SocketsThatWereAskedForPassWithOneNote) {
+    const auto expect_a_note = [](const Report& report) {
+        EXPECT_TRUE(ends_as(report, "PASS"));
+        EXPECT_THAT(report.notes(), Contains(StartsWith(sockets_beside_rdma)).Times(1));
+    };
+    expect_a_note(across("FAKE_NCCL_NET=IB NCCL_IB_DISABLE=1", "-e 64"));
+    EXPECT_THAT(facts(), Contains(StartsWith("note=" + sockets_beside_rdma)).Times(1));
+    expect_a_note(across("NCCL_NET=socket", "--size 8", "commgroups_test"));
+    expect_a_note(across("", "--size 8 --share-gpus"));
+}
+
+TEST_F(TwoHosts, SocketsPassWhereNoPortIsActiveOrNoGroupSpansHosts) {
+    EXPECT_TRUE(ends_as(across("", "--size 8 --split host"), "PASS"));
+    scratch.write("class/infiniband/mlx5_0/ports/1/state", "1: DOWN\n");
+    EXPECT_TRUE(ends_as(across("", "--size 8"), "PASS"));
 }
 
 TEST_F(TwoHosts, AllThatIsRequiredPassesInSilence) {

@@ -1,9 +1,9 @@
 rollcall_folder(collective
     SOURCES baseline.cpp collective_program.cpp command_line.cpp commgroups.cpp commgroups_run.cpp fabric.cpp
             fabric_hand.cpp fabric_lead.cpp fabric_run.cpp flags.cpp
-            nccl_tap.cpp options.cpp passes.cpp preflight.cpp recorder.cpp rig.cpp roster.cpp sweep.cpp test_run.cpp
+            options.cpp passes.cpp preflight.cpp recorder.cpp rig.cpp roster.cpp sweep.cpp test_run.cpp
             transport_watch.cpp values.cpp venue.cpp
-    PUBLIC rollcall_experiments rollcall_logs rollcall_measure rollcall_report rollcall_store
+    PUBLIC rollcall_experiments rollcall_logs rollcall_measure rollcall_report rollcall_store rollcall_transport
     PRIVATE rollcall_diagnose CLI11::CLI11)
 
 # The programs share one library, or each would carry the kernels for every GPU architecture.

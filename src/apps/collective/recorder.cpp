@@ -5,6 +5,7 @@
 #include <ctime>
 #include <utility>
 
+#include "core/closing_note.hpp"
 #include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
@@ -116,7 +117,9 @@ void Recorder::edit(const std::function<void(RunRecord&)>& change) {
 
 void Recorder::add(const std::vector<std::string>& notes, const std::vector<Finding>& findings) {
     edit([&](RunRecord& record) {
-        for (const std::string& text : notes) record.facts.push_back({"", Fact::note_key, text});
+        for (const std::string& text : notes) {
+            if (!text.empty()) record.facts.push_back({"", has_begun_ ? closing_note_key : Fact::note_key, text});
+        }
         record.findings.insert(record.findings.end(), findings.begin(), findings.end());
         if (!findings.empty()) log({}, findings);
     });

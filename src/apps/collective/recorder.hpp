@@ -43,9 +43,10 @@ public:
     void warn(std::string_view text) const;
     /// Changes the record, unless it is finished.
     void edit(const std::function<void(RunRecord&)>& change);
+    /// An empty note is left out.
     void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
 
-    /// The lead starts the row log and prints the header. Notes added later are not shown.
+    /// The lead starts the row log and prints the header. Notes added later are shown under the verdict.
     void begin();
     /// In a soak, or after very many cycles, the row is stored only as part of the next summary.
     void add_row(const Row& row, const std::vector<Finding>& findings);

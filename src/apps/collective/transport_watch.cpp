@@ -5,34 +5,33 @@
 #include <algorithm>
 #include <utility>
 
-#include "collective/nccl_tap.hpp"
 #include "core/text.hpp"
 #include "job/exchange.hpp"
-#include "launch/nccl_settings.hpp"
-#include "launch/rdma_ports.hpp"
 
 namespace rollcall {
 namespace {
 
-/// What a review changes in the record, of which every process keeps a copy.
-struct TransportNews {
-    std::vector<Fact> facts;  ///< empty when they are as before
-    std::string warning;
-    std::vector<Finding> findings;
-
-    static void fields(auto& self, auto&& visit) {
-        visit("facts", self.facts);
-        visit("warning", self.warning);
-        visit("findings", self.findings);
-    }
-};
-
-std::string setting_against_rdma(const Environment& settings) {
-    if (to_lower(value_of(settings, "NCCL_NET")) == "socket") return "NCCL_NET is Socket";
-    return integer_of(settings, "NCCL_IB_DISABLE").value_or(0) != 0 ? "NCCL_IB_DISABLE is set" : "";
+std::vector<Rank> ranks_of_process(std::vector<Rank> ranks, int process) {
+    std::erase_if(ranks, [&](const Rank& rank) { return rank.process != process; });
+    return ranks;
 }
 
 }  // namespace
+
+/// What a review changes in the record, of which every process keeps a copy.
+struct TransportWatch::News {
+    std::vector<Fact> facts;  ///< empty when they are as before
+    std::string note;
+    std::vector<Finding> untested;  ///< the run goes on
+    std::vector<Finding> unmet;     ///< of `--require-transport`, which end it
+
+    static void fields(auto& self, auto&& visit) {
+        visit("facts", self.facts);
+        visit("note", self.note);
+        visit("untested", self.untested);
+        visit("unmet", self.unmet);
+    }
+};
 
 TransportWatch::TransportWatch(Job& job, Progress& progress, const Invocation& invocation, Recorder& recorder,
                                const std::vector<Rank>& ranks)
@@ -40,18 +39,12 @@ TransportWatch::TransportWatch(Job& job, Progress& progress, const Invocation& i
       progress_(progress),
       options_(invocation.options),
       recorder_(recorder),
-      settings_(all_nccl_settings(invocation.environment)),
-      rdma_ports_(active_rdma_ports()) {
-    std::ranges::copy_if(ranks, std::back_inserter(own_ranks_),
-                         [&](const Rank& rank) { return rank.process == job.process(); });
+      own_ranks_(ranks_of_process(ranks, job.process())),
+      log_(invocation.environment, own_ranks_.front().host) {
     // NCCL's own count will not do: processes that share a GPU pose as hosts.
-    const std::string& host = own_ranks_.front().host;
     for (const Rank& rank : ranks) {
-        if (rank.host != host) groups_across_hosts_.insert(rank.group);
+        if (rank.host != own_ranks_.front().host) groups_across_hosts_.insert(rank.group);
     }
-    const NcclDebug asked(settings_);
-    is_log_asked_for_ = asked.level() != NcclLevel::none;
-    tap_ = NcclTap::open(asked, host);
 }
 
 bool TransportWatch::review(Stage stage) {
@@ -60,7 +53,7 @@ bool TransportWatch::review(Stage stage) {
     const bool has_changed = std::exchange(sent_, own) != own;
     auto changes = gather(job_, has_changed ? own : std::vector<RankTransport>{});
 
-    TransportNews news;
+    News news;
     if (job_.is_lead()) {
         by_process_.resize(changes.size());
         std::vector<RankTransport> all;
@@ -69,10 +62,10 @@ bool TransportWatch::review(Stage stage) {
             std::ranges::copy(by_process_[process], std::back_inserter(all));
         }
         if (auto facts = transport_facts(all); facts != facts_) news.facts = facts_ = std::move(facts);
-        news.warning = warn_once(all);
-        if (stage != Stage::connected) news.findings = judge_transport(options_.required_transport, all);
+        judge_sockets_once(all, news);
+        if (stage != Stage::connected) news.unmet = judge_transport(options_.required_transport, all);
         if (stage != Stage::every_point_ran)
-            std::erase_if(news.findings, [](const Finding& finding) { return finding.kind != Verdict::error; });
+            std::erase_if(news.unmet, [](const Finding& finding) { return finding.kind != Verdict::error; });
     }
 
     news = broadcast(job_, news);
@@ -81,23 +74,15 @@ bool TransportWatch::review(Stage stage) {
         std::erase_if(record.facts, [](const Fact& fact) { return fact.key.starts_with(transport_fact_prefix); });
         std::ranges::copy(news.facts, std::back_inserter(record.facts));
     });
-    recorder_.add(news.warning.empty() ? std::vector<std::string>{} : std::vector{news.warning}, news.findings);
-    return news.findings.empty();
+    recorder_.add({news.note}, news.untested);
+    recorder_.add({}, news.unmet);
+    return news.unmet.empty();
 }
 
-std::vector<NcclRank> TransportWatch::shown() const {
-    const std::vector<NcclRank> all = tap_ != nullptr ? tap_->digest().ranks : std::vector<NcclRank>{};
-    std::vector<NcclRank> own;
-    own.reserve(own_ranks_.size());
-    for (const Rank& rank : own_ranks_) {
-        const auto found = std::ranges::find(all, rank.device, &NcclRank::device);
-        own.push_back(found == all.end() ? NcclRank{} : *found);
-    }
-    return own;
-}
+std::vector<NcclRank> TransportWatch::shown() const { return log_.shown(own_ranks_); }
 
 bool TransportWatch::rules_out_windows() const {
-    const bool are_off = integer_of(settings_, "NCCL_WIN_ENABLE") == 0;
+    const bool are_off = integer_of(log_.settings(), "NCCL_WIN_ENABLE") == 0;
     return std::ranges::any_of(shown(), [&](const NcclRank& rank) {
         return rank.version.starts_with("2.27.") && (are_off || rank.nodes > 1);
     });
@@ -111,18 +96,7 @@ std::vector<RankTransport> TransportWatch::own_transport(Stage stage) const {
 }
 
 RankTransport TransportWatch::describe_rank(const Rank& rank, const NcclRank& shown, Stage stage) const {
-    RankTransport own{.host = rank.host,
-                      .crosses_hosts = groups_across_hosts_.contains(rank.group),
-                      .network = shown.network,
-                      .gdr = shown.used_network ? shown.gdr : "",
-                      .plugin = shown.plugin,
-                      .hcas = shown.hcas,
-                      .why_no_rdma = setting_against_rdma(settings_),
-                      .rdma_ports = rdma_ports_};
-    if (own.why_no_rdma.empty()) own.why_no_rdma = shown.why_no_rdma;
-    // Unless NCCL counts the hosts as one, as it does those that NVLink joins, the network carries what crosses.
-    const bool stays_off_the_network = !own.crosses_hosts || (shown.nodes == 1 && !shown.used_network);
-    own.between_hosts = stays_off_the_network ? "none" : shown.network_kind;
+    RankTransport own = log_.transport_of(shown, groups_across_hosts_.contains(rank.group));
 
     // The kernels for symmetric windows multicast without a word in the log.
     const bool would_show_use =
@@ -133,12 +107,18 @@ RankTransport TransportWatch::describe_rank(const Rank& rank, const NcclRank& sh
     return own;
 }
 
-std::string TransportWatch::warn_once(const std::vector<RankTransport>& all) {
-    std::string warning = has_warned_ ? "" : sockets_warning(all);
-    if (warning.empty()) return "";
+void TransportWatch::judge_sockets_once(const std::vector<RankTransport>& all, News& news) {
+    const std::string warning = has_warned_ ? "" : sockets_warning(all);
+    if (warning.empty()) return;
     has_warned_ = true;
+    // The verdict may be hours away.
     fmt::print(stderr, "warning: {}\n", one_line(warning));
-    return warning;
+
+    // A requirement that is not met has a finding of its own.
+    if (options_.required_transport.rdma || options_.required_transport.gdr) return;
+    // Ranks that share GPUs test correctness only.
+    if (!options_.deal.share_gpus) news.untested = judge_untested_fabric(all);
+    if (news.untested.empty()) news.note = warning;
 }
 
 }  // namespace rollcall

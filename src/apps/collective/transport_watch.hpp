@@ -3,15 +3,12 @@
 #include "collective/recorder.hpp"
 #include "job/job.hpp"
 #include "job/progress.hpp"
-#include "judge/transport.hpp"
-#include "logs/nccl_process.hpp"
+#include "transport/transport_log.hpp"
 
 namespace rollcall {
 
-class NcclTap;
-
-/// Keeps the record's transport facts up with NCCL's log, and holds them to `--require-transport`. Every process takes
-/// the same steps.
+/// Keeps the record's transport facts up with NCCL's log, and judges them: against `--require-transport`, and for a
+/// fallback to sockets. Every process takes the same steps.
 class TransportWatch {
 public:
     /// NCCL connects at first use, so what its log lacks means little until every point has run.
@@ -22,9 +19,9 @@ public:
                    const std::vector<Rank>& ranks);
 
     /// Whether the user set NCCL_DEBUG to anything that prints.
-    bool is_log_asked_for() const { return is_log_asked_for_; }
+    bool is_log_asked_for() const { return log_.is_asked_for(); }
 
-    /// Returns false once it has added a finding.
+    /// Returns false once `--require-transport` is not met.
     bool review(Stage stage);
 
     /// What the log has shown so far of each of this process's ranks.
@@ -33,20 +30,20 @@ public:
     bool rules_out_windows() const;
 
 private:
+    struct News;
+
     std::vector<RankTransport> own_transport(Stage stage) const;
     RankTransport describe_rank(const Rank& rank, const NcclRank& shown, Stage stage) const;
-    std::string warn_once(const std::vector<RankTransport>& all);
+    /// In the lead.
+    void judge_sockets_once(const std::vector<RankTransport>& all, News& news);
 
     Job& job_;
     Progress& progress_;
     const TestOptions& options_;
     Recorder& recorder_;
-    Environment settings_;
     std::vector<Rank> own_ranks_;
     std::set<int> groups_across_hosts_;
-    std::vector<std::string> rdma_ports_;
-    NcclTap* tap_ = nullptr;
-    bool is_log_asked_for_ = false;
+    TransportLog log_;
     std::vector<RankTransport> sent_;
 
     // In the lead only.

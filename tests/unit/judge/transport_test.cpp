@@ -65,6 +65,25 @@ TEST_F(Transport, SocketsAreOneErrorAndAWarningWherePortsAreActive) {
     EXPECT_EQ(sockets_warning(ranks), "");
 }
 
+TEST_F(Transport, SocketsThatNobodyAskedForLeaveTheFabricUntested) {
+    EXPECT_THAT(judge_untested_fabric(ranks), ::testing::IsEmpty());
+
+    for (RankTransport& rank : ranks) rank.between_hosts = "sockets";
+    EXPECT_THAT(judge_untested_fabric(ranks),
+                ::testing::ElementsAre(::testing::FieldsAre(
+                    Verdict::incomplete, -1, "",
+                    ::testing::StartsWith("the fabric was not tested: NCCL uses sockets between hosts, although RDMA "
+                                          "ports are active on ash, elm and oak"))));
+
+    ranks[0].rdma_ports.clear();
+    ranks[2].asks_for_sockets = ranks[3].asks_for_sockets = true;
+    EXPECT_THAT(hosts_with_untested_fabric(ranks), ::testing::ElementsAre("oak"));
+    EXPECT_EQ(judge_untested_fabric(ranks).at(0).host, "oak");
+
+    ranks[4].crosses_hosts = ranks[5].crosses_hosts = false;
+    EXPECT_THAT(judge_untested_fabric(ranks), ::testing::IsEmpty());
+}
+
 TEST_F(Transport, OneProcessWithNoLogIsNeverAPass) {
     ranks[5] = {.host = "oak", .crosses_hosts = true};
     for (const char* required : {"rdma", "gdr", "nvls"})

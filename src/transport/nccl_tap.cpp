@@ -1,4 +1,4 @@
-#include "collective/nccl_tap.hpp"
+#include "transport/nccl_tap.hpp"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,0 +1,1 @@
+rollcall_folder(transport PUBLIC rollcall_judge rollcall_logs PRIVATE rollcall_launch)

@@ -1,0 +1,60 @@
+#include "transport/transport_log.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.hpp"
+#include "launch/nccl_settings.hpp"
+#include "launch/rdma_ports.hpp"
+#include "transport/nccl_tap.hpp"
+
+namespace rollcall {
+
+TransportLog::TransportLog(const Environment& environment, std::string host)
+    : host_(std::move(host)),
+      settings_(all_nccl_settings(environment)),
+      libfabric_provider_(to_lower(value_of(environment, "FI_PROVIDER"))),
+      rdma_ports_(active_rdma_ports()) {
+    const NcclDebug asked(settings_);
+    is_asked_for_ = asked.level() != NcclLevel::none;
+    tap_ = NcclTap::open(asked, host_);
+}
+
+std::vector<NcclRank> TransportLog::shown(const std::vector<Rank>& ranks) const {
+    const std::vector<NcclRank> all = tap_ != nullptr ? tap_->digest().ranks : std::vector<NcclRank>{};
+    std::vector<NcclRank> own;
+    own.reserve(ranks.size());
+    for (const Rank& rank : ranks) {
+        const auto found = std::ranges::find(all, rank.device, &NcclRank::device);
+        own.push_back(found == all.end() ? NcclRank{} : *found);
+    }
+    return own;
+}
+
+RankTransport TransportLog::transport_of(const NcclRank& shown, bool crosses_hosts) const {
+    const std::string setting = setting_for_sockets(shown);
+    // Unless NCCL counts the hosts as one, as it does those that NVLink joins, the network carries what crosses.
+    const bool stays_off_the_network = !crosses_hosts || (shown.nodes == 1 && !shown.used_network);
+    return {.host = host_,
+            .crosses_hosts = crosses_hosts,
+            .network = shown.network,
+            .between_hosts = stays_off_the_network ? "none" : shown.network_kind,
+            .gdr = shown.used_network ? shown.gdr : "",
+            .plugin = shown.plugin,
+            .hcas = shown.hcas,
+            .why_no_rdma = setting.empty() ? shown.why_no_rdma : setting,
+            .rdma_ports = rdma_ports_,
+            .asks_for_sockets = !setting.empty()};
+}
+
+/// Empty unless a setting asks for sockets.
+std::string TransportLog::setting_for_sockets(const NcclRank& shown) const {
+    const std::string network = value_of(settings_, "NCCL_NET");
+    if (to_lower(network).ends_with("socket")) return "NCCL_NET is " + network;
+    if (integer_of(settings_, "NCCL_IB_DISABLE").value_or(0) != 0) return "NCCL_IB_DISABLE is set";
+    // NCCL's own Socket network does not use libfabric, so there the variable was meant for MPI.
+    const bool names_tcp = libfabric_provider_.starts_with("tcp") || libfabric_provider_ == "sockets";
+    return names_tcp && shown.network != "Socket" ? "FI_PROVIDER is " + libfabric_provider_ : "";
+}
+
+}  // namespace rollcall
