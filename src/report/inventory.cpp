@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/closing_note.hpp"
 #include "core/comparison.hpp"
 #include "core/fabric_record.hpp"
 #include "core/text.hpp"
@@ -92,7 +93,9 @@ std::vector<HostKind> inventory_of(const RunRecord& record) {
 std::vector<Setting> settings_of(const RunRecord& record) {
     std::map<std::pair<std::string, std::string>, std::set<std::string>> hosts_with;
     for (const Fact& fact : record.facts) {
-        if (fact.key == Fact::note_key || fact.key == baseline_note_key || is_of_the_search(fact)) continue;
+        const bool is_note =
+            fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key;
+        if (is_note || is_of_the_search(fact)) continue;
         hosts_with[{shared_key(fact), fact.value}].insert(fact.host);
     }
     std::vector<Setting> settings;

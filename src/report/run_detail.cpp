@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/closing_note.hpp"
 #include "core/comparison.hpp"
 #include "core/fabric_record.hpp"
 #include "core/statistics.hpp"
@@ -22,7 +23,7 @@ void add_to_curve(Curve& curve, const Row& row) {
         curve.points.insert(place, point);
         return;
     }
-    if (place->time_us >= row.time_us) point = *place;
+    if (place->slowest_rank().time_us >= point.slowest_rank().time_us) point = *place;
     point.wrong = add_wrong(place->wrong, row.wrong);
     point.cycles = place->cycles + 1;
     *place = point;
@@ -86,7 +87,8 @@ RunDetail detail_of(const RunRecord& record) {
                      .communicators = record.communicators,
                      .fabric = fabric_detail_of(record)};
     for (const Fact& fact : record.facts) {
-        if (fact.key == Fact::note_key || fact.key == baseline_note_key || fact.key == fabric_note_key)
+        if (fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key ||
+            fact.key == fabric_note_key)
             detail.notes.push_back((fact.host.empty() ? "" : fact.host + ": ") + fact.value);
     }
     if (record.rows.empty()) return detail;

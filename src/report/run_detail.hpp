@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "judge/group_speed.hpp"
 #include "report/fabric_detail.hpp"
 #include "report/inventory.hpp"
 #include "report/published.hpp"
@@ -20,6 +21,8 @@ struct CurvePoint {
     double busbw = 0;
     std::int64_t wrong = Row::unchecked;
     std::int64_t cycles = 1;
+
+    Speed slowest_rank() const { return speed_of_slowest({time_us, busbw}, time_max_us); }
 
     static void fields(auto& self, auto&& visit) {
         visit("bytes", self.bytes);

@@ -8,7 +8,9 @@
 #include "collective/passes.hpp"
 #include "core/text.hpp"
 #include "job/exchange.hpp"
+#include "judge/bimodal_times.hpp"
 #include "judge/limits.hpp"
+#include "judge/slow_groups.hpp"
 #include "measure/memory_fit.hpp"
 
 namespace rollcall {
@@ -127,7 +129,9 @@ void Sweep::judge(bool largest_ran) {
         if (finding.kind == Verdict::slow && !venue_.roster.slow_hint.empty())
             finding.text += " Note that " + venue_.roster.slow_hint;
     }
-    venue_.recorder.add({}, findings);
+    venue_.recorder.add({slow_groups_note(record.rows, venue_.ranks()),
+                         bimodal_times_note(record.rows, venue_.ranks(), plan_.method.skipped_iterations)},
+                        findings);
 }
 
 std::vector<std::string> Sweep::relaunch() const {

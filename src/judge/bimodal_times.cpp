@@ -1,0 +1,118 @@
+#include "judge/bimodal_times.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "judge/group_speed.hpp"
+
+namespace rollcall {
+namespace {
+
+// With these, fewer than 1 in 1,000 rows of simulated noise are called bimodal, even where its tail is heavy.
+constexpr std::size_t least_mode_count = 5;
+constexpr double least_gap_factor = 1.3;
+constexpr double least_gap_over_widths = 1.5;
+/// Shorter times fall into clusters by the resolution of the clock alone.
+constexpr double least_gap_us = 10;
+
+/// The range of some sorted times, without the lowest and the highest tenth.
+struct ModeRange {
+    double low_us;
+    double high_us;
+
+    explicit ModeRange(std::span<const double> sorted)
+        : low_us(sorted[sorted.size() / 10]), high_us(sorted[sorted.size() - 1 - sorted.size() / 10]) {}
+
+    /// As a logarithm, since noise grows with the time.
+    double width() const { return std::log(high_us / low_us); }
+};
+
+bool are_apart(const ModeRange& fast, const ModeRange& slow) {
+    if (fast.low_us <= 0 || slow.low_us - fast.high_us < least_gap_us) return false;
+    const double gap = slow.low_us / fast.high_us;
+    return gap >= least_gap_factor && std::log(gap) >= least_gap_over_widths * (fast.width() + slow.width());
+}
+
+/// The time of the group's slowest rank in each iteration from `first` on.
+std::vector<double> iteration_times_of(const Row& row, const Group& group, std::size_t first) {
+    std::vector<double> slowest(row.iterations() - first);
+    for (const int rank : group.ranks) {
+        const auto own = std::span(row.iteration_times_us).subspan(rank * row.iterations() + first);
+        for (std::size_t i = 0; i < slowest.size(); ++i) slowest[i] = std::max(slowest[i], own[i]);
+    }
+    return slowest;
+}
+
+/// Of one size, type, op, root and placement, over its cycles.
+struct ModeTally {
+    std::size_t cycles = 0;
+    std::size_t bimodal_cycles = 0;
+    TwoModes widest;
+    const GroupOnHosts* group = nullptr;  ///< the one that had `widest`
+
+    double ratio() const { return group == nullptr ? 0 : widest.slow_us / widest.fast_us; }
+
+    void add(const Row& row, const std::vector<GroupOnHosts>& groups, std::size_t skipped_iterations) {
+        bool is_bimodal = false;
+        for (const GroupOnHosts& each : groups) {
+            const std::optional<TwoModes> modes = two_modes_of(iteration_times_of(row, each, skipped_iterations));
+            is_bimodal = is_bimodal || modes.has_value();
+            if (!modes || modes->slow_us / modes->fast_us <= ratio()) continue;
+            widest = *modes;
+            group = &each;
+        }
+        ++cycles;
+        if (is_bimodal) ++bimodal_cycles;
+    }
+};
+
+}  // namespace
+
+std::optional<TwoModes> two_modes_of(std::vector<double> times_us) {
+    std::ranges::sort(times_us);
+    const std::span<const double> sorted = times_us;
+    const std::size_t least = std::max(least_mode_count, sorted.size() / 10);
+    std::optional<TwoModes> modes;
+    double widest_step_us = -1;
+    for (std::size_t cut = least; cut + least <= sorted.size(); ++cut) {
+        const auto fast = sorted.first(cut);
+        const auto slow = sorted.subspan(cut);
+        // Neighbouring cuts pass too, since the ranges leave out their ends. The true one has the widest step.
+        const double step_us = slow.front() - fast.back();
+        if (step_us <= widest_step_us || !are_apart(ModeRange(fast), ModeRange(slow))) continue;
+        widest_step_us = step_us;
+        modes = {fast.size(), slow.size(), fast[fast.size() / 2], slow[slow.size() / 2]};
+    }
+    return modes;
+}
+
+std::string bimodal_times_note(const std::vector<Row>& rows, const std::vector<Rank>& ranks,
+                               std::size_t skipped_iterations) {
+    const std::vector<GroupOnHosts> groups = groups_on_hosts(ranks);
+    std::map<std::string, ModeTally> tallies;
+    for (const Row& row : rows) {
+        if (row.bytes > 0 && row.iterations() > skipped_iterations)
+            tallies[describe(row)].add(row, groups, skipped_iterations);
+    }
+    const std::size_t measured = tallies.size();
+    // Among many cycles, a few look bimodal by chance.
+    std::erase_if(tallies, [](const auto& entry) { return 10 * entry.second.bimodal_cycles < entry.second.cycles; });
+    if (tallies.empty()) return "";
+
+    const auto& [row, tally] =
+        *std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.ratio(); });
+    const auto& [fast_count, slow_count, fast_us, slow_us] = tally.widest;
+    return fmt::format(
+        "iteration times are bimodal{}, which the mean hides. Look for a cause that comes and goes: "
+        "throttling, another job, or a link that retransmits. At {}{}, {} of {} iterations took about {:.0f} us, and "
+        "the others about {:.0f} us.",
+        measured > 1 ? fmt::format(" in {} of {} rows", tallies.size(), measured) : "", row,
+        groups.size() > 1 ? " in " + describe(*tally.group) : "", slow_count, fast_count + slow_count, slow_us,
+        fast_us);
+}
+
+}  // namespace rollcall
