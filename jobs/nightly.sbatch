@@ -17,6 +17,7 @@ collectives=(allreduce allgather reducescatter alltoall sendrecv)
 collective=${collectives[SLURM_ARRAY_TASK_ID]:?--array goes beyond the list of collectives}
 export ROLLCALL_RESULTS=${ROLLCALL_RESULTS:-nightly.h5}
 
+# The tag selects one night, as in `rollcall report nightly.h5 --tag nightly=JOB`. To Prometheus all nights are one series.
 # Slurm 22.05 and 23.02 do not pass sbatch's --cpus-per-task on to srun.
 # Without --wait, srun outlasts the verdict by minutes when a host is lost.
 exec srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --wait=15 "${collective}_test" --tag nightly="$SLURM_ARRAY_JOB_ID" "$@"

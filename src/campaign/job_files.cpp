@@ -11,7 +11,6 @@
 #include "campaign/job_folder.hpp"
 #include "campaign/parcel.hpp"
 #include "campaign/survey.hpp"
-#include "campaign/ticket.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "report/csv.hpp"
@@ -143,14 +142,6 @@ void require_host_lists_kept(Words flags, const HostOptions& hosts) {
     host_files_among(files);
 }
 
-void clear_host_files(const std::vector<CarriedFile>& files) {
-    try {
-        host_files_among(files).clear();
-    } catch (const Failure& failure) {
-        throw UsageError(failure.what());
-    }
-}
-
 fs::path make_log_folder(const fs::path& parent, const std::string& what) {
     const fs::path folder = parent / fmt::format("{}-{}", new_run_id(), what);
     std::error_code error;
@@ -222,35 +213,6 @@ std::optional<RunRecord> best_record(std::vector<RunRecord> records) {
     return std::move(*std::ranges::max_element(records, {}, standing_of));
 }
 
-void fetch_abandoned_runs(const Route& route, const fs::path& beside, const RunKeeper& keep) {
-    for (const auto& ticket : Ticket::take_abandoned(beside)) {
-        Cluster part = route.cluster();
-        std::erase_if(part.machines,
-                      [&](const Machine& machine) { return std::ranges::count(ticket->hosts(), machine.name) == 0; });
-        if (part.machines.empty()) continue;
-        const Route way(part, route.settings(), route.caller());
-        const JobFiles files(way, forwarding_of(way), ticket->folder());
-        const Haul haul = files.fetch("");
-        if (haul.record && !keep(*haul.record)) continue;
-        files.remove(haul);
-        if (part.machines.size() == ticket->hosts().size() && haul.silent.empty() && haul.problems.empty())
-            ticket->tear_up();
-    }
-}
-
-Words store_abandoned_runs(const Route& route, const fs::path& results) {
-    Words stored;
-    fetch_abandoned_runs(route, results, [&](const RunRecord& record) {
-        try {
-            std::ranges::move(store_runs(results, {record}), std::back_inserter(stored));
-        } catch (const Failure&) {
-            return false;
-        }
-        return true;
-    });
-    return stored;
-}
-
 std::string deliver(const CarriedFile& file, const Haul& haul, const RunRecord& record) {
     using Kind = CarriedFile::Kind;
     const auto sent = haul.outputs.find(file.name);
@@ -260,10 +222,8 @@ std::string deliver(const CarriedFile& file, const Haul& haul, const RunRecord& 
         return file.path;
     }
     // From the record, which survives the loss of the host that had the file.
-    if (file.kind == Kind::bad_hosts || file.kind == Kind::good_hosts) {
-        host_files_among({file}).write(standings_in(record));
-        return file.path;
-    }
+    if (file.kind == Kind::bad_hosts || file.kind == Kind::good_hosts)
+        return host_files_among({file}).write(record) ? file.path : "";
     if (bytes == nullptr || file.kind == Kind::csv) return "";
     const NewFile numbered(file.path);
     numbered.replace_content(*bytes);

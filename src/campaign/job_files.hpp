@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "campaign/abandoned_runs.hpp"
 #include "campaign/route.hpp"
 #include "campaign/test_flags.hpp"
 
@@ -12,11 +13,8 @@ namespace rollcall {
 /// Throws UsageError unless each can be read, or written. Changes nothing.
 void require_usable(const std::vector<CarriedFile>& files, const std::optional<std::filesystem::path>& results);
 
-/// Throws UsageError if a test's `flags` would have it empty a file that the job's hosts were chosen by.
+/// Throws UsageError if a test's `flags` would have it replace a file that the job's hosts were chosen by.
 void require_host_lists_kept(Words flags, const HostOptions& hosts);
-
-/// Empties `--bad-hosts` and `--good-hosts`, so that a job that is killed leaves no earlier list. Throws UsageError.
-void clear_host_files(const std::vector<CarriedFile>& files);
 
 /// A new folder inside `parent`, named after the time and `what`. Throws UsageError.
 std::filesystem::path make_log_folder(const std::filesystem::path& parent, const std::string& what);
@@ -58,13 +56,6 @@ private:
 
 /// The one to go by, of the copies that the lead and its heirs left: one with a verdict, the worst, then the fullest.
 std::optional<RunRecord> best_record(std::vector<RunRecord> records);
-
-/// Hands over the runs that earlier callers left on these hosts, as when they were killed, by their tickets `beside` a
-/// file. What cannot be fetched or kept is left for a later caller.
-void fetch_abandoned_runs(const Route& route, const std::filesystem::path& beside, const RunKeeper& keep);
-
-/// The same into a results file. Returns their ids.
-Words store_abandoned_runs(const Route& route, const std::filesystem::path& results);
 
 /// Writes an output where the user asked, and returns that path; empty if there was nothing to write. Throws Failure.
 std::string deliver(const CarriedFile& file, const Haul& haul, const RunRecord& record);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "campaign/abandoned_runs.hpp"
 #include "campaign/job_files.hpp"
 #include "campaign/job_plan.hpp"
 #include "campaign/screen.hpp"
@@ -46,7 +47,6 @@ public:
     JobOutcome run(const std::vector<Finding>& absences) {
         std::optional<RunRecord> record;
         std::vector<Finding> findings = plan_.findings;
-        clear_host_files(carried_);
         for (const Finding& absence : absences) screen_.say("warning:", absence.text, true);
         if (findings.empty()) {
             findings = launch();
@@ -81,7 +81,8 @@ private:
             if (!stored.empty()) screen_.say("# Note: also stored what ended jobs had left:", list_of(stored) + ".");
         }
         if (const auto& beside = job_.results ? job_.results : job_.ticket_beside)
-            ticket_.emplace(*beside, files_.folder(), host_names(route_.cluster()));
+            ticket_.emplace(*beside, files_.folder(), host_names(route_.cluster()),
+                            ticket_details(route_, bare_record()));
         for (const std::string& note : plan_.notes) screen_.say("# Note:", note);
         std::vector<Finding> findings;
         for (const CarriedFile& file : carried_) {
@@ -189,6 +190,12 @@ private:
                 tags.emplace(tag.substr(0, equals), tag.substr(equals + 1));
         }
         for (const auto& [key, value] : tags) record.facts.push_back({"", Fact::tag_prefix + key, value});
+        // With no ranks, nothing else tells which hosts the run was meant for.
+        for (const Machine& machine : route_.cluster().machines) {
+            const auto host = std::ranges::find(survey_.hosts, machine.name, &HostReport::name);
+            const bool has_own_name = host != survey_.hosts.end() && !host->own_name.empty();
+            record.facts.push_back({has_own_name ? host->own_name : machine.name, "launch.host", machine.name});
+        }
         return record;
     }
 
@@ -225,6 +232,7 @@ private:
         attempt([&] {
             if (!job_.results) return;
             RunWriter(*job_.results, record).publish(record);
+            if (ticket_) ticket_->mark_stored();
             outcome.run_id = record.run.run_id;
             screen_.say("# Stored in", fmt::format("{} as run {}", job_.results->string(), outcome.run_id));
         });

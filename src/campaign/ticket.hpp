@@ -2,36 +2,97 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/records.hpp"
+
 namespace rollcall {
+
+namespace store {
+class Heartbeat;
+}
+
+/// What a reader shows of the run until it is fetched, and how `rollcall recover` reaches its hosts.
+struct TicketDetails {
+    RunRecord run;                   ///< as much as is known before the job starts
+    std::vector<std::string> users;  ///< for each host
+    std::vector<int> ssh_ports;      ///< the same
+    std::string ssh_key;
+    bool needs_ssh = false;  ///< `--launcher ssh`
+    std::vector<std::string> ssh_arguments;
+    std::string program_folder;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("run", self.run);
+        visit("users", self.users);
+        visit("ssh_ports", self.ssh_ports);
+        visit("ssh_key", self.ssh_key);
+        visit("needs_ssh", self.needs_ssh);
+        visit("ssh_arguments", self.ssh_arguments);
+        visit("program_folder", self.program_folder);
+    }
+};
 
 /// A file beside a results file, which says where a job's run is until that has been fetched. It outlives a caller that
 /// is killed, so that a later one can fetch the run.
 class Ticket {
 public:
+    /// What is known of the process that wrote it.
+    enum class State {
+        running,     ///< on this host
+        unseen,      ///< it is on another host, and touched the ticket within the last minute
+        silent,      ///< it is on another host, and did not
+        gone,        ///< it was on this host
+        unreadable,  ///< or no ticket
+    };
+
     /// Never fails: without a ticket the run only has to be fetched by hand.
-    Ticket(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts);
+    Ticket(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
+           TicketDetails details = {});
     ~Ticket();
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
 
-    /// Those that were written on this host, and whose callers have gone. They are now this process's.
-    static std::vector<std::unique_ptr<Ticket>> take_abandoned(const std::filesystem::path& results);
+    /// All that lie beside `results`, by name, only to be looked at.
+    static std::vector<std::unique_ptr<Ticket>> read_all(const std::filesystem::path& results);
 
+    /// This user's whose callers are gone, or with `also_silent` silent. They are now this process's.
+    static std::vector<std::unique_ptr<Ticket>> take_abandoned(const std::filesystem::path& results,
+                                                               bool also_silent = false);
+
+    const std::filesystem::path& path() const { return path_; }
+    State state() const { return state_; }
+    bool is_own() const { return is_own_; }
+    const std::string& caller() const { return caller_; }
     const std::string& folder() const { return folder_; }
     const std::vector<std::string>& hosts() const { return hosts_; }
+    const TicketDetails& details() const { return details_; }
 
+    /// The run as INCOMPLETE, with no rows and a finding that ends in `whereabouts`. Empty once the caller has stored a
+    /// run for the job.
+    std::optional<RunRecord> run_without_rows(const std::string& whereabouts) const;
+
+    /// For when a run is stored for the job, though files may be left on its hosts.
+    void mark_stored();
+    bool is_marked_stored() const;
     void tear_up() const;
 
 private:
-    explicit Ticket(std::filesystem::path path);
+    Ticket(std::filesystem::path path, bool takes);
+    static std::vector<std::unique_ptr<Ticket>> open_all(const std::filesystem::path& results, bool takes);
+    bool read();
 
     std::filesystem::path path_;
-    int descriptor_;
-    std::string folder_;  ///< empty when the ticket is another's
+    int descriptor_ = -1;
+    State state_ = State::unreadable;
+    bool is_own_ = false;
+    std::string caller_;  ///< its host
+    std::string folder_;
     std::vector<std::string> hosts_;
+    TicketDetails details_;
+    std::unique_ptr<store::Heartbeat> heartbeat_;
 };
 
 }  // namespace rollcall

@@ -4,7 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
+#include <fstream>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "core/errors.hpp"
@@ -54,7 +57,41 @@ std::string node_lines(const std::vector<HostStanding>& standings, bool of_good)
     return text;
 }
 
+/// None for a file that is missing, or is a pipe. Throws Failure.
+std::vector<std::string> earlier_lines(const std::filesystem::path& path) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) return {};
+    std::ifstream file(path, std::ios::binary);
+    if (!file) throw Failure(fmt::format("cannot read '{}': {}.", path.string(), std::strerror(errno)));
+    std::vector<std::string> lines;
+    for (std::string line; std::getline(file, line);) lines.push_back(line);
+    return lines;
+}
+
+/// Empty when the file is to stay as it is.
+std::optional<std::string> new_list(const std::filesystem::path& path, const RunRecord& search, bool of_good) {
+    const std::vector<HostStanding> standings = standings_in(search);
+    if (has_finished_search(search)) return node_lines(standings, of_good);
+    if (of_good && !search.experiments.empty()) return "";
+
+    const std::string blamed = node_lines(standings, false);
+    if (blamed.empty()) return std::nullopt;
+    const std::vector<std::string> names = pieces_of(trim(blamed), '\n');
+    std::string others;
+    for (const std::string& line : earlier_lines(path)) {
+        if (std::ranges::find(names, trim(line)) == names.end()) others += line + "\n";
+    }
+    return of_good ? others : others + blamed;
+}
+
 }  // namespace
+
+bool has_finished_search(const RunRecord& search) {
+    // A search ends by noting what it did not cover, and there is always something.
+    return std::ranges::any_of(search.facts, [](const Fact& fact) {
+        return fact.key == fabric_note_key && fact.value.starts_with("not covered: ");
+    });
+}
 
 HostFiles::HostFiles(const std::filesystem::path& bad, const std::filesystem::path& good,
                      const std::vector<std::filesystem::path>& others)
@@ -65,28 +102,26 @@ HostFiles::HostFiles(const std::filesystem::path& bad, const std::filesystem::pa
     }
 }
 
-void HostFiles::clear() const {
-    // A pipe keeps nothing, and its reader would take the empty list for the answer.
-    HostFiles kept = *this;
-    if (is_stream(bad_)) kept.bad_.clear();
-    if (is_stream(good_)) kept.good_.clear();
-    kept.write({});
-}
-
-void HostFiles::write(const std::vector<HostStanding>& standings) const {
+bool HostFiles::write(const RunRecord& search) const {
     std::vector<std::string> failures;
+    bool has_written = false;
     for (const bool of_good : {false, true}) {
         const std::filesystem::path& path = of_good ? good_ : bad_;
         if (path.empty()) continue;
         try {
+            const std::optional<std::string> text = new_list(path, search, of_good);
+            // The reader of a pipe waits until it is opened.
+            if (!text && !is_stream(path)) continue;
             Draft draft(path);
-            draft.write(node_lines(standings, of_good));
+            draft.write(text.value_or(""));
             draft.publish();
+            has_written = true;
         } catch (const Failure& failure) {
             failures.emplace_back(failure.what());
         }
     }
     if (!failures.empty()) throw Failure(fmt::format("{}", fmt::join(failures, " ")));
+    return has_written;
 }
 
 std::vector<std::string> drain_commands(const std::vector<HostStanding>& standings, const std::string& run_id) {

@@ -8,6 +8,9 @@
 
 namespace rollcall {
 
+/// Whether the search ran to its end, which it must to say that a host is not bad.
+bool has_finished_search(const RunRecord& search);
+
 /// `--bad-hosts` and `--good-hosts`: a node's name on each line and nothing else, which sbatch, srun and mpirun all
 /// read.
 class HostFiles {
@@ -17,10 +20,10 @@ public:
     HostFiles(const std::filesystem::path& bad, const std::filesystem::path& good,
               const std::vector<std::filesystem::path>& others);
 
-    /// For the start of a run, so that one that is killed leaves no list of an earlier one. Throws Failure.
-    void clear() const;
-    /// Replaces each file in one step. Throws Failure, once it has tried both.
-    void write(const std::vector<HostStanding>& standings) const;
+    /// Replaces each file in one step. A search that did not finish only adds to the bad hosts, since an empty list
+    /// would read as none. It has no good hosts, but if it ran no experiment it keeps those that it did not blame.
+    /// Returns whether it wrote a file. Throws Failure, once it has tried both.
+    bool write(const RunRecord& search) const;
 
 private:
     std::filesystem::path bad_;

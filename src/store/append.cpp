@@ -29,15 +29,6 @@ struct Plan {
     std::vector<IdHash> ids;  ///< of all runs, once it is carried out
 };
 
-// A job that was taken for dead, when it was only suspended, comes back with more than was stored for it.
-bool supersedes(const NewRun& run, const RunEntry& stored) {
-    if (run.replaces) return true;
-    return stored.partial &&
-           (!run.partial || std::ssize(run.record->rows) > stored.results.count ||
-            std::ssize(run.record->findings) > stored.findings.count ||
-            std::ssize(run.record->experiments) > std::max<std::int64_t>(stored.experiments.count, 0));
-}
-
 std::uint64_t room_for_run(const RunRecord& record) {
     const RunEntry entry{.run = record.run};
     std::uint64_t bytes = room_for(cells_of(std::vector{entry}));
@@ -182,6 +173,15 @@ void replace(const fs::path& file, const fs::path& work, const Lock& lock) {
 }
 
 }  // namespace
+
+// A job that was taken for dead, when it was only suspended, comes back with more than was stored for it.
+bool supersedes(const NewRun& run, const RunEntry& stored) {
+    if (run.replaces) return true;
+    return stored.partial &&
+           (!run.partial || std::ssize(run.record->rows) > stored.results.count ||
+            std::ssize(run.record->findings) > stored.findings.count ||
+            std::ssize(run.record->experiments) > std::max<std::int64_t>(stored.experiments.count, 0));
+}
 
 void require_sound_tables(const fs::path& file) {
     for_each_table(open_to_extend(file), [](const Table& table, const Columns& columns) {

@@ -11,12 +11,16 @@
 namespace rollcall::store {
 
 class Lock;
+struct RunEntry;
 
 struct NewRun {
     const RunRecord* record;
     bool partial = false;   ///< its job had reached no verdict
     bool replaces = false;  ///< whatever is stored under its id
 };
+
+/// Whether an append of `run` would take the place of `stored`, which has the same id.
+bool supersedes(const NewRun& run, const RunEntry& stored);
 
 /// Throws unless `file`, which has content, is a results file whose tables can take more rows.
 void require_sound_tables(const std::filesystem::path& file);

@@ -16,17 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path follow_links(const fs::path& file) {
-    constexpr int most_links = 40;
-    std::error_code error;
-    fs::path path = fs::absolute(file, error);
-    if (error) throw Failure("the working directory is gone. Name the file by its full path");
-    for (int links = 0; links < most_links && fs::is_symlink(path, error); ++links) {
-        path = path.parent_path() / fs::read_symlink(path, error);
-    }
-    return path;
-}
-
 // As when a container is given the one file rather than its folder.
 bool is_mount_point([[maybe_unused]] const fs::path& file) {
 #ifdef STATX_ATTR_MOUNT_ROOT
@@ -51,6 +40,17 @@ void require_replaceable(const fs::path& file, const struct stat& status, const 
 }
 
 }  // namespace
+
+fs::path follow_links(const fs::path& file) {
+    constexpr int most_links = 40;
+    std::error_code error;
+    fs::path path = fs::absolute(file, error);
+    if (error) throw Failure("the working directory is gone. Name the file by its full path");
+    for (int links = 0; links < most_links && fs::is_symlink(path, error); ++links) {
+        path = path.parent_path() / fs::read_symlink(path, error);
+    }
+    return path;
+}
 
 fs::path replaceable_path(const fs::path& file) {
     if (file.empty()) throw Failure("the path is empty. Name a file, or use --results none to store nothing");

@@ -43,10 +43,15 @@ Stamp file_system_now(const fs::path& own) {
 
 std::chrono::seconds silence_of(const fs::path& path, Stamp now) {
     try {
-        return now - last_touch(path);
+        return std::chrono::abs(now - last_touch(path));
     } catch (const Failure&) {
         return {};
     }
+}
+
+bool seems_abandoned(const fs::path& path) {
+    const Stamp now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+    return silence_of(path, now) > std::chrono::minutes(1);
 }
 
 Heartbeat::Heartbeat(const fs::path& path, std::chrono::milliseconds period) {

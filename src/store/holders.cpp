@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <memory>
+#include <sstream>
 #include <vector>
 
 namespace rollcall::store {
@@ -20,27 +22,15 @@ bool can_lease(int descriptor) {
     return fcntl(descriptor, F_SETLEASE, F_WRLCK) == 0 && fcntl(descriptor, F_SETLEASE, F_UNLCK) == 0;
 }
 
-}  // namespace
-
-Evidence evidence_on(const Mount& mount) {
-    constexpr std::array local{"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"};
-    const auto has = [&](const std::string& option) {
-        return ("," + mount.options + ",").find("," + option + ",") != std::string::npos;
-    };
-    if (std::ranges::find(local, mount.type) != local.end()) return Evidence::lease;
-    const bool is_nfs = mount.type == "nfs" || mount.type == "nfs4";
-    if (is_nfs && has("local_lock=none") && !has("nolock")) return Evidence::flock;
-    return mount.type == "lustre" && has("flock") ? Evidence::flock : Evidence::none;
-}
-
-Mount mount_of(const std::filesystem::path& path) {
+/// Empty when it cannot be told.
+std::string file_system_of(const std::filesystem::path& path) {
     std::error_code error;
     const std::string real = std::filesystem::canonical(path, error).string() + "/";
     const auto close_list = [](FILE* list) { endmntent(list); };
     const std::unique_ptr<FILE, decltype(close_list)> list(setmntent("/proc/self/mounts", "re"), close_list);
     if (error || !list) return {};
 
-    Mount found;
+    std::string found;
     std::size_t longest = 0;
     mntent entry{};
     std::vector<char> line(PATH_MAX * std::size_t{4});
@@ -50,16 +40,27 @@ Mount mount_of(const std::filesystem::path& path) {
         // Of two mounts on one folder, the later is on top.
         if (!real.starts_with(folder) || folder.size() < longest) continue;
         longest = folder.size();
-        found = {entry.mnt_type, entry.mnt_opts};
+        found = entry.mnt_type;
     }
     return found;
 }
 
-bool is_sole_holder(const Descriptor& file, Evidence evidence) {
-    if (evidence == Evidence::none) return false;
-    // A host may export its own disk, and then only a lock tells of a reader on another.
+}  // namespace
+
+bool sees_every_reader(std::string_view file_system, std::string_view nfsd_statistics) {
+    constexpr std::array local{"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"};
+    // The line `th N ...` counts the server's threads.
+    const bool serves_nfs = !nfsd_statistics.empty() && nfsd_statistics.find("\nth 0 ") == std::string_view::npos;
+    return !serves_nfs && std::ranges::find(local, file_system) != local.end();
+}
+
+bool is_sole_holder(const Descriptor& file, const std::filesystem::path& path) {
+    std::ostringstream nfsd_statistics;
+    nfsd_statistics << std::ifstream("/proc/net/rpc/nfsd").rdbuf();
+    if (!sees_every_reader(file_system_of(path), nfsd_statistics.str())) return false;
+    // A container cannot see that its host serves NFS, but it does meet the lock of a reader on another host.
     if (flock(file.number(), LOCK_EX | LOCK_NB) != 0 || flock(file.number(), LOCK_UN) != 0) return false;
-    return evidence == Evidence::flock || can_lease(file.number());
+    return can_lease(file.number());
 }
 
 }  // namespace rollcall::store

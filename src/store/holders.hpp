@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
+#include <string_view>
 
 #include "store/posix.hpp"
 
@@ -9,23 +9,11 @@
 
 namespace rollcall::store {
 
-struct Mount {
-    std::string type;     ///< `ext4`
-    std::string options;  ///< `rw,relatime`
-};
+/// Whether the kernel knows of every reader of a file system of this type, such as `ext4`. It does not on a shared one,
+/// nor on a host that serves NFS, whose clients may read without opening. `nfsd_statistics` is /proc/net/rpc/nfsd.
+bool sees_every_reader(std::string_view file_system, std::string_view nfsd_statistics);
 
-enum class Evidence {
-    lease,  ///< the file system is this host's alone, so the kernel knows of every open file
-    flock,  ///< it is shared, and readers' locks reach all hosts
-    none,
-};
-
-Evidence evidence_on(const Mount& mount);
-
-/// That of the file system that holds `path`; blank when it cannot be told.
-Mount mount_of(const std::filesystem::path& path);
-
-/// Whether `evidence` shows that the file is open only through `file`, which must be open for writing.
-bool is_sole_holder(const Descriptor& file, Evidence evidence);
+/// Whether the kernel proves that the file at `path` is open only through `file`, which must be open for writing.
+bool is_sole_holder(const Descriptor& file, const std::filesystem::path& path);
 
 }  // namespace rollcall::store

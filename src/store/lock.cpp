@@ -36,7 +36,7 @@ std::optional<Owner> holder_of(const fs::path& lock) {
 // The room is named after its owner, so a late call cannot hit the next holder.
 void break_if_stale(const fs::path& file, const Owner& holder, Stamp now) {
     const fs::path room = lock_of(file) / name_of(holder);
-    if (life_of(holder) != Life::dead && silence_of(room, now) <= Lock::stale_after) return;
+    if (life_of(holder) != Life::dead && silence_of(room, now) < Lock::stale_after) return;
     const fs::path aside = sibling_of(file, claim_kind, holder);
     if (std::rename(room.c_str(), aside.c_str()) == 0) discard(aside);
 }

@@ -8,6 +8,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "store/part_reader.hpp"
+#include "store/unstored.hpp"
 
 namespace rollcall {
 namespace {
@@ -90,6 +91,8 @@ std::size_t ResultsReader::size() const { return tables_ ? tables_->entries.size
 
 const Run& ResultsReader::run(std::size_t number) const { return tables_->entries[number].run; }
 
+const RunEntry& ResultsReader::entry(std::size_t number) const { return tables_->entries[number]; }
+
 std::vector<Fact> ResultsReader::facts(std::size_t number) {
     return reading(file_, [&] { return tables_->facts.read(tables_->entries[number]); });
 }
@@ -111,7 +114,7 @@ RunRecord ResultsReader::record(std::size_t number, Timings timings) {
 
 void read_runs(const fs::path& file, const std::function<bool(const RunRecord&)>& is_wanted, Timings timings,
                const std::function<void(RunRecord)>& take) {
-    ResultsReader reader(file);
+    ResultsWithLogs reader(file);
     for (std::size_t i = 0; i < reader.size(); ++i) {
         if (is_wanted({.run = reader.run(i), .facts = reader.facts(i)})) take(reader.record(i, timings));
     }

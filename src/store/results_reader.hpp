@@ -10,6 +10,10 @@
 
 namespace rollcall {
 
+namespace store {
+struct RunEntry;
+}
+
 /// Times by rank and by iteration are most of a large run, and many readers need none.
 enum class Timings { skip, read };
 
@@ -25,6 +29,7 @@ public:
     const std::filesystem::path& file() const { return file_; }
     std::size_t size() const;
     const Run& run(std::size_t number) const;
+    const store::RunEntry& entry(std::size_t number) const;
     std::vector<Fact> facts(std::size_t number);
     RunRecord record(std::size_t number, Timings timings);
 
@@ -35,7 +40,7 @@ private:
     std::unique_ptr<Tables> tables_;  ///< null for an empty file
 };
 
-/// Passes to `take`, one at a time and in the order that they were stored, the runs that `is_wanted` accepts. It sees a
+/// Passes to `take`, one at a time and in order, the runs of a `ResultsWithLogs` that `is_wanted` accepts. It sees a
 /// run's facts, but not yet its ranks, rows or findings. Throws UsageError on a bad file.
 void read_runs(const std::filesystem::path& file, const std::function<bool(const RunRecord&)>& is_wanted,
                Timings timings, const std::function<void(RunRecord)>& take);

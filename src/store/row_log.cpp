@@ -37,6 +37,8 @@ void mark_ended_early(RunRecord& record) {
                                                    finished)});
     record.run.verdict = verdict_of(record.findings);
     record.run.finished.clear();
+    if (!record.rows.empty()) record.run.calls = {};
+    for (const Row& row : record.rows) record.run.calls += row.calls;
 }
 
 }  // namespace
@@ -94,25 +96,35 @@ void RowLog::remove() {
     settled_ = true;
 }
 
-std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now, bool unseen_are_dead) {
-    std::vector<DeadLog> logs;
-    for (const auto& [path, owner] : siblings_of(file, log_kind)) {
-        const Life life = life_of(owner);
-        const bool dead = life == Life::dead ||
-                          (life == Life::unknown && (unseen_are_dead || silence_of(path, now) > log_stale_after));
-        if (!dead && !seems_handed_over(path)) continue;
-        const auto content = content_of(path);
-        if (!content) continue;
-        Replay state = replay(*content);
-        if (!state.understood || !(dead || state.farewell)) continue;
-        if (state.record && !state.whole) mark_ended_early(*state.record);
-        logs.push_back({path, content->size(), std::move(state.record), !state.whole});
-    }
+std::optional<DeadLog> read_log(const fs::path& path) {
+    const auto content = content_of(path);
+    if (!content) return std::nullopt;
+    Replay state = replay(*content);
+    if (!state.understood) return std::nullopt;
+    if (state.record && !state.whole) mark_ended_early(*state.record);
+    return DeadLog{path, content->size(), std::move(state.record), !state.whole, state.farewell};
+}
+
+void sort_logs(std::vector<DeadLog>& logs) {
     std::ranges::sort(logs, {}, [](const DeadLog& log) {
         // A run has two logs when another process took over from the one that died.
         return std::tuple(log.record ? log.record->run.run_id : "", log.partial,
                           log.record ? -std::ssize(log.record->rows) - std::ssize(log.record->experiments) : 0);
     });
+}
+
+std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now, Unseen unseen) {
+    std::vector<DeadLog> logs;
+    for (const auto& [path, owner] : siblings_of(file, log_kind)) {
+        const Life life = life_of(owner);
+        const bool dead = life == Life::dead ||
+                          (life == Life::unknown && (unseen == Unseen::all || silence_of(path, now) > log_stale_after));
+        const bool takes_verdict = life == Life::unknown && unseen == Unseen::with_verdict;
+        if (!dead && !takes_verdict && !seems_handed_over(path)) continue;
+        auto log = read_log(path);
+        if (log && (dead || log->is_handed_over || (takes_verdict && !log->partial))) logs.push_back(std::move(*log));
+    }
+    sort_logs(logs);
     return logs;
 }
 

@@ -58,11 +58,20 @@ struct DeadLog {
     std::uint64_t bytes = 0;
     std::optional<RunRecord> record;  ///< empty when the job died before it logged anything
     bool partial = false;             ///< the job never reached a verdict, and the record says so
+    bool is_handed_over = false;      ///< the job said that it will not publish
 };
 
-/// The logs beside `file` that their jobs will not publish, oldest run first, and the fullest log of a run first.
-/// With `unseen_are_dead`, a job that cannot be seen from this host need not have been silent.
-std::vector<DeadLog> dead_logs(const std::filesystem::path& file, Stamp now, bool unseen_are_dead = false);
+/// What a log holds. Empty when it cannot be read, or is of a later version.
+std::optional<DeadLog> read_log(const std::filesystem::path& path);
+
+/// Oldest run first, and the fullest log of a run first.
+void sort_logs(std::vector<DeadLog>& logs);
+
+/// Which logs to take from jobs that cannot be seen from this host, besides those that have been silent for too long.
+enum class Unseen { none, with_verdict, all };
+
+/// The logs beside `file` that their jobs will not publish, sorted.
+std::vector<DeadLog> dead_logs(const std::filesystem::path& file, Stamp now, Unseen unseen = Unseen::none);
 
 /// Removes the log, unless its job has turned out to be alive and has added to it.
 void remove_if_unchanged(const DeadLog& log);

@@ -25,10 +25,9 @@ std::string cannot_store(const fs::path& file, const std::exception& cause) {
 }
 
 /// `whole` is null when there are only logs to store.
-std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord* whole,
-                                       bool unseen_are_dead) {
+std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord* whole, Unseen unseen) {
     const auto is_whole = [&](const std::string& id) { return whole != nullptr && id == whole->run.run_id; };
-    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.room()), unseen_are_dead);
+    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.room()), unseen);
     std::vector<NewRun> runs;
     for (const auto& log : logs) {
         if (log.record && !is_whole(log.record->run.run_id)) runs.push_back({&*log.record, log.partial});
@@ -54,8 +53,8 @@ std::vector<std::string> with_lock(const fs::path& file, const auto& publish) {
     }
 }
 
-std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord* whole, bool unseen_are_dead) {
-    return with_lock(file, [&](const Lock& lock) { return publish_under(lock, file, whole, unseen_are_dead); });
+std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord* whole, Unseen unseen) {
+    return with_lock(file, [&](const Lock& lock) { return publish_under(lock, file, whole, unseen); });
 }
 
 std::vector<std::string> lock_and_append(const fs::path& file, const std::vector<NewRun>& runs) {
@@ -88,7 +87,7 @@ Recovered recover_runs(const fs::path& file, bool unseen_are_dead) {
     try {
         const fs::path path = replaceable_path(file);
         if (siblings_of(path, log_kind).empty()) return {};
-        return {lock_and_publish(path, nullptr, unseen_are_dead), kept_logs(path)};
+        return {lock_and_publish(path, nullptr, unseen_are_dead ? Unseen::all : Unseen::with_verdict), kept_logs(path)};
     } catch (const std::runtime_error& error) {
         throw Failure(cannot_store(file, error));
     }
@@ -148,7 +147,7 @@ std::vector<std::string> RunWriter::publish(const RunRecord& whole) {
     log_->try_add_and_sync(whole_entry(whole));
     try {
         // A run can take days, and what was true of the path at its start may no longer be.
-        auto recovered = lock_and_publish(replaceable_path(file_), &whole, false);
+        auto recovered = lock_and_publish(replaceable_path(file_), &whole, Unseen::none);
         log_->remove();
         return recovered;
     } catch (const std::exception& error) {

@@ -34,8 +34,8 @@ struct Recovered {
     std::vector<KeptLog> kept;
 };
 
-/// Stores the runs in dead jobs' logs, as `RunWriter::publish` does, with no new run. With `unseen_are_dead`, a job
-/// that cannot be seen from this host counts as dead at once. Throws Failure.
+/// Stores the runs in dead jobs' logs, as `RunWriter::publish` does, with no new run. A job that cannot be seen
+/// from this host counts as dead at once if it has logged its verdict, or with `unseen_are_dead`. Throws Failure.
 Recovered recover_runs(const std::filesystem::path& file, bool unseen_are_dead);
 
 /// Appends whole runs, all or none, less those whose id is in `file` already or earlier in `runs`. Returns the ids that

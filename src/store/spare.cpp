@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view spare_kind = "spare";
 constexpr const char* spare_name = "previous";
 constexpr const char* note_name = "note";
+// Whoever later makes the results file private will not think of its spare.
+constexpr mode_t private_mode = S_IRUSR | S_IWUSR;
 constexpr std::int64_t ns_per_s = 1'000'000'000;
 
 std::uint64_t nanoseconds_of(const timespec& time) {
@@ -99,7 +101,7 @@ bool take_spare(const Spare& spare, const fs::path& work) {
     if (!spare.is_untouched || std::rename((spare.folder / spare_name).c_str(), work.c_str()) != 0) return false;
     try {
         const Descriptor taken(work, O_RDWR | O_NOFOLLOW);
-        if (!is_sole_holder(taken, evidence_on(mount_of(work)))) return false;
+        if (!is_sole_holder(taken, work)) return false;
         // A second name is somebody's snapshot.
         const struct stat status = taken.status();
         if (fingerprint_of(status) != spare.fingerprint || status.st_nlink != 1) return false;
@@ -120,10 +122,10 @@ void discard_spares(const fs::path& file) {
 
 NextSpare::NextSpare(fs::path file, const struct stat& copied, const fs::path& work)
     : file_(std::move(file)), folder_(work.parent_path() / spare_kind), replaced_(fingerprint_of(copied)) {
-    if (evidence_on(mount_of(work)) == Evidence::none) return;
     try {
-        const Descriptor finished(work, O_RDONLY);
-        if (!backdate_by_a_tick(finished)) return;
+        const Descriptor finished(work, O_RDWR);
+        // Where this cannot be proved of a file that nobody else knows, it never will be of the spare.
+        if (!is_sole_holder(finished, work) || !backdate_by_a_tick(finished)) return;
         make_shared_folder(folder_);
         if (link(file_.c_str(), (folder_ / spare_name).c_str()) == 0) published_ = fingerprint_of(finished.status());
     } catch (const Failure&) {
@@ -134,15 +136,19 @@ NextSpare::NextSpare(fs::path file, const struct stat& copied, const fs::path& w
 void NextSpare::leave(const Handover& handover) const {
     if (!published_) return;
     const auto published = fresh_status_of(file_);
-    const auto spare = fresh_status_of(folder_ / spare_name);
-    if (!published || !spare || fingerprint_of(*published) != published_ || fingerprint_of(*spare) != replaced_) return;
+    if (!published || fingerprint_of(*published) != published_) return;
     try {
-        const NoteHead head{0, sighting_of(*published), sighting_of(*spare), handover.lag_bytes};
+        const Descriptor spare(folder_ / spare_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+        const struct stat status = spare.status();
+        // A second name is somebody's snapshot, whose mode must not change.
+        if (fingerprint_of(status) != replaced_ || status.st_nlink != 1 || status.st_uid != published->st_uid) return;
+        if (fchmod(spare.number(), private_mode) != 0) return;
+        const NoteHead head{0, sighting_of(*published), sighting_of(spare.status()), handover.lag_bytes};
         Descriptor(folder_ / note_name, O_WRONLY | O_CREAT | O_EXCL).write_at(0, note_of(head, handover.ids));
     } catch (const Failure&) {
         return;
     }
-    share_like(folder_ / note_name, *published, published->st_mode & 0666);
+    share_like(folder_ / note_name, *published, private_mode);
     std::error_code ignored;
     fs::rename(folder_, sibling_of(file_, spare_kind, new_owner()), ignored);
 }

@@ -11,8 +11,8 @@
 #include "store/posix.hpp"
 
 // The file that an append replaces lacks only that append's rows, so the next append can start from it rather than from
-// a full copy. It waits in the folder `FILE.spare.OWNER`, with a note of what both files were like. Nothing depends on
-// a spare: whatever goes wrong here costs a full copy, and nothing throws.
+// a full copy. It waits in the folder `FILE.spare.OWNER`, with a note of what both files were like, and only its owner
+// may read it. Nothing depends on a spare: whatever goes wrong here costs a full copy, and nothing throws.
 
 namespace rollcall::store {
 

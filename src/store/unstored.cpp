@@ -1,37 +1,94 @@
 #include "store/unstored.hpp"
 
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "store/append.hpp"
+#include "store/destination.hpp"
 #include "store/owner.hpp"
 #include "store/row_log.hpp"
 
 namespace rollcall {
 namespace {
 
-/// Reading the file system's own clock would take a write. A wrong guess here only shows a run early or late.
-store::Stamp own_now() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
+std::vector<store::Sibling> row_logs_of(const std::filesystem::path& file) {
+    try {
+        return store::siblings_of(store::follow_links(file), store::log_kind);
+    } catch (const Failure&) {
+        return {};  // opening the file will give the cause
+    }
+}
 
-std::filesystem::path real_path(const std::filesystem::path& file) {
-    std::error_code ignored;
-    return std::filesystem::canonical(file, ignored);
+struct LogSurvey {
+    std::vector<store::DeadLog> waiting;
+    SkippedLogs skipped;
+};
+
+LogSurvey survey_logs(const std::filesystem::path& file) {
+    using store::Life;
+    LogSurvey survey;
+    for (const auto& [path, owner] : row_logs_of(file)) {
+        const Life life = store::life_of(owner);
+        const bool seems_dead = life == Life::dead || (life == Life::unknown && store::seems_abandoned(path));
+        auto log = store::read_log(path);
+        if (!log) {
+            // One that has gone was stored meanwhile.
+            if (life != Life::alive && store::status_of(path)) survey.skipped.unreadable.insert(path.filename());
+        } else if (seems_dead || log->is_handed_over || !log->partial) {
+            if (log->record) survey.waiting.push_back(std::move(*log));
+        } else if (life == Life::unknown) {
+            survey.skipped.hosts.insert(owner.host);
+        }
+    }
+    store::sort_logs(survey.waiting);
+    return survey;
 }
 
 }  // namespace
 
-std::vector<RunRecord> unstored_runs(const std::filesystem::path& file) {
-    std::vector<RunRecord> runs;
-    for (store::DeadLog& log : store::dead_logs(real_path(file), own_now())) {
-        if (!log.record || (!runs.empty() && runs.back().run.run_id == log.record->run.run_id)) continue;
-        runs.push_back(std::move(*log.record));
+ResultsWithLogs::ResultsWithLogs(std::filesystem::path file, std::vector<RunRecord> elsewhere)
+    : file_(std::move(file)) {
+    // The logs are read first, so that a run which is being stored is in one or the other.
+    std::vector<store::DeadLog> logs = survey_logs(file_).waiting;
+    if (store::status_of(file_) || (logs.empty() && elsewhere.empty())) {
+        const std::size_t runs = stored_.emplace(file_).size();
+        for (std::size_t number = 0; number < runs; ++number) places_.push_back({true, number});
     }
-    return runs;
+    for (store::DeadLog& log : logs) add_waiting(std::move(*log.record), log.partial);
+    for (RunRecord& record : elsewhere) add_waiting(std::move(record), true);
 }
 
-std::set<std::string> hosts_of_unseen_jobs(const std::filesystem::path& file) {
-    std::set<std::string> hosts;
-    for (const auto& [path, owner] : store::siblings_of(real_path(file), store::log_kind)) {
-        const bool is_recent = store::silence_of(path, own_now()) <= store::log_stale_after;
-        if (store::life_of(owner) == store::Life::unknown && is_recent) hosts.insert(owner.host);
+void ResultsWithLogs::add_waiting(RunRecord record, bool is_partial) {
+    for (std::size_t number = 0; number < size(); ++number) {
+        if (run(number).run_id != record.run.run_id) continue;
+        const Place same = places_[number];
+        if (!same.is_stored || !store::supersedes({&record, is_partial}, stored_->entry(same.number))) return;
+        places_.erase(places_.begin() + static_cast<std::ptrdiff_t>(number));
+        break;
     }
-    return hosts;
+    std::size_t earlier = size();
+    while (earlier > 0 && run(earlier - 1).started > record.run.started) --earlier;
+    places_.insert(places_.begin() + static_cast<std::ptrdiff_t>(earlier), {false, waiting_.size()});
+    waiting_.push_back(std::move(record));
 }
+
+const Run& ResultsWithLogs::run(std::size_t number) const {
+    const Place place = places_[number];
+    return place.is_stored ? stored_->run(place.number) : waiting_[place.number].run;
+}
+
+std::vector<Fact> ResultsWithLogs::facts(std::size_t number) {
+    const Place place = places_[number];
+    return place.is_stored ? stored_->facts(place.number) : waiting_[place.number].facts;
+}
+
+RunRecord ResultsWithLogs::record(std::size_t number, Timings timings) {
+    const Place place = places_[number];
+    return place.is_stored ? stored_->record(place.number, timings) : waiting_[place.number];
+}
+
+SkippedLogs skipped_logs(const std::filesystem::path& file) { return survey_logs(file).skipped; }
+
+bool has_row_logs(const std::filesystem::path& file) { return !row_logs_of(file).empty(); }
 
 }  // namespace rollcall

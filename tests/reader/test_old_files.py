@@ -77,11 +77,17 @@ class OldFile:
 
     def test_exports_hold_every_value(self):
         self.assert_exports_every_old_value()
-        lines = csv.DictReader(self.rollcall("export", "--format", "csv").stdout.splitlines())
+        lines = list(csv.DictReader(self.rollcall("export", "--format", "csv").stdout.splitlines()))
+        self.assertEqual({line["run_id"] for line in lines}, {run["run_id"] for run in self.old["runs"]})
         self.assertCountEqual(
-            [(line["run_id"], int(line["bytes"]), float(line["busbw"])) for line in lines],
+            [(line["run_id"], int(line["bytes"]), float(line["busbw"])) for line in lines if line["bytes"]],
             [(row["run_id"], row["bytes"], row["busbw"]) for row in self.old["results"]],
         )
+
+    def test_calls_that_were_not_recorded_read_as_zero(self):
+        exported = json.loads(self.rollcall("export", "--format", "json").stdout)["runs"]
+        counted = [each for record in exported for each in (record["run"], *record["rows"])]
+        self.assertEqual({(each["calls"], each["verified_calls"]) for each in counted}, {(0, 0)})
 
     def test_compare_sets_the_stored_times_side_by_side(self):
         sides = ("--base-tag", "when=before", "--new-tag", "when=after", "--tolerance", "1000")

@@ -8,6 +8,7 @@ import os
 import re
 from xml.etree import ElementTree
 
+import numpy
 from made_up import HOSTILE, HOSTILE_SHOWN, SIZES, made_up_run, time_us, write_results
 from programs import BIN, ProgramTest
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,6 +21,13 @@ def strict_json(text):
         raise ValueError(f"{word} is not JSON")
 
     return json.loads(text, parse_constant=refuse)
+
+
+def run_on(hosts, day, verdict="PASS"):
+    run = made_up_run(day, verdict, measures=verdict != "SKIPPED")
+    for rank in run["ranks"]:
+        rank["host"] = hosts[rank["rank"] // 2]
+    return run
 
 
 class DocumentTest(ProgramTest):
@@ -49,7 +57,8 @@ class DocumentTest(ProgramTest):
                 for name in stored.dtype.names:
                     if not re.search(r"_(offset|count)$|^partial$", name):
                         value = stored[name]
-                        read = line[name].encode() if isinstance(value, bytes) else json.loads(line[name])
+                        cell = line[f"run_{name}" if stored is run and name.endswith("calls") else name]
+                        read = cell.encode() if isinstance(value, bytes) else json.loads(cell)
                         self.assertEqual(read, value if isinstance(value, bytes) else value.item(), name)
 
         (record,) = strict_json(self.exported("json"))["runs"]
@@ -62,6 +71,27 @@ class DocumentTest(ProgramTest):
         slowest = min(results["busbw"][-2:])
         check = {"bytes": 1024, "value": slowest, "limit": 1e6, "standing": "missed"}
         self.assertEqual(report["runs"][0]["cases"][0]["busbw"], check)
+
+    def test_csv_has_a_line_for_a_run_without_rows(self):
+        write_results(self.file, [made_up_run(1), made_up_run(2, "HUNG", measures=False)])
+        heading, *lines = csv.reader(io.StringIO(self.exported("csv")))
+        self.assertEqual(len(lines), 2 * len(SIZES) + 1)
+        last = dict(zip(heading, lines[-1], strict=True))
+        cells = [last[name] for name in ("verdict", "tags", "bytes", "busbw", "wrong", "calls")]
+        self.assertEqual(cells, ["HUNG", "rack=a", "", "", "", ""])
+
+    def test_the_calls_of_a_row_and_of_its_run_are_told_apart(self):
+        run = made_up_run(1, calls=numpy.int64(440), verified_calls=numpy.int64(400))
+        for row in run["results"]:
+            row.update(calls=numpy.int64(22), verified_calls=numpy.int64(20))
+        write_results(self.file, [run])
+        heading, line, *_ = csv.reader(io.StringIO(self.exported("csv")))
+        self.assertEqual(len(heading), len(set(heading)))
+        self.assertEqual(heading[-5:], ["tags", "calls", "verified_calls", "run_calls", "run_verified_calls"])
+        self.assertEqual(line[-4:], ["22", "20", "440", "400"])
+        (record,) = strict_json(self.exported("json"))["runs"]
+        counts = [(each["calls"], each["verified_calls"]) for each in (record["run"], record["rows"][0])]
+        self.assertEqual(counts, [(440, 400), (22, 20)])
 
     def test_junit_passes_only_what_passed(self):
         write_results(self.file, [made_up_run(day + 1, verdict) for day, verdict in enumerate(VERDICTS)])
@@ -87,6 +117,40 @@ class DocumentTest(ProgramTest):
             slowness = 1.25 if sample.labels["in_place"] == "true" else 1
             self.assertAlmostEqual(sample.value * 1e6, time_us(int(sample.labels["bytes"])) * slowness)
             self.assertEqual((sample.labels["test"], sample.labels["tag_rack"]), ("allreduce", "a"))
+
+    def passed_by_host(self, *runs):
+        write_results(self.file, runs)
+        return {sample.labels["host"]: sample.value for sample in self.metrics()["rollcall_run_passed"]}
+
+    def test_prometheus_shows_a_failure_until_each_of_its_hosts_has_run_again(self):
+        failed = run_on("ab", 1, "CORRUPT")
+        failed["results"][0]["wrong"] += 3
+        runs = [failed, run_on("cd", 2)]
+        for more, expected, wrong in [([], "0011", 3), ([run_on("ac", 3)], "1011", 3), ([run_on("bd", 4)], "1111", 0)]:
+            runs += more
+            self.assertEqual(self.passed_by_host(*runs), dict(zip("abcd", map(int, expected), strict=True)))
+            self.assertEqual(max(sample.value for sample in self.metrics()["rollcall_wrong_elements"]), wrong)
+
+    def test_prometheus_clears_a_failure_to_start_only_on_its_own_host(self):
+        failed = {**made_up_run(1, "ERROR", measures=False, ranks=0), "ranks": []}
+        failed["findings"][0]["host"] = "a"
+        self.assertEqual(self.passed_by_host(failed, run_on("cd", 2)), {"a": 0, "c": 1, "d": 1})
+        self.assertEqual(self.passed_by_host(failed, run_on("ad", 2, "SKIPPED")), {"a": 0})
+        self.passed_by_host(failed, run_on("ad", 2))
+        self.assertEqual([sample.value for sample in self.metrics()["rollcall_run_passed"]], [1, 1])
+
+    def test_prometheus_takes_a_skipped_run_for_neither_a_pass_nor_a_repair(self):
+        self.assertEqual(self.passed_by_host(run_on("ab", 1), run_on("ab", 2, "SKIPPED")), {})
+        self.assertEqual({sample.labels["verdict"] for sample in self.metrics()["rollcall_run_info"]}, {"SKIPPED"})
+        self.assertEqual(self.passed_by_host(run_on("ab", 1, "SLOW"), run_on("ab", 2, "SKIPPED")), {"a": 0, "b": 0})
+
+    def test_prometheus_has_one_series_for_all_nights(self):
+        nights = [run_on("ab", 1, "SLOW"), run_on("ab", 2)]
+        for job, night in enumerate(nights):
+            night["facts"][0].update(key=b"tag.nightly", value=str(job))
+        write_results(self.file, nights)
+        samples = self.metrics()["rollcall_run_passed"]
+        self.assertEqual([(sample.labels["tag_nightly"], sample.value) for sample in samples], [("true", 1)] * 2)
 
     def test_any_bytes_stay_text_and_nan_stays_out(self):
         run = made_up_run(1, "ERROR", HOSTILE)

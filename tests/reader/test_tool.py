@@ -127,6 +127,43 @@ class Recover(ProgramTest):
         os.utime(log, (0, 0))
         self.assertIn("# INCOMPLETE: 1 of 2 runs", self.rollcall("report").stdout)
 
+    def test_a_first_job_that_was_killed_is_seen_though_there_is_no_file(self):
+        log = self.killed_run()
+        for command in (["show"], ["show", "last"], ["report"], ["export"]):
+            self.assertIn("INCOMPLETE", self.rollcall(*command).stdout)
+        log.rename(self.folder / "results.h5.rows.node07_1_1_1_0000000001").touch()
+        self.assertRegex(self.rollcall("show", expect=2).stderr, r"\Awarning: .* on node07")
+        self.allreduce()
+        self.assertRegex(self.rollcall("show").stderr, r"\Awarning: .* on node07")
+
+    def killed_caller(self):
+        """Returns the ticket of a `rollcall run` that was killed after its job's first row."""
+        (self.folder / "scratch").mkdir()
+        command = [BIN / "rollcall", "run", "allreduce", "--hosts", "localhost", "--launcher", "local", "--tag", "a=b"]
+        command += ["--ranks-per-node", "1", "--scratch-dir", self.folder / "scratch"]
+        command += ["--", "--backend", "mpi", "-e", "64M", "-i", "1K"]
+        variables = self.environment({"OMPI_MCA_ess_singleton_isolated": "1"})
+        with subprocess.Popen(command, cwd=self.folder, env=variables, stdout=subprocess.PIPE, text=True) as caller:
+            next(line for line in caller.stdout if not line.startswith("#") and line.strip())
+            self.assertRegex(self.rollcall("recover").stdout, r"\ALeft results.h5.away.*is running")
+            caller.kill()
+        (ticket,) = self.folder.glob("results.h5.away.*")
+        return ticket
+
+    def test_the_run_of_a_killed_caller_is_seen_and_then_fetched(self):
+        ticket = self.killed_caller()
+        self.assertRegex(self.rollcall("show", "--tag", "a=b").stdout, r" allreduce .*INCOMPLETE\n\Z")
+        self.assertRegex(self.rollcall("report").stdout, r"(?s)# INCOMPLETE.*rollcall recover")
+        self.assertRegex(self.rollcall("recover").stdout, r"\AStored run .* allreduce, [1-9]\d* rows?, \w+\.\n\Z")
+        self.assertEqual(len(self.rollcall("show").stdout.splitlines()), 2)
+        self.assertEqual((ticket.exists(), os.listdir(self.folder / "scratch")), (False, []))
+
+    def test_a_run_that_its_hosts_have_lost_is_stored_as_incomplete(self):
+        self.killed_caller()
+        (self.folder / "scratch").rename(self.folder / "gone")
+        self.assertRegex(self.rollcall("recover").stdout, r"\AStored run .* allreduce, 0 rows, INCOMPLETE\.\n\Z")
+        self.assertIn("no longer in", self.shown("last"))
+
     def test_a_job_on_another_host_is_left_until_it_is_assumed_dead(self):
         self.killed_run().rename(self.folder / "results.h5.rows.node07_1_1_1_0000000001")
         self.assertRegex(self.rollcall("recover").stdout, r"\ALeft .* on node07 may be alive.*--assume-dead")

@@ -206,7 +206,7 @@ TEST_F(FabricOnGpus, AnHeirReportsWhatWasFoundWhenTheLeadDies) {
                                   .meanwhile = "kill -KILL $(cat pid-host0)"});
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("GPU 1 (rank 13 on host3"), HasSubstr("on host0 are gone")));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host3", "host0"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host3", "host0"));
     EXPECT_THAT(lines_in("good"), IsEmpty());
     EXPECT_THAT(lines_in("codes"), ElementsAre("137", "6", "6", "6"));
     EXPECT_THAT(stored().experiments, Contains(Field(&ExperimentRow::outcome, "corrupt")));
@@ -217,7 +217,7 @@ TEST_F(FabricOnGpus, ASignalKeepsTheRoundsAndClearsNobody) {
     EXPECT_THAT(lines_in("codes"), ElementsAre("143", "143", "143")) << report;
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("signal 15 while running round")));
     EXPECT_THAT(report.notes(), Contains(StartsWith("the search did not finish")));
-    EXPECT_THAT(lines_in("bad"), IsEmpty());
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(lines_in("good"), IsEmpty());
     EXPECT_THAT(stored().experiments, Not(IsEmpty()));
 }
@@ -226,7 +226,9 @@ TEST_F(FabricOnGpus, ASizeThatDoesNotFitRunsNothing) {
     const Report report = search({.hosts = 2, .gpus = 1, .flags = "--size 1G"});
     ASSERT_TRUE(ends_as(report, "INCOMPLETE"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("nothing ran.")));
-    EXPECT_THAT(lines_in("good"), IsEmpty());
+    EXPECT_THAT(report.notes(), Contains(StartsWith("--bad-hosts keeps")));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
+    EXPECT_THAT(lines_in("good"), ElementsAre("from-an-earlier-run"));
 }
 
 class FabricInHostMemory : public FabricSearch {

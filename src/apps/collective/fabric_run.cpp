@@ -32,7 +32,6 @@ public:
 
     void run() override {
         Job& job = venue_.job;
-        if (job.is_lead()) host_files_of(venue_.options).clear();
         if (!venue_.roster.can_run() || !has_side_channel()) return;
 
         venue_.progress.enter("describing the hosts");
@@ -108,7 +107,11 @@ std::unique_ptr<Body> make_fabric_run(Venue& venue) { return std::make_unique<Fa
 
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
     experiments::settle_standings(record, last_findings);
-    host_files_of(options).write(standings_in(record));
+    if (!has_finished_search(record) && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {
+        record.facts.push_back(
+            {"", fabric_note_key, "--bad-hosts keeps the hosts that it listed, as none was cleared."});
+    }
+    host_files_of(options).write(record);
 }
 
 }  // namespace rollcall

@@ -2,37 +2,57 @@
 
 #include <fmt/format.h>
 
+#include "campaign/ticket.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
-#include "store/unstored.hpp"
 
 namespace rollcall {
+namespace {
 
-KnownRuns::KnownRuns(const std::filesystem::path& file) : logged_(unstored_runs(file)), stored_(file) {
-    for (std::size_t i = 0; i < stored_.size(); ++i) {
-        std::erase_if(logged_, [&](const RunRecord& record) { return record.run.run_id == stored_.run(i).run_id; });
+std::vector<RunRecord> runs_left_on_hosts(const std::filesystem::path& file) {
+    std::vector<RunRecord> runs;
+    for (const auto& ticket : Ticket::read_all(file)) {
+        if (ticket->state() != Ticket::State::gone && ticket->state() != Ticket::State::silent) continue;
+        auto run =
+            ticket->run_without_rows(fmt::format("Its rows and verdict are still on {}. To fetch them: {}",
+                                                 list_of(ticket->hosts()), shell_line({"rollcall", "recover", file})));
+        if (run) runs.push_back(std::move(*run));
     }
+    return runs;
 }
 
-const Run& KnownRuns::run(std::size_t number) const {
-    return number < stored_.size() ? stored_.run(number) : logged_[number - stored_.size()].run;
+}  // namespace
+
+KnownRuns::KnownRuns(const std::filesystem::path& file) try : ResultsWithLogs(file, runs_left_on_hosts(file)) {
+} catch (const UsageError&) {
+    // The file's first job may not have stored its run yet.
+    warn_of_unseen_jobs(file);
 }
 
-std::vector<Fact> KnownRuns::facts(std::size_t number) {
-    return number < stored_.size() ? stored_.facts(number) : logged_[number - stored_.size()].facts;
-}
-
-RunRecord KnownRuns::record(std::size_t number, Timings timings) {
-    return number < stored_.size() ? stored_.record(number, timings) : logged_[number - stored_.size()];
+bool is_results_file_in_use(const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::exists(file, ignored) || has_row_logs(file) || !Ticket::read_all(file).empty();
 }
 
 void warn_of_unseen_jobs(const std::filesystem::path& file) {
-    const std::set<std::string> hosts = hosts_of_unseen_jobs(file);
-    if (hosts.empty()) return;
-    fmt::print(
-        stderr, "warning: {}\n",
-        one_line(fmt::format("this may lack the run of a job on {}, which is running or was killed. If it is dead: {}",
-                             list_of({hosts.begin(), hosts.end()}, 3),
-                             shell_line({"rollcall", "recover", file, "--assume-dead"}))));
+    auto [hosts, unreadable] = skipped_logs(file);
+    for (const auto& ticket : Ticket::read_all(file)) {
+        if (ticket->is_marked_stored()) continue;
+        if (ticket->state() == Ticket::State::unseen) hosts.insert(ticket->caller());
+        if (ticket->state() == Ticket::State::unreadable) unreadable.insert(ticket->path().filename());
+    }
+    const auto warn = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", one_line(text)); };
+    if (!hosts.empty()) {
+        warn(fmt::format(
+            "this lacks the run of a job on {}, which is running or was killed within the last minute. "
+            "If it is dead: {}",
+            list_of({hosts.begin(), hosts.end()}, 3), shell_line({"rollcall", "recover", file, "--assume-dead"})));
+    }
+    if (!unreadable.empty()) {
+        warn(fmt::format("this may lack a run, since {} cannot be read. Its owner, or a newer Rollcall, can run: {}",
+                         list_of({unreadable.begin(), unreadable.end()}, 3),
+                         shell_line({"rollcall", "recover", file})));
+    }
 }
 
 }  // namespace rollcall

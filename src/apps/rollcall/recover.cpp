@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "campaign/abandoned_runs.hpp"
 #include "command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -26,6 +27,26 @@ std::string why_kept(const KeptLog& log, bool assume_dead) {
     return "it is unreadable, from a newer Rollcall, or still being written.";
 }
 
+std::string why_kept(const Ticket& ticket, bool assume_dead) {
+    using State = Ticket::State;
+    if (ticket.state() == State::running) return "its job is running, and was started here.";
+    if (ticket.state() == State::unseen) {
+        return fmt::format("rollcall on {} is running its job, or was within the last minute.", ticket.caller());
+    }
+    if (ticket.state() == State::unreadable) return "it cannot be read.";
+    if (!ticket.is_own()) return "it is another user's, and only they can fetch its run.";
+    if (ticket.state() == State::silent && !assume_dead) {
+        return fmt::format(
+            "rollcall on {} may only be suspended, and fetching its run would end its job. If it is "
+            "dead, pass --assume-dead.",
+            ticket.caller());
+    }
+    return fmt::format(
+        "its run could not be fetched from {} on {}. Try again when ssh reaches them, or inside a Slurm "
+        "allocation that holds them. To give the run up, remove this file.",
+        ticket.folder(), list_of(ticket.hosts()));
+}
+
 std::string tell_stored(const std::string& file, const std::vector<std::string>& ids) {
     std::string text;
     ResultsReader reader(file);
@@ -39,17 +60,20 @@ std::string tell_stored(const std::string& file, const std::vector<std::string>&
     return text;
 }
 
-/// Returns a line for each run that it stored and each log that it left.
+/// Returns a line for each run that it stored and each file that it left.
 std::string recover(const RecoverOptions& options) {
     require_appendable(options.file);
-    const Recovered recovered = recover_runs(options.file, options.assume_dead);
+    Recovered recovered = recover_runs(options.file, options.assume_dead);
+    std::ranges::move(recover_abandoned_runs(options.file, options.assume_dead), std::back_inserter(recovered.run_ids));
     const std::string file = one_line(shell_line({options.file}));
 
     std::string text = recovered.run_ids.empty() ? "" : tell_stored(options.file, recovered.run_ids);
-    for (const KeptLog& log : recovered.kept) {
-        text += one_line(fmt::format("Left {}: {}", log.path.filename().string(), why_kept(log, options.assume_dead)));
-        text += '\n';
-    }
+    const auto tell_left = [&](const std::filesystem::path& path, const std::string& why) {
+        text += one_line(fmt::format("Left {}: {}", path.filename().string(), why)) + '\n';
+    };
+    for (const KeptLog& log : recovered.kept) tell_left(log.path, why_kept(log, options.assume_dead));
+    for (const auto& ticket : Ticket::read_all(options.file))
+        tell_left(ticket->path(), why_kept(*ticket, options.assume_dead));
     if (!text.empty()) return text;
     if (!std::filesystem::exists(options.file)) {
         throw UsageError(fmt::format("there is no {}, and no job left rows for it. Name the results file.", file));
@@ -66,7 +90,7 @@ Command recover_command() {
             .arguments = {results_file_argument(options->file),
                           {"--assume-dead", "",
                            "Take jobs on other hosts for dead now, not after 10 minutes\n"
-                           "of silence. One that is alive loses nothing",
+                           "of silence. One that is running loses nothing",
                            [options](const std::string&) { options->assume_dead = true; }}},
             .footer =
                 "Examples:\n"

@@ -52,6 +52,7 @@ bool passes_filters(KnownRuns& reader, std::size_t number, const Selection& sele
 
 [[noreturn]] void refuse_selection(const KnownRuns& reader) {
     const std::string file = reader.file();
+    warn_of_unseen_jobs(file);
     if (reader.size() == 0) throw UsageError(fmt::format("{} holds no runs yet. Run a test first.", file));
     throw UsageError(fmt::format("{} holds {}, but none that the filters accept. To list them: {}", file,
                                  count_of(reader.size(), "run"), shell_line({"rollcall", "show", file})));
@@ -71,6 +72,7 @@ std::string id_meant_by(const std::string& wanted, KnownRuns& reader, const Sele
         if (id.starts_with(wanted)) matches.push_back(id);
     }
     if (matches.empty()) {
+        warn_of_unseen_jobs(reader.file());
         throw UsageError(fmt::format("{} holds no run {}. To list its runs: {}", reader.file().string(), wanted,
                                      shell_line({"rollcall", "show", reader.file()})));
     }
@@ -101,22 +103,17 @@ void for_each_selected(KnownRuns& reader, const Selection& selection, const auto
     if (!is_any_selected) refuse_selection(reader);
 }
 
-bool is_present(const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::exists(path, ignored);
-}
-
 }  // namespace
 
 std::string file_of_operand(const std::string& operand, Selection& selection) {
-    if (is_present(operand)) return operand;
+    if (is_results_file_in_use(operand)) return operand;
     const std::size_t colon = operand.rfind(':');
-    const bool is_run =
-        operand == "last" || (operand.find_first_of("./:") == std::string::npos && is_present(default_results_file()));
+    const bool is_run = operand == "last" || (operand.find_first_of("./:") == std::string::npos &&
+                                              is_results_file_in_use(default_results_file()));
     if (!is_run && colon == std::string::npos) return operand;
     const std::string run = is_run ? operand : operand.substr(colon + 1);
     if (run.empty()) throw UsageError(fmt::format("'{}' names no run. Give FILE, FILE:RUN or RUN.", operand));
-    if (is_run && !is_present(default_results_file())) {
+    if (is_run && !is_results_file_in_use(default_results_file())) {
         throw UsageError(
             fmt::format("'{0}' means a run of {1}, and there is no such file. For another file's, give FILE:{0}.", run,
                         default_results_file()));

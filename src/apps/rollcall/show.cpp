@@ -34,7 +34,7 @@ std::string list_runs(const ShowOptions& options) {
     return format_grid(std::move(grid));
 }
 
-std::string show(ShowOptions options) {
+std::string show(ShowOptions& options) {
     if (options.names_file && options.selection.runs.empty())
         options.file = file_of_operand(options.file, options.selection);
     if (options.selection.runs.empty()) return list_runs(options);
@@ -78,6 +78,7 @@ Command show_command() {
                 "  rollcall show nightly.h5 --run 20260131-1200",
             .run = [options] {
                 print(show(*options));
+                warn_of_unseen_jobs(options->file);
                 return 0;
             }};
 }

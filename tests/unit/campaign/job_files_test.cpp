@@ -63,13 +63,14 @@ TEST(CarriedFiles, CsvGrowsBelowOneHeaderAndJsonReplacesNothing) {
     EXPECT_EQ(scratch.read("a.json") + scratch.read("a.json.0"), "oldnew");
 }
 
-TEST(CarriedFiles, HostFilesAreEmptiedFirstAndThenWrittenFromTheRecord) {
+TEST(CarriedFiles, HostFilesAreWrittenFromTheRecordOfASearchThatRan) {
     const testing::Scratch scratch;
     Words flags{"--bad-hosts", scratch.write("bad", "stale\n"), "--good-hosts", scratch.write("good", "stale\n")};
     const std::vector<CarriedFile> files = take_carried_files(flags);
-    clear_host_files(files);
-    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "");
     RunRecord record;
+    for (const CarriedFile& file : files) EXPECT_EQ(deliver(file, {}, record), "");
+    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "stale\nstale\n");
+    record.facts.push_back({"", fabric_note_key, "not covered: reductions."});
     set_standings(record, {{"a", "", true}, {"b.example", "b", false}});
     for (const CarriedFile& file : files) deliver(file, {}, record);
     EXPECT_EQ(scratch.read("bad"), "b\n");
@@ -107,6 +108,51 @@ TEST(Ticket, CanBeTakenOnlyOnceItsCallerHasGone) {
     EXPECT_THAT(taken[0]->hosts(), ElementsAre("x", "y"));
     taken[0]->tear_up();
     EXPECT_THAT(scratch.names(), IsEmpty());
+}
+
+TEST(Ticket, StandsForItsRunUntilThatIsStored) {
+    const testing::Scratch scratch;
+    const TicketDetails details{
+        .run = {.run = {.run_id = "7", .test = "reduce"}}, .users = {"me"}, .ssh_ports = {2222}};
+    std::optional<Ticket> ticket(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x"}, details);
+    const auto only = [&] { return std::move(Ticket::read_all(scratch / "a.h5").at(0)); };
+    EXPECT_EQ(only()->state(), Ticket::State::running);
+    ticket.reset();
+    EXPECT_EQ(only()->state(), Ticket::State::gone);
+    EXPECT_THAT(only()->details().ssh_ports, ElementsAre(2222));
+    EXPECT_EQ(only()->run_without_rows("").value().run.test, "reduce");
+    only()->mark_stored();
+    EXPECT_FALSE(only()->run_without_rows(""));
+    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5"), SizeIs(1));
+}
+
+TEST(Ticket, HoldsNoSecret) {
+    const testing::Scratch scratch;
+    const Ticket ticket(scratch / "a.h5", "/tmp/job", {"x"}, {.run = {.facts = {{"", "tag.api_token", "hunter2"}}}});
+    EXPECT_THAT(scratch.read(ticket.path()), ::testing::HasSubstr("tag.api_token"));
+    EXPECT_THAT(scratch.read(ticket.path()), ::testing::Not(::testing::HasSubstr("hunter2")));
+}
+
+TEST(Ticket, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsSilent) {
+    const testing::Scratch scratch;
+    const std::filesystem::path path = scratch.write("a.h5.away.job", "another-host\n/tmp/job\nx\n");
+    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5", true), IsEmpty());
+    std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now() - std::chrono::minutes(2));
+    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5"), IsEmpty());
+    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5", true), SizeIs(1));
+}
+
+TEST(Ticket, ThatIsCutAnywhereIsNeverTakenForAPass) {
+    const testing::Scratch scratch;
+    const TicketDetails details{.run = {.run = {.run_id = "7", .verdict = Verdict::pass}}};
+    const std::filesystem::path path = Ticket(scratch / "a.h5", "/tmp/job", {"x", "y"}, details).path();
+    for (std::uintmax_t size = std::filesystem::file_size(path) + 1; size-- > 0;) {
+        std::filesystem::resize_file(path, size);
+        const auto ticket = std::move(Ticket::read_all(scratch / "a.h5").at(0));
+        if (ticket->state() == Ticket::State::unreadable) continue;
+        EXPECT_EQ(ticket->run_without_rows("").value().run.verdict, Verdict::incomplete) << size;
+        EXPECT_THAT(ticket->details().users, SizeIs(ticket->hosts().size())) << size;
+    }
 }
 
 TEST(JobFolder, IsNeverAnotherFolderNorALinkToOne) {

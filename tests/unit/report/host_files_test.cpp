@@ -10,6 +10,15 @@
 namespace rollcall {
 namespace {
 
+const Fact closing_note{"", fabric_note_key, "not covered: reductions."};
+
+RunRecord search_with(const std::vector<HostStanding>& standings, bool is_finished = true) {
+    RunRecord record;
+    set_standings(record, standings);
+    if (is_finished) record.facts.push_back(closing_note);
+    return record;
+}
+
 class HostLists : public ::testing::Test {
 protected:
     const testing::Scratch scratch;
@@ -17,28 +26,53 @@ protected:
     const std::filesystem::path good = scratch.write("good", "stale\n");
 };
 
-TEST_F(HostLists, AreCheckedThenEmptiedThenReplacedWhole) {
+TEST_F(HostLists, AreCheckedThenReplacedWhole) {
     const HostFiles files(bad, good, {});
     EXPECT_EQ(scratch.read("bad"), "stale\n");
     std::ifstream reader(good);
-    files.clear();
-    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "");
-    files.write({{"ip-1.internal", "gpu1", true}, {"b", "", false}, {"c", "", true}});
+    files.write(search_with({{"ip-1.internal", "gpu1", true}, {"b", "", false}, {"c", "", true}}));
     EXPECT_EQ(scratch.read("bad"), "b\n");
     EXPECT_EQ(scratch.read("good"), "gpu1\nc\n");
     EXPECT_EQ(reader.get(), 's');
     EXPECT_THAT(scratch.names(), ::testing::ElementsAre("bad", "good"));
 }
 
+TEST_F(HostLists, AreNeitherChangedNorMadeByASearchThatDidNotStart) {
+    EXPECT_FALSE(HostFiles(bad, good, {}).write(search_with({}, false)));
+    EXPECT_FALSE(HostFiles(scratch / "new-bad", scratch / "new-good", {}).write(search_with({}, false)));
+    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "stale\nstale\n");
+    EXPECT_THAT(scratch.names(), ::testing::ElementsAre("bad", "good"));
+}
+
+TEST_F(HostLists, AHostThatKeptASearchFromStartingMovesToTheBadOnes) {
+    scratch.write("bad", "# by hand\r\nb\r\nold");
+    scratch.write("good", "a\r\nc\n");
+    HostFiles(bad, good, {}).write(search_with({{"a"}, {"b"}}, false));
+    EXPECT_EQ(scratch.read("bad"), "# by hand\r\nold\na\nb\n");
+    EXPECT_EQ(scratch.read("good"), "c\n");
+}
+
+TEST_F(HostLists, OnlyASearchThatFinishedClearsAHost) {
+    RunRecord search = search_with({}, false);
+    search.experiments.emplace_back();
+    HostFiles(bad, good, {}).write(search);
+    EXPECT_EQ(scratch.read("bad"), "stale\n");
+    EXPECT_EQ(scratch.read("good"), "");
+    search.facts.push_back(closing_note);
+    HostFiles(bad, good, {}).write(search);
+    EXPECT_EQ(scratch.read("bad"), "");
+}
+
 TEST_F(HostLists, ANodeWithOneBadHostIsNotGood) {
-    HostFiles(bad, good, {}).write({{"a", "n1", true}, {"b", "n1", false}, {"c", "n2", true}, {"d", "n2", true}});
+    HostFiles(bad, good, {})
+        .write(search_with({{"a", "n1", true}, {"b", "n1", false}, {"c", "n2", true}, {"d", "n2", true}}));
     EXPECT_EQ(scratch.read("bad"), "n1\n");
     EXPECT_EQ(scratch.read("good"), "n2\n");
 }
 
 TEST_F(HostLists, ALinkStaysALink) {
     std::filesystem::create_symlink("bad", scratch / "link");
-    HostFiles(scratch / "link", "", {}).write({{"a"}});
+    HostFiles(scratch / "link", "", {}).write(search_with({{"a"}}));
     EXPECT_EQ(scratch.read("bad"), "a\n");
     EXPECT_EQ(scratch.read("good"), "stale\n");
 }
@@ -46,7 +80,7 @@ TEST_F(HostLists, ALinkStaysALink) {
 TEST_F(HostLists, OneThatFailsDoesNotCostTheOther) {
     const HostFiles files(scratch.write("gone/bad", ""), good, {});
     std::filesystem::remove_all(scratch / "gone");
-    EXPECT_THROW(files.write({{"a", "", true}}), Failure);
+    EXPECT_THROW(files.write(search_with({{"a", "", true}})), Failure);
     EXPECT_EQ(scratch.read("good"), "a\n");
 }
 

@@ -43,7 +43,8 @@ RunRecord sample_run(const std::string& id, int rows) {
                   .min_average_busbw = 3,
                   .split = "rail",
                   .method = {2, true, 3, 4, 1, 5, 2, 1, true, 6, true, 7, true, true, true},
-                  .memory = {8, 9, 10}};
+                  .memory = {8, 9, 10},
+                  .calls = {std::int64_t{1} << 34, 11}};
     for (int rank = 0; rank < 3; ++rank) {
         record.ranks.push_back(
             {rank, "node02", rank, "GPU-" + id, "0000:1b:00", "H100", rank / 2, 4000 + rank, rank % 2});
@@ -67,7 +68,8 @@ RunRecord sample_run(const std::string& id, int rows) {
                                .rank_times_us = {time_us - 0.5, time_us, time_us + 0.5},
                                .cycle = i / 2,
                                .cpu_time_us = time_us / 3,
-                               .unix_time_s = 1769860800 + i});
+                               .unix_time_s = 1769860800 + i,
+                               .calls = {22 + i, 20}});
         if (i % 2 == 0) continue;
         record.rows.back().iteration_times_us = {time_us, 2, 3, 4, 5, 6};
         record.rows.back().groups = {{0, 2, 64, 1, time_us, 3, 4, 0}, {1, 1, 48, 0, 5, 6, 7, i}};
@@ -80,6 +82,7 @@ RunRecord sample_run(const std::string& id, int rows) {
 RunRecord start_of(RunRecord whole) {
     whole.run.finished.clear();
     whole.run.verdict = Verdict::incomplete;
+    whole.run.calls = {};
     whole.rows.clear();
     whole.findings.clear();
     return whole;

@@ -99,6 +99,19 @@ TEST_F(Locking, ASilentLockOfAnotherHostIsBroken) {
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
+TEST_F(Locking, ALockDatedInTheFutureIsBroken) {
+    for (const std::chrono::seconds lead : {Lock::stale_after + 10s, std::chrono::seconds(24h * 365)}) {
+        backdate(lock_for(owner_on_another_host()), -lead);
+        EXPECT_TRUE(Lock(file, 5s).held());
+        EXPECT_THAT(scratch.names(), IsEmpty());
+    }
+}
+
+TEST_F(Locking, AHolderWhoseClockIsALittleAheadKeepsItsLock) {
+    backdate(lock_for(owner_on_another_host()), -10s);
+    EXPECT_THROW(const Lock lock(file, 50ms), Failure);
+}
+
 TEST_F(Locking, AHolderWhoseLockWasBrokenCanNeitherWorkNorReleaseTheNext) {
     std::optional<Lock> suspended(std::in_place, file);
     backdate(suspended->room(), 1h);

@@ -40,7 +40,9 @@ TEST_F(Recovery, AKilledJobIsStoredOnceAsIncomplete) {
     EXPECT_THAT(append(sample_run("b")), IsEmpty());
 
     const RunRecord stored = read_run(file, "killed");
-    EXPECT_EQ(stored.run, start_of(killed).run);
+    rollcall::Run expected = start_of(killed).run;
+    expected.calls = {22 + 23 + 24 + 25, 80};
+    EXPECT_EQ(stored.run, expected);
     EXPECT_EQ(stored.ranks, killed.ranks);
     EXPECT_EQ(stored.rows, killed.rows);
     ASSERT_EQ(stored.findings.size(), 2U);
@@ -98,6 +100,18 @@ TEST_F(Recovery, AJobOnAnotherHostIsDeadOnlyAfterALongSilence) {
     EXPECT_THAT(append(sample_run("a")), IsEmpty());
     backdate(log, store::log_stale_after + 1min);
     EXPECT_THAT(append(sample_run("b")), ElementsAre("remote"));
+}
+
+TEST_F(Recovery, ALogDatedInTheFutureDoesNotKeepItsJobAlive) {
+    move_to_another_host(killed_job(sample_run("remote")), -24h);
+    EXPECT_THAT(append(sample_run("a")), ElementsAre("remote"));
+}
+
+TEST_F(Recovery, NeedsNoSilenceOfAJobThatLoggedItsVerdict) {
+    const RunRecord whole = sample_run("remote");
+    scratch.write(store::sibling_of(file, "rows", owner_on_another_host()), store::whole_entry(whole));
+    EXPECT_THAT(recover_runs(file, false).run_ids, ElementsAre("remote"));
+    EXPECT_EQ(read_run(file, "remote"), whole);
 }
 
 TEST_F(Recovery, AHeartbeatEndsTheSilence) {

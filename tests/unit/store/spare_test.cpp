@@ -1,6 +1,7 @@
 #include "store/spare.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -15,14 +16,13 @@ namespace rollcall::testing {
 namespace {
 
 namespace fs = std::filesystem;
-using store::Evidence;
 using ::testing::ElementsAre;
 
 class SpareTest : public StoreTest {
 protected:
     void SetUp() override {
-        if (store::evidence_on(store::mount_of(scratch.path())) != Evidence::lease) {
-            GTEST_SKIP() << "the scratch folder is not on a local file system";
+        if (!store::is_sole_holder(store::Descriptor(scratch.write(file, ""), O_RDWR), file)) {
+            GTEST_SKIP() << "the kernel cannot tell who reads the scratch folder's files";
         }
         large.run.command = std::string(store::least_bytes_for_spare, 'x');
         store_runs(file, {large});
@@ -66,6 +66,17 @@ TEST_F(SpareTest, TheTwoFilesTakeTurns) {
     EXPECT_EQ(scratch.names().size(), 2U);
 }
 
+TEST_F(SpareTest, OnlyItsOwnerMayReadItAndTheFileKeepsItsMode) {
+    ASSERT_EQ(chmod(file.c_str(), 0664), 0);
+    append(sample_run("b"));
+    for (const char* id : {"c", "d"}) {
+        for (const auto& entry : fs::directory_iterator(spare().parent_path()))
+            EXPECT_EQ(entry.status().permissions(), fs::perms(0600)) << entry.path();
+        EXPECT_TRUE(reuses_spare(sample_run(id)));
+        EXPECT_EQ(fs::status(file).permissions(), fs::perms(0664));
+    }
+}
+
 TEST_F(SpareTest, AnIdThatIsThereIsSkippedAndTheSpareStays) {
     append(sample_run("b"));
     EXPECT_THAT(store_runs(file, {sample_run("large"), sample_run("a", 1), sample_run("b", 1)}), ElementsAre());
@@ -82,7 +93,9 @@ TEST_F(SpareTest, OneThatIsOpenIsNotUsed) {
 TEST_F(SpareTest, OneWithASecondNameIsNotUsed) {
     fs::create_directory(scratch / "snapshot");
     fs::create_hard_link(file, scratch / "snapshot/results.h5");
+    const fs::perms mode = fs::status(file).permissions();
     for (const char* id : {"b", "c", "d"}) append(sample_run(id));
+    EXPECT_EQ(fs::status(scratch / "snapshot/results.h5").permissions(), mode);
     EXPECT_EQ(list_runs(scratch / "snapshot/results.h5").size(), 2U);
     expect_runs({"a", "b", "c", "d"});
 }
@@ -132,7 +145,9 @@ TEST_F(SpareTest, AnotherUsersIsNotUsed) {
     append(sample_run("b"));
     as_ordinary_user([&] {
         EXPECT_FALSE(reuses_spare(sample_run("c")));
-        EXPECT_FALSE(reuses_spare(sample_run("d")));
+        // The file that it replaced was root's, so it could not be made private.
+        EXPECT_THAT(scratch.names(), ElementsAre("results.h5"));
+        append(sample_run("d"));
         EXPECT_TRUE(reuses_spare(sample_run("e")));
     });
     expect_runs({"a", "b", "c", "d", "e"});
@@ -152,26 +167,19 @@ TEST_F(Holders, AReaderOfOursShowsByItsLock) {
     append(sample_run("a"));
     const store::Descriptor writer(file, O_RDWR);
     const auto look = [&](const RunRecord&) {
-        EXPECT_FALSE(store::is_sole_holder(writer, Evidence::flock));
+        EXPECT_NE(flock(writer.number(), LOCK_EX | LOCK_NB), 0);
         return false;
     };
     read_runs(file, look, Timings::skip, {});
-    EXPECT_TRUE(store::is_sole_holder(writer, Evidence::flock));
-    EXPECT_FALSE(store::is_sole_holder(writer, Evidence::none));
+    EXPECT_EQ(flock(writer.number(), LOCK_EX | LOCK_NB), 0);
 }
 
-TEST_F(Holders, ASharedFileSystemTellsOnlyWhereItsLocksReachAllHosts) {
-    EXPECT_EQ(store::evidence_on({"xfs", "rw"}), Evidence::lease);
-    EXPECT_EQ(store::evidence_on({"nfs4", "rw,vers=4.2,local_lock=none,addr=10.0.0.1"}), Evidence::flock);
-    EXPECT_EQ(store::evidence_on({"lustre", "rw,flock,lazystatfs"}), Evidence::flock);
-    for (const store::Mount& mount : {store::Mount{"nfs", "rw,nolock,local_lock=all"},
-                                      {"nfs", "rw,local_lock=flock"},
-                                      {"lustre", "rw,localflock"},
-                                      {"lustre", "rw,noflock"},
-                                      {"gpfs", "rw"},
-                                      {}}) {
-        EXPECT_EQ(store::evidence_on(mount), Evidence::none) << mount.options;
-    }
+TEST_F(Holders, AreAllKnownOnlyOnALocalFileSystemThatIsNotExported) {
+    EXPECT_TRUE(store::sees_every_reader("xfs", ""));
+    EXPECT_TRUE(store::sees_every_reader("xfs", "io 0 0\nth 0 0 0.000\n"));
+    EXPECT_FALSE(store::sees_every_reader("xfs", "io 0 0\nth 8 0 0.000\n"));
+    for (const char* shared : {"nfs", "nfs4", "lustre", "gpfs", "beegfs", "fuse.sshfs", ""})
+        EXPECT_FALSE(store::sees_every_reader(shared, "")) << shared;
 }
 
 }  // namespace
