@@ -72,10 +72,12 @@ private:
         const std::int64_t each = count_asked(tasks_[task], options_).value_or(1);
         const std::int64_t count = std::ssize(host_.tasks);
         if (const int first = tasks_[task].first_gpu; first >= 0) {
-            return fmt::format("NCCL_TESTS_DEVICE gives task {} on {} {} from device {}, but {}. Change or unset it.",
-                               task, host_.name, count_of(each, "GPU"), first,
-                               first + each > std::ssize(gpus) ? fmt::format("it sees only {}", gpus.size())
-                                                               : "another task takes the same");
+            return fmt::format(
+                "NCCL_TESTS_DEVICE or NCCL_TESTS_COMM_LOCAL_RANK gives task {} on {} {} from device {}, but {}. Change "
+                "or unset it.",
+                task, host_.name, count_of(each, "GPU"), first,
+                first + each > std::ssize(gpus) ? fmt::format("it sees only {}", gpus.size())
+                                                : "another task takes the same");
         }
         if (gpus.size() == 1 && each == 1) {
             return fmt::format(

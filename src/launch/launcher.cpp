@@ -13,6 +13,17 @@
 namespace rollcall {
 namespace {
 
+/// The names of the variables that give a process its place in a job.
+struct RankVariables {
+    std::string_view rank;
+    std::string_view size;
+    std::string_view local_rank;
+};
+
+constexpr RankVariables torch_variables{"RANK", "WORLD_SIZE", "LOCAL_RANK"};
+constexpr RankVariables nccl_tests_variables{"NCCL_TESTS_COMM_RANK", "NCCL_TESTS_COMM_NRANKS",
+                                             "NCCL_TESTS_COMM_LOCAL_RANK"};
+
 class Detector {
 public:
     Detector(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour)
@@ -26,11 +37,12 @@ public:
         switch (launch_.launcher) {
             case Launcher::mpirun: read_mpirun(); break;
             case Launcher::srun: read_srun(); break;
-            case Launcher::torchrun:
-            case Launcher::env: read_rank_variables(); break;
+            case Launcher::torchrun: read_torch_variables(); break;
+            case Launcher::env: read_plain_variables(); break;
             default: read_lone_process(); return launch_;
         }
         if (named) launch_.meeting = named;
+        if (!launch_.meeting && launch_.processes > 1 && has("NCCL_COMM_ID")) meet_at_nccl_root();
         if (launch_.meeting) {
             launch_.meeting->identity = fmt::format("{}\n{}\n{}", job_, launch_.processes, text("ROLLCALL_TOKEN"));
         }
@@ -59,12 +71,35 @@ private:
         return tasks == 1 || (each > 1 && number("WORLD_SIZE") == tasks * each);
     }
 
-    /// Launchers nest, and a process inherits the variables of all that are around it.
+    /// One without the other counts too, so that it is refused and does not run alone.
+    bool has_nccl_tests_variables() const {
+        return (has(nccl_tests_variables.rank) || has(nccl_tests_variables.size)) &&
+               !(text(nccl_tests_variables.size) == "1" && number(nccl_tests_variables.rank) == 0);
+    }
+
+    /// Those that nccl-tests goes by when NCCL_COMM_ID is set, and that show none of the launchers known here.
+    std::optional<RankVariables> other_launchers_variables() const {
+        constexpr RankVariables others[] = {{"PMIX_RANK", "PMIX_SIZE", "LOCAL_RANK"},
+                                            {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"},
+                                            {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"},
+                                            {"SLURM_PROCID", "SLURM_NPROCS", "SLURM_LOCALID"}};
+        for (const RankVariables& names : others) {
+            // A batch script has Slurm's too, and is only one process. A container may be given nothing but these.
+            if (names.rank.starts_with("SLURM_") && has("SLURM_JOB_ID")) continue;
+            if (has("NCCL_COMM_ID") && has(names.rank) && number(names.size) > 1) return names;
+        }
+        return std::nullopt;
+    }
+
+    /// Launchers nest, and a process inherits the variables of all that are around it. No launcher sets those of
+    /// nccl-tests, so they are the user's own word, and come first.
     Launcher innermost() const {
+        if (has_nccl_tests_variables()) return Launcher::env;
         if (has("TORCHELASTIC_RUN_ID") && has("RANK")) return Launcher::torchrun;
         if (has("OMPI_COMM_WORLD_SIZE") || is_under_hydra()) return Launcher::mpirun;
         if (rank_variables_count()) return Launcher::env;
         if (is_in_step()) return Launcher::srun;
+        if (other_launchers_variables()) return Launcher::env;
         if (!has("SLURM_STEP_ID") && (has("PMIX_RANK") || has("PMI_RANK") || has("PMI_PORT"))) return Launcher::mpirun;
         return Launcher::none;
     }
@@ -148,14 +183,52 @@ private:
         if (const std::string host = host_of_first_task(); !host.empty()) launch_.meeting = {host, ports_of_job(job_)};
     }
 
-    void read_rank_variables() {
-        const bool is_torchrun = launch_.launcher == Launcher::torchrun;
-        launch_.description = is_torchrun ? "torchrun" : "RANK and WORLD_SIZE";
-        read_place("RANK", "WORLD_SIZE", "LOCAL_RANK");
+    void read_rank_variables(const RankVariables& names) {
+        launch_.description =
+            launch_.launcher == Launcher::torchrun ? "torchrun" : fmt::format("{} and {}", names.rank, names.size);
+        read_place(names.rank, names.size, names.local_rank);
         launch_.mpi_fix = fmt::format("Start it with mpirun, or with srun --mpi={}.", own_plugin());
+    }
+
+    /// NCCL itself listens on the port of NCCL_COMM_ID. The ports after it are left to jobs that count up from it.
+    void meet_at_nccl_root() {
+        const MeetingPoint root = parse_rendezvous(required("NCCL_COMM_ID"), "NCCL_COMM_ID");
+        // Not its host, which each process may spell in its own way.
+        job_ = fmt::format("NCCL_COMM_ID:{}", root.ports.front());
+        launch_.meeting = {root.host, ports_of_job(job_)};
+        std::erase(launch_.meeting->ports, root.ports.front());
+    }
+
+    void read_plain_variables() {
+        // `rollcall run` names this launcher and sets RANK, whatever its processes inherit.
+        const bool uses_rank =
+            options_.launcher == Launcher::env ? has("RANK") : !has_nccl_tests_variables() && rank_variables_count();
+        const auto names = has_nccl_tests_variables() ? nccl_tests_variables : other_launchers_variables();
+        if (uses_rank || !names) {
+            read_torch_variables();
+            return;
+        }
+        read_rank_variables(*names);
+        if (has(nccl_tests_variables.local_rank)) {
+            launch_.gpu_slot = integer_of(environment_, nccl_tests_variables.local_rank).value_or(-1);
+            if (launch_.gpu_slot < 0) {
+                throw UsageError(fmt::format("{} is '{}', but must be a whole number from 0. Correct or unset it.",
+                                             nccl_tests_variables.local_rank, text(nccl_tests_variables.local_rank)));
+            }
+        }
+        if (options_.rendezvous.empty()) meet_at_nccl_root();
+    }
+
+    void read_torch_variables() {
+        const bool is_torchrun = launch_.launcher == Launcher::torchrun;
+        read_rank_variables(torch_variables);
         // Not MASTER_ADDR, which each host may spell in its own way.
         job_ = fmt::format("{}:{}", text("TORCHELASTIC_RUN_ID"), text("MASTER_PORT"));
         if (!options_.rendezvous.empty() || launch_.processes == 1) return;
+        if (has("NCCL_COMM_ID") && !(has("MASTER_ADDR") && has("MASTER_PORT"))) {
+            meet_at_nccl_root();
+            return;
+        }
 
         const bool is_one_host = number("LOCAL_WORLD_SIZE") == launch_.processes;
         std::string host = is_one_host ? std::string(loopback_address) : required("MASTER_ADDR");
@@ -202,6 +275,8 @@ private:
 Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour) {
     return Detector(environment, options, flavour).detect();
 }
+
+bool is_nccl_tests_launch_variable(std::string_view name) { return name.starts_with("NCCL_TESTS_COMM_"); }
 
 std::vector<std::string> variables_that_mislead_mpi(const Environment& environment) {
     constexpr std::string_view misleading[] = {"SLURM_STEP_ID",

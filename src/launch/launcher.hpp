@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// `env` is plain RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT. With `none`, each process is a run of its own.
+/// `env` is plain variables, such as RANK and WORLD_SIZE. With `none`, each process is a run of its own.
 enum class Launcher { automatic, mpirun, srun, torchrun, env, none };
 
 /// The MPI library that the program is linked with. Each joins processes only under some launchers.
@@ -33,6 +33,7 @@ struct Launch {
     int process = 0;
     int processes = 1;               ///< 1 also under a launcher that tells the count only to MPI
     int local_process = 0;           ///< among those of its host; 0 when unknown
+    std::optional<int> gpu_slot;     ///< NCCL_TESTS_COMM_LOCAL_RANK: the process is to take the nth set of -g GPUs
     std::vector<std::string> hosts;  ///< that the launcher says the processes are on; empty when unknown
 
     bool mpi_joins = false;  ///< MPI_Init should make one world of the processes; else it must not see the launcher
@@ -44,6 +45,9 @@ struct Launch {
 
 /// Throws UsageError when the options or the launcher's variables make no sense.
 Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour);
+
+/// Whether it is one of `NCCL_TESTS_COMM_*`, which describe one launch and are no settings of NCCL.
+bool is_nccl_tests_launch_variable(std::string_view name);
 
 /// The variables to unset so that MPI_Init makes this process a world of its own, rather than abort or join others.
 std::vector<std::string> variables_that_mislead_mpi(const Environment& environment);

@@ -26,7 +26,7 @@ std::uint16_t parse_port(std::string_view text, std::string_view source) {
     return *port;
 }
 
-MeetingPoint parse_rendezvous(std::string_view address) {
+MeetingPoint parse_rendezvous(std::string_view address, std::string_view source) {
     const std::size_t colon = address.rfind(':');
     std::string_view host = address.substr(0, colon);
     const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
@@ -34,9 +34,9 @@ MeetingPoint parse_rendezvous(std::string_view address) {
     if (colon == std::string_view::npos || host.empty() ||
         host.find_first_of(is_bracketed ? "[] " : "[] :") != std::string_view::npos) {
         throw UsageError(
-            fmt::format("--rendezvous: '{}' is not HOST:PORT, such as node01:29400 or [fd00::1]:29400.", address));
+            fmt::format("{}: '{}' is not HOST:PORT, such as node01:29400 or [fd00::1]:29400.", source, address));
     }
-    return {std::string(host), {parse_port(address.substr(colon + 1), "--rendezvous")}};
+    return {std::string(host), {parse_port(address.substr(colon + 1), source)}};
 }
 
 std::vector<std::uint16_t> ports_of_job(std::string_view job) {

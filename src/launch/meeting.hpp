@@ -6,8 +6,8 @@ namespace rollcall {
 
 constexpr std::string_view loopback_address = "127.0.0.1";
 
-/// `HOST:PORT`, with an IPv6 address in brackets. Throws UsageError.
-MeetingPoint parse_rendezvous(std::string_view address);
+/// `HOST:PORT`, with an IPv6 address in brackets. Throws UsageError, which names `source`.
+MeetingPoint parse_rendezvous(std::string_view address, std::string_view source = "--rendezvous");
 
 /// Throws UsageError, which names `source`.
 std::uint16_t parse_port(std::string_view text, std::string_view source);

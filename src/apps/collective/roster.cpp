@@ -110,6 +110,8 @@ Task survey_task(const Invocation& invocation) {
     // mpirun numbers each process in these.
     task.settings.erase("OMPI_MCA_ess_base_vpid");
     task.settings.erase("OMPI_MCA_orte_ess_node_rank");
+    const auto describes_launch = [](const auto& setting) { return is_nccl_tests_launch_variable(setting.first); };
+    std::erase_if(task.settings, describes_launch);
     task.settings["kernel"] = system.release;
     task.settings["mpi_version"] = mpi_library_version();
     task.settings["launcher"] = invocation.launch.description;
@@ -119,6 +121,7 @@ Task survey_task(const Invocation& invocation) {
     if (invocation.options.backend == BackendKind::mpi) return task;
 
     task.settings.merge(nccl_settings(environment));
+    std::erase_if(task.settings, describes_launch);
     task.cpus = allowed_cpus();
     task.asked_gpus = invocation.options.deal.gpus_per_task.value_or(0);
     task.first_gpu = invocation.options.first_gpu;
@@ -129,6 +132,10 @@ Task survey_task(const Invocation& invocation) {
     } else {
         survey_gpus(task, invocation.options.sweep.method);
     }
+    // A process that was given GPUs of its own sees too few for its slot, and takes those.
+    const std::int64_t slot = invocation.launch.gpu_slot.value_or(-1);
+    if (task.first_gpu < 0 && slot >= 0 && task.asked_gpus > 0 && (slot + 1) * task.asked_gpus <= std::ssize(task.gpus))
+        task.first_gpu = static_cast<int>(slot * task.asked_gpus);
     return task;
 }
 

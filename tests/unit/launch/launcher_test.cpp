@@ -203,5 +203,62 @@ TEST(HostList, RefusesWhatIsMalformedOrHuge) {
     }
 }
 
+const std::string mpi_free = "NCCL_COMM_ID=first:45678 NCCL_TESTS_COMM_NRANKS=3 NCCL_TESTS_COMM_RANK=2 ";
+
+TEST(WithoutMpi, TheVariablesOfNcclTestsComeBeforeAnyLaunchers) {
+    for (const std::string& around : {std::string(), batch, step + pmix, mpirun, plain, torchrun}) {
+        const Launch launch = detect(around + mpi_free);
+        EXPECT_EQ(std::tuple(launch.process, launch.processes, launch.mpi_joins, launch.meeting.value().host),
+                  std::tuple(2, 3, false, "first"))
+            << around;
+        EXPECT_THAT(launch.findings, IsEmpty());
+    }
+    EXPECT_EQ(detect(mpi_free).gpu_slot, std::nullopt);
+    EXPECT_EQ(detect(mpi_free + "NCCL_TESTS_COMM_LOCAL_RANK=1").gpu_slot, 1);
+}
+
+TEST(WithoutMpi, ANamedLauncherAndACountOfOneLeaveThemAside) {
+    EXPECT_EQ(detect(mpi_free + plain, {Launcher::env}).processes, 16);
+    EXPECT_EQ(detect(mpi_free, {Launcher::env}).processes, 3);
+    EXPECT_EQ(detect(mpi_free, {Launcher::none}).processes, 1);
+    EXPECT_EQ(detect(mpirun + "NCCL_TESTS_COMM_NRANKS=1 NCCL_TESTS_COMM_RANK=0").processes, 6);
+}
+
+TEST(WithoutMpi, TheProcessesMeetAtNcclsRootAndLeaveItsPortFree) {
+    const MeetingPoint point = meeting(mpi_free);
+    EXPECT_THAT(meeting(mpi_free + "NCCL_TESTS_COMM_RANK=0 NCCL_COMM_ID=[fd00::1]:45678"),
+                FieldsAre("fd00::1", point.ports, point.identity, false));
+    EXPECT_NE(meeting(mpi_free + "NCCL_COMM_ID=first:45679").identity, point.identity);
+    for (int port = 20'000; port < 29'000; ++port) {
+        ASSERT_THAT(meeting(mpi_free + "NCCL_COMM_ID=first:" + std::to_string(port)).ports, Each(Ne(port)));
+    }
+    EXPECT_EQ(meeting(mpi_free + "NCCL_COMM_ID=", {.rendezvous = "other:1"}).host, "other");
+}
+
+TEST(WithoutMpi, NcclCommIdJoinsTheProcessesOfOtherLaunchers) {
+    for (const std::string words :
+         {"RANK=1 WORLD_SIZE=2 ", "MV2_COMM_WORLD_RANK=1 MV2_COMM_WORLD_SIZE=2 ", "PMIX_RANK=1 PMIX_SIZE=2 ",
+          "PMI_RANK=1 PMI_SIZE=2 ", "SLURM_PROCID=1 SLURM_NTASKS=2 "}) {
+        const Launch launch = detect(words + "NCCL_COMM_ID=first:45678");
+        EXPECT_EQ(std::tuple(launch.process, launch.processes, launch.meeting.value().host), std::tuple(1, 2, "first"))
+            << words;
+    }
+    EXPECT_EQ(detect(batch + "NCCL_COMM_ID=first:45678").processes, 1);
+    EXPECT_EQ(meeting(plain + "NCCL_COMM_ID=first:45678").host, "head");
+}
+
+TEST(WithoutMpi, HalfALaunchIsRefusedAndNeverRunsAlone) {
+    const std::pair<const char*, const char*> cases[] = {
+        {"NCCL_COMM_ID=", "NCCL_COMM_ID is not set"},
+        {"NCCL_COMM_ID=first", "NCCL_COMM_ID: 'first' is not HOST:PORT"},
+        {"NCCL_TESTS_COMM_RANK=", "NCCL_TESTS_COMM_RANK is not set"},
+        {"NCCL_TESTS_COMM_NRANKS=", "NCCL_TESTS_COMM_NRANKS is not set"},
+        {"NCCL_TESTS_COMM_NRANKS=1", "NCCL_TESTS_COMM_RANK is '2'"},
+        {"NCCL_TESTS_COMM_LOCAL_RANK=x", "NCCL_TESTS_COMM_LOCAL_RANK is 'x'"}};
+    for (const auto& refused : cases) {
+        EXPECT_THAT([&] { detect(mpi_free + refused.first); }, ThrowsMessage<UsageError>(HasSubstr(refused.second)));
+    }
+}
+
 }  // namespace
 }  // namespace rollcall
