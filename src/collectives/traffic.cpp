@@ -15,6 +15,7 @@ namespace rollcall {
 namespace {
 
 constexpr std::uint64_t largest_cell_bytes = std::uint64_t{1} << 44;
+constexpr std::size_t longest_row_bytes = 4 * MiB;
 
 std::uint64_t whole_packs(double bytes) { return static_cast<std::uint64_t>(bytes) / 16 * 16; }
 
@@ -53,7 +54,13 @@ std::string text_of(const std::filesystem::path& file) {
     std::ifstream stream(file, std::ios::binary);
     if (!stream) throw UsageError(std::strerror(errno));
     std::string text;
+    std::size_t line_bytes = 0;
     for (char c = 0; stream.get(c);) {
+        line_bytes = c == '\n' || c == '\r' ? 0 : line_bytes + 1;
+        if (line_bytes > longest_row_bytes) {
+            throw UsageError(fmt::format("it has a line of more than {}. Put each row on a line of its own",
+                                         format_bytes(longest_row_bytes)));
+        }
         if (c == '\0') throw UsageError("it is not plain text. Save it as UTF-8 or ASCII");
         if (c != '\r' || stream.peek() != '\n') text += c == '\r' ? '\n' : c;
     }

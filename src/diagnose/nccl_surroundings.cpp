@@ -5,6 +5,7 @@
 #include <net/if.h>
 #include <zlib.h>
 
+#include <filesystem>
 #include <fstream>
 #include <set>
 
@@ -40,6 +41,8 @@ std::string find_plugin(std::string_view kind, const std::string& setting) {
 
 /// Empty when it cannot be read.
 std::string checksum_of(const std::string& file) {
+    // A device or a pipe may have no end.
+    if (std::error_code absent; !std::filesystem::is_regular_file(file, absent)) return "";
     std::ifstream stream(file, std::ios::binary);
     if (!stream) return "";
     uLong sum = 0;

@@ -123,7 +123,7 @@ void refuse_topology_line(const std::string& name, std::uint64_t line, std::stri
 }
 
 TopologyLines read_topology_lines(std::istream& bytes, const std::string& name) {
-    LineReader lines(bytes);
+    LineReader lines(bytes, name);
     TopologyReader reader;
     std::string whole;
     std::uint64_t first = 0;

@@ -109,11 +109,14 @@ std::optional<std::string_view> LineReader::next() {
 
 bool LineReader::read_line() {
     line_.clear();
+    std::size_t length = 0;
     for (std::string_view block = text_.ahead(); !block.empty(); block = text_.ahead()) {
         const std::string_view part(block.begin(),
                                     std::ranges::find_if(block, [](char c) { return c == '\n' || c == '\r'; }));
         line_ += part.substr(0, longest_line_bytes + 1 - line_.size());
         text_.skip(part.size());
+        length += part.size();
+        if (length > endless_line_bytes) throw EndlessLine(text_.name(), "Name a text file.");
         if (part.size() == block.size()) continue;
         if (text_.sbumpc() == '\r' && text_.sgetc() == '\n') text_.sbumpc();
         return true;

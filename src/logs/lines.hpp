@@ -25,9 +25,11 @@ void replace_by_spaces(std::string& line, std::string_view character);
 /// escapes, and without control characters other than the tab. A no-break space comes as a plain one.
 class LineReader {
 public:
-    explicit LineReader(std::istream& bytes) : text_(bytes) {}
+    /// `name` is for messages.
+    explicit LineReader(std::istream& bytes, std::string name = "the text") : text_(bytes, std::move(name)) {}
 
-    /// Valid until the next call. Passes over lines longer than `longest_line_bytes`.
+    /// Valid until the next call. Passes over lines longer than `longest_line_bytes`, and throws EndlessLine at
+    /// one longer than `endless_line_bytes`.
     std::optional<std::string_view> next();
 
     /// Of the line last returned, from 1. At the end, how many lines there were.

@@ -26,6 +26,7 @@ struct LoggedRun {
     bool average_failed = false;
     std::optional<Verdict> verdict;  ///< which only Rollcall prints
     NcclLog nccl_log;
+    std::vector<std::string> causes;  ///< lines of free text after its last row that may say why it ended
 
     /// Does nothing when the run has that fact already.
     void add_fact(const Fact& fact);

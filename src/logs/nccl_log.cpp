@@ -55,8 +55,8 @@ bool NcclLog::take(std::string_view line) {
     return true;
 }
 
-std::uint64_t NcclLog::read(std::istream& bytes) {
-    LineReader lines(bytes);
+std::uint64_t NcclLog::read(std::istream& bytes, const std::string& name) {
+    LineReader lines(bytes, name);
     std::uint64_t taken = 0;
     while (const auto line = lines.next()) taken += take(*line) ? 1 : 0;
     rest_.overlong_lines += lines.overlong_lines();

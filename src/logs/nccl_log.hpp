@@ -42,8 +42,8 @@ public:
 
     /// Returns whether the line is NCCL's.
     bool take(std::string_view line);
-    /// Returns how many of the lines are.
-    std::uint64_t read(std::istream& bytes);
+    /// Returns how many of the lines are. `name` is for messages.
+    std::uint64_t read(std::istream& bytes, const std::string& name = "the log");
 
     NcclDigest digest() const;
 

@@ -14,6 +14,7 @@ void OpenRun::add_line(const std::vector<Row>& rows) {
     if (reduced_max_bytes > 0 && next_size > reduced_max_bytes) next_size.reset();
     record.rows.insert(record.rows.end(), rows.begin(), rows.end());
     reached = TablePart::rows;
+    if (!has_failed) causes.clear();
 }
 
 void RunStream::add(OpenRun& run) {

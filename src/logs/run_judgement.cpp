@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "core/utc_text.hpp"
 #include "core/version.hpp"
+#include "logs/failure_cause.hpp"
 
 namespace rollcall {
 namespace {
@@ -156,6 +157,18 @@ void add_findings(LoggedRun& logged) {
     }
 }
 
+/// Rollcall's own table gives its causes itself.
+void add_causes(LoggedRun& logged) {
+    std::vector<Finding>& findings = logged.record.findings;
+    const auto ending = std::ranges::find_if(findings, [&](const Finding& finding) {
+        return finding.kind == Verdict::error || finding.kind == Verdict::hung ||
+               (finding.kind == Verdict::incomplete && !logged.has_footer);
+    });
+    if (ending == findings.end() || logged.verdict) return;
+    const std::string quotes = quote_causes(logged, ending->text);
+    if (!quotes.empty()) ending->text += (ending->text.ends_with('.') ? "" : ".") + quotes;
+}
+
 void add_import_facts(LoggedRun& logged, const LogContext& context) {
     std::vector<Fact>& facts = logged.record.facts;
     const auto note = [&](std::string text) { facts.push_back({"", Fact::note_key, std::move(text)}); };
@@ -181,6 +194,7 @@ RunRecord record_of(LoggedRun logged, const LogContext& context) {
     settle_facts(logged);
     settle_rows(logged, context);
     add_findings(logged);
+    add_causes(logged);
     add_import_facts(logged, context);
     return std::move(logged.record);
 }

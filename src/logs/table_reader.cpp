@@ -1,9 +1,11 @@
 #include "logs/table_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/text.hpp"
 #include "core/utc_text.hpp"
+#include "logs/failure_cause.hpp"
 #include "logs/lines.hpp"
 #include "logs/log_time.hpp"
 #include "logs/scanner.hpp"
@@ -40,11 +42,18 @@ void add_failure(OpenRun& run, const Finding& failure, bool is_trace) {
 void TableReader::read(std::string_view line, std::uint64_t number) {
     std::string plain(line);
     replace_by_spaces(plain, replacement_character);
-    number_ = number;
+    prefixes_.add(std::move(plain), number);
+    while (const auto found = prefixes_.next(false)) read_found(*found);
+}
+
+void TableReader::read_found(const FoundLine& found) {
+    number_ = found.number;
     was_nccl_log_ = false;
     bool is_used = false;
-    for (std::string_view rest = plain;;) {
+    for (std::string_view rest = found.text;;) {
         line_ = strip_prefixes(rest);
+        line_.stream.insert(0, found.stream);
+        if (line_.time.empty()) line_.time = found.time;
         const std::string_view text = line_.text;
         const std::size_t end = find_output_tag(text);
         line_.text = text.substr(0, end);
@@ -52,11 +61,32 @@ void TableReader::read(std::string_view line, std::uint64_t number) {
         if (end == std::string_view::npos) break;
         rest = text.substr(end);
     }
-    if (is_used) return;
     if (was_nccl_log_) {
-        ++counts_.nccl_log;
-    } else {
-        counts_.add_unknown(number);
+        if (!is_used) ++counts_.nccl_log;
+        return;
+    }
+    if (!is_used) {
+        counts_.add_unknown(number_);
+        if (counts_.first_unread_row == 0 && holds_a_measured_row(found.text)) counts_.first_unread_row = number_;
+        note_other_line(found.text);
+    } else if (!trim(line_.text).empty()) {
+        last_other_line_.clear();
+    }
+}
+
+void TableReader::note_other_line(std::string_view whole) {
+    // What passed for a host's label may be the start of the message, as in `error: `.
+    const std::string_view text = trim(line_.host.empty() ? line_.text : whole);
+    // A shell's trace explains nothing, and may hold a secret.
+    if (text.starts_with('+') || text.starts_with('#')) return;
+    last_other_line_ = text;
+    if (!reads_as_an_error(text)) return;
+    OpenRun* const run = run_on(line_.host);
+    // What follows a failure is mostly the launcher's account of it.
+    if (run != nullptr && (!run->has_failed || (run->causes.empty() && is_setup_refusal(text)))) {
+        add_cause(*run, text);
+    } else if (is_setup_refusal(text) && (run == nullptr || std::ranges::count(run->causes, text) == 0)) {
+        early_refusal_ = text;
     }
 }
 
@@ -132,7 +162,7 @@ bool TableReader::read_footer(std::string_view text) {
     OpenRun* run = stream().claim([&](const OpenRun& open) { return may_end(open) && !open.next_size; });
     if (run == nullptr) run = stream().claim(may_end);
     if (run == nullptr) return false;
-    if (!run->is_mixed) drop_pending(stream());
+    if (!run->is_mixed) drop_unread_row(stream());
     run->reached = TablePart::footer;
     run->has_footer = true;
     run->footer_counts_wrong = *count != 0;
@@ -179,6 +209,8 @@ bool TableReader::read_side_line(const SideLine& side) {
     if (side.is_launchers) return false;
     if (side.version)
         run->add_fact({std::string(side.is_nccl_log ? side.host : ""), side.version->key, side.version->value});
+    // A trace with no failure before it follows a message in free text.
+    if (side.is_trace && !run->has_failed && run->causes.empty()) add_cause(*run, last_other_line_);
     if (side.failure) add_failure(*run, *side.failure, side.is_trace);
     return true;
 }
@@ -206,7 +238,7 @@ bool TableReader::read_cells(std::string_view text) {
         const TableLayout layout = table != nullptr ? table->layout : TableLayout();
         const std::vector<Row> rows = layout.rows_of(cells);
         if (rows.empty() && (table == nullptr || !known_type_name(cells[2]))) return false;
-        drop_pending(from);
+        drop_unread_row(from);
         if (!rows.empty()) return add_rows(rows);
         from.pending = std::move(cells);
         from.pending_since = number_;
@@ -219,7 +251,7 @@ bool TableReader::read_cells(std::string_view text) {
     if (table->layout.lacks_cells(from.pending)) return true;
     const std::vector<Row> rows = table->layout.rows_of(from.pending);
     if (!rows.empty()) from.pending.clear();
-    drop_pending(from);
+    drop_unread_row(from);
     return rows.empty() || add_rows(rows);
 }
 
@@ -240,6 +272,7 @@ OpenRun& TableReader::begin_run() {
     drop_pending(into);
     OpenRun& run = runs_.emplace_back();
     run.first_line = number_;
+    add_cause(run, std::exchange(early_refusal_, ""));
     run.record.run.started = utc_text_of(read_log_time(line_.time));
     into.add(run);
     return run;
@@ -285,7 +318,13 @@ void TableReader::drop_pending(RunStream& stream) {
     stream.pending_lines = 0;
 }
 
+void TableReader::drop_unread_row(RunStream& stream) {
+    if (!stream.pending.empty() && counts_.first_unread_row == 0) counts_.first_unread_row = stream.pending_since;
+    drop_pending(stream);
+}
+
 std::vector<LoggedRun> TableReader::finish() {
+    while (const auto found = prefixes_.next(true)) read_found(*found);
     for (auto& [label, each] : streams_) drop_pending(each);
     std::vector<LoggedRun> runs;
     for (LoggedRun& run : runs_) {

@@ -7,6 +7,7 @@
 
 #include "logs/open_runs.hpp"
 #include "logs/prefix.hpp"
+#include "logs/prefix_finder.hpp"
 #include "logs/side_lines.hpp"
 #include "logs/test_log.hpp"
 
@@ -23,6 +24,9 @@ public:
     std::vector<LoggedRun> finish();
 
 private:
+    void read_found(const FoundLine& found);
+    void note_other_line(std::string_view whole);
+
     // These return whether they could use their text.
     bool read_piece();
     bool read_comment(std::string_view text);
@@ -40,8 +44,11 @@ private:
     OpenRun* run_on(std::string_view host);
     RunStream& stream();
     void drop_pending(RunStream& stream);
+    /// The same where the table goes on, so that the row was not cut off.
+    void drop_unread_row(RunStream& stream);
 
     LineCounts& counts_;
+    PrefixFinder prefixes_;
     std::deque<OpenRun> runs_;
     std::map<std::string, RunStream> streams_;
     RunStream no_stream_;
@@ -49,6 +56,8 @@ private:
     BareLine line_;
     std::uint64_t number_ = 0;
     bool was_nccl_log_ = false;
+    std::string last_other_line_;  ///< since the last line that was used
+    std::string early_refusal_;    ///< for the next run to begin
 };
 
 }  // namespace rollcall

@@ -27,7 +27,7 @@ std::vector<NcclRank> nccl_ranks_of(const LoggedRun& run) {
 
 TestLog read_test_log(std::istream& bytes, const LogContext& context) {
     TestLog log;
-    LineReader lines(bytes);
+    LineReader lines(bytes, context.source);
     JsonReader json(log.unused);
     TableReader tables(log.unused);
     while (true) {

@@ -31,6 +31,8 @@ struct LineCounts {
     std::uint64_t unknown = 0;
     std::uint64_t first_unknown = 0;  ///< a line's number
 
+    std::uint64_t first_unread_row = 0;  ///< the number of a line that holds a row's figures, but gave no row
+
     void add_unknown(std::uint64_t number, std::uint64_t lines = 1) {
         if (unknown == 0 || number < first_unknown) first_unknown = number;
         unknown += lines;

@@ -6,9 +6,13 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "core/errors.hpp"
+#include "core/bytes.hpp"
 
 namespace rollcall {
+
+EndlessLine::EndlessLine(std::string_view name, std::string_view advice)
+    : UsageError(fmt::format("{} has a line that has not ended after {}. {}", name, format_bytes(endless_line_bytes),
+                             advice)) {}
 
 std::string_view Utf8Buffer::ahead() {
     sgetc();
@@ -18,7 +22,11 @@ std::string_view Utf8Buffer::ahead() {
 Utf8Buffer::int_type Utf8Buffer::underflow() {
     constexpr std::streamsize block_bytes = 16384;
     setg(nullptr, nullptr, nullptr);
-    for (decoded_.clear(); decoded_.empty(); decode()) {
+    std::size_t zeros = 0;
+    for (decoded_.clear(); decoded_.empty(); decode(), zeros += block_bytes) {
+        if (zeros > endless_line_bytes) {
+            throw EndlessLine(name_, "It is all zero bytes. Name a text file, or remove them with tr -d '\\0'.");
+        }
         const std::size_t held = undecoded_.size();
         undecoded_.resize(held + block_bytes);
         undecoded_.resize(held + bytes_.sgetn(undecoded_.data() + held, block_bytes));

@@ -68,6 +68,18 @@ void add_transport_facts(RunRecord& record, const std::vector<NcclRank>& shown) 
     std::ranges::move(transport_facts(ranks), std::back_inserter(record.facts));
 }
 
+/// Such a log would be stored as runs that measured nothing, although it shows that they did.
+void refuse_if_all_rows_are_lost(const NamedLog& named) {
+    const auto is_empty = [](const RunRecord& each) {
+        return each.rows.empty() && each.run.verdict == Verdict::incomplete;
+    };
+    if (named.log.unused.first_unread_row == 0 || !std::ranges::all_of(named.log.runs, is_empty)) return;
+    throw UsageError(fmt::format(
+        "{} has rows of a table, the first at line {}, but none can be read. Import the test's own output, or take off "
+        "what was put around its lines.",
+        named.name, named.log.unused.first_unread_row));
+}
+
 NamedLog read_named_log(const std::string& path, const ImportOptions& options) {
     const auto bytes = open_log(path);
     LogContext context = options.context;
@@ -79,6 +91,7 @@ NamedLog read_named_log(const std::string& path, const ImportOptions& options) {
     NamedLog named{context.source, read_test_log(*bytes, context)};
     for (std::size_t i = 0; i < named.log.runs.size(); ++i)
         add_transport_facts(named.log.runs[i], named.log.nccl_ranks[i]);
+    refuse_if_all_rows_are_lost(named);
     if (!named.log.runs.empty()) return named;
     const std::uint64_t overlong = named.log.unused.overlong;
     throw UsageError(fmt::format(

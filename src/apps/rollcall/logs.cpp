@@ -25,7 +25,14 @@ NcclDigest digest_logs(const std::vector<std::string>& paths) {
     const std::vector<std::string> files = log_files_in(paths);
     std::vector<std::string> foreign;
     for (const std::string& file : files) {
-        if (log.read(*open_log(file)) == 0) foreign.push_back(log_name(file));
+        try {
+            if (log.read(*open_log(file), log_name(file)) == 0) foreign.push_back(log_name(file));
+        } catch (const EndlessLine& error) {
+            // A job's folder may hold a core dump or a checkpoint beside its logs.
+            if (std::ranges::count(paths, file) > 0) throw;
+            fmt::print(stderr, "warning: {}\n", one_line(error.what()));
+            foreign.push_back(file);
+        }
     }
     const std::string lack = fmt::format("no line of NCCL's log is in {}.", list_of(foreign, 3));
     if (foreign.size() == files.size()) throw UsageError(lack + " Run the job with NCCL_DEBUG=INFO.");

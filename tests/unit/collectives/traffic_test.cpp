@@ -36,6 +36,7 @@ TEST(TrafficMatrixFile, IsRefusedWithItsLine) {
         {"1K", "line 1: '1K' is not"},
         {"inf", "is over"},
         {"1 2 3\n4 5 6\n", "2 rows of 3 values, and must be square"},
+        {std::string((4 << 20) + 1, '1'), "a line of more than 4 MiB"},
         {"# nothing\n", "no numbers"},
         {std::string("\xff\xfe\x31\0", 4), "not plain text"}};
     for (const auto& each : cases) {
