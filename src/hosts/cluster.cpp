@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <sstream>
 
 #include "core/errors.hpp"
 #include "core/own_host.hpp"
@@ -68,6 +68,45 @@ std::string slurm_node_list(const Environment& environment) {
     return list.empty() ? value_of(environment, "SLURM_JOB_NODELIST") : list;
 }
 
+/// LSB_MCPU_HOSTS is `HOST SLOTS HOST SLOTS ...`.
+std::string with_slots_after_colons(const std::string& pairs) {
+    std::istringstream words(pairs);
+    std::string list;
+    for (std::string host, slots; words >> host;) {
+        if (!(words >> slots)) throw UsageError(fmt::format("LSB_MCPU_HOSTS: '{:.80}' has no count after it.", host));
+        list += fmt::format("{}:{},", host, slots);
+    }
+    return list;
+}
+
+/// The variables come before the file, which a container may not see.
+std::optional<Cluster> from_lsf(const Environment& environment) {
+    if (const std::string pairs = value_of(environment, "LSB_MCPU_HOSTS"); !pairs.empty()) {
+        return from_list("lsf", "LSB_MCPU_HOSTS", with_slots_after_colons(pairs));
+    }
+    if (const std::string list = value_of(environment, "LSB_HOSTS"); !list.empty()) {
+        return from_list("lsf", "LSB_HOSTS", list);
+    }
+    if (const std::string file = value_of(environment, "LSB_DJOB_HOSTFILE"); !file.empty()) {
+        return read_from("LSB_DJOB_HOSTFILE", [&] { return from_file("lsf", file); });
+    }
+    if (value_of(environment, "LSB_JOBID").empty()) return std::nullopt;
+    throw UsageError(
+        "this is an LSF job, but none of LSB_MCPU_HOSTS, LSB_HOSTS and LSB_DJOB_HOSTFILE is set. Name its hosts with "
+        "--hosts or --hostfile.");
+}
+
+/// A job with no parallel environment has only this host.
+std::optional<Cluster> from_grid_engine(const Environment& environment) {
+    if (const std::string file = value_of(environment, "PE_HOSTFILE"); !file.empty()) {
+        return read_from("PE_HOSTFILE", [&] { return from_file("sge", file); });
+    }
+    const int hosts = integer_of(environment, "NHOSTS").value_or(1);
+    if (hosts < 2 || value_of(environment, "SGE_ROOT").empty()) return std::nullopt;
+    throw UsageError(fmt::format(
+        "this Grid Engine job has {} hosts, but PE_HOSTFILE is not set. Name them with --hosts or --hostfile.", hosts));
+}
+
 Cluster from_source(const HostOptions& options, const Environment& environment) {
     if (int{options.hosts.has_value()} + int{options.hostfile.has_value()} + int{options.ec2_tag.has_value()} > 1) {
         throw UsageError("--hosts, --hostfile and --ec2-tag each name all the hosts. Give only one.");
@@ -82,6 +121,14 @@ Cluster from_source(const HostOptions& options, const Environment& environment) 
     }
     if (const std::string file = value_of(environment, "PBS_NODEFILE"); !file.empty()) {
         return read_from("PBS_NODEFILE", [&] { return from_file("pbs", file); });
+    }
+    for (const auto from_scheduler : {from_lsf, from_grid_engine}) {
+        std::optional<Cluster> cluster = from_scheduler(environment);
+        if (!cluster) continue;
+        for (Machine& machine : cluster->machines) {
+            if (!options.keeps_cpu_slots) machine.slots = 0;
+        }
+        return *cluster;
     }
     if (!value_of(environment, "CLUSTER_TAG_VALUE").empty()) return from_ec2(options, environment);
     return {"local", {{checked_host_name(own_host())}}};
@@ -101,39 +148,18 @@ std::vector<Machine> read_excluded(const std::string& text) {
     const bool is_file = std::filesystem::exists(text, unseen) && !std::filesystem::is_directory(text, unseen);
     // A list of bad hosts that has gone missing must not pass for one host's name.
     const bool looks_like_file = text.find('/') != std::string::npos || text.ends_with(".txt");
-    return read_from("--exclude",
-                     [&] { return is_file || looks_like_file ? read_hostfile(text) : read_host_words(text); });
-}
-
-std::string short_name_of(const std::string& name) {
-    return to_lower(is_address(name) ? name : name.substr(0, name.find('.')));
-}
-
-/// A name with no domain matches that name in any domain. Returns the names that match no host.
-std::vector<std::string> mark_excluded(const std::vector<Machine>& machines, const std::vector<Machine>& excluded,
-                                       std::set<std::string>& dropped) {
-    std::multimap<std::string, std::string> by_short_name;
-    for (const Machine& machine : machines) by_short_name.emplace(short_name_of(machine.name), machine.name);
-    std::vector<std::string> unmatched;
-    for (const Machine& unwanted : excluded) {
-        const std::string whole = to_lower(unwanted.name);
-        bool matches = false;
-        for (auto [each, end] = by_short_name.equal_range(short_name_of(whole)); each != end; ++each) {
-            const std::string other = to_lower(each->second);
-            if (other != whole && other != each->first && whole != each->first) continue;
-            dropped.insert(each->second);
-            matches = true;
-        }
-        if (!matches) unmatched.push_back(unwanted.name);
-    }
-    return unmatched;
+    return read_from("--exclude", [&] {
+        return is_file || looks_like_file ? read_hostfile(text, Caret::keeps_host)
+                                          : read_host_words(text, Caret::keeps_host);
+    });
 }
 
 // The range goes first, so that excluding a host never moves another into it.
 void narrow(Cluster& cluster, const HostOptions& options) {
     std::set<std::string> dropped;
     for (const std::string& text : options.excluded) {
-        const std::vector<std::string> unmatched = mark_excluded(cluster.machines, read_excluded(text), dropped);
+        auto [matched, unmatched] = match_names(cluster.machines, read_excluded(text));
+        dropped.merge(matched);
         if (unmatched.empty()) continue;
         cluster.warnings.push_back(fmt::format("--exclude: no host is named {}.", list_of(unmatched)));
     }

@@ -23,11 +23,12 @@ struct HostOptions {
     std::string region;
     NodeRange range;
     std::vector<std::string> excluded;  ///< each a file or a list
+    bool keeps_cpu_slots = false;       ///< those of LSF and Grid Engine, which do not say how many GPUs to test
 };
 
 /// The hosts of a job, and how to reach them.
 struct Cluster {
-    std::string source;             ///< `hosts`, `hostfile`, `slurm`, `pbs`, `ec2` or `local`
+    std::string source;             ///< `hosts`, `hostfile`, `slurm`, `pbs`, `lsf`, `sge`, `ec2` or `local`
     std::vector<Machine> machines;  ///< never empty; the first is the master
     int master_port = 0;
     std::string ssh_key;  ///< empty for ssh's own choice

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -31,13 +31,6 @@ std::vector<std::string> words_in(std::string_view text, std::string_view separa
     return words;
 }
 
-void add_mentions(std::vector<Machine>& mentions, const std::vector<Machine>& more) {
-    if (mentions.size() + more.size() > most_slots) {
-        throw UsageError(fmt::format("hosts are named more than {} times.", most_slots));
-    }
-    mentions.insert(mentions.end(), more.begin(), more.end());
-}
-
 void apply_setting(const std::string& word, std::vector<Machine>& machines) {
     const auto equals = word.find('=');
     const std::string key = equals == std::string::npos ? "" : to_lower(word.substr(0, equals));
@@ -59,34 +52,109 @@ void apply_setting(const std::string& word, std::vector<Machine>& machines) {
     }
 }
 
-std::vector<Machine> machines_on(const std::vector<std::string>& words) {
-    std::vector<Machine> machines = read_host_words(words.front());
-    if (machines.empty()) checked_host_name(words.front());
-    for (std::size_t i = 1; i < words.size(); ++i) apply_setting(words[i], machines);
+bool is_whole_number(std::string_view word) {
+    return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// Grid Engine writes `HOST SLOTS QUEUE@HOST BINDING`. Returns how many of the words after the host are of that kind.
+std::size_t grid_engine_words(const std::vector<std::string>& words) {
+    if (words.size() < 2 || !is_whole_number(words[1])) return 0;
+    const bool has_queue = words.size() > 2 && (words[2].find('@') != std::string::npos || words[2].ends_with(".q"));
+    return has_queue ? std::min<std::size_t>(words.size() - 1, 3) : 1;
+}
+
+std::vector<Machine> machines_named(const std::string& word) {
+    std::vector<Machine> machines = read_host_words(word, Caret::keeps_host);
+    if (machines.empty()) checked_host_name(word);
     return machines;
 }
 
+/// The hosts that a list or a file has named so far.
+class Mentions {
+public:
+    explicit Mentions(Caret caret) : caret_(caret) {}
+
+    void add_word(std::string_view word) {
+        const bool has_caret = word.starts_with('^');
+        add(machines_in(word.substr(has_caret ? 1 : 0)), has_caret);
+    }
+
+    void add_line(const std::vector<std::string>& words) {
+        if (words.size() > 1 && to_lower(words[0]) == "rank" && words[1].find('=') != std::string::npos &&
+            is_whole_number(words[1].substr(0, words[1].find('=')))) {
+            add_rank(words);
+            return;
+        }
+        const bool has_caret = words[0].starts_with('^');
+        if (words[0].find('^', 1) != std::string::npos) throw UsageError("a '^' must begin its line.");
+        std::vector<Machine> machines = machines_named(words[0].substr(has_caret ? 1 : 0));
+        const std::size_t columns = grid_engine_words(words);
+        if (columns > 0) apply_setting("slots=" + words[1], machines);
+        for (std::size_t i = 1 + columns; i < words.size(); ++i) apply_setting(words[i], machines);
+        add(machines, has_caret);
+    }
+
+    std::vector<Machine> merged() {
+        // In the order of the ranks, so that the host of rank 0 is the master.
+        for (const auto& [rank, machine] : by_rank_) kept_.push_back(machine);
+        const std::set<std::string> dropped = match_names(kept_, dropped_).matched;
+        std::erase_if(kept_, [&](const Machine& mention) { return dropped.contains(mention.name); });
+        return merge_mentions(kept_);
+    }
+
+private:
+    void require_room(std::size_t more) const {
+        if (kept_.size() + dropped_.size() + by_rank_.size() + more > most_slots) {
+            throw UsageError(fmt::format("hosts are named more than {} times.", most_slots));
+        }
+    }
+
+    void add(const std::vector<Machine>& machines, bool has_caret) {
+        require_room(machines.size());
+        std::vector<Machine>& list = has_caret && caret_ == Caret::drops_host ? dropped_ : kept_;
+        list.insert(list.end(), machines.begin(), machines.end());
+    }
+
+    /// `rank N=HOST slot=CORES`, in a rankfile. Each rank is one slot of its host, whatever cores it has.
+    void add_rank(const std::vector<std::string>& words) {
+        const auto [number, host] = split_assignment(words[1]);
+        if (host.starts_with('+')) {
+            throw UsageError(fmt::format("'{:.80}' counts the hosts of another list. Give that list instead.", host));
+        }
+        const bool has_cores = words.size() == 3 && to_lower(words[2]).starts_with("slot");
+        std::vector<Machine> machines = machines_named(host);
+        const auto rank = to_number<int>(number);
+        if (!rank || machines.size() != 1 || (words.size() > 2 && !has_cores)) {
+            throw UsageError("this is not 'rank N=HOST slot=CORES'. Each rank needs a line of its own.");
+        }
+        require_room(1);
+        machines[0].slots = 1;
+        if (!by_rank_.emplace(*rank, machines[0]).second) {
+            throw UsageError(fmt::format("rank {} is given twice. Keep one.", *rank));
+        }
+    }
+
+    Caret caret_;
+    std::vector<Machine> kept_;
+    std::vector<Machine> dropped_;
+    std::map<int, Machine> by_rank_;
+};
+
 }  // namespace
 
-std::vector<Machine> read_host_words(std::string_view list) {
-    std::vector<Machine> mentions;
-    for (const std::string& word : words_in(list, ", \t\r\n")) add_mentions(mentions, machines_in(word));
-    return merge_mentions(mentions);
+std::vector<Machine> read_host_words(std::string_view list, Caret caret) {
+    Mentions mentions(caret);
+    for (const std::string& word : words_in(list, ", \t\r\n")) mentions.add_word(word);
+    return mentions.merged();
 }
 
-std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name) {
-    LineReader lines(bytes);
-    std::vector<Machine> mentions;
-    std::set<std::string> barred;  // Open MPI's `^host`
+std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name, Caret caret) {
+    LineReader lines(bytes, name);
+    Mentions mentions(caret);
     while (const auto line = lines.next()) {
-        std::vector<std::string> words = words_in(line->substr(0, line->find('#')), " \t");
-        if (words.empty()) continue;
-        const bool bars = words.front().starts_with('^');
-        if (bars) words.front().erase(0, 1);
+        const std::vector<std::string> words = words_in(line->substr(0, line->find('#')), " \t");
         try {
-            const std::vector<Machine> machines = machines_on(words);
-            add_mentions(mentions, machines);
-            for (std::size_t i = 0; bars && i < machines.size(); ++i) barred.insert(to_lower(machines[i].name));
+            if (!words.empty()) mentions.add_line(words);
         } catch (const UsageError& error) {
             throw UsageError(fmt::format("{}, line {}: {}", name, lines.number(), error.what()));
         }
@@ -95,15 +163,16 @@ std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name)
         throw UsageError(fmt::format("{} has a line of more than {} bytes. Put each host on a line of its own.", name,
                                      longest_line_bytes));
     }
-    std::erase_if(mentions, [&](const Machine& mention) { return barred.contains(to_lower(mention.name)); });
     try {
-        return merge_mentions(mentions);
+        return mentions.merged();
     } catch (const UsageError& error) {
         throw UsageError(fmt::format("{}: {}", name, error.what()));
     }
 }
 
-std::vector<Machine> read_hostfile(const std::string& path) { return read_hostfile(*open_log(path), log_name(path)); }
+std::vector<Machine> read_hostfile(const std::string& path, Caret caret) {
+    return read_hostfile(*open_log(path), log_name(path), caret);
+}
 
 std::string format_hostfile(const std::vector<Machine>& machines) {
     std::string text;

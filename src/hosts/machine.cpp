@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "core/errors.hpp"
@@ -17,6 +18,10 @@ bool is_plain_name(std::string_view name, std::string_view also_allowed) {
     const auto is_letter = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
     return !name.empty() && name.size() <= 255 && is_letter(name.front()) &&
            std::ranges::all_of(name, [&](char c) { return is_letter(c) || also_allowed.find(c) != std::string::npos; });
+}
+
+std::string short_name_of(const std::string& name) {
+    return to_lower(is_address(name) ? name : name.substr(0, name.find('.')));
 }
 
 }  // namespace
@@ -66,6 +71,25 @@ std::vector<Machine> machines_in(std::string_view word) {
         machines.push_back(model);
     }
     return machines;
+}
+
+NameMatches match_names(const std::vector<Machine>& machines, const std::vector<Machine>& sought) {
+    std::map<std::string, std::set<std::string>> by_short_name;
+    for (const Machine& machine : machines) by_short_name[short_name_of(machine.name)].insert(machine.name);
+    NameMatches matches;
+    for (const Machine& each : sought) {
+        const std::string whole = to_lower(each.name);
+        const std::string short_name = short_name_of(whole);
+        bool is_found = false;
+        for (const std::string& name : by_short_name[short_name]) {
+            const std::string other = to_lower(name);
+            if (other != whole && other != short_name && whole != short_name) continue;
+            matches.matched.insert(name);
+            is_found = true;
+        }
+        if (!is_found) matches.unmatched.push_back(each.name);
+    }
+    return matches;
 }
 
 std::vector<Machine> merge_mentions(const std::vector<Machine>& mentions) {

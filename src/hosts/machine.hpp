@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,14 @@ std::vector<Machine> machines_in(std::string_view word);
 
 /// Whether it is an IPv4 or IPv6 address.
 bool is_address(const std::string& name);
+
+struct NameMatches {
+    std::set<std::string> matched;       ///< as the machines spell them
+    std::vector<std::string> unmatched;  ///< of the names that were sought
+};
+
+/// Which of `machines` have the name of one of `sought`. A name with no domain matches that name in any domain.
+NameMatches match_names(const std::vector<Machine>& machines, const std::vector<Machine>& sought);
 
 /// Each host once, where it was first named. Mentions add up their slots, and one without a number counts one if there
 /// are others. Throws UsageError when they differ in user or port.

@@ -10,7 +10,7 @@ std::vector<Argument> host_arguments(HostOptions& options) {
     using Text = const std::string&;
     return {{"--hosts", "LIST", "Such as 'node[01-04],login', or a:8,b:8 with slots",
              [&options](Text text) { options.hosts = text; }},
-            {"--hostfile", "FILE", "In the style of Open MPI, MPICH, DeepSpeed or PBS",
+            {"--hostfile", "FILE", "Of Open MPI (or its rankfile), MPICH, PBS, LSF or Grid Engine",
              [&options](Text text) { options.hostfile = text; }},
             {"--ec2-tag", "KEY=VALUE", "The running EC2 instances with this tag, through the aws CLI",
              [&options](Text text) { options.ec2_tag = text; }},

@@ -86,5 +86,41 @@ TEST(Discovery, VariablesFillWhatTheSourceLeavesOpen) {
     expect_refusal({}, {{"SSH_USER", "-oX"}}, "SSH_USER: ");
 }
 
+TEST(Discovery, ReadsEachHostListOfLsf) {
+    const testing::Scratch scratch;
+    const Environment jobs[] = {{{"LSB_MCPU_HOSTS", "b2 2 b1 3 "}, {"LSB_DJOB_HOSTFILE", scratch / "unseen"}},
+                                {{"LSB_HOSTS", "b2 b2 b1 b1 b1"}},
+                                {{"LSB_DJOB_HOSTFILE", scratch.write("hosts", "b2\nb2\nb1\nb1\nb1\n")}}};
+    for (const Environment& job : jobs) {
+        EXPECT_EQ(discovered({.keeps_cpu_slots = true}, job), "b2 slots=2\nb1 slots=3\n");
+        EXPECT_EQ(discover_cluster({}, job).source, "lsf");
+    }
+    expect_refusal({}, {{"LSB_MCPU_HOSTS", "b1 2 b2"}}, "LSB_MCPU_HOSTS: 'b2' has no count");
+    expect_refusal({}, {{"LSB_MCPU_HOSTS", "b1 b2"}}, "LSB_MCPU_HOSTS: the count");
+    expect_refusal({}, {{"LSB_JOBID", "5"}}, "this is an LSF job");
+}
+
+TEST(Discovery, ReadsTheHostFileOfGridEngine) {
+    const testing::Scratch scratch;
+    const Environment job{{"PE_HOSTFILE", scratch.write("pe", "c1 4 a.q@c1 UNDEFINED\nc2 8 a.q@c2 <NULL>\n")}};
+    EXPECT_EQ(discovered({.keeps_cpu_slots = true}, job), "c1 slots=4\nc2 slots=8\n");
+    EXPECT_EQ(discover_cluster({}, job).source, "sge");
+    expect_refusal({}, {{"PE_HOSTFILE", scratch / "unseen"}}, "PE_HOSTFILE: cannot read");
+    expect_refusal({}, {{"SGE_ROOT", "/sge"}, {"NHOSTS", "2"}}, "has 2 hosts, but PE_HOSTFILE is not set");
+    EXPECT_EQ(discover_cluster({}, {{"SGE_ROOT", "/sge"}, {"NHOSTS", "1"}}).source, "local");
+}
+
+TEST(Discovery, ASchedulersCpuSlotsDoNotLimitTheGpusOfARun) {
+    EXPECT_EQ(discovered({}, {{"LSB_MCPU_HOSTS", "b1 1 b2 64"}}), "b1\nb2\n");
+    EXPECT_EQ(discovered({}, {{"LSB_MCPU_HOSTS", "b1 1"}, {"GPUS_PER_NODE", "4"}}), "b1 slots=4\n");
+}
+
+TEST(Discovery, ExcludesAHostThatIsWrittenWithACaret) {
+    const testing::Scratch scratch;
+    EXPECT_EQ(discovered({.hosts = "n[1-4]", .excluded = {scratch.write("bad", "^n2\nn3\n")}}), "n1\nn4\n");
+    EXPECT_EQ(discovered({.hosts = "n[1-4]", .excluded = {"^n[2-3],^n4"}}), "n1\n");
+    EXPECT_EQ(discovered({.hosts = "n[1-3],^n2"}), "n1\nn3\n");
+}
+
 }  // namespace
 }  // namespace rollcall

@@ -1,6 +1,8 @@
 #include "hosts/hostfile.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <rapidcheck.h>
 
 #include <sstream>
 
@@ -59,6 +61,49 @@ TEST(Hostfile, NeverDropsAHostOrAUserInSilence) {
 TEST(HostWords, TakeBracketsSlotsAndUsers) {
     EXPECT_EQ(format_hostfile(read_host_words("n[1,3-4]:2,ops@login x,x,")),
               "n1 slots=2\nn3 slots=2\nn4 slots=2\nops@login\nx slots=2\n");
+}
+
+TEST(Hostfile, ACaretDropsAHostInAnyDomain) { EXPECT_EQ(normalised("^N2\nn1.lab\nn2.lab\n"), "n1.lab\n"); }
+
+TEST(Hostfile, AddsUpTheQueuesOfGridEngine) {
+    EXPECT_EQ(normalised("c1.lab 8 gpu.q@c1 0,0:0,1\nc2 2 all.q UNDEFINED\nc1.lab 4 long@c1\nc3 6\n"),
+              "c1.lab slots=12\nc2 slots=2\nc3 slots=6\n");
+}
+
+TEST(Hostfile, ARankfileGivesASlotForEachRankAndPutsRankZeroFirst) {
+    EXPECT_EQ(normalised("rank 2=b slot=1:0-2\nrank 0 = a slot=0:0,1;1:*\nrank 1=b\n"), "a slots=1\nb slots=2\n");
+    EXPECT_EQ(normalised("rank slots=8\n"), "rank slots=8\n");
+}
+
+TEST(Hostfile, RefusesALineThatWouldLoseAHost) {
+    for (const std::string line : {"b1 2 b2 2", "c1 0 a.q@c1", "c1 2 a.q@c1 0 c2", "rank 0=b", "rank 1=+n0 slot=0",
+                                   "rank 1=b slot=0 rank 2=c", "rank 1=b,c", "rank 1=", "b,^c"}) {
+        EXPECT_THAT([&] { normalised("rank 0=a\n" + line); }, ThrowsMessage<UsageError>(HasSubstr("file, line 2: ")))
+            << line;
+    }
+}
+
+TEST(HostfileProperties, EveryStyleGivesTheSameHosts) {
+    EXPECT_TRUE(rc::check([] {
+        const auto slots = *rc::gen::container<std::vector<int>>(rc::gen::inRange(2, 9));
+        const std::string end = *rc::gen::element<std::string>("\n", "\r\n", " \n\n", "\t# a note\n");
+        std::string open_mpi;
+        std::string lsf;
+        std::string grid_engine;
+        std::string rankfile;
+        int rank = 0;
+        for (std::size_t host = 0; host < slots.size(); ++host) {
+            open_mpi += fmt::format("n{} slots={}\n", host, slots[host]);
+            grid_engine += fmt::format("n{0} {1} all.q@n{0} UNDEFINED{2}", host, slots[host], end);
+            for (int slot = 0; slot < slots[host]; ++slot) {
+                lsf += fmt::format("n{}{}", host, end);
+                rankfile.insert(0, fmt::format("rank {}=n{} slot={}{}", rank++, host, slot, end));
+            }
+        }
+        RC_ASSERT(normalised(lsf) == open_mpi);
+        RC_ASSERT(normalised(grid_engine) == open_mpi);
+        RC_ASSERT(normalised(rankfile) == open_mpi);
+    }));
 }
 
 }  // namespace
