@@ -39,7 +39,20 @@ public:
         for (bool is_first = true; has_word(); is_first = false) unsets ? read_glob() : read_setting(exports, is_first);
     }
 
+    /// Takes the whole line as one value that has no quoting.
+    std::string read_plain_value(std::string_view text, const std::string& name) {
+        rest_ = text;
+        name_ = name;
+        has_quoting_ = false;
+        return read_value("");
+    }
+
 private:
+    std::string read_value(std::string_view ends) {
+        const std::string value = read_until(ends, false);
+        return name_.ends_with("PATH") ? without_empty_entries(value) : value;
+    }
+
     bool is_at_blank() const { return rest_.empty() || rest_.front() == ' ' || rest_.front() == '\t'; }
 
     bool has_word() {
@@ -85,8 +98,8 @@ private:
     void read_setting(bool exports, bool is_first) {
         name_ = take_name();
         if (!name_.empty() && take("=")) {
-            const std::string value = read_until(" \t", false);
-            forwarding_.set[name_] = name_.ends_with("PATH") ? without_empty_entries(value) : value;
+            const std::string value = read_value(" \t");
+            forwarding_.set[name_] = value;
         } else if (const auto value = value_now(name_); exports && value && is_at_blank()) {
             forwarding_.set[name_] = *value;
         } else if (!is_first || (exports && is_at_blank())) {
@@ -104,7 +117,11 @@ private:
         std::string text;
         while (!rest_.empty() && ends.find(rest_.front()) == std::string_view::npos) {
             const bool starts_entry = text.empty() || text.ends_with(':');
-            text += is_quoted ? read_piece(true, depth) : read_bare_piece(starts_entry, depth);
+            if (!has_quoting_) {
+                text += read_plain_piece(starts_entry, depth);
+            } else {
+                text += is_quoted ? read_piece(true, depth) : read_bare_piece(starts_entry, depth);
+            }
             if (name_.size() + text.size() + 2 > longest_setting_bytes) {
                 throw UsageError(fmt::format("the setting is longer than {} bytes.", longest_setting_bytes));
             }
@@ -114,6 +131,14 @@ private:
 
     void close_with(std::string_view end) {
         if (!take(end)) throw UsageError(fmt::format("the closing {} is missing. Keep a setting on one line.", end));
+    }
+
+    std::string read_plain_piece(bool starts_entry, int depth) {
+        if (take("\\$")) return "$";
+        if (take("$(")) throw UsageError("no command is run. Write out the value, or write \\$ for a plain '$'.");
+        if (take("$")) return read_expansion(false, depth);
+        if (starts_entry && take("~/")) return required("HOME") + "/";
+        return std::string(take_first(1));
     }
 
     std::string read_bare_piece(bool starts_entry, int depth) {
@@ -179,14 +204,15 @@ private:
     std::string_view rest_;
     const Environment& here_;
     Forwarding& forwarding_;
-    std::string name_;        ///< that is being set
+    std::string name_;  ///< that is being set
+    bool has_quoting_ = true;
     bool is_unused_ = false;  ///< inside a TEXT that is not taken, where an unset variable does no harm
 };
 
 }  // namespace
 
 void read_env_profile(std::istream& bytes, const std::string& name, const Environment& here, Forwarding& forwarding) {
-    LineReader lines(bytes);
+    LineReader lines(bytes, name);
     while (const auto line = lines.next()) {
         try {
             ProfileLine(*line, here, forwarding).read();
@@ -199,6 +225,11 @@ void read_env_profile(std::istream& bytes, const std::string& name, const Enviro
     if (lines.overlong_lines() > 0) {
         throw UsageError(fmt::format("{} has a line of more than {} bytes.", name, longest_line_bytes));
     }
+}
+
+std::string expand_variables(std::string_view text, const std::string& name, const Environment& known) {
+    Forwarding nothing_set;
+    return ProfileLine(text, known, nothing_set).read_plain_value(text, name);
 }
 
 }  // namespace rollcall

@@ -8,17 +8,21 @@
 #include <cctype>
 #include <filesystem>
 
+#include "campaign/env_profile.hpp"
 #include "core/text.hpp"
 #include "logs/lines.hpp"
+#include "matrix/yaml_values.hpp"
 
 namespace rollcall::matrix {
 namespace {
+
+constexpr std::size_t most_case_bytes = MiB;
 
 /// The flags of all but a test's own level are a collective's, which a diagnostic would refuse.
 Settings overlaid(const std::vector<const Settings*>& levels, const Settings* sole_source_of_flags) {
     Settings all;
     for (const Settings* level : levels) {
-        for (const auto& [name, value] : level->variables) all.variables[name] = value;
+        all.variables.insert(all.variables.end(), level->variables.begin(), level->variables.end());
         if (sole_source_of_flags == nullptr || level == sole_source_of_flags) {
             all.flags.insert(all.flags.end(), level->flags.begin(), level->flags.end());
         }
@@ -28,25 +32,63 @@ Settings overlaid(const std::vector<const Settings*>& levels, const Settings* so
     return all;
 }
 
-std::string digest_of(const Case& each) {
+std::string expanded(const YamlNode& node, const std::string& variable, const Environment& known) {
+    try {
+        return expand_variables(node.text, variable, known);
+    } catch (const UsageError& error) {
+        refuse(node, error.what());
+    }
+}
+
+/// Adds the variables and flags of `settings`, with each `$NAME` replaced.
+void add_expanded(Case& each, const Settings& settings, Environment known) {
+    std::size_t bytes = 0;
+    const auto within_limit = [&](const YamlNode& node, std::string text) {
+        bytes += text.size();
+        if (bytes > most_case_bytes) {
+            refuse(node,
+                   fmt::format("this takes a case's variables and flags past {}.", format_bytes(most_case_bytes)));
+        }
+        return text;
+    };
+    for (const YamlNode& entry : settings.variables) {
+        const std::string value = within_limit(entry, expanded(entry, entry.key, known));
+        each.variables[entry.key] = known[entry.key] = value;
+    }
+    for (const YamlNode& typed : settings.flags) {
+        YamlNode word = typed;
+        word.text = within_limit(typed, expanded(typed, "", known));
+        refuse_own_flag(word, each.planned.bytes == 0);
+        // As in a shell, so that ${NAME:+--flag} can leave a flag out.
+        if (!word.text.empty() || typed.text.empty()) each.flags.push_back(word.text);
+    }
+}
+
+/// A path that holds a job's id must not keep another job from resuming, so such a variable counts as it was typed.
+std::string digest_of(const Case& each, const Settings& settings) {
     const Seating& seating = each.seating;
     std::string text = fmt::format("{} {} {} [{}] {}", each.program, seating.nodes, seating.ranks_per_node,
                                    fmt::join(seating.gpus, ","), shell_line(each.flags));
-    for (const auto& [name, value] : each.variables) text += fmt::format("\n{}={}", name, value);
+    Environment variables = each.variables;
+    for (const YamlNode& entry : settings.variables) {
+        if (!affects_measurement(entry.key)) variables[entry.key] = entry.text;
+    }
+    for (const auto& [name, value] : variables) text += fmt::format("\n{}={}", name, value);
     return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
-Case case_of(const PlannedCase& planned, const std::string& program, const Seating& seating, const Settings& settings) {
+Case case_of(const PlannedCase& planned, const std::string& program, const Seating& seating, const Settings& settings,
+             const Environment& inherited) {
     // First, so that a flag of the user's that lacks its value cannot swallow one of these.
-    Case each{planned, program, seating, {"--backend", seating.is_on_gpus ? "nccl" : "mpi"}, settings.variables};
+    Case each{planned, program, seating, {"--backend", seating.is_on_gpus ? "nccl" : "mpi"}};
     const auto add = [&](const char* flag, auto value) {
         each.flags.insert(each.flags.end(), {flag, fmt::to_string(value)});
     };
     if (planned.bytes > 0) add("--size", planned.bytes);
     if (planned.min_busbw > 0) add("--min-busbw", planned.min_busbw);
     if (settings.timeout_s) add("--timeout", *settings.timeout_s);
-    each.flags.insert(each.flags.end(), settings.flags.begin(), settings.flags.end());
-    each.planned.digest = digest_of(each);
+    add_expanded(each, settings, inherited);
+    each.planned.digest = digest_of(each, settings);
     return each;
 }
 
@@ -71,7 +113,8 @@ std::vector<std::pair<std::uint64_t, double>> points_of(const TestConfig& test, 
     return points;
 }
 
-void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const LayoutConfig& layout) {
+void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const LayoutConfig& layout,
+               const Environment& inherited) {
     const std::vector<TestConfig>& tests = layout.tests.empty() ? config.tests : layout.tests;
     if (tests.empty()) {
         throw BadLine(layout.line, fmt::format("layout {} has no tests. Add such as tests: [allreduce].", layout.name));
@@ -90,7 +133,7 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
                                                            layout.name, most_cases));
                 }
                 cases.push_back(case_of({layout.name, test.label, variant.name, bytes, limit}, test.program,
-                                        layout.seating, settings_under(variant)));
+                                        layout.seating, settings_under(variant), inherited));
             }
         }
     }
@@ -106,19 +149,24 @@ std::string name_from_path(const std::string& path) {
 
 }  // namespace
 
-Matrix expand(const MatrixConfig& config) {
+bool affects_measurement(std::string_view name) {
+    return (name.starts_with("NCCL_") || name.starts_with("UCX_") || name.starts_with("FI_")) &&
+           !name.starts_with("NCCL_DEBUG");
+}
+
+Matrix expand(const MatrixConfig& config, const Environment& inherited) {
     Matrix matrix{config.name};
-    for (const LayoutConfig& layout : config.layouts) add_cases(matrix.cases, config, layout);
+    for (const LayoutConfig& layout : config.layouts) add_cases(matrix.cases, config, layout, inherited);
     const bool uses_gpus = std::ranges::any_of(config.layouts, [](auto& layout) { return layout.seating.is_on_gpus; });
     matrix.preflight =
         case_of({}, "preflight", uses_gpus ? Seating{} : Seating{.ranks_per_node = 1, .is_on_gpus = false},
-                {.variables = config.settings.variables, .timeout_s = config.settings.timeout_s});
+                {.variables = config.settings.variables, .timeout_s = config.settings.timeout_s}, inherited);
     return matrix;
 }
 
-Matrix read_matrix(std::istream& bytes, const std::string& path) {
+Matrix read_matrix(std::istream& bytes, const std::string& path, const Environment& inherited) {
     try {
-        Matrix matrix = expand(config_from(read_yaml(bytes)));
+        Matrix matrix = expand(config_from(read_yaml(bytes)), inherited);
         if (matrix.name.empty()) matrix.name = name_from_path(path);
         return matrix;
     } catch (const BadLine& fault) {
@@ -126,6 +174,8 @@ Matrix read_matrix(std::istream& bytes, const std::string& path) {
     }
 }
 
-Matrix read_matrix(const std::string& path) { return read_matrix(*open_log(path), path); }
+Matrix read_matrix(const std::string& path, const Environment& inherited) {
+    return read_matrix(*open_log(path), path, inherited);
+}
 
 }  // namespace rollcall::matrix

@@ -37,29 +37,26 @@ constexpr std::pair<std::string_view, std::string_view> own_flags[] = {
     {"-T", "use timeout"},
     {"--results", "use --out-dir"}};
 
-std::vector<std::string> flags_of(Node node, bool is_of_a_diagnostic) {
-    std::vector<std::string> words;
+std::vector<YamlNode> flags_of(Node node, bool is_of_a_diagnostic) {
+    std::vector<YamlNode> words;
+    const auto add = [&](const std::string& word) {
+        words.push_back({YamlNode::Kind::text, node.line, node.key, word});
+        refuse_own_flag(words.back(), is_of_a_diagnostic);
+    };
     if (node.kind == YamlNode::Kind::list) {
-        for (Node item : node.items) words.push_back(text_of(item));
+        for (Node item : node.items) add(text_of(item));
     } else {
         if (text_of(node).find_first_of("'\"\\") != std::string::npos) {
             refuse(node, "no shell reads this. For a word with a space in it, write a list: [--split, MOD 8].");
         }
         std::istringstream text(node.text);
-        for (std::string word; text >> word;) words.push_back(word);
-    }
-    for (const std::string& word : words) {
-        const std::string flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-        for (const auto& [own, advice] : own_flags) {
-            if (flag != own || (is_of_a_diagnostic && advice == "use sizes")) continue;
-            refuse(node, fmt::format("the matrix sets {} itself: {}.", flag, advice));
-        }
+        for (std::string word; text >> word;) add(word);
     }
     return words;
 }
 
-Environment variables_of(Node node) {
-    Environment variables;
+std::vector<YamlNode> variables_of(Node node) {
+    std::vector<YamlNode> variables;
     for (Node entry : entries_of(node)) {
         const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
         if (entry.key.empty() || std::isdigit(static_cast<unsigned char>(entry.key[0])) != 0 ||
@@ -67,7 +64,7 @@ Environment variables_of(Node node) {
             refuse(entry, "a variable's name is of letters, digits and _. Write NAME: value.");
         }
         if (entry.key == "CUDA_VISIBLE_DEVICES") refuse(entry, "choose GPUs with a layout's gpus.");
-        variables[entry.key] = text_of(entry);
+        variables.push_back({YamlNode::Kind::text, entry.line, entry.key, text_of(entry)});
     }
     return variables;
 }
@@ -247,6 +244,14 @@ std::vector<LayoutConfig> layouts_of(Node node) {
 }
 
 }  // namespace
+
+void refuse_own_flag(const YamlNode& word, bool is_of_a_diagnostic) {
+    const std::string flag = word.text.substr(0, word.text.starts_with("--") ? word.text.find('=') : 2);
+    for (const auto& [own, advice] : own_flags) {
+        if (flag != own || (is_of_a_diagnostic && advice == "use sizes")) continue;
+        refuse(word, fmt::format("the matrix sets {} itself: {}.", flag, advice));
+    }
+}
 
 MatrixConfig config_from(const YamlNode& root) {
     MatrixConfig config;

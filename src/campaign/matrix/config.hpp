@@ -12,8 +12,8 @@ namespace rollcall::matrix {
 
 /// What the file, a layout, a test and a variant may each set.
 struct Settings {
-    Environment variables;
-    std::vector<std::string> flags;
+    std::vector<YamlNode> variables;   ///< as typed, and in order, since one may use another
+    std::vector<YamlNode> flags;       ///< a word each, as typed
     std::vector<std::uint64_t> sizes;  ///< empty to inherit; never a variant's
     std::optional<double> timeout_s;
 };
@@ -59,6 +59,9 @@ struct MatrixConfig {
     std::vector<VariantConfig> variants;
     std::vector<LayoutConfig> layouts;
 };
+
+/// Throws BadLine if `word` is a flag that would make a case other than the report says.
+void refuse_own_flag(const YamlNode& word, bool is_of_a_diagnostic);
 
 /// Throws BadLine.
 MatrixConfig config_from(const YamlNode& root);

@@ -10,12 +10,7 @@ namespace rollcall::matrix {
 
 MatrixPlan plan_of(const Matrix& matrix, const Cluster& cluster, const Environment& forwarded) {
     MatrixPlan plan{.name = matrix.name, .inherited = shareable(forwarded)};
-    // The rest describe the launch, or say where logs go, and differ from one allocation to the next.
-    std::erase_if(plan.inherited, [](const auto& variable) {
-        const std::string& name = variable.first;
-        return !(name.starts_with("NCCL_") || name.starts_with("UCX_") || name.starts_with("FI_")) ||
-               name.starts_with("NCCL_DEBUG");
-    });
+    std::erase_if(plan.inherited, [](const auto& variable) { return !affects_measurement(variable.first); });
     for (const Machine& machine : cluster.machines) plan.hosts.push_back(machine.name);
     for (const Case& each : matrix.cases) plan.cases.push_back(each.planned);
     return plan;

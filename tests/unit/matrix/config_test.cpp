@@ -170,5 +170,55 @@ TEST(MatrixFile, ItsSizeNestingAliasesAndCasesAreBounded) {
     EXPECT_THAT(refusal_of(sizes + "- 1G\n"), HasSubstr("past 1000 cases"));
 }
 
+TEST(MatrixVariables, AreExpandedAsInAProfile) {
+    const Matrix matrix = matrix_from(sound + R"(env:
+  LD_LIBRARY_PATH: /opt/lib:$LD_LIBRARY_PATH
+  PYTHONPATH: ~/py:$PYTHONPATH
+  NCCL_IB_HCA: ${HCA:-mlx5}${PORT:+:$PORT}
+  PLAIN: a 'b' "c" `d`; \e \$HOME $QUOTED
+)",
+                                      {{"LD_LIBRARY_PATH", "/site"}, {"HOME", "/me"}, {"QUOTED", "$HOME x"}});
+    const Environment expected{{"LD_LIBRARY_PATH", "/opt/lib:/site"},
+                               {"PYTHONPATH", "/me/py"},
+                               {"NCCL_IB_HCA", "mlx5"},
+                               {"PLAIN", R"(a 'b' "c" `d`; \e $HOME $HOME x)"}};
+    EXPECT_EQ(matrix.cases.at(0).variables, expected);
+    EXPECT_EQ(matrix.preflight.variables, expected);
+}
+
+TEST(MatrixVariables, SeeEarlierEntriesAndOuterLevelsButNoOtherVariant) {
+    const Matrix matrix =
+        matrix_from(sound + "env: {Z: $Z-top, A: $Z}\nvariants: {one: {env: {Z: $Z-one}}, two: {env: {Z: $Z-two}}}",
+                    {{"Z", "host"}});
+    EXPECT_EQ(matrix.cases.at(0).variables, (Environment{{"A", "host-top"}, {"Z", "host-top-one"}}));
+    EXPECT_EQ(matrix.cases.at(1).variables.at("Z"), "host-top-two");
+}
+
+TEST(MatrixVariables, AreExpandedInFlagsAndStayOneWord) {
+    const std::string yaml = sound + "env: {N: 7}\nflags: --iters $N --csv $OUT/a.csv ${MORE:+--share-gpus} $LAST\n";
+    EXPECT_THAT(
+        matrix_from(yaml, {{"OUT", "/my files"}, {"LAST", "-p1"}}).cases.at(0).flags,
+        ElementsAre("--backend", "nccl", "--size", "1048576", "--iters", "7", "--csv", "/my files/a.csv", "-p1"));
+    EXPECT_THROW(matrix_from(yaml, {{"OUT", "/a"}, {"LAST", "--size=8"}}), UsageError);
+}
+
+TEST(MatrixVariables, ThatCannotBeExpandedAreRefusedWithTheirLine) {
+    EXPECT_THAT(refusal_of(sound + "env:\n  A: $NONE/lib"), HasSubstr("line 5: A: $NONE is not set"));
+    EXPECT_THAT(refusal_of(sound + "env:\n  A: $(id)"), HasSubstr("line 5: A: no command is run"));
+    EXPECT_THAT(refusal_of(sound + "env:\n  A: ${B:-x"), HasSubstr("line 5: A: the closing }"));
+    EXPECT_THAT(refusal_of(sound + "flags: --csv $NONE"), HasSubstr("line 4: flags: $NONE is not set"));
+    std::string large = sound + "env:\n  A: " + std::string(60'000, 'x') + "\n";
+    for (int copy = 0; copy < 20; ++copy) large += fmt::format("  B{}: $A\n", copy);
+    EXPECT_THAT(refusal_of(large), HasSubstr("past 1 MiB"));
+}
+
+TEST(MatrixVariables, ChangeACaseForResumingOnlyIfTheyAffectTheMeasurement) {
+    const auto digest = [](const char* name, const char* value) {
+        return matrix_from(sound + fmt::format("env: {{{}: $V}}", name), {{"V", value}}).cases.at(0).planned.digest;
+    };
+    EXPECT_NE(digest("NCCL_ALGO", "Ring"), digest("NCCL_ALGO", "Tree"));
+    EXPECT_EQ(digest("NCCL_DEBUG_FILE", "job-1"), digest("NCCL_DEBUG_FILE", "job-2"));
+}
+
 }  // namespace
 }  // namespace rollcall::matrix

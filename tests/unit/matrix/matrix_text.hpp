@@ -7,9 +7,9 @@
 
 namespace rollcall::matrix {
 
-inline Matrix matrix_from(const std::string& yaml) {
+inline Matrix matrix_from(const std::string& yaml, const Environment& inherited = {}) {
     std::istringstream bytes(yaml);
-    return read_matrix(bytes, "site/m.yaml");
+    return read_matrix(bytes, "site/m.yaml", inherited);
 }
 
 inline Cluster cluster_of(const std::vector<std::string>& names) {
@@ -19,7 +19,7 @@ inline Cluster cluster_of(const std::vector<std::string>& names) {
 }
 
 inline Matrix shipped(const std::string& name) {
-    return read_matrix(std::string(ROLLCALL_SOURCE_DIR) + "/jobs/matrices/" + name);
+    return read_matrix(std::string(ROLLCALL_SOURCE_DIR) + "/jobs/matrices/" + name, {});
 }
 
 }  // namespace rollcall::matrix
