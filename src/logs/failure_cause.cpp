@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "logs/nccl_line.hpp"
 
@@ -37,7 +38,7 @@ bool reads_as_an_error(std::string_view text) {
 
 void add_cause(LoggedRun& run, std::string_view line) {
     constexpr std::size_t most_causes = 3;
-    const std::string cause = shortened(line);
+    const std::string cause = shortened(redacted(line));
     if (cause.empty() || run.causes.size() == most_causes || std::ranges::count(run.causes, cause) > 0) return;
     run.causes.push_back(cause);
 }
@@ -55,7 +56,7 @@ std::string quote_causes(const LoggedRun& run, std::string_view finding) {
     if (error != errors.end() && !mentions(finding, error->text)) {
         text +=
             fmt::format(" NCCL warned{}: \"{}\".", error->writers.empty() ? "" : " on " + error->writers.begin()->host,
-                        shortened(error->text));
+                        shortened(redacted(error->text)));
     }
     return text;
 }

@@ -180,6 +180,8 @@ bool TableReader::read_ending(std::string_view text) {
     Scanner in(text);
     OpenRun* run = stream().newest();
     if (in.take("Avg bus bandwidth")) {
+        // A run of Rollcall's that could not finish prints no count of wrong values.
+        if (run != nullptr && is_unended(*run) && run->verdict > Verdict::slow) read_footer("0 FAILED");
         run = run_at(TablePart::footer);
         if (run == nullptr) return false;
         in.take_any(": \t");

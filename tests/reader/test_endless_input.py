@@ -34,9 +34,9 @@ class EndlessInputTest(ProgramTest):
         lines = [
             "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)",
             "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong",
-            "8 2 float sum -1 9.0 0.1 0.1 0 9.0 0.1 0.1 0",
+            "8 2 float sum -1 9,0 0,1 0,1 0 9,0 0,1 0,1 0",
             "# Out of bounds values : 0 OK",
         ]
-        (self.folder / "a.log").write_text("".join(f'level=info msg="{line}"\n' for line in lines))
+        (self.folder / "a.log").write_text("\n".join(lines))
         self.assert_tool_refuses("the first at line 3, but none can be read", "import", "a.log")
         self.assertFalse(self.file.exists())

@@ -50,9 +50,17 @@ TEST(FailureCause, ChangesNeitherAPassNorARunsId) {
     EXPECT_EQ(only_run(head() + refusal + trace).run.run_id, only_run(head() + trace).run.run_id);
 }
 
-TEST(FailureCause, IsShortAndNeverAShellsTrace) {
+TEST(FailureCause, IsShortAndHoldsNoSecret) {
     EXPECT_LT(finding_in(head() + "error " + std::string(9000, 'x') + "\n" + trace).size(), 400U);
     EXPECT_THAT(finding_in(head() + "+ report --on-error --key hush\n" + trace), Not(HasSubstr("hush")));
+    EXPECT_THAT(finding_in(head() + "error: api_token=hush\n" + trace), HasSubstr("api_token=REDACTED"));
+}
+
+TEST(FailureCause, InRollcallsOwnTableIsItsFindingAlone) {
+    const TestLog log = read(head() + "an error\n# Verdict: HUNG\n# Finding: rank 1 stopped.\n" +
+                             "# Avg bus bandwidth    : 0 FAILED\n#\n# Collective test concluded: all_reduce_perf\n");
+    EXPECT_EQ(log.runs.at(0).findings, (std::vector<Finding>{{Verdict::hung, -1, "", "rank 1 stopped."}}));
+    EXPECT_EQ(log.unused.total(), 1);
 }
 
 }  // namespace
