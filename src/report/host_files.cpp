@@ -68,20 +68,40 @@ std::vector<std::string> earlier_lines(const std::filesystem::path& path) {
     return lines;
 }
 
+/// In lower case. The user may have edited the list, as to `node01 slots=8`.
+std::string host_on(std::string_view line) {
+    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+    line = trim(line);
+    return to_lower(line.substr(0, line.find_first_of(" \t#")));
+}
+
 /// Empty when the file is to stay as it is.
 std::optional<std::string> new_list(const std::filesystem::path& path, const RunRecord& search, bool of_good) {
     const std::vector<HostStanding> standings = standings_in(search);
     if (has_finished_search(search)) return node_lines(standings, of_good);
     if (of_good && !search.experiments.empty()) return "";
 
-    const std::string blamed = node_lines(standings, false);
-    if (blamed.empty()) return std::nullopt;
-    const std::vector<std::string> names = pieces_of(trim(blamed), '\n');
-    std::string others;
-    for (const std::string& line : earlier_lines(path)) {
-        if (std::ranges::find(names, trim(line)) == names.end()) others += line + "\n";
+    std::set<std::string> suspects;
+    for (const HostStanding& standing : standings) {
+        if (!standing.is_good) suspects.insert(to_lower(standing.node_name()));
     }
-    return of_good ? others : others + blamed;
+    // A finding is too little to call a host bad, but enough to stop calling it good.
+    for (const Finding& finding : search.findings) {
+        if (of_good && !finding.host.empty()) suspects.insert(to_lower(finding.host));
+    }
+    std::error_code ignored;
+    if (suspects.empty() || (of_good && !std::filesystem::exists(path, ignored))) return std::nullopt;
+
+    std::string text;
+    std::set<std::string> listed;
+    for (const std::string& line : earlier_lines(path)) {
+        listed.insert(host_on(line));
+        if (!of_good || !suspects.contains(host_on(line))) text += line + "\n";
+    }
+    for (const std::string& name : pieces_of(node_lines(standings, false), '\n')) {
+        if (!of_good && !name.empty() && !listed.contains(to_lower(name))) text += name + "\n";
+    }
+    return text;
 }
 
 }  // namespace

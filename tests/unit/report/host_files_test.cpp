@@ -45,11 +45,19 @@ TEST_F(HostLists, AreNeitherChangedNorMadeByASearchThatDidNotStart) {
 }
 
 TEST_F(HostLists, AHostThatKeptASearchFromStartingMovesToTheBadOnes) {
-    scratch.write("bad", "# by hand\r\nb\r\nold");
-    scratch.write("good", "a\r\nc\n");
+    scratch.write("bad", "# by hand\r\nb # cable\r\nold");
+    scratch.write("good",
+                  "\xef\xbb\xbf"
+                  "A slots=8\r\nc\n");
     HostFiles(bad, good, {}).write(search_with({{"a"}, {"b"}}, false));
-    EXPECT_EQ(scratch.read("bad"), "# by hand\r\nold\na\nb\n");
+    EXPECT_EQ(scratch.read("bad"), "# by hand\r\nb # cable\r\nold\na\n");
     EXPECT_EQ(scratch.read("good"), "c\n");
+}
+
+TEST_F(HostLists, AHostThatAFindingNamesIsNoLongerGood) {
+    scratch.write("good", "a\nb\n");
+    HostFiles(bad, good, {}).write({.findings = {{Verdict::error, -1, "a", "a: no driver"}}});
+    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "stale\nb\n");
 }
 
 TEST_F(HostLists, OnlyASearchThatFinishedClearsAHost) {
