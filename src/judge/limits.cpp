@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 #include <tuple>
 
-#include "core/host_names.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "judge/group_speed.hpp"
 
 namespace rollcall {
 namespace {
@@ -20,26 +19,23 @@ constexpr double average_allowance = 0.9;
 
 /// Whom a series of rows measures: the job, or one group of it.
 struct Subject {
-    int group = -1;
+    Group group{.number = -1};
     std::string preface;
     std::string host;
     bool measures_links = true;
 };
 
 std::vector<Subject> subjects_of(const Run& run, const std::vector<Rank>& ranks, bool shares_gpus) {
-    const std::vector<Group> groups = groups_of(ranks);
+    const std::vector<GroupOnHosts> groups = groups_on_hosts(ranks);
     if (groups.size() <= 1) return {{.measures_links = run.ranks > 1 && !shares_gpus}};
 
-    std::map<int, std::set<std::string>> hosts_in;
-    for (const Rank& rank : ranks) hosts_in[rank.group].insert(rank.host);
     std::vector<Subject> subjects;
-    for (const Group& group : groups) {
-        const std::set<std::string>& hosts = hosts_in[group.number];
-        subjects.push_back(
-            {group.number,
-             fmt::format("in group {} ({} {} on {}), ", group.number, group.ranks.size() == 1 ? "rank" : "ranks",
-                         fold_ranges(group.ranks), name_hosts({hosts.begin(), hosts.end()})),
-             hosts.size() == 1 ? *hosts.begin() : "", group.ranks.size() > 1 && !shares_gpus});
+    subjects.reserve(groups.size());
+    for (const GroupOnHosts& group : groups) {
+        subjects.push_back({{group.number, group.ranks},
+                            fmt::format("in {}, ", describe(group)),
+                            group.hosts.size() == 1 ? group.hosts.front() : "",
+                            group.ranks.size() > 1 && !shares_gpus});
     }
     return subjects;
 }
@@ -58,25 +54,32 @@ std::vector<Series> series_in(const std::vector<Row>& rows) {
     return all;
 }
 
-/// The rows that a limit applies to, with the figures of the job or of its nth group.
-std::vector<Row> judged_rows(const Series& series, std::size_t nth) {
+/// A row that a limit applies to, with the figures of the job or of one group.
+struct JudgedRow {
+    Row row;  ///< its figures are for the time that `-a` chose
+    Speed slowest;
+};
+
+/// `nth` is the place of `group` among the job's groups.
+std::vector<JudgedRow> judged_rows(const Series& series, std::size_t nth, const Group& group) {
     // A staged row's time includes a copy, which says nothing about a link.
     const bool all_staged = std::ranges::all_of(series, &Row::staged);
-    std::vector<Row> rows;
+    std::vector<JudgedRow> rows;
     for (const Row* each : series) {
         const Row& row = *each;
+        const bool is_split = nth < row.groups.size();
         const GroupRow own =
-            nth < row.groups.size()
-                ? row.groups[nth]
-                : GroupRow{.bytes = row.bytes, .root = row.root, .time_us = row.time_us, .busbw = row.busbw};
+            is_split ? row.groups[nth]
+                     : GroupRow{.bytes = row.bytes, .root = row.root, .time_us = row.time_us, .busbw = row.busbw};
         if (own.bytes == 0 || (row.staged && !all_staged)) continue;
-        rows.push_back({.bytes = own.bytes,
-                        .dtype = row.dtype,
-                        .op = row.op,
-                        .root = own.root,
-                        .in_place = row.in_place,
-                        .time_us = own.time_us,
-                        .busbw = own.busbw});
+        rows.push_back({{.bytes = own.bytes,
+                         .dtype = row.dtype,
+                         .op = row.op,
+                         .root = own.root,
+                         .in_place = row.in_place,
+                         .time_us = own.time_us,
+                         .busbw = own.busbw},
+                        is_split ? speed_of_slowest(row, own, group) : speed_of_slowest(row)});
     }
     return rows;
 }
@@ -86,28 +89,37 @@ std::string without_exponent(double time_us) {
     return time_us < 1000 ? fmt::format("{:.4g}", time_us) : fmt::format("{:.0f}", time_us);
 }
 
-LimitCase review_series(const Run& run, const Row& first, const std::vector<Row>& rows, const Subject& subject) {
+/// Explains a judged figure that is not the one in the row. It names no rank, since the slowest may only have waited.
+std::string beside_the_row(const std::string& judged, const std::string& in_row, const char* unit) {
+    return judged == in_row ? "" : fmt::format(" The limit judges the slowest rank; -a reports {} {}.", in_row, unit);
+}
+
+LimitCase review_series(const Run& run, const Row& first, const std::vector<JudgedRow>& rows, const Subject& subject) {
     // Of a size's placements and cycles, the worst.
-    const Row& largest =
-        *std::ranges::max_element(rows, {}, [](const Row& row) { return std::pair(row.bytes, -row.busbw); });
-    const Row& smallest =
-        *std::ranges::min_element(rows, {}, [](const Row& row) { return std::pair(row.bytes, -row.time_us); });
+    const JudgedRow& largest = *std::ranges::max_element(
+        rows, {}, [](const JudgedRow& each) { return std::pair(each.row.bytes, -each.slowest.busbw); });
+    const JudgedRow& smallest = *std::ranges::min_element(
+        rows, {}, [](const JudgedRow& each) { return std::pair(each.row.bytes, -each.slowest.time_us); });
 
     LimitCase result{first.dtype,
                      first.op,
                      first.root,
-                     subject.group,
+                     subject.group.number,
                      subject.host,
                      subject.measures_links,
-                     {largest.bytes, largest.busbw, run.min_busbw},
-                     {smallest.bytes, smallest.time_us, run.max_latency_us}};
-    if (largest.busbw < run.min_busbw) {
-        result.busbw.miss = fmt::format("{}busbw is {:.4g} GB/s at {}, under the limit of {:g}.", subject.preface,
-                                        largest.busbw, describe(largest), run.min_busbw);
+                     {largest.row.bytes, largest.slowest.busbw, run.min_busbw},
+                     {smallest.row.bytes, smallest.slowest.time_us, run.max_latency_us}};
+    if (result.busbw.value < run.min_busbw) {
+        const std::string busbw = fmt::format("{:.4g}", result.busbw.value);
+        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g}.{}", subject.preface, busbw,
+                                        describe(largest.row), run.min_busbw,
+                                        beside_the_row(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s"));
     }
-    if (run.max_latency_us > 0 && smallest.time_us > run.max_latency_us) {
-        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.", subject.preface,
-                                          without_exponent(smallest.time_us), describe(smallest), run.max_latency_us);
+    if (run.max_latency_us > 0 && result.latency.value > run.max_latency_us) {
+        const std::string latency = without_exponent(result.latency.value);
+        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.{}", subject.preface,
+                                          latency, describe(smallest.row), run.max_latency_us,
+                                          beside_the_row(latency, without_exponent(smallest.row.time_us), "us"));
     }
     return result;
 }
@@ -119,7 +131,7 @@ LimitAverage review_average(const Run& run, const std::vector<Row>& rows, const 
             fmt::format("{}the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.",
                         subject.preface, check.value, average_allowance, run.min_average_busbw);
     }
-    return {subject.group, check};
+    return {subject.group.number, check};
 }
 
 /// With `-a 0` the job's rows tell only of the first group, so each group's own average counts.
@@ -142,7 +154,7 @@ LimitReview review_subjects(const Run& run, const std::vector<Row>& rows, const 
     LimitReview review{.averages = review_averages(run, rows, subjects)};
     for (const Series& series : series_in(rows)) {
         for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
-            if (const auto judged = judged_rows(series, nth); !judged.empty()) {
+            if (const auto judged = judged_rows(series, nth, subjects[nth].group); !judged.empty()) {
                 review.cases.push_back(review_series(run, *series[0], judged, subjects[nth]));
             } else if (std::ranges::count(review.empty_types, series[0]->dtype) == 0) {
                 review.empty_types.push_back(series[0]->dtype);

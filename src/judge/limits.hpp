@@ -9,7 +9,7 @@ struct LimitCheck {
     std::uint64_t bytes = 0;  ///< the size that the figure is from; 0 for an average
     double value = 0;
     double limit = 0;  ///< 0 for none
-    std::string miss;  ///< the sentence that its finding starts with; empty unless the limit is missed
+    std::string miss;  ///< the text that its finding starts with; empty unless the limit is missed
 };
 
 /// One type, op and root, of the job or of one group.
@@ -40,13 +40,13 @@ LimitReview review_limits(const Run& run, const std::vector<Row>& rows, const st
 
 /// Holds each type, op and root of a finished sweep against the run's limits: busbw at the largest size and latency at
 /// the smallest, so that the verdict does not depend on which other sizes ran. Empty rows are never judged, and a case
-/// that has only those is INCOMPLETE.
+/// that has only those is INCOMPLETE. Both figures are the slowest rank's, whichever time `-a` chose for the rows.
 ///
 /// `largest_ran` is false when memory cut the sweep short. A small size that misses a bandwidth limit proves nothing.
 /// Nor does any time on one rank, or on ranks that take turns on a GPU.
 ///
-/// In a split job each group is held against them, and `ranks` says who is in it. Only NCCL_TESTS_MIN_BW judges the
-/// sweep's average.
+/// In a split job each group is held against them: `ranks` says who is in it, and the rows need their ranks' times.
+/// Only NCCL_TESTS_MIN_BW judges the sweep's average, and as in nccl-tests it takes the rows' own figures.
 std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran,
                                   bool shares_gpus = false, const std::vector<Rank>& ranks = {});
 

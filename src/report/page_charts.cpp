@@ -9,13 +9,15 @@
 namespace rollcall::reports {
 namespace {
 
-Trace trace_by_size(const Curve& curve, double CurvePoint::*figure, std::string (*text_of)(double)) {
+/// A curve that is drawn beside a limit has the figure that the limit judges, which is the slowest rank's.
+Trace trace_by_size(const Curve& curve, double Speed::*figure, std::string (*text_of)(double), bool has_limit) {
     Trace trace{curve_text(curve)};
     for (const CurvePoint& point : curve.points) {
         // A size that rounds down to no elements measures nothing.
         if (point.bytes == 0) continue;
+        const Speed speed = has_limit ? point.slowest_rank() : Speed{point.time_us, point.busbw};
         trace.samples.push_back(
-            {static_cast<double>(point.bytes), point.*figure, format_bytes(point.bytes), text_of(point.*figure)});
+            {static_cast<double>(point.bytes), speed.*figure, format_bytes(point.bytes), text_of(speed.*figure)});
     }
     return trace;
 }
@@ -28,20 +30,21 @@ std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summar
     if (std::ranges::none_of(curves, [](const Curve* curve) { return curve->points.size() > 1; })) return {};
     curves.resize(std::min(curves.size(), most_traces));
 
+    const auto whose = [](double limit) { return limit > 0 ? " on the slowest rank" : ""; };
     Plot busbw{.title = "Bus bandwidth",
-               .subtitle = "GB/s, higher is better",
+               .subtitle = fmt::format("GB/s{}, higher is better", whose(run.min_busbw)),
                .x_title = "Message size",
                .level = limit_if_any(run.min_busbw),
                .level_name = fmt::format("limit at the largest size, {}", rate_text(run.min_busbw))};
     Plot latency{.title = "Latency",
-                 .subtitle = "time of one call, lower is better",
+                 .subtitle = fmt::format("time of one call{}, lower is better", whose(run.max_latency_us)),
                  .x_title = "Message size",
                  .y_scale = Scale::log_time,
                  .level = limit_if_any(run.max_latency_us),
                  .level_name = fmt::format("limit at the smallest size, {}", time_text(run.max_latency_us))};
     for (const Curve* curve : curves) {
-        busbw.traces.push_back(trace_by_size(*curve, &CurvePoint::busbw, rate_text));
-        latency.traces.push_back(trace_by_size(*curve, &CurvePoint::time_us, time_text));
+        busbw.traces.push_back(trace_by_size(*curve, &Speed::busbw, rate_text, run.min_busbw > 0));
+        latency.traces.push_back(trace_by_size(*curve, &Speed::time_us, time_text, run.max_latency_us > 0));
     }
     std::vector charts{draw(std::move(busbw)), draw(std::move(latency))};
     if (curves.size() == detail.curves.size()) return charts;

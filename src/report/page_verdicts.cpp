@@ -127,8 +127,8 @@ Section cases_section(const Report& report) {
                           {"Limit"},
                           number_cell("Wrong")},
                 .remark =
-                    "Bandwidth is judged at the largest size and latency at the smallest, each in the worst placement "
-                    "and cycle."};
+                    "Bandwidth is judged at the largest size and latency at the smallest, each for the slowest rank "
+                    "in the worst placement and cycle."};
     const bool names_no_run = report.runs.size() == 1;
     if (names_no_run) table.heads.erase(table.heads.begin(), table.heads.begin() + 2);
     const std::vector<std::size_t> places = foremost(report.runs, most_listed_runs);

@@ -76,6 +76,10 @@ std::vector<std::size_t> foremost(const std::vector<RunSummary>& runs, std::size
 }
 
 Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole) {
+    // A group's slowest rank is known only from per-rank times, which the caller may not have read.
+    for (RunSummary& run : runs) {
+        if (!run.shape.split.empty()) run = summarise(read_whole(run.run_id));
+    }
     std::vector<MatrixSummary> matrices;
     for (const RunSummary& run : runs) {
         if (run.shape.test == matrix_test) matrices.push_back(summarise_matrix(read_whole(run.run_id), runs));

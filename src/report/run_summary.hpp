@@ -34,8 +34,8 @@ struct Case {
     std::string op;
     std::int32_t root = -1;
     std::int32_t group = -1;  ///< -1 unless the job is split
-    Check busbw;              ///< at the largest size
-    Check latency_us;         ///< at the smallest
+    Check busbw;              ///< of the slowest rank, at the largest size
+    Check latency_us;         ///< of the slowest rank, at the smallest
     std::int64_t wrong = Row::unchecked;
 
     bool is_amiss() const {
@@ -107,7 +107,8 @@ struct RunSummary {
     }
 };
 
-/// Needs no per-rank times. A limit is held or missed only where the recorded verdict and findings bear that out.
+/// Needs per-rank times only of a split run. A limit is held or missed only where the recorded verdict and findings
+/// bear that out.
 RunSummary summarise(const RunRecord& record);
 
 Shape shape_of(const RunRecord& record);

@@ -68,9 +68,10 @@ class DocumentTest(ProgramTest):
         report = strict_json(self.rollcall("report", "--format", "json").stdout)
         self.assertEqual((report["format"], report["format_version"]), ("rollcall-report", 1))
         self.assertEqual(report["verdict"], "SLOW")
-        slowest = min(results["busbw"][-2:])
-        check = {"bytes": 1024, "value": slowest, "limit": 1e6, "standing": "missed"}
-        self.assertEqual(report["runs"][0]["cases"][0]["busbw"], check)
+        slowest = min((results["busbw"] * results["time_us"] / results["time_max_us"])[-2:])
+        check = report["runs"][0]["cases"][0]["busbw"]
+        self.assertAlmostEqual(check.pop("value") / slowest, 1, places=12)
+        self.assertEqual(check, {"bytes": 1024, "limit": 1e6, "standing": "missed"})
 
     def test_csv_has_a_line_for_a_run_without_rows(self):
         write_results(self.file, [made_up_run(1), made_up_run(2, "HUNG", measures=False)])

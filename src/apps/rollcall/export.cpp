@@ -20,7 +20,9 @@ void write_export(const DocumentOptions& options) {
     const auto make = makers[choose_format(export_formats(), options.format, options.output)];
 
     const auto exporter = make([&](std::string_view text) { sink.write(text); });
-    read_selected(options.file, options.selection, make == json_exporter ? Timings::read : Timings::skip,
+    // JUnit gives the figure that a limit judged, which for a group comes from its ranks' times.
+    const bool needs_timings = make == json_exporter || make == junit_exporter;
+    read_selected(options.file, options.selection, needs_timings ? Timings::read : Timings::skip,
                   [&](const RunRecord& record) { exporter->add(record); });
     exporter->finish();
     sink.publish();

@@ -30,6 +30,30 @@ TEST(Limits, BandwidthIsJudgedAtTheLargestSizeAndLatencyAtTheSmallest) {
     EXPECT_THAT(judge_limits({.ranks = 2, .max_latency_us = 9}, rows, true), is_only(Verdict::slow, "10 us at 8 B"));
 }
 
+TEST(Limits, TheSlowestRankIsJudgedAndNotNamed) {
+    Row uneven = row(8, 25, 4);
+    uneven.time_max_us = 100;
+    uneven.rank_times_us = {0, 0, 0, 100};
+
+    EXPECT_THAT(judge_limits({.ranks = 4, .min_busbw = 1, .max_latency_us = 100}, {uneven}, true), IsEmpty());
+    EXPECT_THAT(judge_limits({.ranks = 4, .min_busbw = 2}, {uneven}, true),
+                is_only(Verdict::slow,
+                        "busbw is 1 GB/s at 8 B (float sum, out of place), under the limit of 2. The limit judges "
+                        "the slowest rank; -a reports 4 GB/s."));
+    EXPECT_THAT(judge_limits({.ranks = 4, .max_latency_us = 50}, {uneven}, true),
+                is_only(Verdict::slow, "latency is 100 us"));
+    EXPECT_THAT(judge_limits({.ranks = 4, .min_average_busbw = 4}, {uneven}, true), IsEmpty());
+}
+
+TEST(Limits, TheWorstCycleIsTheOneWithTheSlowestRank) {
+    std::vector rows{row(8, 20, 5), row(8, 10, 10)};
+    rows[0].time_max_us = 20;
+    rows[1].time_max_us = 50;
+
+    EXPECT_THAT(judge_limits({.ranks = 8, .min_busbw = 3}, rows, true), is_only(Verdict::slow, "busbw is 2 GB/s"));
+    EXPECT_THAT(judge_limits({.ranks = 8, .max_latency_us = 30}, rows, true), is_only(Verdict::slow, "is 50 us"));
+}
+
 TEST(Limits, ALongLatencyIsWrittenOut) {
     EXPECT_THAT(judge_limits({.ranks = 2, .max_latency_us = 9}, {row(8, 22'270.2, 1)}, true),
                 is_only(Verdict::slow, "latency is 22270 us"));

@@ -48,17 +48,17 @@ const Chart& chart_named(const Page& page, std::string_view title) {
 TEST(ReportedLimits, AreThoseThatTheJudgeFound) {
     using enum Standing;
     EXPECT_EQ(standings(made_up_run(2)), std::pair(no_limit, no_limit));
-    EXPECT_EQ(standings(judged(made_up_run(2), 398, 21)), std::pair(held, held));
-    EXPECT_EQ(standings(judged(made_up_run(2), 399, 21)), std::pair(missed, held));
-    EXPECT_EQ(standings(judged(made_up_run(2), 398, 20)), std::pair(held, missed));
-    EXPECT_EQ(standings(judged(made_up_run(2), 399, 20, false)), std::pair(not_judged, missed));
-    EXPECT_EQ(standings(judged(made_up_run(1), 399, 21)), std::pair(not_judged, not_judged));
+    EXPECT_EQ(standings(judged(made_up_run(2), 394, 21)), std::pair(held, held));
+    EXPECT_EQ(standings(judged(made_up_run(2), 395, 21)), std::pair(missed, held));
+    EXPECT_EQ(standings(judged(made_up_run(2), 394, 20)), std::pair(held, missed));
+    EXPECT_EQ(standings(judged(made_up_run(2), 395, 20, false)), std::pair(not_judged, missed));
+    EXPECT_EQ(standings(judged(made_up_run(1), 395, 21)), std::pair(not_judged, not_judged));
 }
 
 TEST(ReportedLimits, NeverGainsayTheRecordedVerdict) {
     for (const Verdict verdict : {Verdict::skipped, Verdict::incomplete, Verdict::hung}) {
         RunRecord record = made_up_run(2);
-        record.run.min_busbw = 399;
+        record.run.min_busbw = 395;
         record.run.max_latency_us = 21;
         record.run.verdict = verdict;
         EXPECT_EQ(standings(record), std::pair(Standing::not_judged, Standing::not_judged));
@@ -97,13 +97,33 @@ TEST(ReportedLimits, AreEachGroupsOwnWhereGroupsHaveFigures) {
     for (Rank& rank : record.ranks) rank.group = rank.rank / 2;
     EXPECT_THAT(summarise(record).cases, SizeIs(1));
 
-    for (Row& row : record.rows)
-        row.groups = {{0, 2, row.bytes, -1, 5, 1, 300, 0}, {1, 2, row.bytes, -1, 5, 1, 100, 0}};
+    for (Row& row : record.rows) {
+        row.rank_times_us = {5, 5, 5, 15};
+        row.groups = {{0, 2, row.bytes, -1, 5, 1, 300, 0}, {1, 2, row.bytes, -1, 5, 1, 300, 0}};
+    }
     record = judged(record, 200, 0);
     EXPECT_EQ(standings(record, 0).first, Standing::held);
     EXPECT_EQ(standings(record, 1).first, Standing::missed);
     const Page page = lay_out(make_report(std::vector{record}));
     EXPECT_EQ(chart_named(page, "Bus bandwidth by group").strokes.at(0).markers.at(1).value, "100 GB/s");
+}
+
+TEST(ReportedLimits, AreDrawnBesideTheSlowestRanksCurve) {
+    const auto at_the_largest_size = [](const RunRecord& record) {
+        const Page page = lay_out(make_report(std::vector{record}));
+        return chart_named(page, "Bus bandwidth").strokes.at(0).markers.back().value;
+    };
+    EXPECT_EQ(at_the_largest_size(made_up_run(2)), "398.5 GB/s");
+    EXPECT_EQ(at_the_largest_size(judged(made_up_run(2), 395, 0)), "394.6 GB/s");
+}
+
+TEST(Report, SaysHowManyCallsWereVerifiedWhereThatIsKnown) {
+    RunRecord record = made_up_run(2);
+    EXPECT_THAT(markdown_of({record}), Not(HasSubstr("Verified")));
+
+    record.run.calls = {.made = 1176, .verified = 1120};
+    EXPECT_THAT(markdown_of({record}), HasSubstr("Verified 1,120 of 1,176 calls."));
+    EXPECT_THAT(format_json(make_report(std::vector{record})), HasSubstr(R"("calls":1176,"verified_calls":1120)"));
 }
 
 TEST(Report, TellsTheVerdictThenFindingsCasesInventoryAndSettings) {
@@ -113,7 +133,7 @@ TEST(Report, TellsTheVerdictThenFindingsCasesInventoryAndSettings) {
     std::size_t at = 0;
     for (const char* const piece :
          {"No limit was set on speed in 1 passing run", "## Findings", "under the limit of 450", "## Cases",
-          "| 398.5 GB/s (at 1 GiB) | missed (≥ 450 GB/s) |", "## Inventory", "## Settings", "| network | IB |"}) {
+          "| 394.6 GB/s (at 1 GiB) | missed (≥ 450 GB/s) |", "## Inventory", "## Settings", "| network | IB |"}) {
         ASSERT_NE(at = text.find(piece, at), std::string::npos) << piece << " in\n" << text;
     }
 }
