@@ -5,10 +5,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <thread>
 
+#include "core/write_all.hpp"
 #include "logs/lines.hpp"
 
 namespace rollcall {
@@ -29,17 +29,6 @@ int bytes_waiting_in(int pipe) {
     return ioctl(pipe, FIONREAD, &bytes) == 0 ? bytes : 0;
 }
 
-/// A line to a write, so that other processes' lines and the table's rows do not land inside it.
-void pass_on(int sink, std::string_view text) {
-    while (!text.empty()) {
-        const ssize_t written = write(sink, text.data(), text.size());
-        if (written < 0 && errno != EINTR && errno != EAGAIN) return;
-        pollfd room{sink, POLLOUT, 0};
-        if (written < 0) poll(&room, 1, -1);
-        text.remove_prefix(std::max<ssize_t>(written, 0));
-    }
-}
-
 /// NCCL too takes the standard output when it cannot open the file.
 int open_sink(const std::string& file) {
     const int sink = file.empty() ? -1 : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -48,7 +37,7 @@ int open_sink(const std::string& file) {
 
 }  // namespace
 
-NcclTap* NcclTap::open(const NcclDebug& asked, const std::string& host) {
+NcclTap* NcclTap::open(const NcclDebug& asked, const std::string& host, const OutputQueue& output) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return nullptr;
     // Were NCCL unable to open this name, it would print everything.
@@ -62,7 +51,7 @@ NcclTap* NcclTap::open(const NcclDebug& asked, const std::string& host) {
     close(probe);
     fcntl(ends[0], F_SETPIPE_SZ, pipe_bytes);
 
-    auto* const tap = new NcclTap(asked, ends[0], open_sink(asked.file(host, getpid())));
+    auto* const tap = new NcclTap(asked, ends[0], open_sink(asked.file(host, getpid())), output);
     the_tap = tap;
     std::thread([tap] { tap->listen(); }).detach();
     for (const auto& [variable, value] : asked.settings_to_read(name)) setenv(variable.c_str(), value.c_str(), 1);
@@ -85,7 +74,19 @@ NcclDigest NcclTap::digest() {
 
 void NcclTap::listen() {
     pollfd source{source_, POLLIN, 0};
-    while (poll(&source, 1, -1) < 0 || (source.revents & POLLIN) != 0) read_waiting();
+    while (poll(&source, 1, -1) < 0 || (source.revents & POLLIN) != 0) {
+        if (asked_.level() != NcclLevel::none && sink_ == STDOUT_FILENO) output_.wait_for_room();
+        read_waiting();
+    }
+}
+
+// A line to a write, so that other processes' lines and the table's rows do not land inside it.
+void NcclTap::pass_on(std::string_view line) const {
+    if (sink_ == STDOUT_FILENO) {
+        output_.print(std::string(line));
+    } else {
+        write_all(sink_, line);
+    }
 }
 
 void NcclTap::read_waiting() {
@@ -98,7 +99,7 @@ void NcclTap::read_waiting() {
 
     std::string_view rest = text;
     for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-        pass_on(sink_, asked_.share_of(rest.substr(0, end)));
+        pass_on(asked_.share_of(rest.substr(0, end)));
         log_.take(rest.substr(0, end));
         rest.remove_prefix(end + 1);
     }
@@ -108,7 +109,8 @@ void NcclTap::read_waiting() {
 
 // Takes no lock, since the thread that crashed may hold any.
 void NcclTap::linger() const {
-    for (int ms = 0; ms < longest_linger_ms && (bytes_waiting_in(source_) > 0 || is_reading_); ++ms)
+    for (int ms = 0; ms < longest_linger_ms && (bytes_waiting_in(source_) > 0 || is_reading_ || !output_.is_empty());
+         ++ms)
         poll(nullptr, 0, 1);
 }
 

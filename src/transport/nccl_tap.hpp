@@ -4,6 +4,7 @@
 #include <csignal>
 #include <mutex>
 
+#include "core/output_queue.hpp"
 #include "logs/nccl_debug.hpp"
 #include "logs/nccl_log.hpp"
 
@@ -15,22 +16,25 @@ class NcclTap {
 public:
     /// Call it once, before NCCL's first line, when NCCL reads its settings. The tap lasts as long as the process, as
     /// NCCL's threads may. Where it cannot be opened it gives null, and NCCL logs as the user set it.
-    static NcclTap* open(const NcclDebug& asked, const std::string& host);
+    static NcclTap* open(const NcclDebug& asked, const std::string& host, const OutputQueue& output);
 
     /// Of all that NCCL has written so far.
     NcclDigest digest();
 
 private:
-    NcclTap(NcclDebug asked, int source, int sink) : asked_(std::move(asked)), source_(source), sink_(sink) {}
+    NcclTap(NcclDebug asked, int source, int sink, OutputQueue output)
+        : asked_(std::move(asked)), source_(source), sink_(sink), output_(std::move(output)) {}
 
     void listen();
     void read_waiting();
+    void pass_on(std::string_view line) const;
     void linger() const;
     static void on_crash(int signal, siginfo_t* info, void* context);
 
     NcclDebug asked_;
     const int source_;
     const int sink_;
+    OutputQueue output_;
     std::mutex mutex_;
     std::atomic<bool> is_reading_ = false;
     std::string unfinished_line_;

@@ -10,14 +10,14 @@
 
 namespace rollcall {
 
-TransportLog::TransportLog(const Environment& environment, std::string host)
+TransportLog::TransportLog(const Environment& environment, std::string host, const OutputQueue& output)
     : host_(std::move(host)),
       settings_(all_nccl_settings(environment)),
       libfabric_provider_(to_lower(value_of(environment, "FI_PROVIDER"))),
       rdma_ports_(active_rdma_ports()) {
     const NcclDebug asked(settings_);
     is_asked_for_ = asked.level() != NcclLevel::none;
-    tap_ = NcclTap::open(asked, host_);
+    tap_ = NcclTap::open(asked, host_, output);
 }
 
 std::vector<NcclRank> TransportLog::shown(const std::vector<Rank>& ranks) const {

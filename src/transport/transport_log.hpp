@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/environment.hpp"
+#include "core/output_queue.hpp"
 #include "judge/transport.hpp"
 #include "logs/nccl_process.hpp"
 
@@ -11,8 +12,8 @@ class NcclTap;
 /// Tells how this process's data travels, from NCCL's log, the settings and the host's RDMA ports.
 class TransportLog {
 public:
-    /// Once in a process, before NCCL is first called.
-    TransportLog(const Environment& environment, std::string host);
+    /// Once in a process, before NCCL is first called. The lines that the user asked for go to `output`.
+    TransportLog(const Environment& environment, std::string host, const OutputQueue& output = {});
 
     /// Whether the user set NCCL_DEBUG to anything that prints.
     bool is_asked_for() const { return is_asked_for_; }

@@ -40,7 +40,7 @@ TransportWatch::TransportWatch(Job& job, Progress& progress, const Invocation& i
       options_(invocation.options),
       recorder_(recorder),
       own_ranks_(ranks_of_process(ranks, job.process())),
-      log_(invocation.environment, own_ranks_.front().host) {
+      log_(invocation.environment, own_ranks_.front().host, recorder.output()) {
     // NCCL's own count will not do: processes that share a GPU pose as hosts.
     for (const Rank& rank : ranks) {
         if (rank.host != own_ranks_.front().host) groups_across_hosts_.insert(rank.group);
@@ -112,7 +112,7 @@ void TransportWatch::judge_sockets_once(const std::vector<RankTransport>& all, N
     if (warning.empty()) return;
     has_warned_ = true;
     // The verdict may be hours away.
-    fmt::print(stderr, "warning: {}\n", one_line(warning));
+    recorder_.warn(warning);
 
     // A requirement that is not met has a finding of its own.
     if (options_.required_transport.rdma || options_.required_transport.gdr) return;
