@@ -1,6 +1,7 @@
 #include "store/log_format.hpp"
 
 #include "core/codec.hpp"
+#include "core/secrets.hpp"
 #include "store/crc.hpp"
 
 namespace rollcall::store {
@@ -92,6 +93,8 @@ Replay replay(std::string_view log) {
     } catch (const nlohmann::json::exception&) {
         state.understood = false;
     }
+    // An earlier version may have written it.
+    if (state.record) redact(*state.record);
     return state;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "store/part_reader.hpp"
 #include "store/unstored.hpp"
@@ -64,8 +65,11 @@ auto reading(const fs::path& file, const auto& read) {
 
 }  // namespace
 
+// An earlier version may have stored secrets, so all that is read here is redacted.
 struct ResultsReader::Tables {
-    explicit Tables(Handle opened) : file(std::move(opened)) {}
+    explicit Tables(Handle opened) : file(std::move(opened)) {
+        for (RunEntry& entry : entries) entry.run.command = redacted_command(entry.run.command);
+    }
 
     Handle file;
     std::vector<RunEntry> entries = read_entries(file);
@@ -94,7 +98,9 @@ const Run& ResultsReader::run(std::size_t number) const { return tables_->entrie
 const RunEntry& ResultsReader::entry(std::size_t number) const { return tables_->entries[number]; }
 
 std::vector<Fact> ResultsReader::facts(std::size_t number) {
-    return reading(file_, [&] { return tables_->facts.read(tables_->entries[number]); });
+    std::vector<Fact> facts = reading(file_, [&] { return tables_->facts.read(tables_->entries[number]); });
+    redact(facts);
+    return facts;
 }
 
 RunRecord ResultsReader::record(std::size_t number, Timings timings) {
@@ -108,6 +114,7 @@ RunRecord ResultsReader::record(std::size_t number, Timings timings) {
         record.findings = tables_->findings.read(entry);
         record.communicators = tables_->communicators.read(entry);
         record.experiments = tables_->experiments.read(entry);
+        redact(record);
         return record;
     });
 }

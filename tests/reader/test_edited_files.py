@@ -40,6 +40,19 @@ class Kept(ProgramTest):
             self.assertEqual(list(file["mine/curve"]), [1, 2, 3])
         self.assertEqual(self.shown(self.run_ids()[0]), printed)
 
+    def test_secrets_that_an_earlier_version_stored_are_not_shown(self):
+        self.allreduce("--tag", "a=placeholder", "--min-busbw", "1000000", expect=1)
+        for table, column in (("runs", "command"), ("facts", "value"), ("findings", "text")):
+            rows = self.table(table)
+            rows[column] = [text.replace(b"placeholder", b"u?sig=hush") for text in rows[column]]
+            if table == "findings":
+                rows[column] = b"Repeat with: env NCCL_URL=u?sig=hush t"
+            self.replace_table(table, rows)
+
+        self.assertIn("a=u?sig=REDACTED", self.shown("last"))
+        for command in ("show last", "export --format json", "export --format junit", "report --format html"):
+            self.assertNotIn("hush", self.rollcall(*command.split()).stdout)
+
     def test_missing_columns_and_tables_are_read_and_then_added(self):
         printed = self.printed_run()
         for name, missing in (("results", ["root"]), ("runs", ["results_offset", "results_count", "command"])):

@@ -7,12 +7,14 @@
 #include "collectives/collective.hpp"
 #include "command.hpp"
 #include "core/errors.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/utc_text.hpp"
 #include "judge/transport.hpp"
 #include "logs/import_plan.hpp"
 #include "logs/lines.hpp"
 #include "logs/log_time.hpp"
+#include "store/default_file.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
 
@@ -22,6 +24,7 @@ namespace {
 struct ImportOptions {
     std::vector<std::string> logs;
     std::string results = default_results_file();
+    bool has_default_results = value_of(current_environment(), "ROLLCALL_RESULTS") != results;
     LogContext context;
     bool dates_by_file = false;
     bool keeps_going = false;
@@ -91,6 +94,7 @@ NamedLog read_named_log(const std::string& path, const ImportOptions& options) {
     NamedLog named{context.source, read_test_log(*bytes, context)};
     for (std::size_t i = 0; i < named.log.runs.size(); ++i)
         add_transport_facts(named.log.runs[i], named.log.nccl_ranks[i]);
+    for (RunRecord& record : named.log.runs) redact(record);
     refuse_if_all_rows_are_lost(named);
     if (!named.log.runs.empty()) return named;
     const std::uint64_t overlong = named.log.unused.overlong;
@@ -120,7 +124,12 @@ std::vector<RunRecord> stored_relatives(const std::string& file, const std::vect
     return stored;
 }
 
-int import_logs(const ImportOptions& options) {
+int import_logs(ImportOptions options) {
+    if (options.has_default_results) {
+        const DefaultFile chosen = choose_default_file(options.results, current_environment());
+        if (!chosen.warning.empty()) fmt::print(stderr, "warning: {}\n", chosen.warning);
+        options.results = chosen.path;
+    }
     require_appendable(options.results);
     std::vector<NamedLog> logs;
     std::vector<std::string> refused;
@@ -154,6 +163,7 @@ Command import_command() {
     const auto take_results = [options](Text text) {
         if (text.empty() || text == "none") throw UsageError("name a file. To store nothing, use --dry-run.");
         options->results = text;
+        options->has_default_results = false;
     };
     const auto take_tag = [options](Text text) {
         const auto [key, value] = split_assignment(text);

@@ -16,6 +16,7 @@
 #include "matrix/resume.hpp"
 #include "matrix/workspace.hpp"
 #include "report/new_file.hpp"
+#include "store/default_file.hpp"
 
 namespace rollcall::matrix {
 namespace {
@@ -59,11 +60,22 @@ void add_formats(std::set<std::size_t>& formats, const std::string& list) {
     }
 }
 
+std::string default_out_dir(const Environment& environment) {
+    const std::filesystem::path usual = "reports";
+    std::error_code ignored;
+    const std::string why = why_unwritable(std::filesystem::exists(usual, ignored) ? usual / ".rollcall-" : usual);
+    const std::filesystem::path state = state_folder(environment);
+    if (why.empty() || state.empty()) return usual;
+    warn(fmt::format("cannot use the folder '{}': {}. The results go to {} instead.", usual.string(), why,
+                     (state / usual).string()));
+    return state / usual;
+}
+
 void settle(MatrixOptions& options, const Environment& environment) {
     if (options.config.empty()) options.config = value_of(environment, "CONFIG_FILE");
     if (options.config.empty()) throw UsageError("name the matrix's file with --config, or in CONFIG_FILE.");
     if (options.out_dir.empty()) options.out_dir = value_of(environment, "OUT_DIR");
-    if (options.out_dir.empty()) options.out_dir = "reports";
+    if (options.out_dir.empty()) options.out_dir = default_out_dir(environment);
     const std::string format = value_of(environment, "FORMAT");
     try {
         if (options.formats.empty()) add_formats(options.formats, format.empty() ? "md" : format);
