@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "campaign/forwarding.hpp"
-#include "process/child.hpp"
+#include "campaign/variable_transfer.hpp"
 
 // `rollcall agent`: a job's keeper on each host. Every launcher starts it, so a job behaves alike under all of them.
 
@@ -22,9 +22,11 @@ constexpr int search_grace_s = 4 * 3600;
 struct AgentOrders {
     std::string folder;     ///< the job's own on this host, whose name also marks its processes; empty for none
     std::string directory;  ///< to work in, if this host has it
-    Forwarding variables;
-    std::vector<int> gpus;  ///< among those that this host shows; empty for all
-    int processes = 0;      ///< to start with RANK and LOCAL_RANK; 0 for one, which the launcher has numbered
+    Forwarding variables;   ///< those that it sets go by `channel`, and not in the agent's words
+    VariableChannel channel = VariableChannel::standard_input;
+    Environment launch_variables;  ///< over those, and no secret: they number the processes and say where they meet
+    std::vector<int> gpus;         ///< among those that this host shows; empty for all
+    int processes = 0;             ///< to start with RANK and LOCAL_RANK; 0 for one, which the launcher has numbered
     int first_process = 0;
     std::string hosts;  ///< a list, in which srun's task finds its NODE_RANK
     bool keeps_logs = false;

@@ -54,7 +54,11 @@ Words agent_words(const AgentOrders& orders) {
     if (!orders.folder.empty()) add("folder", orders.folder);
     if (!orders.directory.empty()) add("directory", orders.directory);
     for (const std::string& glob : orders.variables.unset) add("unset", glob);
-    for (const auto& [name, value] : orders.variables.set) add("set", fmt::format("{}={}", name, value));
+    if (!orders.variables.set.empty()) {
+        add(orders.channel == VariableChannel::standard_input ? "stdin-variables" : "mpirun-variables",
+            orders.variables.set.size());
+    }
+    for (const auto& [name, value] : orders.launch_variables) add("set", fmt::format("{}={}", name, value));
     if (!orders.gpus.empty()) add("gpus", fmt::format("{}", fmt::join(orders.gpus, ",")));
     if (orders.processes > 0) add("processes", orders.processes);
     if (orders.first_process > 0) add("first", orders.first_process);
@@ -71,6 +75,7 @@ std::string unguarded_word(const std::string& word) { return word.substr(word.st
 
 Environment agent_environment(const AgentOrders& orders, const Environment& inherited, int local) {
     Environment environment = apply_forwarding(orders.variables, inherited);
+    for (const auto& [name, value] : orders.launch_variables) environment[name] = value;
     if (!orders.gpus.empty()) choose_gpus(orders.gpus, environment);
     if (orders.processes > 0) {
         environment["RANK"] = std::to_string(orders.first_process + local);

@@ -27,7 +27,7 @@ int run_on_each_host(const Cluster& cluster, const LaunchSettings& settings, con
         screen.print(line, is_error);
         return false;
     };
-    const Ending ending = supervise(plan.commands, {show, 0, files.errands("stop", cluster.machines)}, interrupts);
+    const Ending ending = supervise(plan, {show, 0, files.errands("stop", cluster.machines)}, interrupts);
     const Haul haul = files.fetch(logs);
     files.remove(haul);
     for (const std::string& problem : haul.problems) screen.say("warning:", problem, true);

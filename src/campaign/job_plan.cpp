@@ -150,7 +150,9 @@ std::vector<int> processes_in_host_memory(const std::vector<Seat>& seats, Starte
 }
 
 /// Tells the processes who started them, so that what they inherit from another launcher counts for nothing.
-void tell_of_launch(const PlanContext& context, const JobPlan& plan, Environment& variables) {
+void tell_of_launch(const PlanContext& context, const JobPlan& plan, AgentOrders& orders) {
+    if (!context.token.empty()) orders.variables.set["ROLLCALL_TOKEN"] = context.token;
+    Environment& variables = orders.launch_variables;
     const bool is_direct = plan.starter == Starter::ssh || plan.starter == Starter::local;
     variables["ROLLCALL_LAUNCHER"] = is_direct ? "env" : name_of(plan.starter);
     if (context.route.caller().environment.contains("ROLLCALL_RENDEZVOUS")) variables["ROLLCALL_RENDEZVOUS"] = "";
@@ -158,8 +160,6 @@ void tell_of_launch(const PlanContext& context, const JobPlan& plan, Environment
     variables["WORLD_SIZE"] = std::to_string(plan.processes);
     variables["MASTER_ADDR"] = context.route.master_address();
     variables["MASTER_PORT"] = std::to_string(context.route.cluster().master_port);
-    // Keeps two jobs with one master apart.
-    if (!context.folder.empty()) variables["ROLLCALL_TOKEN"] = std::filesystem::path(context.folder).filename();
 }
 
 }  // namespace
@@ -193,10 +193,13 @@ JobPlan plan_test(const PlanContext& context, const TestJob& job) {
     plan.processes = std::accumulate(counts.begin(), counts.end(), 0);
     const bool needs_mpi = !on_gpus && plan.processes > 1;
     plan.starter = route.starter(needs_mpi);
-    tell_of_launch(context, plan, orders.variables.set);
+    tell_of_launch(context, plan, orders);
+    orders.channel = plan.channel();
+    plan.variables = orders.variables.set;
     orders.outlives_losses = job.test == fabric_test;
     orders.command.insert(orders.command.begin(), route.program(job.test + "_test"));
     for (const auto& [key, value] : job.tags) orders.command.push_back(fmt::format("--tag={}={}", key, value));
+    orders.command = redacted_tags(std::move(orders.command));
 
     std::vector<HostPart> parts;
     for (std::size_t i = 0; i < seats.size(); ++i) {
@@ -240,17 +243,18 @@ JobPlan plan_command(const PlanContext& context, const CommandJob& job) {
     if (!is_stated && !seats[0].models)
         plan.notes.emplace_back("GPUS_PER_NODE is 0 here, as the hosts were not asked.");
 
-    AgentOrders orders = common_orders(context,
-                                       {{"NNODES", std::to_string(seats.size())},
-                                        {"MASTER_ADDR", route.master_address()},
-                                        {"MASTER_PORT", std::to_string(route.cluster().master_port)}},
-                                       job.words);
+    AgentOrders orders = common_orders(context, {}, job.words);
+    orders.channel = plan.channel();
+    plan.variables = orders.variables.set;
+    orders.launch_variables = {{"NNODES", std::to_string(seats.size())},
+                               {"MASTER_ADDR", route.master_address()},
+                               {"MASTER_PORT", std::to_string(route.cluster().master_port)}};
     orders.names_failure = true;
     if (plan.starter == Starter::srun) orders.hosts = joined_names(route.cluster());
     std::vector<HostPart> parts;
     for (const Seat& seat : seats) {
-        if (orders.hosts.empty()) orders.variables.set["NODE_RANK"] = std::to_string(parts.size());
-        orders.variables.set["GPUS_PER_NODE"] = std::to_string(seat.ranks());
+        if (orders.hosts.empty()) orders.launch_variables["NODE_RANK"] = std::to_string(parts.size());
+        orders.launch_variables["GPUS_PER_NODE"] = std::to_string(seat.ranks());
         orders.gpus = job.gpus;
         parts.push_back({1, orders});
     }
@@ -264,7 +268,7 @@ std::string plan_as_text(const JobPlan& plan) {
     for (const std::string& note : plan.notes) text += fmt::format("# Note: {}\n", one_line(note));
     for (const Finding& finding : plan.findings)
         text += fmt::format("# {}: {}\n", name_of(finding.kind), one_line(finding.text));
-    return plan.commands.empty() ? text : text + pasteable(plan.commands);
+    return plan.commands.empty() ? text : text + pasteable(plan.commands, plan.variables, plan.channel());
 }
 
 std::vector<int> parse_gpu_list(std::string_view text) {

@@ -9,9 +9,14 @@ namespace rollcall {
 struct JobPlan {
     Starter starter = Starter::local;
     std::vector<Words> commands;
+    Environment variables;  ///< to send to each command
     int processes = 0;
     std::vector<Finding> findings;  ///< why it is not to start: a fault, or a skip that was asked for
     std::vector<std::string> notes;
+
+    VariableChannel channel() const {
+        return starter == Starter::mpirun ? VariableChannel::mpirun_environment : VariableChannel::standard_input;
+    }
 };
 
 /// What a plan is made for. Without a folder, the commands stand alone.
@@ -20,9 +25,10 @@ struct PlanContext {
     const Survey& survey;
     Forwarding forwarding;
     std::string folder;
+    std::string token;  ///< that keeps others out of its rendezvous; empty for none
 };
 
-/// The test gets `job.flags` as they are. Throws UsageError.
+/// The test gets `job.flags` as they are, less the secrets in tags. Throws UsageError.
 JobPlan plan_test(const PlanContext& context, const TestJob& job);
 
 struct Turnout {

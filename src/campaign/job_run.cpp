@@ -6,6 +6,7 @@
 
 #include "campaign/abandoned_runs.hpp"
 #include "campaign/job_files.hpp"
+#include "campaign/job_folder.hpp"
 #include "campaign/job_plan.hpp"
 #include "campaign/screen.hpp"
 #include "campaign/supervision.hpp"
@@ -13,9 +14,11 @@
 #include "campaign/ticket.hpp"
 #include "core/errors.hpp"
 #include "core/fabric_record.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "report/table.hpp"
+#include "store/default_file.hpp"
 #include "store/run_writer.hpp"
 
 namespace rollcall {
@@ -32,6 +35,7 @@ public:
         TestJob remote = job;
         for (const std::string& named : take_flags(remote.flags, {"--results"}))
             job_.results = named == "none" ? std::nullopt : std::optional<std::filesystem::path>(named);
+        if (job_.has_default_results) choose_results_file();
         carried_ = take_carried_files(remote.flags);
         require_usable(carried_, job_.results);
         flag_value(remote.flags, {"--tag"});  // refuses one with no value now, rather than after the job
@@ -40,7 +44,7 @@ public:
         for (const CarriedFile& file : carried_)
             own.push_back(fmt::format("{}={}/{}", file.flag, files_.folder(), file.name));
         remote.flags.insert(remote.flags.begin(), own.begin(), own.end());
-        plan_ = plan_test({route, survey, forwarding_of(route), files_.folder()}, remote);
+        plan_ = plan_test({route, survey, forwarding_of(route), files_.folder(), new_job_name()}, remote);
     }
 
     /// `absences` are of the hosts that the job goes without.
@@ -60,6 +64,7 @@ public:
             if (findings.empty()) findings = doubts_about(record);
         }
         findings.insert(findings.end(), absences.begin(), absences.end());
+        if (!why_unstored_.empty()) findings.push_back({Verdict::incomplete, -1, "", why_unstored_});
         JobOutcome outcome{.record = record ? std::move(*record) : bare_record()};
         keep(outcome, findings);
         outcome.verdict = outcome.record.run.verdict;
@@ -72,6 +77,17 @@ public:
     }
 
 private:
+    void choose_results_file() {
+        try {
+            const DefaultFile chosen = choose_default_file(*job_.results, route_.caller().environment);
+            if (!chosen.warning.empty()) screen_.say("warning:", chosen.warning, true);
+            job_.results = chosen.path;
+        } catch (const UsageError& error) {
+            why_unstored_ = error.what();
+            job_.results.reset();
+        }
+    }
+
     /// Returns why it could not.
     std::vector<Finding> launch() {
         const std::string& logs = route_.settings().log_folder;
@@ -92,7 +108,7 @@ private:
             const Supervision supervision{[&](std::string_view line, bool is_error) { return show(line, is_error); },
                                           test_grace_s, files_.errands("stop", route_.cluster().machines),
                                           job_.test == fabric_test ? search_grace_s : 0.0};
-            if (findings.empty()) ending_ = supervise(plan_.commands, supervision, interrupts_);
+            if (findings.empty()) ending_ = supervise(plan_, supervision, interrupts_);
         } catch (const Failure& failure) {
             findings.push_back({Verdict::error, -1, "", failure.what()});
         }
@@ -196,6 +212,7 @@ private:
             const bool has_own_name = host != survey_.hosts.end() && !host->own_name.empty();
             record.facts.push_back({has_own_name ? host->own_name : machine.name, "launch.host", machine.name});
         }
+        redact(record);
         return record;
     }
 
@@ -208,6 +225,7 @@ private:
         for (const std::string& note : plan_.notes) record.facts.push_back({"", Fact::note_key, note});
         record.findings.insert(record.findings.end(), findings.begin(), findings.end());
         record.run.verdict = verdict_of(record.findings);
+        redact(record);
 
         bool is_all_kept = true;
         const auto attempt = [&](const auto& write) {
@@ -256,6 +274,7 @@ private:
     std::filesystem::path log_folder_;
     std::optional<Ticket> ticket_;
     bool is_run_away_ = false;  ///< it may be on a host that did not hand it over
+    std::string why_unstored_;  ///< when no default file will do
     Ending ending_;
     Haul haul_;
     Words printed_;          ///< the verdict and findings that the test printed

@@ -63,6 +63,7 @@ struct TestJob {
     int ranks_per_host = 0;  ///< GPUs, or processes where there are none; 0 for a host's slots, else all its GPUs
     Environment variables;   ///< for this job alone, over the forwarded ones
     std::optional<std::filesystem::path> results;  ///< on the calling host; empty to store nothing
+    bool has_default_results = false;              ///< nobody named that file, so another may take its place
     std::optional<std::filesystem::path> output;   ///< takes what the job prints; empty to show it
     /// For a caller that stores the run itself: the job's ticket lies beside this path.
     std::optional<std::filesystem::path> ticket_beside;

@@ -83,16 +83,16 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
 }
 
 AgentOrders joining_orders(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables) {
-    variables.set["WORLD_SIZE"] = std::to_string(node.ranks());
-    variables.set["ROLLCALL_LAUNCHER"] = "env";
-    variables.set["ROLLCALL_RENDEZVOUS"] = node.rendezvous;
-    // A test that refuses its flags meets by these instead, to say so once for all.
+    // A test that refuses its flags meets by MASTER_ADDR and MASTER_PORT instead, to say so once for all.
     const MeetingPoint point = parse_rendezvous(node.rendezvous);
-    variables.set["MASTER_ADDR"] = point.host;
-    variables.set["MASTER_PORT"] = std::to_string(point.ports.front());
     // Processes know their job by this too, and each node may have inherited its own.
     variables.unset.emplace_back("TORCHELASTIC_RUN_ID");
     AgentOrders orders{.variables = std::move(variables),
+                       .launch_variables = {{"WORLD_SIZE", std::to_string(node.ranks())},
+                                            {"ROLLCALL_LAUNCHER", "env"},
+                                            {"ROLLCALL_RENDEZVOUS", node.rendezvous},
+                                            {"MASTER_ADDR", point.host},
+                                            {"MASTER_PORT", std::to_string(point.ports.front())}},
                        .gpus = node.gpus,
                        .processes = node.ranks_per_node,
                        .first_process = node.node * node.ranks_per_node};

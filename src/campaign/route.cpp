@@ -153,9 +153,10 @@ Words Route::without_step_shape() const {
 
 Words Route::srun(const std::string& hosts, std::size_t count, int each, int gpus) const {
     Words words = without_step_shape();
-    extend(words, {"srun", fmt::format("--nodes={}", count), "--nodelist=" + hosts,
-                   fmt::format("--ntasks={}", count * each), fmt::format("--ntasks-per-node={}", each), "--overlap",
-                   "--whole", "--overcommit", "--cpu-bind=none", "--export=ALL", "--chdir=/", "--job-name=rollcall"});
+    extend(words,
+           {"srun", fmt::format("--nodes={}", count), "--nodelist=" + hosts, fmt::format("--ntasks={}", count * each),
+            fmt::format("--ntasks-per-node={}", each), "--overlap", "--whole", "--overcommit", "--cpu-bind=none",
+            "--export=ALL", "--input=all", "--chdir=/", "--job-name=rollcall"});
     // Left to itself, a step gets a GPU for each task under --gpus-per-task, and none under --exclusive.
     if (gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", gpus));
     if (gpus > 0 && caller_.environment.contains("SLURM_GPUS")) words.push_back(fmt::format("--gpus={}", gpus * count));
@@ -277,7 +278,10 @@ Words Route::hydra_words(const std::vector<HostPart>& parts) const {
         words = {"env", "HYDRA_LAUNCHER_EXTRA_ARGS=" + options, caller_.mpirun, "-launcher", "ssh"};
     // Left to itself it gives every host all the caller's variables, needs the caller's directory there, and kills a
     // casualty's survivors before they can name it.
-    extend(words, {"-genvnone", "-wdir", "/", "-disable-auto-cleanup"});
+    Words names;
+    for (const auto& [name, value] : parts[0].orders.variables.set) names.push_back(name_under_mpirun(name));
+    extend(words, names.empty() ? Words{"-genvnone"} : Words{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
+    extend(words, {"-wdir", "/", "-disable-auto-cleanup"});
     extend(words, {"-hosts", hosts_with_slots(cluster_, parts, 0, parts.size())});
     extend(words, settings_.starter_arguments);
 
@@ -313,14 +317,6 @@ std::vector<Words> Route::launch(Starter starter, bool needs_mpi, const std::vec
     for (std::size_t i = 0; i < parts.size(); ++i)
         commands.push_back(reach(cluster_.machines[i], agent_words(parts[i].orders), parts[i].orders.variables));
     return commands;
-}
-
-std::string pasteable(const std::vector<Words>& commands) {
-    if (commands.size() == 1) return shell_line(commands[0]) + "\n";
-    std::string text;
-    for (std::size_t i = 1; i < commands.size(); ++i) text += shell_line(commands[i]) + " </dev/null &\n";
-    // The first host's comes last, so that its exit code is the shell's.
-    return text + shell_line(commands[0]) + " </dev/null\n";
 }
 
 }  // namespace rollcall

@@ -82,7 +82,4 @@ Words host_names(const Cluster& cluster);
 /// `a,b,c`.
 std::string joined_names(const Cluster& cluster);
 
-/// Lines for a shell, which run the commands side by side.
-std::string pasteable(const std::vector<Words>& commands);
-
 }  // namespace rollcall

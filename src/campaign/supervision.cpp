@@ -20,7 +20,9 @@ constexpr double stopping_s = 10;
 constexpr double terminating_s = 3;
 
 struct Launched {
-    explicit Launched(const Words& words) : child(words, {.out = out.inlet(), .err = err.inlet()}) {
+    Launched(const Words& words, const ChildSetup& setup)
+        : child(words,
+                {.out = out.inlet(), .err = err.inlet(), .input = setup.input, .environment = setup.environment}) {
         out.close_inlet();
         err.close_inlet();
     }
@@ -30,10 +32,10 @@ struct Launched {
     Child child;
 };
 
-void start_all(const std::vector<Words>& commands, std::list<Launched>& started) {
+void start_all(const std::vector<Words>& commands, const ChildSetup& setup, std::list<Launched>& started) {
     for (const Words& words : commands) {
         try {
-            started.emplace_back(words);
+            started.emplace_back(words, setup);
         } catch (const std::system_error& error) {
             throw Failure(fmt::format("cannot run {} ({}). Install it, or choose another --launcher.", words.front(),
                                       error.code().message()));
@@ -51,9 +53,9 @@ void allow_descriptors(std::size_t launchers) {
 
 class Supervisor {
 public:
-    Supervisor(const std::vector<Words>& launchers, const Supervision& supervision) : supervision_(supervision) {
-        allow_descriptors(launchers.size() + supervision.stop.size());
-        start_all(launchers, launched_);
+    Supervisor(const JobPlan& plan, const Supervision& supervision) : supervision_(supervision) {
+        allow_descriptors(plan.commands.size() + supervision.stop.size());
+        start_all(plan.commands, VariableSender(plan.variables, plan.channel()).setup(), launched_);
     }
 
     Ending run(Interrupts& interrupts) {
@@ -62,7 +64,7 @@ public:
             if (interrupts.next() != 0) {
                 if (stage_ == Stage::running) stage_ = Stage::ending;
                 advance();
-            } else if (since_.elapsed_s() > time_of_stage()) {
+            } else if (since_.elapsed_s() - printing_s_ > time_of_stage()) {
                 advance();
             }
         }
@@ -82,7 +84,8 @@ private:
     void advance() {
         stage_ = static_cast<Stage>(static_cast<int>(stage_) + 1);
         since_ = {};
-        if (stage_ == Stage::stopping) start_all(supervision_.stop, stoppers_);
+        printing_s_ = 0;
+        if (stage_ == Stage::stopping) start_all(supervision_.stop, {}, stoppers_);
         if (stage_ != Stage::terminating) return;
         for (Launched& each : launched_) each.child.signal(SIGTERM);
     }
@@ -107,7 +110,10 @@ private:
         for (Launched& each : launched_) {
             for (const bool is_error : {false, true}) {
                 any |= (is_error ? each.err : each.out).read_lines([&](std::string_view line) {
-                    if (supervision_.take_line(line, is_error) && stage_ == Stage::running) advance();
+                    const Stopwatch printing;
+                    const bool is_verdict = supervision_.take_line(line, is_error);
+                    printing_s_ += printing.elapsed_s();
+                    if (is_verdict && stage_ == Stage::running) advance();
                 });
             }
         }
@@ -128,14 +134,15 @@ private:
     std::list<Launched> stoppers_;
     Stage stage_ = Stage::running;
     Stopwatch since_;
+    double printing_s_ = 0;  ///< of this stage: a reader that pauses must not use up its time
     std::optional<Stopwatch> since_failure_;
     Ending ending_;
 };
 
 }  // namespace
 
-Ending supervise(const std::vector<Words>& launchers, const Supervision& supervision, Interrupts& interrupts) {
-    return Supervisor(launchers, supervision).run(interrupts);
+Ending supervise(const JobPlan& plan, const Supervision& supervision, Interrupts& interrupts) {
+    return Supervisor(plan, supervision).run(interrupts);
 }
 
 }  // namespace rollcall

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "process/child.hpp"
+#include "campaign/job_plan.hpp"
 #include "process/pipe.hpp"
 
 namespace rollcall {
@@ -21,7 +21,7 @@ struct Ending {
     std::size_t first = 0;  ///< which that was
 };
 
-/// Runs the launchers side by side until all have ended, or been ended. Throws Failure when one cannot start.
-Ending supervise(const std::vector<Words>& launchers, const Supervision& supervision, Interrupts& interrupts);
+/// Runs the plan's launchers side by side until all have ended, or been ended. Throws Failure when one cannot start.
+Ending supervise(const JobPlan& plan, const Supervision& supervision, Interrupts& interrupts);
 
 }  // namespace rollcall

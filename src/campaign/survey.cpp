@@ -43,6 +43,7 @@ std::string problem_in(const Route& route, const Machine& machine, const ChildOu
         return fmt::format("cannot be reached by srun ({}). {}, {}.", complaint,
                            is_about_gpus ? "Allocate with --gpus-per-node" : "Check sinfo", way_out);
     }
+    if (complaint.starts_with("the job's variables ")) return complaint + ".";
     return fmt::format(
         "cannot run Rollcall's programs in {} ({}). Install them there, name their folder with --bin-dir, {}.",
         route.caller().program_folder, complaint, way_out);
@@ -132,9 +133,11 @@ Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, cons
     for (const Machine& machine : cluster.machines)
         commands.push_back(route.reach(machine, agent_words(orders), orders.variables));
     survey.hosts.resize(commands.size());
-    run_children(commands, patience_of(settings), [&](std::size_t host, const ChildOutcome& answer) {
+    const auto take = [&](std::size_t host, const ChildOutcome& answer) {
         survey.hosts[host] = read_report(route, cluster.machines[host], answer);
-    });
+    };
+    const VariableSender sender(orders.variables.set, orders.channel);
+    run_children(commands, patience_of(settings), take, sender.setup().input);
     return survey;
 }
 

@@ -4,6 +4,7 @@
 
 #include "campaign/agent.hpp"
 #include "core/errors.hpp"
+#include "core/secrets.hpp"
 
 namespace rollcall {
 
@@ -49,6 +50,14 @@ std::vector<CarriedFile> take_carried_files(Words& flags) {
         files.push_back({kind, names[0], name, paths.back()});
     }
     return files;
+}
+
+Words redacted_tags(Words words) {
+    const Words safe = redacted_words(words);
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        if (words[i].starts_with("--tag=") || (i > 0 && words[i - 1] == "--tag")) words[i] = safe[i];
+    }
+    return words;
 }
 
 }  // namespace rollcall

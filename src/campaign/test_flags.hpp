@@ -28,4 +28,7 @@ struct CarriedFile {
 /// Removes their flags.
 std::vector<CarriedFile> take_carried_files(Words& flags);
 
+/// A test's words, as they may stand on other hosts' command lines. Its other flags must reach it as they are.
+Words redacted_tags(Words words);
+
 }  // namespace rollcall

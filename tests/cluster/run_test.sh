@@ -201,6 +201,17 @@ test_a_command_that_fails_on_one_host_is_ended_on_all() {
     done
 }
 
+test_variables_reach_every_host_and_no_command_line() {
+    local each
+    printf 'PLAIN="hu""sh a"\n' >site.env
+    # The hosts share this machine's processes.
+    local look='echo "$HOSTNAME <$PLAIN> $(cat /proc/[0-9]*/cmdline 2>/dev/null | grep -ac "hus[h] a")"'
+    for each in "${launchers[@]}"; do
+        expect_exit 0 on_head rollcall run --hosts 'node[01-03]' --launcher "$each" --env-profile site.env -- bash -c "$look"
+        expect_count 3 '^node0[1-3] <hush a> 0$'
+    done
+}
+
 test_a_dry_run_can_be_pasted() {
     local each
     for each in "${launchers[@]}"; do

@@ -20,9 +20,9 @@ protected:
         return run(fmt::format("{{ {}; echo $? >code; }} | {{ {}; cat; }}; exit $(<code)", job, pause));
     }
 
-    /// A pipe holds about 550 lines, and the queue 4,500.
+    /// A pipe holds about 300 of these lines, and the queue 2,400.
     static std::string sweep_of(int lines) {
-        return fmt::format("allreduce_test --backend mpi -b 8 -e {} -i 8 -n 1 -w 0 -c 0 -T 2", 8 * lines);
+        return fmt::format("allreduce_test --backend mpi -b 8 -e {} -i 8 -n 1 -w 0 -c 0 -I 1 -S 1 -T 2", 8 * lines);
     }
 
     /// With no mpirun between process 0 and the reader, which would keep the output itself.
@@ -41,15 +41,34 @@ TEST_F(PausedReader, HoldsUpNeitherAShortRunNorItsExit) {
 }
 
 TEST_F(PausedReader, MakesALongRunWaitAndLoseNothing) {
-    for (const std::string& job : {sweep_of(8000), on_two_processes(sweep_of(8000))}) {
+    for (const std::string& job : {sweep_of(4500), on_two_processes(sweep_of(4500))}) {
         // The row log stops growing, and stays so for longer than the timeout.
         const Report report = read_after(job, R"(until compgen -G 'results.h5.rows.*' >/dev/null; do sleep 0.1; done
             until size=$(cat results.h5.rows.* | wc -c); sleep 4; ((size == $(cat results.h5.rows.* | wc -c))); do :; done
             ls >waiting)");
         EXPECT_TRUE(ends_as(report, "PASS"));
-        EXPECT_EQ(report.lines.size(), 8000U);
+        EXPECT_EQ(report.lines.size(), 4500U);
         EXPECT_THAT(scratch.read("waiting"), HasSubstr("results.h5.rows."));
     }
+}
+
+TEST_F(PausedReader, DoesNotStallNcclsLog) {
+    if (!built_with_cuda) GTEST_SKIP() << "built without CUDA";
+
+    // The pipe is full before NCCL's first line.
+    const Report report =
+        read_after("yes '' | head -c 65536; NCCL_DEBUG=INFO with-fake-gpus allreduce_test -e 8 -T 2", until_ended);
+
+    EXPECT_TRUE(ends_as(report, "PASS"));
+    EXPECT_THAT(report.out, HasSubstr("NCCL INFO"));
+}
+
+TEST_F(PausedReader, OfRollcallRunLosesNothing) {
+    const Report report = read_after(
+        "rollcall run allreduce --launcher local -- --backend mpi -b 8 -e 16000 -i 8 -n 1 -w 0 -c 0 -T 2", "sleep 6");
+
+    EXPECT_TRUE(ends_as(report, "PASS"));
+    EXPECT_EQ(report.lines.size(), 2000U);
 }
 
 TEST_F(PausedReader, DoesNotHideAHangWhoseVerdictItReadsLater) {
@@ -74,7 +93,9 @@ class UnusableDefaultFile : public ProgramTest {
 protected:
     void SetUp() override { scratch.write("results.h5", "mine"); }
 
-    static std::vector<std::string> commands() { return {"mpirun -np 2 allreduce_test --backend mpi -e 8"}; }
+    static std::vector<std::string> commands() {
+        return {"mpirun -np 2 allreduce_test --backend mpi -e 8", "rollcall run allreduce -- --backend mpi -e 8"};
+    }
 };
 
 TEST_F(UnusableDefaultFile, GivesWayToOneInTheStateFolder) {
@@ -103,6 +124,28 @@ TEST_F(UnusableDefaultFile, MakesTheRunIncompleteWhenThereIsNoOtherPlace) {
     }
 }
 
+TEST_F(UnusableDefaultFile, OfAMatrixGivesWayToo) {
+    scratch.write("reports", "mine");
+    const std::string matrix = "XDG_STATE_HOME=$PWD/state rollcall matrix --no-preflight --config " +
+                               (source_folder / "jobs/matrices/smoke.yaml").string();
+
+    const Report report = run(matrix);
+
+    EXPECT_EQ(report.exit_code, 0) << report;
+    EXPECT_THAT(report.after("Results: "), ElementsAre(HasSubstr("/state/rollcall/reports/")));
+    EXPECT_EQ(run(matrix + " --resume").after("Results: "), report.after("Results: "));
+}
+
+TEST_F(UnusableDefaultFile, OfAnImportGivesWayAndTakesNoSecret) {
+    run("allreduce_test --backend mpi -e 8 --results none >a.log");
+
+    const Report report = run("XDG_STATE_HOME=$PWD rollcall import a.log --tag token=hush");
+
+    EXPECT_EQ(report.exit_code, 0) << report;
+    EXPECT_THAT(scratch.read("rollcall/results.h5"), AllOf(HasSubstr("REDACTED"), Not(HasSubstr("hush"))));
+    EXPECT_EQ(run("XDG_STATE_HOME=$PWD rollcall import a.log --results results.h5").exit_code, 2);
+}
+
 using SecretValues = ProgramTest;
 
 TEST_F(SecretValues, ReachNoFileAndNoScreen) {
@@ -113,6 +156,13 @@ TEST_F(SecretValues, ReachNoFileAndNoScreen) {
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_THAT(report.out + scratch.read("results.h5") + scratch.read("run.json"),
                 AllOf(Not(HasSubstr("hush")), HasSubstr("u?sig=REDACTED&a=b")));
+}
+
+TEST_F(SecretValues, StayOutOfARunThatCouldNotStart) {
+    const Report report = run("rollcall run allreduce --bin-dir /absent --tag token=hush1 -- --tag secret=hush2");
+
+    EXPECT_TRUE(ends_as(report, "ERROR"));
+    EXPECT_THAT(scratch.read("results.h5"), AllOf(Not(HasSubstr("hush")), HasSubstr("secret=REDACTED")));
 }
 
 TEST_F(SecretValues, StayOutOfTheRowLog) {

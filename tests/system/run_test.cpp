@@ -65,6 +65,38 @@ TEST_F(RunHere, ACommandGetsOnlyTheVariablesThatAreLeft) {
     EXPECT_EQ(report.out, "|2|a b|1\n");
 }
 
+TEST_F(RunHere, VariablesArriveWholeAndOnNoCommandLine) {
+    scratch.write("look.sh", R"(printf '%s|' "$NCCL_A" "${EMPTY-unset}" "${!OMPI_ROLLCALL*}"
+        for ((pid = $$; pid > 1; pid = $(awk '$1 == "PPid:" { print $2 }' /proc/$pid/status))); do
+            cat /proc/$pid/cmdline
+        done >lines)");
+    scratch.write("start.sh", "NCCL_A=$'hush \\'=\\n%s' rollcall run -x EMPTY= --launcher $1 -- bash look.sh\n");
+    for (const std::string launcher : {"local", "mpirun"}) {
+        EXPECT_EQ(run("bash start.sh " + launcher).out, "hush '=\n%s|||");
+        EXPECT_THAT(scratch.read("lines"), ::testing::AllOf(HasSubstr("agent"), ::testing::Not(HasSubstr("hush"))));
+    }
+}
+
+TEST_F(RunHere, VariablesThatDoNotArriveAreAnError) {
+    std::filesystem::permissions(scratch.write("bin/ssh", "#!/bin/bash\nexec sh -c \"${@: -1}\" </dev/null\n"),
+                                 std::filesystem::perms::owner_all);
+    const Report report = run("env PATH=\"$PWD/bin:$PATH\" rollcall run allreduce --launcher ssh --hosts a -x A=1");
+    EXPECT_TRUE(ends_as(report, "ERROR"));
+    EXPECT_THAT(report.findings(), Contains(HasSubstr("a: the job's variables did not all arrive")));
+}
+
+TEST_F(RunHere, ADryRunShowsNoSecretAndTakesItFromTheShell) {
+    for (const std::string launcher : {"local", "mpirun"}) {
+        const std::string lines = run("rollcall run --dry-run -x API_TOKEN=hush -x \"A=it's\" --launcher " + launcher +
+                                      " -- printenv API_TOKEN A")
+                                      .out;
+        EXPECT_THAT(lines, ::testing::Not(HasSubstr("hush")));
+        scratch.write("lines", lines);
+        EXPECT_EQ(run("API_TOKEN=mine sh lines").out, "mine\nit's\n") << lines;
+        EXPECT_NE(run("sh lines").exit_code, 0);
+    }
+}
+
 TEST_F(RunHere, UnderHydraTheAgentOutlivesTheNewsOfALossAndKnowsItsRank) {
     const Report report =
         run("env MPI_LOCALNRANKS=1 PMI_RANK=3 rollcall agent start -- sh -c 'kill -USR1 $PPID; kill -9 $$'");

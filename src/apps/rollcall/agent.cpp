@@ -15,10 +15,12 @@ namespace {
 struct AgentOptions {
     std::string action;
     AgentOrders orders;
+    int variables = 0;  ///< that are to come by the orders' channel
 };
 
-int act_as_agent(const AgentOptions& options) {
-    const AgentOrders& orders = options.orders;
+int act_as_agent(AgentOptions& options) {
+    AgentOrders& orders = options.orders;
+    if (options.variables > 0) orders.variables.set = receive_variables(options.variables, orders.channel);
     if (options.action == "start" && !orders.command.empty()) return keep_processes(orders);
     if (options.action == "put" && orders.command.size() == 1) {
         receive_file(orders.folder, orders.command.front());
@@ -37,15 +39,25 @@ int act_as_agent(const AgentOptions& options) {
 std::vector<Argument> agent_arguments(AgentOptions& options) {
     using Text = const std::string&;
     AgentOrders& orders = options.orders;
+    const auto expect_variables = [&options](VariableChannel channel) {
+        return [&options, channel](Text text) {
+            options.variables = checked_count("it", text, 1 << 30);
+            options.orders.channel = channel;
+        };
+    };
     return {{"ACTION", "", "start, stop, put, collect or remove", [&options](Text text) { options.action = text; }},
             {"--folder", "DIR", "The job's own", [&orders](Text text) { orders.folder = text; }},
             {"--directory", "DIR", "Work here, if it exists", [&orders](Text text) { orders.directory = text; }},
             {"--unset", "GLOB", "Drop these variables",
              [&orders](Text text) { orders.variables.unset.push_back(text); }, false, true},
+            {"--stdin-variables", "N", "Then set this many, read as NAME=VALUE and a null byte",
+             expect_variables(VariableChannel::standard_input)},
+            {"--mpirun-variables", "N", "Or this many from mpirun's environment",
+             expect_variables(VariableChannel::mpirun_environment)},
             {"--set", "NAME=VALUE", "Then set this one",
              [&orders](Text text) {
                  const auto [name, value] = split_assignment(text);
-                 orders.variables.set[name] = value;
+                 orders.launch_variables[name] = value;
              },
              false, true},
             {"--gpus", "LIST", "Show only these", [&orders](Text text) { orders.gpus = parse_gpu_list(text); }},

@@ -7,6 +7,7 @@
 #include "campaign/job_files.hpp"
 #include "campaign/job_folder.hpp"
 #include "campaign/survey.hpp"
+#include "campaign/test_flags.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/verdict.hpp"
@@ -80,7 +81,7 @@ Words test_command(const std::string& program, const JoinedRun& run) {
     if (run.names_results) words.push_back("--results=" + run.job.results.value_or("none").string());
     for (const auto& [key, value] : run.job.tags) words.push_back(fmt::format("--tag={}={}", key, value));
     words.insert(words.end(), run.job.flags.begin(), run.job.flags.end());
-    return words;
+    return redacted_tags(words);
 }
 
 int keep_with_logs(AgentOrders orders, const std::filesystem::path& folder) {
@@ -166,7 +167,7 @@ int run_joined(const JoinOptions& options, JoinedRun run) {
     if (!run.is_dry_run) return take_part(node, orders, run);
     Words words = agent_words(orders);
     words.insert(words.begin(), route.program("rollcall"));
-    print(pasteable({words}));
+    print(pasteable({words}, orders.variables.set, orders.channel));
     return 0;
 }
 

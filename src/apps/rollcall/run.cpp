@@ -12,7 +12,6 @@
 #include "join.hpp"
 #include "launch_arguments.hpp"
 #include "process/child.hpp"
-#include "store/run_writer.hpp"
 
 namespace rollcall {
 namespace {
@@ -29,21 +28,11 @@ struct RunOptions {
     bool is_dry_run = false;
 };
 
-std::optional<std::filesystem::path> results_file_of(const RunOptions& options) {
+void set_results_file(TestJob& job, const RunOptions& options) {
     const std::string inherited = value_of(current_environment(), "ROLLCALL_RESULTS");
-    std::string name = options.results.value_or(inherited.empty() ? "results.h5" : inherited);
-    if (name == "none") return std::nullopt;
-    if (options.results || !inherited.empty() || options.is_dry_run || flag_value(options.rest, {"--results"}))
-        return name;
-    try {
-        require_appendable(name);
-    } catch (const FileInUse&) {
-        // It may be free by the end.
-    } catch (const UsageError& error) {
-        fmt::print(stderr, "warning: this run will not be stored: {}\n", one_line(error.what()));
-        return std::nullopt;
-    }
-    return name;
+    const std::string name = options.results.value_or(inherited.empty() ? "results.h5" : inherited);
+    if (name != "none") job.results = name;
+    job.has_default_results = !options.results && inherited.empty() && !flag_value(options.rest, {"--results"});
 }
 
 /// A dry run touches no other host.
@@ -84,8 +73,8 @@ int run_named_test(const RunOptions& options, const KnownTest& test) {
                 .flags = options.join.test_flags,
                 .tags = options.tags,
                 .gpus = options.gpus,
-                .ranks_per_host = options.join.request.ranks_per_node.value_or(0),
-                .results = results_file_of(options)};
+                .ranks_per_host = options.join.request.ranks_per_node.value_or(0)};
+    set_results_file(job, options);
     job.flags.insert(job.flags.end(), options.rest.begin(), options.rest.end());
     require_host_lists_kept(job.flags, options.hosts);
     if (options.join.is_asked()) {

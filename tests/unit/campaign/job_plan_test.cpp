@@ -208,6 +208,25 @@ TEST_F(JobPlans, HydraGetsItsOwnFlags) {
     EXPECT_THROW(plan({{"train"}}), UsageError);
 }
 
+TEST_F(JobPlans, NoCommandLineHoldsAVariableTheTokenOrASecretTag) {
+    given("a,b", {2, 2});
+    allocate("a,b");
+    job.variables = {{"OF_JOB", "hush"}};
+    job.tags = {{"api_token", "hush"}};
+    job.flags = {"--tag", "from=u?sig=hush"};
+    for (const Starter starter : {Starter::ssh, Starter::srun, Starter::mpirun}) {
+        settings.starter = starter;
+        const Route way = route();
+        const PlanContext context{way, survey, {.set = {{"NCCL_A", "hush"}}}, "/tmp/job", "hush"};
+        const JobPlan test = plan_test(context, job);
+        EXPECT_EQ(test.variables, (Environment{{"NCCL_A", "hush"}, {"OF_JOB", "hush"}, {"ROLLCALL_TOKEN", "hush"}}));
+        for (const JobPlan& each : {test, plan_command(context, {{"train"}})})
+            EXPECT_THAT(shell_line(each.commands.at(0)), AllOf(HasSubstr("-variables="), Not(HasSubstr("hush"))));
+    }
+    caller.has_hydra = true;
+    EXPECT_THAT(line(), AllOf(HasSubstr(" -genvlist OMPI_ROLLCALL_SET_OF_JOB "), Not(HasSubstr("-genvnone"))));
+}
+
 TEST_F(JobPlans, SrunGetsThePluginThatTheMpiSpeaks) {
     given("a,b", {0, 0});
     allocate("a,b");
