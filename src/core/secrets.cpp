@@ -225,8 +225,8 @@ std::string redacted(std::string_view text) { return SecretScanner(text).redacte
 
 std::string redacted_value(std::string_view name, std::string_view value) {
     // A tag may well be called `key` or `key2`.
-    const bool is_secret = is_secret_name(name) && !(name.starts_with("key") && words_in_name(name).size() == 1);
-    return is_secret && !is_switch(value) ? std::string(redaction) : redacted(value);
+    if (name.starts_with("key") && words_in_name(name) == std::vector<std::string>{"key"}) return redacted(value);
+    return is_secret_name(name) && !is_switch(value) ? std::string(redaction) : redacted(value);
 }
 
 std::vector<std::string> redacted_words(std::vector<std::string> words) {
