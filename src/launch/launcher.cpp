@@ -73,8 +73,8 @@ private:
 
     /// One without the other counts too, so that it is refused and does not run alone.
     bool has_nccl_tests_variables() const {
-        return (has(nccl_tests_variables.rank) || has(nccl_tests_variables.size)) &&
-               !(text(nccl_tests_variables.size) == "1" && number(nccl_tests_variables.rank) == 0);
+        const bool is_alone = text(nccl_tests_variables.size) == "1" && number(nccl_tests_variables.rank) == 0;
+        return (has(nccl_tests_variables.rank) || has(nccl_tests_variables.size)) && !is_alone;
     }
 
     /// Those that nccl-tests goes by when NCCL_COMM_ID is set, and that show none of the launchers known here.
@@ -225,7 +225,7 @@ private:
         // Not MASTER_ADDR, which each host may spell in its own way.
         job_ = fmt::format("{}:{}", text("TORCHELASTIC_RUN_ID"), text("MASTER_PORT"));
         if (!options_.rendezvous.empty() || launch_.processes == 1) return;
-        if (has("NCCL_COMM_ID") && !(has("MASTER_ADDR") && has("MASTER_PORT"))) {
+        if (has("NCCL_COMM_ID") && (!has("MASTER_ADDR") || !has("MASTER_PORT"))) {
             meet_at_nccl_root();
             return;
         }
