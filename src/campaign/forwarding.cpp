@@ -23,7 +23,8 @@ bool is_forwarded(std::string_view name) {
                                                 "PMIX_MCA_mca_base_component_path"};
     const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     if (std::ranges::count(of_one_host, name) > 0 || !std::ranges::all_of(name, is_letter)) return false;
-    if (!variables_that_mislead_mpi({{std::string(name), ""}}).empty()) return false;
+    if (is_nccl_tests_launch_variable(name) || !variables_that_mislead_mpi({{std::string(name), ""}}).empty())
+        return false;
     return std::ranges::count(names, name) > 0 ||
            std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }

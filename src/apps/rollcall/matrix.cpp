@@ -164,13 +164,13 @@ int run_dry(const MatrixOptions& options, const Matrix& matrix, const Cluster& c
 int accept_cluster(MatrixOptions& options) {
     const Environment environment = current_environment();
     settle(options, environment);
-    const Matrix matrix = read_matrix(options.config);
+    Forwarding forwarding = plan_forwarding(options.launch.forwarding, environment);
+    for (const auto& [name, value] : options.launch.variables) forwarding.set[name] = value;
+    const Matrix matrix = read_matrix(options.config, apply_forwarding(forwarding, environment));
     const Cluster cluster = find_cluster(options.hosts);
     if (options.is_preflight_only) return run_preflight_only(options, matrix, cluster);
 
-    Environment forwarded = plan_forwarding(options.launch.forwarding, environment).set;
-    for (const auto& [name, value] : options.launch.variables) forwarded[name] = value;
-    const MatrixPlan plan = plan_of(matrix, cluster, forwarded);
+    const MatrixPlan plan = plan_of(matrix, cluster, forwarding.set);
     auto earlier = options.resumes ? Workspace::latest(options.out_dir, matrix.name) : std::nullopt;
     if (options.resumes && !earlier)
         warn(fmt::format("{} holds no {} to resume, so it starts afresh.", options.out_dir, matrix.name));

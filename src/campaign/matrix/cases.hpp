@@ -31,6 +31,6 @@ Matrix expand(const MatrixConfig& config, const Environment& inherited);
 
 /// `path` names it in messages, and the matrix if that has no name. Both throw UsageError.
 Matrix read_matrix(std::istream& bytes, const std::string& path, const Environment& inherited);
-Matrix read_matrix(const std::string& path, const Environment& inherited = current_environment());
+Matrix read_matrix(const std::string& path, const Environment& inherited);
 
 }  // namespace rollcall::matrix

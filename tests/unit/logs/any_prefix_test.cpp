@@ -89,8 +89,9 @@ TEST(AnyPrefix, MayDifferBetweenTheRunsOfALog) {
 
 TEST(AnyPrefix, IsNotSeenInTheEndOfAKilledRunsLine) {
     const std::string killed = head() + "  1024  256  float  sum  -1";
+    const std::string text = killed + killed + killed + whole();
     for (const std::string_view prefix : {"", "(head, pid=7) "}) {
-        const TestLog log = read(prefixed(prefix, killed + killed + killed + whole()));
+        const TestLog log = read(prefixed(prefix, text));
         ASSERT_THAT(log.runs, SizeIs(4)) << prefix;
         EXPECT_EQ(log.runs[3].run.run_id, only_run(whole()).run.run_id);
         EXPECT_THAT(values(log.runs[3], "nccl_tests_version"), SizeIs(1));

@@ -17,9 +17,10 @@ std::string finding_in(const std::string& text) { return only_run(text).findings
 
 TEST(FailureCause, IsQuotedWhereverTheStandardErrorLanded) {
     const std::string advice = "Please check the number of processes.\n";
-    for (const std::string& text :
-         {settings() + refusal + advice + refusal + advice + trace, refusal + advice + settings() + trace,
-          settings() + trace + refusal + advice, prefixed("0: ", settings()) + prefixed("1: ", refusal + trace)}) {
+    const std::string logs[] = {settings() + refusal + advice + refusal + advice + trace,
+                                refusal + advice + settings() + trace, settings() + trace + refusal + advice,
+                                prefixed("0: ", settings()) + prefixed("1: ", refusal + trace)};
+    for (const std::string& text : logs) {
         EXPECT_EQ(finding_in(text),
                   "ash reported: Test failure a.cu:2. The log also says: \"Invalid number of GPUs: 16 requested but "
                   "only 8 were found.\".");
