@@ -16,6 +16,10 @@ constexpr const char* baseline_key = "baseline";
 constexpr const char* baseline_note_key = "baseline.note";
 /// The verdict of that judgement alone, but SLOW even if cases were missing too. A run that ended before it has none.
 constexpr const char* baseline_verdict_key = "baseline.verdict";
+/// How many runs a side would settle that judgement. Only a run has it that was slower, but within the noise.
+constexpr const char* baseline_runs_needed_key = "baseline.runs_needed";
+/// The id of the first run that `rollcall accept` made the baseline. The last of those runs has it.
+constexpr const char* baseline_accepted_key = "baseline.accepted_from";
 
 /// What runs must share to be compared.
 struct Setup {
@@ -43,7 +47,7 @@ struct CaseKey {
 };
 
 enum class Shift {
-    same,     ///< within the tolerance, or faster only by chance
+    same,     ///< within the tolerance, or changed only as chance changes single sizes
     unclear,  ///< slower by more than the tolerance, but by no more than the noise explains
     slower,
     faster,
@@ -56,7 +60,7 @@ struct ComparedCase {
     Shift shift = Shift::same;
     double base_us = 0;  ///< 0 where that side lacks the case
     double new_us = 0;
-    double limit_percent = 0;             ///< the greatest rise in time that is no regression
+    double limit_percent = 0;             ///< a greater rise in time is SLOW; infinite when none would be
     std::optional<double> noise_percent;  ///< one run's standard deviation; empty when nothing was repeated
 
     bool has_both() const { return base_us > 0 && new_us > 0; }
@@ -81,6 +85,8 @@ struct ComparedSetup {
     std::vector<std::string> new_runs;
     std::vector<ComparedCase> cases;  ///< in order; empty unless both sides have runs
     std::vector<Change> changes;
+    std::string slower_since;  ///< the id of the first slow run; empty unless a case is slower
+    int runs_needed = 0;       ///< a side, to tell a slowdown from noise; 0 when none is in doubt
 };
 
 struct Comparison {

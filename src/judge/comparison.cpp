@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/errors.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
 #include "core/text.hpp"
-#include "judge/comparison_findings.hpp"
+#include "judge/accepted_runs.hpp"
+#include "judge/judged_setup.hpp"
 
 namespace rollcall {
 namespace {
@@ -25,6 +27,7 @@ using RunList = std::vector<const TimedRun*>;
 RunList pointers_to(std::span<const TimedRun> runs) {
     RunList pointers;
     for (const TimedRun& run : runs) pointers.push_back(&run);
+    sort_by_date(pointers);
     return pointers;
 }
 
@@ -58,12 +61,28 @@ std::set<const TimedRun*> twins_in(const RunList& runs, const RunList& others) {
     return twins;
 }
 
+using Replacements = std::map<const TimedRun*, TimedRun>;
+
+/// Puts in the runs as acceptances have changed them, and drops those that have no case left.
+void replace_accepted(RunList& base, const Replacements& replacements) {
+    for (const TimedRun*& run : base) {
+        const auto found = replacements.find(run);
+        if (found != replacements.end()) run = found->second.times_us.empty() ? nullptr : &found->second;
+    }
+    std::erase(base, nullptr);
+}
+
 /// Either NEW is picked out of BASE, or it is a later copy of BASE with more runs.
-void separate(Sides& all, Comparison& comparison) {
+void separate(Sides& all, const Replacements& replacements, Comparison& comparison) {
     const bool is_picked = twins_in(all.fresh, all.base).size() == all.fresh.size();
     RunList& loser = is_picked ? all.base : all.fresh;
     const std::set<const TimedRun*> twins = twins_in(loser, is_picked ? all.fresh : all.base);
-    const RunList taken = take_from(loser, [&](const TimedRun* run) { return twins.contains(run); });
+    // An accepted run stays in the baseline, which may have no other.
+    const auto is_accepted = [&](const TimedRun* run) {
+        return is_picked && replacements.contains(run) && replacements.at(run).times_us == run->times_us;
+    };
+    const RunList taken =
+        take_from(loser, [&](const TimedRun* run) { return twins.contains(run) && !is_accepted(run); });
     if (taken.empty()) return;
     comparison.notes.push_back(
         fmt::format("on both sides, and counted only as {}: {}.", is_picked ? "new" : "baseline", name_runs(taken)));
@@ -73,7 +92,8 @@ void report_failed(RunList& fresh, Comparison& comparison) {
     for (const Verdict verdict :
          {Verdict::corrupt, Verdict::hung, Verdict::error, Verdict::incomplete, Verdict::slow}) {
         RunList failed;
-        std::ranges::copy_if(fresh, std::back_inserter(failed), [&](auto* run) { return run->verdict == verdict; });
+        std::ranges::copy_if(fresh, std::back_inserter(failed),
+                             [&](auto* run) { return run->verdict == verdict && !run->is_undecided; });
         // A matrix's own record repeats the verdict of its worst case.
         const auto is_matrix = [](auto* run) { return run->setup.test == matrix_test; };
         if (!std::ranges::all_of(failed, is_matrix)) std::erase_if(failed, is_matrix);
@@ -145,9 +165,12 @@ std::map<Setup, Sides> part_by_arrangement(const std::map<Setup, Sides>& by_setu
     return parted;
 }
 
+/// Without its undecided runs, a baseline would hold only the luckier half of a noisy machine's.
+bool counts_as_passed(const TimedRun* run) { return run->verdict == Verdict::pass || run->is_undecided; }
+
 /// Returns those that it drops.
 RunList keep_soundest(RunList& base, Comparison& comparison) {
-    const auto has_failed = [](const TimedRun* run) { return run->verdict != Verdict::pass; };
+    const auto has_failed = std::not_fn(counts_as_passed);
     if (!std::ranges::all_of(base, has_failed)) return take_from(base, has_failed);
     if (!base.empty()) {
         comparison.notes.push_back(fmt::format("the baseline of {} is only SLOW or INCOMPLETE runs: {}.",
@@ -162,9 +185,14 @@ std::vector<const Conditions*> conditions_in(const RunList& runs) {
     return all;
 }
 
-Comparison compare_sides(Sides all, std::optional<double> tolerance_percent, bool excuses_missing) {
-    Comparison comparison;
-    separate(all, comparison);
+struct CompareRules {
+    std::optional<double> tolerance_percent;
+    std::optional<SideFiles> files;
+    bool is_live = false;
+    bool excuses_missing = false;
+};
+
+Comparison compare_sides(Sides all, const CompareRules& rules, Comparison comparison = {}) {
     std::erase_if(all.base, [](auto* run) {
         return run->setup.test == matrix_test || run->setup.test == preflight_diagnostic.name;
     });
@@ -173,23 +201,34 @@ Comparison compare_sides(Sides all, std::optional<double> tolerance_percent, boo
         take_from(all.base, [](auto* run) { return run->verdict >= Verdict::error || run->times_us.empty(); });
     std::map<Setup, Sides> by_setup = part_by_arrangement(sort_by_setup(all, comparison));
     std::size_t common = 0;
+    std::map<Setup, SetupRuns> runs_of;
     for (auto& [setup, sides] : by_setup) {
+        SetupRuns& runs = runs_of[setup];
+        std::ranges::copy_if(sides.base, std::back_inserter(runs.history),
+                             [](auto* run) { return can_be_accepted(*run); });
+        runs.first_new = runs.history.size();
+        runs.history.insert(runs.history.end(), sides.fresh.begin(), sides.fresh.end());
+        runs.files = rules.files;
+        runs.tolerance_percent = rules.tolerance_percent.value_or(default_tolerance_percent);
         std::ranges::copy(keep_soundest(sides.base, comparison), std::back_inserter(dropped));
         common += count_common_cases(sides);
     }
-    if (!dropped.empty()) {
+    if (!dropped.empty() && !rules.is_live) {
         comparison.notes.push_back(fmt::format("the baseline leaves out {} that did not pass.", name_runs(dropped)));
     }
 
     const double false_alarm = false_alarm_rate / std::max(static_cast<double>(common), 1.0);
     for (const auto& [setup, sides] : by_setup) {
-        ComparedSetup compared{setup, ids_of(sides.base), ids_of(sides.fresh)};
-        if (!sides.base.empty() && !sides.fresh.empty()) {
-            compared.cases = compare_cases(sides, false_alarm, tolerance_percent);
-            compared.changes = changes_between(conditions_in(sides.base), conditions_in(sides.fresh));
-        }
-        if (excuses_missing) std::erase_if(compared.cases, [](auto& each) { return each.shift == Shift::missing; });
-        add_findings(compared, sides, comparison);
+        const bool has_both = !sides.base.empty() && !sides.fresh.empty();
+        JudgedSetup judged = has_both ? judge_setup(sides, false_alarm, rules.tolerance_percent) : JudgedSetup{sides};
+        ComparedSetup compared{setup, ids_of(judged.sides.base), ids_of(judged.sides.fresh), std::move(judged.cases)};
+        if (has_both) compared.changes = changes_between(conditions_in(judged.sides.base), conditions_in(sides.fresh));
+        if (rules.excuses_missing)
+            std::erase_if(compared.cases, [](auto& each) { return each.shift == Shift::missing; });
+        SetupRuns& runs = runs_of.at(setup);
+        runs.has_earlier_level = judged.has_earlier_level;
+        runs.compared = std::move(judged.sides);
+        add_findings(compared, runs, comparison);
         comparison.setups.push_back(std::move(compared));
     }
     if (common == 0) {
@@ -197,6 +236,7 @@ Comparison compare_sides(Sides all, std::optional<double> tolerance_percent, boo
                                        "nothing was compared: the sides have no case in common. Runs must match in "
                                        "test, back end, ranks, GPU model and split, and rows in type, op and size."});
     }
+    if (std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0) make_doubts_notes(comparison);
     std::ranges::stable_sort(comparison.findings, std::greater{}, &Finding::kind);
     return comparison;
 }
@@ -204,17 +244,24 @@ Comparison compare_sides(Sides all, std::optional<double> tolerance_percent, boo
 }  // namespace
 
 Comparison compare_runs(std::span<const TimedRun> base, std::span<const TimedRun> fresh,
-                        std::optional<double> tolerance_percent) {
-    return compare_sides({pointers_to(base), pointers_to(fresh)}, tolerance_percent, false);
+                        std::optional<double> tolerance_percent, const std::optional<SideFiles>& files) {
+    Sides all{pointers_to(base), pointers_to(fresh)};
+    const Replacements replacements = apply_acceptances(all.base);
+    Comparison comparison;
+    separate(all, replacements, comparison);
+    replace_accepted(all.base, replacements);
+    return compare_sides(std::move(all), {tolerance_percent, files}, std::move(comparison));
 }
 
-Comparison compare_live(std::span<const TimedRun> stored, TimedRun own, std::optional<double> tolerance_percent) {
+Comparison compare_live(std::span<const TimedRun> stored, TimedRun own, std::optional<double> tolerance_percent,
+                        const std::optional<SideFiles>& files) {
     own.verdict = Verdict::pass;  // it has its own findings already
     RunList base = pointers_to(stored);
-    std::erase_if(base, [&](auto* run) {
-        return run->verdict != Verdict::pass || run->times_us.empty() || !may_match(run->setup, own.setup);
-    });
-    if (base.empty()) {
+    const Replacements replacements = apply_acceptances(base);
+    replace_accepted(base, replacements);
+    // The SLOW runs stay, only to show when a regression began.
+    std::erase_if(base, [&](auto* run) { return !can_be_accepted(*run) || !may_match(run->setup, own.setup); });
+    if (std::ranges::none_of(base, counts_as_passed)) {
         return {.findings = {{Verdict::incomplete, -1, "",
                               fmt::format("speed was not judged: the baseline holds no run of {} that passed. Store "
                                           "some there first, without --baseline.",
@@ -222,13 +269,23 @@ Comparison compare_live(std::span<const TimedRun> stored, TimedRun own, std::opt
     }
     for (std::size_t i = 0; i < own.arrangement.size(); ++i) {
         const auto differs = [&](const TimedRun* run) { return run->arrangement[i] != own.arrangement[i]; };
-        if (!std::ranges::all_of(base, differs)) std::erase_if(base, differs);
+        if (std::ranges::any_of(base, [&](auto* run) { return counts_as_passed(run) && !differs(run); })) {
+            std::erase_if(base, differs);
+        }
     }
     const bool repeats_a_sweep = std::ranges::any_of(base, [&](const TimedRun* run) {
         const auto key = [](const auto& each) -> const CaseKey& { return each.first; };
-        return std::ranges::equal(run->times_us, own.times_us, {}, key, key);
+        return counts_as_passed(run) && std::ranges::equal(run->times_us, own.times_us, {}, key, key);
     });
-    return compare_sides({base, {&own}}, tolerance_percent, repeats_a_sweep);
+    // A SLOW run whose set-up no passed run has would be taken for a baseline.
+    std::set<std::pair<Setup, Arrangement>> passed;
+    for (const TimedRun* run : base) {
+        if (counts_as_passed(run)) passed.emplace(run->setup, run->arrangement);
+    }
+    std::erase_if(base, [&](auto* run) { return !passed.contains({run->setup, run->arrangement}); });
+    return compare_sides(
+        {base, {&own}},
+        {.tolerance_percent = tolerance_percent, .files = files, .is_live = true, .excuses_missing = repeats_a_sweep});
 }
 
 bool are_the_same_runs(std::span<const TimedRun> base, std::span<const TimedRun> fresh) {

@@ -4,24 +4,30 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "core/bytes.hpp"
 #include "core/quantile.hpp"
 #include "core/text.hpp"
-#include "judge/noise.hpp"
+#include "judge/change_point.hpp"
 
 namespace rollcall {
 namespace {
 
 using CaseList = std::vector<const ComparedCase*>;
 
-// A rise this large is never passed, though the noise may explain it: over most of a set-up, over a stretch of cases,
-// or in one.
-constexpr double grave_overall_percent = 50;
-constexpr double grave_stretch_percent = 100;
-constexpr double grave_alone_percent = 900;
-constexpr std::size_t stretch_cases = 9;
+/// The advice where the noise is not known yet, and the least that is ever given.
+constexpr int usual_runs = 5;
+/// No more runs a side than this are asked for.
+constexpr int most_runs_asked = 20;
+/// The standard errors that a rise needs, about, in a comparison of some dozens of cases.
+constexpr double needed_score = 4.5;
+
+/// A run is an outlier from this many standard deviations over the baseline.
+constexpr double outlier_deviations = 6;
+/// One run of several that is this many times slower is not outvoted.
+constexpr double grave_factor = 5;
 
 constexpr std::size_t most_changes_cited = 5;
 
@@ -62,9 +68,11 @@ std::string cases_text(const CaseList& cases) {
 
 std::string worst_text(const CaseList& cases) {
     const ComparedCase& worst = **std::ranges::max_element(cases, {}, &ComparedCase::change_percent);
-    return fmt::format("{} took {} us against {}: {:+.1f}%, where the limit is {:+.1f}%", describe(worst.which),
-                       format_time_us(worst.new_us), format_time_us(worst.base_us), worst.change_percent(),
-                       worst.limit_percent);
+    const std::string limit =
+        std::isfinite(worst.limit_percent) ? fmt::format(", where the limit is {:+.1f}%", worst.limit_percent) : "";
+    return fmt::format("{}{} took {} us against {}: {:+.1f}%{}", cases.size() > 1 ? "At worst, " : "",
+                       describe(worst.which), format_time_us(worst.new_us), format_time_us(worst.base_us),
+                       worst.change_percent(), limit);
 }
 
 std::string changes_text(const std::vector<Change>& changes) {
@@ -81,48 +89,94 @@ std::string changes_text(const std::vector<Change>& changes) {
     return fmt::format("Changed: {}.", fmt::join(texts, "; "));
 }
 
-bool looks_grave(std::span<const ComparedCase* const> judged) {
-    // What the user's tolerance allows is not in doubt.
-    const auto doubt = [](const ComparedCase& each) {
-        return each.shift == Shift::unclear ? each.change_percent() : 0;
-    };
-    if (median_of(judged, doubt) > grave_overall_percent) return true;
-    for (std::size_t first = 0; first < judged.size(); ++first) {
-        if (doubt(*judged[first]) > grave_alone_percent) return true;
-        if (first + stretch_cases > judged.size()) continue;
-        if (median_of(judged.subspan(first, stretch_cases), doubt) > grave_stretch_percent) return true;
-    }
-    return false;
+/// The sentence with the command that makes the run at `first` of the history, and those after it, the baseline.
+std::string accept_text(const SetupRuns& runs, std::size_t first) {
+    if (!runs.files) return "";
+    const auto& [base, fresh] = *runs.files;
+    const std::string& file = first < runs.first_new ? base : fresh;
+    if (file.empty()) return "";
+    std::vector<std::string> words{"rollcall", "accept", file + ":" + runs.history[first]->id};
+    if (file != base) words.insert(words.end(), {"--baseline", base});
+    return fmt::format(" If the new level is expected, accept it with `{}`.", shell_line(words));
 }
 
-void judge_speed(const ComparedSetup& compared, const CaseList& judged, Comparison& comparison) {
-    const std::string subject = describe(compared.setup);
-    const CaseList slower = cases_that_are(Shift::slower, compared);
-    const CaseList unclear = cases_that_are(Shift::unclear, compared);
-    const double limit_percent = median_of(judged, &ComparedCase::limit_percent);
-    if (!slower.empty()) {
-        comparison.findings.push_back(
-            {Verdict::slow, -1, "",
-             fmt::format("{} is slower than its baseline at {}. {}{}. {}", subject, sizes_text(slower),
-                         slower.size() > 1 ? "At worst, " : "", worst_text(slower), changes_text(compared.changes))});
-    } else if (looks_grave(judged)) {
-        comparison.findings.push_back(
-            {Verdict::incomplete, -1, "",
-             fmt::format("{} looks much slower than its baseline, but the noise is too great to tell. {}. Add runs, "
-                         "or raise -n. {}",
-                         subject, worst_text(unclear), changes_text(compared.changes))});
-    } else if (limit_percent > 2 * single_tolerance_percent && !unclear.empty()) {
-        comparison.notes.push_back(fmt::format(
-            "{} is noisy: at one size, a rise of under about {:.0f}% cannot be told from chance. Add runs, or "
-            "raise -n.",
-            subject, limit_percent));
+/// When some cases became slower, and the sentences that tell it.
+struct History {
+    std::string first_slow_id;
+    std::string since_text;  ///< empty when it began with the new runs
+    std::string accept_text;
+};
+
+History history_of(const CaseList& slower, const SetupRuns& runs) {
+    // A creep, or a rise too short to be found as a change point, may have begun among the baseline's own runs.
+    const std::size_t start = std::ranges::find(runs.history, runs.compared.base.front()) - runs.history.begin();
+    const std::size_t first = std::min(start + 1, runs.first_new);
+    const auto later = std::span(runs.history).subspan(first);
+    const Onset onset = onset_of(later, slower);
+    const TimedRun& first_slow = *later[onset.first_slow];
+    History history{first_slow.id, "", accept_text(runs, first + onset.first_of_level)};
+    if (first + onset.first_slow != runs.first_new) {
+        history.since_text = fmt::format(" The rise began with run {}{}, and has lasted {}.", first_slow.id,
+                                         first_slow.started.empty() ? "" : " at " + first_slow.started,
+                                         count_of(later.size() - onset.first_slow, "run"));
     }
-    if (std::ranges::none_of(judged, [](const ComparedCase* each) { return each->noise_percent.has_value(); })) {
-        comparison.notes.push_back(
-            fmt::format("{} has one run a side, so the noise between runs is unknown. It is held to a tolerance, "
-                        "of {:.3g}% at its strictest.",
-                        subject, (*std::ranges::min_element(judged, {}, &ComparedCase::limit_percent))->limit_percent));
+    return history;
+}
+
+void report_slower(ComparedSetup& compared, const CaseList& slower, const SetupRuns& runs, Comparison& comparison) {
+    const History history = history_of(slower, runs);
+    compared.slower_since = history.first_slow_id;
+    comparison.findings.push_back(
+        {Verdict::slow, -1, "",
+         fmt::format("{} is slower than its baseline at {}.{} {}. {}{}", describe(compared.setup), sizes_text(slower),
+                     history.since_text, worst_text(slower), changes_text(compared.changes), history.accept_text)});
+}
+
+/// The runs a side that would show the typical rise among `unclear` to be real, or to be chance.
+int runs_to_decide(const CaseList& unclear, const Sides& sides) {
+    const double by_noise = median_of(unclear, [](const ComparedCase& each) {
+        const double noise = std::log1p(each.noise_percent.value_or(0) / 100);
+        return 2 * std::pow(needed_score * noise / std::log(each.new_us / each.base_us), 2);
+    });
+    const int made = static_cast<int>(std::min(sides.base.size(), sides.fresh.size()));
+    const int asked = static_cast<int>(std::ceil(std::min<double>(by_noise, most_runs_asked)));
+    return std::max({asked, usual_runs, made + std::max(made / 2, 2)});
+}
+
+/// `Make 2 more baseline runs and 4 more new runs, for 5 a side`.
+std::string more_runs_text(int needed, const Sides& sides) {
+    std::vector<std::string> more;
+    for (const auto& [side, noun] : {std::pair{&sides.base, "more baseline run"}, {&sides.fresh, "more new run"}}) {
+        if (std::ssize(*side) < needed) more.push_back(count_of(needed - side->size(), noun));
     }
+    return fmt::format("Make {}, for {} a side", list_of(more), needed);
+}
+
+/// A single run was named as `last`, or judged as it ran. Doing the same with the next would leave the others out.
+std::string compare_together_text(const SetupRuns& runs) {
+    const TimedRun& first = *runs.compared.fresh.front();
+    const bool is_single = runs.first_new + 1 == runs.history.size();
+    if (!is_single || !runs.files || runs.files->fresh.empty() || first.started.empty()) return "";
+    return fmt::format(", and judge them together with `{}`",
+                       shell_line({"rollcall", "compare", runs.files->base, runs.files->fresh, "--test",
+                                   first.setup.test, "--new-since", first.started}));
+}
+
+std::string doubt_opening(const ComparedSetup& compared) {
+    return describe(compared.setup) + " may be slower than its baseline";
+}
+
+void report_unclear(ComparedSetup& compared, const CaseList& unclear, const SetupRuns& runs, Comparison& comparison) {
+    compared.runs_needed = runs_to_decide(unclear, runs.compared);
+    // Runs cannot be added to a level of the past, so the user may have to accept the present one.
+    const History history = runs.has_earlier_level ? history_of(unclear, runs) : History{};
+    comparison.findings.push_back(
+        {Verdict::incomplete, -1, "",
+         fmt::format("{} at {}, but that cannot be told from noise.{} {}. If the doubt "
+                     "stays, raise -n or --tolerance. {}. {}{}",
+                     doubt_opening(compared), sizes_text(unclear), history.since_text,
+                     more_runs_text(compared.runs_needed, runs.compared) + compare_together_text(runs),
+                     worst_text(unclear), changes_text(compared.changes), history.accept_text)});
 }
 
 /// Whether `holds` is so for most cases of some stretch, or of all where they are too few to make one.
@@ -134,35 +188,63 @@ bool holds_over_a_stretch(std::span<const ComparedCase* const> judged, const aut
     return false;
 }
 
-/// Slow runs that were set aside as spikes may be the only ones since a change. Half are no minority.
-void judge_stragglers(const ComparedSetup& compared, const CaseList& judged, const Sides& sides,
-                      Comparison& comparison) {
-    if (sides.fresh.size() < 2) return;
-    const auto straggles = [](const TimedRun* run, const ComparedCase& each) {
-        const auto own = run->times_us.find(each.which);
-        return own != run->times_us.end() && each.shift != Shift::slower &&
-               100 * (own->second / each.base_us - 1) > 2 * each.limit_percent;
-    };
-    std::vector<std::string> ids;
-    for (const TimedRun* run : sides.fresh) {
-        if (holds_over_a_stretch(judged, [&](auto& each) { return straggles(run, each); })) ids.push_back(run->id);
+/// Finds the runs that took `factor` times the baseline's time or more, and far more than tolerance and noise allow.
+class OutlierSearch {
+public:
+    OutlierSearch(const CaseList& judged, double tolerance_percent, double factor)
+        : judged_(judged), least_factor_(std::max(factor, 1 + 2 * tolerance_percent / 100)) {}
+
+    /// The ids of those that are so over a stretch of cases, or are twice as slow in a case where a third of them are.
+    std::vector<std::string> among(std::span<const TimedRun* const> runs) const {
+        CaseList shared;
+        std::ranges::copy_if(judged_, std::back_inserter(shared), [&](const ComparedCase* each) {
+            const auto count = std::ranges::count_if(runs, [&](auto* run) { return is_outlier(*run, *each, 2); });
+            return count >= 2 && 3 * count >= std::ssize(runs);
+        });
+        std::vector<std::string> ids;
+        for (const TimedRun* run : runs) {
+            if (holds_over_a_stretch(judged_, [&](auto& each) { return is_outlier(*run, each, 1); }) ||
+                std::ranges::any_of(shared, [&](auto* each) { return is_outlier(*run, *each, 2); })) {
+                ids.push_back(run->id);
+            }
+        }
+        return ids;
     }
+
+private:
+    bool is_outlier(const TimedRun& run, const ComparedCase& each, double factor) const {
+        const auto own = run.times_us.find(each.which);
+        if (own == run.times_us.end() || each.shift == Shift::slower) return false;
+        const double by_noise = std::pow(1 + each.noise_percent.value_or(0) / 100, outlier_deviations);
+        return own->second / std::max(each.base_us, each.new_us) > std::max({factor, least_factor_, by_noise});
+    }
+
+    const CaseList& judged_;
+    double least_factor_;
+};
+
+/// Slow runs that were set aside as spikes may be the only ones since a change, or show a fault that comes and goes.
+void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const SetupRuns& runs, bool has_finding,
+                    Comparison& comparison) {
+    const Sides& sides = runs.compared;
+    if (sides.fresh.size() < 2) return;
+    const OutlierSearch outliers(judged, runs.tolerance_percent, 1);
+    const std::vector<std::string> ids = outliers.among(sides.fresh);
     if (ids.empty()) return;
-    const auto is_tied = [&](const ComparedCase& each) {
-        return 2 * std::ranges::count_if(sides.fresh, [&](auto* run) { return straggles(run, each); }) >=
-               std::ranges::count_if(sides.fresh, [&](auto* run) { return run->times_us.contains(each.which); });
-    };
-    if (cases_that_are(Shift::slower, compared).empty() && holds_over_a_stretch(judged, is_tied)) {
-        comparison.findings.push_back(
-            {Verdict::incomplete, -1, "",
-             fmt::format("{} is far slower than its baseline in half of its new runs: {}. Add a run, or compare those "
-                         "alone. {}",
-                         describe(compared.setup), list_of(ids, 3), changes_text(compared.changes))});
+    const bool are_many = ids.size() >= 2 || sides.fresh.size() == 2;
+    const bool are_usual = outliers.among(sides.base).size() * sides.fresh.size() >= ids.size() * sides.base.size();
+    const bool is_grave = !OutlierSearch(judged, runs.tolerance_percent, grave_factor).among(sides.fresh).empty();
+    if (has_finding || !(is_grave || (are_many && !are_usual))) {
+        comparison.notes.push_back(
+            fmt::format("far slower than the baseline, but outvoted by the other new runs: {}.", list_of(ids, 3)));
         return;
     }
-    comparison.notes.push_back(
-        fmt::format("far slower than the baseline over a stretch of sizes, but outvoted by the other new runs: {}.",
-                    list_of(ids, 3)));
+    comparison.findings.push_back(
+        {Verdict::incomplete, -1, "",
+         fmt::format("{} is far slower than its baseline in {} of its {} new runs: {}. Look for what those runs share, "
+                     "such as a host, then make {} new runs and compare them alone. {}",
+                     describe(compared.setup), ids.size(), sides.fresh.size(), list_of(ids, 3), usual_runs,
+                     changes_text(compared.changes))});
 }
 
 void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
@@ -191,7 +273,19 @@ void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
 
 }  // namespace
 
-void add_findings(const ComparedSetup& compared, const Sides& sides, Comparison& comparison) {
+void make_doubts_notes(Comparison& comparison) {
+    for (const ComparedSetup& compared : comparison.setups) {
+        if (compared.runs_needed == 0) continue;
+        const auto doubt = std::ranges::find_if(
+            comparison.findings, [&](const Finding& each) { return each.text.starts_with(doubt_opening(compared)); });
+        if (doubt == comparison.findings.end()) continue;
+        comparison.notes.push_back(doubt->text);
+        comparison.findings.erase(doubt);
+    }
+}
+
+void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& comparison) {
+    const Sides& sides = runs.compared;
     const std::string subject = describe(compared.setup);
     if (sides.fresh.empty()) {
         comparison.findings.push_back(
@@ -207,8 +301,17 @@ void add_findings(const ComparedSetup& compared, const Sides& sides, Comparison&
         comparison.notes.push_back(subject +
                                    " is from logs that lack the test or the ranks, so the sides may differ in them.");
     }
-    judge_speed(compared, judged, comparison);
-    judge_stragglers(compared, judged, sides, comparison);
+    const CaseList slower = cases_that_are(Shift::slower, compared);
+    const CaseList unclear = cases_that_are(Shift::unclear, compared);
+    if (!slower.empty()) {
+        report_slower(compared, slower, runs, comparison);
+    } else if (!unclear.empty()) {
+        report_unclear(compared, unclear, runs, comparison);
+    }
+    if (std::ranges::none_of(judged, [](const ComparedCase* each) { return each->noise_percent.has_value(); })) {
+        comparison.notes.push_back(subject + " has one run a side, so the noise between runs is unknown.");
+    }
+    judge_outliers(compared, judged, runs, !slower.empty() || !unclear.empty(), comparison);
 }
 
 }  // namespace rollcall

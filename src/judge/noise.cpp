@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/quantile.hpp"
-#include "core/statistics.hpp"
+#include "judge/heavy_tails.hpp"
 #include "judge/pooling.hpp"
 
 namespace rollcall {
@@ -18,25 +19,8 @@ constexpr double spike_deviations = 4.5;
 /// The median distance between two normal samples, in standard deviations.
 constexpr double median_gap = 0.954;
 
-/// With fewer new runs than this, their median is no defence against a spike.
-constexpr std::size_t runs_to_outvote = 3;
-
 /// Fewer differences between neighbours than this say nothing about noise.
 constexpr std::size_t least_gaps = 6;
-
-std::vector<double> times_in(const RunTimes& side) {
-    std::vector<double> times;
-    for (const auto& time : side) {
-        if (time) times.push_back(*time);
-    }
-    return times;
-}
-
-std::vector<int> steps_of(std::span<const Repeats> sweep) {
-    std::vector<int> steps;
-    for (const Repeats& repeats : sweep) steps.push_back(repeats.step);
-    return steps;
-}
 
 /// The distances between each run and the next few of its side.
 std::vector<double> gaps_in(const Repeats& repeats) {
@@ -76,17 +60,22 @@ struct Calmed {
     std::vector<double> spikes;  ///< how far each is over the mean
 };
 
-Calmed calm(const RunTimes& side, double threshold) {
-    const double ceiling = lower_median(times_in(side)) + threshold;
+/// A time that is near `other_level` is kept, since it shows that this side reaches that level too.
+Calmed calm(const RunTimes& side, double threshold, std::optional<double> other_level = {}) {
+    const double median = lower_median(times_in(side));
+    const auto is_spike = [&](double time) {
+        const bool is_near = other_level && std::abs(time - *other_level) <= (*other_level - median) / 2;
+        return time > median + threshold && !is_near;
+    };
     Calmed calmed{.residuals = side};
     for (const double time : times_in(side)) {
-        if (time <= ceiling) calmed.mean += (time - calmed.mean) / ++calmed.count;
+        if (!is_spike(time)) calmed.mean += (time - calmed.mean) / ++calmed.count;
     }
     for (auto& residual : calmed.residuals) {
         if (!residual) continue;
-        const bool is_spike = *residual > ceiling;
+        const bool is_set_aside = is_spike(*residual);
         *residual -= calmed.mean;
-        if (!is_spike) continue;
+        if (!is_set_aside) continue;
         calmed.spikes.push_back(*residual);
         residual.reset();
     }
@@ -132,57 +121,57 @@ double effective_freedom(const Scatter& own, const Scatter& pooled, double share
     return 1 / (shared * shared / std::max(own.freedom, 1.0) + (1 - shared * shared) / pooled.freedom);
 }
 
-/// The median change around the nth size, without it. 0 when it stands alone.
-double change_beside(std::span<const int> steps, std::span<const Estimate> estimates, std::size_t nth) {
-    std::vector<double> changes;
-    const Reach reach = reach_of(steps, nth, 2);
-    for (std::size_t i = reach.first; i < reach.end; ++i) {
-        if (i != nth) changes.push_back(estimates[i].change());
-    }
-    return lower_median(std::move(changes));
-}
-
-/// How far a time of the baseline was seen to leap, at any size. A single run shows its spikes only as sizes at which,
-/// alone, the other side is faster.
-double highest_spike(std::span<const CalmedPair> pairs, std::span<const int> steps, double tolerance,
-                     std::span<const Estimate> estimates) {
-    std::vector<double> spikes;
-    for (std::size_t nth = 0; nth < pairs.size(); ++nth) {
-        const Calmed& base = pairs[nth].base;
-        spikes.insert(spikes.end(), base.spikes.begin(), base.spikes.end());
-        const double gain = std::min(change_beside(steps, estimates, nth), 0.0) - estimates[nth].change();
-        const bool is_single = base.count == 1 && base.spikes.empty();
-        if (is_single && gain > std::max(estimates[nth].chance, tolerance)) spikes.push_back(gain);
-    }
-    return statistics_of(spikes).p95;
-}
-
-/// One or two new runs may have met what the baseline's runs met now and then, so they must be slower than that.
-void allow_for_spikes(std::span<const CalmedPair> pairs, std::span<const int> steps, double tolerance,
-                      std::span<Estimate> estimates) {
-    const double lone_spike = highest_spike(pairs, steps, tolerance, estimates);
-    for (std::size_t nth = 0; nth < pairs.size(); ++nth) {
-        const auto& [base, fresh] = pairs[nth];
-        if (fresh.count + static_cast<double>(fresh.spikes.size()) >= runs_to_outvote) continue;
-        const bool are_common = 10 * static_cast<double>(base.spikes.size()) > base.count;
-        const bool is_alone = change_beside(steps, estimates, nth) <= std::max(estimates[nth].chance / 2, tolerance);
-        estimates[nth].chance += std::max(are_common ? lower_median(base.spikes) : 0, is_alone ? lone_spike : 0);
-    }
-}
-
-/// With one run a side, the only sign of noise is how the change jumps from one size to the next.
+/// With one run a side, the only sign of noise is how the change jumps from one size to the next. Infinite where
+/// the sizes are too few to show that.
 double jitter_around(std::span<const int> steps, std::span<const Estimate> estimates, std::size_t nth) {
     std::vector<double> gaps;
     const Reach reach = reach_of(steps, nth, 8);
     for (std::size_t i = reach.first; i + 2 < reach.end; ++i) {
         gaps.push_back(std::abs(estimates[i + 2].change() - estimates[i].change()));
     }
-    return gaps.size() < least_gaps ? 0 : lower_median(std::move(gaps)) / median_gap;
+    return gaps.size() < least_gaps ? HUGE_VAL : lower_median(std::move(gaps)) / median_gap;
+}
+
+/// The standard deviation of whole runs. Few runs may agree by luck, so the fewer they are, the more of the noise
+/// between one size and the next stands in for it.
+double noise_of_runs(std::span<const RunTimes> residuals, std::span<const Estimate> estimates) {
+    Scatter sum{.freedom = -2};
+    for (std::size_t run = 0; run < residuals.front().size(); ++run) {
+        double mean = 0;
+        double count = 0;
+        for (const RunTimes& each : residuals) {
+            if (each[run]) mean += (*each[run] - mean) / ++count;
+        }
+        sum.squares += mean * mean;
+        sum.freedom += count > 0 ? 1 : 0;
+    }
+    std::vector<double> gaps;
+    for (std::size_t i = 2; i < estimates.size(); ++i) {
+        gaps.push_back(std::abs(estimates[i].change() - estimates[i - 2].change()));
+    }
+    const double between_sizes = lower_median(std::move(gaps)) / median_gap / std::numbers::sqrt2;
+    return std::max(std::sqrt(sum.variance()), between_sizes / (1 + sum.freedom * sum.freedom));
 }
 
 }  // namespace
 
-std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double false_alarm, double tolerance) {
+std::vector<double> times_in(const Repeats::Times& side) {
+    std::vector<double> times;
+    for (const auto& time : side) {
+        if (time) times.push_back(*time);
+    }
+    return times;
+}
+
+std::vector<int> steps_of(std::span<const Repeats> sweep) {
+    std::vector<int> steps;
+    for (const Repeats& repeats : sweep) steps.push_back(repeats.step);
+    return steps;
+}
+
+std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double false_alarm, double tolerance,
+                                       std::optional<double> run_noise) {
+    if (sweep.empty()) return {};
     const std::vector<int> steps = steps_of(sweep);
     const std::vector<double> thresholds = spike_thresholds(sweep, steps, tolerance);
     std::vector<CalmedPair> pairs;
@@ -190,7 +179,8 @@ std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double fa
     std::vector<RunTimes> residuals;
     std::vector<Estimate> estimates;
     for (std::size_t nth = 0; nth < sweep.size(); ++nth) {
-        pairs.push_back({calm(sweep[nth].base, thresholds[nth]), calm(sweep[nth].fresh, thresholds[nth])});
+        pairs.push_back({calm(sweep[nth].base, thresholds[nth], lower_median(times_in(sweep[nth].fresh))),
+                         calm(sweep[nth].fresh, thresholds[nth])});
         scatters.push_back(pairs.back().scatter());
         residuals.push_back(pairs.back().residuals());
         estimates.push_back({.base = pairs.back().base.mean, .fresh = pairs.back().fresh.mean});
@@ -209,7 +199,13 @@ std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double fa
         estimate.chance = critical_ratio(false_alarm, effective_freedom(scatters[nth], pooled[nth], shared)) * noise *
                           std::sqrt(1 / pairs[nth].base.count + 1 / pairs[nth].fresh.count);
     }
-    allow_for_spikes(pairs, steps, tolerance, estimates);
+
+    Disturbances seen{.run_noise = run_noise ? *run_noise : noise_of_runs(residuals, estimates)};
+    for (const auto& [base, fresh] : pairs) {
+        seen.spikes.insert(seen.spikes.end(), base.spikes.begin(), base.spikes.end());
+        seen.spikes.insert(seen.spikes.end(), fresh.spikes.begin(), fresh.spikes.end());
+    }
+    allow_for_heavy_tails(sweep, std::move(seen), false_alarm, estimates);
     return estimates;
 }
 

@@ -55,6 +55,7 @@ Arrangement arrangement_of(const RunRecord& record) {
 TimedRun timed_run_of(const RunRecord& record) {
     const Run& run = record.run;
     const auto worst = std::ranges::max_element(record.findings, {}, &Finding::kind);
+    const auto accepted = std::ranges::find(record.facts, baseline_accepted_key, &Fact::key);
     return {.id = run.run_id,
             .verdict = run.verdict,
             .failure = worst == record.findings.end() ? "" : worst->text,
@@ -62,7 +63,11 @@ TimedRun timed_run_of(const RunRecord& record) {
             // The preflight's few calls are there to be verified, and their times are mostly chance.
             .times_us = run.test == preflight_diagnostic.name ? std::map<CaseKey, double>{} : times_of(record.rows),
             .conditions = conditions_of(record),
-            .arrangement = arrangement_of(record)};
+            .arrangement = arrangement_of(record),
+            .started = run.started,
+            .is_undecided = run.verdict == Verdict::incomplete && record.findings.size() == 1 &&
+                            std::ranges::count(record.facts, baseline_runs_needed_key, &Fact::key) > 0,
+            .accepted_from = accepted == record.facts.end() ? "" : accepted->value};
 }
 
 bool may_match(const Setup& one, const Setup& other) {

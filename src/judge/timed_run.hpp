@@ -20,6 +20,10 @@ struct TimedRun {
     std::map<CaseKey, double> times_us;
     Conditions conditions;
     Arrangement arrangement;
+    std::string started;
+    /// It is INCOMPLETE only because `--baseline` could not tell its slowdown from noise. Its times are sound.
+    bool is_undecided = false;
+    std::string accepted_from;  ///< see `baseline_accepted_key`
 };
 
 TimedRun timed_run_of(const RunRecord& record);

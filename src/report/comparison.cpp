@@ -41,7 +41,9 @@ std::string case_line(const std::string& size, const char* placement, const std:
 
 std::string case_line(const ComparedCase& each) {
     const auto time = [](double time_us) { return time_us > 0 ? format_time_us(time_us) : "-"; };
-    const auto rise = [&](double percent) { return each.has_both() ? fmt::format("{:+.1f}%", percent) : "-"; };
+    const auto rise = [&](double percent) {
+        return each.has_both() && std::isfinite(percent) ? fmt::format("{:+.1f}%", percent) : "-";
+    };
     const std::string_view word = each.shift == Shift::same      ? ""
                                   : each.shift == Shift::slower  ? "SLOWER"
                                   : each.shift == Shift::missing ? "MISSING"

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "report/comparison.hpp"
@@ -24,7 +25,7 @@ ordered_json compared_case_json(const ComparedCase& each) {
             {"new_us", number_if(each.new_us > 0, each.new_us)},
             {"change_percent", each.has_both() ? ordered_json(each.change_percent()) : ordered_json()},
             {"noise_percent", number_if(each.noise_percent.has_value(), each.noise_percent.value_or(0))},
-            {"limit_percent", number_if(each.has_both(), each.limit_percent)}};
+            {"limit_percent", number_if(each.has_both() && std::isfinite(each.limit_percent), each.limit_percent)}};
 }
 
 ordered_json compared_setup_json(const ComparedSetup& compared) {
@@ -44,6 +45,8 @@ ordered_json compared_setup_json(const ComparedSetup& compared) {
             {"arrangement", setup.arrangement},
             {"base_runs", compared.base_runs},
             {"new_runs", compared.new_runs},
+            {"slower_since", compared.slower_since.empty() ? ordered_json() : ordered_json(compared.slower_since)},
+            {"runs_needed", compared.runs_needed == 0 ? ordered_json() : ordered_json(compared.runs_needed)},
             {"changes", changes},
             {"cases", cases}};
 }

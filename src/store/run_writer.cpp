@@ -104,6 +104,10 @@ void store_latest(const fs::path& file, const RunRecord& record) {
     lock_and_append(file, {{.record = &record, .partial = record.run.finished.empty(), .replaces = true}});
 }
 
+void replace_run(const fs::path& file, const RunRecord& record) {
+    lock_and_append(file, {{.record = &record, .replaces = true}});
+}
+
 void require_appendable(const fs::path& file) {
     try {
         const fs::path path = replaceable_path(file);

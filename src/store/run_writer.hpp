@@ -45,6 +45,9 @@ std::vector<std::string> store_runs(const std::filesystem::path& file, const std
 /// Appends a run whose record changes over time, and takes out its earlier state, in one step. Throws Failure.
 void store_latest(const std::filesystem::path& file, const RunRecord& record);
 
+/// The same for a run that is whole, even if it has no dates, as an imported one may not.
+void replace_run(const std::filesystem::path& file, const RunRecord& record);
+
 /// Takes one run into a results file. If it is never published, the next run on that file stores what it logged.
 /// One thread at a time may use it.
 class RunWriter {

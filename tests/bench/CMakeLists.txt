@@ -31,3 +31,6 @@ target_link_libraries(fabric_bench PRIVATE rollcall_simulator)
 
 add_executable(scale_bench EXCLUDE_FROM_ALL scale_bench.cpp scale_stages.cpp heap_meter.cpp made_up_job.cpp scoreboard.cpp)
 target_link_libraries(scale_bench PRIVATE rollcall_collective rollcall_diagnose)
+
+add_executable(compare_rates EXCLUDE_FROM_ALL compare_rates.cpp)
+target_link_libraries(compare_rates PRIVATE rollcall_judge rollcall_store)

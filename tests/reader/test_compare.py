@@ -43,9 +43,9 @@ class Compare(ProgramTest):
         with self.subTest("the regression stands beside its cause"):
             text = self.rollcall("compare", "before.h5", "after:1.h5", expect=1).stdout
             self.assertRegex(text, r"transport +GPUDirect RDMA +on -> off")
-            self.assertRegex(text, r"1 KiB +out +[\d.]+ +1[45]\d\.\d +\+[45]\d\.\d% +\d\.\d% +\+5\.0% +SLOWER")
+            self.assertRegex(text, r"1 KiB +out +[\d.]+ +1[45]\d\.\d +\+[45]\d\.\d% +\d\.\d% +\+\d+\.\d% +SLOWER")
             self.assertEqual(text.count("SLOWER"), 2)
-            self.assertRegex(text, r"# Verdict: SLOW\n# Finding: .* at 1 KiB\. .*GPUDirect RDMA was on and is off\.\n")
+            self.assertRegex(text, r"# Verdict: SLOW\n# Finding: .* at 1 KiB\. .*GPUDirect RDMA was on and is off\. If")
             self.assertNotIn("\x1b", text)
 
         for arguments, base_runs, new_runs, code in [
@@ -58,7 +58,7 @@ class Compare(ProgramTest):
                 0,
             ),
             (["before.h5", "before.h5:last", "--test", "all_reduce_perf"], "old1 old2", "old3", 0),
-            (["old1", "last"], "old1", "new5", 1),
+            (["old1", "last", "--tolerance", "10"], "old1", "new5", 1),
             (["before.h5:old1", "after:1.h5:new4", "--tolerance", "60%"], "old1", "new4", 0),
         ]:
             with self.subTest(arguments):

@@ -17,9 +17,8 @@ using ::testing::Not;
 
 using Baselines = ProgramTest;
 
-/// With fewer cores than GPUs, a note on that follows.
 auto blames_only(const std::string& change) {
-    return ::testing::ContainsRegex("Changed: " + change + R"(\.( Note that .*)?$)");
+    return ::testing::ContainsRegex("Changed: " + change + R"(\. If the new level)");
 }
 
 /// On the stand-in's own clock, every call takes just `delay_us`.
@@ -29,6 +28,13 @@ protected:
         return run(
             fmt::format("FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US={} {} with-fake-gpus --gpus 2 {} -e 32 -n 2",
                         delay_us, settings, command));
+    }
+
+    /// Runs the command that the only finding offers.
+    Report accept_as_told(const Report& report) const {
+        const std::string finding = report.findings().at(0);
+        const std::size_t start = finding.find('`') + 1;
+        return run(finding.substr(start, finding.rfind('`') - start));
     }
 };
 
@@ -63,6 +69,42 @@ TEST_F(GpuBaselines, TheResultsFileIsItsOwnBaselineAndARegressionNeverJoinsIt) {
                       Contains(FieldsAre("", "baseline.tolerance_percent", "40"))));
 }
 
+TEST_F(GpuBaselines, ARegressionThatJoinedTheBaselineIsReportedUntilItIsAccepted) {
+    for (const int delay_us : {100, 101, 100, 140, 140, 140, 140}) timed(delay_us, "allreduce_test");
+    const std::string judged = "allreduce_test --baseline results.h5";
+
+    const Report slow = timed(140, judged);
+    ASSERT_TRUE(ends_as(slow, "SLOW"));
+    EXPECT_THAT(slow.findings(),
+                ElementsAre(HasSubstr("began with run " + list_runs(scratch / "results.h5").at(3).run_id)));
+    EXPECT_EQ(run("rollcall compare results.h5 last").exit_code, 1);
+
+    EXPECT_THAT(accept_as_told(slow).out, HasSubstr("has 5 runs"));
+    EXPECT_EQ(run("rollcall compare results.h5 last").exit_code, 0);
+    EXPECT_TRUE(ends_as(timed(140, judged), "PASS"));
+    EXPECT_TRUE(ends_as(timed(180, judged), "SLOW"));
+}
+
+TEST_F(GpuBaselines, ASlowdownInDoubtIsSettledByRunningAgainAndAcceptedInAnotherFile) {
+    timed(100, "allreduce_test --results 'my baseline.h5'");
+    const Report doubt = timed(120, "allreduce_test --baseline 'my baseline.h5' --results 'my baseline.h5'");
+    EXPECT_TRUE(ends_as(doubt, "INCOMPLETE"));
+    EXPECT_THAT(doubt.findings(), ElementsAre(HasSubstr("4 more new runs")));
+
+    const std::string judged = "allreduce_test --baseline 'my baseline.h5'";
+    const Report again = timed(120, judged);
+    ASSERT_TRUE(ends_as(again, "SLOW"));
+    EXPECT_THAT(accept_as_told(again).out, HasSubstr("has 1 run"));
+    EXPECT_TRUE(ends_as(timed(120, judged + " --results 'my baseline.h5'"), "PASS"));
+
+    const Report slower = timed(150, judged);
+    ASSERT_TRUE(ends_as(slower, "SLOW"));
+    EXPECT_THAT(accept_as_told(slower).out, HasSubstr("In my baseline.h5, "));
+    EXPECT_TRUE(ends_as(timed(150, judged), "PASS"));
+    EXPECT_TRUE(ends_as(timed(180, judged), "INCOMPLETE"));
+    EXPECT_TRUE(ends_as(timed(180, judged + " --max-latency 1"), "SLOW")) << "a doubt hides no sure verdict";
+}
+
 TEST_F(GpuBaselines, GpuDirectRdmaWasOnAndIsOff) {
     scratch.write("host", "echo host$OMPI_COMM_WORLD_RANK >/proc/sys/kernel/hostname && exec \"$@\"");
     if (run("unshare -Ur unshare -u sh host true").exit_code != 0) GTEST_SKIP() << "namespaces cannot be made here";
@@ -72,7 +114,7 @@ TEST_F(GpuBaselines, GpuDirectRdmaWasOnAndIsOff) {
                         "with-fake-gpus --gpus 2 mpirun -np 2 unshare -u sh host allreduce_test --size 1K -n 2 {}",
                         gdr, delay_us, flags));
     };
-    ASSERT_TRUE(ends_as(across_hosts(1, 100, "--results good.h5"), "PASS"));
+    for (int again = 0; again < 2; ++again) ASSERT_TRUE(ends_as(across_hosts(1, 100, "--results good.h5"), "PASS"));
 
     const Report report = across_hosts(0, 200, "--baseline good.h5");
     EXPECT_TRUE(ends_as(report, "SLOW"));

@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "judge/comparison.hpp"
+#include "judge/limits.hpp"
 #include "store/results_reader.hpp"
 
 namespace rollcall {
@@ -43,14 +44,20 @@ std::vector<Fact> Baseline::facts() const {
 
 Baseline::Judgement Baseline::judge(const RunRecord& record) const {
     if (!options_.file) return {};
-    const Comparison comparison = compare_live(runs_, timed_run_of(record), options_.tolerance_percent);
+    const SideFiles files{options_.file->string(), options_.results.value_or("").string()};
+    Comparison comparison = compare_live(runs_, timed_run_of(record), options_.tolerance_percent, files);
     const bool is_slower = std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0;
     const Verdict verdict = is_slower ? Verdict::slow : verdict_of(comparison.findings);
+    const std::vector<Finding> by_limits = judge_limits(record.run, record.rows, true, false, record.ranks);
+    if (std::ranges::count(by_limits, Verdict::slow, &Finding::kind) > 0) make_doubts_notes(comparison);
     Judgement judgement{comparison.findings, {{"", baseline_verdict_key, std::string(name_of(verdict))}}};
     for (const ComparedSetup& compared : comparison.setups) {
         if (compared.cases.empty()) continue;
         const std::vector<std::string>& ids = compared.base_runs;
         judgement.facts.push_back({"", "baseline.runs", list_of(ids, 100)});
+        if (compared.runs_needed > 0) {
+            judgement.facts.push_back({"", baseline_runs_needed_key, fmt::to_string(compared.runs_needed)});
+        }
         judgement.facts.push_back(
             {"", baseline_note_key,
              fmt::format("speed was held against {} in {}.", count_of(ids.size(), "run"), options_.file->string())});

@@ -9,6 +9,7 @@ namespace rollcall {
 struct BaselineOptions {
     std::optional<std::filesystem::path> file;
     std::optional<double> tolerance_percent;
+    std::optional<std::filesystem::path> results;  ///< where this run will be stored
 };
 
 /// The runs that `--baseline` names. They are read before anything is measured, so the file may be the results file.

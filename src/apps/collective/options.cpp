@@ -102,6 +102,7 @@ void settle(TestOptions& options) {
     settle_method(options);
     settle_checks_and_soak(options);
 
+    options.baseline.results = options.results;
     const int threads = options.sweep.method.threads;
     options.deal.threads = threads;
     if (options.gpus_per_thread || threads > 1)

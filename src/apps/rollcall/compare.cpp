@@ -32,6 +32,12 @@ std::vector<TimedRun> read_side(const std::string& file, const Selection& select
     return runs;
 }
 
+/// Whether BASE's filters let the new runs in. If not, accepting them would not change this comparison.
+bool would_hold_new_runs(const Selection& base, const Selection& fresh) {
+    return base.runs.empty() && (base.until.empty() || base.until == fresh.until) &&
+           (base.tags.empty() || base.tags == fresh.tags);
+}
+
 int compare(CompareOptions options) {
     const auto file_of = [](CompareSide& side, const std::string& otherwise) {
         return side.operand ? file_of_operand(*side.operand, side.selection) : otherwise;
@@ -45,7 +51,10 @@ int compare(CompareOptions options) {
             "BASE and NEW are the same runs. Name two files or runs, or tell the sides apart with filters such as "
             "--base-tag and --new-since.");
     }
-    const Comparison comparison = compare_runs(base, fresh, options.tolerance_percent);
+    const auto files = would_hold_new_runs(options.base.selection, options.fresh.selection)
+                           ? std::optional(SideFiles{base_file, new_file})
+                           : std::nullopt;
+    const Comparison comparison = compare_runs(base, fresh, options.tolerance_percent, files);
     print(options.as_json ? format_comparison_json(comparison) : format_comparison(comparison));
     warn_of_unseen_jobs(new_file);
     return exit_code(verdict_of(comparison.findings));
@@ -81,19 +90,21 @@ Command compare_command() {
     std::ranges::copy(for_base, std::back_inserter(arguments));
     std::ranges::copy(for_new, std::back_inserter(arguments));
 
-    return {.name = "compare",
-            .summary = "Judge new runs against a baseline, and show what changed",
-            .arguments = std::move(arguments),
-            .footer =
-                "RUN is a run's id, the start of its id, or last. The exit code is 1 for a regression, and 3 when\n"
-                "something of the baseline is missing or the noise is too great to tell.\n\n"
-                "Examples:\n"
-                "  rollcall compare before.h5 after.h5\n"
-                "  rollcall compare results.h5 last --test allreduce\n"
-                "  rollcall compare nightly.h5 --base-until 2026-01-30 --new-since 2026-01-31\n"
-                "  rollcall compare --base-tag driver=old --new-tag driver=new\n"
-                "  rollcall compare a.h5:20260131-1200 b.h5:last --tolerance 15",
-            .run = [options] { return compare(*options); }};
+    return {
+        .name = "compare",
+        .summary = "Judge new runs against a baseline, and show what changed",
+        .arguments = std::move(arguments),
+        .footer =
+            "RUN is a run's id, the start of its id, or last. The exit code is 1 for a regression, and 3 when\n"
+            "something of the baseline is missing or a slowdown cannot be told from noise. A regression is reported\n"
+            "until it is mended, or accepted with rollcall accept.\n\n"
+            "Examples:\n"
+            "  rollcall compare before.h5 after.h5\n"
+            "  rollcall compare results.h5 last --test allreduce\n"
+            "  rollcall compare nightly.h5 --base-until 2026-01-30 --new-since 2026-01-31\n"
+            "  rollcall compare --base-tag driver=old --new-tag driver=new\n"
+            "  rollcall compare a.h5:20260131-1200 b.h5:last --tolerance 15",
+        .run = [options] { return compare(*options); }};
 }
 
 }  // namespace rollcall

@@ -22,6 +22,7 @@ struct World {
     double spike_rate = 0;   ///< of samples that are 30% slow
     double small_noise = 1;  ///< how many times noisier the smallest size is than the larger half
     double run_noise = 0;    ///< shared by all sizes of a run
+    double stall_rate = 0;   ///< of samples that are 10 to 1,000 times slow, as on a machine that has other work
 };
 
 int number_from(const char* variable, int otherwise) {
@@ -38,9 +39,9 @@ public:
           base_(blank_runs("base", world.base_runs)),
           fresh_(blank_runs("new", world.new_runs)) {}
 
-    /// The percentage of unchanged sweeps that do not pass.
-    double flagged() {
-        return percent("flagged", [&] { return !judge([](std::uint64_t) { return 1.0; }).findings.empty(); });
+    /// The percentage that do not pass when every time is multiplied by `factor`.
+    double flagged(double factor = 1) {
+        return percent("flagged", [&] { return !judge([&](std::uint64_t) { return factor; }).findings.empty(); });
     }
 
     /// The percentage that are SLOW and name the one size whose time was multiplied by `factor`.
@@ -92,6 +93,7 @@ private:
                 const double noise = 0.03 * (1 + (world_.small_noise - 1) * smallness);
                 time_us = (20 + bytes / 2e5) * luck * factor_at(which.bytes) * (1 + noise * normal());
                 if (uniform() < world_.spike_rate) time_us *= 1.3;
+                if (world_.stall_rate > 0 && uniform() < world_.stall_rate) time_us *= std::pow(10, 1 + 2 * uniform());
             }
         }
     }
@@ -151,9 +153,28 @@ TEST(SimulatedSweeps, AllSizesSlowedTogetherAreNotTakenForALuckyRun) {
     EXPECT_GE(Simulation({.spike_rate = 0.02}, 100).caught(1.07), 99);
 }
 
-TEST(SimulatedSweeps, NoisySmallSizesAndSlowRunsRaiseFewAlarms) {
+TEST(SimulatedSweeps, NoisySmallSizesAndSlowRunsAreSeldomSlow) {
     for (const World& world : {World{.small_noise = 5}, World{.run_noise = 0.03}}) {
-        EXPECT_LE(Simulation(world, 500).flagged(), 2);
+        EXPECT_LE(Simulation(world, 500).caught(1), 2);
+    }
+}
+
+TEST(SimulatedSweeps, UnchangedRepeatsAreSeldomSlowWhateverTheirNumber) {
+    for (const auto& [base_runs, new_runs] : {std::pair{1, 1}, {2, 2}, {3, 3}, {5, 5}, {2, 1}, {5, 1}, {20, 1}}) {
+        std::printf("%d and %d runs, on a steady machine and on a busy one\n", base_runs, new_runs);
+        World world{.base_runs = base_runs, .new_runs = new_runs, .placements = 2, .spike_rate = 0.02};
+        EXPECT_LE(Simulation(world, 150).caught(1), 2);
+        world.run_noise = 0.15;
+        world.stall_rate = 0.1;
+        EXPECT_LE(Simulation(world, 150).caught(1), 2);
+    }
+}
+
+TEST(SimulatedSweeps, FewRunsNeverPassASlowdownOfAQuarterAndCallAFourfoldTimeSlow) {
+    for (const int runs : {1, 2, 3}) {
+        Simulation few({.base_runs = runs, .new_runs = runs, .placements = 2, .spike_rate = 0.02}, 50);
+        EXPECT_EQ(few.flagged(1.25), 100);
+        EXPECT_GE(few.caught(4), 95);
     }
 }
 

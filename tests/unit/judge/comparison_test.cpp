@@ -1,11 +1,11 @@
 #include "judge/comparison.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <functional>
 
-#include "core/bytes.hpp"
+#include "comparing.hpp"
 #include "core/errors.hpp"
 #include "judge/pooling.hpp"
 
@@ -15,73 +15,8 @@ namespace {
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
-using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-
-using Edit = std::function<void(RunRecord&)>;
-
-class Comparing : public ::testing::Test {
-protected:
-    /// Sweeps from 1 KiB to 32 MiB, whose times scatter by about 1%.
-    std::vector<TimedRun> runs(int count, const std::vector<Edit>& edits = {}) {
-        std::vector<TimedRun> all;
-        for (int nth = 0; nth < count; ++nth) {
-            RunRecord record{.run = {.run_id = "run" + std::to_string(++made_),
-                                     .test = "allreduce",
-                                     .backend = "nccl",
-                                     .ranks = 2,
-                                     .verdict = Verdict::pass,
-                                     .iterations = 20},
-                             .ranks = {{.host = "a", .model = "NVIDIA H100"}, {.host = "b", .model = "NVIDIA H100"}},
-                             .facts = {{"", "launcher", "srun"}, {"", "SLURM_JOB_ID", std::to_string(made_)}}};
-            for (std::uint64_t bytes = KiB; bytes <= 32 * MiB; bytes *= 2) {
-                ++draws_;
-                const double time_us = 100 + 1.5 * std::sin(1.0 * draws_ * draws_);
-                record.rows.push_back({.bytes = bytes, .dtype = "float", .op = "sum", .time_us = time_us});
-            }
-            for (const Edit& edit : edits) edit(record);
-            all.push_back(timed_run_of(record));
-        }
-        return all;
-    }
-
-    static Edit slowed(double factor, std::uint64_t from = 0, std::uint64_t to = GiB) {
-        return [=](RunRecord& record) {
-            for (Row& row : record.rows) row.time_us *= row.bytes >= from && row.bytes <= to ? factor : 1;
-        };
-    }
-    static Edit fact(const std::string& key, const std::string& value, const std::string& host = "") {
-        return [=](RunRecord& record) { record.facts.push_back({host, key, value}); };
-    }
-    static Edit ended(Verdict verdict) {
-        return [=](RunRecord& record) { record.run.verdict = verdict; };
-    }
-    static Edit on(const std::string& model) {
-        return [=](RunRecord& record) { record.ranks[0].model = record.ranks[1].model = model; };
-    }
-    static void shortened(RunRecord& record) { record.rows.pop_back(); }
-
-    static std::vector<TimedRun> joined(std::vector<TimedRun> one, const std::vector<TimedRun>& other) {
-        one.insert(one.end(), other.begin(), other.end());
-        return one;
-    }
-    static auto finding(Verdict kind, const std::string& text) { return FieldsAre(kind, -1, "", HasSubstr(text)); }
-    static Verdict verdict(const Comparison& comparison) { return verdict_of(comparison.findings); }
-
-    std::vector<std::string> changes(const std::vector<Edit>& before, const std::vector<Edit>& after) {
-        const Comparison comparison = compare_runs(runs(3, before), runs(3, after));
-        std::vector<std::string> texts;
-        for (const Change& each : comparison.setups.at(0).changes) {
-            texts.push_back(each.key + ": " + each.before + " -> " + each.after);
-        }
-        return texts;
-    }
-
-private:
-    int made_ = 0;
-    int draws_ = 0;
-};
 
 TEST_F(Comparing, ARunAgainstItsOwnRepeatIsNoRegression) {
     for (const int base : {1, 2, 5}) {
@@ -107,10 +42,57 @@ TEST_F(Comparing, SingleRunsAreHeldToTheTolerance) {
         return compare_runs(runs(1, {even}), runs(1, {even, slowed(factor, MiB, MiB)}), tolerance);
     };
     EXPECT_EQ(verdict(with(1.10, {})), Verdict::pass);
-    EXPECT_EQ(verdict(with(1.11, {})), Verdict::slow);
+    EXPECT_THAT(
+        with(1.11, {}).findings,
+        ElementsAre(finding(Verdict::incomplete, "Make 4 more baseline runs and 4 more new runs, for 5 a side")));
+    EXPECT_EQ(with(1.11, {}).setups.at(0).runs_needed, 5);
+    EXPECT_EQ(verdict(with(1.5, {})), Verdict::incomplete) << "one time may be a spike";
     EXPECT_EQ(verdict(with(1.19, 20)), Verdict::pass);
+    EXPECT_EQ(verdict(with(1.21, 20)), Verdict::slow);
     EXPECT_EQ(verdict(with(1.03, 2)), Verdict::slow);
-    EXPECT_THAT(with(1, 20).notes, ElementsAre(HasSubstr("tolerance, of 20%")));
+    EXPECT_THAT(with(1, 20).notes, ElementsAre(HasSubstr("one run a side")));
+}
+
+TEST_F(Comparing, SingleRunsAreSlowOnlyWhereTheSweepShowsASteadyMachine) {
+    const Edit jumpy = [](RunRecord& record) {
+        for (std::size_t i = 0; i < record.rows.size(); ++i) record.rows[i].time_us *= i % 3 == 0 ? 1.3 : 1;
+    };
+    const Edit one_size = [](RunRecord& record) { record.rows.resize(1); };
+    EXPECT_EQ(verdict(compare_runs(runs(1), runs(1, {slowed(2)}))), Verdict::slow);
+    EXPECT_EQ(verdict(compare_runs(runs(1), runs(1, {slowed(2), jumpy}))), Verdict::incomplete);
+    EXPECT_EQ(verdict(compare_runs(runs(1, {one_size}), runs(1, {slowed(2), one_size}))), Verdict::incomplete);
+    EXPECT_EQ(verdict(compare_runs(runs(1, {jumpy}), runs(1))), Verdict::pass);
+}
+
+TEST_F(Comparing, ADoubtInOneSetUpDoesNotHideThatAnotherIsSlow) {
+    const Comparison comparison = compare_runs(joined(runs(1), runs(5, {on("A100")})),
+                                               joined(runs(1, {slowed(1.2)}), runs(5, {on("A100"), slowed(2)})));
+    EXPECT_THAT(comparison.findings, ElementsAre(finding(Verdict::slow, "A100")));
+    EXPECT_THAT(comparison.notes, Contains(HasSubstr("H100) may be slower")));
+}
+
+TEST_F(Comparing, TheRunsThatAreAskedForSettleTheDoubt) {
+    // Whole runs are 4% apart.
+    const auto scattered = [&](int count, double factor) {
+        std::vector<TimedRun> all;
+        for (int nth = 0; nth < count; ++nth) all = joined(all, runs(1, {slowed(factor * (1 + 0.04 * (nth % 3 - 1)))}));
+        return all;
+    };
+    const Comparison few = compare_runs(scattered(3, 1), scattered(2, 1.17));
+    ASSERT_THAT(few.findings, ElementsAre(finding(Verdict::incomplete, "cannot be told from noise")));
+
+    const int needed = few.setups.at(0).runs_needed;
+    EXPECT_EQ(verdict(compare_runs(scattered(needed, 1), scattered(needed, 1.17))), Verdict::slow);
+    EXPECT_EQ(verdict(compare_runs(scattered(needed, 1), scattered(needed, 1))), Verdict::pass);
+}
+
+TEST_F(Comparing, OneSizeJustOverTheDefaultTolerancePassesButNotOverAGivenOne) {
+    const auto base = joined(joined(runs(1, {slowed(0.97)}), runs(1)), runs(1, {slowed(1.03)}));
+    const auto fresh = runs(1, {slowed(1.1, MiB, MiB)});
+    EXPECT_EQ(verdict(compare_runs(base, fresh)), Verdict::pass);
+    EXPECT_EQ(verdict(compare_runs(base, fresh, 5)), Verdict::incomplete);
+    EXPECT_EQ(verdict(compare_runs(base, runs(1, {slowed(1.2, MiB, MiB)}))), Verdict::incomplete);
+    EXPECT_EQ(verdict(compare_runs(base, runs(1, {slowed(1.1, MiB)}))), Verdict::incomplete);
 }
 
 TEST_F(Comparing, ASureChangeWithinTheToleranceOrAGainPasses) {
@@ -136,13 +118,26 @@ TEST_F(Comparing, HalfOfTheNewRunsAreNotOutvoted) {
     const auto slow_when_large = [&](int count) { return runs(count, {slowed(3, 2 * MiB)}); };
     for (const int half : {1, 2}) {
         const auto fresh = joined(runs(half), slow_when_large(half));
-        EXPECT_THAT(compare_runs(runs(9), fresh).findings,
-                    ElementsAre(AllOf(finding(Verdict::incomplete, "in half of its new runs"),
-                                      finding(Verdict::incomplete, fresh.back().id))));
+        EXPECT_THAT(
+            compare_runs(runs(9), fresh).findings,
+            ElementsAre(AllOf(finding(Verdict::incomplete, fmt::format("in {} of its {} new runs", half, 2 * half)),
+                              finding(Verdict::incomplete, fresh.back().id))));
     }
     const Comparison outvoted = compare_runs(runs(9), joined(runs(2), slow_when_large(1)));
     EXPECT_EQ(verdict(outvoted), Verdict::pass);
     EXPECT_THAT(outvoted.notes, ElementsAre(HasSubstr("outvoted")));
+}
+
+TEST_F(Comparing, TwoOfFiveNewRunsAreNotOutvotedNorOneThatIsTenTimesSlower) {
+    for (const Edit& slow : {slowed(10), slowed(1.5), slowed(10, 32 * MiB)}) {
+        const auto fresh = joined(joined(runs(1, {slow}), runs(3)), runs(1, {slow}));
+        EXPECT_THAT(compare_runs(runs(5), fresh).findings,
+                    ElementsAre(finding(Verdict::incomplete,
+                                        "in 2 of its 5 new runs: " + fresh[0].id + " and " + fresh[4].id)));
+        EXPECT_EQ(verdict(compare_runs(runs(5), fresh, 1000)), Verdict::pass);
+    }
+    EXPECT_THAT(compare_runs(runs(5), joined(runs(4), runs(1, {slowed(10)}))).findings,
+                ElementsAre(finding(Verdict::incomplete, "in 1 of its 5 new runs")));
 }
 
 TEST_F(Comparing, ANewRunThatMissedItsOwnLimitIsNamed) {
@@ -165,11 +160,11 @@ TEST_F(Comparing, AMatrixIsNamedOnlyForAVerdictThatNoCaseHas) {
 TEST_F(Comparing, NoiseTooGreatToTellIsSaid) {
     const auto wild = joined(joined(runs(1, {slowed(0.7)}), runs(1)), runs(1, {slowed(1.4)}));
 
-    const Comparison slight = compare_runs(wild, runs(1, {slowed(1.2)}));
-    EXPECT_EQ(verdict(slight), Verdict::pass);
-    EXPECT_THAT(slight.notes, ElementsAre(HasSubstr("cannot be told from chance")));
-    EXPECT_THAT(compare_runs(wild, runs(1, {slowed(2)})).findings,
-                ElementsAre(finding(Verdict::incomplete, "the noise is too great to tell")));
+    EXPECT_EQ(verdict(compare_runs(wild, runs(1))), Verdict::pass);
+    for (const double factor : {1.2, 2.0}) {
+        EXPECT_THAT(compare_runs(wild, runs(1, {slowed(factor)})).findings,
+                    ElementsAre(finding(Verdict::incomplete, "cannot be told from noise. Make ")));
+    }
     EXPECT_EQ(verdict(compare_runs(wild, runs(1, {slowed(100)}))), Verdict::slow);
 }
 
@@ -281,7 +276,7 @@ TEST_F(Comparing, RunsThatAreArrangedOtherwiseAreNoRepeatsOfEachOther) {
     for (const auto& [fast, slow, words] : pairs) {
         const auto base = joined(runs(1, {in_matrix, fast}), runs(1, {in_matrix, slow, slowed(4)}));
         const auto unchanged = runs(1, {in_matrix, fast});
-        const auto regressed = runs(1, {in_matrix, slow, slowed(4 * 1.4)});
+        const auto regressed = runs(1, {in_matrix, slow, slowed(4 * 2)});
 
         EXPECT_THAT(compare_runs(base, joined(unchanged, regressed)).findings,
                     ElementsAre(finding(Verdict::slow, "(nccl, H100, " + words + ") is slower")));

@@ -193,7 +193,7 @@ TEST_F(LargeJob, AComparisonShowsTheWorstGroupsAndNamesTheOtherSlowerOnes) {
     }
 
     const std::string text =
-        format_comparison(compare_runs(std::vector{timed_run_of(before)}, std::vector{timed_run_of(after)}));
+        format_comparison(compare_runs(std::vector{timed_run_of(before)}, std::vector{timed_run_of(after)}, 10));
 
     EXPECT_THAT(lines_starting("  float sum, group ", text),
                 ElementsAre("1092", "1093", "1094", "1095", "1096", "1097", "1098", "1099"));

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "judge/shifts.hpp"
+
+// Finding where in a history of runs the times rose and stayed high. Runs are in the order of their dates.
+
+namespace rollcall {
+
+struct EarlierLevel {
+    std::vector<const TimedRun*> runs;  ///< empty when there was no rise
+    /// How far whole runs scatter over the history, apart from its rises. Empty when it is too short to say.
+    std::optional<double> run_noise;
+};
+
+/// Consecutive runs of the baseline that are faster than the runs after them, and than the new runs, by more than the
+/// tolerance and the noise. After several rises they are the runs before the first.
+EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent);
+
+/// Places in a history of runs.
+struct Onset {
+    std::size_t first_slow = 0;      ///< from here on, most runs are slow
+    std::size_t first_of_level = 0;  ///< from here on, they are as slow as the new runs
+};
+
+/// When the cases in `slower` became so. `history` is not empty, and ends with the new runs.
+Onset onset_of(std::span<const TimedRun* const> history, std::span<const ComparedCase* const> slower);
+
+}  // namespace rollcall

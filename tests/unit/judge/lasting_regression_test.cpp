@@ -1,0 +1,163 @@
+#include "comparing.hpp"
+
+namespace rollcall {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class Histories : public Comparing {
+protected:
+    /// `rollcall compare FILE last`. `--baseline FILE` must find the same.
+    static Comparison judge_last(const std::vector<TimedRun>& history) {
+        const SideFiles files{"r.h5", "r.h5"};
+        const std::span all(history);
+        Comparison comparison = compare_runs(all, all.last(1), {}, files);
+        EXPECT_EQ(compare_live(all.first(all.size() - 1), all.back(), {}, files).findings, comparison.findings);
+        return comparison;
+    }
+
+    std::vector<TimedRun> levels(const std::vector<std::pair<int, double>>& counts_and_factors) {
+        std::vector<TimedRun> all;
+        for (const auto& [count, factor] : counts_and_factors) all = joined(all, runs(count, {slowed(factor)}));
+        return all;
+    }
+
+    static void undecided(RunRecord& record) {
+        record.run.verdict = Verdict::incomplete;
+        record.findings = {{Verdict::incomplete, -1, "", "it may be slower"}};
+        record.facts.push_back({"", baseline_runs_needed_key, "5"});
+    }
+};
+
+TEST_F(Histories, ALastingRegressionIsReportedHoweverLongItLasts) {
+    for (const int good : {2, 5, 40}) {
+        for (const int slow : {4, 10, 300}) {
+            const auto history = levels({{good, 1}, {slow, 1.4}});
+            const Comparison comparison = judge_last(history);
+            EXPECT_THAT(comparison.findings,
+                        ElementsAre(AllOf(finding(Verdict::slow, "began with run " + history[good].id + ","),
+                                          finding(Verdict::slow, "`rollcall accept r.h5:" + history[good].id + "`"))))
+                << good << " and " << slow;
+            EXPECT_EQ(comparison.setups.at(0).slower_since, history[good].id);
+        }
+    }
+}
+
+TEST_F(Histories, NoNumberOfRunsLetsARegressionPass) {
+    for (int good = 1; good <= 6; ++good) {
+        for (int slow = 1; slow <= 12; ++slow) {
+            EXPECT_NE(verdict(judge_last(levels({{good, 1}, {slow, 1.4}}))), Verdict::pass) << good << " and " << slow;
+        }
+    }
+}
+
+TEST_F(Histories, ARegressionAtOneSizeIsFoundWithWhatChangedThen) {
+    const auto history = joined(runs(5, {fact("nccl_version", "2.27.3")}),
+                                runs(30, {fact("nccl_version", "2.28.9"), slowed(1.3, MiB, MiB)}));
+    EXPECT_THAT(judge_last(history).findings,
+                ElementsAre(AllOf(finding(Verdict::slow, "at 1 MiB. The rise began with run " + history[5].id),
+                                  finding(Verdict::slow, "NCCL was 2.27.3 and is 2.28.9."))));
+}
+
+TEST_F(Histories, ACreepIsHeldAgainstWhereItStarted) {
+    for (const int steps : {13, 21, 60, 300}) {
+        std::vector<TimedRun> history;
+        for (int step = 0; step <= steps; ++step) {
+            history.push_back(runs(1, {slowed(std::pow(1.84, 1.0 * step / steps))})[0]);
+        }
+        const Comparison comparison = judge_last(history);
+        EXPECT_EQ(verdict(comparison), Verdict::slow) << steps;
+        EXPECT_GT(comparison.setups.at(0).cases.at(0).change_percent(), 65) << steps;
+    }
+}
+
+TEST_F(Histories, TheBaselineIsTheFastestLastingLevel) {
+    const auto twice = levels({{5, 1}, {20, 1.4}, {20, 2}});
+    EXPECT_THAT(judge_last(twice).findings, ElementsAre(AllOf(finding(Verdict::slow, "began with run " + twice[5].id),
+                                                              finding(Verdict::slow, "accept r.h5:" + twice[25].id))));
+    EXPECT_EQ(verdict(judge_last(levels({{5, 1}, {20, 2}, {20, 1.4}}))), Verdict::slow) << "half mended";
+    EXPECT_EQ(verdict(judge_last(levels({{60, 1.4}, {12, 1}, {30, 1.4}}))), Verdict::slow) << "a gain that was lost";
+}
+
+TEST_F(Histories, WhatIsMendedOrWasBriefOrIsWithinTheTolerancePasses) {
+    EXPECT_EQ(verdict(judge_last(levels({{5, 1}, {20, 1.4}, {1, 1}}))), Verdict::pass);
+    EXPECT_EQ(verdict(judge_last(levels({{20, 1}, {2, 0.6}, {20, 1}}))), Verdict::pass);
+    EXPECT_EQ(verdict(judge_last(levels({{20, 1}, {20, 1.02}}))), Verdict::pass);
+    const auto history = levels({{5, 1}, {20, 1.4}});
+    EXPECT_EQ(verdict(compare_runs(history, std::span(history).last(1), 50)), Verdict::pass);
+}
+
+TEST_F(Histories, RunsCountInTheOrderOfTheirDates) {
+    auto history = levels({{20, 1.4}, {5, 1}, {1, 1.4}});
+    for (std::size_t nth = 0; nth < history.size(); ++nth) history[nth].started = nth / 5 == 4 ? "2025" : "2026";
+    EXPECT_EQ(judge_last(history).setups.at(0).slower_since, history[0].id);
+}
+
+TEST_F(Histories, AnAcceptedLevelIsTheBaselineFromThenOn) {
+    auto history = joined(levels({{20, 1}, {2, 1.4}}), runs(3, {slowed(1.4), ended(Verdict::slow)}));
+    history.back().accepted_from = history[20].id;
+
+    EXPECT_EQ(verdict(compare_runs(history, std::span(history).last(1))), Verdict::pass);
+    const Comparison next = judge_last(joined(history, levels({{1, 1.4}})));
+    EXPECT_EQ(verdict(next), Verdict::pass);
+    EXPECT_EQ(next.setups.at(0).base_runs.size(), 5U);
+    EXPECT_EQ(verdict(judge_last(joined(history, levels({{50, 1.4}})))), Verdict::pass);
+    EXPECT_EQ(verdict(judge_last(joined(history, levels({{50, 1.8}})))), Verdict::slow);
+}
+
+TEST_F(Histories, AnAcceptanceCoversOnlyItsOwnSetUpAndCases) {
+    const Edit smallest = [](RunRecord& record) { record.rows.resize(1); };
+    const Edit two_hosts = [](RunRecord& record) { record.run.hosts = 2; };
+    for (const Edit& other : {on("A100"), two_hosts, smallest}) {
+        auto history = joined(runs(5), runs(1, {other, slowed(1.4)}));
+        history.back().accepted_from = history.back().id;
+        EXPECT_EQ(verdict(compare_live(history, runs(1, {slowed(1.4)})[0])), Verdict::slow);
+    }
+}
+
+TEST_F(Histories, TheCommandNamesTheFileThatHoldsTheRun) {
+    const auto base = runs(5);
+    const auto fresh = runs(2, {slowed(2)});
+    const auto text = [&](const std::optional<SideFiles>& files) {
+        return compare_runs(base, fresh, {}, files).findings.at(0).text;
+    };
+    EXPECT_THAT(text({{"a b.h5", "new.h5"}}),
+                HasSubstr("`rollcall accept new.h5:" + fresh[0].id + " --baseline 'a b.h5'`"));
+    EXPECT_THAT(text({{"a.h5", ""}}), Not(HasSubstr("accept")));
+    EXPECT_THAT(text({}), Not(HasSubstr("accept")));
+}
+
+TEST_F(Histories, ASingleRunInDoubtIsToldHowToJudgeSeveralTogether) {
+    auto history = levels({{1, 1}, {1, 1.2}});
+    history[0].started = "2026-01-30T02:00:00Z";
+    history[1].started = "2026-01-31T02:00:00Z";
+    EXPECT_THAT(judge_last(history).findings,
+                ElementsAre(finding(Verdict::incomplete,
+                                    "`rollcall compare r.h5 r.h5 --test allreduce --new-since 2026-01-31T02:00:00Z`")));
+}
+
+TEST_F(Histories, UndecidedRunsCountAsNewUntilOnePasses) {
+    const auto base = levels({{1, 0.98}, {1, 1.02}, {1, 0.99}, {1, 1.01}, {1, 1}});
+    EXPECT_EQ(verdict(judge_last(joined(base, runs(1, {slowed(1.13)})))), Verdict::incomplete);
+
+    const auto doubts = joined(base, runs(4, {slowed(1.13), undecided}));
+    const Comparison settled = judge_last(joined(doubts, runs(1, {slowed(1.13)})));
+    EXPECT_EQ(verdict(settled), Verdict::slow);
+    EXPECT_EQ(settled.setups.at(0).new_runs.size(), 5U);
+
+    const Comparison later = judge_last(joined(doubts, runs(2)));
+    EXPECT_EQ(verdict(later), Verdict::pass);
+    EXPECT_EQ(later.setups.at(0).base_runs.size(), 10U);
+}
+
+TEST_F(Histories, RunsThatVerifiedOtherCallsStillCompare) {
+    const Edit all_verified = [](RunRecord& record) { record.run.calls = {.made = 352, .verified = 352}; };
+    EXPECT_EQ(verdict(judge_last(joined(runs(5), runs(1, {all_verified})))), Verdict::pass);
+    EXPECT_EQ(verdict(judge_last(joined(runs(5), runs(1, {all_verified, slowed(1.4)})))), Verdict::slow);
+}
+
+}  // namespace
+}  // namespace rollcall
