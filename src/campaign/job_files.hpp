@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "campaign/abandoned_runs.hpp"
 #include "campaign/route.hpp"
 #include "campaign/test_flags.hpp"
 

@@ -56,6 +56,7 @@ int compare(CompareOptions options) {
                            : std::nullopt;
     const Comparison comparison = compare_runs(base, fresh, options.tolerance_percent, files);
     print(options.as_json ? format_comparison_json(comparison) : format_comparison(comparison));
+    if (base_file != new_file) warn_of_unseen_jobs(base_file);
     warn_of_unseen_jobs(new_file);
     return exit_code(verdict_of(comparison.findings));
 }

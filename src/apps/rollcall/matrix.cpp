@@ -7,7 +7,7 @@
 #include <memory>
 #include <set>
 
-#include "campaign/job_files.hpp"
+#include "campaign/abandoned_runs.hpp"
 #include "core/text.hpp"
 #include "host_arguments.hpp"
 #include "launch_arguments.hpp"
