@@ -41,6 +41,9 @@ struct Place {
 /// The places of `process`'s ranks.
 std::vector<Place> places_of(const std::vector<Rank>& ranks, int process);
 
+/// Where a GPU's buffers come from: `cudaMalloc`, or `ncclMemAlloc` where NCCL has it, as in nccl-tests.
+enum class Allocator { runtime, library };
+
 class Lane;
 
 /// A call with all its preparation done, so that a timed loop holds nothing else.
@@ -71,7 +74,7 @@ public:
 
     virtual Memory memory(int local) = 0;
     /// Zeroed. They last as long as the back end.
-    virtual Buffers allocate(int local, const BufferBytes& bytes) = 0;
+    virtual Buffers allocate(int local, const BufferBytes& bytes, Allocator allocator) = 0;
     /// Registers all that was allocated, if the method asks for it. Every lane of every process calls it at once.
     /// Returns false when the library declined.
     virtual bool register_buffers() = 0;
@@ -100,6 +103,8 @@ public:
     virtual void wait() = 0;
     /// Lines the ranks' queues up, where the job has a loose barrier, or the method none at all.
     virtual void align() = 0;
+    /// Waits, and returns whether a call that `align` made has given a wrong result since this was last called.
+    virtual bool take_alignment_error(int local) = 0;
 
     /// A mark reads each rank's clock when the work before it is done.
     virtual void reserve_marks(std::size_t count) = 0;

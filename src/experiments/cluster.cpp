@@ -66,7 +66,7 @@ Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostCard>& 
 }
 
 Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& ranks,
-                   const std::vector<std::optional<Memory>>& memory) {
+                   const std::vector<std::optional<Memory>>& memory, std::int64_t transfers) {
     std::vector<std::string> busy;
     const auto is_busy = [](const Memory& own) { return own.others_bytes > own.total_bytes / 2; };
     for (const Rank& rank : ranks) {
@@ -84,6 +84,13 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
     const auto misfits = [&] { return require_room(Contestant::bytes_needed(sizing.bytes), ranks, room); };
     while (!asked && sizing.bytes > least_default_bytes && !misfits().empty()) sizing.bytes /= 2;
     sizing.findings = misfits();
+    // A busy GPU that has room for one slot must not fail for want of more.
+    for (const Rank& rank : ranks) {
+        const Memory own = memory[rank.rank].value_or(boundless);
+        if (own.free_bytes >= Contestant::bytes_needed(sizing.bytes)) room[rank.rank] = own;
+    }
+    sizing.slots =
+        slots_to_allocate(Contestant::bytes_needed(sizing.bytes), std::min(transfers, most_useful_slots), ranks, room);
     if (!asked && sizing.bytes < usual && sizing.findings.empty()) {
         sizing.notes.push_back(fmt::format("the size is {}, as {} does not fit in the free memory of every rank.",
                                            format_bytes(sizing.bytes), format_bytes(2 * sizing.bytes)));

@@ -38,11 +38,13 @@ struct Sizing {
     std::uint64_t bytes = 0;
     std::vector<std::string> notes;
     std::vector<Finding> findings;  ///< then nothing can run
+    std::int64_t slots = 1;
 };
 
 /// The size of a message. The default shrinks to fit. A few GPUs that other programs fill have no say: they fail by
-/// themselves if it does not fit. `memory` is by rank, and empty for one that did not start.
+/// themselves if it does not fit. `memory` is by rank, and empty for one that did not start. There are slots for
+/// as many of a direction's `transfers` as every rank has room for.
 Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& ranks,
-                   const std::vector<std::optional<Memory>>& memory);
+                   const std::vector<std::optional<Memory>>& memory, std::int64_t transfers);
 
 }  // namespace rollcall::experiments

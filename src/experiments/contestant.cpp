@@ -87,18 +87,13 @@ void Contestant::take_step(const Duty& duty) {
     Lane& lane = end_->lane();
     switch (duty.step) {
         case Step::start: bulletin_.account.memory = lane.memory(0); return lane.wait();
-        case Step::get_ready:
-            announce("getting ready");
-            if (!buffers_) {
-                const std::uint64_t each = bytes_needed(duty.bytes) / 2;
-                const Buffers guarded = lane.allocate(0, {each, each});
-                buffers_ = {guarded[0] + guard_bytes, guarded[1] + guard_bytes};
-            }
-            lane.reserve_marks(terms_.iterations + std::size_t{1});
-            lane.wait();
-            if (duty.engagement.member == 0) bulletin_.account.invitation = end_->invite();
-            return;
-        case Step::connect: return greet(duty);
+        case Step::get_ready: return get_ready(duty);
+        case Step::connect:
+            // Libraries connect at first use, which must be over before the round's experiments start together.
+            announce(fmt::format("connecting ranks {} and {}", duty.rank, duty.peer));
+            end_->join(duty.engagement);
+            greetings_ = 0;
+            return greet(duty);
         case Step::transfer: transfer(duty, 0); return transfer(duty, 1);
         case Step::part: announce("closing the communicator"); return end_->leave();
         case Step::abandon: return;
@@ -111,66 +106,100 @@ void Contestant::announce(std::string activity, double stretch_s) {
     tell_(bulletin_);
 }
 
-// Libraries connect at first use, which must be over before the round's experiments start together.
-void Contestant::greet(const Duty& duty) {
-    announce(fmt::format("connecting ranks {} and {}", duty.rank, duty.peer));
-    end_->join(duty.engagement);
-    end_->prepare(delivery_of(sizeof(float), 0))->enqueue({&buffers_.value(), 1});
-    end_->lane().wait();
+void Contestant::get_ready(const Duty& duty) {
+    announce("getting ready");
+    Lane& lane = end_->lane();
+    if (!buffers_) {
+        buffers_ = lane.allocate(0, bytes_for_slots({duty.bytes, duty.bytes}, duty.slots), Allocator::runtime);
+        greeting_buffers_ = lane.allocate(0, bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
+    }
+    lane.reserve_marks(duty.slots + 1);
+    lane.wait();
+    if (duty.engagement.member == 0) bulletin_.account.invitation = end_->invite();
 }
 
+// Each experiment has data of its own, so that what strays in from another cannot pass.
+Check Contestant::check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed) {
+    seed = kernels::stir(kernels::stir(terms_.seed, duty.engagement.round), seed);
+    seed = kernels::stir(seed, duty.engagement.member == call.root ? duty.rank : duty.peer);
+    const auto pattern_for = [=](std::int64_t number) {
+        return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, number));
+    };
+    return {end_->lane(), 0, {call, duty.engagement.member, pattern_for}, slots};
+}
+
+void Contestant::conclude(Check& check, const Duty& duty, std::int64_t calls) {
+    const std::optional<Mismatch> mismatch = check.conclude();
+    Account& account = bulletin_.account;
+    account.calls.verified += calls;
+    if (!mismatch) return;
+    if (account.is_sound()) account.detail = describe_damage(*mismatch, duty);
+    account.outcome = locate::Outcome::corrupt;
+    account.wrong += static_cast<std::int64_t>(mismatch->wrong);
+}
+
+void Contestant::enqueue(Operation& operation, const Buffers& buffers) {
+    ++bulletin_.account.calls.made;
+    operation.enqueue({&buffers, 1});
+}
+
+// One element goes each way, so neither end returns before the other has come.
+void Contestant::greet(const Duty& duty) {
+    const Call call = delivery_of(sizeof(float), 0);
+    const Slots slots(greeting_buffers_, buffer_bytes(call), 1);
+    Check check = check_for(duty, call, slots, ++greetings_);
+    const std::unique_ptr<Operation> operation = end_->prepare(call);
+    check.post_guards();
+    check.set_stage(0, 0);
+    enqueue(*operation, slots.at(0));
+    check.inspect(0, 0);
+    conclude(check, duty, 1);
+}
+
+// The rate is that of the median time, which one slow transfer does not move.
 void Contestant::transfer(const Duty& duty, int sender) {
     constexpr double margin = 4;
     Lane& lane = end_->lane();
     const bool sends = duty.engagement.member == sender;
     const std::string activity =
         fmt::format("rank {} was sending to rank {}", sends ? duty.rank : duty.peer, sends ? duty.peer : duty.rank);
-    announce(activity);
-
-    // Each experiment has data of its own, so that what strays in from another cannot pass.
-    const std::uint64_t seed =
-        kernels::stir(kernels::stir(terms_.seed, duty.engagement.round), sends ? duty.rank : duty.peer);
     const Call call = delivery_of(duty.bytes, sender);
-    const auto pattern_for = [=](std::int64_t check) {
-        return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, check));
-    };
-    Check check(lane, 0, {call, duty.engagement.member, pattern_for}, buffers_.value());
-    const auto conclude = [&](int number) {
-        check.inspect(number);
-        const std::optional<Mismatch> mismatch = check.conclude();
-        if (!mismatch) return;
-        Account& account = bulletin_.account;
-        if (account.is_sound()) account.detail = describe_damage(*mismatch, duty);
-        account.outcome = locate::Outcome::corrupt;
-        account.wrong += static_cast<std::int64_t>(mismatch->wrong);
-    };
     const std::unique_ptr<Operation> operation = end_->prepare(call);
+    std::vector<double> times_us;
+    std::int64_t done = 0;
+    double transfer_s = 0;
 
-    const Stopwatch first;
-    check.post_guards();
-    check.set_stage(0);
-    operation->enqueue({&buffers_.value(), 1});
-    conclude(0);
+    // Nothing comes between the transfers of a batch, since a pause would let a shaped link save up for a burst.
+    const auto run_batch = [&](std::int64_t untimed, std::int64_t timed) {
+        const std::int64_t calls = untimed + timed;
+        announce(activity, margin * transfer_s * static_cast<double>(calls));
+        const Stopwatch clock;
+        const Slots slots(buffers_.value(), buffer_bytes(call), calls);
+        Check check = check_for(duty, call, slots, 0);
+        check.post_guards();
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.set_stage(done + slot, slot);
+        // Or the first time would hold the wait for the other end to fill its buffers.
+        if (untimed == 0) greet(duty);
+        for (std::int64_t slot = 0; slot < untimed; ++slot) enqueue(*operation, slots.at(slot));
+        lane.mark(0);
+        for (std::int64_t i = 0; i < timed; lane.mark(++i)) enqueue(*operation, slots.at(untimed + i));
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.inspect(done + slot, slot);
+        conclude(check, duty, calls);
+        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(lane.elapsed_us(0, i, i + 1));
+        done += calls;
+        transfer_s = clock.elapsed_s() / static_cast<double>(calls);
+    };
 
-    announce(activity, margin * first.elapsed_s() * (1.0 * terms_.warmups + terms_.iterations));
-    check.set_stage(1);
-    const double time_us = time_loop(*operation);
+    // The first goes alone, to learn how long one takes. Each timed batch begins with as much of the warm-up as
+    // leaves it a slot.
+    run_batch(1, 0);
+    const std::int64_t warmups = std::min<std::int64_t>(terms_.warmups, duty.slots - 1);
+    for (std::int64_t left = terms_.warmups - warmups; left > 0; left -= duty.slots)
+        run_batch(std::min(left, duty.slots), 0);
+    while (std::ssize(times_us) < terms_.iterations)
+        run_batch(warmups, std::min<std::int64_t>(duty.slots - warmups, terms_.iterations - std::ssize(times_us)));
+    const double time_us = statistics_of(times_us).p50;
     if (sends) bulletin_.account.rate = static_cast<double>(bytes_of(call)) / std::max(time_us, 1e-3) / 1e3;
-    conclude(1);
-}
-
-// The median, which one slow transfer does not move. Nothing comes between the warm-up and the timed transfers, or
-// between those, since a pause would let a shaped link save up for a burst.
-double Contestant::time_loop(Operation& operation) {
-    Lane& lane = end_->lane();
-    const std::span<const Buffers> buffers(&buffers_.value(), 1);
-    for (int warmup = 0; warmup < terms_.warmups; ++warmup) operation.enqueue(buffers);
-    std::vector<double> times_us(terms_.iterations);
-    lane.mark(0);
-    for (std::size_t done = 0; done < times_us.size(); lane.mark(++done)) operation.enqueue(buffers);
-    lane.wait();
-    for (std::size_t i = 0; i < times_us.size(); ++i) times_us[i] = lane.elapsed_us(0, i, i + 1);
-    return statistics_of(times_us).p50;
 }
 
 }  // namespace rollcall::experiments

@@ -23,9 +23,8 @@ struct Bulletin {
 /// Plays one rank's part in experiments, on either back end.
 class Contestant {
 public:
-    /// Of each direction: the first transfer, and the last of the timed ones, on other data.
-    static constexpr int checks = 2;
-    static std::uint64_t bytes_needed(std::uint64_t bytes) { return 2 * (bytes + 2 * guard_bytes); }
+    /// For one slot.
+    static std::uint64_t bytes_needed(std::uint64_t bytes) { return 2 * slot_stride(bytes); }
 
     Contestant(Terms terms, std::function<std::unique_ptr<PairEnd>()> open, std::function<void(const Bulletin&)> tell);
 
@@ -35,15 +34,20 @@ public:
 private:
     void take_step(const Duty& duty);
     void announce(std::string activity, double stretch_s = 0);
+    void get_ready(const Duty& duty);
+    Check check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed);
+    void conclude(Check& check, const Duty& duty, std::int64_t calls);
+    void enqueue(Operation& operation, const Buffers& buffers);
     void greet(const Duty& duty);
     void transfer(const Duty& duty, int sender);
-    double time_loop(Operation& operation);
 
     Terms terms_;
     std::function<std::unique_ptr<PairEnd>()> open_;
     std::function<void(const Bulletin&)> tell_;
     std::unique_ptr<PairEnd> end_;
     std::optional<Buffers> buffers_;
+    Buffers greeting_buffers_{};
+    std::uint64_t greetings_ = 0;  ///< in this experiment
     Bulletin bulletin_;
 };
 

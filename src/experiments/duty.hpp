@@ -23,12 +23,14 @@ struct Duty {
     int peer = 0;             ///< its rank
     std::uint64_t bytes = 0;  ///< of a message
     Engagement engagement;
+    std::int64_t slots = 1;  ///< messages that each buffer holds
 
     static void fields(auto& self, auto&& visit) {
         visit("step", self.step);
         visit("rank", self.rank);
         visit("peer", self.peer);
         visit("bytes", self.bytes);
+        visit("slots", self.slots);
         visit("member", self.engagement.member);
         visit("peer_process", self.engagement.peer_process);
         visit("round", self.engagement.round);
@@ -42,6 +44,7 @@ struct Account {
     bool is_broken_off = false;                           ///< a call failed or hung, which wrong data alone is not
     std::string detail;
     std::int64_t wrong = 0;  ///< elements
+    CallCount calls;         ///< transfers, in the step that this is the account of
 
     Memory memory;
     std::vector<std::uint8_t> invitation;
@@ -65,6 +68,7 @@ struct Account {
         visit("blames_peer", self.blames_peer);
         visit("detail", self.detail);
         visit("wrong", self.wrong);
+        CallCount::fields(self.calls, visit);
         visit("memory", self.memory);
         visit("invitation", self.invitation);
         visit("rate", self.rate);

@@ -13,6 +13,7 @@ struct Referee::Bout {
         Duty duty;
         Account account;  ///< of its first mishap, or else of its last step
         double rate = 0;
+        CallCount calls;
         bool is_broken_off = false;
         bool is_lost = false;
     };
@@ -24,6 +25,7 @@ struct Referee::Bout {
         end.is_lost |= !account;
         if (!account) return;
         if (end.account.is_sound()) end.account = *account;
+        end.calls += account->calls;
         if (step == Step::transfer) end.rate = account->rate;
         if (!account->invitation.empty())
             ends[0].duty.engagement.invitation = ends[1].duty.engagement.invitation = account->invitation;
@@ -74,7 +76,7 @@ std::vector<std::optional<Memory>> Referee::start() {
     return memory;
 }
 
-RoundResult Referee::run(const locate::Round& round, std::uint64_t bytes) {
+RoundResult Referee::run(const locate::Round& round, std::uint64_t bytes, std::int64_t slots) {
     ++rounds_;
     std::vector<Bout> bouts(round.experiments.size());
     for (std::size_t i = 0; i < bouts.size(); ++i) {
@@ -83,7 +85,8 @@ RoundResult Referee::run(const locate::Round& round, std::uint64_t bytes) {
         for (const int member : {0, 1}) {
             const Rank& peer = pair[1 - member];
             Bout::End& end = bouts[i].ends[member];
-            end = {pair[member], {Step::start, pair[member].rank, peer.rank, bytes, {member, peer.process, rounds_}}};
+            end = {pair[member],
+                   {Step::start, pair[member].rank, peer.rank, bytes, {member, peer.process, rounds_}, slots}};
             const auto known = false_starts_.find(end.rank.rank);
             if (known != false_starts_.end()) bouts[i].hear(end, Step::start, known->second);
         }
@@ -97,6 +100,7 @@ RoundResult Referee::run(const locate::Round& round, std::uint64_t bytes) {
     for (std::size_t i = 0; i < bouts.size(); ++i) {
         const auto& [a, b] = bouts[i].ends;
         const locate::Observation& seen = result.observations.emplace_back(bouts[i].observation());
+        result.calls += {std::max(a.calls.made, b.calls.made), std::min(a.calls.verified, b.calls.verified)};
         const bool is_checked = seen.outcome == Bout::Outcome::measured || seen.outcome == Bout::Outcome::corrupt;
         result.rows.push_back({rounds_, scopes[static_cast<int>(round.scope)], a.rank.rank, a.rank.host,
                                round.experiments[i].a.rail, b.rank.rank, b.rank.host, round.experiments[i].b.rail,

@@ -12,6 +12,7 @@ using Delegate = std::function<std::vector<std::optional<Account>>(const std::ve
 struct RoundResult {
     std::vector<locate::Observation> observations;
     std::vector<ExperimentRow> rows;
+    CallCount calls;  ///< transfers. One is verified when both of its ends have verified it.
 };
 
 /// Takes a round's experiments through their steps, and makes one observation of the two ends' accounts.
@@ -22,7 +23,7 @@ public:
 
     /// Opens every GPU. By rank; nothing for one that did not start, which its first experiment will show.
     std::vector<std::optional<Memory>> start();
-    RoundResult run(const locate::Round& round, std::uint64_t bytes);
+    RoundResult run(const locate::Round& round, std::uint64_t bytes, std::int64_t slots);
 
 private:
     struct Bout;

@@ -28,18 +28,6 @@ void Crew::meet(int thread) {
     if (size_ > 1) barrier_.arrive_and_wait();
 }
 
-bool Crew::any(int thread, bool says_yes) {
-    if (says_yes) some_said_yes_ = true;
-    barrier_.arrive_and_wait();
-    if (thread == 0) {
-        std::string votes;
-        for (const std::string& vote : job_.gather(some_said_yes_.exchange(false) ? "y" : "")) votes += vote;
-        answer_ = !job_.broadcast(votes.substr(0, 1)).empty();
-    }
-    barrier_.arrive_and_wait();
-    return answer_;
-}
-
 void Crew::serve(int thread) {
     for (barrier_.arrive_and_wait(); work_ != nullptr; barrier_.arrive_and_wait()) {
         attempt([&] { (*work_)(thread); });

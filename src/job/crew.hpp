@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <barrier>
 #include <functional>
 #include <thread>
@@ -27,8 +26,6 @@ public:
 
     /// Within `run`: a barrier for every thread of every process.
     void meet(int thread);
-    /// The same, and returns whether any of them said yes.
-    bool any(int thread, bool says_yes);
 
 private:
     void serve(int thread);
@@ -38,8 +35,6 @@ private:
     int size_;
     std::function<void(const Failure&)> fail_;
     std::barrier<> barrier_;
-    std::atomic<bool> some_said_yes_ = false;
-    bool answer_ = false;
     const std::function<void(int)>* work_ = nullptr;  ///< null tells the threads to end
     std::vector<std::jthread> threads_;
 };

@@ -38,7 +38,6 @@ public:
 
 private:
     std::string member(int number) const { return describe(ranks_[group_.ranks[number]]); }
-    std::string_view unit() const { return circumstances_.checks_are_iterations ? "iteration" : "check"; }
 
     std::string holders(const Charge& charge) const {
         std::vector<int> numbers;
@@ -48,8 +47,8 @@ private:
     }
 
     std::string when(const Mismatch& one) const {
-        return fmt::format("at {}, in {} {} of {}{}", describe(row_), unit(), one.check + 1, circumstances_.checks,
-                           one.failed_checks > 1 ? fmt::format(" and in {} more", one.failed_checks - 1) : "");
+        return fmt::format("at {}, in {}{}", describe(row_), circumstances_.order.describe(one.check),
+                           one.failed_checks > 1 ? " and in " + count_of(one.failed_checks - 1, "more call") : "");
     }
 
     std::string where(const Blemish& blemish) const {
@@ -67,9 +66,9 @@ private:
             case Damage::never_written: return "It was never written.";
             case Damage::zeroed: return "It is zeros.";
             case Damage::stale:
-                return diagnosis.stale_check < 0
-                           ? "It is stale, from the calls before the first check."
-                           : fmt::format("It is stale, from {} {}.", unit(), diagnosis.stale_check + 1);
+                return diagnosis.stale_check == Diagnosis::previous_row
+                           ? "It is stale, from the last call of the previous row."
+                           : fmt::format("It is stale, from {}.", circumstances_.order.describe(diagnosis.stale_check));
             case Damage::misplaced:
                 return fmt::format("It is misplaced, from byte offset {} of {}.", diagnosis.source_offset_bytes,
                                    diagnosis.source < 0
@@ -134,6 +133,19 @@ private:
     const Circumstances& circumstances_;
 };
 
+/// For a row in which nothing else was wrong. Each such allreduce takes the result of the last, so an error spreads.
+Finding wrong_alignment(const Row& row, const std::vector<Mismatch>& mismatches, const std::vector<Rank>& ranks,
+                        const Circumstances& circumstances) {
+    std::vector<int> holders;
+    for (const Mismatch& one : mismatches) {
+        if (one.in_alignment) holders.push_back(one.rank);
+    }
+    return {Verdict::corrupt, -1, "",
+            fmt::format("{} a wrong result of the one-byte allreduce that lines the ranks up, at {}. Where it arose "
+                        "cannot be told. Repeat with: {}",
+                        who_holds(holders, ranks), describe(row), circumstances.repeat_command)};
+}
+
 }  // namespace
 
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
@@ -158,6 +170,8 @@ std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch
             {Verdict::corrupt, -1, "",
              fmt::format("{} wrong elements too at {}.", who_holds({rest.begin(), rest.end()}, ranks), describe(row))});
     }
+    if (findings.empty() && !mismatches.empty())
+        findings.push_back(wrong_alignment(row, mismatches, ranks, circumstances));
     return findings;
 }
 

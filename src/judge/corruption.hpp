@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/records.hpp"
+#include "judge/call_order.hpp"
 
 namespace rollcall {
 
@@ -25,10 +26,12 @@ enum class Damage { unrecognised, flipped, never_written, stale, misplaced, zero
 
 /// What the wrong data is. Ranks are counted within their group, and -1 is the result of the reduction.
 struct Diagnosis {
+    static constexpr std::int64_t previous_row = -1;
+
     Damage damage = Damage::unrecognised;
     std::uint64_t flipped_bits = 0;
-    std::int64_t stale_check = -1;  ///< -1 is the data of the warm-up
-    std::int32_t source = -1;       ///< whose data it is, when misplaced
+    std::int64_t stale_check = previous_row;
+    std::int32_t source = -1;  ///< whose data it is, when misplaced
     std::uint64_t source_offset_bytes = 0;
 
     static void fields(auto& self, auto&& visit) {
@@ -51,7 +54,7 @@ struct Overrun {
     }
 };
 
-/// What went wrong on one rank in one row. The details are of its first failed check, counted from 0.
+/// What went wrong on one rank in one row. The details are of its first failed call, as CallOrder numbers them.
 struct Mismatch {
     std::int32_t rank = 0;
     std::uint64_t wrong = 0;  ///< elements and guard bytes, over all checks
@@ -64,6 +67,7 @@ struct Mismatch {
     std::int32_t sender = -1;  ///< of the first wrong element, within the group; -1 in a reduction
     bool has_one_sender = false;
     Overrun overrun;
+    bool in_alignment = false;  ///< the one-byte allreduce that lines the ranks up left this rank a wrong result
 
     static void fields(auto& self, auto&& visit) {
         visit("rank", self.rank);
@@ -77,6 +81,7 @@ struct Mismatch {
         visit("sender", self.sender);
         visit("has_one_sender", self.has_one_sender);
         visit("overrun", self.overrun);
+        visit("in_alignment", self.in_alignment);
     }
 };
 
@@ -84,8 +89,7 @@ struct Mismatch {
 struct Circumstances {
     bool reduces = false;
     bool shares_output = false;  ///< all ranks end with the same data, which may have passed through any of them
-    bool checks_are_iterations = false;
-    std::int64_t checks = 1;
+    CallOrder order{.checks = 1};
     std::string repeat_command;
     bool in_place = false;
 };

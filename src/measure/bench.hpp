@@ -1,43 +1,64 @@
 #pragma once
 
-#include "measure/checked_loop.hpp"
+#include <map>
+
+#include "measure/timed_loop.hpp"
+#include "measure/verifier.hpp"
 
 namespace rollcall {
 
-/// One thread's share of measuring a row: its lane's buffers, and the steps, in the order that they are taken.
+/// The most single calls, each between its own fill and verification, that the host queues before it waits.
+constexpr std::int64_t most_queued_checks = 1024;
+
+/// One thread's share of measuring a row: its lane's buffers, and the steps, in the order that they are taken. Every
+/// step has run when it returns. `first_call` is the row's number for the first call of the loop that a batch is of.
 class Bench {
 public:
+    /// Allocates `capacity` for each of the lane's ranks.
     Bench(Lane& lane, const Pace& pace, const Plan& plan, const BufferBytes& capacity, const MeterOptions& options);
 
     Lane& lane() { return lane_; }
 
-    void prepare(const Point& point, bool in_place);
-    void warm_up(int iterations);
-    void capture_loop();
-    void time();
+    void prepare(const Point& point, bool in_place, std::int64_t slots);
+    /// Later batches of as many calls are launched as a graph, except in the warm-up.
+    void capture(std::int64_t calls);
+    void fill(std::int64_t first_call, const Batch& batch);
+    void warm_up(const Batch& batch);
+    void time(const Batch& batch, int first_launch, int launches);
+    void verify(std::int64_t first_call, const Batch& batch);
+    /// Fills, makes and verifies one call after another in the first slot. The second also times each call.
+    void check(std::int64_t first_call, const Batch& batch);
+    void check_and_time(std::int64_t first_call, const Batch& batch);
+    /// Adds the times of the batch that was timed last to the row's.
+    void keep_times(const Batch& batch, int launches);
+
+    bool has_failed() const { return verifier_ && verifier_->has_failed(); }
+    CallCount calls() const { return {calls_made_, verifier_ ? verifier_->verified_calls() : 0}; }
+    /// Of one call, so far.
     double slowest_us() const;
-    void capture_check();
-    /// With `--check-every`, this does the timing too.
-    void check();
-    /// A sample for each rank.
+    /// Verifies the guards, and returns a sample for each rank.
     std::vector<Sample> finish();
 
 private:
+    void make_one_call();
+    double time_one_call(std::size_t first_mark);
+
     Lane& lane_;
     Pace pace_;
     const Plan& plan_;
-    BufferBytes capacity_;
     MeterOptions options_;
     std::vector<Buffers> allocations_;
+    std::vector<std::optional<EarlierCall>> previous_row_;  ///< by rank
 
     // For the row in hand.
-    std::vector<Check> checks_;
-    std::vector<Buffers> buffers_;
+    std::optional<Verifier> verifier_;  ///< none with `-c 0`
     std::unique_ptr<Operation> operation_;
-    std::unique_ptr<Operation> unstaged_;  ///< to be timed instead, where the plan leaves the copy out
     std::unique_ptr<TimedLoop> loop_;
-    std::unique_ptr<Graph> graph_;
-    std::vector<Sample> samples_;
+    std::map<std::int64_t, std::unique_ptr<Graph>> graphs_;  ///< by the number of calls that they hold
+    std::vector<Sample> batch_totals_;
+    std::vector<Sample> row_totals_;
+    std::int64_t timed_calls_ = 0;
+    std::int64_t calls_made_ = 0;
 };
 
 }  // namespace rollcall

@@ -12,11 +12,11 @@ constexpr int guards = 4;
 
 }  // namespace
 
-Check::Check(Lane& lane, int local, Scene scene, const Buffers& buffers)
+Check::Check(Lane& lane, int local, Scene scene, const Slots& slots)
     : lane_(lane),
       local_(local),
       scene_(std::move(scene)),
-      buffers_(buffers),
+      slots_(slots),
       layout_(layout_of(scene_.call, scene_.member)),
       stretches_(expected_output(scene_.call, scene_.member)),
       used_bytes_(buffer_bytes(scene_.call)),
@@ -25,39 +25,47 @@ Check::Check(Lane& lane, int local, Scene scene, const Buffers& buffers)
       lasting_input_(lasting_input()) {}
 
 void Check::post_guards() {
-    for (int number = 0; number < guards; ++number)
-        lane_.fill(local_, guard_pattern(), guard(number), kernels::Ink::value);
+    const kernels::Pattern pattern = guard_pattern();
+    for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
+        for (int number = 0; number < guards; ++number)
+            lane_.fill(local_, pattern, guard(slot, number), kernels::Ink::value);
+    }
 }
 
-void Check::set_stage(std::int64_t check) {
+void Check::set_stage(std::int64_t check, std::int64_t slot) {
+    const Buffers buffers = slots_.at(slot);
     const kernels::Pattern pattern = scene_.pattern_for(check);
     if (!input_covers_output_) {
         for (const Stretch& stretch : stretches_)
-            lane_.fill(local_, pattern, region_of(layout_.output, stretch), kernels::Ink::poison);
+            lane_.fill(local_, pattern, region_of(layout_.output.in(buffers), stretch), kernels::Ink::poison);
     }
-    lane_.fill(local_, pattern, region_of(layout_.input, {0, input_count_, {scene_.member, 0, 0}}),
+    lane_.fill(local_, pattern, region_of(layout_.input.in(buffers), {0, input_count_, {scene_.member, 0, 0}}),
                kernels::Ink::value);
 }
 
-void Check::inspect(std::int64_t check) {
+void Check::inspect(std::int64_t check, std::int64_t slot) {
+    const Buffers buffers = slots_.at(slot);
     const kernels::Pattern pattern = scene_.pattern_for(check);
     const auto other = kernels::scaled_after_sum(pattern);
     for (const Stretch& stretch : stretches_) {
-        lane_.verify(local_, Subject::output, pattern, region_of(layout_.output, stretch), stretch.offset);
+        lane_.verify(local_, Subject::output, pattern, region_of(layout_.output.in(buffers), stretch), stretch.offset);
         if (other)
-            lane_.verify(local_, Subject::output_otherwise, *other, region_of(layout_.output, stretch), stretch.offset);
+            lane_.verify(local_, Subject::output_otherwise, *other, region_of(layout_.output.in(buffers), stretch),
+                         stretch.offset);
     }
     for (const Stretch& stretch : lasting_input_) {
-        lane_.verify(local_, Subject::input, pattern, region_of(layout_.send, stretch), stretch.offset);
+        lane_.verify(local_, Subject::input, pattern, region_of(layout_.send.in(buffers), stretch), stretch.offset);
     }
     const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
-    lane_.close_check(local_, {check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers_),
-                               output_count, layout_.send.in(buffers_), input_count_});
+    lane_.close_check(local_, {check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers),
+                               output_count, layout_.send.in(buffers), input_count_});
 }
 
 std::optional<Mismatch> Check::conclude() {
-    for (int number = 0; number < guards; ++number) {
-        lane_.verify(local_, Subject::guards, guard_pattern(), guard(number), number * guard_bytes);
+    const kernels::Pattern pattern = guard_pattern();
+    for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
+        for (int number = 0; number < guards; ++number)
+            lane_.verify(local_, Subject::guards, pattern, guard(slot, number), number * guard_bytes);
     }
     const kernels::Evidence evidence = lane_.take_evidence(local_);
     Mismatch mismatch = examine(scene_, evidence);
@@ -73,8 +81,8 @@ std::optional<Mismatch> Check::conclude() {
     return mismatch.wrong > 0 ? std::optional(mismatch) : std::nullopt;
 }
 
-kernels::Region Check::region_of(const Address& buffer, const Stretch& stretch) const {
-    return {buffer.in(buffers_) + stretch.offset * bytes_of(scene_.call.type), stretch.count, stretch.origin};
+kernels::Region Check::region_of(std::byte* buffer, const Stretch& stretch) const {
+    return {buffer + stretch.offset * bytes_of(scene_.call.type), stretch.count, stretch.origin};
 }
 
 // Only a reduction in place writes over its input with something else.
@@ -88,15 +96,15 @@ std::vector<Stretch> Check::lasting_input() const {
     return {part(0, scene_.member * call.count), part((scene_.member + 1) * call.count, input_count_)};
 }
 
-kernels::Region Check::guard(int number) const {
-    std::byte* const buffer = buffers_[number / 2];
+kernels::Region Check::guard(std::int64_t slot, int number) const {
+    std::byte* const buffer = slots_.at(slot)[number / 2];
     return {number % 2 == 0 ? buffer - guard_bytes : buffer + used_bytes_[number / 2],
             guard_bytes,
             {scene_.member, number * guard_bytes, 0}};
 }
 
 kernels::Pattern Check::guard_pattern() const {
-    return kernels::make_pattern(DataType::uint8, ReduceOp::none, scene_.call.ranks, ~scene_.pattern_for(-1).seed);
+    return kernels::make_pattern(DataType::uint8, ReduceOp::none, scene_.call.ranks, ~scene_.pattern_for(0).seed);
 }
 
 }  // namespace rollcall

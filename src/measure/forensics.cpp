@@ -66,6 +66,7 @@ public:
             try_unwritten();
             try_stale();
             consider({Damage::zeroed}, size_, [](std::uint64_t) { return 0; });
+            if (scene_.previous_row) try_previous_row(*scene_.previous_row);
             if (explained_ == 0 || explained_ + 1 < count_) try_misplaced();
         }
         return explained_ == 0 && looks_flipped ? Diagnosis{Damage::flipped, flipped} : best_;
@@ -109,13 +110,31 @@ private:
     }
 
     void try_stale() {
-        const std::int64_t oldest = std::max<std::int64_t>(exhibit_.check - stale_checks_tried, -1);
+        const std::int64_t oldest = std::max<std::int64_t>(exhibit_.check - stale_checks_tried, 0);
         for (std::int64_t check = exhibit_.check - 1; check >= oldest; --check) {
             Pattern earlier = scene_.pattern_for(check);
             earlier.avg_factor = pattern_.avg_factor;
             consider({.damage = Damage::stale, .stale_check = check}, 4,
                      [&](std::uint64_t i) { return expected(earlier, i); });
         }
+    }
+
+    /// Byte by byte, since that row may have had another type.
+    void try_previous_row(const EarlierCall& earlier) {
+        const std::uint64_t its_size = bytes_of(earlier.call.type);
+        const std::vector<Stretch> stretches = expected_output(earlier.call, scene_.member);
+        const auto byte_at = [&](std::uint64_t offset) -> std::uint64_t {
+            const std::uint64_t index = offset / its_size;
+            if (std::ranges::none_of(stretches, [&](const Stretch& each) { return index - each.offset < each.count; }))
+                return 0;
+            return element_at(earlier.pattern, origin_at(stretches, index), 0) >> 8 * (offset % its_size) & 0xff;
+        };
+        const auto element = [&](std::uint64_t i) {
+            std::uint64_t bits = 0;
+            for (std::uint64_t byte = 0; byte < size_; ++byte) bits |= byte_at((first_ + i) * size_ + byte) << 8 * byte;
+            return bits;
+        };
+        consider({.damage = Damage::stale, .stale_check = Diagnosis::previous_row}, 4, element);
     }
 
     void consider_source(int source, std::uint64_t position) {

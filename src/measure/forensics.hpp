@@ -8,12 +8,19 @@
 
 namespace rollcall {
 
+/// A call, and the data that it was given.
+struct EarlierCall {
+    Call call;
+    kernels::Pattern pattern;
+};
+
 /// What one rank's checks of a row should have seen.
 struct Scene {
     Call call;
     int member;
-    /// For a check, counted from 0. -1 is the data that the warm-up and the timed calls began with.
+    /// For each of the row's calls, counted from 0.
     std::function<kernels::Pattern(std::int64_t check)> pattern_for;
+    std::optional<EarlierCall> previous_row;  ///< its last call
 };
 
 /// Works out what the first wrong data was, by making again whatever it might have been. It leaves the mismatch's

@@ -39,9 +39,43 @@ void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& m
                                     list_of(busy)));
 }
 
+/// The most calls that a batch of the plan has use for.
+std::int64_t useful_slots(const Plan& plan, const MeterOptions& options) {
+    const CallOrder order = call_order(plan.method, options);
+    const std::int64_t calls = std::max(order.warmup_calls(), order.loop_calls());
+    return plan.method.checks_every ? 1 : std::min(calls, std::max(most_useful_slots, order.aggregated));
+}
+
+void size_buffers(const Plan& plan, const MeterOptions& options, const std::vector<Rank>& ranks,
+                  const std::vector<Memory>& memory, MemoryFit& fit) {
+    // MPI's calls block, so a short batch of large ones takes no longer for each, and new pages are slow to get.
+    constexpr std::uint64_t most_host_bytes = 128 * MiB;
+    constexpr std::int64_t most_extra_guards = 64;
+    const std::uint64_t largest = plan.range.sizes[fit.sizes - 1];
+    const BufferBytes used = plan.buffers_for(largest);
+    const Method& method = plan.method;
+    // With -z 3 no call follows another directly, whatever the batch.
+    const std::int64_t calls = !options.verifies()                       ? 1
+                               : method.blocking == Method::meet_untimed ? method.aggregated
+                                                                         : useful_slots(plan, options);
+    const std::int64_t slots =
+        slots_to_allocate(slot_stride(used[0]) + slot_stride(used[1]), calls, ranks, memory, most_host_bytes);
+    fit.capacity = bytes_for_slots(used, slots);
+    // The smaller sizes have more slots in the same buffers, and each slot has guards.
+    for (std::uint64_t& bytes : fit.capacity)
+        bytes += std::clamp<std::int64_t>(calls - slots, 0, most_extra_guards) * slot_stride(1);
+    if (options.verifies() && is_gpu(ranks[0]) && slots < method.aggregated) {
+        fit.notes.push_back(fmt::format(
+            "at {} the buffers hold {}, so the {} calls of an iteration (-m) go in several NCCL groups. With -c 0 they "
+            "go in one, and are not verified.",
+            format_bytes(largest), count_of(slots, "call"), method.aggregated));
+    }
+}
+
 }  // namespace
 
-MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
+MemoryFit fit_in_memory(const Plan& plan, const MeterOptions& options, const std::vector<Rank>& ranks,
+                        const std::vector<Memory>& memory) {
     const std::vector<int> sharers = count_sharers(ranks);
     const auto usable = [&](const Rank& rank) {
         return usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]);
@@ -61,6 +95,7 @@ MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const 
 
     MemoryFit fit{.sizes = count_within(usable(tightest))};
     note_busy_gpus(ranks, memory, fit);
+    if (fit.sizes > 0) size_buffers(plan, options, ranks, memory, fit);
     if (fit.sizes == sizes.size()) return fit;
 
     const Memory& its_memory = memory[tightest.rank];
@@ -70,8 +105,8 @@ MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const 
                     format_bytes(usable(tightest)), describe_memory(tightest, its_memory, sharers[tightest.rank]));
     const bool would_fit_if_idle =
         count_within(usable_if_idle(*std::ranges::min_element(ranks, {}, usable_if_idle))) > fit.sizes;
-    if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked)) {
-        const bool is_held = is_busy(tightest, its_memory) || (is_gpu(tightest) && would_fit_if_idle);
+    const bool is_held = is_busy(tightest, its_memory) || would_fit_if_idle;
+    if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked || is_held)) {
         fit.findings.push_back(
             {Verdict::incomplete, tightest.rank, tightest.host,
              fmt::format("{} did not run. {}. {}", count_of(sizes.size() - fit.sizes, "size"), why,
@@ -80,6 +115,31 @@ MemoryFit fit_in_memory(const Plan& plan, const std::vector<Rank>& ranks, const 
         fit.notes.push_back(fmt::format("the sweep stops at {}. {}.", format_bytes(sizes[fit.sizes - 1]), why));
     }
     return fit;
+}
+
+std::int64_t slots_for_row(const Plan& plan, const MeterOptions& options, const BufferBytes& capacity,
+                           const Point& point, bool in_place) {
+    const std::uint64_t skew = plan.method.misalignment * bytes_of(point.arithmetic.type);
+    // Unverified calls go round the largest size's bytes, as those of nccl-tests do.
+    const std::uint64_t guard = options.verifies() ? guard_bytes : 0;
+    const std::uint64_t unused = skew + 2 * (guard_bytes - guard);
+    std::int64_t slots = options.verifies() ? useful_slots(plan, options) : INT64_MAX;
+    for (const int ranks : plan.group_sizes) {
+        const BufferBytes used = buffer_bytes(plan.call(point, plan.calls_in_place(in_place), ranks));
+        slots = std::min(slots, slots_in({capacity[0] - unused, capacity[1] - unused}, used, guard));
+    }
+    return slots;
+}
+
+std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, const std::vector<Rank>& ranks,
+                               const std::vector<Memory>& memory, std::uint64_t most_host_bytes) {
+    // A batch of that much takes milliseconds on any link, and its start some microseconds.
+    constexpr std::uint64_t most_gpu_bytes = 16 * GiB;
+    const std::vector<int> sharers = count_sharers(ranks);
+    std::uint64_t room = is_gpu(ranks[0]) ? most_gpu_bytes : most_host_bytes;
+    for (const Rank& rank : ranks)
+        room = std::min(room, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
+    return std::clamp<std::int64_t>(static_cast<std::int64_t>(room / slot_bytes), 1, calls);
 }
 
 std::vector<Finding> require_room(std::uint64_t bytes, const std::vector<Rank>& ranks,

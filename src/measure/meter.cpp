@@ -4,23 +4,36 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 #include "job/exchange.hpp"
+#include "measure/memory_fit.hpp"
+#include "measure/retiming.hpp"
 
 namespace rollcall {
+namespace {
+
+/// How many times as long as expected a step may take, beyond the timeout.
+constexpr double step_margin = 4;
+
+/// A long row asks so often whether any rank has found wrong data, and then ends, so that this is soon reported.
+constexpr std::int64_t calls_between_asking = 1024;
+
+}  // namespace
 
 Meter::Meter(Job& job, Crew& crew, Progress& progress, Backend& backend, const Plan& plan, std::vector<Group> groups,
-             std::uint64_t largest_bytes, const MeterOptions& options)
+             const BufferBytes& capacity, const MeterOptions& options)
     : job_(job),
       crew_(crew),
       progress_(progress),
       plan_(plan),
       groups_(std::move(groups)),
+      capacity_(capacity),
       options_(options),
+      order_(call_order(plan.method, options)),
       queues_work_(backend.lane(0).queues_work()) {
     benches_.reserve(crew.size());
-    const BufferBytes capacity = plan.buffers_for(largest_bytes);
     for (int thread = 0; thread < crew.size(); ++thread) {
         benches_.emplace_back(backend.lane(thread), Pace{crew, thread, progress}, plan, capacity, options);
     }
@@ -45,25 +58,30 @@ bool Meter::register_buffers() {
 std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
     const Call call = plan_.call(point, in_place);
     const std::uint64_t bytes = std::max<std::uint64_t>(bytes_of(call), 1);
-    call_s_ *= std::max(1.0, static_cast<double>(bytes) / static_cast<double>(row_bytes_));
+    const double growth = std::max(1.0, static_cast<double>(bytes) / static_cast<double>(row_bytes_));
+    call_s_ *= growth;
+    data_s_ *= growth;
     row_bytes_ = bytes;
-    row_name_ = describe(make_row(call, {0}, options_.average));
+    const std::int64_t slots = slots_for_row(plan_, options_, capacity_, point, in_place);
+    row_ = {describe(make_row(call, {0}, options_.average)), options_.verifies() ? slots : INT64_MAX};
 
     begin("preparing");
-    const Stopwatch staging;
-    on_each_bench([&](Bench& bench) { bench.prepare(point, in_place); });
-    data_s_ = 2 * staging.elapsed_s();
+    on_each_bench([&](Bench& bench) { bench.prepare(point, in_place, slots); });
     warm_up();
-    if (!plan_.method.checks_every) time();
+    plan_.method.checks_every ? check_and_time() : time();
     check();
 
     begin("collecting the results of");
+    const CallCount calls = benches_.front().calls();
+    std::vector<std::vector<Sample>> by_thread(benches_.size());
+    crew_.run([&](int thread) { by_thread[thread] = benches_[thread].finish(); });
     std::vector<Sample> samples;
-    for (Bench& bench : benches_) std::ranges::move(bench.finish(), std::back_inserter(samples));
+    for (std::vector<Sample>& some : by_thread) std::ranges::move(some, std::back_inserter(samples));
     samples = gather_joined(job_, samples);
     if (!job_.is_lead()) return std::nullopt;
 
-    Measurement measurement{make_row(plan_, point, in_place, groups_, samples, options_)};
+    Measurement measurement{make_row(plan_, point, in_place, groups_, samples, options_), {}, row_.holds_suspension};
+    measurement.row.calls = calls;
     for (const Sample& sample : samples)
         std::ranges::copy(sample.mismatches, std::back_inserter(measurement.mismatches));
     return measurement;
@@ -73,66 +91,137 @@ void Meter::on_each_bench(const std::function<void(Bench&)>& step) {
     crew_.run([&](int thread) { step(benches_[thread]); });
 }
 
-void Meter::begin(std::string_view activity, int steps, double step_s, int most_queued) {
-    constexpr double margin = 4;
-    const int queued = queues_work_ ? std::clamp(steps, 1, most_queued) : 1;
-    progress_.enter(fmt::format("{} {}", activity, row_name_), margin * std::max(call_s_, step_s) * queued, steps,
-                    queued > 1);
+void Meter::begin(std::string_view activity, double expected_s) {
+    progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * std::max(call_s_, expected_s));
+}
+
+// On GPUs, `queued` of the loop's iterations may run before the host sees any progress.
+void Meter::begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued, double iteration_s) {
+    const double unseen = queues_work_ ? std::max(static_cast<double>(queued), 1.0) : 1;
+    progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * iteration_s * unseen,
+                    static_cast<int>(iterations), unseen > 1);
 }
 
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
 void Meter::meet_before(std::string_view activity) {
-    progress_.enter(fmt::format("waiting to begin {} {}", activity, row_name_));
+    progress_.enter(fmt::format("waiting to begin {} {}", activity, row_.name));
     job_.barrier();
 }
 
-void Meter::warm_up() {
-    if (options_.warmups == 0) return;
-    meet_before("warming up");
-    const double calls_each = plan_.method.aggregated;
-    // The run's first iteration goes alone: until it is done, nothing says how long a queue of them may take.
-    const int alone = call_s_ == 0 && options_.warmups > 1 ? 1 : 0;
-    for (const int iterations : {alone, options_.warmups - alone}) {
-        if (iterations == 0) continue;
-        begin("warming up", iterations, call_s_ * calls_each);
+void Meter::capture(std::int64_t calls) {
+    if (plan_.method.graph_launches == 0 || !row_.captured.insert(calls).second) return;
+    begin_loop("capturing", std::max<std::int64_t>(calls / order_.aggregated, 1), 1, call_s_);
+    on_each_bench([&](Bench& bench) { bench.capture(calls); });
+}
+
+void Meter::fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run) {
+    const auto calls = static_cast<double>(batch.calls);
+    if (options_.verifies()) {
+        begin("filling the buffers for", data_s_ * calls);
         const Stopwatch clock;
-        on_each_bench([&](Bench& bench) { bench.warm_up(iterations); });
-        call_s_ = clock.elapsed_s() / iterations / calls_each;
+        on_each_bench([&](Bench& bench) { bench.fill(first_call, batch); });
+        data_s_ = 2 * clock.elapsed_s() / calls;
+    }
+    run();
+    // Even with nothing to verify, a process that has ended its calls must show as ahead of one that has not.
+    begin(options_.verifies() ? "verifying" : "finishing", data_s_ * calls);
+    if (options_.verifies()) on_each_bench([&](Bench& bench) { bench.verify(first_call, batch); });
+}
+
+void Meter::time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch) {
+    // Once the row's time is spoilt, more attempts would only prolong it.
+    if (row_.holds_suspension) {
+        time_batch();
+    } else {
+        row_.holds_suspension = !time_without_suspension(job_, time_batch);
+    }
+    call_s_ = 0;
+    for (Bench& bench : benches_) {
+        bench.keep_times(batch, launches);
+        call_s_ = std::max(call_s_, bench.slowest_us() / 1e6);
     }
 }
 
-void Meter::time() {
-    const Method& method = plan_.method;
-    const bool replays = method.graph_launches > 0;
-    if (replays) {
-        begin("capturing", options_.iterations, 0, 1);
-        on_each_bench([](Bench& bench) { bench.capture_loop(); });
+bool Meter::stops_after(const Batch& batch) {
+    row_.calls_since_asking += batch.calls;
+    if (options_.verifies() && row_.calls_since_asking >= calls_between_asking) {
+        row_.calls_since_asking = 0;
+        begin("waiting for all to verify");
+        row_.is_stopped |= any_process(job_, std::ranges::any_of(benches_, &Bench::has_failed));
     }
+    return row_.is_stopped;
+}
+
+void Meter::warm_up() {
+    for (Batch batch; batch.end() < order_.warmup_calls();) {
+        // The run's first iteration goes alone: until it is done, nothing says how long a queue of them may take.
+        const std::int64_t most =
+            std::exchange(has_made_a_call_, true) ? row_.batch_calls : std::min(row_.batch_calls, order_.aggregated);
+        batch = batch_at(batch.end(), order_.warmup_calls(), most, order_.aggregated);
+        fill_run_verify(0, batch, [&] {
+            meet_before("warming up");
+            begin_loop("warming up", order_.warmups, batch.calls / order_.aggregated,
+                       call_s_ * plan_.method.aggregated);
+            const Stopwatch clock;
+            on_each_bench([&](Bench& bench) { bench.warm_up(batch); });
+            call_s_ = clock.elapsed_s() / static_cast<double>(batch.calls);
+        });
+        if (stops_after(batch)) return;
+    }
+}
+
+// A graph's launches go one at a time, unless there is nothing to do between them.
+void Meter::time() {
+    const int launches = static_cast<int>(order_.launches);
+    const int at_once = options_.verifies() ? 1 : launches;
+    for (int launch = 0; launch < launches; launch += at_once) {
+        for (Batch batch; batch.end() < order_.loop_calls();) {
+            batch = batch_at(batch.end(), order_.loop_calls(), row_.batch_calls, order_.aggregated);
+            capture(batch.calls);
+            time_and_keep(batch, at_once, [&] {
+                fill_run_verify(order_.first_of_launch(launch), batch, [&] { time_batch(batch, launch, at_once); });
+            });
+            const bool ends_an_iteration = batch.end() % order_.aggregated == 0;
+            if (stops_after(batch) && ends_an_iteration) return;
+        }
+    }
+}
+
+void Meter::time_batch(const Batch& batch, int first_launch, int launches) {
+    const Method& method = plan_.method;
     meet_before("timing");
-    begin("timing", replays ? method.graph_launches : options_.iterations,
-          call_s_ * (replays ? options_.iterations : 1) * method.aggregated, method.blocking != 0 ? 1 : INT_MAX);
-    on_each_bench([](Bench& bench) { bench.time(); });
-    take_call_time();
+    if (method.graph_launches > 0) {
+        begin_loop("timing", order_.launches, launches, call_s_ * static_cast<double>(batch.calls));
+    } else {
+        begin_loop("timing", order_.iterations, method.blocking != 0 ? 1 : batch.calls / order_.aggregated,
+                   call_s_ * method.aggregated);
+    }
+    on_each_bench([&](Bench& bench) { bench.time(batch, first_launch, launches); });
+}
+
+void Meter::check_and_time() {
+    capture(1);
+    for (Batch batch; batch.end() < order_.iterations;) {
+        batch = batch_at(batch.end(), order_.iterations, most_queued_checks);
+        time_and_keep(batch, 1, [&] {
+            meet_before("timing and checking");
+            begin_loop("timing and checking", order_.iterations, plan_.method.blocking != 0 ? 1 : batch.calls,
+                       call_s_ + data_s_);
+            on_each_bench([&](Bench& bench) { bench.check_and_time(order_.first_of_launch(0), batch); });
+            begin("finishing");
+        });
+        if (stops_after(batch)) return;
+    }
 }
 
 void Meter::check() {
-    const Method& method = plan_.method;
-    const int calls = checked_calls(method, options_);
-    if (calls == 0) return;
-    if (method.graph_launches > 0) {
-        begin("capturing the check of");
-        on_each_bench([](Bench& bench) { bench.capture_check(); });
+    for (Batch batch; batch.end() < order_.checks && !row_.is_stopped;) {
+        batch = batch_at(batch.end(), order_.checks, most_queued_checks);
+        capture(1);
+        begin_loop("checking", order_.checks, batch.calls, call_s_ + data_s_);
+        on_each_bench([&](Bench& bench) { bench.check(order_.first_of_launch(order_.launches), batch); });
+        stops_after(batch);
     }
-    if (method.checks_every) meet_before("timing and checking");
-    begin(method.checks_every ? "timing and checking" : "checking", calls, call_s_ + data_s_,
-          method.checks_every && method.blocking != 0 ? 1 : CheckedLoop::batch_calls);
-    on_each_bench([](Bench& bench) { bench.check(); });
-    take_call_time();
-}
-
-void Meter::take_call_time() {
-    call_s_ = 0;
-    for (const Bench& bench : benches_) call_s_ = std::max(call_s_, bench.slowest_us() / 1e6);
 }
 
 }  // namespace rollcall

@@ -66,6 +66,11 @@ struct Plan {
     Call call(const Point& point, bool is_in_place, int ranks) const;
     Call call(const Point& point, bool is_in_place) const { return call(point, is_in_place, group_sizes.front()); }
 
+    /// Whether the calls of a row are in place. Where its time leaves the copy out, they are those of out of place.
+    bool calls_in_place(bool row_is_in_place) const {
+        return row_is_in_place && (times_staging || !collective->stages_in_place);
+    }
+
     /// What every call at that size, or a smaller one, fits in.
     BufferBytes buffers_for(std::uint64_t bytes) const;
 };

@@ -21,7 +21,7 @@ double gigabytes_a_second(double bytes, double time_us) { return time_us > 0 ? b
 GroupRow make_group_row(const Call& call, const Group& group, const std::vector<Sample>& samples,
                         const MeterOptions& options) {
     std::vector<double> times;
-    std::int64_t wrong = options.checks > 0 ? 0 : Row::unchecked;
+    std::int64_t wrong = options.verifies() ? 0 : Row::unchecked;
     for (const int rank : group.ranks) {
         times.push_back(samples[rank].time_us);
         wrong += samples[rank].wrong();
@@ -65,7 +65,7 @@ Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vec
     row.cycle = point.cycle;
     row.cpu_time_us = choose_time(cpu_times, options.average);
     row.unix_time_s = std::time(nullptr);
-    if (options.checks > 0) row.wrong = 0;
+    if (options.verifies()) row.wrong = 0;
     for (const Sample& sample : samples) {
         row.wrong += sample.wrong();
         std::ranges::copy(sample.iteration_times_us, std::back_inserter(row.iteration_times_us));

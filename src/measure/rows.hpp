@@ -16,11 +16,15 @@ struct MeterOptions {
     int checks = 1;
     Average average = Average::mean;
     std::uint64_t seed = 0;
+
+    bool verifies() const { return checks > 0; }
 };
 
-/// How many calls of each row are verified. With `--check-every` they are the timed ones.
-inline int checked_calls(const Method& method, const MeterOptions& options) {
-    return method.checks_every ? options.iterations * std::max(method.graph_launches, 1) : options.checks;
+/// With `--check-every` a graph holds one call, so its launches are the iterations, and no checks follow.
+inline CallOrder call_order(const Method& method, const MeterOptions& options) {
+    const std::int64_t launches = std::max(method.graph_launches, 1);
+    if (method.checks_every) return {options.warmups, options.iterations * launches};
+    return {options.warmups, options.iterations, method.aggregated, launches, options.checks};
 }
 
 /// What one rank measured for a row. Times are for one call.

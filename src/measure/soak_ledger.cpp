@@ -41,6 +41,7 @@ Row empty_like(Row row) {
     for (GroupRow& group : row.groups) clear_figures(group);
     std::ranges::fill(row.rank_times_us, 0);
     row.cpu_time_us = 0;
+    row.calls = {};
     row.iteration_times_us = {};
     return row;
 }
@@ -94,6 +95,7 @@ void SoakLedger::add(const Row& row) {
     for (std::size_t i = 0; i < row.groups.size(); ++i) add_figures(sum.groups[i], row.groups[i]);
     for (std::size_t i = 0; i < row.rank_times_us.size(); ++i) sum.rank_times_us[i] += row.rank_times_us[i];
     sum.cpu_time_us += row.cpu_time_us;
+    sum.calls += row.calls;
     sum.unix_time_s = row.unix_time_s;
     // A graph's iterations are timed only as a whole.
     for (const double time_us : row.iterations() > 0 ? slowest_by_iteration(row) : std::vector{row.time_max_us}) {

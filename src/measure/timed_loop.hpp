@@ -4,6 +4,7 @@
 #include "job/crew.hpp"
 #include "job/progress.hpp"
 #include "measure/rows.hpp"
+#include "measure/slots.hpp"
 
 namespace rollcall {
 
@@ -14,56 +15,42 @@ struct Pace {
     Progress& progress;
 
     void meet() const { crew.meet(thread); }
-    void begin_iteration(int number) const {
-        if (thread == 0) progress.begin_iteration(number);
+    void begin_iteration(std::int64_t number) const {
+        if (thread == 0) progress.begin_iteration(static_cast<int>(number));
     }
 };
 
-/// Successive calls use successive slots of a rank's buffers, so that a small size does not sit in a cache.
-class Walk {
-public:
-    Walk(const Buffers& start, const BufferBytes& used, const BufferBytes& capacity);
-
-    Buffers at(std::uint64_t call) const {
-        const std::uint64_t slot = call % slots_;
-        return {start_[0] + slot * strides_[0], start_[1] + slot * strides_[1]};
-    }
-
-private:
-    Buffers start_;
-    BufferBytes strides_{};
-    std::uint64_t slots_ = ~std::uint64_t{0};
-};
-
-/// One lane's loop of calls, in each of the method's ways of timing it.
+/// One lane's calls, in each of the method's ways of timing them. A batch uses the slots from 0.
 class TimedLoop {
 public:
-    TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const Method& method, std::vector<Walk> walks);
+    /// `slots` has an entry for each of the lane's ranks.
+    TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const Method& method, std::vector<Slots> slots);
 
     static std::size_t marks_needed(const Method& method, int iterations);
 
     /// Just the calls: no clock, no wait.
-    void enqueue(int iterations);
+    void enqueue(const Batch& batch);
+    void enqueue_one_call();
 
-    /// Both return a sample for each rank. `graph` holds what `enqueue(iterations)` queued.
-    std::vector<Sample> time(int iterations);
-    std::vector<Sample> time(Graph& graph, int iterations);
+    /// Both return a sample for each rank. Its times are totals: over the batch, and over each group of calls in it.
+    std::vector<Sample> time(const Batch& batch);
+    std::vector<Sample> time(Graph& graph, int first_launch, int launches);
 
 private:
-    void enqueue_iteration(int iteration);
-    void ready_iteration(int iteration);
+    /// Calls `visit` with the buffers of each group of calls: an iteration, or the part of one that is in the batch.
+    void for_each_group(const Batch& batch, const auto& visit);
     void start_together();
-    std::vector<Sample> time_as_one_span(int iterations);
-    std::vector<Sample> time_between_barriers(int iterations);
-    Sample time_blocking_calls(int iterations);
-    std::vector<Sample> samples_of_span(std::size_t last_mark, double cpu_us, double calls);
+    std::vector<Sample> time_as_one_span(const Batch& batch);
+    std::vector<Sample> time_between_barriers(const Batch& batch);
+    Sample time_blocking_calls(const Batch& batch);
+    std::vector<Sample> samples_of_span(std::size_t last_mark, double cpu_us);
 
     Lane& lane_;
     Operation& operation_;
     Pace pace_;
     Method method_;
-    std::vector<Walk> walks_;
-    std::vector<Buffers> slots_;
+    std::vector<Slots> slots_;
+    std::vector<Buffers> group_;
 };
 
 }  // namespace rollcall

@@ -115,9 +115,9 @@ TEST_F(CommgroupsOnGpus, FindsWrongMembersAndGoesOnWithTheRest) {
     EXPECT_THAT(strayed.findings(), Contains(HasSubstr("should be ranks 2-3, but holds rank 1")));
 }
 
-// A communicator's allreduces are the first, then a warm-up, two timed and a checked one alone, and the same at once.
+// A communicator's allreduces are the first, then a warm-up and two timed ones alone, and the same at once.
 TEST_F(CommgroupsOnGpus, FindsWrongDataInOneGroupInEachPhase) {
-    for (const auto& [call, phase] : {std::pair{0, "the first call"}, {3, "alone"}, {8, "with all groups at once"}}) {
+    for (const auto& [call, phase] : {std::pair{0, "the first call"}, {3, "alone"}, {5, "with all groups at once"}}) {
         const Report report =
             alone(fmt::format("FAKE_NCCL_FAULT=flip,call=allreduce,comm=2,device=3,after={},times=1", call));
         EXPECT_TRUE(ends_as(report, "CORRUPT"));

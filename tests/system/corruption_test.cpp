@@ -37,7 +37,7 @@ TEST_F(WrongDataOnGpus, OneFlippedBitIsLocatedAndItsCommandRepeatsIt) {
     const std::string finding = report.findings()[1];
     EXPECT_EQ(differing_bits(finding), 1U << 11);
     EXPECT_EQ(report.lines.size(), 18U);
-    EXPECT_THAT(report.after("# Out of bounds values : "), ElementsAre("2 FAILED"));
+    EXPECT_THAT(report.after("# Out of bounds values : "), ElementsAre("8 FAILED"));
 
     const Report repeat = run(fault + " with-fake-gpus " + text_after(finding, "Repeat with: "));
     EXPECT_THAT(repeat.findings(), ElementsAre(finding)) << repeat;
@@ -48,7 +48,7 @@ TEST_F(WrongDataOnGpus, AmongSixtyFourRanksIsBlamedOnItsRankAndFolds) {
     const std::string command = "allreduce_test -g 8 --size 1K -n 1 -w 0 --placement out";
 
     const Report report =
-        on_fake_gpus(8, command, "FAKE_GPU_COUNT=64 FAKE_NCCL_FAULT=input,rank=37,bytes=1024,offset=2,bit=6,after=1");
+        on_fake_gpus(8, command, "FAKE_GPU_COUNT=64 FAKE_NCCL_FAULT=input,rank=37,bytes=1024,offset=2,bit=6");
 
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_EQ(report.after("#  Rank ").size(), 64U);
@@ -125,8 +125,8 @@ TEST_F(WrongDataOnMpi, EveryUnwrittenElementIsCounted) {
     const Report report = on_mpi(2, "broadcast_test --size 4K -d int8", mpi_fault("drop 1 4096 96"));
 
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_EQ(report.lines.at(0).out.wrong, "4000");
-    EXPECT_EQ(report.lines.at(0).in.wrong, "4000");
+    EXPECT_EQ(report.lines.at(0).out.wrong, "88000");
+    EXPECT_EQ(report.lines.at(0).in.wrong, "88000");
 }
 
 TEST_F(WrongDataOnMpi, EveryProcessExitsWithTheWorstCode) {

@@ -13,6 +13,7 @@ using ::testing::Contains;
 using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::MatchesRegex;
 using ::testing::SizeIs;
 using ::testing::UnorderedElementsAre;
 using ::testing::UnorderedElementsAreArray;
@@ -38,7 +39,11 @@ TEST_F(FlagEffects, AggregationPutsFourCallsInOneGroup) {
 TEST_F(FlagEffects, AGraphIsCapturedOnceAndReplayedTwice) {
     const Trace trace = traced("-G 2 -n 3");
 
-    EXPECT_EQ(trace.timed().functions(), "EventRecord GraphLaunch GraphLaunch EventRecord");
+    // Each launch is verified, off the clock.
+    const std::string launch = "EventRecord GraphLaunch EventRecord";
+    EXPECT_THAT(trace.timed().functions(), MatchesRegex(launch + "( LaunchKernel| StreamQuery)+ " + launch));
+    EXPECT_EQ(trace.of("cudaStreamEndCapture").size(), 2U);
+    EXPECT_EQ(traced("-G 2 -n 3 -c 0").timed().functions(), "EventRecord GraphLaunch GraphLaunch EventRecord");
     // The third is the check, which goes through a graph too.
     EXPECT_THAT(trace.of("cudaGraphLaunch").values("nccl_calls"), ElementsAre("3", "3", "1"));
 }
@@ -93,8 +98,10 @@ TEST_F(FlagEffects, OnlyTheBlockingModesWaitInsideTheTimedLoopAndNoneAllocates) 
         {"-I 1", "EventRecord AllReduce EventRecord AllReduce EventRecord"},
         {"-z 1", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
         {"--blocking 2", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
-        {"-z 3", "EventRecord AllReduce EventRecord StreamQuery StreamQuery EventRecord AllReduce EventRecord"}};
+        {"-z 3 -c 0", "EventRecord AllReduce EventRecord StreamQuery StreamQuery EventRecord AllReduce EventRecord"}};
     for (const auto& [flags, functions] : loops) EXPECT_EQ(traced(flags).timed().functions(), functions) << flags;
+    const std::string call = "EventRecord AllReduce EventRecord";
+    EXPECT_THAT(traced("-z 3").timed().functions(), MatchesRegex(call + "( LaunchKernel| StreamQuery)+ " + call));
 }
 
 TEST_F(FlagEffects, EachThreadDrivesItsOwnGpus) {

@@ -74,9 +74,9 @@ TEST_P(Campaign, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
 
         const Report report = run(fmt::format(
             "FAKE_NCCL_FAULT={},rank={},bytes={},offset={},bit={} with-fake-gpus {}_test -g {} --size {} -d all -o {} "
-            "-r {} -n 1 --check-every --seed {}",
+            "-r {} -n 1 {} --seed {}",
             kind, victim, target.call_bytes, target.offset, random() % 8, collective.name, ranks, bytes, name_of(op),
-            root, random()));
+            root, random() % 2 == 0 ? "" : "--check-every", random()));
 
         ASSERT_TRUE(ends_as(report, "CORRUPT"));
         ASSERT_THAT(report.findings(), SizeIs(24)) << report;
@@ -103,25 +103,24 @@ using ForensicsOnGpus = FakeGpuTest;
 using ForensicsOnMpi = ProgramTest;
 
 // The warm-up and six iterations go by first.
-TEST_F(ForensicsOnGpus, AFaultInIteration7Of20IsCaughtOnlyByCheckingEvery) {
+TEST_F(ForensicsOnGpus, AFaultInIteration7Of20IsCaught) {
     const std::string command = "allreduce_test -g 2 --size 4K --placement out ";
     const std::string fault = "FAKE_NCCL_FAULT=stale,rank=2,bytes=4096,offset=64,after=7,times=1";
-    EXPECT_TRUE(ends_as(on_fake_gpus(2, command, fault), "PASS"));
 
-    for (const char* mode : {"", "-G 1", "-z 3 -u 1 -R 1"}) {
-        const Report report = on_fake_gpus(2, command + "--check-every " + mode, fault);
+    for (const char* mode : {"", "-G 1", "--check-every", "--check-every -G 1", "--check-every -z 3 -u 1 -R 1"}) {
+        const Report report = on_fake_gpus(2, command + mode, fault);
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
         EXPECT_THAT(report.findings(),
                     ElementsAre(AllOf(StartsWith("rank 2 on"), HasSubstr("in iteration 7 of 20. "),
-                                      HasSubstr("They span 256 bytes. It is stale, from iteration 6."),
-                                      HasSubstr("this one received it wrong"), HasSubstr("--check-every"))));
+                                      HasSubstr("They span 256 bytes. It is stale, from iteration 6 of 20."),
+                                      HasSubstr("this one received it wrong"))));
+        EXPECT_EQ(report.findings().at(0).find("--check-every") != std::string::npos,
+                  std::string_view(mode).starts_with("--"));
     }
 }
 
-TEST_F(ForensicsOnMpi, AFaultInIteration7Of20IsCaughtOnlyByCheckingEvery) {
+TEST_F(ForensicsOnMpi, AFaultInIteration7Of20IsCaught) {
     const std::string command = "allreduce_test --size 4K --placement out ";
-    EXPECT_TRUE(ends_as(on_mpi(3, command, mpi_fault("flip 1 4096 9 7")), "PASS"));
-
     const Report report = on_mpi(3, command + "--check-every", mpi_fault("flip 1 4096 9 7"));
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("rank 1 on"), HasSubstr("in iteration 7 of 20. "),
@@ -198,12 +197,17 @@ TEST_F(ForensicsOnGpus, WrongDataIsNotLostToAHangInTheSameRow) {
 
 TEST_F(ForensicsOnGpus, AWritePastEitherEndIsCaught) {
     for (const auto& [kind, place] : {std::pair("overrun", "past the end"), {"underrun", "before the start"}}) {
-        const Report report = on_fake_gpus(1, "allreduce_test -g 2 -b 1001 -e 3001 -i 2000 -d int8 -u 1",
-                                           fmt::format("FAKE_NCCL_FAULT={},rank=1,after=21,length=3", kind));
-        EXPECT_TRUE(ends_as(report, "CORRUPT"));
-        EXPECT_THAT(report.findings(),
-                    AllOf(SizeIs(4), Each(StartsWith(fmt::format(
-                                         "rank 1 on {} had 3 bytes written {} of its output buffer", host(), place)))));
+        // A row has 22 calls: these are a timed one of the first row, and the check of the last.
+        for (const auto& [after, row] :
+             {std::pair(7, "1001 B (int8 sum, out of place)"), {87, "(int8 sum, in place)"}}) {
+            const Report report =
+                on_fake_gpus(1, "allreduce_test -g 2 -b 1001 -e 3001 -i 2000 -d int8 -u 1",
+                             fmt::format("FAKE_NCCL_FAULT={},rank=1,after={},times=1,length=3", kind, after));
+            EXPECT_TRUE(ends_as(report, "CORRUPT"));
+            const std::string start =
+                fmt::format("rank 1 on {} had 3 bytes written {} of its output buffer", host(), place);
+            EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith(start), HasSubstr(row))));
+        }
     }
 }
 

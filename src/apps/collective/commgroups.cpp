@@ -4,7 +4,6 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "core/programs.hpp"
-#include "measure/trial.hpp"
 
 namespace rollcall {
 namespace {
@@ -65,8 +64,7 @@ Program commgroups_program() {
             "  mpirun -np 16 commgroups_test --layout tp=8,dp=auto --create ids --connect eager\n"
             "  srun -N16 --gpus-per-node=8 commgroups_test --layout tp=8,pp=4,dp=auto --group model=tp+pp\n",
         .flags = {std::begin(commgroups_flags), std::end(commgroups_flags)},
-        .defaults = {.meter = {.checks = Trial::checks, .average = Average::max},
-                     .own = CommgroupsOptions{.bytes = 8 * MiB}},
+        .defaults = {.meter = {.average = Average::max}, .own = CommgroupsOptions{.bytes = 8 * MiB}},
         .settle = settle_commgroups,
         .make_body = make_commgroups_run};
     program.flags.push_back(test_flag("--seed"));

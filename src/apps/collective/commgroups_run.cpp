@@ -10,8 +10,10 @@
 #include "core/text.hpp"
 #include "diagnose/group_checks.hpp"
 #include "job/exchange.hpp"
+#include "job/suspension.hpp"
 #include "kernels/noise.hpp"
 #include "measure/memory_fit.hpp"
+#include "measure/retiming.hpp"
 #include "measure/trial.hpp"
 
 namespace rollcall {
@@ -107,13 +109,16 @@ private:
         if (!publish(job_.is_lead() ? require_room(each * circles_.size(), venue_.ranks(), memory)
                                     : std::vector<Finding>{}))
             return false;
+        const std::int64_t calls = std::min<std::int64_t>(venue_.options.meter.iterations, most_useful_slots);
+        const std::int64_t slots = broadcast(
+            job_, job_.is_lead() ? slots_to_allocate(each * circles_.size(), calls, venue_.ranks(), memory) : 0);
         progress_.enter("allocating buffers");
         std::uint64_t seed = venue_.options.meter.seed;
         for (Circle& circle : circles_) {
             Lane& lane = circle.backend->lane(0);
             seed = kernels::stir(seed, 0);
             circle.trial =
-                std::make_unique<Trial>(lane, own_name_for(circle.partition, lane.places()), own_.bytes, seed);
+                std::make_unique<Trial>(lane, own_name_for(circle.partition, lane.places()), own_.bytes, slots, seed);
         }
         watch_for_wrong_data();
         return true;
@@ -125,6 +130,7 @@ private:
         if (is_world && !uses_nccl()) return circle.backend->connect();
         progress_.enter("waiting to create " + circle.trial->name());
         const std::vector<Memory> before = rig_.own_memory();
+        was_resumed();
         job_.barrier();
 
         progress_.enter("creating " + circle.trial->name());
@@ -134,6 +140,7 @@ private:
         const double time_us = clock.elapsed_us();
         progress_.enter("collecting the results of creating " + circle.row.name);
         for (const double other : gather(job_, time_us)) circle.row.create_us = std::max(circle.row.create_us, other);
+        forget_if_suspended(circle.row.create_us);
         circle.row.create_bytes = growth_since(before);
         publish({});
     }
@@ -141,16 +148,19 @@ private:
     // The members are asked only after the first call, or asking would be the call that connects them.
     void verify(Circle& circle) {
         const std::vector<Memory> before = rig_.own_memory();
+        was_resumed();
         std::vector<Sample> samples = circle.trial->time_first_call(job_, progress_);
+        count_calls(circle.trial->take_calls());
         progress_.enter("collecting the results of the first call in " + circle.row.name);
         samples = gather_joined(job_, samples);
         circle.row.first_bytes = growth_since(before);
         if (job_.is_lead()) circle.row.first_us = row_for(circle, samples).time_us;
+        forget_if_suspended(circle.row.first_us);
 
         std::vector<Finding> findings = diagnose::judge_members(circle.partition, ask_for_members(circle));
         circle.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
         // Among the wrong members the sum is bound to be wrong.
-        if (job_.is_lead() && findings.empty()) findings = judge_data(circle, samples, "the first call", 1);
+        if (job_.is_lead() && findings.empty()) findings = judge_data(circle, samples, "the first call", {.checks = 1});
         publish(findings);
         watch_for_wrong_data();
     }
@@ -206,10 +216,11 @@ private:
             row = row_for(circle, samples);
             circle.row.steady_us = row.time_us;
             circle.row.busbw = row.busbw;
-            findings = judge_data(circle, samples, "alone", Trial::checks);
+            findings = judge_data(circle, samples, "alone", loop_order());
         }
         publish(findings);
-        if (&circle != &circles_.front()) return;
+        row.calls = circle.trial->take_calls();
+        if (&circle != &circles_.front()) return count_calls(row.calls);
         venue_.recorder.add_row(broadcast(job_, row), {});
         venue_.recorder.end_line();
     }
@@ -221,12 +232,13 @@ private:
         }
         if (trials.size() < 2) return;
         const std::vector<std::vector<Sample>> all = time_loop(trials);
+        for (Trial* trial : trials) count_calls(trial->take_calls());
         std::vector<Finding> findings;
         auto samples = all.begin();
         for (Circle& circle : circles_) {
             if (!circle.is_sound() || !job_.is_lead()) continue;
             circle.row.at_once_us = row_for(circle, *samples).time_us;
-            std::ranges::move(judge_data(circle, *samples++, "with all groups at once", Trial::checks),
+            std::ranges::move(judge_data(circle, *samples++, "with all groups at once", loop_order()),
                               std::back_inserter(findings));
         }
         publish(findings);
@@ -243,10 +255,22 @@ private:
 
     /// For each trial: in the lead, every rank's sample.
     std::vector<std::vector<Sample>> time_loop(const std::vector<Trial*>& trials) {
-        auto samples = Trial::time_loop(trials, venue_.options.meter.iterations, job_, progress_);
+        auto [samples, holds_suspension] = Trial::time_loop(trials, venue_.options.meter.iterations, job_, progress_);
+        if (holds_suspension) venue_.recorder.add({}, {suspended_too_often("a group's loop")});
         progress_.enter("collecting the times");
         for (std::vector<Sample>& each : samples) each = gather_joined(job_, each);
-        return samples;
+        return std::move(samples);
+    }
+
+    CallOrder loop_order() const { return Trial::loop_order(venue_.options.meter.iterations); }
+
+    void count_calls(const CallCount& calls) {
+        venue_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
+    }
+
+    /// For what happens only once, and so cannot be timed again.
+    void forget_if_suspended(double& time_us) {
+        if (any_process(job_, was_resumed())) time_us = -1;
     }
 
     Row row_for(const Circle& circle, const std::vector<Sample>& samples) const {
@@ -260,7 +284,7 @@ private:
 
     /// Adds to the circle's count of wrong elements. A fault that lasts is reported once.
     std::vector<Finding> judge_data(Circle& circle, const std::vector<Sample>& samples, std::string_view when,
-                                    int checks) const {
+                                    const CallOrder& order) const {
         const Row row = row_for(circle, samples);
         circle.row.wrong = std::max<std::int64_t>(circle.row.wrong, 0) + row.wrong;
         std::vector<Mismatch> mismatches;
@@ -274,7 +298,7 @@ private:
         words.insert(words.end(), {"--seed", std::to_string(venue_.options.meter.seed)});
         std::vector<Finding> findings = judge_mismatches(
             row, mismatches, circle.partition.ranks,
-            {.reduces = true, .shares_output = true, .checks = checks, .repeat_command = shell_line(words)});
+            {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
         for (Finding& finding : findings)
             finding.text = fmt::format("in {} ({}), {}", circle.row.name, when, finding.text);
         return findings;

@@ -9,6 +9,7 @@
 #include "collective/roster.hpp"
 #include "collective/test_run.hpp"
 #include "experiments/worker.hpp"
+#include "job/suspension.hpp"
 
 namespace rollcall {
 namespace {
@@ -38,6 +39,7 @@ int collective_main(const char* test, const char* program, int argc, char** argv
     // A reader that goes away (`| head`) or a file size limit must not end the run before it is stored.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
+    watch_for_resumption();
     try {
         if (argc == 2 && std::string_view(argv[1]) == experiments::worker_flag) return experiments::serve_as_worker();
         if (argc == 2 && std::string_view(argv[1]) == "--list-gpus")

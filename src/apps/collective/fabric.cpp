@@ -6,7 +6,6 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "core/programs.hpp"
-#include "experiments/contestant.hpp"
 #include "judge/comparison.hpp"
 
 namespace rollcall {
@@ -60,9 +59,7 @@ Program fabric_program() {
                         "  srun -N64 --gpus-per-node=8 fabric_test --topology /etc/slurm/topology.conf --min-busbw 40\n"
                         "  mpirun -hostfile hosts -npernode 1 --bind-to none fabric_test --backend mpi --all-pairs\n",
                     .flags = {std::begin(fabric_flags), std::end(fabric_flags)},
-                    .defaults = {.meter = {.iterations = 9, .checks = experiments::Contestant::checks},
-                                 .timeout_s = 30,
-                                 .own = FabricOptions{}},
+                    .defaults = {.meter = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
                     .make_body = make_fabric_run,
                     .wrap_up = wrap_up_fabric,
                     .survives_broken_hosts = true};

@@ -46,7 +46,10 @@ void FabricHand::idle() {
 void FabricHand::pulse() { venue_.progress.enter(phase_); }
 
 void FabricHand::take_note(RunRecord news) {
-    venue_.recorder.edit([&](RunRecord& record) { experiments::replace_summing_up(record, summing_up_, news); });
+    venue_.recorder.edit([&](RunRecord& record) {
+        experiments::replace_summing_up(record, summing_up_, news);
+        record.run.calls = news.run.calls;
+    });
     venue_.recorder.add_round(std::exchange(news.experiments, {}));
     summing_up_ = std::move(news);
 }

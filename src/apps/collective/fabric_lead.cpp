@@ -22,21 +22,24 @@ FabricLead::FabricLead(Venue& venue, FabricHand& hand, experiments::Cluster clus
 
 void FabricLead::run() {
     publish({}, false);
-    const std::optional<std::uint64_t> bytes = open();
-    for (locate::Round round; bytes && !(round = search_.plan()).experiments.empty();) {
-        experiments::RoundResult result = referee_.run(round, *bytes);
+    const experiments::Sizing sizing = open();
+    const bool can_search = sizing.findings.empty();
+    for (locate::Round round; can_search && !(round = search_.plan()).experiments.empty();) {
+        experiments::RoundResult result = referee_.run(round, sizing.bytes, sizing.slots);
+        calls_ += result.calls;
         search_.observe(std::move(result.observations));
         publish(std::move(result.rows), false);
     }
-    close(bytes.has_value());
+    close(can_search);
 }
 
-std::optional<std::uint64_t> FabricLead::open() {
-    const experiments::Sizing sizing = experiments::choose_size(options_.bytes, venue_.ranks(), referee_.start());
+experiments::Sizing FabricLead::open() {
+    const std::int64_t transfers = std::int64_t{venue_.options.meter.warmups} + venue_.options.meter.iterations;
+    experiments::Sizing sizing = experiments::choose_size(options_.bytes, venue_.ranks(), referee_.start(), transfers);
     venue_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });
     venue_.recorder.add(sizing.notes, sizing.findings);
     venue_.recorder.begin();
-    return sizing.findings.empty() ? std::optional(sizing.bytes) : std::nullopt;
+    return sizing;
 }
 
 void FabricLead::close(bool has_searched) {
@@ -55,14 +58,20 @@ void FabricLead::close(bool has_searched) {
         dispatch(orders_to(FabricOrder::Kind::leave));
         if (can_leave_) return;
         // The others take no more orders.
-        hand_.carry_out(encode(FabricOrder{.news = {sum_up_search(search_, background_, has_searched)}}));
+        hand_.carry_out(encode(FabricOrder{.news = {news_so_far(has_searched)}}));
     }
     venue_.progress.enter("storing the results", Recorder::storing_stretch_s);
     venue_.watchdog.end_job(venue_.recorder.finish());
 }
 
-void FabricLead::publish(std::vector<ExperimentRow> round, bool is_over) {
+RunRecord FabricLead::news_so_far(bool is_over) const {
     RunRecord news = sum_up_search(search_, background_, is_over);
+    news.run.calls = calls_;
+    return news;
+}
+
+void FabricLead::publish(std::vector<ExperimentRow> round, bool is_over) {
+    RunRecord news = news_so_far(is_over);
     news.experiments = std::move(round);
     Orders orders = orders_to(FabricOrder::Kind::take_note);
     std::vector<int> lost;

@@ -19,8 +19,9 @@ public:
 private:
     using Orders = std::vector<FabricOrder>;  ///< by process
 
-    /// Empty when nothing fits.
-    std::optional<std::uint64_t> open();
+    /// It has findings when nothing fits.
+    experiments::Sizing open();
+    RunRecord news_so_far(bool is_over) const;
     void close(bool has_searched);
     void publish(std::vector<ExperimentRow> round, bool is_over);
 
@@ -40,6 +41,7 @@ private:
     std::vector<Host> hosts_;
     std::vector<int> heirs_;
     std::set<std::string> lost_hosts_;
+    CallCount calls_;
     bool can_leave_;
 };
 

@@ -70,9 +70,10 @@ constexpr Flag flags[] = {
      [](TestOptions& o, Text text) {
          o.sweep.placement = one_of<Placement>(text, {"out", "in", "both"});
      }},
-    {"Data", "-c,--check", "N", "Verified calls for each row, after the timed ones [1]",
+    {"Data", "-c,--check", "N",
+     "0 verifies nothing. Otherwise every call is verified, and\nN single calls follow the timed ones [1]",
      [](TestOptions& o, Text text) { o.meter.checks = whole_number(text, 0); }},
-    {"Data", "--check-every", "", "Give every timed call fresh data, and verify it, in place of -c",
+    {"Data", "--check-every", "", "Fill, time and verify one call at a time, not in batches",
      [](TestOptions& o, Text) { o.sweep.method.checks_every = true; }},
     {"Data", "--seed", "N", "Seed of the test data [random, and printed]",
      [](TestOptions& o, Text text) { o.meter.seed = seed_number(text); }},

@@ -9,9 +9,10 @@
 #include <utility>
 
 #include "core/duration.hpp"
-#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "job/exchange.hpp"
+#include "job/suspension.hpp"
+#include "measure/retiming.hpp"
 
 namespace rollcall {
 namespace {
@@ -69,7 +70,7 @@ bool Passes::soak(std::span<const std::uint64_t> sizes) {
     const Method& method = plan_.method;
     const std::uint64_t series = sizes.size() * plan_.roots.size();
     const std::uint64_t points = series * plan_.arithmetics.size();
-    const Stopwatch clock;
+    RunningTime clock;
     ProgressLine progress(job_.is_lead());
     double summary_due_s = method.summary_s;
     for (std::uint64_t done = 0;;) {
@@ -111,6 +112,8 @@ bool Passes::measure(const Point& point) {
         std::pair<Row, std::vector<Finding>> result;
         if (const auto measurement = meter_.measure(point, in_place)) {
             result = {measurement->row, judge(*measurement, point)};
+            if (measurement->holds_suspension && !std::exchange(has_reported_suspension_, true))
+                result.second.push_back(suspended_too_often(describe(result.first)));
             recorder_.add_row(result.first, result.second);
             if (options_.prints_traffic) remarks += format_traffic(plan_.call(point, in_place), result.first.time_us);
         }
@@ -133,8 +136,8 @@ std::vector<Finding> Passes::judge(const Measurement& measurement, const Point& 
     const Method& method = plan_.method;
     std::vector<Finding> findings =
         judge_mismatches(measurement.row, measurement.mismatches, ranks_,
-                         {plan_.collective->reduces, plan_.collective->shares_output, method.checks_every,
-                          checked_calls(method, options_.meter), shell_line(words), measurement.row.in_place});
+                         {plan_.collective->reduces, plan_.collective->shares_output,
+                          call_order(method, options_.meter), shell_line(words), measurement.row.in_place});
     const bool may_recur = method.soaks() || method.cycles == Method::endless || point.cycle > 0;
     std::erase_if(findings, [&](const Finding& finding) {
         int& count = findings_by_rank_[finding.rank];

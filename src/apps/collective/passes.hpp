@@ -47,6 +47,7 @@ private:
     std::vector<std::string> relaunch_;
     std::uint64_t points_begun_ = 0;
     bool had_every_point_run_ = false;
+    bool has_reported_suspension_ = false;
     std::int64_t wrong_ = 0;
     std::map<int, int> findings_by_rank_;
 };

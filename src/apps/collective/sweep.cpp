@@ -53,8 +53,9 @@ void Sweep::carry_out() {
         backend_->prepare_alignment();
         note_memory_growth(&MemoryUse::init_bytes);
         if (rig_.transport() != nullptr) rig_.transport()->review(TransportWatch::Stage::connected);
-        const std::span<const std::uint64_t> sizes = sizes_that_fit();
-        const bool ran_whole = measure_all(sizes);
+        const auto [count, capacity] = fit_sizes();
+        const std::span<const std::uint64_t> sizes = std::span(plan_.range.sizes).first(count);
+        const bool ran_whole = measure_all(sizes, capacity);
         if (venue_.job.is_lead()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
         venue_.share_record();
         venue_.progress.enter("closing the communicator");
@@ -71,19 +72,20 @@ void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
     venue_.recorder.edit([&](RunRecord& record) { record.run.memory.*stage = most; });
 }
 
-std::span<const std::uint64_t> Sweep::sizes_that_fit() {
+std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
     venue_.progress.enter("measuring the free memory");
     const std::vector<Memory> all = gather_joined(venue_.job, rig_.own_memory());
-    const MemoryFit fit = venue_.job.is_lead() ? fit_in_memory(plan_, venue_.ranks(), all) : MemoryFit{};
+    const MemoryFit fit =
+        venue_.job.is_lead() ? fit_in_memory(plan_, venue_.options.meter, venue_.ranks(), all) : MemoryFit{};
     venue_.recorder.add(fit.notes, fit.findings);
     venue_.share_record();
-    return std::span(plan_.range.sizes).first(broadcast(venue_.job, fit.sizes));
+    return broadcast(venue_.job, std::pair(fit.sizes, fit.capacity));
 }
 
-bool Sweep::measure_all(std::span<const std::uint64_t> sizes) {
+bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
     venue_.progress.enter("allocating buffers");
-    Meter meter(venue_.job, rig_.crew(), venue_.progress, *backend_, plan_, groups_of(venue_.ranks()), sizes.back(),
+    Meter meter(venue_.job, rig_.crew(), venue_.progress, *backend_, plan_, groups_of(venue_.ranks()), capacity,
                 venue_.options.meter);
     register_buffers(meter);
     note_memory_growth(&MemoryUse::buffer_bytes);

@@ -19,9 +19,10 @@ public:
     void carry_out();
 
 private:
-    std::span<const std::uint64_t> sizes_that_fit();
+    /// How many of the plan's sizes fit, and the buffers for them.
+    std::pair<std::size_t, BufferBytes> fit_sizes();
     /// Returns false if the transport ended it early.
-    bool measure_all(std::span<const std::uint64_t> sizes);
+    bool measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
     void register_buffers(Meter& meter);
     void note_memory_growth(std::uint64_t MemoryUse::*stage);
     void judge(bool largest_ran);

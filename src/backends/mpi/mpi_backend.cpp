@@ -67,7 +67,7 @@ public:
 
     Memory memory(int /*local*/) override { return host_memory(); }
 
-    Buffers allocate(int /*local*/, const BufferBytes& bytes) override {
+    Buffers allocate(int /*local*/, const BufferBytes& bytes, Allocator /*allocator*/) override {
         return {allocate(bytes[0]), allocate(bytes[1])};
     }
 
@@ -124,6 +124,7 @@ public:
     }
 
     void align() override {}
+    bool take_alignment_error(int /*local*/) override { return false; }
 
     void reserve_marks(std::size_t count) override { marks_.resize(count); }
     void mark(std::size_t index) override { marks_[index] = HostClock::now(); }

@@ -95,9 +95,8 @@ Memory NcclLane::memory(int local) {
     return {free, total, total - free, others_bytes_[local]};
 }
 
-Buffers NcclLane::allocate(int local, const BufferBytes& bytes) {
-    // Registration needs NCCL's allocator, and NCCL registers the buffers of a captured call by itself.
-    if (nccl_.has_allocator() && (method_.registration != 0 || method_.graph_launches > 0)) {
+Buffers NcclLane::allocate(int local, const BufferBytes& bytes, Allocator allocator) {
+    if (allocator == Allocator::library && nccl_.has_allocator()) {
         return {allocate_block(local, bytes[0]), allocate_block(local, bytes[1])};
     }
     return {device(local).allocate(bytes[0]), device(local).allocate(bytes[1])};
@@ -203,6 +202,18 @@ void NcclLane::wait() {
 
 void NcclLane::align() {
     if (alignment_) alignment_->enqueue(alignment_buffers_);
+}
+
+// Each such call takes the maximum of the zeros that the last one gave, so a wrong result stays until it is read.
+bool NcclLane::take_alignment_error(int local) {
+    if (!alignment_) return false;
+    std::byte* const byte = alignment_buffers_[local][0];
+    std::byte result{};
+    wait();  // a copy to pageable memory would block behind a call that has failed
+    device(local).copy(&result, byte, 1, cudaMemcpyDeviceToHost);
+    device(local).zero(byte, 1);
+    wait();
+    return result != std::byte{};
 }
 
 void NcclLane::reserve_marks(std::size_t count) {

@@ -32,7 +32,7 @@ public:
 
     std::span<const Place> places() const override { return places_; }
     Memory memory(int local) override;
-    Buffers allocate(int local, const BufferBytes& bytes) override;
+    Buffers allocate(int local, const BufferBytes& bytes, Allocator allocator) override;
     bool register_buffers() override;
 
     void fill(int local, const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) override;
@@ -50,6 +50,7 @@ public:
     bool spares_other_chunks() const override { return true; }
     void wait() override;
     void align() override;
+    bool take_alignment_error(int local) override;
 
     void reserve_marks(std::size_t count) override;
     void mark(std::size_t index) override;

@@ -56,17 +56,17 @@ constexpr Memory idle{80 * GiB, 80 * GiB};
 
 TEST(Sizing, TheDefaultShrinksToFitAndAnAskedSizeDoesNot) {
     const std::vector<Rank> ranks = a_gpu_on_each({"a", "b"});
-    EXPECT_THAT(choose_size({}, ranks, {idle, std::nullopt}), FieldsAre(256 * MiB, IsEmpty(), IsEmpty()));
+    EXPECT_THAT(choose_size({}, ranks, {idle, std::nullopt}, 10), FieldsAre(256 * MiB, IsEmpty(), IsEmpty(), 10));
     const Memory small{200 * MiB, 256 * MiB};
-    EXPECT_THAT(choose_size({}, ranks, {idle, small}), FieldsAre(32 * MiB, SizeIs(1), IsEmpty()));
-    EXPECT_THAT(choose_size(GiB, ranks, {idle, small}).findings, ElementsAre(Field(&Finding::host, "b")));
+    EXPECT_THAT(choose_size({}, ranks, {idle, small}, 10), FieldsAre(32 * MiB, SizeIs(1), IsEmpty(), 1));
+    EXPECT_THAT(choose_size(GiB, ranks, {idle, small}, 10).findings, ElementsAre(Field(&Finding::host, "b")));
 }
 
 TEST(Sizing, OneGpuThatAnotherProgramFillsDoesNotStopTheRest) {
     const Memory full{MiB, 80 * GiB, 80 * GiB, 79 * GiB};
-    EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {idle, full, idle}),
-                FieldsAre(GiB, ElementsAre(HasSubstr("rank 1 on b")), IsEmpty()));
-    EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {full, full, idle}).findings, SizeIs(1));
+    EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {idle, full, idle}, 10),
+                FieldsAre(GiB, ElementsAre(HasSubstr("rank 1 on b")), IsEmpty(), 7));
+    EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {full, full, idle}, 10).findings, SizeIs(1));
 }
 
 TEST(NodeNames, OneThatWasForwardedToSeveralHostsIsNobodys) {

@@ -28,7 +28,7 @@ protected:
                             return accounts;
                         });
         referee.start();
-        const RoundResult result = referee.run({locate::Scope::rails, {{{0, 0}, {1, 0}}}}, 4096);
+        const RoundResult result = referee.run({locate::Scope::rails, {{{0, 0}, {1, 0}}}}, 4096, 1);
         row = result.rows.at(0);
         return result.observations.at(0);
     }

@@ -10,7 +10,7 @@ using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 
-const Circumstances like_allreduce{true, true, true, 20, "again"};
+const Circumstances like_allreduce{true, true, {.iterations = 20}, "again"};
 const Circumstances like_reducescatter{true, false};
 const Circumstances like_alltoall{false, false};
 

@@ -50,6 +50,14 @@ TEST_F(Autopsy, FindsTheCheckThatStaleDataIsFrom) {
     EXPECT_THAT(examined().diagnosis, FieldsAre(Damage::stale, _, 2, _, _));
 }
 
+TEST_F(Autopsy, FindsStaleDataOfThePreviousRowInAnotherType) {
+    const Call call{scene.call.collective, 3, DataType::uint8, ReduceOp::none, -1, 4 * chunk, true};
+    scene.previous_row = {call, kernels::make_pattern(call.type, call.op, 3, 99)};
+    kernels::fill(scene.previous_row->pattern, {output.data() + chunk + 7, 80, {1, 28, 0}}, kernels::Ink::value);
+
+    EXPECT_THAT(examined().diagnosis, FieldsAre(Damage::stale, _, Diagnosis::previous_row, _, _));
+}
+
 TEST_F(Autopsy, KnowsDamageThatBeginsAndEndsInsideAnElement) {
     const std::vector right = output;
     write(7, 10, {0, 7, 0}, 4);

@@ -84,7 +84,7 @@ TEST(Plan, EveryCallFitsTheBuffersOfTheLargestSize) {
 }
 
 MemoryFit fit_on_two_gpus(const SizeOptions& options, std::uint64_t second_free_bytes) {
-    return fit_in_memory(allreduce_plan({options}, {2, true}), {{0, "a", 0, "x"}, {1, "b", 0, "y"}},
+    return fit_in_memory(allreduce_plan({options}, {2, true}), {}, {{0, "a", 0, "x"}, {1, "b", 0, "y"}},
                          {{79 * GiB, 80 * GiB}, {second_free_bytes, 80 * GiB}});
 }
 
@@ -95,11 +95,22 @@ TEST(MemoryFit, TwoBuffersOf32GiBFitAn80GiBGpuAndOf64DoNot) {
     EXPECT_THAT(fit.findings, ElementsAre(FieldsAre(Verdict::incomplete, 1, "b", HasSubstr("64 GiB needs 128 GiB"))));
 }
 
-TEST(MemoryFit, OnlyTheDefaultMaximumMayShrink) {
-    const MemoryFit shrunk = fit_on_two_gpus({}, 4 * MiB);
+MemoryFit fit_default_sweep(const Memory& memory, int device = 0) {
+    return fit_in_memory(allreduce_plan({}, {1, device >= 0}), {}, {{0, "a", device, "x"}}, {memory});
+}
+
+TEST(MemoryFit, ADefaultSweepThatAnotherProcessCutsShortIsIncomplete) {
+    const auto blames_another = ElementsAre(FieldsAre(Verdict::incomplete, 0, "a", HasSubstr("End the process")));
+
+    EXPECT_THAT(fit_default_sweep({4 * MiB, 80 * GiB}).findings, blames_another);
+    EXPECT_THAT(fit_default_sweep({2500 * MiB, 4 * GiB, 0, GiB}).findings, blames_another);
+    EXPECT_THAT(fit_default_sweep({100 * MiB, 16 * GiB, 0, 14 * GiB}, -1).findings, blames_another);
+}
+
+TEST(MemoryFit, OnlyTheDefaultMaximumMayShrinkToASmallGpu) {
+    const MemoryFit shrunk = fit_default_sweep({4 * MiB, 4 * MiB});
     EXPECT_THAT(shrunk.findings, IsEmpty());
-    EXPECT_THAT(shrunk.notes.back(),
-                AllOf(HasSubstr("stops at 1 MiB"), HasSubstr("rank 1 on b"), HasSubstr("another process")));
+    EXPECT_THAT(shrunk.notes.back(), AllOf(HasSubstr("stops at 1 MiB"), HasSubstr("rank 0 on a")));
 
     EXPECT_EQ(verdict_of(fit_on_two_gpus({.max_bytes = GiB}, 4 * MiB).findings), Verdict::incomplete);
     EXPECT_EQ(verdict_of(fit_on_two_gpus({.min_bytes = 8 * MiB}, 4 * MiB).findings), Verdict::incomplete);
@@ -109,8 +120,8 @@ TEST(MemoryFit, RanksOfOneHostShareItsMemory) {
     const Plan plan = allreduce_plan({{GiB, 8 * GiB}}, {2});
     const std::vector<Memory> memory(2, {12 * GiB, 16 * GiB});
 
-    EXPECT_EQ(fit_in_memory(plan, {{0, "a"}, {1, "b"}}, memory).sizes, 3U);
-    EXPECT_EQ(fit_in_memory(plan, {{0, "a"}, {1, "a"}}, memory).sizes, 2U);
+    EXPECT_EQ(fit_in_memory(plan, {}, {{0, "a"}, {1, "b"}}, memory).sizes, 3U);
+    EXPECT_EQ(fit_in_memory(plan, {}, {{0, "a"}, {1, "a"}}, memory).sizes, 2U);
 }
 
 TEST(Row, BandwidthIsDecimalAndFollowsTheChosenTime) {

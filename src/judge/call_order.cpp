@@ -1,0 +1,20 @@
+#include "judge/call_order.hpp"
+
+#include <fmt/format.h>
+
+namespace rollcall {
+
+std::string CallOrder::describe(std::int64_t call) const {
+    const std::string in_group = aggregated > 1 ? fmt::format("call {} of ", call % aggregated + 1) : "";
+    if (call < warmup_calls())
+        return fmt::format("{}warm-up iteration {} of {}", in_group, call / aggregated + 1, warmups);
+
+    const std::int64_t iteration = (call - warmup_calls()) / aggregated;
+    if (iterations == 0 || iteration / iterations >= launches)
+        return fmt::format("check {} of {}", call - first_of_launch(launches) + 1, checks);
+    return fmt::format(
+        "{}iteration {} of {}{}", in_group, iteration % iterations + 1, iterations,
+        launches > 1 ? fmt::format(" in graph launch {} of {}", iteration / iterations + 1, launches) : "");
+}
+
+}  // namespace rollcall

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "core/records.hpp"
+#include "job/job.hpp"
+
+namespace rollcall {
+
+/// Whether any process says yes. Every process calls it.
+bool any_process(Job& job, bool says_yes);
+
+/// Calls `time_batch`, and again while any process was suspended during it, since its times then hold the suspension.
+/// Returns false if that was so in every attempt. Every process calls it.
+bool time_without_suspension(Job& job, const std::function<void()>& time_batch);
+
+/// INCOMPLETE, for the time of `what` after that has returned false.
+Finding suspended_too_often(std::string_view what);
+
+}  // namespace rollcall
