@@ -8,23 +8,25 @@ size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
 type_sweep=(--size 48K -d all -o all -w 1 -n 1)
 mode_sweep=(-b 4K -e 1M -f 256 -w 1 -n 3)
 modes=("-m 3" "-z 1" "-z 2 -C 1" "-z 3" "-I 1 -K 1" "-G 2" "-R 1" "-R 2" "-x 1" "-y 1" "-u 1" "-N 2 -M 1"
-    --check-every)
+    --check-every "-e 4K -n 260" "-e 4K -n 260 -G 2") # the last two have more calls than one batch holds
 kill_after_s=5
 
 usage() {
     cat <<END
-usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | commgroups | fabric | transport | kernels]
+usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | commgroups | fabric | transport | kernels | nccl-tests]
 
 Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
 3 ranks, which share GPUs if there are too few. Then "modes" runs each way of making and timing calls, and skips those
 that this NCCL or host lacks. "commgroups" creates and verifies the communicators of a parallel layout.
 "fabric" runs the experiments of the search for a fault, between the GPUs here.
 "transport" checks that NCCL's log is read, and reaches only those who ask for it.
-Last, "kernels" times the filling and verifying of 4 GiB against a copy.
+"kernels" times the filling and verifying of 4 GiB against a copy.
+Last, "nccl-tests" sets the times of sendrecv beside those of nccl-tests, if --nccl-tests is given.
 Exits with 0 only if no step failed or was left out of time, and with 2 on bad arguments.
 
   --out DIR         where logs and results.h5 go (default: selfcheck-DATE-TIME)
   --bin DIR         where the programs are (default: those of this bundle, installation or checkout)
+  --nccl-tests DIR  where the programs of nccl-tests are
   --step-limit S    seconds that one step may take (default: 90)
   --time-limit S    seconds that all of them may take (default: 460)
 END
@@ -36,30 +38,31 @@ die() {
 }
 
 parse_arguments() {
-    out=selfcheck-$(date +%Y%m%d-%H%M%S) bin="" step_limit_s=90 time_limit_s=460 collectives=()
+    out=selfcheck-$(date +%Y%m%d-%H%M%S) bin="" nccl_tests="" step_limit_s=90 time_limit_s=460 collectives=()
     while (($# > 0)); do
         case $1 in
             -h | --help) usage && exit ;;
-            --out | --bin | --step-limit | --time-limit)
+            --out | --bin | --nccl-tests | --step-limit | --time-limit)
                 [[ -n ${2:-} ]] || die 2 "$1 needs a value."
                 [[ $1 != *-limit || $2 =~ ^[1-9][0-9]{0,5}$ ]] || die 2 "$1 takes a whole number of seconds, not '$2'."
                 case $1 in
                     --out) out=$2 ;;
                     --bin) bin=$2 ;;
+                    --nccl-tests) nccl_tests=$2 ;;
                     --step-limit) step_limit_s=$2 ;;
                     --time-limit) time_limit_s=$2 ;;
                 esac
                 shift
                 ;;
             *)
-                [[ " ${all_collectives[*]} modes commgroups fabric transport kernels " == *" $1 "* ]] ||
-                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]} modes commgroups fabric transport kernels."
+                [[ " ${all_collectives[*]} modes commgroups fabric transport kernels nccl-tests " == *" $1 "* ]] ||
+                    die 2 "'$1' is neither an option (see --help) nor one of: ${all_collectives[*]} modes commgroups fabric transport kernels nccl-tests."
                 collectives+=("$1")
                 ;;
         esac
         shift
     done
-    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}" modes commgroups fabric transport kernels)
+    ((${#collectives[@]} > 0)) || collectives=("${all_collectives[@]}" modes commgroups fabric transport kernels nccl-tests)
 }
 
 # Sets bin and mpirun.
@@ -146,6 +149,8 @@ outcome() {
         echo "FAILED: not on the nccl back end"
     elif (($(count_ranks "$log") != ranks)); then
         echo "FAILED: ran on $(count_ranks "$log") ranks"
+    elif ! grep -qE '^# Verified ([1-9][0-9]*) of \1 calls' "$log"; then
+        echo "FAILED: not every call was verified"
     else
         echo PASS
     fi
@@ -303,6 +308,23 @@ check_kernels() {
     print_row kernels "4 GiB" 1 own - $((SECONDS - started_s)) "$result"
 }
 
+# A difference is likewise no fault of the host.
+check_against_nccl_tests() {
+    local log=$out/nccl-tests.log started_s=$SECONDS result
+    local compare=("$(dirname "$(readlink -f "$0")")/compare_with_nccl_tests.sh" "$bin/sendrecv_test" "$nccl_tests/sendrecv_perf")
+    steps=$((steps + 1))
+    if [[ -z $nccl_tests ]]; then
+        result="SKIPPED: needs --nccl-tests DIR" skipped=$((skipped + 1))
+    elif ((SECONDS >= time_limit_s)); then
+        result="NOT RUN: out of time" not_run=$((not_run + 1))
+    elif limited "$log" "${compare[@]}" || grep -q '^largest difference: .*DIFFERS$' "$log"; then
+        result=$(tail -n 1 "$log")
+    else
+        result=FAILED failed_logs+=("$log")
+    fi
+    print_row sendrecv nccl-tests 1 own - $((SECONDS - started_s)) "$result"
+}
+
 summarise() {
     local log passed=$((steps - not_run - skipped - ${#failed_logs[@]}))
     echo
@@ -335,6 +357,7 @@ for collective in "${collectives[@]}"; do
         fabric) check_fabric ;;
         transport) check_transport ;;
         kernels) check_kernels ;;
+        nccl-tests) check_against_nccl_tests ;;
         *) check_collective "$collective" ;;
     esac
 done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks of the kernels, the store, the search for faults and large jobs, and the comparison with $PEER if that is given. Fails if any target is missed.
+# Runs the benchmarks of the kernels, the store, the search for faults, large jobs and verified times, and the comparison with $PEER if that is given. Fails if any target is missed.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -12,8 +12,9 @@ status=0
 "$BUILD/tests/bench/store_bench" "$BUILD/bin/rollcall" "$BUILD" || status=1
 "$BUILD/tests/bench/fabric_bench" 1000 4 6 16 64 || status=1
 "$BUILD/tests/bench/scale_bench" "$BUILD" || status=1
+allow_local_mpi
+tests/bench/verified_times.sh "$BUILD" || status=1
 if [[ -n ${PEER:-} ]]; then
-    allow_local_mpi
     tests/bench/peer.sh "$BUILD" "$PEER" || status=1
 else
     note "No peer was compared. To add that: make bench PEER=/path/to/osu_allreduce"

@@ -69,8 +69,9 @@ compare() {
 
 printf '%-34s %10s %10s %22s %6s\n' "medians of $rounds" Rollcall OSU "OSU's spread" ratio
 sweep="-b 8 -e 64M -n 20 -w 1" peer_sweep="-m 8:$((64 << 20)) -i 20 -x 1"
-compare "sweep, all checked (s)" whole_process_s 'ours <= 0.33 * peer' "$sweep --check-every" "$peer_sweep -c -u 0"
-compare "sweep, default check, HDF5 (s)" whole_process_s 'ours <= 1.15 * peer' "$sweep" "$peer_sweep"
+compare "sweep, default, HDF5 (s)" whole_process_s 'ours <= 0.25 * peer' "$sweep" "$peer_sweep -c -u 0"
+compare "sweep, --check-every (s)" whole_process_s 'ours <= 0.33 * peer' "$sweep --check-every" "$peer_sweep -c -u 0"
+compare "sweep, -c 0, HDF5 (s)" whole_process_s 'ours <= 1.15 * peer' "$sweep -c 0" "$peer_sweep"
 close='(ours >= 0.95 * peer && ours <= 1.05 * peer) || (ours >= least && ours <= most)'
 for size_and_calls in 8:20000 65536:2000 67108864:20; do
     size=${size_and_calls%:*} calls=${size_and_calls#*:}

@@ -67,7 +67,7 @@ test_another_mpi_in_the_environment_is_ignored() {
 
 test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_exit 0 on_gpus 1 "$selfcheck" --out out
-    expect_output '^52 of 54 steps passed'
+    expect_output '^54 of 57 steps passed'
     expect_output '^kernels .* SKIPPED: needs room'
     expect_output '^commgroups +ids eager +4 shared .* PASS$'
     expect_output '^fabric +pairs +2 shared .* PASS$'
@@ -75,7 +75,7 @@ test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_output '^allreduce +-t 2 .* SKIPPED: needs two GPUs$'
     expect_output '^alltoallv +types and ops +3 shared .* PASS$'
     expect_exit 0 bare "$bundle/bin/rollcall" show out/results.h5
-    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 50)) || fail "50 passes on the nccl back end"
+    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 52)) || fail "52 passes on the nccl back end"
 }
 
 test_the_selfcheck_uses_every_gpu() {
@@ -89,7 +89,7 @@ test_the_selfcheck_skips_the_modes_that_an_old_nccl_lacks() {
     expect_exit 0 on_gpus 4 env FAKE_NCCL_VERSION=22005 "$selfcheck" modes
     expect_output '^allreduce +-R 2 .* SKIPPED: needs a newer NCCL$'
     expect_output '^allreduce +-t 2 -p 1 +2 own .* PASS$'
-    expect_output '^16 of 18 steps passed'
+    expect_output '^18 of 20 steps passed'
 }
 
 test_nccl_tests_names_have_a_folder_of_their_own() {

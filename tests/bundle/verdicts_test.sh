@@ -15,6 +15,7 @@ END
 echo "# Back end: ${BACKEND:-nccl}"
 seq -f '#  Rank  %g Group  0 Pid 1 on host device  0 [0000:01:00] GPU' 1 "${RANKS:-1}"
 echo "${ROW-1024 256 float sum -1}"
+echo "# Verified ${VERIFIED:-44} of 44 calls."
 echo "# Verdict: ${VERDICT:-PASS}"
 exit "${STATUS:-0}"
 END
@@ -36,6 +37,24 @@ test_too_few_ranks_fail() {
 test_another_back_end_fails() { expect_exit 1 selfcheck BACKEND=mpi; }
 
 test_an_empty_table_fails() { expect_exit 1 selfcheck ROW=; }
+
+test_unverified_calls_fail() { expect_exit 1 selfcheck VERIFIED=4; }
+
+test_times_that_differ_from_nccl_tests_are_shown_and_a_failing_program_fails() {
+    local command=(env NCCL_HOME="$PWD" "$source_dir/jobs/gpu_selfcheck.sh" --bin bin --nccl-tests bin --out out nccl-tests)
+    install /dev/stdin bin/sendrecv_test <<'END'
+#!/bin/bash
+[[ $* == *"-c 0" ]] && echo "1024 256 float sum -1 19.00" || echo "1024 256 float sum -1 18.00"
+echo "2048 512 float sum -1 40.00"
+END
+    printf '#!/bin/sh\necho "1024 256 float sum -1 20.00"; echo "2048 512 float sum -1 40.00"\n' | install /dev/stdin bin/sendrecv_perf
+    expect_exit 0 "${command[@]}"
+    expect_output '^sendrecv +nccl-tests .* largest difference: 10.0% at 1024 B: DIFFERS$'
+    expect_exit 0 grep -E '^ +1024 +20.00 +18.00 +0.90 +19.00 +0.95$' out/nccl-tests.log
+    expect_exit 0 "$source_dir/jobs/compare_with_nccl_tests.sh" bin/sendrecv_perf bin/sendrecv_perf
+    printf '#!/bin/sh\nexit 1\n' | install /dev/stdin bin/sendrecv_perf
+    expect_exit 1 "${command[@]}"
+}
 
 test_a_skip_fails() { expect_exit 1 selfcheck VERDICT=SKIPPED; }
 

@@ -10,6 +10,7 @@ reason_not_to_run() {
         "sudo apt"* | "conda "* | "module "*) echo "it installs packages or loads them, which takes a package manager or modules" ;;
         build/fuzz/*) echo "it needs a build with libFuzzer" ;;
         build/tests/bench/* | gpu_kernel_bench*) echo "it is a benchmark" ;;
+        jobs/compare_with_nccl_tests.sh*) echo "it needs nccl-tests; bundle.selfcheck_verdicts runs it with a stand-in" ;;
         "tar xf rollcall-"* | jobs/gpu_selfcheck.sh*) echo "bundle.selfcheck does the same" ;;
         *) return 1 ;;
     esac
