@@ -1,1 +1,1 @@
-rollcall_folder(experiments PUBLIC rollcall_locate rollcall_measure PRIVATE rollcall_logs)
+rollcall_folder(experiments PUBLIC rollcall_locate rollcall_measure PRIVATE rollcall_logs rollcall_transport)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/pair_end.hpp"
+#include "judge/transport.hpp"
 #include "locate/experiment.hpp"
 
 // What the lead asks of one end of an experiment, and what it hears back.
@@ -49,6 +50,8 @@ struct Account {
     Memory memory;
     std::vector<std::uint8_t> invitation;
     double rate = 0;  ///< GB/s at which it sent
+    /// One after `connect` on a GPU, and otherwise none. It holds if the peer is on another host.
+    std::vector<RankTransport> transport;
 
     bool is_sound() const { return outcome == locate::Outcome::measured; }
 
@@ -72,6 +75,7 @@ struct Account {
         visit("memory", self.memory);
         visit("invitation", self.invitation);
         visit("rate", self.rate);
+        visit("transport", self.transport);
         visit("is_broken_off", self.is_broken_off);
     }
 };

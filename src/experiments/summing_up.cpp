@@ -29,7 +29,8 @@ std::string reason_for(const locate::Fault& fault, const std::vector<Rank>& own)
     return fmt::format("{} {} {}", unit, fold_ranges(rails), symptoms.at(static_cast<int>(fault.symptom)));
 }
 
-std::vector<HostStanding> standings_of(const locate::Diagnosis& diagnosis, const Background& background) {
+std::vector<HostStanding> standings_of(const locate::Diagnosis& diagnosis, const Background& background,
+                                       const std::vector<RankTransport>& transports) {
     std::map<int, std::string> reasons;
     for (const locate::Fault& fault : diagnosis.faults) {
         const int host = fault.ports.empty() ? 0 : fault.ports[0].node;
@@ -40,7 +41,8 @@ std::vector<HostStanding> standings_of(const locate::Diagnosis& diagnosis, const
     for (const std::string& host : background.broken_hosts) standings.push_back({host, "", false, "GPUs unusable"});
     for (const int host : diagnosis.bad_hosts)
         standings.push_back({background.ranks[host][0].host, "", false, reasons[host]});
-    const std::set<std::string> doubtful(background.doubtful_hosts.begin(), background.doubtful_hosts.end());
+    std::set<std::string> doubtful(background.doubtful_hosts.begin(), background.doubtful_hosts.end());
+    for (const std::string& host : hosts_with_untested_fabric(transports)) doubtful.insert(host);
     for (const int host : diagnosis.good_hosts) {
         const std::string& name = background.ranks[host][0].host;
         if (!doubtful.contains(name)) standings.push_back({name, "", true});
@@ -93,6 +95,14 @@ void add_port_counters(RunRecord& record, const Background& background) {
                      counters_key)});
 }
 
+void add_transport(RunRecord& record, const std::vector<RankTransport>& transports) {
+    std::ranges::move(transport_facts(transports), std::back_inserter(record.facts));
+    const std::vector<Finding> untested = judge_untested_fabric(transports);
+    record.findings.insert(record.findings.end(), untested.begin(), untested.end());
+    if (std::string warning = sockets_warning(transports); untested.empty() && !warning.empty())
+        record.facts.push_back({"", fabric_note_key, std::move(warning)});
+}
+
 }  // namespace
 
 RunRecord sum_up_search(const locate::Search& search, const Background& background, bool is_over) {
@@ -100,7 +110,10 @@ RunRecord sum_up_search(const locate::Search& search, const Background& backgrou
     RunRecord record;
     for (const locate::Fault& fault : diagnosis.faults)
         record.findings.push_back(explain(fault, {search.fabric(), search.trials(), background.ranks}));
-    set_standings(record, standings_of(diagnosis, background));
+    std::vector<RankTransport> transports;
+    transports.reserve(background.transports.size());
+    for (const auto& [rank, transport] : background.transports) transports.push_back(transport);
+    set_standings(record, standings_of(diagnosis, background, transports));
 
     const auto note = [&](std::string text) { record.facts.push_back({"", fabric_note_key, std::move(text)}); };
     note(is_over ? what_was_not_covered(search, background)
@@ -110,6 +123,7 @@ RunRecord sum_up_search(const locate::Search& search, const Background& backgrou
                          count_of(diagnosis.dips, "slow measurement"), diagnosis.dips == 1 ? "was" : "were"));
     }
     add_port_counters(record, background);
+    add_transport(record, transports);
     return record;
 }
 

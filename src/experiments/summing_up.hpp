@@ -4,6 +4,7 @@
 
 #include "core/fabric_record.hpp"
 #include "experiments/cluster.hpp"
+#include "judge/transport.hpp"
 #include "launch/port_counters.hpp"
 #include "locate/search.hpp"
 
@@ -18,9 +19,10 @@ struct Background {
     std::vector<std::string> broken_hosts;                        ///< that never had ranks, and are to be drained
     std::vector<std::string> doubtful_hosts;                      ///< that something else keeps from being good
     std::map<std::string, std::vector<PortChange>> port_changes;  ///< by host
+    std::map<int, RankTransport> transports;  ///< by rank, of those that have connected to another host
 };
 
-/// The part of a record that the search has filled so far: its findings, notes and standings.
+/// The part of a record that the search has filled so far: its findings, notes, standings and transport.
 RunRecord sum_up_search(const locate::Search& search, const Background& background, bool is_over);
 
 /// Puts `latest` in the place of `earlier`, both from `sum_up_search`.

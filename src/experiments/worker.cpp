@@ -1,5 +1,6 @@
 #include "experiments/worker.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -15,6 +16,7 @@
 #include "core/text.hpp"
 #include "launch/affinity.hpp"
 #include "launch/system_files.hpp"
+#include "transport/transport_log.hpp"
 
 namespace rollcall::experiments {
 namespace {
@@ -43,6 +45,14 @@ void close_inherited_descriptors() {
         const int descriptor = to_number<int>(entry.filename().string()).value_or(0);
         if (descriptor > line_to_parent) close(descriptor);
     }
+}
+
+/// NCCL before 2.22 prints its version there whenever it logs, and a worker has nothing else to print.
+void discard_standard_output() {
+    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (null < 0) return;
+    dup2(null, STDOUT_FILENO);
+    close(null);
 }
 
 /// Not fork, which some RDMA stacks do not survive. Returns errno's value.
@@ -80,11 +90,19 @@ int serve_as_worker() {
     };
     const auto terms = decode<Terms>(next_message());
     if (terms.binds) bind_near_gpus({terms.rank});
+    const OutputQueue output;
+    const TransportLog log(current_environment(), terms.rank.host, output);
+    if (!log.is_asked_for()) discard_standard_output();
     const auto tell = [](const Bulletin& bulletin) { send_to(line_to_parent, encode(bulletin)); };
     Contestant contestant(
         terms, [&] { return make_nccl_pair_end(terms.rank, terms.shares_gpu); }, tell);
     for (std::string message; (message = next_message()) != dismissal;) {
-        const Account account = contestant.perform(decode<Duty>(message));
+        const auto duty = decode<Duty>(message);
+        Account account = contestant.perform(duty);
+        // After every step, since reading the log also passes on the user's lines before a failure ends this process.
+        const NcclRank shown = log.shown({terms.rank}).front();
+        if (duty.step == Step::connect) account.transport = {log.transport_of(shown, true)};
+        if (account.is_broken_off) output.flush_within(std::chrono::milliseconds(500));
         tell({.account = account, .is_last = true});
         if (account.is_broken_off) std::_Exit(exit_code(Verdict::error));
     }

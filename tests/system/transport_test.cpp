@@ -92,6 +92,28 @@ TEST_F(TwoHosts, SocketsThatWereAskedForPassWithOneNote) {
     expect_a_note(across("", "--size 8 --share-gpus"));
 }
 
+TEST_F(TwoHosts, ASearchOverSocketsClearsNoHostUnlessTheyWereAskedFor) {
+    const auto search = [&](const std::string& settings) {
+        return across("FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100 " + settings,
+                      "--size 4K --good-hosts good --bad-hosts bad", "fabric_test");
+    };
+    const Report fallen_back = search("FAKE_NCCL_VERSION=22105");
+    EXPECT_TRUE(ends_as(fallen_back, "INCOMPLETE"));
+    EXPECT_THAT(fallen_back.findings(), ElementsAre(StartsWith("the fabric was not tested: " + sockets_beside_rdma)));
+    EXPECT_THAT(fallen_back.out, AllOf(Not(HasSubstr("NCCL INFO")), Not(HasSubstr("NCCL version"))));
+    EXPECT_EQ(scratch.read("good") + scratch.read("bad"), "");
+
+    const Report asked = search("NCCL_NET=Socket");
+    EXPECT_TRUE(ends_as(asked, "PASS"));
+    EXPECT_THAT(asked.notes(), Contains(StartsWith(sockets_beside_rdma)).Times(1));
+    EXPECT_EQ(scratch.read("good"), "host0\nhost1\n");
+
+    const Report over_rdma = search("FAKE_NCCL_NET=IB NCCL_DEBUG=INFO");
+    EXPECT_TRUE(ends_as(over_rdma, "PASS"));
+    EXPECT_THAT(over_rdma.out, HasSubstr("NCCL INFO Using network IB"));
+    EXPECT_THAT(facts(), Contains("transport.between_hosts=rdma").Times(1));
+}
+
 TEST_F(TwoHosts, SocketsPassWhereNoPortIsActiveOrNoGroupSpansHosts) {
     EXPECT_TRUE(ends_as(across("", "--size 8 --split host"), "PASS"));
     scratch.write("class/infiniband/mlx5_0/ports/1/state", "1: DOWN\n");

@@ -97,8 +97,19 @@ std::vector<std::optional<experiments::Account>> FabricLead::delegate(const std:
     for (std::size_t i = 0; i < duties.size(); ++i) {
         const int process = process_of(duties[i]);
         if (const auto& answer = answers[process]) accounts[i] = answer->accounts.at(taken[process]++);
+        if (accounts[i]) keep_transport(duties[i], *accounts[i]);
     }
     return accounts;
+}
+
+void FabricLead::keep_transport(const experiments::Duty& duty, const experiments::Account& account) {
+    if (account.transport.empty() || venue_.ranks()[duty.rank].host == venue_.ranks()[duty.peer].host) return;
+    RankTransport transport = account.transport.front();
+    // A connection that failed early shows no network, and must not replace one that did.
+    if (transport.network.empty()) return;
+    // Ranks that share GPUs test correctness only.
+    transport.asks_for_sockets = transport.asks_for_sockets || venue_.options.deal.share_gpus;
+    background_.transports[duty.rank] = std::move(transport);
 }
 
 FabricLead::Orders FabricLead::orders_to(FabricOrder::Kind kind) const { return {venue_.tasks.size(), {kind}}; }

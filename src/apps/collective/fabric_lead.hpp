@@ -26,6 +26,7 @@ private:
     void publish(std::vector<ExperimentRow> round, bool is_over);
 
     std::vector<std::optional<experiments::Account>> delegate(const std::vector<experiments::Duty>& duties);
+    void keep_transport(const experiments::Duty& duty, const experiments::Account& account);
     Orders orders_to(FabricOrder::Kind kind) const;
     /// By process. Nothing for one on a host that is lost.
     std::vector<std::optional<FabricAnswer>> dispatch(const Orders& orders, bool starts_together = false);
