@@ -90,6 +90,14 @@ std::optional<TwoModes> two_modes_of(std::vector<double> times_us) {
     return modes;
 }
 
+std::string bimodal_note(std::string_view extent, std::string_view example, const TwoModes& modes) {
+    return fmt::format(
+        "iteration times are bimodal{}, which the mean hides. Look for a cause that comes and goes: "
+        "throttling, another job, or a link that retransmits. At {}, {} of {} iterations took about {:.0f} us, and "
+        "the others about {:.0f} us.",
+        extent, example, modes.slow_count, modes.fast_count + modes.slow_count, modes.slow_us, modes.fast_us);
+}
+
 std::string bimodal_times_note(const std::vector<Row>& rows, const std::vector<Rank>& ranks,
                                std::size_t skipped_iterations) {
     const std::vector<GroupOnHosts> groups = groups_on_hosts(ranks);
@@ -105,14 +113,8 @@ std::string bimodal_times_note(const std::vector<Row>& rows, const std::vector<R
 
     const auto& [row, tally] =
         *std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.ratio(); });
-    const auto& [fast_count, slow_count, fast_us, slow_us] = tally.widest;
-    return fmt::format(
-        "iteration times are bimodal{}, which the mean hides. Look for a cause that comes and goes: "
-        "throttling, another job, or a link that retransmits. At {}{}, {} of {} iterations took about {:.0f} us, and "
-        "the others about {:.0f} us.",
-        measured > 1 ? fmt::format(" in {} of {} rows", tallies.size(), measured) : "", row,
-        groups.size() > 1 ? " in " + describe(*tally.group) : "", slow_count, fast_count + slow_count, slow_us,
-        fast_us);
+    return bimodal_note(measured > 1 ? fmt::format(" in {} of {} rows", tallies.size(), measured) : "",
+                        groups.size() > 1 ? row + " in " + describe(*tally.group) : row, tally.widest);
 }
 
 }  // namespace rollcall

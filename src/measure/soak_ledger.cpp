@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "core/statistics.hpp"
+#include "judge/bimodal_times.hpp"
+#include "judge/group_speed.hpp"
 
 namespace rollcall {
 namespace {
@@ -56,6 +58,19 @@ Row mean_of(Row sum, double passes) {
     return sum;
 }
 
+/// Its percentiles stand for its times. Fewer times than those could fall into two modes by chance.
+std::optional<TwoModes> modes_in(const Histogram& times) {
+    constexpr int percentiles = 100;
+    if (times.count() < percentiles) return std::nullopt;
+    std::vector<double> times_us(percentiles);
+    for (int i = 0; i < percentiles; ++i) times_us[i] = times.percentile_us(i + 1);
+    std::optional<TwoModes> modes = two_modes_of(std::move(times_us));
+    if (!modes) return modes;
+    modes->slow_count = modes->slow_count * times.count() / percentiles;
+    modes->fast_count = times.count() - modes->slow_count;
+    return modes;
+}
+
 }  // namespace
 
 void Histogram::add(double time_us) {
@@ -73,12 +88,14 @@ double Histogram::percentile_us(int percent) const {
     return 0;
 }
 
-bool SoakLedger::is_slowest_yet(const Row& row) {
+bool SoakLedger::is_slowest_yet(const Row& row, const std::vector<Rank>& ranks) {
+    const std::vector<Group> groups = row.groups.empty() ? std::vector<Group>{} : groups_of(ranks);
     std::vector<double>& slowest = slowest_us_[case_of(row)];
     slowest.resize(row.groups.size() + 1);
     bool is_slowest = false;
     for (std::size_t i = 0; i < slowest.size(); ++i) {
-        const double time_us = i < row.groups.size() ? row.groups[i].time_us : row.time_us;
+        const double time_us =
+            (i < row.groups.size() ? speed_of_slowest(row, row.groups[i], groups[i]) : speed_of_slowest(row)).time_us;
         is_slowest = is_slowest || time_us > slowest[i];
         slowest[i] = std::max(slowest[i], time_us);
     }
@@ -118,6 +135,10 @@ std::vector<Row> SoakLedger::summarise() {
                        times.worst_us(),
                        p50_us > 0 ? 100 * (p50_us / account.first_p50_us - 1) : 0,
                        account.passes};
+        if (const auto modes = has_seen_two_modes_ ? std::nullopt : modes_in(times)) {
+            has_seen_two_modes_ = true;
+            bimodal_note_ = bimodal_note("", fmt::format("{} in summary {}", describe(row), summaries_ + 1), *modes);
+        }
         account = {.first_p50_us = account.first_p50_us};
     }
     if (!rows.empty()) ++summaries_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "core/records.hpp"
 
@@ -27,11 +28,14 @@ private:
 class SoakLedger {
 public:
     void add(const Row& row);
-    /// Whether the row, or one of its groups, is slower than any of its case that this was asked of before.
-    bool is_slowest_yet(const Row& row);
+    /// Whether the slowest rank of the row, or of one of its groups, is slower than in any row of its case that this
+    /// was asked of before.
+    bool is_slowest_yet(const Row& row, const std::vector<Rank>& ranks);
 
     /// A row for each case that ran since the last summary, in the order of the sweep.
     std::vector<Row> summarise();
+    /// Once: the note for the first summary whose iteration times were bimodal. Otherwise empty.
+    std::string take_bimodal_note() { return std::exchange(bimodal_note_, {}); }
 
 private:
     struct Account {
@@ -45,6 +49,8 @@ private:
     std::vector<Account> accounts_;
     std::map<std::string, std::vector<double>> slowest_us_;
     std::int64_t summaries_ = 0;
+    bool has_seen_two_modes_ = false;
+    std::string bimodal_note_;
 };
 
 }  // namespace rollcall

@@ -156,9 +156,9 @@ constexpr Flag flags[] = {
     {"Launching", "--start-timeout", "SECONDS", "The same, until all processes have arrived [600]",
      [](TestOptions& o, Text text) { o.start_timeout_s = limit(text); }},
 
-    {"Limits", "--min-busbw", "GB/S", "SLOW if busbw at the largest size is under this",
+    {"Limits", "--min-busbw", "GB/S", "SLOW if the slowest rank's busbw at the largest size is\nunder this",
      [](TestOptions& o, Text text) { o.min_busbw = limit(text); }},
-    {"Limits", "--max-latency", "US", "SLOW if the time at the smallest size is over this",
+    {"Limits", "--max-latency", "US", "SLOW if the slowest rank's time at the smallest size is\nover this",
      [](TestOptions& o, Text text) {
          o.max_latency_us = limit(text);
          if (o.max_latency_us == 0) throw UsageError("no time is under 0. Give a positive number of microseconds.");

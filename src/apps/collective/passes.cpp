@@ -23,14 +23,18 @@ constexpr int most_findings_of_a_rank = 16;
 /// One line on a terminal, written over and over.
 class ProgressLine {
 public:
-    explicit ProgressLine(bool is_lead) : is_shown_(is_lead && isatty(STDERR_FILENO) == 1) {}
+    ProgressLine(const OutputQueue& output, bool is_lead)
+        : output_(output), is_shown_(is_lead && isatty(STDERR_FILENO) == 1) {}
 
     void show(const std::string& text) {
-        if (is_shown_ && text != text_) fmt::print(stderr, "\r{:{}}\r", text, text_.size());
+        // While the terminal is stopped, only the clearing of the line is worth queuing.
+        if (!is_shown_ || text == text_ || (!text.empty() && !output_.is_empty())) return;
+        output_.print_error(fmt::format("\r{:{}}\r", text, text_.size()));
         text_ = text;
     }
 
 private:
+    const OutputQueue& output_;
     bool is_shown_;
     std::string text_;
 };
@@ -71,7 +75,7 @@ bool Passes::soak(std::span<const std::uint64_t> sizes) {
     const std::uint64_t series = sizes.size() * plan_.roots.size();
     const std::uint64_t points = series * plan_.arithmetics.size();
     RunningTime clock;
-    ProgressLine progress(job_.is_lead());
+    ProgressLine progress(recorder_.output(), job_.is_lead());
     double summary_due_s = method.summary_s;
     for (std::uint64_t done = 0;;) {
         if (!transport_holds(done / points > 0)) {

@@ -141,7 +141,7 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
         const bool soaks = record.run.method.soaks();
         if (role_ == Role::lead && !soaks) unprinted_.push_back(row);
         // Limits judge the worst cycle, so that one is never folded.
-        if (soaks || (folding_ && !ledger_.is_slowest_yet(row))) {
+        if (soaks || (folding_ && !ledger_.is_slowest_yet(row, record.ranks))) {
             ledger_.add(row);
             if (!findings.empty()) log({}, findings);
             return;
@@ -185,6 +185,7 @@ void Recorder::summarise() {
     if (rows.empty()) return;
     record_.rows.insert(record_.rows.end(), rows.begin(), rows.end());
     log(rows, {});
+    add({ledger_.take_bimodal_note()}, {});
     if (role_ != Role::lead || !record_.run.method.soaks()) return;
     unprinted_ = rows;
     print_line();

@@ -2,6 +2,7 @@
 
 #include "collective/recorder.hpp"
 #include "collective/roster.hpp"
+#include "job/job.hpp"
 #include "job/watchdog.hpp"
 
 namespace rollcall {

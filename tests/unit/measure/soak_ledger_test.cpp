@@ -58,5 +58,39 @@ TEST(SoakLedger, PercentilesAreWithinAQuarterOfAPercentAndDriftIsSinceTheFirstSu
     EXPECT_EQ(rows[2].cycle, 2);
 }
 
+TEST(SoakLedger, ACycleIsTheSlowestByItsSlowestRankAndNotByTheMean) {
+    const auto cycle = [](double first_us, double second_us) {
+        return Row{.time_us = (first_us + second_us) / 2, .time_max_us = std::max(first_us, second_us)};
+    };
+    SoakLedger ledger;
+
+    EXPECT_TRUE(ledger.is_slowest_yet(cycle(50, 50), {}));
+    EXPECT_TRUE(ledger.is_slowest_yet(cycle(10, 80), {}));
+    EXPECT_FALSE(ledger.is_slowest_yet(cycle(70, 70), {}));
+}
+
+TEST(SoakLedger, NotesBimodalIterationsOnceAndARareOutlierNever) {
+    SoakLedger ledger;
+    const auto note_after = [&](int slow_one_in) {
+        for (int i = 0; i < 200; ++i) ledger.add(pass(8, i % slow_one_in == 0 ? 500 : 100));
+        ledger.summarise();
+        return ledger.take_bimodal_note();
+    };
+
+    EXPECT_EQ(note_after(50), "");
+    EXPECT_THAT(note_after(4), ::testing::HasSubstr("in summary 2, 100 of 400 iterations took about 500 us"));
+    EXPECT_EQ(note_after(4), "");
+}
+
+TEST(SoakLedger, ASummaryCountsTheCallsOfItsRows) {
+    SoakLedger ledger;
+    Row row = pass(8, 10);
+    row.calls = {22, 22};
+    ledger.add(row);
+    ledger.add(row);
+
+    EXPECT_EQ(ledger.summarise().at(0).calls, (CallCount{44, 44}));
+}
+
 }  // namespace
 }  // namespace rollcall
