@@ -37,7 +37,7 @@ install(DIRECTORY jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/rollcall REGEX "[.](
         PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 # The pages keep their places, so that their links hold.
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rollcall)
-foreach(page README.md CONTRIBUTING.md jobs/profiles/README.md
+foreach(page README.md CHANGELOG.md CONTRIBUTING.md jobs/profiles/README.md
              tests/cluster/README.md tests/docs/README.md tests/fake_gpu/README.md)
     get_filename_component(folder ${page} DIRECTORY)
     install(FILES ${page} DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rollcall/${folder})
