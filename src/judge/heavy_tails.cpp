@@ -13,6 +13,11 @@ namespace {
 /// Where times jump by more than this from one case to the next, something else is using the machine.
 constexpr double busy_jitter = 0.1;
 
+/// Where they jump by more than this, a whole run may take three times as long as the runs before it, however well
+/// those agree.
+constexpr double unsteady_jitter = 0.06;
+constexpr double unsteady_run_limit = 1.1;
+
 /// On a busy machine, or in one placement only, a size that is slower on its own must be so in this many runs.
 constexpr std::size_t runs_to_confirm = 5;
 
@@ -112,7 +117,10 @@ double spell_by_chance(double run_noise, std::size_t base_runs, std::size_t new_
 /// The rise that other work on the machine explains.
 double load_by_chance(double jitter, std::size_t base_runs, std::size_t new_runs) {
     const double weight = 1 / static_cast<double>(base_runs) + 1 / static_cast<double>(new_runs);
-    return jitter * (jitter > busy_jitter ? 2 + 2.5 * weight : 2.5 * weight);
+    // Two runs may agree by luck, and then show half of the jitter.
+    const bool is_unsteady = jitter > (base_runs == 2 ? unsteady_jitter / 2 : unsteady_jitter);
+    const double for_few_runs = is_unsteady && new_runs < runs_to_outvote ? unsteady_run_limit : 0;
+    return std::max(jitter * (jitter > busy_jitter ? 2 + 2.5 * weight : 2.5 * weight), for_few_runs);
 }
 
 }  // namespace

@@ -54,10 +54,13 @@ void size_buffers(const Plan& plan, const MeterOptions& options, const std::vect
     const std::uint64_t largest = plan.range.sizes[fit.sizes - 1];
     const BufferBytes used = plan.buffers_for(largest);
     const Method& method = plan.method;
-    // With -z 3 no call follows another directly, whatever the batch.
-    const std::int64_t calls = !options.verifies()                       ? 1
-                               : method.blocking == Method::meet_untimed ? method.aggregated
-                                                                         : useful_slots(plan, options);
+    std::int64_t calls = options.verifies() ? useful_slots(plan, options) : 1;
+    // With -z 3 no call follows another directly, so the buffers grow only as far as a cache holds them. The smallest
+    // calls still get a batch, since verifying between them would slow them.
+    if (method.blocking == Method::meet_untimed) {
+        const auto cached_calls = static_cast<std::int64_t>(64 * KiB / std::max(largest, KiB));
+        calls = std::min(calls, std::max<std::int64_t>(cached_calls, method.aggregated));
+    }
     const std::int64_t slots =
         slots_to_allocate(slot_stride(used[0]) + slot_stride(used[1]), calls, ranks, memory, most_host_bytes);
     fit.capacity = bytes_for_slots(used, slots);

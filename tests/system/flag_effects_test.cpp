@@ -98,10 +98,10 @@ TEST_F(FlagEffects, OnlyTheBlockingModesWaitInsideTheTimedLoopAndNoneAllocates) 
         {"-I 1", "EventRecord AllReduce EventRecord AllReduce EventRecord"},
         {"-z 1", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
         {"--blocking 2", "EventRecord AllReduce StreamQuery AllReduce StreamQuery EventRecord"},
-        {"-z 3 -c 0", "EventRecord AllReduce EventRecord StreamQuery StreamQuery EventRecord AllReduce EventRecord"}};
+        {"-z 3", "EventRecord AllReduce EventRecord StreamQuery StreamQuery EventRecord AllReduce EventRecord"}};
     for (const auto& [flags, functions] : loops) EXPECT_EQ(traced(flags).timed().functions(), functions) << flags;
     const std::string call = "EventRecord AllReduce EventRecord";
-    EXPECT_THAT(traced("-z 3").timed().functions(), MatchesRegex(call + "( LaunchKernel| StreamQuery)+ " + call));
+    EXPECT_THAT(traced("-z 3 --size 64K").timed().functions(), MatchesRegex(call + "( LaunchKernel| StreamQuery)+ " + call));
 }
 
 TEST_F(FlagEffects, EachThreadDrivesItsOwnGpus) {

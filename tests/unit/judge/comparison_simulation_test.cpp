@@ -23,6 +23,7 @@ struct World {
     double small_noise = 1;  ///< how many times noisier the smallest size is than the larger half
     double run_noise = 0;    ///< shared by all sizes of a run
     double stall_rate = 0;   ///< of samples that are 10 to 1,000 times slow, as on a machine that has other work
+    double spell_rate = 0;   ///< of runs that take twice the time, as on cores that lie further apart
 };
 
 int number_from(const char* variable, int otherwise) {
@@ -86,7 +87,8 @@ private:
 
     void measure(std::vector<TimedRun>& runs, const auto& factor_at) {
         for (TimedRun& run : runs) {
-            const double luck = 1 + world_.run_noise * normal();
+            double luck = 1 + world_.run_noise * normal();
+            if (world_.spell_rate > 0 && uniform() < world_.spell_rate) luck *= 2;
             for (auto& [which, time_us] : run.times_us) {
                 const auto bytes = static_cast<double>(which.bytes);
                 const double smallness = std::max(0.0, 1 - 2 * std::log2(bytes / 8) / simulated_sizes);
@@ -167,6 +169,14 @@ TEST(SimulatedSweeps, UnchangedRepeatsAreSeldomSlowWhateverTheirNumber) {
         world.run_noise = 0.15;
         world.stall_rate = 0.1;
         EXPECT_LE(Simulation(world, 150).caught(1), 2);
+    }
+}
+
+TEST(SimulatedSweeps, OneNewRunInASlowSpellOfAnUnsteadyMachineIsSeldomSlow) {
+    for (const int base_runs : {2, 5}) {
+        const World world{.base_runs = base_runs, .new_runs = 1, .placements = 2, .small_noise = 6, .spell_rate = 0.15};
+        EXPECT_LE(Simulation(world, 150).caught(1), 2);
+        EXPECT_GE(Simulation(world, 50).caught(10), 95);
     }
 }
 
