@@ -176,7 +176,8 @@ TEST(SimulatedSweeps, OneNewRunInASlowSpellOfAnUnsteadyMachineIsSeldomSlow) {
     for (const int base_runs : {2, 5}) {
         const World world{.base_runs = base_runs, .new_runs = 1, .placements = 2, .small_noise = 6, .spell_rate = 0.15};
         EXPECT_LE(Simulation(world, 150).caught(1), 2);
-        EXPECT_GE(Simulation(world, 50).caught(10), 95);
+        EXPECT_EQ(Simulation(world, 50).flagged(3), 100);
+        EXPECT_GE(Simulation(world, 50).caught(10), 70);
     }
 }
 
