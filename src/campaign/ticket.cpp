@@ -34,13 +34,17 @@ std::filesystem::path ticket_prefix(const std::filesystem::path& results) {
     }
 }
 
+/// Those who read the results should see the ticket, and nobody else may write it. Arguments for ssh may hold a secret
+/// of any form, and `rollcall recover` needs them unchanged, so a ticket that has some is private.
+mode_t widest_mode(const TicketDetails& details) { return details.ssh_arguments.empty() ? 0644 : 0600; }
+
 }  // namespace
 
 // Its lines are the calling host, the folder, and each host of the job. After an empty line come the details.
 Ticket::Ticket(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
                TicketDetails details)
     : path_(ticket_prefix(results).string() + std::filesystem::path(folder).filename().string()),
-      descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)),
+      descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, widest_mode(details))),
       state_(State::running),
       is_own_(true),
       caller_(own_host()),
@@ -48,10 +52,9 @@ Ticket::Ticket(const std::filesystem::path& results, std::string folder, std::ve
       hosts_(std::move(hosts)),
       details_(std::move(details)) {
     if (descriptor_ < 0) return;
-    // Those who read the results must see it. Nobody else may write it, since it says what ssh is given.
     if (auto file = store::status_of(results)) {
         file->st_uid = geteuid();
-        store::share_like(path_, *file, (file->st_mode & 0644) | S_IRUSR | S_IWUSR);
+        store::share_like(path_, *file, (file->st_mode & widest_mode(details_)) | S_IRUSR | S_IWUSR);
     }
     flock(descriptor_, LOCK_EX);
     redact(details_.run);

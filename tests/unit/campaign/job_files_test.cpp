@@ -128,9 +128,23 @@ TEST(Ticket, StandsForItsRunUntilThatIsStored) {
 
 TEST(Ticket, HoldsNoSecret) {
     const testing::Scratch scratch;
-    const Ticket ticket(scratch / "a.h5", "/tmp/job", {"x"}, {.run = {.facts = {{"", "tag.api_token", "hunter2"}}}});
+    const RunRecord run{.run = {.command = "rollcall run '--launcher-arg=-oProxyCommand=sshpass -p hunter2 ssh jump'"},
+                        .facts = {{"", "tag.api_token", "hunter2"}}};
+    const Ticket ticket(scratch / "a.h5", "/tmp/job", {"x"}, {.run = run});
     EXPECT_THAT(scratch.read(ticket.path()), ::testing::HasSubstr("tag.api_token"));
     EXPECT_THAT(scratch.read(ticket.path()), ::testing::Not(::testing::HasSubstr("hunter2")));
+}
+
+TEST(Ticket, IsPrivateOnlyWhenItHoldsArgumentsForSsh) {
+    using std::filesystem::perms;
+    const testing::Scratch scratch;
+    const auto mode_of = [](const Ticket& ticket) { return std::filesystem::status(ticket.path()).permissions(); };
+    const TicketDetails details{.ssh_arguments = {"-oProxyCommand=sshpass -p hunter2 ssh -W %h:%p jump"}};
+    EXPECT_EQ(mode_of(Ticket(scratch / "a.h5", "/tmp/job1", {"x"}, details)), perms{0600});
+    std::filesystem::permissions(scratch.write("a.h5", ""), perms{0666});
+    EXPECT_EQ(mode_of(Ticket(scratch / "a.h5", "/tmp/job2", {"x"}, details)), perms{0600});
+    EXPECT_EQ(mode_of(Ticket(scratch / "a.h5", "/tmp/job3", {"x"})), perms{0644});
+    EXPECT_EQ(Ticket::take_abandoned(scratch / "a.h5").at(1)->details().ssh_arguments, details.ssh_arguments);
 }
 
 TEST(Ticket, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsSilent) {
