@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -21,6 +22,14 @@ bool is_among(std::string_view word, WordList list) { return std::ranges::count(
 
 bool ends_with_any(std::string_view word, WordList endings) {
     return std::ranges::any_of(endings, [&](std::string_view ending) { return word.ends_with(ending); });
+}
+
+bool starts_with_any(std::string_view word, WordList prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
+}
+
+bool is_made_of(std::string_view word, std::string_view characters) {
+    return word.find_first_not_of(characters) == std::string_view::npos;
 }
 
 bool holds_any(std::string_view word, WordList parts) {
@@ -52,43 +61,95 @@ bool is_secret_word(std::string_view word) {
 }
 
 bool is_secret_name(std::string_view name) {
-    // Open MPI's: the first is the job's fabric key, and the second may hold any variable's value.
-    if (holds_any(name, {"precondition_transports", "env_list"})) return true;
-    const std::vector<std::string> words = words_in_name(name);
-    if (words.empty() || std::ranges::count(words, "per") > 0) return false;
-    if (words.size() > 1 && is_among(words.back(), {"pass", "pwd"}))
-        return !is_among(words[words.size() - 2], {"first", "second", "last", "forward", "backward"});
-    const bool only_describes =
-        is_among(words.back(), {"file", "path", "dir", "name", "type", "method", "mode", "count", "size", "len",
-                                "length", "dim", "checking", "timeout"});
-    return !only_describes && std::ranges::any_of(words, is_secret_word);
+    std::vector<std::string> words = words_in_name(name);
+    // What follows `per` is a unit, as in ms_per_token.
+    words.erase(std::ranges::find(words, "per"), words.end());
+    if (words.empty()) return false;
+    const std::string_view last = words.back();
+    const std::string_view kind = words.size() > 1 ? words[words.size() - 2] : std::string_view();
+    if (is_among(last, {"pass", "pwd"}))
+        return !is_among(kind, {"first", "second", "last", "forward", "backward", "burnin", "warmup", "soak"});
+    if (last == "key" && is_among(kind, {"jira", "issue", "ticket", "cache", "sort", "group", "partition"}))
+        words.pop_back();
+    else if (is_among(last, {"file", "path", "dir", "name", "type", "method", "mode", "count", "size", "len", "length",
+                             "dim", "checking", "timeout"}))
+        return false;
+    return std::ranges::any_of(words, is_secret_word);
+}
+
+/// The variables of libraries and schedulers are recorded without the user asking, so any doubt is enough.
+bool is_doubtful_variable(std::string_view name, std::string_view value) {
+    if (!starts_with_any(name,
+                         {"NCCL_", "UCX_", "FI_", "OMPI_MCA_", "CUDA_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_"}))
+        return false;
+    const bool may_hold_login = value.find('@', value.find("://")) != std::string_view::npos;
+    return may_hold_login ||
+           holds_any(to_lower(value), {"key=", "token=", "secret=", "password=", "bearer ", "-----begin"}) ||
+           (name != "NCCL_IB_PKEY" &&
+            holds_any(to_lower(name), {"key", "token", "secret", "passw", "passphrase", "cred", "auth", "cookie"}));
+}
+
+/// Open MPI's: the first is the job's fabric key, and the second may hold any variable's value.
+bool is_secret_mpi_parameter(std::string_view name) {
+    return holds_any(to_lower(name), {"precondition_transports", "env_list"});
 }
 
 /// A colon also follows a host's name, and words in a sentence.
 bool is_secret_header(std::string_view name) {
-    return ends_with_any(to_lower(name), {"authorization", "cookie", "password", "-token", "_token", "_secret",
-                                          "api-key", "api_key", "apikey"});
+    return ends_with_any(to_lower(name), {"authorization", "cookie", "password", "passwd", "passphrase", "token",
+                                          "secret", "api-key", "api_key", "apikey", "access_key"});
 }
 
 bool is_switch(std::string_view value) {
     return is_among(to_lower(value), {"", "0", "1", "yes", "no", "true", "false", "on", "off", "none"});
 }
 
+bool is_harmless_value(std::string_view name, std::string_view value) {
+    const std::string lower_name = to_lower(name);
+    const bool is_short_number = value.size() <= 4 && is_made_of(value, "0123456789.,");
+    const bool is_auth_method = is_among(to_lower(value), {"munge", "kerberos", "krb5", "gssapi", "ldap", "oidc",
+                                                           "oauth", "jwt", "basic", "publickey", "password"});
+    return is_switch(value) || (is_short_number && !holds_any(lower_name, {"passw", "passphrase"})) ||
+           (is_auth_method && lower_name.ends_with("auth")) || (name == "PWD" && value.starts_with('/'));
+}
+
+bool is_secret_setting(std::string_view name, std::string_view value) {
+    return is_secret_mpi_parameter(name) || is_doubtful_variable(name, value) ||
+           (is_secret_name(name) && !is_harmless_value(name, value));
+}
+
+std::size_t longest_piece(std::string_view word, std::string_view separators) {
+    std::size_t longest = 0;
+    std::size_t length = 0;
+    for (const char c : word) {
+        length = separators.find(c) == std::string_view::npos ? length + 1 : 0;
+        longest = std::max(longest, length);
+    }
+    return longest;
+}
+
 /// By the prefixes of Hugging Face, GitHub, GitLab, Slack, NVIDIA and others, of AWS's key ids and of a JSON web token.
 bool is_known_token(std::string_view word) {
-    constexpr std::string_view prefixes[] = {"hf_",   "ghp_",   "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-",
-                                             "xoxp-", "nvapi-", "sk-",  "AKIA", "ASIA",        "eyJ"};
     constexpr std::size_t shortest = 20;
-    const auto is_upper = [](unsigned char c) { return std::isupper(c) != 0; };
+    if (word.size() < shortest) return false;
     // A name such as hf_llama_70b_finetune_run has no long stretch without a separator.
-    const auto is_long = [](const std::string& piece) { return piece.size() >= shortest; };
-    if (word.size() < shortest || std::ranges::none_of(prefixes, [&](auto each) { return word.starts_with(each); }))
-        return false;
-    std::string plain(word);
-    std::ranges::replace_if(
-        plain, [](char c) { return c == '_' || c == '.'; }, '-');
-    return std::ranges::any_of(pieces_of(plain, '-'), is_long) ||
-           (word.find('-') < 6 && std::ranges::count_if(word, is_upper) >= 4);
+    if (starts_with_any(word, {"hf_", "ghp_", "gho_", "ghs_", "github_pat_", "AKIA", "eyJ"}))
+        return longest_piece(word, "-_.") >= shortest;
+    // A host's name may start with the next three, so the rest must have the form of the key. DNS allows 63 characters
+    // between two dots.
+    if (starts_with_any(word, {"sk-", "nvapi-"}))
+        return longest_piece(word, "-_.") >= 32 || longest_piece(word, ".") > 63;
+    if (word.starts_with("ASIA"))
+        return longest_piece(word, ".") == shortest && is_made_of(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567.");
+    return starts_with_any(word, {"glpat-", "xoxb-", "xoxp-"});
+}
+
+/// Whether the part of a URL before its first slash is `HOST` or `HOST:PORT`, and not the start of `USER:PASSWORD`.
+bool is_host_and_port(std::string_view text) {
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string_view::npos || text.starts_with('[')) return true;
+    constexpr std::uint16_t lowest_port_in_use = 20;
+    return to_number<std::uint16_t>(text.substr(colon + 1)).value_or(0) >= lowest_port_in_use;
 }
 
 /// Goes through a text name by name, and looks at what follows each.
@@ -148,20 +209,38 @@ private:
             return value_at(past_blanks(span.begin + 2));
         if (is_among(name, {"-u", "--user", "--proxy-user"}) && is_at(span.end, " ="))
             return password_in(value_at(past_blanks(span.end + 1)));
-        if (rest.starts_with('=')) return is_secret_name(name) ? std::optional(assigned_to(span)) : std::nullopt;
-        if (rest.starts_with("\":") || rest.starts_with("':"))
-            return is_secret_name(name) ? std::optional(value_at(past_blanks(span.end + 2))) : std::nullopt;
-        if (rest.starts_with(':') && is_secret_header(name)) return header_value(past_blanks(span.end + 1));
-        const std::size_t next = past_blanks(span.end);
-        if (next == span.end || is_at(next, "-")) return std::nullopt;
-        const bool takes_secret = name.starts_with("--") ? is_secret_name(name) : is_among(name, {"Bearer", "bearer"});
-        return takes_secret ? std::optional(value_at(next)) : std::nullopt;
+        const bool starts_word = span.begin == 0 || is_at(span.begin - 1, value_enders);
+        if (starts_word && name.starts_with("-u") && is_at(span.end, name == "-u" ? "'\"" : ":@"))
+            return password_in(value_at(span.begin + 2));
+        if (is_among(name, {"Bearer", "bearer"}) && is_at(span.end, blanks)) return next_word(span);
+        // The name is judged first, since finding a value can take a pass over the rest of the text.
+        if (!is_secret_name(name) && !is_secret_setting(name, "")) return std::nullopt;
+        const std::optional<Span> value = value_given_to(span);
+        return value && is_secret_setting(name, text_of(*value)) ? value : std::nullopt;
+    }
+
+    /// From `NAME=X`, `NAME = X`, `"NAME": X`, `NAME: X` or `--NAME X`.
+    std::optional<Span> value_given_to(Span name) const {
+        if (is_at(name.end, "=")) return assigned_to(name);
+        const bool is_quoted = is_at(name.end, "'\"");
+        const std::size_t sign = past_blanks(name.end + (is_quoted ? 1 : 0));
+        const std::size_t value = past_blanks(sign + 1);
+        if (is_at(sign, "=") && !is_at(sign + 1, "=")) return value_at(value);
+        if (is_at(sign, ":") && is_quoted) return value_at(value);
+        if (is_at(sign, ":") && is_secret_header(text_of(name))) return header_value(value);
+        return text_of(name).starts_with("--") ? next_word(name) : std::nullopt;
+    }
+
+    std::optional<Span> next_word(Span name) const {
+        const std::size_t next = past_blanks(name.end);
+        return next == name.end || is_at(next, "-") ? std::nullopt : std::optional(value_at(next));
     }
 
     Span assigned_to(Span name) const {
         const std::size_t at = name.end + 1;
         const std::size_t before = name.begin - 1;  // past the end when there is none
         if (is_at(before, "?&")) return until(at, " \t\r\n'\"&#");
+        if (is_at(before, ";") && !is_at(at, "'\"")) return until(at, is_at(at, "{") ? "\r\n'\"" : " \t\r\n'\";");
         if (is_at(before, "'\"") && !is_at(at, "'\"")) return until(at, text_.substr(before, 1));
         return from(at).starts_with("Bearer ") ? header_value(at) : value_at(at);
     }
@@ -175,11 +254,19 @@ private:
     }
 
     std::optional<Span> login_in_url(std::string_view scheme, std::size_t at) const {
-        const std::size_t length = text_of(until(at, " \t\r\n\"/")).rfind('@');
+        std::string_view url = text_of(until(at, " \t\r\n\""));
+        // Another URL may follow in a list, and the `@` before an image's digest ends no login.
+        for (const std::string_view end : {"://", "@sha256:", "@sha512:"}) url = url.substr(0, url.find(end));
+        const std::string_view before_slash = url.substr(0, url.find('/'));
+        std::size_t length = before_slash.rfind('@');
+        if (length == std::string_view::npos && !is_host_and_port(before_slash)) length = url.find('@');
         if (length == std::string_view::npos) return std::nullopt;
         const Span login{at, at + length};
-        // Over HTTP, a token may stand in place of the user.
-        return to_lower(scheme).starts_with("http") ? login : password_in(login);
+        const std::optional<Span> password = password_in(login);
+        const std::string protocol = to_lower(scheme);
+        if (is_among(protocol, {"ssh", "sftp", "scp", "rsync"})) return password;
+        // A token may stand in place of the user, and over HTTP even beside a password.
+        return password && !protocol.starts_with("http") ? *password : login;
     }
 
     Span pem_block(std::size_t at) const {
@@ -226,14 +313,14 @@ std::string redacted(std::string_view text) { return SecretScanner(text).redacte
 std::string redacted_value(std::string_view name, std::string_view value) {
     // A tag may well be called `key` or `key2`.
     if (name.starts_with("key") && words_in_name(name) == std::vector<std::string>{"key"}) return redacted(value);
-    return is_secret_name(name) && !is_switch(value) ? std::string(redaction) : redacted(value);
+    return is_secret_setting(name, value) ? std::string(redaction) : redacted(value);
 }
 
 std::vector<std::string> redacted_words(std::vector<std::string> words) {
     std::string flag;
     for (std::string& word : words) {
         const bool is_flag = word.starts_with("--");
-        word = !is_flag && is_secret_name(flag) ? redacted_value(flag, word) : redacted_word(word);
+        word = !is_flag && is_secret_setting(flag, word) ? std::string(redaction) : redacted_word(word);
         flag = is_flag && word.find('=') == std::string::npos ? word : "";
     }
     return words;

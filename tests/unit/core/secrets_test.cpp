@@ -13,6 +13,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 using ::testing::Key;
 using ::testing::Not;
 
@@ -36,6 +37,20 @@ const std::vector<std::string> places_of_secrets{
     "env 'DB_PASS=%' A=1",
     R"({"user": "me", "apiToken": "%"})",
     "https://hooks.slack.com/%",
+    "nats://%@mq:4222",
+    "nats://a:4222,nats://%@b:4222",
+    "docker://me:%@a.example/ubuntu:22.04@sha256:9f3a",
+    "Uid=me;Pwd=%;Server=db1",
+    "user=me pass=%",
+    "token: %",
+    "api_token = % and more",
+    R"({"token" : "%"})",
+    "curl -ume:% a.example",
+    "curl -u'me:%' a.example",
+    "env NCCL_PROFILER_TOKENS=% t",
+    "env NCCL_AUTHHEADER=% t",
+    "env TOKEN_PER_JOB=% t",
+    "mpirun --mca_base_env_list % t",
 };
 
 std::string filled(std::string place, const std::string& secret) { return place.replace(place.find('%'), 1, secret); }
@@ -61,10 +76,43 @@ TEST(Secrets, HarmlessTextStaysWhole) {
         EXPECT_EQ(redacted(text), text);
 }
 
+TEST(Secrets, APasswordInAUrlMayHoldASlash) {
+    EXPECT_EQ(redacted("https://me:SEK/RET@host/x"), "https://REDACTED@host/x");
+    for (const char* secret : {"ab/SECRET", "/SECRET", "7/SECRET/", "1234"})
+        EXPECT_EQ(redacted(filled("s3://AKID:%@bucket/a@b", secret)), "s3://AKID:REDACTED@bucket/a@b");
+    for (const char* url : {"https://a.example:8443/@team/x", "http://[::1]/a@b", "docker://ubuntu:22.04@sha256:9f3a",
+                            "docker://a.example:5000/ubuntu:22.04@sha256:9f3a"})
+        EXPECT_EQ(redacted(url), url);
+}
+
+TEST(Secrets, AHarmlessTagStaysWhole) {
+    for (const std::string tag : {"burnin_pass=2", "pass=12", "site=ASIA-SOUTHEAST1-RACK-07", "jira_key=OPS-123",
+                                  "auth=munge", "shard_key=128", "PWD=/home/me"}) {
+        const auto [name, value] = split_assignment(tag);
+        EXPECT_EQ(redacted_value(name, value), value);
+        EXPECT_EQ(redacted(tag), tag);
+        EXPECT_THAT(redacted_words({"--tag", tag}), ElementsAre("--tag", tag));
+    }
+    EXPECT_THAT(redacted_words({"--tag", "pass=s", "--tag=password=1234", "--tag=token=123456"}),
+                ElementsAre("--tag", "pass=REDACTED", "--tag=password=REDACTED", "--tag=token=REDACTED"));
+}
+
+TEST(Secrets, AHostIsNotTakenForAToken) {
+    for (const std::string host :
+         {"sk-DC1-ROW04-RACK17-N3", "sk-Dc1-Row04-Rack17-Node3.Example.Org", "sk-computenodeofgpucluster01",
+          "nvapi-GATEWAY-EU-WEST-01", "ASIASOUTHEAST1RACK07", "ASIA-EAST-RACK-7.example.org", "gpu[1-4]-u12:8"})
+        EXPECT_EQ(redacted("rank 1 on " + host), "rank 1 on " + host);
+    const std::string piece = "aB3dE6gH9jK2mN5-";
+    for (const std::string& token : {"sk-" + std::string(32, 'f'), "nvapi-" + piece + piece + piece + piece,
+                                     "glpat-" + piece + "pQ8s", "ASIA" + std::string(16, 'Q')})
+        EXPECT_EQ(redacted(token), "REDACTED");
+}
+
 TEST(Secrets, ANameDecidesByItsWords) {
-    for (const char* name : {"api_token", "API-KEY", "apikey", "clientSecret", "db.password", "SSHPASS", "TOKEN_2"})
+    for (const char* name : {"api_token", "API-KEY", "apikey", "clientSecret", "db.password", "SSHPASS", "TOKEN_2",
+                             "pass", "auth", "wandb_key", "secret_cache_key"})
         EXPECT_EQ(redacted_value(name, "a b"), "REDACTED") << name;
-    for (const char* name : {"author", "tokens", "tokenizer", "ms_per_token", "pass", "key", "key_file", "design"})
+    for (const char* name : {"author", "tokens", "tokenizer", "ms_per_token", "cache_key", "key", "key_file", "design"})
         EXPECT_EQ(redacted_value(name, "a b"), "a b") << name;
 }
 
@@ -87,6 +135,16 @@ TEST(Secrets, AVariableThatHoldsOneIsNotShared) {
     EXPECT_THAT(
         shareable({{"NCCL_IB_PKEY", "0x8001"}, {"NCCL_URL", "u?sig=s"}, {"OMPI_MCA_agent", "sshpass -p s ssh"}}),
         ElementsAre(Key("NCCL_IB_PKEY")));
+}
+
+TEST(Secrets, AVariableThatMayHoldOneIsNotShared) {
+    for (const char* name : {"NCCL_PROFILER_TOKENS", "NCCL_AUTHHEADER", "NCCL_TOKEN_PER_JOB", "UCX_KEY_FILE",
+                             "FI_CREDS2", "OMPI_MCA_mca_base_env_list"}) {
+        for (const char* value : {"s", "1", "1234"}) EXPECT_THAT(shareable({{name, value}}), IsEmpty());
+    }
+    for (const char* value : {"https://me:SEK/RET@host/x", "s3://AKID:443/SECRET@bucket", "nats://SE/CRET@mq:4222",
+                              "a,monkey=1", "BEARER s", "-----begin s"})
+        EXPECT_THAT(shareable({{"NCCL_X", value}, {"NCCL_IB_PKEY", value}, {"TORCHELASTIC_RUN_ID", value}}), IsEmpty());
 }
 
 TEST(Secrets, NoneSurvivesAmongOthersAndASecondPassChangesNothing) {
