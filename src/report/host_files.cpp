@@ -43,18 +43,18 @@ std::filesystem::path host_file_path(const std::filesystem::path& wanted, std::s
 }
 
 /// Several hosts may be one node, as containers are. It is good only if none of them is bad.
-std::string node_lines(const std::vector<HostStanding>& standings, bool of_good) {
+std::vector<std::string> nodes_among(const std::vector<HostStanding>& standings, bool of_good) {
     std::set<std::string> left_out;
     for (const HostStanding& standing : standings) {
         if (of_good && !standing.is_good) left_out.insert(standing.node_name());
     }
-    std::string text;
+    std::vector<std::string> nodes;
     for (const HostStanding& standing : standings) {
         if (standing.is_good == of_good && left_out.insert(standing.node_name()).second) {
-            text += one_line(standing.node_name()) + "\n";
+            nodes.push_back(one_line(standing.node_name()));
         }
     }
-    return text;
+    return nodes;
 }
 
 /// None for a file that is missing, or is a pipe. Throws Failure.
@@ -75,43 +75,37 @@ std::string host_on(std::string_view line) {
     return to_lower(line.substr(0, line.find_first_of(" \t#")));
 }
 
-/// Empty when the file is to stay as it is.
-std::optional<std::string> new_list(const std::filesystem::path& path, const RunRecord& search, bool of_good) {
-    const std::vector<HostStanding> standings = standings_in(search);
-    if (has_finished_search(search)) return node_lines(standings, of_good);
-    if (of_good && !search.experiments.empty()) return "";
+std::string good_list(const RunRecord& search) {
+    std::string text;
+    for (const std::string& node : nodes_among(standings_in(search), true)) text += node + "\n";
+    return text;
+}
 
-    std::set<std::string> suspects;
+/// Empty when the file is to stay as it is.
+std::optional<std::string> bad_list(const std::filesystem::path& path, const RunRecord& search) {
+    const std::vector<HostStanding> standings = standings_in(search);
+    if (standings.empty() && search.experiments.empty()) return std::nullopt;
+    std::set<std::string> cleared;
+    for (const std::string& node : nodes_among(standings, true)) cleared.insert(to_lower(node));
+    // A search outside Slurm lists a host under its own name.
     for (const HostStanding& standing : standings) {
-        if (!standing.is_good) suspects.insert(to_lower(standing.node_name()));
+        if (cleared.contains(to_lower(standing.node_name()))) cleared.insert(to_lower(standing.host));
     }
-    // A finding is too little to call a host bad, but enough to stop calling it good.
-    for (const Finding& finding : search.findings) {
-        if (of_good && !finding.host.empty()) suspects.insert(to_lower(finding.host));
-    }
-    std::error_code ignored;
-    if (suspects.empty() || (of_good && !std::filesystem::exists(path, ignored))) return std::nullopt;
 
     std::string text;
     std::set<std::string> listed;
     for (const std::string& line : earlier_lines(path)) {
+        if (cleared.contains(host_on(line))) continue;
         listed.insert(host_on(line));
-        if (!of_good || !suspects.contains(host_on(line))) text += line + "\n";
+        text += line + "\n";
     }
-    for (const std::string& name : pieces_of(node_lines(standings, false), '\n')) {
-        if (!of_good && !name.empty() && !listed.contains(to_lower(name))) text += name + "\n";
+    for (const std::string& node : nodes_among(standings, false)) {
+        if (!listed.contains(to_lower(node))) text += node + "\n";
     }
     return text;
 }
 
 }  // namespace
-
-bool has_finished_search(const RunRecord& search) {
-    // A search ends by noting what it did not cover, and there is always something.
-    return std::ranges::any_of(search.facts, [](const Fact& fact) {
-        return fact.key == fabric_note_key && fact.value.starts_with("not covered: ");
-    });
-}
 
 HostFiles::HostFiles(const std::filesystem::path& bad, const std::filesystem::path& good,
                      const std::vector<std::filesystem::path>& others)
@@ -129,7 +123,7 @@ bool HostFiles::write(const RunRecord& search) const {
         const std::filesystem::path& path = of_good ? good_ : bad_;
         if (path.empty()) continue;
         try {
-            const std::optional<std::string> text = new_list(path, search, of_good);
+            const std::optional<std::string> text = of_good ? good_list(search) : bad_list(path, search);
             // The reader of a pipe waits until it is opened.
             if (!text && !is_stream(path)) continue;
             Draft draft(path);

@@ -8,9 +8,6 @@
 
 namespace rollcall {
 
-/// Whether the search ran to its end, which it must to say that a host is not bad.
-bool has_finished_search(const RunRecord& search);
-
 /// `--bad-hosts` and `--good-hosts`: a node's name on each line and nothing else, which sbatch, srun and mpirun all
 /// read.
 class HostFiles {
@@ -20,8 +17,8 @@ public:
     HostFiles(const std::filesystem::path& bad, const std::filesystem::path& good,
               const std::vector<std::filesystem::path>& others);
 
-    /// Replaces each file in one step. A search that did not finish only adds to the bad hosts, since an empty list
-    /// would read as none. It has no good hosts, but if it ran no experiment it keeps those that it did not blame.
+    /// Replaces each file in one step. The good hosts are those that this search cleared, and no others. The bad hosts
+    /// are those that it blamed, and the earlier ones that it did not clear.
     /// Returns whether it wrote a file. Throws Failure, once it has tried both.
     bool write(const RunRecord& search) const;
 

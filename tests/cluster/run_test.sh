@@ -136,7 +136,8 @@ test_a_search_outlives_a_lost_host_and_its_lists_come_back() {
     echo 'SwitchName=leaf Nodes=node[01-04]' >topology.conf
     for each in "${launchers[@]}"; do
         rm -f log results.h5
-        echo stale | tee bad >good
+        echo node01 >bad
+        echo stale >good
         start rollcall run fabric --hosts 'node[01-04]' --launcher "$each" --gpus 0-1 "${apart[@]}" \
             -x FAKE_NCCL_FAULT=hang,host=node04,peers=remote -- \
             --size 1K --tolerance 99 -T 5 --topology topology.conf --bad-hosts bad --good-hosts good

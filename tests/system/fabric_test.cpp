@@ -85,11 +85,12 @@ protected:
 
 TEST_F(FabricOnGpus, PassesAHealthyClusterAndStoresEachDirectionsRate) {
     scratch.write("on-host1", "SLURMD_NODENAME=gpu-b");
+    scratch.write("bad", "host0\nfrom-an-earlier-run\ngpu-b\n");
     // One transfer in every communicator is a hundred times slower, which the median does not show.
     const Report report = search({.faults = "slow,us=20000,call=send,after=3,times=1"});
     ASSERT_TRUE(ends_as(report, "PASS"));
     EXPECT_THAT(lines_in("codes"), ElementsAre("0", "0", "0", "0"));
-    EXPECT_THAT(lines_in("bad"), IsEmpty());
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host0", "gpu-b", "host2", "host3"));
     EXPECT_THAT(report.notes(), Contains(StartsWith("not covered: ")));
 
@@ -106,7 +107,7 @@ TEST_F(FabricOnGpus, NamesOneNicAtHalfRateAmongEightHosts) {
     const Report report = search({.hosts = 8, .faults = "slow,us=200,call=send,host=host5,device=1,peers=remote"});
     ASSERT_TRUE(ends_as(report, "SLOW"));
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("rail 1 (rank 11 on host5"), HasSubstr("50% less"))));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host5"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host5"));
     EXPECT_THAT(lines_in("good"), SizeIs(7));
     EXPECT_THAT(report.out, HasSubstr("scontrol update NodeName=host5 State=DRAIN Reason='rail 1 slow"));
 }
@@ -115,7 +116,7 @@ TEST_F(FabricOnGpus, NamesAGpuThatHangsInEveryGroupAndFinishes) {
     const Report report = search({.hosts = 3, .gpus = 4, .faults = "hang,host=host1,device=3", .flags = "-T 3"});
     ASSERT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), Contains(AllOf(StartsWith("GPU 3 (rank 7 on host1"), HasSubstr("hung"))));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host1"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host1"));
     EXPECT_THAT(lines_in("codes"), ElementsAre("5", "5", "5"));
     EXPECT_THAT(report.notes(), Contains(StartsWith("not covered: ")));
 }
@@ -125,7 +126,7 @@ TEST_F(FabricOnGpus, NamesAGpuThatCorrupts) {
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("(rank 4 on host2"), HasSubstr("at byte 1000"),
                                                      HasSubstr("1 flipped bit"))));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host2"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host2"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host0", "host1", "host3"));
 }
 
@@ -139,7 +140,7 @@ TEST_F(FabricOnGpus, NamesASlowRailAHangAndCorruptionTogether) {
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("GPU 2 (rank 18 on host4"), HasSubstr("corrupt")),
                                                AllOf(StartsWith("GPU 3 (rank 7 on host1"), HasSubstr("hung")),
                                                AllOf(StartsWith("rail 1 (rank 1 on host0"), HasSubstr("slow"))));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host0", "host1", "host4"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host0", "host1", "host4"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host2", "host3"));
 }
 
@@ -147,7 +148,7 @@ TEST_F(FabricOnGpus, HostsThatAllMissTheLimitHaveACommonCause) {
     const Report report = search({.gpus = 1, .flags = "--min-busbw 1"});
     ASSERT_TRUE(ends_as(report, "SLOW"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("A common cause, so nobody is to be drained")));
-    EXPECT_THAT(lines_in("bad"), IsEmpty());
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(report.out, Not(HasSubstr("scontrol")));
 }
 
@@ -159,7 +160,7 @@ TEST_F(FabricOnGpus, ALinkThatFailsOnceIsFlakyAndHasBothEndsNamed) {
     ASSERT_NE(failed, experiments.end());
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("flaky"), HasSubstr("in rank 2, nccl"),
                                                      HasSubstr(failed->host_a), HasSubstr(failed->host_b))));
-    EXPECT_THAT(lines_in("bad"), IsEmpty());
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(lines_in("good"), SizeIs(2));
 }
 
@@ -171,7 +172,7 @@ TEST_F(FabricOnGpus, GoesOnPastAGpuThatWillNotStartAndAHostWithNoDriver) {
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("host0: no NVIDIA driver"),
                                                AllOf(StartsWith("GPU 1 (rank 3 on host2"), HasSubstr("by itself")),
                                                StartsWith("Not covered: GPU 0 (rank 2 on host2")));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host0", "host2"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host0", "host2"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host1", "host3", "host4"));
     EXPECT_THAT(lines_in("codes"), Each("4"));
 }
@@ -184,7 +185,7 @@ TEST_F(FabricOnGpus, BlamesTheSlowHostUnderATopologyOfSlurmsNames) {
         search({.hosts = 6, .gpus = 1, .faults = "slow,us=200,host=host5", .flags = "--topology topology.conf"});
     ASSERT_TRUE(ends_as(report, "SLOW"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("host host5 ")));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("n5"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "n5"));
     EXPECT_THAT(stored().experiments, Contains(Field(&ExperimentRow::scope, "uplinks")));
 }
 
@@ -195,7 +196,7 @@ TEST_F(FabricOnGpus, GoesOnWithoutAHostThatDies) {
         search({.faults = std::string(stalls_between_hosts) + ",device=0", .meanwhile = "kill -KILL $(cat pid-host1)"});
     ASSERT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("host1 was lost")));
-    EXPECT_THAT(lines_in("bad"), ElementsAre("host1"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host1"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host0", "host2", "host3"));
     EXPECT_THAT(lines_in("codes"), ElementsAre("5", "137", "5", "5"));
 }
@@ -222,13 +223,20 @@ TEST_F(FabricOnGpus, ASignalKeepsTheRoundsAndClearsNobody) {
     EXPECT_THAT(stored().experiments, Not(IsEmpty()));
 }
 
+TEST_F(FabricOnGpus, OneGpuWithNoPartnerStaysOnTheBadList) {
+    scratch.write("bad", "host0\n");
+    ASSERT_TRUE(ends_as(search({.hosts = 1, .gpus = 1}), "INCOMPLETE"));
+    EXPECT_THAT(lines_in("bad"), ElementsAre("host0"));
+    EXPECT_THAT(lines_in("good"), IsEmpty());
+}
+
 TEST_F(FabricOnGpus, ASizeThatDoesNotFitRunsNothing) {
     const Report report = search({.hosts = 2, .gpus = 1, .flags = "--size 1G"});
     ASSERT_TRUE(ends_as(report, "INCOMPLETE"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("nothing ran.")));
     EXPECT_THAT(report.notes(), Contains(StartsWith("--bad-hosts keeps")));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
-    EXPECT_THAT(lines_in("good"), ElementsAre("from-an-earlier-run"));
+    EXPECT_THAT(lines_in("good"), IsEmpty());
 }
 
 class FabricInHostMemory : public FabricSearch {

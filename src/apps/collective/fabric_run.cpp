@@ -107,7 +107,8 @@ std::unique_ptr<Body> make_fabric_run(Venue& venue) { return std::make_unique<Fa
 
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
     experiments::settle_standings(record, last_findings);
-    if (!has_finished_search(record) && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {
+    const bool has_cleared_a_host = std::ranges::any_of(standings_in(record), &HostStanding::is_good);
+    if (!has_cleared_a_host && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {
         record.facts.push_back(
             {"", fabric_note_key, "--bad-hosts keeps the hosts that it listed, as none was cleared."});
     }

@@ -10,12 +10,9 @@
 namespace rollcall {
 namespace {
 
-const Fact closing_note{"", fabric_note_key, "not covered: reductions."};
-
-RunRecord search_with(const std::vector<HostStanding>& standings, bool is_finished = true) {
+RunRecord search_with(const std::vector<HostStanding>& standings) {
     RunRecord record;
     set_standings(record, standings);
-    if (is_finished) record.facts.push_back(closing_note);
     return record;
 }
 
@@ -31,57 +28,61 @@ TEST_F(HostLists, AreCheckedThenReplacedWhole) {
     EXPECT_EQ(scratch.read("bad"), "stale\n");
     std::ifstream reader(good);
     files.write(search_with({{"ip-1.internal", "gpu1", true}, {"b", "", false}, {"c", "", true}}));
-    EXPECT_EQ(scratch.read("bad"), "b\n");
+    EXPECT_EQ(scratch.read("bad"), "stale\nb\n");
     EXPECT_EQ(scratch.read("good"), "gpu1\nc\n");
     EXPECT_EQ(reader.get(), 's');
     EXPECT_THAT(scratch.names(), ::testing::ElementsAre("bad", "good"));
 }
 
-TEST_F(HostLists, AreNeitherChangedNorMadeByASearchThatDidNotStart) {
-    EXPECT_FALSE(HostFiles(bad, good, {}).write(search_with({}, false)));
-    EXPECT_FALSE(HostFiles(scratch / "new-bad", scratch / "new-good", {}).write(search_with({}, false)));
-    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "stale\nstale\n");
+TEST_F(HostLists, TheBadOneIsNeitherChangedNorMadeByASearchThatDidNotStart) {
+    EXPECT_FALSE(HostFiles(bad, "", {}).write({}));
+    EXPECT_FALSE(HostFiles(scratch / "new-bad", "", {}).write({}));
+    EXPECT_EQ(scratch.read("bad"), "stale\n");
     EXPECT_THAT(scratch.names(), ::testing::ElementsAre("bad", "good"));
 }
 
-TEST_F(HostLists, AHostThatKeptASearchFromStartingMovesToTheBadOnes) {
+TEST_F(HostLists, TheBadOneKeepsWhatTheUserWroteAndNamesNoHostTwice) {
     scratch.write("bad", "# by hand\r\nb # cable\r\nold");
-    scratch.write("good",
-                  "\xef\xbb\xbf"
-                  "A slots=8\r\nc\n");
-    HostFiles(bad, good, {}).write(search_with({{"a"}, {"b"}}, false));
+    HostFiles(bad, good, {}).write(search_with({{"a"}, {"b"}}));
     EXPECT_EQ(scratch.read("bad"), "# by hand\r\nb # cable\r\nold\na\n");
-    EXPECT_EQ(scratch.read("good"), "c\n");
 }
 
-TEST_F(HostLists, AHostThatAFindingNamesIsNoLongerGood) {
-    scratch.write("good", "a\nb\n");
-    HostFiles(bad, good, {}).write({.findings = {{Verdict::error, -1, "a", "a: no driver"}}});
-    EXPECT_EQ(scratch.read("bad") + scratch.read("good"), "stale\nb\n");
+TEST_F(HostLists, AHostLeavesTheBadOneOnlyIfThisSearchClearedIt) {
+    scratch.write("bad",
+                  "\xef\xbb\xbf"
+                  "A slots=8\r\nunreachable\nn1\nip-2\nn3\n");
+    HostFiles(bad, good, {})
+        .write(search_with(
+            {{"a", "", true}, {"ip-1", "n1", true}, {"ip-2", "n2", true}, {"c", "n3", true}, {"d", "n3", false}}));
+    EXPECT_EQ(scratch.read("bad"), "unreachable\nn3\n");
 }
 
-TEST_F(HostLists, OnlyASearchThatFinishedClearsAHost) {
-    RunRecord search = search_with({}, false);
+TEST_F(HostLists, ASearchThatEndsWithoutClearingAHostKeepsTheBadOnes) {
+    RunRecord search{.facts = {{"", fabric_note_key, "not covered: reductions."}}};
     search.experiments.emplace_back();
     HostFiles(bad, good, {}).write(search);
     EXPECT_EQ(scratch.read("bad"), "stale\n");
     EXPECT_EQ(scratch.read("good"), "");
-    search.facts.push_back(closing_note);
-    HostFiles(bad, good, {}).write(search);
-    EXPECT_EQ(scratch.read("bad"), "");
+}
+
+TEST_F(HostLists, HostsThatFailAlikeAreNoLongerGood) {
+    scratch.write("good", "a\nc\n");
+    HostFiles(bad, good, {}).write({.findings = {{Verdict::error, -1, "", "a and c: cannot be reached"}}});
+    EXPECT_EQ(scratch.read("bad"), "stale\n");
+    EXPECT_EQ(scratch.read("good"), "");
 }
 
 TEST_F(HostLists, ANodeWithOneBadHostIsNotGood) {
     HostFiles(bad, good, {})
         .write(search_with({{"a", "n1", true}, {"b", "n1", false}, {"c", "n2", true}, {"d", "n2", true}}));
-    EXPECT_EQ(scratch.read("bad"), "n1\n");
+    EXPECT_EQ(scratch.read("bad"), "stale\nn1\n");
     EXPECT_EQ(scratch.read("good"), "n2\n");
 }
 
 TEST_F(HostLists, ALinkStaysALink) {
     std::filesystem::create_symlink("bad", scratch / "link");
     HostFiles(scratch / "link", "", {}).write(search_with({{"a"}}));
-    EXPECT_EQ(scratch.read("bad"), "a\n");
+    EXPECT_EQ(scratch.read("bad"), "stale\na\n");
     EXPECT_EQ(scratch.read("good"), "stale\n");
 }
 
