@@ -19,7 +19,8 @@ struct LoggedRun {
     std::int32_t ranks_per_process = 0;  ///< 0 when it is not known
     std::uint64_t reduced_max_bytes = 0;
     std::uint64_t damaged_rows = 0;
-    bool is_mixed = false;  ///< with other jobs' lines, and nothing tells them apart
+    std::uint64_t first_unread_row = 0;  ///< the number of a line that holds figures of its own, but gave it no row
+    bool is_mixed = false;               ///< with other jobs' lines, and nothing tells them apart
     bool has_footer = false;
     bool footer_failed = false;
     bool footer_counts_wrong = false;

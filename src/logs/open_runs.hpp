@@ -16,6 +16,7 @@ struct OpenRun : LoggedRun {
     TablePart reached = TablePart::none;
     TableLayout layout;
     std::optional<std::uint64_t> next_size;  ///< none before the first row, and after the last of a sweep
+    std::uint64_t first_stray_row = 0;       ///< the number of a row after its titles that another stream took
     bool has_failed = false;
     bool has_successor = false;            ///< a later run began in its stream
     std::optional<Finding> later_failure;  ///< the first after its footer

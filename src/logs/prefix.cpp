@@ -1,5 +1,7 @@
 #include "logs/prefix.hpp"
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "logs/scanner.hpp"
 
@@ -64,7 +66,7 @@ bool take_name_label(Scanner& in, BareLine& line) {
     const bool is_host = in.take(":");
     if (!is_host && (in.take_any(" ").empty() || !in.take("|"))) return false;
     if (!take_space(in)) return false;
-    add_label(line, name);
+    if (!is_log_level(name)) add_label(line, name);
     if (is_host) line.host = name;
     return true;
 }
@@ -114,6 +116,13 @@ BareLine strip_prefixes(std::string_view line) {
     BareLine bare{.text = line};
     for (int count = 0; count < most_prefixes && strip_one_prefix(bare);) ++count;
     return bare;
+}
+
+bool is_log_level(std::string_view word) {
+    constexpr std::string_view levels[] = {"trace",  "debug",    "dbg",     "verbose", "info",  "inf",
+                                           "notice", "warn",     "warning", "wrn",     "error", "err",
+                                           "crit",   "critical", "fatal",   "stdout",  "stderr"};
+    return std::ranges::count(levels, to_lower(word)) > 0;
 }
 
 std::size_t find_output_tag(std::string_view text) {

@@ -18,6 +18,9 @@ struct BareLine {
 /// (pdsh), `[pod/a/b] ` (kubectl), `name | ` (docker compose), time stamps, and `main(), file.cu:12, ` (debug builds).
 BareLine strip_prefixes(std::string_view line);
 
+/// Whether `word` is a log level such as `INFO`, or names an output channel. One process prints under several.
+bool is_log_level(std::string_view word);
+
 /// Where in `text` another of mpirun's tags starts, or npos. It tags each piece of a line that was written in pieces.
 std::size_t find_output_tag(std::string_view text);
 

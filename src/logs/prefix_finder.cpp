@@ -12,6 +12,7 @@ namespace rollcall {
 namespace {
 
 constexpr std::size_t longest_prefix_bytes = 1024;
+constexpr std::size_t lines_held = 64;
 constexpr std::string_view row_kind = "row";
 
 bool is_a_digit(char c) { return c >= '0' && c <= '9'; }
@@ -59,15 +60,24 @@ bool is_time_or_serial(std::string_view word) {
     return word.size() >= 8 && word.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
 }
 
-/// The names in `prefix`, and the numbers that it shows to be ids, as in `pid=77` and `sh[77]`. Any other number may be
+struct PrefixLabel {
+    std::string names;
+    std::string ids;
+};
+
+/// The names in a prefix, and the numbers that it shows to be ids, as in `pid=77` and `sh[77]`. Any other number may be
 /// a time or a count of lines. To take two jobs for one is the safer mistake, since the reader notices that.
-std::string stream_named_in(std::string_view prefix) {
+PrefixLabel label_in(std::string_view whole) {
+    // The line break keeps the prefix's end, such as the `12:` of grep -n, from being taken for srun's label.
+    const std::string ended = std::string(trim(whole)) + "\n";
+    const BareLine bare = strip_prefixes(ended);
+    std::string_view prefix = bare.text;
     constexpr std::string_view id_names[] = {"pid", "rank", "task", "node", "worker", "job", "ip"};
     // A debug build's `main(), file.cu:12, ` differs from line to line.
     if (const std::size_t call = prefix.find("(), "); call != std::string_view::npos) {
         prefix = prefix.substr(0, prefix.substr(0, call).find_last_not_of(Scanner::name_letters) + 1);
     }
-    std::string stream;
+    PrefixLabel label{bare.stream + ' ', ""};
     std::string_view name;
     bool is_in_bracket = false;
     for (auto token = take_token(prefix); !token.empty(); token = take_token(prefix)) {
@@ -78,11 +88,12 @@ std::string stream_named_in(std::string_view prefix) {
         const auto first = static_cast<unsigned char>(token.front());
         const bool is_name = std::isalpha(first) != 0 || first >= 0x80;
         const bool is_id = (is_in_bracket && to_number<int>(token)) || std::ranges::count(id_names, to_lower(name)) > 0;
-        if (is_name ? !is_time_or_serial(token) : is_id) stream.append(token) += ' ';
-        name = is_name ? token : "";
+        name = is_name && !is_log_level(token) ? token : "";
+        if (!name.empty() && !is_time_or_serial(name)) label.names.append(name) += ' ';
+        if (!is_name && is_id) label.ids.append(token) += ' ';
         is_in_bracket = false;
     }
-    return stream;
+    return label;
 }
 
 std::string_view time_stamp_in(std::string_view prefix) {
@@ -163,8 +174,37 @@ void PrefixFinder::add(std::string line, std::uint64_t number) {
     held.prefix_bytes = known + unknown.size();
     held.has_known_prefix = trim(unknown).empty();
     held.shape = shape_of(text.substr(0, *held.prefix_bytes));
-    if (!held.has_known_prefix) note_shape(held.shape, table->kind);
+    if (!held.has_known_prefix) {
+        note_shape(held.shape, table->kind);
+        note_ids(text.substr(0, *held.prefix_bytes), table->kind);
+    }
     shape_of_last_row_ = table->kind == row_kind ? held.shape : "";
+}
+
+void PrefixFinder::note_ids(std::string_view prefix, std::string_view kind) {
+    constexpr std::size_t most_names = 4096;
+    // Jobs that start together all begin with the same kind of line, or with one of two.
+    constexpr std::size_t least_kinds = 3;
+    PrefixLabel label = label_in(prefix);
+    if (label.ids.empty()) return;
+    if (ids_by_names_.size() == most_names) ids_by_names_.clear();
+    IdHistory& history = ids_by_names_[label.names];
+    if (std::ranges::find(history.latest, label.ids) == history.latest.end()) {
+        history.kinds_with_new_ids.insert(kind);
+    } else {
+        history.kinds_with_new_ids.clear();
+    }
+    if (history.kinds_with_new_ids.size() >= least_kinds) history.changes_each_line = true;
+    history.latest.push_back(std::move(label.ids));
+    if (history.latest.size() > 2 * lines_held) history.latest.pop_front();
+}
+
+std::string PrefixFinder::stream_of(std::string_view prefix, bool is_of_a_table) const {
+    const auto [names, ids] = label_in(prefix);
+    const auto history = ids_by_names_.find(names);
+    if (history == ids_by_names_.end() || !history->second.changes_each_line) return names + ids;
+    const bool is_on_another_line = std::ranges::count(history->second.latest, ids) > (is_of_a_table ? 1 : 0);
+    return is_on_another_line ? names + ids : names;
 }
 
 void PrefixFinder::note_shape(const std::string& shape, std::string_view kind) {
@@ -202,16 +242,13 @@ std::size_t PrefixFinder::prefix_bytes_of(const HeldLine& line) {
 }
 
 std::optional<FoundLine> PrefixFinder::next(bool has_ended) {
-    constexpr std::size_t lines_held = 64;
     if (held_.size() <= (has_ended ? 0 : lines_held)) return std::nullopt;
     HeldLine& line = held_.front();
     FoundLine found{.number = line.number};
     if (const std::size_t bytes = prefix_bytes_of(line); bytes > 0) {
-        // The line break keeps the prefix's end, such as the `12:` of grep -n, from being taken for srun's label.
-        const std::string prefix = std::string(trim(std::string_view(line.text).substr(0, bytes))) + "\n";
-        const BareLine bare = strip_prefixes(prefix);
-        found.stream = bare.stream + ' ' + stream_named_in(bare.text);
-        if (line.prefix_bytes) found.time = time_stamp_in(std::string_view(line.text).substr(0, bytes));
+        const std::string_view prefix = std::string_view(line.text).substr(0, bytes);
+        found.stream = stream_of(prefix, line.prefix_bytes.has_value());
+        if (line.prefix_bytes) found.time = time_stamp_in(prefix);
         line.text.erase(0, bytes);
     }
     found.text = std::move(line.text);

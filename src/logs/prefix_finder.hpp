@@ -39,12 +39,23 @@ private:
         std::string shape;
     };
 
+    /// The ids in the prefixes that hold the same names. They name no job if each line has a new one, as it has when a
+    /// script runs `logger` for every line.
+    struct IdHistory {
+        std::deque<std::string> latest;                 ///< of the table's last lines to go in
+        std::set<std::string_view> kinds_with_new_ids;  ///< since an id last came again
+        bool changes_each_line = false;
+    };
+
+    void note_ids(std::string_view prefix, std::string_view kind);
+    std::string stream_of(std::string_view prefix, bool is_of_a_table) const;
     void note_shape(const std::string& shape, std::string_view kind);
     std::size_t prefix_bytes_of(const HeldLine& line);
 
     std::deque<HeldLine> held_;
     std::map<std::string, std::string_view> first_kind_by_shape_;
     std::set<std::string> prefix_shapes_;
+    std::map<std::string, IdHistory> ids_by_names_;
     std::string shape_of_last_row_;          ///< empty unless the table's last line to go in was a row
     std::deque<std::string> shapes_in_use_;  ///< of the table's last lines to come out, the latest first
 };

@@ -67,7 +67,7 @@ void TableReader::read_found(const FoundLine& found) {
     }
     if (!is_used) {
         counts_.add_unknown(number_);
-        if (counts_.first_unread_row == 0 && holds_a_measured_row(found.text)) counts_.first_unread_row = number_;
+        if (holds_a_measured_row(found.text)) note_unread_row(stream(), number_);
         note_other_line(found.text);
     } else if (!trim(line_.text).empty()) {
         last_other_line_.clear();
@@ -155,7 +155,12 @@ bool TableReader::read_footer(std::string_view text) {
     in.take_any(": \t");
     const auto count = to_number<double>(in.take_word());
     const std::string_view word = in.take_word();
-    if (!count || (word != "OK" && word != "FAILED" && *count == 0)) return false;
+    if (!count || (word != "OK" && word != "FAILED" && *count == 0)) {
+        // Even a footer that cannot be read shows that the row before it was not cut off.
+        if (const OpenRun* const last = stream().newest(); last != nullptr && !last->is_mixed)
+            drop_unread_row(stream());
+        return false;
+    }
     const auto may_end = [&](const OpenRun& open) {
         return is_unended(open) && (open.is_mixed || &open == stream().newest());
     };
@@ -163,6 +168,8 @@ bool TableReader::read_footer(std::string_view text) {
     if (run == nullptr) run = stream().claim(may_end);
     if (run == nullptr) return false;
     if (!run->is_mixed) drop_unread_row(stream());
+    // A run that reached its footer printed rows. If it has none, their prefix passed for another job's.
+    if (run->record.rows.empty() && run->first_unread_row == 0) run->first_unread_row = run->first_stray_row;
     run->reached = TablePart::footer;
     run->has_footer = true;
     run->footer_counts_wrong = *count != 0;
@@ -265,6 +272,9 @@ bool TableReader::add_rows(const std::vector<Row>& rows) {
             return open.is_mixed ? is_in_table(open) : is_unended(open) && &open == stream().newest();
         });
     }
+    const bool has_no_header = run == nullptr || !run->has_settings;
+    if (has_no_header && !runs_.empty() && run != &runs_.back() && runs_.back().reached == TablePart::titles)
+        runs_.back().first_stray_row = number_;
     (run != nullptr ? *run : begin_run()).add_line(rows);
     return true;
 }
@@ -311,6 +321,13 @@ RunStream& TableReader::stream() {
     return found == streams_.end() ? no_stream_ : found->second;
 }
 
+void TableReader::note_unread_row(const RunStream& stream, std::uint64_t number) {
+    if (counts_.first_unread_row == 0) counts_.first_unread_row = number;
+    if (runs_.empty()) return;
+    OpenRun& run = stream.newest() != nullptr ? *stream.newest() : runs_.back();
+    if (is_unended(run) && run.first_unread_row == 0) run.first_unread_row = number;
+}
+
 void TableReader::drop_pending(RunStream& stream) {
     if (!stream.pending.empty()) {
         counts_.add_unknown(stream.pending_since, stream.pending_lines);
@@ -321,7 +338,7 @@ void TableReader::drop_pending(RunStream& stream) {
 }
 
 void TableReader::drop_unread_row(RunStream& stream) {
-    if (!stream.pending.empty() && counts_.first_unread_row == 0) counts_.first_unread_row = stream.pending_since;
+    if (!stream.pending.empty()) note_unread_row(stream, stream.pending_since);
     drop_pending(stream);
 }
 

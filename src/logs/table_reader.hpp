@@ -43,6 +43,7 @@ private:
     OpenRun& run_reaching(TablePart part);
     OpenRun* run_on(std::string_view host);
     RunStream& stream();
+    void note_unread_row(const RunStream& stream, std::uint64_t number);
     void drop_pending(RunStream& stream);
     /// The same where the table goes on, so that the row was not cut off.
     void drop_unread_row(RunStream& stream);

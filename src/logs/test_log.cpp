@@ -45,7 +45,9 @@ TestLog read_test_log(std::istream& bytes, const LogContext& context) {
     for (LoggedRun& run : runs) {
         run.record.run.run_id = namer.id_of(run);
         log.nccl_ranks.push_back(nccl_ranks_of(run));
-        log.runs.push_back(record_of(std::move(run), context));
+        const std::uint64_t unread_row = run.first_unread_row;
+        const RunRecord& record = log.runs.emplace_back(record_of(std::move(run), context));
+        log.lost_rows_at.push_back(record.rows.empty() && record.run.verdict == Verdict::incomplete ? unread_row : 0);
     }
     return log;
 }

@@ -44,6 +44,8 @@ struct TestLog {
     std::vector<RunRecord> runs;
     LineCounts unused;
     std::vector<std::vector<NcclRank>> nccl_ranks;  ///< for each run, what NCCL's log shows of its processes
+    /// For each run, a line that shows a row of it, if none of its rows could be read; otherwise 0.
+    std::vector<std::uint64_t> lost_rows_at;
 };
 
 /// Reads what nccl-tests, rccl-tests or Rollcall printed, or wrote with `-J`. It has no runs if there is no table.

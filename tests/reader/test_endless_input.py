@@ -40,3 +40,16 @@ class EndlessInputTest(ProgramTest):
         (self.folder / "a.log").write_text("\n".join(lines))
         self.assert_tool_refuses("the first at line 3, but none can be read", "import", "a.log")
         self.assertFalse(self.file.exists())
+
+    def test_nor_is_a_run_whose_rows_are_lost_beside_one_that_can_be_read(self):
+        lines = [
+            "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)",
+            "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong ",
+            "8 2 float sum -1 9.0 0.1 0.1 0 9.0 0.1 0.1 0",
+            "# Out of bounds values : 0 OK",
+        ]
+        (self.folder / "a.log").write_text("\n".join(lines + [line + '",' for line in lines]))
+        self.assert_tool_refuses("1 run whose rows cannot be read, the first at line 7", "import", "a.log")
+        self.assertFalse(self.file.exists())
+        kept = self.rollcall("import", "a.log", "--keep-going", expect=3)
+        self.assertIn("Stored 1 run ", kept.stdout)

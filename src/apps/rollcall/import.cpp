@@ -71,16 +71,37 @@ void add_transport_facts(RunRecord& record, const std::vector<NcclRank>& shown) 
     std::ranges::move(transport_facts(ranks), std::back_inserter(record.facts));
 }
 
+constexpr std::string_view lost_rows_advice =
+    "Import the test's own output, or take off what was put around its lines.";
+
 /// Such a log would be stored as runs that measured nothing, although it shows that they did.
 void refuse_if_all_rows_are_lost(const NamedLog& named) {
     const auto is_empty = [](const RunRecord& each) {
         return each.rows.empty() && each.run.verdict == Verdict::incomplete;
     };
     if (named.log.unused.first_unread_row == 0 || !std::ranges::all_of(named.log.runs, is_empty)) return;
-    throw UsageError(fmt::format(
-        "{} has rows of a table, the first at line {}, but none can be read. Import the test's own output, or take off "
-        "what was put around its lines.",
-        named.name, named.log.unused.first_unread_row));
+    throw UsageError(fmt::format("{} has rows of a table, the first at line {}, but none can be read. {}", named.name,
+                                 named.log.unused.first_unread_row, lost_rows_advice));
+}
+
+/// The same for some runs of a log that has others. Returns the complaint, which is empty if no run was taken out.
+std::string take_out_runs_with_lost_rows(NamedLog& named) {
+    TestLog& log = named.log;
+    TestLog kept{.unused = log.unused};
+    std::vector<std::uint64_t> lines;
+    for (std::size_t i = 0; i < log.runs.size(); ++i) {
+        if (log.lost_rows_at[i] != 0) {
+            lines.push_back(log.lost_rows_at[i]);
+            continue;
+        }
+        kept.runs.push_back(std::move(log.runs[i]));
+        kept.nccl_ranks.push_back(std::move(log.nccl_ranks[i]));
+        kept.lost_rows_at.push_back(0);
+    }
+    log = std::move(kept);
+    if (lines.empty()) return "";
+    return fmt::format("{} has {} whose rows cannot be read, the first at line {}. {}", named.name,
+                       count_of(lines.size(), "run"), lines.front(), lost_rows_advice);
 }
 
 NamedLog read_named_log(const std::string& path, const ImportOptions& options) {
@@ -109,7 +130,7 @@ NamedLog read_named_log(const std::string& path, const ImportOptions& options) {
     const std::vector<std::string> others(names.begin() + 1, names.end());
     throw UsageError(fmt::format("{}{}{}", first_cause,
                                  others.empty() ? "" : fmt::format(" Nor can {} be imported.", list_of(others)),
-                                 has_good ? " Nothing was stored: --keep-going stores the other logs." : ""));
+                                 has_good ? " Nothing was stored: --keep-going stores the rest." : ""));
 }
 
 /// Those that `logs` could repeat, continue or be cut from.
@@ -135,12 +156,15 @@ int import_logs(ImportOptions options) {
     std::vector<std::string> refused;
     std::vector<std::string> causes;
     for (const std::string& path : options.logs) {
+        std::string cause;
         try {
-            logs.push_back(read_named_log(path, options));
+            cause = take_out_runs_with_lost_rows(logs.emplace_back(read_named_log(path, options)));
         } catch (const UsageError& error) {
-            refused.push_back(log_name(path));
-            causes.emplace_back(error.what());
+            cause = error.what();
         }
+        if (cause.empty()) continue;
+        refused.push_back(log_name(path));
+        causes.push_back(std::move(cause));
     }
     if (!refused.empty() && (logs.empty() || !options.keeps_going)) refuse_logs(refused, causes[0], !logs.empty());
     for (const std::string& cause : causes) fmt::print(stderr, "warning: {}\n", one_line(cause));

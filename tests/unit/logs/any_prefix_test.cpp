@@ -25,7 +25,14 @@ constexpr std::string_view foreign_prefixes[] = {"(head, rank={1}, pid=42{1}) ",
                                                  "ジョブ→job{1}│ "};
 
 /// These do not say which process printed a line.
-constexpr std::string_view nameless_prefixes[] = {"{0}:", "{0:6}\t", "> ", "| ", "17000000{0:02},"};
+constexpr std::string_view nameless_prefixes[] = {"{0}:",
+                                                  "{0:6}\t",
+                                                  "> ",
+                                                  "| ",
+                                                  "17000000{0:02},",
+                                                  "Mar 04 05:06:07 ash root[40{0:02}]: ",
+                                                  "(echo pid={0}) ",
+                                                  "INFO[00{0:02}] "};
 
 std::string under(std::string_view prefix, const std::string& text, int process = 0) {
     std::istringstream lines(text);
@@ -78,6 +85,39 @@ TEST(AnyPrefix, MayComeBeforeTheSourcePlacesOfADebugBuild) {
 
 TEST(AnyPrefix, GivesTheDateThatItHolds) {
     EXPECT_EQ(only_run(prefixed("(head) 2025-03-04T05:06:07Z INFO - ", whole())).run.started, "2025-03-04T05:06:07Z");
+}
+
+/// One prefix before the comments, and another before the rows.
+std::string under_two(std::string_view of_comments, std::string_view of_rows) {
+    return prefixed(of_comments, head()) + prefixed(of_rows, rows()) + prefixed(of_comments, foot());
+}
+
+TEST(AnyPrefix, MayHaveALevelThatChangesFromLineToLine) {
+    for (const std::string_view prefix :
+         {"{} ", "{}: ", "[{}] ", "{}:root:", "05:06:07 | {:8} | ", "level={} pid=7 "}) {
+        const auto at = [&](const char* level) { return fmt::format(fmt::runtime(prefix), level); };
+        const RunRecord found = only_run(under_two(at("DEBUG"), at("info")));
+        EXPECT_EQ(found.run.run_id, only_run(whole()).run.run_id) << prefix;
+        EXPECT_EQ(found.run.verdict, Verdict::pass) << prefix;
+    }
+}
+
+TEST(AnyPrefix, TellsJobsApartByALastingPidAfterOneThatChangedWithEachLine) {
+    const auto of = [](int pid, const std::string& text) { return prefixed(fmt::format("ash sh[{}]: ", pid), text); };
+    const TestLog log = read(under("ash sh[40{0:02}]: ", whole(100)) + of(7, head(200)) + of(8, head(300)) +
+                             of(7, rows(20) + foot()) + of(8, rows(30) + foot()));
+    ASSERT_THAT(log.runs, SizeIs(3));
+    for (const RunRecord& found : log.runs) EXPECT_EQ(found.run.verdict, Verdict::pass);
+    EXPECT_EQ(log.runs[1].rows, only_run(whole(200, 20)).rows);
+}
+
+TEST(UnreadRows, AreNoticedForEachRunThatHasNoOther) {
+    using ::testing::ElementsAre;
+    const std::string unreadable = replaced(row(1024), "\n", "\",\n");
+    EXPECT_THAT(read(whole() + head(200) + unreadable + foot()).lost_rows_at, ElementsAre(0, 25));
+    EXPECT_THAT(read(head() + head(200) + unreadable + row(2048) + foot()).lost_rows_at, ElementsAre(0, 0));
+    EXPECT_THAT(read(under_two("(title) ", "(data) ")).lost_rows_at, ElementsAre(10, 0));
+    EXPECT_THAT(read(prefixed("(hung) ", head()) + prefixed("(other) ", rows())).lost_rows_at, ElementsAre(0, 0));
 }
 
 TEST(AnyPrefix, MayDifferBetweenTheRunsOfALog) {
