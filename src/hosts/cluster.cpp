@@ -38,8 +38,8 @@ Cluster from_list(std::string source, std::string_view name, const std::string& 
                       fmt::format("{} names no host.", name));
 }
 
-Cluster from_file(std::string source, const std::string& path) {
-    return cluster_of(std::move(source), read_hostfile(path),
+Cluster from_file(std::string source, const std::string& path, CpuSlots cpu_slots = CpuSlots::kept) {
+    return cluster_of(std::move(source), read_hostfile(path, Caret::drops_host, cpu_slots),
                       fmt::format("{} names no host. Put one on each line.", path));
 }
 
@@ -107,28 +107,40 @@ std::optional<Cluster> from_grid_engine(const Environment& environment) {
         "this Grid Engine job has {} hosts, but PE_HOSTFILE is not set. Name them with --hosts or --hostfile.", hosts));
 }
 
+Cluster without_slots(Cluster cluster) {
+    for (Machine& machine : cluster.machines) machine.slots = 0;
+    return cluster;
+}
+
+/// A scheduler's file means the same whether `--hostfile` or its variable names it.
+Cluster from_named_file(const std::string& path, bool keeps_cpu_slots, const Environment& environment) {
+    if (keeps_cpu_slots) return from_file("hostfile", path);
+    // The lines of LSF's file look like those of any other.
+    for (const char* variable : {"LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
+        std::error_code unseen;
+        if (std::filesystem::equivalent(path, value_of(environment, variable), unseen))
+            return without_slots(from_file("hostfile", path));
+    }
+    return from_file("hostfile", path, CpuSlots::dropped);
+}
+
 Cluster from_source(const HostOptions& options, const Environment& environment) {
     if (int{options.hosts.has_value()} + int{options.hostfile.has_value()} + int{options.ec2_tag.has_value()} > 1) {
         throw UsageError("--hosts, --hostfile and --ec2-tag each name all the hosts. Give only one.");
     }
     if (options.hosts) return from_list("hosts", "--hosts", *options.hosts);
-    if (options.hostfile) return from_file("hostfile", *options.hostfile);
+    if (options.hostfile) return from_named_file(*options.hostfile, options.keeps_cpu_slots, environment);
     if (options.ec2_tag) return from_ec2(options, environment);
     if (const std::string list = slurm_node_list(environment); !list.empty()) {
-        Cluster cluster = from_list("slurm", "SLURM_JOB_NODELIST", list);
-        for (Machine& machine : cluster.machines) machine.slots = 0;  // a node in two components is no bigger for that
-        return cluster;
+        // A node in two components is no bigger for that.
+        return without_slots(from_list("slurm", "SLURM_JOB_NODELIST", list));
     }
     if (const std::string file = value_of(environment, "PBS_NODEFILE"); !file.empty()) {
         return read_from("PBS_NODEFILE", [&] { return from_file("pbs", file); });
     }
     for (const auto from_scheduler : {from_lsf, from_grid_engine}) {
-        std::optional<Cluster> cluster = from_scheduler(environment);
-        if (!cluster) continue;
-        for (Machine& machine : cluster->machines) {
-            if (!options.keeps_cpu_slots) machine.slots = 0;
-        }
-        return *cluster;
+        if (const auto cluster = from_scheduler(environment))
+            return options.keeps_cpu_slots ? *cluster : without_slots(*cluster);
     }
     if (!value_of(environment, "CLUSTER_TAG_VALUE").empty()) return from_ec2(options, environment);
     return {"local", {{checked_host_name(own_host())}}};

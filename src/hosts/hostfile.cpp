@@ -72,7 +72,7 @@ std::vector<Machine> machines_named(const std::string& word) {
 /// The hosts that a list or a file has named so far.
 class Mentions {
 public:
-    explicit Mentions(Caret caret) : caret_(caret) {}
+    explicit Mentions(Caret caret, CpuSlots cpu_slots = CpuSlots::kept) : caret_(caret), cpu_slots_(cpu_slots) {}
 
     void add_word(std::string_view word) {
         const bool has_caret = word.starts_with('^');
@@ -91,6 +91,9 @@ public:
         const std::size_t columns = grid_engine_words(words);
         if (columns > 0) apply_setting("slots=" + words[1], machines);
         for (std::size_t i = 1 + columns; i < words.size(); ++i) apply_setting(words[i], machines);
+        if (columns > 1 && cpu_slots_ == CpuSlots::dropped) {
+            for (const Machine& machine : machines) without_slots_.insert(to_lower(machine.name));
+        }
         add(machines, has_caret);
     }
 
@@ -99,7 +102,11 @@ public:
         for (const auto& [rank, machine] : by_rank_) kept_.push_back(machine);
         const std::set<std::string> dropped = match_names(kept_, dropped_).matched;
         std::erase_if(kept_, [&](const Machine& mention) { return dropped.contains(mention.name); });
-        return merge_mentions(kept_);
+        std::vector<Machine> machines = merge_mentions(kept_);
+        for (Machine& machine : machines) {
+            if (without_slots_.contains(to_lower(machine.name))) machine.slots = 0;
+        }
+        return machines;
     }
 
 private:
@@ -135,6 +142,8 @@ private:
     }
 
     Caret caret_;
+    CpuSlots cpu_slots_;
+    std::set<std::string> without_slots_;
     std::vector<Machine> kept_;
     std::vector<Machine> dropped_;
     std::map<int, Machine> by_rank_;
@@ -148,9 +157,9 @@ std::vector<Machine> read_host_words(std::string_view list, Caret caret) {
     return mentions.merged();
 }
 
-std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name, Caret caret) {
+std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name, Caret caret, CpuSlots cpu_slots) {
     LineReader lines(bytes, name);
-    Mentions mentions(caret);
+    Mentions mentions(caret, cpu_slots);
     while (const auto line = lines.next()) {
         const std::vector<std::string> words = words_in(line->substr(0, line->find('#')), " \t");
         try {
@@ -170,8 +179,8 @@ std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name,
     }
 }
 
-std::vector<Machine> read_hostfile(const std::string& path, Caret caret) {
-    return read_hostfile(*open_log(path), log_name(path), caret);
+std::vector<Machine> read_hostfile(const std::string& path, Caret caret, CpuSlots cpu_slots) {
+    return read_hostfile(*open_log(path), log_name(path), caret, cpu_slots);
 }
 
 std::string format_hostfile(const std::vector<Machine>& machines) {

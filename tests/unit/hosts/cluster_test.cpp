@@ -100,6 +100,19 @@ TEST(Discovery, ReadsEachHostListOfLsf) {
     expect_refusal({}, {{"LSB_JOBID", "5"}}, "this is an LSF job");
 }
 
+TEST(Discovery, TakesNoCpuSlotsForGpusFromASchedulersFileThatIsNamed) {
+    const testing::Scratch scratch;
+    const std::string sge =
+        scratch.write("pe", "a 64 gpu.q@a UNDEFINED\nb 2 gpu.q@b <NULL>\nb 2 all.q@b <NULL>\nc 4\n");
+    EXPECT_EQ(discovered({.hostfile = sge}, {}), "a\nb\nc slots=4\n");
+    EXPECT_EQ(discovered({.hostfile = sge}, {{"GPUS_PER_NODE", "8"}}), "a slots=8\nb slots=8\nc slots=4\n");
+    EXPECT_EQ(discovered({.hostfile = sge}, {{"PE_HOSTFILE", sge}}), "a\nb\nc\n");
+    EXPECT_EQ(discovered({.hostfile = sge, .keeps_cpu_slots = true}, {}), "a slots=64\nb slots=4\nc slots=4\n");
+    const std::string lsf = scratch.write("lsf", "a\na\n");
+    EXPECT_EQ(discovered({.hostfile = lsf}, {{"LSB_DJOB_HOSTFILE", lsf}}), "a\n");
+    EXPECT_EQ(discovered({.hostfile = lsf}, {{"LSB_DJOB_HOSTFILE", sge}}), "a slots=2\n");
+}
+
 TEST(Discovery, ReadsTheHostFileOfGridEngine) {
     const testing::Scratch scratch;
     const Environment job{{"PE_HOSTFILE", scratch.write("pe", "c1 4 a.q@c1 UNDEFINED\nc2 8 a.q@c2 <NULL>\n")}};
