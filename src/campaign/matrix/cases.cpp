@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <sstream>
 
 #include "campaign/env_profile.hpp"
 #include "core/text.hpp"
@@ -55,12 +56,20 @@ void add_expanded(Case& each, const Settings& settings, Environment known) {
         const std::string value = within_limit(entry, expanded(entry, entry.key, known));
         each.variables[entry.key] = known[entry.key] = value;
     }
-    for (const YamlNode& typed : settings.flags) {
-        YamlNode word = typed;
-        word.text = within_limit(typed, expanded(typed, "", known));
+    const auto add_flag = [&](YamlNode word, std::string text) {
+        word.text = std::move(text);
         refuse_own_flag(word, each.planned.bytes == 0);
-        // As in a shell, so that ${NAME:+--flag} can leave a flag out.
-        if (!word.text.empty() || typed.text.empty()) each.flags.push_back(word.text);
+        each.flags.push_back(word.text);
+    };
+    for (const auto& [typed, is_split] : settings.flags) {
+        const std::string text = within_limit(typed, expanded(typed, "", known));
+        if (is_split) {
+            std::istringstream words(text);
+            for (std::string word; words >> word;) add_flag(typed, word);
+        } else if (!text.empty() || typed.text.empty()) {
+            // As in a shell, so that ${NAME:+--flag} can leave a flag out.
+            add_flag(typed, text);
+        }
     }
 }
 

@@ -6,7 +6,6 @@
 #include <cctype>
 #include <cmath>
 #include <set>
-#include <sstream>
 
 #include "campaign/test_names.hpp"
 #include "core/duration.hpp"
@@ -37,20 +36,39 @@ constexpr std::pair<std::string_view, std::string_view> own_flags[] = {
     {"-T", "use timeout"},
     {"--results", "use --out-dir"}};
 
-std::vector<YamlNode> flags_of(Node node, bool is_of_a_diagnostic) {
-    std::vector<YamlNode> words;
-    const auto add = [&](const std::string& word) {
-        words.push_back({YamlNode::Kind::text, node.line, node.key, word});
-        refuse_own_flag(words.back(), is_of_a_diagnostic);
+constexpr std::string_view flag_separators = " \t\n\v\f\r";
+
+/// Splits at the spaces that are outside any `${...}`.
+std::vector<std::string> typed_words_in(std::string_view text) {
+    std::vector<std::string> words(1);
+    int depth = 0;
+    for (const char letter : text) {
+        if (letter == '{' && words.back().ends_with('$')) ++depth;
+        if (letter == '}' && depth > 0) --depth;
+        if (depth == 0 && flag_separators.find(letter) != std::string_view::npos) {
+            words.emplace_back();
+        } else {
+            words.back() += letter;
+        }
+    }
+    std::erase(words, "");
+    return words;
+}
+
+std::vector<TypedFlag> flags_of(Node node, bool is_of_a_diagnostic) {
+    std::vector<TypedFlag> words;
+    const auto add = [&](const std::string& word, bool is_split) {
+        words.push_back({{YamlNode::Kind::text, node.line, node.key, word}, is_split});
+        refuse_own_flag(words.back().word, is_of_a_diagnostic);
     };
     if (node.kind == YamlNode::Kind::list) {
-        for (Node item : node.items) add(text_of(item));
+        for (Node item : node.items) add(text_of(item), false);
     } else {
         if (text_of(node).find_first_of("'\"\\") != std::string::npos) {
             refuse(node, "no shell reads this. For a word with a space in it, write a list: [--split, MOD 8].");
         }
-        std::istringstream text(node.text);
-        for (std::string word; text >> word;) add(word);
+        for (const std::string& word : typed_words_in(node.text))
+            add(word, word.find_first_of(flag_separators) != std::string::npos);
     }
     return words;
 }

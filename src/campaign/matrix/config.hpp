@@ -10,10 +10,16 @@
 
 namespace rollcall::matrix {
 
+/// One word of `flags`, before its variables are replaced.
+struct TypedFlag {
+    YamlNode word;
+    bool is_split = false;  ///< at spaces afterwards, since it was typed with one, as in `${ITERS:---iters 50}`
+};
+
 /// What the file, a layout, a test and a variant may each set.
 struct Settings {
-    std::vector<YamlNode> variables;   ///< as typed, and in order, since one may use another
-    std::vector<YamlNode> flags;       ///< a word each, as typed
+    std::vector<YamlNode> variables;  ///< as typed, and in order, since one may use another
+    std::vector<TypedFlag> flags;
     std::vector<std::uint64_t> sizes;  ///< empty to inherit; never a variant's
     std::optional<double> timeout_s;
 };

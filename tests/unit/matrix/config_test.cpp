@@ -194,6 +194,26 @@ TEST(MatrixVariables, SeeEarlierEntriesAndOuterLevelsButNoOtherVariant) {
     EXPECT_EQ(matrix.cases.at(1).variables.at("Z"), "host-top-two");
 }
 
+TEST(MatrixVariables, WhoseTextHasASpaceGiveSeveralFlags) {
+    const auto flags = [](const char* typed, const Environment& known) {
+        const std::vector<std::string> all = matrix_from(sound + "flags: " + typed, known).cases.at(0).flags;
+        return std::vector(all.begin() + 4, all.end());
+    };
+    EXPECT_THAT(flags("${ITERS:---iters 50} -p1", {}), ElementsAre("--iters", "50", "-p1"));
+    EXPECT_THAT(flags("${ITERS:---iters 50}", {{"ITERS", "-n 7"}}), ElementsAre("-n", "7"));
+    EXPECT_THAT(flags("${A:+-n ${B:-3} -w $A} ${C:+-p 1}", {{"A", "2"}}), ElementsAre("-n", "3", "-w", "2"));
+    EXPECT_THAT(flags("[--split, '${SPLIT:-MOD 8}']", {}), ElementsAre("--split", "MOD 8"));
+    EXPECT_THAT(refusal_of(sound + "flags: ${A:--n 5 --size 8}"), HasSubstr("use sizes"));
+    EXPECT_THAT(refusal_of(sound + "flags: ${A:--n 5"), HasSubstr("the closing }"));
+}
+
+TEST(MatrixVariables, AreQuotedAsTheManualSays) {
+    const Matrix matrix = matrix_from(sound + R"(env: {A: '\$x', B: \$x, C: "$D", E: '${HCA:-mlx5}'})", {{"D", "d"}});
+    EXPECT_EQ(matrix.cases.at(0).variables, (Environment{{"A", "$x"}, {"B", "$x"}, {"C", "d"}, {"E", "mlx5"}}));
+    EXPECT_THROW(matrix_from(sound + R"(env: {A: "\$x"})", {}), UsageError);
+    EXPECT_THROW(matrix_from(sound + "env: {A: ${HCA:-mlx5}}", {}), UsageError);
+}
+
 TEST(MatrixVariables, AreExpandedInFlagsAndStayOneWord) {
     const std::string yaml = sound + "env: {N: 7}\nflags: --iters $N --csv $OUT/a.csv ${MORE:+--share-gpus} $LAST\n";
     EXPECT_THAT(
