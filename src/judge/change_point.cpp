@@ -9,20 +9,29 @@
 namespace rollcall {
 namespace {
 
-/// A rise counts from this many standard errors. It is high because the best of many places and cases is taken, and
+/// A rise is sure from this many standard errors. It is high because the best of many places and cases is taken, and
 /// higher in a short history, which may show too little of its noise.
-double least_score(std::size_t runs) { return 5 + 30 / static_cast<double>(runs); }
+double sure_score(std::size_t runs) { return 5 + 30 / static_cast<double>(runs); }
+
+/// From this many, a rise over a stretch of cases is too likely to let a run pass.
+double likely_score(std::size_t runs) { return 3 + 10 / static_cast<double>(runs); }
 
 /// The median of |a - 2b + c| for three normal samples, in standard deviations.
 constexpr double median_second_difference = 1.652;
 /// Its 90th percentile.
 constexpr double high_second_difference = 4.029;
 
+/// The best of many steps fits a little too well, so the noise around it is taken to be this much greater.
+constexpr double step_noise_margin = 1.25;
+
 /// Keeps the score of identical repeats finite.
 constexpr double least_noise = 1e-3;
 
 /// With fewer runs, a rise cannot be told from the noise around it.
-constexpr std::size_t least_history = 6;
+constexpr std::size_t least_history = 4;
+
+/// With fewer runs, no rise is sure.
+constexpr std::size_t least_sure_history = 6;
 
 /// From this many runs on, the history shows its noise better than the runs before a rise do.
 constexpr std::size_t long_history = 12;
@@ -35,6 +44,7 @@ struct TimeSeries {
     std::vector<std::size_t> runs;  ///< places in the history
     std::vector<double> values;
     double noise = 0;
+    bool is_stretch = false;
 };
 
 /// They are blind to a steady creep, and a step makes only two of them large.
@@ -46,11 +56,32 @@ std::vector<double> second_differences(const std::vector<double>& values) {
     return differences;
 }
 
-double noise_in(const std::vector<double>& values) {
-    return std::max(lower_median(second_differences(values)) / median_second_difference, least_noise);
+/// The standard deviation around the two levels that fit best. There are at least three values.
+double noise_around_a_step(const std::vector<double>& values) {
+    const auto count = static_cast<double>(values.size());
+    const double mean = std::reduce(values.begin(), values.end()) / count;
+    double squares = 0;
+    double explained = 0;
+    double sum = 0;
+    double before = 0;
+    for (const double value : values) {
+        squares += (value - mean) * (value - mean);
+        sum += value - mean;
+        if (++before < count) explained = std::max(explained, sum * sum * count / (before * (count - before)));
+    }
+    return std::sqrt(std::max(squares - explained, 0.0) / (count - 2));
 }
 
-/// The same from a high quantile, which also sees a machine that moves between levels now and then.
+/// Second differences overstate the noise of runs that alternate, and the other figure that of a creep or of spikes.
+double noise_in(const std::vector<double>& values) {
+    // The median of two or three differences is mostly chance.
+    if (values.size() < least_sure_history) return std::max(noise_around_a_step(values), least_noise);
+    const double by_differences = lower_median(second_differences(values)) / median_second_difference;
+    return std::max(std::min(by_differences, step_noise_margin * noise_around_a_step(values)), least_noise);
+}
+
+/// The noise from a high quantile of the second differences, which also sees a machine that moves between levels now
+/// and then.
 double noise_with_spells(const std::vector<double>& values) {
     std::vector<double> differences = second_differences(values);
     std::ranges::sort(differences);
@@ -68,8 +99,9 @@ std::vector<TimeSeries> series_of_cases(std::span<const TimedRun* const> history
             series.runs.push_back(nth);
             series.values.push_back(std::log(found->second));
         }
+        if (series.runs.size() < least_history) continue;
         series.noise = noise_in(series.values);
-        if (series.runs.size() >= least_history) all.push_back(std::move(series));
+        all.push_back(std::move(series));
     }
     return all;
 }
@@ -81,7 +113,7 @@ TimeSeries series_of_stretch(std::span<const TimeSeries> cases) {
         const double typical = lower_median(each.values);
         for (std::size_t i = 0; i < each.runs.size(); ++i) distances[each.runs[i]].push_back(each.values[i] - typical);
     }
-    TimeSeries series;
+    TimeSeries series{.is_stretch = true};
     for (auto& [run, own] : distances) {
         series.runs.push_back(run);
         series.values.push_back(lower_median(std::move(own)));
@@ -126,8 +158,9 @@ struct Rise {
     double score = 0;
 };
 
-/// The clearest rise among the first `count` values, from a level that is under `ceiling`. Its score is 0 if none is.
-Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, double tolerance) {
+/// The clearest rise among the first `count` values, from a level that is under `ceiling`. Its score is 0 if none is
+/// over `least_score`.
+Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, double tolerance, double least_score) {
     const std::vector<double> smooth = without_spikes(series.values);
     std::vector<double> sums(smooth.size() + 1);
     std::partial_sum(smooth.begin(), smooth.end(), sums.begin() + 1);
@@ -141,8 +174,7 @@ Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, 
         if (level >= ceiling || rise <= tolerance) return;
         const double error =
             series.noise * std::sqrt(1 / static_cast<double>(end - first) + 1 / static_cast<double>(count - end));
-        if (rise / error > std::max(best.score, least_score(series.values.size())))
-            best = {first, end, level, rise / error};
+        if (rise / error > std::max(best.score, least_score)) best = {first, end, level, rise / error};
     };
     for (std::size_t end = 1; end < count; ++end) {
         consider(0, end);
@@ -158,30 +190,28 @@ Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, 
     return is_level ? best : Rise{};
 }
 
-}  // namespace
-
-EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent) {
+std::vector<const TimedRun*> runs_in_order(const Sides& sides) {
     std::vector<const TimedRun*> history = sides.base;
     history.insert(history.end(), sides.fresh.begin(), sides.fresh.end());
-    if (history.size() < least_history) return {};
-    const double tolerance = std::log1p(tolerance_percent / 100);
+    return history;
+}
 
+EarlierLevel clearest_level(const Sides& sides, double tolerance) {
+    const std::vector<const TimedRun*> history = runs_in_order(sides);
     double best_score = 0;
-    std::vector<TimeSeries> cases = series_of_cases(history);
-    if (cases.empty()) return {};
     EarlierLevel before;
-    const TimeSeries whole_runs = series_of_stretch(cases);
-    if (whole_runs.values.size() >= long_history) {
-        before.run_noise = std::max(whole_runs.noise, noise_with_spells(whole_runs.values));
-    }
-    for (const TimeSeries& series : with_stretches(std::move(cases))) {
+    for (const TimeSeries& series : with_stretches(series_of_cases(history))) {
         const std::ptrdiff_t base_count =
             std::ranges::lower_bound(series.runs, sides.base.size()) - series.runs.begin();
         const double new_level = lower_median({series.values.begin() + base_count, series.values.end()});
-        Rise rise = clearest_rise(series, series.values.size(), new_level - tolerance, tolerance);
+        const std::size_t count = series.values.size();
+        const double sure = sure_score(count);
+        Rise rise = clearest_rise(series, count, new_level - tolerance, tolerance,
+                                  series.is_stretch ? likely_score(count) : sure);
         const double score = rise.score;
         if (score <= best_score) continue;
-        for (Rise earlier = rise; earlier.score > 0; earlier = clearest_rise(series, rise.end, rise.level, tolerance)) {
+        for (Rise earlier = rise; earlier.end - earlier.first > 1;
+             earlier = clearest_rise(series, rise.end, rise.level, tolerance, sure)) {
             rise = earlier;
         }
         const std::size_t first = series.runs[rise.first];
@@ -190,8 +220,30 @@ EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent)
         best_score = score;
         const auto runs = std::span(history).subspan(first, end - first);
         before.runs.assign(runs.begin(), runs.end());
+        before.is_sure = score > sure && count >= least_sure_history && runs.size() > 1 && rise.end - rise.first > 1;
     }
     return before;
+}
+
+}  // namespace
+
+EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent) {
+    const double tolerance = std::log1p(tolerance_percent / 100);
+    EarlierLevel level = clearest_level(sides, tolerance);
+    if (level.runs.size() != 1 || sides.base.size() == 1) return level;
+    // One fast run must not hide a later rise that is sure.
+    Sides others = sides;
+    std::erase(others.base, level.runs.front());
+    const EarlierLevel later = clearest_level(others, tolerance);
+    return later.is_sure ? later : level;
+}
+
+std::optional<double> run_noise_in(const Sides& sides) {
+    const std::vector<TimeSeries> cases = series_of_cases(runs_in_order(sides));
+    if (cases.empty()) return {};
+    const TimeSeries whole_runs = series_of_stretch(cases);
+    if (whole_runs.values.size() < long_history) return {};
+    return std::max(whole_runs.noise, noise_with_spells(whole_runs.values));
 }
 
 Onset onset_of(std::span<const TimedRun* const> history, std::span<const ComparedCase* const> slower) {

@@ -8,13 +8,16 @@ namespace rollcall {
 
 struct EarlierLevel {
     std::vector<const TimedRun*> runs;  ///< empty when there was no rise
-    /// How far whole runs scatter over the history, apart from its rises. Empty when it is too short to say.
-    std::optional<double> run_noise;
+    /// False when the level is one run, the history is short, or the rise stands only a little out of the noise.
+    bool is_sure = false;
 };
 
 /// Consecutive runs of the baseline that are faster than the runs after them, and than the new runs, by more than the
 /// tolerance and the noise. After several rises they are the runs before the first.
 EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent);
+
+/// How far whole runs scatter over both sides, apart from their rises. Empty when the runs are too few to say.
+std::optional<double> run_noise_in(const Sides& sides);
 
 /// Places in a history of runs.
 struct Onset {

@@ -165,7 +165,7 @@ std::map<Setup, Sides> part_by_arrangement(const std::map<Setup, Sides>& by_setu
     return parted;
 }
 
-/// Without its undecided runs, a baseline would hold only the luckier half of a noisy machine's.
+/// Undecided runs are kept for `judge_setup`, which counts them as new runs or as noise.
 bool counts_as_passed(const TimedRun* run) { return run->verdict == Verdict::pass || run->is_undecided; }
 
 /// Returns those that it drops.

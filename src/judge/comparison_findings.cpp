@@ -166,16 +166,32 @@ std::string doubt_opening(const ComparedSetup& compared) {
     return describe(compared.setup) + " may be slower than its baseline";
 }
 
+/// What may settle a doubt. No run can be added to a level of the past.
+std::string settle_text(int needed, const SetupRuns& runs) {
+    const Sides& sides = runs.compared;
+    if (!runs.has_earlier_level) {
+        return more_runs_text(needed, sides) + compare_together_text(runs) +
+               ". If the doubt stays, raise -n or --tolerance";
+    }
+    const std::string opening =
+        fmt::format("The baseline is the {} before the rise", count_of(sides.base.size(), "run"));
+    if (sides.base.size() == 1) {
+        return opening + ", which is too few to be sure. Look for a cause, or accept the new level";
+    }
+    return fmt::format("{}. Make {}. If the doubt stays, look for a cause, or accept the new level", opening,
+                       count_of(std::max(needed - static_cast<int>(sides.fresh.size()), 1), "more new run"));
+}
+
 void report_unclear(ComparedSetup& compared, const CaseList& unclear, const SetupRuns& runs, Comparison& comparison) {
     compared.runs_needed = runs_to_decide(unclear, runs.compared);
-    // Runs cannot be added to a level of the past, so the user may have to accept the present one.
-    const History history = runs.has_earlier_level ? history_of(unclear, runs) : History{};
+    // Only `rollcall accept` makes a baseline of the runs after a rise, or of undecided runs.
+    const bool has_lasted = runs.has_earlier_level ||
+                            std::ranges::any_of(std::span(runs.history).first(runs.first_new), &TimedRun::is_undecided);
+    const History history = has_lasted ? history_of(unclear, runs) : History{};
     comparison.findings.push_back(
         {Verdict::incomplete, -1, "",
-         fmt::format("{} at {}, but that cannot be told from noise.{} {}. If the doubt "
-                     "stays, raise -n or --tolerance. {}. {}{}",
-                     doubt_opening(compared), sizes_text(unclear), history.since_text,
-                     more_runs_text(compared.runs_needed, runs.compared) + compare_together_text(runs),
+         fmt::format("{} at {}, but that cannot be told from noise.{} {}. {}. {}{}", doubt_opening(compared),
+                     sizes_text(unclear), history.since_text, settle_text(compared.runs_needed, runs),
                      worst_text(unclear), changes_text(compared.changes), history.accept_text)});
 }
 

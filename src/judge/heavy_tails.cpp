@@ -140,6 +140,8 @@ void allow_for_heavy_tails(std::span<const Repeats> sweep, Disturbances seen, do
         const std::size_t base_runs = times_in(sweep[nth].base).size();
         const std::size_t new_runs = times_in(sweep[nth].fresh).size();
         const Support support = support_for(sweep, steps, estimates, nth);
+        // The rise that these runs are too few to judge, whatever noise they show.
+        double unseen = estimate.noise ? 0 : single_run_limit;
         if (!support.neighbours || support.twin == false) {
             estimate.spike = spike_by_chance(seen.spikes, samples, support.runs, new_runs, false_alarm);
             estimate.chance += estimate.spike;
@@ -148,11 +150,14 @@ void allow_for_heavy_tails(std::span<const Repeats> sweep, Disturbances seen, do
                 support.twin == false && !support.neighbours && support.runs < runs_to_confirm;
             const bool lacks_samples =
                 samples < least_samples && !support.twin.has_value() && new_runs < runs_to_outvote;
-            if (is_busy || is_in_one_placement || lacks_samples) estimate.chance = HUGE_VAL;
+            if (is_busy) estimate.chance = HUGE_VAL;
+            if (lacks_samples) unseen = greatest_spell;
+            if (is_in_one_placement) unseen = HUGE_VAL;
         }
-        estimate.chance =
-            std::max({estimate.chance, load_by_chance(jitter, base_runs, new_runs),
-                      spell_by_chance(seen.run_noise, base_runs, new_runs), estimate.noise ? 0 : single_run_limit});
+        const double shown = std::max({estimate.chance, load_by_chance(jitter, base_runs, new_runs),
+                                       spell_by_chance(seen.run_noise, base_runs, new_runs)});
+        estimate.shown_chance = estimate.noise ? shown : 0;
+        estimate.chance = std::max({shown, unseen, spell_by_chance(seen.least_run_noise, base_runs, new_runs)});
     }
 }
 

@@ -134,7 +134,7 @@ double jitter_around(std::span<const int> steps, std::span<const Estimate> estim
 
 /// The standard deviation of whole runs. Few runs may agree by luck, so the fewer they are, the more of the noise
 /// between one size and the next stands in for it.
-double noise_of_runs(std::span<const RunTimes> residuals, std::span<const Estimate> estimates) {
+Disturbances noise_of_runs(std::span<const RunTimes> residuals, std::span<const Estimate> estimates) {
     Scatter sum{.freedom = -2};
     for (std::size_t run = 0; run < residuals.front().size(); ++run) {
         double mean = 0;
@@ -150,7 +150,7 @@ double noise_of_runs(std::span<const RunTimes> residuals, std::span<const Estima
         gaps.push_back(std::abs(estimates[i].change() - estimates[i - 2].change()));
     }
     const double between_sizes = lower_median(std::move(gaps)) / median_gap / std::numbers::sqrt2;
-    return std::max(std::sqrt(sum.variance()), between_sizes / (1 + sum.freedom * sum.freedom));
+    return {.run_noise = std::sqrt(sum.variance()), .least_run_noise = between_sizes / (1 + sum.freedom * sum.freedom)};
 }
 
 }  // namespace
@@ -200,7 +200,7 @@ std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double fa
                           std::sqrt(1 / pairs[nth].base.count + 1 / pairs[nth].fresh.count);
     }
 
-    Disturbances seen{.run_noise = run_noise ? *run_noise : noise_of_runs(residuals, estimates)};
+    Disturbances seen = run_noise ? Disturbances{.run_noise = *run_noise} : noise_of_runs(residuals, estimates);
     for (const auto& [base, fresh] : pairs) {
         seen.spikes.insert(seen.spikes.end(), base.spikes.begin(), base.spikes.end());
         seen.spikes.insert(seen.spikes.end(), fresh.spikes.begin(), fresh.spikes.end());

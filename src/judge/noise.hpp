@@ -25,6 +25,8 @@ struct Estimate {
     std::optional<double> noise;  ///< one run's standard deviation; empty when nothing was repeated
     double chance = 0;  ///< the change that chance alone seldom exceeds; infinite when the runs are too few to say
     double spike = 0;   ///< the part of that which allows for a spike at this size alone
+    /// The part of `chance` that the repeats show, without the allowances for what so few runs might hide.
+    double shown_chance = 0;
 
     double change() const { return fresh - base; }
 };

@@ -60,8 +60,7 @@ ComparedCase weigh(const CaseKey& which, const CaseTally& tally, const Estimate&
     const double usual_percent = estimate.noise ? default_tolerance_percent : single_tolerance_percent;
     const double rounding = tally.is_rounded ? std::log1p(printed_step_us / std::exp(estimate.base)) : 0;
     const double tolerance = std::max(std::log1p(tolerance_percent.value_or(usual_percent) / 100), rounding) + slack;
-    const bool is_by_tolerance_alone = tolerance_percent && !estimate.noise;
-    const double limit = std::max(tolerance, is_by_tolerance_alone ? 0 : estimate.chance);
+    const double limit = std::max(tolerance, tolerance_percent ? estimate.shown_chance : estimate.chance);
     const double change = estimate.change();
     return {.which = which,
             .shift = change > limit       ? Shift::slower

@@ -25,6 +25,29 @@ protected:
         return all;
     }
 
+    /// One run for each time, which it takes at every size.
+    std::vector<TimedRun> flat(const std::vector<double>& times_us, std::size_t sizes = 16) {
+        std::vector<TimedRun> all;
+        for (const double time_us : times_us) {
+            all = joined(all, runs(1, {[=](RunRecord& record) {
+                                       record.rows.resize(sizes);
+                                       for (Row& row : record.rows) row.time_us = time_us;
+                                   }}));
+        }
+        return all;
+    }
+
+    /// Judges each of `later` as `--baseline` does when that is the results file.
+    static std::vector<Verdict> live(std::vector<TimedRun> stored, const std::vector<TimedRun>& later) {
+        std::vector<Verdict> verdicts;
+        for (TimedRun run : later) {
+            run.verdict = verdicts.emplace_back(verdict(compare_live(stored, run)));
+            run.is_undecided = run.verdict == Verdict::incomplete;
+            stored.push_back(run);
+        }
+        return verdicts;
+    }
+
     static void undecided(RunRecord& record) {
         record.run.verdict = Verdict::incomplete;
         record.findings = {{Verdict::incomplete, -1, "", "it may be slower"}};
@@ -139,7 +162,7 @@ TEST_F(Histories, ASingleRunInDoubtIsToldHowToJudgeSeveralTogether) {
                                     "`rollcall compare r.h5 r.h5 --test allreduce --new-since 2026-01-31T02:00:00Z`")));
 }
 
-TEST_F(Histories, UndecidedRunsCountAsNewUntilOnePasses) {
+TEST_F(Histories, UndecidedRunsCountAsNewAndNeverAsBaseline) {
     const auto base = levels({{1, 0.98}, {1, 1.02}, {1, 0.99}, {1, 1.01}, {1, 1}});
     EXPECT_EQ(verdict(judge_last(joined(base, runs(1, {slowed(1.13)})))), Verdict::incomplete);
 
@@ -150,7 +173,87 @@ TEST_F(Histories, UndecidedRunsCountAsNewUntilOnePasses) {
 
     const Comparison later = judge_last(joined(doubts, runs(2)));
     EXPECT_EQ(verdict(later), Verdict::pass);
-    EXPECT_EQ(later.setups.at(0).base_runs.size(), 10U);
+    EXPECT_EQ(later.setups.at(0).base_runs.size(), 6U);
+}
+
+TEST_F(Histories, AGoodRunDoesNotLetTheSlowRunsAroundItPass) {
+    std::vector<double> times_us;
+    for (int nth = 1; nth <= 40; ++nth) times_us.push_back(nth % 4 == 0 ? 100 : 108);
+    times_us.resize(120, 108);
+    const std::vector<Verdict> verdicts = live(flat({100, 102, 98, 101, 99}), flat(times_us));
+    for (std::size_t nth = 0; nth < verdicts.size(); ++nth) {
+        EXPECT_EQ(verdicts[nth] == Verdict::pass, times_us[nth] == 100) << nth;
+    }
+}
+
+TEST_F(Histories, ARiseInAShortHistoryDoesNotPass) {
+    for (const std::vector<double>& times_us :
+         std::vector<std::vector<double>>{{100, 118, 118, 118, 118}, {100, 112, 112, 112}, {100, 101, 108, 109, 108}}) {
+        EXPECT_THAT(judge_last(flat(times_us)).findings, ElementsAre(finding(Verdict::incomplete, "rollcall accept")));
+    }
+    EXPECT_EQ(verdict(judge_last(flat({100, 104, 96, 103, 102}))), Verdict::pass);
+}
+
+TEST_F(Histories, ARiseAmongScatteredRunsNeverPassesAndBecomesSlow) {
+    for (const std::size_t sizes : {1, 16}) {
+        auto history = flat({100, 104, 96, 103, 97}, sizes);
+        for (int round = 0; round < 8; ++round) {
+            for (const TimedRun& run : flat({115, 119, 111, 118, 112}, sizes)) {
+                history.push_back(run);
+                const Verdict found = verdict(judge_last(history));
+                EXPECT_NE(found, Verdict::pass) << history.size() << " runs of " << sizes << " sizes";
+                EXPECT_TRUE(round < 3 || found == Verdict::slow) << history.size() << " runs of " << sizes << " sizes";
+            }
+        }
+    }
+}
+
+TEST_F(Histories, OneFastFirstRunLeavesADoubtThatAcceptingEnds) {
+    for (const double first : {0.5, 0.8, 0.88}) {
+        for (int later = 3; later <= 15; ++later) {
+            auto history = levels({{1, first}, {later, 1}});
+            EXPECT_THAT(judge_last(history).findings,
+                        ElementsAre(AllOf(finding(Verdict::incomplete, "`rollcall accept r.h5:" + history[1].id + "`"),
+                                          Not(finding(Verdict::incomplete, "Make ")))))
+                << first << " and " << later;
+            history.back().accepted_from = history[1].id;
+            EXPECT_EQ(verdict(judge_last(joined(history, runs(1)))), Verdict::pass);
+        }
+    }
+}
+
+TEST_F(Histories, OneFastFirstRunHidesNoLaterRegression) {
+    for (const double first : {0.3, 0.8}) {
+        EXPECT_EQ(verdict(judge_last(levels({{1, first}, {10, 1}, {20, 1.4}}))), Verdict::slow) << first;
+    }
+    EXPECT_THAT(live(levels({{1, 0.8}, {10, 1}}), levels({{2, 1.8}})), ElementsAre(Not(Verdict::pass), Verdict::slow));
+}
+
+TEST_F(Histories, OneSizeIsHeldToAGivenToleranceAndATenfoldTimeIsSlowWithoutOne) {
+    for (std::size_t count = 2; count <= 5; ++count) {
+        const auto base = flat(std::vector<double>(count, 100), 1);
+        EXPECT_EQ(verdict(compare_runs(base, flat({109}, 1), 10)), Verdict::pass);
+        EXPECT_EQ(verdict(compare_runs(base, flat({111}, 1), 10)), Verdict::slow);
+        EXPECT_EQ(verdict(compare_runs(base, flat({1000}, 1), 10)), Verdict::slow);
+        EXPECT_EQ(verdict(compare_runs(base, flat({1000}, 1))), Verdict::slow);
+        EXPECT_EQ(verdict(compare_runs(base, flat({200}, 1))), Verdict::incomplete) << "one time may be a spike";
+    }
+    EXPECT_EQ(verdict(compare_runs(flat({90, 110, 100}, 1), flat({120}, 1), 10)), Verdict::incomplete);
+}
+
+TEST_F(Histories, AGivenToleranceHoldsForOnePlacementAndForAnUnevenRise) {
+    const Edit both_placements = [](RunRecord& record) {
+        record.rows = {{.bytes = 8, .time_us = 100}, {.bytes = 8, .time_us = 100}};
+        record.rows[1].in_place = true;
+    };
+    const Edit second_slower = [](RunRecord& record) { record.rows[1].time_us = 120; };
+    EXPECT_EQ(verdict(compare_runs(runs(3, {both_placements}), runs(1, {both_placements, second_slower}), 10)),
+              Verdict::slow);
+
+    auto uneven = flat({100});
+    int nth = 0;
+    for (auto& entry : uneven[0].times_us) entry.second = 120 + 10 * (++nth % 3);
+    EXPECT_EQ(verdict(compare_runs(flat({100, 100}), uneven, 10)), Verdict::slow);
 }
 
 TEST_F(Histories, RunsThatVerifiedOtherCallsStillCompare) {
