@@ -24,6 +24,8 @@ public:
     /// Opens every GPU. By rank; nothing for one that did not start, which its first experiment will show.
     std::vector<std::optional<Memory>> start();
     RoundResult run(const locate::Round& round, std::uint64_t bytes, std::int64_t slots);
+    /// The next round takes the number of the last, whose result is dropped.
+    void repeat_round() { --rounds_; }
 
 private:
     struct Bout;

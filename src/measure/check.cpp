@@ -73,10 +73,12 @@ std::optional<Mismatch> Check::conclude() {
     if (const kernels::Tally& tally = evidence.tallies[static_cast<int>(Subject::guards)]; tally.wrong > 0) {
         const std::uint64_t number = tally.first / guard_bytes;
         const bool is_output = static_cast<int>(number / 2) == layout_.output.buffer;
+        // A long write past one slot's end also reaches the guard before the next one's start, and the reverse.
+        const char* const side = tally.last / guard_bytes != number ? "outside"
+                                 : number % 2 == 0                  ? "before the start of"
+                                                                    : "past the end of";
         mismatch.wrong += tally.wrong;
-        mismatch.overrun = {tally.wrong,
-                            fmt::format("{} of its {} buffer", number % 2 == 0 ? "before the start" : "past the end",
-                                        is_output ? "output" : "input")};
+        mismatch.overrun = {tally.wrong, fmt::format("{} its {} buffer", side, is_output ? "output" : "input")};
     }
     return mismatch.wrong > 0 ? std::optional(mismatch) : std::nullopt;
 }

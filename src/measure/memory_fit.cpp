@@ -39,6 +39,15 @@ void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& m
                                     list_of(busy)));
 }
 
+/// What slots beyond the first may take: half of the tightest rank's room.
+std::uint64_t room_for_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
+    const std::vector<int> sharers = count_sharers(ranks);
+    std::uint64_t room = UINT64_MAX;
+    for (const Rank& rank : ranks)
+        room = std::min(room, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
+    return room;
+}
+
 /// The most calls that a batch of the plan has use for.
 std::int64_t useful_slots(const Plan& plan, const MeterOptions& options) {
     const CallOrder order = call_order(plan.method, options);
@@ -65,8 +74,10 @@ void size_buffers(const Plan& plan, const MeterOptions& options, const std::vect
         slots_to_allocate(slot_stride(used[0]) + slot_stride(used[1]), calls, ranks, memory, most_host_bytes);
     fit.capacity = bytes_for_slots(used, slots);
     // The smaller sizes have more slots in the same buffers, and each slot has guards.
-    for (std::uint64_t& bytes : fit.capacity)
-        bytes += std::clamp<std::int64_t>(calls - slots, 0, most_extra_guards) * slot_stride(1);
+    const std::uint64_t room = room_for_slots(ranks, memory);
+    const std::uint64_t spare_bytes = room - std::min(room, fit.capacity[0] + fit.capacity[1]);
+    const auto guards = static_cast<std::uint64_t>(std::min(calls - slots, most_extra_guards));
+    for (std::uint64_t& bytes : fit.capacity) bytes += std::min(guards * slot_stride(1), spare_bytes / 2);
     if (options.verifies() && is_gpu(ranks[0]) && slots < method.aggregated) {
         fit.notes.push_back(fmt::format(
             "at {} the buffers hold {}, so the {} calls of an iteration (-m) go in several NCCL groups. With -c 0 they "
@@ -138,10 +149,8 @@ std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, con
                                const std::vector<Memory>& memory, std::uint64_t most_host_bytes) {
     // A batch of that much takes milliseconds on any link, and its start some microseconds.
     constexpr std::uint64_t most_gpu_bytes = 16 * GiB;
-    const std::vector<int> sharers = count_sharers(ranks);
-    std::uint64_t room = is_gpu(ranks[0]) ? most_gpu_bytes : most_host_bytes;
-    for (const Rank& rank : ranks)
-        room = std::min(room, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
+    const std::uint64_t room =
+        std::min(is_gpu(ranks[0]) ? most_gpu_bytes : most_host_bytes, room_for_slots(ranks, memory));
     return std::clamp<std::int64_t>(static_cast<std::int64_t>(room / slot_bytes), 1, calls);
 }
 

@@ -7,12 +7,6 @@
 #include "job/suspension.hpp"
 
 namespace rollcall {
-namespace {
-
-/// A scheduler that shares the nodes in time slices may suspend a long loop every time.
-constexpr int most_attempts = 5;
-
-}  // namespace
 
 bool any_process(Job& job, bool says_yes) {
     const std::vector<std::string> votes = job.gather(says_yes ? "y" : "");
@@ -20,7 +14,7 @@ bool any_process(Job& job, bool says_yes) {
 }
 
 bool time_without_suspension(Job& job, const std::function<void()>& time_batch) {
-    for (int attempt = 0; attempt < most_attempts; ++attempt) {
+    for (int attempt = 0; attempt < most_timing_attempts; ++attempt) {
         was_resumed();  // an earlier suspension is in no time
         time_batch();
         if (!any_process(job, was_resumed())) return true;
@@ -32,7 +26,7 @@ Finding suspended_too_often(std::string_view what) {
     return {Verdict::incomplete, -1, "",
             fmt::format("the time of {} is too long, because the job was suspended in each of {} attempts to measure "
                         "it. Run the test where it is not suspended, or lower -n.",
-                        what, most_attempts)};
+                        what, most_timing_attempts)};
 }
 
 }  // namespace rollcall

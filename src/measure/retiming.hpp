@@ -7,6 +7,9 @@
 
 namespace rollcall {
 
+/// A scheduler that shares the nodes in time slices may suspend a long loop every time.
+constexpr int most_timing_attempts = 5;
+
 /// Whether any process says yes. Every process calls it.
 bool any_process(Job& job, bool says_yes);
 

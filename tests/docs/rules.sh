@@ -9,7 +9,7 @@ reason_not_to_run() {
         *"cmake "* | "ninja "* | *"ctest "* | "scripts/lint.sh"* | .ci/run*) echo "it builds or tests this project" ;;
         "sudo apt"* | "conda "* | "module "*) echo "it installs packages or loads them, which takes a package manager or modules" ;;
         build/fuzz/*) echo "it needs a build with libFuzzer" ;;
-        build/tests/bench/* | gpu_kernel_bench*) echo "it is a benchmark" ;;
+        build/tests/bench/* | tests/bench/* | gpu_kernel_bench*) echo "it is a benchmark" ;;
         jobs/compare_with_nccl_tests.sh*) echo "it needs nccl-tests; bundle.selfcheck_verdicts runs it with a stand-in" ;;
         "tar xf rollcall-"* | jobs/gpu_selfcheck.sh*) echo "bundle.selfcheck does the same" ;;
         *) return 1 ;;

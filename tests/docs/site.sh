@@ -5,7 +5,8 @@
 make_programs() {
     local program
     mkdir "$1"
-    for program in bash sh env cat cp mkdir mv ls grep head tail sed paste sort seq getopt dirname realpath timeout unshare; do
+    for program in bash sh env cat cp mkdir mv ls grep head tail sed paste sort seq getopt dirname realpath timeout unshare \
+        mktemp mkfifo tee rm; do
         ln -s "$(type -P "$program")" "$1"
     done
     ln -s "$here"/stand_ins/{aws,kubectl,make,mpirun,on-host,ssh,torchrun} "$source_dir/tests/fake_gpu/with-fake-gpus" "$1"

@@ -114,6 +114,14 @@ TEST_F(EveryCallOnGpus, NothingComesBetweenTheCallsOfABatch) {
                       ::testing::EndsWith(" EventRecord AllReduce AllReduce EventRecord")));
 }
 
+TEST_F(EveryCallOnGpus, ADefaultSweepOnAGpuThatAnotherProcessFillsIsIncomplete) {
+    const Report report = run("FAKE_GPU_BUSY=268000000@1 with-fake-gpus allreduce_test -g 2");
+
+    EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("rank 1 on"), HasSubstr("End the process"))));
+    EXPECT_EQ(report.lines.back().bytes, 64U << 10);
+}
+
 TEST_F(EveryCallOnGpus, BuffersComeFromNcclsAllocatorWhereItHasOne) {
     for (const auto& [version, blocks] : {std::pair(21900, 2U), {21805, 0U}}) {
         const Report report = run(fmt::format(

@@ -101,7 +101,8 @@ TEST_F(FlagEffects, OnlyTheBlockingModesWaitInsideTheTimedLoopAndNoneAllocates) 
         {"-z 3", "EventRecord AllReduce EventRecord StreamQuery StreamQuery EventRecord AllReduce EventRecord"}};
     for (const auto& [flags, functions] : loops) EXPECT_EQ(traced(flags).timed().functions(), functions) << flags;
     const std::string call = "EventRecord AllReduce EventRecord";
-    EXPECT_THAT(traced("-z 3 --size 64K").timed().functions(), MatchesRegex(call + "( LaunchKernel| StreamQuery)+ " + call));
+    EXPECT_THAT(traced("-z 3 --size 64K").timed().functions(),
+                MatchesRegex(call + "( LaunchKernel| StreamQuery)+ " + call));
 }
 
 TEST_F(FlagEffects, EachThreadDrivesItsOwnGpus) {

@@ -211,6 +211,13 @@ TEST_F(ForensicsOnGpus, AWritePastEitherEndIsCaught) {
     }
 }
 
+TEST_F(ForensicsOnGpus, AWriteThatReachesTheNextSlotsGuardIsGivenNoDirection) {
+    const Report report = on_fake_gpus(1, "allreduce_test -g 2 --size 4K --placement out",
+                                       "FAKE_NCCL_FAULT=overrun,rank=1,after=7,times=1,length=4100");
+
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("had 4100 bytes written outside its output buffer")));
+}
+
 TEST_F(ForensicsOnMpi, AWritePastTheEndIsCaught) {
     EXPECT_THAT(on_mpi(2, "broadcast_test --size 1K --placement in", mpi_fault("flip 1 1024 1024 21")).findings(),
                 ElementsAre(HasSubstr("had 1 byte written past the end of its output buffer")));

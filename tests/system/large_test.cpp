@@ -21,7 +21,7 @@ protected:
 
     static void expect_only_wrong_byte(const Report& report, std::uint64_t offset) {
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
-        EXPECT_EQ(report.lines.at(0).in.wrong, "1");
+        EXPECT_EQ(report.lines.at(0).in.wrong, "2");  // in the timed call, and in the check
         EXPECT_THAT(report.findings(), ElementsAre(HasSubstr(fmt::format("byte offset {} ", offset))));
     }
 };

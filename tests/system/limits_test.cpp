@@ -70,13 +70,13 @@ TEST_F(Sizes, MoreThanTheHostHoldsIsIncomplete) {
     EXPECT_THAT(report.lines, IsEmpty());
 }
 
-TEST_F(GpuMemory, ABusyGpuShrinksTheDefaultButNotASizeThatWasAskedFor) {
+TEST_F(GpuMemory, ASweepThatABusyGpuCutsShortIsIncomplete) {
     const std::string busy = "FAKE_GPU_MEMORY=100000000 FAKE_GPU_BUSY=99000000@1";
     const auto names_the_gpu = AllOf(HasSubstr("rank 1 on " + host()), HasSubstr("another process holds most"));
 
     const Report shrunk = on_fake_gpus(2, "allreduce_test -n 1", busy);
-    EXPECT_TRUE(ends_as(shrunk, "PASS"));
-    EXPECT_THAT(shrunk.notes(), Contains(AllOf(names_the_gpu, HasSubstr("stops at 128 KiB"))));
+    EXPECT_TRUE(ends_as(shrunk, "INCOMPLETE"));
+    EXPECT_THAT(shrunk.findings(), ElementsAre(AllOf(names_the_gpu, HasSubstr("256 KiB needs"))));
 
     const Report asked = on_fake_gpus(2, "allreduce_test -n 1 -b 64K -e 1M", busy);
     EXPECT_TRUE(ends_as(asked, "INCOMPLETE"));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "programs.hpp"
+#include "support/stored_runs.hpp"
 
 namespace rollcall::testing {
 namespace {
@@ -42,6 +43,20 @@ TEST_F(Suspension, InEveryAttemptIsIncomplete) {
 
     EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("suspended in each of 5 attempts")));
+}
+
+TEST_F(Suspension, ARoundOfTheSearchThatHoldsOneIsRunAgain) {
+    const Report report = run(R"(: >trace; FAKE_NCCL_TRACE=trace FAKE_NCCL_DELAY_US=100000 \
+        with-fake-gpus fabric_test -g 2 --size 1K -n 1 -w 0 --tolerance 99 >out & job=$!
+        until grep -q 'ncclSend.* count=256 ' trace; do sleep 0.01; done
+        kill -CONT $job; wait $job; cat out)");
+
+    // A round has a greeting, and each way a first transfer, a greeting and a timed transfer.
+    const int transfers =
+        7 *
+        static_cast<int>(
+            read_run(scratch / "results.h5", list_runs(scratch / "results.h5").back().run_id).experiments.size() + 1);
+    EXPECT_THAT(report.after("# Verified "), ElementsAre(fmt::format("{0} of {0} calls.", transfers))) << report;
 }
 
 TEST_F(Suspension, DoesNotShortenASoak) {

@@ -95,7 +95,7 @@ TEST_F(TwoHosts, SocketsThatWereAskedForPassWithOneNote) {
 TEST_F(TwoHosts, ASearchOverSocketsClearsNoHostUnlessTheyWereAskedFor) {
     const auto search = [&](const std::string& settings) {
         return across("FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100 " + settings,
-                      "--size 4K --good-hosts good --bad-hosts bad", "fabric_test");
+                      "--size 4K --min-busbw 0.01 --good-hosts good --bad-hosts bad", "fabric_test");
     };
     const Report fallen_back = search("FAKE_NCCL_VERSION=22105");
     EXPECT_TRUE(ends_as(fallen_back, "INCOMPLETE"));

@@ -1,6 +1,8 @@
 #include "collective/fabric_lead.hpp"
 
 #include "core/codec.hpp"
+#include "job/suspension.hpp"
+#include "measure/retiming.hpp"
 
 namespace rollcall {
 
@@ -25,12 +27,27 @@ void FabricLead::run() {
     const experiments::Sizing sizing = open();
     const bool can_search = sizing.findings.empty();
     for (locate::Round round; can_search && !(round = search_.plan()).experiments.empty();) {
-        experiments::RoundResult result = referee_.run(round, sizing.bytes, sizing.slots);
-        calls_ += result.calls;
+        experiments::RoundResult result = run_round(round, sizing);
         search_.observe(std::move(result.observations));
         publish(std::move(result.rows), false);
     }
     close(can_search);
+}
+
+// A round in which the job was suspended is run again, unless it has found a fault, which must not be lost.
+experiments::RoundResult FabricLead::run_round(const locate::Round& round, const experiments::Sizing& sizing) {
+    const auto is_measured = [](const locate::Observation& seen) { return seen.outcome == locate::Outcome::measured; };
+    for (int attempt = 1;; ++attempt) {
+        was_resumed();
+        experiments::RoundResult result = referee_.run(round, sizing.bytes, sizing.slots);
+        calls_ += result.calls;
+        if (!was_resumed() || !std::ranges::all_of(result.observations, is_measured)) return result;
+        if (attempt == most_timing_attempts) {
+            venue_.recorder.add({}, {suspended_too_often("a round of the search")});
+            return result;
+        }
+        referee_.repeat_round();
+    }
 }
 
 experiments::Sizing FabricLead::open() {

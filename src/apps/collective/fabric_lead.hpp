@@ -21,6 +21,7 @@ private:
 
     /// It has findings when nothing fits.
     experiments::Sizing open();
+    experiments::RoundResult run_round(const locate::Round& round, const experiments::Sizing& sizing);
     RunRecord news_so_far(bool is_over) const;
     void close(bool has_searched);
     void publish(std::vector<ExperimentRow> round, bool is_over);

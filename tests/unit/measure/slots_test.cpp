@@ -78,7 +78,7 @@ TEST(SlotsOfASweep, NeverCostASizeAndAlwaysLieInTheBuffers) {
                                 .method = {.aggregated = static_cast<int>(1 + random() % 5),
                                            .misalignment = static_cast<int>(random() % 3)}},
                       .meter = {.iterations = static_cast<int>(1 + random() % 400)},
-                      .free_bytes = 8 * MiB << random() % 14,
+                      .free_bytes = 256 * KiB << random() % 19,
                       .device = static_cast<int>(random() % 2) - 1,
                       .collective = all_collectives()[random() % all_collectives().size()]};
         const Plan plan = each.plan();
