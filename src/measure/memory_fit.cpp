@@ -76,8 +76,8 @@ void size_buffers(const Plan& plan, const MeterOptions& options, const std::vect
     // The smaller sizes have more slots in the same buffers, and each slot has guards.
     const std::uint64_t room = room_for_slots(ranks, memory);
     const std::uint64_t spare_bytes = room - std::min(room, fit.capacity[0] + fit.capacity[1]);
-    const auto guards = static_cast<std::uint64_t>(std::min(calls - slots, most_extra_guards));
-    for (std::uint64_t& bytes : fit.capacity) bytes += std::min(guards * slot_stride(1), spare_bytes / 2);
+    const auto more_slots = static_cast<std::uint64_t>(std::min(calls - slots, most_extra_guards));
+    for (std::uint64_t& bytes : fit.capacity) bytes += std::min(more_slots * slot_stride(1), spare_bytes / 2);
     if (options.verifies() && is_gpu(ranks[0]) && slots < method.aggregated) {
         fit.notes.push_back(fmt::format(
             "at {} the buffers hold {}, so the {} calls of an iteration (-m) go in several NCCL groups. With -c 0 they "

@@ -37,7 +37,7 @@ test_the_suite_runs_every_collective() {
 }
 
 test_the_suite_goes_on_after_a_failure_and_then_fails() {
-    FAKE_NCCL_FAULT=flip,call=allreduce submit -N3 "${small[@]}" "$jobs/suite.sbatch" "${brief[@]}"
+    FAKE_NCCL_FAULT=flip,call=allreduce,type=float submit -N3 "${small[@]}" "$jobs/suite.sbatch" "${brief[@]}"
     expect_output '^allreduce_test exited with 6'
     expect_output '^sendrecv_test exited with 0'
     expect_output '^Leaving out hypercube'
