@@ -250,7 +250,7 @@ void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const
     const bool are_many = ids.size() >= 2 || sides.fresh.size() == 2;
     const bool are_usual = outliers.among(sides.base).size() * sides.fresh.size() >= ids.size() * sides.base.size();
     const bool is_grave = !OutlierSearch(judged, runs.tolerance_percent, grave_factor).among(sides.fresh).empty();
-    if (has_finding || !(is_grave || (are_many && !are_usual))) {
+    if (has_finding || (!is_grave && (!are_many || are_usual))) {
         comparison.notes.push_back(
             fmt::format("far slower than the baseline, but outvoted by the other new runs: {}.", list_of(ids, 3)));
         return;

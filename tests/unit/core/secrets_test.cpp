@@ -103,9 +103,9 @@ TEST(Secrets, AHostIsNotTakenForAToken) {
           "nvapi-GATEWAY-EU-WEST-01", "ASIASOUTHEAST1RACK07", "ASIA-EAST-RACK-7.example.org", "gpu[1-4]-u12:8"})
         EXPECT_EQ(redacted("rank 1 on " + host), "rank 1 on " + host);
     const std::string piece = "aB3dE6gH9jK2mN5-";
-    for (const std::string& token : {"sk-" + std::string(32, 'f'), "nvapi-" + piece + piece + piece + piece,
-                                     "glpat-" + piece + "pQ8s", "ASIA" + std::string(16, 'Q')})
-        EXPECT_EQ(redacted(token), "REDACTED");
+    const std::string tokens[] = {"sk-" + std::string(32, 'f'), "nvapi-" + piece + piece + piece + piece,
+                                  "glpat-" + piece + "pQ8s", "ASIA" + std::string(16, 'Q')};
+    for (const std::string& token : tokens) EXPECT_EQ(redacted(token), "REDACTED");
 }
 
 TEST(Secrets, ANameDecidesByItsWords) {
