@@ -15,7 +15,7 @@ sigset_t only_sigcont() {
 
 }  // namespace
 
-// A blocked SIGCONT still continues the process. A handler might run, on another thread, only after the question.
+// A blocked SIGCONT still continues the process. A handler on another thread could run too late for was_resumed.
 void watch_for_resumption() {
     const sigset_t signals = only_sigcont();
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);

@@ -17,7 +17,7 @@ namespace {
 /// How many times as long as expected a step may take, beyond the timeout.
 constexpr double step_margin = 4;
 
-/// A long row asks so often whether any rank has found wrong data, and then ends, so that this is soon reported.
+/// After this many calls, a row checks whether any rank has found wrong data. If so, it ends early to report it.
 constexpr std::int64_t calls_between_asking = 1024;
 
 }  // namespace
@@ -129,7 +129,7 @@ void Meter::fill_run_verify(std::int64_t first_call, const Batch& batch, const s
 }
 
 void Meter::time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch) {
-    // Once the row's time is spoilt, more attempts would only prolong it.
+    // The row's time already includes a suspension, so repeating later batches would not make it valid.
     if (row_.holds_suspension) {
         time_batch();
     } else {

@@ -15,7 +15,7 @@ bool any_process(Job& job, bool says_yes) {
 
 bool time_without_suspension(Job& job, const std::function<void()>& time_batch) {
     for (int attempt = 0; attempt < most_timing_attempts; ++attempt) {
-        was_resumed();  // an earlier suspension is in no time
+        was_resumed();  // forgets a suspension that came before this attempt
         time_batch();
         if (!any_process(job, was_resumed())) return true;
     }
