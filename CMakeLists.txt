@@ -11,11 +11,13 @@ include(Cuda)
 include(Dependencies)
 include(Folder)
 
-foreach(folder src/core kernels src/collectives src/launch src/judge src/locate src/logs src/job src/backends src/measure
-               src/transport src/experiments src/store src/process src/hosts
-               src/diagnose src/report src/campaign src/campaign/matrix src/apps/collective src/apps/rollcall
-               src/apps/gpu_kernel_bench src/apps/manual)
-    add_subdirectory(${folder})
+add_subdirectory(kernels)
+foreach(folder core system store nccl_log importer judge compare report/model report/terminal report/page report/export
+               collectives ranks control backends backends/mpi vendors/nvidia measure transport runner
+               programs/sweep programs/preflight programs/commgroups programs/fabric/search programs/fabric
+               login/hosts login/agent login/launch login/matrix
+               apps/test apps/rollcall apps/gpu_kernel_bench apps/manual)
+    add_subdirectory(src/${folder})
 endforeach()
 include(Install)
 include(Package)

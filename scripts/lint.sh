@@ -55,7 +55,7 @@ check_tidy() {
     sed -i 's/ -fvect-cost-model=[a-z]*//' "$joined/compile_commands.json" # GCC's alone
     # The one source that a build with CUDA leaves out borrows another's flags, which may lack its include roots.
     roots=("$joined"/include/*)
-    { sources_of "$joined" && echo "$PWD/src/backends/nccl/without_cuda.cpp"; } |
+    { sources_of "$joined" && echo "$PWD/src/vendors/nvidia/without_cuda.cpp"; } |
         each --max-procs "$JOBS" --max-args 1 "$tidy" -p "$joined" --config-file=.clang-tidy --quiet "${roots[@]/#/--extra-arg=-I}" \
             --extra-arg=-Wno-{unknown-warning-option,error} --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=shallow} 2>&1 |
         sed --unbuffered -E '/^[0-9]+ warnings? generated\.$/d'

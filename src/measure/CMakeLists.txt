@@ -1,1 +1,1 @@
-rollcall_folder(measure PUBLIC rollcall_backends rollcall_judge)
+rollcall_folder(measure PUBLIC rollcall_backends rollcall_control rollcall_judge)

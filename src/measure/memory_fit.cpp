@@ -6,7 +6,7 @@
 
 #include "core/bytes.hpp"
 #include "core/text.hpp"
-#include "launch/dealing.hpp"
+#include "ranks/dealing.hpp"
 
 namespace rollcall {
 namespace {

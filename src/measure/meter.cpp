@@ -6,8 +6,8 @@
 #include <atomic>
 #include <utility>
 
+#include "control/exchange.hpp"
 #include "core/stopwatch.hpp"
-#include "job/exchange.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "job/suspension.hpp"
+#include "system/suspension.hpp"
 
 namespace rollcall {
 

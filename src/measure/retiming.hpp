@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "control/job.hpp"
 #include "core/records.hpp"
-#include "job/job.hpp"
 
 namespace rollcall {
 

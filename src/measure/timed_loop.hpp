@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "job/crew.hpp"
-#include "job/progress.hpp"
+#include "control/crew.hpp"
+#include "control/progress.hpp"
 #include "measure/rows.hpp"
 #include "measure/slots.hpp"
 

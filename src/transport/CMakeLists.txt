@@ -1,1 +1,1 @@
-rollcall_folder(transport PUBLIC rollcall_judge rollcall_logs PRIVATE rollcall_launch)
+rollcall_folder(transport PUBLIC rollcall_judge rollcall_nccl_log rollcall_system PRIVATE rollcall_ranks)

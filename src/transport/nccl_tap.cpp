@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "core/write_all.hpp"
-#include "logs/lines.hpp"
+#include "system/lines.hpp"
 
 namespace rollcall {
 namespace {

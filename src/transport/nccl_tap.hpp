@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "core/output_queue.hpp"
-#include "logs/nccl_debug.hpp"
-#include "logs/nccl_log.hpp"
+#include "nccl_log/nccl_debug.hpp"
+#include "nccl_log/nccl_log.hpp"
 
 namespace rollcall {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "launch/nccl_settings.hpp"
-#include "launch/rdma_ports.hpp"
+#include "ranks/nccl_settings.hpp"
+#include "system/rdma_ports.hpp"
 #include "transport/nccl_tap.hpp"
 
 namespace rollcall {

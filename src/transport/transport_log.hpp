@@ -3,7 +3,7 @@
 #include "core/environment.hpp"
 #include "core/output_queue.hpp"
 #include "judge/transport.hpp"
-#include "logs/nccl_process.hpp"
+#include "nccl_log/nccl_process.hpp"
 
 namespace rollcall {
 

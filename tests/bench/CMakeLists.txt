@@ -30,7 +30,7 @@ add_executable(fabric_bench EXCLUDE_FROM_ALL fabric_bench.cpp)
 target_link_libraries(fabric_bench PRIVATE rollcall_simulator)
 
 add_executable(scale_bench EXCLUDE_FROM_ALL scale_bench.cpp scale_stages.cpp heap_meter.cpp made_up_job.cpp scoreboard.cpp)
-target_link_libraries(scale_bench PRIVATE rollcall_collective rollcall_diagnose)
+target_link_libraries(scale_bench PRIVATE rollcall_programs)
 
 add_executable(compare_rates EXCLUDE_FROM_ALL compare_rates.cpp)
-target_link_libraries(compare_rates PRIVATE rollcall_judge rollcall_store)
+target_link_libraries(compare_rates PRIVATE rollcall_compare rollcall_store)

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <random>
 
-#include "judge/comparison.hpp"
+#include "compare/comparison.hpp"
 #include "store/results_reader.hpp"
 
 namespace rollcall {

@@ -1,8 +1,8 @@
 #include "made_up_job.hpp"
 
 #include "../unit/report/made_up.hpp"
-#include "collective/options.hpp"
-#include "diagnose/duties.hpp"
+#include "programs/preflight/duties.hpp"
+#include "runner/options.hpp"
 
 namespace rollcall::bench {
 

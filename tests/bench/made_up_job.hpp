@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "diagnose/host_state.hpp"
-#include "launch/task.hpp"
+#include "programs/preflight/host_state.hpp"
+#include "ranks/task.hpp"
 
 namespace rollcall::bench {
 

@@ -1,6 +1,6 @@
 #include "fuzz.hpp"
-#include "logs/lines.hpp"
-#include "logs/prefix.hpp"
+#include "importer/prefix.hpp"
+#include "system/lines.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace rollcall;

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz.hpp"
-#include "logs/nccl_debug.hpp"
-#include "logs/nccl_summary.hpp"
+#include "nccl_log/nccl_debug.hpp"
+#include "nccl_log/nccl_summary.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace rollcall;

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "fuzz.hpp"
-#include "logs/import_plan.hpp"
+#include "importer/import_plan.hpp"
 
 namespace rollcall::fuzz {
 

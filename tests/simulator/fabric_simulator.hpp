@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "locate/search.hpp"
+#include "programs/fabric/search/search.hpp"
 
 // A made-up cluster that answers a search's experiments. It knows the truth, and nothing of how the search reasons.
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "backends/nccl/device.hpp"
 #include "kernels/device.hpp"
 #include "kernels/host.hpp"
+#include "vendors/nvidia/device.hpp"
 
 namespace rollcall::kernels {
 namespace {

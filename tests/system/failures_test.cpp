@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "launch/backend_choice.hpp"
 #include "programs.hpp"
+#include "ranks/backend_choice.hpp"
 
 namespace rollcall::testing {
 namespace {

@@ -6,7 +6,7 @@ if(CMAKE_CROSSCOMPILING OR ROLLCALL_SANITIZE)
 endif()
 
 add_executable(write_manual completion.cpp main.cpp man_page.cpp reference.cpp topics.cpp)
-target_link_libraries(write_manual PRIVATE rollcall_collective rollcall_commands)
+target_link_libraries(write_manual PRIVATE rollcall_programs rollcall_apps_rollcall)
 
 set(folder ${PROJECT_BINARY_DIR}/manual)
 add_custom_command(OUTPUT ${folder}/options.md

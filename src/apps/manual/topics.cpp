@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "collective/command_line.hpp"
-#include "collective/programs.hpp"
-#include "commands/command.hpp"
+#include "apps/rollcall/command.hpp"
+#include "apps/test/programs.hpp"
 #include "core/text.hpp"
+#include "runner/command_line.hpp"
 
 namespace rollcall::manual {
 namespace {

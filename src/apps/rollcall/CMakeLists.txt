@@ -6,9 +6,10 @@ set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS "ROLLCAL
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
-rollcall_folder(commands SOURCES ${sources}
-    PRIVATE rollcall_campaign rollcall_collectives rollcall_judge rollcall_logs rollcall_matrix rollcall_report rollcall_store)
+rollcall_folder(apps/rollcall SOURCES ${sources}
+    PRIVATE rollcall_collectives rollcall_importer rollcall_login_matrix rollcall_report_export rollcall_report_terminal
+            rollcall_store)
 
 add_executable(rollcall main.cpp)
-target_link_libraries(rollcall PRIVATE rollcall_commands rollcall_core CLI11::CLI11)
+target_link_libraries(rollcall PRIVATE rollcall_apps_rollcall rollcall_core CLI11::CLI11)
 set_target_properties(rollcall PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

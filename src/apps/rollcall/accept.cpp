@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "command.hpp"
+#include "compare/accepted_runs.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "judge/accepted_runs.hpp"
 #include "selection.hpp"
 #include "store/run_writer.hpp"
 

@@ -1,13 +1,13 @@
-#include "campaign/agent.hpp"
+#include "login/agent/agent.hpp"
 
 #include <fmt/format.h>
 
 #include <memory>
 
-#include "campaign/job_plan.hpp"
 #include "command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "login/launch/job_plan.hpp"
 
 namespace rollcall {
 namespace {

@@ -4,10 +4,10 @@
 #include <memory>
 
 #include "command.hpp"
+#include "compare/comparison.hpp"
 #include "core/errors.hpp"
-#include "judge/comparison.hpp"
 #include "known_runs.hpp"
-#include "report/comparison.hpp"
+#include "report/terminal/comparison.hpp"
 #include "selection.hpp"
 
 namespace rollcall {

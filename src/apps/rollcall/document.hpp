@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "report/new_file.hpp"
-#include "report/output.hpp"
+#include "report/model/output.hpp"
 #include "selection.hpp"
+#include "system/new_file.hpp"
 
 // What `report` and `export` share: runs chosen from a file, and text in some format that goes to another.
 

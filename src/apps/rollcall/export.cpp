@@ -1,4 +1,4 @@
-#include "report/export.hpp"
+#include "report/export/export.hpp"
 
 #include <memory>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "command.hpp"
-#include "hosts/cluster.hpp"
+#include "login/hosts/cluster.hpp"
 
 namespace rollcall {
 

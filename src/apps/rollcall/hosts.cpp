@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "host_arguments.hpp"
-#include "hosts/hostfile.hpp"
+#include "login/hosts/hostfile.hpp"
 
 namespace rollcall {
 

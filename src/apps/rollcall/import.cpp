@@ -10,13 +10,13 @@
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/utc_text.hpp"
+#include "importer/import_plan.hpp"
+#include "importer/log_time.hpp"
 #include "judge/transport.hpp"
-#include "logs/import_plan.hpp"
-#include "logs/lines.hpp"
-#include "logs/log_time.hpp"
 #include "store/default_file.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
+#include "system/lines.hpp"
 
 namespace rollcall {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "campaign/job_files.hpp"
-#include "campaign/job_folder.hpp"
-#include "campaign/survey.hpp"
-#include "campaign/test_flags.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/verdict.hpp"
-#include "report/grid.hpp"
+#include "login/agent/job_folder.hpp"
+#include "login/launch/job_files.hpp"
+#include "login/launch/survey.hpp"
+#include "login/launch/test_flags.hpp"
+#include "report/model/grid.hpp"
 
 namespace rollcall {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "campaign/job_run.hpp"
-#include "campaign/joining.hpp"
 #include "command.hpp"
+#include "login/launch/job_run.hpp"
+#include "login/launch/joining.hpp"
 
 // `rollcall run` with neither ssh nor a scheduler: the same command, run on each node, joins up.
 

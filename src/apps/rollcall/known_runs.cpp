@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "campaign/ticket.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "login/launch/ticket.hpp"
 
 namespace rollcall {
 namespace {

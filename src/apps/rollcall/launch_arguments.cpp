@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "campaign/route.hpp"
 #include "core/duration.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "login/launch/route.hpp"
 
 namespace rollcall {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "campaign/job_run.hpp"
 #include "command.hpp"
+#include "login/launch/job_run.hpp"
 
 namespace rollcall {
 

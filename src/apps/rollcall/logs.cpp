@@ -6,9 +6,9 @@
 #include "command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "logs/lines.hpp"
-#include "logs/nccl_summary.hpp"
-#include "report/grid.hpp"
+#include "nccl_log/nccl_summary.hpp"
+#include "report/model/grid.hpp"
+#include "system/lines.hpp"
 
 namespace rollcall {
 namespace {

@@ -7,16 +7,17 @@
 #include <memory>
 #include <set>
 
-#include "campaign/abandoned_runs.hpp"
 #include "core/text.hpp"
 #include "host_arguments.hpp"
 #include "launch_arguments.hpp"
-#include "matrix/acceptance.hpp"
-#include "matrix/nic_limits.hpp"
-#include "matrix/resume.hpp"
-#include "matrix/workspace.hpp"
-#include "report/new_file.hpp"
+#include "login/launch/abandoned_runs.hpp"
+#include "login/matrix/acceptance.hpp"
+#include "login/matrix/nic_limits.hpp"
+#include "login/matrix/resume.hpp"
+#include "login/matrix/workspace.hpp"
+#include "report/export/formats.hpp"
 #include "store/default_file.hpp"
+#include "system/new_file.hpp"
 
 namespace rollcall::matrix {
 namespace {

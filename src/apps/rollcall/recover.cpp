@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "campaign/abandoned_runs.hpp"
 #include "command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "login/launch/abandoned_runs.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
 

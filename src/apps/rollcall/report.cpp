@@ -1,4 +1,4 @@
-#include "report/report.hpp"
+#include "report/export/formats.hpp"
 
 #include <map>
 #include <memory>

@@ -2,16 +2,16 @@
 
 #include <memory>
 
-#include "campaign/job_files.hpp"
-#include "campaign/job_plan.hpp"
-#include "campaign/test_flags.hpp"
-#include "campaign/test_names.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "host_arguments.hpp"
 #include "join.hpp"
 #include "launch_arguments.hpp"
-#include "process/child.hpp"
+#include "login/launch/job_files.hpp"
+#include "login/launch/job_plan.hpp"
+#include "login/launch/test_flags.hpp"
+#include "login/launch/test_names.hpp"
+#include "system/child.hpp"
 
 namespace rollcall {
 namespace {

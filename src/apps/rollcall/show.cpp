@@ -2,8 +2,8 @@
 
 #include "command.hpp"
 #include "core/matrix_plan.hpp"
-#include "report/grid.hpp"
-#include "report/table.hpp"
+#include "report/model/grid.hpp"
+#include "report/terminal/table.hpp"
 #include "selection.hpp"
 #include "store/results_reader.hpp"
 

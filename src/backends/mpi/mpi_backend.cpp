@@ -11,9 +11,9 @@
 
 #include "backends/mpi/host_memory.hpp"
 #include "backends/mpi/mpi_operations.hpp"
+#include "control/mpi_check.hpp"
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
-#include "job/mpi_check.hpp"
 #include "kernels/host.hpp"
 
 namespace rollcall {

@@ -3,7 +3,7 @@
 
 #include "backends/mpi/mpi_operations.hpp"
 #include "backends/mpi/mpi_types.hpp"
-#include "job/mpi_check.hpp"
+#include "control/mpi_check.hpp"
 
 namespace rollcall {
 namespace {

@@ -4,8 +4,8 @@
 #include "backends/mpi/mpi_operations.hpp"
 #include "backends/mpi/mpi_types.hpp"
 #include "backends/pair_end.hpp"
-#include "job/mpi_check.hpp"
-#include "job/patience.hpp"
+#include "control/mpi_check.hpp"
+#include "system/patience.hpp"
 
 namespace rollcall {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "backends/mpi/mpi_operations.hpp"
 #include "backends/mpi/mpi_types.hpp"
-#include "job/mpi_check.hpp"
+#include "control/mpi_check.hpp"
 #include "kernels/host_reduce.hpp"
 
 namespace rollcall {

@@ -1,6 +1,6 @@
 #include "backends/mpi/mpi_types.hpp"
 
-#include "job/mpi_check.hpp"
+#include "control/mpi_check.hpp"
 #include "kernels/host_reduce.hpp"
 
 namespace rollcall {

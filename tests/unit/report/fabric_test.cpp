@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "core/fabric_record.hpp"
-#include "report/heat_map.hpp"
-#include "report/report.hpp"
-#include "report/table.hpp"
+#include "report/model/report.hpp"
+#include "report/page/heat_map.hpp"
+#include "report/terminal/table.hpp"
 
 namespace rollcall::reports {
 namespace {

@@ -4,15 +4,15 @@
 
 #include <sstream>
 
-#include "judge/comparison.hpp"
+#include "compare/comparison.hpp"
 #include "judge/corruption.hpp"
 #include "judge/limits.hpp"
 #include "judge/roll_call.hpp"
 #include "judge/transport.hpp"
 #include "made_up.hpp"
-#include "report/comparison.hpp"
-#include "report/host_files.hpp"
-#include "report/table.hpp"
+#include "report/terminal/comparison.hpp"
+#include "report/terminal/host_files.hpp"
+#include "report/terminal/table.hpp"
 
 namespace rollcall {
 namespace {

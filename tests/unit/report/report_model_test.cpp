@@ -5,8 +5,8 @@
 #include "core/host_names.hpp"
 #include "judge/limits.hpp"
 #include "made_up.hpp"
-#include "report/export.hpp"
-#include "report/page.hpp"
+#include "report/export/export.hpp"
+#include "report/page/page.hpp"
 
 namespace rollcall::reports {
 namespace {

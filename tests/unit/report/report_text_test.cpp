@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "report/axis.hpp"
-#include "report/escape.hpp"
-#include "report/new_file.hpp"
-#include "report/wording.hpp"
+#include "report/model/escape.hpp"
+#include "report/model/wording.hpp"
+#include "report/page/axis.hpp"
 #include "support/scratch.hpp"
+#include "system/new_file.hpp"
 
 namespace rollcall::reports {
 namespace {

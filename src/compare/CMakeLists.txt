@@ -1,0 +1,1 @@
+rollcall_folder(compare PUBLIC rollcall_core)

@@ -1,0 +1,200 @@
+#include "compare/changes.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+using Runs = std::span<const Conditions* const>;
+
+constexpr std::size_t most_listed = 3;
+
+constexpr std::pair<std::string_view, std::string_view> plain_names[] = {
+    {"transport.network", "the network"},
+    {"transport.between_hosts", "the transport between hosts"},
+    {"transport.gdr", "GPUDirect RDMA"},
+    {"transport.nvls", "NVLS"},
+    {"transport.plugin", "the network plugin"},
+    {"transport.hcas", "the list of HCAs"},
+    {"nccl_version", "NCCL"},
+    {"nccl_path", "NCCL's path"},
+    {"mpi_version", "MPI"},
+    {"cuda_driver", "the CUDA driver"},
+    {"cuda_runtime", "the CUDA runtime"},
+    {"rollcall_version", "Rollcall"},
+    {"kernel", "the kernel"},
+    {"launcher", "the launcher"},
+    {"program", "the program"},
+    {"processes", "the number of processes"},
+    {"hosts", "the number of hosts"}};
+
+/// Ids, addresses and scratch paths, and what is no setting at all.
+bool differs_by_job(std::string_view key) {
+    constexpr std::string_view starts[] = {
+        Fact::note_key,           baseline_key,     "import",       "binding.",        "SLURM_",
+        "OMPI_MCA_orte_",         "OMPI_MCA_prte_", "OMPI_MCA_ess", "OMPI_MCA_pmix",   "OMPI_MCA_initial_wdir",
+        "OMPI_MCA_shmem_RUNTIME", "CUDA_MPS_PIPE",  "CUDA_MPS_LOG", "CUDA_CACHE_PATH", "matrix."};
+    constexpr std::string_view ends[] = {"JOBID",     "_RUN_ID",     "_COMM_ID",   "_HOSTID",   "_UUID",
+                                         "_RAS_ADDR", "_DEBUG_FILE", "_DUMP_FILE", "_LOG_FILE", "TMPDIR"};
+    return std::ranges::any_of(starts, [&](auto start) { return key.starts_with(start); }) ||
+           std::ranges::any_of(ends, [&](auto end) { return key.ends_with(end); });
+}
+
+bool is_variable(std::string_view key) { return !key.empty() && key.front() >= 'A' && key.front() <= 'Z'; }
+
+Change::Kind kind_of(std::string_view key) {
+    using Kind = Change::Kind;
+    if (key.starts_with("transport.")) return Kind::transport;
+    if (key.starts_with(Fact::tag_prefix)) return Kind::tag;
+    if (key.starts_with('-') || key == "program") return Kind::method;
+    if (key == "hosts" || key == "processes") return Kind::hosts;
+    const bool is_version = key.ends_with("_version") || key.starts_with("cuda_") || key == "kernel";
+    return is_version || key == "nccl_path" ? Kind::version : Kind::setting;
+}
+
+std::string plain_name(const std::string& key) {
+    for (const auto& [known, name] : plain_names) {
+        if (known == key) return std::string(name);
+    }
+    return key;
+}
+
+/// The flags that bear on a time.
+std::vector<std::pair<const char*, int>> timing_flags(const Run& run) {
+    const Method& method = run.method;
+    return {{"-n", run.iterations},      {"-w", run.warmups},          {"-a", run.average},
+            {"-c", run.checks},          {"-t", method.threads},       {"-p", method.parallel_init},
+            {"-m", method.aggregated},   {"-z", method.blocking},      {"-G", method.graph_launches},
+            {"-R", method.registration}, {"-x", method.cta_policy},    {"-y", method.null_stream},
+            {"-u", method.misalignment}, {"-I", method.per_iteration}, {"-N", method.cycles}};
+}
+
+/// One value that runs of a side had for a key.
+struct Reading {
+    std::string text;
+    std::size_t runs = 0;
+};
+
+/// By the values alone, since which hosts a job is given says nothing of their settings.
+using Readings = std::map<std::string, Reading>;
+
+Readings readings_of(Runs runs, const std::string& key) {
+    Readings readings;
+    for (const Conditions* run : runs) {
+        std::vector<std::string> values;
+        std::vector<std::string> texts;
+        if (const auto found = run->values.find(key); found != run->values.end()) {
+            for (const auto& [value, hosts] : found->second) {
+                const std::string shown = value.empty() ? "empty" : value;
+                values.push_back(hosts.empty() ? value : value + " on some");
+                texts.push_back(
+                    hosts.empty() ? shown
+                                  : fmt::format("{} ({})", shown, list_of({hosts.begin(), hosts.end()}, most_listed)));
+            }
+        } else if ((is_variable(key) && run->knows_variables) || key.starts_with(Fact::tag_prefix)) {
+            texts.emplace_back("unset");
+        } else {
+            continue;
+        }
+        Reading& reading = readings[fmt::format("{}:{}", values.size(), fmt::join(values, "\n"))];
+        reading = {list_of(texts, most_listed), reading.runs + 1};
+    }
+    return readings;
+}
+
+bool differ(const Readings& one, const Readings& other) {
+    return !std::ranges::equal(one, other, {}, &Readings::value_type::first, &Readings::value_type::first);
+}
+
+/// A site's own job ids are on no list.
+bool never_repeats(const Readings& readings) {
+    return readings.size() >= 3 &&
+           std::ranges::all_of(readings, [](const auto& each) { return each.second.runs == 1; });
+}
+
+std::string text_of(const Readings& readings) {
+    if (readings.size() == 1) return readings.begin()->second.text;
+    std::vector<Reading> sorted;
+    for (const auto& each : readings) sorted.push_back(each.second);
+    std::ranges::stable_sort(sorted, std::greater{}, &Reading::runs);
+    std::vector<std::string> texts;
+    texts.reserve(sorted.size());
+    for (const Reading& each : sorted) texts.push_back(fmt::format("{} in {}", each.text, count_of(each.runs, "run")));
+    return list_of(texts, most_listed);
+}
+
+std::set<std::string> hosts_in(Runs runs) {
+    std::set<std::string> hosts;
+    for (const Conditions* run : runs) hosts.insert(run->hosts.begin(), run->hosts.end());
+    return hosts;
+}
+
+void add_host_change(Runs base, Runs fresh, std::vector<Change>& changes) {
+    const std::set<std::string> before = hosts_in(base);
+    const std::set<std::string> after = hosts_in(fresh);
+    if (before.empty() || after.empty() || before == after) return;
+    const auto text = [](const std::set<std::string>& own, const std::set<std::string>& other) {
+        std::vector<std::string> only;
+        std::ranges::set_difference(own, other, std::back_inserter(only));
+        if (only.size() == own.size()) return list_of(only, most_listed);
+        const std::string shared = count_of(own.size() - only.size(), "host") + " in common";
+        return only.empty() ? shared : fmt::format("{} with {}", shared, list_of(only, most_listed));
+    };
+    changes.push_back(
+        {Change::Kind::hosts, "host_names", "the set of hosts", text(before, after), text(after, before)});
+}
+
+}  // namespace
+
+Conditions conditions_of(const RunRecord& record) {
+    const Run& run = record.run;
+    Conditions own;
+    for (const Fact& fact : record.facts) {
+        if (differs_by_job(fact.key)) continue;
+        std::set<std::string>& hosts = own.values[fact.key][fact.value];
+        if (!fact.host.empty()) hosts.insert(fact.host);
+    }
+    for (const Rank& rank : record.ranks) {
+        if (!rank.host.empty()) own.hosts.insert(rank.host);
+    }
+    // Only a test notes its launcher, and it does so beside its variables.
+    own.knows_variables = own.values.contains("launcher");
+
+    const auto add = [&](const char* key, const auto& value) { own.values[key][fmt::to_string(value)]; };
+    if (run.hosts > 0) add("hosts", run.hosts);
+    if (run.processes > 0) add("processes", run.processes);
+    if (!run.program.empty()) add("program", run.program);
+    if (own.knows_variables) add("rollcall_version", run.version);
+    if (run.iterations == 0) return own;
+    for (const auto& [flag, value] : timing_flags(run)) add(flag, value);
+    add("--check-every", run.method.checks_every ? "on" : "off");
+    add("--duration", run.method.duration_s);
+    return own;
+}
+
+std::vector<Change> changes_between(Runs base, Runs fresh) {
+    std::set<std::string> keys;
+    for (const Runs side : {base, fresh}) {
+        for (const Conditions* run : side) {
+            for (const auto& entry : run->values) keys.insert(entry.first);
+        }
+    }
+    std::vector<Change> changes;
+    for (const std::string& key : keys) {
+        const Readings before = readings_of(base, key);
+        const Readings after = readings_of(fresh, key);
+        if (before.empty() || after.empty() || !differ(before, after)) continue;
+        if (is_variable(key) && never_repeats(before) && (fresh.size() == 1 || never_repeats(after))) continue;
+        changes.push_back({kind_of(key), key, plain_name(key), text_of(before), text_of(after)});
+    }
+    add_host_change(base, fresh, changes);
+    std::ranges::stable_sort(changes, {}, &Change::kind);
+    return changes;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,333 @@
+#include "compare/comparison_findings.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "compare/change_point.hpp"
+#include "core/bytes.hpp"
+#include "core/quantile.hpp"
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+using CaseList = std::vector<const ComparedCase*>;
+
+/// The advice where the noise is not known yet, and the least that is ever given.
+constexpr int usual_runs = 5;
+/// No more runs a side than this are asked for.
+constexpr int most_runs_asked = 20;
+/// The standard errors that a rise needs, about, in a comparison of some dozens of cases.
+constexpr double needed_score = 4.5;
+
+/// A run is an outlier from this many standard deviations over the baseline.
+constexpr double outlier_deviations = 6;
+/// One run of several that is this many times slower is not outvoted.
+constexpr double grave_factor = 5;
+
+constexpr std::size_t most_changes_cited = 5;
+
+CaseList cases_where(const ComparedSetup& compared, const auto& holds) {
+    CaseList cases;
+    for (const ComparedCase& each : compared.cases) {
+        if (holds(each)) cases.push_back(&each);
+    }
+    return cases;
+}
+
+CaseList cases_that_are(Shift shift, const ComparedSetup& compared) {
+    return cases_where(compared, [&](const ComparedCase& each) { return each.shift == shift; });
+}
+
+double median_of(std::span<const ComparedCase* const> cases, const auto& figure) {
+    std::vector<double> figures;
+    for (const ComparedCase* each : cases) figures.push_back(std::invoke(figure, *each));
+    return lower_median(std::move(figures));
+}
+
+/// `1 MiB and 2 MiB`, or `9 sizes from 1 MiB to 1 GiB`.
+std::string sizes_text(const CaseList& cases) {
+    std::set<std::uint64_t> sizes;
+    for (const ComparedCase* each : cases) sizes.insert(each->which.bytes);
+    std::vector<std::string> names;
+    names.reserve(sizes.size());
+    for (const std::uint64_t bytes : sizes) names.push_back(format_bytes(bytes));
+    return names.size() <= 4 ? list_of(names)
+                             : fmt::format("{} sizes from {} to {}", names.size(), names.front(), names.back());
+}
+
+std::string cases_text(const CaseList& cases) {
+    std::vector<std::string> names;
+    for (const ComparedCase* each : cases) names.push_back(describe(each->which));
+    return list_of(names, 2);
+}
+
+std::string worst_text(const CaseList& cases) {
+    const ComparedCase& worst = **std::ranges::max_element(cases, {}, &ComparedCase::change_percent);
+    const std::string limit =
+        std::isfinite(worst.limit_percent) ? fmt::format(", where the limit is {:+.1f}%", worst.limit_percent) : "";
+    return fmt::format("{}{} took {} us against {}: {:+.1f}%{}", cases.size() > 1 ? "At worst, " : "",
+                       describe(worst.which), format_time_us(worst.new_us), format_time_us(worst.base_us),
+                       worst.change_percent(), limit);
+}
+
+std::string changes_text(const std::vector<Change>& changes) {
+    std::vector<std::string> texts;
+    for (const Change& change : changes) {
+        if (change.kind == Change::Kind::tag) continue;
+        texts.push_back(fmt::format("{} was {} and is {}", change.name, change.before, change.after));
+    }
+    if (texts.empty()) return "No recorded version, setting or transport changed.";
+    if (const std::size_t count = texts.size(); count > most_changes_cited) {
+        texts.resize(most_changes_cited);
+        texts.push_back(fmt::format("and {} more", count - most_changes_cited));
+    }
+    return fmt::format("Changed: {}.", fmt::join(texts, "; "));
+}
+
+/// The sentence with the command that makes the run at `first` of the history, and those after it, the baseline.
+std::string accept_text(const SetupRuns& runs, std::size_t first) {
+    if (!runs.files) return "";
+    const auto& [base, fresh] = *runs.files;
+    const std::string& file = first < runs.first_new ? base : fresh;
+    if (file.empty()) return "";
+    std::vector<std::string> words{"rollcall", "accept", file + ":" + runs.history[first]->id};
+    if (file != base) words.insert(words.end(), {"--baseline", base});
+    return fmt::format(" If the new level is expected, accept it with `{}`.", shell_line(words));
+}
+
+/// When some cases became slower, and the sentences that tell it.
+struct History {
+    std::string first_slow_id;
+    std::string since_text;  ///< empty when it began with the new runs
+    std::string accept_text;
+};
+
+History history_of(const CaseList& slower, const SetupRuns& runs) {
+    // A creep, or a rise too short to be found as a change point, may have begun among the baseline's own runs.
+    const std::size_t start = std::ranges::find(runs.history, runs.compared.base.front()) - runs.history.begin();
+    const std::size_t first = std::min(start + 1, runs.first_new);
+    const auto later = std::span(runs.history).subspan(first);
+    const Onset onset = onset_of(later, slower);
+    const TimedRun& first_slow = *later[onset.first_slow];
+    History history{first_slow.id, "", accept_text(runs, first + onset.first_of_level)};
+    if (first + onset.first_slow != runs.first_new) {
+        history.since_text = fmt::format(" The rise began with run {}{}, and has lasted {}.", first_slow.id,
+                                         first_slow.started.empty() ? "" : " at " + first_slow.started,
+                                         count_of(later.size() - onset.first_slow, "run"));
+    }
+    return history;
+}
+
+void report_slower(ComparedSetup& compared, const CaseList& slower, const SetupRuns& runs, Comparison& comparison) {
+    const History history = history_of(slower, runs);
+    compared.slower_since = history.first_slow_id;
+    comparison.findings.push_back(
+        {Verdict::slow, -1, "",
+         fmt::format("{} is slower than its baseline at {}.{} {}. {}{}", describe(compared.setup), sizes_text(slower),
+                     history.since_text, worst_text(slower), changes_text(compared.changes), history.accept_text)});
+}
+
+/// The runs a side that would show the typical rise among `unclear` to be real, or to be chance.
+int runs_to_decide(const CaseList& unclear, const Sides& sides) {
+    const double by_noise = median_of(unclear, [](const ComparedCase& each) {
+        const double noise = std::log1p(each.noise_percent.value_or(0) / 100);
+        return 2 * std::pow(needed_score * noise / std::log(each.new_us / each.base_us), 2);
+    });
+    const int made = static_cast<int>(std::min(sides.base.size(), sides.fresh.size()));
+    const int asked = static_cast<int>(std::ceil(std::min<double>(by_noise, most_runs_asked)));
+    return std::max({asked, usual_runs, made + std::max(made / 2, 2)});
+}
+
+/// `Make 2 more baseline runs and 4 more new runs, for 5 a side`.
+std::string more_runs_text(int needed, const Sides& sides) {
+    std::vector<std::string> more;
+    for (const auto& [side, noun] : {std::pair{&sides.base, "more baseline run"}, {&sides.fresh, "more new run"}}) {
+        if (std::ssize(*side) < needed) more.push_back(count_of(needed - side->size(), noun));
+    }
+    return fmt::format("Make {}, for {} a side", list_of(more), needed);
+}
+
+/// A single run was named as `last`, or judged as it ran. Doing the same with the next would leave the others out.
+std::string compare_together_text(const SetupRuns& runs) {
+    const TimedRun& first = *runs.compared.fresh.front();
+    const bool is_single = runs.first_new + 1 == runs.history.size();
+    if (!is_single || !runs.files || runs.files->fresh.empty() || first.started.empty()) return "";
+    return fmt::format(", and judge them together with `{}`",
+                       shell_line({"rollcall", "compare", runs.files->base, runs.files->fresh, "--test",
+                                   first.setup.test, "--new-since", first.started}));
+}
+
+std::string doubt_opening(const ComparedSetup& compared) {
+    return describe(compared.setup) + " may be slower than its baseline";
+}
+
+/// What may settle a doubt. No run can be added to a level of the past.
+std::string settle_text(int needed, const SetupRuns& runs) {
+    const Sides& sides = runs.compared;
+    if (!runs.has_earlier_level) {
+        return more_runs_text(needed, sides) + compare_together_text(runs) +
+               ". If the doubt stays, raise -n or --tolerance";
+    }
+    const std::string opening =
+        fmt::format("The baseline is the {} before the rise", count_of(sides.base.size(), "run"));
+    if (sides.base.size() == 1) {
+        return opening + ", which is too few to be sure. Look for a cause, or accept the new level";
+    }
+    return fmt::format("{}. Make {}. If the doubt stays, look for a cause, or accept the new level", opening,
+                       count_of(std::max(needed - static_cast<int>(sides.fresh.size()), 1), "more new run"));
+}
+
+void report_unclear(ComparedSetup& compared, const CaseList& unclear, const SetupRuns& runs, Comparison& comparison) {
+    compared.runs_needed = runs_to_decide(unclear, runs.compared);
+    // Only `rollcall accept` makes a baseline of the runs after a rise, or of undecided runs.
+    const bool has_lasted = runs.has_earlier_level ||
+                            std::ranges::any_of(std::span(runs.history).first(runs.first_new), &TimedRun::is_undecided);
+    const History history = has_lasted ? history_of(unclear, runs) : History{};
+    comparison.findings.push_back(
+        {Verdict::incomplete, -1, "",
+         fmt::format("{} at {}, but that cannot be told from noise.{} {}. {}. {}{}", doubt_opening(compared),
+                     sizes_text(unclear), history.since_text, settle_text(compared.runs_needed, runs),
+                     worst_text(unclear), changes_text(compared.changes), history.accept_text)});
+}
+
+/// Whether `holds` is so for most cases of some stretch, or of all where they are too few to make one.
+bool holds_over_a_stretch(std::span<const ComparedCase* const> judged, const auto& holds) {
+    const std::size_t length = std::min(stretch_cases, judged.size());
+    for (std::size_t first = 0; first + length <= judged.size(); ++first) {
+        if (median_of(judged.subspan(first, length), holds) > 0) return true;
+    }
+    return false;
+}
+
+/// Finds the runs that took `factor` times the baseline's time or more, and far more than tolerance and noise allow.
+class OutlierSearch {
+public:
+    OutlierSearch(const CaseList& judged, double tolerance_percent, double factor)
+        : judged_(judged), least_factor_(std::max(factor, 1 + 2 * tolerance_percent / 100)) {}
+
+    /// The ids of those that are so over a stretch of cases, or are twice as slow in a case where a third of them are.
+    std::vector<std::string> among(std::span<const TimedRun* const> runs) const {
+        CaseList shared;
+        std::ranges::copy_if(judged_, std::back_inserter(shared), [&](const ComparedCase* each) {
+            const auto count = std::ranges::count_if(runs, [&](auto* run) { return is_outlier(*run, *each, 2); });
+            return count >= 2 && 3 * count >= std::ssize(runs);
+        });
+        std::vector<std::string> ids;
+        for (const TimedRun* run : runs) {
+            if (holds_over_a_stretch(judged_, [&](auto& each) { return is_outlier(*run, each, 1); }) ||
+                std::ranges::any_of(shared, [&](auto* each) { return is_outlier(*run, *each, 2); })) {
+                ids.push_back(run->id);
+            }
+        }
+        return ids;
+    }
+
+private:
+    bool is_outlier(const TimedRun& run, const ComparedCase& each, double factor) const {
+        const auto own = run.times_us.find(each.which);
+        if (own == run.times_us.end() || each.shift == Shift::slower) return false;
+        const double by_noise = std::pow(1 + each.noise_percent.value_or(0) / 100, outlier_deviations);
+        return own->second / std::max(each.base_us, each.new_us) > std::max({factor, least_factor_, by_noise});
+    }
+
+    const CaseList& judged_;
+    double least_factor_;
+};
+
+/// Slow runs that were set aside as spikes may be the only ones since a change, or show a fault that comes and goes.
+void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const SetupRuns& runs, bool has_finding,
+                    Comparison& comparison) {
+    const Sides& sides = runs.compared;
+    if (sides.fresh.size() < 2) return;
+    const OutlierSearch outliers(judged, runs.tolerance_percent, 1);
+    const std::vector<std::string> ids = outliers.among(sides.fresh);
+    if (ids.empty()) return;
+    const bool are_many = ids.size() >= 2 || sides.fresh.size() == 2;
+    const bool are_usual = outliers.among(sides.base).size() * sides.fresh.size() >= ids.size() * sides.base.size();
+    const bool is_grave = !OutlierSearch(judged, runs.tolerance_percent, grave_factor).among(sides.fresh).empty();
+    if (has_finding || (!is_grave && (!are_many || are_usual))) {
+        comparison.notes.push_back(
+            fmt::format("far slower than the baseline, but outvoted by the other new runs: {}.", list_of(ids, 3)));
+        return;
+    }
+    comparison.findings.push_back(
+        {Verdict::incomplete, -1, "",
+         fmt::format("{} is far slower than its baseline in {} of its {} new runs: {}. Look for what those runs share, "
+                     "such as a host, then make {} new runs and compare them alone. {}",
+                     describe(compared.setup), ids.size(), sides.fresh.size(), list_of(ids, 3), usual_runs,
+                     changes_text(compared.changes))});
+}
+
+void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
+    const CaseList added = cases_that_are(Shift::added, compared);
+    CaseList missing = cases_that_are(Shift::missing, compared);
+    // It did run, but only one side's time includes a copy.
+    std::set<CaseKey> restaged;
+    for (const ComparedCase* each : added) {
+        CaseKey twin = each->which;
+        twin.staged = !twin.staged;
+        restaged.insert(twin);
+    }
+    std::erase_if(missing, [&](const ComparedCase* each) { return restaged.contains(each->which); });
+
+    const std::string subject = describe(compared.setup);
+    if (!missing.empty()) {
+        comparison.findings.push_back(
+            {Verdict::incomplete, -1, "",
+             fmt::format("{} lacks {} of its baseline: {}. Run the same sizes, types and ops.", subject,
+                         count_of(missing.size(), "case"), cases_text(missing))});
+    }
+    if (added.empty()) return;
+    comparison.notes.push_back(fmt::format("{} has {} with no baseline, and so not judged: {}.", subject,
+                                           count_of(added.size(), "case"), cases_text(added)));
+}
+
+}  // namespace
+
+void make_doubts_notes(Comparison& comparison) {
+    for (const ComparedSetup& compared : comparison.setups) {
+        if (compared.runs_needed == 0) continue;
+        const auto doubt = std::ranges::find_if(
+            comparison.findings, [&](const Finding& each) { return each.text.starts_with(doubt_opening(compared)); });
+        if (doubt == comparison.findings.end()) continue;
+        comparison.notes.push_back(doubt->text);
+        comparison.findings.erase(doubt);
+    }
+}
+
+void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& comparison) {
+    const Sides& sides = runs.compared;
+    const std::string subject = describe(compared.setup);
+    if (sides.fresh.empty()) {
+        comparison.findings.push_back(
+            {Verdict::incomplete, -1, "",
+             fmt::format("{} is in the baseline, but no new run measured it. Run it, or narrow the baseline.",
+                         subject)});
+    }
+    if (sides.base.empty()) comparison.notes.push_back(subject + " has no baseline, and was not judged.");
+    judge_coverage(compared, comparison);
+    const CaseList judged = cases_where(compared, [](const ComparedCase& each) { return each.has_both(); });
+    if (judged.empty()) return;
+    if (compared.setup.test == "unknown" || compared.setup.ranks == 0) {
+        comparison.notes.push_back(subject +
+                                   " is from logs that lack the test or the ranks, so the sides may differ in them.");
+    }
+    const CaseList slower = cases_that_are(Shift::slower, compared);
+    const CaseList unclear = cases_that_are(Shift::unclear, compared);
+    if (!slower.empty()) {
+        report_slower(compared, slower, runs, comparison);
+    } else if (!unclear.empty()) {
+        report_unclear(compared, unclear, runs, comparison);
+    }
+    if (std::ranges::none_of(judged, [](const ComparedCase* each) { return each->noise_percent.has_value(); })) {
+        comparison.notes.push_back(subject + " has one run a side, so the noise between runs is unknown.");
+    }
+    judge_outliers(compared, judged, runs, !slower.empty() || !unclear.empty(), comparison);
+}
+
+}  // namespace rollcall

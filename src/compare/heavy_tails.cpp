@@ -1,0 +1,164 @@
+#include "compare/heavy_tails.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "compare/pooling.hpp"
+#include "core/quantile.hpp"
+
+namespace rollcall {
+namespace {
+
+/// Where times jump by more than this from one case to the next, something else is using the machine.
+constexpr double busy_jitter = 0.1;
+
+/// Where they jump by more than this, a whole run may take three times as long as the runs before it, however well
+/// those agree.
+constexpr double unsteady_jitter = 0.06;
+constexpr double unsteady_run_limit = 1.1;
+
+/// On a busy machine, or in one placement only, a size that is slower on its own must be so in this many runs.
+constexpr std::size_t runs_to_confirm = 5;
+
+/// With fewer new runs than this, their median is no defence against a spike.
+constexpr std::size_t runs_to_outvote = 3;
+
+/// Fewer repeated times than this say nothing about how often spikes come.
+constexpr double least_samples = 20;
+
+/// With one run a side, a rise of up to 25% may be any difference between two jobs.
+constexpr double single_run_limit = 0.223;
+
+/// No spell explains a fivefold time.
+constexpr double greatest_spell = 1.61;
+
+double combinations(std::size_t all, std::size_t chosen) {
+    double count = 1;
+    for (std::size_t i = 1; i <= chosen; ++i) count *= static_cast<double>(all - chosen + i) / static_cast<double>(i);
+    return count;
+}
+
+/// For each run of both sides, its distance from its side's median. Empty where a side has no other run.
+Repeats::Times deviations_of(const Repeats& repeats) {
+    Repeats::Times deviations;
+    for (const Repeats::Times* side : {&repeats.base, &repeats.fresh}) {
+        const std::vector<double> times = times_in(*side);
+        const double median = lower_median(times);
+        for (const auto& time : *side) {
+            deviations.push_back(time && times.size() > 1 ? std::optional(*time - median) : std::nullopt);
+        }
+    }
+    return deviations;
+}
+
+/// The standard deviation of one time, spikes included, from how a run jumps between one case and the next.
+double jitter_within_runs(std::span<const Repeats> sweep, std::span<const Estimate> estimates) {
+    Scatter jumps;
+    // One huge spike must not stand for the whole sweep.
+    const auto add = [&](double jump, double times_involved) {
+        jumps.squares += std::min(jump * jump, 1.0) / times_involved;
+        ++jumps.freedom;
+    };
+    Repeats::Times before;
+    for (const Repeats& repeats : sweep) {
+        Repeats::Times own = deviations_of(repeats);
+        for (std::size_t run = 0; run < before.size(); ++run) {
+            if (own[run] && before[run]) add(*own[run] - *before[run], 2);
+        }
+        before = std::move(own);
+    }
+    if (jumps.freedom == 0) {
+        for (std::size_t i = 1; i < estimates.size(); ++i) add(estimates[i].change() - estimates[i - 1].change(), 4);
+    }
+    return std::sqrt(jumps.variance());
+}
+
+/// What else rose by at least half as much as a case did.
+struct Support {
+    std::size_t runs = 0;      ///< of the new runs
+    bool neighbours = false;   ///< most of the nearest sizes, in the same placement
+    std::optional<bool> twin;  ///< the same size in the other placement, if that was measured
+};
+
+Support support_for(std::span<const Repeats> sweep, std::span<const int> steps, std::span<const Estimate> estimates,
+                    std::size_t nth) {
+    const double half = estimates[nth].change() / 2;
+    Support support;
+    for (const double time : times_in(sweep[nth].fresh)) support.runs += time - estimates[nth].base > half ? 1 : 0;
+    support.runs = std::max<std::size_t>(support.runs, 1);
+    std::vector<double> beside;
+    const Reach reach = reach_of(steps, nth, 3);
+    for (std::size_t i = reach.first; i < reach.end; ++i) {
+        if (i == nth) continue;
+        if (sweep[i].in_place == sweep[nth].in_place) beside.push_back(estimates[i].change());
+        if (steps[i] == steps[nth]) support.twin = estimates[i].change() > half;
+    }
+    support.neighbours = beside.size() >= 2 && lower_median(beside) > half;
+    return support;
+}
+
+/// The height of spike that `slow` of `runs` runs all meet with probability `false_alarm`. `spikes` descend.
+double spike_by_chance(std::span<const double> spikes, double samples, std::size_t slow, std::size_t runs,
+                       double false_alarm) {
+    const double rate = std::pow(false_alarm / combinations(runs, slow), 1 / static_cast<double>(slow));
+    const auto place = static_cast<std::size_t>(rate * samples);
+    return place < spikes.size() ? spikes[place] : 0;
+}
+
+/// The rise that a spell explains. The fewer ways there are to order the runs, the likelier it is that the spell has
+/// met one side only. More runs do not make it small, since consecutive runs share their spells.
+double spell_by_chance(double run_noise, std::size_t base_runs, std::size_t new_runs) {
+    const std::size_t fewer = std::min(base_runs, new_runs);
+    const double deviations = std::max(40 / std::sqrt(combinations(base_runs + fewer, fewer)), 3.0);
+    return std::min(deviations * run_noise, greatest_spell);
+}
+
+/// The rise that other work on the machine explains.
+double load_by_chance(double jitter, std::size_t base_runs, std::size_t new_runs) {
+    const double weight = 1 / static_cast<double>(base_runs) + 1 / static_cast<double>(new_runs);
+    // Two runs may agree by luck, and then show half of the jitter.
+    const bool is_unsteady = jitter > (base_runs == 2 ? unsteady_jitter / 2 : unsteady_jitter);
+    const double for_few_runs = is_unsteady && new_runs < runs_to_outvote ? unsteady_run_limit : 0;
+    return std::max(jitter * (jitter > busy_jitter ? 2 + 2.5 * weight : 2.5 * weight), for_few_runs);
+}
+
+}  // namespace
+
+void allow_for_heavy_tails(std::span<const Repeats> sweep, Disturbances seen, double false_alarm,
+                           std::span<Estimate> estimates) {
+    const std::vector<int> steps = steps_of(sweep);
+    const double jitter = jitter_within_runs(sweep, estimates);
+    std::ranges::sort(seen.spikes, std::greater{});
+    double samples = 0;
+    for (const Repeats& each : sweep) {
+        samples += static_cast<double>(times_in(each.base).size() + times_in(each.fresh).size() - 2);
+    }
+
+    for (std::size_t nth = 0; nth < sweep.size(); ++nth) {
+        Estimate& estimate = estimates[nth];
+        const std::size_t base_runs = times_in(sweep[nth].base).size();
+        const std::size_t new_runs = times_in(sweep[nth].fresh).size();
+        const Support support = support_for(sweep, steps, estimates, nth);
+        // The rise that these runs are too few to judge, whatever noise they show.
+        double unseen = estimate.noise ? 0 : single_run_limit;
+        if (!support.neighbours || support.twin == false) {
+            estimate.spike = spike_by_chance(seen.spikes, samples, support.runs, new_runs, false_alarm);
+            estimate.chance += estimate.spike;
+            const bool is_busy = jitter > busy_jitter && std::min(support.runs, base_runs) < runs_to_confirm;
+            const bool is_in_one_placement =
+                support.twin == false && !support.neighbours && support.runs < runs_to_confirm;
+            const bool lacks_samples =
+                samples < least_samples && !support.twin.has_value() && new_runs < runs_to_outvote;
+            if (is_busy) estimate.chance = HUGE_VAL;
+            if (lacks_samples) unseen = greatest_spell;
+            if (is_in_one_placement) unseen = HUGE_VAL;
+        }
+        const double shown = std::max({estimate.chance, load_by_chance(jitter, base_runs, new_runs),
+                                       spell_by_chance(seen.run_noise, base_runs, new_runs)});
+        estimate.shown_chance = estimate.noise ? shown : 0;
+        estimate.chance = std::max({shown, unseen, spell_by_chance(seen.least_run_noise, base_runs, new_runs)});
+    }
+}
+
+}  // namespace rollcall

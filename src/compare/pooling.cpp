@@ -1,0 +1,97 @@
+#include "compare/pooling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/quantile.hpp"
+
+namespace rollcall {
+namespace {
+
+/// Sizes scatter alike unless a test says otherwise by this many standard deviations.
+constexpr double unlike_score = 2.6;
+
+/// Keeps the logarithm of identical repeats finite.
+constexpr double least_variance = 1e-10;
+
+/// With two or three runs of one size, Student's t would excuse a hundredfold time.
+constexpr double greatest_ratio = 7;
+
+/// Wilson and Hilferty's normal score for a chi-squared value.
+double score_of(double chi_squared, double freedom) {
+    const double spread = 2 / (9 * freedom);
+    return (std::cbrt(chi_squared / freedom) - 1 + spread) / std::sqrt(spread);
+}
+
+struct Pool {
+    Scatter sum;
+    bool is_alike = true;
+};
+
+/// By Bartlett's test.
+Pool pool_of(std::span<const Scatter> scatters, Reach reach) {
+    Scatter sum;
+    double logs = 0;
+    double reciprocals = 0;
+    double members = 0;
+    for (const Scatter& each : scatters.subspan(reach.first, reach.end - reach.first)) {
+        if (each.freedom == 0) continue;
+        sum.squares += each.squares;
+        sum.freedom += each.freedom;
+        logs += each.freedom * std::log(each.variance() + least_variance);
+        reciprocals += 1 / each.freedom;
+        ++members;
+    }
+    if (members < 2) return {sum};
+    const double statistic = (sum.freedom * std::log(sum.variance() + least_variance) - logs) /
+                             (1 + (reciprocals - 1 / sum.freedom) / (3 * (members - 1)));
+    return {sum, score_of(statistic, members - 1) < unlike_score};
+}
+
+/// Bartlett's test is slow to see noise that rises gradually towards one end.
+bool is_noisier(const Scatter& part, const Scatter& whole) {
+    return part.freedom > 0 &&
+           score_of(part.squares / (whole.variance() + least_variance), part.freedom) > unlike_score - 1;
+}
+
+double normal_quantile(double tail) {
+    double low = 0;
+    double high = 10;
+    while (high - low > 1e-4) {
+        const double middle = (low + high) / 2;
+        (std::erfc(middle / std::numbers::sqrt2) / 2 > tail ? low : high) = middle;
+    }
+    return high;
+}
+
+}  // namespace
+
+Reach reach_of(std::span<const int> steps, std::size_t nth, int radius) {
+    return {static_cast<std::size_t>(std::ranges::lower_bound(steps, steps[nth] - radius) - steps.begin()),
+            static_cast<std::size_t>(std::ranges::upper_bound(steps, steps[nth] + radius) - steps.begin())};
+}
+
+std::vector<Scatter> pool_alike(std::span<const int> steps, std::span<const Scatter> scatters) {
+    const Pool whole = pool_of(scatters, {0, scatters.size()});
+    std::vector<Scatter> pooled;
+    for (std::size_t nth = 0; nth < steps.size(); ++nth) {
+        const Scatter near = pool_of(scatters, reach_of(steps, nth, 4)).sum;
+        Pool pool = whole;
+        if (is_noisier(near, whole.sum)) pool.is_alike = false;
+        for (const int radius : {6, 3, 1, 0}) {
+            if (!pool.is_alike) pool = pool_of(scatters, reach_of(steps, nth, radius));
+        }
+        pooled.push_back(pool.is_alike ? pool.sum : scatters[nth]);
+    }
+    return pooled;
+}
+
+double critical_ratio(double tail, double freedom) {
+    if (freedom < 2) return greatest_ratio;
+    // A closed form that is within 2% of the quantile wherever that is under the cap.
+    const double normal = normal_quantile(tail) / (freedom - 1);
+    return std::min(std::sqrt(freedom * std::expm1(normal * normal * (freedom - 1.5))), greatest_ratio);
+}
+
+}  // namespace rollcall

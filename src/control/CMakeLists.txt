@@ -1,0 +1,3 @@
+rollcall_folder(control PUBLIC rollcall_judge rollcall_ranks rollcall_system Threads::Threads
+                PRIVATE MPI::MPI_C asio_headers rt)
+target_compile_definitions(rollcall_control PRIVATE ASIO_NO_DEPRECATED)

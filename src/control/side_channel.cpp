@@ -1,0 +1,200 @@
+#include "control/side_channel.hpp"
+
+#include <future>
+#include <random>
+
+#include "control/addresses.hpp"
+#include "core/codec.hpp"
+#include "core/errors.hpp"
+
+namespace rollcall {
+namespace {
+
+using net::Kind;
+using net::Reply;
+
+constexpr net::Seconds adoption_limit{10};
+
+struct Arrival {
+    int process = 0;
+    int processes = 0;
+    net::Address address;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("process", self.process);
+        visit("processes", self.processes);
+        visit("address", self.address);
+    }
+};
+
+}  // namespace
+
+net::Token random_token() {
+    std::random_device source;
+    std::uniform_int_distribution<std::uint64_t> any;
+    return {any(source), any(source)};
+}
+
+net::Token token_from(std::string_view identity) {
+    // The standard fixes seed_seq's mixing, so every build gets the same token.
+    std::array<std::uint32_t, 4> words{};
+    const std::vector<unsigned char> bytes(identity.begin(), identity.end());
+    std::seed_seq(bytes.begin(), bytes.end()).generate(words.begin(), words.end());
+    return {std::uint64_t{words[0]} << 32 | words[1], std::uint64_t{words[2]} << 32 | words[3]};
+}
+
+std::optional<std::uint16_t> SideChannel::open(int process, int processes, const Invitation& invitation) {
+    std::optional<std::uint16_t> port;
+    loop_.run([&] {
+        process_ = process;
+        processes_ = processes;
+        loop_.set_token(invitation.token);
+        port = loop_.listen(
+            invitation.one_host, process == 0 ? invitation.ports : std::vector<std::uint16_t>{0},
+            [this](const net::LinkPtr& link, Kind kind, const std::string& body) { serve(link, kind, body); });
+        port_ = port.value_or(0);
+        book_.resize(processes);
+        book_[process] = {net::loopback, port_, net::own_host()};
+    });
+    return port;
+}
+
+bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports,
+                       net::Seconds limit) {
+    const std::string arrival = encode(Arrival{process_, processes_, {"", port_, net::own_host()}});
+    // Port by port, so that no later one is troubled once process 0 is found.
+    for (const std::uint16_t port : ports) {
+        if (ips.empty()) break;
+        const auto joined = std::make_shared<std::promise<bool>>();
+        const auto tries_left = std::make_shared<std::size_t>(ips.size());
+        auto has_joined = joined->get_future();
+        for (const std::string& ip : ips) {
+            const auto settle = [=, this](const Reply& reply) {
+                if (*tries_left == 0) return;
+                const bool is_welcome = reply.outcome == Reply::Outcome::answered && reply.kind == Kind::welcome;
+                if (is_welcome && !is_formed_) book_[0] = {ip, port, reply.body};
+                *tries_left = is_welcome ? 0 : *tries_left - 1;
+                if (*tries_left == 0) joined->set_value(is_welcome);
+            };
+            loop_.post([=, this] { loop_.request({ip, port}, Kind::join, arrival, limit, settle); });
+        }
+        if (has_joined.get()) return true;
+    }
+    return false;
+}
+
+bool SideChannel::await_tree(net::Seconds limit) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_for(lock, limit, [&] { return has_tree_; });
+}
+
+void SideChannel::give_up() {
+    loop_.run([&] {
+        has_given_up_ = true;
+        is_formed_ = false;
+        for (net::Address& address : book_) address.port = 0;
+        for (const auto& [neighbour, link] : neighbours_) link->close();
+        neighbours_.clear();
+    });
+}
+
+void SideChannel::send(int neighbour, const std::string& bytes) {
+    if (bytes.size() > net::most_bytes(Kind::data)) throw Failure("a message between the processes exceeds 64 MiB.");
+    loop_.post([this, neighbour, bytes] { neighbours_.at(neighbour)->send(Kind::data, bytes); });
+}
+
+std::string SideChannel::receive(int neighbour) {
+    std::unique_lock lock(mutex_);
+    std::deque<std::string>& inbox = inboxes_[neighbour];
+    changed_.wait(lock, [&] { return !inbox.empty(); });
+    std::string bytes = std::move(inbox.front());
+    inbox.pop_front();
+    return bytes;
+}
+
+std::vector<int> SideChannel::children() const {
+    std::vector<int> all;
+    const std::int64_t first = std::int64_t{process_} * fan_out + 1;
+    for (std::int64_t child = first; child < first + fan_out && child < processes_; ++child)
+        all.push_back(static_cast<int>(child));
+    return all;
+}
+
+void SideChannel::tell_neighbours(Kind kind, const std::string& body) {
+    for (const auto& [neighbour, link] : neighbours_) link->send(kind, body);
+}
+
+void SideChannel::serve(const net::LinkPtr& link, Kind kind, const std::string& body) {
+    if (has_given_up_) return;
+    try {
+        if (kind == Kind::join) return admit(*link, body);
+        if (on_errand && (kind == Kind::order || kind == Kind::collect)) return on_errand(link, kind, body);
+        if (kind != Kind::adopt) return on_message(*link, kind, body);
+
+        auto book = decode<std::vector<net::Address>>(body);
+        if (process_ == 0 || is_formed_ || std::ssize(book) != processes_) return;
+        book_ = std::move(book);
+        link->send(Kind::welcome, "");
+        keep(parent(), link);
+        grow_tree();
+    } catch (const nlohmann::json::exception&) {
+        // A frame that makes no sense changes nothing.
+    }
+}
+
+void SideChannel::admit(net::Link& link, const std::string& body) {
+    auto [process, processes, address] = decode<Arrival>(body);
+    if (process_ != 0 || processes != processes_ || process <= 0 || process >= processes || address.port == 0) return;
+
+    // The same process may arrive twice, by two routes. Another that claims its place is turned away.
+    net::Address& entry = book_[process];
+    const bool is_new = entry.port == 0;
+    if (!is_new && (entry.port != address.port || entry.host != address.host)) return;
+    link.send(Kind::welcome, book_[0].host);
+    if (!is_new) return;
+
+    const bool is_local = link.remote_ip() == link.local_ip() || net::is_loopback(link.remote_ip());
+    entry = {is_local ? net::loopback : link.remote_ip(), address.port, address.host};
+    if (!is_local) outward_ip_ = link.local_ip();
+    if (++arrived_ < processes_) return;
+
+    // Other hosts reach the processes of this one where they reached process 0.
+    for (net::Address& each : book_) {
+        if (each.ip == net::loopback && !outward_ip_.empty()) each.ip = outward_ip_;
+    }
+    grow_tree();
+}
+
+void SideChannel::grow_tree() {
+    is_formed_ = true;
+    const std::vector<int> all = children();
+    const std::string book = all.empty() ? "" : encode(book_);
+    for (const int child : all) {
+        loop_.request(book_[child], Kind::adopt, book, adoption_limit, [this, child](const Reply& reply) {
+            if (has_given_up_) return;
+            if (reply.outcome != Reply::Outcome::answered) return on_neighbour_lost();
+            keep(child, reply.link);
+            note_tree_grew();
+        });
+    }
+    note_tree_grew();
+}
+
+void SideChannel::keep(int neighbour, const net::LinkPtr& link) {
+    neighbours_[neighbour] = link;
+    link->on_close = [this] { on_neighbour_lost(); };
+    link->on_frame = [this, neighbour, raw = link.get()](Kind kind, std::string body) {
+        if (kind != Kind::data) return on_message(*raw, kind, body);
+        const std::lock_guard lock(mutex_);
+        inboxes_[neighbour].push_back(std::move(body));
+        changed_.notify_all();
+    };
+}
+
+void SideChannel::note_tree_grew() {
+    const std::lock_guard lock(mutex_);
+    has_tree_ = neighbours_.size() == children().size() + (process_ == 0 ? 0 : 1);
+    changed_.notify_all();
+}
+
+}  // namespace rollcall

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "control/net.hpp"
+
+namespace rollcall {
+
+/// How to find process 0.
+struct Invitation {
+    net::Token token{};
+    std::vector<std::uint16_t> ports;
+    bool one_host = false;  ///< then nothing listens beyond loopback
+};
+
+net::Token random_token();
+net::Token token_from(std::string_view identity);
+
+/// TCP between the processes of a job, which works while MPI or NCCL is stuck.
+///
+/// Each process joins process 0 with one short connection, from which that learns an address that works. The book of
+/// addresses then goes down a tree, whose connections stay open: they carry data, and their loss shows a death at once.
+/// Anything else is a short connection from the book, so no process holds more than a few hundred descriptors.
+class SideChannel {
+public:
+    static constexpr int fan_out = 16;
+
+    explicit SideChannel(net::Loop& loop) : loop_(loop) {}
+
+    // These block, so they are for the main thread.
+
+    /// Starts to listen: process 0 on one of the invitation's ports, which it returns, and the others on any.
+    std::optional<std::uint16_t> open(int process, int processes, const Invitation& invitation);
+    /// One try at each of process 0's possible addresses. True once it has answered.
+    bool join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports, net::Seconds limit);
+    /// Whether this process has its place in the tree within `limit`.
+    bool await_tree(net::Seconds limit);
+    /// Stops calling and watching the others, when they cannot all be reached.
+    void give_up();
+
+    void send(int neighbour, const std::string& bytes);
+    std::string receive(int neighbour);
+
+    int process() const { return process_; }
+    int processes() const { return processes_; }
+    int parent() const { return (process_ - 1) / fan_out; }
+    std::vector<int> children() const;
+
+    // These are for the loop's thread.
+
+    /// Indexed by process, with port 0 for one whose address is not known.
+    const std::vector<net::Address>& book() const { return book_; }
+    /// Whether the book holds everybody.
+    bool is_formed() const { return is_formed_; }
+    /// Sends a frame to each neighbour in the tree.
+    void tell_neighbours(net::Kind kind, const std::string& body);
+
+    /// Gets the frames that are not the channel's own, and may reply on `link`.
+    std::function<void(net::Link& link, net::Kind kind, const std::string& body)> on_message;
+    std::function<void()> on_neighbour_lost;
+    /// Gets `order` and `collect`, and may keep the link to reply later.
+    std::function<void(const net::LinkPtr& link, net::Kind kind, const std::string& body)> on_errand;
+
+private:
+    void serve(const net::LinkPtr& link, net::Kind kind, const std::string& body);
+    void admit(net::Link& link, const std::string& body);
+    void grow_tree();
+    void keep(int neighbour, const net::LinkPtr& link);
+    void note_tree_grew();
+
+    net::Loop& loop_;
+    int process_ = 0;
+    int processes_ = 1;
+    std::uint16_t port_ = 0;
+
+    std::vector<net::Address> book_;
+    int arrived_ = 1;
+    std::string outward_ip_;
+    bool is_formed_ = false;
+    bool has_given_up_ = false;
+    std::map<int, net::LinkPtr> neighbours_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    bool has_tree_ = false;
+    std::map<int, std::deque<std::string>> inboxes_;
+};
+
+}  // namespace rollcall

@@ -1,0 +1,396 @@
+#include "control/watchdog.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <thread>
+
+#include "control/addresses.hpp"
+#include "control/canvass.hpp"
+#include "core/codec.hpp"
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+using namespace std::chrono_literals;
+using net::Kind;
+using net::Reply;
+using net::Seconds;
+
+// From a missed deadline to the exit these add up to under 10 s, even when the heirs are lost too.
+constexpr auto tick_period = 100ms;
+constexpr auto answer_limit = 2500ms;  // allows for one lost packet
+constexpr auto summon_limit = 1500ms;
+constexpr auto report_limit = 4s;
+constexpr auto time_to_write = 500ms;
+constexpr auto farewell_limit = 1s;
+constexpr auto led_farewell_limit = 6s;  // the tree is broken, so thousands may have to be told one by one
+constexpr double kill_after_s = 8;
+
+/// The heirs act at once. The rest, who may be thousands, first give them time to.
+constexpr auto deference = 500ms;
+constexpr auto quiet_period = 8s;
+
+/// A process that wakes from a stop must read any order to exit before it finds everybody else gone.
+constexpr auto shortest_roll_call = 60ms;
+
+/// The hosts that still reach each other know more, and so report first.
+constexpr auto cut_off_delay = 1s;
+
+constexpr std::size_t longest_failure = 2000;
+
+Answer answer_in(const Reply& reply, const std::string& host) {
+    if (reply.outcome == Reply::Outcome::unreachable) return {Presence::unreachable, host};
+    if (reply.outcome == Reply::Outcome::refused) return {Presence::gone, host};
+    try {
+        return {Presence::present, host, decode<Status>(reply.body)};
+    } catch (const nlohmann::json::exception&) {
+        return {Presence::silent, host};
+    }
+}
+
+std::string lines_of(std::string_view prefix, const std::vector<Finding>& findings) {
+    std::string text;
+    for (const Finding& finding : findings) text += fmt::format("{}{}\n", prefix, one_line(finding.text));
+    return text;
+}
+
+}  // namespace
+
+std::vector<int> heirs_in(const std::vector<net::Address>& book) {
+    std::vector<int> heirs;
+    std::set<std::string_view> hosts;
+    for (int process = 0; process < std::ssize(book) && hosts.size() < 3; ++process) {
+        if (book[process].port != 0 && (hosts.insert(book[process].host).second || process == 1))
+            heirs.push_back(process);
+    }
+    return heirs;
+}
+
+Watchdog::Watchdog(WatchdogOptions options) : options_(std::move(options)) {
+    loop_.run([this] {
+        channel_.on_message = [this](net::Link& link, Kind kind, const std::string& body) {
+            on_message(link, kind, body);
+        };
+        channel_.on_neighbour_lost = [this] {
+            lost_neighbour_ = true;
+            if (is_led_ && options_.process != 0 && !is_ending_) check_on_lead();
+        };
+        loop_.on_signals({SIGTERM, SIGINT, SIGTSTP}, [this](int signal) { on_signal(signal); });
+        tick();
+    });
+}
+
+Watchdog::~Watchdog() {
+    loop_.stop();
+    if (!options_.output.is_empty()) {
+        // The reader may take any time, and the loop no longer answers signals.
+        kill_switch_.set(0);
+        for (const int signal : {SIGTERM, SIGINT, SIGTSTP}) std::signal(signal, SIG_DFL);
+        options_.output.flush();
+    }
+    arm_kill_switch();
+}
+
+bool Watchdog::all_arrived(int process, int processes) {
+    bool may_report = false;
+    loop_.run([&] {
+        options_.process = process;
+        options_.processes = processes;
+        have_all_arrived_ = true;
+        last_progress_ = Clock::now();
+        if (options_.ends_itself_if_stopped) arm_kill_switch();  // a stop may come before the next tick
+        may_report = is_heir();
+    });
+    return may_report;
+}
+
+void Watchdog::introduce(std::vector<Rank> ranks) {
+    loop_.run([&] { ranks_ = std::move(ranks); });
+}
+
+void Watchdog::fail(const Failure& failure) {
+    loop_.run([&] {
+        if (!own_.failure.empty() && !own_.failure_is_a_peers) return;  // another thread's, which came first
+        own_.failure = std::string(failure.what()).substr(0, longest_failure);
+        own_.failed_rank = failure.rank();
+        own_.failure_is_a_peers = failure.is_a_peers();
+    });
+    while (true) std::this_thread::sleep_for(1h);
+}
+
+void Watchdog::dismiss(int exit_code) {
+    // First, since a launcher may end this process once another has exited.
+    options_.output.flush();
+    bool was_ending = false;
+    loop_.run([&] {
+        was_ending = std::exchange(is_ending_, true);
+        if (!was_ending) channel_.tell_neighbours(Kind::end, std::to_string(exit_code));
+    });
+    // A report is under way, and will exit.
+    while (was_ending) std::this_thread::sleep_for(1h);
+}
+
+std::future<int> Watchdog::expect_dismissal() {
+    std::future<int> exit_code;
+    loop_.run([&] { exit_code = dismissal_.emplace().get_future(); });
+    return exit_code;
+}
+
+void Watchdog::set_led(bool is_led) {
+    loop_.run([&] {
+        is_led_ = is_led;
+        note_word_from_lead();
+    });
+}
+
+void Watchdog::excuse(const std::vector<int>& processes) {
+    loop_.run([&] { excused_.insert(processes.begin(), processes.end()); });
+}
+
+void Watchdog::rule_out_isolation() {
+    progress_.enter("looking for the other hosts", std::numeric_limits<float>::max());  // a roll call always ends
+    std::future<void> all_clear;
+    loop_.run([&] {
+        all_clear = all_clear_.emplace().get_future();
+        take_roll_call();
+    });
+    all_clear.get();
+}
+
+void Watchdog::end_job(int exit_code) {
+    loop_.run([&] {
+        if (!std::exchange(is_ending_, true)) end_everybody(exit_code);
+    });
+    while (true) std::this_thread::sleep_for(1h);
+}
+
+bool Watchdog::is_stuck() const {
+    const Status own = status();
+    return own.allowed_s > 0 && own.idle_s >= own.allowed_s;
+}
+
+void Watchdog::check_on_lead() {
+    note_word_from_lead();
+    loop_.request(channel_.book()[0], Kind::call, "", answer_limit,
+                  [this](const Reply& reply) { misses_lead_ = reply.outcome != Reply::Outcome::answered; });
+}
+
+void Watchdog::tick() {
+    loop_.after(tick_period, [this] { tick(); });
+    if (is_ending_) return;
+    const auto now = Clock::now();
+    if (options_.ends_itself_if_stopped) arm_kill_switch();
+
+    // Time spent suspended is not time without progress.
+    if (const auto gap = now - std::exchange(last_tick_, now); gap > 1s) last_progress_ += gap;
+    const Position position = progress_.read().first;
+    if (position.step != last_position_.step || position.iteration != last_position_.iteration) last_progress_ = now;
+    if (options_.output.is_waiting_for_reader()) last_progress_ = now;
+    last_progress_ = std::min(last_progress_, now);
+    last_position_ = position;
+
+    const bool lead_is_overdue = timeout_s() > 0 && now - last_word_from_lead_ >= Seconds(timeout_s());
+    if (is_led_ && options_.process != 0 && lead_is_overdue) check_on_lead();
+
+    if (!is_alarmed()) return alarmed_since_.reset();
+    if (!alarmed_since_) alarmed_since_ = now;
+    if (is_calling_ || now < quiet_until_) return;
+    if (options_.process != 0 && !is_heir() && now - *alarmed_since_ < deference) return;
+    summon_heirs();
+}
+
+double Watchdog::timeout_s() const { return have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s; }
+
+void Watchdog::arm_kill_switch() const { kill_switch_.set(timeout_s() > 0 ? timeout_s() + kill_after_s : 0); }
+
+void Watchdog::on_signal(int signal) {
+    if (signal == SIGTSTP) {
+        // Ctrl-Z and Slurm's suspend stop the whole job on purpose.
+        kill_switch_.set(0);
+        raise(SIGSTOP);
+        return;
+    }
+    if (own_.signal == 0) quiet_until_ = {};
+    own_.signal = signal;
+    // A launcher's SIGKILL may follow within a third of a second, so do not wait for the next tick.
+    if (options_.process == 0) take_roll_call();
+}
+
+void Watchdog::on_message(net::Link& link, Kind kind, const std::string& body) {
+    if (kind == Kind::call || kind == Kind::summon) link.send(Kind::answer, encode(status()));
+    if (kind == Kind::summon) take_roll_call();
+    if (kind == Kind::call && !is_heir()) quiet_until_ = Clock::now() + answer_limit;
+
+    const auto code = to_number<std::uint8_t>(body);
+    if (kind != Kind::end || !code || std::exchange(is_ending_, true)) return;
+    channel_.tell_neighbours(Kind::end, body);
+    if (dismissal_) dismissal_->set_value(*code);
+    // A dismissed process exits by itself, unless it is stuck on its way there.
+    loop_.after(dismissal_ ? 3s : 20ms, [code] { std::_Exit(*code); });
+}
+
+Status Watchdog::status() const {
+    Status status = own_;
+    const auto [position, stretch_s] = progress_.read();
+    const bool has_moved = position.step != last_position_.step || position.iteration != last_position_.iteration;
+    status.position = position;
+    status.ranks_with_wrong_data = progress_.ranks_with_wrong_data();
+    status.idle_s = has_moved ? 0 : Seconds(last_tick_ - last_progress_).count();
+    status.allowed_s = timeout_s() > 0 ? timeout_s() + stretch_s : 0;
+    return status;
+}
+
+// The timeout is not stretched here: a long step is no reason not to answer.
+bool Watchdog::is_alarmed() const {
+    if (own_.signal != 0 || !own_.failure.empty()) return true;
+    if (is_led_) return options_.process == 0 ? is_stuck() : misses_lead_;
+    return (lost_neighbour_ && channel_.is_formed()) || (timeout_s() > 0 && status().idle_s >= timeout_s());
+}
+
+bool Watchdog::is_heir() const {
+    return channel_.is_formed() ? std::ranges::count(heirs_in(channel_.book()), options_.process) > 0
+                                : options_.process == 0;
+}
+
+void Watchdog::summon_heirs() {
+    std::vector<int> heirs = heirs_in(channel_.book());
+    std::erase(heirs, options_.process);
+    if (is_heir() || heirs.empty()) take_roll_call();
+    if (heirs.empty()) return;
+
+    quiet_until_ = Clock::now() + (is_heir() ? Clock::duration(answer_limit) : quiet_period);
+    const auto unheard = std::make_shared<std::size_t>(heirs.size());
+    for (const int heir : heirs) {
+        loop_.request(channel_.book()[heir], Kind::summon, "", summon_limit, [this, unheard](const Reply& reply) {
+            if (reply.outcome != Reply::Outcome::answered && --*unheard == 0 && !is_heir()) take_roll_call();
+        });
+    }
+}
+
+void Watchdog::take_roll_call() {
+    if (is_ending_ || std::exchange(is_calling_, true)) return;
+    const auto roll =
+        std::make_shared<RollCall>(RollCall{options_.process, std::vector<Answer>(options_.processes), ranks_});
+    const auto waiting = std::make_shared<int>(2);
+    const auto count_off = [this, roll, waiting] {
+        if (--*waiting > 0) return;
+        roll->answers[roll->caller] = {Presence::present, net::own_host(), status()};
+        weigh(*roll);
+        is_calling_ = false;
+    };
+    const auto note = [this, roll](int process, const Reply& reply) {
+        roll->answers[process] = answer_in(reply, channel_.book()[process].host);
+    };
+
+    loop_.after(shortest_roll_call, count_off);
+    // When the job is being ended from outside, who has already gone says nothing about a fault.
+    if (own_.signal != 0 && options_.process == 0 && !lost_neighbour_) return count_off();
+    std::vector<net::Address> book = channel_.book();
+    for (const int process : excused_) book[process].port = 0;
+    canvass(loop_, book, options_.process, {Kind::call, "", answer_limit, note, count_off});
+}
+
+void Watchdog::weigh(const RollCall& roll) {
+    if (is_ending_) return;
+    const int signal = ending_signal(roll);
+    const bool is_meeting = !have_all_arrived_ && !channel_.is_formed() && !channel_.book().empty() && roll.caller == 0;
+    std::vector<Finding> findings;
+    if (is_meeting && signal == 0 && own_.failure.empty()) {
+        // Whoever started first runs out of time first.
+        const auto is_overdue = [](const Answer& answer) {
+            return answer.status.allowed_s > 0 && answer.status.idle_s >= answer.status.allowed_s;
+        };
+        if (std::ranges::any_of(roll.answers, is_overdue)) findings = judge_arrivals();
+    } else {
+        findings = is_led_ ? judge_led_roll_call(roll) : judge_roll_call(roll);
+    }
+    // The search may be going on without it, and its findings and files must not replace the lead's.
+    if (is_led_ && caller_is_left_behind(roll)) std::_Exit(exit_code(Verdict::hung));
+    if (findings.empty()) {
+        if (all_clear_) std::exchange(all_clear_, std::nullopt)->set_value();
+        lost_neighbour_ = misses_lead_ = false;
+        quiet_until_ = Clock::now() + 1s;
+        return;
+    }
+
+    if (options_.verdict_so_far() != Verdict::corrupt)
+        std::ranges::move(judge_unreported_data(roll), std::back_inserter(findings));
+
+    // Only an heir has the rows, so any heir goes before any other process.
+    const auto is_present = [&](int process) { return roll.answers[process].presence == Presence::present; };
+    std::vector<int> order = heirs_in(channel_.book());
+    for (int process = 0; process <= roll.caller; ++process) order.push_back(process);
+    if (*std::ranges::find_if(order, is_present) != roll.caller) {
+        quiet_until_ = Clock::now() + report_limit;
+        return;
+    }
+
+    is_ending_ = true;
+    kill_switch_.set(2 * kill_after_s);
+    if (!channel_.is_formed() && roll.caller != 0) return end_alone(findings, signal);
+    loop_.after(caller_is_cut_off(roll) ? cut_off_delay : 0s, [this, findings, signal] { report(findings, signal); });
+}
+
+// With no way to ask, it must assume that process 0 gives the verdict, once that has arrived.
+void Watchdog::end_alone(const std::vector<Finding>& findings, int signal) {
+    const bool has_own_failure = !own_.failure.empty() && !own_.failure_is_a_peers;
+    const bool speaks = has_own_failure || (options_.speaks_alone && own_.failure.empty());
+    // A launcher ends the job when one process exits, so process 0 gets time to report.
+    loop_.after(has_own_failure ? 0s : 2s, [this, findings, signal, speaks] {
+        if (speaks && !have_all_arrived_) return report(findings, signal);
+        if (speaks) options_.output.print_error(lines_of("error: ", findings));
+        options_.output.flush_within(time_to_write);
+        std::_Exit(exit_code(verdict_of(findings), signal));
+    });
+}
+
+std::vector<Finding> Watchdog::judge_arrivals() const {
+    std::vector<int> missing;
+    std::map<std::string, int> arrivals;
+    for (int process = 0; process < options_.processes; ++process) {
+        const net::Address& address = channel_.book()[process];
+        if (address.port == 0) {
+            missing.push_back(process);
+        } else {
+            ++arrivals[address.host];
+        }
+    }
+    return {judge_missing(missing, arrivals, options_.hosts, options_.start_timeout_s)};
+}
+
+void Watchdog::report(const std::vector<Finding>& findings, int signal) {
+    // On another thread, so that this one still answers, and survives a file system that hangs.
+    const auto is_done = std::make_shared<bool>(false);
+    std::thread([this, findings, signal, is_done] {
+        const int code = options_.conclude(findings, signal);
+        loop_.post([this, code, is_done] {
+            if (!std::exchange(*is_done, true)) end_everybody(code);
+        });
+    }).detach();
+
+    loop_.after(report_limit, [this, findings, signal, is_done] {
+        if (std::exchange(*is_done, true)) return;
+        const Verdict verdict = std::max(verdict_of(findings), options_.verdict_so_far());
+        options_.output.print(
+            fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. `rollcall "
+                        "recover` stores the rows and findings that were logged.\n",
+                        name_of(verdict), lines_of("# Finding: ", findings)));
+        end_everybody(exit_code(verdict, signal));
+    });
+}
+
+void Watchdog::end_everybody(int exit_code) {
+    options_.output.flush_within(time_to_write);
+    // Also straight to each, since the tree may be broken, and so that a stopped process finds it on waking.
+    const std::string code = std::to_string(exit_code);
+    const auto exit = [exit_code] { std::_Exit(exit_code); };
+    channel_.tell_neighbours(Kind::end, code);
+    canvass(loop_, channel_.book(), options_.process, {Kind::end, code, 300ms, [](int, const Reply&) {}, exit});
+    loop_.after(is_led_ ? led_farewell_limit : farewell_limit, exit);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <future>
+#include <set>
+
+#include "control/kill_switch.hpp"
+#include "control/progress.hpp"
+#include "control/side_channel.hpp"
+#include "core/errors.hpp"
+#include "core/output_queue.hpp"
+
+namespace rollcall {
+
+struct WatchdogOptions {
+    double timeout_s = 0;        ///< 0 for none
+    double start_timeout_s = 0;  ///< applies until `all_arrived`; 0 for none
+
+    /// Not under mpirun, which ends a stopped process itself, and suspends a job by stopping its processes unannounced.
+    bool ends_itself_if_stopped = true;
+
+    // As the launcher tells them. They serve until the side channel is open.
+    int process = 0;
+    int processes = 1;
+    bool speaks_alone = true;        ///< whether this process reports even when it can reach no other
+    std::vector<std::string> hosts;  ///< where the processes should come from, if that is known
+
+    /// Stores and prints a run that ends early, and returns its exit code. It is called at most once, on a thread of
+    /// its own, while the main thread may be anywhere.
+    std::function<int(const std::vector<Finding>& findings, int signal)> conclude;
+    /// For when `conclude` does not return in time. It must not block.
+    std::function<Verdict()> verdict_so_far;
+
+    /// Time spent waiting for its reader is not time without progress.
+    OutputQueue output;
+};
+
+/// Ends the job, from a thread of its own, when it stalls, loses a process, fails or gets a signal. It takes a roll
+/// call over the side channel. The first process that answers reports, and tells the rest to exit.
+class Watchdog {
+public:
+    explicit Watchdog(WatchdogOptions options);
+    ~Watchdog();
+    Watchdog(const Watchdog&) = delete;
+    Watchdog& operator=(const Watchdog&) = delete;
+
+    Progress& progress() { return progress_; }
+    SideChannel& channel() { return channel_; }
+    net::Loop& loop() { return loop_; }
+
+    /// Returns whether this process is one of the few that may have to report in place of process 0.
+    bool all_arrived(int process, int processes);
+    /// Lets findings name ranks rather than processes.
+    void introduce(std::vector<Rank> ranks);
+
+    /// Ends the job because a call failed here. The others may be waiting for it inside a collective.
+    [[noreturn]] void fail(const Failure& failure);
+
+    /// Process 0 ends a run that went its whole way, and once its output is written tells the others the exit code.
+    void dismiss(int exit_code);
+    /// The others wait for that. Call it before anything that could make process 0 dismiss them.
+    std::future<int> expect_dismissal();
+
+    /// While process 0 leads with a Dispatcher, the others take no steps together, and the loss of one of them is its
+    /// business. Only a signal, a failure, or the loss of process 0 then ends the job.
+    void set_led(bool is_led);
+    /// Leaves processes out of roll calls, as their loss is on record.
+    void excuse(const std::vector<int>& processes);
+    /// In process 0, before it blames a host that it cannot reach. Does not return if it reaches no other either.
+    void rule_out_isolation();
+    /// Process 0 ends a job that cannot leave MPI, as some process is lost or some call will never finish.
+    [[noreturn]] void end_job(int exit_code);
+
+    // These are for the loop's thread.
+    void note_word_from_lead() { last_word_from_lead_ = Clock::now(); }
+    void note_silence() { lost_neighbour_ = true; }
+    /// Whether the main thread has made no progress for as long as it is allowed.
+    bool is_stuck() const;
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    void tick();
+    double timeout_s() const;
+    void arm_kill_switch() const;
+    void on_signal(int signal);
+    void on_message(net::Link& link, net::Kind kind, const std::string& body);
+    Status status() const;
+    bool is_alarmed() const;
+    bool is_heir() const;
+
+    void check_on_lead();
+    void summon_heirs();
+    void take_roll_call();
+    void weigh(const RollCall& roll);
+    std::vector<Finding> judge_arrivals() const;
+    void report(const std::vector<Finding>& findings, int signal);
+    void end_alone(const std::vector<Finding>& findings, int signal);
+    void end_everybody(int exit_code);
+
+    WatchdogOptions options_;
+    Progress progress_;
+    KillSwitch kill_switch_;
+    net::Loop loop_;
+    SideChannel channel_{loop_};
+
+    // All that follows belongs to the loop's thread.
+    std::vector<Rank> ranks_;
+    bool have_all_arrived_ = false;
+    Position last_position_;
+    Clock::time_point last_progress_ = Clock::now();
+    Clock::time_point last_tick_ = Clock::now();
+
+    Status own_;  ///< its signal and failure
+    bool lost_neighbour_ = false;
+    std::optional<Clock::time_point> alarmed_since_;
+    Clock::time_point quiet_until_;  ///< another process is seeing to it
+    bool is_calling_ = false;
+    bool is_ending_ = false;
+    std::optional<std::promise<int>> dismissal_;
+
+    bool is_led_ = false;
+    std::set<int> excused_;
+    Clock::time_point last_word_from_lead_;
+    bool misses_lead_ = false;
+    std::optional<std::promise<void>> all_clear_;  ///< for the end of a roll call that finds nothing
+};
+
+/// Process 0 and those that stand in for it: process 1, and the first of each of the next two hosts.
+std::vector<int> heirs_in(const std::vector<net::Address>& book);
+
+}  // namespace rollcall

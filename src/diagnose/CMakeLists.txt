@@ -1,1 +1,0 @@
-rollcall_folder(diagnose PUBLIC rollcall_launch PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})

@@ -1,1 +1,0 @@
-rollcall_folder(experiments PUBLIC rollcall_locate rollcall_measure PRIVATE rollcall_logs rollcall_transport)

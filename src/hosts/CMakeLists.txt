@@ -1,1 +1,0 @@
-rollcall_folder(hosts PUBLIC rollcall_core PRIVATE rollcall_launch rollcall_logs rollcall_process)

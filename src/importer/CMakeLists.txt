@@ -1,0 +1,1 @@
+rollcall_folder(importer PUBLIC rollcall_nccl_log rollcall_system PRIVATE ZLIB::ZLIB)

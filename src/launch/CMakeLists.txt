@@ -1,1 +1,0 @@
-rollcall_folder(launch PUBLIC rollcall_core PRIVATE hwloc_library)

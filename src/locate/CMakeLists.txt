@@ -1,1 +1,0 @@
-rollcall_folder(locate PUBLIC rollcall_core)

@@ -1,0 +1,1 @@
+rollcall_folder(login/agent PUBLIC rollcall_core rollcall_system PRIVATE rollcall_ranks)

@@ -1,0 +1,95 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "login/agent/agent.hpp"
+
+namespace rollcall {
+namespace {
+
+/// mpirun reads these wherever they stand, even among its program's arguments. Open MPI 5's also respells some.
+std::string guarded_word(const std::string& word) {
+    constexpr std::string_view endings[] = {"mca",      "-am",     "-tune",    "-app",    "-personality",    "-map-by",
+                                            "-rank-by", "-rankby", "-bind-to", "-bindto", "-runtime-options"};
+    const bool is_a_flag = word.starts_with('-') &&
+                           std::ranges::any_of(endings, [&](std::string_view end) { return word.ends_with(end); });
+    return word.empty() || word == ":" || word.starts_with('%') || is_a_flag ? "%" + word : word;
+}
+
+Words comma_separated(const std::string& list) {
+    Words words;
+    std::istringstream stream(list);
+    for (std::string word; std::getline(stream, word, ',');) words.push_back(word);
+    return words;
+}
+
+/// A scheduler may have given this job only some of the host's GPUs, and the others are not ours to choose.
+void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
+    const bool is_limited = environment.contains("CUDA_VISIBLE_DEVICES");
+    const Words given = comma_separated(value_of(environment, "CUDA_VISIBLE_DEVICES"));
+    Words chosen;
+    for (const int gpu : gpus) {
+        if (is_limited && gpu >= std::ssize(given)) {
+            throw Failure(fmt::format("GPU {} was asked for, but CUDA_VISIBLE_DEVICES holds {}, counted from 0.", gpu,
+                                      count_of(given.size(), "GPU")));
+        }
+        chosen.push_back(is_limited ? given[gpu] : std::to_string(gpu));
+    }
+    environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(chosen, ","));
+    // Or the rest would count as missing.
+    if (environment.contains("SLURM_GPUS_ON_NODE")) environment["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
+}
+
+}  // namespace
+
+Words agent_words(const AgentOrders& orders) {
+    Words words{"agent", "start"};
+    const auto add = [&](std::string_view flag, const auto& value) {
+        words.push_back(fmt::format("--{}={}", flag, value));
+    };
+    if (!orders.folder.empty()) add("folder", orders.folder);
+    if (!orders.directory.empty()) add("directory", orders.directory);
+    for (const std::string& glob : orders.variables.unset) add("unset", glob);
+    if (!orders.variables.set.empty()) {
+        add(orders.channel == VariableChannel::standard_input ? "stdin-variables" : "mpirun-variables",
+            orders.variables.set.size());
+    }
+    for (const auto& [name, value] : orders.launch_variables) add("set", fmt::format("{}={}", name, value));
+    if (!orders.gpus.empty()) add("gpus", fmt::format("{}", fmt::join(orders.gpus, ",")));
+    if (orders.processes > 0) add("processes", orders.processes);
+    if (orders.first_process > 0) add("first", orders.first_process);
+    if (!orders.hosts.empty()) add("hosts", orders.hosts);
+    if (orders.keeps_logs) words.emplace_back("--logs");
+    if (orders.names_failure) words.emplace_back("--name-failure");
+    if (orders.outlives_losses) words.emplace_back("--outlive-losses");
+    words.emplace_back("--");
+    for (const std::string& word : orders.command) words.push_back(guarded_word(word));
+    return words;
+}
+
+std::string unguarded_word(const std::string& word) { return word.substr(word.starts_with('%') ? 1 : 0); }
+
+Environment agent_environment(const AgentOrders& orders, const Environment& inherited, int local) {
+    Environment environment = apply_forwarding(orders.variables, inherited);
+    for (const auto& [name, value] : orders.launch_variables) environment[name] = value;
+    if (!orders.gpus.empty()) choose_gpus(orders.gpus, environment);
+    if (orders.processes > 0) {
+        environment["RANK"] = std::to_string(orders.first_process + local);
+        environment["LOCAL_RANK"] = std::to_string(local);
+        environment["LOCAL_WORLD_SIZE"] = std::to_string(orders.processes);
+    }
+    if (!orders.hosts.empty()) {
+        // srun numbers its tasks in Slurm's order of the nodes, which need not be the user's.
+        const Words hosts = comma_separated(orders.hosts);
+        const auto own = std::ranges::find(hosts, value_of(inherited, "SLURMD_NODENAME"));
+        if (own == hosts.end()) throw Failure("Slurm has another name for this host. Name the hosts as sinfo does.");
+        environment["NODE_RANK"] = std::to_string(own - hosts.begin());
+    }
+    return environment;
+}
+
+}  // namespace rollcall

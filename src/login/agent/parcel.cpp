@@ -1,0 +1,33 @@
+#include "login/agent/parcel.hpp"
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace rollcall {
+
+std::string parcel_label(std::string_view name, std::size_t bytes) { return fmt::format("{} {}\n", bytes, name); }
+
+std::optional<std::vector<ParcelFile>> open_parcel(std::string_view stream) {
+    constexpr std::size_t none = std::string_view::npos;
+    const std::size_t start = stream.find(parcel_start);
+    if (start == none) return std::nullopt;
+    stream.remove_prefix(start + parcel_start.size());
+
+    std::vector<ParcelFile> files;
+    while (!stream.starts_with(parcel_end)) {
+        const std::size_t space = stream.find(' ');
+        const std::size_t end = stream.find('\n');
+        if (end == none || space > end) return std::nullopt;
+        const auto bytes = to_number<std::size_t>(stream.substr(0, space));
+        const std::string_view name = stream.substr(space + 1, end - space - 1);
+        stream.remove_prefix(end + 1);
+        if (!bytes || *bytes > stream.size() || name.empty() || name[0] == '.' || name.find('/') != none)
+            return std::nullopt;
+        files.push_back({name, stream.substr(0, *bytes)});
+        stream.remove_prefix(*bytes);
+    }
+    return files;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,240 @@
+#include "login/hosts/cluster.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
+#include "core/errors.hpp"
+#include "core/own_host.hpp"
+#include "core/text.hpp"
+#include "login/hosts/ec2.hpp"
+#include "login/hosts/hostfile.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr int default_master_port = 29500;
+
+/// What `read` makes of a flag's or a variable's value, with its name before any complaint.
+auto read_from(std::string_view name, const auto& read) {
+    try {
+        return read();
+    } catch (const UsageError& error) {
+        throw UsageError(fmt::format("{}: {}", name, error.what()));
+    }
+}
+
+Cluster cluster_of(std::string source, std::vector<Machine> machines, std::string_view when_empty) {
+    if (machines.empty()) throw UsageError(std::string(when_empty));
+    return {std::move(source), std::move(machines)};
+}
+
+Cluster from_list(std::string source, std::string_view name, const std::string& list) {
+    return cluster_of(std::move(source), read_from(name, [&] { return read_host_words(list); }),
+                      fmt::format("{} names no host.", name));
+}
+
+Cluster from_file(std::string source, const std::string& path, CpuSlots cpu_slots = CpuSlots::kept) {
+    return cluster_of(std::move(source), read_hostfile(path, Caret::drops_host, cpu_slots),
+                      fmt::format("{} names no host. Put one on each line.", path));
+}
+
+Cluster from_ec2(const HostOptions& options, const Environment& environment) {
+    Ec2Query query{value_of(environment, "CLUSTER_TAG_KEY"),
+                   options.ec2_tag.value_or(value_of(environment, "CLUSTER_TAG_VALUE")), options.region};
+    if (options.ec2_tag && options.ec2_tag->find('=') != std::string::npos) {
+        std::tie(query.key, query.value) = read_from("--ec2-tag", [&] { return split_assignment(*options.ec2_tag); });
+    }
+    if (query.key.empty()) query.key = "TrainingCluster";
+    if (query.value.empty()) throw UsageError("--ec2-tag has no value. Give KEY=VALUE, or VALUE.");
+    return cluster_of(
+        "ec2", find_ec2_machines(query),
+        fmt::format("no running EC2 instance {} has the tag {}={}. Check the tag, and --region.",
+                    query.region.empty() ? "in aws's default region" : "in " + query.region, query.key, query.value));
+}
+
+/// In a heterogeneous job, SLURM_JOB_NODELIST holds only the first component.
+std::string slurm_node_list(const Environment& environment) {
+    std::string list;
+    for (int group = 0; group < integer_of(environment, "SLURM_HET_SIZE").value_or(0); ++group) {
+        const std::string part = value_of(environment, fmt::format("SLURM_JOB_NODELIST_HET_GROUP_{}", group));
+        if (part.empty()) break;
+        list += part + ",";
+    }
+    return list.empty() ? value_of(environment, "SLURM_JOB_NODELIST") : list;
+}
+
+/// LSB_MCPU_HOSTS is `HOST SLOTS HOST SLOTS ...`.
+std::string with_slots_after_colons(const std::string& pairs) {
+    std::istringstream words(pairs);
+    std::string list;
+    for (std::string host, slots; words >> host;) {
+        if (!(words >> slots)) throw UsageError(fmt::format("LSB_MCPU_HOSTS: '{:.80}' has no count after it.", host));
+        list += fmt::format("{}:{},", host, slots);
+    }
+    return list;
+}
+
+/// The variables come before the file, which a container may not see.
+std::optional<Cluster> from_lsf(const Environment& environment) {
+    if (const std::string pairs = value_of(environment, "LSB_MCPU_HOSTS"); !pairs.empty()) {
+        return from_list("lsf", "LSB_MCPU_HOSTS", with_slots_after_colons(pairs));
+    }
+    if (const std::string list = value_of(environment, "LSB_HOSTS"); !list.empty()) {
+        return from_list("lsf", "LSB_HOSTS", list);
+    }
+    if (const std::string file = value_of(environment, "LSB_DJOB_HOSTFILE"); !file.empty()) {
+        return read_from("LSB_DJOB_HOSTFILE", [&] { return from_file("lsf", file); });
+    }
+    if (value_of(environment, "LSB_JOBID").empty()) return std::nullopt;
+    throw UsageError(
+        "this is an LSF job, but none of LSB_MCPU_HOSTS, LSB_HOSTS and LSB_DJOB_HOSTFILE is set. Name its hosts with "
+        "--hosts or --hostfile.");
+}
+
+/// A job with no parallel environment has only this host.
+std::optional<Cluster> from_grid_engine(const Environment& environment) {
+    if (const std::string file = value_of(environment, "PE_HOSTFILE"); !file.empty()) {
+        return read_from("PE_HOSTFILE", [&] { return from_file("sge", file); });
+    }
+    const int hosts = integer_of(environment, "NHOSTS").value_or(1);
+    if (hosts < 2 || value_of(environment, "SGE_ROOT").empty()) return std::nullopt;
+    throw UsageError(fmt::format(
+        "this Grid Engine job has {} hosts, but PE_HOSTFILE is not set. Name them with --hosts or --hostfile.", hosts));
+}
+
+Cluster without_slots(Cluster cluster) {
+    for (Machine& machine : cluster.machines) machine.slots = 0;
+    return cluster;
+}
+
+/// A scheduler's file means the same whether `--hostfile` or its variable names it.
+Cluster from_named_file(const std::string& path, bool keeps_cpu_slots, const Environment& environment) {
+    if (keeps_cpu_slots) return from_file("hostfile", path);
+    // The lines of LSF's file look like those of any other.
+    for (const char* variable : {"LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
+        std::error_code unseen;
+        if (std::filesystem::equivalent(path, value_of(environment, variable), unseen))
+            return without_slots(from_file("hostfile", path));
+    }
+    return from_file("hostfile", path, CpuSlots::dropped);
+}
+
+Cluster from_source(const HostOptions& options, const Environment& environment) {
+    if (int{options.hosts.has_value()} + int{options.hostfile.has_value()} + int{options.ec2_tag.has_value()} > 1) {
+        throw UsageError("--hosts, --hostfile and --ec2-tag each name all the hosts. Give only one.");
+    }
+    if (options.hosts) return from_list("hosts", "--hosts", *options.hosts);
+    if (options.hostfile) return from_named_file(*options.hostfile, options.keeps_cpu_slots, environment);
+    if (options.ec2_tag) return from_ec2(options, environment);
+    if (const std::string list = slurm_node_list(environment); !list.empty()) {
+        // A node in two components is no bigger for that.
+        return without_slots(from_list("slurm", "SLURM_JOB_NODELIST", list));
+    }
+    if (const std::string file = value_of(environment, "PBS_NODEFILE"); !file.empty()) {
+        return read_from("PBS_NODEFILE", [&] { return from_file("pbs", file); });
+    }
+    for (const auto from_scheduler : {from_lsf, from_grid_engine}) {
+        if (const auto cluster = from_scheduler(environment))
+            return options.keeps_cpu_slots ? *cluster : without_slots(*cluster);
+    }
+    if (!value_of(environment, "CLUSTER_TAG_VALUE").empty()) return from_ec2(options, environment);
+    return {"local", {{checked_host_name(own_host())}}};
+}
+
+void keep_range(std::vector<Machine>& machines, const NodeRange& range) {
+    const std::size_t end = range.end.value_or(machines.size());
+    if (range.begin >= machines.size() || end > machines.size()) {
+        throw UsageError(fmt::format("--node-range reaches past the last host: 0:{0} is all {0}.", machines.size()));
+    }
+    machines.resize(end);
+    machines.erase(machines.begin(), machines.begin() + static_cast<std::ptrdiff_t>(range.begin));
+}
+
+std::vector<Machine> read_excluded(const std::string& text) {
+    std::error_code unseen;
+    const bool is_file = std::filesystem::exists(text, unseen) && !std::filesystem::is_directory(text, unseen);
+    // A list of bad hosts that has gone missing must not pass for one host's name.
+    const bool looks_like_file = text.find('/') != std::string::npos || text.ends_with(".txt");
+    return read_from("--exclude", [&] {
+        return is_file || looks_like_file ? read_hostfile(text, Caret::keeps_host)
+                                          : read_host_words(text, Caret::keeps_host);
+    });
+}
+
+// The range goes first, so that excluding a host never moves another into it.
+void narrow(Cluster& cluster, const HostOptions& options) {
+    std::set<std::string> dropped;
+    for (const std::string& text : options.excluded) {
+        auto [matched, unmatched] = match_names(cluster.machines, read_excluded(text));
+        dropped.merge(matched);
+        if (unmatched.empty()) continue;
+        cluster.warnings.push_back(fmt::format("--exclude: no host is named {}.", list_of(unmatched)));
+    }
+    keep_range(cluster.machines, options.range);
+    std::erase_if(cluster.machines, [&](const Machine& machine) { return dropped.contains(machine.name); });
+    if (cluster.machines.empty()) throw UsageError("--exclude leaves no host.");
+}
+
+void take_variables(Cluster& cluster, const Environment& environment) {
+    const auto count = [&](std::string_view name, int most, int fallback) {
+        const std::string text = value_of(environment, name);
+        return text.empty() ? fallback : checked_count(name, trim(text), most);
+    };
+    cluster.master_port = count("MASTER_PORT", highest_port, default_master_port);
+    cluster.ssh_key = value_of(environment, "SSH_KEY_PATH");
+    const int slots = count("GPUS_PER_NODE", most_slots, 0);
+    std::string user = value_of(environment, "SSH_USER");
+    if (!user.empty()) read_from("SSH_USER", [&] { return checked_user_name(user); });
+    if (user.empty() && cluster.source == "ec2") user = "ec2-user";
+    for (Machine& machine : cluster.machines) {
+        if (machine.slots == 0) machine.slots = slots;
+        if (machine.user.empty()) machine.user = user;
+    }
+}
+
+}  // namespace
+
+NodeRange parse_node_range(std::string_view text) {
+    const std::size_t colon = text.find(':');
+    const std::string_view first = text.substr(0, colon);
+    const std::string_view last = colon == std::string_view::npos ? "none" : text.substr(colon + 1);
+    const auto begin = first.empty() ? 0 : to_number<std::size_t>(first);
+    const auto end = to_number<std::size_t>(last);
+    if (begin && (last.empty() || (end && *end > *begin))) return {*begin, end};
+    throw UsageError(fmt::format("'{}' is not A:B with A below B. Hosts count from 0, so 0:2 is the first two.", text));
+}
+
+Cluster discover_cluster(const HostOptions& options, const Environment& environment) {
+    Cluster cluster = from_source(options, environment);
+    if (!options.region.empty() && cluster.source != "ec2") throw UsageError("--region needs --ec2-tag.");
+    narrow(cluster, options);
+    take_variables(cluster, environment);
+    return cluster;
+}
+
+std::string format_cluster_json(const Cluster& cluster) {
+    using Document = nlohmann::ordered_json;
+    const auto if_known = []<class Value>(const Value& value) {
+        return value == Value{} ? Document() : Document(value);
+    };
+    Document hosts = Document::array();
+    for (const Machine& machine : cluster.machines) {
+        hosts.push_back({{"name", machine.name},
+                         {"user", if_known(machine.user)},
+                         {"slots", if_known(machine.slots)},
+                         {"ssh_port", if_known(machine.ssh_port)}});
+    }
+    const Document document{{"source", cluster.source},
+                            {"master_addr", cluster.machines.front().name},
+                            {"master_port", cluster.master_port},
+                            {"ssh_key", if_known(cluster.ssh_key)},
+                            {"hosts", hosts}};
+    return document.dump(2, ' ', false, Document::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rollcall

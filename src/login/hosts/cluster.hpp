@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "core/environment.hpp"
+#include "login/hosts/machine.hpp"
+
+namespace rollcall {
+
+/// Hosts by their places, from 0: `A:B` holds A, and not B.
+struct NodeRange {
+    std::size_t begin = 0;
+    std::optional<std::size_t> end;
+};
+
+/// Either number may be left out. Throws UsageError.
+NodeRange parse_node_range(std::string_view text);
+
+struct HostOptions {
+    std::optional<std::string> hosts;
+    std::optional<std::string> hostfile;
+    std::optional<std::string> ec2_tag;  ///< `KEY=VALUE` or `VALUE`
+    std::string region;
+    NodeRange range;
+    std::vector<std::string> excluded;  ///< each a file or a list
+    bool keeps_cpu_slots = false;       ///< those of LSF and Grid Engine, which do not say how many GPUs to test
+};
+
+/// The hosts of a job, and how to reach them.
+struct Cluster {
+    std::string source;             ///< `hosts`, `hostfile`, `slurm`, `pbs`, `lsf`, `sge`, `ec2` or `local`
+    std::vector<Machine> machines;  ///< never empty; the first is the master
+    int master_port = 0;
+    std::string ssh_key;  ///< empty for ssh's own choice
+    std::vector<std::string> warnings;
+};
+
+/// Throws UsageError, also when there is no host, and Failure when `aws` fails.
+Cluster discover_cluster(const HostOptions& options, const Environment& environment);
+
+std::string format_cluster_json(const Cluster& cluster);
+
+}  // namespace rollcall

@@ -1,0 +1,121 @@
+#include "login/hosts/ec2.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "system/child.hpp"
+
+namespace rollcall {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::chrono::seconds aws_limit{120};
+
+/// EC2 would take `*` and `?` for wildcards.
+std::string literally(std::string_view text) {
+    std::string escaped;
+    for (const char letter : text) {
+        if (letter == '*' || letter == '?' || letter == '\\') escaped += '\\';
+        escaped += letter;
+    }
+    return escaped;
+}
+
+// As JSON, since the CLI's shorthand would split a value at a comma.
+std::vector<std::string> aws_words(const Ec2Query& query) {
+    const json filters = json::array({{{"Name", "tag:" + query.key}, {"Values", {literally(query.value)}}},
+                                      {{"Name", "instance-state-name"}, {"Values", {"running"}}}});
+    std::vector<std::string> words{"aws", "ec2", "describe-instances", "--output=json",
+                                   "--filters=" + filters.dump(-1, ' ', true, json::error_handler_t::replace)};
+    if (!query.region.empty()) words.push_back("--region=" + query.region);
+    return words;
+}
+
+// Variables, since version 1 refuses the flags that only version 2 has.
+Environment aws_environment() {
+    Environment environment = current_environment();
+    environment["AWS_CLI_AUTO_PROMPT"] = "off";
+    // Else the JSON is in the locale's encoding. Version 2 reads the first, and version 1 the second.
+    environment["AWS_CLI_OUTPUT_ENCODING"] = "utf-8";
+    environment["PYTHONIOENCODING"] = "utf-8";
+    return environment;
+}
+
+bool is_wanted(const json& instance, const Ec2Query& query) {
+    const json tags = instance.value("Tags", json::array());
+    return instance.at("State").at("Name") == "running" && std::any_of(tags.begin(), tags.end(), [&](const json& tag) {
+               return tag.at("Key") == query.key && tag.at("Value") == query.value;
+           });
+}
+
+/// Sorts as the addresses do, with IPv4 first.
+using AddressBytes = std::array<unsigned char, 1 + sizeof(in6_addr)>;
+
+std::optional<AddressBytes> bytes_of_address(const std::string& address) {
+    AddressBytes bytes{};
+    if (inet_pton(AF_INET, address.c_str(), &bytes[1]) == 1) return bytes;
+    bytes[0] = 1;
+    return inet_pton(AF_INET6, address.c_str(), &bytes[1]) == 1 ? std::optional(bytes) : std::nullopt;
+}
+
+struct Instance {
+    std::string id;
+    std::string address;
+};
+
+void add_instance(const json& described, std::map<AddressBytes, Instance>& instances) {
+    const Instance instance{described.at("InstanceId"),
+                            described.value("PrivateIpAddress", described.value("Ipv6Address", ""))};
+    const auto bytes = bytes_of_address(instance.address);
+    if (!bytes) throw Failure(fmt::format("the instance {} has the tag, but no private address.", instance.id));
+    const Instance& holder = instances.emplace(*bytes, instance).first->second;
+    if (holder.id == instance.id) return;
+    throw Failure(fmt::format("the instances {} and {} both have the address {}. Use a tag that only one VPC has.",
+                              holder.id, instance.id, instance.address));
+}
+
+}  // namespace
+
+std::vector<Machine> ec2_machines_in(const std::string& text, const Ec2Query& query) {
+    std::map<AddressBytes, Instance> instances;
+    try {
+        const json document = json::parse(text);
+        if (!document.value("NextToken", json()).is_null()) {
+            throw Failure("aws listed only a part of the instances. Let it page by itself.");
+        }
+        for (const json& reservation : document.at("Reservations")) {
+            for (const json& instance : reservation.at("Instances")) {
+                if (is_wanted(instance, query)) add_instance(instance, instances);
+            }
+        }
+    } catch (const json::exception& error) {
+        throw Failure(fmt::format("what aws printed is not a list of instances: {:.200}", error.what()));
+    }
+    std::vector<Machine> machines;
+    machines.reserve(instances.size());
+    for (const auto& entry : instances) machines.push_back({entry.second.address});
+    return machines;
+}
+
+std::vector<Machine> find_ec2_machines(const Ec2Query& query) {
+    const auto outcome = run_child(aws_words(query), aws_limit, aws_environment());
+    if (!outcome) {
+        throw Failure("EC2 discovery needs the aws CLI, which is not on the PATH. Install it, or use --hostfile.");
+    }
+    if (!outcome->exit_code) {
+        throw Failure(fmt::format("aws did not answer in {} s. Check that this host reaches EC2.", aws_limit.count()));
+    }
+    if (outcome->exit_code == 0) return ec2_machines_in(outcome->out, query);
+    throw Failure(fmt::format("aws ec2 describe-instances failed with exit code {}: {:.1000}", *outcome->exit_code,
+                              trim(outcome->err)));
+}
+
+}  // namespace rollcall

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "login/launch/route.hpp"
+#include "login/launch/test_flags.hpp"
+
+// A job's files, on their way between the calling host and the job's folder on the others.
+
+namespace rollcall {
+
+/// Throws UsageError unless each can be read, or written. Changes nothing.
+void require_usable(const std::vector<CarriedFile>& files, const std::optional<std::filesystem::path>& results);
+
+/// Throws UsageError if a test's `flags` would have it replace a file that the job's hosts were chosen by.
+void require_host_lists_kept(Words flags, const HostOptions& hosts);
+
+/// A new folder inside `parent`, named after the time and `what`. Throws UsageError.
+std::filesystem::path make_log_folder(const std::filesystem::path& parent, const std::string& what);
+
+/// What the hosts sent back.
+struct Haul {
+    std::optional<RunRecord> record;                          ///< the best copy
+    std::map<std::string, std::string, std::less<>> outputs;  ///< by their names in the job's folder
+    std::vector<Machine> holders;                             ///< that still have what they sent
+    std::vector<std::string> silent;                          ///< that sent nothing, not even that they have nothing
+    std::vector<std::string> problems;                        ///< with keeping what came
+};
+
+class JobFiles {
+public:
+    /// Without a `folder`, those of a new job.
+    JobFiles(const Route& route, Forwarding forwarding, const std::string& folder = "");
+
+    /// On every host.
+    const std::string& folder() const { return folder_; }
+
+    /// The same errand for each host.
+    std::vector<Words> errands(const std::string& action, const std::vector<Machine>& machines) const;
+
+    /// Returns an ERROR for each host that did not take it.
+    std::vector<Finding> send(const CarriedFile& file) const;
+
+    /// Kills what is left of the job on each host, and fetches its files. Logs go straight into `log_folder`.
+    Haul fetch(const std::filesystem::path& log_folder) const;
+
+    /// For when all that came is kept here.
+    void remove(const Haul& haul) const;
+
+private:
+    const Route& route_;
+    Forwarding forwarding_;
+    std::string folder_;
+};
+
+/// The one to go by, of the copies that the lead and its heirs left: one with a verdict, the worst, then the fullest.
+std::optional<RunRecord> best_record(std::vector<RunRecord> records);
+
+/// Writes an output where the user asked, and returns that path; empty if there was nothing to write. Throws Failure.
+std::string deliver(const CarriedFile& file, const Haul& haul, const RunRecord& record);
+
+}  // namespace rollcall

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/records.hpp"
+#include "login/agent/forwarding.hpp"
+#include "login/hosts/cluster.hpp"
+#include "login/launch/gpu_filter.hpp"
+
+// Running jobs on a cluster from the calling host: `survey_hosts` once, then `run_job` for each.
+
+namespace rollcall {
+
+/// What starts the processes. `local` starts them itself, on this host alone.
+enum class Starter { automatic, srun, mpirun, ssh, local };
+
+/// What holds for every job of a campaign.
+struct LaunchSettings {
+    Starter starter = Starter::automatic;
+    std::vector<std::string> starter_arguments;  ///< further words for srun, mpirun or ssh
+    std::string program_folder;                  ///< on the hosts; empty for where the programs are here
+    std::string master_address;                  ///< empty for the first host's name
+    double reach_timeout_s = 30;                 ///< for a host to answer
+    std::string log_folder;                      ///< empty to keep no logs
+    std::string scratch_folder = "/tmp";         ///< on the hosts, for a job's files until they are fetched
+    ForwardingOptions forwarding;
+    Environment variables;  ///< over the forwarded ones
+    GpuFilter gpu_filter;
+};
+
+/// What one host answered.
+struct HostReport {
+    std::string name;                     ///< as the cluster has it
+    std::string problem;                  ///< why no test can start there, and the fix; empty when one can
+    std::vector<std::string> gpu_models;  ///< one for each GPU
+    bool has_gpu_sign = false;            ///< it should have GPUs, even if CUDA shows none
+    std::string own_name;                 ///< what it calls itself, and so what findings call it
+};
+
+class Allocation;
+
+/// A cluster's hosts as they were found. It serves for any part of that cluster.
+struct Survey {
+    std::vector<HostReport> hosts;           ///< empty when none was asked, as in a dry run
+    std::shared_ptr<Allocation> allocation;  ///< held for srun, when the caller was in none
+};
+
+/// Asks all hosts at once whether they have `test`'s program, and for their GPUs. A host that fails is in the survey
+/// with its problem. Throws UsageError when the settings cannot work, and Failure.
+Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test);
+
+/// One ERROR for each different problem among `cluster`'s hosts, which names the hosts that have it.
+std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey);
+
+struct TestJob {
+    std::string test;                ///< `allreduce` or `preflight`
+    std::vector<std::string> flags;  ///< the test's own. Files that they name are on the calling host.
+    Environment tags;
+    std::vector<int> gpus;   ///< on each host, counted among those that it shows; empty to go by `ranks_per_host`
+    int ranks_per_host = 0;  ///< GPUs, or processes where there are none; 0 for a host's slots, else all its GPUs
+    Environment variables;   ///< for this job alone, over the forwarded ones
+    std::optional<std::filesystem::path> results;  ///< on the calling host; empty to store nothing
+    bool has_default_results = false;              ///< nobody named that file, so another may take its place
+    std::optional<std::filesystem::path> output;   ///< takes what the job prints; empty to show it
+    /// For a caller that stores the run itself: the job's ticket lies beside this path.
+    std::optional<std::filesystem::path> ticket_beside;
+};
+
+struct JobOutcome {
+    Verdict verdict = Verdict::error;
+    int exit_code = 0;    ///< the verdict's; 2 when the test refused its flags; 128+n after `signal`
+    int signal = 0;       ///< that interrupted the caller, which should then start no further job
+    std::string run_id;   ///< in `TestJob::results`; empty when nothing was stored
+    std::string problem;  ///< the worst finding or the refusal; empty after PASS
+    RunRecord record;     ///< the test's, or one with the tags and findings of a job that left none
+};
+
+/// Returns whether the run is now safe, so that the hosts' copies may go.
+using RunKeeper = std::function<bool(const RunRecord& record)>;
+
+/// Runs the job to its end, leaves no process behind, and stores its run. A job that fails, is skipped or cannot start
+/// is an outcome. Throws UsageError only before anything has started, as for a file that cannot be written.
+JobOutcome run_job(const Cluster& cluster, const LaunchSettings& settings, const Survey& survey, const TestJob& job);
+
+/// Shell lines that run the job by hand. `survey` may be empty. Throws UsageError.
+std::string job_commands(const Cluster& cluster, const LaunchSettings& settings, const Survey& survey,
+                         const TestJob& job);
+
+/// Any program, once on each host.
+struct CommandJob {
+    std::vector<std::string> words;
+    std::vector<int> gpus;
+    int ranks_per_host = 0;
+};
+
+/// Returns the code of the first host to fail, after which the others are ended. Throws UsageError or Failure.
+int run_on_each_host(const Cluster& cluster, const LaunchSettings& settings, const Survey& survey,
+                     const CommandJob& job);
+
+std::string job_commands(const Cluster& cluster, const LaunchSettings& settings, const Survey& survey,
+                         const CommandJob& job);
+
+}  // namespace rollcall

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+
+#include "system/child.hpp"
+#include "system/pipe.hpp"
+
+namespace rollcall {
+
+/// An salloc, which lets the hosts go when this ends, or its process does.
+class Allocation {
+public:
+    /// `salloc` lacks only its command. Waits for the hosts. Throws Failure.
+    explicit Allocation(Words salloc);
+    ~Allocation();
+    Allocation(const Allocation&) = delete;
+    Allocation& operator=(const Allocation&) = delete;
+
+    const std::string& id() const { return id_; }
+
+private:
+    Pipe output_;
+    std::optional<Child> salloc_;
+    std::string id_;
+};
+
+/// The GPUs that a job has on each host that has any, from what `scontrol -d show job` prints.
+std::map<std::string, int> read_job_gpus(const std::string& description);
+
+/// Empty also when Slurm does not say.
+std::map<std::string, int> ask_job_gpus(const std::string& job);
+
+}  // namespace rollcall

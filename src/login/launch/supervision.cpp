@@ -1,0 +1,148 @@
+#include "login/launch/supervision.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+#include <list>
+#include <optional>
+#include <system_error>
+
+#include "core/errors.hpp"
+#include "core/stopwatch.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr double stopping_s = 10;
+constexpr double terminating_s = 3;
+
+struct Launched {
+    Launched(const Words& words, const ChildSetup& setup)
+        : child(words,
+                {.out = out.inlet(), .err = err.inlet(), .input = setup.input, .environment = setup.environment}) {
+        out.close_inlet();
+        err.close_inlet();
+    }
+
+    Pipe out;
+    Pipe err;
+    Child child;
+};
+
+void start_all(const std::vector<Words>& commands, const ChildSetup& setup, std::list<Launched>& started) {
+    for (const Words& words : commands) {
+        try {
+            started.emplace_back(words, setup);
+        } catch (const std::system_error& error) {
+            throw Failure(fmt::format("cannot run {} ({}). Install it, or choose another --launcher.", words.front(),
+                                      error.code().message()));
+        }
+    }
+}
+
+/// ssh takes two descriptors for each host, and stopping two more.
+void allow_descriptors(std::size_t launchers) {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = std::clamp<rlim_t>(4 * launchers + 512, limit.rlim_cur, limit.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class Supervisor {
+public:
+    Supervisor(const JobPlan& plan, const Supervision& supervision) : supervision_(supervision) {
+        allow_descriptors(plan.commands.size() + supervision.stop.size());
+        start_all(plan.commands, VariableSender(plan.variables, plan.channel()).setup(), launched_);
+    }
+
+    Ending run(Interrupts& interrupts) {
+        while (stage_ != Stage::over && is_running()) {
+            if (!read_output()) pause();
+            if (interrupts.next() != 0) {
+                if (stage_ == Stage::running) stage_ = Stage::ending;
+                advance();
+            } else if (since_.elapsed_s() - printing_s_ > time_of_stage()) {
+                advance();
+            }
+        }
+        for (int blocks = 0; blocks < 64 && read_output(); ++blocks) continue;
+        if (stage_ == Stage::over && ending_.exit_code == 0) ending_.exit_code = 128 + SIGKILL;
+        return ending_;
+    }
+
+private:
+    enum class Stage { running, ending, stopping, terminating, over };
+
+    double time_of_stage() const {
+        const double times[] = {HUGE_VAL, supervision_.grace_s, stopping_s, terminating_s, 0};
+        return times[static_cast<int>(stage_)];
+    }
+
+    void advance() {
+        stage_ = static_cast<Stage>(static_cast<int>(stage_) + 1);
+        since_ = {};
+        printing_s_ = 0;
+        if (stage_ == Stage::stopping) start_all(supervision_.stop, {}, stoppers_);
+        if (stage_ != Stage::terminating) return;
+        for (Launched& each : launched_) each.child.signal(SIGTERM);
+    }
+
+    bool is_running() {
+        bool any = false;
+        std::size_t place = 0;
+        for (Launched& each : launched_) {
+            const std::optional<int> code = each.child.exit_code();
+            any |= !code;
+            if (code.value_or(0) != 0 && ending_.exit_code == 0) ending_ = {*code, place};
+            ++place;
+        }
+        if (ending_.exit_code != 0 && !since_failure_) since_failure_.emplace();
+        const bool is_out_of_patience = since_failure_ && since_failure_->elapsed_s() >= supervision_.patience_s;
+        if (any && is_out_of_patience && stage_ == Stage::running) advance();
+        return any;
+    }
+
+    bool read_output() {
+        bool any = false;
+        for (Launched& each : launched_) {
+            for (const bool is_error : {false, true}) {
+                any |= (is_error ? each.err : each.out).read_lines([&](std::string_view line) {
+                    const Stopwatch printing;
+                    const bool is_verdict = supervision_.take_line(line, is_error);
+                    printing_s_ += printing.elapsed_s();
+                    if (is_verdict && stage_ == Stage::running) advance();
+                });
+            }
+        }
+        return any;
+    }
+
+    void pause() const {
+        std::vector<pollfd> pipes;
+        for (const Launched& each : launched_) {
+            pipes.push_back({each.out.outlet(), POLLIN, 0});
+            pipes.push_back({each.err.outlet(), POLLIN, 0});
+        }
+        poll(pipes.data(), pipes.size(), 20);
+    }
+
+    const Supervision& supervision_;
+    std::list<Launched> launched_;
+    std::list<Launched> stoppers_;
+    Stage stage_ = Stage::running;
+    Stopwatch since_;
+    double printing_s_ = 0;  ///< of this stage: a reader that pauses must not use up its time
+    std::optional<Stopwatch> since_failure_;
+    Ending ending_;
+};
+
+}  // namespace
+
+Ending supervise(const JobPlan& plan, const Supervision& supervision, Interrupts& interrupts) {
+    return Supervisor(plan, supervision).run(interrupts);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "login/launch/job_plan.hpp"
+#include "system/pipe.hpp"
+
+namespace rollcall {
+
+struct Supervision {
+    /// Takes each line that a launcher prints, and says whether that is a verdict, after which the job should end.
+    std::function<bool(std::string_view line, bool is_error)> take_line;
+    /// Once one launcher has failed or a verdict is out, the rest may go on for so long.
+    double grace_s = 0;
+    /// Commands that ask the job's processes to end, which a signal to srun would not leave them the time for.
+    std::vector<Words> stop;
+    /// After a launcher has failed, the grace starts only so much later, unless a verdict comes first.
+    double patience_s = 0;
+};
+
+struct Ending {
+    int exit_code = 0;      ///< of the first launcher to fail
+    std::size_t first = 0;  ///< which that was
+};
+
+/// Runs the plan's launchers side by side until all have ended, or been ended. Throws Failure when one cannot start.
+Ending supervise(const JobPlan& plan, const Supervision& supervision, Interrupts& interrupts);
+
+}  // namespace rollcall

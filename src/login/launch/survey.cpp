@@ -1,0 +1,172 @@
+#include "login/launch/survey.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+#include <system_error>
+
+#include "core/host_names.hpp"
+#include "core/own_host.hpp"
+#include "core/text.hpp"
+#include "login/launch/screen.hpp"
+#include "login/launch/slurm_job.hpp"
+#include "login/launch/test_names.hpp"
+
+namespace rollcall {
+
+namespace {
+
+std::string problem_in(const Route& route, const Machine& machine, const ChildOutcome& answer) {
+    const Starter way = route.way_to(machine);
+    const std::string complaint = complaint_in(answer, machine.name);
+    const std::string_view way_out = "or leave it out with --exclude";
+    if (!answer.exit_code) {
+        return fmt::format("{} got no answer in {:g} s. Check the host, raise --reach-timeout, {}.",
+                           way == Starter::local ? "the test's program" : name_of(way),
+                           route.settings().reach_timeout_s, way_out);
+    }
+    if (way == Starter::ssh && answer.exit_code == 255) {
+        const bool is_about_key = answer.err.find("Host key verification failed") != std::string::npos;
+        return fmt::format("cannot be reached by ssh ({}). {}, {}.", complaint,
+                           is_about_key ? "Verify its host key and add that to known_hosts"
+                                        : "Check that ssh to it works without a password",
+                           way_out);
+    }
+    if (complaint.starts_with(fmt::format("cannot run {} ", name_of(way)))) {
+        return fmt::format("the calling host {}. Install it, or choose another --launcher.", complaint);
+    }
+    if (way == Starter::srun && complaint.starts_with("srun:")) {
+        const bool is_about_gpus = complaint.find("(gres)") != std::string::npos;
+        return fmt::format("cannot be reached by srun ({}). {}, {}.", complaint,
+                           is_about_gpus ? "Allocate with --gpus-per-node" : "Check sinfo", way_out);
+    }
+    if (complaint.starts_with("the job's variables ")) return complaint + ".";
+    return fmt::format(
+        "cannot run Rollcall's programs in {} ({}). Install them there, name their folder with --bin-dir, {}.",
+        route.caller().program_folder, complaint, way_out);
+}
+
+/// The bundle brings its own. A module may have put the user's on the path, and else there is that of the build.
+std::string find_mpirun(const std::filesystem::path& own_folder, const Environment& environment) {
+    std::error_code ignored;
+    if (std::filesystem::exists(own_folder / "orted", ignored) && own_folder != "/usr/bin")
+        return own_folder / "mpirun";
+    const auto has_one = [](const std::string& folder) { return access((folder + "/mpirun").c_str(), X_OK) == 0; };
+    const bool is_on_path = std::ranges::any_of(pieces_of(value_of(environment, "PATH"), ':'), has_one);
+    return !is_on_path && has_one(ROLLCALL_MPI_FOLDER) ? ROLLCALL_MPI_FOLDER "/mpirun" : "mpirun";
+}
+
+}  // namespace
+
+Caller find_caller(const LaunchSettings& settings, const Survey& survey) {
+    std::error_code gone;
+    const std::filesystem::path own_folder = find_program("rollcall").parent_path();
+    const Environment environment = current_environment();
+    const std::string own_job = survey.allocation ? survey.allocation->id() : "";
+    return {.host = own_host(),
+            .environment = environment,
+            .directory = std::filesystem::current_path(gone),
+            .program_folder = settings.program_folder.empty() ? own_folder.string() : settings.program_folder,
+            .mpirun = find_mpirun(own_folder, environment),
+            .is_root = geteuid() == 0,
+            .slurm_job = own_job,
+            .slurm_gpus = ask_job_gpus(own_job.empty() ? value_of(environment, "SLURM_JOB_ID") : own_job),
+            .has_hydra = ROLLCALL_HAS_HYDRA};
+}
+
+Forwarding forwarding_of(const Route& route) {
+    Forwarding forwarding = plan_forwarding(route.settings().forwarding, route.caller().environment);
+    for (const auto& [name, value] : route.settings().variables) forwarding.set[name] = value;
+    return forwarding;
+}
+
+std::chrono::milliseconds patience_of(const LaunchSettings& settings) {
+    return std::chrono::milliseconds(static_cast<std::int64_t>(1000 * settings.reach_timeout_s));
+}
+
+std::string complaint_in(const ChildOutcome& answer, const std::string& host) {
+    std::string last;
+    std::istringstream lines(answer.err);
+    for (std::string line; std::getline(lines, line);) {
+        const bool only_counts = line.starts_with("srun: ") && line.find(": task") != std::string::npos;
+        if (!trim(line).empty() && !only_counts && !is_launcher_chatter(line)) last = trim(line);
+    }
+    if (last.empty()) return answer.exit_code ? fmt::format("exit code {}", *answer.exit_code) : "no answer";
+    if (last.starts_with("error: ")) last.erase(0, 7);
+    if (last.ends_with('.')) last.pop_back();
+    const std::string spaced = " " + last + " ";
+    for (const char* const after : {" ", ":"}) {
+        for (const char* const before : {" ", "@"}) {
+            const std::size_t at = spaced.find(before + host + after);
+            if (at != std::string::npos) return one_line(last.replace(at, host.size(), "HOST"));
+        }
+    }
+    return one_line(last);
+}
+
+HostReport read_report(const Route& route, const Machine& machine, const ChildOutcome& answer) {
+    HostReport report{.name = machine.name};
+    std::istringstream lines(answer.out);
+    for (std::string line; std::getline(lines, line);) {
+        if (line.starts_with("Host: ")) report = {.name = machine.name, .own_name = line.substr(6)};
+        if (line.starts_with("GPU ")) report.gpu_models.emplace_back(trim(line.substr(line.find(':') + 1)));
+        report.has_gpu_sign |= line.starts_with("GPU ") || line.starts_with("Problem: ");
+    }
+    if (answer.exit_code == 0 && !report.own_name.empty()) return report;
+    return {.name = machine.name, .problem = problem_in(route, machine, answer)};
+}
+
+Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test) {
+    Survey survey;
+    Route route(cluster, settings, find_caller(settings, survey));
+    const AgentOrders orders{.variables = forwarding_of(route),
+                             .command = {route.program(test + "_test"), "--list-gpus"}};
+    if (route.needs_allocation()) {
+        survey.allocation = std::make_shared<Allocation>(route.allocate());
+        route = Route(cluster, settings, find_caller(settings, survey));
+    }
+    std::vector<Words> commands;
+    commands.reserve(cluster.machines.size());
+    for (const Machine& machine : cluster.machines)
+        commands.push_back(route.reach(machine, agent_words(orders), orders.variables));
+    survey.hosts.resize(commands.size());
+    const auto take = [&](std::size_t host, const ChildOutcome& answer) {
+        survey.hosts[host] = read_report(route, cluster.machines[host], answer);
+    };
+    const VariableSender sender(orders.variables.set, orders.channel);
+    run_children(commands, patience_of(settings), take, sender.setup().input);
+    return survey;
+}
+
+Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int hosts_run_on) {
+    std::map<std::string, Words> names_of;
+    for (const HostReport& host : survey.hosts) {
+        if (std::ranges::count(cluster.machines, host.name, &Machine::name) > 0)
+            names_of[host.own_name].push_back(host.name);
+    }
+    std::string text = fmt::format("it ran on {}, not {}", count_of(hosts_run_on, "host"), cluster.machines.size());
+    for (const auto& [own_name, names] : names_of) {
+        if (names.size() > 1) text += fmt::format("; {} answer as {}", list_of(names), own_name);
+    }
+    return {Verdict::error, -1, "", text + ". See that no two names lead to one host."};
+}
+
+std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey) {
+    std::map<std::string, Words> hosts_with;
+    for (const HostReport& host : survey.hosts) {
+        if (host.problem.empty() || std::ranges::count(cluster.machines, host.name, &Machine::name) == 0) continue;
+        hosts_with[host.problem].push_back(host.name);
+    }
+    std::vector<Finding> findings;
+    findings.reserve(hosts_with.size());
+    for (const auto& [problem, hosts] : hosts_with) {
+        findings.push_back(
+            {Verdict::error, -1, hosts.size() == 1 ? hosts[0] : "", fmt::format("{}: {}", name_hosts(hosts), problem)});
+    }
+    return findings;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,63 @@
+#include "login/launch/test_flags.hpp"
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/secrets.hpp"
+#include "login/agent/agent.hpp"
+
+namespace rollcall {
+
+Words take_flags(Words& flags, const Words& names) {
+    Words values;
+    Words rest;
+    for (std::size_t i = 0; i < flags.size(); ++i) {
+        const std::string& word = flags[i];
+        rest.push_back(word);
+        for (const std::string& name : names) {
+            const std::string joined = name.starts_with("--") ? name + "=" : name;
+            if (word != name && !word.starts_with(joined)) continue;
+            if (word == name && ++i == flags.size()) throw UsageError(fmt::format("{} needs a value.", name));
+            values.push_back(word == name ? flags[i] : word.substr(joined.size()));
+            rest.pop_back();
+            break;
+        }
+    }
+    flags = std::move(rest);
+    return values;
+}
+
+std::optional<std::string> flag_value(Words flags, const Words& names) {
+    const Words values = take_flags(flags, names);
+    return values.empty() ? std::nullopt : std::optional(values.back());
+}
+
+std::vector<CarriedFile> take_carried_files(Words& flags) {
+    using Kind = CarriedFile::Kind;
+    // A test's new file needs only a line here.
+    const std::pair<Kind, Words> carried[] = {{Kind::input, {"--baseline"}},
+                                              {Kind::csv, {"--csv"}},
+                                              {Kind::numbered, {"--output-file", "--output_file", "-J"}},
+                                              {Kind::input, {"--topology"}},
+                                              {Kind::bad_hosts, {"--bad-hosts"}},
+                                              {Kind::good_hosts, {"--good-hosts"}}};
+    std::vector<CarriedFile> files;
+    for (const auto& [kind, names] : carried) {
+        const Words paths = take_flags(flags, names);
+        if (paths.empty()) continue;
+        const std::string name = fmt::format("{}{}{}", kind == Kind::input ? "in-" : agent_output_prefix,
+                                             names[0].substr(2), kind == Kind::numbered ? ".json" : "");
+        files.push_back({kind, names[0], name, paths.back()});
+    }
+    return files;
+}
+
+Words redacted_tags(Words words) {
+    const Words safe = redacted_words(words);
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        if (words[i].starts_with("--tag=") || (i > 0 && words[i - 1] == "--tag")) words[i] = safe[i];
+    }
+    return words;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "system/child.hpp"
+
+// The few of a test's own flags that whoever launches it must understand.
+
+namespace rollcall {
+
+/// Removes the flags among `names`, however each is spelt (`--csv x`, `--csv=x`, `-J x`, `-Jx`), and returns their
+/// values. Throws UsageError.
+Words take_flags(Words& flags, const Words& names);
+
+/// The last one's, which is what counts.
+std::optional<std::string> flag_value(Words flags, const Words& names);
+
+/// A file on the calling host that a flag names. The test is given one in the job's folder instead.
+struct CarriedFile {
+    enum class Kind { input, csv, numbered, bad_hosts, good_hosts };
+
+    Kind kind;
+    std::string flag;
+    std::string name;  ///< in the job's folder
+    std::string path;
+
+    bool operator==(const CarriedFile&) const = default;
+};
+
+/// Removes their flags.
+std::vector<CarriedFile> take_carried_files(Words& flags);
+
+/// A test's words, as they may stand on other hosts' command lines. Its other flags must reach it as they are.
+Words redacted_tags(Words words);
+
+}  // namespace rollcall

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/matrix_plan.hpp"
+#include "login/matrix/config.hpp"
+
+namespace rollcall::matrix {
+
+constexpr std::size_t most_cases = 1'000;
+
+/// One launch.
+struct Case {
+    PlannedCase planned;
+    std::string program;
+    Seating seating;
+    std::vector<std::string> flags;  ///< all but those that depend on the hosts
+    Environment variables;
+};
+
+struct Matrix {
+    std::string name;
+    Case preflight;
+    std::vector<Case> cases;  ///< by layout, test, size and variant; never empty
+};
+
+/// Whether a change in this variable changes what is measured. The others describe the launch, or say where logs go,
+/// and differ from one allocation to the next.
+bool affects_measurement(std::string_view name);
+
+/// `$NAME` in a value or a flag is what the matrix has set so far, else what `inherited` has. Throws BadLine.
+Matrix expand(const MatrixConfig& config, const Environment& inherited);
+
+/// `path` names it in messages, and the matrix if that has no name. Both throw UsageError.
+Matrix read_matrix(std::istream& bytes, const std::string& path, const Environment& inherited);
+Matrix read_matrix(const std::string& path, const Environment& inherited);
+
+}  // namespace rollcall::matrix

@@ -1,0 +1,287 @@
+#include "login/matrix/config.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <set>
+
+#include "core/duration.hpp"
+#include "core/text.hpp"
+#include "login/launch/test_names.hpp"
+#include "login/matrix/yaml_values.hpp"
+
+namespace rollcall::matrix {
+namespace {
+
+using Node = const YamlNode&;
+
+constexpr int most_nodes = 1 << 20;
+constexpr int most_per_node = 1024;
+
+/// Flags that would make a case other than the report says, and what to do instead.
+constexpr std::pair<std::string_view, std::string_view> own_flags[] = {
+    {"--size", "use sizes"},
+    {"--minbytes", "use sizes"},
+    {"--maxbytes", "use sizes"},
+    {"-b", "use sizes"},
+    {"-e", "use sizes"},
+    {"--min-busbw", "use min_busbw"},
+    {"--ngpus", "use gpus_per_node"},
+    {"-g", "use gpus_per_node"},
+    {"--backend", "use gpus_per_node or processes_per_node"},
+    {"--expect-ranks", "use nodes and gpus_per_node"},
+    {"--timeout", "use timeout"},
+    {"-T", "use timeout"},
+    {"--results", "use --out-dir"}};
+
+constexpr std::string_view flag_separators = " \t\n\v\f\r";
+
+/// Splits at the spaces that are outside any `${...}`.
+std::vector<std::string> typed_words_in(std::string_view text) {
+    std::vector<std::string> words(1);
+    int depth = 0;
+    for (const char letter : text) {
+        if (letter == '{' && words.back().ends_with('$')) ++depth;
+        if (letter == '}' && depth > 0) --depth;
+        if (depth == 0 && flag_separators.find(letter) != std::string_view::npos) {
+            words.emplace_back();
+        } else {
+            words.back() += letter;
+        }
+    }
+    std::erase(words, "");
+    return words;
+}
+
+std::vector<TypedFlag> flags_of(Node node, bool is_of_a_diagnostic) {
+    std::vector<TypedFlag> words;
+    const auto add = [&](const std::string& word, bool is_split) {
+        words.push_back({{YamlNode::Kind::text, node.line, node.key, word}, is_split});
+        refuse_own_flag(words.back().word, is_of_a_diagnostic);
+    };
+    if (node.kind == YamlNode::Kind::list) {
+        for (Node item : node.items) add(text_of(item), false);
+    } else {
+        if (text_of(node).find_first_of("'\"\\") != std::string::npos) {
+            refuse(node, "no shell reads this. For a word with a space in it, write a list: [--split, MOD 8].");
+        }
+        for (const std::string& word : typed_words_in(node.text))
+            add(word, word.find_first_of(flag_separators) != std::string::npos);
+    }
+    return words;
+}
+
+std::vector<YamlNode> variables_of(Node node) {
+    std::vector<YamlNode> variables;
+    for (Node entry : entries_of(node)) {
+        const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+        if (entry.key.empty() || std::isdigit(static_cast<unsigned char>(entry.key[0])) != 0 ||
+            !std::ranges::all_of(entry.key, is_plain)) {
+            refuse(entry, "a variable's name is of letters, digits and _. Write NAME: value.");
+        }
+        if (entry.key == "CUDA_VISIBLE_DEVICES") refuse(entry, "choose GPUs with a layout's gpus.");
+        variables.push_back({YamlNode::Kind::text, entry.line, entry.key, text_of(entry)});
+    }
+    return variables;
+}
+
+std::vector<std::uint64_t> sizes_of(Node node) {
+    std::vector<std::uint64_t> sizes;
+    std::set<std::uint64_t> seen;
+    for (Node item : items_of(node)) {
+        try {
+            sizes.push_back(parse_bytes(text_of(item)));
+        } catch (const BadLine&) {
+            throw;
+        } catch (const UsageError& error) {
+            refuse(item, error.what());
+        }
+        if (sizes.back() == 0) refuse(item, "a size of 0 tests nothing.");
+        if (!seen.insert(sizes.back()).second) refuse(item, fmt::format("{} is given twice.", item.text));
+    }
+    return sizes;
+}
+
+double busbw_of(Node node) {
+    std::string_view text = text_of(node);
+    if (text.ends_with("GB/s")) text.remove_suffix(4);
+    const double busbw = to_number<double>(trim(text)).value_or(0);
+    if (!std::isfinite(busbw) || busbw <= 0) {
+        refuse(node, fmt::format("'{}' is not a number of GB/s above 0, such as 48.9.", node.text));
+    }
+    return busbw;
+}
+
+void take_limits(TestConfig& test, Node node) {
+    if (node.kind != YamlNode::Kind::map) {
+        test.limit_at_largest = busbw_of(node);
+        return;
+    }
+    if (node.items.empty()) refuse(node, "the mapping is empty.");
+    for (Node entry : node.items) {
+        if (!test.limit_at.emplace(parse_bytes(entry.key), busbw_of(entry)).second) {
+            refuse(entry, "this size has a limit already.");
+        }
+    }
+}
+
+/// `keys`, and then those that every level has.
+std::vector<Key> with_settings(std::vector<Key> keys, Settings& settings, const TestConfig* test = nullptr) {
+    keys.push_back({"env", [&](Node node) { settings.variables = variables_of(node); }});
+    keys.push_back({"flags", [&settings, test](Node node) {
+                        settings.flags = flags_of(node, test != nullptr && !test->is_collective);
+                    }});
+    keys.push_back({"timeout", [&](Node node) { settings.timeout_s = parse_duration_s(text_of(node)); }});
+    return keys;
+}
+
+Key sizes_key(Settings& settings) {
+    return {"sizes", [&](Node node) { settings.sizes = sizes_of(node); }};
+}
+
+void take_program(TestConfig& test, Node node, const std::string& name) {
+    try {
+        const KnownTest known = test_named(name);
+        test.program = known.name;
+        test.is_collective = known.is_collective;
+    } catch (const UsageError& error) {
+        throw BadLine(node.line, error.what());
+    }
+}
+
+TestConfig test_from(Node node, const std::string& label) {
+    TestConfig test{node.line, checked_name(node, label)};
+    if (std::ranges::count(entries_of(node), "test", &YamlNode::key) == 0) {
+        take_program(test, node, label);
+        test.label = test.program;
+    }
+    take_keys(node, with_settings({{"test", [&](Node own) { take_program(test, own, text_of(own)); }},
+                                   {"min_busbw", [&](Node own) { take_limits(test, own); }},
+                                   sizes_key(test.settings)},
+                                  test.settings, &test));
+    if (!test.is_collective && (!test.settings.sizes.empty() || test.limit_at_largest > 0 || !test.limit_at.empty())) {
+        refuse(node, fmt::format("{} takes neither sizes nor min_busbw. Give it flags of its own.", test.program));
+    }
+    return test;
+}
+
+/// Names, or a mapping from names to settings, or a list of either.
+std::vector<TestConfig> tests_of(Node node) {
+    std::vector<TestConfig> tests;
+    std::set<std::string> labels;
+    const auto add = [&](Node settings, const std::string& label) {
+        tests.push_back(test_from(settings, label));
+        if (labels.insert(tests.back().label).second) return;
+        throw BadLine(settings.line, fmt::format("{} is given twice. Name the second, as in again: {{test: {}}}.",
+                                                 tests.back().label, tests.back().program));
+    };
+    for (Node item : items_of(node)) {
+        if (item.kind != YamlNode::Kind::map) add({.line = item.line}, text_of(item));
+        for (Node entry : item.items) add(entry, entry.key);
+    }
+    if (tests.empty()) refuse(node, "name a test, such as allreduce.");
+    return tests;
+}
+
+std::vector<VariantConfig> variants_of(Node node) {
+    std::vector<VariantConfig> variants;
+    for (Node entry : entries_of(node)) {
+        VariantConfig& variant = variants.emplace_back(VariantConfig{checked_name(entry, entry.key)});
+        take_keys(entry, with_settings({}, variant.settings));
+    }
+    if (variants.empty()) refuse(node, "name a variant, or leave this out.");
+    return variants;
+}
+
+int count_or_all(Node node, int most) {
+    return to_lower(text_of(node)) == "all" ? Seating::all : whole_number_of(node, 1, most);
+}
+
+void take_gpus(Seating& seating, Node node) {
+    for (Node item : items_of(node)) {
+        if (text_of(item).find(',') != std::string::npos) refuse(item, fmt::format("write a list: [{}].", item.text));
+        const int gpu = whole_number_of(item, 0, most_per_node - 1);
+        if (std::ranges::count(seating.gpus, gpu) > 0) refuse(item, fmt::format("GPU {} is given twice.", gpu));
+        seating.gpus.push_back(gpu);
+    }
+    if (node.kind != YamlNode::Kind::list) {
+        refuse(node, fmt::format("write gpus: [{0}] for that one GPU, or gpus_per_node: {0} for so many.", node.text));
+    }
+    if (seating.ranks_per_node != Seating::all && seating.ranks_per_node != std::ssize(seating.gpus)) {
+        refuse(node, fmt::format("this lists {}, but gpus_per_node is {}.", count_of(seating.gpus.size(), "GPU"),
+                                 seating.ranks_per_node));
+    }
+    seating.ranks_per_node = static_cast<int>(seating.gpus.size());
+}
+
+std::string default_name(const Seating& seating) {
+    const auto word = [](int count) { return count == Seating::all ? "all" : std::to_string(count); };
+    if (seating.nodes == Seating::all && seating.ranks_per_node == Seating::all) return "all";
+    return fmt::format("{}x{}", word(seating.nodes), word(seating.ranks_per_node));
+}
+
+LayoutConfig layout_from(Node node) {
+    LayoutConfig layout{node.line};
+    Seating& seating = layout.seating;
+    const auto take_processes = [&](Node own) {
+        if (std::ranges::any_of(node.items, [](Node entry) { return entry.key.starts_with("gpus"); })) {
+            refuse(own, "a layout is either of GPUs or of processes in host memory, not both.");
+        }
+        seating.ranks_per_node = whole_number_of(own, 1, most_per_node);
+        seating.is_on_gpus = false;
+    };
+    if (node.kind != YamlNode::Kind::map) refuse(node, "a layout is a mapping, such as {nodes: 2, gpus_per_node: 8}.");
+    take_keys(
+        node,
+        with_settings({{"name", [&](Node own) { layout.name = checked_name(own, text_of(own)); }},
+                       {"nodes", [&](Node own) { seating.nodes = count_or_all(own, most_nodes); }},
+                       {"gpus_per_node", [&](Node own) { seating.ranks_per_node = count_or_all(own, most_per_node); }},
+                       {"gpus", [&](Node own) { take_gpus(seating, own); }},
+                       {"processes_per_node", take_processes},
+                       {"tests", [&](Node own) { layout.tests = tests_of(own); }},
+                       {"variants", [&](Node own) { layout.variants = variants_of(own); }},
+                       sizes_key(layout.settings)},
+                      layout.settings));
+    if (layout.name.empty()) layout.name = default_name(seating);
+    return layout;
+}
+
+std::vector<LayoutConfig> layouts_of(Node node) {
+    std::vector<LayoutConfig> layouts;
+    std::map<std::string, int> line_of;
+    for (Node item : items_of(node)) {
+        const LayoutConfig& layout = layouts.emplace_back(layout_from(item));
+        if (const auto [first, is_new] = line_of.emplace(layout.name, layout.line); !is_new) {
+            refuse(item, fmt::format("the one on line {} is called {} too. Give each a name of its own.", first->second,
+                                     layout.name));
+        }
+    }
+    return layouts;
+}
+
+}  // namespace
+
+void refuse_own_flag(const YamlNode& word, bool is_of_a_diagnostic) {
+    const std::string flag = word.text.substr(0, word.text.starts_with("--") ? word.text.find('=') : 2);
+    for (const auto& [own, advice] : own_flags) {
+        if (flag != own || (is_of_a_diagnostic && advice == "use sizes")) continue;
+        refuse(word, fmt::format("the matrix sets {} itself: {}.", flag, advice));
+    }
+}
+
+MatrixConfig config_from(const YamlNode& root) {
+    MatrixConfig config;
+    take_keys(root, with_settings({{"name", [&](Node node) { config.name = checked_name(node, text_of(node)); }},
+                                   {"layouts", [&](Node node) { config.layouts = layouts_of(node); }},
+                                   {"tests", [&](Node node) { config.tests = tests_of(node); }},
+                                   {"variants", [&](Node node) { config.variants = variants_of(node); }},
+                                   sizes_key(config.settings)},
+                                  config.settings));
+    if (config.layouts.empty())
+        refuse(root, "there are no layouts. Add such as layouts: [{nodes: 2, gpus_per_node: 8}].");
+    return config;
+}
+
+}  // namespace rollcall::matrix

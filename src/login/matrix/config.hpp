@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "core/environment.hpp"
+#include "login/matrix/yaml_tree.hpp"
+
+// A matrix as its file states it. docs/acceptance.md gives the keys.
+
+namespace rollcall::matrix {
+
+/// One word of `flags`, before its variables are replaced.
+struct TypedFlag {
+    YamlNode word;
+    bool is_split = false;  ///< at spaces afterwards, since it was typed with one, as in `${ITERS:---iters 50}`
+};
+
+/// What the file, a layout, a test and a variant may each set.
+struct Settings {
+    std::vector<YamlNode> variables;  ///< as typed, and in order, since one may use another
+    std::vector<TypedFlag> flags;
+    std::vector<std::uint64_t> sizes;  ///< empty to inherit; never a variant's
+    std::optional<double> timeout_s;
+};
+
+struct TestConfig {
+    int line = 0;
+    std::string label;
+    std::string program;  ///< `allreduce`
+    bool is_collective = true;
+    Settings settings;
+    double limit_at_largest = 0;  ///< GB/s
+    std::map<std::uint64_t, double> limit_at;
+};
+
+struct VariantConfig {
+    std::string name;
+    Settings settings;
+};
+
+/// Where a layout's ranks are.
+struct Seating {
+    static constexpr int all = 0;
+
+    int nodes = all;
+    int ranks_per_node = all;
+    std::vector<int> gpus;  ///< empty for the first
+    bool is_on_gpus = true;
+};
+
+struct LayoutConfig {
+    int line = 0;
+    std::string name;
+    Seating seating;
+    Settings settings;
+    std::vector<TestConfig> tests;        ///< empty to inherit
+    std::vector<VariantConfig> variants;  ///< the same
+};
+
+struct MatrixConfig {
+    std::string name;  ///< may be empty
+    Settings settings;
+    std::vector<TestConfig> tests;
+    std::vector<VariantConfig> variants;
+    std::vector<LayoutConfig> layouts;
+};
+
+/// Throws BadLine if `word` is a flag that would make a case other than the report says.
+void refuse_own_flag(const YamlNode& word, bool is_of_a_diagnostic);
+
+/// Throws BadLine.
+MatrixConfig config_from(const YamlNode& root);
+
+}  // namespace rollcall::matrix

@@ -1,0 +1,166 @@
+#include "login/matrix/ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+#include "login/matrix/resume.hpp"
+#include "store/results_reader.hpp"
+#include "store/run_writer.hpp"
+
+namespace rollcall::matrix {
+namespace {
+
+std::vector<Finding> findings_on_hosts(const MatrixPlan& plan) {
+    std::vector<Finding> findings;
+    findings.reserve(plan.skipped.size());
+    for (const auto& [host, verdict] : plan.skipped) {
+        findings.push_back({std::max(verdict, Verdict::incomplete), -1, host,
+                            fmt::format("{} failed its checks, and was left out (--skip-bad-hosts).", host)});
+    }
+    return findings;
+}
+
+/// So that the matrix's record tells the outcome to a reader who has nothing else.
+std::vector<Finding> findings_on_cases(const MatrixPlan& plan, const reports::MatrixSummary& summary) {
+    std::map<Verdict, std::vector<std::string>, std::greater<>> ended;
+    std::size_t left = 0;
+    for (std::size_t nth = 0; nth < summary.cases.size(); ++nth) {
+        const reports::MatrixLine& line = summary.cases[nth];
+        if (!line.is_finished) ++left;
+        if (line.is_finished && !reports::is_good(line.verdict))
+            ended[line.verdict].push_back(describe(plan.cases[nth]));
+    }
+    std::vector<Finding> findings;
+    if (summary.preflight && !reports::is_good(*summary.preflight)) {
+        findings.push_back({*summary.preflight, -1, "", "the preflight did not pass."});
+    }
+    for (const auto& [verdict, names] : ended) {
+        findings.push_back({verdict, -1, "", fmt::format("{} ended {}.", list_of(names), name_of(verdict))});
+    }
+    if (left > 0) {
+        findings.push_back({Verdict::incomplete, -1, "",
+                            fmt::format("{} of {} did not run to the end. To go on, add --resume.", left,
+                                        count_of(plan.cases.size(), "case"))});
+    }
+    return findings;
+}
+
+}  // namespace
+
+Ledger::Ledger(std::filesystem::path file, RunRecord own)
+    : file_(std::move(file)), own_(std::move(own)), plan_(plan_in(own_.facts)) {}
+
+Ledger Ledger::begin(const std::filesystem::path& file, const MatrixPlan& plan) {
+    Ledger ledger(file, {.run = {.run_id = new_run_id(),
+                                 .test = std::string(matrix_test),
+                                 .hosts = static_cast<std::int32_t>(plan.hosts.size()),
+                                 .started = utc_now(),
+                                 .program = "rollcall matrix",
+                                 .version = std::string(version())},
+                         .facts = plan_facts(plan)});
+    ledger.checkpoint();
+    if (!ledger.trouble_.empty()) throw UsageError(ledger.trouble_);
+    return ledger;
+}
+
+Ledger Ledger::resume(const std::filesystem::path& file, const MatrixPlan& plan) {
+    const auto refuse_file = [&](const std::string& why) {
+        return UsageError(fmt::format("cannot resume {}: {}. Leave out --resume to start afresh.", file.string(), why));
+    };
+    require_appendable(file);
+    ResultsReader reader(file);
+    std::vector<RunRecord> records;
+    records.reserve(reader.size());
+    for (std::size_t i = 0; i < reader.size(); ++i) records.push_back(reader.record(i, Timings::read));
+    const auto is_a_matrix = [](const RunRecord& record) { return record.run.test == matrix_test; };
+    if (std::ranges::count_if(records, is_a_matrix) != 1) throw refuse_file("it does not hold one matrix");
+
+    Ledger ledger(file, *std::ranges::find_if(records, is_a_matrix));
+    if (const std::string why = first_difference(ledger.plan_, plan); !why.empty()) throw refuse_file(why);
+    for (RunRecord& record : records) {
+        const std::optional<MatrixPart> part = part_in(record.facts);
+        if (!part || part->matrix_id != ledger.own_.run.run_id) continue;
+        ledger.summaries_.push_back(reports::summarise(record));
+        ledger.runs_.push_back(std::move(record));
+    }
+    ledger.stored_runs_ = ledger.runs_.size();
+    return ledger;
+}
+
+reports::MatrixSummary Ledger::summary() const { return reports::summarise_matrix(own_, summaries_); }
+
+reports::Report Ledger::report() const {
+    std::vector<reports::RunSummary> all = summaries_;
+    all.push_back(reports::summarise(own_));
+    return reports::make_report(std::move(all), [&](const std::string& id) {
+        const auto found = std::ranges::find(runs_, id, [](const RunRecord& record) { return record.run.run_id; });
+        return found == runs_.end() ? own_ : *found;
+    });
+}
+
+bool Ledger::note(const std::string& text) {
+    if (std::ranges::count(plan_.notes, text) > 0) return false;
+    plan_.notes.push_back(text);
+    return true;
+}
+
+void Ledger::skip_host(const std::string& host, Verdict verdict) { plan_.skipped[host] = verdict; }
+
+void Ledger::checkpoint() {
+    own_.run.finished.clear();
+    judge({{Verdict::incomplete, -1, "", "the matrix is still running, or was killed. If so, add --resume to go on."}});
+    store(true);
+}
+
+const reports::RunSummary& Ledger::add(RunRecord record, std::size_t number, bool was_cut_short) {
+    std::ranges::copy(part_facts({own_.run.run_id, number, was_cut_short}), std::back_inserter(record.facts));
+    summaries_.push_back(reports::summarise(record));
+    runs_.push_back(std::move(record));
+    store(false);
+    return summaries_.back();
+}
+
+void Ledger::close(const std::vector<Finding>& stoppage) {
+    const reports::MatrixSummary so_far = summary();
+    if (own_.run.finished.empty() && std::ranges::all_of(so_far.cases, &reports::MatrixLine::is_finished)) {
+        own_.run.finished = utc_now();
+    }
+    std::vector<Finding> findings = stoppage;
+    std::ranges::copy(findings_on_cases(plan_, so_far), std::back_inserter(findings));
+    judge(findings);
+    store(true);
+    if (trouble_.empty()) return;
+    findings.push_back({Verdict::incomplete, -1, "", trouble_});
+    judge(findings);
+}
+
+void Ledger::judge(std::vector<Finding> findings) {
+    own_.facts = plan_facts(plan_);
+    // So that a filter which selects its runs selects it too, with the cases that never ran.
+    own_.facts.push_back({"", std::string(Fact::tag_prefix) + "matrix", plan_.name});
+    own_.findings = findings_on_hosts(plan_);
+    std::ranges::move(findings, std::back_inserter(own_.findings));
+    own_.run.verdict = verdict_of(own_.findings);
+    // Only all cases together tell PASS from SKIPPED.
+    if (own_.findings.empty()) own_.run.verdict = summary().verdict;
+}
+
+// The runs go first: the file must never say that the matrix passed while it lacks one.
+void Ledger::store(bool with_own) {
+    try {
+        if (stored_runs_ < runs_.size()) {
+            store_runs(file_, {runs_.begin() + static_cast<std::ptrdiff_t>(stored_runs_), runs_.end()});
+        }
+        stored_runs_ = runs_.size();
+        if (with_own || !trouble_.empty()) store_latest(file_, own_);
+        trouble_.clear();
+    } catch (const Failure& failure) {
+        trouble_ = failure.what();
+    }
+}
+
+}  // namespace rollcall::matrix

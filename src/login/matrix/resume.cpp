@@ -1,0 +1,45 @@
+#include "login/matrix/resume.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace rollcall::matrix {
+
+MatrixPlan plan_of(const Matrix& matrix, const Cluster& cluster, const Environment& forwarded) {
+    MatrixPlan plan{.name = matrix.name, .inherited = shareable(forwarded)};
+    std::erase_if(plan.inherited, [](const auto& variable) { return !affects_measurement(variable.first); });
+    for (const Machine& machine : cluster.machines) plan.hosts.push_back(machine.name);
+    for (const Case& each : matrix.cases) plan.cases.push_back(each.planned);
+    return plan;
+}
+
+std::string first_difference(const MatrixPlan& before, const MatrixPlan& now) {
+    if (before.hosts != now.hosts) {
+        const auto [was, is] = std::ranges::mismatch(before.hosts, now.hosts);
+        if (was == before.hosts.end()) return fmt::format("{} was not among its hosts", *is);
+        if (is == now.hosts.end()) return fmt::format("{} was among its hosts", *was);
+        return fmt::format("it had the host {} where {} is now", *was, *is);
+    }
+    if (before.cases.size() != now.cases.size()) {
+        return fmt::format("it had {}, not {}", count_of(before.cases.size(), "case"), now.cases.size());
+    }
+    if (const auto [was, is] = std::ranges::mismatch(before.cases, now.cases); was != before.cases.end()) {
+        if (describe(*was) != describe(*is))
+            return fmt::format("it had {} where {} is now", describe(*was), describe(*is));
+        return fmt::format("{} had {}", describe(*is),
+                           was->min_busbw != is->min_busbw ? "another limit" : "other GPUs, nodes or settings");
+    }
+    for (const auto& [name, value] : before.inherited) {
+        const auto found = now.inherited.find(name);
+        if (found == now.inherited.end() || found->second != value) return fmt::format("it had {}={}", name, value);
+    }
+    for (const auto& [name, value] : now.inherited) {
+        if (!before.inherited.contains(name)) return fmt::format("{} was not set", name);
+    }
+    return "";
+}
+
+}  // namespace rollcall::matrix

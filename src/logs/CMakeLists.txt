@@ -1,1 +1,0 @@
-rollcall_folder(logs PUBLIC rollcall_core Iconv::Iconv PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,1 @@
+rollcall_folder(nccl_log PUBLIC rollcall_core PRIVATE rollcall_system)

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <istream>
+
+#include "nccl_log/nccl_causes.hpp"
+#include "nccl_log/nccl_process.hpp"
+
+namespace rollcall {
+
+/// Who wrote a line.
+struct NcclWriter {
+    std::string host;
+    int rank = -1;
+    int pid = 0;
+
+    auto operator<=>(const NcclWriter&) const = default;
+};
+
+/// The warnings of one kind that name one peer, or none.
+struct NcclError {
+    std::string kind;                  ///< its cause's name; for want of one, its text less any numbers
+    const NcclCause* cause = nullptr;  ///< null when it is not known
+    std::string text;                  ///< of the first
+    std::string peer;                  ///< an address
+    std::string peer_host;             ///< that listens there, if the logs show just one
+    std::uint64_t count = 0;
+    std::set<NcclWriter> writers;
+};
+
+struct NcclDigest {
+    std::vector<NcclRank> ranks;    ///< by host, rank and pid
+    std::vector<NcclError> errors;  ///< in the order met, but those that follow from another last
+    std::set<std::string> versions_without_host;
+    std::uint64_t unlisted_errors = 0;  ///< past `NcclLog::most_errors`
+    std::uint64_t overlong_lines = 0;
+};
+
+/// Digests NCCL_DEBUG output of any number of processes. Its memory grows with them, and not with the lines.
+class NcclLog {
+public:
+    static constexpr std::size_t most_errors = 20'000;
+
+    /// Returns whether the line is NCCL's.
+    bool take(std::string_view line);
+    /// Returns how many of the lines are. `name` is for messages.
+    std::uint64_t read(std::istream& bytes, const std::string& name = "the log");
+
+    NcclDigest digest() const;
+
+private:
+    using Source = std::pair<std::size_t, int>;  ///< a process and a device
+
+    struct Tally {
+        NcclError error;
+        std::set<Source> writers;
+    };
+
+    std::size_t process_of(const NcclLine& line, std::string_view whole);
+    void take_warning(std::string_view text, std::optional<Source> source);
+
+    std::vector<NcclProcess> processes_;
+    std::map<std::pair<int, std::string>, std::size_t> process_by_pid_and_host_;
+    std::vector<Tally> tallies_;
+    std::map<std::pair<std::string, std::string>, std::size_t> tally_by_kind_and_peer_;
+    NcclDigest rest_;
+};
+
+/// `paths`, with each folder replaced by the files anywhere under it, and no file twice. Throws UsageError.
+std::vector<std::string> log_files_in(const std::vector<std::string>& paths);
+
+}  // namespace rollcall

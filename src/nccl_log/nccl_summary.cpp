@@ -1,0 +1,258 @@
+#include "nccl_log/nccl_summary.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr std::string_view unshown = "not shown";
+constexpr std::string_view hostless = "a line that names no host";
+constexpr std::size_t most_named_holders = 4;
+constexpr std::size_t most_shown_values = 8;
+constexpr std::size_t most_shown_peers = 5;
+constexpr std::size_t most_shown_kinds = 20;
+
+std::string describe_communicators(const NcclRank& rank) {
+    if (!rank.shows_communicators) return "";
+    std::vector<std::string> parts;
+    parts.reserve(rank.communicators.size() + 1);
+    for (const auto& [ranks, count] : rank.communicators)
+        parts.push_back(fmt::format("{} of {}", count, count_of(ranks, "rank")));
+    if (rank.unfinished_communicators > 0) parts.push_back(fmt::format("{} unfinished", rank.unfinished_communicators));
+    return parts.empty() ? "none shown" : list_of(parts);
+}
+
+std::string describe_crossing(const NcclRank& rank) {
+    const std::string kind = rank.between_hosts();
+    return kind == "sockets" && !rank.why_no_rdma.empty() ? fmt::format("sockets ({})", rank.why_no_rdma) : kind;
+}
+
+struct NcclSubject {
+    std::string_view name;
+    std::string (*value)(const NcclRank&);
+};
+
+constexpr NcclSubject nccl_subjects[] = {
+    {"version", [](const NcclRank& rank) { return rank.version; }},
+    {"network", [](const NcclRank& rank) { return rank.network; }},
+    {"between hosts", describe_crossing},
+    {"GPUDirect RDMA", [](const NcclRank& rank) { return rank.gdr; }},
+    {"NVLS", [](const NcclRank& rank) { return std::string(name_of(rank.nvls)); }},
+    {"plugin", [](const NcclRank& rank) { return rank.plugin; }},
+    {"communicators", describe_communicators},
+    {"HCAs", [](const NcclRank& rank) { return fmt::format("{}", fmt::join(rank.hcas, " ")); }},
+};
+
+/// Names some of a digest's ranks as briefly as it can.
+class HolderNames {
+public:
+    explicit HolderNames(const NcclDigest& digest) : total_(digest.ranks.size()) {
+        for (const NcclRank& rank : digest.ranks) ++ranks_on_[rank.host];
+    }
+
+    std::string of(const std::vector<NcclWriter>& holders) const {
+        if (holders.size() == total_ && total_ > 1) return "all";
+        return each_of(holders);
+    }
+
+    /// With their ranks, unless the hosts are whole and too many to list.
+    std::string each_of(const std::vector<NcclWriter>& holders) const {
+        if (holders.empty()) return std::string(hostless);
+        std::map<std::string_view, std::vector<NcclWriter>> by_host;
+        for (const NcclWriter& holder : holders) by_host[holder.host].push_back(holder);
+        const bool is_long = by_host.size() > most_named_holders;
+        std::vector<std::string> names;
+        for (const auto& [host, some] : by_host) {
+            const bool is_whole = some.size() == ranks_on_.at(host);
+            names.push_back(is_long && is_whole ? std::string(host) : fmt::format("{} ({})", host, members(some)));
+        }
+        return (is_long ? count_of(holders.size(), "rank") + " on " : "") + list_of(names, most_named_holders);
+    }
+
+private:
+    static std::string members(const std::vector<NcclWriter>& some) {
+        const bool has_ranks = std::ranges::all_of(some, [](const NcclWriter& each) { return each.rank >= 0; });
+        std::set<int> numbers;
+        for (const NcclWriter& each : some) numbers.insert(has_ranks ? each.rank : each.pid);
+        return fmt::format("{}{} {}", has_ranks ? "rank" : "pid", numbers.size() == 1 ? "" : "s",
+                           fold_ranges({numbers.begin(), numbers.end()}));
+    }
+
+    std::size_t total_;
+    std::map<std::string_view, std::size_t> ranks_on_;
+};
+
+using ValueHolders = std::pair<std::string, std::vector<NcclWriter>>;
+
+/// The commonest first, and what is not shown last.
+std::vector<ValueHolders> holders_by_value(const NcclDigest& digest, const NcclSubject& subject) {
+    std::map<std::string, std::vector<NcclWriter>> holders;
+    for (const NcclRank& rank : digest.ranks) holders[subject.value(rank)].push_back({rank.host, rank.rank, rank.pid});
+    std::vector<ValueHolders> values(holders.begin(), holders.end());
+    std::ranges::stable_sort(values, std::greater{},
+                             [](const ValueHolders& each) { return each.first.empty() ? 0 : each.second.size(); });
+    return values;
+}
+
+void describe_kind(std::vector<const NcclError*> errors, const HolderNames& names, std::vector<std::string>& lines) {
+    const NcclError& first = *errors.front();
+    std::uint64_t count = 0;
+    for (const NcclError* error : errors) count += error->count;
+    lines.emplace_back();
+    lines.push_back(fmt::format("Error{}: {}", count > 1 ? fmt::format(" ({} like it)", count) : "", first.text));
+    lines.push_back(fmt::format("  likely cause: {}", first.cause != nullptr ? first.cause->likely : "not known."));
+
+    // A peer that many complain of is the likeliest culprit.
+    std::ranges::stable_sort(errors, std::greater{}, [](const NcclError* error) { return error->writers.size(); });
+    for (const NcclError* error : std::span(errors).first(std::min(errors.size(), most_shown_peers))) {
+        std::string& line = lines.emplace_back("  on " + names.each_of({error->writers.begin(), error->writers.end()}));
+        if (!error->peer.empty()) line += ", with peer " + error->peer;
+        if (!error->peer_host.empty()) line += fmt::format(" ({})", error->peer_host);
+    }
+    if (errors.size() > most_shown_peers)
+        lines.push_back("  and with " + count_of(errors.size() - most_shown_peers, "more peer"));
+}
+
+/// Leaves out what is no rank: a GPU that only a stray line names, in a process that made its communicators on another.
+std::vector<const NcclRank*> ranks_to_count(const NcclDigest& digest) {
+    const auto has_any = [](const NcclRank& rank) {
+        return !rank.communicators.empty() || rank.unfinished_communicators > 0;
+    };
+    std::set<std::pair<std::string_view, int>> creators;
+    for (const NcclRank& rank : digest.ranks) {
+        if (has_any(rank)) creators.emplace(rank.host, rank.pid);
+    }
+    std::vector<const NcclRank*> ranks;
+    for (const NcclRank& rank : digest.ranks) {
+        if (has_any(rank) || !creators.contains({rank.host, rank.pid})) ranks.push_back(&rank);
+    }
+    return ranks;
+}
+
+}  // namespace
+
+std::string_view name_of(Nvls nvls) {
+    constexpr std::string_view names[] = {"", "off", "available", "set up", "used"};
+    return names[static_cast<int>(nvls)];
+}
+
+std::string describe_extent(const NcclDigest& digest) {
+    std::set<std::string> hosts;
+    for (const NcclRank& rank : digest.ranks) hosts.insert(rank.host);
+    if (hosts.empty()) return "No line names a host";
+    return fmt::format("{} on {}: {}", count_of(digest.ranks.size(), "rank"), count_of(hosts.size(), "host"),
+                       list_of({hosts.begin(), hosts.end()}, most_named_holders));
+}
+
+NcclCells fold_by_subject(const NcclDigest& digest) {
+    const HolderNames names(digest);
+    NcclCells cells;
+    for (const NcclSubject& subject : nccl_subjects) {
+        const std::size_t first = cells.size();
+        std::vector<ValueHolders> values = holders_by_value(digest, subject);
+        if (subject.name == "version" && !digest.versions_without_host.empty()) {
+            for (const std::string& version : digest.versions_without_host)
+                cells.push_back({"", version, fmt::format("on {}", hostless)});
+            if (values.size() == 1 && values[0].first.empty()) values.clear();
+        }
+        // The rarest are the ones to see, so it is the middle that goes.
+        const std::size_t hidden = values.size() > most_shown_values ? values.size() - most_shown_values + 1 : 0;
+        for (std::size_t i = 0; i < values.size(); ++i) {
+            const auto& [value, holders] = values[i];
+            if (i == 1 && hidden > 0) cells.push_back({"", count_of(hidden, "other value"), "see --ranks"});
+            if (i >= 1 && i <= hidden) continue;
+            cells.push_back({"", value.empty() ? std::string(unshown) : value, names.of(holders)});
+        }
+        if (cells.size() > first) cells[first][0] = subject.name;
+    }
+    return cells;
+}
+
+NcclCells list_by_rank(const NcclDigest& digest) {
+    const auto number = [](int value) { return value < 0 ? "-" : std::to_string(value); };
+    NcclCells cells{{"host", "rank", "pid", "device"}};
+    for (const NcclSubject& subject : nccl_subjects) cells[0].emplace_back(subject.name);
+    for (const NcclRank& rank : digest.ranks) {
+        cells.push_back({rank.host, number(rank.rank), number(rank.pid), number(rank.device)});
+        for (const NcclSubject& subject : nccl_subjects) {
+            const std::string value = subject.value(rank);
+            cells.back().emplace_back(value.empty() ? unshown : value);
+        }
+    }
+    return cells;
+}
+
+std::vector<Finding> judge_communicator_count(const NcclDigest& digest, int expected) {
+    std::map<int, std::vector<NcclWriter>> by_count;
+    std::vector<NcclWriter> unfinished;
+    std::vector<NcclWriter> silent;
+    std::size_t counted = 0;
+    std::size_t largest = 0;
+    for (const NcclRank* rank : ranks_to_count(digest)) {
+        const NcclWriter writer{rank->host, rank->rank, rank->pid};
+        (rank->shows_communicators ? by_count[rank->communicator_count()] : silent).push_back(writer);
+        if (rank->communicator_count() == expected && rank->unfinished_communicators > 0) unfinished.push_back(writer);
+        if (rank->shows_communicators) ++counted;
+        for (const auto& [size, count] : rank->communicators) largest = std::max<std::size_t>(largest, size);
+    }
+
+    const HolderNames names(digest);
+    std::vector<Finding> findings;
+    const auto add = [&](Verdict kind, const std::vector<NcclWriter>& who, std::string text) {
+        const bool is_one_host =
+            !who.empty() && std::ranges::count(who, who[0].host, &NcclWriter::host) == std::ssize(who);
+        findings.push_back({kind, who.size() == 1 ? who[0].rank : -1, is_one_host ? who[0].host : "", std::move(text)});
+    };
+    for (const auto& [count, who] : by_count) {
+        if (count == expected) continue;
+        add(Verdict::error, who,
+            fmt::format("--expect-communicators is {}, but {} created {}, the world's included.", expected,
+                        names.each_of(who), count));
+    }
+    if (!unfinished.empty()) {
+        add(Verdict::incomplete, unfinished,
+            fmt::format("{} began to create more than {}, and the logs end before that does.",
+                        names.each_of(unfinished), count_of(expected, "communicator")));
+    }
+    if (!silent.empty() || digest.ranks.empty()) {
+        add(Verdict::incomplete, silent,
+            fmt::format("the communicators{} cannot be counted. Run the job with NCCL_DEBUG=INFO, and INIT among any "
+                        "NCCL_DEBUG_SUBSYS.",
+                        silent.empty() ? "" : " of " + names.each_of(silent)));
+    }
+    if (counted + silent.size() < largest) {
+        add(Verdict::incomplete, {},
+            fmt::format("the logs show {} of a communicator's {} ranks. Give the logs of all.", counted + silent.size(),
+                        largest));
+    }
+    return findings;
+}
+
+std::vector<std::string> describe_errors(const NcclDigest& digest) {
+    if (digest.errors.empty()) return {"", "The logs show no error."};
+    std::vector<std::vector<const NcclError*>> kinds;
+    std::map<std::string_view, std::size_t> index_of;
+    for (const NcclError& error : digest.errors) {
+        const auto [entry, is_new] = index_of.emplace(error.kind, kinds.size());
+        if (is_new) kinds.emplace_back();
+        kinds[entry->second].push_back(&error);
+    }
+    const HolderNames names(digest);
+    std::vector<std::string> lines;
+    for (const auto& kind : std::span(kinds).first(std::min(kinds.size(), most_shown_kinds)))
+        describe_kind(kind, names, lines);
+    if (kinds.size() > most_shown_kinds) {
+        lines.insert(lines.end(), {"", fmt::format("--format json lists {} of error.",
+                                                   count_of(kinds.size() - most_shown_kinds, "more kind"))});
+    }
+    if (digest.unlisted_errors > 0)
+        lines.push_back(count_of(digest.unlisted_errors, "further error") + " went unlisted.");
+    return lines;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,77 @@
+#include <nlohmann/json.hpp>
+
+#include "nccl_log/nccl_summary.hpp"
+
+namespace rollcall {
+namespace {
+
+using DigestJson = nlohmann::ordered_json;
+
+DigestJson if_shown(std::string_view text) { return text.empty() ? DigestJson() : DigestJson(text); }
+DigestJson if_shown(int number) { return number < 0 ? DigestJson() : DigestJson(number); }
+
+DigestJson communicators_json(const NcclRank& rank) {
+    if (!rank.shows_communicators) return nullptr;
+    DigestJson by_ranks = DigestJson::object();
+    for (const auto& [ranks, count] : rank.communicators) by_ranks[std::to_string(ranks)] = count;
+    return {
+        {"created", rank.communicator_count()}, {"unfinished", rank.unfinished_communicators}, {"by_ranks", by_ranks}};
+}
+
+DigestJson hcas_json(const NcclRank& rank) {
+    if (rank.hcas.empty()) return nullptr;
+    return rank.hcas.contains("none") ? DigestJson::array() : DigestJson(rank.hcas);
+}
+
+DigestJson nccl_rank_json(const NcclRank& rank) {
+    return {{"host", rank.host},
+            {"rank", if_shown(rank.rank)},
+            {"pid", rank.pid},
+            {"device", if_shown(rank.device)},
+            {"version", if_shown(rank.version)},
+            {"network", if_shown(rank.network)},
+            {"between_hosts", if_shown(rank.between_hosts())},
+            {"why_no_rdma", if_shown(rank.why_no_rdma)},
+            {"gdr", if_shown(rank.gdr)},
+            {"nvls", if_shown(name_of(rank.nvls))},
+            {"plugin", if_shown(rank.plugin)},
+            {"hcas", hcas_json(rank)},
+            {"communicators", communicators_json(rank)}};
+}
+
+DigestJson nccl_error_json(const NcclError& error) {
+    DigestJson writers = DigestJson::array();
+    for (const NcclWriter& writer : error.writers)
+        writers.push_back({{"host", writer.host}, {"rank", if_shown(writer.rank)}, {"pid", writer.pid}});
+    const NcclCause cause = error.cause != nullptr ? *error.cause : NcclCause{};
+    return {{"kind", if_shown(cause.name)},
+            {"text", error.text},
+            {"count", error.count},
+            {"peer", if_shown(error.peer)},
+            {"peer_host", if_shown(error.peer_host)},
+            {"likely_cause", if_shown(cause.likely)},
+            {"follows_another", cause.follows_another},
+            {"ranks", writers}};
+}
+
+}  // namespace
+
+std::string format_nccl_json(const NcclDigest& digest, const std::vector<Finding>* findings) {
+    DigestJson document{{"ranks", DigestJson::array()},
+                        {"errors", DigestJson::array()},
+                        {"unlisted_errors", digest.unlisted_errors},
+                        {"versions_without_host", digest.versions_without_host},
+                        {"overlong_lines", digest.overlong_lines}};
+    for (const NcclRank& rank : digest.ranks) document["ranks"].push_back(nccl_rank_json(rank));
+    for (const NcclError& error : digest.errors) document["errors"].push_back(nccl_error_json(error));
+    if (findings != nullptr) {
+        document["verdict"] = name_of(verdict_of(*findings));
+        DigestJson& list = document["findings"] = DigestJson::array();
+        for (const auto& [kind, rank, host, text] : *findings)
+            list.push_back(
+                {{"kind", name_of(kind)}, {"rank", if_shown(rank)}, {"host", if_shown(host)}, {"text", text}});
+    }
+    return document.dump(2, ' ', false, DigestJson::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rollcall

@@ -1,1 +1,0 @@
-rollcall_folder(process PUBLIC rollcall_core)

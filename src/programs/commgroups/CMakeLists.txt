@@ -1,0 +1,1 @@
+rollcall_folder(programs/commgroups PUBLIC rollcall_runner)

@@ -1,0 +1,354 @@
+#include "programs/commgroups/commgroups_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "control/exchange.hpp"
+#include "core/text.hpp"
+#include "kernels/noise.hpp"
+#include "measure/memory_fit.hpp"
+#include "measure/retiming.hpp"
+#include "programs/commgroups/group_checks.hpp"
+#include "programs/commgroups/trial.hpp"
+#include "runner/rig.hpp"
+#include "system/suspension.hpp"
+
+namespace rollcall {
+namespace {
+
+/// This process's part in one partition.
+struct Circle {
+    diagnose::Partition partition;
+    Backend* backend = nullptr;
+    std::unique_ptr<Trial> trial;
+    CommunicatorRow row;
+    std::set<int> blamed;  ///< in the lead: whose wrong data has been reported
+
+    bool is_sound() const { return row.members == CommunicatorRow::right_members; }
+};
+
+/// `tp`, and for a process that is in just one of several groups, `tp (ranks 2-3)`.
+std::string own_name_for(const diagnose::Partition& partition, std::span<const Place> places) {
+    const bool is_in_one = std::ranges::count(places, places[0].group, &Place::group) == std::ssize(places);
+    if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
+    const std::vector<int> fellows = diagnose::fellows_of(places[0].rank, partition);
+    constexpr std::size_t longest = 40;
+    const std::string all = fold_ranges(fellows);
+    return fmt::format(
+        "{} (ranks {})", partition.name,
+        all.size() > longest ? fmt::format("{},{},...,{}", fellows[0], fellows[1], fellows.back()) : all);
+}
+
+/// Every process takes the same steps. Figures are the lead's until they are published.
+class CommgroupsRun final : public Body {
+public:
+    explicit CommgroupsRun(Venue& venue)
+        : venue_(venue),
+          job_(venue.job),
+          progress_(venue.progress),
+          own_(venue.options.own_as<CommgroupsOptions>()),
+          rig_(venue) {}
+
+    void run() override {
+        if (!venue_.roster.can_run()) return;
+        if (plan() && open() && allocate()) {
+            venue_.recorder.begin();
+            for (Circle& circle : circles_) create(circle);
+            for (Circle& circle : circles_) verify(circle);
+            count();
+            for (Circle& circle : circles_) time_alone(circle);
+            time_at_once();
+            if (uses_nccl()) rig_.transport()->review(TransportWatch::Stage::every_point_ran);
+            close();
+        }
+        rig_.release();
+    }
+
+private:
+    bool uses_nccl() const { return venue_.roster.backend == BackendKind::nccl; }
+
+    bool plan() {
+        if (!uses_nccl() && (own_.uses_fresh_ids || own_.connects_lazily)) {
+            throw UsageError(fmt::format("{} works only on GPUs, and this run is on the mpi back end. Leave it out.",
+                                         own_.uses_fresh_ids ? "--create ids" : "--connect"));
+        }
+        diagnose::LayoutPlan plan = diagnose::plan_layout(own_.layout, venue_.ranks());
+        venue_.recorder.add(plan.notes, plan.findings);
+        if (plan.partitions.empty()) return false;
+        for (diagnose::Partition& each : plan.partitions) {
+            const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
+                                      each.members};
+            circles_.push_back({.partition = std::move(each), .row = row});
+        }
+        venue_.recorder.edit([&](RunRecord& record) {
+            record.run.min_bytes = record.run.max_bytes = own_.bytes;
+            record.run.step_factor = 2;
+        });
+        add_fact("layout", plan.layout);
+        add_fact("create", own_.uses_fresh_ids ? "ids" : "split");
+        return true;
+    }
+
+    bool open() {
+        if (own_.connects_lazily) setenv("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0", 1);
+        for (Circle& circle : circles_) {
+            circle.backend = rig_.open(circle.partition.ranks, venue_.options.sweep.method);
+            if (circle.backend == nullptr) return false;
+        }
+        return true;
+    }
+
+    // All the buffers come first, so that what memory grows by afterwards is the library's.
+    bool allocate() {
+        progress_.enter("measuring the free memory");
+        const std::vector<Memory> memory = gather_joined(job_, rig_.own_memory());
+        const std::uint64_t each = std::min(Trial::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
+        if (!publish(job_.is_lead() ? require_room(each * circles_.size(), venue_.ranks(), memory)
+                                    : std::vector<Finding>{}))
+            return false;
+        const std::int64_t calls = std::min<std::int64_t>(venue_.options.meter.iterations, most_useful_slots);
+        const std::int64_t slots = broadcast(
+            job_, job_.is_lead() ? slots_to_allocate(each * circles_.size(), calls, venue_.ranks(), memory) : 0);
+        progress_.enter("allocating buffers");
+        std::uint64_t seed = venue_.options.meter.seed;
+        for (Circle& circle : circles_) {
+            Lane& lane = circle.backend->lane(0);
+            seed = kernels::stir(seed, 0);
+            circle.trial =
+                std::make_unique<Trial>(lane, own_name_for(circle.partition, lane.places()), own_.bytes, slots, seed);
+        }
+        watch_for_wrong_data();
+        return true;
+    }
+
+    void create(Circle& circle) {
+        const bool is_world = &circle == &circles_.front();
+        // MPI made its own as it started.
+        if (is_world && !uses_nccl()) return circle.backend->connect();
+        progress_.enter("waiting to create " + circle.trial->name());
+        const std::vector<Memory> before = rig_.own_memory();
+        was_resumed();
+        job_.barrier();
+
+        progress_.enter("creating " + circle.trial->name());
+        const Stopwatch clock;
+        is_world || own_.uses_fresh_ids ? circle.backend->connect()
+                                        : circle.backend->split_from(*circles_.front().backend);
+        const double time_us = clock.elapsed_us();
+        progress_.enter("collecting the results of creating " + circle.row.name);
+        for (const double other : gather(job_, time_us)) circle.row.create_us = std::max(circle.row.create_us, other);
+        forget_if_suspended(circle.row.create_us);
+        circle.row.create_bytes = growth_since(before);
+        publish({});
+    }
+
+    // The members are asked only after the first call, or asking would be the call that connects them.
+    void verify(Circle& circle) {
+        const std::vector<Memory> before = rig_.own_memory();
+        was_resumed();
+        std::vector<Sample> samples = circle.trial->time_first_call(job_, progress_);
+        count_calls(circle.trial->take_calls());
+        progress_.enter("collecting the results of the first call in " + circle.row.name);
+        samples = gather_joined(job_, samples);
+        circle.row.first_bytes = growth_since(before);
+        if (job_.is_lead()) circle.row.first_us = row_for(circle, samples).time_us;
+        forget_if_suspended(circle.row.first_us);
+
+        std::vector<Finding> findings = diagnose::judge_members(circle.partition, ask_for_members(circle));
+        circle.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
+        // Among the wrong members the sum is bound to be wrong.
+        if (job_.is_lead() && findings.empty()) findings = judge_data(circle, samples, "the first call", {.checks = 1});
+        publish(findings);
+        watch_for_wrong_data();
+    }
+
+    /// In the lead, those who heard anything but their own group.
+    std::vector<diagnose::Hearing> ask_for_members(Circle& circle) {
+        progress_.enter("checking the members of " + circle.trial->name());
+        const std::uint64_t seed = venue_.options.meter.seed;
+        std::vector<std::uint64_t> badges;
+        badges.reserve(venue_.own_ranks.size());
+        for (const Rank& rank : venue_.own_ranks) badges.push_back(diagnose::badge_of(rank.rank, seed));
+        const auto heard = circle.trial->lane().exchange_words(badges);
+        answered_.resize(heard.size());
+        std::vector<diagnose::Hearing> odd;
+        for (std::size_t local = 0; local < heard.size(); ++local) {
+            if (!heard[local].empty()) ++answered_[local];
+            if (auto hearing =
+                    diagnose::check_members(venue_.own_ranks[local].rank, circle.partition, heard[local], seed))
+                odd.push_back(std::move(*hearing));
+        }
+        progress_.enter("collecting the members of " + circle.row.name);
+        return gather_joined(job_, odd);
+    }
+
+    // NCCL's log also shows any communicator that this program did not ask for.
+    void count() {
+        progress_.enter("counting the communicators");
+        std::vector<diagnose::Census> own;
+        const std::vector<NcclRank> shown =
+            uses_nccl() ? rig_.transport()->shown() : std::vector<NcclRank>(answered_.size());
+        for (std::size_t local = 0; local < shown.size(); ++local) {
+            const bool is_logged = shown[local].communicator_count() > 0;
+            own.push_back({is_logged ? shown[local].communicator_count() : answered_[local], is_logged,
+                           shown[local].connected_eagerly});
+        }
+        const std::vector<diagnose::Census> all = gather_joined(job_, own);
+        diagnose::CensusOutcome outcome;
+        if (job_.is_lead())
+            outcome = diagnose::judge_census(all, venue_.ranks(), own_.expect_communicators,
+                                             own_.connects_lazily.value_or(false));
+        for (const auto& [key, value] : broadcast(job_, outcome.facts)) add_fact(key, value);
+        publish(outcome.findings);
+    }
+
+    void time_alone(Circle& circle) {
+        if (!circle.is_sound()) return;
+        progress_.enter("lining up " + circle.trial->name());
+        circle.backend->prepare_alignment();
+        const std::vector<Sample> samples = time_loop({circle.trial.get()}).front();
+        Row row;
+        std::vector<Finding> findings;
+        if (job_.is_lead()) {
+            row = row_for(circle, samples);
+            circle.row.steady_us = row.time_us;
+            circle.row.busbw = row.busbw;
+            findings = judge_data(circle, samples, "alone", loop_order());
+        }
+        publish(findings);
+        row.calls = circle.trial->take_calls();
+        if (&circle != &circles_.front()) return count_calls(row.calls);
+        venue_.recorder.add_row(broadcast(job_, row), {});
+        venue_.recorder.end_line();
+    }
+
+    void time_at_once() {
+        std::vector<Trial*> trials;
+        for (const Circle& circle : circles_) {
+            if (circle.is_sound()) trials.push_back(circle.trial.get());
+        }
+        if (trials.size() < 2) return;
+        const std::vector<std::vector<Sample>> all = time_loop(trials);
+        for (Trial* trial : trials) count_calls(trial->take_calls());
+        std::vector<Finding> findings;
+        auto samples = all.begin();
+        for (Circle& circle : circles_) {
+            if (!circle.is_sound() || !job_.is_lead()) continue;
+            circle.row.at_once_us = row_for(circle, *samples).time_us;
+            std::ranges::move(judge_data(circle, *samples++, "with all groups at once", loop_order()),
+                              std::back_inserter(findings));
+        }
+        publish(findings);
+    }
+
+    void close() {
+        // The world goes last, since the others may have been split from it.
+        for (; !circles_.empty(); circles_.pop_back()) {
+            progress_.enter("closing " + circles_.back().trial->name());
+            circles_.back().backend->disconnect();
+        }
+        progress_.set_witness(nullptr);
+    }
+
+    /// For each trial: in the lead, every rank's sample.
+    std::vector<std::vector<Sample>> time_loop(const std::vector<Trial*>& trials) {
+        auto [samples, holds_suspension] = Trial::time_loop(trials, venue_.options.meter.iterations, job_, progress_);
+        if (holds_suspension) venue_.recorder.add({}, {suspended_too_often("a group's loop")});
+        progress_.enter("collecting the times");
+        for (std::vector<Sample>& each : samples) each = gather_joined(job_, each);
+        return std::move(samples);
+    }
+
+    CallOrder loop_order() const { return Trial::loop_order(venue_.options.meter.iterations); }
+
+    void count_calls(const CallCount& calls) {
+        venue_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
+    }
+
+    /// For what happens only once, and so cannot be timed again.
+    void forget_if_suspended(double& time_us) {
+        if (any_process(job_, was_resumed())) time_us = -1;
+    }
+
+    Row row_for(const Circle& circle, const std::vector<Sample>& samples) const {
+        std::vector<double> times_us(samples.size());
+        std::ranges::transform(samples, times_us.begin(), &Sample::time_us);
+        Row row = make_row(Trial::call_for(circle.row.ranks, own_.bytes), std::move(times_us), Average::max);
+        row.wrong = 0;
+        for (const Sample& sample : samples) row.wrong += sample.wrong();
+        return row;
+    }
+
+    /// Adds to the circle's count of wrong elements. A fault that lasts is reported once.
+    std::vector<Finding> judge_data(Circle& circle, const std::vector<Sample>& samples, std::string_view when,
+                                    const CallOrder& order) const {
+        const Row row = row_for(circle, samples);
+        circle.row.wrong = std::max<std::int64_t>(circle.row.wrong, 0) + row.wrong;
+        std::vector<Mismatch> mismatches;
+        for (const Sample& sample : samples) std::ranges::copy(sample.mismatches, std::back_inserter(mismatches));
+        const std::size_t known = circle.blamed.size();
+        for (const Mismatch& mismatch : mismatches) circle.blamed.insert(mismatch.rank);
+        if (circle.blamed.size() == known) return {};
+
+        std::vector<std::string> words = venue_.relaunch();
+        words.insert(words.end(), venue_.invocation.words.begin() + 1, venue_.invocation.words.end());
+        words.insert(words.end(), {"--seed", std::to_string(venue_.options.meter.seed)});
+        std::vector<Finding> findings = judge_mismatches(
+            row, mismatches, circle.partition.ranks,
+            {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
+        for (Finding& finding : findings)
+            finding.text = fmt::format("in {} ({}), {}", circle.row.name, when, finding.text);
+        return findings;
+    }
+
+    /// In the lead, the most for any rank.
+    std::int64_t growth_since(const std::vector<Memory>& before) {
+        std::uint64_t most = 0;
+        for (const std::uint64_t other : gather(job_, largest_growth(before, rig_.own_memory())))
+            most = std::max(most, other);
+        return static_cast<std::int64_t>(most);
+    }
+
+    /// So that a hang does not hide wrong data that was found before it.
+    void watch_for_wrong_data() {
+        std::vector<const Lane*> lanes;
+        for (const Circle& circle : circles_) {
+            if (circle.row.members != CommunicatorRow::wrong_members) lanes.push_back(&circle.trial->lane());
+        }
+        progress_.set_witness([lanes] { return ranks_with_failed_checks(lanes); });
+    }
+
+    void add_fact(const std::string& key, const std::string& value) {
+        venue_.recorder.edit([&](RunRecord& record) {
+            record.facts.push_back({"", communicator_fact_prefix + key, value});
+        });
+    }
+
+    /// Gives every process the lead's rows and `findings`, and records them. Returns whether there were no findings.
+    bool publish(const std::vector<Finding>& findings) {
+        std::pair<std::vector<CommunicatorRow>, std::vector<Finding>> news{{}, findings};
+        for (const Circle& circle : circles_) news.first.push_back(circle.row);
+        news = broadcast(job_, news);
+        for (std::size_t i = 0; i < circles_.size(); ++i) circles_[i].row = news.first[i];
+        venue_.recorder.edit([&](RunRecord& record) { record.communicators = news.first; });
+        venue_.recorder.add({}, news.second);
+        return news.second.empty();
+    }
+
+    Venue& venue_;
+    Job& job_;
+    Progress& progress_;
+    const CommgroupsOptions& own_;
+    Rig rig_;
+    std::vector<Circle> circles_;  ///< the world first
+    std::vector<int> answered_;    ///< for each of this process's ranks, the communicators that gave their members
+};
+
+}  // namespace
+
+std::unique_ptr<Body> make_commgroups_run(Venue& venue) { return std::make_unique<CommgroupsRun>(venue); }
+
+}  // namespace rollcall

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "programs/commgroups/parallel_layout.hpp"
+#include "runner/program.hpp"
+
+namespace rollcall {
+
+struct CommgroupsOptions {
+    diagnose::ParallelLayout layout{{{"dp", diagnose::Dimension::automatic}}};
+    std::uint64_t bytes = 0;
+    bool uses_fresh_ids = false;
+    std::optional<bool> connects_lazily;  ///< none leaves it to NCCL
+    std::optional<int> expect_communicators;
+};
+
+/// Creates the layout's communicators, and verifies and times them: each alone, then all at once.
+std::unique_ptr<Body> make_commgroups_run(Venue& venue);
+
+}  // namespace rollcall

@@ -1,0 +1,205 @@
+#include "programs/fabric/contestant.hpp"
+
+#include <fmt/format.h>
+
+#include "core/statistics.hpp"
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "kernels/noise.hpp"
+
+namespace rollcall::experiments {
+namespace {
+
+std::uint64_t count_sent_by(const Call& call, int member) { return member == call.root ? call.count : 1; }
+
+std::vector<Round> delivery_rounds(const Call& call, int member) {
+    const Transfer out{Direction::send, 1 - member, Side::input, 0, count_sent_by(call, member)};
+    const Transfer in{Direction::receive, 1 - member, Side::output, 0, count_sent_by(call, 1 - member)};
+    return member == call.root ? std::vector<Round>{{out}, {in}} : std::vector<Round>{{in}, {out}};
+}
+
+/// The root sends its input, and the other returns one element as a receipt. So the root's time is that of data that
+/// has arrived, and not of data that some buffer has taken.
+const Collective delivery{
+    .name = "delivery",
+    .expect =
+        [](const Call& call, int member) {
+            return std::vector<Stretch>{{0, count_sent_by(call, 1 - member), {1 - member, 0, 0}}};
+        },
+    .rounds = delivery_rounds,
+};
+
+Call delivery_of(std::uint64_t bytes, int sender) {
+    return {&delivery, 2, DataType::float32, ReduceOp::none, sender, bytes / sizeof(float), false};
+}
+
+std::string describe_damage(const Mismatch& mismatch, const Duty& duty) {
+    if (mismatch.output.wrong == 0 && mismatch.input.wrong == 0) {
+        return fmt::format("rank {} had {} written {}", duty.rank, count_of(mismatch.overrun.bytes, "byte"),
+                           mismatch.overrun.place);
+    }
+    const bool is_input = mismatch.input.wrong > 0;
+    const Blemish& blemish = is_input ? mismatch.input : mismatch.output;
+    const std::string first = fmt::format("the first at byte {}: expected 0x{:08x}, actual 0x{:08x}",
+                                          blemish.offset_bytes, blemish.expected_bits, blemish.actual_bits);
+    if (is_input)
+        return fmt::format("rank {} had {} of its input change, {}", duty.rank, count_of(blemish.wrong, "element"),
+                           first);
+    std::string nature;
+    switch (mismatch.diagnosis.damage) {
+        case Damage::flipped: nature = ", " + count_of(mismatch.diagnosis.flipped_bits, "flipped bit"); break;
+        case Damage::never_written: nature = ", never written"; break;
+        case Damage::stale: nature = ", stale"; break;
+        case Damage::misplaced: nature = ", misplaced"; break;
+        case Damage::zeroed:
+        case Damage::unrecognised: break;
+    }
+    return fmt::format("rank {} got {} from rank {}, {}{}", duty.rank, count_of(blemish.wrong, "wrong element"),
+                       duty.peer, first, nature);
+}
+
+}  // namespace
+
+Contestant::Contestant(Terms terms, std::function<std::unique_ptr<PairEnd>()> open,
+                       std::function<void(const Bulletin&)> tell)
+    : terms_(std::move(terms)), open_(std::move(open)), tell_(std::move(tell)) {}
+
+Account Contestant::perform(const Duty& duty) {
+    bulletin_ = {};
+    Account& account = bulletin_.account;
+    try {
+        take_step(duty);
+    } catch (const Abandoned& failure) {
+        account.break_off(locate::Outcome::hung, fmt::format("{} while {}", failure.what(), bulletin_.activity));
+    } catch (const Failure& failure) {
+        account.blames_peer = failure.is_a_peers() && account.is_sound();
+        account.break_off(locate::Outcome::failed, fmt::format("in rank {}, {}", duty.rank, failure.what()));
+    }
+    if (account.is_broken_off) buffers_.reset();
+    return account;
+}
+
+void Contestant::take_step(const Duty& duty) {
+    if (!end_) {
+        announce("starting", start_stretch * terms_.timeout_s);
+        end_ = open_();
+    }
+    Lane& lane = end_->lane();
+    switch (duty.step) {
+        case Step::start: bulletin_.account.memory = lane.memory(0); return lane.wait();
+        case Step::get_ready: return get_ready(duty);
+        case Step::connect:
+            // Libraries connect at first use, which must be over before the round's experiments start together.
+            announce(fmt::format("connecting ranks {} and {}", duty.rank, duty.peer));
+            end_->join(duty.engagement);
+            greetings_ = 0;
+            return greet(duty);
+        case Step::transfer: transfer(duty, 0); return transfer(duty, 1);
+        case Step::part: announce("closing the communicator"); return end_->leave();
+        case Step::abandon: return;
+    }
+}
+
+void Contestant::announce(std::string activity, double stretch_s) {
+    bulletin_.activity = std::move(activity);
+    bulletin_.stretch_s = stretch_s;
+    tell_(bulletin_);
+}
+
+void Contestant::get_ready(const Duty& duty) {
+    announce("getting ready");
+    Lane& lane = end_->lane();
+    if (!buffers_) {
+        buffers_ = lane.allocate(0, bytes_for_slots({duty.bytes, duty.bytes}, duty.slots), Allocator::runtime);
+        greeting_buffers_ = lane.allocate(0, bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
+    }
+    lane.reserve_marks(duty.slots + 1);
+    lane.wait();
+    if (duty.engagement.member == 0) bulletin_.account.invitation = end_->invite();
+}
+
+// Each experiment has data of its own, so that what strays in from another cannot pass.
+Check Contestant::check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed) {
+    seed = kernels::stir(kernels::stir(terms_.seed, duty.engagement.round), seed);
+    seed = kernels::stir(seed, duty.engagement.member == call.root ? duty.rank : duty.peer);
+    const auto pattern_for = [=](std::int64_t number) {
+        return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, number));
+    };
+    return {end_->lane(), 0, {call, duty.engagement.member, pattern_for}, slots};
+}
+
+void Contestant::conclude(Check& check, const Duty& duty, std::int64_t calls) {
+    const std::optional<Mismatch> mismatch = check.conclude();
+    Account& account = bulletin_.account;
+    account.calls.verified += calls;
+    if (!mismatch) return;
+    if (account.is_sound()) account.detail = describe_damage(*mismatch, duty);
+    account.outcome = locate::Outcome::corrupt;
+    account.wrong += static_cast<std::int64_t>(mismatch->wrong);
+}
+
+void Contestant::enqueue(Operation& operation, const Buffers& buffers) {
+    ++bulletin_.account.calls.made;
+    operation.enqueue({&buffers, 1});
+}
+
+// One element goes each way, so neither end returns before the other has come.
+void Contestant::greet(const Duty& duty) {
+    const Call call = delivery_of(sizeof(float), 0);
+    const Slots slots(greeting_buffers_, buffer_bytes(call), 1);
+    Check check = check_for(duty, call, slots, ++greetings_);
+    const std::unique_ptr<Operation> operation = end_->prepare(call);
+    check.post_guards();
+    check.set_stage(0, 0);
+    enqueue(*operation, slots.at(0));
+    check.inspect(0, 0);
+    conclude(check, duty, 1);
+}
+
+// The rate is that of the median time, which one slow transfer does not move.
+void Contestant::transfer(const Duty& duty, int sender) {
+    constexpr double margin = 4;
+    Lane& lane = end_->lane();
+    const bool sends = duty.engagement.member == sender;
+    const std::string activity =
+        fmt::format("rank {} was sending to rank {}", sends ? duty.rank : duty.peer, sends ? duty.peer : duty.rank);
+    const Call call = delivery_of(duty.bytes, sender);
+    const std::unique_ptr<Operation> operation = end_->prepare(call);
+    std::vector<double> times_us;
+    std::int64_t done = 0;
+    double transfer_s = 0;
+
+    // Nothing comes between the transfers of a batch, since a pause would let a shaped link save up for a burst.
+    const auto run_batch = [&](std::int64_t untimed, std::int64_t timed) {
+        const std::int64_t calls = untimed + timed;
+        announce(activity, margin * transfer_s * static_cast<double>(calls));
+        const Stopwatch clock;
+        const Slots slots(buffers_.value(), buffer_bytes(call), calls);
+        Check check = check_for(duty, call, slots, 0);
+        check.post_guards();
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.set_stage(done + slot, slot);
+        // Or the first time would hold the wait for the other end to fill its buffers.
+        if (untimed == 0) greet(duty);
+        for (std::int64_t slot = 0; slot < untimed; ++slot) enqueue(*operation, slots.at(slot));
+        lane.mark(0);
+        for (std::int64_t i = 0; i < timed; lane.mark(++i)) enqueue(*operation, slots.at(untimed + i));
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.inspect(done + slot, slot);
+        conclude(check, duty, calls);
+        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(lane.elapsed_us(0, i, i + 1));
+        done += calls;
+        transfer_s = clock.elapsed_s() / static_cast<double>(calls);
+    };
+
+    // The first goes alone, to learn how long one takes. Each timed batch begins with as much of the warm-up as
+    // leaves it a slot.
+    run_batch(1, 0);
+    const std::int64_t warmups = std::min<std::int64_t>(terms_.warmups, duty.slots - 1);
+    for (std::int64_t left = terms_.warmups - warmups; left > 0; left -= duty.slots)
+        run_batch(std::min(left, duty.slots), 0);
+    while (std::ssize(times_us) < terms_.iterations)
+        run_batch(warmups, std::min<std::int64_t>(duty.slots - warmups, terms_.iterations - std::ssize(times_us)));
+    const double time_us = statistics_of(times_us).p50;
+    if (sends) bulletin_.account.rate = static_cast<double>(bytes_of(call)) / std::max(time_us, 1e-3) / 1e3;
+}
+
+}  // namespace rollcall::experiments

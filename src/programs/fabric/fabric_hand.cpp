@@ -1,0 +1,57 @@
+#include "programs/fabric/fabric_hand.hpp"
+
+#include <fmt/format.h>
+
+#include "core/codec.hpp"
+#include "programs/fabric/summing_up.hpp"
+
+namespace rollcall {
+
+FabricHand::FabricHand(Venue& venue, bool speaks_for_host) : venue_(venue) {
+    const TestOptions& options = venue.options;
+    const bool shares_gpu = venue.shares_a_gpu(venue.own_ranks);
+    std::vector<experiments::Terms> ranks;
+    ranks.reserve(venue.own_ranks.size());
+    for (const Rank& rank : venue.own_ranks) {
+        ranks.push_back({rank, options.meter.warmups, options.meter.iterations, options.meter.seed, options.timeout_s,
+                         options.binds, shares_gpu});
+    }
+    station_ = experiments::make_station(std::move(ranks), [this] { pulse(); });
+    if (speaks_for_host) counters_before_ = read_port_counters();
+}
+
+std::string FabricHand::carry_out(const std::string& order) {
+    auto [kind, duties, news, lost_processes] = decode<FabricOrder>(order);
+    if (!duties.empty() && duties[0].engagement.round > 0)
+        phase_ = fmt::format("running round {} of the search", duties[0].engagement.round);
+    pulse();
+    FabricAnswer answer{station_->perform(duties)};
+    for (RunRecord& part : news) take_note(std::move(part));
+    if (!lost_processes.empty()) venue_.watchdog.excuse(lost_processes);
+    if (kind == FabricOrder::Kind::close) {
+        station_->close();
+        if (counters_before_) answer.port_changes = changes_between(*counters_before_, read_port_counters());
+    }
+    is_told_to_leave_ = kind == FabricOrder::Kind::leave;
+    answer.has_loose_ends = station_->has_loose_ends();
+    return encode(answer);
+}
+
+void FabricHand::idle() {
+    pulse();
+    if (venue_.roster.backend == BackendKind::mpi) venue_.job.poll();
+}
+
+// The station has deadlines of its own, so the watchdog need only know that this thread still keeps them.
+void FabricHand::pulse() { venue_.progress.enter(phase_); }
+
+void FabricHand::take_note(RunRecord news) {
+    venue_.recorder.edit([&](RunRecord& record) {
+        experiments::replace_summing_up(record, summing_up_, news);
+        record.run.calls = news.run.calls;
+    });
+    venue_.recorder.add_round(std::exchange(news.experiments, {}));
+    summing_up_ = std::move(news);
+}
+
+}  // namespace rollcall

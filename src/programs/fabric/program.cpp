@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include "compare/comparison.hpp"
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+#include "core/programs.hpp"
+#include "programs/fabric/duty.hpp"
+#include "programs/fabric/fabric_run.hpp"
+#include "programs/fabric/program.hpp"
+#include "runner/values.hpp"
+
+namespace rollcall {
+namespace {
+
+FabricOptions& fabric_options(TestOptions& options) { return options.own_as<FabricOptions>(); }
+
+constexpr Flag fabric_flags[] = {
+    {"Experiments", "--size", "SIZE", "Of each transfer [256M on GPUs, 16M in host memory, or\nwhat fits]",
+     [](TestOptions& o, const std::string& text) {
+         constexpr std::uint64_t beyond_any_memory = GiB << 30;
+         const std::uint64_t bytes = parse_bytes(text);
+         if (bytes < sizeof(float)) throw UsageError("that holds no float. Give 4 bytes or more.");
+         if (bytes > beyond_any_memory) throw UsageError("no memory holds that. Give a size such as 256M.");
+         fabric_options(o).bytes = bytes - bytes % sizeof(float);
+     }},
+    {"Experiments", "-n,--iters", "N", "Timed transfers each way, of which the median counts [9]",
+     [](TestOptions& o, const std::string& text) { o.meter.iterations = whole_number(text, 1, 100'000); }},
+    {"Experiments", "-w,--warmup_iters,--warmup-iters", "N", "Untimed transfers just before them [1]",
+     [](TestOptions& o, const std::string& text) { o.meter.warmups = whole_number(text, 0); }},
+    {"Search", "--tolerance", "PERCENT", "How much slower than its peers a healthy part may be [5]",
+     [](TestOptions& o, const std::string& text) {
+         const double percent = parse_tolerance_percent(text);
+         if (percent <= 0 || percent >= 100) throw UsageError("give a percentage above 0 and below 100.");
+         fabric_options(o).search.tolerance = percent / 100;
+     }},
+    {"Search", "--min-busbw", "GB/S", "SLOW if a rail is under this; on one host, if a pair is",
+     [](TestOptions& o, const std::string& text) { o.min_busbw = fabric_options(o).search.min_busbw = limit(text); }},
+    {"Search", "--all-pairs", "", "Measure every pair of hosts, in about as many rounds as\nthere are hosts",
+     [](TestOptions& o, const std::string&) { fabric_options(o).search.all_pairs = true; }},
+    {"Search", "--topology", "FILE", "Slurm's topology.conf: test within and across switches",
+     [](TestOptions& o, const std::string& text) { fabric_options(o).topology = file_name(text); }},
+    {"Search", "-T,--timeout", "SECONDS",
+     "An experiment has hung, or a host is lost, after this\nlong without progress; 0 for never [30]",
+     [](TestOptions& o, const std::string& text) { o.timeout_s = limit(text); }},
+    {"Output", "--bad-hosts", "FILE", "Write the hosts at fault here, for sbatch --exclude",
+     [](TestOptions& o, const std::string& text) { fabric_options(o).bad_hosts = file_name(text); }},
+    {"Output", "--good-hosts", "FILE", "Write the hosts that passed here, as a hostfile",
+     [](TestOptions& o, const std::string& text) { fabric_options(o).good_hosts = file_name(text); }},
+};
+
+}  // namespace
+
+Program fabric_program() {
+    Program program{.test = std::string(fabric_diagnostic.name),
+                    .name = "fabric_test",
+                    .summary = std::string(fabric_diagnostic.summary),
+                    .epilogue =
+                        "Examples:\n"
+                        "  srun -N64 --gpus-per-node=8 fabric_test --bad-hosts bad.txt --good-hosts good.txt\n"
+                        "  srun -N64 --gpus-per-node=8 fabric_test --topology /etc/slurm/topology.conf --min-busbw 40\n"
+                        "  mpirun -hostfile hosts -npernode 1 --bind-to none fabric_test --backend mpi --all-pairs\n",
+                    .flags = {std::begin(fabric_flags), std::end(fabric_flags)},
+                    .defaults = {.meter = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
+                    .make_body = make_fabric_run,
+                    .wrap_up = wrap_up_fabric,
+                    .survives_broken_hosts = true,
+                    .gpu_survey_timeouts = experiments::start_stretch + 1};
+    const auto lend = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };
+    lend("--seed").group = "Experiments";
+    lend("--start-timeout").help = "HUNG unless all processes arrive in this long [600]";
+    for (const char* name : {"--backend", "--ngpus", "--share-gpus", "--expect-ranks", "--launcher", "--rendezvous",
+                             "--bind", "--results", "--tag"}) {
+        lend(name);
+    }
+    return program;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "core/records.hpp"
+#include "programs/fabric/search/fault.hpp"
+
+namespace rollcall::locate {
+
+/// What a Fault's numbers refer to.
+struct Scene {
+    const Fabric& fabric;
+    std::span<const Trial> trials;
+    const std::vector<std::vector<Rank>>& ranks;  ///< by host and rail
+};
+
+/// The part, the symptom, the measurement against its peers, and the experiments that confirm it. It has a host only
+/// when the fault lies in that host for certain.
+Finding explain(const Fault& fault, const Scene& scene);
+
+}  // namespace rollcall::locate

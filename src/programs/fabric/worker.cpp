@@ -1,0 +1,175 @@
+#include "programs/fabric/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "core/codec.hpp"
+#include "core/text.hpp"
+#include "ranks/affinity.hpp"
+#include "system/system_files.hpp"
+#include "transport/transport_log.hpp"
+
+namespace rollcall::experiments {
+namespace {
+
+/// The worker's end of the socket, which keeps the bounds of messages.
+constexpr int line_to_parent = 3;
+constexpr const char* dismissal = "go";
+
+/// Empty when the other end has closed; nothing when no message is waiting.
+std::optional<std::string> receive_from(int socket, int flags) {
+    std::string message(std::size_t{16} << 10, '\0');
+    ssize_t size = 0;
+    while ((size = recv(socket, message.data(), message.size(), flags)) < 0 && errno == EINTR) continue;
+    if (size < 0 && errno == EAGAIN) return std::nullopt;
+    message.resize(std::max<ssize_t>(size, 0));
+    return message;
+}
+
+void send_to(int socket, const std::string& message) {
+    while (::send(socket, message.data(), message.size(), MSG_NOSIGNAL) < 0 && errno == EINTR) continue;
+}
+
+/// A launcher must not wait for a worker, nor a peer miss the parent's death, over a socket that MPI let it inherit.
+void close_inherited_descriptors() {
+    for (const auto& entry : system_files::entries_of("/proc/self/fd")) {
+        const int descriptor = to_number<int>(entry.filename().string()).value_or(0);
+        if (descriptor > line_to_parent) close(descriptor);
+    }
+}
+
+/// NCCL before 2.22 prints its version there whenever it logs, and a worker has nothing else to print.
+void discard_standard_output() {
+    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (null < 0) return;
+    dup2(null, STDOUT_FILENO);
+    close(null);
+}
+
+/// Not fork, which some RDMA stacks do not survive. Returns errno's value.
+int spawn_self(int socket, pid_t& pid) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, socket, line_to_parent);
+    char* const words[] = {program_invocation_name, const_cast<char*>(worker_flag), nullptr};
+    const int error = posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+}  // namespace
+
+int serve_as_worker() {
+    ucred parent{};
+    socklen_t size = sizeof parent;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getsockopt(line_to_parent, SOL_SOCKET, SO_PEERCRED, &parent, &size) != 0 || parent.pid != getppid()) {
+        fmt::print(stderr, "error: {} is for the processes that fabric_test starts itself.\n", worker_flag);
+        return usage_exit_code;
+    }
+    // A launcher signals every process of the job. To die of that would look like a fault of the GPU.
+    std::signal(SIGTERM, SIG_IGN);
+    std::signal(SIGINT, SIG_IGN);
+    prctl(PR_SET_NAME, "fabric_worker");
+    close_inherited_descriptors();
+
+    // Tearing NCCL down can block, so that is done only when all is well.
+    const auto next_message = [] {
+        std::string message = receive_from(line_to_parent, 0).value_or("");
+        if (message.empty()) std::_Exit(exit_code(Verdict::error));
+        return message;
+    };
+    const auto terms = decode<Terms>(next_message());
+    if (terms.binds) bind_near_gpus({terms.rank});
+    const OutputQueue output;
+    const TransportLog log(current_environment(), terms.rank.host, output);
+    if (!log.is_asked_for()) discard_standard_output();
+    const auto tell = [](const Bulletin& bulletin) { send_to(line_to_parent, encode(bulletin)); };
+    Contestant contestant(
+        terms, [&] { return make_nccl_pair_end(terms.rank, terms.shares_gpu); }, tell);
+    for (std::string message; (message = next_message()) != dismissal;) {
+        const auto duty = decode<Duty>(message);
+        Account account = contestant.perform(duty);
+        // After every step, since reading the log also passes on the user's lines before a failure ends this process.
+        const NcclRank shown = log.shown({terms.rank}).front();
+        if (duty.step == Step::connect) account.transport = {log.transport_of(shown, true)};
+        if (account.is_broken_off) output.flush_within(std::chrono::milliseconds(500));
+        tell({.account = account, .is_last = true});
+        if (account.is_broken_off) std::_Exit(exit_code(Verdict::error));
+    }
+    return 0;
+}
+
+Worker::Worker(const Terms& terms) : terms_(terms) {
+    int ends[2] = {-1, -1};
+    int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? 0 : errno;
+    if (error == 0) {
+        error = spawn_self(ends[1], pid_);
+        close(ends[1]);
+        if (error != 0) close(ends[0]);
+    }
+    if (error != 0) throw Failure("cannot start a worker process: " + std::generic_category().message(error));
+    socket_ = ends[0];
+    send(encode(terms));
+}
+
+Worker::~Worker() {
+    // Its successor needs the GPU's memory. But one that is wedged in the driver never ends.
+    const double longest_s = terms_.timeout_s > 0 ? std::min(terms_.timeout_s / 2, 5.0) : 5.0;
+    if (!has_ended()) kill(pid_, SIGKILL);
+    for (const Stopwatch clock; !has_ended() && clock.elapsed_s() < longest_s;)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    close(socket_);
+}
+
+void Worker::assign(const Duty& duty) {
+    latest_ = {.activity = "waiting for its worker process"};
+    patience_ = Patience(terms_.timeout_s, duty.step <= Step::get_ready ? start_stretch * terms_.timeout_s : 0);
+    send(encode(duty));
+}
+
+std::optional<Account> Worker::account() {
+    while (const std::optional<std::string> message = receive_from(socket_, MSG_DONTWAIT)) {
+        if (message->empty()) {
+            latest_.account.break_off(locate::Outcome::failed, obituary());
+            return latest_.account;
+        }
+        latest_ = decode<Bulletin>(*message);
+        if (latest_.is_last) return latest_.account;
+        patience_ = Patience(terms_.timeout_s, latest_.stretch_s);
+    }
+    if (!patience_.has_run_out()) return std::nullopt;
+    latest_.account.break_off(locate::Outcome::hung,
+                              fmt::format("no progress for {:.3g} s while {}", patience_.limit_s(), latest_.activity));
+    return latest_.account;
+}
+
+void Worker::dismiss() const { send(dismissal); }
+
+bool Worker::has_ended() {
+    int status = 0;
+    if (!status_ && waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
+    return status_.has_value();
+}
+
+void Worker::send(const std::string& message) const { send_to(socket_, message); }
+
+std::string Worker::obituary() {
+    // Its socket closes a moment before it can be waited for.
+    for (const Stopwatch clock; !has_ended() && clock.elapsed_s() < 0.5;) std::this_thread::yield();
+    const int status = status_.value_or(0);
+    return fmt::format("the worker process of rank {} {} while {}", terms_.rank.rank,
+                       WIFSIGNALED(status) ? fmt::format("died of signal {}", WTERMSIG(status)) : "ended",
+                       latest_.activity);
+}
+
+}  // namespace rollcall::experiments

@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "programs/preflight/checks.hpp"
+#include "programs/preflight/name_filter.hpp"
+
+namespace rollcall::diagnose {
+namespace {
+
+using enum Standing;
+
+NameFilter hca_filter(const HostState& host) { return NameFilter(value_of(host.settings, "NCCL_IB_HCA")); }
+
+bool is_turned_off(const HostState& host, const RdmaPort& port) {
+    return to_lower(value_of(host.settings, "NCCL_NET")) == "socket" ||
+           (port.is_ib_or_roce() && integer_of(host.settings, "NCCL_IB_DISABLE").value_or(0) != 0);
+}
+
+bool is_wanted(const HostState& host, const RdmaPort& port) {
+    return host.system.has_verbs && !is_turned_off(host, port) &&
+           (!port.is_ib_or_roce() || hca_filter(host).selects(port.device, port.number));
+}
+
+/// Rather than caught by a prefix, or as the spare port of a device that is named.
+bool is_named(const HostState& host, const RdmaPort& port) {
+    const NameFilter filter = hca_filter(host);
+    const bool has_working_twin = std::ranges::any_of(
+        host.system.ports, [&](const RdmaPort& other) { return other.device == port.device && other.is_active(); });
+    return !filter.excludes && std::ranges::any_of(filter.entries, [&](const NameFilter::Entry& entry) {
+        return entry.name == port.device &&
+               (entry.port == port.number || (entry.port == NameFilter::any_port && !has_working_twin));
+    });
+}
+
+bool has_device_for(const HostState& host, const NameFilter& filter, const NameFilter::Entry& entry) {
+    return std::ranges::any_of(host.system.ports,
+                               [&](const RdmaPort& port) { return filter.matches(entry, port.device, port.number); });
+}
+
+bool offers_gpudirect(const System& system) { return system.has_peer_memory || system.driver_is_open; }
+
+std::string subject_of(std::string_view what, const RdmaPort& port) {
+    return fmt::format("{} {} {} {}", what, port.board, port.link_layer, port.name());
+}
+
+std::string board_rate(const RdmaPort& port) { return fmt::format("rate {} {}", port.board, port.link_layer); }
+
+Remark judge_down_port(const HostState& host, const RdmaPort& port, const Peers& peers) {
+    const bool is_up_elsewhere = peers.usual(subject_of("up", port)) > 0;
+    if (!is_wanted(host, port) || (!is_named(host, port) && !is_up_elsewhere))
+        return {note, port.state + ", and not in use"};
+    return {failed, fmt::format("the port is {}, though {}. {}", port.state,
+                                is_up_elsewhere ? "it is active on most hosts" : "NCCL_IB_HCA names it",
+                                port.state == "INIT" ? "Check that a subnet manager is running."
+                                                     : "Check its cable and its switch port.")};
+}
+
+}  // namespace
+
+std::vector<RdmaPort> ports_in_use(const HostState& host) {
+    std::vector<RdmaPort> ports = host.system.ports;
+    std::erase_if(ports, [&](const RdmaPort& port) { return !port.is_active() || !is_wanted(host, port); });
+    return ports;
+}
+
+void count_network(const HostState& host, Peers& peers) {
+    for (const RdmaPort& port : host.system.ports) {
+        if (!port.state.empty()) peers.add(subject_of("up", port), port.is_active() ? 1 : 0);
+    }
+    const std::vector<RdmaPort> used = ports_in_use(host);
+    for (const RdmaPort& port : used) {
+        peers.add(subject_of("rate", port), port.rate_gbps);
+        peers.add(board_rate(port), port.rate_gbps);
+    }
+    peers.add("ports", static_cast<double>(used.size()));
+    if (!used.empty()) peers.add("gpudirect", offers_gpudirect(host.system) ? 1 : 0);
+    const NameFilter filter = hca_filter(host);
+    for (const NameFilter::Entry& entry : filter.entries)
+        peers.add("has " + entry.name, has_device_for(host, filter, entry) ? 1 : 0);
+}
+
+Remarks check_rdma_ports(const HostState& host, const Peers& peers) {
+    const System& system = host.system;
+    if (!system.rdma_problem.empty()) return {{unchecked, system.rdma_problem}};
+    Tally tally(0);
+    for (const RdmaPort& port : system.ports) {
+        if (port.state.empty()) {
+            tally.add(unchecked, port.name(), "the state cannot be read");
+        } else if (!port.is_active()) {
+            const Remark remark = judge_down_port(host, port, peers);
+            tally.add(remark.standing, port.name(), remark.text);
+        } else if (!system.has_verbs) {
+            tally.add(
+                note, port.name(),
+                "active, but there is no /dev/infiniband/uverbs*. Load ib_uverbs, or give the container that folder.");
+        }
+    }
+    const std::vector<RdmaPort> used = ports_in_use(host);
+    for (const RdmaPort& port : used) {
+        const double best = peers.best(subject_of("rate", port));
+        if (port.rate_gbps == 0) {
+            tally.add(unchecked, port.name(), "the rate cannot be read");
+        } else if (port.rate_gbps < best) {
+            const bool is_odd = port.rate_gbps < peers.usual(subject_of("rate", port)) ||
+                                (peers.hosts == 2 && port.rate_gbps < peers.usual(board_rate(port)));
+            tally.add(is_odd ? failed : note, port.name(),
+                      fmt::format("{} Gb/s, where another host's has {}. Check its cable and its switch port.",
+                                  port.rate_gbps, best));
+        } else if (port.rate_gbps < peers.usual(board_rate(port))) {
+            tally.add(
+                note, port.name(),
+                fmt::format("{} Gb/s, where most of its model have {}", port.rate_gbps, peers.usual(board_rate(port))));
+        }
+    }
+    const std::string in_use = count_of(used.size(), "active port") + " to use";
+    Remarks remarks = tally.remarks(in_use);
+    if (system.ports.empty()) remarks = {{needless, "no RDMA device"}};
+    if (static_cast<double>(used.size()) < peers.best("ports") && remarks[0].standing != failed) {
+        if (remarks[0].standing >= okay) remarks.clear();
+        remarks.push_back({note, fmt::format("{}, where another host has {}. Compare their ibv_devinfo.", in_use,
+                                             peers.best("ports"))});
+    }
+    return remarks;
+}
+
+Remarks check_ib_hca(const HostState& host, const Peers& peers) {
+    const std::string setting = value_of(host.settings, "NCCL_IB_HCA");
+    const std::vector<RdmaPort>& ports = host.system.ports;
+    if (setting.empty()) return {{needless, "not set"}};
+    if (is_turned_off(host, {.link_layer = "InfiniBand"}))
+        return {{needless, "NCCL is told not to use InfiniBand or RoCE"}};
+    if (!host.system.rdma_problem.empty()) return {{unchecked, host.system.rdma_problem}};
+    if (std::ranges::any_of(ports, [](const RdmaPort& port) { return port.state.empty() || port.link_layer.empty(); }))
+        return {{unchecked, "a port cannot be read"}};
+    if (!ports.empty() && std::ranges::none_of(ports, &RdmaPort::is_ib_or_roce))
+        return {{needless, "it does not apply to these devices"}};
+
+    const NameFilter filter(setting);
+    std::vector<std::string> active;
+    std::vector<std::string> chosen;
+    for (const RdmaPort& port : ports) {
+        if (!port.is_active() || !port.is_ib_or_roce()) continue;
+        active.push_back(port.name());
+        if (filter.selects(port.device, port.number)) chosen.push_back(port.name());
+    }
+    if (chosen.empty()) {
+        // A site's setting may reach hosts that were never meant to have RDMA.
+        const bool is_harmless = (ports.empty() || (filter.excludes && active.empty())) && peers.best("ports") == 0;
+        return {{is_harmless ? note : failed,
+                 fmt::format("NCCL_IB_HCA={} selects no active port, so NCCL would use sockets. Active here: {}. "
+                             "Correct the setting, or bring the ports up.",
+                             setting, active.empty() ? "none" : list_of(active))}};
+    }
+    Tally tally(0);
+    for (const NameFilter::Entry& entry : filter.entries) {
+        if (filter.excludes || has_device_for(host, filter, entry)) continue;
+        const bool is_odd = entry.port == NameFilter::any_port
+                                ? peers.usual("has " + entry.name) > 0
+                                : peers.usual("ports") > static_cast<double>(chosen.size());
+        tally.add(is_odd ? failed : note, fmt::format("'{}'", entry.name),
+                  is_odd ? "NCCL_IB_HCA names it and most hosts have it, but this one does not. Look for the card in "
+                           "lspci and dmesg."
+                         : "it matches no device");
+    }
+    return tally.remarks("selects " + list_of(chosen, 16));
+}
+
+Remarks check_socket_ifname(const HostState& host, const Peers& /*peers*/) {
+    const std::string setting = value_of(host.settings, "NCCL_SOCKET_IFNAME");
+    if (setting.empty()) return {{needless, "not set"}};
+    if (setting.size() == 1) return {{note, "NCCL ignores a value of one character"}};
+    const std::vector<std::string>& running = host.system.interfaces;
+    if (running.empty()) return {{unchecked, "no interface can be listed"}};
+    const NameFilter filter(setting);
+    std::vector<std::string> chosen;
+    std::ranges::copy_if(running, std::back_inserter(chosen),
+                         [&](const std::string& name) { return filter.selects(name); });
+    if (chosen.empty()) {
+        return {{failed,
+                 fmt::format(
+                     "NCCL_SOCKET_IFNAME={} selects no interface that is running and has an address. Name one of {}.",
+                     setting, list_of(running))}};
+    }
+    if (std::ranges::count(chosen, "lo") > 0)
+        return {{note, "selects " + list_of(chosen) + ", and no other host can reach lo"}};
+    return {{okay, "selects " + list_of(chosen)}};
+}
+
+Remarks check_gpudirect(const HostState& host, const Peers& peers) {
+    const System& system = host.system;
+    if (!system.rdma_problem.empty()) return {{unchecked, system.rdma_problem}};
+    const std::vector<RdmaPort> used = ports_in_use(host);
+    if (used.empty()) return {{needless, "no RDMA port is in use"}};
+    if (system.has_peer_memory) return {{okay, "a peer-memory module is loaded"}};
+    if (system.driver_is_open)
+        return {
+            {note, "no peer-memory module, so it rests on DMA-BUF. allreduce_test --require-transport gdr proves it."}};
+    if (std::ranges::none_of(used, &RdmaPort::is_ib_or_roce)) return {{unchecked, "the network's plugin decides"}};
+    if (system.driver.empty()) return {{unchecked, "/sys/module does not show the driver"}};
+    const bool is_odd = peers.usual("gpudirect") > 0;
+    return {
+        {is_odd ? failed : note,
+         fmt::format("there is no GPUDirect RDMA{}, so traffic goes through host memory. Run modprobe nvidia-peermem.",
+                     is_odd ? ", unlike on most hosts" : "")}};
+}
+
+}  // namespace rollcall::diagnose

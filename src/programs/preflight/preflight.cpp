@@ -1,0 +1,187 @@
+#include "programs/preflight/preflight.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/host_checks.hpp"
+#include "core/text.hpp"
+#include "programs/preflight/checks.hpp"
+
+namespace rollcall::diagnose {
+namespace {
+
+using HostNames = std::vector<std::string>;
+
+template <Check* check>
+Remarks on_gpus(const HostState& host, const Peers& peers) {
+    return host.gpus.empty() ? without_gpus(host) : check(host, peers);
+}
+
+struct NamedCheck {
+    std::string_view name;  ///< stored, and so a promise
+    Check* check;
+    /// It judges a setting, which hosts are given alike, rather than a part that each has to itself.
+    bool is_of_a_setting = false;
+};
+
+constexpr NamedCheck all_checks[] = {{"gpus", on_gpus<check_gpus>},
+                                     {"gpu_count", check_gpu_count},
+                                     {"gpu_memory", on_gpus<check_gpu_memory>},
+                                     {"peer_access", on_gpus<check_peer_access>},
+                                     {"ecc", on_gpus<check_ecc>},
+                                     {"row_remaps", on_gpus<check_row_remaps>},
+                                     {"throttling", on_gpus<check_throttling>},
+                                     {"nvlink", on_gpus<check_nvlink>},
+                                     {"fabric_manager", check_fabric_manager},
+                                     {"pcie", check_pcie},
+                                     {"acs", on_gpus<check_acs>},
+                                     {"rdma_ports", check_rdma_ports},
+                                     {"ib_hca", check_ib_hca, true},
+                                     {"socket_ifname", check_socket_ifname, true},
+                                     {"gpudirect", on_gpus<check_gpudirect>},
+                                     {"locked_memory", check_locked_memory, true},
+                                     {"stack", check_stack, true},
+                                     {"descriptors", check_descriptors, true},
+                                     {"shm", check_shm}};
+
+std::string_view word_for(Standing standing) {
+    constexpr std::string_view words[] = {"FAILED", "not checked", "note", "OK", "n/a"};
+    return words[static_cast<int>(standing)];
+}
+
+std::string describe_ports(const System& system) {
+    std::map<std::string, int> counts;
+    for (const RdmaPort& port : system.ports) {
+        if (port.is_active())
+            ++counts[fmt::format("{} Gb/s{}", port.rate_gbps, port.is_ib_or_roce() ? " " + port.link_layer : "")];
+    }
+    std::vector<std::string> parts;
+    parts.reserve(counts.size());
+    for (const auto& [kind, count] : counts) parts.push_back(fmt::format("{} x {}", count, kind));
+    if (!parts.empty()) return list_of(parts);
+    return system.rdma_problem.empty() ? "none" : "unknown";
+}
+
+Environment inventory_of(const HostState& host) {
+    Environment inventory = host.software;
+    inventory["gpus"] = host.gpus.empty() && host.system.has_gpu_sign ? "unknown" : describe_gpus(host);
+    inventory["rdma"] = describe_ports(host.system);
+    if (!host.system.driver.empty()) inventory["driver"] = host.system.driver;
+    return inventory;
+}
+
+std::map<std::string, Peers> peers_by_gpus(const std::vector<HostState>& hosts) {
+    std::size_t most_gpus = 0;
+    for (const HostState& host : hosts) most_gpus = std::max(most_gpus, host.gpus.size());
+    std::map<std::string, Peers> kinds;
+    for (const HostState& host : hosts) {
+        Peers& peers = kinds[describe_gpus(host)];
+        ++peers.hosts;
+        peers.job_hosts = hosts.size();
+        peers.most_gpus = most_gpus;
+        count_gpus(host, peers);
+        count_network(host, peers);
+        count_pcie(host, peers);
+    }
+    return kinds;
+}
+
+class Judgement {
+public:
+    explicit Judgement(const std::vector<HostState>& hosts) : hosts_(hosts), peers_(peers_by_gpus(hosts)) {}
+
+    /// Software that differs is nobody's fault: either side may be the one that is meant.
+    void take_inventory() {
+        std::map<std::string, std::map<std::string, HostNames>> hosts_with;
+        for (const HostState& host : hosts_) {
+            for (const auto& [key, value] : inventory_of(host)) hosts_with[key][value].push_back(host.name);
+        }
+        std::vector<std::string> differing;
+        for (const auto& [key, values] : hosts_with) {
+            for (const auto& [value, names] : values) add_fact(names, std::string(inventory_prefix) + key, value);
+            if (values.size() > 1 && key != "gpus" && key != "rdma") differing.push_back(key);
+        }
+        if (hosts_.size() > 1) judge_software(differing);
+    }
+
+    void run(const NamedCheck& named) {
+        const auto& [name, check, is_of_a_setting] = named;
+        std::map<std::pair<Standing, std::string>, HostNames> hosts_with;
+        for (const HostState& host : hosts_) {
+            for (const Remark& remark : check(host, peers_.at(describe_gpus(host))))
+                hosts_with[{remark.standing, remark.text}].push_back(host.name);
+        }
+        for (const auto& [remark, names] : hosts_with) {
+            const auto& [standing, text] = remark;
+            add_fact(names, fmt::format("{}{}", check_prefix, name), fmt::format("{}: {}", word_for(standing), text));
+            if (standing == Standing::failed) blame(names, text, is_of_a_setting);
+            if (standing == Standing::unchecked) unchecked_[{text, names}].emplace_back(name);
+        }
+    }
+
+    void fail_unchecked() {
+        for (const auto& [gap, checks] : unchecked_) {
+            const auto& [reason, names] = gap;
+            outcome_.findings.push_back(
+                {Verdict::incomplete, -1, names.size() == 1 ? names[0] : "",
+                 fmt::format("{}: {} could not be checked: {}. Mend that, or leave out --strict.", list_of(names),
+                             list_of(checks, std::size(all_checks)), reason)});
+        }
+    }
+
+    const Preflight& outcome() const { return outcome_; }
+
+private:
+    void judge_software(const std::vector<std::string>& differing) {
+        const std::string key = std::string(check_prefix) + "software";
+        HostNames unread;
+        for (const HostState& host : hosts_) {
+            if (!host.gpus.empty() && host.system.driver.empty()) unread.push_back(host.name);
+        }
+        if (!unread.empty()) {
+            const std::string reason = "/sys/module does not show the driver";
+            add_fact(unread, key, fmt::format("{}: {}", word_for(Standing::unchecked), reason));
+            unchecked_[{reason, unread}].emplace_back("software");
+        }
+        if (!differing.empty()) {
+            outcome_.facts.push_back(
+                {"", key,
+                 fmt::format("note: the hosts differ in {}. Unless that is meant, install the same everywhere.",
+                             list_of(differing))});
+        } else if (unread.empty()) {
+            outcome_.facts.push_back({"", key, "OK: the hosts agree in what could be read"});
+        }
+    }
+
+    void add_fact(const HostNames& names, const std::string& key, const std::string& value) {
+        for (const std::string& name : names.size() == hosts_.size() ? HostNames{""} : names)
+            outcome_.facts.push_back({name, key, value});
+    }
+
+    void blame(const HostNames& names, const std::string& text, bool is_of_a_setting) {
+        if (is_of_a_setting && names.size() > 1 && names.size() == hosts_.size()) {
+            outcome_.findings.push_back({Verdict::error, -1, "", "on every host: " + text});
+            return;
+        }
+        for (const std::string& name : names)
+            outcome_.findings.push_back({Verdict::error, -1, name, fmt::format("{}: {}", name, text)});
+    }
+
+    const std::vector<HostState>& hosts_;
+    std::map<std::string, Peers> peers_;
+    std::map<std::pair<std::string, HostNames>, std::vector<std::string>> unchecked_;  ///< checks, by reason and hosts
+    Preflight outcome_;
+};
+
+}  // namespace
+
+Preflight judge_hosts(const std::vector<HostState>& hosts, bool is_strict) {
+    Judgement judgement(hosts);
+    judgement.take_inventory();
+    for (const NamedCheck& check : all_checks) judgement.run(check);
+    if (is_strict) judgement.fail_unchecked();
+    return judgement.outcome();
+}
+
+}  // namespace rollcall::diagnose

@@ -1,0 +1,116 @@
+#include "programs/preflight/program.hpp"
+#include "control/exchange.hpp"
+#include "core/bytes.hpp"
+#include "core/programs.hpp"
+#include "programs/preflight/duties.hpp"
+#include "programs/preflight/preflight.hpp"
+#include "programs/preflight/probes.hpp"
+#include "programs/sweep/sweep.hpp"
+#include "ranks/nccl_settings.hpp"
+#include "vendors/nvidia/nccl_backend.hpp"
+
+namespace rollcall {
+namespace {
+
+using namespace diagnose;
+
+struct PreflightOptions {
+    bool is_strict = false;
+};
+
+constexpr Flag strict_flag{"Limits", "--strict", "", "INCOMPLETE if anything could not be checked",
+                           [](TestOptions& o, const std::string&) { o.own_as<PreflightOptions>().is_strict = true; }};
+
+TestOptions preflight_defaults() {
+    TestOptions options{.own = PreflightOptions{}};
+    options.sweep.sizes.min_bytes = KiB;
+    options.sweep.sizes.max_bytes = MiB;
+    options.sweep.sizes.step_factor = 32;
+    options.meter.iterations = 2;
+    return options;
+}
+
+Reading read_peers(int device, int visible_gpus) {
+    if (visible_gpus < 2) return {.problem = "a task sees only its own GPU"};
+    try {
+        return {std::ssize(unreachable_peers(device, visible_gpus))};
+    } catch (const Failure& failure) {
+        return {.problem = failure.what()};
+    }
+}
+
+/// Every process takes each step, so that one that blocks is seen to be behind.
+HostState read_host(const Venue& venue, const Duty& duty) {
+    const Environment& environment = venue.invocation.environment;
+    HostState host{.gpus = duty.gpus};
+    venue.progress.enter("reading /sys and /proc");
+    host.limits = read_limits("/");
+    for (GpuState& gpu : host.gpus) gpu.link = read_pci_link("/sys/bus/pci/devices/" + gpu.pci);
+    if (duty.reads_host) {
+        host.system = read_system("/");
+        host.system.interfaces = running_interfaces();
+        host.system.has_gpu_sign = !gpu_sign(environment).empty();
+        host.settings = nccl_settings(environment);
+    }
+
+    venue.progress.enter("looking for NCCL's plugins");
+    if (duty.reads_host && venue.roster.backend == BackendKind::nccl) host.software = find_plugins(host.settings);
+    venue.progress.enter("asking CUDA about peer access");
+    for (GpuState& gpu : host.gpus) gpu.unreachable_peers = read_peers(gpu.device, duty.visible_gpus);
+    venue.progress.enter("asking NVML about the GPUs");
+    read_nvml(host.gpus);
+    return host;
+}
+
+void check_all_hosts(Venue& venue) {
+    Job& job = venue.job;
+    venue.progress.enter("sharing out the checks");
+    const std::vector<Duty> duties = broadcast(job, share_duties(venue.tasks, venue.roster.deal.ranks));
+    const HostState own = read_host(venue, duties[job.process()]);
+
+    venue.progress.enter("gathering the checks");
+    const std::vector<HostState> parts = gather(job, own);
+    if (!job.is_lead()) return;
+    const Preflight outcome =
+        judge_hosts(join_by_host(venue.tasks, parts), venue.options.own_as<PreflightOptions>().is_strict);
+    venue.recorder.edit([&](RunRecord& record) { std::ranges::copy(outcome.facts, std::back_inserter(record.facts)); });
+    venue.recorder.add({}, outcome.findings);
+}
+
+class PreflightRun final : public Body {
+public:
+    explicit PreflightRun(Venue& venue) : venue_(venue), sweep_(venue, collective_named("allreduce")) {}
+
+    // What the checks find is printed, and copied to the heirs, before any GPU is opened.
+    void run() override {
+        const bool has_plan = sweep_.make_plan();
+        check_all_hosts(venue_);
+        venue_.recorder.begin();
+        venue_.share_record();
+        if (has_plan) sweep_.carry_out();
+    }
+
+private:
+    Venue& venue_;
+    Sweep sweep_;
+};
+
+}  // namespace
+
+Program preflight_program() {
+    return {.test = std::string(preflight_diagnostic.name),
+            .name = "preflight_test",
+            .summary = std::string(preflight_diagnostic.summary),
+            .epilogue =
+                "Examples:\n"
+                "  preflight_test\n"
+                "  mpirun -hostfile hosts -npernode 1 --bind-to none preflight_test --strict\n"
+                "  srun -N16 --gpus-per-node=8 preflight_test --expect-ranks 128\n",
+            .flags = {test_flag("--backend"), test_flag("--share-gpus"), test_flag("--expect-ranks"),
+                      test_flag("--launcher"), test_flag("--rendezvous"), test_flag("--timeout"),
+                      test_flag("--start-timeout"), strict_flag, test_flag("--results"), test_flag("--tag")},
+            .defaults = preflight_defaults(),
+            .make_body = [](Venue& venue) { return std::make_unique<PreflightRun>(venue); }};
+}
+
+}  // namespace rollcall

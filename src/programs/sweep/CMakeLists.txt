@@ -1,0 +1,1 @@
+rollcall_folder(programs/sweep PUBLIC rollcall_runner)

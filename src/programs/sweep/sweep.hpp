@@ -1,0 +1,40 @@
+#pragma once
+
+#include "measure/meter.hpp"
+#include "runner/rig.hpp"
+
+namespace rollcall {
+
+/// Takes a collective through its sizes, from dealt ranks to a judged record. Every process takes the same steps.
+class Sweep final : public Body {
+public:
+    Sweep(Venue& venue, const Collective& collective) : venue_(venue), collective_(collective), rig_(venue) {}
+
+    void read_files() override;
+    void run() override;
+
+    // The halves of `run`, for a diagnostic with work to do between them.
+    /// Returns whether there is anything to carry out.
+    bool make_plan();
+    void carry_out();
+
+private:
+    /// How many of the plan's sizes fit, and the buffers for them.
+    std::pair<std::size_t, BufferBytes> fit_sizes();
+    /// Returns false if the transport ended it early.
+    bool measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
+    void register_buffers(Meter& meter);
+    void note_memory_growth(std::uint64_t MemoryUse::*stage);
+    void judge(bool largest_ran);
+    std::vector<std::string> relaunch() const;
+
+    Venue& venue_;
+    const Collective& collective_;
+    Baseline baseline_;  ///< in the lead only
+    Plan plan_;
+    Rig rig_;
+    Backend* backend_ = nullptr;
+    std::vector<Memory> memory_;  ///< of this process's ranks, when a stage last ended
+};
+
+}  // namespace rollcall

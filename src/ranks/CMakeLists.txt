@@ -1,0 +1,1 @@
+rollcall_folder(ranks PUBLIC rollcall_core PRIVATE rollcall_system hwloc_library)

@@ -1,0 +1,78 @@
+#include "ranks/nccl_settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace rollcall {
+namespace {
+
+// From these each rank works out, without asking the others, how a call is cut up and how its peers are reached.
+constexpr std::string_view must_match[] = {
+    // The algorithm and protocol of a call.
+    "ALGO", "PROTO", "COLLNET_ENABLE", "NVLS_ENABLE", "PAT_ENABLE", "P2P_LL_THRESHOLD",
+    // Its channels and threads.
+    "MIN_NCHANNELS", "MAX_NCHANNELS", "MIN_NRINGS", "MAX_NRINGS", "MIN_CTAS", "MAX_CTAS", "MIN_P2P_NCHANNELS",
+    "MAX_P2P_NCHANNELS", "NVLS_NCHANNELS", "NTHREADS", "LL128_NTHREADS", "THREAD_THRESHOLDS",
+    // Its buffers and chunks.
+    "BUFFSIZE", "LL_BUFFSIZE", "LL128_BUFFSIZE", "CHUNK_SIZE", "P2P_NET_CHUNKSIZE", "P2P_NVL_CHUNKSIZE",
+    "P2P_PCI_CHUNKSIZE", "NVLS_CHUNKSIZE", "NVLSTREE_MAX_CHUNKSIZE",
+    // Both ends of a connection.
+    "NET", "IB_DISABLE", "OOB_NET_ENABLE", "RUNTIME_CONNECT", "SOCKET_MAGIC"};
+
+constexpr std::string_view per_process[] = {"HOSTID",         "CONF_FILE",       "DEBUG_FILE",   "RAS_ADDR",
+                                            "TOPO_DUMP_FILE", "GRAPH_DUMP_FILE", "PROXY_CPUSET", "MNNVL_CLIQUE_ID",
+                                            "MNNVL_UUID",     "TESTS_DEVICE"};
+
+constexpr std::string_view prefix = "NCCL_";
+
+/// NCCL trims no spaces, and keeps the first value that it meets.
+void add_file(const std::filesystem::path& file, Environment& settings) {
+    std::error_code absent;
+    if (!std::filesystem::is_regular_file(file, absent)) return;
+    std::ifstream stream(file);
+    for (std::string line; std::getline(stream, line);) {
+        if (line.ends_with('\r')) line.pop_back();
+        const std::size_t equals = line.find('=');
+        if (equals != std::string::npos) settings.emplace(line.substr(0, equals), line.substr(equals + 1));
+    }
+}
+
+}  // namespace
+
+Environment all_nccl_settings(const Environment& environment, const std::filesystem::path& system_file) {
+    Environment settings = environment;
+    const std::string named = value_of(environment, "NCCL_CONF_FILE");
+    add_file(named.empty() ? value_of(environment, "HOME") + "/.nccl.conf" : named, settings);
+    add_file(system_file, settings);
+    std::erase_if(settings, [](const auto& setting) { return !setting.first.starts_with(prefix); });
+    return settings;
+}
+
+Environment nccl_settings(const Environment& environment, const std::filesystem::path& system_file) {
+    return shareable(all_nccl_settings(environment, system_file));
+}
+
+std::vector<Overruling> overrule(const Environment& settings, int cta_policy, bool has_several_groups) {
+    std::vector<Overruling> changes;
+    const auto insist = [&](const char* name, const std::optional<std::string>& value, std::string_view reason) {
+        const auto given = settings.find(name);
+        if (given == settings.end() || given->second == value) return;
+        changes.push_back({name, value, fmt::format("{}={} was ignored: {}.", name, given->second, reason)});
+    };
+    // NCCL puts these two before a communicator's configuration.
+    insist("NCCL_COMM_BLOCKING", "1", "calls are timed on blocking communicators");
+    if (cta_policy >= 0) insist("NCCL_CTA_POLICY", std::to_string(cta_policy), "-x names another policy");
+    if (has_several_groups) insist("NCCL_COMM_ID", std::nullopt, "the groups cannot all meet at one address");
+    return changes;
+}
+
+Difference difference_in(std::string_view nccl_setting) {
+    if (!nccl_setting.starts_with(prefix)) return Difference::expected;
+    const std::string_view name = nccl_setting.substr(prefix.size());
+    if (std::ranges::count(must_match, name) > 0) return Difference::fatal;
+    return std::ranges::count(per_process, name) > 0 ? Difference::expected : Difference::notable;
+}
+
+}  // namespace rollcall

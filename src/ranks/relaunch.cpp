@@ -1,0 +1,75 @@
+#include "ranks/relaunch.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/host_names.hpp"
+
+namespace rollcall {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Every finding of wrong data ends with the command, so a longer list gives way to the name of a file.
+constexpr std::size_t longest_host_list = 1000;
+
+Words srun_words(const Launch& launch, const std::vector<Task>& tasks, const std::vector<Host>& hosts) {
+    // Slurm's names for the nodes need not be their host names.
+    Words names = launch.hosts;
+    if (names.empty()) {
+        for (const Host& host : hosts) names.push_back(host.name);
+    }
+    const std::string list = slurm_host_list(names);
+    Words words{"srun"};
+    if (launch.mpi_joins) words.emplace_back(launch.description.ends_with("(pmi2)") ? "--mpi=pmi2" : "--mpi=pmix");
+    words.insert(words.end(), {"--nodelist=" + (list.size() > longest_host_list ? "./HOSTFILE" : list),
+                               fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", tasks.size())});
+    if (tasks[0].allocated_gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", tasks[0].allocated_gpus));
+    return words;
+}
+
+/// To be typed on each host.
+Words torchrun_words(const std::vector<Host>& hosts) {
+    Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].tasks.size())};
+    if (hosts.size() > 1) {
+        words.insert(words.end(), {fmt::format("--nnodes={}", hosts.size()), "--rdzv_backend=c10d",
+                                   fmt::format("--rdzv_endpoint={}", hosts[0].name)});
+    }
+    words.emplace_back("--no_python");
+    return words;
+}
+
+Words mpirun_words(const std::vector<Task>& tasks, const std::vector<Host>& hosts) {
+    Words words{"mpirun", "-np", std::to_string(tasks.size())};
+    Words slots;
+    for (const Host& host : hosts) slots.push_back(fmt::format("{}:{}", host.name, host.tasks.size()));
+    const std::string list = fmt::format("{}", fmt::join(slots, ","));
+    if (list.size() > longest_host_list) {
+        words.insert(words.end(), {"--hostfile", "HOSTFILE"});
+    } else if (hosts.size() > 1) {
+        words.insert(words.end(), {"--host", list});
+    }
+    return words;
+}
+
+}  // namespace
+
+std::vector<std::string> relaunch_words(const Launch& launch, const std::vector<Task>& tasks) {
+    const std::vector<Host> hosts = hosts_of(tasks);
+    if (launch.launcher == Launcher::srun) return srun_words(launch, tasks, hosts);
+    if (tasks.size() == 1) return {};
+    // Whatever set RANK and WORLD_SIZE is unknown, and mpirun can start the same processes.
+    return launch.launcher == Launcher::torchrun ? torchrun_words(hosts) : mpirun_words(tasks, hosts);
+}
+
+std::vector<std::string> common_settings_words(const std::vector<Task>& tasks) {
+    Words words;
+    for (const Fact& fact : facts_of(tasks)) {
+        if (!fact.host.empty() || !(fact.key.starts_with("NCCL_") || fact.key == "CUDA_VISIBLE_DEVICES")) continue;
+        if (words.empty()) words.emplace_back("env");
+        words.push_back(fmt::format("{}={}", fact.key, fact.value));
+    }
+    return words;
+}
+
+}  // namespace rollcall

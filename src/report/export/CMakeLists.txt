@@ -1,0 +1,1 @@
+rollcall_folder(report/export PUBLIC rollcall_report_model PRIVATE rollcall_report_page)

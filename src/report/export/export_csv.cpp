@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <concepts>
+#include <utility>
+
+#include "report/export/export.hpp"
+#include "report/model/escape.hpp"
+#include "report/model/run_summary.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+std::string csv_cell(const std::string& text) { return csv_text(text); }
+std::string csv_cell(Verdict verdict) { return std::string(rollcall::name_of(verdict)); }
+std::string csv_cell(double value) { return std::isfinite(value) ? fmt::format("{}", value) : ""; }
+std::string csv_cell(std::integral auto value) { return fmt::format("{:d}", value); }
+
+enum class CsvPart { names, values, blanks };
+
+/// A comma and a cell for each member but the lists, which are no columns of the results file either. The counts of
+/// calls are left out too: a row and a run have them under the same names.
+template <class Record>
+std::string csv_cells(const Record& record, CsvPart part) {
+    std::string text;
+    Record::fields(record, [&](std::string_view name, const auto& member) {
+        if constexpr (requires { csv_cell(member); }) {
+            if (name == "run_id" || name == "calls" || name == "verified_calls") return;
+            text += ',';
+            if (part != CsvPart::blanks) text += part == CsvPart::names ? std::string(name) : csv_cell(member);
+        }
+    });
+    return text;
+}
+
+class CsvExporter final : public Exporter {
+public:
+    explicit CsvExporter(TextSink write) : write_(std::move(write)) {}
+
+    void add(const RunRecord& record) override {
+        std::string tags;
+        for (const auto& [key, value] : tags_of(record))
+            tags += fmt::format("{}{}={}", tags.empty() ? "" : " ", key, value);
+        const Run& run = record.run;
+        const std::string id = csv_text(run.run_id);
+        const std::string of_run = fmt::format("{},{}", csv_cells(run, CsvPart::values), csv_text(tags));
+        std::string text = std::exchange(heading_, {});
+        const auto add_line = [&](const std::string& of_row, const std::string& row_calls) {
+            text += fmt::format("{}{}{},{},{},{}\n", id, of_row, of_run, row_calls, run.calls.made, run.calls.verified);
+        };
+        for (const Row& row : record.rows)
+            add_line(csv_cells(row, CsvPart::values), fmt::format("{},{}", row.calls.made, row.calls.verified));
+        if (record.rows.empty()) add_line(csv_cells(Row{}, CsvPart::blanks), ",");
+        write_(text);
+    }
+
+    void finish() override { write_(heading_); }
+
+private:
+    TextSink write_;
+    std::string heading_ = fmt::format("run_id{}{},tags,calls,verified_calls,run_calls,run_verified_calls\n",
+                                       csv_cells(Row{}, CsvPart::names), csv_cells(Run{}, CsvPart::names));
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> csv_exporter(TextSink write) { return std::make_unique<CsvExporter>(std::move(write)); }
+
+}  // namespace rollcall::reports

@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "report/export/export.hpp"
+#include "report/model/escape.hpp"
+#include "report/model/run_detail.hpp"
+#include "report/model/wording.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+struct Metric {
+    const char* name;
+    const char* help;
+};
+
+constexpr Metric runs_metric{"rollcall_runs", "How many of the exported runs have this verdict."};
+constexpr Metric info_metric{"rollcall_run_info", "The id and verdict of the host's latest run."};
+constexpr Metric passed_metric{"rollcall_run_passed", "1 if the host's latest run passed, 0 if it failed."};
+constexpr Metric started_metric{"rollcall_run_start_time_seconds", "When the host's latest run started."};
+constexpr Metric busbw_metric{"rollcall_busbw_bytes_per_second", "Bus bandwidth in the latest run."};
+constexpr Metric algbw_metric{"rollcall_algbw_bytes_per_second", "Algorithm bandwidth in the latest run."};
+constexpr Metric time_metric{"rollcall_time_seconds", "The time of one call in the latest run."};
+constexpr Metric wrong_metric{"rollcall_wrong_elements", "The most wrong elements in any host's latest run."};
+
+std::string labels_of(const Shape& shape, const RunRecord& record) {
+    std::map<std::string, std::string> tags;
+    for (auto [key, value] : tags_of(record)) {
+        std::ranges::replace_if(
+            key, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+        // jobs/nightly.sbatch sets it to the job's id, which would make new series every night.
+        if (key == "nightly") value = "true";
+        tags[key] += (tags[key].empty() ? "" : ",") + value;
+    }
+    std::string labels = fmt::format(R"(test="{}",backend="{}",ranks="{}",hosts="{}",model="{}",split="{}")",
+                                     label_text(shape.test), label_text(shape.backend), shape.ranks, shape.hosts,
+                                     label_text(shape.model), label_text(shape.split));
+    for (const auto& [key, value] : tags) {
+        // To Prometheus an empty label is no label, so it would make a second series of the same name.
+        if (!value.empty()) labels += fmt::format(R"(,tag_{}="{}")", key, label_text(value));
+    }
+    return labels;
+}
+
+/// Never empty: a run that names no host has the one name "".
+std::set<std::string> host_names_in(const RunRecord& record) {
+    std::set<std::string> hosts;
+    for (const Rank& rank : record.ranks) hosts.insert(rank.host);
+    if (record.ranks.empty()) {
+        for (const Fact& fact : record.facts) hosts.insert(fact.host);
+        hosts.erase("");
+    }
+    // Last, since a finding may use the name that the user typed.
+    if (hosts.empty()) {
+        for (const Finding& finding : record.findings) hosts.insert(finding.host);
+    }
+    hosts.erase("");
+    if (hosts.empty()) hosts.insert("");
+    return hosts;
+}
+
+std::string with_host(const std::string& labels, const std::string& host) {
+    return host.empty() ? labels : fmt::format(R"({},host="{}")", labels, label_text(host));
+}
+
+/// The series of a metric must stand together, and none twice, so nothing is written until the end.
+class PrometheusExporter final : public Exporter {
+public:
+    explicit PrometheusExporter(TextSink write) : write_(std::move(write)) {}
+
+    void add(const RunRecord& record) override {
+        const Run& run = record.run;
+        const auto outcome =
+            std::make_shared<const Outcome>(Outcome{run,
+                                                    {run.started, ++added_},
+                                                    labels_of({.test = run.test, .hosts = run.hosts}, record),
+                                                    curves_of(record.rows)});
+        const std::string any_size = labels_of({.test = run.test}, record);
+        History& history = histories_[labels_of(shape_of(record), record)];
+        ++history.tally[run.verdict];
+        keep_later(history.all, outcome);
+        for (const std::string& host : host_names_in(record)) {
+            keep_later(history.of_host[host], outcome);
+            if (run.verdict == Verdict::skipped) continue;
+            for (const std::string& kin : {outcome->kin, any_size}) {
+                for (const std::string& name : {host, std::string()}) {
+                    Turn& latest = latest_of_kin_[kin][name];
+                    latest = std::max(latest, outcome->turn);
+                }
+            }
+        }
+    }
+
+    void finish() override {
+        for (const auto& [labels, history] : histories_) put_history(labels, history);
+        for (const Metric* metric : {&runs_metric, &info_metric, &passed_metric, &started_metric, &busbw_metric,
+                                     &algbw_metric, &time_metric, &wrong_metric}) {
+            std::string text = fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", metric->name, metric->help);
+            for (const auto& [labels, value] : series_[metric]) {
+                text += fmt::format("{}{{{}}} {:.15g}\n", metric->name, labels, value);
+            }
+            write_(text);
+        }
+    }
+
+private:
+    /// When a run started, and among those of one second, when it was stored.
+    using Turn = std::pair<std::string, std::size_t>;
+
+    struct Outcome {
+        Run run;
+        Turn turn;
+        std::string kin;  ///< the labels that even a run which failed at its start has right
+        std::vector<Curve> curves;
+    };
+
+    struct Latest {
+        std::shared_ptr<const Outcome> any;
+        std::shared_ptr<const Outcome> tested;  ///< null if all were skipped
+
+        /// A run that was skipped clears no failure.
+        const Outcome& shown() const { return tested && tested->run.verdict != Verdict::pass ? *tested : *any; }
+    };
+
+    struct History {
+        std::map<Verdict, int> tally;
+        Latest all;
+        std::map<std::string, Latest> of_host;
+    };
+
+    static void keep_later(Latest& latest, const std::shared_ptr<const Outcome>& outcome) {
+        if (!latest.any || latest.any->turn < outcome->turn) latest.any = outcome;
+        if (outcome->run.verdict == Verdict::skipped) return;
+        if (!latest.tested || latest.tested->turn < outcome->turn) latest.tested = outcome;
+    }
+
+    static std::string with_verdict(const std::string& labels, Verdict verdict) {
+        return fmt::format(R"({},verdict="{}")", labels, rollcall::name_of(verdict));
+    }
+
+    static void for_each_point(const std::string& of_run, const Outcome& outcome, const auto& visit) {
+        for (const Curve& curve : outcome.curves) {
+            for (const CurvePoint& point : curve.points) {
+                if (point.bytes == 0) continue;
+                visit(
+                    fmt::format(R"({},dtype="{}",op="{}",root="{}",in_place="{}",bytes="{}")", of_run,
+                                label_text(curve.dtype), label_text(curve.op), curve.root, curve.in_place, point.bytes),
+                    point);
+            }
+        }
+    }
+
+    void put(const Metric& metric, const std::string& labels, double value) {
+        if (std::isfinite(value)) series_[&metric][labels] = value;
+    }
+
+    void put_history(const std::string& labels, const History& history) {
+        for (const auto& [verdict, count] : history.tally) put(runs_metric, with_verdict(labels, verdict), count);
+        for_each_point(labels, history.all.shown(), [&](const std::string& of_point, const CurvePoint& point) {
+            put(busbw_metric, of_point, point.busbw * 1e9);
+            put(algbw_metric, of_point, point.algbw * 1e9);
+            put(time_metric, of_point, point.time_us / 1e6);
+        });
+        std::set<const Outcome*> shown;
+        for (const auto& [host, latest] : history.of_host) {
+            const Outcome& outcome = latest.shown();
+            // No good run ever has the labels of one that failed before it had ranks, so its alert would never clear.
+            if (outcome.run.ranks == 0 && outcome.curves.empty() && outcome.turn < latest_of_kin_[outcome.kin][host])
+                continue;
+            put_run(with_host(labels, host), outcome.run);
+            if (shown.insert(&outcome).second) put_wrong_elements(labels, outcome);
+        }
+    }
+
+    void put_run(const std::string& labels, const Run& run) {
+        put(info_metric, fmt::format(R"({},run_id="{}")", with_verdict(labels, run.verdict), label_text(run.run_id)),
+            1);
+        if (run.verdict != Verdict::skipped) put(passed_metric, labels, run.verdict == Verdict::pass ? 1 : 0);
+        if (const auto started = unix_time_of(run.started)) put(started_metric, labels, static_cast<double>(*started));
+    }
+
+    void put_wrong_elements(const std::string& labels, const Outcome& outcome) {
+        for_each_point(labels, outcome, [&](const std::string& of_point, const CurvePoint& point) {
+            if (point.wrong < 0) return;
+            double& most = series_[&wrong_metric][of_point];
+            most = std::max(most, static_cast<double>(point.wrong));
+        });
+    }
+
+    TextSink write_;
+    std::map<std::string, History> histories_;
+    /// Of the runs that were not skipped, by host. The host "" has those of all hosts.
+    std::map<std::string, std::map<std::string, Turn>> latest_of_kin_;
+    std::size_t added_ = 0;
+    std::map<const Metric*, std::map<std::string, double>> series_;
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> prometheus_exporter(TextSink write) {
+    return std::make_unique<PrometheusExporter>(std::move(write));
+}
+
+}  // namespace rollcall::reports

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/model/report.hpp"
+
+namespace rollcall::reports {
+
+std::vector<Format> report_formats();
+/// `format` is a place in those.
+std::string format_report(const Report& report, std::size_t format);
+
+}  // namespace rollcall::reports

@@ -1,0 +1,5 @@
+rollcall_folder(report/model PUBLIC rollcall_core rollcall_judge PRIVATE rollcall_compare rollcall_system)
+
+include(Embed)
+file(GLOB assets CONFIGURE_DEPENDS ../assets/*)
+rollcall_embed(rollcall_report_model report/model/assets.hpp rollcall::reports::assets ${assets})

@@ -1,0 +1,158 @@
+#include "report/model/fabric_detail.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <tuple>
+#include <unordered_map>
+
+#include "core/fabric_record.hpp"
+#include "core/statistics.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+/// Beyond any host's, so that a damaged file cannot ask for all memory.
+constexpr int most_rails = 4096;
+
+void add_to_reading(Reading& reading, const ExperimentRow& experiment, double busbw) {
+    if (gravity_of(experiment.outcome) > 0) {
+        ++reading.experiments;
+        ++reading.failures;
+        if (gravity_of(experiment.outcome) > gravity_of(reading.failure)) reading.failure = experiment.outcome;
+    } else if (busbw_of(experiment) > 0) {
+        ++reading.experiments;
+        reading.busbw = std::max(reading.busbw.value_or(0), busbw);
+    }
+}
+
+/// Readings that may be compared with each other.
+class Peers {
+public:
+    void add(Reading& reading) {
+        if (!reading.busbw) return;
+        readings_.push_back(&reading);
+        speeds_.push_back(*reading.busbw);
+    }
+
+    void set_shares() const {
+        const double median = statistics_of(speeds_).p50;
+        for (std::size_t i = 0; i < readings_.size(); ++i) readings_[i]->share = speeds_[i] / median;
+    }
+
+private:
+    std::vector<Reading*> readings_;
+    std::vector<double> speeds_;
+};
+
+class FabricTally {
+public:
+    explicit FabricTally(const RunRecord& record) {
+        for (const Rank& rank : record.ranks) {
+            Kind& kind = kinds_[place_of(rank.host)];
+            kind = {rank.model, kind.second + 1};
+        }
+        for (const Fact& fact : record.facts) {
+            if (fact.key == "fabric.kind") kinds_[place_of(fact.host)].first = fact.value;
+        }
+        for (const ExperimentRow& experiment : record.experiments) add(experiment);
+        for (const HostStanding& standing : standings_in(record)) {
+            FabricHost& host = hosts_[place_of(standing.host)];
+            host.standing = standing.is_good ? "good" : "bad";
+            host.reason = standing.reason;
+        }
+    }
+
+    void finish(FabricDetail& detail) {
+        std::map<std::pair<Kind, std::string_view>, Peers> peers;
+        for (std::size_t host = 0; host < hosts_.size(); ++host) {
+            for (Reading& rail : hosts_[host].rails) peers[{kinds_[host], "rail"}].add(rail);
+            for (Reading& gpu : hosts_[host].within) peers[{kinds_[host], "gpu"}].add(gpu);
+        }
+        // Uplinks may be slower by design.
+        for (auto& [key, reading] : paths_) {
+            const auto [from, to, rail, is_uplink] = key;
+            peers[{kinds_[from], is_uplink ? "uplink" : "path"}].add(reading);
+        }
+        for (const auto& [kind, alike] : peers) alike.set_shares();
+
+        detail.paths.reserve(paths_.size());
+        for (auto& [key, reading] : paths_) {
+            const auto [from, to, rail, is_uplink] = key;
+            detail.paths.push_back({from, to, rail, std::move(reading)});
+        }
+        detail.hosts = std::move(hosts_);
+    }
+
+private:
+    /// The kind that the search gave it, or else its model; and how many ranks.
+    using Kind = std::pair<std::string, int>;
+
+    int place_of(const std::string& host) {
+        const auto [entry, is_new] = places_.try_emplace(host, static_cast<int>(hosts_.size()));
+        if (is_new) {
+            hosts_.push_back({host, "open"});
+            kinds_.emplace_back();
+        }
+        return entry->second;
+    }
+
+    void add(const ExperimentRow& experiment) {
+        const auto [least, greatest] = std::minmax(experiment.rail_a, experiment.rail_b);
+        if (least < 0 || greatest >= most_rails) return;
+        const int a = place_of(experiment.host_a);
+        const int b = place_of(experiment.host_b);
+        const bool is_within = experiment.scope == ExperimentRow::within;
+        const bool is_uplink = experiment.scope == ExperimentRow::uplinks;
+        if (!is_within) {
+            add_to_reading(paths_[{a, b, experiment.rail_a, is_uplink}], experiment, experiment.busbw_ab);
+            add_to_reading(paths_[{b, a, experiment.rail_b, is_uplink}], experiment, experiment.busbw_ba);
+        }
+        if (is_uplink) return;
+        for (const auto& [host, rail] : {std::pair(a, experiment.rail_a), std::pair(b, experiment.rail_b)}) {
+            std::vector<Reading>& readings = is_within ? hosts_[host].within : hosts_[host].rails;
+            readings.resize(std::max({static_cast<int>(readings.size()), rail + 1, kinds_[host].second}));
+            add_to_reading(readings[rail], experiment, busbw_of(experiment));
+        }
+    }
+
+    std::vector<FabricHost> hosts_;
+    std::vector<Kind> kinds_;
+    std::unordered_map<std::string, int> places_;
+    std::map<std::tuple<int, int, int, bool>, Reading> paths_;
+};
+
+}  // namespace
+
+double Reading::merit() const {
+    return share.value_or(failures > 0 ? -gravity_of(failure) : std::numeric_limits<double>::infinity());
+}
+
+std::optional<FabricDetail> fabric_detail_of(const RunRecord& record) {
+    if (record.experiments.empty()) return std::nullopt;
+    FabricDetail detail;
+    for (const auto round : rounds_of(record.experiments)) detail.rounds.push_back(summarise_round(round));
+    FabricTally(record).finish(detail);
+    return detail;
+}
+
+std::vector<int> worst_first(const std::vector<FabricHost>& hosts) {
+    std::vector<std::pair<int, double>> merits;
+    merits.reserve(hosts.size());
+    for (const FabricHost& host : hosts) {
+        double merit = std::numeric_limits<double>::infinity();
+        for (const auto* readings : {&host.rails, &host.within}) {
+            for (const Reading& reading : *readings) merit = std::min(merit, reading.merit());
+        }
+        // A bad host with no reading was lost before it could give one.
+        if (host.standing == "bad" && merit == std::numeric_limits<double>::infinity()) merit = -1;
+        merits.emplace_back(host.standing == "bad" ? 0 : host.standing == "open" ? 1 : 2, merit);
+    }
+    std::vector<int> order(hosts.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int host) { return merits[host]; });
+    return order;
+}
+
+}  // namespace rollcall::reports

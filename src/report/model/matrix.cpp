@@ -1,0 +1,57 @@
+#include "report/model/matrix.hpp"
+
+#include <algorithm>
+
+namespace rollcall::reports {
+
+MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run) {
+    MatrixLine line{planned.layout, planned.test, planned.variant, planned.bytes};
+    if (planned.min_busbw > 0) {
+        line.limit = planned.min_busbw;
+        line.standing = Standing::not_judged;
+    }
+    if (run == nullptr) return line;
+    line.verdict = run->verdict;
+    line.is_finished = !run->part || !run->part->was_cut_short;
+    line.run_id = run->run_id;
+    if (planned.bytes == 0 || run->cases.empty()) return line;
+    const Check& least =
+        std::ranges::min_element(run->cases, {}, [](const Case& each) { return each.busbw.value; })->busbw;
+    line.busbw = least.value;
+    if (least.limit == line.limit) line.standing = least.standing;
+    return line;
+}
+
+MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs) {
+    const MatrixPlan plan = plan_in(matrix.facts);
+    MatrixSummary summary{.name = plan.name,
+                          .run_id = matrix.run.run_id,
+                          .hosts = plan.hosts,
+                          .findings = matrix.findings,
+                          .notes = plan.notes};
+    std::vector<const RunSummary*> counted(plan.cases.size() + 1);
+    for (const RunSummary& run : runs) {
+        if (!run.part || run.part->matrix_id != summary.run_id || run.part->number >= counted.size()) continue;
+        const RunSummary*& kept = counted[run.part->number];
+        if (kept != nullptr && (run.part->number == MatrixPart::preflight || kept->part->was_cut_short)) {
+            summary.repeated.push_back(kept->run_id);
+            kept = nullptr;
+        }
+        if (kept == nullptr || run.verdict > kept->verdict) kept = &run;
+    }
+
+    Verdict worst = matrix.run.verdict;
+    if (const RunSummary* preflight = counted[MatrixPart::preflight]) {
+        summary.preflight = preflight->verdict;
+        worst = std::max(worst, preflight->verdict);
+    }
+    for (std::size_t nth = 0; nth < plan.cases.size(); ++nth) {
+        summary.cases.push_back(matrix_line(plan.cases[nth], counted[nth + 1]));
+        worst = std::max(worst, summary.cases.back().verdict);
+    }
+    const bool any_passed = std::ranges::count(summary.cases, Verdict::pass, &MatrixLine::verdict) > 0;
+    summary.verdict = is_good(worst) && any_passed ? Verdict::pass : worst;
+    return summary;
+}
+
+}  // namespace rollcall::reports

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+
+#include "report/model/run_summary.hpp"
+
+// A matrix's plan, with what became of each case. The names in `fields` are keys of the JSON report.
+
+namespace rollcall::reports {
+
+struct MatrixLine {
+    std::string layout;
+    std::string test;
+    std::string variant;
+    std::uint64_t bytes = 0;
+    std::optional<double> busbw;  ///< the least of the run's types, ops, roots and groups
+    std::optional<double> limit;
+    Standing standing = Standing::no_limit;
+    Verdict verdict = Verdict::incomplete;
+    bool is_finished = false;  ///< it has a run that was not cut short
+    std::string run_id;        ///< empty when it has none
+
+    static void fields(auto& self, auto&& visit) {
+        visit("layout", self.layout);
+        visit("test", self.test);
+        visit("variant", self.variant);
+        visit("bytes", self.bytes);
+        visit("busbw", self.busbw);
+        visit("limit", self.limit);
+        visit("standing", self.standing);
+        visit("verdict", self.verdict);
+        visit("is_finished", self.is_finished);
+        visit("run_id", self.run_id);
+    }
+};
+
+struct MatrixSummary {
+    std::string name;
+    std::string run_id;
+    Verdict verdict = Verdict::incomplete;  ///< the worst of its own, its cases' and its latest preflight's
+    std::vector<std::string> hosts;
+    std::optional<Verdict> preflight;
+    std::vector<MatrixLine> cases;
+    std::vector<Finding> findings;
+    std::vector<std::string> notes;
+    std::vector<std::string> repeated;  ///< the ids of runs that a later one took the place of
+
+    static void fields(auto& self, auto&& visit) {
+        visit("name", self.name);
+        visit("run_id", self.run_id);
+        visit("verdict", self.verdict);
+        visit("hosts", self.hosts);
+        visit("preflight", self.preflight);
+        visit("cases", self.cases);
+        visit("findings", self.findings);
+        visit("notes", self.notes);
+        visit("repeated", self.repeated);
+    }
+};
+
+/// `runs` are in the order that they were stored, and may be of anything. Only a preflight, or a case that was cut
+/// short, is ever made up for by a later run.
+MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs);
+
+MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run);
+
+}  // namespace rollcall::reports

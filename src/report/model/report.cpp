@@ -1,0 +1,107 @@
+#include "report/model/report.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace rollcall::reports {
+namespace {
+
+/// Imported runs of an unknown test may be of different collectives.
+bool is_comparable(const Shape& shape) { return shape.test != "unknown"; }
+
+Verdict verdict_over(const std::vector<RunSummary>& runs, const std::vector<MatrixSummary>& matrices) {
+    std::set<Verdict> verdicts;
+    std::set<std::string_view> repeated;
+    for (const MatrixSummary& matrix : matrices) {
+        verdicts.insert(matrix.verdict);
+        repeated.insert(matrix.repeated.begin(), matrix.repeated.end());
+    }
+    for (const RunSummary& run : runs) {
+        if (!repeated.contains(run.run_id)) verdicts.insert(run.verdict);
+    }
+    if (verdicts.empty()) return Verdict::incomplete;
+    const Verdict worst = *verdicts.rbegin();
+    // That its preflight passed does not make a pass of a matrix whose cases were all skipped.
+    if (std::ranges::count(matrices, Verdict::skipped, &MatrixSummary::verdict) > 0) return worst;
+    return is_good(worst) && verdicts.contains(Verdict::pass) ? Verdict::pass : worst;
+}
+
+std::vector<Trend> trends_over(const std::vector<RunSummary>& runs) {
+    std::vector<Trend> trends;
+    std::map<std::tuple<Shape, std::string, std::string, int, bool, std::uint64_t>, std::size_t> index_of;
+    const auto add = [&](const RunSummary& run, const Case& each, bool is_busbw) {
+        const Check& check = is_busbw ? each.busbw : each.latency_us;
+        const auto [entry, is_new] =
+            index_of.try_emplace({run.shape, each.dtype, each.op, each.root, is_busbw, check.bytes}, trends.size());
+        if (is_new) {
+            trends.push_back(
+                {run.shape, each.dtype, each.op, each.root, is_busbw ? "busbw" : "latency_us", check.bytes});
+        }
+        std::vector<TrendPoint>& points = trends[entry->second].points;
+        if (points.empty() || points.back().run_id != run.run_id) {
+            points.push_back({run.run_id, run.started, run.verdict, check});
+        } else if (Check& kept = points.back().check; is_busbw ? check.value < kept.value : check.value > kept.value) {
+            kept = check;
+        }
+    };
+    for (const RunSummary& run : runs) {
+        // The runs of a matrix differ in their settings, not in their time.
+        if (!is_comparable(run.shape) || run.part) continue;
+        for (const Case& each : run.cases) {
+            add(run, each, true);
+            add(run, each, false);
+        }
+    }
+    std::erase_if(trends, [](const Trend& trend) { return trend.points.size() < 2; });
+    for (Trend& trend : trends) std::ranges::reverse(trend.points);
+    return trends;
+}
+
+}  // namespace
+
+std::vector<std::size_t> foremost(const std::vector<RunSummary>& runs, std::size_t most) {
+    std::set<Shape> seen;
+    std::vector<std::tuple<bool, bool, std::size_t>> claims;
+    for (std::size_t place = 0; place < runs.size(); ++place) {
+        const bool is_superseded = !seen.insert(runs[place].shape).second;
+        claims.emplace_back(is_superseded, is_good(runs[place].verdict), place);
+    }
+    std::ranges::sort(claims);
+    std::vector<std::size_t> places(std::min(most, claims.size()));
+    for (std::size_t i = 0; i < places.size(); ++i) places[i] = std::get<2>(claims[i]);
+    std::ranges::sort(places);
+    return places;
+}
+
+Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole) {
+    // A group's slowest rank is known only from per-rank times, which the caller may not have read.
+    for (RunSummary& run : runs) {
+        if (!run.shape.split.empty()) run = summarise(read_whole(run.run_id));
+    }
+    std::vector<MatrixSummary> matrices;
+    for (const RunSummary& run : runs) {
+        if (run.shape.test == matrix_test) matrices.push_back(summarise_matrix(read_whole(run.run_id), runs));
+    }
+    std::erase_if(runs, [](const RunSummary& run) { return run.shape.test == matrix_test; });
+    std::ranges::reverse(runs);
+    std::ranges::stable_sort(runs, std::greater{}, &RunSummary::started);
+    Report report{
+        .verdict = verdict_over(runs, matrices), .matrices = std::move(matrices), .trends = trends_over(runs)};
+    for (const std::size_t place : foremost(runs, most_detailed_runs)) {
+        report.details.push_back(detail_of(read_whole(runs[place].run_id)));
+    }
+    report.runs = std::move(runs);
+    return report;
+}
+
+Report make_report(std::span<const RunRecord> records) {
+    std::vector<RunSummary> runs;
+    for (const RunRecord& record : records) runs.push_back(summarise(record));
+    return make_report(std::move(runs), [&](const std::string& id) {
+        return *std::ranges::find(records, id, [](const RunRecord& record) { return record.run.run_id; });
+    });
+}
+
+}  // namespace rollcall::reports

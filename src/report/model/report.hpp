@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "report/model/matrix.hpp"
+#include "report/model/output.hpp"
+#include "report/model/run_detail.hpp"
+#include "report/model/run_summary.hpp"
+
+// Records go in, a plain `Report` comes out, and each format is made from that alone.
+
+namespace rollcall::reports {
+
+struct TrendPoint {
+    std::string run_id;
+    std::string started;
+    Verdict verdict = Verdict::incomplete;
+    Check check;  ///< in a split job, the worst group's
+
+    static void fields(auto& self, auto&& visit) {
+        visit("run_id", self.run_id);
+        visit("started", self.started);
+        visit("verdict", self.verdict);
+        visit("check", self.check);
+    }
+};
+
+/// One figure of one case at one size, over runs of one shape.
+struct Trend {
+    Shape shape;
+    std::string dtype;
+    std::string op;
+    std::int32_t root = -1;
+    std::string figure;  ///< `busbw` or `latency_us`
+    std::uint64_t bytes = 0;
+    std::vector<TrendPoint> points;  ///< the oldest first
+
+    static void fields(auto& self, auto&& visit) {
+        visit("shape", self.shape);
+        visit("dtype", self.dtype);
+        visit("op", self.op);
+        visit("root", self.root);
+        visit("figure", self.figure);
+        visit("bytes", self.bytes);
+        visit("points", self.points);
+    }
+};
+
+struct Report {
+    std::string source;   ///< the results file's name
+    std::string filters;  ///< that chose the runs; empty for none
+    Verdict verdict = Verdict::incomplete;
+    std::vector<MatrixSummary> matrices;
+    std::vector<RunSummary> runs;    ///< all but the matrices' own, the newest first
+    std::vector<Trend> trends;       ///< those that reach the latest runs first
+    std::vector<RunDetail> details;  ///< of the runs that `foremost` picks
+
+    static void fields(auto& self, auto&& visit) {
+        visit("source", self.source);
+        visit("filters", self.filters);
+        visit("verdict", self.verdict);
+        visit("matrices", self.matrices);
+        visit("runs", self.runs);
+        visit("trends", self.trends);
+        visit("details", self.details);
+    }
+};
+
+constexpr std::size_t most_detailed_runs = 16;
+
+/// The places of at most `most` of `runs`, which are the newest first, in that order. The latest run of each shape is
+/// preferred, then one that did not pass, then the newer.
+std::vector<std::size_t> foremost(const std::vector<RunSummary>& runs, std::size_t most);
+
+/// `runs` are in the order that they were stored. `read_whole` gives the few that are shown in full, by id, so that a
+/// year of runs need not be in memory.
+Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole);
+Report make_report(std::span<const RunRecord> records);
+
+std::string format_html(const Report& report);
+std::string format_markdown(const Report& report);
+std::string format_json(const Report& report);
+
+}  // namespace rollcall::reports

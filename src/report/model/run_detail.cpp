@@ -1,0 +1,103 @@
+#include "report/model/run_detail.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "compare/result.hpp"
+#include "core/closing_note.hpp"
+#include "core/fabric_record.hpp"
+#include "core/statistics.hpp"
+#include "report/model/run_summary.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+auto curve_key(const Row& row) { return std::tie(row.dtype, row.op, row.root, row.in_place); }
+
+void add_to_curve(Curve& curve, const Row& row) {
+    const auto place = std::ranges::lower_bound(curve.points, row.bytes, {}, &CurvePoint::bytes);
+    CurvePoint point{row.bytes, row.time_us, row.time_min_us, row.time_max_us, row.algbw, row.busbw, row.wrong};
+    if (place == curve.points.end() || place->bytes != row.bytes) {
+        curve.points.insert(place, point);
+        return;
+    }
+    if (place->slowest_rank().time_us >= point.slowest_rank().time_us) point = *place;
+    point.wrong = add_wrong(place->wrong, row.wrong);
+    point.cycles = place->cycles + 1;
+    *place = point;
+}
+
+std::optional<Spread> spread_in(const Row& row, const std::vector<Rank>& ranks) {
+    std::map<int, std::string> host_of;
+    for (const Rank& rank : ranks) host_of[rank.rank] = rank.host;
+
+    Spread spread{describe(row)};
+    std::vector<double> times;
+    std::map<std::string, std::vector<double>> times_on;
+    for (int rank = 0; rank < std::ssize(row.rank_times_us); ++rank) {
+        const double time_us = row.rank_times_us[rank];
+        if (!std::isfinite(time_us)) continue;
+        spread.ranks.push_back({rank, host_of[rank], time_us});
+        times.push_back(time_us);
+        times_on[host_of[rank]].push_back(time_us);
+    }
+    if (times.size() < 2) return std::nullopt;
+
+    // The lower of two middle times, so that of two ranks the slower is not its own yardstick.
+    std::ranges::sort(times);
+    spread.median_us = times[(times.size() - 1) / 2];
+    for (const auto& [host, own] : times_on) spread.hosts.push_back({host, statistics_of(own).mean});
+    std::ranges::stable_sort(spread.ranks, std::greater{}, &RankTime::time_us);
+    std::ranges::stable_sort(spread.hosts, std::greater{}, &HostTime::time_us);
+    return spread;
+}
+
+std::optional<Course> course_through(const Row& chosen, const std::vector<Row>& rows) {
+    Course course{describe(chosen)};
+    for (const Row& row : rows) {
+        if (row.bytes != chosen.bytes || curve_key(row) != curve_key(chosen)) continue;
+        course.moments.push_back({row.cycle, row.time_us, row.summary});
+    }
+    const bool moves = course.moments.front().cycle != course.moments.back().cycle;
+    return moves || chosen.summary.samples > 0 ? std::optional(course) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Curve> curves_of(const std::vector<Row>& rows) {
+    std::vector<Curve> curves;
+    std::map<decltype(curve_key(rows[0])), std::size_t> index_of;
+    for (const Row& row : rows) {
+        const auto [entry, is_new] = index_of.try_emplace(curve_key(row), curves.size());
+        if (is_new) curves.push_back({row.dtype, row.op, row.root, row.in_place, row.staged});
+        add_to_curve(curves[entry->second], row);
+    }
+    return curves;
+}
+
+RunDetail detail_of(const RunRecord& record) {
+    RunDetail detail{.run = record.run,
+                     .curves = curves_of(record.rows),
+                     .published = published_for(record),
+                     .inventory = inventory_of(record),
+                     .ranks = record.ranks,
+                     .settings = settings_of(record),
+                     .communicators = record.communicators,
+                     .fabric = fabric_detail_of(record)};
+    for (const Fact& fact : record.facts) {
+        if (fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key ||
+            fact.key == fabric_note_key)
+            detail.notes.push_back((fact.host.empty() ? "" : fact.host + ": ") + fact.value);
+    }
+    if (record.rows.empty()) return detail;
+
+    const Row& chosen = *std::ranges::max_element(
+        record.rows, {}, [](const Row& row) { return std::tuple(row.bytes, !row.staged, row.time_us); });
+    detail.spread = spread_in(chosen, record.ranks);
+    detail.course = course_through(chosen, record.rows);
+    return detail;
+}
+
+}  // namespace rollcall::reports

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <optional>
+
+#include "judge/group_speed.hpp"
+#include "report/model/fabric_detail.hpp"
+#include "report/model/inventory.hpp"
+#include "report/model/published.hpp"
+
+// What a report keeps of the runs that it shows in full.
+
+namespace rollcall::reports {
+
+/// One size of a curve. Of several cycles it has the slowest, as the limits do, and the wrong elements of all.
+struct CurvePoint {
+    std::uint64_t bytes = 0;
+    double time_us = 0;
+    double time_min_us = 0;
+    double time_max_us = 0;
+    double algbw = 0;
+    double busbw = 0;
+    std::int64_t wrong = Row::unchecked;
+    std::int64_t cycles = 1;
+
+    Speed slowest_rank() const { return speed_of_slowest({time_us, busbw}, time_max_us); }
+
+    static void fields(auto& self, auto&& visit) {
+        visit("bytes", self.bytes);
+        visit("time_us", self.time_us);
+        visit("time_min_us", self.time_min_us);
+        visit("time_max_us", self.time_max_us);
+        visit("algbw", self.algbw);
+        visit("busbw", self.busbw);
+        visit("wrong", self.wrong);
+        visit("cycles", self.cycles);
+    }
+};
+
+struct Curve {
+    std::string dtype;
+    std::string op;
+    std::int32_t root = -1;
+    bool in_place = false;
+    bool staged = false;
+    std::vector<CurvePoint> points;  ///< by size
+
+    static void fields(auto& self, auto&& visit) {
+        visit("dtype", self.dtype);
+        visit("op", self.op);
+        visit("root", self.root);
+        visit("in_place", self.in_place);
+        visit("staged", self.staged);
+        visit("points", self.points);
+    }
+};
+
+struct RankTime {
+    std::int32_t rank = 0;
+    std::string host;
+    double time_us = 0;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("rank", self.rank);
+        visit("host", self.host);
+        visit("time_us", self.time_us);
+    }
+};
+
+struct HostTime {
+    std::string host;
+    double time_us = 0;  ///< the mean of its ranks'
+
+    static void fields(auto& self, auto&& visit) {
+        visit("host", self.host);
+        visit("time_us", self.time_us);
+    }
+};
+
+/// The ranks' times in the slowest row of the largest size.
+struct Spread {
+    std::string row;  ///< in words
+    double median_us = 0;
+    std::vector<RankTime> ranks;  ///< the slowest first
+    std::vector<HostTime> hosts;  ///< the same
+
+    static void fields(auto& self, auto&& visit) {
+        visit("row", self.row);
+        visit("median_us", self.median_us);
+        visit("ranks", self.ranks);
+        visit("hosts", self.hosts);
+    }
+};
+
+struct Moment {
+    std::int64_t cycle = 0;
+    double time_us = 0;
+    Summary soak;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("cycle", self.cycle);
+        visit("time_us", self.time_us);
+        visit("soak", self.soak);
+    }
+};
+
+/// How the same size, case and placement fared through the cycles, or through a soak's summaries.
+struct Course {
+    std::string row;  ///< in words
+    std::vector<Moment> moments;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("row", self.row);
+        visit("moments", self.moments);
+    }
+};
+
+struct RunDetail {
+    Run run;
+    std::vector<std::string> notes;
+    std::vector<Curve> curves;
+    std::optional<Spread> spread;
+    std::optional<Course> course;
+    std::vector<Published> published;
+    std::vector<HostKind> inventory;
+    std::vector<Rank> ranks;
+    std::vector<Setting> settings;
+    std::vector<CommunicatorRow> communicators;
+    std::optional<FabricDetail> fabric;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("run", self.run);
+        visit("notes", self.notes);
+        visit("curves", self.curves);
+        visit("spread", self.spread);
+        visit("course", self.course);
+        visit("published", self.published);
+        visit("inventory", self.inventory);
+        visit("ranks", self.ranks);
+        visit("settings", self.settings);
+        visit("communicators", self.communicators);
+        visit("fabric", self.fabric);
+    }
+};
+
+RunDetail detail_of(const RunRecord& record);
+
+/// In the order of their first rows.
+std::vector<Curve> curves_of(const std::vector<Row>& rows);
+
+}  // namespace rollcall::reports

@@ -1,0 +1,125 @@
+#include "report/model/run_summary.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "compare/result.hpp"
+#include "judge/limits.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+/// A worse verdict may mean that the sweep ended early, or that its times are of wrong data.
+bool bears_out_a_pass(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::slow; }
+
+Standing baseline_standing(const RunRecord& record) {
+    if (std::ranges::count(record.facts, baseline_key, &Fact::key) == 0) return Standing::no_limit;
+    const auto was = [&](Verdict verdict) {
+        return std::ranges::count(record.facts,
+                                  Fact{"", baseline_verdict_key, std::string(rollcall::name_of(verdict))}) > 0;
+    };
+    if (was(Verdict::slow)) return Standing::missed;
+    return was(Verdict::pass) && bears_out_a_pass(record.run.verdict) ? Standing::held : Standing::not_judged;
+}
+
+using SlowTexts = std::set<std::string_view>;
+
+SlowTexts slow_texts_in(const std::vector<Finding>& findings) {
+    SlowTexts texts;
+    for (const Finding& finding : findings) {
+        if (finding.kind == Verdict::slow) texts.insert(finding.text);
+    }
+    return texts;
+}
+
+Standing standing_of(const LimitCheck& check, Verdict verdict, const SlowTexts& slow) {
+    if (check.limit <= 0) return Standing::no_limit;
+    if (!std::isfinite(check.value)) return Standing::not_judged;
+    if (check.miss.empty()) return bears_out_a_pass(verdict) ? Standing::held : Standing::not_judged;
+    // Under a worse verdict the sweep may have ended early, and only a finding shows that it was judged.
+    const auto nearest = slow.lower_bound(check.miss);
+    const bool says_so = nearest != slow.end() && nearest->starts_with(check.miss);
+    const bool was_missed = verdict == Verdict::slow || (verdict > Verdict::slow && says_so);
+    return was_missed ? Standing::missed : Standing::not_judged;
+}
+
+/// An imported log may name groups and give no figures for them.
+bool has_group_figures(const RunRecord& record) {
+    const std::size_t groups = groups_of(record.ranks).size();
+    return std::ranges::all_of(record.rows, [&](const Row& row) { return row.groups.size() == groups; });
+}
+
+LimitReview review_record(const RunRecord& record) {
+    if (has_group_figures(record)) return review_limits(record.run, record.rows, record.ranks);
+    std::vector<Row> rows = record.rows;
+    for (Row& row : rows) row.groups.clear();
+    return review_limits(record.run, rows);
+}
+
+}  // namespace
+
+std::string_view name_of(Standing standing) {
+    constexpr std::string_view names[] = {"no limit", "held", "missed", "not judged"};
+    return names[static_cast<int>(standing)];
+}
+
+RunSummary summarise(const RunRecord& record) {
+    std::map<std::tuple<std::string_view, std::string_view, int, int>, std::int64_t> wrong_in;
+    const auto wrong_of = [&](const auto& series, int group) -> std::int64_t& {
+        return wrong_in.try_emplace({series.dtype, series.op, series.root, group}, Row::unchecked).first->second;
+    };
+    for (const Row& row : record.rows) {
+        wrong_of(row, -1) = add_wrong(wrong_of(row, -1), row.wrong);
+        for (const GroupRow& own : row.groups)
+            wrong_of(row, own.group) = add_wrong(wrong_of(row, own.group), own.wrong);
+    }
+
+    RunSummary summary{record.run.run_id, record.run.started, record.run.verdict, shape_of(record), record.findings};
+    summary.part = part_in(record.facts);
+    summary.baseline = baseline_standing(record);
+    const SlowTexts slow = slow_texts_in(record.findings);
+    const auto check_of = [&](const LimitCheck& check) -> Check {
+        return {check.bytes, check.value, check.limit > 0 ? std::optional(check.limit) : std::nullopt,
+                standing_of(check, record.run.verdict, slow)};
+    };
+    const LimitReview review = review_record(record);
+    for (const LimitCase& each : review.cases) {
+        summary.cases.push_back({each.dtype, each.op, each.root, each.group, check_of(each.busbw),
+                                 check_of(each.latency), wrong_of(each, each.group)});
+    }
+    for (const LimitAverage& each : review.averages) {
+        summary.averages.push_back({each.group, check_of(each.busbw)});
+    }
+    return summary;
+}
+
+Shape shape_of(const RunRecord& record) {
+    std::set<std::string_view> models;
+    for (const Rank& rank : record.ranks) {
+        if (!rank.model.empty()) models.insert(rank.model);
+    }
+    const Run& run = record.run;
+    return {run.test, run.backend, run.ranks, run.hosts, fmt::format("{}", fmt::join(models, " + ")), run.split};
+}
+
+std::int64_t add_wrong(std::int64_t one, std::int64_t other) {
+    if (one < 0 || other < 0) return std::max(one, other);
+    return one + std::min(other, std::numeric_limits<std::int64_t>::max() - one);
+}
+
+std::vector<std::pair<std::string, std::string>> tags_of(const RunRecord& record) {
+    const std::string_view prefix = Fact::tag_prefix;
+    std::vector<std::pair<std::string, std::string>> tags;
+    for (const Fact& fact : record.facts) {
+        if (fact.key.starts_with(prefix)) tags.emplace_back(fact.key.substr(prefix.size()), fact.value);
+    }
+    return tags;
+}
+
+}  // namespace rollcall::reports

@@ -1,0 +1,74 @@
+#include "report/model/wording.hpp"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <ctime>
+
+namespace rollcall::reports {
+namespace {
+
+constexpr const char* no_figure = "–";
+
+std::string with_commas(std::string digits) {
+    for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+    return digits;
+}
+
+std::string with_unit(double value, std::string_view unit) {
+    return std::isfinite(value) ? fmt::format("{} {}", figure_text(value), unit) : no_figure;
+}
+
+}  // namespace
+
+std::string figure_text(double value) {
+    if (!std::isfinite(value)) return no_figure;
+    if (value >= 999.95 && value < 1e15) return with_commas(fmt::format("{:.0f}", value));
+    if (value >= 1e-7 && value < 1e-4) return fmt::format("{:.7f}", value);
+    return fmt::format("{:.4g}", value);
+}
+
+std::string rate_text(double busbw) { return with_unit(busbw, "GB/s"); }
+
+std::string time_text(double time_us) {
+    if (time_us >= 1e6) return with_unit(time_us / 1e6, "s");
+    return time_us >= 1e3 ? with_unit(time_us / 1e3, "ms") : with_unit(time_us, "µs");
+}
+
+std::string change_text(double value, double base) {
+    const double percent = base > 0 ? 100 * (value / base - 1) : NAN;
+    return std::isfinite(percent) ? fmt::format("{:+.1f}%", percent) : no_figure;
+}
+
+std::string amount_text(std::size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", with_commas(std::to_string(count)), noun, count == 1 ? "" : "s");
+}
+
+std::string date_text(const std::string& started) {
+    if (!unix_time_of(started)) return started.empty() ? "undated" : started;
+    return fmt::format("{} {} UTC", started.substr(0, 10), started.substr(11, 5));
+}
+
+std::string case_text(const std::string& dtype, const std::string& op, int root) {
+    std::string text = dtype.empty() ? "unknown type" : dtype;
+    if (!op.empty() && op != "none") text += " " + op;
+    return root < 0 ? text : fmt::format("{}, root {}", text, root);
+}
+
+std::string size_text(const Shape& shape) {
+    std::vector<std::string> parts;
+    if (shape.ranks > 0) parts.push_back(amount_text(shape.ranks, "rank"));
+    if (shape.ranks > 0 && shape.hosts > 0) parts.back() += " on " + amount_text(shape.hosts, "host");
+    if (!shape.backend.empty()) parts.push_back(shape.backend);
+    if (!shape.split.empty()) parts.push_back("split by " + shape.split);
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::optional<std::int64_t> unix_time_of(const std::string& utc) {
+    std::tm fields{};
+    const char* const end = strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields);
+    if (utc.size() != 20 || end != utc.c_str() + utc.size()) return std::nullopt;
+    return timegm(&fields);
+}
+
+}  // namespace rollcall::reports

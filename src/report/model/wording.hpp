@@ -1,0 +1,36 @@
+#pragma once
+
+#include "report/model/run_summary.hpp"
+
+// Figures and runs in words, the same in every format. A figure that is not a number is a dash.
+
+namespace rollcall::reports {
+
+/// Four significant digits, and no exponent for any likely value: `0.01234`, `481.2`, `12,346`.
+std::string figure_text(double value);
+
+/// `481.2 GB/s`.
+std::string rate_text(double busbw);
+
+/// `12.5 µs`, `3.21 ms`, `1.5 s`.
+std::string time_text(double time_us);
+
+/// `+3.1%`: how far `value` is from `base`.
+std::string change_text(double value, double base);
+
+/// `4,096 ranks`.
+std::string amount_text(std::size_t count, std::string_view noun);
+
+/// `2026-01-31 12:00 UTC`, or `undated`.
+std::string date_text(const std::string& started);
+
+/// `float sum, root 0`.
+std::string case_text(const std::string& dtype, const std::string& op, int root);
+
+/// `16 ranks on 2 hosts, nccl`, less whatever is not known.
+std::string size_text(const Shape& shape);
+
+/// The seconds since 1970 of a time as `Run::started` holds it.
+std::optional<std::int64_t> unix_time_of(const std::string& utc);
+
+}  // namespace rollcall::reports

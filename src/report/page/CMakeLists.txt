@@ -1,0 +1,1 @@
+rollcall_folder(report/page PUBLIC rollcall_report_model)

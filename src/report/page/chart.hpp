@@ -1,0 +1,109 @@
+#pragma once
+
+#include <optional>
+
+#include "report/page/axis.hpp"
+
+// A `Plot` says what to show, and a `Chart` where. Places are percentages of the frame, so that a chart fits any width
+// of screen or paper without a script, and its text keeps its size.
+
+namespace rollcall::reports {
+
+struct Sample {
+    double x = 0;
+    double y = 0;
+    std::string at;     ///< `x` in words
+    std::string value;  ///< `y` in words
+};
+
+struct Trace {
+    std::string name;
+    std::vector<Sample> samples;  ///< by `x`
+    bool is_joined = true;
+    bool is_alarm = false;
+};
+
+struct Plot {
+    std::string title;
+    std::string subtitle;
+    std::string x_title;
+    Scale x_scale = Scale::bytes;
+    Scale y_scale = Scale::rate;
+    std::vector<Trace> traces;
+    std::optional<double> level;  ///< a line across, such as a limit
+    std::string level_name;
+};
+
+/// Each has a colour, a marker and a dash of its own.
+constexpr std::size_t most_traces = 6;
+
+struct Tick {
+    std::string place;
+    std::string label;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("place", self.place);
+        visit("label", self.label);
+    }
+};
+
+struct Marker {
+    std::string x;
+    std::string y;
+    std::string at;
+    std::string value;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("x", self.x);
+        visit("y", self.y);
+        visit("at", self.at);
+        visit("value", self.value);
+    }
+};
+
+struct Stroke {
+    std::string name;
+    std::string style;  ///< `s0` to `s5`, or `alarm`
+    std::string shape;  ///< of its markers: the same, or `dot`
+    std::string path;   ///< empty when the markers stand alone
+    bool is_dense = false;
+    std::vector<Marker> markers;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("name", self.name);
+        visit("style", self.style);
+        visit("shape", self.shape);
+        visit("path", self.path);
+        visit("is_dense", self.is_dense);
+        visit("markers", self.markers);
+    }
+};
+
+struct Chart {
+    std::string title;
+    std::string subtitle;
+    std::string x_title;
+    std::string remark;  ///< what is not drawn
+    std::vector<Tick> x_ticks;
+    std::vector<Tick> y_ticks;
+    std::optional<Tick> level;
+    std::vector<Stroke> strokes;
+    bool has_legend = false;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("title", self.title);
+        visit("subtitle", self.subtitle);
+        visit("x_title", self.x_title);
+        visit("remark", self.remark);
+        visit("x_ticks", self.x_ticks);
+        visit("y_ticks", self.y_ticks);
+        visit("level", self.level);
+        visit("strokes", self.strokes);
+        visit("has_legend", self.has_legend);
+    }
+};
+
+/// Of a long trace it keeps the highest and lowest of each stretch, so that no outlier is lost.
+Chart draw(Plot plot);
+
+}  // namespace rollcall::reports

@@ -1,0 +1,163 @@
+#include "report/page/heat_map.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "report/model/wording.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+constexpr int most_lone_hosts = 32;
+constexpr int most_columns_with_figures = 16;
+
+/// Which row each host is in.
+struct HostAxis {
+    std::vector<int> row_of;
+    std::vector<TileRow> rows;  ///< with no tiles yet
+    std::string remark;
+};
+
+HostAxis host_axis_of(const std::vector<FabricHost>& hosts) {
+    const int count = static_cast<int>(hosts.size());
+    const bool all_fit = count <= most_tiles_across;
+    std::vector<int> order = worst_first(hosts);
+    const int lone = all_fit ? count : most_lone_hosts;
+    std::sort(order.begin() + (all_fit ? 0 : lone), order.end());
+
+    HostAxis axis{std::vector<int>(count)};
+    const auto add_row = [&](int first, int end) {
+        const std::string& name = hosts[order[first]].host;
+        TileRow row{end - first == 1 ? name : fmt::format("{} +{}", name, end - first - 1)};
+        for (int nth = first; nth < end; ++nth) {
+            axis.row_of[order[nth]] = static_cast<int>(axis.rows.size());
+            row.is_bad = row.is_bad || hosts[order[nth]].standing == "bad";
+        }
+        axis.rows.push_back(std::move(row));
+    };
+    for (int nth = 0; nth < lone; ++nth) add_row(nth, nth + 1);
+    if (all_fit) return axis;
+    constexpr int bands = most_tiles_across - most_lone_hosts;
+    for (int band = 0; band < bands; ++band) {
+        add_row(lone + (count - lone) * band / bands, lone + (count - lone) * (band + 1) / bands);
+    }
+    axis.remark = fmt::format(" The {} worst of {} come first. The rest share rows, where a tile shows their worst.",
+                              lone, amount_text(count, "host"));
+    return axis;
+}
+
+/// The worst of the readings that share a tile.
+struct WorstReading {
+    const Reading* reading = nullptr;
+    int from = 0;
+    int to = 0;
+    int rail = 0;
+    bool has_failures = false;
+
+    void offer(const Reading& offered, int its_from, int its_to, int its_rail) {
+        if (offered.experiments == 0) return;
+        const bool failed = has_failures || offered.failures > 0;
+        const auto rank_of = [](const Reading& each) { return std::pair(each.merit(), -each.failures); };
+        if (reading == nullptr || rank_of(offered) < rank_of(*reading)) *this = {&offered, its_from, its_to, its_rail};
+        has_failures = failed;
+    }
+};
+
+int percent_of(double share) { return static_cast<int>(std::lround(std::min(100 * share, 1e6))); }
+
+Tile tile_of(const WorstReading& worst, std::string at, bool has_room) {
+    const Reading& reading = *worst.reading;
+    Tile tile{.at = std::move(at), .value = reading_text(reading)};
+    if (!reading.busbw || !reading.share) {
+        tile.tone = "broken";
+        tile.text = has_room ? reading.failure : std::string(1, static_cast<char>(std::toupper(reading.failure[0])));
+        return tile;
+    }
+    // page.html has the same steps in its legend.
+    constexpr int steps[] = {95, 90, 80, 60};
+    const int percent = percent_of(*reading.share);
+    tile.tone = fmt::format("h{}", std::ranges::count_if(steps, [&](int step) { return percent < step; }));
+    tile.text = has_room ? format_busbw(*reading.busbw) : "";
+    tile.is_marked = worst.has_failures;
+    if (worst.has_failures && reading.failures == 0) tile.value += "; another of this tile had a failure";
+    return tile;
+}
+
+void fill_map(HeatMap& map, const HostAxis& axis, const std::vector<WorstReading>& worst, const auto& name_of) {
+    const std::size_t columns = map.columns.size();
+    map.remark += axis.remark;
+    map.rows = axis.rows;
+    for (std::size_t place = 0; place < worst.size(); ++place) {
+        const WorstReading& each = worst[place];
+        map.rows[place / columns].tiles.push_back(
+            each.reading == nullptr ? Tile{} : tile_of(each, name_of(each), columns <= most_columns_with_figures));
+    }
+}
+
+HeatMap port_map(HeatMap map, const std::vector<FabricHost>& hosts, const HostAxis& axis,
+                 std::vector<Reading> FabricHost::*readings) {
+    int rails = 0;
+    for (const FabricHost& host : hosts) rails = std::max(rails, static_cast<int>((host.*readings).size()));
+    if (rails == 0) return map;
+    const int each = (rails + most_tiles_across - 1) / most_tiles_across;
+    for (int rail = 0; rail < rails; rail += each) map.columns.push_back(std::to_string(rail));
+    if (each > 1) map.remark += fmt::format(" A column stands for {} rails, and shows their worst.", each);
+
+    std::vector<WorstReading> worst(axis.rows.size() * map.columns.size());
+    for (int host = 0; host < std::ssize(hosts); ++host) {
+        const std::vector<Reading>& own = hosts[host].*readings;
+        for (int rail = 0; rail < std::ssize(own); ++rail) {
+            worst[axis.row_of[host] * map.columns.size() + rail / each].offer(own[rail], host, host, rail);
+        }
+    }
+    fill_map(map, axis, worst,
+             [&](const WorstReading& one) { return fmt::format("{}, rail {}", hosts[one.from].host, one.rail); });
+    return map;
+}
+
+HeatMap pair_map(const FabricDetail& detail, const HostAxis& axis) {
+    HeatMap map{
+        .title = "Host × host",
+        .subtitle = "from the row's host to the column's, GB/s",
+        .remark = "A tile shows the pair's slowest rail. The search needs only some pairs; --all-pairs has all.",
+        .is_of_pairs = true};
+    if (detail.paths.empty()) return map;
+    for (const TileRow& row : axis.rows) map.columns.push_back(row.label);
+    std::vector<WorstReading> worst(axis.rows.size() * axis.rows.size());
+    for (const auto& [from, to, rail, reading] : detail.paths) {
+        worst[axis.row_of[from] * axis.rows.size() + axis.row_of[to]].offer(reading, from, to, rail);
+    }
+    fill_map(map, axis, worst, [&](const WorstReading& one) {
+        return fmt::format("{} → {}, rail {}", detail.hosts[one.from].host, detail.hosts[one.to].host, one.rail);
+    });
+    return map;
+}
+
+}  // namespace
+
+std::vector<HeatMap> heat_maps_of(const FabricDetail& detail) {
+    const HostAxis axis = host_axis_of(detail.hosts);
+    std::vector<HeatMap> maps{
+        port_map({"Host × rail", "between hosts, GB/s",
+                  "A pair is as slow as its slower end, so each rail shows the best of its experiments."},
+                 detail.hosts, axis, &FabricHost::rails),
+        port_map({"Within each host", "by rail, GB/s", "Each GPU or process shows its best with another of its host."},
+                 detail.hosts, axis, &FabricHost::within),
+        pair_map(detail, axis)};
+    std::erase_if(maps, [](const HeatMap& map) { return map.rows.empty(); });
+    return maps;
+}
+
+std::string reading_text(const Reading& reading) {
+    if (reading.experiments == 0) return "not measured";
+    std::string failures = fmt::format("{} in {} of {}", reading.failure, reading.failures,
+                                       amount_text(reading.experiments, "experiment"));
+    if (!reading.busbw || !reading.share) return failures;
+    return fmt::format("{} GB/s, {}% of its peers{}", format_busbw(*reading.busbw), percent_of(*reading.share),
+                       reading.failures > 0 ? "; " + failures : "");
+}
+
+}  // namespace rollcall::reports

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "report/model/fabric_detail.hpp"
+
+namespace rollcall::reports {
+
+struct Tile {
+    std::string tone;  ///< `h0` to `h4`, from level with its peers to far below; `broken`; empty when not measured
+    std::string text;
+    std::string at;  ///< whose it is
+    std::string value;
+    bool is_marked = false;  ///< it was measured, but also failed
+
+    static void fields(auto& self, auto&& visit) {
+        visit("tone", self.tone);
+        visit("text", self.text);
+        visit("at", self.at);
+        visit("value", self.value);
+        visit("is_marked", self.is_marked);
+    }
+};
+
+struct TileRow {
+    std::string label;
+    bool is_bad = false;
+    std::vector<Tile> tiles;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("label", self.label);
+        visit("is_bad", self.is_bad);
+        visit("tiles", self.tiles);
+    }
+};
+
+struct HeatMap {
+    std::string title;
+    std::string subtitle;
+    std::string remark;
+    std::vector<std::string> columns;
+    std::vector<TileRow> rows;
+    bool is_of_pairs = false;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("title", self.title);
+        visit("subtitle", self.subtitle);
+        visit("remark", self.remark);
+        visit("columns", self.columns);
+        visit("rows", self.rows);
+        visit("is_of_pairs", self.is_of_pairs);
+        visit("is_dense", self.columns.size() > 16);
+    }
+};
+
+/// No map has more rows or columns. Beyond that the worst hosts keep a row each, and the rest share rows, in which a
+/// tile shows the worst of what it stands for.
+constexpr int most_tiles_across = 48;
+
+/// Host × rail, host × GPU and host × host, less those that would be empty.
+std::vector<HeatMap> heat_maps_of(const FabricDetail& detail);
+
+/// `24.10 GB/s, 50% of its peers`, `hung` or `not measured`.
+std::string reading_text(const Reading& reading);
+
+}  // namespace rollcall::reports

@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/bytes.hpp"
+#include "report/model/wording.hpp"
+#include "report/page/page_parts.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+/// A curve that is drawn beside a limit has the figure that the limit judges, which is the slowest rank's.
+Trace trace_by_size(const Curve& curve, double Speed::*figure, std::string (*text_of)(double), bool has_limit) {
+    Trace trace{curve_text(curve)};
+    for (const CurvePoint& point : curve.points) {
+        // A size that rounds down to no elements measures nothing.
+        if (point.bytes == 0) continue;
+        const Speed speed = has_limit ? point.slowest_rank() : Speed{point.time_us, point.busbw};
+        trace.samples.push_back(
+            {static_cast<double>(point.bytes), speed.*figure, format_bytes(point.bytes), text_of(speed.*figure)});
+    }
+    return trace;
+}
+
+std::optional<double> limit_if_any(double limit) { return limit > 0 ? std::optional(limit) : std::nullopt; }
+
+std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summary) {
+    const Run& run = detail.run;
+    std::vector<const Curve*> curves = curves_by_interest(detail, summary);
+    if (std::ranges::none_of(curves, [](const Curve* curve) { return curve->points.size() > 1; })) return {};
+    curves.resize(std::min(curves.size(), most_traces));
+
+    const auto whose = [](double limit) { return limit > 0 ? " on the slowest rank" : ""; };
+    Plot busbw{.title = "Bus bandwidth",
+               .subtitle = fmt::format("GB/s{}, higher is better", whose(run.min_busbw)),
+               .x_title = "Message size",
+               .level = limit_if_any(run.min_busbw),
+               .level_name = fmt::format("limit at the largest size, {}", rate_text(run.min_busbw))};
+    Plot latency{.title = "Latency",
+                 .subtitle = fmt::format("time of one call{}, lower is better", whose(run.max_latency_us)),
+                 .x_title = "Message size",
+                 .y_scale = Scale::log_time,
+                 .level = limit_if_any(run.max_latency_us),
+                 .level_name = fmt::format("limit at the smallest size, {}", time_text(run.max_latency_us))};
+    for (const Curve* curve : curves) {
+        busbw.traces.push_back(trace_by_size(*curve, &Speed::busbw, rate_text, run.min_busbw > 0));
+        latency.traces.push_back(trace_by_size(*curve, &Speed::time_us, time_text, run.max_latency_us > 0));
+    }
+    std::vector charts{draw(std::move(busbw)), draw(std::move(latency))};
+    if (curves.size() == detail.curves.size()) return charts;
+    for (Chart& chart : charts) {
+        add_sentence(chart.remark, fmt::format("Shows {} of {}, any that is amiss first.", curves.size(),
+                                               amount_text(detail.curves.size(), "curve")));
+    }
+    return charts;
+}
+
+Chart spread_chart(const Spread& spread) {
+    Trace trace{.name = "each rank", .is_joined = false};
+    for (const RankTime& each : spread.ranks) {
+        trace.samples.push_back(
+            {static_cast<double>(each.rank), 100 * (each.time_us / spread.median_us - 1), rank_text(each),
+             fmt::format("{} ({})", time_text(each.time_us), change_text(each.time_us, spread.median_us))});
+    }
+    std::ranges::sort(trace.samples, {}, &Sample::x);
+    return draw({"Time by rank",
+                 "from the median, at " + spread.row,
+                 "Rank",
+                 Scale::count,
+                 Scale::percent,
+                 {trace},
+                 0,
+                 "median, " + time_text(spread.median_us)});
+}
+
+Chart course_chart(const Course& course, bool soaks) {
+    std::vector<Trace> traces{{"mean"}, {"median iteration"}, {"99th percentile"}, {"worst iteration"}};
+    for (const Moment& moment : course.moments) {
+        const double times[] = {moment.time_us, moment.soak.p50_us, moment.soak.p99_us, moment.soak.worst_us};
+        // Past a point, cycles are stored as summaries, whose numbers start again.
+        const auto nth = traces[0].samples.size();
+        const std::string at = fmt::format("{} {}", moment.soak.samples > 0 ? "summary" : "cycle", moment.cycle);
+        for (std::size_t i = 0; i < (moment.soak.samples > 0 ? traces.size() : 1); ++i) {
+            traces[i].samples.push_back({static_cast<double>(nth), times[i], at, time_text(times[i])});
+        }
+    }
+    return draw({soaks ? "Time through the soak" : "Time by cycle", course.row,
+                 soaks ? "Summary, in order" : "Cycle, in order", Scale::count, soaks ? Scale::log_time : Scale::time,
+                 traces});
+}
+
+/// For the case that has the slowest group.
+Chart group_chart(const RunSummary& summary) {
+    const Case& worst = *std::ranges::min_element(summary.cases, {}, [](const Case& each) { return each.busbw.value; });
+    Trace trace{.name = "each group", .is_joined = false};
+    for (const Case& each : summary.cases) {
+        if (each.dtype != worst.dtype || each.op != worst.op || each.root != worst.root) continue;
+        trace.samples.push_back({static_cast<double>(each.group), each.busbw.value,
+                                 fmt::format("group {}, {}", each.group, format_bytes(each.busbw.bytes)),
+                                 rate_text(each.busbw.value)});
+    }
+    std::ranges::sort(trace.samples, {}, &Sample::x);
+    return draw({"Bus bandwidth by group",
+                 fmt::format("GB/s at the largest size, {}", case_text(worst.dtype, worst.op, worst.root)),
+                 "Group",
+                 Scale::count,
+                 Scale::rate,
+                 {trace},
+                 worst.busbw.limit,
+                 "limit, " + rate_text(worst.busbw.limit.value_or(0))});
+}
+
+}  // namespace
+
+std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary) {
+    std::vector<Chart> charts = size_charts(detail, summary);
+    if (!summary.cases.empty() && summary.cases[0].group >= 0) charts.push_back(group_chart(summary));
+    if (detail.course) charts.push_back(course_chart(*detail.course, detail.run.method.soaks()));
+    if (detail.spread) charts.push_back(spread_chart(*detail.spread));
+    return charts;
+}
+
+std::vector<const Curve*> curves_by_interest(const RunDetail& detail, const RunSummary& summary) {
+    std::vector<const Curve*> curves;
+    curves.reserve(detail.curves.size());
+    for (const Curve& curve : detail.curves) curves.push_back(&curve);
+    std::ranges::stable_partition(curves, [](const Curve* curve) { return !curve->in_place; });
+    std::ranges::stable_partition(curves, [&](const Curve* curve) {
+        return std::ranges::any_of(summary.cases, [&](const Case& each) {
+            return each.is_amiss() && each.root == curve->root && each.dtype == curve->dtype && each.op == curve->op;
+        });
+    });
+    return curves;
+}
+
+std::string rank_text(const RankTime& rank) {
+    return fmt::format("rank {}{}{}", rank.rank, rank.host.empty() ? "" : " on ", rank.host);
+}
+
+std::string curve_text(const Curve& curve) {
+    const char* const placement = !curve.in_place ? "out of place" : curve.staged ? "in place by a copy" : "in place";
+    return fmt::format("{}, {}", case_text(curve.dtype, curve.op, curve.root), placement);
+}
+
+}  // namespace rollcall::reports

@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/host_names.hpp"
+#include "core/text.hpp"
+#include "report/model/wording.hpp"
+#include "report/page/page_parts.hpp"
+
+namespace rollcall::reports {
+namespace {
+
+constexpr std::size_t most_host_kinds = 32;
+constexpr std::size_t most_devices = 64;
+constexpr std::size_t most_values_of_a_key = 16;
+constexpr std::size_t most_settings = 300;
+
+using RunIds = std::vector<std::string>;
+
+std::string runs_text(const Report& report, const RunIds& ids) {
+    return ids.size() == report.details.size() ? "all runs shown" : list_of(ids, 3);
+}
+
+Table hosts_table(const std::vector<HostKind>& kinds) {
+    Table table{.heads = {{"Hosts"}, number_cell("Count"), {"Ranks on each"}, {"Beside the others"}}};
+    for (const HostKind& kind : kinds) {
+        Cell standing{kinds.size() == 1 ? "all alike" : "commonest", "", "quiet"};
+        if (kind.is_odd || (kinds.size() > 1 && !kinds[1].is_odd)) {
+            standing = {kind.is_odd ? "odd one out" : "differs", list_of(kind.differences), "warn"};
+        }
+        table.lines.push_back({{{.text = fold_hosts(kind.hosts), .tone = "code"},
+                                number_cell(figure_text(static_cast<double>(kind.hosts.size()))),
+                                {kind.devices},
+                                standing}});
+    }
+    cut_table(table, most_host_kinds, "line");
+    return table;
+}
+
+/// A vendor asks for the UUID of the GPU that was blamed, so those come first.
+Table devices_table(const Report& report, const RunDetail& detail, const RunIds& ids) {
+    std::set<int> blamed_ranks;
+    std::set<std::string> blamed_hosts;
+    for (const RunSummary& run : report.runs) {
+        if (std::ranges::count(ids, run.run_id) == 0) continue;
+        for (const Finding& finding : run.findings) {
+            blamed_ranks.insert(finding.rank);
+            blamed_hosts.insert(finding.host);
+        }
+    }
+    std::vector<Rank> ranks = detail.ranks;
+    std::erase_if(ranks, [](const Rank& rank) { return rank.device < 0; });
+    Table table{.title = "GPUs",
+                .heads = {number_cell("Rank"), {"Host"}, number_cell("Device"), {"Model"}, {"PCI"}, {"UUID"}},
+                .is_folded = true};
+    if (ranks.size() > most_devices) {
+        table.remark = "Any that a finding names come first.";
+        std::ranges::stable_partition(ranks, [&](const Rank& rank) { return blamed_hosts.contains(rank.host); });
+        std::ranges::stable_partition(ranks, [&](const Rank& rank) { return blamed_ranks.contains(rank.rank); });
+    }
+    for (const Rank& rank : ranks) {
+        table.lines.push_back({{number_cell(std::to_string(rank.rank)),
+                                {rank.host},
+                                number_cell(std::to_string(rank.device)),
+                                {rank.model},
+                                {.text = rank.pci, .tone = "code"},
+                                {.text = rank.uuid, .tone = "code"}}});
+    }
+    cut_table(table, most_devices, "GPU");
+    return table;
+}
+
+bool has_same_hardware(const RunDetail& one, const RunDetail& other) {
+    const auto seat = [](const Rank& rank) { return std::tie(rank.host, rank.device, rank.pci, rank.uuid); };
+    return one.inventory == other.inventory && std::ranges::equal(one.ranks, other.ranks, {}, seat, seat);
+}
+
+constexpr const char* topics[] = {"Tags", "Transport", "Versions and set-up", "Environment"};
+
+std::size_t topic_of(const std::string& key) {
+    if (key.starts_with(Fact::tag_prefix)) return 0;
+    if (key.starts_with("transport.")) return 1;
+    return key == to_lower(key) ? 2 : 3;
+}
+
+struct SettingUse {
+    std::string value;
+    std::string hosts;
+    RunIds runs;
+};
+
+std::map<std::string, std::vector<SettingUse>> uses_by_key(const Report& report) {
+    std::map<std::string, std::vector<SettingUse>> uses_of;
+    std::map<std::tuple<std::string, std::string, std::string>, std::size_t> index_of;
+    for (const RunDetail& detail : report.details) {
+        std::vector<Setting> settings = detail.settings;
+        if (!detail.run.version.empty()) settings.push_back({"program_version", detail.run.version});
+        if (detail.run.iterations > 0) {
+            settings.push_back({"iterations", std::to_string(detail.run.iterations)});
+            settings.push_back({"warmups", std::to_string(detail.run.warmups)});
+        }
+        for (const Setting& setting : settings) {
+            const std::string hosts = fold_hosts(setting.hosts);
+            std::vector<SettingUse>& uses = uses_of[setting.key];
+            const auto [entry, is_new] = index_of.try_emplace({setting.key, setting.value, hosts}, uses.size());
+            if (is_new) uses.push_back({setting.value, hosts});
+            uses[entry->second].runs.push_back(detail.run.run_id);
+        }
+    }
+    return uses_of;
+}
+
+}  // namespace
+
+Section inventory_section(const Report& report) {
+    std::vector<std::pair<const RunDetail*, RunIds>> setups;
+    RunIds without;
+    for (const RunDetail& detail : report.details) {
+        if (detail.inventory.empty()) {
+            without.push_back(detail.run.run_id);
+            continue;
+        }
+        auto same =
+            std::ranges::find_if(setups, [&](const auto& each) { return has_same_hardware(*each.first, detail); });
+        if (same == setups.end()) same = setups.insert(same, {&detail, {}});
+        same->second.push_back(detail.run.run_id);
+    }
+    Section section{"Inventory", "inventory"};
+    if (!without.empty()) section.remark = fmt::format("No hosts were recorded for {}.", list_of(without, 3));
+    for (const auto& [detail, ids] : setups) {
+        Part part{.tables = {hosts_table(detail->inventory)}};
+        if (report.details.size() > 1) part.subtitle = "In " + runs_text(report, ids);
+        if (Table gpus = devices_table(report, *detail, ids); !gpus.lines.empty())
+            part.tables.push_back(std::move(gpus));
+        section.parts.push_back(std::move(part));
+    }
+    return section;
+}
+
+Section settings_section(const Report& report) {
+    const bool names_runs = report.details.size() > 1;
+    std::vector<Table> tables;
+    for (const char* const topic : topics) {
+        tables.push_back({.title = topic, .heads = {{"Name"}, {"Value"}, {"Hosts"}}});
+        if (names_runs) tables.back().heads.push_back({"Runs"});
+    }
+    tables.back().is_folded = true;
+    for (const auto& [key, uses] : uses_by_key(report)) {
+        Table& table = tables[topic_of(key)];
+        const Cell name{.text = topic_of(key) <= 1 ? key.substr(key.find('.') + 1) : key, .tone = "code"};
+        for (std::size_t nth = 0; nth < std::min(uses.size(), most_values_of_a_key); ++nth) {
+            const SettingUse& use = uses[nth];
+            table.lines.push_back(
+                {{name, {use.value}, use.hosts.empty() ? Cell{"all", "", "quiet"} : Cell{use.hosts}}});
+            if (names_runs) table.lines.back().cells.push_back({runs_text(report, use.runs), "", "quiet"});
+        }
+        if (uses.size() <= most_values_of_a_key) continue;
+        add_sentence(table.remark, fmt::format("Shows {} of {} of {}.", most_values_of_a_key,
+                                               amount_text(uses.size(), "value"), key));
+    }
+    std::erase_if(tables, [](const Table& table) { return table.lines.empty(); });
+    for (Table& table : tables) cut_table(table, most_settings, "line");
+    Section section{"Settings", "settings"};
+    if (!tables.empty()) section.parts = {{.tables = tables}};
+    return section;
+}
+
+}  // namespace rollcall::reports

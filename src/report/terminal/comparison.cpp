@@ -1,0 +1,123 @@
+#include "report/terminal/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "core/bytes.hpp"
+#include "core/text.hpp"
+#include "report/model/grid.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr std::size_t most_groups_compared = 8;
+
+std::string side_line(std::string_view side, const std::vector<std::string>& ids) {
+    if (ids.empty()) return fmt::format("  {} no runs\n", side);
+    const std::string which = ids.size() <= 2 ? list_of(ids) : ids.front() + " to " + ids.back();
+    return fmt::format("  {} {}, {}\n", side, count_of(ids.size(), "run"), one_line(which));
+}
+
+std::string change_lines(const std::vector<Change>& changes) {
+    if (changes.empty()) return "  No recorded version, setting or transport changed.\n";
+    Grid grid;
+    for (const Change& change : changes) {
+        grid.push_back({fmt::format("  {}", name_of(change.kind)), change.name,
+                        fmt::format("{} -> {}", change.before, change.after)});
+    }
+    return format_grid(std::move(grid));
+}
+
+std::string case_line(const std::string& size, const char* placement, const std::vector<std::string>& figures,
+                      std::string_view word) {
+    std::string line = fmt::format("  {:>10}  {:<5}", size, placement);
+    for (const std::string& figure : figures) line += fmt::format("  {:>9}", figure);
+    return fmt::format("{}{}{}\n", line, word.empty() ? "" : "  ", word);
+}
+
+std::string case_line(const ComparedCase& each) {
+    const auto time = [](double time_us) { return time_us > 0 ? format_time_us(time_us) : "-"; };
+    const auto rise = [&](double percent) {
+        return each.has_both() && std::isfinite(percent) ? fmt::format("{:+.1f}%", percent) : "-";
+    };
+    const std::string_view word = each.shift == Shift::same      ? ""
+                                  : each.shift == Shift::slower  ? "SLOWER"
+                                  : each.shift == Shift::missing ? "MISSING"
+                                                                 : name_of(each.shift);
+    return case_line(format_bytes(each.which.bytes), each.which.in_place ? "in" : "out",
+                     {time(each.base_us), time(each.new_us), rise(each.has_both() ? each.change_percent() : 0),
+                      each.noise_percent ? fmt::format("{:.1f}%", *each.noise_percent) : "-", rise(each.limit_percent)},
+                     word);
+}
+
+/// All but those that fared worst: by their slower and missing cases, then by their greatest rise.
+std::set<int> groups_to_hide(const std::vector<ComparedCase>& cases) {
+    std::map<int, std::pair<int, double>> harm_to;
+    for (const ComparedCase& each : cases) {
+        auto& [misses, rise_percent] = harm_to.try_emplace(each.which.group, 0, -HUGE_VAL).first->second;
+        misses += each.shift == Shift::slower || each.shift == Shift::missing ? 1 : 0;
+        if (each.has_both()) rise_percent = std::max(rise_percent, each.change_percent());
+    }
+    if (harm_to.size() <= most_groups_compared) return {};
+    std::vector<int> groups;
+    groups.reserve(harm_to.size());
+    for (const auto& [group, harm] : harm_to) groups.push_back(group);
+    std::ranges::stable_sort(groups, std::greater{}, [&](int group) { return harm_to.at(group); });
+    return {groups.begin() + most_groups_compared, groups.end()};
+}
+
+std::string hidden_groups_line(const std::vector<ComparedCase>& cases, const std::set<int>& hidden) {
+    if (hidden.empty()) return "";
+    std::set<int> slower;
+    for (const ComparedCase& each : cases) {
+        if (each.shift == Shift::slower && hidden.contains(each.which.group)) slower.insert(each.which.group);
+    }
+    return fmt::format("\n  These are the worst {} of {} groups; --format json has all. Slower among the rest: {}.\n",
+                       most_groups_compared, most_groups_compared + hidden.size(),
+                       slower.empty() ? "none" : fold_ranges({slower.begin(), slower.end()}));
+}
+
+std::string setup_section(const ComparedSetup& compared) {
+    std::string text = one_line(describe(compared.setup)) + "\n" + side_line("base:", compared.base_runs) +
+                       side_line("new: ", compared.new_runs);
+    if (!compared.cases.empty()) text += "\n" + change_lines(compared.changes);
+    const std::set<int> hidden = groups_to_hide(compared.cases);
+    const CaseKey* last = nullptr;
+    for (const ComparedCase& each : compared.cases) {
+        if (hidden.contains(each.which.group)) continue;
+        if (last == nullptr || !share_a_sweep(*last, each.which)) {
+            text += fmt::format("\n  {}\n", one_line(describe_sweep(each.which)));
+            text += case_line("size", "place", {"base (us)", "new (us)", "change", "noise", "limit"}, "");
+        }
+        text += case_line(each);
+        last = &each.which;
+    }
+    return text + hidden_groups_line(compared.cases, hidden) + "\n";
+}
+
+}  // namespace
+
+std::string_view name_of(Shift shift) {
+    constexpr std::string_view names[] = {"same", "unclear", "slower", "faster", "missing", "added"};
+    return names[static_cast<int>(shift)];
+}
+
+std::string_view name_of(Change::Kind kind) {
+    constexpr std::string_view names[] = {"transport", "version", "setting", "method", "hosts", "tag"};
+    return names[static_cast<int>(kind)];
+}
+
+std::string format_comparison(const Comparison& comparison) {
+    std::string text;
+    for (const ComparedSetup& compared : comparison.setups) text += setup_section(compared);
+    text += fmt::format("# Verdict: {}\n", name_of(verdict_of(comparison.findings)));
+    for (const Finding& finding : comparison.findings) text += fmt::format("# Finding: {}\n", one_line(finding.text));
+    for (const std::string& note : comparison.notes) text += fmt::format("# Note: {}\n", one_line(note));
+    return text;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,70 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "report/terminal/comparison.hpp"
+
+namespace rollcall {
+namespace {
+
+using nlohmann::ordered_json;
+
+ordered_json compared_case_json(const ComparedCase& each) {
+    const auto number_if = [](bool is_known, double number) {
+        return is_known ? ordered_json(number) : ordered_json();
+    };
+    const CaseKey& which = each.which;
+    return {{"bytes", which.bytes},
+            {"dtype", which.dtype},
+            {"op", which.op},
+            {"root", which.root},
+            {"group", which.group},
+            {"in_place", which.in_place},
+            {"staged", which.staged},
+            {"outcome", name_of(each.shift)},
+            {"base_us", number_if(each.base_us > 0, each.base_us)},
+            {"new_us", number_if(each.new_us > 0, each.new_us)},
+            {"change_percent", each.has_both() ? ordered_json(each.change_percent()) : ordered_json()},
+            {"noise_percent", number_if(each.noise_percent.has_value(), each.noise_percent.value_or(0))},
+            {"limit_percent", number_if(each.has_both() && std::isfinite(each.limit_percent), each.limit_percent)}};
+}
+
+ordered_json compared_setup_json(const ComparedSetup& compared) {
+    ordered_json changes = ordered_json::array();
+    for (const Change& change : compared.changes) {
+        changes.push_back(
+            {{"kind", name_of(change.kind)}, {"key", change.key}, {"base", change.before}, {"new", change.after}});
+    }
+    ordered_json cases = ordered_json::array();
+    for (const ComparedCase& each : compared.cases) cases.push_back(compared_case_json(each));
+    const Setup& setup = compared.setup;
+    return {{"test", setup.test},
+            {"backend", setup.backend},
+            {"ranks", setup.ranks},
+            {"model", setup.model},
+            {"split", setup.split},
+            {"arrangement", setup.arrangement},
+            {"base_runs", compared.base_runs},
+            {"new_runs", compared.new_runs},
+            {"slower_since", compared.slower_since.empty() ? ordered_json() : ordered_json(compared.slower_since)},
+            {"runs_needed", compared.runs_needed == 0 ? ordered_json() : ordered_json(compared.runs_needed)},
+            {"changes", changes},
+            {"cases", cases}};
+}
+
+}  // namespace
+
+std::string format_comparison_json(const Comparison& comparison) {
+    ordered_json findings = ordered_json::array();
+    for (const Finding& finding : comparison.findings) {
+        findings.push_back({{"kind", name_of(finding.kind)}, {"text", finding.text}});
+    }
+    ordered_json setups = ordered_json::array();
+    for (const ComparedSetup& compared : comparison.setups) setups.push_back(compared_setup_json(compared));
+    const ordered_json document{{"verdict", name_of(verdict_of(comparison.findings))},
+                                {"findings", findings},
+                                {"notes", comparison.notes},
+                                {"setups", setups}};
+    return document.dump(1, ' ', false, ordered_json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace rollcall

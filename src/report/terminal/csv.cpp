@@ -1,0 +1,74 @@
+#include "report/terminal/csv.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "system/new_file.hpp"
+
+namespace rollcall {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view header =
+    "run_id,test,backend,ranks,hosts,bytes,count,dtype,op,root,in_place,time_us,time_min_us,time_max_us,algbw,busbw,"
+    "wrong";
+
+bool holds_something(const fs::path& path) {
+    std::error_code error;
+    return fs::is_regular_file(path, error) && !fs::is_empty(path, error);
+}
+
+// A spreadsheet may have saved the file again, with a byte-order mark, quotes and CRLF.
+bool has_our_header(const fs::path& path) {
+    std::string start(2 * header.size(), '\0');
+    std::ifstream file(path, std::ios::binary);
+    start.resize(file.read(start.data(), std::ssize(start)).gcount());
+    if (start.starts_with("\xef\xbb\xbf")) start.erase(0, 3);
+    std::erase(start, '"');
+    return trim(start.substr(0, start.find('\n'))) == header;
+}
+
+bool ends_a_line(const fs::path& path) {
+    return std::ifstream(path, std::ios::binary).seekg(-1, std::ios::end).get() == '\n';
+}
+
+}  // namespace
+
+CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
+    const auto refuse = [&](std::string_view why) {
+        throw UsageError(
+            fmt::format("cannot write CSV to '{}': {}. Name another file with --csv.", path_.string(), why));
+    };
+    if (const std::string why = why_unwritable(path_); !why.empty()) refuse(why);
+    if (holds_something(path_) && !has_our_header(path_)) {
+        refuse(fmt::format("rows can be appended only below the line {}, and it begins otherwise", header));
+    }
+}
+
+void CsvFile::append(const Run& run, std::span<const Row> rows) {
+    std::string text;
+    if (!stream_.is_open()) {
+        if (!holds_something(path_)) {
+            text = fmt::format("{}\n", header);
+        } else if (!ends_a_line(path_)) {
+            text = "\n";
+        }
+        stream_.open(path_, std::ios::app | std::ios::binary);
+    }
+    for (const Row& row : rows) {
+        text +=
+            fmt::format("{},{},{},{},{},{},{},{},{},{},{:d},{:.6g},{:.6g},{:.6g},{:.6g},{:.6g},{}\n", run.run_id,
+                        run.test, run.backend, run.ranks, run.hosts, row.bytes, row.count, row.dtype, row.op, row.root,
+                        row.in_place, row.time_us, row.time_min_us, row.time_max_us, row.algbw, row.busbw, row.wrong);
+    }
+    if (!(stream_ << text << std::flush)) {
+        throw Failure(fmt::format("cannot write CSV to '{}': {}.", path_.string(), std::strerror(errno)));
+    }
+}
+
+}  // namespace rollcall

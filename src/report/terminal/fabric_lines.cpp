@@ -1,0 +1,73 @@
+#include "report/terminal/fabric_lines.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/fabric_record.hpp"
+#include "core/matrix_plan.hpp"
+#include "core/programs.hpp"
+#include "core/text.hpp"
+#include "report/model/rounds.hpp"
+#include "report/terminal/host_files.hpp"
+
+namespace rollcall {
+namespace {
+
+std::string round_columns(const RoundCells& cells) {
+    std::string line =
+        fmt::format("{:>5}  {:7}  {:>6}  {:>8}  {:>8}  {:>8}  {:>6}  {:>6}  {:>7}  {:>7}  {}", cells[0], cells[1],
+                    cells[2], cells[3], cells[4], cells[5], cells[6], cells[7], cells[8], cells[9], cells[10]);
+    return line.erase(line.find_last_not_of(' ') + 1);
+}
+
+std::string standings_line(const Run& run, const std::vector<HostStanding>& standings) {
+    const std::int64_t good = std::ranges::count(standings, true, &HostStanding::is_good);
+    return fmt::format("Hosts: {} good, {} bad, {} neither cleared nor blamed", good, std::ssize(standings) - good,
+                       std::max<std::int64_t>(run.hosts - std::ssize(standings), 0));
+}
+
+}  // namespace
+
+std::vector<std::string> fabric_heading_lines(const RunRecord& record) {
+    const std::string_view prefix = fabric_setting_prefix;
+    std::string settings;
+    for (const Fact& fact : record.facts) {
+        if (!fact.key.starts_with(prefix)) continue;
+        settings +=
+            fmt::format("{} {} {}", settings.empty() ? "Search:" : ",", fact.key.substr(prefix.size()), fact.value);
+    }
+    std::vector<std::string> lines;
+    if (!settings.empty()) lines = {settings, ""};
+    lines.push_back(round_columns(round_titles()));
+    lines.push_back(round_columns({"", "", "", "(GB/s)", "(GB/s)", "(GB/s)"}));
+    return lines;
+}
+
+std::string round_line(std::span<const ExperimentRow> round) {
+    return round_columns(round_cells(summarise_round(round)));
+}
+
+std::vector<std::string> fabric_closing_lines(const RunRecord& record) {
+    if (record.run.test != fabric_test || record.ranks.empty()) return {};
+    const std::vector<HostStanding> standings = standings_in(record);
+    std::vector<std::string> lines{"", standings_line(record.run, standings)};
+    for (const Fact& fact : record.facts) {
+        if (fact.key == fabric_note_key) lines.push_back("Note: " + fact.value);
+    }
+    const std::vector<std::string> commands = drain_commands(standings, record.run.run_id);
+    if (!commands.empty()) lines.emplace_back("Nothing has been drained. To drain the bad hosts:");
+    for (const std::string& command : commands) lines.push_back("  " + command);
+    lines.emplace_back();
+    return lines;
+}
+
+std::string fabric_hint(const RunRecord& record) {
+    const Run& run = record.run;
+    const bool is_collective = !is_diagnostic(run.test) && run.test != fabric_test && run.test != matrix_test;
+    if (!is_collective || run.ranks < 2 || (run.verdict != Verdict::slow && run.verdict != Verdict::hung)) return "";
+    return "to find the GPU, NIC, host or link at fault, start fabric_test in the same way.";
+}
+
+}  // namespace rollcall

@@ -1,0 +1,162 @@
+#include "report/terminal/host_files.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "core/errors.hpp"
+#include "core/host_names.hpp"
+#include "core/text.hpp"
+#include "report/model/output.hpp"
+#include "system/new_file.hpp"
+
+namespace rollcall {
+namespace {
+
+bool is_stream(const std::filesystem::path& path) {
+    std::error_code ignored;
+    return std::filesystem::is_other(std::filesystem::status(path, ignored));
+}
+
+bool are_one_file(const std::filesystem::path& one, const std::filesystem::path& other) {
+    if (one.empty() || other.empty() || is_stream(one)) return false;
+    std::error_code error;
+    const auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(one), error);
+    return !error && resolved == std::filesystem::weakly_canonical(std::filesystem::absolute(other), error);
+}
+
+std::filesystem::path host_file_path(const std::filesystem::path& wanted, std::string_view flag,
+                                     const std::vector<std::filesystem::path>& others) {
+    if (wanted.empty()) return {};
+    std::filesystem::path path = reports::output_path(wanted, {}, flag);
+    if (std::ranges::any_of(others, [&](const auto& other) { return are_one_file(path, other); })) {
+        throw UsageError(fmt::format("'{}' is named for something else too. Name another file with {}.",
+                                     one_line(wanted.string()), flag));
+    }
+    return path;
+}
+
+/// Several hosts may be one node, as containers are. It is good only if none of them is bad.
+std::vector<std::string> nodes_among(const std::vector<HostStanding>& standings, bool of_good) {
+    std::set<std::string> left_out;
+    for (const HostStanding& standing : standings) {
+        if (of_good && !standing.is_good) left_out.insert(standing.node_name());
+    }
+    std::vector<std::string> nodes;
+    for (const HostStanding& standing : standings) {
+        if (standing.is_good == of_good && left_out.insert(standing.node_name()).second) {
+            nodes.push_back(one_line(standing.node_name()));
+        }
+    }
+    return nodes;
+}
+
+/// None for a file that is missing, or is a pipe. Throws Failure.
+std::vector<std::string> earlier_lines(const std::filesystem::path& path) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) return {};
+    std::ifstream file(path, std::ios::binary);
+    if (!file) throw Failure(fmt::format("cannot read '{}': {}.", path.string(), std::strerror(errno)));
+    std::vector<std::string> lines;
+    for (std::string line; std::getline(file, line);) lines.push_back(line);
+    return lines;
+}
+
+/// In lower case. The user may have edited the list, as to `node01 slots=8`.
+std::string host_on(std::string_view line) {
+    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+    line = trim(line);
+    return to_lower(line.substr(0, line.find_first_of(" \t#")));
+}
+
+std::string good_list(const RunRecord& search) {
+    std::string text;
+    for (const std::string& node : nodes_among(standings_in(search), true)) text += node + "\n";
+    return text;
+}
+
+/// Empty when the file is to stay as it is.
+std::optional<std::string> bad_list(const std::filesystem::path& path, const RunRecord& search) {
+    const std::vector<HostStanding> standings = standings_in(search);
+    if (standings.empty() && search.experiments.empty()) return std::nullopt;
+    std::set<std::string> cleared;
+    for (const std::string& node : nodes_among(standings, true)) cleared.insert(to_lower(node));
+    // A search outside Slurm lists a host under its own name.
+    for (const HostStanding& standing : standings) {
+        if (cleared.contains(to_lower(standing.node_name()))) cleared.insert(to_lower(standing.host));
+    }
+
+    std::string text;
+    std::set<std::string> listed;
+    for (const std::string& line : earlier_lines(path)) {
+        if (cleared.contains(host_on(line))) continue;
+        listed.insert(host_on(line));
+        text += line + "\n";
+    }
+    for (const std::string& node : nodes_among(standings, false)) {
+        if (!listed.contains(to_lower(node))) text += node + "\n";
+    }
+    return text;
+}
+
+}  // namespace
+
+HostFiles::HostFiles(const std::filesystem::path& bad, const std::filesystem::path& good,
+                     const std::vector<std::filesystem::path>& others)
+    : bad_(host_file_path(bad, "--bad-hosts", others)), good_(host_file_path(good, "--good-hosts", others)) {
+    if (are_one_file(bad_, good_)) {
+        throw UsageError(fmt::format("--bad-hosts and --good-hosts both name '{}'. Give each a file of its own.",
+                                     one_line(good.string())));
+    }
+}
+
+bool HostFiles::write(const RunRecord& search) const {
+    std::vector<std::string> failures;
+    bool has_written = false;
+    for (const bool of_good : {false, true}) {
+        const std::filesystem::path& path = of_good ? good_ : bad_;
+        if (path.empty()) continue;
+        try {
+            const std::optional<std::string> text = of_good ? good_list(search) : bad_list(path, search);
+            // The reader of a pipe waits until it is opened.
+            if (!text && !is_stream(path)) continue;
+            Draft draft(path);
+            draft.write(text.value_or(""));
+            draft.publish();
+            has_written = true;
+        } catch (const Failure& failure) {
+            failures.emplace_back(failure.what());
+        }
+    }
+    if (!failures.empty()) throw Failure(fmt::format("{}", fmt::join(failures, " ")));
+    return has_written;
+}
+
+std::vector<std::string> drain_commands(const std::vector<HostStanding>& standings, const std::string& run_id) {
+    std::vector<std::string> reasons;
+    std::map<std::string, std::vector<std::string>> nodes_with;
+    std::set<std::string> drained;
+    for (const HostStanding& standing : standings) {
+        if (standing.is_good || !drained.insert(standing.node_name()).second) continue;
+        if (!nodes_with.contains(standing.reason)) reasons.push_back(standing.reason);
+        nodes_with[standing.reason].push_back(standing.node_name());
+    }
+    std::vector<std::string> commands;
+    commands.reserve(reasons.size());
+    for (const std::string& reason : reasons) {
+        const std::string nodes = slurm_host_list(nodes_with[reason]);
+        // sinfo shows only the start of a reason, so the cause comes first.
+        const std::string why = fmt::format("{} (fabric_test {})", reason.empty() ? "at fault" : reason, run_id);
+        commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
+                                       shell_line({one_line(nodes)}), shell_line({one_line(why)})));
+    }
+    return commands;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+
+#include "report/terminal/json.hpp"
+#include "system/new_file.hpp"
+
+namespace rollcall {
+
+/// `-J`: a whole JSON document from the start of a run, kept up with it so that a kill loses little. Throws Failure.
+class JsonFile {
+public:
+    /// Throws UsageError unless a new file can be made beside `wanted`. Changes nothing.
+    static void require_possible(const std::filesystem::path& wanted);
+
+    JsonFile(const std::filesystem::path& wanted, JsonContext context) : file_(wanted), context_(std::move(context)) {}
+
+    const std::filesystem::path& path() const { return file_.path(); }
+
+    void write(const RunRecord& record);
+    /// Writes no more often than keeps the cost small beside the run.
+    void keep_up(const RunRecord& record);
+
+private:
+    NewFile file_;
+    JsonContext context_;
+    std::chrono::steady_clock::time_point due_;
+};
+
+}  // namespace rollcall

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+
+#include "compare/timed_run.hpp"
+
+namespace rollcall {
+
+struct BaselineOptions {
+    std::optional<std::filesystem::path> file;
+    std::optional<double> tolerance_percent;
+    std::optional<std::filesystem::path> results;  ///< where this run will be stored
+};
+
+/// The runs that `--baseline` names. They are read before anything is measured, so the file may be the results file.
+class Baseline {
+public:
+    /// Reads the runs of `test`, if a file is named. Throws UsageError.
+    void load(const BaselineOptions& options, std::string_view test);
+
+    /// Which baseline it is, for the record.
+    std::vector<Fact> facts() const;
+
+    struct Judgement {
+        std::vector<Finding> findings;
+        std::vector<Fact> facts;  ///< which runs counted, and notes for the footer
+    };
+    /// Empty when there is no baseline.
+    Judgement judge(const RunRecord& record) const;
+
+private:
+    BaselineOptions options_;
+    std::vector<TimedRun> runs_;
+};
+
+}  // namespace rollcall

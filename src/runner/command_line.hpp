@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runner/program.hpp"
+
+namespace rollcall {
+
+/// How a program was started, and what that asks for.
+struct Invocation {
+    Program program;
+    std::vector<std::string> words;
+    Environment environment;
+
+    TestOptions options;
+    Launch launch;
+    std::string help;     ///< to print instead of running, for `--help` and `--version`
+    std::string refusal;  ///< what is wrong with the arguments; empty when nothing is
+};
+
+/// What `--help` ends with.
+std::string footer_of(const Program& program);
+
+/// A bad argument is returned rather than thrown, so that the job can meet and report it once.
+Invocation read_command_line(const Program& program, std::vector<std::string> words, Environment environment);
+
+}  // namespace rollcall

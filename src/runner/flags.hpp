@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "runner/options.hpp"
+
+namespace rollcall {
+
+/// Throws UsageError, to which its caller adds the name of the flag or variable.
+using Apply = void (*)(TestOptions& options, const std::string& text);
+
+/// A flag, for `--help` and for parsing.
+struct Flag {
+    std::string_view group;
+    std::string_view names;
+    std::string_view value;  ///< empty for a switch
+    std::string_view help;   ///< may end in the default, in square brackets
+    Apply apply;
+    std::string_view variable;      ///< gives the value when the flag is absent
+    std::string_view perf_default;  ///< under nccl-tests' names, where that differs
+};
+
+/// One of nccl-tests' variables. A flag that sets the same thing wins.
+struct Variable {
+    std::string_view name;
+    std::string_view help;
+    Apply apply;
+    std::string_view only_for;  ///< the one collective that reads it
+    std::string_view unless;    ///< a variable that replaces it
+};
+
+/// Those of the collectives' tests.
+std::span<const Flag> test_flags();
+/// The one of them with that long name, for another test to offer too.
+Flag test_flag(std::string_view name);
+std::span<const Variable> test_variables();
+
+}  // namespace rollcall

@@ -1,0 +1,292 @@
+#include "runner/recorder.hpp"
+
+#include <fmt/format.h>
+
+#include <ctime>
+#include <utility>
+
+#include "control/addresses.hpp"
+#include "core/closing_note.hpp"
+#include "core/errors.hpp"
+#include "core/secrets.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+#include "report/model/summary.hpp"
+#include "report/terminal/table.hpp"
+#include "store/default_file.hpp"
+
+namespace rollcall {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Past these, further cycles are stored as summaries, so that the run can still be held and be stored in time.
+constexpr std::size_t most_whole_rows = 5'000;
+constexpr std::size_t most_whole_timings = 500'000;
+constexpr double folding_period_s = 600;
+
+bool same_file(const fs::path& one, const fs::path& other) {
+    std::error_code error;
+    const fs::path resolved = fs::weakly_canonical(fs::absolute(one), error);
+    return !error && resolved == fs::weakly_canonical(fs::absolute(other), error);
+}
+
+}  // namespace
+
+Recorder::Recorder(const Invocation& invocation)
+    : program_(invocation.program),
+      options_(invocation.options),
+      environment_(invocation.environment),
+      role_(invocation.launch.process == 0 ? Role::lead : Role::bystander),
+      results_(options_.results),
+      json_context_{redacted_words(invocation.words), invocation.environment, std::time(nullptr)} {
+    record_.run = {.run_id = new_run_id(),
+                   .test = invocation.program.test,
+                   .started = utc_now(),
+                   .program = invocation.program.name,
+                   .version = std::string(version()),
+                   .command = shell_line(invocation.words),
+                   .seed = options_.meter.seed,
+                   .warmups = options_.meter.warmups,
+                   .iterations = options_.meter.iterations,
+                   .checks = options_.meter.checks,
+                   .average = static_cast<int>(options_.meter.average),
+                   .min_busbw = options_.min_busbw,
+                   .max_latency_us = options_.max_latency_us,
+                   .min_average_busbw = options_.min_average_busbw,
+                   .split = describe(options_.split),
+                   .method = options_.sweep.method};
+    for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
+    add(options_.notes, {});
+    if (options_.meter.checks == 0) add({"the data is not checked (-c 0)."}, {});
+}
+
+void Recorder::take_role(Role role) {
+    const std::lock_guard lock(mutex_);
+    role_ = role;
+}
+
+void Recorder::check_files() {
+    const std::lock_guard lock(mutex_);
+    if (options_.csv && results_ && same_file(*options_.csv, *results_)) {
+        throw UsageError(fmt::format("'{}' is the results file. Name another with --csv.", options_.csv->string()));
+    }
+    if (options_.json && ((results_ && same_file(*options_.json, *results_)) ||
+                          (options_.csv && same_file(*options_.json, *options_.csv)))) {
+        throw UsageError(
+            fmt::format("'{}' is named for another output too. Name another with -J.", options_.json->string()));
+    }
+    if (options_.json) JsonFile::require_possible(*options_.json);
+    if (options_.csv) csv_.emplace(*options_.csv);
+    if (results_ && options_.results_were_named) require_appendable(*results_);
+}
+
+void Recorder::choose_results_file() {
+    if (!results_) return;
+    if (options_.results_were_named) {
+        try {
+            require_appendable(*results_);
+        } catch (const FileInUse&) {
+            // It may be free by the end. If not, the row log keeps the run.
+        }
+        return;
+    }
+    const DefaultFile chosen = choose_default_file(*results_, environment_);
+    if (!chosen.warning.empty()) warn(chosen.warning);
+    results_ = chosen.path;
+}
+
+void Recorder::warn(std::string_view text) const { output_.print_error(fmt::format("warning: {}\n", one_line(text))); }
+
+void Recorder::use_results_file(std::optional<fs::path> file) {
+    const std::lock_guard lock(mutex_);
+    results_ = std::move(file);
+}
+
+RunRecord Recorder::record() const {
+    const std::lock_guard lock(mutex_);
+    return record_;
+}
+
+void Recorder::edit(const std::function<void(RunRecord&)>& change) {
+    const std::lock_guard lock(mutex_);
+    if (exit_code_) return;
+    change(record_);
+    verdict_so_far_ = verdict_of(record_.findings);
+}
+
+void Recorder::add(const std::vector<std::string>& notes, const std::vector<Finding>& findings) {
+    edit([&](RunRecord& record) {
+        for (const std::string& text : notes) {
+            if (!text.empty()) record.facts.push_back({"", has_begun_ ? closing_note_key : Fact::note_key, text});
+        }
+        record.findings.insert(record.findings.end(), findings.begin(), findings.end());
+        if (!findings.empty()) log({}, findings);
+    });
+}
+
+void Recorder::begin() {
+    const std::lock_guard lock(mutex_);
+    if (role_ != Role::lead || std::exchange(has_begun_, true)) return;
+    redact(record_);
+    open_files();
+    output_.print(format_header(record_));
+}
+
+void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
+    edit([&](RunRecord& record) {
+        record.findings.insert(record.findings.end(), findings.begin(), findings.end());
+        if (role_ == Role::bystander) return;
+        record.run.calls += row.calls;
+        const bool soaks = record.run.method.soaks();
+        if (role_ == Role::lead && !soaks) unprinted_.push_back(row);
+        // Limits judge the worst cycle, so that one is never folded.
+        if (soaks || (folding_ && !ledger_.is_slowest_yet(row, record.ranks))) {
+            ledger_.add(row);
+            if (!findings.empty()) log({}, findings);
+            return;
+        }
+        record.rows.push_back(row);
+        whole_timings_ += row.rank_times_us.size() + row.iteration_times_us.size();
+        log({row}, findings);
+    });
+}
+
+void Recorder::end_line(std::string_view remarks) {
+    print_line(remarks);
+    output_.wait_for_room();
+}
+
+void Recorder::print_line(std::string_view remarks) {
+    const std::lock_guard lock(mutex_);
+    if (folding_ && folding_->elapsed_s() > folding_period_s) summarise();
+    if (!folding_ && (record_.rows.size() >= most_whole_rows || whole_timings_ >= most_whole_timings))
+        folding_.emplace();
+    if (unprinted_.empty()) return;
+    const std::vector<Row> rows = std::exchange(unprinted_, {});
+    for (const auto line : lines_of(rows)) output_.print(format_line(record_.run, line));
+    output_.print(std::string(remarks));
+    try_to_store([&] {
+        auto csv = std::exchange(csv_, std::nullopt);  // one failure is the last
+        if (csv) csv->append(record_.run, rows);
+        csv_ = std::move(csv);
+    });
+    try {
+        if (json_) json_->keep_up(record_);
+    } catch (const Failure&) {
+        // `finish` tries again, and says so if that fails too.
+    }
+}
+
+void Recorder::summarise() {
+    const std::lock_guard lock(mutex_);
+    if (folding_) folding_.emplace();
+    const std::vector<Row> rows = exit_code_ ? std::vector<Row>{} : ledger_.summarise();
+    if (rows.empty()) return;
+    record_.rows.insert(record_.rows.end(), rows.begin(), rows.end());
+    log(rows, {});
+    add({ledger_.take_bimodal_note()}, {});
+    if (role_ != Role::lead || !record_.run.method.soaks()) return;
+    unprinted_ = rows;
+    print_line();
+    // The verdict may be hours away.
+    for (; shown_findings_ < record_.findings.size(); ++shown_findings_) {
+        output_.print(fmt::format("# Seen: {}\n", one_line(redacted(record_.findings[shown_findings_].text))));
+    }
+}
+
+void Recorder::add_round(const std::vector<ExperimentRow>& round) {
+    edit([&](RunRecord& record) {
+        if (role_ == Role::bystander || round.empty()) return;
+        record.experiments.insert(record.experiments.end(), round.begin(), round.end());
+        try {
+            if (writer_) writer_->log_round(round);
+        } catch (const Failure&) {
+            // As for a row.
+        }
+        if (role_ == Role::lead) output_.print(format_round(round));
+    });
+}
+
+int Recorder::finish(const std::vector<Finding>& findings, int signal) {
+    const std::lock_guard lock(mutex_);
+    if (exit_code_) return add_after_verdict(findings);
+    add({}, findings);
+    if (program_.wrap_up != nullptr && role_ != Role::bystander)
+        try_to_store([&] { program_.wrap_up(options_, record_, findings); });
+    shown_findings_ = record_.findings.size();
+    begin();
+    redact(record_);
+    summarise();
+    print_line();
+    record_.run.finished = utc_now();
+    record_.run.verdict = verdict_of(record_.findings);
+    // A bystander has no rows, and its record would hide the lead's log.
+    if (role_ == Role::heir) open_files();
+    write_json();
+    const std::size_t known = record_.findings.size();
+    try_to_store([&] { publish(); });
+    if (record_.findings.size() != known) write_json();
+    output_.print(format_footer(record_));
+    return exit_code_.emplace(exit_code(record_.run.verdict, signal));
+}
+
+// Too late for the record, but a job that hangs on its way out must not exit as if it had passed.
+int Recorder::add_after_verdict(const std::vector<Finding>& findings) {
+    if (verdict_of(findings) < Verdict::error) return *exit_code_;
+    for (const Finding& finding : findings)
+        output_.print_error(fmt::format("error: after the verdict, {}\n", one_line(redacted(finding.text))));
+    return std::max(*exit_code_, exit_code(verdict_of(findings)));
+}
+
+void Recorder::open_files() {
+    try_to_store([&] {
+        choose_results_file();
+        if (results_) writer_.emplace(*results_, record_);
+    });
+    if (!options_.json) return;
+    try_to_store([&] {
+        json_.emplace(*options_.json, json_context_);
+        output_.print(fmt::format("# Writing JSON output to {}\n", one_line(json_->path().string() + whereabouts())));
+        json_->write(record_);
+    });
+}
+
+void Recorder::write_json() {
+    try_to_store([&] {
+        auto json = std::exchange(json_, std::nullopt);
+        if (json) json->write(record_);
+        json_ = std::move(json);
+    });
+}
+
+std::string Recorder::whereabouts() const { return role_ == Role::lead ? "" : " on " + net::own_host(); }
+
+void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
+    for (Finding& finding : findings) finding.text = redacted(finding.text);
+    try {
+        if (writer_) writer_->log(rows, findings);
+    } catch (const Failure&) {
+        // Nothing is lost yet: the log retries, and `finish` stores the whole record or says that it could not.
+    }
+}
+
+void Recorder::publish() {
+    if (!writer_) return;
+    const std::vector<std::string> recovered = writer_->publish(record_);
+    output_.print(
+        fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + whereabouts()), record_.run.run_id));
+    if (recovered.empty()) return;
+    output_.print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
+}
+
+void Recorder::try_to_store(const std::function<void()>& store) {
+    try {
+        store();
+    } catch (const std::exception& error) {
+        record_.findings.push_back({Verdict::incomplete, -1, "", error.what()});
+        if (!record_.run.finished.empty()) record_.run.verdict = verdict_of(record_.findings);
+    }
+}
+
+}  // namespace rollcall

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "core/output_queue.hpp"
+#include "core/stopwatch.hpp"
+#include "measure/soak_ledger.hpp"
+#include "report/terminal/csv.hpp"
+#include "report/terminal/json_file.hpp"
+#include "runner/command_line.hpp"
+#include "store/run_writer.hpp"
+
+namespace rollcall {
+
+/// Keeps the run's record. In the lead it passes each part on as it comes: to the screen, the results file, and the CSV
+/// and JSON files. In an heir it only keeps a copy, to finish if the lead is lost. When a file fails, that becomes a
+/// finding and the run goes on. The watchdog's thread may call `finish` at any moment.
+class Recorder {
+public:
+    enum class Role { lead, heir, bystander };
+
+    /// How long `finish` may rightly take: the store bounds its own wait for the lock, at five minutes.
+    static constexpr double storing_stretch_s = 360;
+
+    explicit Recorder(const Invocation& invocation);
+
+    void take_role(Role role);
+    /// Throws UsageError when a file that the user named will not do. Changes no file.
+    void check_files();
+
+    /// For an heir, which must store the run where the lead would have.
+    void use_results_file(std::optional<std::filesystem::path> file);
+
+    RunRecord record() const;
+    /// Never blocks.
+    Verdict verdict_so_far() const { return verdict_so_far_; }
+    bool has_reader() const { return output_.has_reader(); }
+    /// For all that this process prints during the run.
+    const OutputQueue& output() const { return output_; }
+    /// Prints it on the standard error, and stores nothing.
+    void warn(std::string_view text) const;
+    /// Changes the record, unless it is finished.
+    void edit(const std::function<void(RunRecord&)>& change);
+    /// An empty note is left out.
+    void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
+
+    /// The lead starts the row log and prints the header. Notes added later are shown under the verdict.
+    void begin();
+    /// In a soak, or after very many cycles, the row is stored only as part of the next summary.
+    void add_row(const Row& row, const std::vector<Finding>& findings);
+    /// The lead prints the rows added since the last line, and then `remarks`. It waits if the reader is far behind.
+    void end_line(std::string_view remarks = "");
+    /// Adds the rows for the period that ends now, and in a soak prints them.
+    void summarise();
+    /// Adds all the experiments of one round, which the lead logs and prints. An heir needs each round once, as
+    /// `encode(round)`. A bystander needs none.
+    void add_round(const std::vector<ExperimentRow>& round);
+
+    /// Stores the run and prints its verdict, once, and returns the exit code.
+    int finish(const std::vector<Finding>& findings = {}, int signal = 0);
+
+private:
+    int add_after_verdict(const std::vector<Finding>& findings);
+    void choose_results_file();
+    void print_line(std::string_view remarks = "");
+    void open_files();
+    void log(const std::vector<Row>& rows, std::vector<Finding> findings);
+    void write_json();
+    void publish();
+    std::string whereabouts() const;
+    void try_to_store(const std::function<void()>& store);
+
+    const Program& program_;
+    const TestOptions& options_;
+    const Environment& environment_;
+    mutable std::recursive_mutex mutex_;
+    Role role_;
+    RunRecord record_;
+    std::optional<std::filesystem::path> results_;
+    std::optional<RunWriter> writer_;
+    std::optional<CsvFile> csv_;
+    JsonContext json_context_;
+    std::optional<JsonFile> json_;
+    SoakLedger ledger_;
+    std::size_t whole_timings_ = 0;
+    std::optional<Stopwatch> folding_;  ///< once cycles are stored as summaries: the time since the last
+    std::size_t shown_findings_ = 0;
+    bool has_begun_ = false;
+    std::vector<Row> unprinted_;
+    OutputQueue output_;
+    std::atomic<Verdict> verdict_so_far_ = Verdict::pass;
+    std::optional<int> exit_code_;
+};
+
+}  // namespace rollcall

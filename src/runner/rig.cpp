@@ -1,0 +1,96 @@
+#include "runner/rig.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/mpi/mpi_backend.hpp"
+#include "control/exchange.hpp"
+#include "ranks/affinity.hpp"
+#include "ranks/nccl_settings.hpp"
+#include "vendors/nvidia/nccl_backend.hpp"
+
+namespace rollcall {
+
+// All must have their GPUs before any waits for the others inside NCCL.
+Backend* Rig::open(const std::vector<Rank>& grouped, const Method& method) {
+    venue_.progress.enter("opening the GPUs");
+    const Rank& first = venue_.own_ranks.front();
+    std::vector<Fact> bindings;
+    std::vector<Finding> failures;
+    try {
+        if (!crew_) bindings = start_crew(method);
+        if (venue_.roster.backend == BackendKind::nccl) overrule_settings(grouped, method);
+        backends_.push_back(make_backend(places_of(grouped, venue_.job.process()), method));
+    } catch (const Failure& failure) {
+        const Rank& rank = venue_.ranks()[std::max(failure.rank(), first.rank)];
+        failures.push_back(
+            {Verdict::error, rank.rank, rank.host, fmt::format("{}: {}", describe(rank), failure.what())});
+    }
+
+    venue_.progress.enter("waiting for all to open their GPUs");
+    bindings = gather_joined(venue_.job, bindings);
+    failures = gather_joined(venue_.job, failures);
+    venue_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
+    venue_.recorder.add({}, failures);
+    venue_.share_record();
+    return broadcast(venue_.job, failures.empty()) ? backends_.back().get() : nullptr;
+}
+
+/// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
+std::vector<Fact> Rig::start_crew(const Method& method) {
+    const bool uses_gpus = venue_.roster.backend == BackendKind::nccl;
+    const auto bind = [&](const std::vector<Rank>& near, const std::string& suffix) -> Fact {
+        return {near.front().host, fmt::format("binding.{}{}", venue_.job.process(), suffix),
+                venue_.options.binds ? bind_near_gpus(near) : "none"};
+    };
+    // Launching the graphs of several GPUs from one thread can deadlock.
+    const int threads = method.graph_launches > 0 ? static_cast<int>(venue_.own_ranks.size()) : method.threads;
+    std::vector<Fact> bindings(uses_gpus ? threads : 0);
+    if (uses_gpus) bindings[0] = bind(venue_.own_ranks, "");
+    crew_.emplace(venue_.job, threads, [this](const Failure& failure) {
+        venue_.progress.stop_counting();  // the count is thread 0's
+        venue_.watchdog.fail(failure);
+    });
+    crew_->run([&](int thread) {
+        const std::ptrdiff_t each = std::ssize(venue_.own_ranks) / threads;
+        const auto first = venue_.own_ranks.begin() + thread * each;
+        if (thread > 0) bindings[thread] = bind({first, first + each}, fmt::format(".{}", thread));
+    });
+    return bindings;
+}
+
+void Rig::overrule_settings(const std::vector<Rank>& grouped, const Method& method) {
+    const bool has_several_groups = std::ranges::count(grouped, grouped[0].group, &Rank::group) < std::ssize(grouped);
+    for (const auto& [name, value, note] :
+         overrule(all_nccl_settings(current_environment()), method.cta_policy, has_several_groups)) {
+        value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+        venue_.recorder.add({note}, {});
+    }
+}
+
+std::unique_ptr<Backend> Rig::make_backend(const std::vector<Place>& places, const Method& method) {
+    if (venue_.roster.backend == BackendKind::mpi) return make_mpi_backend(places.front());
+    if (!transport_)
+        transport_.emplace(venue_.job, venue_.progress, venue_.invocation, venue_.recorder, venue_.ranks());
+    return make_nccl_backend(
+        venue_.job, *crew_,
+        {venue_.own_ranks, places, method, venue_.shares_a_gpu(venue_.own_ranks), !transport_->is_log_asked_for()});
+}
+
+void Rig::release() {
+    venue_.progress.enter("releasing memory");
+    backends_.clear();
+}
+
+std::vector<Memory> Rig::own_memory() {
+    std::vector<Memory> own;
+    for (int thread = 0; thread < crew_->size(); ++thread) {
+        Lane& lane = backends_.front()->lane(thread);
+        for (int local = 0; local < std::ssize(lane.places()); ++local) own.push_back(lane.memory(local));
+    }
+    return own;
+}
+
+}  // namespace rollcall

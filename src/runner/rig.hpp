@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backends/backend.hpp"
+#include "control/crew.hpp"
+#include "runner/transport_watch.hpp"
+#include "runner/venue.hpp"
+
+namespace rollcall {
+
+/// A process's threads, its reader of NCCL's log, and its back ends. Every process takes the same steps.
+class Rig {
+public:
+    explicit Rig(Venue& venue) : venue_(venue) {}
+
+    /// Opens a back end for the job's ranks, in the groups that `grouped` gives them, and does not connect it. If any
+    /// process cannot, all get null and the record says why. The first call's `method` fixes the threads.
+    Backend* open(const std::vector<Rank>& grouped, const Method& method);
+    /// Frees the back ends, which must be disconnected.
+    void release();
+
+    /// Valid once a back end is open.
+    Crew& crew() { return *crew_; }
+    /// Null in host memory.
+    TransportWatch* transport() { return transport_ ? &*transport_ : nullptr; }
+    /// Of this process's ranks.
+    std::vector<Memory> own_memory();
+
+private:
+    std::vector<Fact> start_crew(const Method& method);
+    void overrule_settings(const std::vector<Rank>& grouped, const Method& method);
+    std::unique_ptr<Backend> make_backend(const std::vector<Place>& places, const Method& method);
+
+    Venue& venue_;
+    std::optional<TransportWatch> transport_;
+    std::optional<Crew> crew_;
+    std::vector<std::unique_ptr<Backend>> backends_;
+};
+
+}  // namespace rollcall

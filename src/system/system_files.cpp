@@ -1,0 +1,45 @@
+#include "system/system_files.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+namespace rollcall::system_files {
+
+namespace fs = std::filesystem;
+
+std::string bytes_in(const fs::path& file, std::size_t most) {
+    std::string bytes(most, '\0');
+    std::ifstream stream(file, std::ios::binary);
+    stream.read(bytes.data(), std::ssize(bytes));
+    bytes.resize(stream.gcount());
+    return bytes;
+}
+
+std::string text_in(const fs::path& file) { return std::string(trim(bytes_in(file))); }
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+    std::error_code absent;
+    std::vector<fs::path> entries(fs::directory_iterator(folder, absent), fs::directory_iterator{});
+    std::ranges::sort(entries);
+    return entries;
+}
+
+std::vector<fs::path> gpus_on_the_bus(const fs::path& root) {
+    std::vector<fs::path> devices = entries_of(root / "sys/bus/pci/devices");
+    // Class 03 is a display controller. NVIDIA also makes bridges and switches.
+    std::erase_if(devices, [](const fs::path& device) {
+        return text_in(device / "vendor") != "0x10de" || !text_in(device / "class").starts_with("0x03");
+    });
+    return devices;
+}
+
+std::vector<fs::path> gpu_device_nodes(const fs::path& root) {
+    std::vector<fs::path> nodes = entries_of(root / "dev");
+    std::erase_if(nodes, [](const fs::path& node) {
+        const std::string name = node.filename();
+        return !name.starts_with("nvidia") || !to_number<unsigned>(name.substr(6));
+    });
+    return nodes;
+}
+
+}  // namespace rollcall::system_files

@@ -1,0 +1,167 @@
+#include "control/side_channel.hpp"
+
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <future>
+
+#include "control/canvass.hpp"
+#include "control/tcp_job.hpp"
+#include "control/watchdog.hpp"
+#include "core/codec.hpp"
+
+namespace rollcall {
+namespace {
+
+using namespace std::chrono_literals;
+using net::Kind;
+using net::Reply;
+
+constexpr const char* loopback = "127.0.0.1";
+
+/// One process's end of the channel.
+struct End {
+    End() {
+        channel.on_message = [](net::Link& link, Kind, const std::string&) { link.send(Kind::answer, ""); };
+        channel.on_neighbour_lost = [] {};
+    }
+    ~End() { loop.stop(); }
+    End(const End&) = delete;
+    End& operator=(const End&) = delete;
+
+    std::uint16_t open(int process, int processes, const std::string& identity = "job") {
+        return channel.open(process, processes, {token_from(identity), {0}, true}).value();
+    }
+
+    net::Loop loop;
+    SideChannel channel{loop};
+};
+
+/// Makes `count` requests at once, and returns how many were answered.
+int answered(net::Loop& loop, int count, std::uint16_t port, Kind kind, const std::function<std::string(int)>& body) {
+    std::promise<void> finished;
+    int answers = 0;
+    int left = count;
+    loop.run([&] {
+        for (int i = 0; i < count; ++i) {
+            loop.request({loopback, port}, kind, body(i), 30s, [&](const Reply& reply) {
+                answers += reply.outcome == Reply::Outcome::answered ? 1 : 0;
+                if (--left == 0) finished.set_value();
+            });
+        }
+    });
+    finished.get_future().wait();
+    loop.run([] {});
+    return answers;
+}
+
+TEST(SideChannel, CarriesAJobOverATreeOfThreeLevelsInAnyOrderOfArrival) {
+    constexpr int processes = SideChannel::fan_out + 4;
+    std::vector<End> ends(processes);
+    const std::uint16_t port = ends[0].open(0, processes);
+    for (int process = processes - 1; process > 0; --process) {
+        ends[process].open(process, processes);
+        ASSERT_TRUE(ends[process].channel.join({loopback}, {port}, 30s));
+    }
+
+    std::vector<std::future<std::string>> heard(processes);
+    std::string expected;
+    for (int process = 0; process < processes; ++process) {
+        expected += std::to_string(process) + ' ';
+        heard[process] = std::async(std::launch::async, [&, process] {
+            if (!ends[process].channel.await_tree(30s)) return std::string("no tree");
+            const auto job = make_tcp_job(ends[process].channel);
+            job->barrier();
+            std::string joined;
+            for (const std::string& part : job->gather(std::to_string(process))) joined += part + ' ';
+            return job->broadcast(joined);
+        });
+    }
+    for (auto& each : heard) EXPECT_EQ(each.get(), expected);
+}
+
+TEST(SideChannel, TurnsAwayAnotherJobAnotherSizeAndASecondClaimant) {
+    End lead;
+    const std::uint16_t port = lead.open(0, 3);
+    const auto joins = [&](End&& end, int processes, const std::string& identity) {
+        end.open(1, processes, identity);
+        return end.channel.join({loopback}, {port}, 30s);
+    };
+    End first;
+
+    EXPECT_FALSE(joins(End(), 3, "another job"));
+    EXPECT_FALSE(joins(End(), 4, "job"));
+    first.open(1, 3);
+    EXPECT_TRUE(first.channel.join({loopback}, {port}, 30s));
+    EXPECT_FALSE(joins(End(), 3, "job"));
+}
+
+TEST(SideChannel, DropsAFrameThatIsTooLongOrMakesNoSense) {
+    End lead;
+    End other;
+    const std::uint16_t port = lead.open(0, 2);
+    other.open(1, 2);
+
+    EXPECT_EQ(answered(other.loop, 1, port, Kind::call,
+                       [](int) { return std::string(net::most_bytes(Kind::call) + 1, 'x'); }),
+              0);
+    EXPECT_EQ(answered(other.loop, 1, port, Kind::join, [](int) { return "nonsense"; }), 0);
+    EXPECT_TRUE(other.channel.join({loopback}, {port}, 30s));
+}
+
+TEST(SideChannel, Meets16384ProcessesAndCallsThemWithin1024Descriptors) {
+    constexpr int processes = 16384;
+    rlimit usual{};
+    getrlimit(RLIMIT_NOFILE, &usual);
+    const rlimit lowered{1024, usual.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
+
+    // One loop plays all the others, and shares the limit.
+    End lead;
+    net::Loop crowd;
+    const std::uint16_t lead_port = lead.open(0, processes);
+    std::uint16_t crowd_port = 0;
+    crowd.run([&] {
+        crowd.set_token(token_from("job"));
+        crowd_port = *crowd.listen(
+            true, {0}, [](const net::LinkPtr& link, Kind, const std::string&) { link->send(Kind::welcome, ""); });
+    });
+    const auto arrival = [&](int i) {
+        return encode(nlohmann::json{
+            {"process", i + 1}, {"processes", processes}, {"address", net::Address{"", crowd_port, "host"}}});
+    };
+
+    EXPECT_EQ(answered(crowd, processes - 1, lead_port, Kind::join, arrival), processes - 1);
+    EXPECT_TRUE(lead.channel.await_tree(30s));
+    EXPECT_EQ(answered(lead.loop, processes - 1, crowd_port, Kind::call, [](int) { return ""; }), processes - 1);
+    setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+TEST(Canvass, WaitsOnceForALostHostAndAsksEachProcessOfALiveOne) {
+    End live;
+    std::vector<net::Address> book(5, {loopback, live.open(0, 2)});
+    // Asked one by one, these would outlast the test's time limit.
+    book.resize(100'000, {"a host that never answers", 1});
+    std::map<Reply::Outcome, int> outcomes;
+    std::promise<void> finished;
+
+    live.loop.run([&] {
+        canvass(live.loop, book, 0,
+                {Kind::call, "", 2s, [&](int, const Reply& reply) { ++outcomes[reply.outcome]; },
+                 [&] { finished.set_value(); }});
+    });
+    finished.get_future().wait();
+    live.loop.stop();
+
+    EXPECT_EQ(outcomes, (decltype(outcomes){{Reply::Outcome::answered, 4}, {Reply::Outcome::unreachable, 99'995}}));
+}
+
+TEST(Heirs, AreTheFirstTwoProcessesAndTheFirstOfTheNextTwoHosts) {
+    std::vector<net::Address> book;
+    for (const char* host : {"a", "a", "a", "b", "b", "c", "c", "d"}) book.push_back({loopback, 1, host});
+
+    EXPECT_THAT(heirs_in(book), ::testing::ElementsAre(0, 1, 3, 5));
+}
+
+}  // namespace
+}  // namespace rollcall

@@ -1,0 +1,349 @@
+#include "login/matrix/acceptance.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "core/text.hpp"
+#include "login/matrix/resume.hpp"
+#include "matrix_text.hpp"
+#include "store/results_reader.hpp"
+#include "support/scratch.hpp"
+#include "support/stored_runs.hpp"
+
+namespace rollcall::matrix {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+const std::string three_cases =
+    "sizes: 1K\nlayouts: [{name: L, tests: {allreduce: {min_busbw: 5}, reduce: , gather: }}]\n";
+
+/// Stands for a SIGKILL: nothing of the matrix runs after it.
+struct Killed {};
+
+/// A matrix on made-up hosts, with a real results file.
+class AcceptanceTest : public ::testing::Test {
+protected:
+    static JobOutcome passing(const Placement& placement) {
+        const auto hosts = static_cast<int>(placement.cluster.machines.size());
+        const auto has = [&](const char* flag) { return std::ranges::count(placement.job.flags, flag) > 0; };
+        return {.record = {.run = {.run_id = new_run_id(),
+                                   .test = placement.job.test,
+                                   .ranks = placement.ranks,
+                                   .hosts = hosts,
+                                   .verdict = Verdict::pass,
+                                   .max_bytes = KiB,
+                                   .min_busbw = has("--min-busbw") ? 5.0 : 0},
+                           .rows = {{.bytes = KiB, .dtype = "float", .time_us = 1, .busbw = 7, .wrong = 0}}}};
+    }
+
+    static void end_in(JobOutcome& outcome, Verdict verdict, const std::string& host = "") {
+        outcome.record.run.verdict = verdict;
+        outcome.record.findings.push_back({verdict, -1, host, "a fault."});
+    }
+
+    Survey survey_of(const Cluster& cluster) const {
+        Survey survey;
+        for (const Machine& machine : cluster.machines) {
+            survey.hosts.push_back({machine.name, machine.name == unreachable_ ? "no route." : "",
+                                    std::vector<std::string>(machine.name == "a" ? 7 : 8), true,
+                                    machine.name + ".own"});
+        }
+        return survey;
+    }
+
+    /// Resumes if there is a file. `launched_` then has each job's test and number of hosts.
+    int attempt(const std::function<void(const std::string& job, JobOutcome&)>& mishap = [](auto&, auto&) {}) {
+        const Matrix matrix = matrix_from(yaml_);
+        const MatrixPlan plan = plan_of(matrix, cluster_, forwarded_);
+        Ledger ledger = exists(file_) ? Ledger::resume(file_, plan) : Ledger::begin(file_, plan);
+        launched_.clear();
+        const auto keep = [&](const std::string& line) { said_.push_back(line); };
+        const Site site{
+            [&](const Cluster& cluster, const std::string&) { return survey_of(cluster); },
+            [&](const Placement& placement, const Survey&, std::size_t) {
+                launched_.push_back(fmt::format("{} {}", placement.job.test, placement.cluster.machines.size()));
+                JobOutcome outcome = passing(placement);
+                mishap(launched_.back(), outcome);
+                return outcome;
+            },
+            [&] { return signal_; },
+            keep,
+            keep,
+            [&](const Cluster&, const Survey&, const RunKeeper& take) { std::erase_if(abandoned_, take); }};
+        const int code = run_matrix(matrix, cluster_, policy_, site, ledger);
+        report_ = ledger.report();
+        return code;
+    }
+
+    reports::Report stored_report() const {
+        std::vector<RunRecord> records;
+        read_runs(
+            file_, [](auto&) { return true; }, Timings::read,
+            [&](RunRecord each) { records.push_back(std::move(each)); });
+        return reports::make_report(records);
+    }
+
+    /// The report of the file, the matrix's own record in it, and the matrix's report must all agree.
+    void expect_verdicts(Verdict whole, const std::vector<std::string>& cases) const {
+        for (const reports::Report& report : {stored_report(), report_}) {
+            EXPECT_EQ(report.verdict, whole);
+            std::vector<std::string> words;
+            for (const auto& line : report.matrices.at(0).cases)
+                words.emplace_back(line.is_finished ? name_of(line.verdict) : "-");
+            EXPECT_EQ(words, cases);
+        }
+        EXPECT_EQ(testing::list_runs(file_).back().verdict, whole);
+    }
+
+    /// Kills a new matrix while its second case has come this far.
+    void abandon(Verdict verdict, int hosts = 3) {
+        remove(file_);
+        const auto kill = [&](const std::string& job, JobOutcome& outcome) {
+            if (job != "reduce 3") return;
+            if (verdict != Verdict::pass) end_in(outcome, verdict);
+            outcome.record.run.finished = utc_now();
+            outcome.record.run.hosts = hosts;
+            outcome.record.facts.push_back({"", std::string(Fact::tag_prefix) + "case", "L reduce 1 KiB"});
+            abandoned_.push_back(outcome.record);
+            throw Killed();
+        };
+        EXPECT_THROW(attempt(kill), Killed);
+    }
+
+    std::string resume_refusal() {
+        try {
+            attempt();
+        } catch (const UsageError& error) {
+            return error.what();
+        }
+        return "resumed";
+    }
+
+    testing::Scratch scratch_;
+    std::filesystem::path file_ = scratch_ / "m.h5";
+    std::string yaml_ = three_cases;
+    Cluster cluster_ = cluster_of({"a", "b", "c"});
+    Environment forwarded_;
+    Policy policy_;
+    std::string unreachable_;
+    int signal_ = 0;
+    std::vector<std::string> launched_;
+    std::vector<std::string> said_;
+    std::vector<RunRecord> abandoned_;  ///< on the hosts
+    reports::Report report_;
+};
+
+TEST_F(AcceptanceTest, TheReportOpensWithEachCaseAgainstItsLimit) {
+    EXPECT_EQ(attempt(), 0);
+    expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
+    EXPECT_THAT(said_, Contains("[1/3] L allreduce 1 KiB: PASS, 7 GB/s (limit 5)"));
+    const std::string page = reports::format_markdown(stored_report());
+    EXPECT_THAT(page, ::testing::StartsWith("# PASS: m, 3 of 3 cases passed"));
+    EXPECT_EQ(page.find("\n|"), page.find("\n| Layout | Test | Size | Variant | Bus bandwidth | Limit | Verdict |"));
+    EXPECT_THAT(page, HasSubstr("| L | allreduce | 1 KiB | – | 7 GB/s | held (≥ 5 GB/s) | PASS |"));
+}
+
+TEST_F(AcceptanceTest, AFailedCaseStopsNoOtherAndIsNeverRepeated) {
+    EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
+                  if (job == "allreduce 3") end_in(outcome, Verdict::hung);
+                  if (job == "reduce 3") throw Failure("cannot start.");
+              }),
+              5);
+    EXPECT_EQ(attempt(), 5);
+    EXPECT_THAT(launched_, ElementsAre());
+    expect_verdicts(Verdict::hung, {"HUNG", "ERROR", "PASS"});
+}
+
+TEST_F(AcceptanceTest, APassOfSomethingElseIsAnError) {
+    EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
+                  if (job == "allreduce 3") outcome.record.run.min_busbw = 0;
+                  if (job == "reduce 3") outcome.record.run.hosts = 2;
+                  if (job == "gather 3") outcome.record.run.ranks = 21;  // as if the host with 7 GPUs set the standard
+              }),
+              4);
+    expect_verdicts(Verdict::error, {"ERROR", "ERROR", "ERROR"});
+}
+
+TEST_F(AcceptanceTest, ALayoutIsNeverShrunkToFitAndIdleHostsAreNamed) {
+    yaml_ = "sizes: 1K\ntests: reduce\nlayouts: [{nodes: 4}, {nodes: 2}]";
+    EXPECT_EQ(attempt(), 4);
+    EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 2"));
+    expect_verdicts(Verdict::error, {"ERROR", "PASS"});
+    EXPECT_THAT(idle_hosts_warning(matrix_from(yaml_), cluster_of({"a", "b", "c", "d", "e"})),
+                HasSubstr("no case runs on e:"));
+}
+
+TEST_F(AcceptanceTest, SkippedCasesMakeNoPass) {
+    EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
+                  if (job != "preflight 3") end_in(outcome, Verdict::skipped);
+              }),
+              0);
+    expect_verdicts(Verdict::skipped, {"SKIPPED", "SKIPPED", "SKIPPED"});
+}
+
+TEST_F(AcceptanceTest, AKilledMatrixIsIncompleteUntilItIsResumed) {
+    EXPECT_THROW(attempt([](const std::string& job, JobOutcome&) {
+                     if (job == "reduce 3") throw Killed();
+                 }),
+                 Killed);
+    const std::string page = reports::format_markdown(stored_report());
+    EXPECT_THAT(page, ::testing::StartsWith("# INCOMPLETE: m, 1 of 3 cases passed"));
+    EXPECT_THAT(page, HasSubstr("| L | gather | 1 KiB | – | – | no limit | INCOMPLETE (not run) |"));
+    EXPECT_EQ(attempt(), 0);
+    EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
+    expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
+}
+
+TEST_F(AcceptanceTest, AVerdictReachedBeforeAKillIsFetchedAndStands) {
+    for (const Verdict verdict : {Verdict::pass, Verdict::slow, Verdict::corrupt}) {
+        abandon(verdict);
+        EXPECT_EQ(attempt(), exit_code(verdict));
+        EXPECT_THAT(launched_, ElementsAre("preflight 3", "gather 3"));
+        EXPECT_TRUE(abandoned_.empty());
+        expect_verdicts(verdict, {"PASS", std::string(name_of(verdict)), "PASS"});
+    }
+    abandon(Verdict::pass, 2);
+    EXPECT_EQ(attempt(), 4);
+}
+
+TEST_F(AcceptanceTest, WhatAKillMayHaveCausedIsStoredAndRunAgain) {
+    for (const Verdict verdict : {Verdict::incomplete, Verdict::hung}) {
+        abandon(verdict);
+        const std::string id = abandoned_.at(0).run.run_id;
+        EXPECT_EQ(attempt(), 0);
+        EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
+        EXPECT_THAT(stored_report().matrices.at(0).repeated, Contains(id));
+        expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
+    }
+}
+
+TEST_F(AcceptanceTest, OnlyACaseThatASignalCutShortIsRepeated) {
+    EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
+                  if (job == "reduce 3") end_in(outcome, Verdict::incomplete), outcome.signal = SIGINT;
+              }),
+              130);
+    expect_verdicts(Verdict::incomplete, {"PASS", "-", "-"});
+    EXPECT_EQ(attempt(), 0);
+    EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
+    expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
+}
+
+TEST_F(AcceptanceTest, AFaultFoundBeforeASignalStands) {
+    EXPECT_EQ(attempt([&](const std::string& job, JobOutcome& outcome) {
+                  if (job == "allreduce 3") end_in(outcome, Verdict::incomplete);
+                  if (job == "reduce 3") end_in(outcome, Verdict::corrupt), outcome.signal = SIGTERM;
+              }),
+              6);
+    EXPECT_EQ(attempt(), 6);
+    expect_verdicts(Verdict::corrupt, {"INCOMPLETE", "CORRUPT", "PASS"});
+}
+
+TEST_F(AcceptanceTest, ASignalBetweenCasesEndsIt) {
+    EXPECT_EQ(attempt([&](const std::string& job, JobOutcome&) { signal_ = job == "allreduce 3" ? SIGTERM : 0; }), 143);
+    expect_verdicts(Verdict::incomplete, {"PASS", "-", "-"});
+}
+
+TEST_F(AcceptanceTest, ResumingSomethingElseIsRefused) {
+    forwarded_ = {{"NCCL_ALGO", "Ring"}};
+    attempt();
+    const auto with = [&](auto& member, std::decay_t<decltype(member)> value) {
+        std::swap(member, value);
+        std::string refusal = resume_refusal();
+        member = value;
+        return refusal;
+    };
+    EXPECT_THAT(with(cluster_, cluster_of({"a", "d", "c"})), HasSubstr("it had the host b where d is now"));
+    EXPECT_THAT(with(cluster_, cluster_of({"a", "b"})), HasSubstr("c was among its hosts"));
+    EXPECT_THAT(with(cluster_, cluster_of({"a", "b", "c", "d"})), HasSubstr("d was not among its hosts"));
+    EXPECT_THAT(with(yaml_, three_cases + "env: {X: 1}"),
+                HasSubstr("L allreduce 1 KiB had other GPUs, nodes or settings"));
+    EXPECT_THAT(with(yaml_, three_cases + "variants: {v: }"), HasSubstr("where L allreduce 1 KiB v is now"));
+    EXPECT_THAT(with(yaml_, three_cases + "variants: {v: , w: }"), HasSubstr("it had 3 cases, not 6"));
+    EXPECT_THAT(with(yaml_, std::string(three_cases).replace(three_cases.find('5'), 1, "6")),
+                HasSubstr("another limit"));
+    EXPECT_THAT(with(forwarded_, {}), HasSubstr("it had NCCL_ALGO=Ring"));
+    EXPECT_THAT(with(forwarded_, {{"NCCL_ALGO", "Ring"}, {"FI_PROVIDER", "efa"}}),
+                HasSubstr("FI_PROVIDER was not set"));
+    EXPECT_EQ(with(forwarded_, {{"NCCL_ALGO", "Ring"}, {"NCCL_DEBUG", "INFO"}}), "resumed");
+    EXPECT_EQ(with(yaml_, "# a remark\n" + three_cases), "resumed");
+}
+
+TEST_F(AcceptanceTest, AFailedPreflightStopsItAndStandsUntilOnePasses) {
+    EXPECT_EQ(attempt([](const std::string&, JobOutcome& outcome) { end_in(outcome, Verdict::hung, "b.own"); }), 5);
+    expect_verdicts(Verdict::hung, {"-", "-", "-"});
+    EXPECT_THAT(said_, Contains("--skip-bad-hosts would go on without b"));
+    EXPECT_THAT(reports::format_markdown(stored_report()), HasSubstr("the preflight found fault with b."));
+    const std::filesystem::path failed = scratch_ / "failed.h5";
+    copy_file(file_, failed);
+    EXPECT_EQ(attempt(), 0);
+    expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
+
+    file_ = failed;
+    policy_.has_preflight = false;
+    EXPECT_EQ(attempt(), 5);
+    expect_verdicts(Verdict::hung, {"PASS", "PASS", "PASS"});
+}
+
+TEST_F(AcceptanceTest, SkippedHostsStayOutAndNeverEndInPass) {
+    policy_.skips_bad_hosts = true;
+    unreachable_ = "c";
+    EXPECT_THROW(attempt([](const std::string& job, JobOutcome& outcome) {
+                     if (job == "preflight 2") end_in(outcome, Verdict::incomplete, "a.own");
+                     if (job == "reduce 1") throw Killed();
+                 }),
+                 Killed);
+    EXPECT_THAT(launched_, ElementsAre("preflight 2", "preflight 1", "allreduce 1", "reduce 1"));
+    policy_.skips_bad_hosts = false;
+    unreachable_.clear();
+    EXPECT_EQ(attempt(), 4);
+    EXPECT_THAT(launched_, ElementsAre("preflight 1", "reduce 1", "gather 1"));
+    expect_verdicts(Verdict::error, {"PASS", "PASS", "PASS"});
+    EXPECT_THAT(reports::format_markdown(stored_report()),
+                HasSubstr("| INCOMPLETE | a failed its checks, and was left out"));
+}
+
+TEST_F(AcceptanceTest, AFaultOfEveryHostCannotBeSkipped) {
+    policy_.skips_bad_hosts = true;
+    EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
+                  end_in(outcome, Verdict::error);
+                  if (job == "preflight 3") end_in(outcome, Verdict::error, "b.own");
+              }),
+              4);
+    EXPECT_THAT(launched_, ElementsAre("preflight 3", "preflight 2"));
+    expect_verdicts(Verdict::error, {"-", "-", "-"});
+}
+
+TEST_F(AcceptanceTest, AnUnreachableHostStopsItEvenWithoutAPreflight) {
+    policy_.has_preflight = false;
+    unreachable_ = "b";
+    EXPECT_EQ(attempt(), 4);
+    EXPECT_THAT(launched_, ElementsAre());
+    expect_verdicts(Verdict::error, {"-", "-", "-"});
+}
+
+TEST_F(AcceptanceTest, WhatCannotBeStoredIsTriedAgainAndElseIsIncomplete) {
+    const std::filesystem::path aside = scratch_ / "aside.h5";
+    const auto block = [&] { rename(file_, aside), create_directory(file_); };
+    EXPECT_EQ(attempt([&](const std::string& job, JobOutcome&) {
+                  if (job == "allreduce 3") block();
+                  if (job == "gather 3") remove(file_), rename(aside, file_);
+              }),
+              0);
+    expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
+
+    remove(file_);
+    EXPECT_EQ(attempt([&](const std::string& job, JobOutcome&) {
+                  if (job == "gather 3") block();
+              }),
+              3);
+    EXPECT_THAT(reports::format_markdown(report_),
+                AllOf(HasSubstr("# INCOMPLETE: m, 3 of 3"), HasSubstr("cannot store")));
+}
+
+}  // namespace
+}  // namespace rollcall::matrix

@@ -1,0 +1,50 @@
+#include "login/matrix/nic_limits.hpp"
+
+#include <gmock/gmock.h>
+
+#include "matrix_text.hpp"
+#include "programs/preflight/preflight.hpp"
+
+namespace rollcall::matrix {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+/// The shipped limits, against what the real preflight records of hosts with so many ports of 400 Gb/s.
+std::vector<std::string> warnings_with_ports(int first, int second) {
+    std::vector<diagnose::HostState> hosts{{.name = "one"}, {.name = "two"}};
+    diagnose::RdmaPort port;
+    port.state = "ACTIVE";
+    port.link_layer = "InfiniBand";
+    port.rate_gbps = 400;
+    hosts[0].system.ports.assign(first, port);
+    hosts[1].system.ports.assign(second, port);
+    const Survey survey{{{.name = "10.0.0.1", .own_name = "one"}, {.name = "10.0.0.2", .own_name = "two"}}};
+    return nic_warnings(shipped("h100-2node.yaml"), cluster_of({"10.0.0.1", "10.0.0.2"}), survey,
+                        {.facts = diagnose::judge_hosts(hosts, false).facts});
+}
+
+TEST(NicLimits, TheCeilingFollowsFromWhatMustLeaveAHost) {
+    EXPECT_EQ(busbw_ceiling("allreduce", 2, 1, 50), 50);
+    EXPECT_EQ(busbw_ceiling("allreduce", 2, 8, 400), 750);
+    EXPECT_EQ(busbw_ceiling("alltoall", 2, 8, 400), 93.75);
+    EXPECT_EQ(busbw_ceiling("allgather", 2, 1, 50), 50);
+    EXPECT_EQ(busbw_ceiling("broadcast", 4, 8, 100), 100);
+    EXPECT_EQ(busbw_ceiling("allreduce", 1, 8, 50), std::nullopt);
+}
+
+TEST(NicLimits, OnlyALimitAboveItIsWarnedOf) {
+    EXPECT_THAT(warnings_with_ports(8, 8), ElementsAre());
+    EXPECT_THAT(
+        warnings_with_ports(4, 4),
+        ElementsAre(HasSubstr("491.84 GB/s for 2x8 allreduce is more than the NICs can carry: each host has 4 x "
+                              "400 Gb/s InfiniBand, enough for at most 375."),
+                    HasSubstr("76.54 GB/s for 2x8 alltoall")));
+    EXPECT_THAT(warnings_with_ports(8, 6),
+                ElementsAre(HasSubstr("2x8 alltoall is more than the NICs can carry: two has 6 x")));
+    EXPECT_THAT(warnings_with_ports(0, 0), ElementsAre(HasSubstr("were not held against")));
+}
+
+}  // namespace
+}  // namespace rollcall::matrix

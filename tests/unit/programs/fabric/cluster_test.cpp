@@ -1,0 +1,113 @@
+#include "programs/fabric/cluster.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/bytes.hpp"
+#include "programs/fabric/summing_up.hpp"
+#include "support/scratch.hpp"
+
+namespace rollcall::experiments {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::Field;
+using ::testing::FieldsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+std::vector<Rank> a_gpu_on_each(const std::vector<std::string>& hosts) {
+    std::vector<Rank> ranks;
+    for (const std::string& host : hosts) {
+        const int rank = static_cast<int>(ranks.size());
+        ranks.push_back({.rank = rank, .host = host, .device = 0, .uuid = host, .model = "H100", .process = rank});
+    }
+    return ranks;
+}
+
+TEST(Kinds, ADegradedOrDeadPortDoesNotChangeTheCard) {
+    const testing::Scratch sysfs;
+    for (const auto& [name, id] : {std::pair("a", "0x1021"), std::pair("b", "0x1021"), std::pair("c", "0x101d")}) {
+        const std::string folder = std::string("class/infiniband/") + name;
+        sysfs.write(folder + "/device/vendor", "0x15b3\n");
+        sysfs.write(folder + "/device/device", id);
+        sysfs.write(folder + "/ports/1/state", "1: DOWN\n");
+        sysfs.write(folder + "/ports/1/rate", "10 Gb/sec (4X SDR)\n");
+    }
+    const HostCard card = read_host_card({{"SLURMD_NODENAME", "n7"}}, sysfs.path());
+    EXPECT_EQ(card.adapter, "0x15b3:0x1021");
+    EXPECT_EQ(card.node, "n7");
+}
+
+TEST(Kinds, AHostThatShowsNoAdapterIsComparedWithTheCommonestOfItsGpus) {
+    std::vector<Rank> ranks = a_gpu_on_each({"a", "b", "c", "d", "e"});
+    ranks[4].model = "A100";
+    const auto hosts =
+        cluster_of(ranks, {{"a", "", "new"}, {"b", "", "new"}, {"c", "", "old"}, {"d"}, {"e", "", "new"}}).fabric.hosts;
+    EXPECT_EQ(hosts[0].kind, hosts[1].kind);
+    EXPECT_EQ(hosts[0].kind, hosts[3].kind);
+    EXPECT_NE(hosts[0].kind, hosts[2].kind);
+    EXPECT_NE(hosts[0].kind, hosts[4].kind);
+}
+
+constexpr Memory idle{80 * GiB, 80 * GiB};
+
+TEST(Sizing, TheDefaultShrinksToFitAndAnAskedSizeDoesNot) {
+    const std::vector<Rank> ranks = a_gpu_on_each({"a", "b"});
+    EXPECT_THAT(choose_size({}, ranks, {idle, std::nullopt}, 10), FieldsAre(256 * MiB, IsEmpty(), IsEmpty(), 10));
+    const Memory small{200 * MiB, 256 * MiB};
+    EXPECT_THAT(choose_size({}, ranks, {idle, small}, 10), FieldsAre(32 * MiB, SizeIs(1), IsEmpty(), 1));
+    EXPECT_THAT(choose_size(GiB, ranks, {idle, small}, 10).findings, ElementsAre(Field(&Finding::host, "b")));
+}
+
+TEST(Sizing, OneGpuThatAnotherProgramFillsDoesNotStopTheRest) {
+    const Memory full{MiB, 80 * GiB, 80 * GiB, 79 * GiB};
+    EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {idle, full, idle}, 10),
+                FieldsAre(GiB, ElementsAre(HasSubstr("rank 1 on b")), IsEmpty(), 7));
+    EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {full, full, idle}, 10).findings, SizeIs(1));
+}
+
+TEST(NodeNames, OneThatWasForwardedToSeveralHostsIsNobodys) {
+    const RunRecord record{.facts = node_name_facts({{"a", "n1"}, {"b", "n1"}, {"c", "n3"}, {"d", "d"}})};
+    EXPECT_THAT(node_names_in(record), ElementsAre(FieldsAre("c", "n3")));
+}
+
+TEST(Standings, OnlyAHangThatEndsTheJobMakesAHostBad) {
+    RunRecord record{.facts = node_name_facts({{"a", "n1"}})};
+    set_standings(record, {{"a", "", true}, {"b", "", true}});
+    settle_standings(record, {{Verdict::hung, 0, "a", "gone"}, {Verdict::error, 1, "c", "odd"}, {Verdict::hung}});
+    EXPECT_THAT(standings_in(record), ElementsAre(HostStanding{"b", "", true}, HostStanding{"a", "n1", false, "lost"}));
+}
+
+TEST(SummingUp, HasTheCountersBesideTheFindingAndReplacesTheLastOne) {
+    const Cluster cluster = cluster_of(a_gpu_on_each({"a", "b", "c", "d", "e"}), {});
+    const std::vector<PortChange> risen{{"mlx5_0:1", true, {{"symbol_error", 12}}}};
+    const Background background{
+        .ranks = cluster.ranks, .doubtful_hosts = {"e"}, .port_changes = {{"b", risen}, {"c", risen}}};
+    locate::Search search(cluster.fabric, {});
+    RunRecord record{.findings = {{Verdict::error, -1, "", "from elsewhere"}}};
+    RunRecord earlier;
+    for (locate::Round round; !(round = search.plan()).experiments.empty();) {
+        std::vector<locate::Observation> seen;
+        seen.reserve(round.experiments.size());
+        for (const auto& [a, b] : round.experiments)
+            seen.push_back({locate::Outcome::measured, a.node == 1 || b.node == 1 ? 20.0 : 40.0, 40});
+        search.observe(seen);
+        const RunRecord latest = sum_up_search(search, background, false);
+        replace_summing_up(record, std::exchange(earlier, latest), latest);
+    }
+    replace_summing_up(record, earlier, sum_up_search(search, background, true));
+
+    EXPECT_THAT(record.findings, ElementsAre(Field(&Finding::text, "from elsewhere"),
+                                             Field(&Finding::text, EndsWith("mlx5_0:1 symbol_error +12."))));
+    EXPECT_THAT(record.facts, Contains(Field(&Fact::value, HasSubstr("rose on c, which no finding blames"))));
+    EXPECT_THAT(record.facts, ::testing::Not(Contains(Field(&Fact::value, HasSubstr("did not finish")))));
+    EXPECT_THAT(standings_in(record),
+                ElementsAre(HostStanding{"b", "", false, "rail 0 slow"}, HostStanding{"a", "", true},
+                            HostStanding{"c", "", true}, HostStanding{"d", "", true}));
+}
+
+}  // namespace
+}  // namespace rollcall::experiments

@@ -1,0 +1,320 @@
+#include "programs/preflight/preflight.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/bytes.hpp"
+
+namespace rollcall::diagnose {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+
+using Host = HostState&;
+using Change = void (*)(Host);
+
+/// Healthy, and named node0, node1 and so on.
+std::vector<HostState> cluster(int count) {
+    HostState host{.system = {.has_verbs = true,
+                              .interfaces = {"eth0", "lo"},
+                              .driver = "570",
+                              .has_peer_memory = true,
+                              .has_nvswitch = true,
+                              .has_gpu_sign = true},
+                   .limits = {{unlimited}, {8 * MiB}, {65536}, {GiB}},
+                   .settings = {{"NCCL_IB_HCA", "mlx5"}, {"NCCL_SOCKET_IFNAME", "eth"}},
+                   .software = {{"net_plugin", "none"}, {"nccl_version", "2.27.3"}}};
+    for (const std::string number : {"0", "1", "2"}) {
+        host.gpus.push_back({.pci = "bus" + number,
+                             .model = "H100",
+                             .is_dealt = true,
+                             .link = {"gpu", 16, 16, 32, 32},
+                             .active_nvlinks = {18}});
+        host.system.bus_gpus.push_back({"bus" + number, "gpu", "nvidia"});
+        ++host.system.permitted_gpus;
+        host.system.ports.push_back(
+            {"mlx5_" + number, 1, "ACTIVE", "InfiniBand", 400, "board", {"nic", 16, 16, 32, 32}});
+    }
+    std::vector<HostState> hosts(count, host);
+    for (int i = 0; i < count; ++i) hosts[i].name = "node" + std::to_string(i);
+    return hosts;
+}
+
+/// As `host|value`.
+std::vector<std::string> said(const std::vector<HostState>& hosts, const std::string& key) {
+    std::vector<std::string> lines;
+    for (const Fact& fact : judge_hosts(hosts, false).facts) {
+        if (fact.key == key) lines.push_back(fact.host + '|' + fact.value);
+    }
+    return lines;
+}
+
+/// As `VERDICT|host|text`.
+std::vector<std::string> found(const std::vector<HostState>& hosts, bool is_strict = false) {
+    std::vector<std::string> lines;
+    for (const Finding& finding : judge_hosts(hosts, is_strict).findings)
+        lines.push_back(std::string(name_of(finding.kind)) + '|' + finding.host + '|' + finding.text);
+    return lines;
+}
+
+TEST(HostChecks, HealthyHostsAreOneGroupAndAllIsOkay) {
+    const Preflight outcome = judge_hosts(cluster(3), true);
+    EXPECT_THAT(outcome.findings, IsEmpty());
+    for (const Fact& fact : outcome.facts) {
+        EXPECT_EQ(fact.host, "");
+        EXPECT_TRUE(fact.key.starts_with("host.") || fact.value.starts_with("OK: ")) << fact.key << ' ' << fact.value;
+    }
+}
+
+TEST(HostChecks, APluginOnSomeHostsIsTwoGroupsAndNoBadHost) {
+    auto hosts = cluster(3);
+    hosts[2].software["net_plugin"] = "/opt/libnccl-net.so";
+    EXPECT_THAT(found(hosts, true), IsEmpty());
+    EXPECT_THAT(said(hosts, "host.net_plugin"), ElementsAre("node2|/opt/libnccl-net.so", "node0|none", "node1|none"));
+    EXPECT_THAT(said(hosts, "check.software"), ElementsAre(StartsWith("|note: the hosts differ in net_plugin")));
+}
+
+TEST(HostChecks, AFaultFailsItsHostAloneWithAFix) {
+    const std::tuple<Change, const char*, const char*> faults[] = {
+        {[](Host h) { h.limits.locked_bytes = {8 * MiB}; }, "limited to 8 MiB", "memlock"},
+        {[](Host h) { h.limits.shm_free_bytes = {0}; }, "/dev/shm", "--shm-size"},
+        {[](Host h) { h.gpus[1].used_percent = {80}; }, "bus1: 80%", "nvidia-smi"},
+        {[](Host h) { h.gpus[1].remap_has_failed = {1}; }, "bus1", "replaced"},
+        {[](Host h) { h.gpus[1].clock_reasons = {0x89}; }, "power brake", "supplies"},
+        {[](Host h) { h.gpus[1].active_nvlinks = {.is_absent = true}; }, "0 NVLinks up", "Reset"},
+        {[](Host h) { h.gpus[1].link.width = 8; }, "bus1: the PCIe link is x8 of x16", "Reseat"},
+        {[](Host h) { h.system.ports[1].link.width = 8; }, "mlx5_1:1", "Reseat"},
+        {[](Host h) { h.gpus[1].link.redirecting_ports = {1}; }, "ACS", "BIOS"},
+        {[](Host h) { h.system.ports[1].state = "INIT"; }, "mlx5_1:1: the port is INIT", "subnet manager"},
+        {[](Host h) { h.system.ports[1].rate_gbps = 200; }, "mlx5_1:1: 200 Gb/s", "cable"},
+        {[](Host h) { h.system.has_peer_memory = false; }, "GPUDirect", "modprobe"},
+        {[](Host h) { h.system.ports.clear(); }, "selects no active port", "Correct"},
+        {[](Host h) { h.settings["NCCL_IB_HCA"] = "=mlx5"; }, "NCCL_IB_HCA==mlx5", "mlx5_0:1"},
+        {[](Host h) { h.settings["NCCL_SOCKET_IFNAME"] = "ens"; }, "NCCL_SOCKET_IFNAME=ens", "eth0"},
+        {[](Host h) {
+             h.gpus.clear();
+             h.gpu_problem = "cudaGetDeviceCount: system not yet initialized";
+         },
+         "NVSwitch", "fabricmanager"}};
+    for (const auto& [change, what, fix] : faults) {
+        auto hosts = cluster(3);
+        change(hosts[1]);
+        EXPECT_THAT(found(hosts),
+                    ElementsAre(AllOf(StartsWith("ERROR|node1|node1: "), HasSubstr(what), HasSubstr(fix))));
+    }
+}
+
+TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
+    const std::tuple<Change, const char*, const char*> quirks[] = {
+        {[](Host h) { h.gpus[0].clock_reasons = {1}; }, "throttling", "note"},
+        {[](Host h) { h.gpus[0].clock_reasons = {0x200}; }, "throttling", "a policy or a limit"},
+        {[](Host h) { h.gpus[0].clock_reasons = {0x401}; }, "throttling", "a policy or a limit"},
+        {[](Host h) { h.gpus[0].link.speed_gts = 2.5; }, "pcie", "idle"},
+        {[](Host h) { h.gpus[0].link.width = h.gpus[0].link.full_width = 8; }, "pcie", "OK"},
+        {[](Host h) {
+             h.gpus[0].used_percent = {99};
+             h.gpus[0].is_dealt = false;
+         },
+         "gpu_memory", "note"},
+        {[](Host h) { h.gpus[0].unreachable_peers = {2}; }, "peer_access", "note"},
+        {[](Host h) {
+             h.gpus[0].is_mig = {1};
+             h.gpus[0].active_nvlinks = {0};
+         },
+         "gpus", "MIG"},
+        {[](Host h) {
+             h.gpus[0].active_nvlinks = {0};
+             h.system.has_nvswitch = false;
+         },
+         "nvlink", "bridge"},
+        {[](Host h) {
+             h.gpus.resize(1);
+             h.system.bus_gpus.resize(1);
+             h.gpus[0].fabric = {fabric_waiting};
+         },
+         "fabric_manager", "note"},
+        {[](Host h) {
+             h.gpus[0].link.redirecting_ports = {1};
+             h.system.is_virtual = true;
+         },
+         "acs", "virtual"},
+        {[](Host h) {
+             h.gpus.clear();
+             h.system.bus_gpus.clear();
+             h.system.has_gpu_sign = false;
+         },
+         "ecc", "n/a"},
+        {[](Host h) {
+             h.system.ports.push_back({"mlx5_9", 1, "DOWN", "Ethernet"});
+         },
+         "rdma_ports", "not in use"},
+        {[](Host h) {
+             h.system.ports[0].state = "DOWN";
+             h.settings["NCCL_IB_HCA"] = "^mlx5_0";
+         },
+         "rdma_ports", "not in use"},
+        {[](Host h) {
+             h.system.has_verbs = false;
+             h.limits.locked_bytes = {65536};
+         },
+         "rdma_ports", "container"},
+        {[](Host h) {
+             h.settings["NCCL_IB_DISABLE"] = "1";
+             h.limits.locked_bytes = {65536};
+         },
+         "locked_memory", "n/a"},
+        {[](Host h) {
+             h.system.ports = {{"rdmap79s0", 1, "ACTIVE", "Unknown", 100, "", {"efa", 8, 8}}};
+         },
+         "ib_hca", "n/a"},
+        {[](Host h) {
+             h.system.has_peer_memory = false;
+             h.system.driver_is_open = true;
+         },
+         "gpudirect", "DMA-BUF"},
+        {[](Host h) { h.limits.stack_bytes = {unlimited}; }, "stack", "2 MiB"},
+        {[](Host h) { h.limits.descriptors = {1024}; }, "descriptors", "note"},
+        {[](Host h) { h.limits.shm_free_bytes = {64 * MiB}; }, "shm", "note"}};
+    for (const auto& [change, check, word] : quirks) {
+        auto hosts = cluster(3);
+        for (HostState& host : hosts) {
+            change(host);
+            EXPECT_THAT(found(hosts, true), IsEmpty()) << check;
+            EXPECT_THAT(said(hosts, std::string("check.") + check), Contains(HasSubstr(word)));
+        }
+    }
+}
+
+TEST(HostChecks, WhatEveryHostHasIsNoHostsFault) {
+    auto hosts = cluster(3);
+    for (HostState& host : hosts) {
+        host.gpus[0].link = {"gpu", 8, 16, 32, 32, {1}};
+        host.system.ports[0].rate_gbps = 100;
+        host.system.has_peer_memory = false;
+    }
+    EXPECT_THAT(found(hosts), IsEmpty());
+    hosts[0].gpus.push_back(hosts[0].gpus.back());  // now it has no like
+    EXPECT_THAT(found(hosts), IsEmpty());
+    for (HostState& host : hosts) host.limits.locked_bytes = {65536};
+    EXPECT_THAT(found(hosts), ElementsAre(StartsWith("ERROR||on every host: locked memory")));
+}
+
+TEST(HostChecks, ANoteNamesThePortOrTheEntryThatItIsAbout) {
+    auto hosts = cluster(1);
+    hosts[0].system.ports[2].state = "DOWN";
+    hosts[0].settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_7";
+    EXPECT_THAT(said(hosts, "check.rdma_ports"), ElementsAre("|note: mlx5_2:1: DOWN, and not in use"));
+    EXPECT_THAT(said(hosts, "check.ib_hca"), ElementsAre("|note: 'mlx5_7': it matches no device"));
+}
+
+TEST(HostChecks, RemapsThatMigHidesAreNotChecked) {
+    auto hosts = cluster(1);
+    for (GpuState& gpu : hosts[0].gpus) gpu.remap_is_pending = gpu.remap_has_failed = {.is_absent = true};
+    EXPECT_THAT(said(hosts, "check.row_remaps"), ElementsAre("|n/a: this model does not remap memory"));
+    for (GpuState& gpu : hosts[0].gpus) gpu.is_mig = {1};
+    EXPECT_THAT(said(hosts, "check.row_remaps"), ElementsAre("|not checked: NVML does not tell in MIG mode"));
+}
+
+TEST(HostChecks, ABrokenPartOnEveryHostNamesEach) {
+    auto hosts = cluster(2);
+    for (HostState& host : hosts) host.gpus[0].remap_has_failed = {1};
+    EXPECT_THAT(found(hosts),
+                ElementsAre(StartsWith("ERROR|node0|node0: GPU bus0"), StartsWith("ERROR|node1|node1: GPU bus0")));
+}
+
+TEST(HostChecks, AGpuThatOnlyTheBusShowsFailsAHostThatHasNoPeer) {
+    const std::pair<Change, const char*> losses[] = {{[](Host) {}, "CUDA does not show it"},
+                                                     {[](Host h) {
+                                                          h.system.bus_gpus[2].driver = "";
+                                                          h.chooses_gpus = true;
+                                                      },
+                                                      "the driver has not taken it"},
+                                                     {[](Host h) {
+                                                          h.system.bus_gpus[2].is_silent = true;
+                                                          h.gpus.clear();
+                                                      },
+                                                      "fallen off"}};
+    for (const auto& [change, what] : losses) {
+        auto hosts = cluster(1);
+        hosts[0].gpus.pop_back();
+        change(hosts[0]);
+        EXPECT_THAT(found(hosts), ElementsAre(AllOf(StartsWith("ERROR|node0|node0: GPU bus2: "), HasSubstr(what),
+                                                    HasSubstr("dmesg"))));
+    }
+}
+
+TEST(HostChecks, AGpuThatIsKeptFromTheJobIsOnlyANote) {
+    const Change reasons[] = {[](Host h) { h.chooses_gpus = true; }, [](Host h) { h.system.permitted_gpus = 2; },
+                              [](Host h) { h.gpus[0].is_mig = {1}; },
+                              [](Host h) { h.system.bus_gpus[2].driver = "vfio-pci"; },
+                              [](Host h) {
+                                  h.system.bus_gpus[2] = {"bus2", "an old display card", ""};
+                              }};
+    for (const Change change : reasons) {
+        auto hosts = cluster(1);
+        hosts[0].gpus.pop_back();
+        change(hosts[0]);
+        EXPECT_THAT(found(hosts, true), IsEmpty());
+        EXPECT_THAT(said(hosts, "check.gpu_count"), ElementsAre(StartsWith("|note: GPU bus2: on the PCI bus")));
+    }
+}
+
+TEST(HostChecks, ADriverThatCannotBeReadIsNotSaidToAgree) {
+    auto hosts = cluster(3);
+    hosts[1].system.driver.clear();
+    EXPECT_THAT(said(hosts, "check.software"), ElementsAre(StartsWith("node1|not checked")));
+    EXPECT_THAT(found(hosts), IsEmpty());
+    EXPECT_THAT(found(hosts, true), ElementsAre(StartsWith("INCOMPLETE|node1|node1: software")));
+}
+
+TEST(HostChecks, OfTwoHostsNeitherIsTheRuleUntilAPortIsNamed) {
+    auto hosts = cluster(2);
+    hosts[1].system.ports[2].state = "DOWN";
+    EXPECT_THAT(found(hosts), IsEmpty());
+    hosts[1].settings["NCCL_IB_HCA"] = "mlx5_0,mlx5_2";
+    EXPECT_THAT(found(hosts), ElementsAre(AllOf(StartsWith("ERROR|node1|"), HasSubstr("NCCL_IB_HCA names it"))));
+}
+
+TEST(HostChecks, NamingCardsFailsAHostThatHasNoneOnlyIfAnotherHas) {
+    auto hosts = cluster(2);
+    hosts[1].system.ports.clear();
+    EXPECT_THAT(found(hosts), ElementsAre(StartsWith("ERROR|node1|")));
+    hosts[0].system.ports.clear();
+    EXPECT_THAT(found(hosts), IsEmpty());
+}
+
+TEST(HostChecks, ANamedCardThatHasVanishedFailsItsHost) {
+    auto hosts = cluster(3);
+    for (HostState& host : hosts) host.settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_2,mlx5_7";
+    hosts[1].system.ports.pop_back();
+    EXPECT_THAT(found(hosts), ElementsAre(StartsWith("ERROR|node1|node1: 'mlx5_2'")));
+}
+
+TEST(HostChecks, WhatCannotBeReadIsNeverOkayAndFailsOnlyWhenStrict) {
+    const std::pair<Change, const char*> gaps[] = {
+        {[](Host h) { h.gpus[1].uncorrected_errors.problem = "no NVML"; }, "ecc"},
+        {[](Host h) { h.gpus[1].link.redirecting_ports.problem = "not root"; }, "acs"},
+        {[](Host h) { h.gpus[1].link.width = 0; }, "pcie"},
+        {[](Host h) { h.gpus.clear(); }, "nvlink"},
+        {[](Host h) { h.gpus.clear(); }, "pcie"},
+        {[](Host h) { h.gpus.clear(); }, "gpu_count"},
+        {[](Host h) { h.system.bus_gpus.clear(); }, "gpu_count"},
+        {[](Host h) { h.system.ports[0].state = ""; }, "rdma_ports"},
+        {[](Host h) { h.system.rdma_problem = "no sysfs"; }, "gpudirect"},
+        {[](Host h) { h.system.interfaces.clear(); }, "socket_ifname"}};
+    for (const auto& [change, check] : gaps) {
+        auto hosts = cluster(1);
+        change(hosts[0]);
+        EXPECT_THAT(said(hosts, std::string("check.") + check), ElementsAre(StartsWith("|not checked: ")));
+        EXPECT_THAT(found(hosts), IsEmpty());
+        EXPECT_THAT(found(hosts, true), AllOf(Contains(HasSubstr(check)), Each(StartsWith("INCOMPLETE|node0|"))));
+    }
+}
+
+}  // namespace
+}  // namespace rollcall::diagnose

@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "core/text.hpp"
+#include "ranks/backend_choice.hpp"
+#include "ranks/dealing.hpp"
+#include "ranks/relaunch.hpp"
+#include "support/scratch.hpp"
+
+namespace rollcall {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::FieldsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+/// A task that sees those GPUs of its host, and numbers them from 0.
+Task task(const std::string& host, std::initializer_list<int> gpus) {
+    Task made{.host = host};
+    for (const int gpu : gpus)
+        made.gpus.push_back({static_cast<int>(made.gpus.size()), fmt::format("GPU-{}{}", host, gpu)});
+    return made;
+}
+
+/// Each rank as `process:device:uuid`.
+std::vector<std::string> dealt(const Deal& deal) {
+    std::vector<std::string> ranks;
+    ranks.reserve(deal.ranks.size());
+    for (const Rank& rank : deal.ranks) ranks.push_back(fmt::format("{}:{}:{}", rank.process, rank.device, rank.uuid));
+    return ranks;
+}
+
+auto is_error(const std::string& host, const std::string& text) {
+    return ElementsAre(FieldsAre(Verdict::error, -1, host, HasSubstr(text)));
+}
+
+TEST(Dealing, ALoneTaskTakesEveryGpuOfItsHost) {
+    const Deal deal = deal_gpus({task("a", {0, 1}), task("b", {0, 1})}, {});
+
+    EXPECT_THAT(dealt(deal), ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:0:GPU-b0", "1:1:GPU-b1"));
+    EXPECT_THAT(deal.findings, IsEmpty());
+    EXPECT_THAT(deal.notes, IsEmpty());
+}
+
+TEST(Dealing, GpusThatSeveralSeeGoOneEachAndTheRestAreNoted) {
+    const Deal deal = deal_gpus({task("a", {0, 1, 2}), task("a", {0, 1, 2})}, {});
+
+    EXPECT_THAT(dealt(deal), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1"));
+    EXPECT_THAT(deal.notes, ElementsAre(HasSubstr("1 GPU left idle on a")));
+}
+
+TEST(Dealing, GoesByUuidAndNotByDeviceNumber) {
+    EXPECT_THAT(dealt(deal_gpus({task("a", {0}), task("a", {1})}, {})), ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
+    EXPECT_THAT(dealt(deal_gpus({task("a", {0, 1}), task("a", {1, 0})}, {})), ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
+    EXPECT_THAT(dealt(deal_gpus({task("a", {0, 1, 2}), task("a", {0, 1, 2}), task("a", {0})}, {})),
+                ElementsAre("0:1:GPU-a1", "1:2:GPU-a2", "2:0:GPU-a0"));
+}
+
+TEST(Dealing, TheCountCanBeChosen) {
+    EXPECT_THAT(dealt(deal_gpus({task("a", {0, 1, 2, 3}), task("a", {0, 1, 2, 3})}, {2})),
+                ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:2:GPU-a2", "1:3:GPU-a3"));
+}
+
+TEST(Dealing, TooFewGpusIsOneMessageForTheHost) {
+    EXPECT_THAT(deal_gpus(std::vector(3, task("a", {0, 1})), {}).findings,
+                is_error("a", "a has 2 GPUs but runs 3 tasks"));
+    EXPECT_THAT(deal_gpus(std::vector(8, task("a", {0, 1})), {8}).findings, is_error("a", "a has 2 GPUs but needs 64"));
+    EXPECT_THAT(deal_gpus({task("a", {0}), task("a", {1, 2, 3})}, {2}).findings,
+                is_error("a", "task 0 on a needs 2 GPUs"));
+}
+
+TEST(Dealing, TwoTasksOnOneGpuAreRefusedUnlessTheyMayShare) {
+    const std::vector tasks(2, task("a", {0}));
+    EXPECT_THAT(deal_gpus(tasks, {}).findings, AllOf(is_error("a", "tasks 0-1 on a"), is_error("a", "GPU-a0")));
+
+    const Deal shared = deal_gpus(std::vector(3, task("a", {0, 1})), {.share_gpus = true});
+    EXPECT_THAT(dealt(shared), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1", "2:0:GPU-a0"));
+    EXPECT_THAT(count_sharers(shared.ranks), ElementsAre(2, 1, 2));
+    EXPECT_THAT(shared.notes, ElementsAre(HasSubstr("share GPUs")));
+}
+
+TEST(Dealing, AHostThatIsMissingAGpuMakesTheRunIncomplete) {
+    const std::vector tasks{task("a", {0, 1}), task("b", {0})};
+    EXPECT_THAT(
+        deal_gpus(tasks, {}).findings,
+        ElementsAre(FieldsAre(Verdict::incomplete, -1, "b", HasSubstr("b shows 1 GPU, but other hosts show 2"))));
+    EXPECT_THAT(deal_gpus(tasks, {1}).findings, IsEmpty());
+
+    Task short_of_its_allocation = task("a", {0});
+    short_of_its_allocation.allocated_gpus = 8;
+    EXPECT_THAT(deal_gpus({short_of_its_allocation}, {}).findings,
+                ElementsAre(FieldsAre(Verdict::incomplete, -1, "a", HasSubstr("Slurm gave it 8"))));
+}
+
+TEST(BackendChoice, OneSignOfAGpuAnywhereRulesOutHostMemory) {
+    std::vector tasks{task("a", {}), task("b", {})};
+    EXPECT_EQ(choose_backend(BackendKind::automatic, tasks), BackendKind::mpi);
+
+    tasks[1].gpu_sign = "any";
+    EXPECT_EQ(choose_backend(BackendKind::automatic, tasks), BackendKind::nccl);
+    EXPECT_EQ(choose_backend(BackendKind::mpi, tasks), BackendKind::mpi);
+}
+
+TEST(BackendChoice, FindsAGpuWithoutItsDriver) {
+    const testing::Scratch root;
+    root.write("dev/nvidiactl", "");
+    root.write("sys/bus/pci/devices/switch/vendor", "0x10de\n");
+    root.write("sys/bus/pci/devices/switch/class", "0x068000\n");
+    EXPECT_EQ(gpu_sign({{"CUDA_VISIBLE_DEVICES", ""}, {"SLURM_GPUS_ON_NODE", "0"}}, root.path()), "");
+    EXPECT_THAT(gpu_sign({{"CUDA_VISIBLE_DEVICES", "0"}}, root.path()), HasSubstr("CUDA_VISIBLE_DEVICES"));
+    EXPECT_THAT(gpu_sign({{"SLURM_GPUS_ON_NODE", "8"}}, root.path()), HasSubstr("Slurm"));
+
+    root.write("sys/bus/pci/devices/switch/class", "0x030200\n");
+    EXPECT_THAT(gpu_sign({}, root.path()), HasSubstr("PCI"));
+    root.write("dev/nvidia3", "");
+    EXPECT_THAT(gpu_sign({}, root.path()), HasSubstr("/dev/nvidia"));
+}
+
+TEST(Tasks, AProblemIsReportedOnceWithItsHosts) {
+    const std::vector tasks{task("a", {}), task("a", {}), task("b", {}), task("c", {})};
+
+    EXPECT_THAT(findings_by_problem(tasks, {"x", "x", "", "x"}), is_error("", "a and c: x"));
+    EXPECT_THAT(findings_by_problem(tasks, {"x", "x", "", ""}), is_error("a", "a: x"));
+}
+
+TEST(Tasks, ASettingHasAHostOnlyWhereTasksDiffer) {
+    const std::vector<Task> tasks{{.host = "a", .settings = {{"same", "1"}, {"differs", "1"}}},
+                                  {.host = "b", .settings = {{"same", "1"}, {"differs", "2"}}}};
+
+    EXPECT_THAT(facts_of(tasks),
+                ElementsAre(Fact{"a", "differs", "1"}, Fact{"b", "differs", "2"}, Fact{"", "same", "1"}));
+}
+
+TEST(Relaunch, UsesTheSameLauncherAndHosts) {
+    const std::vector tasks{task("a", {}), task("a", {}), task("b", {})};
+    const auto line = [&](const Launch& launch) { return shell_line(relaunch_words(launch, tasks)); };
+
+    EXPECT_THAT(relaunch_words(Launch{}, {tasks[0]}), IsEmpty());
+    EXPECT_EQ(line({.launcher = Launcher::mpirun}), "mpirun -np 3 --host a:2,b:1");
+    EXPECT_EQ(line({.launcher = Launcher::srun}), "srun --nodelist=a,b --nodes=2 --ntasks=3");
+    EXPECT_EQ(line({.launcher = Launcher::srun, .description = "srun (pmi2)", .hosts = {"x", "y"}, .mpi_joins = true}),
+              "srun --mpi=pmi2 --nodelist=x,y --nodes=2 --ntasks=3");
+    EXPECT_EQ(line({.launcher = Launcher::torchrun}),
+              "torchrun --nproc_per_node=2 --nnodes=2 --rdzv_backend=c10d --rdzv_endpoint=a --no_python");
+}
+
+TEST(Relaunch, StaysShortOnThousandsOfHosts) {
+    const auto line = [](Launcher launcher, int step) {
+        std::vector<Task> tasks(2048);
+        for (int nth = 0; nth < 2048; ++nth) tasks[nth].host = "node" + std::to_string(1 + nth * step);
+        return shell_line(relaunch_words({.launcher = launcher}, tasks));
+    };
+
+    EXPECT_EQ(line(Launcher::srun, 1), "srun '--nodelist=node[1-2048]' --nodes=2048 --ntasks=2048");
+    EXPECT_EQ(line(Launcher::srun, 2), "srun --nodelist=./HOSTFILE --nodes=2048 --ntasks=2048");
+    EXPECT_EQ(line(Launcher::mpirun, 1), "mpirun -np 2048 --hostfile HOSTFILE");
+}
+
+}  // namespace
+}  // namespace rollcall

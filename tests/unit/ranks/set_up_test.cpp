@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <bit>
+#include <cstdlib>
+#include <thread>
+
+#include "ranks/affinity.hpp"
+#include "ranks/agreement.hpp"
+#include "ranks/allotment.hpp"
+#include "ranks/dealing.hpp"
+#include "ranks/nccl_settings.hpp"
+#include "support/scratch.hpp"
+
+namespace rollcall {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::FieldsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Lt;
+using ::testing::SizeIs;
+
+std::vector<Task> alike(int hosts, int tasks_each = 1) {
+    std::vector<Task> tasks(static_cast<std::size_t>(hosts) * tasks_each);
+    for (int task = 0; task < std::ssize(tasks); ++task) {
+        tasks[task] = {.host = fmt::format("n{}", task / tasks_each),
+                       .settings = {{"nccl_version", "2.28.9"}, {"nccl_path", "/lib/a"}},
+                       .test = "allreduce",
+                       .version = "1.0.0",
+                       .call_options = {{"-e", "1024"}, {"--backend", "auto"}}};
+    }
+    return tasks;
+}
+
+Agreement on_nccl(const std::vector<Task>& tasks) { return check_agreement(tasks, BackendKind::nccl); }
+
+auto one_error(const std::string& host, const std::string& text) {
+    return ElementsAre(FieldsAre(Verdict::error, -1, host, HasSubstr(text)));
+}
+
+TEST(Agreement, HarmlessDifferencesAreNotMentioned) {
+    auto tasks = alike(2);
+    tasks[0].settings.insert({{"NCCL_HOSTID", "x"}, {"NCCL_ALGO", "ring"}, {"UCX_TLS", "tcp"}});
+    tasks[1].settings["NCCL_ALGO"] = "Ring";
+    tasks[1].settings["nccl_path"] = "/lib/b";
+    tasks[1].call_options["--backend"] = "nccl";
+    EXPECT_THAT(on_nccl(tasks), FieldsAre(IsEmpty(), IsEmpty()));
+}
+
+TEST(Agreement, AnotherProgramIsOneError) {
+    auto tasks = alike(3);
+    tasks[2].test = "gather";
+    tasks[2].version = "1.1.0";
+    tasks[2].call_options.clear();
+    EXPECT_THAT(on_nccl(tasks).findings,
+                AllOf(one_error("n2", "allreduce on n0 and n1; gather on n2"), one_error("n2", "1.1.0 on n2")));
+}
+
+TEST(Agreement, AnOptionIsNamedByItsFlagAndProcess) {
+    auto tasks = alike(2, 2);
+    tasks[0].call_options["-e"] = "8";
+    EXPECT_THAT(on_nccl(tasks).findings, one_error("n0", "-e is 1024 on n0 (process 1) and n1; 8 on n0 (process 0)."));
+}
+
+TEST(Agreement, AnotherLibraryIsNamedWithBothVersionsAndPaths) {
+    auto tasks = alike(3);
+    tasks[1].settings = {{"nccl_version", "2.20.5"}, {"nccl_path", "/lib/b"}};
+    EXPECT_THAT(on_nccl(tasks).findings, one_error("n1", "2.28.9 (/lib/a) on n0 and n2; 2.20.5 (/lib/b) on n1"));
+}
+
+TEST(Agreement, ASettingIsAnErrorOnlyWhereItMustMatch) {
+    auto tasks = alike(2);
+    tasks[0].settings.insert({{"NCCL_PROTO", "LL"}, {"NCCL_IB_HCA", "mlx5_0"}});
+    const Agreement agreement = on_nccl(tasks);
+
+    EXPECT_THAT(agreement.findings,
+                AllOf(one_error("", "NCCL_PROTO is LL on n0; unset on n1"), one_error("", "mpirun -x NCCL_PROTO")));
+    EXPECT_THAT(agreement.notes, ElementsAre(HasSubstr("NCCL_IB_HCA is mlx5_0 on n0; unset on n1")));
+    EXPECT_THAT(check_agreement(tasks, BackendKind::mpi), FieldsAre(IsEmpty(), IsEmpty()));
+}
+
+TEST(Agreement, AMessageStaysShortAtThousandsOfHosts) {
+    auto tasks = alike(2000, 2);
+    for (int task = 0; task < std::ssize(tasks); ++task) {
+        tasks[task].settings["NCCL_BUFFSIZE"] = std::to_string(task);
+        tasks[task].settings[fmt::format("NCCL_OTHER{}", task % 30)] = "1";
+    }
+    const Agreement agreement = on_nccl(tasks);
+    EXPECT_THAT(agreement.findings, ElementsAre(FieldsAre(Verdict::error, -1, "", SizeIs(Lt(400U)))));
+    EXPECT_THAT(agreement.notes, ElementsAre(SizeIs(Lt(1200U))));
+}
+
+TEST(NcclSettings, ComeFromTheEnvironmentThenTheUserThenTheSystemLessSecrets) {
+    const testing::Scratch home;
+    const auto system = home.write("system", "NCCL_A=system\nNCCL_B=system\r\nNCCL_C=system\n#NCCL_D=1\nNCCL_KEY=k\n");
+    const std::string named = home.write("named", "NCCL_C=named");
+    home.write(".nccl.conf", "NCCL_A=user\nNCCL_B=user\nNCCL_E=token=t\n");
+
+    EXPECT_EQ(nccl_settings({{"HOME", home.path()}, {"NCCL_A", "own"}}, system),
+              (Environment{{"NCCL_A", "own"}, {"NCCL_B", "user"}, {"NCCL_C", "system"}}));
+    EXPECT_EQ(
+        nccl_settings({{"HOME", home.path()}, {"NCCL_CONF_FILE", named}}, system),
+        (Environment{{"NCCL_A", "system"}, {"NCCL_B", "system"}, {"NCCL_C", "named"}, {"NCCL_CONF_FILE", named}}));
+}
+
+Task seeing(const std::string& host, const std::vector<std::string>& uuids, std::uint64_t cpus = 0xff) {
+    Task task{.host = host, .cpus = {cpus}};
+    for (const std::string& uuid : uuids) task.gpus.push_back({static_cast<int>(task.gpus.size()), uuid});
+    return task;
+}
+
+TEST(Allotment, OneGpuOnTwoHostsIsADuplicate) {
+    const std::vector tasks{seeing("a", {"GPU-x"}), seeing("b", {"GPU-x"})};
+    EXPECT_THAT(deal_gpus(tasks, {}).findings, one_error("", "a and b would use the same GPU, GPU-x"));
+    EXPECT_THAT(count_sharers(deal_gpus(tasks, {.share_gpus = true}).ranks), ElementsAre(2, 2));
+}
+
+TEST(Allotment, EachTaskMayAskForItsOwnCount) {
+    std::vector tasks{seeing("a", {"0", "1"}), seeing("b", {"2"})};
+    tasks[0].asked_gpus = 2;
+    tasks[1].asked_gpus = 1;
+    EXPECT_THAT(deal_gpus(tasks, {2}), FieldsAre(SizeIs(3), IsEmpty(), IsEmpty()));
+}
+
+TEST(Allotment, ATaskMissesOnlyTheGpusThatWereItsOwn) {
+    const auto findings = [](Environment environment, Launcher chosen) {
+        environment["SLURM_GPUS_ON_NODE"] = "8";
+        Task task = seeing("a", {"0"});
+        read_gpu_allotment(environment, chosen, task);
+        return deal_gpus({task}, {}).findings;
+    };
+    EXPECT_THAT(findings({}, Launcher::none), IsEmpty());
+    EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3"}}, Launcher::none), IsEmpty());
+    EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3"}, {"SLURM_GPUS_PER_TASK", "1"}}, Launcher::automatic),
+                IsEmpty());
+    EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3,4"}}, Launcher::none), SizeIs(1));
+    EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3"}}, Launcher::automatic), SizeIs(1));
+}
+
+TEST(Allotment, FewerCpusThanGpusIsNotedForATaskOrAHost) {
+    const auto note = [](const std::vector<Task>& tasks) { return cpu_shortage(tasks, deal_gpus(tasks, {}).ranks); };
+    EXPECT_THAT(note({seeing("a", {"0", "1"}, 0b11), seeing("b", {"2", "3"}, 0b10)}),
+                AllOf(HasSubstr("on b (a task has 1 CPU for 2 GPUs)"), HasSubstr("--cpus-per-task")));
+    EXPECT_THAT(note({seeing("a", {"0"}, 1), seeing("a", {"1"}, 1)}), HasSubstr("share 1 CPU for 2 GPUs"));
+    EXPECT_EQ(note({seeing("a", {"0"}, 1), seeing("a", {"1"}, 2)}), "");
+}
+
+TEST(Allotment, TasksThatCannotSeeEachOthersGpusAreNoted) {
+    const auto note = [](const std::vector<Task>& tasks) { return gpu_isolation(tasks, deal_gpus(tasks, {}).ranks); };
+    EXPECT_THAT(note({seeing("a", {"0"}), seeing("a", {"1"})}), AllOf(HasSubstr("on a"), HasSubstr("--gpus-per-node")));
+    EXPECT_EQ(note({seeing("a", {"0", "1"}), seeing("a", {"0", "1"}), seeing("b", {"2"})}), "");
+}
+
+class Affinity : public ::testing::Test {
+protected:
+    ~Affinity() override { unsetenv("HWLOC_SYNTHETIC"); }
+
+    /// On such a topology hwloc binds nothing.
+    static void pretend_two_sockets() { setenv("HWLOC_SYNTHETIC", "package:2 numa:1 core:4 pu:1", 1); }
+
+    /// A GPU for each list of the CPUs that are near it.
+    std::string bind_to(const std::vector<std::string>& lists) const {
+        std::vector<Rank> ranks;
+        for (const std::string& list : lists) {
+            ranks.push_back({.pci = fmt::format("0000:0{}:00.0", ranks.size())});
+            root.write(fmt::format("sys/bus/pci/devices/{}/local_cpulist", ranks.back().pci), list + "\n");
+        }
+        return bind_near_gpus(ranks, root.path());
+    }
+
+    testing::Scratch root;
+};
+
+TEST_F(Affinity, ChoosesTheCpusAndMemoryNearTheGpus) {
+    pretend_two_sockets();
+    EXPECT_EQ(bind_to({"4-7", "4-7"}), "CPUs 4-7, NUMA node 1");
+    EXPECT_EQ(bind_to({"0-3", "4-7"}), "CPUs 0-7, NUMA nodes 0-1");
+    EXPECT_EQ(bind_to({"6-15"}), "CPUs 6-7, NUMA node 1");
+}
+
+TEST_F(Affinity, SaysWhyItLeavesAThreadAlone) {
+    pretend_two_sockets();
+    EXPECT_EQ(bind_to({"8-15"}), "not bound: the launcher allows CPUs 0-7, and the GPU is near CPUs 8-15");
+    EXPECT_THAT(bind_to({"7-15", "7-15"}), HasSubstr("not bound: the launcher allows"));
+    EXPECT_THAT(bind_to({""}), HasSubstr("not bound: the kernel does not say"));
+    EXPECT_EQ(bind_near_gpus({Rank{}}), "not bound: there is no GPU");
+}
+
+TEST_F(Affinity, BindsOnlyTheCallingThreadAndNeverWidensIt) {
+    const CpuMask before = allowed_cpus();
+    ASSERT_THAT(before, ::testing::Not(IsEmpty()));
+    CpuMask last(before.size());
+    last.back() = std::bit_floor(before.back());
+    const std::string cpu = std::to_string(64 * (last.size() - 1) + std::countr_zero(last.back()));
+
+    std::thread([&] {
+        for (const std::string& near : {cpu, std::string("0-8191")}) {
+            EXPECT_THAT(bind_to({near}), ::testing::StartsWith("CPU " + cpu + ", "));
+            EXPECT_EQ(allowed_cpus(), last);
+        }
+    }).join();
+    EXPECT_EQ(allowed_cpus(), before);
+}
+
+}  // namespace
+}  // namespace rollcall
