@@ -2,19 +2,19 @@
 
 namespace rollcall {
 
-Crew::Crew(Job& job, int threads, std::function<void(const Failure&)> fail)
+ThreadTeam::ThreadTeam(Job& job, int threads, std::function<void(const Failure&)> fail)
     : job_(job), size_(threads), fail_(std::move(fail)), barrier_(threads) {
     attempt([&] {
         for (int thread = 1; thread < threads; ++thread) threads_.emplace_back([this, thread] { serve(thread); });
     });
 }
 
-Crew::~Crew() {
+ThreadTeam::~ThreadTeam() {
     work_ = nullptr;
     barrier_.arrive_and_wait();
 }
 
-void Crew::run(const std::function<void(int)>& work) {
+void ThreadTeam::run(const std::function<void(int)>& work) {
     if (size_ == 1) return work(0);
     work_ = &work;
     barrier_.arrive_and_wait();
@@ -22,20 +22,20 @@ void Crew::run(const std::function<void(int)>& work) {
     barrier_.arrive_and_wait();
 }
 
-void Crew::meet(int thread) {
+void ThreadTeam::meet(int thread) {
     if (size_ > 1) barrier_.arrive_and_wait();
     if (thread == 0) job_.barrier();
     if (size_ > 1) barrier_.arrive_and_wait();
 }
 
-void Crew::serve(int thread) {
+void ThreadTeam::serve(int thread) {
     for (barrier_.arrive_and_wait(); work_ != nullptr; barrier_.arrive_and_wait()) {
         attempt([&] { (*work_)(thread); });
         barrier_.arrive_and_wait();
     }
 }
 
-void Crew::attempt(const std::function<void()>& step) const {
+void ThreadTeam::attempt(const std::function<void()>& step) const {
     try {
         step();
     } catch (const Failure& failure) {

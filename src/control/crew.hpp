@@ -11,13 +11,13 @@
 namespace rollcall {
 
 /// The threads of a process that drive its ranks, numbered from 0. Thread 0 is the caller's, and alone uses the job.
-class Crew {
+class ThreadTeam {
 public:
     /// `fail` must end the job and not return: when one thread throws, the others may be waiting for it in a call.
-    Crew(Job& job, int threads, std::function<void(const Failure&)> fail);
-    ~Crew();
-    Crew(const Crew&) = delete;
-    Crew& operator=(const Crew&) = delete;
+    ThreadTeam(Job& job, int threads, std::function<void(const Failure&)> fail);
+    ~ThreadTeam();
+    ThreadTeam(const ThreadTeam&) = delete;
+    ThreadTeam& operator=(const ThreadTeam&) = delete;
 
     int size() const { return size_; }
 

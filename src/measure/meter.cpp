@@ -22,8 +22,8 @@ constexpr std::int64_t calls_between_asking = 1024;
 
 }  // namespace
 
-Meter::Meter(Job& job, Crew& crew, Progress& progress, Backend& backend, const Plan& plan, std::vector<Group> groups,
-             const BufferBytes& capacity, const MeterOptions& options)
+Meter::Meter(Job& job, ThreadTeam& crew, Progress& progress, Backend& backend, const Plan& plan,
+             std::vector<Group> groups, const BufferBytes& capacity, const MeterOptions& options)
     : job_(job),
       crew_(crew),
       progress_(progress),

@@ -16,7 +16,7 @@ struct Measurement {
 class Meter {
 public:
     /// Allocates the buffers, once: `capacity` for each rank. Of `groups` only the lead makes use.
-    Meter(Job& job, Crew& crew, Progress& progress, Backend& backend, const Plan& plan, std::vector<Group> groups,
+    Meter(Job& job, ThreadTeam& crew, Progress& progress, Backend& backend, const Plan& plan, std::vector<Group> groups,
           const BufferBytes& capacity, const MeterOptions& options);
 
     ~Meter();
@@ -45,7 +45,7 @@ private:
     void check();
 
     Job& job_;
-    Crew& crew_;
+    ThreadTeam& crew_;
     Progress& progress_;
     const Plan& plan_;
     std::vector<Group> groups_;

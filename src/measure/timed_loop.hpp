@@ -10,7 +10,7 @@ namespace rollcall {
 
 /// How one thread keeps in step with the job. Thread 0 speaks for the process to the watchdog.
 struct Pace {
-    Crew& crew;
+    ThreadTeam& crew;
     int thread;
     Progress& progress;
 

@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-class Venue;
+class RunContext;
 
 /// What a test does with its job. After a failure it is never destroyed, since tearing NCCL down can block. So it keeps
 /// its back ends as members, and not on the stack.
@@ -33,7 +33,7 @@ struct Program {
     TestOptions defaults;
     /// Once every flag is read, for the program's own options. Throws UsageError.
     void (*settle)(TestOptions& options) = [](TestOptions&) {};
-    std::function<std::unique_ptr<Body>(Venue&)> make_body;
+    std::function<std::unique_ptr<Body>(RunContext&)> make_body;
     /// In whichever process stores the run, just before it does, however the run has ended. `last_findings` ended it
     /// early, and are in the record already. What it throws becomes a finding.
     void (*wrap_up)(const TestOptions&, RunRecord&, const std::vector<Finding>& last_findings) = nullptr;

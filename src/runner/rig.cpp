@@ -15,47 +15,47 @@ namespace rollcall {
 
 // All must have their GPUs before any waits for the others inside NCCL.
 Backend* Rig::open(const std::vector<Rank>& grouped, const Method& method) {
-    venue_.progress.enter("opening the GPUs");
-    const Rank& first = venue_.own_ranks.front();
+    context_.progress.enter("opening the GPUs");
+    const Rank& first = context_.own_ranks.front();
     std::vector<Fact> bindings;
     std::vector<Finding> failures;
     try {
         if (!crew_) bindings = start_crew(method);
-        if (venue_.roster.backend == BackendKind::nccl) overrule_settings(grouped, method);
-        backends_.push_back(make_backend(places_of(grouped, venue_.job.process()), method));
+        if (context_.roster.backend == BackendKind::nccl) overrule_settings(grouped, method);
+        backends_.push_back(make_backend(places_of(grouped, context_.job.process()), method));
     } catch (const Failure& failure) {
-        const Rank& rank = venue_.ranks()[std::max(failure.rank(), first.rank)];
+        const Rank& rank = context_.ranks()[std::max(failure.rank(), first.rank)];
         failures.push_back(
             {Verdict::error, rank.rank, rank.host, fmt::format("{}: {}", describe(rank), failure.what())});
     }
 
-    venue_.progress.enter("waiting for all to open their GPUs");
-    bindings = gather_joined(venue_.job, bindings);
-    failures = gather_joined(venue_.job, failures);
-    venue_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
-    venue_.recorder.add({}, failures);
-    venue_.share_record();
-    return broadcast(venue_.job, failures.empty()) ? backends_.back().get() : nullptr;
+    context_.progress.enter("waiting for all to open their GPUs");
+    bindings = gather_joined(context_.job, bindings);
+    failures = gather_joined(context_.job, failures);
+    context_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
+    context_.recorder.add({}, failures);
+    context_.share_record();
+    return broadcast(context_.job, failures.empty()) ? backends_.back().get() : nullptr;
 }
 
 /// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
 std::vector<Fact> Rig::start_crew(const Method& method) {
-    const bool uses_gpus = venue_.roster.backend == BackendKind::nccl;
+    const bool uses_gpus = context_.roster.backend == BackendKind::nccl;
     const auto bind = [&](const std::vector<Rank>& near, const std::string& suffix) -> Fact {
-        return {near.front().host, fmt::format("binding.{}{}", venue_.job.process(), suffix),
-                venue_.options.binds ? bind_near_gpus(near) : "none"};
+        return {near.front().host, fmt::format("binding.{}{}", context_.job.process(), suffix),
+                context_.options.binds ? bind_near_gpus(near) : "none"};
     };
     // Launching the graphs of several GPUs from one thread can deadlock.
-    const int threads = method.graph_launches > 0 ? static_cast<int>(venue_.own_ranks.size()) : method.threads;
+    const int threads = method.graph_launches > 0 ? static_cast<int>(context_.own_ranks.size()) : method.threads;
     std::vector<Fact> bindings(uses_gpus ? threads : 0);
-    if (uses_gpus) bindings[0] = bind(venue_.own_ranks, "");
-    crew_.emplace(venue_.job, threads, [this](const Failure& failure) {
-        venue_.progress.stop_counting();  // the count is thread 0's
-        venue_.watchdog.fail(failure);
+    if (uses_gpus) bindings[0] = bind(context_.own_ranks, "");
+    crew_.emplace(context_.job, threads, [this](const Failure& failure) {
+        context_.progress.stop_counting();  // the count is thread 0's
+        context_.watchdog.fail(failure);
     });
     crew_->run([&](int thread) {
-        const std::ptrdiff_t each = std::ssize(venue_.own_ranks) / threads;
-        const auto first = venue_.own_ranks.begin() + thread * each;
+        const std::ptrdiff_t each = std::ssize(context_.own_ranks) / threads;
+        const auto first = context_.own_ranks.begin() + thread * each;
         if (thread > 0) bindings[thread] = bind({first, first + each}, fmt::format(".{}", thread));
     });
     return bindings;
@@ -66,21 +66,21 @@ void Rig::overrule_settings(const std::vector<Rank>& grouped, const Method& meth
     for (const auto& [name, value, note] :
          overrule(all_nccl_settings(current_environment()), method.cta_policy, has_several_groups)) {
         value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
-        venue_.recorder.add({note}, {});
+        context_.recorder.add({note}, {});
     }
 }
 
 std::unique_ptr<Backend> Rig::make_backend(const std::vector<Place>& places, const Method& method) {
-    if (venue_.roster.backend == BackendKind::mpi) return make_mpi_backend(places.front());
+    if (context_.roster.backend == BackendKind::mpi) return make_mpi_backend(places.front());
     if (!transport_)
-        transport_.emplace(venue_.job, venue_.progress, venue_.invocation, venue_.recorder, venue_.ranks());
-    return make_nccl_backend(
-        venue_.job, *crew_,
-        {venue_.own_ranks, places, method, venue_.shares_a_gpu(venue_.own_ranks), !transport_->is_log_asked_for()});
+        transport_.emplace(context_.job, context_.progress, context_.invocation, context_.recorder, context_.ranks());
+    return make_nccl_backend(context_.job, *crew_,
+                             {context_.own_ranks, places, method, context_.shares_a_gpu(context_.own_ranks),
+                              !transport_->is_log_asked_for()});
 }
 
 void Rig::release() {
-    venue_.progress.enter("releasing memory");
+    context_.progress.enter("releasing memory");
     backends_.clear();
 }
 

@@ -2,15 +2,15 @@
 
 #include "backends/backend.hpp"
 #include "control/crew.hpp"
+#include "runner/run_context.hpp"
 #include "runner/transport_watch.hpp"
-#include "runner/venue.hpp"
 
 namespace rollcall {
 
 /// A process's threads, its reader of NCCL's log, and its back ends. Every process takes the same steps.
 class Rig {
 public:
-    explicit Rig(Venue& venue) : venue_(venue) {}
+    explicit Rig(RunContext& context) : context_(context) {}
 
     /// Opens a back end for the job's ranks, in the groups that `grouped` gives them, and does not connect it. If any
     /// process cannot, all get null and the record says why. The first call's `method` fixes the threads.
@@ -19,7 +19,7 @@ public:
     void release();
 
     /// Valid once a back end is open.
-    Crew& crew() { return *crew_; }
+    ThreadTeam& crew() { return *crew_; }
     /// Null in host memory.
     TransportWatch* transport() { return transport_ ? &*transport_ : nullptr; }
     /// Of this process's ranks.
@@ -30,9 +30,9 @@ private:
     void overrule_settings(const std::vector<Rank>& grouped, const Method& method);
     std::unique_ptr<Backend> make_backend(const std::vector<Place>& places, const Method& method);
 
-    Venue& venue_;
+    RunContext& context_;
     std::optional<TransportWatch> transport_;
-    std::optional<Crew> crew_;
+    std::optional<ThreadTeam> crew_;
     std::vector<std::unique_ptr<Backend>> backends_;
 };
 

@@ -4,7 +4,7 @@
 
 #include "control/assembly.hpp"
 #include "core/text.hpp"
-#include "runner/venue.hpp"
+#include "runner/run_context.hpp"
 
 namespace rollcall {
 namespace {
@@ -70,7 +70,7 @@ int run_test(const Invocation& invocation) {
     Watchdog watchdog(watchdog_options(invocation, recorder));
     // Outside the `try`, so that a failure leaves them as they are.
     Assembly assembly;
-    std::optional<Venue> venue;
+    std::optional<RunContext> context;
     std::unique_ptr<Body> body;
     try {
         assembly = assemble(invocation.launch, watchdog);
@@ -80,11 +80,11 @@ int run_test(const Invocation& invocation) {
         if (!assembly.has_side_channel) recorder.add({assembly.warning}, {});
         if (!assembly.has_side_channel && job.is_lead()) recorder.warn(assembly.warning);
         try {
-            body = invocation.program.make_body(venue.emplace(job, watchdog, invocation, recorder));
-            venue->accept_arguments(*body);
-            venue->take_roll();
+            body = invocation.program.make_body(context.emplace(job, watchdog, invocation, recorder));
+            context->accept_arguments(*body);
+            context->take_roll();
             // Different programs would take different steps from here on.
-            if (venue->roster.runs_one_program) body->run();
+            if (context->roster.runs_one_program) body->run();
         } catch (const UsageError& error) {
             return wind_up(assembly, watchdog, [&] { return refuse(error.what(), recorder.output()); });
         }

@@ -45,17 +45,17 @@ std::string own_name_for(const diagnose::Partition& partition, std::span<const P
 /// Every process takes the same steps. Figures are the lead's until they are published.
 class CommgroupsRun final : public Body {
 public:
-    explicit CommgroupsRun(Venue& venue)
-        : venue_(venue),
-          job_(venue.job),
-          progress_(venue.progress),
-          own_(venue.options.own_as<CommgroupsOptions>()),
-          rig_(venue) {}
+    explicit CommgroupsRun(RunContext& context)
+        : context_(context),
+          job_(context.job),
+          progress_(context.progress),
+          own_(context.options.own_as<CommgroupsOptions>()),
+          rig_(context) {}
 
     void run() override {
-        if (!venue_.roster.can_run()) return;
+        if (!context_.roster.can_run()) return;
         if (plan() && open() && allocate()) {
-            venue_.recorder.begin();
+            context_.recorder.begin();
             for (Circle& circle : circles_) create(circle);
             for (Circle& circle : circles_) verify(circle);
             count();
@@ -68,22 +68,22 @@ public:
     }
 
 private:
-    bool uses_nccl() const { return venue_.roster.backend == BackendKind::nccl; }
+    bool uses_nccl() const { return context_.roster.backend == BackendKind::nccl; }
 
     bool plan() {
         if (!uses_nccl() && (own_.uses_fresh_ids || own_.connects_lazily)) {
             throw UsageError(fmt::format("{} works only on GPUs, and this run is on the mpi back end. Leave it out.",
                                          own_.uses_fresh_ids ? "--create ids" : "--connect"));
         }
-        diagnose::LayoutPlan plan = diagnose::plan_layout(own_.layout, venue_.ranks());
-        venue_.recorder.add(plan.notes, plan.findings);
+        diagnose::LayoutPlan plan = diagnose::plan_layout(own_.layout, context_.ranks());
+        context_.recorder.add(plan.notes, plan.findings);
         if (plan.partitions.empty()) return false;
         for (diagnose::Partition& each : plan.partitions) {
             const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
                                       each.members};
             circles_.push_back({.partition = std::move(each), .row = row});
         }
-        venue_.recorder.edit([&](RunRecord& record) {
+        context_.recorder.edit([&](RunRecord& record) {
             record.run.min_bytes = record.run.max_bytes = own_.bytes;
             record.run.step_factor = 2;
         });
@@ -95,7 +95,7 @@ private:
     bool open() {
         if (own_.connects_lazily) setenv("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0", 1);
         for (Circle& circle : circles_) {
-            circle.backend = rig_.open(circle.partition.ranks, venue_.options.sweep.method);
+            circle.backend = rig_.open(circle.partition.ranks, context_.options.sweep.method);
             if (circle.backend == nullptr) return false;
         }
         return true;
@@ -106,14 +106,14 @@ private:
         progress_.enter("measuring the free memory");
         const std::vector<Memory> memory = gather_joined(job_, rig_.own_memory());
         const std::uint64_t each = std::min(Trial::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
-        if (!publish(job_.is_lead() ? require_room(each * circles_.size(), venue_.ranks(), memory)
+        if (!publish(job_.is_lead() ? require_room(each * circles_.size(), context_.ranks(), memory)
                                     : std::vector<Finding>{}))
             return false;
-        const std::int64_t calls = std::min<std::int64_t>(venue_.options.meter.iterations, most_useful_slots);
+        const std::int64_t calls = std::min<std::int64_t>(context_.options.meter.iterations, most_useful_slots);
         const std::int64_t slots = broadcast(
-            job_, job_.is_lead() ? slots_to_allocate(each * circles_.size(), calls, venue_.ranks(), memory) : 0);
+            job_, job_.is_lead() ? slots_to_allocate(each * circles_.size(), calls, context_.ranks(), memory) : 0);
         progress_.enter("allocating buffers");
-        std::uint64_t seed = venue_.options.meter.seed;
+        std::uint64_t seed = context_.options.meter.seed;
         for (Circle& circle : circles_) {
             Lane& lane = circle.backend->lane(0);
             seed = kernels::stir(seed, 0);
@@ -168,17 +168,17 @@ private:
     /// In the lead, those who heard anything but their own group.
     std::vector<diagnose::Hearing> ask_for_members(Circle& circle) {
         progress_.enter("checking the members of " + circle.trial->name());
-        const std::uint64_t seed = venue_.options.meter.seed;
+        const std::uint64_t seed = context_.options.meter.seed;
         std::vector<std::uint64_t> badges;
-        badges.reserve(venue_.own_ranks.size());
-        for (const Rank& rank : venue_.own_ranks) badges.push_back(diagnose::badge_of(rank.rank, seed));
+        badges.reserve(context_.own_ranks.size());
+        for (const Rank& rank : context_.own_ranks) badges.push_back(diagnose::badge_of(rank.rank, seed));
         const auto heard = circle.trial->lane().exchange_words(badges);
         answered_.resize(heard.size());
         std::vector<diagnose::Hearing> odd;
         for (std::size_t local = 0; local < heard.size(); ++local) {
             if (!heard[local].empty()) ++answered_[local];
             if (auto hearing =
-                    diagnose::check_members(venue_.own_ranks[local].rank, circle.partition, heard[local], seed))
+                    diagnose::check_members(context_.own_ranks[local].rank, circle.partition, heard[local], seed))
                 odd.push_back(std::move(*hearing));
         }
         progress_.enter("collecting the members of " + circle.row.name);
@@ -199,7 +199,7 @@ private:
         const std::vector<diagnose::Census> all = gather_joined(job_, own);
         diagnose::CensusOutcome outcome;
         if (job_.is_lead())
-            outcome = diagnose::judge_census(all, venue_.ranks(), own_.expect_communicators,
+            outcome = diagnose::judge_census(all, context_.ranks(), own_.expect_communicators,
                                              own_.connects_lazily.value_or(false));
         for (const auto& [key, value] : broadcast(job_, outcome.facts)) add_fact(key, value);
         publish(outcome.findings);
@@ -221,8 +221,8 @@ private:
         publish(findings);
         row.calls = circle.trial->take_calls();
         if (&circle != &circles_.front()) return count_calls(row.calls);
-        venue_.recorder.add_row(broadcast(job_, row), {});
-        venue_.recorder.end_line();
+        context_.recorder.add_row(broadcast(job_, row), {});
+        context_.recorder.end_line();
     }
 
     void time_at_once() {
@@ -255,17 +255,17 @@ private:
 
     /// For each trial: in the lead, every rank's sample.
     std::vector<std::vector<Sample>> time_loop(const std::vector<Trial*>& trials) {
-        auto [samples, holds_suspension] = Trial::time_loop(trials, venue_.options.meter.iterations, job_, progress_);
-        if (holds_suspension) venue_.recorder.add({}, {suspended_too_often("a group's loop")});
+        auto [samples, holds_suspension] = Trial::time_loop(trials, context_.options.meter.iterations, job_, progress_);
+        if (holds_suspension) context_.recorder.add({}, {suspended_too_often("a group's loop")});
         progress_.enter("collecting the times");
         for (std::vector<Sample>& each : samples) each = gather_joined(job_, each);
         return std::move(samples);
     }
 
-    CallOrder loop_order() const { return Trial::loop_order(venue_.options.meter.iterations); }
+    CallOrder loop_order() const { return Trial::loop_order(context_.options.meter.iterations); }
 
     void count_calls(const CallCount& calls) {
-        venue_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
+        context_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
     }
 
     /// For what happens only once, and so cannot be timed again.
@@ -293,9 +293,9 @@ private:
         for (const Mismatch& mismatch : mismatches) circle.blamed.insert(mismatch.rank);
         if (circle.blamed.size() == known) return {};
 
-        std::vector<std::string> words = venue_.relaunch();
-        words.insert(words.end(), venue_.invocation.words.begin() + 1, venue_.invocation.words.end());
-        words.insert(words.end(), {"--seed", std::to_string(venue_.options.meter.seed)});
+        std::vector<std::string> words = context_.relaunch();
+        words.insert(words.end(), context_.invocation.words.begin() + 1, context_.invocation.words.end());
+        words.insert(words.end(), {"--seed", std::to_string(context_.options.meter.seed)});
         std::vector<Finding> findings = judge_mismatches(
             row, mismatches, circle.partition.ranks,
             {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
@@ -322,7 +322,7 @@ private:
     }
 
     void add_fact(const std::string& key, const std::string& value) {
-        venue_.recorder.edit([&](RunRecord& record) {
+        context_.recorder.edit([&](RunRecord& record) {
             record.facts.push_back({"", communicator_fact_prefix + key, value});
         });
     }
@@ -333,12 +333,12 @@ private:
         for (const Circle& circle : circles_) news.first.push_back(circle.row);
         news = broadcast(job_, news);
         for (std::size_t i = 0; i < circles_.size(); ++i) circles_[i].row = news.first[i];
-        venue_.recorder.edit([&](RunRecord& record) { record.communicators = news.first; });
-        venue_.recorder.add({}, news.second);
+        context_.recorder.edit([&](RunRecord& record) { record.communicators = news.first; });
+        context_.recorder.add({}, news.second);
         return news.second.empty();
     }
 
-    Venue& venue_;
+    RunContext& context_;
     Job& job_;
     Progress& progress_;
     const CommgroupsOptions& own_;
@@ -349,6 +349,6 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Body> make_commgroups_run(Venue& venue) { return std::make_unique<CommgroupsRun>(venue); }
+std::unique_ptr<Body> make_commgroups_run(RunContext& context) { return std::make_unique<CommgroupsRun>(context); }
 
 }  // namespace rollcall

@@ -7,12 +7,12 @@
 
 namespace rollcall {
 
-FabricHand::FabricHand(Venue& venue, bool speaks_for_host) : venue_(venue) {
-    const TestOptions& options = venue.options;
-    const bool shares_gpu = venue.shares_a_gpu(venue.own_ranks);
+FabricHand::FabricHand(RunContext& context, bool speaks_for_host) : context_(context) {
+    const TestOptions& options = context.options;
+    const bool shares_gpu = context.shares_a_gpu(context.own_ranks);
     std::vector<experiments::Terms> ranks;
-    ranks.reserve(venue.own_ranks.size());
-    for (const Rank& rank : venue.own_ranks) {
+    ranks.reserve(context.own_ranks.size());
+    for (const Rank& rank : context.own_ranks) {
         ranks.push_back({rank, options.meter.warmups, options.meter.iterations, options.meter.seed, options.timeout_s,
                          options.binds, shares_gpu});
     }
@@ -27,7 +27,7 @@ std::string FabricHand::carry_out(const std::string& order) {
     pulse();
     FabricAnswer answer{station_->perform(duties)};
     for (RunRecord& part : news) take_note(std::move(part));
-    if (!lost_processes.empty()) venue_.watchdog.excuse(lost_processes);
+    if (!lost_processes.empty()) context_.watchdog.excuse(lost_processes);
     if (kind == FabricOrder::Kind::close) {
         station_->close();
         if (counters_before_) answer.port_changes = changes_between(*counters_before_, read_port_counters());
@@ -39,18 +39,18 @@ std::string FabricHand::carry_out(const std::string& order) {
 
 void FabricHand::idle() {
     pulse();
-    if (venue_.roster.backend == BackendKind::mpi) venue_.job.poll();
+    if (context_.roster.backend == BackendKind::mpi) context_.job.poll();
 }
 
 // The station has deadlines of its own, so the watchdog need only know that this thread still keeps them.
-void FabricHand::pulse() { venue_.progress.enter(phase_); }
+void FabricHand::pulse() { context_.progress.enter(phase_); }
 
 void FabricHand::take_note(RunRecord news) {
-    venue_.recorder.edit([&](RunRecord& record) {
+    context_.recorder.edit([&](RunRecord& record) {
         experiments::replace_summing_up(record, summing_up_, news);
         record.run.calls = news.run.calls;
     });
-    venue_.recorder.add_round(std::exchange(news.experiments, {}));
+    context_.recorder.add_round(std::exchange(news.experiments, {}));
     summing_up_ = std::move(news);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "programs/fabric/station.hpp"
-#include "runner/venue.hpp"
+#include "runner/run_context.hpp"
 #include "system/port_counters.hpp"
 
 namespace rollcall {
@@ -38,7 +38,7 @@ struct FabricAnswer {
 /// What every process does in a search, the lead included: it carries out orders.
 class FabricHand {
 public:
-    FabricHand(Venue& venue, bool speaks_for_host);
+    FabricHand(RunContext& context, bool speaks_for_host);
 
     /// An encoded FabricOrder in, and an encoded FabricAnswer out.
     std::string carry_out(const std::string& order);
@@ -50,7 +50,7 @@ private:
     void pulse();
     void take_note(RunRecord news);
 
-    Venue& venue_;
+    RunContext& context_;
     std::unique_ptr<experiments::Station> station_;
     std::optional<std::vector<PortCounters>> counters_before_;
     std::string phase_ = "starting the search";

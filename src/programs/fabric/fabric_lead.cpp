@@ -6,19 +6,20 @@
 
 namespace rollcall {
 
-FabricLead::FabricLead(Venue& venue, FabricHand& hand, experiments::Cluster cluster, const FabricOptions& options)
-    : venue_(venue),
+FabricLead::FabricLead(RunContext& context, FabricHand& hand, experiments::Cluster cluster,
+                       const FabricOptions& options)
+    : context_(context),
       hand_(hand),
       options_(options),
-      background_{cluster.ranks, options.search, venue.roster.set_aside.broken_hosts},
+      background_{cluster.ranks, options.search, context.roster.set_aside.broken_hosts},
       search_(std::move(cluster.fabric), options.search),
       referee_(cluster.ranks, [this](const auto& duties) { return delegate(duties); }),
-      dispatcher_(venue.watchdog, venue.job.processes(), venue.options.timeout_s),
-      hosts_(hosts_of(venue.tasks)),
+      dispatcher_(context.watchdog, context.job.processes(), context.options.timeout_s),
+      hosts_(hosts_of(context.tasks)),
       // Such a host may still be inside a call to its driver.
-      can_leave_(venue.roster.set_aside.findings.empty()) {
-    for (const Finding& finding : venue.roster.deal.findings) background_.doubtful_hosts.push_back(finding.host);
-    venue.watchdog.loop().run([&] { heirs_ = heirs_in(venue.watchdog.channel().book()); });
+      can_leave_(context.roster.set_aside.findings.empty()) {
+    for (const Finding& finding : context.roster.deal.findings) background_.doubtful_hosts.push_back(finding.host);
+    context.watchdog.loop().run([&] { heirs_ = heirs_in(context.watchdog.channel().book()); });
     if (heirs_.empty()) heirs_ = {0};
 }
 
@@ -43,7 +44,7 @@ experiments::RoundResult FabricLead::run_round(const locate::Round& round, const
         calls_ += result.calls;
         if (!was_resumed() || !std::ranges::all_of(result.observations, is_measured)) return result;
         if (attempt == most_timing_attempts) {
-            venue_.recorder.add({}, {suspended_too_often("a round of the search")});
+            context_.recorder.add({}, {suspended_too_often("a round of the search")});
             return result;
         }
         referee_.repeat_round();
@@ -51,11 +52,12 @@ experiments::RoundResult FabricLead::run_round(const locate::Round& round, const
 }
 
 experiments::Sizing FabricLead::open() {
-    const std::int64_t transfers = std::int64_t{venue_.options.meter.warmups} + venue_.options.meter.iterations;
-    experiments::Sizing sizing = experiments::choose_size(options_.bytes, venue_.ranks(), referee_.start(), transfers);
-    venue_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });
-    venue_.recorder.add(sizing.notes, sizing.findings);
-    venue_.recorder.begin();
+    const std::int64_t transfers = std::int64_t{context_.options.meter.warmups} + context_.options.meter.iterations;
+    experiments::Sizing sizing =
+        experiments::choose_size(options_.bytes, context_.ranks(), referee_.start(), transfers);
+    context_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });
+    context_.recorder.add(sizing.notes, sizing.findings);
+    context_.recorder.begin();
     return sizing;
 }
 
@@ -63,7 +65,7 @@ void FabricLead::close(bool has_searched) {
     const auto answers = dispatch(orders_to(FabricOrder::Kind::close));
     for (std::size_t process = 0; process < answers.size(); ++process) {
         const FabricAnswer answer = answers[process].value_or(FabricAnswer{});
-        if (!answer.port_changes.empty()) background_.port_changes[venue_.tasks[process].host] = answer.port_changes;
+        if (!answer.port_changes.empty()) background_.port_changes[context_.tasks[process].host] = answer.port_changes;
     }
     // A host may be lost even while the last news goes round.
     std::size_t losses = 0;
@@ -77,8 +79,8 @@ void FabricLead::close(bool has_searched) {
         // The others take no more orders.
         hand_.carry_out(encode(FabricOrder{.news = {news_so_far(has_searched)}}));
     }
-    venue_.progress.enter("storing the results", Recorder::storing_stretch_s);
-    venue_.watchdog.end_job(venue_.recorder.finish());
+    context_.progress.enter("storing the results", Recorder::storing_stretch_s);
+    context_.watchdog.end_job(context_.recorder.finish());
 }
 
 RunRecord FabricLead::news_so_far(bool is_over) const {
@@ -104,7 +106,7 @@ void FabricLead::publish(std::vector<ExperimentRow> round, bool is_over) {
 
 std::vector<std::optional<experiments::Account>> FabricLead::delegate(const std::vector<experiments::Duty>& duties) {
     if (duties.empty()) return {};
-    const auto process_of = [&](const experiments::Duty& duty) { return venue_.ranks()[duty.rank].process; };
+    const auto process_of = [&](const experiments::Duty& duty) { return context_.ranks()[duty.rank].process; };
     Orders orders = orders_to(FabricOrder::Kind::work);
     for (const experiments::Duty& duty : duties) orders[process_of(duty)].duties.push_back(duty);
     const auto answers = dispatch(orders, duties[0].step == experiments::Step::transfer);
@@ -120,16 +122,16 @@ std::vector<std::optional<experiments::Account>> FabricLead::delegate(const std:
 }
 
 void FabricLead::keep_transport(const experiments::Duty& duty, const experiments::Account& account) {
-    if (account.transport.empty() || venue_.ranks()[duty.rank].host == venue_.ranks()[duty.peer].host) return;
+    if (account.transport.empty() || context_.ranks()[duty.rank].host == context_.ranks()[duty.peer].host) return;
     RankTransport transport = account.transport.front();
     // A connection that failed early shows no network, and must not replace one that did.
     if (transport.network.empty()) return;
     // Ranks that share GPUs test correctness only.
-    transport.asks_for_sockets = transport.asks_for_sockets || venue_.options.deal.share_gpus;
+    transport.asks_for_sockets = transport.asks_for_sockets || context_.options.deal.share_gpus;
     background_.transports[duty.rank] = std::move(transport);
 }
 
-FabricLead::Orders FabricLead::orders_to(FabricOrder::Kind kind) const { return {venue_.tasks.size(), {kind}}; }
+FabricLead::Orders FabricLead::orders_to(FabricOrder::Kind kind) const { return {context_.tasks.size(), {kind}}; }
 
 std::vector<std::optional<FabricAnswer>> FabricLead::dispatch(const Orders& orders, bool starts_together) {
     Dispatcher::Errand errand{.starts_together = starts_together,

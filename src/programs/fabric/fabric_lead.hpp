@@ -11,7 +11,7 @@ namespace rollcall {
 /// Process 0's part in a search: it asks the planner, gives the orders, and keeps the record and the heirs up to date.
 class FabricLead {
 public:
-    FabricLead(Venue& venue, FabricHand& hand, experiments::Cluster cluster, const FabricOptions& options);
+    FabricLead(RunContext& context, FabricHand& hand, experiments::Cluster cluster, const FabricOptions& options);
 
     /// Returns once all are told to leave. If the job cannot be left in good order, it ends it instead.
     void run();
@@ -33,7 +33,7 @@ private:
     std::vector<std::optional<FabricAnswer>> dispatch(const Orders& orders, bool starts_together = false);
     void lose(const Host& host);
 
-    Venue& venue_;
+    RunContext& context_;
     FabricHand& hand_;
     const FabricOptions& options_;
     experiments::Background background_;

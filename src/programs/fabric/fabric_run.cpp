@@ -22,52 +22,53 @@ HostFiles host_files_of(const TestOptions& options) {
 
 class FabricRun final : public Body {
 public:
-    explicit FabricRun(Venue& venue) : venue_(venue), options_(venue.options.own_as<FabricOptions>()) {}
+    explicit FabricRun(RunContext& context) : context_(context), options_(context.options.own_as<FabricOptions>()) {}
 
     void read_files() override {
-        host_files_of(venue_.options);
+        host_files_of(context_.options);
         const std::string name = options_.topology.string();
         if (!name.empty()) topology_ = read_topology(*open_log(name), name);
     }
 
     void run() override {
-        Job& job = venue_.job;
-        if (!venue_.roster.can_run() || !has_side_channel()) return;
+        Job& job = context_.job;
+        if (!context_.roster.can_run() || !has_side_channel()) return;
 
-        venue_.progress.enter("describing the hosts");
+        context_.progress.enter("describing the hosts");
         std::vector<int> speakers;
-        for (const Host& host : hosts_of(venue_.tasks)) speakers.push_back(host.tasks[0]);
+        for (const Host& host : hosts_of(context_.tasks)) speakers.push_back(host.tasks[0]);
         const bool speaks_for_host = std::ranges::count(broadcast(job, speakers), job.process()) > 0;
         std::vector<experiments::HostCard> cards;
-        if (speaks_for_host) cards = {experiments::read_host_card(venue_.invocation.environment)};
+        if (speaks_for_host) cards = {experiments::read_host_card(context_.invocation.environment)};
         cards = gather_joined(job, cards);
-        FabricHand& hand = hand_.emplace(venue_, speaks_for_host);
-        if (job.is_lead()) lead_.emplace(venue_, hand, describe_cluster(cards), options_);
-        venue_.share_record();
+        FabricHand& hand = hand_.emplace(context_, speaks_for_host);
+        if (job.is_lead()) lead_.emplace(context_, hand, describe_cluster(cards), options_);
+        context_.share_record();
 
         // The last collective: from here on any process may be lost.
-        InTray tray(venue_.watchdog);
+        InTray tray(context_.watchdog);
         job.barrier();
-        venue_.watchdog.set_led(true);
+        context_.watchdog.set_led(true);
         if (lead_) lead_->run();
         while (!hand.is_told_to_leave()) tray.answer(hand.carry_out(tray.take([&] { hand.idle(); })));
-        venue_.watchdog.set_led(false);
+        context_.watchdog.set_led(false);
     }
 
 private:
     bool has_side_channel() {
         bool is_formed = false;
-        venue_.watchdog.loop().run([&] { is_formed = venue_.watchdog.channel().is_formed(); });
-        if (is_formed || venue_.job.processes() == 1) return true;
-        venue_.recorder.add({}, {{Verdict::error, -1, "",
-                                  "the search is led over the TCP side channel, which could not connect. Let the hosts "
-                                  "reach each other on any TCP port."}});
+        context_.watchdog.loop().run([&] { is_formed = context_.watchdog.channel().is_formed(); });
+        if (is_formed || context_.job.processes() == 1) return true;
+        context_.recorder.add({},
+                              {{Verdict::error, -1, "",
+                                "the search is led over the TCP side channel, which could not connect. Let the hosts "
+                                "reach each other on any TCP port."}});
         return false;
     }
 
     experiments::Cluster describe_cluster(const std::vector<experiments::HostCard>& cards) {
-        experiments::Cluster cluster = experiments::cluster_of(venue_.ranks(), cards);
-        venue_.recorder.edit([&](RunRecord& record) {
+        experiments::Cluster cluster = experiments::cluster_of(context_.ranks(), cards);
+        context_.recorder.edit([&](RunRecord& record) {
             std::ranges::move(experiments::node_name_facts(cards), std::back_inserter(record.facts));
             for (const locate::Host& host : cluster.fabric.hosts)
                 record.facts.push_back({host.name, "fabric.kind", host.kind});
@@ -75,7 +76,8 @@ private:
                 record.facts.push_back({"", fabric_setting_prefix + std::string(name), std::move(value)});
             };
             show("tolerance", fmt::format("{:g}%", 100 * options_.search.tolerance));
-            show("timeout", venue_.options.timeout_s > 0 ? fmt::format("{:g} s", venue_.options.timeout_s) : "none");
+            show("timeout",
+                 context_.options.timeout_s > 0 ? fmt::format("{:g} s", context_.options.timeout_s) : "none");
             if (options_.search.all_pairs) show("pairs", "all");
             if (topology_) show("topology", options_.topology.string());
         });
@@ -86,15 +88,15 @@ private:
     // The file has Slurm's names, and findings have the hosts' own.
     void place_under_switches(const Topology& topology, locate::Fabric& fabric) {
         const std::vector<locate::Host> hosts = fabric.hosts;
-        const auto nodes = experiments::node_names_in(venue_.recorder.record());
+        const auto nodes = experiments::node_names_in(context_.recorder.record());
         for (locate::Host& host : fabric.hosts) {
             if (nodes.contains(host.name)) host.name = nodes.at(host.name);
         }
-        venue_.recorder.add(topology.notes, apply_topology(topology, fabric));
+        context_.recorder.add(topology.notes, apply_topology(topology, fabric));
         for (std::size_t host = 0; host < hosts.size(); ++host) fabric.hosts[host].name = hosts[host].name;
     }
 
-    Venue& venue_;
+    RunContext& context_;
     const FabricOptions& options_;
     std::optional<Topology> topology_;
     std::optional<FabricHand> hand_;
@@ -103,7 +105,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Body> make_fabric_run(Venue& venue) { return std::make_unique<FabricRun>(venue); }
+std::unique_ptr<Body> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
 
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
     experiments::settle_standings(record, last_findings);

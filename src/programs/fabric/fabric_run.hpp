@@ -13,7 +13,7 @@ struct FabricOptions {
     std::filesystem::path good_hosts;
 };
 
-std::unique_ptr<Body> make_fabric_run(Venue& venue);
+std::unique_ptr<Body> make_fabric_run(RunContext& context);
 
 /// A Program's `wrap_up`: rewrites the host files.
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings);

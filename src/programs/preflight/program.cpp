@@ -40,10 +40,10 @@ Reading read_peers(int device, int visible_gpus) {
 }
 
 /// Every process takes each step, so that one that blocks is seen to be behind.
-HostState read_host(const Venue& venue, const Duty& duty) {
-    const Environment& environment = venue.invocation.environment;
+HostState read_host(const RunContext& context, const Duty& duty) {
+    const Environment& environment = context.invocation.environment;
     HostState host{.gpus = duty.gpus};
-    venue.progress.enter("reading /sys and /proc");
+    context.progress.enter("reading /sys and /proc");
     host.limits = read_limits("/");
     for (GpuState& gpu : host.gpus) gpu.link = read_pci_link("/sys/bus/pci/devices/" + gpu.pci);
     if (duty.reads_host) {
@@ -53,45 +53,46 @@ HostState read_host(const Venue& venue, const Duty& duty) {
         host.settings = nccl_settings(environment);
     }
 
-    venue.progress.enter("looking for NCCL's plugins");
-    if (duty.reads_host && venue.roster.backend == BackendKind::nccl) host.software = find_plugins(host.settings);
-    venue.progress.enter("asking CUDA about peer access");
+    context.progress.enter("looking for NCCL's plugins");
+    if (duty.reads_host && context.roster.backend == BackendKind::nccl) host.software = find_plugins(host.settings);
+    context.progress.enter("asking CUDA about peer access");
     for (GpuState& gpu : host.gpus) gpu.unreachable_peers = read_peers(gpu.device, duty.visible_gpus);
-    venue.progress.enter("asking NVML about the GPUs");
+    context.progress.enter("asking NVML about the GPUs");
     read_nvml(host.gpus);
     return host;
 }
 
-void check_all_hosts(Venue& venue) {
-    Job& job = venue.job;
-    venue.progress.enter("sharing out the checks");
-    const std::vector<Duty> duties = broadcast(job, share_duties(venue.tasks, venue.roster.deal.ranks));
-    const HostState own = read_host(venue, duties[job.process()]);
+void check_all_hosts(RunContext& context) {
+    Job& job = context.job;
+    context.progress.enter("sharing out the checks");
+    const std::vector<Duty> duties = broadcast(job, share_duties(context.tasks, context.roster.deal.ranks));
+    const HostState own = read_host(context, duties[job.process()]);
 
-    venue.progress.enter("gathering the checks");
+    context.progress.enter("gathering the checks");
     const std::vector<HostState> parts = gather(job, own);
     if (!job.is_lead()) return;
     const Preflight outcome =
-        judge_hosts(join_by_host(venue.tasks, parts), venue.options.own_as<PreflightOptions>().is_strict);
-    venue.recorder.edit([&](RunRecord& record) { std::ranges::copy(outcome.facts, std::back_inserter(record.facts)); });
-    venue.recorder.add({}, outcome.findings);
+        judge_hosts(join_by_host(context.tasks, parts), context.options.own_as<PreflightOptions>().is_strict);
+    context.recorder.edit(
+        [&](RunRecord& record) { std::ranges::copy(outcome.facts, std::back_inserter(record.facts)); });
+    context.recorder.add({}, outcome.findings);
 }
 
 class PreflightRun final : public Body {
 public:
-    explicit PreflightRun(Venue& venue) : venue_(venue), sweep_(venue, collective_named("allreduce")) {}
+    explicit PreflightRun(RunContext& context) : context_(context), sweep_(context, collective_named("allreduce")) {}
 
     // What the checks find is printed, and copied to the heirs, before any GPU is opened.
     void run() override {
         const bool has_plan = sweep_.make_plan();
-        check_all_hosts(venue_);
-        venue_.recorder.begin();
-        venue_.share_record();
+        check_all_hosts(context_);
+        context_.recorder.begin();
+        context_.share_record();
         if (has_plan) sweep_.carry_out();
     }
 
 private:
-    Venue& venue_;
+    RunContext& context_;
     Sweep sweep_;
 };
 
@@ -110,7 +111,7 @@ Program preflight_program() {
                       test_flag("--launcher"), test_flag("--rendezvous"), test_flag("--timeout"),
                       test_flag("--start-timeout"), strict_flag, test_flag("--results"), test_flag("--tag")},
             .defaults = preflight_defaults(),
-            .make_body = [](Venue& venue) { return std::make_unique<PreflightRun>(venue); }};
+            .make_body = [](RunContext& context) { return std::make_unique<PreflightRun>(context); }};
 }
 
 }  // namespace rollcall

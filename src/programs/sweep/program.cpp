@@ -7,12 +7,13 @@
 namespace rollcall {
 
 Program collective_program(const Collective& collective, const std::string& name) {
-    Program program{.test = std::string(collective.name),
-                    .name = name,
-                    .summary = fmt::format("Times and verifies {}. {}", collective.name, collective.summary),
-                    .epilogue = "Variables:\n",
-                    .flags = {test_flags().begin(), test_flags().end()},
-                    .make_body = [&collective](Venue& venue) { return std::make_unique<Sweep>(venue, collective); }};
+    Program program{
+        .test = std::string(collective.name),
+        .name = name,
+        .summary = fmt::format("Times and verifies {}. {}", collective.name, collective.summary),
+        .epilogue = "Variables:\n",
+        .flags = {test_flags().begin(), test_flags().end()},
+        .make_body = [&collective](RunContext& context) { return std::make_unique<Sweep>(context, collective); }};
     program.defaults.sweep.like_nccl_tests = is_named_like_nccl_tests(name);
     for (const Variable& variable : test_variables()) {
         if (!variable.only_for.empty() && variable.only_for != collective.name) continue;

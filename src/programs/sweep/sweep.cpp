@@ -16,11 +16,12 @@
 namespace rollcall {
 
 void Sweep::read_files() {
-    baseline_.load(venue_.options.baseline, collective_.name);
-    venue_.recorder.edit(
+    baseline_.load(context_.options.baseline, collective_.name);
+    context_.recorder.edit(
         [&](RunRecord& record) { std::ranges::move(baseline_.facts(), std::back_inserter(record.facts)); });
-    Traffic& traffic = venue_.options.sweep.traffic;
-    if (venue_.options.matrix_file) traffic.matrix = read_traffic_matrix(*venue_.options.matrix_file, traffic.scale);
+    Traffic& traffic = context_.options.sweep.traffic;
+    if (context_.options.matrix_file)
+        traffic.matrix = read_traffic_matrix(*context_.options.matrix_file, traffic.scale);
 }
 
 void Sweep::run() {
@@ -28,27 +29,27 @@ void Sweep::run() {
 }
 
 bool Sweep::make_plan() {
-    if (!venue_.roster.can_run()) return false;
-    venue_.options.sweep.traffic = broadcast(venue_.job, venue_.options.sweep.traffic);
-    const bool uses_nccl = venue_.roster.backend == BackendKind::nccl;
+    if (!context_.roster.can_run()) return false;
+    context_.options.sweep.traffic = broadcast(context_.job, context_.options.sweep.traffic);
+    const bool uses_nccl = context_.roster.backend == BackendKind::nccl;
     plan_ = plan_sweep(
-        venue_.options.sweep, collective_,
-        {static_cast<int>(venue_.ranks().size()), uses_nccl, venue_.roster.lacks_fp8, groups_of(venue_.ranks())});
-    venue_.recorder.edit([&](RunRecord& record) {
+        context_.options.sweep, collective_,
+        {static_cast<int>(context_.ranks().size()), uses_nccl, context_.roster.lacks_fp8, groups_of(context_.ranks())});
+    context_.recorder.edit([&](RunRecord& record) {
         record.run.min_bytes = plan_.range.min_bytes;
         record.run.max_bytes = plan_.range.max_bytes;
         record.run.step_bytes = plan_.range.step_bytes;
         record.run.step_factor = plan_.range.step_factor;
     });
-    venue_.recorder.add(plan_.notes, plan_.findings);
+    context_.recorder.add(plan_.notes, plan_.findings);
     return !plan_.arithmetics.empty();
 }
 
 void Sweep::carry_out() {
-    backend_ = rig_.open(venue_.ranks(), plan_.method);
+    backend_ = rig_.open(context_.ranks(), plan_.method);
     if (backend_ != nullptr) {
         memory_ = rig_.own_memory();
-        venue_.progress.enter("creating the communicator");
+        context_.progress.enter("creating the communicator");
         backend_->connect();
         backend_->prepare_alignment();
         note_memory_growth(&MemoryUse::init_bytes);
@@ -56,61 +57,61 @@ void Sweep::carry_out() {
         const auto [count, capacity] = fit_sizes();
         const std::span<const std::uint64_t> sizes = std::span(plan_.range.sizes).first(count);
         const bool ran_whole = measure_all(sizes, capacity);
-        if (venue_.job.is_lead()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
-        venue_.share_record();
-        venue_.progress.enter("closing the communicator");
+        if (context_.job.is_lead()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
+        context_.share_record();
+        context_.progress.enter("closing the communicator");
         backend_->disconnect();
     }
     rig_.release();
 }
 
 void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
-    venue_.progress.enter("measuring the memory in use");
+    context_.progress.enter("measuring the memory in use");
     const std::vector<Memory> before = std::exchange(memory_, rig_.own_memory());
     std::uint64_t most = largest_growth(before, memory_);
-    for (const std::uint64_t other : gather(venue_.job, most)) most = std::max(most, other);
-    venue_.recorder.edit([&](RunRecord& record) { record.run.memory.*stage = most; });
+    for (const std::uint64_t other : gather(context_.job, most)) most = std::max(most, other);
+    context_.recorder.edit([&](RunRecord& record) { record.run.memory.*stage = most; });
 }
 
 std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
-    venue_.progress.enter("measuring the free memory");
-    const std::vector<Memory> all = gather_joined(venue_.job, rig_.own_memory());
+    context_.progress.enter("measuring the free memory");
+    const std::vector<Memory> all = gather_joined(context_.job, rig_.own_memory());
     const MemoryFit fit =
-        venue_.job.is_lead() ? fit_in_memory(plan_, venue_.options.meter, venue_.ranks(), all) : MemoryFit{};
-    venue_.recorder.add(fit.notes, fit.findings);
-    venue_.share_record();
-    return broadcast(venue_.job, std::pair(fit.sizes, fit.capacity));
+        context_.job.is_lead() ? fit_in_memory(plan_, context_.options.meter, context_.ranks(), all) : MemoryFit{};
+    context_.recorder.add(fit.notes, fit.findings);
+    context_.share_record();
+    return broadcast(context_.job, std::pair(fit.sizes, fit.capacity));
 }
 
 bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
-    venue_.progress.enter("allocating buffers");
-    Meter meter(venue_.job, rig_.crew(), venue_.progress, *backend_, plan_, groups_of(venue_.ranks()), capacity,
-                venue_.options.meter);
+    context_.progress.enter("allocating buffers");
+    Meter meter(context_.job, rig_.crew(), context_.progress, *backend_, plan_, groups_of(context_.ranks()), capacity,
+                context_.options.meter);
     register_buffers(meter);
     note_memory_growth(&MemoryUse::buffer_bytes);
-    venue_.share_record();
-    venue_.recorder.begin();
+    context_.share_record();
+    context_.recorder.begin();
 
-    const bool ran_whole =
-        Passes(venue_.job, meter, venue_.recorder, rig_.transport(), plan_, venue_.options, venue_.ranks(), relaunch())
-            .run(sizes);
+    const bool ran_whole = Passes(context_.job, meter, context_.recorder, rig_.transport(), plan_, context_.options,
+                                  context_.ranks(), relaunch())
+                               .run(sizes);
     note_memory_growth(&MemoryUse::collective_bytes);
     return ran_whole;
 }
 
 void Sweep::register_buffers(Meter& meter) {
     if (plan_.method.registration == 0) return;
-    venue_.progress.enter("registering the buffers");
+    context_.progress.enter("registering the buffers");
     const bool is_ruled_out = plan_.method.registration == Method::symmetric_windows && rig_.transport() != nullptr &&
                               rig_.transport()->rules_out_windows();
-    const std::vector<bool> accepted = gather(venue_.job, meter.register_buffers() && !is_ruled_out);
+    const std::vector<bool> accepted = gather(context_.job, meter.register_buffers() && !is_ruled_out);
     std::set<std::string> hosts;
     for (std::size_t process = 0; process < accepted.size(); ++process) {
-        if (!accepted[process]) hosts.insert(venue_.tasks[process].host);
+        if (!accepted[process]) hosts.insert(context_.tasks[process].host);
     }
     if (hosts.empty()) return;
-    venue_.recorder.add(
+    context_.recorder.add(
         {},
         {{Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
           fmt::format(
@@ -120,26 +121,26 @@ void Sweep::register_buffers(Meter& meter) {
 }
 
 void Sweep::judge(bool largest_ran) {
-    const RunRecord record = venue_.recorder.record();
+    const RunRecord record = context_.recorder.record();
     std::vector<Finding> findings =
-        judge_limits(record.run, record.rows, largest_ran, venue_.shares_a_gpu(venue_.ranks()), venue_.ranks());
+        judge_limits(record.run, record.rows, largest_ran, context_.shares_a_gpu(context_.ranks()), context_.ranks());
     const Baseline::Judgement against_baseline = baseline_.judge(record);
     std::ranges::copy(against_baseline.findings, std::back_inserter(findings));
-    venue_.recorder.edit(
+    context_.recorder.edit(
         [&](RunRecord& own) { std::ranges::copy(against_baseline.facts, std::back_inserter(own.facts)); });
     for (Finding& finding : findings) {
-        if (finding.kind == Verdict::slow && !venue_.roster.slow_hint.empty())
-            finding.text += " Note that " + venue_.roster.slow_hint;
+        if (finding.kind == Verdict::slow && !context_.roster.slow_hint.empty())
+            finding.text += " Note that " + context_.roster.slow_hint;
     }
-    venue_.recorder.add({slow_groups_note(record.rows, venue_.ranks()),
-                         bimodal_times_note(record.rows, venue_.ranks(), plan_.method.skipped_iterations)},
-                        findings);
+    context_.recorder.add({slow_groups_note(record.rows, context_.ranks()),
+                           bimodal_times_note(record.rows, context_.ranks(), plan_.method.skipped_iterations)},
+                          findings);
 }
 
 std::vector<std::string> Sweep::relaunch() const {
-    std::vector<std::string> words = venue_.relaunch();
+    std::vector<std::string> words = context_.relaunch();
     // A diagnostic does not take the flags that repeat a row.
-    if (!words.empty() && venue_.invocation.program.test != collective_.name)
+    if (!words.empty() && context_.invocation.program.test != collective_.name)
         words.back() = std::filesystem::path(words.back()).replace_filename(fmt::format("{}_test", collective_.name));
     return words;
 }

@@ -8,7 +8,8 @@ namespace rollcall {
 /// Takes a collective through its sizes, from dealt ranks to a judged record. Every process takes the same steps.
 class Sweep final : public Body {
 public:
-    Sweep(Venue& venue, const Collective& collective) : venue_(venue), collective_(collective), rig_(venue) {}
+    Sweep(RunContext& context, const Collective& collective)
+        : context_(context), collective_(collective), rig_(context) {}
 
     void read_files() override;
     void run() override;
@@ -28,7 +29,7 @@ private:
     void judge(bool largest_ran);
     std::vector<std::string> relaunch() const;
 
-    Venue& venue_;
+    RunContext& context_;
     const Collective& collective_;
     Baseline baseline_;  ///< in the lead only
     Plan plan_;

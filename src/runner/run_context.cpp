@@ -1,11 +1,11 @@
-#include "runner/venue.hpp"
+#include "runner/run_context.hpp"
 
 #include "control/exchange.hpp"
 #include "ranks/relaunch.hpp"
 
 namespace rollcall {
 
-void Venue::accept_arguments(Body& body) {
+void RunContext::accept_arguments(Body& body) {
     progress.enter("checking the arguments and files");
     std::string refusal = invocation.refusal;
     try {
@@ -32,7 +32,7 @@ void Venue::accept_arguments(Body& body) {
     share_record();
 }
 
-void Venue::take_roll() {
+void RunContext::take_roll() {
     progress.enter("looking for GPUs", survey_stretch_s(invocation));
     const Task own = survey_task(invocation);
     progress.enter("dealing the ranks", survey_stretch_s(invocation));
@@ -55,7 +55,7 @@ void Venue::take_roll() {
     if (roster.can_run() && roster.backend == BackendKind::mpi) require_meaning_on_mpi(options);
 }
 
-void Venue::share_record() {
+void RunContext::share_record() {
     RunRecord shared = job.is_lead() ? recorder.record() : RunRecord{};
     shared.rows.clear();
     shared = broadcast(job, shared);
@@ -66,7 +66,7 @@ void Venue::share_record() {
     });
 }
 
-std::vector<std::string> Venue::relaunch() const {
+std::vector<std::string> RunContext::relaunch() const {
     if (!job.is_lead()) return {};
     std::vector<std::string> words = relaunch_words(invocation.launch, tasks);
     std::ranges::move(common_settings_words(tasks), std::back_inserter(words));
@@ -74,7 +74,7 @@ std::vector<std::string> Venue::relaunch() const {
     return words;
 }
 
-bool Venue::shares_a_gpu(const std::vector<Rank>& some) const {
+bool RunContext::shares_a_gpu(const std::vector<Rank>& some) const {
     const std::vector<int> sharers = count_sharers(ranks());
     return std::ranges::any_of(some, [&](const Rank& rank) { return rank.device >= 0 && sharers[rank.rank] > 1; });
 }

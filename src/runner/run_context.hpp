@@ -8,9 +8,9 @@
 namespace rollcall {
 
 /// An assembled job, and who is in it: what a Body has to work with. Every process takes the same steps.
-class Venue {
+class RunContext {
 public:
-    Venue(Job& assembled, Watchdog& watching, const Invocation& asked, Recorder& recording)
+    RunContext(Job& assembled, Watchdog& watching, const Invocation& asked, Recorder& recording)
         : job(assembled),
           watchdog(watching),
           progress(watching.progress()),
