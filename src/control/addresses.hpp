@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 
 namespace rollcall::net {
 
 inline constexpr const char* loopback = "127.0.0.1";
 
-using rollcall::own_host;
+using rollcall::local_hostname;
 
 /// A host's addresses; none when it cannot be resolved.
 std::vector<std::string> resolve(const std::string& host);

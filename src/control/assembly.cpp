@@ -35,7 +35,7 @@ struct Directions {
 std::vector<std::string> routes_to_lead(const Directions& directions) {
     if (directions.invitation.one_host) return {net::loopback};
     std::vector<std::string> ips = directions.ips;
-    if (directions.host == net::own_host()) return ips;
+    if (directions.host == net::local_hostname()) return ips;
     // An address that both hosts have, such as a container bridge's, leads only back here.
     const std::vector<std::string> own = net::own_ips();
     std::erase_if(ips, [&](const std::string& ip) { return std::ranges::count(own, ip) > 0; });
@@ -45,7 +45,7 @@ std::vector<std::string> routes_to_lead(const Directions& directions) {
 
 /// The hosts on which `succeeded` is false, known to all.
 std::set<std::string> hosts_that_failed(Job& job, bool succeeded) {
-    const std::vector<std::string> all = job.gather(succeeded ? "" : net::own_host());
+    const std::vector<std::string> all = job.gather(succeeded ? "" : net::local_hostname());
     std::set<std::string> hosts(all.begin(), all.end());
     hosts.erase("");
     return broadcast(job, hosts);
@@ -53,7 +53,7 @@ std::set<std::string> hosts_that_failed(Job& job, bool succeeded) {
 
 /// Returns why it could not; nothing when it could.
 std::string open_side_channel(Job& job, SideChannel& channel) {
-    const std::vector<std::string> hosts = job.gather(net::own_host());
+    const std::vector<std::string> hosts = job.gather(net::local_hostname());
     Directions directions;
     if (job.is_lead()) {
         directions = {

@@ -54,14 +54,14 @@ std::optional<std::uint16_t> SideChannel::open(int process, int processes, const
             [this](const net::LinkPtr& link, Kind kind, const std::string& body) { serve(link, kind, body); });
         port_ = port.value_or(0);
         book_.resize(processes);
-        book_[process] = {net::loopback, port_, net::own_host()};
+        book_[process] = {net::loopback, port_, net::local_hostname()};
     });
     return port;
 }
 
 bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports,
                        net::Seconds limit) {
-    const std::string arrival = encode(Arrival{process_, processes_, {"", port_, net::own_host()}});
+    const std::string arrival = encode(Arrival{process_, processes_, {"", port_, net::local_hostname()}});
     // Port by port, so that no later one is troubled once process 0 is found.
     for (const std::uint16_t port : ports) {
         if (ips.empty()) break;

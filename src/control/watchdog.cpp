@@ -117,7 +117,7 @@ void Watchdog::fail(const Failure& failure) {
         if (!own_.failure.empty() && !own_.failure_is_a_peers) return;  // another thread's, which came first
         own_.failure = std::string(failure.what()).substr(0, longest_failure);
         own_.failed_rank = failure.rank();
-        own_.failure_is_a_peers = failure.is_a_peers();
+        own_.failure_is_a_peers = failure.is_caused_by_peer();
     });
     while (true) std::this_thread::sleep_for(1h);
 }
@@ -278,7 +278,7 @@ void Watchdog::take_roll_call() {
     const auto waiting = std::make_shared<int>(2);
     const auto count_off = [this, roll, waiting] {
         if (--*waiting > 0) return;
-        roll->answers[roll->caller] = {Presence::present, net::own_host(), status()};
+        roll->answers[roll->caller] = {Presence::present, net::local_hostname(), status()};
         weigh(*roll);
         is_calling_ = false;
     };

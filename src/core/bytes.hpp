@@ -11,7 +11,7 @@ constexpr std::uint64_t MiB = std::uint64_t{1} << 20;
 constexpr std::uint64_t GiB = std::uint64_t{1} << 30;
 
 /// The largest size that is accepted. It leaves room to add two buffers without overflow.
-constexpr std::uint64_t largest_size_bytes = std::uint64_t{1} << 60;
+constexpr std::uint64_t max_size_bytes = std::uint64_t{1} << 60;
 
 /// Reads `4096`, `4096B`, `1.5M`, `16g`, `16GB` or `16GiB`. Every unit is a power of 1,024. Throws UsageError.
 std::uint64_t parse_bytes(std::string_view text);

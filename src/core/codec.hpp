@@ -24,7 +24,7 @@ concept HasFields = requires(T& value) {
 // By name, so that the bytes do not depend on the order of the enumerators.
 inline void to_json(nlohmann::json& word, Verdict verdict) { word = name_of(verdict); }
 inline void from_json(const nlohmann::json& word, Verdict& verdict) {
-    verdict = verdict_named(word.get<std::string>()).value_or(Verdict::error);
+    verdict = parse_verdict(word.get<std::string>()).value_or(Verdict::error);
 }
 
 }  // namespace rollcall

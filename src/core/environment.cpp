@@ -40,7 +40,7 @@ std::optional<int> integer_of(const Environment& environment, std::string_view n
     return to_number<int>(value_of(environment, name));
 }
 
-Environment shareable(const Environment& environment) {
+Environment shareable_variables(const Environment& environment) {
     Environment kept = environment;
     std::erase_if(kept, [](const auto& entry) {
         return !is_allowed(entry.first) || redacted_value(entry.first, entry.second) != entry.second;

@@ -19,6 +19,6 @@ std::string value_of(const Environment& environment, std::string_view name);
 std::optional<int> integer_of(const Environment& environment, std::string_view name);
 
 /// The variables that may go into a results file, which people share: an allow-list, less what looks like a secret.
-Environment shareable(const Environment& environment);
+Environment shareable_variables(const Environment& environment);
 
 }  // namespace rollcall

@@ -22,18 +22,18 @@ constexpr int usage_exit_code = 2;
 /// The set-up is wrong, or CUDA, NCCL or MPI failed. Whoever catches it adds the host.
 class Failure : public std::runtime_error {
 public:
-    explicit Failure(const std::string& message, int rank = -1, bool is_a_peers = false)
-        : std::runtime_error(message), rank_(rank), is_a_peers_(is_a_peers) {}
+    explicit Failure(const std::string& message, int rank = -1, bool is_caused_by_peer = false)
+        : std::runtime_error(message), rank_(rank), is_caused_by_peer_(is_caused_by_peer) {}
 
     /// The rank whose call failed, or -1 for the whole process.
     int rank() const { return rank_; }
 
     /// Whether it only follows from another process's failure, which is then the one to report.
-    bool is_a_peers() const { return is_a_peers_; }
+    bool is_caused_by_peer() const { return is_caused_by_peer_; }
 
 private:
     int rank_;
-    bool is_a_peers_;
+    bool is_caused_by_peer_;
 };
 
 }  // namespace rollcall

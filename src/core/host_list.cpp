@@ -37,7 +37,7 @@ private:
     }
 
     void require_room(std::uint64_t hosts) const {
-        if (hosts > most_listed_hosts) refuse(fmt::format("it names more than {} hosts", most_listed_hosts));
+        if (hosts > max_listed_hosts) refuse(fmt::format("it names more than {} hosts", max_listed_hosts));
     }
 
     std::string_view take(std::size_t length) {
@@ -81,7 +81,7 @@ private:
         if (close == std::string_view::npos) refuse("a '[' has no ']'");
         const std::string_view ranges = take(close + 1).substr(1, close - 1);
         Names numbers;
-        for (const std::string& range : pieces_of(ranges, ',')) add_range(range, numbers);
+        for (const std::string& range : split_text(ranges, ',')) add_range(range, numbers);
         return numbers;
     }
 

@@ -20,7 +20,7 @@ struct HostFamily {
     std::string end;
     std::vector<NumberRange> ranges;
 
-    std::string spell(const std::vector<std::string>& terms) const {
+    std::string format_name(const std::vector<std::string>& terms) const {
         const std::string numbers = fmt::format("{}", fmt::join(terms, ","));
         const bool is_one = numbers.find_first_of(",-") == std::string::npos;
         return is_one ? start + numbers + end : fmt::format("{}[{}]{}", start, numbers, end);
@@ -32,7 +32,7 @@ std::vector<NumberRange> ranges_of_digits(std::vector<std::string_view> numbers)
     std::vector<NumberRange> ranges;
     for (const std::string_view digits : numbers) {
         const std::int64_t number = to_number<std::int64_t>(digits).value_or(0);
-        if (!ranges.empty() && digits == ranges.back().spell(ranges.back().last + 1)) {
+        if (!ranges.empty() && digits == ranges.back().format_name(ranges.back().last + 1)) {
             ranges.back().last = number;
         } else {
             ranges.push_back({number, number, digits.size()});
@@ -68,7 +68,7 @@ std::vector<HostFamily> families_of(const std::vector<std::string>& hosts, bool 
 std::string fold_hosts(const std::vector<std::string>& hosts) {
     std::vector<std::string> parts;
     std::int64_t left_out = std::ssize(hosts);
-    std::size_t room = most_range_terms;
+    std::size_t room = max_range_terms;
     for (const HostFamily& family : families_of(hosts, false)) {
         if (parts.size() == most_families || room == 0) break;
         std::vector<std::string> terms;
@@ -79,7 +79,7 @@ std::string fold_hosts(const std::vector<std::string>& hosts) {
             left_out -= term.numbers;
         }
         room -= terms.size();
-        parts.push_back(family.spell(terms));
+        parts.push_back(family.format_name(terms));
     }
     if (left_out > 0) parts.push_back(fmt::format("{} more", left_out));
     return list_of(parts, parts.size());
@@ -95,7 +95,7 @@ std::string slurm_host_list(const std::vector<std::string>& hosts) {
     for (const HostFamily& family : families_of(hosts, true)) {
         std::vector<std::string> terms(family.ranges.size());
         std::ranges::transform(family.ranges, terms.begin(), &NumberRange::text);
-        parts.push_back(family.spell(terms));
+        parts.push_back(family.format_name(terms));
     }
     return fmt::format("{}", fmt::join(parts, ","));
 }

@@ -37,7 +37,7 @@ void take_planned(std::vector<PlannedCase>& cases, std::string_view key, const s
 
 }  // namespace
 
-std::vector<Fact> plan_facts(const MatrixPlan& plan) {
+std::vector<Fact> matrix_plan_facts(const MatrixPlan& plan) {
     std::vector<Fact> facts{{"", matrix_name_key, plan.name}};
     for (const std::string& host : plan.hosts) facts.push_back({"", matrix_host_key, host});
     for (const auto& [name, value] : plan.inherited) facts.push_back({"", name, value});
@@ -60,12 +60,12 @@ std::vector<Fact> plan_facts(const MatrixPlan& plan) {
     return facts;
 }
 
-MatrixPlan plan_in(const std::vector<Fact>& facts) {
+MatrixPlan matrix_plan_in(const std::vector<Fact>& facts) {
     MatrixPlan plan;
     for (const auto& [host, key, value] : facts) {
         if (key == matrix_name_key) plan.name = value;
         if (key == matrix_host_key) plan.hosts.push_back(value);
-        if (key == matrix_skipped_key) plan.skipped[host] = verdict_named(value).value_or(Verdict::error);
+        if (key == matrix_skipped_key) plan.skipped[host] = parse_verdict(value).value_or(Verdict::error);
         if (key == Fact::note_key) plan.notes.push_back(value);
         if (key.starts_with(planned_prefix)) {
             take_planned(plan.cases, std::string_view(key).substr(planned_prefix.size()), value, facts.size());
@@ -75,19 +75,19 @@ MatrixPlan plan_in(const std::vector<Fact>& facts) {
     return plan;
 }
 
-std::vector<Fact> part_facts(const MatrixPart& part) {
+std::vector<Fact> matrix_link_facts(const MatrixLink& part) {
     std::vector<Fact> facts{{"", matrix_id_key, part.matrix_id}, {"", matrix_case_key, std::to_string(part.number)}};
-    if (part.was_cut_short) facts.push_back({"", cut_short_key, "yes"});
+    if (part.was_interrupted) facts.push_back({"", cut_short_key, "yes"});
     return facts;
 }
 
-std::optional<MatrixPart> part_in(const std::vector<Fact>& facts) {
+std::optional<MatrixLink> matrix_link_in(const std::vector<Fact>& facts) {
     const auto id = std::ranges::find(facts, matrix_id_key, &Fact::key);
     if (id == facts.end()) return std::nullopt;
     const auto place = std::ranges::find(facts, matrix_case_key, &Fact::key);
     const auto number = place == facts.end() ? std::nullopt : to_number<std::size_t>(place->value);
     if (!number) return std::nullopt;
-    return MatrixPart{id->value, *number, std::ranges::count(facts, cut_short_key, &Fact::key) > 0};
+    return MatrixLink{id->value, *number, std::ranges::count(facts, cut_short_key, &Fact::key) > 0};
 }
 
 std::string tag_in(const std::vector<Fact>& facts, const std::string& name) {

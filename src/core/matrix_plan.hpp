@@ -35,22 +35,22 @@ struct MatrixPlan {
     bool operator==(const MatrixPlan&) const = default;
 };
 
-std::vector<Fact> plan_facts(const MatrixPlan& plan);
-MatrixPlan plan_in(const std::vector<Fact>& facts);
+std::vector<Fact> matrix_plan_facts(const MatrixPlan& plan);
+MatrixPlan matrix_plan_in(const std::vector<Fact>& facts);
 
 /// What a run is to the matrix that started it.
-struct MatrixPart {
+struct MatrixLink {
     static constexpr std::size_t preflight = 0;
 
     std::string matrix_id;
     std::size_t number = preflight;  ///< of its case, from 1
-    bool was_cut_short = false;      ///< by a signal, before anything was found wrong
+    bool was_interrupted = false;    ///< by a signal, before anything was found wrong
 
-    bool operator==(const MatrixPart&) const = default;
+    bool operator==(const MatrixLink&) const = default;
 };
 
-std::vector<Fact> part_facts(const MatrixPart& part);
-std::optional<MatrixPart> part_in(const std::vector<Fact>& facts);
+std::vector<Fact> matrix_link_facts(const MatrixLink& part);
+std::optional<MatrixLink> matrix_link_in(const std::vector<Fact>& facts);
 
 /// Empty if the run has no such tag.
 std::string tag_in(const std::vector<Fact>& facts, const std::string& name);

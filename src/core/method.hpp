@@ -7,9 +7,9 @@ namespace rollcall {
 /// How a run makes, times and shows its calls. The numbers are those of the flags.
 struct Method {
     static constexpr std::int32_t endless = 0;
-    static constexpr std::int32_t wait_and_meet = 1;
+    static constexpr std::int32_t wait_and_barrier = 1;
     static constexpr std::int32_t wait_only = 2;
-    static constexpr std::int32_t meet_untimed = 3;
+    static constexpr std::int32_t untimed_barrier = 3;
     static constexpr std::int32_t local_registration = 1;
     static constexpr std::int32_t symmetric_windows = 2;
 
@@ -32,9 +32,9 @@ struct Method {
     double duration_s = 0;                ///< `--duration`; 0 unless it is a soak
     double summary_s = 0;                 ///< `--summary-every`
 
-    bool soaks() const { return duration_s > 0; }
+    bool is_soak() const { return duration_s > 0; }
     /// Whether each iteration's time is read.
-    bool keeps_iterations() const { return per_iteration || (soaks() && graph_launches == 0); }
+    bool keeps_iterations() const { return per_iteration || (is_soak() && graph_launches == 0); }
 
     static void fields(auto& self, auto&& visit) {
         visit("threads", self.threads);

@@ -13,7 +13,7 @@ std::size_t length_of_pattern(std::span<const NumberRange> ranges) {
         const NumberRange& range = ranges[nth];
         return range.size() == ranges[0].size() &&
                range.first - ranges[nth - 1].first == ranges[1].first - ranges[0].first &&
-               range.spell(range.first) == ranges[0].spell(range.first);
+               range.format_number(range.first) == ranges[0].format_number(range.first);
     };
     std::size_t length = 1;
     while (length < ranges.size() && follows(length)) ++length;
@@ -22,9 +22,11 @@ std::size_t length_of_pattern(std::span<const NumberRange> ranges) {
 
 }  // namespace
 
-std::string NumberRange::spell(std::int64_t number) const { return fmt::format("{:0{}}", number, digits); }
+std::string NumberRange::format_number(std::int64_t number) const { return fmt::format("{:0{}}", number, digits); }
 
-std::string NumberRange::text() const { return first == last ? spell(first) : spell(first) + "-" + spell(last); }
+std::string NumberRange::text() const {
+    return first == last ? format_number(first) : format_number(first) + "-" + format_number(last);
+}
 
 std::vector<RangeTerm> terms_for(std::span<const NumberRange> ranges) {
     std::vector<RangeTerm> terms;

@@ -10,7 +10,7 @@
 namespace rollcall {
 
 /// A list for people is cut after this many terms.
-constexpr std::size_t most_range_terms = 24;
+constexpr std::size_t max_range_terms = 24;
 
 struct NumberRange {
     std::int64_t first = 0;
@@ -18,7 +18,7 @@ struct NumberRange {
     std::size_t digits = 1;  ///< its numbers are padded with zeros to this many
 
     std::int64_t size() const { return last - first + 1; }
-    std::string spell(std::int64_t number) const;
+    std::string format_number(std::int64_t number) const;
     /// `7`, `08-15`.
     std::string text() const;
 };

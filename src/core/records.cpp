@@ -9,7 +9,7 @@
 #include <random>
 
 #include "core/bytes.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 
 namespace rollcall {
 namespace {
@@ -48,7 +48,7 @@ std::string describe(const Row& row) {
                        row.in_place ? "in place" : "out of place");
 }
 
-std::string utc_now() { return utc_text_of(std::time(nullptr)); }
+std::string utc_now() { return format_utc(std::time(nullptr)); }
 
 std::string new_run_id() { return fmt::format("{:%Y%m%d-%H%M%S}-{:08x}", utc_fields(), std::random_device{}()); }
 

@@ -146,7 +146,7 @@ struct GroupRow {
 };
 
 /// In a soak a row stands for a period's iterations, each as long as its slowest rank's.
-struct Summary {
+struct SoakSummary {
     std::int64_t samples = 0;  ///< 0 outside a soak
     double p50_us = 0;
     double p99_us = 0;
@@ -162,7 +162,7 @@ struct Summary {
         visit("drift_percent", self.drift_percent);
         visit("passes", self.passes);
     }
-    bool operator==(const Summary&) const = default;
+    bool operator==(const SoakSummary&) const = default;
 };
 
 /// One size, type, op, root and placement.
@@ -188,7 +188,7 @@ struct Row {
     std::int64_t unix_time_s = 0;            ///< when it was finished
     std::vector<double> iteration_times_us;  ///< with `-I 1`: all of rank 0's, then rank 1's, and so on
     std::vector<GroupRow> groups;            ///< empty unless the job is split
-    Summary summary;
+    SoakSummary summary;
     CallCount calls;
 
     std::size_t iterations() const {
@@ -215,7 +215,7 @@ struct Row {
         visit("unix_time_s", self.unix_time_s);
         visit("iteration_times_us", self.iteration_times_us);
         visit("groups", self.groups);
-        Summary::fields(self.summary, visit);
+        SoakSummary::fields(self.summary, visit);
         CallCount::fields(self.calls, visit);
     }
     bool operator==(const Row&) const = default;

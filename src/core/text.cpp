@@ -42,7 +42,7 @@ std::pair<std::string, std::string> split_assignment(std::string_view text) {
     return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
 }
 
-std::string bare_test_name(std::string_view text) {
+std::string canonical_test_name(std::string_view text) {
     std::string name = to_lower(text);
     if (name.ends_with("_test") || name.ends_with("_perf")) name.resize(name.size() - 5);
     std::erase_if(name, [](char letter) { return letter == '_' || letter == '-'; });
@@ -63,7 +63,7 @@ std::string fold_ranges(std::vector<int> numbers) {
     std::vector<std::string> shown;
     std::int64_t left_out = 0;
     for (const RangeTerm& term : terms_for(ranges)) {
-        if (shown.size() < most_range_terms) {
+        if (shown.size() < max_range_terms) {
             shown.push_back(term.text);
         } else {
             left_out += term.numbers;
@@ -72,7 +72,7 @@ std::string fold_ranges(std::vector<int> numbers) {
     return fmt::format("{}{}", fmt::join(shown, ","), left_out > 0 ? fmt::format(" and {} more", left_out) : "");
 }
 
-std::vector<std::string> pieces_of(std::string_view text, char separator) {
+std::vector<std::string> split_text(std::string_view text, char separator) {
     std::vector<std::string> pieces;
     for (std::size_t start = 0; start <= text.size(); start += pieces.back().size() + 1)
         pieces.emplace_back(text.substr(start, text.find(separator, start) - start));

@@ -13,7 +13,7 @@ std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 
 /// Always one more than there are separators, so some may be empty.
-std::vector<std::string> pieces_of(std::string_view text, char separator);
+std::vector<std::string> split_text(std::string_view text, char separator);
 
 /// `text` as a decimal number, if that is all it is and it fits.
 template <class Number>
@@ -41,7 +41,7 @@ std::optional<Integer> to_integer(std::string_view text) {
 std::pair<std::string, std::string> split_assignment(std::string_view text);
 
 /// `allreduce`, from that, `all_reduce_perf` or `allreduce_test`.
-std::string bare_test_name(std::string_view text);
+std::string canonical_test_name(std::string_view text);
 
 /// `1 GPU`, `8 GPUs`.
 std::string count_of(std::uint64_t count, std::string_view noun);

@@ -25,7 +25,7 @@ int exit_code(Verdict verdict, int signal) {
     return signal != 0 && verdict < Verdict::error ? 128 + signal : verdict_facts[static_cast<int>(verdict)].exit_code;
 }
 
-std::optional<Verdict> verdict_named(std::string_view word) {
+std::optional<Verdict> parse_verdict(std::string_view word) {
     for (const auto& known : verdict_facts) {
         if (known.word == word) return known.verdict;
     }

@@ -10,7 +10,7 @@ enum class Verdict { pass, skipped, slow, incomplete, error, hung, corrupt };
 
 /// `PASS`, `SLOW`, ...
 std::string_view name_of(Verdict verdict);
-std::optional<Verdict> verdict_named(std::string_view word);
+std::optional<Verdict> parse_verdict(std::string_view word);
 
 /// 128 + `signal` for a run that a signal ended before anything worse than INCOMPLETE was found.
 int exit_code(Verdict verdict, int signal = 0);

@@ -6,7 +6,7 @@
 
 #include "core/environment.hpp"
 #include "core/text.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 #include "importer/json_events.hpp"
 #include "importer/log_time.hpp"
 #include "importer/scanner.hpp"
@@ -75,13 +75,13 @@ private:
     void take_other(std::string_view path, const std::string& text) {
         constexpr std::size_t most_texts = 1000;
         Run& run = logged_.record.run;
-        if (path == "start_time") run.started = utc_text_of(read_log_time(text));
-        if (path == "end_time") run.finished = utc_text_of(read_log_time(text));
+        if (path == "start_time") run.started = format_utc(read_log_time(text));
+        if (path == "end_time") run.finished = format_utc(read_log_time(text));
         has_end_ |= path == "end_time";
         if (path == "args" && words_.size() < most_texts) words_.push_back(text);
         if (path == "errors" && !text.empty() && errors_.size() < most_texts) errors_.emplace_back(trim(text));
         if (const std::size_t equals = text.find('='); path == "env" && equals != std::string::npos) {
-            for (const auto& [name, value] : shareable({{text.substr(0, equals), text.substr(equals + 1)}})) {
+            for (const auto& [name, value] : shareable_variables({{text.substr(0, equals), text.substr(equals + 1)}})) {
                 logged_.add_fact({"", name, value});
             }
         }
@@ -113,7 +113,7 @@ private:
         if (key == "aggregated_iterations") assign_number(text, run.method.aggregated);
         if (key == "validation") assign_number(text, run.checks);
         if (key == "graph") assign_number(text, run.method.graph_launches);
-        if (key == "blocking_collectives" && text == "true") run.method.blocking = Method::wait_and_meet;
+        if (key == "blocking_collectives" && text == "true") run.method.blocking = Method::wait_and_barrier;
         if (key == "parallel_init") run.method.parallel_init = text == "true";
     }
 

@@ -9,7 +9,7 @@
 
 #include "core/bytes.hpp"
 #include "core/text.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 #include "core/version.hpp"
 #include "importer/failure_cause.hpp"
 
@@ -18,7 +18,7 @@ namespace {
 
 /// Sites rename the programs, as in `all_reduce_perf_mpi`.
 std::string test_of_program(std::string_view program) {
-    return bare_test_name(program.substr(0, program.find("_perf")));
+    return canonical_test_name(program.substr(0, program.find("_perf")));
 }
 
 void settle_run(LoggedRun& logged, const LogContext& context) {
@@ -30,7 +30,7 @@ void settle_run(LoggedRun& logged, const LogContext& context) {
     if (run.backend.empty() && run.version.empty()) run.backend = "nccl";
     if (run.version.empty()) run.version = version();
     if (run.started.empty() && !rows.empty() && rows.front().unix_time_s > 0) {
-        run.started = utc_text_of(rows.front().unix_time_s);
+        run.started = format_utc(rows.front().unix_time_s);
     }
     if (run.started.empty()) run.started = context.started;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 #include "importer/log_time.hpp"
 #include "importer/scanner.hpp"
 
@@ -42,8 +42,8 @@ void read_rollcall_line(std::string_view text, LoggedRun& run) {
     read_keyed(in.rest(), "seed", run.record.run.seed);
     if (!Scanner(id).take_shape("99999999-999999-")) return;
     run.record.run.started =
-        utc_text_of(read_log_time(fmt::format("{}-{}-{}T{}:{}:{}Z", id.substr(0, 4), id.substr(4, 2), id.substr(6, 2),
-                                              id.substr(9, 2), id.substr(11, 2), id.substr(13, 2))));
+        format_utc(read_log_time(fmt::format("{}-{}-{}T{}:{}:{}Z", id.substr(0, 4), id.substr(4, 2), id.substr(6, 2),
+                                             id.substr(9, 2), id.substr(11, 2), id.substr(13, 2))));
 }
 
 void read_version_line(std::string_view text, LoggedRun& run) {
@@ -95,7 +95,7 @@ bool read_remark(std::string_view text, LoggedRun& run) {
     Method& method = run.record.run.method;
     if (in.take("Reducing maxBytes")) return read_keyed(text, " to", run.reduced_max_bytes);
     if (in.take("Blocking Enabled")) {
-        method.blocking = text.ends_with("(no barrier)") ? Method::wait_only : Method::wait_and_meet;
+        method.blocking = text.ends_with("(no barrier)") ? Method::wait_only : Method::wait_and_barrier;
     } else if (in.take("Parallel Init Enabled")) {
         method.parallel_init = true;
     } else if (in.take("Back end: ")) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 #include "importer/failure_cause.hpp"
 #include "importer/log_time.hpp"
 #include "importer/scanner.hpp"
@@ -174,7 +174,7 @@ bool TableReader::read_footer(std::string_view text) {
     run->has_footer = true;
     run->footer_counts_wrong = *count != 0;
     run->footer_failed = word != "OK";
-    run->record.run.finished = utc_text_of(read_log_time(line_.time));
+    run->record.run.finished = format_utc(read_log_time(line_.time));
     return true;
 }
 
@@ -199,7 +199,7 @@ bool TableReader::read_ending(std::string_view text) {
         if (run == nullptr) return false;
         if (run->record.run.program.empty()) run->record.run.program = trim(in.rest());
     } else if (run != nullptr && is_unended(*run) && in.take("Verdict: ")) {
-        run->verdict = verdict_named(in.rest());
+        run->verdict = parse_verdict(in.rest());
     } else if (run != nullptr && is_unended(*run) && run->verdict && in.take("Finding: ")) {
         run->record.findings.push_back({*run->verdict, -1, "", std::string(in.rest())});
     } else {
@@ -285,7 +285,7 @@ OpenRun& TableReader::begin_run() {
     OpenRun& run = runs_.emplace_back();
     run.first_line = number_;
     add_cause(run, std::exchange(early_refusal_, ""));
-    run.record.run.started = utc_text_of(read_log_time(line_.time));
+    run.record.run.started = format_utc(read_log_time(line_.time));
     into.add(run);
     return run;
 }

@@ -36,9 +36,10 @@ std::vector<std::string> hosts_of(const RollCall& roll, const Processes& process
 
 /// Those that were called, on other hosts than the caller's.
 Processes elsewhere(const RollCall& roll) {
-    const std::string& own_host = roll.answers[roll.caller].host;
-    return select(
-        roll, [&](const Answer& answer) { return answer.presence != Presence::not_asked && answer.host != own_host; });
+    const std::string& local_hostname = roll.answers[roll.caller].host;
+    return select(roll, [&](const Answer& answer) {
+        return answer.presence != Presence::not_asked && answer.host != local_hostname;
+    });
 }
 
 std::ptrdiff_t count_elsewhere(const RollCall& roll, Presence presence) {
@@ -95,13 +96,13 @@ std::vector<Party> by_host(const RollCall& roll, const Processes& processes) {
 
 std::vector<Finding> judge_unreachable(const RollCall& roll) {
     const Processes unreachable = with_presence(roll, Presence::unreachable);
-    const std::string& own_host = roll.answers[roll.caller].host;
+    const std::string& local_hostname = roll.answers[roll.caller].host;
     const std::string when = describe(own_position(roll));
     if (caller_is_cut_off(roll)) {
-        const Party own(roll, select(roll, [&](const Answer& answer) { return answer.host == own_host; }));
+        const Party own(roll, select(roll, [&](const Answer& answer) { return answer.host == local_hostname; }));
         return {own.blame(Verdict::hung,
                           fmt::format("{} is cut off from every other host, with {}, while {}. Check its network link.",
-                                      own_host, own.name(), when))};
+                                      local_hostname, own.name(), when))};
     }
     const auto others = hosts_of(roll, elsewhere(roll));
     if (others.size() == 1 && hosts_of(roll, unreachable) == others) {
@@ -109,7 +110,7 @@ std::vector<Finding> judge_unreachable(const RollCall& roll) {
             {Verdict::hung, -1, "",
              fmt::format(
                  "{} cannot be reached from {}, while {}. With only two hosts, whose link is at fault cannot be told.",
-                 others[0], own_host, when)}};
+                 others[0], local_hostname, when)}};
     }
     std::vector<Finding> findings;
     for (const Party& party : by_host(roll, unreachable)) {

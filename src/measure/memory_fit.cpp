@@ -66,7 +66,7 @@ void size_buffers(const Plan& plan, const MeterOptions& options, const std::vect
     std::int64_t calls = options.verifies() ? useful_slots(plan, options) : 1;
     // With -z 3 no call follows another directly, so the buffers grow only as far as a cache holds them. The smallest
     // calls still get a batch, since verifying between them would slow them.
-    if (method.blocking == Method::meet_untimed) {
+    if (method.blocking == Method::untimed_barrier) {
         const auto cached_calls = static_cast<std::int64_t>(64 * KiB / std::max(largest, KiB));
         calls = std::min(calls, std::max<std::int64_t>(cached_calls, method.aggregated));
     }

@@ -15,7 +15,7 @@ TimedLoop::TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const M
       group_(slots_.size() * method.aggregated) {}
 
 std::size_t TimedLoop::marks_needed(const Method& method, int iterations) {
-    return method.keeps_iterations() && method.blocking != Method::meet_untimed ? std::size_t{1} + iterations : 2;
+    return method.keeps_iterations() && method.blocking != Method::untimed_barrier ? std::size_t{1} + iterations : 2;
 }
 
 void TimedLoop::for_each_group(const Batch& batch, const auto& visit) {
@@ -40,7 +40,7 @@ void TimedLoop::enqueue_one_call() {
 }
 
 std::vector<Sample> TimedLoop::time(const Batch& batch) {
-    if (method_.blocking != Method::meet_untimed) return time_as_one_span(batch);
+    if (method_.blocking != Method::untimed_barrier) return time_as_one_span(batch);
     if (!lane_.queues_work()) return {time_blocking_calls(batch)};
     return time_between_barriers(batch);
 }
@@ -72,7 +72,7 @@ std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
     for_each_group(batch, [&](std::span<const Buffers> group) {
         operation_.enqueue(group);
         if (method_.blocking != 0) lane_.wait();
-        if (method_.blocking == Method::wait_and_meet) pace_.meet();
+        if (method_.blocking == Method::wait_and_barrier) pace_.meet();
         if (method_.keeps_iterations()) lane_.mark(++last_mark);
     });
     const double cpu_us = host.elapsed_us();

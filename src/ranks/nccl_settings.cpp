@@ -51,7 +51,7 @@ Environment all_nccl_settings(const Environment& environment, const std::filesys
 }
 
 Environment nccl_settings(const Environment& environment, const std::filesystem::path& system_file) {
-    return shareable(all_nccl_settings(environment, system_file));
+    return shareable_variables(all_nccl_settings(environment, system_file));
 }
 
 std::vector<Overruling> overrule(const Environment& settings, int cta_policy, bool has_several_groups) {

@@ -61,7 +61,7 @@ void settle_method(TestOptions& options) {
     const bool replays = method.graph_launches > 0;
     drop(replays && method.per_iteration, method.per_iteration, "-I 1",
          "cannot time the iterations inside a graph (-G)");
-    drop(replays && method.blocking == Method::meet_untimed, method.blocking, "-z 3",
+    drop(replays && method.blocking == Method::untimed_barrier, method.blocking, "-z 3",
          "cannot wait inside a graph (-G)");
     drop(method.skipped_iterations > 0 && !method.per_iteration, method.skipped_iterations, "-K", "needs -I 1");
     drop(method.skipped_iterations >= options.meter.iterations, method.skipped_iterations, "-K",
@@ -85,11 +85,11 @@ void settle_checks_and_soak(TestOptions& options) {
     refuse(
         method.checks_every && 1.0 * options.meter.iterations * method.graph_launches > std::numeric_limits<int>::max(),
         "-n times -G is more calls than --check-every can count");
-    refuse(method.soaks() && method.cycles != 1, "--duration and -N both say how long to run");
-    refuse(method.soaks() && method.per_iteration, "--duration keeps summaries, and -I 1 every iteration");
-    refuse(method.soaks() && options.prints_traffic,
+    refuse(method.is_soak() && method.cycles != 1, "--duration and -N both say how long to run");
+    refuse(method.is_soak() && method.per_iteration, "--duration keeps summaries, and -I 1 every iteration");
+    refuse(method.is_soak() && options.prints_traffic,
            "--duration prints summaries, and NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY every row");
-    if (method.summary_s > 0 && !method.soaks()) throw UsageError("--summary-every needs --duration.");
+    if (method.summary_s > 0 && !method.is_soak()) throw UsageError("--summary-every needs --duration.");
     if (method.summary_s == 0) method.summary_s = std::min(method.duration_s / 10, 600.0);
 }
 

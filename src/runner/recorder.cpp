@@ -138,10 +138,10 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
         record.findings.insert(record.findings.end(), findings.begin(), findings.end());
         if (role_ == Role::bystander) return;
         record.run.calls += row.calls;
-        const bool soaks = record.run.method.soaks();
-        if (role_ == Role::lead && !soaks) unprinted_.push_back(row);
+        const bool is_soak = record.run.method.is_soak();
+        if (role_ == Role::lead && !is_soak) unprinted_.push_back(row);
         // Limits judge the worst cycle, so that one is never folded.
-        if (soaks || (folding_ && !ledger_.is_slowest_yet(row, record.ranks))) {
+        if (is_soak || (folding_ && !ledger_.is_slowest_yet(row, record.ranks))) {
             ledger_.add(row);
             if (!findings.empty()) log({}, findings);
             return;
@@ -186,7 +186,7 @@ void Recorder::summarise() {
     record_.rows.insert(record_.rows.end(), rows.begin(), rows.end());
     log(rows, {});
     add({ledger_.take_bimodal_note()}, {});
-    if (role_ != Role::lead || !record_.run.method.soaks()) return;
+    if (role_ != Role::lead || !record_.run.method.is_soak()) return;
     unprinted_ = rows;
     print_line();
     // The verdict may be hours away.
@@ -260,7 +260,7 @@ void Recorder::write_json() {
     });
 }
 
-std::string Recorder::whereabouts() const { return role_ == Role::lead ? "" : " on " + net::own_host(); }
+std::string Recorder::whereabouts() const { return role_ == Role::lead ? "" : " on " + net::local_hostname(); }
 
 void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
     for (Finding& finding : findings) finding.text = redacted(finding.text);

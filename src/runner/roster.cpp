@@ -106,7 +106,7 @@ Task survey_task(const Invocation& invocation) {
     const Environment& environment = invocation.environment;
     utsname system{};
     uname(&system);
-    Task task{.host = system.nodename, .pid = getpid(), .settings = shareable(environment)};
+    Task task{.host = system.nodename, .pid = getpid(), .settings = shareable_variables(environment)};
     // mpirun numbers each process in these.
     task.settings.erase("OMPI_MCA_ess_base_vpid");
     task.settings.erase("OMPI_MCA_orte_ess_node_rank");

@@ -40,7 +40,7 @@ inline Cell cell_of(Verdict verdict) { return std::string(name_of(verdict)); }
 Cell cell_of(const auto& member) { return member; }
 
 inline void take(Cell& cell, Verdict& verdict) {
-    verdict = verdict_named(std::get<std::string>(cell)).value_or(Verdict::error);
+    verdict = parse_verdict(std::get<std::string>(cell)).value_or(Verdict::error);
 }
 template <class Member>
 void take(Cell& cell, Member& member) {

@@ -11,7 +11,7 @@
 #include <random>
 #include <sstream>
 
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 #include "core/text.hpp"
 #include "store/crc.hpp"
 
@@ -33,7 +33,7 @@ std::string link_text(const fs::path& link) {
 
 std::string short_host_name() {
     constexpr std::size_t longest = 32;
-    const std::string name = own_host().substr(0, longest);
+    const std::string name = local_hostname().substr(0, longest);
     const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-'; };
     return {name.begin(), std::ranges::find_if_not(name, is_plain)};
 }

@@ -53,7 +53,7 @@ std::vector<std::string> Report::after(std::string_view prefix) const {
 }
 
 ::testing::AssertionResult ends_as(const Report& report, std::string_view verdict) {
-    const bool holds = report.exit_code == exit_code(verdict_named(verdict).value()) &&
+    const bool holds = report.exit_code == exit_code(parse_verdict(verdict).value()) &&
                        report.after("# Verdict: ") == std::vector{std::string(verdict)} &&
                        report.err.find("fake_gpu:") == std::string::npos;
     return ::testing::AssertionResult(holds) << "wanted " << verdict << " from\n"

@@ -21,7 +21,7 @@ std::vector<std::string> names_or_all(const auto& values) {
 std::vector<std::string> choices_for(std::string_view value) {
     if (value == "TYPE") return names_or_all(all_data_types);
     if (value == "OP") return names_or_all(all_reduce_ops);
-    std::vector<std::string> choices = pieces_of(value, '|');
+    std::vector<std::string> choices = split_text(value, '|');
     const auto is_free = [](const std::string& choice) {
         return choice.empty() || (choice[0] >= 'A' && choice[0] <= 'Z');
     };
@@ -31,7 +31,7 @@ std::vector<std::string> choices_for(std::string_view value) {
 
 Entry entry_for(std::string_view group, std::string_view names, std::string_view value, std::string help) {
     std::ranges::replace(help, '\n', ' ');
-    return {std::string(group), pieces_of(names, ','), std::string(value), std::move(help), choices_for(value)};
+    return {std::string(group), split_text(names, ','), std::string(value), std::move(help), choices_for(value)};
 }
 
 Topic topic_of(const Program& program) {

@@ -9,7 +9,7 @@
 #include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 #include "importer/import_plan.hpp"
 #include "importer/log_time.hpp"
 #include "judge/transport.hpp"
@@ -33,7 +33,7 @@ struct ImportOptions {
 
 void take_import_date(ImportOptions& options, const std::string& text) {
     options.dates_by_file = text == "mtime";
-    options.context.started = utc_text_of(read_log_time(text, true));
+    options.context.started = format_utc(read_log_time(text, true));
     if (options.dates_by_file || !options.context.started.empty()) return;
     throw UsageError(fmt::format("'{}' is not mtime, or a date such as 2026-01-31 or 2026-01-31T12:00.", text));
 }
@@ -43,7 +43,7 @@ std::string modified_time_of(const std::string& path) {
     if (path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
         throw UsageError(fmt::format("{} is no file, so it has no mtime. Give --date a date.", log_name(path)));
     }
-    return utc_text_of(status.st_mtime);
+    return format_utc(status.st_mtime);
 }
 
 void add_transport_facts(RunRecord& record, const std::vector<NcclRank>& shown) {
@@ -193,28 +193,29 @@ Command import_command() {
         const auto [key, value] = split_assignment(text);
         options->context.tags[key] = value;
     };
-    return {
-        .name = "import",
-        .summary = "Store the runs in logs of nccl-tests and rccl-tests",
-        .arguments = {{"LOG", "", "Text or -J JSON, plain or gzipped; - is the standard input",
-                       [options](Text text) { options->logs.push_back(text); }, true, true},
-                      {"--results", "FILE", "Where to store them (default: $ROLLCALL_RESULTS, else results.h5)",
-                       take_results},
-                      {"--test", "NAME", "The collective of runs that name none (default: unknown)",
-                       [options](Text text) { options->context.test = collective_named(bare_test_name(text)).name; }},
-                      {"--date", "DATE", "The date in UTC of runs that hold none, or mtime for each log's own",
-                       [options](Text text) { take_import_date(*options, text); }},
-                      {"--tag", "KEY=VALUE", "Store a label with each run; may be repeated", take_tag, false, true},
-                      {"--keep-going", "", "Store the good logs even if others are refused, and exit 3",
-                       [options](Text) { options->keeps_going = true; }},
-                      {"--dry-run", "", "Say what would be stored, and store nothing",
-                       [options](Text) { options->is_dry_run = true; }}},
-        .footer =
-            "Examples:\n"
-            "  rollcall import slurm-*.out --date mtime --results history.h5\n"
-            "  rollcall import old.log --test allreduce --tag rack=7\n"
-            "  kubectl logs --timestamps launcher | rollcall import -",
-        .run = [options] { return import_logs(*options); }};
+    return {.name = "import",
+            .summary = "Store the runs in logs of nccl-tests and rccl-tests",
+            .arguments = {{"LOG", "", "Text or -J JSON, plain or gzipped; - is the standard input",
+                           [options](Text text) { options->logs.push_back(text); }, true, true},
+                          {"--results", "FILE", "Where to store them (default: $ROLLCALL_RESULTS, else results.h5)",
+                           take_results},
+                          {"--test", "NAME", "The collective of runs that name none (default: unknown)",
+                           [options](Text text) {
+                               options->context.test = collective_named(canonical_test_name(text)).name;
+                           }},
+                          {"--date", "DATE", "The date in UTC of runs that hold none, or mtime for each log's own",
+                           [options](Text text) { take_import_date(*options, text); }},
+                          {"--tag", "KEY=VALUE", "Store a label with each run; may be repeated", take_tag, false, true},
+                          {"--keep-going", "", "Store the good logs even if others are refused, and exit 3",
+                           [options](Text) { options->keeps_going = true; }},
+                          {"--dry-run", "", "Say what would be stored, and store nothing",
+                           [options](Text) { options->is_dry_run = true; }}},
+            .footer =
+                "Examples:\n"
+                "  rollcall import slurm-*.out --date mtime --results history.h5\n"
+                "  rollcall import old.log --test allreduce --tag rack=7\n"
+                "  kubectl logs --timestamps launcher | rollcall import -",
+            .run = [options] { return import_logs(*options); }};
 }
 
 }  // namespace rollcall

@@ -54,7 +54,7 @@ void warn(const std::string& sentence) { put_line(stderr, "warning: " + sentence
 
 void add_formats(std::set<std::size_t>& formats, const std::string& list) {
     const std::vector<reports::Format> known = reports::report_formats();
-    for (const std::string& name : pieces_of(list, ',')) {
+    for (const std::string& name : split_text(list, ',')) {
         const auto found = std::ranges::find(known, to_lower(trim(name)), &reports::Format::name);
         if (found == known.end()) throw UsageError(fmt::format("'{}' is not md, json or html.", name));
         formats.insert(found - known.begin());

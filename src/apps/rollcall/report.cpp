@@ -22,7 +22,7 @@ std::vector<std::size_t> with_parts_of_matrices(KnownRuns& reader, std::vector<s
     std::set<std::size_t> all(numbers.begin(), numbers.end());
     for (std::size_t number = 0; number < reader.size(); ++number) {
         if (all.contains(number)) continue;
-        const std::optional<MatrixPart> part = part_in(reader.facts(number));
+        const std::optional<MatrixLink> part = matrix_link_in(reader.facts(number));
         if (part && matrices.contains(part->matrix_id)) all.insert(number);
     }
     return {all.begin(), all.end()};

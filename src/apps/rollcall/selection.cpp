@@ -136,7 +136,7 @@ std::vector<Argument> selection_arguments(Selection& selection, const std::strin
             {.names = "--" + prefix + "test",
              .value = "NAME",
              .help = "Only runs of this test, such as allreduce",
-             .take = [&selection](Text text) { selection.tests.insert(bare_test_name(text)); },
+             .take = [&selection](Text text) { selection.tests.insert(canonical_test_name(text)); },
              .may_repeat = true},
             {"--" + prefix + "tag", "KEY=VALUE", "Only runs with this tag", add_tag, false, true},
             {"--" + prefix + "since", "DATE", "Only runs from this day or time on, in UTC",

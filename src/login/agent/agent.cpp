@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "core/errors.hpp"
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "login/agent/job_folder.hpp"
@@ -40,7 +40,8 @@ public:
     Ward(const AgentOrders& orders, Environment environment) : number_(process_number(orders, environment)) {
         ChildSetup setup{.orphan_signal = SIGKILL};
         if (orders.keeps_logs) {
-            const std::string stem = fmt::format("{}/{}{}.{}", orders.folder, agent_log_prefix, number_, own_host());
+            const std::string stem =
+                fmt::format("{}/{}{}.{}", orders.folder, agent_log_prefix, number_, local_hostname());
             log_.open(stem + ".log", std::ios::binary);
             environment.try_emplace("NCCL_DEBUG", "INFO");
             // A command may start many processes.
@@ -123,7 +124,7 @@ void name_failure(const AgentOrders& orders, int number, int code) {
     const bool is_a_crash = code > 128 && code != 128 + SIGTERM && code != 128 + SIGINT;
     if (!orders.names_failure && !is_a_crash) return;
     const std::string who = orders.names_failure ? "the command" : fmt::format("process {}", number);
-    write_all(STDERR_FILENO, fmt::format("error: {} on {} ended with code {}.\n", who, own_host(), code));
+    write_all(STDERR_FILENO, fmt::format("error: {} on {} ended with code {}.\n", who, local_hostname(), code));
 }
 
 int watch_wards(const AgentOrders& orders, std::list<Ward>& wards, Interrupts& interrupts) {
@@ -175,7 +176,7 @@ int keep_processes(const AgentOrders& orders) {
         try {
             wards.emplace_back(orders, std::move(environment));
         } catch (const std::system_error& error) {
-            write_all(STDERR_FILENO, fmt::format("error: {} cannot run {} ({}).\n", own_host(),
+            write_all(STDERR_FILENO, fmt::format("error: {} cannot run {} ({}).\n", local_hostname(),
                                                  one_line(orders.command.front()), error.code().message()));
             return error.code().value() == ENOENT ? 127 : 126;
         }

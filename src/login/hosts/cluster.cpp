@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "core/errors.hpp"
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 #include "core/text.hpp"
 #include "login/hosts/ec2.hpp"
 #include "login/hosts/hostfile.hpp"
@@ -143,7 +143,7 @@ Cluster from_source(const HostOptions& options, const Environment& environment) 
             return options.keeps_cpu_slots ? *cluster : without_slots(*cluster);
     }
     if (!value_of(environment, "CLUSTER_TAG_VALUE").empty()) return from_ec2(options, environment);
-    return {"local", {{checked_host_name(own_host())}}};
+    return {"local", {{checked_host_name(local_hostname())}}};
 }
 
 void keep_range(std::vector<Machine>& machines, const NodeRange& range) {

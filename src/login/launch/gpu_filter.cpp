@@ -49,7 +49,7 @@ std::string filter_flags(const GpuFilter& filter) {
 }  // namespace
 
 void add_gpu_models(std::vector<std::string>& models, std::string_view list) {
-    for (const std::string& model : pieces_of(list, ',')) {
+    for (const std::string& model : split_text(list, ',')) {
         if (model_words(model).empty() || model.find_first_of("*?") != std::string_view::npos) {
             throw UsageError(fmt::format("'{:.80}' is no list of GPU models, such as A100 or 'H100 PCIe,L40S'.", list));
         }

@@ -273,7 +273,7 @@ std::string plan_as_text(const JobPlan& plan) {
 
 std::vector<int> parse_gpu_list(std::string_view text) {
     std::vector<int> gpus;
-    for (const std::string& piece : pieces_of(text, ',')) {
+    for (const std::string& piece : split_text(text, ',')) {
         const std::string_view item = trim(piece);
         const std::size_t dash = item.find('-');
         const auto first = to_number<int>(item.substr(0, dash));

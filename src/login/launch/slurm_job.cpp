@@ -17,7 +17,7 @@ namespace {
 /// In `gpu:2(IDX:0,3)`, or `nic:1,gpu:a100:2(IDX:0-1),gpu:h100:4(IDX:2-5)`.
 int gpus_in_gres(const std::string& gres) {
     int gpus = 0;
-    for (std::string item : pieces_of(gres, ',')) {
+    for (std::string item : split_text(gres, ',')) {
         item = item.substr(0, item.find('('));
         if (item.starts_with("gpu:")) gpus += to_number<std::uint16_t>(item.substr(item.rfind(':') + 1)).value_or(0);
     }

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "core/host_names.hpp"
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 #include "core/text.hpp"
 #include "login/launch/screen.hpp"
 #include "login/launch/slurm_job.hpp"
@@ -55,7 +55,7 @@ std::string find_mpirun(const std::filesystem::path& own_folder, const Environme
     if (std::filesystem::exists(own_folder / "orted", ignored) && own_folder != "/usr/bin")
         return own_folder / "mpirun";
     const auto has_one = [](const std::string& folder) { return access((folder + "/mpirun").c_str(), X_OK) == 0; };
-    const bool is_on_path = std::ranges::any_of(pieces_of(value_of(environment, "PATH"), ':'), has_one);
+    const bool is_on_path = std::ranges::any_of(split_text(value_of(environment, "PATH"), ':'), has_one);
     return !is_on_path && has_one(ROLLCALL_MPI_FOLDER) ? ROLLCALL_MPI_FOLDER "/mpirun" : "mpirun";
 }
 
@@ -66,7 +66,7 @@ Caller find_caller(const LaunchSettings& settings, const Survey& survey) {
     const std::filesystem::path own_folder = find_program("rollcall").parent_path();
     const Environment environment = current_environment();
     const std::string own_job = survey.allocation ? survey.allocation->id() : "";
-    return {.host = own_host(),
+    return {.host = local_hostname(),
             .environment = environment,
             .directory = std::filesystem::current_path(gone),
             .program_folder = settings.program_folder.empty() ? own_folder.string() : settings.program_folder,

@@ -26,7 +26,7 @@ std::vector<KnownTest> known_tests() {
 
 KnownTest test_named(std::string_view spelling) {
     const std::string name =
-        bare_test_name(spelling.ends_with("_perf_mpi") ? spelling.substr(0, spelling.rfind('_')) : spelling);
+        canonical_test_name(spelling.ends_with("_perf_mpi") ? spelling.substr(0, spelling.rfind('_')) : spelling);
     std::vector<std::string> names;
     for (const KnownTest& test : known_tests()) {
         if (name == test.name || name == test.name + "test") return test;

@@ -13,7 +13,7 @@
 
 #include "core/codec.hpp"
 #include "core/errors.hpp"
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 #include "core/secrets.hpp"
 #include "core/write_all.hpp"
 #include "store/destination.hpp"
@@ -47,7 +47,7 @@ Ticket::Ticket(const std::filesystem::path& results, std::string folder, std::ve
       descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, widest_mode(details))),
       state_(State::running),
       is_own_(true),
-      caller_(own_host()),
+      caller_(local_hostname()),
       folder_(std::move(folder)),
       hosts_(std::move(hosts)),
       details_(std::move(details)) {
@@ -71,7 +71,7 @@ Ticket::Ticket(std::filesystem::path path, bool takes)
     if (!takes) flock(descriptor_, LOCK_UN);
     if (!read()) return;
     // Some shared file systems have no locks, and some keep each host's apart.
-    const bool is_local = caller_ == own_host();
+    const bool is_local = caller_ == local_hostname();
     if (lock_error == EWOULDBLOCK) {
         state_ = is_local ? State::running : State::unseen;
     } else if (lock_error == 0 && is_local) {

@@ -30,7 +30,7 @@ std::string outcome_text(const reports::MatrixLine& line) {
 }
 
 /// A failure is never put down to the signal, or a second try could hide it.
-bool was_cut_short(const JobOutcome& outcome) {
+bool was_interrupted(const JobOutcome& outcome) {
     return outcome.record.run.verdict == Verdict::incomplete && (outcome.signal != 0 || outcome.exit_code > 128);
 }
 
@@ -137,14 +137,14 @@ private:
     bool pass_preflight() {
         while (!is_stopped()) {
             const Placement placement = place_preflight(matrix_, cluster_);
-            JobOutcome outcome = launch(matrix_.preflight, placement, MatrixPart::preflight);
+            JobOutcome outcome = launch(matrix_.preflight, placement, MatrixLink::preflight);
             preflight_ = outcome.record;
             const Verdict verdict = preflight_.run.verdict;
-            ledger_.add(preflight_, MatrixPart::preflight, was_cut_short(outcome));
+            ledger_.add(preflight_, MatrixLink::preflight, was_interrupted(outcome));
             site_.say(fmt::format("preflight of {}: {}", count_of(cluster_.machines.size(), "host"), name_of(verdict)));
             say_findings(preflight_.findings);
             if (reports::is_good(verdict)) return true;
-            if (is_stopped() || was_cut_short(outcome)) return false;
+            if (is_stopped() || was_interrupted(outcome)) return false;
             const std::set<std::string> bad = hosts_blamed(preflight_.findings, cluster_, survey_);
             if (skip(bad, verdict)) continue;
             if (!bad.empty()) {
@@ -197,7 +197,7 @@ private:
         const Case& each = matrix_.cases[nth];
         const JobOutcome outcome = launch(each, place(matrix_, each, cluster_, survey_), nth + 1);
         const bool was_in_trouble = !ledger_.trouble().empty();
-        const reports::RunSummary& run = ledger_.add(outcome.record, nth + 1, was_cut_short(outcome));
+        const reports::RunSummary& run = ledger_.add(outcome.record, nth + 1, was_interrupted(outcome));
         site_.say(
             fmt::format("{}: {}", heading_of(matrix_, nth), outcome_text(reports::matrix_line(each.planned, &run))));
         say_findings(run.findings);

@@ -15,7 +15,7 @@ struct Policy {
 /// What a matrix does to the world, apart from storing.
 struct Site {
     std::function<Survey(const Cluster& cluster, const std::string& test)> survey;
-    /// `number` is the case's, or `MatrixPart::preflight`. It stores nothing.
+    /// `number` is the case's, or `MatrixLink::preflight`. It stores nothing.
     std::function<JobOutcome(const Placement& placement, const Survey& survey, std::size_t number)> run;
     /// That has asked the matrix to stop, or 0.
     std::function<int()> signal;

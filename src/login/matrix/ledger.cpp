@@ -52,7 +52,7 @@ std::vector<Finding> findings_on_cases(const MatrixPlan& plan, const reports::Ma
 }  // namespace
 
 Ledger::Ledger(std::filesystem::path file, RunRecord own)
-    : file_(std::move(file)), own_(std::move(own)), plan_(plan_in(own_.facts)) {}
+    : file_(std::move(file)), own_(std::move(own)), plan_(matrix_plan_in(own_.facts)) {}
 
 Ledger Ledger::begin(const std::filesystem::path& file, const MatrixPlan& plan) {
     Ledger ledger(file, {.run = {.run_id = new_run_id(),
@@ -61,7 +61,7 @@ Ledger Ledger::begin(const std::filesystem::path& file, const MatrixPlan& plan) 
                                  .started = utc_now(),
                                  .program = "rollcall matrix",
                                  .version = std::string(version())},
-                         .facts = plan_facts(plan)});
+                         .facts = matrix_plan_facts(plan)});
     ledger.checkpoint();
     if (!ledger.trouble_.empty()) throw UsageError(ledger.trouble_);
     return ledger;
@@ -82,7 +82,7 @@ Ledger Ledger::resume(const std::filesystem::path& file, const MatrixPlan& plan)
     Ledger ledger(file, *std::ranges::find_if(records, is_a_matrix));
     if (const std::string why = first_difference(ledger.plan_, plan); !why.empty()) throw refuse_file(why);
     for (RunRecord& record : records) {
-        const std::optional<MatrixPart> part = part_in(record.facts);
+        const std::optional<MatrixLink> part = matrix_link_in(record.facts);
         if (!part || part->matrix_id != ledger.own_.run.run_id) continue;
         ledger.summaries_.push_back(reports::summarise(record));
         ledger.runs_.push_back(std::move(record));
@@ -116,8 +116,8 @@ void Ledger::checkpoint() {
     store(true);
 }
 
-const reports::RunSummary& Ledger::add(RunRecord record, std::size_t number, bool was_cut_short) {
-    std::ranges::copy(part_facts({own_.run.run_id, number, was_cut_short}), std::back_inserter(record.facts));
+const reports::RunSummary& Ledger::add(RunRecord record, std::size_t number, bool was_interrupted) {
+    std::ranges::copy(matrix_link_facts({own_.run.run_id, number, was_interrupted}), std::back_inserter(record.facts));
     summaries_.push_back(reports::summarise(record));
     runs_.push_back(std::move(record));
     store(false);
@@ -139,7 +139,7 @@ void Ledger::close(const std::vector<Finding>& stoppage) {
 }
 
 void Ledger::judge(std::vector<Finding> findings) {
-    own_.facts = plan_facts(plan_);
+    own_.facts = matrix_plan_facts(plan_);
     // So that a filter which selects its runs selects it too, with the cases that never ran.
     own_.facts.push_back({"", std::string(Fact::tag_prefix) + "matrix", plan_.name});
     own_.findings = findings_on_hosts(plan_);

@@ -28,7 +28,7 @@ public:
     /// Stores the matrix as unfinished, which is what a kill then leaves.
     void checkpoint();
 
-    const reports::RunSummary& add(RunRecord record, std::size_t number, bool was_cut_short);
+    const reports::RunSummary& add(RunRecord record, std::size_t number, bool was_interrupted);
 
     /// Stores the verdict. `stoppage` says why cases were left, if any were.
     void close(const std::vector<Finding>& stoppage);

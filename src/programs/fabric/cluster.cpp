@@ -6,7 +6,7 @@
 #include <map>
 
 #include "core/bytes.hpp"
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 #include "core/text.hpp"
 #include "measure/memory_fit.hpp"
 #include "programs/fabric/contestant.hpp"
@@ -36,7 +36,7 @@ HostCard read_host_card(const Environment& environment, const std::filesystem::p
         const std::string device = system_files::text_in(port.device_folder / "device/device");
         if (!device.empty()) ++adapters[fmt::format("{}:{}", vendor, device)];
     }
-    return {own_host(), value_of(environment, "SLURMD_NODENAME"), commonest(adapters)};
+    return {local_hostname(), value_of(environment, "SLURMD_NODENAME"), commonest(adapters)};
 }
 
 Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostCard>& cards) {

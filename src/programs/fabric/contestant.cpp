@@ -72,7 +72,7 @@ Account Contestant::perform(const Duty& duty) {
     } catch (const Abandoned& failure) {
         account.break_off(locate::Outcome::hung, fmt::format("{} while {}", failure.what(), bulletin_.activity));
     } catch (const Failure& failure) {
-        account.blames_peer = failure.is_a_peers() && account.is_sound();
+        account.blames_peer = failure.is_caused_by_peer() && account.is_sound();
         account.break_off(locate::Outcome::failed, fmt::format("in rank {}, {}", duty.rank, failure.what()));
     }
     if (account.is_broken_off) buffers_.reset();

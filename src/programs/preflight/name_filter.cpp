@@ -11,8 +11,8 @@ NameFilter::NameFilter(std::string_view setting) : excludes(setting.starts_with(
     if (excludes) setting.remove_prefix(1);
     is_exact = setting.starts_with('=');
     if (is_exact) setting.remove_prefix(1);
-    for (const std::string& item : pieces_of(setting, ',')) {
-        const std::vector<std::string> parts = pieces_of(item, ':');
+    for (const std::string& item : split_text(setting, ',')) {
+        const std::vector<std::string> parts = split_text(item, ':');
         const std::string& name = parts[0];
         const std::string port = parts.size() > 1 ? parts[1] : "";
         if (name.empty()) continue;

@@ -30,7 +30,7 @@ std::string find_plugin(std::string_view kind, const std::string& setting) {
     if (to_lower(setting) == "none") return "none";
     std::vector<std::string> names;
     if (setting.empty()) names.push_back(fmt::format("libnccl-{}.so", kind));
-    for (const std::string& name : pieces_of(setting, ',')) {
+    for (const std::string& name : split_text(setting, ',')) {
         if (!name.empty()) names.insert(names.end(), {name, fmt::format("libnccl-{}-{}.so", kind, name)});
     }
     for (const std::string& name : names) {

@@ -42,7 +42,7 @@ private:
 }  // namespace
 
 bool Passes::run(std::span<const std::uint64_t> sizes) {
-    const bool ran_whole = plan_.method.soaks() ? soak(sizes) : cycle_through(sizes);
+    const bool ran_whole = plan_.method.is_soak() ? soak(sizes) : cycle_through(sizes);
     if (ran_whole && transport_ != nullptr) transport_->review(TransportWatch::Stage::every_point_ran);
     if (!ran_whole) recorder_.add({}, {{Verdict::incomplete, -1, "", "--require-transport ended the run early."}});
     return ran_whole;
@@ -142,7 +142,7 @@ std::vector<Finding> Passes::judge(const Measurement& measurement, const Point& 
         judge_mismatches(measurement.row, measurement.mismatches, ranks_,
                          {plan_.collective->reduces, plan_.collective->shares_output,
                           call_order(method, options_.meter), shell_line(words), measurement.row.in_place});
-    const bool may_recur = method.soaks() || method.cycles == Method::endless || point.cycle > 0;
+    const bool may_recur = method.is_soak() || method.cycles == Method::endless || point.cycle > 0;
     std::erase_if(findings, [&](const Finding& finding) {
         int& count = findings_by_rank_[finding.rank];
         count = std::min(count, most_findings_of_a_rank) + 1;

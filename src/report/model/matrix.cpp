@@ -12,7 +12,7 @@ MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run) {
     }
     if (run == nullptr) return line;
     line.verdict = run->verdict;
-    line.is_finished = !run->part || !run->part->was_cut_short;
+    line.is_finished = !run->part || !run->part->was_interrupted;
     line.run_id = run->run_id;
     if (planned.bytes == 0 || run->cases.empty()) return line;
     const Check& least =
@@ -23,7 +23,7 @@ MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run) {
 }
 
 MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs) {
-    const MatrixPlan plan = plan_in(matrix.facts);
+    const MatrixPlan plan = matrix_plan_in(matrix.facts);
     MatrixSummary summary{.name = plan.name,
                           .run_id = matrix.run.run_id,
                           .hosts = plan.hosts,
@@ -33,7 +33,7 @@ MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSumma
     for (const RunSummary& run : runs) {
         if (!run.part || run.part->matrix_id != summary.run_id || run.part->number >= counted.size()) continue;
         const RunSummary*& kept = counted[run.part->number];
-        if (kept != nullptr && (run.part->number == MatrixPart::preflight || kept->part->was_cut_short)) {
+        if (kept != nullptr && (run.part->number == MatrixLink::preflight || kept->part->was_interrupted)) {
             summary.repeated.push_back(kept->run_id);
             kept = nullptr;
         }
@@ -41,7 +41,7 @@ MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSumma
     }
 
     Verdict worst = matrix.run.verdict;
-    if (const RunSummary* preflight = counted[MatrixPart::preflight]) {
+    if (const RunSummary* preflight = counted[MatrixLink::preflight]) {
         summary.preflight = preflight->verdict;
         worst = std::max(worst, preflight->verdict);
     }

@@ -14,7 +14,7 @@ namespace {
 /// on.
 bool is_model(std::string model, const std::string& gpu) {
     std::ranges::replace(model, '-', ' ');
-    const std::vector<std::string> words = pieces_of(to_lower(model), ' ');
+    const std::vector<std::string> words = split_text(to_lower(model), ' ');
     const auto has = [&](const std::string& word) { return std::ranges::count(words, word) > 0; };
     return has(to_lower(gpu)) && !has("pcie") && !has("nvl") && !has("mig");
 }
@@ -39,9 +39,9 @@ std::vector<Published> published_for(const RunRecord& record) {
     enum Column { test, gpu, gpus, hosts, busbw, conditions, source };
     std::vector<Published> found;
     if (!is_regular(record)) return found;
-    for (const std::string& line : pieces_of(assets::published_tsv, '\n')) {
+    for (const std::string& line : split_text(assets::published_tsv, '\n')) {
         if (line.empty() || line.starts_with('#')) continue;
-        const std::vector<std::string> cells = pieces_of(line, '\t');
+        const std::vector<std::string> cells = split_text(line, '\t');
         const auto has_gpu = [&](const Rank& rank) { return is_model(rank.model, cells.at(gpu)); };
         if (cells.at(test) == record.run.test && to_number<int>(cells.at(gpus)) == record.run.ranks &&
             to_number<int>(cells.at(hosts)) == record.run.hosts && std::ranges::all_of(record.ranks, has_gpu)) {

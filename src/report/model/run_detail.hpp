@@ -94,7 +94,7 @@ struct Spread {
 struct Moment {
     std::int64_t cycle = 0;
     double time_us = 0;
-    Summary soak;
+    SoakSummary soak;
 
     static void fields(auto& self, auto&& visit) {
         visit("cycle", self.cycle);

@@ -81,7 +81,7 @@ RunSummary summarise(const RunRecord& record) {
     }
 
     RunSummary summary{record.run.run_id, record.run.started, record.run.verdict, shape_of(record), record.findings};
-    summary.part = part_in(record.facts);
+    summary.part = matrix_link_in(record.facts);
     summary.baseline = baseline_standing(record);
     const SlowTexts slow = slow_texts_in(record.findings);
     const auto check_of = [&](const LimitCheck& check) -> Check {

@@ -93,7 +93,7 @@ struct RunSummary {
     std::vector<Case> cases;
     std::vector<SweepAverage> averages;
     Standing baseline = Standing::no_limit;  ///< of the whole sweep, against `--baseline`
-    std::optional<MatrixPart> part;          ///< in JSON, the matrix names its runs
+    std::optional<MatrixLink> part;          ///< in JSON, the matrix names its runs
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);

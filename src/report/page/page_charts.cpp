@@ -73,7 +73,7 @@ Chart spread_chart(const Spread& spread) {
                  "median, " + time_text(spread.median_us)});
 }
 
-Chart course_chart(const Course& course, bool soaks) {
+Chart course_chart(const Course& course, bool is_soak) {
     std::vector<Trace> traces{{"mean"}, {"median iteration"}, {"99th percentile"}, {"worst iteration"}};
     for (const Moment& moment : course.moments) {
         const double times[] = {moment.time_us, moment.soak.p50_us, moment.soak.p99_us, moment.soak.worst_us};
@@ -84,9 +84,9 @@ Chart course_chart(const Course& course, bool soaks) {
             traces[i].samples.push_back({static_cast<double>(nth), times[i], at, time_text(times[i])});
         }
     }
-    return draw({soaks ? "Time through the soak" : "Time by cycle", course.row,
-                 soaks ? "Summary, in order" : "Cycle, in order", Scale::count, soaks ? Scale::log_time : Scale::time,
-                 traces});
+    return draw({is_soak ? "Time through the soak" : "Time by cycle", course.row,
+                 is_soak ? "Summary, in order" : "Cycle, in order", Scale::count,
+                 is_soak ? Scale::log_time : Scale::time, traces});
 }
 
 /// For the case that has the slowest group.
@@ -115,7 +115,7 @@ Chart group_chart(const RunSummary& summary) {
 std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary) {
     std::vector<Chart> charts = size_charts(detail, summary);
     if (!summary.cases.empty() && summary.cases[0].group >= 0) charts.push_back(group_chart(summary));
-    if (detail.course) charts.push_back(course_chart(*detail.course, detail.run.method.soaks()));
+    if (detail.course) charts.push_back(course_chart(*detail.course, detail.run.method.is_soak()));
     if (detail.spread) charts.push_back(spread_chart(*detail.spread));
     return charts;
 }

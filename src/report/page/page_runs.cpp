@@ -59,7 +59,7 @@ Table soak_table(const Course& course) {
                           number_cell("Worst"),
                           number_cell("Drift")}};
     const auto add = [&](const char* name, const Moment& moment) {
-        const Summary& soak = moment.soak;
+        const SoakSummary& soak = moment.soak;
         table.lines.push_back({{{fmt::format("{} ({})", name, moment.cycle)},
                                 number_cell(figure_text(static_cast<double>(soak.samples))),
                                 number_cell(time_text(soak.p50_us)),
@@ -150,7 +150,7 @@ Part run_part(const Report& report, const RunDetail& detail) {
     if (!detail.communicators.empty()) part.tables.push_back(communicators_table(detail.communicators));
     if (detail.fabric) add_fabric(*detail.fabric, part);
     if (!detail.published.empty()) part.tables.push_back(published_table(detail));
-    if (detail.course && detail.run.method.soaks()) part.tables.push_back(soak_table(*detail.course));
+    if (detail.course && detail.run.method.is_soak()) part.tables.push_back(soak_table(*detail.course));
     if (detail.spread) add_slowest(*detail.spread, part.tables);
     if (!detail.curves.empty()) part.tables.push_back(measurements_table(detail, summary));
     return part;

@@ -22,7 +22,7 @@ Cell run_cell(const Report& report, const RunSummary& run) {
     for (const MatrixSummary& matrix : report.matrices) {
         if (!run.part || run.part->matrix_id != matrix.run_id) continue;
         if (std::ranges::count(matrix.repeated, run.run_id) > 0) cell.aside += ", repeated later";
-        if (run.part->number == MatrixPart::preflight || run.part->number > matrix.cases.size()) continue;
+        if (run.part->number == MatrixLink::preflight || run.part->number > matrix.cases.size()) continue;
         const MatrixLine& line = matrix.cases[run.part->number - 1];
         cell.text = describe(PlannedCase{line.layout, line.test, line.variant, line.bytes});
     }

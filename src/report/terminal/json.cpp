@@ -118,7 +118,7 @@ Json errors_of(const RunRecord& record) {
 std::string format_json(const RunRecord& record, const JsonContext& context) {
     const Run& run = record.run;
     Json variables = Json::array();
-    for (const auto& [name, value] : shareable(context.environment))
+    for (const auto& [name, value] : shareable_variables(context.environment))
         variables.push_back(fmt::format("{}={}", name, value));
     Json results = Json::array();
     for (const auto line : lines_of(record.rows)) results.push_back(result_of(line, record));

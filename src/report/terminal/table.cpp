@@ -75,7 +75,7 @@ std::string method_line(const Run& run) {
     const Method& method = run.method;
     std::vector<std::string> parts;
     if (method.checks_every) parts.emplace_back("every iteration checked");
-    if (method.soaks()) parts.push_back("a soak of " + format_duration(method.duration_s));
+    if (method.is_soak()) parts.push_back("a soak of " + format_duration(method.duration_s));
     if (method.blocking > 0 && method.blocking < std::ssize(blocking)) parts.emplace_back(blocking[method.blocking]);
     if (method.registration == Method::local_registration) parts.emplace_back("registered buffers");
     if (method.registration == Method::symmetric_windows) parts.emplace_back("symmetric windows");

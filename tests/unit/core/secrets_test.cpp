@@ -132,19 +132,20 @@ TEST(Secrets, ARecordLosesThemInItsCommandFactsAndFindings) {
 }
 
 TEST(Secrets, AVariableThatHoldsOneIsNotShared) {
-    EXPECT_THAT(
-        shareable({{"NCCL_IB_PKEY", "0x8001"}, {"NCCL_URL", "u?sig=s"}, {"OMPI_MCA_agent", "sshpass -p s ssh"}}),
-        ElementsAre(Key("NCCL_IB_PKEY")));
+    EXPECT_THAT(shareable_variables(
+                    {{"NCCL_IB_PKEY", "0x8001"}, {"NCCL_URL", "u?sig=s"}, {"OMPI_MCA_agent", "sshpass -p s ssh"}}),
+                ElementsAre(Key("NCCL_IB_PKEY")));
 }
 
 TEST(Secrets, AVariableThatMayHoldOneIsNotShared) {
     for (const char* name : {"NCCL_PROFILER_TOKENS", "NCCL_AUTHHEADER", "NCCL_TOKEN_PER_JOB", "UCX_KEY_FILE",
                              "FI_CREDS2", "OMPI_MCA_mca_base_env_list"}) {
-        for (const char* value : {"s", "1", "1234"}) EXPECT_THAT(shareable({{name, value}}), IsEmpty());
+        for (const char* value : {"s", "1", "1234"}) EXPECT_THAT(shareable_variables({{name, value}}), IsEmpty());
     }
     for (const char* value : {"https://me:SEK/RET@host/x", "s3://AKID:443/SECRET@bucket", "nats://SE/CRET@mq:4222",
                               "a,monkey=1", "BEARER s", "-----begin s"})
-        EXPECT_THAT(shareable({{"NCCL_X", value}, {"NCCL_IB_PKEY", value}, {"TORCHELASTIC_RUN_ID", value}}), IsEmpty());
+        EXPECT_THAT(shareable_variables({{"NCCL_X", value}, {"NCCL_IB_PKEY", value}, {"TORCHELASTIC_RUN_ID", value}}),
+                    IsEmpty());
 }
 
 TEST(Secrets, NoneSurvivesAmongOthersAndASecondPassChangesNothing) {

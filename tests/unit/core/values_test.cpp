@@ -81,7 +81,7 @@ TEST(Verdicts, TheHighestExitCodeWins) {
     std::vector<Finding> findings;
     std::vector<int> codes;
     for (const char* word : {"SLOW", "INCOMPLETE", "ERROR", "HUNG", "CORRUPT", "SLOW"}) {
-        findings.push_back({verdict_named(word).value()});
+        findings.push_back({parse_verdict(word).value()});
         codes.push_back(exit_code(verdict_of(findings)));
     }
     EXPECT_THAT(codes, ElementsAre(1, 3, 4, 5, 6, 6));
@@ -99,7 +99,7 @@ TEST(Environment, SharesOnlyListedVariablesThatHoldNoSecret) {
                                   {"CUDA_FLAGS", "password=s"},
                                   {"OMPI_MCA_orte_precondition_transports", "s"}};
 
-    EXPECT_THAT(shareable(environment), ElementsAre(Key("NCCL_DEBUG"), Key("SLURM_JOB_ID"), Key("UCX_TLS")));
+    EXPECT_THAT(shareable_variables(environment), ElementsAre(Key("NCCL_DEBUG"), Key("SLURM_JOB_ID"), Key("UCX_TLS")));
 }
 
 TEST(Text, LongListsStayShort) {
@@ -109,8 +109,8 @@ TEST(Text, LongListsStayShort) {
 }
 
 TEST(Text, EmptyPiecesAreKept) {
-    EXPECT_EQ(pieces_of(",a,,bc,", ','), (std::vector<std::string>{"", "a", "", "bc", ""}));
-    EXPECT_EQ(pieces_of("", ','), std::vector<std::string>{""});
+    EXPECT_EQ(split_text(",a,,bc,", ','), (std::vector<std::string>{"", "a", "", "bc", ""}));
+    EXPECT_EQ(split_text("", ','), std::vector<std::string>{""});
 }
 
 TEST(Text, StaysDataInAShellAndOnATerminal) {

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "core/errors.hpp"
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 #include "importer/log_time.hpp"
 #include "importer/prefix.hpp"
 #include "support/scratch.hpp"
@@ -102,7 +102,7 @@ TEST(Prefixes, AreNotSeenInTheLogsOwnText) {
 }
 
 TEST(LogTime, HonoursZonesAndRefusesWhatIsNoDate) {
-    const auto utc = [](const char* text) { return utc_text_of(read_log_time(text, true)); };
+    const auto utc = [](const char* text) { return format_utc(read_log_time(text, true)); };
     EXPECT_EQ(utc("2025-03-04"), "2025-03-04T00:00:00Z");
     EXPECT_EQ(utc("2025-03-04 05:06"), "2025-03-04T05:06:00Z");
     EXPECT_EQ(utc("2025-03-04T00:06:07.5+01:30"), "2025-03-03T22:36:07Z");

@@ -36,7 +36,7 @@ TEST(Sizes, OneBoundAloneMovesTheOther) {
 }
 
 TEST(Sizes, AStepThatWouldOverflowEndsTheSweep) {
-    EXPECT_THAT(sizes({GiB * MiB, largest_size_bytes, std::nullopt, 1U << 30}), ElementsAre(GiB * MiB));
+    EXPECT_THAT(sizes({GiB * MiB, max_size_bytes, std::nullopt, 1U << 30}), ElementsAre(GiB * MiB));
 }
 
 TEST(Sizes, ARangeThatIsEmptyOrEndlessIsRefused) {

@@ -17,7 +17,7 @@ namespace {
 using TopologyKeys = std::map<std::string, std::string>;
 
 /// A rail-optimised fabric names each node once for each rail.
-constexpr std::size_t most_mentions = 16 * most_listed_hosts;
+constexpr std::size_t most_mentions = 16 * max_listed_hosts;
 
 constexpr std::string_view use_scontrol = "`scontrol show topology` prints a form that will do.";
 
@@ -65,7 +65,7 @@ TopologyKeys topology_keys_in(std::string_view text) {
 
 std::vector<std::uint64_t> block_sizes_in(std::string_view list) {
     std::vector<std::uint64_t> sizes;
-    for (const std::string& piece : pieces_of(list, ',')) {
+    for (const std::string& piece : split_text(list, ',')) {
         const std::uint64_t size = to_number<std::uint32_t>(trim(piece)).value_or(0);
         if (size == 0 || (!sizes.empty() && (size % sizes.back() != 0 || !std::has_single_bit(size / sizes.back())))) {
             throw UsageError(fmt::format(

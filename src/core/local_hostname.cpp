@@ -1,10 +1,10 @@
-#include "core/own_host.hpp"
+#include "core/local_hostname.hpp"
 
 #include <sys/utsname.h>
 
 namespace rollcall {
 
-std::string own_host() {
+std::string local_hostname() {
     utsname system{};
     uname(&system);
     return system.nodename;

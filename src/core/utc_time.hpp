@@ -7,6 +7,6 @@
 namespace rollcall {
 
 /// As `Run::started` holds it; empty for none.
-std::string utc_text_of(std::optional<std::int64_t> unix_time_s);
+std::string format_utc(std::optional<std::int64_t> unix_time_s);
 
 }  // namespace rollcall

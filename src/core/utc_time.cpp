@@ -1,4 +1,4 @@
-#include "core/utc_text.hpp"
+#include "core/utc_time.hpp"
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-std::string utc_text_of(std::optional<std::int64_t> unix_time_s) {
+std::string format_utc(std::optional<std::int64_t> unix_time_s) {
     const std::time_t time = unix_time_s.value_or(0);
     std::tm fields{};
     if (!unix_time_s || gmtime_r(&time, &fields) == nullptr) return "";

@@ -5,6 +5,6 @@
 namespace rollcall {
 
 /// What this host calls itself.
-std::string own_host();
+std::string local_hostname();
 
 }  // namespace rollcall
