@@ -85,7 +85,7 @@ private:
                              const auto kind = static_cast<Kind>(header_.kind);
                              const bool is_ours = header_.magic == Header::rollcall && header_.token == token_ &&
                                                   header_.kind <= static_cast<std::uint32_t>(Kind::result) &&
-                                                  header_.bytes <= most_bytes(kind);
+                                                  header_.bytes <= max_body_bytes(kind);
                              if (error || !is_ours) return lose();
                              body_.resize(header_.bytes);
                              asio::async_read(socket, asio::buffer(body_), [this, self, kind](auto body_error, auto) {

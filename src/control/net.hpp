@@ -17,12 +17,25 @@ using Seconds = std::chrono::duration<double>;
 /// Every frame carries the job's token. A connection that sends any other is closed before its body is read.
 using Token = std::array<std::uint64_t, 2>;
 
-enum class Kind : std::uint8_t { join, welcome, adopt, data, summon, call, answer, end, order, collect, busy, result };
+enum class Kind : std::uint8_t {
+    join,
+    welcome,
+    add_child,
+    data,
+    request_roll_call,
+    call,
+    answer,
+    end,
+    order,
+    collect,
+    busy,
+    result
+};
 
 /// The longest body of a frame. Only those that grow with the job may be large.
-constexpr std::size_t most_bytes(Kind kind) {
+constexpr std::size_t max_body_bytes(Kind kind) {
     if (kind == Kind::result) return 1U << 20;
-    return kind == Kind::adopt || kind == Kind::data || kind == Kind::order ? 64U << 20 : 16U << 10;
+    return kind == Kind::add_child || kind == Kind::data || kind == Kind::order ? 64U << 20 : 16U << 10;
 }
 
 struct Address {

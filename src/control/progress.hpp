@@ -11,12 +11,12 @@ namespace rollcall {
 /// Where the main thread is, for the watchdog's thread to read.
 class Progress {
 public:
-    /// Begins the next step, which every process must. `stretch_s` is how much longer than the timeout it may
+    /// Begins the next step, which every process must. `extra_timeout_s` is how much longer than the timeout it may
     /// rightly take with nothing to show.
-    void enter(std::string phase, double stretch_s = 0, int iterations = 0, bool is_queued = false) {
+    void enter(std::string phase, double extra_timeout_s = 0, int iterations = 0, bool is_queued = false) {
         const std::lock_guard lock(mutex_);
         position_ = {position_.step + 1, std::move(phase), 0, iterations, is_queued};
-        stretch_s_ = stretch_s;
+        extra_timeout_s_ = extra_timeout_s;
         iteration_.store(0, std::memory_order_relaxed);
     }
 
@@ -30,7 +30,7 @@ public:
     }
 
     /// `witness` gives this process's ranks that have had a check fail, which a row that never ends would not report.
-    void set_witness(std::function<std::vector<int>()> witness) {
+    void set_wrong_data_source(std::function<std::vector<int>()> witness) {
         const std::lock_guard lock(mutex_);
         witness_ = std::move(witness);
     }
@@ -45,13 +45,13 @@ public:
         const std::lock_guard lock(mutex_);
         Position position = position_;
         if (position.iterations > 0) position.iteration = iteration_.load(std::memory_order_relaxed);
-        return {position, stretch_s_};
+        return {position, extra_timeout_s_};
     }
 
 private:
     mutable std::mutex mutex_;
     Position position_{.phase = "starting"};
-    double stretch_s_ = 0;
+    double extra_timeout_s_ = 0;
     std::function<std::vector<int>()> witness_;
     std::atomic<int> iteration_ = 0;
 };

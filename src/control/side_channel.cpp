@@ -43,18 +43,18 @@ net::Token token_from(std::string_view identity) {
     return {std::uint64_t{words[0]} << 32 | words[1], std::uint64_t{words[2]} << 32 | words[3]};
 }
 
-std::optional<std::uint16_t> SideChannel::open(int process, int processes, const Invitation& invitation) {
+std::optional<std::uint16_t> SideChannel::open(int process, int processes, const Endpoint& endpoint) {
     std::optional<std::uint16_t> port;
     loop_.run([&] {
         process_ = process;
         processes_ = processes;
-        loop_.set_token(invitation.token);
+        loop_.set_token(endpoint.token);
         port = loop_.listen(
-            invitation.one_host, process == 0 ? invitation.ports : std::vector<std::uint16_t>{0},
+            endpoint.one_host, process == 0 ? endpoint.ports : std::vector<std::uint16_t>{0},
             [this](const net::LinkPtr& link, Kind kind, const std::string& body) { serve(link, kind, body); });
         port_ = port.value_or(0);
-        book_.resize(processes);
-        book_[process] = {net::loopback, port_, net::local_hostname()};
+        addresses_.resize(processes);
+        addresses_[process] = {net::loopback, port_, net::local_hostname()};
     });
     return port;
 }
@@ -72,7 +72,7 @@ bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<st
             const auto settle = [=, this](const Reply& reply) {
                 if (*tries_left == 0) return;
                 const bool is_welcome = reply.outcome == Reply::Outcome::answered && reply.kind == Kind::welcome;
-                if (is_welcome && !is_formed_) book_[0] = {ip, port, reply.body};
+                if (is_welcome && !is_formed_) addresses_[0] = {ip, port, reply.body};
                 *tries_left = is_welcome ? 0 : *tries_left - 1;
                 if (*tries_left == 0) joined->set_value(is_welcome);
             };
@@ -83,23 +83,24 @@ bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<st
     return false;
 }
 
-bool SideChannel::await_tree(net::Seconds limit) {
+bool SideChannel::wait_for_tree(net::Seconds limit) {
     std::unique_lock lock(mutex_);
     return changed_.wait_for(lock, limit, [&] { return has_tree_; });
 }
 
-void SideChannel::give_up() {
+void SideChannel::disable() {
     loop_.run([&] {
         has_given_up_ = true;
         is_formed_ = false;
-        for (net::Address& address : book_) address.port = 0;
+        for (net::Address& address : addresses_) address.port = 0;
         for (const auto& [neighbour, link] : neighbours_) link->close();
         neighbours_.clear();
     });
 }
 
 void SideChannel::send(int neighbour, const std::string& bytes) {
-    if (bytes.size() > net::most_bytes(Kind::data)) throw Failure("a message between the processes exceeds 64 MiB.");
+    if (bytes.size() > net::max_body_bytes(Kind::data))
+        throw Failure("a message between the processes exceeds 64 MiB.");
     loop_.post([this, neighbour, bytes] { neighbours_.at(neighbour)->send(Kind::data, bytes); });
 }
 
@@ -120,7 +121,7 @@ std::vector<int> SideChannel::children() const {
     return all;
 }
 
-void SideChannel::tell_neighbours(Kind kind, const std::string& body) {
+void SideChannel::send_to_neighbours(Kind kind, const std::string& body) {
     for (const auto& [neighbour, link] : neighbours_) link->send(kind, body);
 }
 
@@ -128,12 +129,12 @@ void SideChannel::serve(const net::LinkPtr& link, Kind kind, const std::string& 
     if (has_given_up_) return;
     try {
         if (kind == Kind::join) return admit(*link, body);
-        if (on_errand && (kind == Kind::order || kind == Kind::collect)) return on_errand(link, kind, body);
-        if (kind != Kind::adopt) return on_message(*link, kind, body);
+        if (on_rpc && (kind == Kind::order || kind == Kind::collect)) return on_rpc(link, kind, body);
+        if (kind != Kind::add_child) return on_message(*link, kind, body);
 
-        auto book = decode<std::vector<net::Address>>(body);
-        if (process_ == 0 || is_formed_ || std::ssize(book) != processes_) return;
-        book_ = std::move(book);
+        auto addresses = decode<std::vector<net::Address>>(body);
+        if (process_ == 0 || is_formed_ || std::ssize(addresses) != processes_) return;
+        addresses_ = std::move(addresses);
         link->send(Kind::welcome, "");
         keep(parent(), link);
         grow_tree();
@@ -147,10 +148,10 @@ void SideChannel::admit(net::Link& link, const std::string& body) {
     if (process_ != 0 || processes != processes_ || process <= 0 || process >= processes || address.port == 0) return;
 
     // The same process may arrive twice, by two routes. Another that claims its place is turned away.
-    net::Address& entry = book_[process];
+    net::Address& entry = addresses_[process];
     const bool is_new = entry.port == 0;
     if (!is_new && (entry.port != address.port || entry.host != address.host)) return;
-    link.send(Kind::welcome, book_[0].host);
+    link.send(Kind::welcome, addresses_[0].host);
     if (!is_new) return;
 
     const bool is_local = link.remote_ip() == link.local_ip() || net::is_loopback(link.remote_ip());
@@ -159,7 +160,7 @@ void SideChannel::admit(net::Link& link, const std::string& body) {
     if (++arrived_ < processes_) return;
 
     // Other hosts reach the processes of this one where they reached process 0.
-    for (net::Address& each : book_) {
+    for (net::Address& each : addresses_) {
         if (each.ip == net::loopback && !outward_ip_.empty()) each.ip = outward_ip_;
     }
     grow_tree();
@@ -168,9 +169,9 @@ void SideChannel::admit(net::Link& link, const std::string& body) {
 void SideChannel::grow_tree() {
     is_formed_ = true;
     const std::vector<int> all = children();
-    const std::string book = all.empty() ? "" : encode(book_);
+    const std::string addresses = all.empty() ? "" : encode(addresses_);
     for (const int child : all) {
-        loop_.request(book_[child], Kind::adopt, book, adoption_limit, [this, child](const Reply& reply) {
+        loop_.request(addresses_[child], Kind::add_child, addresses, adoption_limit, [this, child](const Reply& reply) {
             if (has_given_up_) return;
             if (reply.outcome != Reply::Outcome::answered) return on_neighbour_lost();
             keep(child, reply.link);

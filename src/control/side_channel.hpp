@@ -10,7 +10,7 @@
 namespace rollcall {
 
 /// How to find process 0.
-struct Invitation {
+struct Endpoint {
     net::Token token{};
     std::vector<std::uint16_t> ports;
     bool one_host = false;  ///< then nothing listens beyond loopback
@@ -33,13 +33,13 @@ public:
     // These block, so they are for the main thread.
 
     /// Starts to listen: process 0 on one of the invitation's ports, which it returns, and the others on any.
-    std::optional<std::uint16_t> open(int process, int processes, const Invitation& invitation);
+    std::optional<std::uint16_t> open(int process, int processes, const Endpoint& endpoint);
     /// One try at each of process 0's possible addresses. True once it has answered.
     bool join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports, net::Seconds limit);
     /// Whether this process has its place in the tree within `limit`.
-    bool await_tree(net::Seconds limit);
+    bool wait_for_tree(net::Seconds limit);
     /// Stops calling and watching the others, when they cannot all be reached.
-    void give_up();
+    void disable();
 
     void send(int neighbour, const std::string& bytes);
     std::string receive(int neighbour);
@@ -52,17 +52,17 @@ public:
     // These are for the loop's thread.
 
     /// Indexed by process, with port 0 for one whose address is not known.
-    const std::vector<net::Address>& book() const { return book_; }
+    const std::vector<net::Address>& addresses() const { return addresses_; }
     /// Whether the book holds everybody.
     bool is_formed() const { return is_formed_; }
     /// Sends a frame to each neighbour in the tree.
-    void tell_neighbours(net::Kind kind, const std::string& body);
+    void send_to_neighbours(net::Kind kind, const std::string& body);
 
     /// Gets the frames that are not the channel's own, and may reply on `link`.
     std::function<void(net::Link& link, net::Kind kind, const std::string& body)> on_message;
     std::function<void()> on_neighbour_lost;
     /// Gets `order` and `collect`, and may keep the link to reply later.
-    std::function<void(const net::LinkPtr& link, net::Kind kind, const std::string& body)> on_errand;
+    std::function<void(const net::LinkPtr& link, net::Kind kind, const std::string& body)> on_rpc;
 
 private:
     void serve(const net::LinkPtr& link, net::Kind kind, const std::string& body);
@@ -76,7 +76,7 @@ private:
     int processes_ = 1;
     std::uint16_t port_ = 0;
 
-    std::vector<net::Address> book_;
+    std::vector<net::Address> addresses_;
     int arrived_ = 1;
     std::string outward_ip_;
     bool is_formed_ = false;

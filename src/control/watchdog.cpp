@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "control/addresses.hpp"
-#include "control/canvass.hpp"
+#include "control/query_all.hpp"
 #include "core/codec.hpp"
 #include "core/text.hpp"
 
@@ -60,14 +60,14 @@ std::string lines_of(std::string_view prefix, const std::vector<Finding>& findin
 
 }  // namespace
 
-std::vector<int> heirs_in(const std::vector<net::Address>& book) {
-    std::vector<int> heirs;
+std::vector<int> standbys_in(const std::vector<net::Address>& addresses) {
+    std::vector<int> standbys;
     std::set<std::string_view> hosts;
-    for (int process = 0; process < std::ssize(book) && hosts.size() < 3; ++process) {
-        if (book[process].port != 0 && (hosts.insert(book[process].host).second || process == 1))
-            heirs.push_back(process);
+    for (int process = 0; process < std::ssize(addresses) && hosts.size() < 3; ++process) {
+        if (addresses[process].port != 0 && (hosts.insert(addresses[process].host).second || process == 1))
+            standbys.push_back(process);
     }
-    return heirs;
+    return standbys;
 }
 
 Watchdog::Watchdog(WatchdogOptions options) : options_(std::move(options)) {
@@ -77,7 +77,7 @@ Watchdog::Watchdog(WatchdogOptions options) : options_(std::move(options)) {
         };
         channel_.on_neighbour_lost = [this] {
             lost_neighbour_ = true;
-            if (is_led_ && options_.process != 0 && !is_ending_) check_on_lead();
+            if (is_coordinated_ && options_.process != 0 && !is_ending_) check_on_lead();
         };
         loop_.on_signals({SIGTERM, SIGINT, SIGTSTP}, [this](int signal) { on_signal(signal); });
         tick();
@@ -103,55 +103,55 @@ bool Watchdog::all_arrived(int process, int processes) {
         have_all_arrived_ = true;
         last_progress_ = Clock::now();
         if (options_.ends_itself_if_stopped) arm_kill_switch();  // a stop may come before the next tick
-        may_report = is_heir();
+        may_report = is_standby();
     });
     return may_report;
 }
 
-void Watchdog::introduce(std::vector<Rank> ranks) {
+void Watchdog::set_ranks(std::vector<Rank> ranks) {
     loop_.run([&] { ranks_ = std::move(ranks); });
 }
 
 void Watchdog::fail(const Failure& failure) {
     loop_.run([&] {
-        if (!own_.failure.empty() && !own_.failure_is_a_peers) return;  // another thread's, which came first
+        if (!own_.failure.empty() && !own_.is_peer_failure) return;  // another thread's, which came first
         own_.failure = std::string(failure.what()).substr(0, longest_failure);
         own_.failed_rank = failure.rank();
-        own_.failure_is_a_peers = failure.is_caused_by_peer();
+        own_.is_peer_failure = failure.is_caused_by_peer();
     });
     while (true) std::this_thread::sleep_for(1h);
 }
 
-void Watchdog::dismiss(int exit_code) {
+void Watchdog::announce_exit(int exit_code) {
     // First, since a launcher may end this process once another has exited.
     options_.output.flush();
     bool was_ending = false;
     loop_.run([&] {
         was_ending = std::exchange(is_ending_, true);
-        if (!was_ending) channel_.tell_neighbours(Kind::end, std::to_string(exit_code));
+        if (!was_ending) channel_.send_to_neighbours(Kind::end, std::to_string(exit_code));
     });
     // A report is under way, and will exit.
     while (was_ending) std::this_thread::sleep_for(1h);
 }
 
-std::future<int> Watchdog::expect_dismissal() {
+std::future<int> Watchdog::expect_exit_code() {
     std::future<int> exit_code;
     loop_.run([&] { exit_code = dismissal_.emplace().get_future(); });
     return exit_code;
 }
 
-void Watchdog::set_led(bool is_led) {
+void Watchdog::set_coordinated(bool is_coordinated) {
     loop_.run([&] {
-        is_led_ = is_led;
-        note_word_from_lead();
+        is_coordinated_ = is_coordinated;
+        note_process_0_alive();
     });
 }
 
-void Watchdog::excuse(const std::vector<int>& processes) {
+void Watchdog::exclude(const std::vector<int>& processes) {
     loop_.run([&] { excused_.insert(processes.begin(), processes.end()); });
 }
 
-void Watchdog::rule_out_isolation() {
+void Watchdog::exit_if_isolated() {
     progress_.enter("looking for the other hosts", std::numeric_limits<float>::max());  // a roll call always ends
     std::future<void> all_clear;
     loop_.run([&] {
@@ -174,8 +174,8 @@ bool Watchdog::is_stuck() const {
 }
 
 void Watchdog::check_on_lead() {
-    note_word_from_lead();
-    loop_.request(channel_.book()[0], Kind::call, "", answer_limit,
+    note_process_0_alive();
+    loop_.request(channel_.addresses()[0], Kind::call, "", answer_limit,
                   [this](const Reply& reply) { misses_lead_ = reply.outcome != Reply::Outcome::answered; });
 }
 
@@ -194,13 +194,13 @@ void Watchdog::tick() {
     last_position_ = position;
 
     const bool lead_is_overdue = timeout_s() > 0 && now - last_word_from_lead_ >= Seconds(timeout_s());
-    if (is_led_ && options_.process != 0 && lead_is_overdue) check_on_lead();
+    if (is_coordinated_ && options_.process != 0 && lead_is_overdue) check_on_lead();
 
     if (!is_alarmed()) return alarmed_since_.reset();
     if (!alarmed_since_) alarmed_since_ = now;
     if (is_calling_ || now < quiet_until_) return;
-    if (options_.process != 0 && !is_heir() && now - *alarmed_since_ < deference) return;
-    summon_heirs();
+    if (options_.process != 0 && !is_standby() && now - *alarmed_since_ < deference) return;
+    request_roll_call();
 }
 
 double Watchdog::timeout_s() const { return have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s; }
@@ -221,13 +221,13 @@ void Watchdog::on_signal(int signal) {
 }
 
 void Watchdog::on_message(net::Link& link, Kind kind, const std::string& body) {
-    if (kind == Kind::call || kind == Kind::summon) link.send(Kind::answer, encode(status()));
-    if (kind == Kind::summon) take_roll_call();
-    if (kind == Kind::call && !is_heir()) quiet_until_ = Clock::now() + answer_limit;
+    if (kind == Kind::call || kind == Kind::request_roll_call) link.send(Kind::answer, encode(status()));
+    if (kind == Kind::request_roll_call) take_roll_call();
+    if (kind == Kind::call && !is_standby()) quiet_until_ = Clock::now() + answer_limit;
 
     const auto code = to_number<std::uint8_t>(body);
     if (kind != Kind::end || !code || std::exchange(is_ending_, true)) return;
-    channel_.tell_neighbours(Kind::end, body);
+    channel_.send_to_neighbours(Kind::end, body);
     if (dismissal_) dismissal_->set_value(*code);
     // A dismissed process exits by itself, unless it is stuck on its way there.
     loop_.after(dismissal_ ? 3s : 20ms, [code] { std::_Exit(*code); });
@@ -235,39 +235,41 @@ void Watchdog::on_message(net::Link& link, Kind kind, const std::string& body) {
 
 Status Watchdog::status() const {
     Status status = own_;
-    const auto [position, stretch_s] = progress_.read();
+    const auto [position, extra_timeout_s] = progress_.read();
     const bool has_moved = position.step != last_position_.step || position.iteration != last_position_.iteration;
     status.position = position;
     status.ranks_with_wrong_data = progress_.ranks_with_wrong_data();
     status.idle_s = has_moved ? 0 : Seconds(last_tick_ - last_progress_).count();
-    status.allowed_s = timeout_s() > 0 ? timeout_s() + stretch_s : 0;
+    status.allowed_s = timeout_s() > 0 ? timeout_s() + extra_timeout_s : 0;
     return status;
 }
 
 // The timeout is not stretched here: a long step is no reason not to answer.
 bool Watchdog::is_alarmed() const {
     if (own_.signal != 0 || !own_.failure.empty()) return true;
-    if (is_led_) return options_.process == 0 ? is_stuck() : misses_lead_;
+    if (is_coordinated_) return options_.process == 0 ? is_stuck() : misses_lead_;
     return (lost_neighbour_ && channel_.is_formed()) || (timeout_s() > 0 && status().idle_s >= timeout_s());
 }
 
-bool Watchdog::is_heir() const {
-    return channel_.is_formed() ? std::ranges::count(heirs_in(channel_.book()), options_.process) > 0
+bool Watchdog::is_standby() const {
+    return channel_.is_formed() ? std::ranges::count(standbys_in(channel_.addresses()), options_.process) > 0
                                 : options_.process == 0;
 }
 
-void Watchdog::summon_heirs() {
-    std::vector<int> heirs = heirs_in(channel_.book());
-    std::erase(heirs, options_.process);
-    if (is_heir() || heirs.empty()) take_roll_call();
-    if (heirs.empty()) return;
+void Watchdog::request_roll_call() {
+    std::vector<int> standbys = standbys_in(channel_.addresses());
+    std::erase(standbys, options_.process);
+    if (is_standby() || standbys.empty()) take_roll_call();
+    if (standbys.empty()) return;
 
-    quiet_until_ = Clock::now() + (is_heir() ? Clock::duration(answer_limit) : quiet_period);
-    const auto unheard = std::make_shared<std::size_t>(heirs.size());
-    for (const int heir : heirs) {
-        loop_.request(channel_.book()[heir], Kind::summon, "", summon_limit, [this, unheard](const Reply& reply) {
-            if (reply.outcome != Reply::Outcome::answered && --*unheard == 0 && !is_heir()) take_roll_call();
-        });
+    quiet_until_ = Clock::now() + (is_standby() ? Clock::duration(answer_limit) : quiet_period);
+    const auto unheard = std::make_shared<std::size_t>(standbys.size());
+    for (const int standby : standbys) {
+        loop_.request(channel_.addresses()[standby], Kind::request_roll_call, "", summon_limit,
+                      [this, unheard](const Reply& reply) {
+                          if (reply.outcome != Reply::Outcome::answered && --*unheard == 0 && !is_standby())
+                              take_roll_call();
+                      });
     }
 }
 
@@ -283,21 +285,22 @@ void Watchdog::take_roll_call() {
         is_calling_ = false;
     };
     const auto note = [this, roll](int process, const Reply& reply) {
-        roll->answers[process] = answer_in(reply, channel_.book()[process].host);
+        roll->answers[process] = answer_in(reply, channel_.addresses()[process].host);
     };
 
     loop_.after(shortest_roll_call, count_off);
     // When the job is being ended from outside, who has already gone says nothing about a fault.
     if (own_.signal != 0 && options_.process == 0 && !lost_neighbour_) return count_off();
-    std::vector<net::Address> book = channel_.book();
-    for (const int process : excused_) book[process].port = 0;
-    canvass(loop_, book, options_.process, {Kind::call, "", answer_limit, note, count_off});
+    std::vector<net::Address> addresses = channel_.addresses();
+    for (const int process : excused_) addresses[process].port = 0;
+    query_all(loop_, addresses, options_.process, {Kind::call, "", answer_limit, note, count_off});
 }
 
 void Watchdog::weigh(const RollCall& roll) {
     if (is_ending_) return;
     const int signal = ending_signal(roll);
-    const bool is_meeting = !have_all_arrived_ && !channel_.is_formed() && !channel_.book().empty() && roll.caller == 0;
+    const bool is_meeting =
+        !have_all_arrived_ && !channel_.is_formed() && !channel_.addresses().empty() && roll.caller == 0;
     std::vector<Finding> findings;
     if (is_meeting && signal == 0 && own_.failure.empty()) {
         // Whoever started first runs out of time first.
@@ -306,10 +309,10 @@ void Watchdog::weigh(const RollCall& roll) {
         };
         if (std::ranges::any_of(roll.answers, is_overdue)) findings = judge_arrivals();
     } else {
-        findings = is_led_ ? judge_led_roll_call(roll) : judge_roll_call(roll);
+        findings = is_coordinated_ ? judge_coordinated_roll_call(roll) : judge_roll_call(roll);
     }
     // The search may be going on without it, and its findings and files must not replace the lead's.
-    if (is_led_ && caller_is_left_behind(roll)) std::_Exit(exit_code(Verdict::hung));
+    if (is_coordinated_ && caller_lost_process_0(roll)) std::_Exit(exit_code(Verdict::hung));
     if (findings.empty()) {
         if (all_clear_) std::exchange(all_clear_, std::nullopt)->set_value();
         lost_neighbour_ = misses_lead_ = false;
@@ -322,7 +325,7 @@ void Watchdog::weigh(const RollCall& roll) {
 
     // Only an heir has the rows, so any heir goes before any other process.
     const auto is_present = [&](int process) { return roll.answers[process].presence == Presence::present; };
-    std::vector<int> order = heirs_in(channel_.book());
+    std::vector<int> order = standbys_in(channel_.addresses());
     for (int process = 0; process <= roll.caller; ++process) order.push_back(process);
     if (*std::ranges::find_if(order, is_present) != roll.caller) {
         quiet_until_ = Clock::now() + report_limit;
@@ -332,13 +335,13 @@ void Watchdog::weigh(const RollCall& roll) {
     is_ending_ = true;
     kill_switch_.set(2 * kill_after_s);
     if (!channel_.is_formed() && roll.caller != 0) return end_alone(findings, signal);
-    loop_.after(caller_is_cut_off(roll) ? cut_off_delay : 0s, [this, findings, signal] { report(findings, signal); });
+    loop_.after(caller_is_isolated(roll) ? cut_off_delay : 0s, [this, findings, signal] { report(findings, signal); });
 }
 
 // With no way to ask, it must assume that process 0 gives the verdict, once that has arrived.
 void Watchdog::end_alone(const std::vector<Finding>& findings, int signal) {
-    const bool has_own_failure = !own_.failure.empty() && !own_.failure_is_a_peers;
-    const bool speaks = has_own_failure || (options_.speaks_alone && own_.failure.empty());
+    const bool has_own_failure = !own_.failure.empty() && !own_.is_peer_failure;
+    const bool speaks = has_own_failure || (options_.reports_if_alone && own_.failure.empty());
     // A launcher ends the job when one process exits, so process 0 gets time to report.
     loop_.after(has_own_failure ? 0s : 2s, [this, findings, signal, speaks] {
         if (speaks && !have_all_arrived_) return report(findings, signal);
@@ -352,7 +355,7 @@ std::vector<Finding> Watchdog::judge_arrivals() const {
     std::vector<int> missing;
     std::map<std::string, int> arrivals;
     for (int process = 0; process < options_.processes; ++process) {
-        const net::Address& address = channel_.book()[process];
+        const net::Address& address = channel_.addresses()[process];
         if (address.port == 0) {
             missing.push_back(process);
         } else {
@@ -388,9 +391,9 @@ void Watchdog::end_everybody(int exit_code) {
     // Also straight to each, since the tree may be broken, and so that a stopped process finds it on waking.
     const std::string code = std::to_string(exit_code);
     const auto exit = [exit_code] { std::_Exit(exit_code); };
-    channel_.tell_neighbours(Kind::end, code);
-    canvass(loop_, channel_.book(), options_.process, {Kind::end, code, 300ms, [](int, const Reply&) {}, exit});
-    loop_.after(is_led_ ? led_farewell_limit : farewell_limit, exit);
+    channel_.send_to_neighbours(Kind::end, code);
+    query_all(loop_, channel_.addresses(), options_.process, {Kind::end, code, 300ms, [](int, const Reply&) {}, exit});
+    loop_.after(is_coordinated_ ? led_farewell_limit : farewell_limit, exit);
 }
 
 }  // namespace rollcall

@@ -21,7 +21,7 @@ struct WatchdogOptions {
     // As the launcher tells them. They serve until the side channel is open.
     int process = 0;
     int processes = 1;
-    bool speaks_alone = true;        ///< whether this process reports even when it can reach no other
+    bool reports_if_alone = true;    ///< whether this process reports even when it can reach no other
     std::vector<std::string> hosts;  ///< where the processes should come from, if that is known
 
     /// Stores and prints a run that ends early, and returns its exit code. It is called at most once, on a thread of
@@ -50,29 +50,29 @@ public:
     /// Returns whether this process is one of the few that may have to report in place of process 0.
     bool all_arrived(int process, int processes);
     /// Lets findings name ranks rather than processes.
-    void introduce(std::vector<Rank> ranks);
+    void set_ranks(std::vector<Rank> ranks);
 
     /// Ends the job because a call failed here. The others may be waiting for it inside a collective.
     [[noreturn]] void fail(const Failure& failure);
 
     /// Process 0 ends a run that went its whole way, and once its output is written tells the others the exit code.
-    void dismiss(int exit_code);
+    void announce_exit(int exit_code);
     /// The others wait for that. Call it before anything that could make process 0 dismiss them.
-    std::future<int> expect_dismissal();
+    std::future<int> expect_exit_code();
 
     /// While process 0 leads with a Dispatcher, the others take no steps together, and the loss of one of them is its
     /// business. Only a signal, a failure, or the loss of process 0 then ends the job.
-    void set_led(bool is_led);
+    void set_coordinated(bool is_coordinated);
     /// Leaves processes out of roll calls, as their loss is on record.
-    void excuse(const std::vector<int>& processes);
+    void exclude(const std::vector<int>& processes);
     /// In process 0, before it blames a host that it cannot reach. Does not return if it reaches no other either.
-    void rule_out_isolation();
+    void exit_if_isolated();
     /// Process 0 ends a job that cannot leave MPI, as some process is lost or some call will never finish.
     [[noreturn]] void end_job(int exit_code);
 
     // These are for the loop's thread.
-    void note_word_from_lead() { last_word_from_lead_ = Clock::now(); }
-    void note_silence() { lost_neighbour_ = true; }
+    void note_process_0_alive() { last_word_from_lead_ = Clock::now(); }
+    void note_lost_neighbour() { lost_neighbour_ = true; }
     /// Whether the main thread has made no progress for as long as it is allowed.
     bool is_stuck() const;
 
@@ -86,10 +86,10 @@ private:
     void on_message(net::Link& link, net::Kind kind, const std::string& body);
     Status status() const;
     bool is_alarmed() const;
-    bool is_heir() const;
+    bool is_standby() const;
 
     void check_on_lead();
-    void summon_heirs();
+    void request_roll_call();
     void take_roll_call();
     void weigh(const RollCall& roll);
     std::vector<Finding> judge_arrivals() const;
@@ -118,7 +118,7 @@ private:
     bool is_ending_ = false;
     std::optional<std::promise<int>> dismissal_;
 
-    bool is_led_ = false;
+    bool is_coordinated_ = false;
     std::set<int> excused_;
     Clock::time_point last_word_from_lead_;
     bool misses_lead_ = false;
@@ -126,6 +126,6 @@ private:
 };
 
 /// Process 0 and those that stand in for it: process 1, and the first of each of the next two hosts.
-std::vector<int> heirs_in(const std::vector<net::Address>& book);
+std::vector<int> standbys_in(const std::vector<net::Address>& addresses);
 
 }  // namespace rollcall

@@ -98,7 +98,7 @@ std::vector<Finding> judge_unreachable(const RollCall& roll) {
     const Processes unreachable = with_presence(roll, Presence::unreachable);
     const std::string& local_hostname = roll.answers[roll.caller].host;
     const std::string when = describe(own_position(roll));
-    if (caller_is_cut_off(roll)) {
+    if (caller_is_isolated(roll)) {
         const Party own(roll, select(roll, [&](const Answer& answer) { return answer.host == local_hostname; }));
         return {own.blame(Verdict::hung,
                           fmt::format("{} is cut off from every other host, with {}, while {}. Check its network link.",
@@ -138,7 +138,7 @@ std::vector<Finding> judge_absent(const RollCall& roll) {
 
 std::vector<Finding> judge_failures(const RollCall& roll) {
     Processes failed = select(
-        roll, [](const Answer& answer) { return !answer.status.failure.empty() && !answer.status.failure_is_a_peers; });
+        roll, [](const Answer& answer) { return !answer.status.failure.empty() && !answer.status.is_peer_failure; });
     if (failed.empty()) failed = select(roll, [](const Answer& answer) { return !answer.status.failure.empty(); });
 
     std::map<std::string_view, Processes> with_failure;
@@ -223,12 +223,12 @@ Finding judge_missing(const std::vector<int>& processes, const std::map<std::str
                 empty.empty() ? "" : fmt::format(" None came from {}.", name_hosts({empty.begin(), empty.end()})))};
 }
 
-bool caller_is_cut_off(const RollCall& roll) {
+bool caller_is_isolated(const RollCall& roll) {
     const Processes others = elsewhere(roll);
     return hosts_of(roll, others).size() > 1 && count_elsewhere(roll, Presence::unreachable) == std::ssize(others);
 }
 
-bool caller_is_left_behind(const RollCall& roll) {
+bool caller_lost_process_0(const RollCall& roll) {
     return roll.answers[0].presence != Presence::present && count_elsewhere(roll, Presence::present) == 0 &&
            hosts_of(roll, elsewhere(roll)).size() > 1;
 }
@@ -261,7 +261,7 @@ std::vector<Finding> judge_roll_call(const RollCall& roll) {
     return findings.empty() ? judge_stall(roll) : findings;
 }
 
-std::vector<Finding> judge_led_roll_call(const RollCall& roll) {
+std::vector<Finding> judge_coordinated_roll_call(const RollCall& roll) {
     const bool is_isolated =
         count_elsewhere(roll, Presence::unreachable) > 0 && count_elsewhere(roll, Presence::present) == 0;
     if (is_isolated || ending_signal(roll) != 0 || roll.answers[0].presence != Presence::present)

@@ -31,7 +31,7 @@ struct Status {
     int signal = 0;        ///< that asked it to end
     std::string failure;   ///< of a call that it made; empty when none
     int failed_rank = -1;
-    bool failure_is_a_peers = false;
+    bool is_peer_failure = false;
     std::vector<int> ranks_with_wrong_data;
 
     static void fields(auto& self, auto&& visit) {
@@ -41,7 +41,7 @@ struct Status {
         visit("signal", self.signal);
         visit("failure", self.failure);
         visit("failed_rank", self.failed_rank);
-        visit("failure_is_a_peers", self.failure_is_a_peers);
+        visit("failure_is_a_peers", self.is_peer_failure);
         visit("ranks_with_wrong_data", self.ranks_with_wrong_data);
     }
 };
@@ -72,10 +72,10 @@ std::vector<Finding> judge_roll_call(const RollCall& roll);
 
 /// The same while process 0 hands out the work, and itself deals with the loss of others. Their absence counts only
 /// when the job ends anyway: by a signal, or because process 0 is lost or reaches no other host.
-std::vector<Finding> judge_led_roll_call(const RollCall& roll);
+std::vector<Finding> judge_coordinated_roll_call(const RollCall& roll);
 
 /// Whether the caller finds neither process 0 nor anybody on the other hosts, of which there are several.
-bool caller_is_left_behind(const RollCall& roll);
+bool caller_lost_process_0(const RollCall& roll);
 
 /// For a job that ends before it has reported any wrong data: CORRUPT if some rank has seen it all the same.
 std::vector<Finding> judge_unreported_data(const RollCall& roll);
@@ -86,7 +86,7 @@ Finding judge_missing(const std::vector<int>& processes, const std::map<std::str
                       const std::vector<std::string>& hosts, double waited_s);
 
 /// Whether the caller reaches no other host, of which there are several, and so is probably the one that is cut off.
-bool caller_is_cut_off(const RollCall& roll);
+bool caller_is_isolated(const RollCall& roll);
 
 /// The signal that ends the job, or 0.
 int ending_signal(const RollCall& roll);

@@ -96,7 +96,7 @@ void Bench::check(std::int64_t first_call, const Batch& batch) {
 void Bench::check_and_time(std::int64_t first_call, const Batch& batch) {
     double cpu_us = 0;
     std::size_t marks = 0;
-    pace_.meet();
+    pace_.barrier();
     for (std::int64_t call = batch.first; call < batch.end(); ++call, marks += 2) {
         pace_.begin_iteration(call + 1);
         verifier_->fill(first_call + call, 1);
@@ -158,7 +158,7 @@ void Bench::make_one_call() {
 double Bench::time_one_call(std::size_t first_mark) {
     const bool waits = plan_.method.blocking != 0;
     if (waits) lane_.wait();
-    if (!lane_.queues_work() || (waits && plan_.method.blocking != Method::wait_only)) pace_.meet();
+    if (!lane_.queues_work() || (waits && plan_.method.blocking != Method::wait_only)) pace_.barrier();
     lane_.align();
     if (waits) lane_.wait();
     const Stopwatch host;

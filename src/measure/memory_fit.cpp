@@ -6,7 +6,7 @@
 
 #include "core/bytes.hpp"
 #include "core/text.hpp"
-#include "ranks/dealing.hpp"
+#include "ranks/assignment.hpp"
 
 namespace rollcall {
 namespace {

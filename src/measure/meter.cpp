@@ -22,10 +22,10 @@ constexpr std::int64_t calls_between_asking = 1024;
 
 }  // namespace
 
-Meter::Meter(Job& job, ThreadTeam& crew, Progress& progress, Backend& backend, const Plan& plan,
+Meter::Meter(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
              std::vector<Group> groups, const BufferBytes& capacity, const MeterOptions& options)
-    : job_(job),
-      crew_(crew),
+    : control_(control),
+      team_(team),
       progress_(progress),
       plan_(plan),
       groups_(std::move(groups)),
@@ -33,18 +33,18 @@ Meter::Meter(Job& job, ThreadTeam& crew, Progress& progress, Backend& backend, c
       options_(options),
       order_(call_order(plan.method, options)),
       queues_work_(backend.lane(0).queues_work()) {
-    benches_.reserve(crew.size());
-    for (int thread = 0; thread < crew.size(); ++thread) {
-        benches_.emplace_back(backend.lane(thread), Pace{crew, thread, progress}, plan, capacity, options);
+    benches_.reserve(team.size());
+    for (int thread = 0; thread < team.size(); ++thread) {
+        benches_.emplace_back(backend.lane(thread), Pace{team, thread, progress}, plan, capacity, options);
     }
-    std::vector<const Lane*> lanes(crew.size());
-    for (int thread = 0; thread < crew.size(); ++thread) lanes[thread] = &backend.lane(thread);
-    progress.set_witness([lanes] { return ranks_with_failed_checks(lanes); });
+    std::vector<const Lane*> lanes(team.size());
+    for (int thread = 0; thread < team.size(); ++thread) lanes[thread] = &backend.lane(thread);
+    progress.set_wrong_data_source([lanes] { return ranks_with_failed_checks(lanes); });
 }
 
 // After a failure the back end stays, and the watchdog has yet to ask.
 Meter::~Meter() {
-    if (std::uncaught_exceptions() == 0) progress_.set_witness(nullptr);
+    if (std::uncaught_exceptions() == 0) progress_.set_wrong_data_source(nullptr);
 }
 
 bool Meter::register_buffers() {
@@ -74,11 +74,11 @@ std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
     begin("collecting the results of");
     const CallCount calls = benches_.front().calls();
     std::vector<std::vector<Sample>> by_thread(benches_.size());
-    crew_.run([&](int thread) { by_thread[thread] = benches_[thread].finish(); });
+    team_.run([&](int thread) { by_thread[thread] = benches_[thread].finish(); });
     std::vector<Sample> samples;
     for (std::vector<Sample>& some : by_thread) std::ranges::move(some, std::back_inserter(samples));
-    samples = gather_joined(job_, samples);
-    if (!job_.is_lead()) return std::nullopt;
+    samples = gather_joined(control_, samples);
+    if (!control_.is_process_0()) return std::nullopt;
 
     Measurement measurement{make_row(plan_, point, in_place, groups_, samples, options_), {}, row_.holds_suspension};
     measurement.row.calls = calls;
@@ -88,7 +88,7 @@ std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
 }
 
 void Meter::on_each_bench(const std::function<void(Bench&)>& step) {
-    crew_.run([&](int thread) { step(benches_[thread]); });
+    team_.run([&](int thread) { step(benches_[thread]); });
 }
 
 void Meter::begin(std::string_view activity, double expected_s) {
@@ -105,7 +105,7 @@ void Meter::begin_loop(std::string_view activity, std::int64_t iterations, std::
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
 void Meter::meet_before(std::string_view activity) {
     progress_.enter(fmt::format("waiting to begin {} {}", activity, row_.name));
-    job_.barrier();
+    control_.barrier();
 }
 
 void Meter::capture(std::int64_t calls) {
@@ -133,7 +133,7 @@ void Meter::time_and_keep(const Batch& batch, int launches, const std::function<
     if (row_.holds_suspension) {
         time_batch();
     } else {
-        row_.holds_suspension = !time_without_suspension(job_, time_batch);
+        row_.holds_suspension = !time_without_suspension(control_, time_batch);
     }
     call_s_ = 0;
     for (Bench& bench : benches_) {
@@ -147,7 +147,7 @@ bool Meter::stops_after(const Batch& batch) {
     if (options_.verifies() && row_.calls_since_asking >= calls_between_asking) {
         row_.calls_since_asking = 0;
         begin("waiting for all to verify");
-        row_.is_stopped |= any_process(job_, std::ranges::any_of(benches_, &Bench::has_failed));
+        row_.is_stopped |= any_process(control_, std::ranges::any_of(benches_, &Bench::has_failed));
     }
     return row_.is_stopped;
 }

@@ -16,8 +16,8 @@ struct Measurement {
 class Meter {
 public:
     /// Allocates the buffers, once: `capacity` for each rank. Of `groups` only the lead makes use.
-    Meter(Job& job, ThreadTeam& crew, Progress& progress, Backend& backend, const Plan& plan, std::vector<Group> groups,
-          const BufferBytes& capacity, const MeterOptions& options);
+    Meter(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
+          std::vector<Group> groups, const BufferBytes& capacity, const MeterOptions& options);
 
     ~Meter();
     Meter(const Meter&) = delete;
@@ -44,8 +44,8 @@ private:
     void check_and_time();
     void check();
 
-    Job& job_;
-    ThreadTeam& crew_;
+    ControlPlane& control_;
+    ThreadTeam& team_;
     Progress& progress_;
     const Plan& plan_;
     std::vector<Group> groups_;

@@ -8,16 +8,16 @@
 
 namespace rollcall {
 
-bool any_process(Job& job, bool says_yes) {
-    const std::vector<std::string> votes = job.gather(says_yes ? "y" : "");
-    return !job.broadcast(std::ranges::count(votes, "y") > 0 ? "y" : "").empty();
+bool any_process(ControlPlane& control, bool says_yes) {
+    const std::vector<std::string> votes = control.gather(says_yes ? "y" : "");
+    return !control.broadcast(std::ranges::count(votes, "y") > 0 ? "y" : "").empty();
 }
 
-bool time_without_suspension(Job& job, const std::function<void()>& time_batch) {
+bool time_without_suspension(ControlPlane& control, const std::function<void()>& time_batch) {
     for (int attempt = 0; attempt < most_timing_attempts; ++attempt) {
         was_resumed();  // forgets a suspension that came before this attempt
         time_batch();
-        if (!any_process(job, was_resumed())) return true;
+        if (!any_process(control, was_resumed())) return true;
     }
     return false;
 }

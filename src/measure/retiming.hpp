@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "control/job.hpp"
+#include "control/control_plane.hpp"
 #include "core/records.hpp"
 
 namespace rollcall {
@@ -11,11 +11,11 @@ namespace rollcall {
 constexpr int most_timing_attempts = 5;
 
 /// Whether any process says yes. Every process calls it.
-bool any_process(Job& job, bool says_yes);
+bool any_process(ControlPlane& control, bool says_yes);
 
 /// Calls `time_batch`, and again while any process was suspended during it, since its times then hold the suspension.
 /// Returns false if that was so in every attempt. Every process calls it.
-bool time_without_suspension(Job& job, const std::function<void()>& time_batch);
+bool time_without_suspension(ControlPlane& control, const std::function<void()>& time_batch);
 
 /// INCOMPLETE, for the time of `what` after that has returned false.
 Finding suspended_too_often(std::string_view what);

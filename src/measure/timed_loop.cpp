@@ -59,7 +59,7 @@ std::vector<Sample> TimedLoop::time(Graph& graph, int first_launch, int launches
 }
 
 void TimedLoop::start_together() {
-    pace_.meet();
+    pace_.barrier();
     lane_.align();
     if (method_.blocking != 0) lane_.wait();  // or the host's first wait would be for that too
 }
@@ -72,7 +72,7 @@ std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
     for_each_group(batch, [&](std::span<const Buffers> group) {
         operation_.enqueue(group);
         if (method_.blocking != 0) lane_.wait();
-        if (method_.blocking == Method::wait_and_barrier) pace_.meet();
+        if (method_.blocking == Method::wait_and_barrier) pace_.barrier();
         if (method_.keeps_iterations()) lane_.mark(++last_mark);
     });
     const double cpu_us = host.elapsed_us();
@@ -111,7 +111,7 @@ Sample TimedLoop::time_blocking_calls(const Batch& batch) {
     const bool keeps = method_.keeps_iterations();
     sample.iteration_times_us.reserve(keeps ? batch.calls / method_.aggregated : 0);
     for_each_group(batch, [&](std::span<const Buffers> group) {
-        pace_.meet();
+        pace_.barrier();
         operation_.enqueue_marked(lane_, group);
         const double time_us = lane_.elapsed_us(0, 0, 1);
         sample.time_us += time_us;

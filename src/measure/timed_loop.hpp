@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "control/crew.hpp"
 #include "control/progress.hpp"
+#include "control/thread_team.hpp"
 #include "measure/rows.hpp"
 #include "measure/slots.hpp"
 
@@ -10,11 +10,11 @@ namespace rollcall {
 
 /// How one thread keeps in step with the job. Thread 0 speaks for the process to the watchdog.
 struct Pace {
-    ThreadTeam& crew;
+    ThreadTeam& team;
     int thread;
     Progress& progress;
 
-    void meet() const { crew.meet(thread); }
+    void barrier() const { team.barrier(thread); }
     void begin_iteration(std::int64_t number) const {
         if (thread == 0) progress.begin_iteration(static_cast<int>(number));
     }

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "ranks/task.hpp"
+#include "ranks/process_info.hpp"
 
 namespace rollcall {
 

@@ -17,12 +17,12 @@ constexpr std::size_t most_subjects = 4;
 constexpr std::size_t most_values = 3;
 constexpr std::size_t most_hosts = 3;
 
-using Reading = std::function<std::string(const Task&)>;
+using Reading = std::function<std::string(const ProcessInfo&)>;
 
 /// The tasks that have one value.
 struct Camp {
     std::string value;
-    std::vector<int> tasks;
+    std::vector<int> processes;
 };
 
 /// One thing on which the tasks differ.
@@ -38,21 +38,21 @@ std::string shortened(const std::string& text) {
 
 class Comparison {
 public:
-    explicit Comparison(const std::vector<Task>& tasks) : tasks_(tasks) {
-        for (const Task& task : tasks) ++tasks_on_[task.host];
+    explicit Comparison(const std::vector<ProcessInfo>& processes) : tasks_(processes) {
+        for (const ProcessInfo& info : processes) ++tasks_on_[info.host];
     }
 
     /// Tasks are in one camp when `key` reads the same. The camp's value is what `shown` reads in its first.
     void compare(const std::string& subject, const Reading& key, const Reading& shown) {
         std::vector<Camp> camps;
         std::map<std::string, std::size_t> index_of;
-        for (int task = 0; task < std::ssize(tasks_); ++task) {
-            const auto [entry, is_new] = index_of.try_emplace(key(tasks_[task]), camps.size());
-            if (is_new) camps.push_back({shown(tasks_[task]), {}});
-            camps[entry->second].tasks.push_back(task);
+        for (int info = 0; info < std::ssize(tasks_); ++info) {
+            const auto [entry, is_new] = index_of.try_emplace(key(tasks_[info]), camps.size());
+            if (is_new) camps.push_back({shown(tasks_[info]), {}});
+            camps[entry->second].processes.push_back(info);
         }
         if (camps.size() < 2) return;
-        std::ranges::stable_sort(camps, std::greater{}, [](const Camp& camp) { return camp.tasks.size(); });
+        std::ranges::stable_sort(camps, std::greater{}, [](const Camp& camp) { return camp.processes.size(); });
         splits_.push_back({subject, std::move(camps)});
     }
     void compare(const std::string& subject, const Reading& value) { compare(subject, value, value); }
@@ -89,13 +89,14 @@ public:
 private:
     std::string holders(const Camp& camp) const {
         std::map<std::string_view, std::vector<int>> by_host;
-        for (const int task : camp.tasks) by_host[tasks_[task].host].push_back(task);
+        for (const int info : camp.processes) by_host[tasks_[info].host].push_back(info);
         std::vector<std::string> names;
-        for (const auto& [host, tasks] : by_host) {
-            const bool is_whole_host = tasks.size() == tasks_on_.at(host);
-            names.push_back(is_whole_host ? std::string(host)
-                                          : fmt::format("{} ({} {})", host, tasks.size() == 1 ? "process" : "processes",
-                                                        shortened(fold_ranges(tasks))));
+        for (const auto& [host, processes] : by_host) {
+            const bool is_whole_host = processes.size() == tasks_on_.at(host);
+            names.push_back(is_whole_host
+                                ? std::string(host)
+                                : fmt::format("{} ({} {})", host, processes.size() == 1 ? "process" : "processes",
+                                              shortened(fold_ranges(processes))));
         }
         return list_of(names, most_hosts);
     }
@@ -117,39 +118,39 @@ private:
     std::string odd_host() const {
         std::set<std::string> hosts;
         for (const Split& split : splits_) {
-            const bool has_majority = 2 * split.camps.front().tasks.size() > tasks_.size();
+            const bool has_majority = 2 * split.camps.front().processes.size() > tasks_.size();
             for (std::size_t camp = has_majority ? 1 : 0; camp < split.camps.size(); ++camp) {
-                for (const int task : split.camps[camp].tasks) hosts.insert(tasks_[task].host);
+                for (const int info : split.camps[camp].processes) hosts.insert(tasks_[info].host);
             }
         }
         return hosts.size() == 1 ? *hosts.begin() : "";
     }
 
-    const std::vector<Task>& tasks_;
+    const std::vector<ProcessInfo>& tasks_;
     std::map<std::string_view, std::size_t> tasks_on_;
     std::vector<Split> splits_;
 };
 
-std::set<std::string> names_in(const std::vector<Task>& tasks, Environment Task::*member) {
+std::set<std::string> names_in(const std::vector<ProcessInfo>& processes, Environment ProcessInfo::*member) {
     std::set<std::string> names;
-    for (const Task& task : tasks) {
-        for (const auto& [name, value] : task.*member) names.insert(name);
+    for (const ProcessInfo& info : processes) {
+        for (const auto& [name, value] : info.*member) names.insert(name);
     }
     return names;
 }
 
-void compare_programs(const std::vector<Task>& tasks, Agreement& agreement) {
-    Comparison programs(tasks);
-    programs.compare("the test", &Task::test);
-    programs.compare("Rollcall's version", &Task::version);
+void compare_programs(const std::vector<ProcessInfo>& processes, Agreement& agreement) {
+    Comparison programs(processes);
+    programs.compare("the test", &ProcessInfo::test);
+    programs.compare("Rollcall's version", &ProcessInfo::version);
     programs.report("run different programs", "Start the same build of one test everywhere.", agreement.findings);
 }
 
-void compare_options(const std::vector<Task>& tasks, BackendKind backend, Agreement& agreement) {
-    Comparison options(tasks);
-    for (const std::string& flag : names_in(tasks, &Task::call_options)) {
-        options.compare(flag, [&](const Task& task) {
-            const std::string value = value_of(task.call_options, flag);
+void compare_options(const std::vector<ProcessInfo>& processes, BackendKind backend, Agreement& agreement) {
+    Comparison options(processes);
+    for (const std::string& flag : names_in(processes, &ProcessInfo::call_options)) {
+        options.compare(flag, [&](const ProcessInfo& info) {
+            const std::string value = value_of(info.call_options, flag);
             const bool follows_the_job = flag == "--backend" && value == name_of(BackendKind::automatic);
             return follows_the_job ? std::string(name_of(backend)) : value;
         });
@@ -157,25 +158,25 @@ void compare_options(const std::vector<Task>& tasks, BackendKind backend, Agreem
     options.report("have different options", "Give every process the same.", agreement.findings);
 }
 
-void compare_libraries(const std::vector<Task>& tasks, Agreement& agreement) {
-    const auto version = [](const Task& task) { return value_of(task.settings, "nccl_version"); };
+void compare_libraries(const std::vector<ProcessInfo>& processes, Agreement& agreement) {
+    const auto version = [](const ProcessInfo& info) { return value_of(info.settings, "nccl_version"); };
     // A process that could not load it has a finding of its own.
-    if (std::ranges::any_of(tasks, [&](const Task& task) { return version(task).empty(); })) return;
-    Comparison libraries(tasks);
-    libraries.compare("NCCL", version, [&](const Task& task) {
-        return fmt::format("{} ({})", version(task), value_of(task.settings, "nccl_path"));
+    if (std::ranges::any_of(processes, [&](const ProcessInfo& info) { return version(info).empty(); })) return;
+    Comparison libraries(processes);
+    libraries.compare("NCCL", version, [&](const ProcessInfo& info) {
+        return fmt::format("{} ({})", version(info), value_of(info.settings, "nccl_path"));
     });
     libraries.report("load different libraries",
                      "Install one version everywhere, or forward its path with mpirun -x LD_LIBRARY_PATH.",
                      agreement.findings);
 }
 
-void compare_settings(const std::vector<Task>& tasks, Agreement& agreement) {
-    Comparison fatal(tasks);
-    Comparison notable(tasks);
-    for (const std::string& name : names_in(tasks, &Task::settings)) {
-        const auto value = [&](const Task& task) { return value_of(task.settings, name); };
-        const auto in_any_case = [&](const Task& task) { return to_lower(value(task)); };
+void compare_settings(const std::vector<ProcessInfo>& processes, Agreement& agreement) {
+    Comparison fatal(processes);
+    Comparison notable(processes);
+    for (const std::string& name : names_in(processes, &ProcessInfo::settings)) {
+        const auto value = [&](const ProcessInfo& info) { return value_of(info.settings, name); };
+        const auto in_any_case = [&](const ProcessInfo& info) { return to_lower(value(info)); };
         const Difference difference = difference_in(name);
         if (difference == Difference::fatal) fatal.compare(name, in_any_case, value);
         if (difference == Difference::notable) notable.compare(name, value);
@@ -194,14 +195,14 @@ void compare_settings(const std::vector<Task>& tasks, Agreement& agreement) {
 
 }  // namespace
 
-Agreement check_agreement(const std::vector<Task>& tasks, BackendKind backend) {
+Agreement check_agreement(const std::vector<ProcessInfo>& processes, BackendKind backend) {
     Agreement agreement;
-    compare_programs(tasks, agreement);
+    compare_programs(processes, agreement);
     // Another program's options mean something else.
-    if (agreement.findings.empty()) compare_options(tasks, backend, agreement);
+    if (agreement.findings.empty()) compare_options(processes, backend, agreement);
     if (backend == BackendKind::nccl) {
-        compare_libraries(tasks, agreement);
-        compare_settings(tasks, agreement);
+        compare_libraries(processes, agreement);
+        compare_settings(processes, agreement);
     }
     return agreement;
 }

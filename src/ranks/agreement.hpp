@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ranks/backend_choice.hpp"
-#include "ranks/task.hpp"
+#include "ranks/process_info.hpp"
 
 namespace rollcall {
 
@@ -12,6 +12,6 @@ struct Agreement {
 
 /// Finds the differences between processes that would make a collective hang or mislead: an ERROR for each kind,
 /// however many hosts and settings there are. NCCL's version and settings count only when `backend` is nccl.
-Agreement check_agreement(const std::vector<Task>& tasks, BackendKind backend);
+Agreement check_agreement(const std::vector<ProcessInfo>& processes, BackendKind backend);
 
 }  // namespace rollcall

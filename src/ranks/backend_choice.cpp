@@ -11,7 +11,7 @@ std::string_view name_of(BackendKind kind) {
     return names[static_cast<int>(kind)];
 }
 
-std::string gpu_sign(const Environment& environment, const std::filesystem::path& root) {
+std::string gpu_evidence(const Environment& environment, const std::filesystem::path& root) {
     if (!value_of(environment, "CUDA_VISIBLE_DEVICES").empty()) return "CUDA_VISIBLE_DEVICES is set";
     if (integer_of(environment, "SLURM_GPUS_ON_NODE").value_or(0) > 0 ||
         !value_of(environment, "SLURM_STEP_GPUS").empty() || !value_of(environment, "SLURM_JOB_GPUS").empty()) {
@@ -21,10 +21,10 @@ std::string gpu_sign(const Environment& environment, const std::filesystem::path
     return system_files::gpus_on_the_bus(root).empty() ? "" : "an NVIDIA GPU is on the PCI bus";
 }
 
-BackendKind choose_backend(BackendKind asked, const std::vector<Task>& tasks) {
+BackendKind choose_backend(BackendKind asked, const std::vector<ProcessInfo>& processes) {
     if (asked != BackendKind::automatic) return asked;
-    const auto shows_gpu = [](const Task& task) { return !task.gpus.empty() || !task.gpu_sign.empty(); };
-    return std::ranges::any_of(tasks, shows_gpu) ? BackendKind::nccl : BackendKind::mpi;
+    const auto shows_gpu = [](const ProcessInfo& info) { return !info.gpus.empty() || !info.gpu_evidence.empty(); };
+    return std::ranges::any_of(processes, shows_gpu) ? BackendKind::nccl : BackendKind::mpi;
 }
 
 }  // namespace rollcall

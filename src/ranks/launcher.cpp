@@ -8,7 +8,7 @@
 #include "core/errors.hpp"
 #include "core/host_list.hpp"
 #include "core/text.hpp"
-#include "ranks/meeting.hpp"
+#include "ranks/rendezvous.hpp"
 
 namespace rollcall {
 namespace {
@@ -30,7 +30,7 @@ public:
         : environment_(environment), options_(options), is_open_mpi_(flavour == MpiFlavour::open_mpi) {}
 
     Launch detect() {
-        std::optional<MeetingPoint> named;
+        std::optional<Rendezvous> named;
         if (!options_.rendezvous.empty()) named = parse_rendezvous(options_.rendezvous);
 
         launch_.launcher = options_.launcher == Launcher::automatic ? innermost() : options_.launcher;
@@ -41,10 +41,11 @@ public:
             case Launcher::env: read_plain_variables(); break;
             default: read_lone_process(); return launch_;
         }
-        if (named) launch_.meeting = named;
-        if (!launch_.meeting && launch_.processes > 1 && has("NCCL_COMM_ID")) meet_at_nccl_root();
-        if (launch_.meeting) {
-            launch_.meeting->identity = fmt::format("{}\n{}\n{}", job_, launch_.processes, text("ROLLCALL_TOKEN"));
+        if (named) launch_.rendezvous_point = named;
+        if (!launch_.rendezvous_point && launch_.processes > 1 && has("NCCL_COMM_ID")) meet_at_nccl_root();
+        if (launch_.rendezvous_point) {
+            launch_.rendezvous_point->identity =
+                fmt::format("{}\n{}\n{}", job_, launch_.processes, text("ROLLCALL_TOKEN"));
         }
         return launch_;
     }
@@ -66,9 +67,9 @@ private:
     /// where the sizes show that each task started several processes.
     bool rank_variables_count() const {
         if (!has("RANK") || number("WORLD_SIZE") < 2) return false;
-        const std::int64_t tasks = is_in_step() ? number("SLURM_STEP_NUM_TASKS") : 1;
+        const std::int64_t processes = is_in_step() ? number("SLURM_STEP_NUM_TASKS") : 1;
         const std::int64_t each = number("LOCAL_WORLD_SIZE");
-        return tasks == 1 || (each > 1 && number("WORLD_SIZE") == tasks * each);
+        return processes == 1 || (each > 1 && number("WORLD_SIZE") == processes * each);
     }
 
     /// One without the other counts too, so that it is refused and does not run alone.
@@ -137,7 +138,7 @@ private:
             launch_.mpi_joins = is_open_mpi_;
             job_ = text(has("PMIX_NAMESPACE") ? "PMIX_NAMESPACE" : "OMPI_MCA_ess_base_jobid");
             if (!job_.empty() && number("OMPI_COMM_WORLD_LOCAL_SIZE") == launch_.processes) {
-                launch_.meeting = {std::string(loopback_address), ports_of_job(job_)};
+                launch_.rendezvous_point = {std::string(loopback_address), ports_of_job(job_)};
             }
         } else if (is_under_hydra()) {
             // Hydra gives no job id, so two jobs could not be told apart at an address that we chose.
@@ -180,7 +181,8 @@ private:
         launch_.hosts = expand_host_list(text("SLURM_STEP_NODELIST"));
         launch_.mpi_joins = mpi_plugin() == own_plugin();
         launch_.mpi_fix = fmt::format("Start it with srun --mpi={}, or with mpirun.", own_plugin());
-        if (const std::string host = host_of_first_task(); !host.empty()) launch_.meeting = {host, ports_of_job(job_)};
+        if (const std::string host = host_of_first_task(); !host.empty())
+            launch_.rendezvous_point = {host, ports_of_job(job_)};
     }
 
     void read_rank_variables(const RankVariables& names) {
@@ -192,11 +194,11 @@ private:
 
     /// NCCL itself listens on the port of NCCL_COMM_ID. The ports after it are left to jobs that count up from it.
     void meet_at_nccl_root() {
-        const MeetingPoint root = parse_rendezvous(required("NCCL_COMM_ID"), "NCCL_COMM_ID");
+        const Rendezvous root = parse_rendezvous(required("NCCL_COMM_ID"), "NCCL_COMM_ID");
         // Not its host, which each process may spell in its own way.
         job_ = fmt::format("NCCL_COMM_ID:{}", root.ports.front());
-        launch_.meeting = {root.host, ports_of_job(job_)};
-        std::erase(launch_.meeting->ports, root.ports.front());
+        launch_.rendezvous_point = {root.host, ports_of_job(job_)};
+        std::erase(launch_.rendezvous_point->ports, root.ports.front());
     }
 
     void read_plain_variables() {
@@ -234,10 +236,10 @@ private:
         std::string host = is_one_host ? std::string(loopback_address) : required("MASTER_ADDR");
         if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
         const std::uint16_t port = parse_port(required("MASTER_PORT"), "MASTER_PORT");
-        launch_.meeting = {host, ports_after(port)};
-        launch_.meeting->spans_hosts = has("LOCAL_WORLD_SIZE") && !is_one_host;
+        launch_.rendezvous_point = {host, ports_after(port)};
+        launch_.rendezvous_point->spans_hosts = has("LOCAL_WORLD_SIZE") && !is_one_host;
         // torchrun itself listens on that one.
-        if (!is_torchrun) launch_.meeting->ports.insert(launch_.meeting->ports.begin(), port);
+        if (!is_torchrun) launch_.rendezvous_point->ports.insert(launch_.rendezvous_point->ports.begin(), port);
     }
 
     /// salloc leaves its shell on the host where it was typed.

@@ -14,7 +14,7 @@ enum class Launcher { automatic, mpirun, srun, torchrun, env, none };
 enum class MpiFlavour { open_mpi, mpich };
 
 /// Where the processes meet when MPI cannot join them.
-struct MeetingPoint {
+struct Rendezvous {
     std::string host;                  ///< process 0's; a loopback address when all are on one host
     std::vector<std::uint16_t> ports;  ///< process 0 takes the first that is free, and the others try each
     std::string identity;              ///< the same in every process of this job, and in no other job
@@ -38,7 +38,7 @@ struct Launch {
 
     bool mpi_joins = false;  ///< MPI_Init should make one world of the processes; else it must not see the launcher
     std::string mpi_fix;     ///< a sentence on how to launch so that it would
-    std::optional<MeetingPoint> meeting;
+    std::optional<Rendezvous> rendezvous_point;
 
     std::vector<Finding> findings;  ///< what this way of starting leaves untested
 };

@@ -54,8 +54,8 @@ Environment nccl_settings(const Environment& environment, const std::filesystem:
     return shareable_variables(all_nccl_settings(environment, system_file));
 }
 
-std::vector<Overruling> overrule(const Environment& settings, int cta_policy, bool has_several_groups) {
-    std::vector<Overruling> changes;
+std::vector<EnvOverride> required_overrides(const Environment& settings, int cta_policy, bool has_several_groups) {
+    std::vector<EnvOverride> changes;
     const auto insist = [&](const char* name, const std::optional<std::string>& value, std::string_view reason) {
         const auto given = settings.find(name);
         if (given == settings.end() || given->second == value) return;

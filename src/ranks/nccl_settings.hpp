@@ -16,14 +16,14 @@ Environment all_nccl_settings(const Environment& environment,
 Environment nccl_settings(const Environment& environment, const std::filesystem::path& system_file = "/etc/nccl.conf");
 
 /// A change to a setting that would make NCCL do other than the run asks.
-struct Overruling {
+struct EnvOverride {
     std::string name;
     std::optional<std::string> value;  ///< nothing to unset it
     std::string note;
 };
 
 /// `cta_policy` is negative when the run names none.
-std::vector<Overruling> overrule(const Environment& settings, int cta_policy, bool has_several_groups);
+std::vector<EnvOverride> required_overrides(const Environment& settings, int cta_policy, bool has_several_groups);
 
 /// What it means when the processes of a job differ in a setting.
 enum class Difference { expected, notable, fatal };

@@ -13,7 +13,7 @@ using Words = std::vector<std::string>;
 /// Every finding of wrong data ends with the command, so a longer list gives way to the name of a file.
 constexpr std::size_t longest_host_list = 1000;
 
-Words srun_words(const Launch& launch, const std::vector<Task>& tasks, const std::vector<Host>& hosts) {
+Words srun_words(const Launch& launch, const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
     // Slurm's names for the nodes need not be their host names.
     Words names = launch.hosts;
     if (names.empty()) {
@@ -23,14 +23,15 @@ Words srun_words(const Launch& launch, const std::vector<Task>& tasks, const std
     Words words{"srun"};
     if (launch.mpi_joins) words.emplace_back(launch.description.ends_with("(pmi2)") ? "--mpi=pmi2" : "--mpi=pmix");
     words.insert(words.end(), {"--nodelist=" + (list.size() > longest_host_list ? "./HOSTFILE" : list),
-                               fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", tasks.size())});
-    if (tasks[0].allocated_gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", tasks[0].allocated_gpus));
+                               fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", processes.size())});
+    if (processes[0].allocated_gpus > 0)
+        words.push_back(fmt::format("--gpus-per-node={}", processes[0].allocated_gpus));
     return words;
 }
 
 /// To be typed on each host.
 Words torchrun_words(const std::vector<Host>& hosts) {
-    Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].tasks.size())};
+    Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].processes.size())};
     if (hosts.size() > 1) {
         words.insert(words.end(), {fmt::format("--nnodes={}", hosts.size()), "--rdzv_backend=c10d",
                                    fmt::format("--rdzv_endpoint={}", hosts[0].name)});
@@ -39,10 +40,10 @@ Words torchrun_words(const std::vector<Host>& hosts) {
     return words;
 }
 
-Words mpirun_words(const std::vector<Task>& tasks, const std::vector<Host>& hosts) {
-    Words words{"mpirun", "-np", std::to_string(tasks.size())};
+Words mpirun_words(const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
+    Words words{"mpirun", "-np", std::to_string(processes.size())};
     Words slots;
-    for (const Host& host : hosts) slots.push_back(fmt::format("{}:{}", host.name, host.tasks.size()));
+    for (const Host& host : hosts) slots.push_back(fmt::format("{}:{}", host.name, host.processes.size()));
     const std::string list = fmt::format("{}", fmt::join(slots, ","));
     if (list.size() > longest_host_list) {
         words.insert(words.end(), {"--hostfile", "HOSTFILE"});
@@ -54,17 +55,17 @@ Words mpirun_words(const std::vector<Task>& tasks, const std::vector<Host>& host
 
 }  // namespace
 
-std::vector<std::string> relaunch_words(const Launch& launch, const std::vector<Task>& tasks) {
-    const std::vector<Host> hosts = hosts_of(tasks);
-    if (launch.launcher == Launcher::srun) return srun_words(launch, tasks, hosts);
-    if (tasks.size() == 1) return {};
+std::vector<std::string> launcher_argv(const Launch& launch, const std::vector<ProcessInfo>& processes) {
+    const std::vector<Host> hosts = hosts_of(processes);
+    if (launch.launcher == Launcher::srun) return srun_words(launch, processes, hosts);
+    if (processes.size() == 1) return {};
     // Whatever set RANK and WORLD_SIZE is unknown, and mpirun can start the same processes.
-    return launch.launcher == Launcher::torchrun ? torchrun_words(hosts) : mpirun_words(tasks, hosts);
+    return launch.launcher == Launcher::torchrun ? torchrun_words(hosts) : mpirun_words(processes, hosts);
 }
 
-std::vector<std::string> common_settings_words(const std::vector<Task>& tasks) {
+std::vector<std::string> common_settings_argv(const std::vector<ProcessInfo>& processes) {
     Words words;
-    for (const Fact& fact : facts_of(tasks)) {
+    for (const Fact& fact : facts_of(processes)) {
         if (!fact.host.empty() || !(fact.key.starts_with("NCCL_") || fact.key == "CUDA_VISIBLE_DEVICES")) continue;
         if (words.empty()) words.emplace_back("env");
         words.push_back(fmt::format("{}={}", fact.key, fact.value));

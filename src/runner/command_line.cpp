@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <random>
 
-#include "control/mpi_job.hpp"
+#include "control/mpi_control_plane.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -72,7 +72,7 @@ void find_launch(Invocation& invocation) {
             invocation.launch = detect_launch(invocation.environment, options, mpi_flavour());
             return;
         } catch (const UsageError& error) {
-            if (invocation.refusal.empty()) invocation.refusal = error.what();
+            if (invocation.usage_error.empty()) invocation.usage_error = error.what();
         }
     }
 }
@@ -100,16 +100,16 @@ Invocation read_command_line(const Program& program, std::vector<std::string> wo
         app.parse(std::vector<std::string>(invocation.words.rbegin(), invocation.words.rend() - 1));
         apply_variables(invocation);
         apply_flags(app, parsed, invocation);
-        settle(invocation.options);
-        program.settle(invocation.options);
+        validate(invocation.options);
+        program.validate(invocation.options);
     } catch (const CLI::CallForHelp&) {
         invocation.help = app.help();
     } catch (const CLI::CallForVersion& request) {
         invocation.help = request.what();
     } catch (const CLI::ParseError& error) {
-        invocation.refusal = fmt::format("{}. See {} --help.", error.what(), program.name);
+        invocation.usage_error = fmt::format("{}. See {} --help.", error.what(), program.name);
     } catch (const UsageError& error) {
-        invocation.refusal = error.what();
+        invocation.usage_error = error.what();
     }
     find_launch(invocation);
     return invocation;

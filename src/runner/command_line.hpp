@@ -12,8 +12,8 @@ struct Invocation {
 
     TestOptions options;
     Launch launch;
-    std::string help;     ///< to print instead of running, for `--help` and `--version`
-    std::string refusal;  ///< what is wrong with the arguments; empty when nothing is
+    std::string help;         ///< to print instead of running, for `--help` and `--version`
+    std::string usage_error;  ///< what is wrong with the arguments; empty when nothing is
 };
 
 /// What `--help` ends with.

@@ -95,7 +95,7 @@ void settle_checks_and_soak(TestOptions& options) {
 
 }  // namespace
 
-void settle(TestOptions& options) {
+void validate(TestOptions& options) {
     if (options.sweep.like_nccl_tests) take_perf_defaults(options);
     // Only the back end's default maximum is still unknown, and no such default is smaller than this.
     plan_sizes(options.sweep.sizes, MiB);
@@ -104,13 +104,13 @@ void settle(TestOptions& options) {
 
     options.baseline.results = options.results;
     const int threads = options.sweep.method.threads;
-    options.deal.threads = threads;
+    options.assignment.threads = threads;
     if (options.gpus_per_thread || threads > 1)
-        options.deal.gpus_per_task = threads * options.gpus_per_thread.value_or(1);
-    if (options.backend == BackendKind::mpi) require_meaning_on_mpi(options);
+        options.assignment.gpus_per_process = threads * options.gpus_per_thread.value_or(1);
+    if (options.backend == BackendKind::mpi) reject_gpu_only_flags(options);
 }
 
-void require_meaning_on_mpi(const TestOptions& options) {
+void reject_gpu_only_flags(const TestOptions& options) {
     if (options.gpus_per_thread.value_or(1) > 1) {
         throw UsageError("-g counts GPUs, and the mpi back end uses none. Start a process for each rank instead.");
     }
@@ -167,7 +167,7 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
     };
     add("--backend", name_of(backend));
     if (options.gpus_per_thread) add("-g", *options.gpus_per_thread);
-    if (options.deal.share_gpus) words.emplace_back("--share-gpus");
+    if (options.assignment.share_gpus) words.emplace_back("--share-gpus");
     if (options.split.kind != SplitRule::Kind::none && !options.split.by_process)
         add("--split", describe(options.split));
     for (const MethodFlag& each : method_flags(options.sweep.method)) add(each.flag, each.value);

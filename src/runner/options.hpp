@@ -5,8 +5,8 @@
 
 #include "judge/transport.hpp"
 #include "measure/rows.hpp"
+#include "ranks/assignment.hpp"
 #include "ranks/backend_choice.hpp"
-#include "ranks/dealing.hpp"
 #include "ranks/launcher.hpp"
 #include "ranks/split.hpp"
 #include "runner/baseline.hpp"
@@ -22,7 +22,7 @@ struct TestOptions {
     BackendKind backend = BackendKind::automatic;
     std::optional<int> gpus_per_thread;
     int first_gpu = -1;
-    DealOptions deal;
+    AssignmentOptions assignment;
     SplitRule split;
     LaunchOptions launch;
     bool binds = true;
@@ -52,10 +52,10 @@ struct TestOptions {
 };
 
 /// Once every flag is read: fills in what follows from them, and throws UsageError for those that contradict.
-void settle(TestOptions& options);
+void validate(TestOptions& options);
 
 /// Throws UsageError for flags that mean nothing in host memory.
-void require_meaning_on_mpi(const TestOptions& options);
+void reject_gpu_only_flags(const TestOptions& options);
 
 /// The values of the options that shape the calls, by flag or variable, so that `-e 1K -n 20` equals `-e 1024`.
 Environment call_options(const TestOptions& options);

@@ -11,9 +11,9 @@ class RunContext;
 
 /// What a test does with its job. After a failure it is never destroyed, since tearing NCCL down can block. So it keeps
 /// its back ends as members, and not on the stack.
-class Body {
+class Test {
 public:
-    virtual ~Body() = default;
+    virtual ~Test() = default;
 
     /// In the lead only, before the roll is taken. Throws UsageError.
     virtual void read_files() {}
@@ -32,11 +32,11 @@ struct Program {
     std::vector<Variable> variables;
     TestOptions defaults;
     /// Once every flag is read, for the program's own options. Throws UsageError.
-    void (*settle)(TestOptions& options) = [](TestOptions&) {};
-    std::function<std::unique_ptr<Body>(RunContext&)> make_body;
+    void (*validate)(TestOptions& options) = [](TestOptions&) {};
+    std::function<std::unique_ptr<Test>(RunContext&)> make_test;
     /// In whichever process stores the run, just before it does, however the run has ended. `last_findings` ended it
     /// early, and are in the record already. What it throws becomes a finding.
-    void (*wrap_up)(const TestOptions&, RunRecord&, const std::vector<Finding>& last_findings) = nullptr;
+    void (*before_store)(const TestOptions&, RunRecord&, const std::vector<Finding>& last_findings) = nullptr;
     /// Whether the other hosts get ranks when some cannot use their GPUs.
     bool survives_broken_hosts = false;
     /// How many times `--timeout` such a program waits for a host to list its GPUs.

@@ -37,7 +37,7 @@ Recorder::Recorder(const Invocation& invocation)
     : program_(invocation.program),
       options_(invocation.options),
       environment_(invocation.environment),
-      role_(invocation.launch.process == 0 ? Role::lead : Role::bystander),
+      role_(invocation.launch.process == 0 ? Role::process_0 : Role::follower),
       results_(options_.results),
       json_context_{redacted_words(invocation.words), invocation.environment, std::time(nullptr)} {
     record_.run = {.run_id = new_run_id(),
@@ -127,7 +127,7 @@ void Recorder::add(const std::vector<std::string>& notes, const std::vector<Find
 
 void Recorder::begin() {
     const std::lock_guard lock(mutex_);
-    if (role_ != Role::lead || std::exchange(has_begun_, true)) return;
+    if (role_ != Role::process_0 || std::exchange(has_begun_, true)) return;
     redact(record_);
     open_files();
     output_.print(format_header(record_));
@@ -136,10 +136,10 @@ void Recorder::begin() {
 void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
     edit([&](RunRecord& record) {
         record.findings.insert(record.findings.end(), findings.begin(), findings.end());
-        if (role_ == Role::bystander) return;
+        if (role_ == Role::follower) return;
         record.run.calls += row.calls;
         const bool is_soak = record.run.method.is_soak();
-        if (role_ == Role::lead && !is_soak) unprinted_.push_back(row);
+        if (role_ == Role::process_0 && !is_soak) unprinted_.push_back(row);
         // Limits judge the worst cycle, so that one is never folded.
         if (is_soak || (folding_ && !ledger_.is_slowest_yet(row, record.ranks))) {
             ledger_.add(row);
@@ -186,7 +186,7 @@ void Recorder::summarise() {
     record_.rows.insert(record_.rows.end(), rows.begin(), rows.end());
     log(rows, {});
     add({ledger_.take_bimodal_note()}, {});
-    if (role_ != Role::lead || !record_.run.method.is_soak()) return;
+    if (role_ != Role::process_0 || !record_.run.method.is_soak()) return;
     unprinted_ = rows;
     print_line();
     // The verdict may be hours away.
@@ -197,14 +197,14 @@ void Recorder::summarise() {
 
 void Recorder::add_round(const std::vector<ExperimentRow>& round) {
     edit([&](RunRecord& record) {
-        if (role_ == Role::bystander || round.empty()) return;
+        if (role_ == Role::follower || round.empty()) return;
         record.experiments.insert(record.experiments.end(), round.begin(), round.end());
         try {
             if (writer_) writer_->log_round(round);
         } catch (const Failure&) {
             // As for a row.
         }
-        if (role_ == Role::lead) output_.print(format_round(round));
+        if (role_ == Role::process_0) output_.print(format_round(round));
     });
 }
 
@@ -212,8 +212,8 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     const std::lock_guard lock(mutex_);
     if (exit_code_) return add_after_verdict(findings);
     add({}, findings);
-    if (program_.wrap_up != nullptr && role_ != Role::bystander)
-        try_to_store([&] { program_.wrap_up(options_, record_, findings); });
+    if (program_.before_store != nullptr && role_ != Role::follower)
+        try_to_store([&] { program_.before_store(options_, record_, findings); });
     shown_findings_ = record_.findings.size();
     begin();
     redact(record_);
@@ -222,7 +222,7 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     record_.run.finished = utc_now();
     record_.run.verdict = verdict_of(record_.findings);
     // A bystander has no rows, and its record would hide the lead's log.
-    if (role_ == Role::heir) open_files();
+    if (role_ == Role::standby) open_files();
     write_json();
     const std::size_t known = record_.findings.size();
     try_to_store([&] { publish(); });
@@ -260,7 +260,7 @@ void Recorder::write_json() {
     });
 }
 
-std::string Recorder::whereabouts() const { return role_ == Role::lead ? "" : " on " + net::local_hostname(); }
+std::string Recorder::whereabouts() const { return role_ == Role::process_0 ? "" : " on " + net::local_hostname(); }
 
 void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
     for (Finding& finding : findings) finding.text = redacted(finding.text);

@@ -19,10 +19,10 @@ namespace rollcall {
 /// finding and the run goes on. The watchdog's thread may call `finish` at any moment.
 class Recorder {
 public:
-    enum class Role { lead, heir, bystander };
+    enum class Role { process_0, standby, follower };
 
     /// How long `finish` may rightly take: the store bounds its own wait for the lock, at five minutes.
-    static constexpr double storing_stretch_s = 360;
+    static constexpr double extra_store_timeout_s = 360;
 
     explicit Recorder(const Invocation& invocation);
 

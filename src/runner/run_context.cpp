@@ -5,61 +5,62 @@
 
 namespace rollcall {
 
-void RunContext::accept_arguments(Body& body) {
+void RunContext::check_arguments(Test& test) {
     progress.enter("checking the arguments and files");
-    std::string refusal = invocation.refusal;
+    std::string usage_error = invocation.usage_error;
     try {
-        if (job.is_lead() && refusal.empty()) {
+        if (control.is_process_0() && usage_error.empty()) {
             recorder.check_files();
-            body.read_files();
+            test.read_files();
         }
     } catch (const UsageError& error) {
-        refusal = error.what();
+        usage_error = error.what();
     }
-    for (const std::string& other : job.gather(refusal)) {
-        if (refusal.empty()) refusal = other;
+    for (const std::string& other : control.gather(usage_error)) {
+        if (usage_error.empty()) usage_error = other;
     }
-    refusal = job.broadcast(refusal);
-    if (!refusal.empty()) throw UsageError(refusal);
-    options.meter.seed = broadcast(job, options.meter.seed);
+    usage_error = control.broadcast(usage_error);
+    if (!usage_error.empty()) throw UsageError(usage_error);
+    options.meter.seed = broadcast(control, options.meter.seed);
     // Never over the side channel, which must not be able to name a file.
-    if (job.uses_mpi()) {
+    if (control.uses_mpi()) {
         const std::string file =
-            job.broadcast(options.results ? std::filesystem::absolute(*options.results).string() : "");
-        if (!job.is_lead())
+            control.broadcast(options.results ? std::filesystem::absolute(*options.results).string() : "");
+        if (!control.is_process_0())
             recorder.use_results_file(file.empty() ? std::nullopt : std::optional<std::filesystem::path>(file));
     }
     share_record();
 }
 
-void RunContext::take_roll() {
-    progress.enter("looking for GPUs", survey_stretch_s(invocation));
-    const Task own = survey_task(invocation);
-    progress.enter("dealing the ranks", survey_stretch_s(invocation));
-    tasks = gather(job, own);
-    roster = broadcast(job, job.is_lead() ? make_roster(invocation, tasks, job.uses_mpi()) : Roster{});
-    watchdog.introduce(ranks());
+void RunContext::assign_ranks() {
+    progress.enter("looking for GPUs", extra_survey_timeout_s(invocation));
+    const ProcessInfo own = inspect_process(invocation);
+    progress.enter("dealing the ranks", extra_survey_timeout_s(invocation));
+    processes = gather(control, own);
+    rank_map = broadcast(control,
+                         control.is_process_0() ? make_rank_map(invocation, processes, control.uses_mpi()) : RankMap{});
+    watchdog.set_ranks(ranks());
     std::ranges::copy_if(ranks(), std::back_inserter(own_ranks),
-                         [&](const Rank& rank) { return rank.process == job.process(); });
+                         [&](const Rank& rank) { return rank.process == control.process(); });
 
     recorder.edit([&](RunRecord& record) {
-        record.run.backend = name_of(roster.backend);
-        record.run.processes = job.processes();
-        record.run.hosts = static_cast<int>(hosts_of(tasks).size());
+        record.run.backend = name_of(rank_map.backend);
+        record.run.processes = control.processes();
+        record.run.hosts = static_cast<int>(hosts_of(processes).size());
         record.run.ranks = static_cast<int>(ranks().size());
         record.ranks = ranks();
-        std::ranges::move(facts_of(tasks), std::back_inserter(record.facts));
+        std::ranges::move(facts_of(processes), std::back_inserter(record.facts));
     });
-    recorder.add(roster.deal.notes, roster.deal.findings);
-    recorder.add({}, roster.set_aside.findings);
-    if (roster.can_run() && roster.backend == BackendKind::mpi) require_meaning_on_mpi(options);
+    recorder.add(rank_map.assignment.notes, rank_map.assignment.findings);
+    recorder.add({}, rank_map.excluded.findings);
+    if (rank_map.can_run() && rank_map.backend == BackendKind::mpi) reject_gpu_only_flags(options);
 }
 
 void RunContext::share_record() {
-    RunRecord shared = job.is_lead() ? recorder.record() : RunRecord{};
+    RunRecord shared = control.is_process_0() ? recorder.record() : RunRecord{};
     shared.rows.clear();
-    shared = broadcast(job, shared);
-    if (job.is_lead()) return;
+    shared = broadcast(control, shared);
+    if (control.is_process_0()) return;
     recorder.edit([&](RunRecord& record) {
         shared.rows = std::move(record.rows);
         record = std::move(shared);
@@ -67,9 +68,9 @@ void RunContext::share_record() {
 }
 
 std::vector<std::string> RunContext::relaunch() const {
-    if (!job.is_lead()) return {};
-    std::vector<std::string> words = relaunch_words(invocation.launch, tasks);
-    std::ranges::move(common_settings_words(tasks), std::back_inserter(words));
+    if (!control.is_process_0()) return {};
+    std::vector<std::string> words = launcher_argv(invocation.launch, processes);
+    std::ranges::move(common_settings_argv(processes), std::back_inserter(words));
     words.push_back(invocation.words.front());
     return words;
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "control/assembly.hpp"
+#include "control/bootstrap.hpp"
 #include "core/text.hpp"
 #include "runner/run_context.hpp"
 
@@ -12,8 +12,8 @@ namespace {
 /// Processes with bad arguments wait only so long to refuse together.
 constexpr double refusal_timeout_s = 5;
 
-int refuse(const std::string& refusal, const OutputQueue& output) {
-    output.print_error(fmt::format("error: {}\n", one_line(refusal)));
+int refuse(const std::string& usage_error, const OutputQueue& output) {
+    output.print_error(fmt::format("error: {}\n", one_line(usage_error)));
     return usage_exit_code;
 }
 
@@ -21,16 +21,16 @@ WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorde
     const Launch& launch = invocation.launch;
     const bool shares_a_screen = launch.launcher == Launcher::mpirun || launch.launcher == Launcher::srun;
     return {.timeout_s = invocation.options.timeout_s,
-            .start_timeout_s = invocation.refusal.empty() ? invocation.options.start_timeout_s : refusal_timeout_s,
+            .start_timeout_s = invocation.usage_error.empty() ? invocation.options.start_timeout_s : refusal_timeout_s,
             .ends_itself_if_stopped = launch.launcher != Launcher::mpirun,
             .process = launch.process,
             .processes = launch.processes,
-            .speaks_alone = launch.process == 1 || (!shares_a_screen && launch.local_process == 0),
+            .reports_if_alone = launch.process == 1 || (!shares_a_screen && launch.local_process == 0),
             .hosts = launch.hosts,
             .conclude =
                 [&](const std::vector<Finding>& findings, int signal) {
-                    return invocation.refusal.empty() ? recorder.finish(findings, signal)
-                                                      : refuse(invocation.refusal, recorder.output());
+                    return invocation.usage_error.empty() ? recorder.finish(findings, signal)
+                                                          : refuse(invocation.usage_error, recorder.output());
                 },
             .verdict_so_far = [&] { return recorder.verdict_so_far(); },
             .output = recorder.output()};
@@ -38,28 +38,28 @@ WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorde
 
 /// Calls `conclude` in the lead, and returns its exit code in every process. The job is left first where the side
 /// channel can carry the code, so that a hang in leaving is still in time for the verdict.
-int wind_up(const Assembly& assembly, Watchdog& watchdog, const std::function<int()>& conclude) {
-    Job& job = *assembly.job;
-    const bool is_lead = job.is_lead();
+int wind_up(const Bootstrap& startup, Watchdog& watchdog, const std::function<int()>& conclude) {
+    ControlPlane& control = *startup.control;
+    const bool is_process_0 = control.is_process_0();
     std::future<int> dismissal;
-    if (!is_lead && assembly.has_side_channel) dismissal = watchdog.expect_dismissal();
+    if (!is_process_0 && startup.has_side_channel) dismissal = watchdog.expect_exit_code();
     watchdog.progress().enter("waiting for all to finish");
-    job.barrier();
+    control.barrier();
 
     const auto leave = [&] {
         watchdog.progress().enter("shutting down (MPI_Finalize)");
-        job.leave();
+        control.leave();
     };
-    if (assembly.has_side_channel) leave();
-    watchdog.progress().enter("storing the results", Recorder::storing_stretch_s);
+    if (startup.has_side_channel) leave();
+    watchdog.progress().enter("storing the results", Recorder::extra_store_timeout_s);
     if (dismissal.valid()) return dismissal.get();
 
-    int code = is_lead ? conclude() : 0;
-    if (!assembly.has_side_channel) {
-        code = std::stoi(job.broadcast(std::to_string(code)));
+    int code = is_process_0 ? conclude() : 0;
+    if (!startup.has_side_channel) {
+        code = std::stoi(control.broadcast(std::to_string(code)));
         leave();
     }
-    watchdog.dismiss(code);
+    watchdog.announce_exit(code);
     return code;
 }
 
@@ -69,26 +69,28 @@ int run_test(const Invocation& invocation) {
     Recorder recorder(invocation);
     Watchdog watchdog(watchdog_options(invocation, recorder));
     // Outside the `try`, so that a failure leaves them as they are.
-    Assembly assembly;
+    Bootstrap startup;
     std::optional<RunContext> context;
-    std::unique_ptr<Body> body;
+    std::unique_ptr<Test> test;
     try {
-        assembly = assemble(invocation.launch, watchdog);
-        Job& job = *assembly.job;
+        startup = bootstrap(invocation.launch, watchdog);
+        ControlPlane& control = *startup.control;
         using Role = Recorder::Role;
-        recorder.take_role(job.is_lead() ? Role::lead : assembly.is_heir ? Role::heir : Role::bystander);
-        if (!assembly.has_side_channel) recorder.add({assembly.warning}, {});
-        if (!assembly.has_side_channel && job.is_lead()) recorder.warn(assembly.warning);
+        recorder.take_role(control.is_process_0() ? Role::process_0
+                           : startup.is_standby   ? Role::standby
+                                                  : Role::follower);
+        if (!startup.has_side_channel) recorder.add({startup.warning}, {});
+        if (!startup.has_side_channel && control.is_process_0()) recorder.warn(startup.warning);
         try {
-            body = invocation.program.make_body(context.emplace(job, watchdog, invocation, recorder));
-            context->accept_arguments(*body);
-            context->take_roll();
+            test = invocation.program.make_test(context.emplace(control, watchdog, invocation, recorder));
+            context->check_arguments(*test);
+            context->assign_ranks();
             // Different programs would take different steps from here on.
-            if (context->roster.runs_one_program) body->run();
+            if (context->rank_map.runs_one_program) test->run();
         } catch (const UsageError& error) {
-            return wind_up(assembly, watchdog, [&] { return refuse(error.what(), recorder.output()); });
+            return wind_up(startup, watchdog, [&] { return refuse(error.what(), recorder.output()); });
         }
-        return wind_up(assembly, watchdog, [&] { return recorder.finish(); });
+        return wind_up(startup, watchdog, [&] { return recorder.finish(); });
     } catch (const Failure& failure) {
         watchdog.fail(failure);
     } catch (const std::exception& error) {

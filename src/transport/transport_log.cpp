@@ -6,7 +6,7 @@
 #include "core/text.hpp"
 #include "ranks/nccl_settings.hpp"
 #include "system/rdma_ports.hpp"
-#include "transport/nccl_tap.hpp"
+#include "transport/nccl_log_pipe.hpp"
 
 namespace rollcall {
 
@@ -17,7 +17,7 @@ TransportLog::TransportLog(const Environment& environment, std::string host, con
       rdma_ports_(active_rdma_ports()) {
     const NcclDebug asked(settings_);
     is_asked_for_ = asked.level() != NcclLevel::none;
-    tap_ = NcclTap::open(asked, host_, output);
+    tap_ = NcclLogPipe::open(asked, host_, output);
 }
 
 std::vector<NcclRank> TransportLog::shown(const std::vector<Rank>& ranks) const {

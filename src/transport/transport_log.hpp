@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-class NcclTap;
+class NcclLogPipe;
 
 /// Tells how this process's data travels, from NCCL's log, the settings and the host's RDMA ports.
 class TransportLog {
@@ -33,7 +33,7 @@ private:
     std::string libfabric_provider_;
     std::vector<std::string> rdma_ports_;
     bool is_asked_for_ = false;
-    NcclTap* tap_ = nullptr;
+    NcclLogPipe* tap_ = nullptr;
 };
 
 }  // namespace rollcall

@@ -15,27 +15,27 @@ RunRecord MadeUpJob::record(int nth) const {
 
 RunRecord MadeUpJob::split_record(int nth) const { return testing::split_by_host(record(nth)); }
 
-std::vector<Task> MadeUpJob::tasks() const {
+std::vector<ProcessInfo> MadeUpJob::process_infos() const {
     const std::vector<Rank> dealt = record().ranks;
-    Task common{.cpus = {~0ULL, ~0ULL}, .test = "allreduce", .version = "1", .call_options = call_options({})};
+    ProcessInfo common{.cpus = {~0ULL, ~0ULL}, .test = "allreduce", .version = "1", .call_options = call_options({})};
     for (int nth = 0; nth < 38; ++nth) common.settings[fmt::format("NCCL_SETTING_{}", nth)] = "some value";
-    std::vector<Task> tasks(processes(), common);
+    std::vector<ProcessInfo> process_infos(processes(), common);
     for (int process = 0; process < processes(); ++process) {
-        Task& task = tasks[process];
+        ProcessInfo& info = process_infos[process];
         const int first = process * ranks_a_process / 8 * 8;
-        task.host = dealt[first].host;
-        task.settings["NCCL_TOPO_FILE"] = "/etc/topology/" + task.host;
-        task.settings["NCCL_DEBUG_FILE"] = fmt::format("nccl.{}.log", process);
+        info.host = dealt[first].host;
+        info.settings["NCCL_TOPO_FILE"] = "/etc/topology/" + info.host;
+        info.settings["NCCL_DEBUG_FILE"] = fmt::format("nccl.{}.log", process);
         for (const Rank& rank : std::span(dealt).subspan(first, 8))
-            task.gpus.push_back({rank.device, rank.uuid, rank.pci, rank.model});
+            info.gpus.push_back({rank.device, rank.uuid, rank.pci, rank.model});
     }
-    return tasks;
+    return process_infos;
 }
 
 std::vector<diagnose::HostState> MadeUpJob::readings() const {
     const diagnose::PciLink link{"card", 16, 16, 32, 32};
     std::vector<diagnose::HostState> parts;
-    for (const diagnose::Duty& duty : diagnose::share_duties(tasks(), record().ranks)) {
+    for (const diagnose::Duty& duty : diagnose::share_duties(process_infos(), record().ranks)) {
         const int host = static_cast<int>(parts.size()) * ranks_a_process / 8;
         diagnose::HostState& part = parts.emplace_back();
         part.limits = {{diagnose::unlimited}, {8 * MiB}, {65'536}, {GiB}};

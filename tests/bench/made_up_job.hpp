@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "programs/preflight/host_state.hpp"
-#include "ranks/task.hpp"
+#include "ranks/process_info.hpp"
 
 namespace rollcall::bench {
 
@@ -21,7 +21,7 @@ struct MadeUpJob {
     RunRecord split_record(int nth = 0) const;
 
     /// Each sees all of its host's GPUs. Of their 40 variables, one differs by host and one by process.
-    std::vector<Task> tasks() const;
+    std::vector<ProcessInfo> process_infos() const;
 
     /// What each process reads for a preflight. Every other host has a GPU with ECC errors, of a count of its own.
     std::vector<diagnose::HostState> readings() const;

@@ -15,7 +15,7 @@
 #include "report/model/report.hpp"
 #include "report/terminal/comparison.hpp"
 #include "report/terminal/table.hpp"
-#include "runner/roster.hpp"
+#include "runner/rank_map.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
 
@@ -23,7 +23,7 @@ namespace rollcall::bench {
 namespace {
 
 /// Process 0 of a job whose every process has sent `parts` already.
-class ArrivedJob final : public Job {
+class ArrivedJob final : public ControlPlane {
 public:
     template <class Part>
     explicit ArrivedJob(const std::vector<Part>& parts) {
@@ -51,27 +51,29 @@ std::size_t footer_bytes(std::vector<Finding> findings, Verdict expected) {
 }
 
 Work gathering(const MadeUpJob& job) {
-    return [arrived = ArrivedJob(job.tasks())]() mutable {
-        gather(arrived, Task{});
+    return [arrived = ArrivedJob(job.process_infos())]() mutable {
+        gather(arrived, ProcessInfo{});
         return 0;
     };
 }
 
 Work dealing(const MadeUpJob& job) {
-    return [tasks = job.tasks()] {
+    return [process_infos = job.process_infos()] {
         ArrivedJob lead(std::vector<int>{});
-        const Roster roster = broadcast(lead, make_roster({}, tasks, true));
-        const RunRecord record{.ranks = roster.deal.ranks, .facts = facts_of(tasks)};
+        const RankMap rank_map = broadcast(lead, make_rank_map({}, process_infos, true));
+        const RunRecord record{.ranks = rank_map.assignment.ranks, .facts = facts_of(process_infos)};
         broadcast(lead, record);
-        return footer_bytes(roster.deal.findings, Verdict::pass) + format_header(record).size();
+        return footer_bytes(rank_map.assignment.findings, Verdict::pass) + format_header(record).size();
     };
 }
 
 /// Every host has too few GPUs for its tasks.
 Work refusing(const MadeUpJob& job) {
-    std::vector<Task> tasks = job.tasks();
-    for (Task& task : tasks) task.asked_gpus = 9;
-    return [tasks] { return footer_bytes(make_roster({}, tasks, true).deal.findings, Verdict::error); };
+    std::vector<ProcessInfo> process_infos = job.process_infos();
+    for (ProcessInfo& info : process_infos) info.asked_gpus = 9;
+    return [process_infos] {
+        return footer_bytes(make_rank_map({}, process_infos, true).assignment.findings, Verdict::error);
+    };
 }
 
 /// Two rows: gathered, made, logged, copied to the others and printed.
@@ -114,7 +116,7 @@ Work judging_wrong_data(const MadeUpJob& job, int stride, Circumstances circumst
                               .input = inputs_changed ? blemish : Blemish{},
                               .sender = circumstances.reduces ? -1 : (rank + 1) % job.ranks});
     }
-    circumstances.repeat_command = shell_line(relaunch_words({.launcher = Launcher::srun}, job.tasks()));
+    circumstances.repeat_command = shell_line(launcher_argv({.launcher = Launcher::srun}, job.process_infos()));
     return [=, record = job.record()] {
         return footer_bytes(judge_mismatches(record.rows[0], mismatches, record.ranks, circumstances),
                             Verdict::corrupt);
@@ -124,8 +126,8 @@ Work judging_wrong_data(const MadeUpJob& job, int stride, Circumstances circumst
 /// Every other process is gone.
 Work calling_the_roll(const MadeUpJob& job) {
     RollCall roll{.ranks = job.record().ranks};
-    for (const Task& task : job.tasks())
-        roll.answers.push_back({roll.answers.size() % 2 == 0 ? Presence::present : Presence::gone, task.host});
+    for (const ProcessInfo& info : job.process_infos())
+        roll.answers.push_back({roll.answers.size() % 2 == 0 ? Presence::present : Presence::gone, info.host});
     return [roll] { return footer_bytes(judge_roll_call(roll), Verdict::hung); };
 }
 
@@ -153,10 +155,11 @@ Work judging_transports(const MadeUpJob& job) {
 }
 
 Work checking_hosts(const MadeUpJob& job) {
-    return [tasks = job.tasks(), ranks = job.record().ranks, arrived = ArrivedJob(job.readings())]() mutable {
+    return [process_infos = job.process_infos(), ranks = job.record().ranks,
+            arrived = ArrivedJob(job.readings())]() mutable {
         using namespace diagnose;
-        broadcast(arrived, share_duties(tasks, ranks));
-        const Preflight outcome = judge_hosts(join_by_host(tasks, gather(arrived, HostState{})), true);
+        broadcast(arrived, share_duties(process_infos, ranks));
+        const Preflight outcome = judge_hosts(join_by_host(process_infos, gather(arrived, HostState{})), true);
         return format_header({.facts = outcome.facts}).size() + footer_bytes(outcome.findings, Verdict::error);
     };
 }

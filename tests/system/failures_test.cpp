@@ -20,7 +20,7 @@ using MpiFaults = ProgramTest;
 using Storing = ProgramTest;
 
 TEST_F(SetUpFaults, WithNoSignOfAGpuTheDefaultIsMpiAndAnySignIsAnError) {
-    if (!gpu_sign({}).empty()) GTEST_SKIP() << "this host has a GPU";
+    if (!gpu_evidence({}).empty()) GTEST_SKIP() << "this host has a GPU";
     const Report plain = run("allreduce_test -e 16");
     EXPECT_TRUE(ends_as(plain, "PASS"));
     EXPECT_THAT(plain.notes(), Contains(HasSubstr("no GPU was found")));

@@ -7,7 +7,7 @@
 #include "apps/test/programs.hpp"
 #include "programs/fabric/worker.hpp"
 #include "runner/command_line.hpp"
-#include "runner/roster.hpp"
+#include "runner/rank_map.hpp"
 #include "runner/test_run.hpp"
 #include "system/suspension.hpp"
 
@@ -25,17 +25,17 @@ Program program_for(std::string_view test, const std::string& name, const std::f
 
 /// `rollcall run` reads this, as it has no CUDA of its own.
 int list_gpus(const Invocation& invocation) {
-    const Task task = survey_task(invocation);
-    fmt::print("Host: {}\n", task.host);
-    for (const Gpu& gpu : task.gpus) fmt::print("GPU {}: {}\n", gpu.device, gpu.model);
-    const bool should_have_gpus = !task.gpus.empty() || !task.gpu_sign.empty();
-    if (should_have_gpus && !task.gpu_problem.empty()) fmt::print("Problem: {}\n", task.gpu_problem);
+    const ProcessInfo info = inspect_process(invocation);
+    fmt::print("Host: {}\n", info.host);
+    for (const Gpu& gpu : info.gpus) fmt::print("GPU {}: {}\n", gpu.device, gpu.model);
+    const bool should_have_gpus = !info.gpus.empty() || !info.gpu_evidence.empty();
+    if (should_have_gpus && !info.gpu_problem.empty()) fmt::print("Problem: {}\n", info.gpu_problem);
     return 0;
 }
 
 }  // namespace
 
-int collective_main(const char* test, const char* program, int argc, char** argv) {
+int test_main(const char* test, const char* program, int argc, char** argv) {
     // A reader that goes away (`| head`) or a file size limit must not end the run before it is stored.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);

@@ -3,6 +3,6 @@
 namespace rollcall {
 
 /// The whole of a test's program. Returns its exit code.
-int collective_main(const char* test, const char* program, int argc, char** argv);
+int test_main(const char* test, const char* program, int argc, char** argv);
 
 }  // namespace rollcall

@@ -7,7 +7,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/verdict.hpp"
-#include "ranks/meeting.hpp"
+#include "ranks/rendezvous.hpp"
 
 namespace rollcall {
 namespace {
@@ -84,7 +84,7 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
 
 AgentOrders joining_orders(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables) {
     // A test that refuses its flags meets by MASTER_ADDR and MASTER_PORT instead, to say so once for all.
-    const MeetingPoint point = parse_rendezvous(node.rendezvous);
+    const Rendezvous point = parse_rendezvous(node.rendezvous);
     // Processes know their job by this too, and each node may have inherited its own.
     variables.unset.emplace_back("TORCHELASTIC_RUN_ID");
     AgentOrders orders{.variables = std::move(variables),

@@ -11,9 +11,9 @@
 #include "kernels/noise.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
+#include "programs/commgroups/checked_allreduce.hpp"
 #include "programs/commgroups/group_checks.hpp"
-#include "programs/commgroups/trial.hpp"
-#include "runner/rig.hpp"
+#include "runner/backend_set.hpp"
 #include "system/suspension.hpp"
 
 namespace rollcall {
@@ -23,7 +23,7 @@ namespace {
 struct Circle {
     diagnose::Partition partition;
     Backend* backend = nullptr;
-    std::unique_ptr<Trial> trial;
+    std::unique_ptr<CheckedAllreduce> trial;
     CommunicatorRow row;
     std::set<int> blamed;  ///< in the lead: whose wrong data has been reported
 
@@ -34,7 +34,7 @@ struct Circle {
 std::string own_name_for(const diagnose::Partition& partition, std::span<const Place> places) {
     const bool is_in_one = std::ranges::count(places, places[0].group, &Place::group) == std::ssize(places);
     if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
-    const std::vector<int> fellows = diagnose::fellows_of(places[0].rank, partition);
+    const std::vector<int> fellows = diagnose::members_of(places[0].rank, partition);
     constexpr std::size_t longest = 40;
     const std::string all = fold_ranges(fellows);
     return fmt::format(
@@ -43,17 +43,17 @@ std::string own_name_for(const diagnose::Partition& partition, std::span<const P
 }
 
 /// Every process takes the same steps. Figures are the lead's until they are published.
-class CommgroupsRun final : public Body {
+class CommgroupsRun final : public Test {
 public:
     explicit CommgroupsRun(RunContext& context)
         : context_(context),
-          job_(context.job),
+          control_(context.control),
           progress_(context.progress),
           own_(context.options.own_as<CommgroupsOptions>()),
-          rig_(context) {}
+          backend_set_(context) {}
 
     void run() override {
-        if (!context_.roster.can_run()) return;
+        if (!context_.rank_map.can_run()) return;
         if (plan() && open() && allocate()) {
             context_.recorder.begin();
             for (Circle& circle : circles_) create(circle);
@@ -61,14 +61,14 @@ public:
             count();
             for (Circle& circle : circles_) time_alone(circle);
             time_at_once();
-            if (uses_nccl()) rig_.transport()->review(TransportWatch::Stage::every_point_ran);
+            if (uses_nccl()) backend_set_.transport()->review(TransportMonitor::Stage::every_point_ran);
             close();
         }
-        rig_.release();
+        backend_set_.release();
     }
 
 private:
-    bool uses_nccl() const { return context_.roster.backend == BackendKind::nccl; }
+    bool uses_nccl() const { return context_.rank_map.backend == BackendKind::nccl; }
 
     bool plan() {
         if (!uses_nccl() && (own_.uses_fresh_ids || own_.connects_lazily)) {
@@ -95,7 +95,7 @@ private:
     bool open() {
         if (own_.connects_lazily) setenv("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0", 1);
         for (Circle& circle : circles_) {
-            circle.backend = rig_.open(circle.partition.ranks, context_.options.sweep.method);
+            circle.backend = backend_set_.open(circle.partition.ranks, context_.options.sweep.method);
             if (circle.backend == nullptr) return false;
         }
         return true;
@@ -104,21 +104,22 @@ private:
     // All the buffers come first, so that what memory grows by afterwards is the library's.
     bool allocate() {
         progress_.enter("measuring the free memory");
-        const std::vector<Memory> memory = gather_joined(job_, rig_.own_memory());
-        const std::uint64_t each = std::min(Trial::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
-        if (!publish(job_.is_lead() ? require_room(each * circles_.size(), context_.ranks(), memory)
-                                    : std::vector<Finding>{}))
+        const std::vector<Memory> memory = gather_joined(control_, backend_set_.own_memory());
+        const std::uint64_t each = std::min(CheckedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
+        if (!publish(control_.is_process_0() ? require_room(each * circles_.size(), context_.ranks(), memory)
+                                             : std::vector<Finding>{}))
             return false;
         const std::int64_t calls = std::min<std::int64_t>(context_.options.meter.iterations, most_useful_slots);
         const std::int64_t slots = broadcast(
-            job_, job_.is_lead() ? slots_to_allocate(each * circles_.size(), calls, context_.ranks(), memory) : 0);
+            control_,
+            control_.is_process_0() ? slots_to_allocate(each * circles_.size(), calls, context_.ranks(), memory) : 0);
         progress_.enter("allocating buffers");
         std::uint64_t seed = context_.options.meter.seed;
         for (Circle& circle : circles_) {
             Lane& lane = circle.backend->lane(0);
             seed = kernels::stir(seed, 0);
-            circle.trial =
-                std::make_unique<Trial>(lane, own_name_for(circle.partition, lane.places()), own_.bytes, slots, seed);
+            circle.trial = std::make_unique<CheckedAllreduce>(lane, own_name_for(circle.partition, lane.places()),
+                                                              own_.bytes, slots, seed);
         }
         watch_for_wrong_data();
         return true;
@@ -129,9 +130,9 @@ private:
         // MPI made its own as it started.
         if (is_world && !uses_nccl()) return circle.backend->connect();
         progress_.enter("waiting to create " + circle.trial->name());
-        const std::vector<Memory> before = rig_.own_memory();
+        const std::vector<Memory> before = backend_set_.own_memory();
         was_resumed();
-        job_.barrier();
+        control_.barrier();
 
         progress_.enter("creating " + circle.trial->name());
         const Stopwatch clock;
@@ -139,7 +140,8 @@ private:
                                         : circle.backend->split_from(*circles_.front().backend);
         const double time_us = clock.elapsed_us();
         progress_.enter("collecting the results of creating " + circle.row.name);
-        for (const double other : gather(job_, time_us)) circle.row.create_us = std::max(circle.row.create_us, other);
+        for (const double other : gather(control_, time_us))
+            circle.row.create_us = std::max(circle.row.create_us, other);
         forget_if_suspended(circle.row.create_us);
         circle.row.create_bytes = growth_since(before);
         publish({});
@@ -147,34 +149,35 @@ private:
 
     // The members are asked only after the first call, or asking would be the call that connects them.
     void verify(Circle& circle) {
-        const std::vector<Memory> before = rig_.own_memory();
+        const std::vector<Memory> before = backend_set_.own_memory();
         was_resumed();
-        std::vector<Sample> samples = circle.trial->time_first_call(job_, progress_);
+        std::vector<Sample> samples = circle.trial->time_first_call(control_, progress_);
         count_calls(circle.trial->take_calls());
         progress_.enter("collecting the results of the first call in " + circle.row.name);
-        samples = gather_joined(job_, samples);
+        samples = gather_joined(control_, samples);
         circle.row.first_bytes = growth_since(before);
-        if (job_.is_lead()) circle.row.first_us = row_for(circle, samples).time_us;
+        if (control_.is_process_0()) circle.row.first_us = row_for(circle, samples).time_us;
         forget_if_suspended(circle.row.first_us);
 
         std::vector<Finding> findings = diagnose::judge_members(circle.partition, ask_for_members(circle));
         circle.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
         // Among the wrong members the sum is bound to be wrong.
-        if (job_.is_lead() && findings.empty()) findings = judge_data(circle, samples, "the first call", {.checks = 1});
+        if (control_.is_process_0() && findings.empty())
+            findings = judge_data(circle, samples, "the first call", {.checks = 1});
         publish(findings);
         watch_for_wrong_data();
     }
 
     /// In the lead, those who heard anything but their own group.
-    std::vector<diagnose::Hearing> ask_for_members(Circle& circle) {
+    std::vector<diagnose::MembershipError> ask_for_members(Circle& circle) {
         progress_.enter("checking the members of " + circle.trial->name());
         const std::uint64_t seed = context_.options.meter.seed;
         std::vector<std::uint64_t> badges;
         badges.reserve(context_.own_ranks.size());
-        for (const Rank& rank : context_.own_ranks) badges.push_back(diagnose::badge_of(rank.rank, seed));
+        for (const Rank& rank : context_.own_ranks) badges.push_back(diagnose::tag_of(rank.rank, seed));
         const auto heard = circle.trial->lane().exchange_words(badges);
         answered_.resize(heard.size());
-        std::vector<diagnose::Hearing> odd;
+        std::vector<diagnose::MembershipError> odd;
         for (std::size_t local = 0; local < heard.size(); ++local) {
             if (!heard[local].empty()) ++answered_[local];
             if (auto hearing =
@@ -182,26 +185,26 @@ private:
                 odd.push_back(std::move(*hearing));
         }
         progress_.enter("collecting the members of " + circle.row.name);
-        return gather_joined(job_, odd);
+        return gather_joined(control_, odd);
     }
 
     // NCCL's log also shows any communicator that this program did not ask for.
     void count() {
         progress_.enter("counting the communicators");
-        std::vector<diagnose::Census> own;
+        std::vector<diagnose::CommunicatorCount> own;
         const std::vector<NcclRank> shown =
-            uses_nccl() ? rig_.transport()->shown() : std::vector<NcclRank>(answered_.size());
+            uses_nccl() ? backend_set_.transport()->shown() : std::vector<NcclRank>(answered_.size());
         for (std::size_t local = 0; local < shown.size(); ++local) {
             const bool is_logged = shown[local].communicator_count() > 0;
             own.push_back({is_logged ? shown[local].communicator_count() : answered_[local], is_logged,
                            shown[local].connected_eagerly});
         }
-        const std::vector<diagnose::Census> all = gather_joined(job_, own);
-        diagnose::CensusOutcome outcome;
-        if (job_.is_lead())
-            outcome = diagnose::judge_census(all, context_.ranks(), own_.expect_communicators,
+        const std::vector<diagnose::CommunicatorCount> all = gather_joined(control_, own);
+        diagnose::CountOutcome outcome;
+        if (control_.is_process_0())
+            outcome = diagnose::judge_counts(all, context_.ranks(), own_.expect_communicators,
                                              own_.connects_lazily.value_or(false));
-        for (const auto& [key, value] : broadcast(job_, outcome.facts)) add_fact(key, value);
+        for (const auto& [key, value] : broadcast(control_, outcome.facts)) add_fact(key, value);
         publish(outcome.findings);
     }
 
@@ -212,7 +215,7 @@ private:
         const std::vector<Sample> samples = time_loop({circle.trial.get()}).front();
         Row row;
         std::vector<Finding> findings;
-        if (job_.is_lead()) {
+        if (control_.is_process_0()) {
             row = row_for(circle, samples);
             circle.row.steady_us = row.time_us;
             circle.row.busbw = row.busbw;
@@ -221,22 +224,22 @@ private:
         publish(findings);
         row.calls = circle.trial->take_calls();
         if (&circle != &circles_.front()) return count_calls(row.calls);
-        context_.recorder.add_row(broadcast(job_, row), {});
+        context_.recorder.add_row(broadcast(control_, row), {});
         context_.recorder.end_line();
     }
 
     void time_at_once() {
-        std::vector<Trial*> trials;
+        std::vector<CheckedAllreduce*> trials;
         for (const Circle& circle : circles_) {
             if (circle.is_sound()) trials.push_back(circle.trial.get());
         }
         if (trials.size() < 2) return;
         const std::vector<std::vector<Sample>> all = time_loop(trials);
-        for (Trial* trial : trials) count_calls(trial->take_calls());
+        for (CheckedAllreduce* trial : trials) count_calls(trial->take_calls());
         std::vector<Finding> findings;
         auto samples = all.begin();
         for (Circle& circle : circles_) {
-            if (!circle.is_sound() || !job_.is_lead()) continue;
+            if (!circle.is_sound() || !control_.is_process_0()) continue;
             circle.row.at_once_us = row_for(circle, *samples).time_us;
             std::ranges::move(judge_data(circle, *samples++, "with all groups at once", loop_order()),
                               std::back_inserter(findings));
@@ -250,19 +253,20 @@ private:
             progress_.enter("closing " + circles_.back().trial->name());
             circles_.back().backend->disconnect();
         }
-        progress_.set_witness(nullptr);
+        progress_.set_wrong_data_source(nullptr);
     }
 
     /// For each trial: in the lead, every rank's sample.
-    std::vector<std::vector<Sample>> time_loop(const std::vector<Trial*>& trials) {
-        auto [samples, holds_suspension] = Trial::time_loop(trials, context_.options.meter.iterations, job_, progress_);
+    std::vector<std::vector<Sample>> time_loop(const std::vector<CheckedAllreduce*>& trials) {
+        auto [samples, holds_suspension] =
+            CheckedAllreduce::time_loop(trials, context_.options.meter.iterations, control_, progress_);
         if (holds_suspension) context_.recorder.add({}, {suspended_too_often("a group's loop")});
         progress_.enter("collecting the times");
-        for (std::vector<Sample>& each : samples) each = gather_joined(job_, each);
+        for (std::vector<Sample>& each : samples) each = gather_joined(control_, each);
         return std::move(samples);
     }
 
-    CallOrder loop_order() const { return Trial::loop_order(context_.options.meter.iterations); }
+    CallOrder loop_order() const { return CheckedAllreduce::loop_order(context_.options.meter.iterations); }
 
     void count_calls(const CallCount& calls) {
         context_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
@@ -270,13 +274,13 @@ private:
 
     /// For what happens only once, and so cannot be timed again.
     void forget_if_suspended(double& time_us) {
-        if (any_process(job_, was_resumed())) time_us = -1;
+        if (any_process(control_, was_resumed())) time_us = -1;
     }
 
     Row row_for(const Circle& circle, const std::vector<Sample>& samples) const {
         std::vector<double> times_us(samples.size());
         std::ranges::transform(samples, times_us.begin(), &Sample::time_us);
-        Row row = make_row(Trial::call_for(circle.row.ranks, own_.bytes), std::move(times_us), Average::max);
+        Row row = make_row(CheckedAllreduce::call_for(circle.row.ranks, own_.bytes), std::move(times_us), Average::max);
         row.wrong = 0;
         for (const Sample& sample : samples) row.wrong += sample.wrong();
         return row;
@@ -307,7 +311,7 @@ private:
     /// In the lead, the most for any rank.
     std::int64_t growth_since(const std::vector<Memory>& before) {
         std::uint64_t most = 0;
-        for (const std::uint64_t other : gather(job_, largest_growth(before, rig_.own_memory())))
+        for (const std::uint64_t other : gather(control_, largest_growth(before, backend_set_.own_memory())))
             most = std::max(most, other);
         return static_cast<std::int64_t>(most);
     }
@@ -318,7 +322,7 @@ private:
         for (const Circle& circle : circles_) {
             if (circle.row.members != CommunicatorRow::wrong_members) lanes.push_back(&circle.trial->lane());
         }
-        progress_.set_witness([lanes] { return ranks_with_failed_checks(lanes); });
+        progress_.set_wrong_data_source([lanes] { return ranks_with_failed_checks(lanes); });
     }
 
     void add_fact(const std::string& key, const std::string& value) {
@@ -331,7 +335,7 @@ private:
     bool publish(const std::vector<Finding>& findings) {
         std::pair<std::vector<CommunicatorRow>, std::vector<Finding>> news{{}, findings};
         for (const Circle& circle : circles_) news.first.push_back(circle.row);
-        news = broadcast(job_, news);
+        news = broadcast(control_, news);
         for (std::size_t i = 0; i < circles_.size(); ++i) circles_[i].row = news.first[i];
         context_.recorder.edit([&](RunRecord& record) { record.communicators = news.first; });
         context_.recorder.add({}, news.second);
@@ -339,16 +343,16 @@ private:
     }
 
     RunContext& context_;
-    Job& job_;
+    ControlPlane& control_;
     Progress& progress_;
     const CommgroupsOptions& own_;
-    Rig rig_;
+    BackendSet backend_set_;
     std::vector<Circle> circles_;  ///< the world first
     std::vector<int> answered_;    ///< for each of this process's ranks, the communicators that gave their members
 };
 
 }  // namespace
 
-std::unique_ptr<Body> make_commgroups_run(RunContext& context) { return std::make_unique<CommgroupsRun>(context); }
+std::unique_ptr<Test> make_commgroups_run(RunContext& context) { return std::make_unique<CommgroupsRun>(context); }
 
 }  // namespace rollcall

@@ -14,6 +14,6 @@ struct CommgroupsOptions {
 };
 
 /// Creates the layout's communicators, and verifies and times them: each alone, then all at once.
-std::unique_ptr<Body> make_commgroups_run(RunContext& context);
+std::unique_ptr<Test> make_commgroups_run(RunContext& context);
 
 }  // namespace rollcall

@@ -48,7 +48,7 @@ std::string fault_in(const std::vector<int>& heard, const std::vector<int>& fell
 }
 
 /// `witnesses` are of one group, and all heard the same.
-Finding member_finding(const Partition& partition, const std::vector<int>& witnesses, const Hearing& hearing) {
+Finding member_finding(const Partition& partition, const std::vector<int>& witnesses, const MembershipError& hearing) {
     const std::string who = ranks_on_hosts(witnesses, partition.ranks);
     if (hearing.is_garbled()) {
         const int rank = witnesses.size() == 1 ? witnesses[0] : -1;
@@ -61,7 +61,7 @@ Finding member_finding(const Partition& partition, const std::vector<int>& witne
         Verdict::error, -1, "",
         fmt::format(
             "in {}, the communicator of {} has the wrong members. It should be {}, but {}. Nothing more ran in {}.",
-            partition.name, who, numbered_ranks(fellows_of(witnesses[0], partition)), hearing.fault, partition.name)};
+            partition.name, who, numbered_ranks(members_of(witnesses[0], partition)), hearing.fault, partition.name)};
 }
 
 /// When all ranks are alike, none of them is at fault.
@@ -74,14 +74,14 @@ Finding census_error(const std::vector<int>& numbers, const std::vector<Rank>& r
             fmt::format("{}, but {} {}", asked, ranks_on_hosts(numbers, ranks), done)};
 }
 
-void judge_connections(const std::vector<Census>& census, const std::vector<Rank>& ranks, bool must_be_lazy,
-                       CensusOutcome& outcome) {
+void judge_connections(const std::vector<CommunicatorCount>& census, const std::vector<Rank>& ranks, bool must_be_lazy,
+                       CountOutcome& outcome) {
     if (census.size() == 1) return;  // it has nobody to connect to
     std::vector<int> eager;
     for (int rank = 0; rank < std::ssize(census); ++rank) {
         if (census[rank].connected_eagerly) eager.push_back(rank);
     }
-    if (std::ranges::all_of(census, &Census::is_from_log)) {
+    if (std::ranges::all_of(census, &CommunicatorCount::is_from_log)) {
         outcome.facts.emplace_back("connect", eager.empty()                   ? "lazy"
                                               : eager.size() == census.size() ? "eager"
                                                                               : "mixed");
@@ -98,14 +98,14 @@ void judge_connections(const std::vector<Census>& census, const std::vector<Rank
 
 }  // namespace
 
-std::uint64_t badge_of(int rank, std::uint64_t seed) {
+std::uint64_t tag_of(int rank, std::uint64_t seed) {
     // Never 0, and another for each rank.
     std::minstd_rand seal((seed % std::minstd_rand::max() + rank) % std::minstd_rand::max() + 1);
     seal.discard(2);
     return std::uint64_t{seal()} << seal_shift | static_cast<std::uint32_t>(rank);
 }
 
-std::vector<int> fellows_of(int rank, const Partition& partition) {
+std::vector<int> members_of(int rank, const Partition& partition) {
     std::vector<int> fellows;
     for (const Rank& other : partition.ranks) {
         if (other.group == partition.ranks[rank].group) fellows.push_back(other.rank);
@@ -113,29 +113,29 @@ std::vector<int> fellows_of(int rank, const Partition& partition) {
     return fellows;
 }
 
-std::optional<Hearing> check_members(int rank, const Partition& partition, const std::vector<std::uint64_t>& badges,
-                                     std::uint64_t seed) {
+std::optional<MembershipError> check_members(int rank, const Partition& partition,
+                                             const std::vector<std::uint64_t>& badges, std::uint64_t seed) {
     constexpr int garbled = -1;
     std::vector<int> heard;
     for (const std::uint64_t badge : badges) {
         const auto number = static_cast<std::int32_t>(badge);
-        const bool is_sound = number >= 0 && number < std::ssize(partition.ranks) && badge == badge_of(number, seed);
+        const bool is_sound = number >= 0 && number < std::ssize(partition.ranks) && badge == tag_of(number, seed);
         heard.push_back(is_sound ? number : garbled);
     }
-    const std::vector<int> fellows = fellows_of(rank, partition);
+    const std::vector<int> fellows = members_of(rank, partition);
     if (heard == fellows) return std::nullopt;
-    return Hearing{rank, std::hash<std::string>{}(fmt::format("{}", fmt::join(heard, ","))),
-                   std::ranges::count(heard, garbled) > 0 ? "" : fault_in(heard, fellows, partition.ranks)};
+    return MembershipError{rank, std::hash<std::string>{}(fmt::format("{}", fmt::join(heard, ","))),
+                           std::ranges::count(heard, garbled) > 0 ? "" : fault_in(heard, fellows, partition.ranks)};
 }
 
-std::vector<Finding> judge_members(const Partition& partition, const std::vector<Hearing>& hearings) {
+std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& hearings) {
     struct Witnesses {
-        const Hearing* hearing = nullptr;
+        const MembershipError* hearing = nullptr;
         std::vector<int> ranks;
     };
     // Wording one takes a pass over all ranks, so only those that are kept are worded: the garbled first.
     std::map<std::tuple<bool, int, std::uint64_t>, Witnesses> witnesses_of;
-    for (const Hearing& hearing : hearings) {
+    for (const MembershipError& hearing : hearings) {
         Witnesses& alike = witnesses_of[{!hearing.is_garbled(), partition.ranks[hearing.rank].group, hearing.digest}];
         alike.hearing = &hearing;
         alike.ranks.push_back(hearing.rank);
@@ -152,9 +152,9 @@ std::vector<Finding> judge_members(const Partition& partition, const std::vector
     return findings;
 }
 
-CensusOutcome judge_census(const std::vector<Census>& census, const std::vector<Rank>& ranks,
-                           std::optional<int> expected, bool must_be_lazy) {
-    CensusOutcome outcome;
+CountOutcome judge_counts(const std::vector<CommunicatorCount>& census, const std::vector<Rank>& ranks,
+                          std::optional<int> expected, bool must_be_lazy) {
+    CountOutcome outcome;
     judge_connections(census, ranks, must_be_lazy, outcome);
     std::map<int, std::vector<int>> holders;
     for (int rank = 0; rank < std::ssize(census); ++rank) holders[census[rank].created].push_back(rank);
@@ -166,7 +166,7 @@ CensusOutcome judge_census(const std::vector<Census>& census, const std::vector<
                                                 fmt::format("created {}, the world's included.", count)));
     }
     outcome.facts.emplace_back("count", fmt::format("{}", fmt::join(counts, "; ")));
-    outcome.facts.emplace_back("counted_from", std::ranges::all_of(census, &Census::is_from_log)
+    outcome.facts.emplace_back("counted_from", std::ranges::all_of(census, &CommunicatorCount::is_from_log)
                                                    ? "NCCL's log"
                                                    : "the communicators that answered");
     return outcome;

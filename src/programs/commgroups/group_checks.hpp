@@ -9,11 +9,11 @@
 namespace rollcall::diagnose {
 
 /// What a rank says through a communicator: its number, sealed, so that a damaged word is not taken for another rank.
-std::uint64_t badge_of(int rank, std::uint64_t seed);
+std::uint64_t tag_of(int rank, std::uint64_t seed);
 
 /// What was wrong with those whom a rank heard through its communicator. Each rank words its own, since all ranks'
 /// lists would grow with the square of the job.
-struct Hearing {
+struct MembershipError {
     int rank = 0;
     std::uint64_t digest = 0;  ///< the same for all who heard the same
     std::string fault;         ///< `lacks rank 5 on node02`; empty when a badge was damaged
@@ -28,17 +28,17 @@ struct Hearing {
 };
 
 /// The ranks of `rank`'s group, in order.
-std::vector<int> fellows_of(int rank, const Partition& partition);
+std::vector<int> members_of(int rank, const Partition& partition);
 
 /// Nothing when the badges are those of the rank's fellows.
-std::optional<Hearing> check_members(int rank, const Partition& partition, const std::vector<std::uint64_t>& badges,
-                                     std::uint64_t seed);
+std::optional<MembershipError> check_members(int rank, const Partition& partition,
+                                             const std::vector<std::uint64_t>& badges, std::uint64_t seed);
 
 /// CORRUPT for a garbled badge, and ERROR for wrong members.
-std::vector<Finding> judge_members(const Partition& partition, const std::vector<Hearing>& hearings);
+std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& hearings);
 
 /// What became of one rank's communicators.
-struct Census {
+struct CommunicatorCount {
     int created = 0;
     bool is_from_log = false;  ///< NCCL's; otherwise the count is of those that answered
     bool connected_eagerly = false;
@@ -50,13 +50,13 @@ struct Census {
     }
 };
 
-struct CensusOutcome {
+struct CountOutcome {
     std::vector<std::pair<std::string, std::string>> facts;  ///< `connect`, if it is known, `count` and `counted_from`
     std::vector<Finding> findings;
 };
 
 /// `census` is by rank. ERROR for those that created another number than `expected`, or that could not be lazy.
-CensusOutcome judge_census(const std::vector<Census>& census, const std::vector<Rank>& ranks,
-                           std::optional<int> expected, bool must_be_lazy);
+CountOutcome judge_counts(const std::vector<CommunicatorCount>& census, const std::vector<Rank>& ranks,
+                          std::optional<int> expected, bool must_be_lazy);
 
 }  // namespace rollcall::diagnose

@@ -88,7 +88,7 @@ CombinedGroup parse_combined_group(std::string_view text) {
     return group;
 }
 
-void require_sound(const ParallelLayout& layout) {
+void validate_layout(const ParallelLayout& layout) {
     if (layout.dimensions.size() + layout.groups.size() > ParallelLayout::most_names)
         throw UsageError(
             fmt::format("a layout may have at most {} dimensions and groups.", ParallelLayout::most_names));

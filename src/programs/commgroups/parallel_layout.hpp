@@ -34,7 +34,7 @@ std::vector<Dimension> parse_dimensions(std::string_view text);
 /// Reads `NAME=dim+dim`.
 CombinedGroup parse_combined_group(std::string_view text);
 /// Each name must be used once, and a group's must be those of dimensions.
-void require_sound(const ParallelLayout& layout);
+void validate_layout(const ParallelLayout& layout);
 
 // As they are read.
 std::string format_dimensions(const std::vector<Dimension>& dimensions);

@@ -41,7 +41,7 @@ constexpr Flag commgroups_flags[] = {
 
 void settle_commgroups(TestOptions& options) {
     const CommgroupsOptions& own = commgroups(options);
-    diagnose::require_sound(own.layout);
+    diagnose::validate_layout(own.layout);
     Environment& agreed = options.own_call_options;
     agreed = {{"--layout", diagnose::format_dimensions(own.layout.dimensions)},
               {"--group", diagnose::format_combined_groups(own.layout.groups)},
@@ -65,8 +65,8 @@ Program commgroups_program() {
             "  srun -N16 --gpus-per-node=8 commgroups_test --layout tp=8,pp=4,dp=auto --group model=tp+pp\n",
         .flags = {std::begin(commgroups_flags), std::end(commgroups_flags)},
         .defaults = {.meter = {.average = Average::max}, .own = CommgroupsOptions{.bytes = 8 * MiB}},
-        .settle = settle_commgroups,
-        .make_body = make_commgroups_run};
+        .validate = settle_commgroups,
+        .make_test = make_commgroups_run};
     program.flags.push_back(test_flag("--seed"));
     program.flags.back().group = "Calls";
     for (const char* name : {"--backend", "--ngpus", "--share-gpus", "--expect-ranks", "--launcher", "--rendezvous",

@@ -34,7 +34,7 @@ struct Dispatcher::Circuit : std::enable_shared_from_this<Circuit> {
             Recipient& recipient = recipients[process];
             if (recipient.misses == 0) recipient.silent_since_s = clock.elapsed_s();
             watchdog.loop().request(
-                watchdog.channel().book()[process], recipient.has_order ? Kind::collect : Kind::order,
+                watchdog.channel().addresses()[process], recipient.has_order ? Kind::collect : Kind::order,
                 Docket{serial, start_s - clock.elapsed_s()}.followed_by(recipient.order), request_limit,
                 [self = shared_from_this(), process](const net::Reply& reply) { self->hear(process, reply); });
         }
@@ -53,7 +53,7 @@ struct Dispatcher::Circuit : std::enable_shared_from_this<Circuit> {
 
     // One miss may be no more than this process having been suspended.
     void miss(int process, Outcome outcome) {
-        watchdog.note_silence();
+        watchdog.note_lost_neighbour();
         Recipient& recipient = recipients[process];
         const bool is_overdue = patience_s > 0 && clock.elapsed_s() - recipient.silent_since_s >= patience_s;
         if (++recipient.misses > 1 && (is_overdue || outcome == Outcome::refused)) {
@@ -108,7 +108,7 @@ std::vector<std::optional<std::string>> Dispatcher::run(Errand errand) {
     std::string own = errand.carry_out(errand.orders[0]);
     while (finished.wait_for(glance) != std::future_status::ready) errand.idle();
 
-    if (circuit->some_are_unreachable) watchdog_.rule_out_isolation();
+    if (circuit->some_are_unreachable) watchdog_.exit_if_isolated();
     delivery_s_ = circuit->delivery_s;
     circuit->answers[0] = std::move(own);
     for (std::size_t process = 0; process < is_lost_.size(); ++process) is_lost_[process] = !circuit->answers[process];

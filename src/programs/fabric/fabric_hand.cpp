@@ -27,7 +27,7 @@ std::string FabricHand::carry_out(const std::string& order) {
     pulse();
     FabricAnswer answer{station_->perform(duties)};
     for (RunRecord& part : news) take_note(std::move(part));
-    if (!lost_processes.empty()) context_.watchdog.excuse(lost_processes);
+    if (!lost_processes.empty()) context_.watchdog.exclude(lost_processes);
     if (kind == FabricOrder::Kind::close) {
         station_->close();
         if (counters_before_) answer.port_changes = changes_between(*counters_before_, read_port_counters());
@@ -39,7 +39,7 @@ std::string FabricHand::carry_out(const std::string& order) {
 
 void FabricHand::idle() {
     pulse();
-    if (context_.roster.backend == BackendKind::mpi) context_.job.poll();
+    if (context_.rank_map.backend == BackendKind::mpi) context_.control.poll();
 }
 
 // The station has deadlines of its own, so the watchdog need only know that this thread still keeps them.

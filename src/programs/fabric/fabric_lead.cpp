@@ -11,15 +11,16 @@ FabricLead::FabricLead(RunContext& context, FabricHand& hand, experiments::Clust
     : context_(context),
       hand_(hand),
       options_(options),
-      background_{cluster.ranks, options.search, context.roster.set_aside.broken_hosts},
+      background_{cluster.ranks, options.search, context.rank_map.excluded.broken_hosts},
       search_(std::move(cluster.fabric), options.search),
       referee_(cluster.ranks, [this](const auto& duties) { return delegate(duties); }),
-      dispatcher_(context.watchdog, context.job.processes(), context.options.timeout_s),
-      hosts_(hosts_of(context.tasks)),
+      dispatcher_(context.watchdog, context.control.processes(), context.options.timeout_s),
+      hosts_(hosts_of(context.processes)),
       // Such a host may still be inside a call to its driver.
-      can_leave_(context.roster.set_aside.findings.empty()) {
-    for (const Finding& finding : context.roster.deal.findings) background_.doubtful_hosts.push_back(finding.host);
-    context.watchdog.loop().run([&] { heirs_ = heirs_in(context.watchdog.channel().book()); });
+      can_leave_(context.rank_map.excluded.findings.empty()) {
+    for (const Finding& finding : context.rank_map.assignment.findings)
+        background_.doubtful_hosts.push_back(finding.host);
+    context.watchdog.loop().run([&] { heirs_ = standbys_in(context.watchdog.channel().addresses()); });
     if (heirs_.empty()) heirs_ = {0};
 }
 
@@ -65,7 +66,8 @@ void FabricLead::close(bool has_searched) {
     const auto answers = dispatch(orders_to(FabricOrder::Kind::close));
     for (std::size_t process = 0; process < answers.size(); ++process) {
         const FabricAnswer answer = answers[process].value_or(FabricAnswer{});
-        if (!answer.port_changes.empty()) background_.port_changes[context_.tasks[process].host] = answer.port_changes;
+        if (!answer.port_changes.empty())
+            background_.port_changes[context_.processes[process].host] = answer.port_changes;
     }
     // A host may be lost even while the last news goes round.
     std::size_t losses = 0;
@@ -79,7 +81,7 @@ void FabricLead::close(bool has_searched) {
         // The others take no more orders.
         hand_.carry_out(encode(FabricOrder{.news = {news_so_far(has_searched)}}));
     }
-    context_.progress.enter("storing the results", Recorder::storing_stretch_s);
+    context_.progress.enter("storing the results", Recorder::extra_store_timeout_s);
     context_.watchdog.end_job(context_.recorder.finish());
 }
 
@@ -97,9 +99,9 @@ void FabricLead::publish(std::vector<ExperimentRow> round, bool is_over) {
     for (int process = 0; process < std::ssize(orders); ++process) {
         if (dispatcher_.is_lost(process)) lost.push_back(process);
     }
-    for (const int heir : heirs_) {
-        orders[heir].news = {news};
-        orders[heir].lost_processes = lost;
+    for (const int standby : heirs_) {
+        orders[standby].news = {news};
+        orders[standby].lost_processes = lost;
     }
     dispatch(orders);
 }
@@ -127,11 +129,11 @@ void FabricLead::keep_transport(const experiments::Duty& duty, const experiments
     // A connection that failed early shows no network, and must not replace one that did.
     if (transport.network.empty()) return;
     // Ranks that share GPUs test correctness only.
-    transport.asks_for_sockets = transport.asks_for_sockets || context_.options.deal.share_gpus;
+    transport.asks_for_sockets = transport.asks_for_sockets || context_.options.assignment.share_gpus;
     background_.transports[duty.rank] = std::move(transport);
 }
 
-FabricLead::Orders FabricLead::orders_to(FabricOrder::Kind kind) const { return {context_.tasks.size(), {kind}}; }
+FabricLead::Orders FabricLead::orders_to(FabricOrder::Kind kind) const { return {context_.processes.size(), {kind}}; }
 
 std::vector<std::optional<FabricAnswer>> FabricLead::dispatch(const Orders& orders, bool starts_together) {
     Dispatcher::Errand errand{.starts_together = starts_together,
@@ -142,11 +144,11 @@ std::vector<std::optional<FabricAnswer>> FabricLead::dispatch(const Orders& orde
 
     std::vector<std::optional<FabricAnswer>> answers(replies.size());
     for (const Host& host : hosts_) {
-        if (!std::ranges::all_of(host.tasks, [&](int process) { return replies[process].has_value(); })) {
+        if (!std::ranges::all_of(host.processes, [&](int process) { return replies[process].has_value(); })) {
             lose(host);
             continue;
         }
-        for (const int process : host.tasks) {
+        for (const int process : host.processes) {
             if (answers[process].emplace(decode<FabricAnswer>(replies[process].value_or(""))).has_loose_ends)
                 can_leave_ = false;
         }

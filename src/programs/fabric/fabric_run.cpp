@@ -20,7 +20,7 @@ HostFiles host_files_of(const TestOptions& options) {
     return {own.bad_hosts, own.good_hosts, others};
 }
 
-class FabricRun final : public Body {
+class FabricRun final : public Test {
 public:
     explicit FabricRun(RunContext& context) : context_(context), options_(context.options.own_as<FabricOptions>()) {}
 
@@ -31,34 +31,34 @@ public:
     }
 
     void run() override {
-        Job& job = context_.job;
-        if (!context_.roster.can_run() || !has_side_channel()) return;
+        ControlPlane& control = context_.control;
+        if (!context_.rank_map.can_run() || !has_side_channel()) return;
 
         context_.progress.enter("describing the hosts");
         std::vector<int> speakers;
-        for (const Host& host : hosts_of(context_.tasks)) speakers.push_back(host.tasks[0]);
-        const bool speaks_for_host = std::ranges::count(broadcast(job, speakers), job.process()) > 0;
+        for (const Host& host : hosts_of(context_.processes)) speakers.push_back(host.processes[0]);
+        const bool speaks_for_host = std::ranges::count(broadcast(control, speakers), control.process()) > 0;
         std::vector<experiments::HostCard> cards;
         if (speaks_for_host) cards = {experiments::read_host_card(context_.invocation.environment)};
-        cards = gather_joined(job, cards);
+        cards = gather_joined(control, cards);
         FabricHand& hand = hand_.emplace(context_, speaks_for_host);
-        if (job.is_lead()) lead_.emplace(context_, hand, describe_cluster(cards), options_);
+        if (control.is_process_0()) lead_.emplace(context_, hand, describe_cluster(cards), options_);
         context_.share_record();
 
         // The last collective: from here on any process may be lost.
         InTray tray(context_.watchdog);
-        job.barrier();
-        context_.watchdog.set_led(true);
+        control.barrier();
+        context_.watchdog.set_coordinated(true);
         if (lead_) lead_->run();
         while (!hand.is_told_to_leave()) tray.answer(hand.carry_out(tray.take([&] { hand.idle(); })));
-        context_.watchdog.set_led(false);
+        context_.watchdog.set_coordinated(false);
     }
 
 private:
     bool has_side_channel() {
         bool is_formed = false;
         context_.watchdog.loop().run([&] { is_formed = context_.watchdog.channel().is_formed(); });
-        if (is_formed || context_.job.processes() == 1) return true;
+        if (is_formed || context_.control.processes() == 1) return true;
         context_.recorder.add({},
                               {{Verdict::error, -1, "",
                                 "the search is led over the TCP side channel, which could not connect. Let the hosts "
@@ -105,7 +105,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Body> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
+std::unique_ptr<Test> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
 
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
     experiments::settle_standings(record, last_findings);

@@ -13,9 +13,9 @@ struct FabricOptions {
     std::filesystem::path good_hosts;
 };
 
-std::unique_ptr<Body> make_fabric_run(RunContext& context);
+std::unique_ptr<Test> make_fabric_run(RunContext& context);
 
-/// A Program's `wrap_up`: rewrites the host files.
+/// A Program's `before_store`: rewrites the host files.
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings);
 
 }  // namespace rollcall

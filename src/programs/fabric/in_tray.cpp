@@ -22,7 +22,7 @@ struct InTray::State : std::enable_shared_from_this<State> {
         Docket docket;
         if (body.size() < sizeof docket) return;
         std::memcpy(&docket, body.data(), sizeof docket);
-        watchdog.note_word_from_lead();
+        watchdog.note_process_0_alive();
         if (kind == Kind::order) {
             if (docket.serial > serial) accept(docket, body.substr(sizeof docket));
             return link->send(Kind::busy, "");
@@ -68,7 +68,7 @@ struct InTray::State : std::enable_shared_from_this<State> {
 
 InTray::InTray(Watchdog& watchdog) : state_(std::make_shared<State>(watchdog)) {
     watchdog.loop().run([&] {
-        watchdog.channel().on_errand = [state = state_](const auto& link, auto kind, const auto& body) {
+        watchdog.channel().on_rpc = [state = state_](const auto& link, auto kind, const auto& body) {
             state->serve(link, kind, body);
         };
     });

@@ -61,8 +61,8 @@ Program fabric_program() {
                         "  mpirun -hostfile hosts -npernode 1 --bind-to none fabric_test --backend mpi --all-pairs\n",
                     .flags = {std::begin(fabric_flags), std::end(fabric_flags)},
                     .defaults = {.meter = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
-                    .make_body = make_fabric_run,
-                    .wrap_up = wrap_up_fabric,
+                    .make_test = make_fabric_run,
+                    .before_store = wrap_up_fabric,
                     .survives_broken_hosts = true,
                     .gpu_survey_timeouts = experiments::start_stretch + 1};
     const auto lend = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };

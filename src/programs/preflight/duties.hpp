@@ -1,7 +1,7 @@
 #pragma once
 
 #include "programs/preflight/host_state.hpp"
-#include "ranks/task.hpp"
+#include "ranks/process_info.hpp"
 
 namespace rollcall::diagnose {
 
@@ -19,9 +19,9 @@ struct Duty {
 };
 
 /// By process. A host is read by its first process, and a GPU by the first that sees it.
-std::vector<Duty> share_duties(const std::vector<Task>& tasks, const std::vector<Rank>& ranks);
+std::vector<Duty> share_duties(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks);
 
 /// From what each process read. A host's limits are the lowest among its processes.
-std::vector<HostState> join_by_host(const std::vector<Task>& tasks, const std::vector<HostState>& parts);
+std::vector<HostState> join_by_host(const std::vector<ProcessInfo>& processes, const std::vector<HostState>& parts);
 
 }  // namespace rollcall::diagnose

@@ -49,12 +49,12 @@ HostState read_host(const RunContext& context, const Duty& duty) {
     if (duty.reads_host) {
         host.system = read_system("/");
         host.system.interfaces = running_interfaces();
-        host.system.has_gpu_sign = !gpu_sign(environment).empty();
+        host.system.has_gpu_sign = !gpu_evidence(environment).empty();
         host.settings = nccl_settings(environment);
     }
 
     context.progress.enter("looking for NCCL's plugins");
-    if (duty.reads_host && context.roster.backend == BackendKind::nccl) host.software = find_plugins(host.settings);
+    if (duty.reads_host && context.rank_map.backend == BackendKind::nccl) host.software = find_plugins(host.settings);
     context.progress.enter("asking CUDA about peer access");
     for (GpuState& gpu : host.gpus) gpu.unreachable_peers = read_peers(gpu.device, duty.visible_gpus);
     context.progress.enter("asking NVML about the GPUs");
@@ -63,22 +63,23 @@ HostState read_host(const RunContext& context, const Duty& duty) {
 }
 
 void check_all_hosts(RunContext& context) {
-    Job& job = context.job;
+    ControlPlane& control = context.control;
     context.progress.enter("sharing out the checks");
-    const std::vector<Duty> duties = broadcast(job, share_duties(context.tasks, context.roster.deal.ranks));
-    const HostState own = read_host(context, duties[job.process()]);
+    const std::vector<Duty> duties =
+        broadcast(control, share_duties(context.processes, context.rank_map.assignment.ranks));
+    const HostState own = read_host(context, duties[control.process()]);
 
     context.progress.enter("gathering the checks");
-    const std::vector<HostState> parts = gather(job, own);
-    if (!job.is_lead()) return;
+    const std::vector<HostState> parts = gather(control, own);
+    if (!control.is_process_0()) return;
     const Preflight outcome =
-        judge_hosts(join_by_host(context.tasks, parts), context.options.own_as<PreflightOptions>().is_strict);
+        judge_hosts(join_by_host(context.processes, parts), context.options.own_as<PreflightOptions>().is_strict);
     context.recorder.edit(
         [&](RunRecord& record) { std::ranges::copy(outcome.facts, std::back_inserter(record.facts)); });
     context.recorder.add({}, outcome.findings);
 }
 
-class PreflightRun final : public Body {
+class PreflightRun final : public Test {
 public:
     explicit PreflightRun(RunContext& context) : context_(context), sweep_(context, collective_named("allreduce")) {}
 
@@ -88,7 +89,7 @@ public:
         check_all_hosts(context_);
         context_.recorder.begin();
         context_.share_record();
-        if (has_plan) sweep_.carry_out();
+        if (has_plan) sweep_.run_plan();
     }
 
 private:
@@ -111,7 +112,7 @@ Program preflight_program() {
                       test_flag("--launcher"), test_flag("--rendezvous"), test_flag("--timeout"),
                       test_flag("--start-timeout"), strict_flag, test_flag("--results"), test_flag("--tag")},
             .defaults = preflight_defaults(),
-            .make_body = [](RunContext& context) { return std::make_unique<PreflightRun>(context); }};
+            .make_test = [](RunContext& context) { return std::make_unique<PreflightRun>(context); }};
 }
 
 }  // namespace rollcall

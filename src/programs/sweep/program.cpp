@@ -13,7 +13,7 @@ Program collective_program(const Collective& collective, const std::string& name
         .summary = fmt::format("Times and verifies {}. {}", collective.name, collective.summary),
         .epilogue = "Variables:\n",
         .flags = {test_flags().begin(), test_flags().end()},
-        .make_body = [&collective](RunContext& context) { return std::make_unique<Sweep>(context, collective); }};
+        .make_test = [&collective](RunContext& context) { return std::make_unique<Sweep>(context, collective); }};
     program.defaults.sweep.like_nccl_tests = is_named_like_nccl_tests(name);
     for (const Variable& variable : test_variables()) {
         if (!variable.only_for.empty() && variable.only_for != collective.name) continue;

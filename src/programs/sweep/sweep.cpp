@@ -11,7 +11,7 @@
 #include "judge/limits.hpp"
 #include "judge/slow_groups.hpp"
 #include "measure/memory_fit.hpp"
-#include "programs/sweep/passes.hpp"
+#include "programs/sweep/sweep_loop.hpp"
 
 namespace rollcall {
 
@@ -25,16 +25,16 @@ void Sweep::read_files() {
 }
 
 void Sweep::run() {
-    if (make_plan()) carry_out();
+    if (make_plan()) run_plan();
 }
 
 bool Sweep::make_plan() {
-    if (!context_.roster.can_run()) return false;
-    context_.options.sweep.traffic = broadcast(context_.job, context_.options.sweep.traffic);
-    const bool uses_nccl = context_.roster.backend == BackendKind::nccl;
-    plan_ = plan_sweep(
-        context_.options.sweep, collective_,
-        {static_cast<int>(context_.ranks().size()), uses_nccl, context_.roster.lacks_fp8, groups_of(context_.ranks())});
+    if (!context_.rank_map.can_run()) return false;
+    context_.options.sweep.traffic = broadcast(context_.control, context_.options.sweep.traffic);
+    const bool uses_nccl = context_.rank_map.backend == BackendKind::nccl;
+    plan_ = plan_sweep(context_.options.sweep, collective_,
+                       {static_cast<int>(context_.ranks().size()), uses_nccl, context_.rank_map.lacks_fp8,
+                        groups_of(context_.ranks())});
     context_.recorder.edit([&](RunRecord& record) {
         record.run.min_bytes = plan_.range.min_bytes;
         record.run.max_bytes = plan_.range.max_bytes;
@@ -45,56 +45,57 @@ bool Sweep::make_plan() {
     return !plan_.arithmetics.empty();
 }
 
-void Sweep::carry_out() {
-    backend_ = rig_.open(context_.ranks(), plan_.method);
+void Sweep::run_plan() {
+    backend_ = backend_set_.open(context_.ranks(), plan_.method);
     if (backend_ != nullptr) {
-        memory_ = rig_.own_memory();
+        memory_ = backend_set_.own_memory();
         context_.progress.enter("creating the communicator");
         backend_->connect();
         backend_->prepare_alignment();
         note_memory_growth(&MemoryUse::init_bytes);
-        if (rig_.transport() != nullptr) rig_.transport()->review(TransportWatch::Stage::connected);
+        if (backend_set_.transport() != nullptr) backend_set_.transport()->review(TransportMonitor::Stage::connected);
         const auto [count, capacity] = fit_sizes();
         const std::span<const std::uint64_t> sizes = std::span(plan_.range.sizes).first(count);
         const bool ran_whole = measure_all(sizes, capacity);
-        if (context_.job.is_lead()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
+        if (context_.control.is_process_0()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
         context_.share_record();
         context_.progress.enter("closing the communicator");
         backend_->disconnect();
     }
-    rig_.release();
+    backend_set_.release();
 }
 
 void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
     context_.progress.enter("measuring the memory in use");
-    const std::vector<Memory> before = std::exchange(memory_, rig_.own_memory());
+    const std::vector<Memory> before = std::exchange(memory_, backend_set_.own_memory());
     std::uint64_t most = largest_growth(before, memory_);
-    for (const std::uint64_t other : gather(context_.job, most)) most = std::max(most, other);
+    for (const std::uint64_t other : gather(context_.control, most)) most = std::max(most, other);
     context_.recorder.edit([&](RunRecord& record) { record.run.memory.*stage = most; });
 }
 
 std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
     context_.progress.enter("measuring the free memory");
-    const std::vector<Memory> all = gather_joined(context_.job, rig_.own_memory());
-    const MemoryFit fit =
-        context_.job.is_lead() ? fit_in_memory(plan_, context_.options.meter, context_.ranks(), all) : MemoryFit{};
+    const std::vector<Memory> all = gather_joined(context_.control, backend_set_.own_memory());
+    const MemoryFit fit = context_.control.is_process_0()
+                              ? fit_in_memory(plan_, context_.options.meter, context_.ranks(), all)
+                              : MemoryFit{};
     context_.recorder.add(fit.notes, fit.findings);
     context_.share_record();
-    return broadcast(context_.job, std::pair(fit.sizes, fit.capacity));
+    return broadcast(context_.control, std::pair(fit.sizes, fit.capacity));
 }
 
 bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
     context_.progress.enter("allocating buffers");
-    Meter meter(context_.job, rig_.crew(), context_.progress, *backend_, plan_, groups_of(context_.ranks()), capacity,
-                context_.options.meter);
+    Meter meter(context_.control, backend_set_.team(), context_.progress, *backend_, plan_, groups_of(context_.ranks()),
+                capacity, context_.options.meter);
     register_buffers(meter);
     note_memory_growth(&MemoryUse::buffer_bytes);
     context_.share_record();
     context_.recorder.begin();
 
-    const bool ran_whole = Passes(context_.job, meter, context_.recorder, rig_.transport(), plan_, context_.options,
-                                  context_.ranks(), relaunch())
+    const bool ran_whole = SweepLoop(context_.control, meter, context_.recorder, backend_set_.transport(), plan_,
+                                     context_.options, context_.ranks(), relaunch())
                                .run(sizes);
     note_memory_growth(&MemoryUse::collective_bytes);
     return ran_whole;
@@ -103,12 +104,12 @@ bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes&
 void Sweep::register_buffers(Meter& meter) {
     if (plan_.method.registration == 0) return;
     context_.progress.enter("registering the buffers");
-    const bool is_ruled_out = plan_.method.registration == Method::symmetric_windows && rig_.transport() != nullptr &&
-                              rig_.transport()->rules_out_windows();
-    const std::vector<bool> accepted = gather(context_.job, meter.register_buffers() && !is_ruled_out);
+    const bool is_ruled_out = plan_.method.registration == Method::symmetric_windows &&
+                              backend_set_.transport() != nullptr && backend_set_.transport()->rules_out_windows();
+    const std::vector<bool> accepted = gather(context_.control, meter.register_buffers() && !is_ruled_out);
     std::set<std::string> hosts;
     for (std::size_t process = 0; process < accepted.size(); ++process) {
-        if (!accepted[process]) hosts.insert(context_.tasks[process].host);
+        if (!accepted[process]) hosts.insert(context_.processes[process].host);
     }
     if (hosts.empty()) return;
     context_.recorder.add(
@@ -129,8 +130,8 @@ void Sweep::judge(bool largest_ran) {
     context_.recorder.edit(
         [&](RunRecord& own) { std::ranges::copy(against_baseline.facts, std::back_inserter(own.facts)); });
     for (Finding& finding : findings) {
-        if (finding.kind == Verdict::slow && !context_.roster.slow_hint.empty())
-            finding.text += " Note that " + context_.roster.slow_hint;
+        if (finding.kind == Verdict::slow && !context_.rank_map.slow_hint.empty())
+            finding.text += " Note that " + context_.rank_map.slow_hint;
     }
     context_.recorder.add({slow_groups_note(record.rows, context_.ranks()),
                            bimodal_times_note(record.rows, context_.ranks(), plan_.method.skipped_iterations)},

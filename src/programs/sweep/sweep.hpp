@@ -1,15 +1,15 @@
 #pragma once
 
 #include "measure/meter.hpp"
-#include "runner/rig.hpp"
+#include "runner/backend_set.hpp"
 
 namespace rollcall {
 
 /// Takes a collective through its sizes, from dealt ranks to a judged record. Every process takes the same steps.
-class Sweep final : public Body {
+class Sweep final : public Test {
 public:
     Sweep(RunContext& context, const Collective& collective)
-        : context_(context), collective_(collective), rig_(context) {}
+        : context_(context), collective_(collective), backend_set_(context) {}
 
     void read_files() override;
     void run() override;
@@ -17,7 +17,7 @@ public:
     // The halves of `run`, for a diagnostic with work to do between them.
     /// Returns whether there is anything to carry out.
     bool make_plan();
-    void carry_out();
+    void run_plan();
 
 private:
     /// How many of the plan's sizes fit, and the buffers for them.
@@ -33,7 +33,7 @@ private:
     const Collective& collective_;
     Baseline baseline_;  ///< in the lead only
     Plan plan_;
-    Rig rig_;
+    BackendSet backend_set_;
     Backend* backend_ = nullptr;
     std::vector<Memory> memory_;  ///< of this process's ranks, when a stage last ended
 };

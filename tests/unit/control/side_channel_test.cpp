@@ -5,8 +5,8 @@
 
 #include <future>
 
-#include "control/canvass.hpp"
-#include "control/tcp_job.hpp"
+#include "control/query_all.hpp"
+#include "control/tcp_control_plane.hpp"
 #include "control/watchdog.hpp"
 #include "core/codec.hpp"
 
@@ -69,12 +69,12 @@ TEST(SideChannel, CarriesAJobOverATreeOfThreeLevelsInAnyOrderOfArrival) {
     for (int process = 0; process < processes; ++process) {
         expected += std::to_string(process) + ' ';
         heard[process] = std::async(std::launch::async, [&, process] {
-            if (!ends[process].channel.await_tree(30s)) return std::string("no tree");
-            const auto job = make_tcp_job(ends[process].channel);
-            job->barrier();
+            if (!ends[process].channel.wait_for_tree(30s)) return std::string("no tree");
+            const auto control = make_tcp_control_plane(ends[process].channel);
+            control->barrier();
             std::string joined;
-            for (const std::string& part : job->gather(std::to_string(process))) joined += part + ' ';
-            return job->broadcast(joined);
+            for (const std::string& part : control->gather(std::to_string(process))) joined += part + ' ';
+            return control->broadcast(joined);
         });
     }
     for (auto& each : heard) EXPECT_EQ(each.get(), expected);
@@ -103,7 +103,7 @@ TEST(SideChannel, DropsAFrameThatIsTooLongOrMakesNoSense) {
     other.open(1, 2);
 
     EXPECT_EQ(answered(other.loop, 1, port, Kind::call,
-                       [](int) { return std::string(net::most_bytes(Kind::call) + 1, 'x'); }),
+                       [](int) { return std::string(net::max_body_bytes(Kind::call) + 1, 'x'); }),
               0);
     EXPECT_EQ(answered(other.loop, 1, port, Kind::join, [](int) { return "nonsense"; }), 0);
     EXPECT_TRUE(other.channel.join({loopback}, {port}, 30s));
@@ -132,23 +132,23 @@ TEST(SideChannel, Meets16384ProcessesAndCallsThemWithin1024Descriptors) {
     };
 
     EXPECT_EQ(answered(crowd, processes - 1, lead_port, Kind::join, arrival), processes - 1);
-    EXPECT_TRUE(lead.channel.await_tree(30s));
+    EXPECT_TRUE(lead.channel.wait_for_tree(30s));
     EXPECT_EQ(answered(lead.loop, processes - 1, crowd_port, Kind::call, [](int) { return ""; }), processes - 1);
     setrlimit(RLIMIT_NOFILE, &usual);
 }
 
-TEST(Canvass, WaitsOnceForALostHostAndAsksEachProcessOfALiveOne) {
+TEST(Query, WaitsOnceForALostHostAndAsksEachProcessOfALiveOne) {
     End live;
-    std::vector<net::Address> book(5, {loopback, live.open(0, 2)});
+    std::vector<net::Address> addresses(5, {loopback, live.open(0, 2)});
     // Asked one by one, these would outlast the test's time limit.
-    book.resize(100'000, {"a host that never answers", 1});
+    addresses.resize(100'000, {"a host that never answers", 1});
     std::map<Reply::Outcome, int> outcomes;
     std::promise<void> finished;
 
     live.loop.run([&] {
-        canvass(live.loop, book, 0,
-                {Kind::call, "", 2s, [&](int, const Reply& reply) { ++outcomes[reply.outcome]; },
-                 [&] { finished.set_value(); }});
+        query_all(live.loop, addresses, 0,
+                  {Kind::call, "", 2s, [&](int, const Reply& reply) { ++outcomes[reply.outcome]; },
+                   [&] { finished.set_value(); }});
     });
     finished.get_future().wait();
     live.loop.stop();
@@ -157,10 +157,10 @@ TEST(Canvass, WaitsOnceForALostHostAndAsksEachProcessOfALiveOne) {
 }
 
 TEST(Heirs, AreTheFirstTwoProcessesAndTheFirstOfTheNextTwoHosts) {
-    std::vector<net::Address> book;
-    for (const char* host : {"a", "a", "a", "b", "b", "c", "c", "d"}) book.push_back({loopback, 1, host});
+    std::vector<net::Address> addresses;
+    for (const char* host : {"a", "a", "a", "b", "b", "c", "c", "d"}) addresses.push_back({loopback, 1, host});
 
-    EXPECT_THAT(heirs_in(book), ::testing::ElementsAre(0, 1, 3, 5));
+    EXPECT_THAT(standbys_in(addresses), ::testing::ElementsAre(0, 1, 3, 5));
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ TEST(RollCall, AFailureOutranksItsEchoesAndASignal) {
     roll.answers[0].status.signal = 15;
     EXPECT_THAT(judge_roll_call(roll), blames(Verdict::incomplete, -1, "", "signal 15"));
 
-    roll.answers[1].status = {.failure = "a peer failed", .failure_is_a_peers = true};
+    roll.answers[1].status = {.failure = "a peer failed", .is_peer_failure = true};
     roll.answers[2].status = {.failure = "out of memory", .failed_rank = 2};
     EXPECT_THAT(judge_roll_call(roll), blames(Verdict::error, 2, "c", "rank 2 on c: out of memory"));
 }
@@ -98,28 +98,28 @@ RollCall led(const std::vector<std::string>& hosts) {
 TEST(LedRollCall, LeavesTheLossOfOthersToTheLeadUnlessTheJobEndsAnyway) {
     RollCall roll = led({"a", "b", "c"});
     roll.answers[1].presence = Presence::unreachable;
-    EXPECT_THAT(judge_led_roll_call(roll), IsEmpty());
+    EXPECT_THAT(judge_coordinated_roll_call(roll), IsEmpty());
     roll.answers[2].status.signal = 15;
-    EXPECT_THAT(judge_led_roll_call(roll), blames(Verdict::hung, 1, "b", "cannot be reached"));
+    EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 1, "b", "cannot be reached"));
 }
 
 TEST(LedRollCall, EndsTheJobWhenTheLeadIsStuckOrGone) {
     RollCall roll = led({"a", "b", "c"});
     roll.answers[0].status.idle_s = 130;
-    EXPECT_THAT(judge_led_roll_call(roll), blames(Verdict::hung, 0, "a", "no progress"));
+    EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "no progress"));
     roll.caller = 1;
     roll.answers[0].presence = Presence::gone;
-    EXPECT_THAT(judge_led_roll_call(roll), blames(Verdict::hung, 0, "a", "is gone"));
-    EXPECT_FALSE(caller_is_left_behind(roll));
+    EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "is gone"));
+    EXPECT_FALSE(caller_lost_process_0(roll));
     roll.answers[2].presence = Presence::gone;
-    EXPECT_TRUE(caller_is_left_behind(roll));
+    EXPECT_TRUE(caller_lost_process_0(roll));
 }
 
 TEST(LedRollCall, ALeadThatReachesNobodyBlamesItselfWhoeverWasLostBefore) {
     RollCall roll = led({"a", "b", "c", "d"});
     roll.answers[1].presence = roll.answers[2].presence = Presence::unreachable;
     roll.answers[3] = {};
-    EXPECT_THAT(judge_led_roll_call(roll), blames(Verdict::hung, 0, "a", "is cut off"));
+    EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "is cut off"));
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "core/text.hpp"
+#include "ranks/assignment.hpp"
 #include "ranks/backend_choice.hpp"
-#include "ranks/dealing.hpp"
 #include "ranks/relaunch.hpp"
 #include "support/scratch.hpp"
 
@@ -17,18 +17,19 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 /// A task that sees those GPUs of its host, and numbers them from 0.
-Task task(const std::string& host, std::initializer_list<int> gpus) {
-    Task made{.host = host};
+ProcessInfo info(const std::string& host, std::initializer_list<int> gpus) {
+    ProcessInfo made{.host = host};
     for (const int gpu : gpus)
         made.gpus.push_back({static_cast<int>(made.gpus.size()), fmt::format("GPU-{}{}", host, gpu)});
     return made;
 }
 
 /// Each rank as `process:device:uuid`.
-std::vector<std::string> dealt(const Deal& deal) {
+std::vector<std::string> dealt(const RankAssignment& assignment) {
     std::vector<std::string> ranks;
-    ranks.reserve(deal.ranks.size());
-    for (const Rank& rank : deal.ranks) ranks.push_back(fmt::format("{}:{}:{}", rank.process, rank.device, rank.uuid));
+    ranks.reserve(assignment.ranks.size());
+    for (const Rank& rank : assignment.ranks)
+        ranks.push_back(fmt::format("{}:{}:{}", rank.process, rank.device, rank.uuid));
     return ranks;
 }
 
@@ -37,70 +38,72 @@ auto is_error(const std::string& host, const std::string& text) {
 }
 
 TEST(Dealing, ALoneTaskTakesEveryGpuOfItsHost) {
-    const Deal deal = deal_gpus({task("a", {0, 1}), task("b", {0, 1})}, {});
+    const RankAssignment assignment = assign_gpus({info("a", {0, 1}), info("b", {0, 1})}, {});
 
-    EXPECT_THAT(dealt(deal), ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:0:GPU-b0", "1:1:GPU-b1"));
-    EXPECT_THAT(deal.findings, IsEmpty());
-    EXPECT_THAT(deal.notes, IsEmpty());
+    EXPECT_THAT(dealt(assignment), ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:0:GPU-b0", "1:1:GPU-b1"));
+    EXPECT_THAT(assignment.findings, IsEmpty());
+    EXPECT_THAT(assignment.notes, IsEmpty());
 }
 
 TEST(Dealing, GpusThatSeveralSeeGoOneEachAndTheRestAreNoted) {
-    const Deal deal = deal_gpus({task("a", {0, 1, 2}), task("a", {0, 1, 2})}, {});
+    const RankAssignment assignment = assign_gpus({info("a", {0, 1, 2}), info("a", {0, 1, 2})}, {});
 
-    EXPECT_THAT(dealt(deal), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1"));
-    EXPECT_THAT(deal.notes, ElementsAre(HasSubstr("1 GPU left idle on a")));
+    EXPECT_THAT(dealt(assignment), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1"));
+    EXPECT_THAT(assignment.notes, ElementsAre(HasSubstr("1 GPU left idle on a")));
 }
 
 TEST(Dealing, GoesByUuidAndNotByDeviceNumber) {
-    EXPECT_THAT(dealt(deal_gpus({task("a", {0}), task("a", {1})}, {})), ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
-    EXPECT_THAT(dealt(deal_gpus({task("a", {0, 1}), task("a", {1, 0})}, {})), ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
-    EXPECT_THAT(dealt(deal_gpus({task("a", {0, 1, 2}), task("a", {0, 1, 2}), task("a", {0})}, {})),
+    EXPECT_THAT(dealt(assign_gpus({info("a", {0}), info("a", {1})}, {})), ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
+    EXPECT_THAT(dealt(assign_gpus({info("a", {0, 1}), info("a", {1, 0})}, {})),
+                ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
+    EXPECT_THAT(dealt(assign_gpus({info("a", {0, 1, 2}), info("a", {0, 1, 2}), info("a", {0})}, {})),
                 ElementsAre("0:1:GPU-a1", "1:2:GPU-a2", "2:0:GPU-a0"));
 }
 
 TEST(Dealing, TheCountCanBeChosen) {
-    EXPECT_THAT(dealt(deal_gpus({task("a", {0, 1, 2, 3}), task("a", {0, 1, 2, 3})}, {2})),
+    EXPECT_THAT(dealt(assign_gpus({info("a", {0, 1, 2, 3}), info("a", {0, 1, 2, 3})}, {2})),
                 ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:2:GPU-a2", "1:3:GPU-a3"));
 }
 
 TEST(Dealing, TooFewGpusIsOneMessageForTheHost) {
-    EXPECT_THAT(deal_gpus(std::vector(3, task("a", {0, 1})), {}).findings,
+    EXPECT_THAT(assign_gpus(std::vector(3, info("a", {0, 1})), {}).findings,
                 is_error("a", "a has 2 GPUs but runs 3 tasks"));
-    EXPECT_THAT(deal_gpus(std::vector(8, task("a", {0, 1})), {8}).findings, is_error("a", "a has 2 GPUs but needs 64"));
-    EXPECT_THAT(deal_gpus({task("a", {0}), task("a", {1, 2, 3})}, {2}).findings,
+    EXPECT_THAT(assign_gpus(std::vector(8, info("a", {0, 1})), {8}).findings,
+                is_error("a", "a has 2 GPUs but needs 64"));
+    EXPECT_THAT(assign_gpus({info("a", {0}), info("a", {1, 2, 3})}, {2}).findings,
                 is_error("a", "task 0 on a needs 2 GPUs"));
 }
 
 TEST(Dealing, TwoTasksOnOneGpuAreRefusedUnlessTheyMayShare) {
-    const std::vector tasks(2, task("a", {0}));
-    EXPECT_THAT(deal_gpus(tasks, {}).findings, AllOf(is_error("a", "tasks 0-1 on a"), is_error("a", "GPU-a0")));
+    const std::vector processes(2, info("a", {0}));
+    EXPECT_THAT(assign_gpus(processes, {}).findings, AllOf(is_error("a", "tasks 0-1 on a"), is_error("a", "GPU-a0")));
 
-    const Deal shared = deal_gpus(std::vector(3, task("a", {0, 1})), {.share_gpus = true});
+    const RankAssignment shared = assign_gpus(std::vector(3, info("a", {0, 1})), {.share_gpus = true});
     EXPECT_THAT(dealt(shared), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1", "2:0:GPU-a0"));
     EXPECT_THAT(count_sharers(shared.ranks), ElementsAre(2, 1, 2));
     EXPECT_THAT(shared.notes, ElementsAre(HasSubstr("share GPUs")));
 }
 
 TEST(Dealing, AHostThatIsMissingAGpuMakesTheRunIncomplete) {
-    const std::vector tasks{task("a", {0, 1}), task("b", {0})};
+    const std::vector processes{info("a", {0, 1}), info("b", {0})};
     EXPECT_THAT(
-        deal_gpus(tasks, {}).findings,
+        assign_gpus(processes, {}).findings,
         ElementsAre(FieldsAre(Verdict::incomplete, -1, "b", HasSubstr("b shows 1 GPU, but other hosts show 2"))));
-    EXPECT_THAT(deal_gpus(tasks, {1}).findings, IsEmpty());
+    EXPECT_THAT(assign_gpus(processes, {1}).findings, IsEmpty());
 
-    Task short_of_its_allocation = task("a", {0});
+    ProcessInfo short_of_its_allocation = info("a", {0});
     short_of_its_allocation.allocated_gpus = 8;
-    EXPECT_THAT(deal_gpus({short_of_its_allocation}, {}).findings,
+    EXPECT_THAT(assign_gpus({short_of_its_allocation}, {}).findings,
                 ElementsAre(FieldsAre(Verdict::incomplete, -1, "a", HasSubstr("Slurm gave it 8"))));
 }
 
 TEST(BackendChoice, OneSignOfAGpuAnywhereRulesOutHostMemory) {
-    std::vector tasks{task("a", {}), task("b", {})};
-    EXPECT_EQ(choose_backend(BackendKind::automatic, tasks), BackendKind::mpi);
+    std::vector processes{info("a", {}), info("b", {})};
+    EXPECT_EQ(choose_backend(BackendKind::automatic, processes), BackendKind::mpi);
 
-    tasks[1].gpu_sign = "any";
-    EXPECT_EQ(choose_backend(BackendKind::automatic, tasks), BackendKind::nccl);
-    EXPECT_EQ(choose_backend(BackendKind::mpi, tasks), BackendKind::mpi);
+    processes[1].gpu_evidence = "any";
+    EXPECT_EQ(choose_backend(BackendKind::automatic, processes), BackendKind::nccl);
+    EXPECT_EQ(choose_backend(BackendKind::mpi, processes), BackendKind::mpi);
 }
 
 TEST(BackendChoice, FindsAGpuWithoutItsDriver) {
@@ -108,36 +111,36 @@ TEST(BackendChoice, FindsAGpuWithoutItsDriver) {
     root.write("dev/nvidiactl", "");
     root.write("sys/bus/pci/devices/switch/vendor", "0x10de\n");
     root.write("sys/bus/pci/devices/switch/class", "0x068000\n");
-    EXPECT_EQ(gpu_sign({{"CUDA_VISIBLE_DEVICES", ""}, {"SLURM_GPUS_ON_NODE", "0"}}, root.path()), "");
-    EXPECT_THAT(gpu_sign({{"CUDA_VISIBLE_DEVICES", "0"}}, root.path()), HasSubstr("CUDA_VISIBLE_DEVICES"));
-    EXPECT_THAT(gpu_sign({{"SLURM_GPUS_ON_NODE", "8"}}, root.path()), HasSubstr("Slurm"));
+    EXPECT_EQ(gpu_evidence({{"CUDA_VISIBLE_DEVICES", ""}, {"SLURM_GPUS_ON_NODE", "0"}}, root.path()), "");
+    EXPECT_THAT(gpu_evidence({{"CUDA_VISIBLE_DEVICES", "0"}}, root.path()), HasSubstr("CUDA_VISIBLE_DEVICES"));
+    EXPECT_THAT(gpu_evidence({{"SLURM_GPUS_ON_NODE", "8"}}, root.path()), HasSubstr("Slurm"));
 
     root.write("sys/bus/pci/devices/switch/class", "0x030200\n");
-    EXPECT_THAT(gpu_sign({}, root.path()), HasSubstr("PCI"));
+    EXPECT_THAT(gpu_evidence({}, root.path()), HasSubstr("PCI"));
     root.write("dev/nvidia3", "");
-    EXPECT_THAT(gpu_sign({}, root.path()), HasSubstr("/dev/nvidia"));
+    EXPECT_THAT(gpu_evidence({}, root.path()), HasSubstr("/dev/nvidia"));
 }
 
 TEST(Tasks, AProblemIsReportedOnceWithItsHosts) {
-    const std::vector tasks{task("a", {}), task("a", {}), task("b", {}), task("c", {})};
+    const std::vector processes{info("a", {}), info("a", {}), info("b", {}), info("c", {})};
 
-    EXPECT_THAT(findings_by_problem(tasks, {"x", "x", "", "x"}), is_error("", "a and c: x"));
-    EXPECT_THAT(findings_by_problem(tasks, {"x", "x", "", ""}), is_error("a", "a: x"));
+    EXPECT_THAT(findings_by_problem(processes, {"x", "x", "", "x"}), is_error("", "a and c: x"));
+    EXPECT_THAT(findings_by_problem(processes, {"x", "x", "", ""}), is_error("a", "a: x"));
 }
 
 TEST(Tasks, ASettingHasAHostOnlyWhereTasksDiffer) {
-    const std::vector<Task> tasks{{.host = "a", .settings = {{"same", "1"}, {"differs", "1"}}},
-                                  {.host = "b", .settings = {{"same", "1"}, {"differs", "2"}}}};
+    const std::vector<ProcessInfo> processes{{.host = "a", .settings = {{"same", "1"}, {"differs", "1"}}},
+                                             {.host = "b", .settings = {{"same", "1"}, {"differs", "2"}}}};
 
-    EXPECT_THAT(facts_of(tasks),
+    EXPECT_THAT(facts_of(processes),
                 ElementsAre(Fact{"a", "differs", "1"}, Fact{"b", "differs", "2"}, Fact{"", "same", "1"}));
 }
 
 TEST(Relaunch, UsesTheSameLauncherAndHosts) {
-    const std::vector tasks{task("a", {}), task("a", {}), task("b", {})};
-    const auto line = [&](const Launch& launch) { return shell_line(relaunch_words(launch, tasks)); };
+    const std::vector processes{info("a", {}), info("a", {}), info("b", {})};
+    const auto line = [&](const Launch& launch) { return shell_line(launcher_argv(launch, processes)); };
 
-    EXPECT_THAT(relaunch_words(Launch{}, {tasks[0]}), IsEmpty());
+    EXPECT_THAT(launcher_argv(Launch{}, {processes[0]}), IsEmpty());
     EXPECT_EQ(line({.launcher = Launcher::mpirun}), "mpirun -np 3 --host a:2,b:1");
     EXPECT_EQ(line({.launcher = Launcher::srun}), "srun --nodelist=a,b --nodes=2 --ntasks=3");
     EXPECT_EQ(line({.launcher = Launcher::srun, .description = "srun (pmi2)", .hosts = {"x", "y"}, .mpi_joins = true}),
@@ -148,9 +151,9 @@ TEST(Relaunch, UsesTheSameLauncherAndHosts) {
 
 TEST(Relaunch, StaysShortOnThousandsOfHosts) {
     const auto line = [](Launcher launcher, int step) {
-        std::vector<Task> tasks(2048);
-        for (int nth = 0; nth < 2048; ++nth) tasks[nth].host = "node" + std::to_string(1 + nth * step);
-        return shell_line(relaunch_words({.launcher = launcher}, tasks));
+        std::vector<ProcessInfo> processes(2048);
+        for (int nth = 0; nth < 2048; ++nth) processes[nth].host = "node" + std::to_string(1 + nth * step);
+        return shell_line(launcher_argv({.launcher = launcher}, processes));
     };
 
     EXPECT_EQ(line(Launcher::srun, 1), "srun '--nodelist=node[1-2048]' --nodes=2048 --ntasks=2048");

@@ -48,13 +48,13 @@ Launch detect(const std::string& words, const LaunchOptions& options = {}, MpiFl
     return detect_launch(variables(words), options, flavour);
 }
 
-MeetingPoint meeting(const std::string& words, const LaunchOptions& options = {}) {
-    return detect(words, options).meeting.value();
+Rendezvous rendezvous_point(const std::string& words, const LaunchOptions& options = {}) {
+    return detect(words, options).rendezvous_point.value();
 }
 
 TEST(Meeting, LocalhostAsTheFirstHostsOwnSpellingStillAdmitsOtherHosts) {
-    EXPECT_TRUE(meeting(torchrun + "MASTER_ADDR=localhost").spans_hosts);
-    EXPECT_FALSE(meeting(torchrun + "MASTER_ADDR=localhost LOCAL_WORLD_SIZE=16").spans_hosts);
+    EXPECT_TRUE(rendezvous_point(torchrun + "MASTER_ADDR=localhost").spans_hosts);
+    EXPECT_FALSE(rendezvous_point(torchrun + "MASTER_ADDR=localhost LOCAL_WORLD_SIZE=16").spans_hosts);
 }
 
 TEST(Detection, TheInnermostLauncherGivesThePlace) {
@@ -110,7 +110,7 @@ TEST(Detection, TheUsersChoiceWins) {
 
     const Launch alone = detect(step + pmix, {Launcher::none, "head:1"});
     EXPECT_EQ(alone.processes, 1);
-    EXPECT_FALSE(alone.mpi_joins || alone.meeting);
+    EXPECT_FALSE(alone.mpi_joins || alone.rendezvous_point);
     EXPECT_THAT(alone.findings, IsEmpty());
 }
 
@@ -143,40 +143,42 @@ TEST(Detection, VariablesThatMakeNoSenseAreRefusedByName) {
 }
 
 TEST(Meeting, AStepMeetsAtTaskZeroOnPortsOfItsOwn) {
-    const MeetingPoint point = meeting(step + pmix);
+    const Rendezvous point = rendezvous_point(step + pmix);
     EXPECT_EQ(point.host, "node01");
     EXPECT_THAT(point.ports, AllOf(SizeIs(8), Each(Lt(32768))));
-    EXPECT_THAT(meeting(step + "SLURM_PROCID=0"), FieldsAre(point.host, point.ports, point.identity, false));
-    EXPECT_THAT(meeting(step + "SLURM_STEP_ID=4").ports, Each(Ne(point.ports[0])));
-    EXPECT_EQ(meeting(step + "SLURM_STEP_NODELIST=node02").host, "127.0.0.1");
+    EXPECT_THAT(rendezvous_point(step + "SLURM_PROCID=0"), FieldsAre(point.host, point.ports, point.identity, false));
+    EXPECT_THAT(rendezvous_point(step + "SLURM_STEP_ID=4").ports, Each(Ne(point.ports[0])));
+    EXPECT_EQ(rendezvous_point(step + "SLURM_STEP_NODELIST=node02").host, "127.0.0.1");
 
     const std::string arbitrary = step + "SLURM_DISTRIBUTION=arbitrary ";
-    EXPECT_EQ(meeting(arbitrary + "SLURM_ARBITRARY_NODELIST=node02,node01").host, "node02");
-    EXPECT_FALSE(detect(arbitrary).meeting);
+    EXPECT_EQ(rendezvous_point(arbitrary + "SLURM_ARBITRARY_NODELIST=node02,node01").host, "node02");
+    EXPECT_FALSE(detect(arbitrary).rendezvous_point);
 }
 
 TEST(Meeting, TheIdentityDiffersWithTheJobTheCountAndTheToken) {
     for (const char* change : {"SLURM_JOB_ID=42", "SLURM_STEP_ID=4", "SLURM_STEP_NUM_TASKS=5", "ROLLCALL_TOKEN=t"}) {
-        EXPECT_NE(meeting(step + change).identity, meeting(step).identity) << change;
+        EXPECT_NE(rendezvous_point(step + change).identity, rendezvous_point(step).identity) << change;
     }
-    EXPECT_NE(meeting(plain + "MASTER_PORT=29501").identity, meeting(plain).identity);
+    EXPECT_NE(rendezvous_point(plain + "MASTER_PORT=29501").identity, rendezvous_point(plain).identity);
 }
 
 TEST(Meeting, TorchrunKeepsItsPort) {
-    EXPECT_THAT(meeting(torchrun).ports, ElementsAre(29501, 29502, 29503, 29504, 29505, 29506, 29507, 29508));
-    EXPECT_THAT(meeting(torchrun + "MASTER_PORT=65535").ports, Each(AllOf(Lt(65535), Ne(0))));
-    EXPECT_EQ(meeting(torchrun).host, "head");
-    EXPECT_EQ(meeting(plain).ports.front(), 29500);
+    EXPECT_THAT(rendezvous_point(torchrun).ports, ElementsAre(29501, 29502, 29503, 29504, 29505, 29506, 29507, 29508));
+    EXPECT_THAT(rendezvous_point(torchrun + "MASTER_PORT=65535").ports, Each(AllOf(Lt(65535), Ne(0))));
+    EXPECT_EQ(rendezvous_point(torchrun).host, "head");
+    EXPECT_EQ(rendezvous_point(plain).ports.front(), 29500);
 }
 
 TEST(Meeting, MpirunGivesAnAddressOnlyOnOneHost) {
-    EXPECT_FALSE(detect(mpirun).meeting);
-    EXPECT_EQ(meeting(mpirun + "OMPI_COMM_WORLD_LOCAL_SIZE=6").host, "127.0.0.1");
+    EXPECT_FALSE(detect(mpirun).rendezvous_point);
+    EXPECT_EQ(rendezvous_point(mpirun + "OMPI_COMM_WORLD_LOCAL_SIZE=6").host, "127.0.0.1");
 }
 
 TEST(Meeting, ANamedAddressIsTheOnlyOne) {
-    EXPECT_THAT(meeting(mpirun, {.rendezvous = "[fd00::1]:99"}), FieldsAre("fd00::1", ElementsAre(99), Ne(""), false));
-    EXPECT_THAT(meeting("RANK=0 WORLD_SIZE=2", {.rendezvous = "a:1"}), FieldsAre("a", ElementsAre(1), Ne(""), false));
+    EXPECT_THAT(rendezvous_point(mpirun, {.rendezvous = "[fd00::1]:99"}),
+                FieldsAre("fd00::1", ElementsAre(99), Ne(""), false));
+    EXPECT_THAT(rendezvous_point("RANK=0 WORLD_SIZE=2", {.rendezvous = "a:1"}),
+                FieldsAre("a", ElementsAre(1), Ne(""), false));
 }
 
 TEST(LoneMpi, LosesTheLaunchersVariablesAndKeepsItsOwnSettings) {
@@ -208,7 +210,7 @@ const std::string mpi_free = "NCCL_COMM_ID=first:45678 NCCL_TESTS_COMM_NRANKS=3 
 TEST(WithoutMpi, TheVariablesOfNcclTestsComeBeforeAnyLaunchers) {
     for (const std::string& around : {std::string(), batch, step + pmix, mpirun, plain, torchrun}) {
         const Launch launch = detect(around + mpi_free);
-        EXPECT_EQ(std::tuple(launch.process, launch.processes, launch.mpi_joins, launch.meeting.value().host),
+        EXPECT_EQ(std::tuple(launch.process, launch.processes, launch.mpi_joins, launch.rendezvous_point.value().host),
                   std::tuple(2, 3, false, "first"))
             << around;
         EXPECT_THAT(launch.findings, IsEmpty());
@@ -225,14 +227,14 @@ TEST(WithoutMpi, ANamedLauncherAndACountOfOneLeaveThemAside) {
 }
 
 TEST(WithoutMpi, TheProcessesMeetAtNcclsRootAndLeaveItsPortFree) {
-    const MeetingPoint point = meeting(mpi_free);
-    EXPECT_THAT(meeting(mpi_free + "NCCL_TESTS_COMM_RANK=0 NCCL_COMM_ID=[fd00::1]:45678"),
+    const Rendezvous point = rendezvous_point(mpi_free);
+    EXPECT_THAT(rendezvous_point(mpi_free + "NCCL_TESTS_COMM_RANK=0 NCCL_COMM_ID=[fd00::1]:45678"),
                 FieldsAre("fd00::1", point.ports, point.identity, false));
-    EXPECT_NE(meeting(mpi_free + "NCCL_COMM_ID=first:45679").identity, point.identity);
+    EXPECT_NE(rendezvous_point(mpi_free + "NCCL_COMM_ID=first:45679").identity, point.identity);
     for (int port = 20'000; port < 29'000; ++port) {
-        ASSERT_THAT(meeting(mpi_free + "NCCL_COMM_ID=first:" + std::to_string(port)).ports, Each(Ne(port)));
+        ASSERT_THAT(rendezvous_point(mpi_free + "NCCL_COMM_ID=first:" + std::to_string(port)).ports, Each(Ne(port)));
     }
-    EXPECT_EQ(meeting(mpi_free + "NCCL_COMM_ID=", {.rendezvous = "other:1"}).host, "other");
+    EXPECT_EQ(rendezvous_point(mpi_free + "NCCL_COMM_ID=", {.rendezvous = "other:1"}).host, "other");
 }
 
 TEST(WithoutMpi, NcclCommIdJoinsTheProcessesOfOtherLaunchers) {
@@ -240,11 +242,12 @@ TEST(WithoutMpi, NcclCommIdJoinsTheProcessesOfOtherLaunchers) {
          {"RANK=1 WORLD_SIZE=2 ", "MV2_COMM_WORLD_RANK=1 MV2_COMM_WORLD_SIZE=2 ", "PMIX_RANK=1 PMIX_SIZE=2 ",
           "PMI_RANK=1 PMI_SIZE=2 ", "SLURM_PROCID=1 SLURM_NTASKS=2 "}) {
         const Launch launch = detect(words + "NCCL_COMM_ID=first:45678");
-        EXPECT_EQ(std::tuple(launch.process, launch.processes, launch.meeting.value().host), std::tuple(1, 2, "first"))
+        EXPECT_EQ(std::tuple(launch.process, launch.processes, launch.rendezvous_point.value().host),
+                  std::tuple(1, 2, "first"))
             << words;
     }
     EXPECT_EQ(detect(batch + "NCCL_COMM_ID=first:45678").processes, 1);
-    EXPECT_EQ(meeting(plain + "NCCL_COMM_ID=first:45678").host, "head");
+    EXPECT_EQ(rendezvous_point(plain + "NCCL_COMM_ID=first:45678").host, "head");
 }
 
 TEST(WithoutMpi, HalfALaunchIsRefusedAndNeverRunsAlone) {

@@ -7,8 +7,8 @@
 
 #include "ranks/affinity.hpp"
 #include "ranks/agreement.hpp"
-#include "ranks/allotment.hpp"
-#include "ranks/dealing.hpp"
+#include "ranks/allocation.hpp"
+#include "ranks/assignment.hpp"
 #include "ranks/nccl_settings.hpp"
 #include "support/scratch.hpp"
 
@@ -23,72 +23,73 @@ using ::testing::IsEmpty;
 using ::testing::Lt;
 using ::testing::SizeIs;
 
-std::vector<Task> alike(int hosts, int tasks_each = 1) {
-    std::vector<Task> tasks(static_cast<std::size_t>(hosts) * tasks_each);
-    for (int task = 0; task < std::ssize(tasks); ++task) {
-        tasks[task] = {.host = fmt::format("n{}", task / tasks_each),
-                       .settings = {{"nccl_version", "2.28.9"}, {"nccl_path", "/lib/a"}},
-                       .test = "allreduce",
-                       .version = "1.0.0",
-                       .call_options = {{"-e", "1024"}, {"--backend", "auto"}}};
+std::vector<ProcessInfo> alike(int hosts, int tasks_each = 1) {
+    std::vector<ProcessInfo> processes(static_cast<std::size_t>(hosts) * tasks_each);
+    for (int info = 0; info < std::ssize(processes); ++info) {
+        processes[info] = {.host = fmt::format("n{}", info / tasks_each),
+                           .settings = {{"nccl_version", "2.28.9"}, {"nccl_path", "/lib/a"}},
+                           .test = "allreduce",
+                           .version = "1.0.0",
+                           .call_options = {{"-e", "1024"}, {"--backend", "auto"}}};
     }
-    return tasks;
+    return processes;
 }
 
-Agreement on_nccl(const std::vector<Task>& tasks) { return check_agreement(tasks, BackendKind::nccl); }
+Agreement on_nccl(const std::vector<ProcessInfo>& processes) { return check_agreement(processes, BackendKind::nccl); }
 
 auto one_error(const std::string& host, const std::string& text) {
     return ElementsAre(FieldsAre(Verdict::error, -1, host, HasSubstr(text)));
 }
 
 TEST(Agreement, HarmlessDifferencesAreNotMentioned) {
-    auto tasks = alike(2);
-    tasks[0].settings.insert({{"NCCL_HOSTID", "x"}, {"NCCL_ALGO", "ring"}, {"UCX_TLS", "tcp"}});
-    tasks[1].settings["NCCL_ALGO"] = "Ring";
-    tasks[1].settings["nccl_path"] = "/lib/b";
-    tasks[1].call_options["--backend"] = "nccl";
-    EXPECT_THAT(on_nccl(tasks), FieldsAre(IsEmpty(), IsEmpty()));
+    auto processes = alike(2);
+    processes[0].settings.insert({{"NCCL_HOSTID", "x"}, {"NCCL_ALGO", "ring"}, {"UCX_TLS", "tcp"}});
+    processes[1].settings["NCCL_ALGO"] = "Ring";
+    processes[1].settings["nccl_path"] = "/lib/b";
+    processes[1].call_options["--backend"] = "nccl";
+    EXPECT_THAT(on_nccl(processes), FieldsAre(IsEmpty(), IsEmpty()));
 }
 
 TEST(Agreement, AnotherProgramIsOneError) {
-    auto tasks = alike(3);
-    tasks[2].test = "gather";
-    tasks[2].version = "1.1.0";
-    tasks[2].call_options.clear();
-    EXPECT_THAT(on_nccl(tasks).findings,
+    auto processes = alike(3);
+    processes[2].test = "gather";
+    processes[2].version = "1.1.0";
+    processes[2].call_options.clear();
+    EXPECT_THAT(on_nccl(processes).findings,
                 AllOf(one_error("n2", "allreduce on n0 and n1; gather on n2"), one_error("n2", "1.1.0 on n2")));
 }
 
 TEST(Agreement, AnOptionIsNamedByItsFlagAndProcess) {
-    auto tasks = alike(2, 2);
-    tasks[0].call_options["-e"] = "8";
-    EXPECT_THAT(on_nccl(tasks).findings, one_error("n0", "-e is 1024 on n0 (process 1) and n1; 8 on n0 (process 0)."));
+    auto processes = alike(2, 2);
+    processes[0].call_options["-e"] = "8";
+    EXPECT_THAT(on_nccl(processes).findings,
+                one_error("n0", "-e is 1024 on n0 (process 1) and n1; 8 on n0 (process 0)."));
 }
 
 TEST(Agreement, AnotherLibraryIsNamedWithBothVersionsAndPaths) {
-    auto tasks = alike(3);
-    tasks[1].settings = {{"nccl_version", "2.20.5"}, {"nccl_path", "/lib/b"}};
-    EXPECT_THAT(on_nccl(tasks).findings, one_error("n1", "2.28.9 (/lib/a) on n0 and n2; 2.20.5 (/lib/b) on n1"));
+    auto processes = alike(3);
+    processes[1].settings = {{"nccl_version", "2.20.5"}, {"nccl_path", "/lib/b"}};
+    EXPECT_THAT(on_nccl(processes).findings, one_error("n1", "2.28.9 (/lib/a) on n0 and n2; 2.20.5 (/lib/b) on n1"));
 }
 
 TEST(Agreement, ASettingIsAnErrorOnlyWhereItMustMatch) {
-    auto tasks = alike(2);
-    tasks[0].settings.insert({{"NCCL_PROTO", "LL"}, {"NCCL_IB_HCA", "mlx5_0"}});
-    const Agreement agreement = on_nccl(tasks);
+    auto processes = alike(2);
+    processes[0].settings.insert({{"NCCL_PROTO", "LL"}, {"NCCL_IB_HCA", "mlx5_0"}});
+    const Agreement agreement = on_nccl(processes);
 
     EXPECT_THAT(agreement.findings,
                 AllOf(one_error("", "NCCL_PROTO is LL on n0; unset on n1"), one_error("", "mpirun -x NCCL_PROTO")));
     EXPECT_THAT(agreement.notes, ElementsAre(HasSubstr("NCCL_IB_HCA is mlx5_0 on n0; unset on n1")));
-    EXPECT_THAT(check_agreement(tasks, BackendKind::mpi), FieldsAre(IsEmpty(), IsEmpty()));
+    EXPECT_THAT(check_agreement(processes, BackendKind::mpi), FieldsAre(IsEmpty(), IsEmpty()));
 }
 
 TEST(Agreement, AMessageStaysShortAtThousandsOfHosts) {
-    auto tasks = alike(2000, 2);
-    for (int task = 0; task < std::ssize(tasks); ++task) {
-        tasks[task].settings["NCCL_BUFFSIZE"] = std::to_string(task);
-        tasks[task].settings[fmt::format("NCCL_OTHER{}", task % 30)] = "1";
+    auto processes = alike(2000, 2);
+    for (int info = 0; info < std::ssize(processes); ++info) {
+        processes[info].settings["NCCL_BUFFSIZE"] = std::to_string(info);
+        processes[info].settings[fmt::format("NCCL_OTHER{}", info % 30)] = "1";
     }
-    const Agreement agreement = on_nccl(tasks);
+    const Agreement agreement = on_nccl(processes);
     EXPECT_THAT(agreement.findings, ElementsAre(FieldsAre(Verdict::error, -1, "", SizeIs(Lt(400U)))));
     EXPECT_THAT(agreement.notes, ElementsAre(SizeIs(Lt(1200U))));
 }
@@ -106,31 +107,31 @@ TEST(NcclSettings, ComeFromTheEnvironmentThenTheUserThenTheSystemLessSecrets) {
         (Environment{{"NCCL_A", "system"}, {"NCCL_B", "system"}, {"NCCL_C", "named"}, {"NCCL_CONF_FILE", named}}));
 }
 
-Task seeing(const std::string& host, const std::vector<std::string>& uuids, std::uint64_t cpus = 0xff) {
-    Task task{.host = host, .cpus = {cpus}};
-    for (const std::string& uuid : uuids) task.gpus.push_back({static_cast<int>(task.gpus.size()), uuid});
-    return task;
+ProcessInfo seeing(const std::string& host, const std::vector<std::string>& uuids, std::uint64_t cpus = 0xff) {
+    ProcessInfo info{.host = host, .cpus = {cpus}};
+    for (const std::string& uuid : uuids) info.gpus.push_back({static_cast<int>(info.gpus.size()), uuid});
+    return info;
 }
 
 TEST(Allotment, OneGpuOnTwoHostsIsADuplicate) {
-    const std::vector tasks{seeing("a", {"GPU-x"}), seeing("b", {"GPU-x"})};
-    EXPECT_THAT(deal_gpus(tasks, {}).findings, one_error("", "a and b would use the same GPU, GPU-x"));
-    EXPECT_THAT(count_sharers(deal_gpus(tasks, {.share_gpus = true}).ranks), ElementsAre(2, 2));
+    const std::vector processes{seeing("a", {"GPU-x"}), seeing("b", {"GPU-x"})};
+    EXPECT_THAT(assign_gpus(processes, {}).findings, one_error("", "a and b would use the same GPU, GPU-x"));
+    EXPECT_THAT(count_sharers(assign_gpus(processes, {.share_gpus = true}).ranks), ElementsAre(2, 2));
 }
 
 TEST(Allotment, EachTaskMayAskForItsOwnCount) {
-    std::vector tasks{seeing("a", {"0", "1"}), seeing("b", {"2"})};
-    tasks[0].asked_gpus = 2;
-    tasks[1].asked_gpus = 1;
-    EXPECT_THAT(deal_gpus(tasks, {2}), FieldsAre(SizeIs(3), IsEmpty(), IsEmpty()));
+    std::vector processes{seeing("a", {"0", "1"}), seeing("b", {"2"})};
+    processes[0].asked_gpus = 2;
+    processes[1].asked_gpus = 1;
+    EXPECT_THAT(assign_gpus(processes, {2}), FieldsAre(SizeIs(3), IsEmpty(), IsEmpty()));
 }
 
 TEST(Allotment, ATaskMissesOnlyTheGpusThatWereItsOwn) {
     const auto findings = [](Environment environment, Launcher chosen) {
         environment["SLURM_GPUS_ON_NODE"] = "8";
-        Task task = seeing("a", {"0"});
-        read_gpu_allotment(environment, chosen, task);
-        return deal_gpus({task}, {}).findings;
+        ProcessInfo info = seeing("a", {"0"});
+        read_gpu_allocation(environment, chosen, info);
+        return assign_gpus({info}, {}).findings;
     };
     EXPECT_THAT(findings({}, Launcher::none), IsEmpty());
     EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3"}}, Launcher::none), IsEmpty());
@@ -141,7 +142,9 @@ TEST(Allotment, ATaskMissesOnlyTheGpusThatWereItsOwn) {
 }
 
 TEST(Allotment, FewerCpusThanGpusIsNotedForATaskOrAHost) {
-    const auto note = [](const std::vector<Task>& tasks) { return cpu_shortage(tasks, deal_gpus(tasks, {}).ranks); };
+    const auto note = [](const std::vector<ProcessInfo>& processes) {
+        return cpu_shortage_note(processes, assign_gpus(processes, {}).ranks);
+    };
     EXPECT_THAT(note({seeing("a", {"0", "1"}, 0b11), seeing("b", {"2", "3"}, 0b10)}),
                 AllOf(HasSubstr("on b (a task has 1 CPU for 2 GPUs)"), HasSubstr("--cpus-per-task")));
     EXPECT_THAT(note({seeing("a", {"0"}, 1), seeing("a", {"1"}, 1)}), HasSubstr("share 1 CPU for 2 GPUs"));
@@ -149,7 +152,9 @@ TEST(Allotment, FewerCpusThanGpusIsNotedForATaskOrAHost) {
 }
 
 TEST(Allotment, TasksThatCannotSeeEachOthersGpusAreNoted) {
-    const auto note = [](const std::vector<Task>& tasks) { return gpu_isolation(tasks, deal_gpus(tasks, {}).ranks); };
+    const auto note = [](const std::vector<ProcessInfo>& processes) {
+        return gpu_isolation_note(processes, assign_gpus(processes, {}).ranks);
+    };
     EXPECT_THAT(note({seeing("a", {"0"}), seeing("a", {"1"})}), AllOf(HasSubstr("on a"), HasSubstr("--gpus-per-node")));
     EXPECT_EQ(note({seeing("a", {"0", "1"}), seeing("a", {"0", "1"}), seeing("b", {"2"})}), "");
 }

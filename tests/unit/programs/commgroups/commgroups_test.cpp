@@ -26,7 +26,7 @@ std::vector<Rank> ranks_in_fours(int count) {
 LayoutPlan layout_for(int ranks, std::string_view dimensions, const std::vector<std::string>& groups = {}) {
     ParallelLayout layout{parse_dimensions(dimensions)};
     for (const std::string& group : groups) layout.groups.push_back(parse_combined_group(group));
-    require_sound(layout);
+    validate_layout(layout);
     return plan_layout(layout, ranks_in_fours(ranks));
 }
 
@@ -43,11 +43,11 @@ TEST(ParallelLayout, TheFirstDimensionIsTheInnermost) {
     };
     ASSERT_THAT(plan.partitions,
                 ElementsAre(named("world", 12), named("tp", 2), named("pp", 3), named("dp", 2), named("outer", 4)));
-    EXPECT_THAT(fellows_of(9, plan.partitions[0]), SizeIs(12));
-    EXPECT_THAT(fellows_of(9, plan.partitions[1]), ElementsAre(8, 9));
-    EXPECT_THAT(fellows_of(9, plan.partitions[2]), ElementsAre(7, 9, 11));
-    EXPECT_THAT(fellows_of(9, plan.partitions[3]), ElementsAre(3, 9));
-    EXPECT_THAT(fellows_of(9, plan.partitions[4]), ElementsAre(2, 3, 8, 9));
+    EXPECT_THAT(members_of(9, plan.partitions[0]), SizeIs(12));
+    EXPECT_THAT(members_of(9, plan.partitions[1]), ElementsAre(8, 9));
+    EXPECT_THAT(members_of(9, plan.partitions[2]), ElementsAre(7, 9, 11));
+    EXPECT_THAT(members_of(9, plan.partitions[3]), ElementsAre(3, 9));
+    EXPECT_THAT(members_of(9, plan.partitions[4]), ElementsAre(2, 3, 8, 9));
     EXPECT_THAT(plan.notes, ElementsAre(HasSubstr("one and none")));
 }
 
@@ -86,9 +86,9 @@ protected:
     /// Of rank 4, whose group is ranks 4 and 5.
     std::vector<Finding> findings_on_hearing(const std::vector<std::uint64_t>& badges) const {
         const auto hearing = check_members(4, tp, badges, seed);
-        return judge_members(tp, hearing ? std::vector{*hearing} : std::vector<Hearing>{});
+        return judge_members(tp, hearing ? std::vector{*hearing} : std::vector<MembershipError>{});
     }
-    static std::uint64_t badge(int rank) { return badge_of(rank, seed); }
+    static std::uint64_t badge(int rank) { return tag_of(rank, seed); }
 
     Partition tp = layout_for(8, "tp=2,dp=4").partitions[1];
 };
@@ -113,14 +113,14 @@ TEST_F(GroupMembers, WhatARankSendsTheLeadStaysShortInALargeWorld) {
     const Partition world = layout_for(16'384, "tp=2,dp=auto").partitions[0];
     std::vector<std::uint64_t> badges(16'384);
     for (int rank = 0; rank < 16'384; ++rank) badges[rank] = badge(rank % 7 == 3 ? 0 : rank);
-    const Hearing hearing = check_members(4, world, badges, seed).value();
+    const MembershipError hearing = check_members(4, world, badges, seed).value();
     EXPECT_THAT(hearing.fault, ::testing::StartsWith("lacks ranks 3,10,"));
     EXPECT_LT(hearing.fault.size(), 400U);
 }
 
 TEST_F(GroupMembers, ManyFindingsAreCutAndKeepTheWorst) {
     const Partition many = layout_for(64, "tp=2,dp=auto").partitions[1];
-    std::vector<Hearing> hearings(64);
+    std::vector<MembershipError> hearings(64);
     for (int rank = 0; rank < 64; ++rank)
         hearings[rank] = {rank, static_cast<std::uint64_t>(rank), rank < 63 ? "lacks one" : ""};
     const std::vector<Finding> findings = judge_members(many, hearings);
@@ -130,23 +130,23 @@ TEST_F(GroupMembers, ManyFindingsAreCutAndKeepTheWorst) {
 
 TEST(CommunicatorCensus, BlamesOnlyTheRanksThatDiffer) {
     const std::vector<Rank> ranks = ranks_in_fours(8);
-    std::vector<Census> census(8, {3, true});
-    EXPECT_THAT(judge_census(census, ranks, 3, true).findings, IsEmpty());
-    EXPECT_THAT(judge_census(census, ranks, 4, false).findings,
+    std::vector<CommunicatorCount> census(8, {3, true});
+    EXPECT_THAT(judge_counts(census, ranks, 3, true).findings, IsEmpty());
+    EXPECT_THAT(judge_counts(census, ranks, 4, false).findings,
                 ElementsAre(is_finding(Verdict::error, -1, "", "every rank created 3")));
     census[6].created = 4;
-    EXPECT_THAT(judge_census(census, ranks, 3, false).findings,
+    EXPECT_THAT(judge_counts(census, ranks, 3, false).findings,
                 ElementsAre(is_finding(Verdict::error, 6, "node1", "created 4")));
-    EXPECT_THAT(judge_census(census, ranks, {}, false).facts, Contains(Pair("count", "3 on ranks 0-5,7; 4 on rank 6")));
+    EXPECT_THAT(judge_counts(census, ranks, {}, false).facts, Contains(Pair("count", "3 on ranks 0-5,7; 4 on rank 6")));
 }
 
 TEST(CommunicatorCensus, LazyMustBeSeenInTheLog) {
     const std::vector<Rank> ranks = ranks_in_fours(2);
-    const std::vector<Census> mixed{{2, true}, {2, true, true}};
-    EXPECT_THAT(judge_census(mixed, ranks, {}, true).findings,
+    const std::vector<CommunicatorCount> mixed{{2, true}, {2, true, true}};
+    EXPECT_THAT(judge_counts(mixed, ranks, {}, true).findings,
                 ElementsAre(is_finding(Verdict::error, 1, "node0", "connected at creation")));
-    EXPECT_THAT(judge_census(mixed, ranks, {}, false).findings, IsEmpty());
-    EXPECT_EQ(verdict_of(judge_census({{2}, {2}}, ranks, 2, true).findings), Verdict::incomplete);
+    EXPECT_THAT(judge_counts(mixed, ranks, {}, false).findings, IsEmpty());
+    EXPECT_EQ(verdict_of(judge_counts({{2}, {2}}, ranks, 2, true).findings), Verdict::incomplete);
 }
 
 }  // namespace

@@ -33,10 +33,10 @@ TEST(Dispatcher, ReachesThoseBehindALostBranchOfTheTree) {
         const auto own = watchdog.channel().open(process, processes, {token_from("job"), {0}, true});
         if (process == 0) port = own.value_or(0);
         ASSERT_TRUE(process == 0 || watchdog.channel().join({"127.0.0.1"}, {port}, net::Seconds(30)));
-        watchdog.set_led(true);
+        watchdog.set_coordinated(true);
         trays.emplace_back(watchdog);
     }
-    for (const auto& watchdog : watchdogs) ASSERT_TRUE(watchdog->channel().await_tree(net::Seconds(30)));
+    for (const auto& watchdog : watchdogs) ASSERT_TRUE(watchdog->channel().wait_for_tree(net::Seconds(30)));
     watchdogs[1].reset();
 
     std::vector<std::jthread> followers;

@@ -148,12 +148,12 @@ TEST(NameFilters, SelectAsNcclDoes) {
 }
 
 TEST(Duties, EachGpuIsReadOnceAndAHostHasItsLowestLimit) {
-    const std::vector<Task> tasks{
+    const std::vector<ProcessInfo> processes{
         {.host = "a", .gpus = {{0, "A"}}}, {.host = "b"}, {.host = "a", .gpus = {{0, "B"}, {1, "A"}}}};
-    const std::vector<Duty> duties = share_duties(tasks, {{.uuid = "B"}});
+    const std::vector<Duty> duties = share_duties(processes, {{.uuid = "B"}});
     EXPECT_TRUE(duties[0].reads_host && duties[1].reads_host && !duties[2].reads_host);
     const auto hosts = join_by_host(
-        tasks, {{.gpus = duties[0].gpus, .limits = {{unlimited}}}, {}, {.gpus = duties[2].gpus, .limits = {{64}}}});
+        processes, {{.gpus = duties[0].gpus, .limits = {{unlimited}}}, {}, {.gpus = duties[2].gpus, .limits = {{64}}}});
     ASSERT_EQ(hosts.size(), 2);
     ASSERT_EQ(hosts[0].gpus.size(), 2);
     EXPECT_TRUE(!hosts[0].gpus[0].is_dealt && hosts[0].gpus[1].is_dealt);

@@ -1,0 +1,145 @@
+#include "control/bootstrap.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "control/addresses.hpp"
+#include "control/exchange.hpp"
+#include "control/mpi_control_plane.hpp"
+#include "control/tcp_control_plane.hpp"
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// What the lead sends over MPI.
+struct Directions {
+    Endpoint endpoint;
+    std::string host;
+    std::vector<std::string> ips;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("token", self.endpoint.token);
+        visit("ports", self.endpoint.ports);
+        visit("one_host", self.endpoint.one_host);
+        visit("host", self.host);
+        visit("ips", self.ips);
+    }
+};
+
+std::vector<std::string> routes_to_lead(const Directions& directions) {
+    if (directions.endpoint.one_host) return {net::loopback};
+    std::vector<std::string> ips = directions.ips;
+    if (directions.host == net::local_hostname()) return ips;
+    // An address that both hosts have, such as a container bridge's, leads only back here.
+    const std::vector<std::string> own = net::own_ips();
+    std::erase_if(ips, [&](const std::string& ip) { return std::ranges::count(own, ip) > 0; });
+    if (ips.empty()) ips.emplace_back(net::loopback);  // the names differ, but the network is one
+    return ips;
+}
+
+/// The hosts on which `succeeded` is false, known to all.
+std::set<std::string> hosts_that_failed(ControlPlane& control, bool succeeded) {
+    const std::vector<std::string> all = control.gather(succeeded ? "" : net::local_hostname());
+    std::set<std::string> hosts(all.begin(), all.end());
+    hosts.erase("");
+    return broadcast(control, hosts);
+}
+
+/// Returns why it could not; nothing when it could.
+std::string open_side_channel(ControlPlane& control, SideChannel& channel) {
+    const std::vector<std::string> hosts = control.gather(net::local_hostname());
+    Directions directions;
+    if (control.is_process_0()) {
+        directions = {{random_token(), {0}, std::ranges::count(hosts, hosts[0]) == control.processes()},
+                      hosts[0],
+                      net::own_ips()};
+        const auto port = channel.open(0, control.processes(), directions.endpoint);
+        directions.endpoint.ports.assign(port ? 1 : 0, port.value_or(0));
+    }
+    directions = broadcast(control, directions);
+
+    const auto join = [&] {
+        // Twice, since thousands at once can overflow the lead's queue.
+        for (int attempt = 0; attempt < 2; ++attempt) {
+            if (channel.join(routes_to_lead(directions), directions.endpoint.ports, 4s)) return true;
+        }
+        return false;
+    };
+    auto failed = hosts_that_failed(
+        control, control.is_process_0() ||
+                     (channel.open(control.process(), control.processes(), directions.endpoint) && join()));
+    if (failed.empty()) failed = hosts_that_failed(control, channel.wait_for_tree(20s));
+    if (failed.empty()) return "";
+    channel.disable();
+    return fmt::format(
+        "the watchdog's TCP side channel could not connect on {} (is there a firewall?). A hang will still end the "
+        "job, but "
+        "will not be traced to a rank.",
+        list_of({failed.begin(), failed.end()}));
+}
+
+std::unique_ptr<ControlPlane> join_by_rendezvous(const Launch& launch, Watchdog& watchdog) {
+    const Rendezvous& point = *launch.rendezvous_point;
+    const std::string place =
+        fmt::format("{} port {}", point.host, fold_ranges({point.ports.begin(), point.ports.end()}));
+    const bool one_host = !point.spans_hosts && (point.host == "localhost" || net::is_loopback(point.host));
+    SideChannel& channel = watchdog.channel();
+    if (!channel.open(launch.process, launch.processes, {token_from(point.identity), point.ports, one_host})) {
+        throw Failure(launch.process == 0
+                          ? fmt::format("cannot listen at {}. Choose another with --rendezvous HOST:PORT.", place)
+                          : "cannot listen on any TCP port.");
+    }
+
+    watchdog.progress().enter(fmt::format("waiting for process 0 to answer at {}", place));
+    // Process 0 may start last, and in a container its name may resolve only once it has.
+    for (auto pause = 20ms; launch.process != 0; pause = std::min(2 * pause, 500ms)) {
+        if (channel.join(one_host ? std::vector<std::string>{net::loopback} : net::resolve(point.host), point.ports,
+                         2s))
+            break;
+        std::this_thread::sleep_for(pause);
+    }
+    watchdog.progress().enter("waiting for every process to arrive");
+    while (!channel.wait_for_tree(1h)) continue;
+    return make_tcp_control_plane(channel);
+}
+
+}  // namespace
+
+Bootstrap bootstrap(const Launch& launch, Watchdog& watchdog) {
+    Bootstrap startup;
+    std::unique_ptr<ControlPlane>& control = startup.control;
+    std::string mismatch =
+        fmt::format("{} started {} processes, which MPI cannot join", launch.description, launch.processes);
+    if (launch.mpi_joins || launch.processes == 1) {
+        watchdog.progress().enter("starting MPI (MPI_Init)");
+        control = make_mpi_control_plane(!launch.mpi_joins);
+    }
+    if (control && control->processes() < launch.processes) {
+        mismatch = fmt::format("{} started {} processes, but MPI's world has {}", launch.description, launch.processes,
+                               control->processes());
+        std::exchange(control, nullptr)->leave();
+    }
+
+    if (!control) {
+        if (!launch.rendezvous_point) {
+            throw Failure(fmt::format("{}. {} Or give --rendezvous HOST:PORT.", mismatch, launch.mpi_fix), -1,
+                          launch.process != 0);
+        }
+        control = join_by_rendezvous(launch, watchdog);
+    } else if (control->processes() > 1) {
+        watchdog.progress().enter("opening the side channel");
+        startup.warning = open_side_channel(*control, watchdog.channel());
+    }
+    startup.has_side_channel = startup.warning.empty();
+    control->barrier();
+    startup.is_standby = watchdog.all_arrived(control->process(), control->processes());
+    return startup;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <barrier>
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "control/control_plane.hpp"
+#include "core/errors.hpp"
+
+namespace rollcall {
+
+/// The threads of a process that drive its ranks, numbered from 0. Thread 0 is the caller's, and alone uses the job.
+class ThreadTeam {
+public:
+    /// `fail` must end the job and not return: when one thread throws, the others may be waiting for it in a call.
+    ThreadTeam(ControlPlane& control, int threads, std::function<void(const Failure&)> fail);
+    ~ThreadTeam();
+    ThreadTeam(const ThreadTeam&) = delete;
+    ThreadTeam& operator=(const ThreadTeam&) = delete;
+
+    int size() const { return size_; }
+
+    /// Has every thread do `work`, and returns when all have.
+    void run(const std::function<void(int thread)>& work);
+
+    /// Within `run`: a barrier for every thread of every process.
+    void barrier(int thread);
+
+private:
+    void serve(int thread);
+    void attempt(const std::function<void()>& step) const;
+
+    ControlPlane& control_;
+    int size_;
+    std::function<void(const Failure&)> fail_;
+    std::barrier<> barrier_;
+    const std::function<void(int)>* work_ = nullptr;  ///< null tells the threads to end
+    std::vector<std::jthread> threads_;
+};
+
+}  // namespace rollcall

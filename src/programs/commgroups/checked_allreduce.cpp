@@ -1,0 +1,138 @@
+#include "programs/commgroups/checked_allreduce.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/stopwatch.hpp"
+#include "kernels/noise.hpp"
+#include "measure/retiming.hpp"
+
+namespace rollcall {
+
+CheckedAllreduce::CheckedAllreduce(Lane& lane, std::string name, std::uint64_t bytes, std::int64_t slots,
+                                   std::uint64_t seed)
+    : lane_(lane), name_(std::move(name)), seed_(seed), buffers_(lane.places().size()) {
+    for (const Place& place : lane.places()) {
+        const int local = static_cast<int>(calls_.size());
+        const BufferBytes used = buffer_bytes(calls_.emplace_back(call_for(place.members, bytes)));
+        slots_.emplace_back(lane.allocate(local, bytes_for_slots(used, slots), Allocator::runtime), used, slots);
+    }
+    lane.reserve_marks(2);
+}
+
+Call CheckedAllreduce::call_for(int members, std::uint64_t bytes) {
+    const Collective& allreduce = collective_named("allreduce");
+    const std::uint64_t count = count_for(allreduce, members, DataType::float32, bytes);
+    return {&allreduce, members, DataType::float32, ReduceOp::sum, -1, count, false};
+}
+
+std::vector<Sample> CheckedAllreduce::time_first_call(ControlPlane& control, Progress& progress) {
+    progress.enter("preparing the first call in " + name_);
+    prepare(false);
+    verifier_->fill(0, 1);
+    lane_.wait();
+    progress.enter("waiting to make the first call in " + name_);
+    control.barrier();
+
+    progress.enter("making the first call in " + name_);
+    const Stopwatch clock;
+    enqueue(0);
+    lane_.wait();
+    const std::vector<double> times_us(calls_.size(), clock.elapsed_us());
+    progress.enter("checking the first call in " + name_);
+    verifier_->verify(0, 1);
+    return conclude(times_us);
+}
+
+CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllreduce* const> trials, int iterations,
+                                                         ControlPlane& control, Progress& progress) {
+    constexpr double margin = 4;
+    const bool overlap = trials.size() > 1;
+    const bool queues_work = trials[0]->lane_.queues_work();
+    const std::int64_t slots = trials[0]->slots_[0].count();
+    const std::string subject = overlap ? "all groups at once" : trials[0]->name_ + " alone";
+    double stretch_s = 0;
+    // A step for each, so that a hang names the one that it is in.
+    const auto wait_for = [&](CheckedAllreduce& trial, std::string_view activity) {
+        progress.enter(fmt::format("{} {}{}", activity, subject, overlap ? ", waiting for " + trial.name_ : ""),
+                       stretch_s);
+        trial.lane_.wait();
+    };
+    const auto run_batch = [&](std::int64_t first_call, const Batch& batch, std::string_view activity, int steps) {
+        progress.enter("filling the buffers for " + subject, stretch_s);
+        for (CheckedAllreduce* trial : trials) trial->verifier_->fill(first_call + batch.first, batch.calls);
+        for (CheckedAllreduce* trial : trials) trial->lane_.wait();
+        progress.enter(fmt::format("waiting to begin {} {}", activity, subject));
+        control.barrier();
+
+        progress.enter(fmt::format("{} {}", activity, subject), stretch_s, steps, queues_work);
+        for (CheckedAllreduce* trial : trials) trial->lane_.align();
+        for (CheckedAllreduce* trial : trials) trial->lane_.mark(0);
+        for (std::int64_t slot = 0; slot < batch.calls; ++slot) {
+            progress.begin_iteration(static_cast<int>(batch.first + slot + 1));
+            for (CheckedAllreduce* trial : trials) trial->enqueue(slot);
+        }
+        for (CheckedAllreduce* trial : trials) {
+            if (!queues_work) wait_for(*trial, activity);
+            trial->lane_.mark(1);
+        }
+        for (CheckedAllreduce* trial : trials) wait_for(*trial, activity);
+
+        progress.enter("verifying " + subject, stretch_s);
+        for (CheckedAllreduce* trial : trials) trial->verifier_->verify(first_call + batch.first, batch.calls);
+        for (CheckedAllreduce* trial : trials) trial->lane_.wait();
+    };
+
+    progress.enter("preparing to time " + subject);
+    for (CheckedAllreduce* trial : trials) trial->prepare(overlap);
+    const Stopwatch warm_up;
+    run_batch(0, {0, 1}, "warming up", 0);
+    stretch_s = margin * warm_up.elapsed_s() * static_cast<double>(queues_work ? slots : 1);
+
+    LoopResult result;
+    std::vector<std::vector<double>> times_us(trials.size(), std::vector<double>(trials[0]->calls_.size()));
+    for (Batch batch; batch.end() < iterations;) {
+        batch = batch_at(batch.end(), iterations, slots);
+        result.holds_suspension |= !time_without_suspension(
+            control, [&] { run_batch(loop_order(iterations).first_of_launch(0), batch, "timing", iterations); });
+        for (std::size_t i = 0; i < trials.size(); ++i) {
+            for (int local = 0; local < std::ssize(times_us[i]); ++local)
+                times_us[i][local] += trials[i]->lane_.elapsed_us(local, 0, 1) / iterations;
+        }
+    }
+    for (std::size_t i = 0; i < trials.size(); ++i) result.samples.push_back(trials[i]->conclude(times_us[i]));
+    return result;
+}
+
+// Each group has data of its own, so that what strays in from another cannot pass.
+void CheckedAllreduce::prepare(bool overlaps) {
+    seed_ = kernels::stir(seed_, 1);
+    std::vector<Check> checks;
+    for (int local = 0; local < std::ssize(calls_); ++local) {
+        const Place& place = lane_.places()[local];
+        const auto pattern_for = [call = calls_[local], seed = kernels::stir(seed_, place.group)](std::int64_t check) {
+            return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, check));
+        };
+        checks.emplace_back(lane_, local, Scene{calls_[local], place.member, pattern_for}, slots_[local]);
+    }
+    verifier_.emplace(lane_, std::move(checks));
+    operation_ = overlaps ? lane_.prepare_overlapping(calls_) : lane_.prepare(calls_);
+}
+
+void CheckedAllreduce::enqueue(std::int64_t slot) {
+    std::ranges::transform(slots_, buffers_.begin(), [slot](const Slots& own) { return own.at(slot); });
+    operation_->enqueue(buffers_);
+    ++calls_made_.made;
+}
+
+std::vector<Sample> CheckedAllreduce::conclude(const std::vector<double>& times_us) {
+    std::vector<Sample> samples(calls_.size());
+    for (std::size_t local = 0; local < samples.size(); ++local) samples[local].time_us = times_us[local];
+    verifier_->conclude(samples);
+    calls_made_.verified += verifier_->verified_calls();
+    operation_.reset();
+    return samples;
+}
+
+}  // namespace rollcall

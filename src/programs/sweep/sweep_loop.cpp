@@ -1,0 +1,154 @@
+#include "programs/sweep/sweep_loop.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "control/exchange.hpp"
+#include "core/duration.hpp"
+#include "core/text.hpp"
+#include "measure/retiming.hpp"
+#include "system/suspension.hpp"
+
+namespace rollcall {
+namespace {
+
+/// A fault that recurs for hours must not fill the memory. The rows go on counting it.
+constexpr int most_findings_of_a_rank = 16;
+
+/// One line on a terminal, written over and over.
+class ProgressLine {
+public:
+    ProgressLine(const OutputQueue& output, bool is_process_0)
+        : output_(output), is_shown_(is_process_0 && isatty(STDERR_FILENO) == 1) {}
+
+    void show(const std::string& text) {
+        // While the terminal is stopped, only the clearing of the line is worth queuing.
+        if (!is_shown_ || text == text_ || (!text.empty() && !output_.is_empty())) return;
+        output_.print_error(fmt::format("\r{:{}}\r", text, text_.size()));
+        text_ = text;
+    }
+
+private:
+    const OutputQueue& output_;
+    bool is_shown_;
+    std::string text_;
+};
+
+}  // namespace
+
+bool SweepLoop::run(std::span<const std::uint64_t> sizes) {
+    const bool ran_whole = plan_.method.is_soak() ? soak(sizes) : cycle_through(sizes);
+    if (ran_whole && transport_ != nullptr) transport_->review(TransportMonitor::Stage::every_point_ran);
+    if (!ran_whole) recorder_.add({}, {{Verdict::incomplete, -1, "", "--require-transport ended the run early."}});
+    return ran_whole;
+}
+
+bool SweepLoop::cycle_through(std::span<const std::uint64_t> sizes) {
+    const int cycles = plan_.method.cycles;
+    for (const Arithmetic& arithmetic : plan_.arithmetics) {
+        for (const int root : plan_.roots) {
+            for (std::int64_t cycle = 0; cycles == Method::endless || cycle < cycles; ++cycle) {
+                const bool is_last_series = cycles == Method::endless ||
+                                            (&arithmetic == &plan_.arithmetics.back() && root == plan_.roots.back());
+                for (const std::uint64_t bytes : sizes) {
+                    if (!transport_holds(is_last_series && cycle > 0)) return false;
+                    measure({arithmetic, root, bytes, cycle});
+                }
+                if (cycles != Method::endless || broadcast(control_, recorder_.has_reader())) continue;
+                recorder_.add({}, {{Verdict::incomplete, -1, "",
+                                    "the endless cycles (-N 0) ended because the output has no reader."}});
+                return true;
+            }
+        }
+    }
+    return true;
+}
+
+// The lead's clock decides. Every point runs at least once, however short the duration.
+bool SweepLoop::soak(std::span<const std::uint64_t> sizes) {
+    const Method& method = plan_.method;
+    const std::uint64_t series = sizes.size() * plan_.roots.size();
+    const std::uint64_t points = series * plan_.arithmetics.size();
+    RunningTime clock;
+    ProgressLine progress(recorder_.output(), control_.is_process_0());
+    double summary_due_s = method.summary_s;
+    for (std::uint64_t done = 0;;) {
+        if (!transport_holds(done / points > 0)) {
+            progress.show("");
+            recorder_.summarise();
+            return false;
+        }
+        const bool has_found =
+            measure({plan_.arithmetics[done % points / series], plan_.roots[done % series / sizes.size()],
+                     sizes[done % sizes.size()], static_cast<std::int64_t>(done / points)});
+        const double now_s = broadcast(control_, clock.elapsed_s());
+        const bool is_over = ++done >= points && now_s >= method.duration_s;
+        if (is_over || has_found || now_s >= summary_due_s) {
+            progress.show("");
+            recorder_.summarise();
+            summary_due_s = (std::floor(now_s / method.summary_s) + 1) * method.summary_s;
+        }
+        if (is_over) return true;
+        progress.show(fmt::format("soaking: {} of {}, {} wrong", format_duration(now_s),
+                                  format_duration(method.duration_s), wrong_));
+    }
+}
+
+// New connections grow rare as a run goes on, and so do the reviews: after 1, 2, 4, 8... points.
+bool SweepLoop::transport_holds(bool every_point_ran) {
+    const bool has_just_come_round = every_point_ran && !std::exchange(had_every_point_run_, true);
+    const bool is_due = std::has_single_bit(points_begun_++) || has_just_come_round;
+    using Stage = TransportMonitor::Stage;
+    return transport_ == nullptr || !is_due ||
+           transport_->review(every_point_ran ? Stage::every_point_ran : Stage::some_points_ran);
+}
+
+// Each placement is kept as soon as it is measured, and by the heirs too before it is printed.
+bool SweepLoop::measure(const Point& point) {
+    std::string remarks;
+    bool has_found = false;
+    for (const bool in_place : plan_.in_place) {
+        std::pair<Row, std::vector<Finding>> result;
+        if (const auto measurement = meter_.measure(point, in_place)) {
+            result = {measurement->row, judge(*measurement, point)};
+            if (measurement->holds_suspension && !std::exchange(has_reported_suspension_, true))
+                result.second.push_back(suspended_too_often(describe(result.first)));
+            recorder_.add_row(result.first, result.second);
+            if (options_.prints_traffic) remarks += format_traffic(plan_.call(point, in_place), result.first.time_us);
+        }
+        result = broadcast(control_, result);
+        if (!control_.is_process_0()) recorder_.add_row(result.first, result.second);
+        wrong_ += std::max<std::int64_t>(result.first.wrong, 0);
+        has_found = has_found || !result.second.empty();
+    }
+    control_.barrier();
+    recorder_.end_line(remarks);
+    return has_found;
+}
+
+std::vector<Finding> SweepLoop::judge(const Measurement& measurement, const Point& point) {
+    if (measurement.mismatches.empty()) return {};
+    std::vector<std::string> words = relaunch_;
+    const BackendKind backend = ranks_.front().device < 0 ? BackendKind::mpi : BackendKind::nccl;
+    std::ranges::move(repeat_flags(options_, backend, point, measurement.row.in_place, static_cast<int>(ranks_.size())),
+                      std::back_inserter(words));
+    const Method& method = plan_.method;
+    std::vector<Finding> findings =
+        judge_mismatches(measurement.row, measurement.mismatches, ranks_,
+                         {plan_.collective->reduces, plan_.collective->shares_output,
+                          call_order(method, options_.meter), shell_line(words), measurement.row.in_place});
+    const bool may_recur = method.is_soak() || method.cycles == Method::endless || point.cycle > 0;
+    std::erase_if(findings, [&](const Finding& finding) {
+        int& count = findings_by_rank_[finding.rank];
+        count = std::min(count, most_findings_of_a_rank) + 1;
+        return may_recur && count > most_findings_of_a_rank;
+    });
+    return findings;
+}
+
+}  // namespace rollcall

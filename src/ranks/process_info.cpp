@@ -1,0 +1,62 @@
+#include "ranks/process_info.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "core/host_names.hpp"
+#include "core/text.hpp"
+
+namespace rollcall {
+
+std::vector<Host> hosts_of(const std::vector<ProcessInfo>& processes) {
+    std::vector<Host> hosts;
+    std::map<std::string_view, std::size_t> index_of;
+    for (int info = 0; info < std::ssize(processes); ++info) {
+        const auto [entry, is_new] = index_of.emplace(processes[info].host, hosts.size());
+        if (is_new) hosts.push_back({processes[info].host, {}});
+        hosts[entry->second].processes.push_back(info);
+    }
+    return hosts;
+}
+
+std::vector<Finding> findings_by_problem(const std::vector<ProcessInfo>& processes,
+                                         const std::vector<std::string>& problems) {
+    std::map<std::string_view, std::set<std::string>> hosts_with;
+    for (std::size_t info = 0; info < processes.size(); ++info) {
+        if (!problems[info].empty()) hosts_with[problems[info]].insert(processes[info].host);
+    }
+    std::vector<Finding> findings;
+    findings.reserve(hosts_with.size());
+    for (const auto& [problem, hosts] : hosts_with) {
+        findings.push_back({Verdict::error, -1, hosts.size() == 1 ? *hosts.begin() : "",
+                            fmt::format("{}: {}", name_hosts({hosts.begin(), hosts.end()}), problem)});
+    }
+    return findings;
+}
+
+std::vector<Fact> facts_of(const std::vector<ProcessInfo>& processes) {
+    struct Holders {
+        std::size_t processes = 0;
+        std::set<std::string_view> hosts;
+    };
+    std::map<std::pair<std::string_view, std::string_view>, Holders> holders_of;
+    for (const ProcessInfo& info : processes) {
+        for (const auto& [key, value] : info.settings) {
+            Holders& holders = holders_of[{key, value}];
+            ++holders.processes;
+            holders.hosts.insert(info.host);
+        }
+    }
+    std::vector<Fact> facts;
+    for (auto& [setting, holders] : holders_of) {
+        if (holders.processes == processes.size()) holders.hosts = {""};
+        for (const auto host : holders.hosts) {
+            facts.push_back({std::string(host), std::string(setting.first), std::string(setting.second)});
+        }
+    }
+    return facts;
+}
+
+}  // namespace rollcall

@@ -1,0 +1,56 @@
+#include "ranks/rendezvous.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr int ports_tried = 8;
+
+std::vector<std::uint16_t> ports_from(std::uint64_t first) {
+    std::vector<std::uint16_t> ports(ports_tried);
+    std::iota(ports.begin(), ports.end(), static_cast<std::uint16_t>(first));
+    return ports;
+}
+
+}  // namespace
+
+std::uint16_t parse_port(std::string_view text, std::string_view source) {
+    const auto port = to_number<std::uint16_t>(text);
+    if (port.value_or(0) == 0) throw UsageError(fmt::format("{}: '{}' is not a port from 1 to 65535.", source, text));
+    return *port;
+}
+
+Rendezvous parse_rendezvous(std::string_view address, std::string_view source) {
+    const std::size_t colon = address.rfind(':');
+    std::string_view host = address.substr(0, colon);
+    const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+    if (is_bracketed) host = host.substr(1, host.size() - 2);
+    if (colon == std::string_view::npos || host.empty() ||
+        host.find_first_of(is_bracketed ? "[] " : "[] :") != std::string_view::npos) {
+        throw UsageError(
+            fmt::format("{}: '{}' is not HOST:PORT, such as node01:29400 or [fd00::1]:29400.", source, address));
+    }
+    return {std::string(host), {parse_port(address.substr(colon + 1), source)}};
+}
+
+std::vector<std::uint16_t> ports_of_job(std::string_view job) {
+    // Below torchrun's default port, Kubernetes' node ports and those that the kernel hands out.
+    constexpr std::uint64_t lowest = 20000;
+    constexpr std::uint64_t blocks = 1117;
+    // Not std::hash, which may differ between the builds on two hosts.
+    std::uint64_t block = 0;
+    for (const unsigned char c : job) block = (block * 131 + c) % blocks;
+    return ports_from(lowest + block * ports_tried);
+}
+
+std::vector<std::uint16_t> ports_after(std::uint16_t port) {
+    return ports_from(port + ports_tried <= UINT16_MAX ? port + 1 : port - ports_tried);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ranks/launcher.hpp"
+
+namespace rollcall {
+
+constexpr std::string_view loopback_address = "127.0.0.1";
+
+/// `HOST:PORT`, with an IPv6 address in brackets. Throws UsageError, which names `source`.
+Rendezvous parse_rendezvous(std::string_view address, std::string_view source = "--rendezvous");
+
+/// Throws UsageError, which names `source`.
+std::uint16_t parse_port(std::string_view text, std::string_view source);
+
+/// A few ports that every process of a job works out alike, and that jobs on one host seldom share.
+std::vector<std::uint16_t> ports_of_job(std::string_view job);
+
+/// A few ports that follow `port`.
+std::vector<std::uint16_t> ports_after(std::uint16_t port);
+
+}  // namespace rollcall

@@ -1,0 +1,97 @@
+#include "runner/backend_set.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/mpi/mpi_backend.hpp"
+#include "control/exchange.hpp"
+#include "ranks/affinity.hpp"
+#include "ranks/nccl_settings.hpp"
+#include "vendors/nvidia/nccl_backend.hpp"
+
+namespace rollcall {
+
+// All must have their GPUs before any waits for the others inside NCCL.
+Backend* BackendSet::open(const std::vector<Rank>& grouped, const Method& method) {
+    context_.progress.enter("opening the GPUs");
+    const Rank& first = context_.own_ranks.front();
+    std::vector<Fact> bindings;
+    std::vector<Finding> failures;
+    try {
+        if (!team_) bindings = start_threads(method);
+        if (context_.rank_map.backend == BackendKind::nccl) override_settings(grouped, method);
+        backends_.push_back(make_backend(places_of(grouped, context_.control.process()), method));
+    } catch (const Failure& failure) {
+        const Rank& rank = context_.ranks()[std::max(failure.rank(), first.rank)];
+        failures.push_back(
+            {Verdict::error, rank.rank, rank.host, fmt::format("{}: {}", describe(rank), failure.what())});
+    }
+
+    context_.progress.enter("waiting for all to open their GPUs");
+    bindings = gather_joined(context_.control, bindings);
+    failures = gather_joined(context_.control, failures);
+    context_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
+    context_.recorder.add({}, failures);
+    context_.share_record();
+    return broadcast(context_.control, failures.empty()) ? backends_.back().get() : nullptr;
+}
+
+/// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
+std::vector<Fact> BackendSet::start_threads(const Method& method) {
+    const bool uses_gpus = context_.rank_map.backend == BackendKind::nccl;
+    const auto bind = [&](const std::vector<Rank>& near, const std::string& suffix) -> Fact {
+        return {near.front().host, fmt::format("binding.{}{}", context_.control.process(), suffix),
+                context_.options.binds ? bind_near_gpus(near) : "none"};
+    };
+    // Launching the graphs of several GPUs from one thread can deadlock.
+    const int threads = method.graph_launches > 0 ? static_cast<int>(context_.own_ranks.size()) : method.threads;
+    std::vector<Fact> bindings(uses_gpus ? threads : 0);
+    if (uses_gpus) bindings[0] = bind(context_.own_ranks, "");
+    team_.emplace(context_.control, threads, [this](const Failure& failure) {
+        context_.progress.stop_counting();  // the count is thread 0's
+        context_.watchdog.fail(failure);
+    });
+    team_->run([&](int thread) {
+        const std::ptrdiff_t each = std::ssize(context_.own_ranks) / threads;
+        const auto first = context_.own_ranks.begin() + thread * each;
+        if (thread > 0) bindings[thread] = bind({first, first + each}, fmt::format(".{}", thread));
+    });
+    return bindings;
+}
+
+void BackendSet::override_settings(const std::vector<Rank>& grouped, const Method& method) {
+    const bool has_several_groups = std::ranges::count(grouped, grouped[0].group, &Rank::group) < std::ssize(grouped);
+    for (const auto& [name, value, note] :
+         required_overrides(all_nccl_settings(current_environment()), method.cta_policy, has_several_groups)) {
+        value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+        context_.recorder.add({note}, {});
+    }
+}
+
+std::unique_ptr<Backend> BackendSet::make_backend(const std::vector<Place>& places, const Method& method) {
+    if (context_.rank_map.backend == BackendKind::mpi) return make_mpi_backend(places.front());
+    if (!transport_)
+        transport_.emplace(context_.control, context_.progress, context_.invocation, context_.recorder,
+                           context_.ranks());
+    return make_nccl_backend(context_.control, *team_,
+                             {context_.own_ranks, places, method, context_.shares_a_gpu(context_.own_ranks),
+                              !transport_->is_log_asked_for()});
+}
+
+void BackendSet::release() {
+    context_.progress.enter("releasing memory");
+    backends_.clear();
+}
+
+std::vector<Memory> BackendSet::own_memory() {
+    std::vector<Memory> own;
+    for (int thread = 0; thread < team_->size(); ++thread) {
+        Lane& lane = backends_.front()->lane(thread);
+        for (int local = 0; local < std::ssize(lane.places()); ++local) own.push_back(lane.memory(local));
+    }
+    return own;
+}
+
+}  // namespace rollcall

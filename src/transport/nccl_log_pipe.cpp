@@ -1,0 +1,124 @@
+#include "transport/nccl_log_pipe.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "core/write_all.hpp"
+#include "system/lines.hpp"
+
+namespace rollcall {
+namespace {
+
+constexpr int crash_signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+constexpr int longest_linger_ms = 500;
+
+/// Room for a burst of lines, so that NCCL need not wait for the tap's thread.
+constexpr int pipe_bytes = 1 << 18;
+
+// A signal handler can reach nothing else.
+const NcclLogPipe* the_tap = nullptr;
+struct sigaction earlier_handlers[NSIG];
+
+int bytes_waiting_in(int pipe) {
+    int bytes = 0;
+    return ioctl(pipe, FIONREAD, &bytes) == 0 ? bytes : 0;
+}
+
+/// NCCL too takes the standard output when it cannot open the file.
+int open_sink(const std::string& file) {
+    const int sink = file.empty() ? -1 : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return sink < 0 ? STDOUT_FILENO : sink;
+}
+
+}  // namespace
+
+NcclLogPipe* NcclLogPipe::open(const NcclDebug& asked, const std::string& host, const OutputQueue& output) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) return nullptr;
+    // Were NCCL unable to open this name, it would print everything.
+    const std::string name = "/proc/self/fd/" + std::to_string(ends[1]);
+    const int probe = ::open(name.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (probe < 0) {
+        close(ends[0]);
+        close(ends[1]);
+        return nullptr;
+    }
+    close(probe);
+    fcntl(ends[0], F_SETPIPE_SZ, pipe_bytes);
+
+    auto* const tap = new NcclLogPipe(asked, ends[0], open_sink(asked.file(host, getpid())), output);
+    the_tap = tap;
+    std::thread([tap] { tap->listen(); }).detach();
+    for (const auto& [variable, value] : asked.settings_to_read(name)) setenv(variable.c_str(), value.c_str(), 1);
+    if (asked.level() == NcclLevel::none) return tap;
+
+    // The last lines before a crash are the ones that the user wanted most.
+    std::atexit([] { the_tap->linger(); });
+    struct sigaction action {};
+    action.sa_sigaction = on_crash;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    for (const int signal : crash_signals) sigaction(signal, &action, &earlier_handlers[signal]);
+    return tap;
+}
+
+NcclDigest NcclLogPipe::digest() {
+    read_waiting();
+    const std::lock_guard lock(mutex_);
+    return log_.digest();
+}
+
+void NcclLogPipe::listen() {
+    pollfd source{source_, POLLIN, 0};
+    while (poll(&source, 1, -1) < 0 || (source.revents & POLLIN) != 0) {
+        if (asked_.level() != NcclLevel::none && sink_ == STDOUT_FILENO) output_.wait_for_room();
+        read_waiting();
+    }
+}
+
+// A line to a write, so that other processes' lines and the table's rows do not land inside it.
+void NcclLogPipe::pass_on(std::string_view line) const {
+    if (sink_ == STDOUT_FILENO) {
+        output_.print(std::string(line));
+    } else {
+        write_all(sink_, line);
+    }
+}
+
+void NcclLogPipe::read_waiting() {
+    const std::lock_guard lock(mutex_);
+    is_reading_ = true;
+    std::string text(bytes_waiting_in(source_), '\0');
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the bytes are there, and only the lock's holder reads
+    text.resize(text.empty() ? 0 : std::max<ssize_t>(read(source_, text.data(), text.size()), 0));
+    text.insert(0, unfinished_line_);
+
+    std::string_view rest = text;
+    for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
+        pass_on(asked_.share_of(rest.substr(0, end)));
+        log_.take(rest.substr(0, end));
+        rest.remove_prefix(end + 1);
+    }
+    unfinished_line_ = rest.substr(0, longest_line_bytes);
+    is_reading_ = false;
+}
+
+// Takes no lock, since the thread that crashed may hold any.
+void NcclLogPipe::linger() const {
+    for (int ms = 0; ms < longest_linger_ms && (bytes_waiting_in(source_) > 0 || is_reading_ || !output_.is_empty());
+         ++ms)
+        poll(nullptr, 0, 1);
+}
+
+void NcclLogPipe::on_crash(int signal, siginfo_t* info, void* /*context*/) {
+    the_tap->linger();
+    sigaction(signal, &earlier_handlers[signal], nullptr);
+    // A fault recurs by itself, and so keeps its address for the earlier handler.
+    if (info->si_code <= 0) raise(signal);
+}
+
+}  // namespace rollcall
