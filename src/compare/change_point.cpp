@@ -11,10 +11,10 @@ namespace {
 
 /// A rise is sure from this many standard errors. It is high because the best of many places and cases is taken, and
 /// higher in a short history, which may show too little of its noise.
-double sure_score(std::size_t runs) { return 5 + 30 / static_cast<double>(runs); }
+double significant_score(std::size_t runs) { return 5 + 30 / static_cast<double>(runs); }
 
 /// From this many, a rise over a stretch of cases is too likely to let a run pass.
-double likely_score(std::size_t runs) { return 3 + 10 / static_cast<double>(runs); }
+double suspect_score(std::size_t runs) { return 3 + 10 / static_cast<double>(runs); }
 
 /// The median of |a - 2b + c| for three normal samples, in standard deviations.
 constexpr double median_second_difference = 1.652;
@@ -25,26 +25,26 @@ constexpr double high_second_difference = 4.029;
 constexpr double step_noise_margin = 1.25;
 
 /// Keeps the score of identical repeats finite.
-constexpr double least_noise = 1e-3;
+constexpr double min_noise = 1e-3;
 
 /// With fewer runs, a rise cannot be told from the noise around it.
-constexpr std::size_t least_history = 4;
+constexpr std::size_t min_history = 4;
 
 /// With fewer runs, no rise is sure.
-constexpr std::size_t least_sure_history = 6;
+constexpr std::size_t min_significant_history = 6;
 
 /// From this many runs on, the history shows its noise better than the runs before a rise do.
 constexpr std::size_t long_history = 12;
 
 /// A level that does not start the history needs this many runs. Fewer may be a lucky spell of the machine.
-constexpr std::size_t least_later_level = 10;
+constexpr std::size_t min_later_level = 10;
 
 /// The logarithms of the times of one case, or of a stretch of cases, in the runs that have it.
 struct TimeSeries {
     std::vector<std::size_t> runs;  ///< places in the history
     std::vector<double> values;
     double noise = 0;
-    bool is_stretch = false;
+    bool is_window = false;
 };
 
 /// They are blind to a steady creep, and a step makes only two of them large.
@@ -75,14 +75,14 @@ double noise_around_a_step(const std::vector<double>& values) {
 /// Second differences overstate the noise of runs that alternate, and the other figure that of a creep or of spikes.
 double noise_in(const std::vector<double>& values) {
     // The median of two or three differences is mostly chance.
-    if (values.size() < least_sure_history) return std::max(noise_around_a_step(values), least_noise);
+    if (values.size() < min_significant_history) return std::max(noise_around_a_step(values), min_noise);
     const double by_differences = lower_median(second_differences(values)) / median_second_difference;
-    return std::max(std::min(by_differences, step_noise_margin * noise_around_a_step(values)), least_noise);
+    return std::max(std::min(by_differences, step_noise_margin * noise_around_a_step(values)), min_noise);
 }
 
 /// The noise from a high quantile of the second differences, which also sees a machine that moves between levels now
 /// and then.
-double noise_with_spells(const std::vector<double>& values) {
+double noise_with_drift(const std::vector<double>& values) {
     std::vector<double> differences = second_differences(values);
     std::ranges::sort(differences);
     differences.resize(differences.size() - 2);  // the step itself
@@ -99,7 +99,7 @@ std::vector<TimeSeries> series_of_cases(std::span<const TimedRun* const> history
             series.runs.push_back(nth);
             series.values.push_back(std::log(found->second));
         }
-        if (series.runs.size() < least_history) continue;
+        if (series.runs.size() < min_history) continue;
         series.noise = noise_in(series.values);
         all.push_back(std::move(series));
     }
@@ -107,13 +107,13 @@ std::vector<TimeSeries> series_of_cases(std::span<const TimedRun* const> history
 }
 
 /// For each run, the median over `cases` of its distance from that case's typical time.
-TimeSeries series_of_stretch(std::span<const TimeSeries> cases) {
+TimeSeries series_of_window(std::span<const TimeSeries> cases) {
     std::map<std::size_t, std::vector<double>> distances;
     for (const TimeSeries& each : cases) {
         const double typical = lower_median(each.values);
         for (std::size_t i = 0; i < each.runs.size(); ++i) distances[each.runs[i]].push_back(each.values[i] - typical);
     }
-    TimeSeries series{.is_stretch = true};
+    TimeSeries series{.is_window = true};
     for (auto& [run, own] : distances) {
         series.runs.push_back(run);
         series.values.push_back(lower_median(std::move(own)));
@@ -123,19 +123,19 @@ TimeSeries series_of_stretch(std::span<const TimeSeries> cases) {
 }
 
 /// Each case on its own, for a rise at one size, and each stretch of cases, for a small rise at many.
-std::vector<TimeSeries> with_stretches(std::vector<TimeSeries> all) {
-    std::vector<TimeSeries> stretches;
-    for (std::size_t first = 0; first < all.size(); first += stretch_cases) {
-        const auto cases = std::span(all).subspan(first, std::min(stretch_cases, all.size() - first));
-        stretches.push_back(series_of_stretch(cases));
+std::vector<TimeSeries> with_windows(std::vector<TimeSeries> all) {
+    std::vector<TimeSeries> windows;
+    for (std::size_t first = 0; first < all.size(); first += window_cases) {
+        const auto cases = std::span(all).subspan(first, std::min(window_cases, all.size() - first));
+        windows.push_back(series_of_window(cases));
         // A few runs may, by chance, show too little of one case's noise.
         std::vector<double> noises;
         for (const TimeSeries& each : cases) noises.push_back(each.noise);
         const double usual = quantile(std::move(noises), 0.5);
         for (TimeSeries& each : cases) each.noise = std::max(each.noise, usual);
-        stretches.back().noise = std::max(stretches.back().noise, usual / std::sqrt(cases.size()));
+        windows.back().noise = std::max(windows.back().noise, usual / std::sqrt(cases.size()));
     }
-    std::ranges::move(stretches, std::back_inserter(all));
+    std::ranges::move(windows, std::back_inserter(all));
     return all;
 }
 
@@ -159,8 +159,8 @@ struct Rise {
 };
 
 /// The clearest rise among the first `count` values, from a level that is under `ceiling`. Its score is 0 if none is
-/// over `least_score`.
-Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, double tolerance, double least_score) {
+/// over `min_score`.
+Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, double tolerance, double min_score) {
     const std::vector<double> smooth = without_spikes(series.values);
     std::vector<double> sums(smooth.size() + 1);
     std::partial_sum(smooth.begin(), smooth.end(), sums.begin() + 1);
@@ -174,12 +174,12 @@ Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, 
         if (level >= ceiling || rise <= tolerance) return;
         const double error =
             series.noise * std::sqrt(1 / static_cast<double>(end - first) + 1 / static_cast<double>(count - end));
-        if (rise / error > std::max(best.score, least_score)) best = {first, end, level, rise / error};
+        if (rise / error > std::max(best.score, min_score)) best = {first, end, level, rise / error};
     };
     for (std::size_t end = 1; end < count; ++end) {
         consider(0, end);
         // Lengths grow by a quarter, so that a history of thousands of runs is searched quickly.
-        for (std::size_t length = least_later_level; length < end; length += length / 4) {
+        for (std::size_t length = min_later_level; length < end; length += length / 4) {
             consider(end - length, end);
         }
     }
@@ -200,18 +200,18 @@ EarlierLevel clearest_level(const Sides& sides, double tolerance) {
     const std::vector<const TimedRun*> history = runs_in_order(sides);
     double best_score = 0;
     EarlierLevel before;
-    for (const TimeSeries& series : with_stretches(series_of_cases(history))) {
+    for (const TimeSeries& series : with_windows(series_of_cases(history))) {
         const std::ptrdiff_t base_count =
             std::ranges::lower_bound(series.runs, sides.base.size()) - series.runs.begin();
         const double new_level = lower_median({series.values.begin() + base_count, series.values.end()});
         const std::size_t count = series.values.size();
-        const double sure = sure_score(count);
+        const double significant = significant_score(count);
         Rise rise = clearest_rise(series, count, new_level - tolerance, tolerance,
-                                  series.is_stretch ? likely_score(count) : sure);
+                                  series.is_window ? suspect_score(count) : significant);
         const double score = rise.score;
         if (score <= best_score) continue;
         for (Rise earlier = rise; earlier.end - earlier.first > 1;
-             earlier = clearest_rise(series, rise.end, rise.level, tolerance, sure)) {
+             earlier = clearest_rise(series, rise.end, rise.level, tolerance, significant)) {
             rise = earlier;
         }
         const std::size_t first = series.runs[rise.first];
@@ -220,7 +220,8 @@ EarlierLevel clearest_level(const Sides& sides, double tolerance) {
         best_score = score;
         const auto runs = std::span(history).subspan(first, end - first);
         before.runs.assign(runs.begin(), runs.end());
-        before.is_sure = score > sure && count >= least_sure_history && runs.size() > 1 && rise.end - rise.first > 1;
+        before.is_significant =
+            score > significant && count >= min_significant_history && runs.size() > 1 && rise.end - rise.first > 1;
     }
     return before;
 }
@@ -235,15 +236,15 @@ EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent)
     Sides others = sides;
     std::erase(others.base, level.runs.front());
     const EarlierLevel later = clearest_level(others, tolerance);
-    return later.is_sure ? later : level;
+    return later.is_significant ? later : level;
 }
 
 std::optional<double> run_noise_in(const Sides& sides) {
     const std::vector<TimeSeries> cases = series_of_cases(runs_in_order(sides));
     if (cases.empty()) return {};
-    const TimeSeries whole_runs = series_of_stretch(cases);
+    const TimeSeries whole_runs = series_of_window(cases);
     if (whole_runs.values.size() < long_history) return {};
-    return std::max(whole_runs.noise, noise_with_spells(whole_runs.values));
+    return std::max(whole_runs.noise, noise_with_drift(whole_runs.values));
 }
 
 Onset onset_of(std::span<const TimedRun* const> history, std::span<const ComparedCase* const> slower) {
@@ -259,8 +260,8 @@ Onset onset_of(std::span<const TimedRun* const> history, std::span<const Compare
 
     // Each is the place from which the runs that fit outnumber the others by most, so one odd run does not move it.
     Onset onset{history.size() - 1, history.size() - 1};
-    int slow_lead = 0;
-    int level_lead = 0;
+    int slow_majority = 0;
+    int level_majority = 0;
     for (std::size_t nth = history.size(); nth-- > 0;) {
         std::vector<double> rises;
         for (const ComparedCase* each : slower) {
@@ -269,14 +270,14 @@ Onset onset_of(std::span<const TimedRun* const> history, std::span<const Compare
         }
         if (rises.empty()) continue;
         const double rise = lower_median(std::move(rises));
-        const auto count = [nth](bool fits, int& lead, std::size_t& place) {
-            lead += fits ? 1 : -1;
-            if (lead <= 0) return;
-            lead = 0;
+        const auto count = [nth](bool fits, int& majority, std::size_t& place) {
+            majority += fits ? 1 : -1;
+            if (majority <= 0) return;
+            majority = 0;
             place = nth;
         };
-        count(rise > margin, slow_lead, onset.first_slow);
-        count(std::abs(rise - new_rise) <= margin, level_lead, onset.first_of_level);
+        count(rise > margin, slow_majority, onset.first_slow);
+        count(std::abs(rise - new_rise) <= margin, level_majority, onset.first_of_level);
     }
     return onset;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/shifts.hpp"
+#include "compare/case_outcomes.hpp"
 
 // Finding where in a history of runs the times rose and stayed high. Runs are in the order of their dates.
 
@@ -9,7 +9,7 @@ namespace rollcall {
 struct EarlierLevel {
     std::vector<const TimedRun*> runs;  ///< empty when there was no rise
     /// False when the level is one run, the history is short, or the rise stands only a little out of the noise.
-    bool is_sure = false;
+    bool is_significant = false;
 };
 
 /// Consecutive runs of the baseline that are faster than the runs after them, and than the new runs, by more than the

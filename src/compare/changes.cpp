@@ -10,9 +10,9 @@
 namespace rollcall {
 namespace {
 
-using Runs = std::span<const Conditions* const>;
+using Runs = std::span<const RunConditions* const>;
 
-constexpr std::size_t most_listed = 3;
+constexpr std::size_t max_listed = 3;
 
 constexpr std::pair<std::string_view, std::string_view> plain_names[] = {
     {"transport.network", "the network"},
@@ -75,62 +75,63 @@ std::vector<std::pair<const char*, int>> timing_flags(const Run& run) {
 }
 
 /// One value that runs of a side had for a key.
-struct Reading {
+struct ObservedValue {
     std::string text;
     std::size_t runs = 0;
 };
 
 /// By the values alone, since which hosts a job is given says nothing of their settings.
-using Readings = std::map<std::string, Reading>;
+using ObservedValues = std::map<std::string, ObservedValue>;
 
-Readings readings_of(Runs runs, const std::string& key) {
-    Readings readings;
-    for (const Conditions* run : runs) {
+ObservedValues observed_values(Runs runs, const std::string& key) {
+    ObservedValues observed;
+    for (const RunConditions* run : runs) {
         std::vector<std::string> values;
         std::vector<std::string> texts;
         if (const auto found = run->values.find(key); found != run->values.end()) {
             for (const auto& [value, hosts] : found->second) {
                 const std::string shown = value.empty() ? "empty" : value;
                 values.push_back(hosts.empty() ? value : value + " on some");
-                texts.push_back(
-                    hosts.empty() ? shown
-                                  : fmt::format("{} ({})", shown, list_of({hosts.begin(), hosts.end()}, most_listed)));
+                texts.push_back(hosts.empty()
+                                    ? shown
+                                    : fmt::format("{} ({})", shown, list_of({hosts.begin(), hosts.end()}, max_listed)));
             }
         } else if ((is_variable(key) && run->knows_variables) || key.starts_with(Fact::tag_prefix)) {
             texts.emplace_back("unset");
         } else {
             continue;
         }
-        Reading& reading = readings[fmt::format("{}:{}", values.size(), fmt::join(values, "\n"))];
-        reading = {list_of(texts, most_listed), reading.runs + 1};
+        ObservedValue& entry_of_value = observed[fmt::format("{}:{}", values.size(), fmt::join(values, "\n"))];
+        entry_of_value = {list_of(texts, max_listed), entry_of_value.runs + 1};
     }
-    return readings;
+    return observed;
 }
 
-bool differ(const Readings& one, const Readings& other) {
-    return !std::ranges::equal(one, other, {}, &Readings::value_type::first, &Readings::value_type::first);
+bool differ(const ObservedValues& one, const ObservedValues& other) {
+    return !std::ranges::equal(one, other, {}, &ObservedValues::value_type::first, &ObservedValues::value_type::first);
 }
 
 /// A site's own job ids are on no list.
-bool never_repeats(const Readings& readings) {
-    return readings.size() >= 3 &&
-           std::ranges::all_of(readings, [](const auto& each) { return each.second.runs == 1; });
+bool never_repeats(const ObservedValues& observed) {
+    return observed.size() >= 3 &&
+           std::ranges::all_of(observed, [](const auto& each) { return each.second.runs == 1; });
 }
 
-std::string text_of(const Readings& readings) {
-    if (readings.size() == 1) return readings.begin()->second.text;
-    std::vector<Reading> sorted;
-    for (const auto& each : readings) sorted.push_back(each.second);
-    std::ranges::stable_sort(sorted, std::greater{}, &Reading::runs);
+std::string text_of(const ObservedValues& observed) {
+    if (observed.size() == 1) return observed.begin()->second.text;
+    std::vector<ObservedValue> sorted;
+    for (const auto& each : observed) sorted.push_back(each.second);
+    std::ranges::stable_sort(sorted, std::greater{}, &ObservedValue::runs);
     std::vector<std::string> texts;
     texts.reserve(sorted.size());
-    for (const Reading& each : sorted) texts.push_back(fmt::format("{} in {}", each.text, count_of(each.runs, "run")));
-    return list_of(texts, most_listed);
+    for (const ObservedValue& each : sorted)
+        texts.push_back(fmt::format("{} in {}", each.text, count_of(each.runs, "run")));
+    return list_of(texts, max_listed);
 }
 
 std::set<std::string> hosts_in(Runs runs) {
     std::set<std::string> hosts;
-    for (const Conditions* run : runs) hosts.insert(run->hosts.begin(), run->hosts.end());
+    for (const RunConditions* run : runs) hosts.insert(run->hosts.begin(), run->hosts.end());
     return hosts;
 }
 
@@ -141,9 +142,9 @@ void add_host_change(Runs base, Runs fresh, std::vector<Change>& changes) {
     const auto text = [](const std::set<std::string>& own, const std::set<std::string>& other) {
         std::vector<std::string> only;
         std::ranges::set_difference(own, other, std::back_inserter(only));
-        if (only.size() == own.size()) return list_of(only, most_listed);
+        if (only.size() == own.size()) return list_of(only, max_listed);
         const std::string shared = count_of(own.size() - only.size(), "host") + " in common";
-        return only.empty() ? shared : fmt::format("{} with {}", shared, list_of(only, most_listed));
+        return only.empty() ? shared : fmt::format("{} with {}", shared, list_of(only, max_listed));
     };
     changes.push_back(
         {Change::Kind::hosts, "host_names", "the set of hosts", text(before, after), text(after, before)});
@@ -151,9 +152,9 @@ void add_host_change(Runs base, Runs fresh, std::vector<Change>& changes) {
 
 }  // namespace
 
-Conditions conditions_of(const RunRecord& record) {
+RunConditions conditions_of(const RunRecord& record) {
     const Run& run = record.run;
-    Conditions own;
+    RunConditions own;
     for (const Fact& fact : record.facts) {
         if (differs_by_job(fact.key)) continue;
         std::set<std::string>& hosts = own.values[fact.key][fact.value];
@@ -180,14 +181,14 @@ Conditions conditions_of(const RunRecord& record) {
 std::vector<Change> changes_between(Runs base, Runs fresh) {
     std::set<std::string> keys;
     for (const Runs side : {base, fresh}) {
-        for (const Conditions* run : side) {
+        for (const RunConditions* run : side) {
             for (const auto& entry : run->values) keys.insert(entry.first);
         }
     }
     std::vector<Change> changes;
     for (const std::string& key : keys) {
-        const Readings before = readings_of(base, key);
-        const Readings after = readings_of(fresh, key);
+        const ObservedValues before = observed_values(base, key);
+        const ObservedValues after = observed_values(fresh, key);
         if (before.empty() || after.empty() || !differ(before, after)) continue;
         if (is_variable(key) && never_repeats(before) && (fresh.size() == 1 || never_repeats(after))) continue;
         changes.push_back({kind_of(key), key, plain_name(key), text_of(before), text_of(after)});

@@ -9,7 +9,7 @@
 namespace rollcall {
 
 /// What a run ran with, less what changes with every job.
-struct Conditions {
+struct RunConditions {
     /// For each key its values, and for each of those the hosts that had it: none when all did.
     std::map<std::string, std::map<std::string, std::set<std::string>>> values;
     std::set<std::string> hosts;
@@ -17,9 +17,10 @@ struct Conditions {
     bool knows_variables = false;
 };
 
-Conditions conditions_of(const RunRecord& record);
+RunConditions conditions_of(const RunRecord& record);
 
 /// What differs between the sides, by kind and key. What one side did not record is no change.
-std::vector<Change> changes_between(std::span<const Conditions* const> base, std::span<const Conditions* const> fresh);
+std::vector<Change> changes_between(std::span<const RunConditions* const> base,
+                                    std::span<const RunConditions* const> fresh);
 
 }  // namespace rollcall

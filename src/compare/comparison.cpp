@@ -20,7 +20,7 @@ namespace {
 /// How often chance alone may fail a whole comparison. The cases share it.
 constexpr double false_alarm_rate = 0.005;
 
-constexpr std::size_t most_runs_named = 3;
+constexpr std::size_t max_runs_named = 3;
 
 using RunList = std::vector<const TimedRun*>;
 
@@ -38,7 +38,7 @@ std::vector<std::string> ids_of(const RunList& runs) {
 }
 
 std::string name_runs(const RunList& runs) {
-    return fmt::format("{} ({})", count_of(runs.size(), "run"), list_of(ids_of(runs), most_runs_named));
+    return fmt::format("{} ({})", count_of(runs.size(), "run"), list_of(ids_of(runs), max_runs_named));
 }
 
 /// Removes and returns those for which `is_taken` holds.
@@ -50,15 +50,15 @@ RunList take_from(RunList& runs, const auto& is_taken) {
 }
 
 /// Those of `runs` that are also among `others`.
-std::set<const TimedRun*> twins_in(const RunList& runs, const RunList& others) {
+std::set<const TimedRun*> runs_also_in(const RunList& runs, const RunList& others) {
     std::map<std::string_view, const TimedRun*> by_id;
     for (const TimedRun* other : others) by_id.emplace(other->id, other);
-    std::set<const TimedRun*> twins;
+    std::set<const TimedRun*> duplicates;
     for (const TimedRun* run : runs) {
         const auto found = by_id.find(run->id);
-        if (found != by_id.end() && found->second->times_us == run->times_us) twins.insert(run);
+        if (found != by_id.end() && found->second->times_us == run->times_us) duplicates.insert(run);
     }
-    return twins;
+    return duplicates;
 }
 
 using Replacements = std::map<const TimedRun*, TimedRun>;
@@ -73,16 +73,16 @@ void replace_accepted(RunList& base, const Replacements& replacements) {
 }
 
 /// Either NEW is picked out of BASE, or it is a later copy of BASE with more runs.
-void separate(Sides& all, const Replacements& replacements, Comparison& comparison) {
-    const bool is_picked = twins_in(all.fresh, all.base).size() == all.fresh.size();
-    RunList& loser = is_picked ? all.base : all.fresh;
-    const std::set<const TimedRun*> twins = twins_in(loser, is_picked ? all.fresh : all.base);
+void remove_duplicate_runs(Sides& all, const Replacements& replacements, Comparison& comparison) {
+    const bool is_picked = runs_also_in(all.fresh, all.base).size() == all.fresh.size();
+    RunList& reduced_side = is_picked ? all.base : all.fresh;
+    const std::set<const TimedRun*> duplicates = runs_also_in(reduced_side, is_picked ? all.fresh : all.base);
     // An accepted run stays in the baseline, which may have no other.
     const auto is_accepted = [&](const TimedRun* run) {
         return is_picked && replacements.contains(run) && replacements.at(run).times_us == run->times_us;
     };
     const RunList taken =
-        take_from(loser, [&](const TimedRun* run) { return twins.contains(run) && !is_accepted(run); });
+        take_from(reduced_side, [&](const TimedRun* run) { return duplicates.contains(run) && !is_accepted(run); });
     if (taken.empty()) return;
     comparison.notes.push_back(
         fmt::format("on both sides, and counted only as {}: {}.", is_picked ? "new" : "baseline", name_runs(taken)));
@@ -111,7 +111,7 @@ void report_failed(RunList& fresh, Comparison& comparison) {
 }
 
 /// A run that names no GPU model takes the other side's, if there is only one that it could have.
-Setup settled_setup(const TimedRun& run, const std::set<Setup>& others) {
+Setup setup_with_model(const TimedRun& run, const std::set<Setup>& others) {
     const auto fits = [&](const Setup& other) { return !other.model.empty() && may_match(run.setup, other); };
     const bool is_clear = run.setup.model.empty() && std::ranges::count_if(others, fits) == 1;
     return is_clear ? *std::ranges::find_if(others, fits) : run.setup;
@@ -124,7 +124,7 @@ std::map<Setup, Sides> sort_by_setup(const Sides& all, Comparison& comparison) {
         std::set<Setup> others;
         for (const TimedRun* run : all.*other) others.insert(run->setup);
         for (const TimedRun* run : all.*own) {
-            const Setup setup = settled_setup(*run, others);
+            const Setup setup = setup_with_model(*run, others);
             if (setup != run->setup) guessed.push_back(run);
             (sorted[setup].*own).push_back(run);
         }
@@ -139,8 +139,8 @@ std::map<Setup, Sides> sort_by_setup(const Sides& all, Comparison& comparison) {
 }
 
 /// Or the difference between two layouts of one side would pass for noise, and hide a regression in either.
-std::map<Setup, Sides> part_by_arrangement(const std::map<Setup, Sides>& by_setup) {
-    std::map<Setup, Sides> parted;
+std::map<Setup, Sides> split_by_arrangement(const std::map<Setup, Sides>& by_setup) {
+    std::map<Setup, Sides> split;
     for (const auto& [setup, sides] : by_setup) {
         std::set<std::size_t> varying;
         for (const auto side : {&Sides::base, &Sides::fresh}) {
@@ -158,18 +158,18 @@ std::map<Setup, Sides> part_by_arrangement(const std::map<Setup, Sides>& by_setu
                 }
                 Setup own = setup;
                 own.arrangement = fmt::format("{}", fmt::join(words, ", "));
-                (parted[own].*side).push_back(run);
+                (split[own].*side).push_back(run);
             }
         }
     }
-    return parted;
+    return split;
 }
 
 /// Undecided runs are kept for `judge_setup`, which counts them as new runs or as noise.
 bool counts_as_passed(const TimedRun* run) { return run->verdict == Verdict::pass || run->is_undecided; }
 
 /// Returns those that it drops.
-RunList keep_soundest(RunList& base, Comparison& comparison) {
+RunList drop_failed_runs(RunList& base, Comparison& comparison) {
     const auto has_failed = std::not_fn(counts_as_passed);
     if (!std::ranges::all_of(base, has_failed)) return take_from(base, has_failed);
     if (!base.empty()) {
@@ -179,8 +179,8 @@ RunList keep_soundest(RunList& base, Comparison& comparison) {
     return {};
 }
 
-std::vector<const Conditions*> conditions_in(const RunList& runs) {
-    std::vector<const Conditions*> all;
+std::vector<const RunConditions*> conditions_in(const RunList& runs) {
+    std::vector<const RunConditions*> all;
     for (const TimedRun* run : runs) all.push_back(&run->conditions);
     return all;
 }
@@ -189,7 +189,7 @@ struct CompareRules {
     std::optional<double> tolerance_percent;
     std::optional<SideFiles> files;
     bool is_live = false;
-    bool excuses_missing = false;
+    bool ignores_missing = false;
 };
 
 Comparison compare_sides(Sides all, const CompareRules& rules, Comparison comparison = {}) {
@@ -199,7 +199,7 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
     report_failed(all.fresh, comparison);
     RunList dropped =
         take_from(all.base, [](auto* run) { return run->verdict >= Verdict::error || run->times_us.empty(); });
-    std::map<Setup, Sides> by_setup = part_by_arrangement(sort_by_setup(all, comparison));
+    std::map<Setup, Sides> by_setup = split_by_arrangement(sort_by_setup(all, comparison));
     std::size_t common = 0;
     std::map<Setup, SetupRuns> runs_of;
     for (auto& [setup, sides] : by_setup) {
@@ -210,7 +210,7 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
         runs.history.insert(runs.history.end(), sides.fresh.begin(), sides.fresh.end());
         runs.files = rules.files;
         runs.tolerance_percent = rules.tolerance_percent.value_or(default_tolerance_percent);
-        std::ranges::copy(keep_soundest(sides.base, comparison), std::back_inserter(dropped));
+        std::ranges::copy(drop_failed_runs(sides.base, comparison), std::back_inserter(dropped));
         common += count_common_cases(sides);
     }
     if (!dropped.empty() && !rules.is_live) {
@@ -223,8 +223,8 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
         JudgedSetup judged = has_both ? judge_setup(sides, false_alarm, rules.tolerance_percent) : JudgedSetup{sides};
         ComparedSetup compared{setup, ids_of(judged.sides.base), ids_of(judged.sides.fresh), std::move(judged.cases)};
         if (has_both) compared.changes = changes_between(conditions_in(judged.sides.base), conditions_in(sides.fresh));
-        if (rules.excuses_missing)
-            std::erase_if(compared.cases, [](auto& each) { return each.shift == Shift::missing; });
+        if (rules.ignores_missing)
+            std::erase_if(compared.cases, [](auto& each) { return each.outcome == CaseOutcome::missing; });
         SetupRuns& runs = runs_of.at(setup);
         runs.has_earlier_level = judged.has_earlier_level;
         runs.compared = std::move(judged.sides);
@@ -236,7 +236,8 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
                                        "nothing was compared: the sides have no case in common. Runs must match in "
                                        "test, back end, ranks, GPU model and split, and rows in type, op and size."});
     }
-    if (std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0) make_doubts_notes(comparison);
+    if (std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0)
+        move_unclear_findings_to_notes(comparison);
     std::ranges::stable_sort(comparison.findings, std::greater{}, &Finding::kind);
     return comparison;
 }
@@ -248,7 +249,7 @@ Comparison compare_runs(std::span<const TimedRun> base, std::span<const TimedRun
     Sides all{pointers_to(base), pointers_to(fresh)};
     const Replacements replacements = apply_acceptances(all.base);
     Comparison comparison;
-    separate(all, replacements, comparison);
+    remove_duplicate_runs(all, replacements, comparison);
     replace_accepted(all.base, replacements);
     return compare_sides(std::move(all), {tolerance_percent, files}, std::move(comparison));
 }
@@ -285,11 +286,11 @@ Comparison compare_live(std::span<const TimedRun> stored, TimedRun own, std::opt
     std::erase_if(base, [&](auto* run) { return !passed.contains({run->setup, run->arrangement}); });
     return compare_sides(
         {base, {&own}},
-        {.tolerance_percent = tolerance_percent, .files = files, .is_live = true, .excuses_missing = repeats_a_sweep});
+        {.tolerance_percent = tolerance_percent, .files = files, .is_live = true, .ignores_missing = repeats_a_sweep});
 }
 
 bool are_the_same_runs(std::span<const TimedRun> base, std::span<const TimedRun> fresh) {
-    return base.size() == fresh.size() && twins_in(pointers_to(base), pointers_to(fresh)).size() == base.size();
+    return base.size() == fresh.size() && runs_also_in(pointers_to(base), pointers_to(fresh)).size() == base.size();
 }
 
 double parse_tolerance_percent(std::string_view text) {

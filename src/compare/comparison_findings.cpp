@@ -20,27 +20,27 @@ using CaseList = std::vector<const ComparedCase*>;
 /// The advice where the noise is not known yet, and the least that is ever given.
 constexpr int usual_runs = 5;
 /// No more runs a side than this are asked for.
-constexpr int most_runs_asked = 20;
+constexpr int max_runs_asked = 20;
 /// The standard errors that a rise needs, about, in a comparison of some dozens of cases.
 constexpr double needed_score = 4.5;
 
 /// A run is an outlier from this many standard deviations over the baseline.
 constexpr double outlier_deviations = 6;
 /// One run of several that is this many times slower is not outvoted.
-constexpr double grave_factor = 5;
+constexpr double severe_factor = 5;
 
-constexpr std::size_t most_changes_cited = 5;
+constexpr std::size_t max_changes_cited = 5;
 
-CaseList cases_where(const ComparedSetup& compared, const auto& holds) {
+CaseList cases_where(const ComparedSetup& compared, const auto& predicate) {
     CaseList cases;
     for (const ComparedCase& each : compared.cases) {
-        if (holds(each)) cases.push_back(&each);
+        if (predicate(each)) cases.push_back(&each);
     }
     return cases;
 }
 
-CaseList cases_that_are(Shift shift, const ComparedSetup& compared) {
-    return cases_where(compared, [&](const ComparedCase& each) { return each.shift == shift; });
+CaseList cases_that_are(CaseOutcome outcome, const ComparedSetup& compared) {
+    return cases_where(compared, [&](const ComparedCase& each) { return each.outcome == outcome; });
 }
 
 double median_of(std::span<const ComparedCase* const> cases, const auto& figure) {
@@ -82,9 +82,9 @@ std::string changes_text(const std::vector<Change>& changes) {
         texts.push_back(fmt::format("{} was {} and is {}", change.name, change.before, change.after));
     }
     if (texts.empty()) return "No recorded version, setting or transport changed.";
-    if (const std::size_t count = texts.size(); count > most_changes_cited) {
-        texts.resize(most_changes_cited);
-        texts.push_back(fmt::format("and {} more", count - most_changes_cited));
+    if (const std::size_t count = texts.size(); count > max_changes_cited) {
+        texts.resize(max_changes_cited);
+        texts.push_back(fmt::format("and {} more", count - max_changes_cited));
     }
     return fmt::format("Changed: {}.", fmt::join(texts, "; "));
 }
@@ -101,20 +101,20 @@ std::string accept_text(const SetupRuns& runs, std::size_t first) {
 }
 
 /// When some cases became slower, and the sentences that tell it.
-struct History {
+struct RiseHistory {
     std::string first_slow_id;
     std::string since_text;  ///< empty when it began with the new runs
     std::string accept_text;
 };
 
-History history_of(const CaseList& slower, const SetupRuns& runs) {
+RiseHistory history_of(const CaseList& slower, const SetupRuns& runs) {
     // A creep, or a rise too short to be found as a change point, may have begun among the baseline's own runs.
     const std::size_t start = std::ranges::find(runs.history, runs.compared.base.front()) - runs.history.begin();
     const std::size_t first = std::min(start + 1, runs.first_new);
     const auto later = std::span(runs.history).subspan(first);
     const Onset onset = onset_of(later, slower);
     const TimedRun& first_slow = *later[onset.first_slow];
-    History history{first_slow.id, "", accept_text(runs, first + onset.first_of_level)};
+    RiseHistory history{first_slow.id, "", accept_text(runs, first + onset.first_of_level)};
     if (first + onset.first_slow != runs.first_new) {
         history.since_text = fmt::format(" The rise began with run {}{}, and has lasted {}.", first_slow.id,
                                          first_slow.started.empty() ? "" : " at " + first_slow.started,
@@ -124,7 +124,7 @@ History history_of(const CaseList& slower, const SetupRuns& runs) {
 }
 
 void report_slower(ComparedSetup& compared, const CaseList& slower, const SetupRuns& runs, Comparison& comparison) {
-    const History history = history_of(slower, runs);
+    const RiseHistory history = history_of(slower, runs);
     compared.slower_since = history.first_slow_id;
     comparison.findings.push_back(
         {Verdict::slow, -1, "",
@@ -139,7 +139,7 @@ int runs_to_decide(const CaseList& unclear, const Sides& sides) {
         return 2 * std::pow(needed_score * noise / std::log(each.new_us / each.base_us), 2);
     });
     const int made = static_cast<int>(std::min(sides.base.size(), sides.fresh.size()));
-    const int asked = static_cast<int>(std::ceil(std::min<double>(by_noise, most_runs_asked)));
+    const int asked = static_cast<int>(std::ceil(std::min<double>(by_noise, max_runs_asked)));
     return std::max({asked, usual_runs, made + std::max(made / 2, 2)});
 }
 
@@ -162,12 +162,12 @@ std::string compare_together_text(const SetupRuns& runs) {
                                    first.setup.test, "--new-since", first.started}));
 }
 
-std::string doubt_opening(const ComparedSetup& compared) {
+std::string unclear_opening(const ComparedSetup& compared) {
     return describe(compared.setup) + " may be slower than its baseline";
 }
 
 /// What may settle a doubt. No run can be added to a level of the past.
-std::string settle_text(int needed, const SetupRuns& runs) {
+std::string next_step_text(int needed, const SetupRuns& runs) {
     const Sides& sides = runs.compared;
     if (!runs.has_earlier_level) {
         return more_runs_text(needed, sides) + compare_together_text(runs) +
@@ -187,19 +187,19 @@ void report_unclear(ComparedSetup& compared, const CaseList& unclear, const Setu
     // Only `rollcall accept` makes a baseline of the runs after a rise, or of undecided runs.
     const bool has_lasted = runs.has_earlier_level ||
                             std::ranges::any_of(std::span(runs.history).first(runs.first_new), &TimedRun::is_undecided);
-    const History history = has_lasted ? history_of(unclear, runs) : History{};
+    const RiseHistory history = has_lasted ? history_of(unclear, runs) : RiseHistory{};
     comparison.findings.push_back(
         {Verdict::incomplete, -1, "",
-         fmt::format("{} at {}, but that cannot be told from noise.{} {}. {}. {}{}", doubt_opening(compared),
-                     sizes_text(unclear), history.since_text, settle_text(compared.runs_needed, runs),
+         fmt::format("{} at {}, but that cannot be told from noise.{} {}. {}. {}{}", unclear_opening(compared),
+                     sizes_text(unclear), history.since_text, next_step_text(compared.runs_needed, runs),
                      worst_text(unclear), changes_text(compared.changes), history.accept_text)});
 }
 
-/// Whether `holds` is so for most cases of some stretch, or of all where they are too few to make one.
-bool holds_over_a_stretch(std::span<const ComparedCase* const> judged, const auto& holds) {
-    const std::size_t length = std::min(stretch_cases, judged.size());
+/// Whether `predicate` is so for most cases of some stretch, or of all where they are too few to make one.
+bool is_true_over_a_window(std::span<const ComparedCase* const> judged, const auto& predicate) {
+    const std::size_t length = std::min(window_cases, judged.size());
     for (std::size_t first = 0; first + length <= judged.size(); ++first) {
-        if (median_of(judged.subspan(first, length), holds) > 0) return true;
+        if (median_of(judged.subspan(first, length), predicate) > 0) return true;
     }
     return false;
 }
@@ -208,7 +208,7 @@ bool holds_over_a_stretch(std::span<const ComparedCase* const> judged, const aut
 class OutlierSearch {
 public:
     OutlierSearch(const CaseList& judged, double tolerance_percent, double factor)
-        : judged_(judged), least_factor_(std::max(factor, 1 + 2 * tolerance_percent / 100)) {}
+        : judged_(judged), min_factor_(std::max(factor, 1 + 2 * tolerance_percent / 100)) {}
 
     /// The ids of those that are so over a stretch of cases, or are twice as slow in a case where a third of them are.
     std::vector<std::string> among(std::span<const TimedRun* const> runs) const {
@@ -219,7 +219,7 @@ public:
         });
         std::vector<std::string> ids;
         for (const TimedRun* run : runs) {
-            if (holds_over_a_stretch(judged_, [&](auto& each) { return is_outlier(*run, each, 1); }) ||
+            if (is_true_over_a_window(judged_, [&](auto& each) { return is_outlier(*run, each, 1); }) ||
                 std::ranges::any_of(shared, [&](auto* each) { return is_outlier(*run, *each, 2); })) {
                 ids.push_back(run->id);
             }
@@ -230,13 +230,13 @@ public:
 private:
     bool is_outlier(const TimedRun& run, const ComparedCase& each, double factor) const {
         const auto own = run.times_us.find(each.which);
-        if (own == run.times_us.end() || each.shift == Shift::slower) return false;
+        if (own == run.times_us.end() || each.outcome == CaseOutcome::slower) return false;
         const double by_noise = std::pow(1 + each.noise_percent.value_or(0) / 100, outlier_deviations);
-        return own->second / std::max(each.base_us, each.new_us) > std::max({factor, least_factor_, by_noise});
+        return own->second / std::max(each.base_us, each.new_us) > std::max({factor, min_factor_, by_noise});
     }
 
     const CaseList& judged_;
-    double least_factor_;
+    double min_factor_;
 };
 
 /// Slow runs that were set aside as spikes may be the only ones since a change, or show a fault that comes and goes.
@@ -249,8 +249,8 @@ void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const
     if (ids.empty()) return;
     const bool are_many = ids.size() >= 2 || sides.fresh.size() == 2;
     const bool are_usual = outliers.among(sides.base).size() * sides.fresh.size() >= ids.size() * sides.base.size();
-    const bool is_grave = !OutlierSearch(judged, runs.tolerance_percent, grave_factor).among(sides.fresh).empty();
-    if (has_finding || (!is_grave && (!are_many || are_usual))) {
+    const bool is_severe = !OutlierSearch(judged, runs.tolerance_percent, severe_factor).among(sides.fresh).empty();
+    if (has_finding || (!is_severe && (!are_many || are_usual))) {
         comparison.notes.push_back(
             fmt::format("far slower than the baseline, but outvoted by the other new runs: {}.", list_of(ids, 3)));
         return;
@@ -264,14 +264,14 @@ void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const
 }
 
 void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
-    const CaseList added = cases_that_are(Shift::added, compared);
-    CaseList missing = cases_that_are(Shift::missing, compared);
+    const CaseList added = cases_that_are(CaseOutcome::added, compared);
+    CaseList missing = cases_that_are(CaseOutcome::missing, compared);
     // It did run, but only one side's time includes a copy.
     std::set<CaseKey> restaged;
     for (const ComparedCase* each : added) {
-        CaseKey twin = each->which;
-        twin.staged = !twin.staged;
-        restaged.insert(twin);
+        CaseKey other_staging = each->which;
+        other_staging.staged = !other_staging.staged;
+        restaged.insert(other_staging);
     }
     std::erase_if(missing, [&](const ComparedCase* each) { return restaged.contains(each->which); });
 
@@ -289,11 +289,11 @@ void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
 
 }  // namespace
 
-void make_doubts_notes(Comparison& comparison) {
+void move_unclear_findings_to_notes(Comparison& comparison) {
     for (const ComparedSetup& compared : comparison.setups) {
         if (compared.runs_needed == 0) continue;
         const auto doubt = std::ranges::find_if(
-            comparison.findings, [&](const Finding& each) { return each.text.starts_with(doubt_opening(compared)); });
+            comparison.findings, [&](const Finding& each) { return each.text.starts_with(unclear_opening(compared)); });
         if (doubt == comparison.findings.end()) continue;
         comparison.notes.push_back(doubt->text);
         comparison.findings.erase(doubt);
@@ -317,8 +317,8 @@ void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& co
         comparison.notes.push_back(subject +
                                    " is from logs that lack the test or the ranks, so the sides may differ in them.");
     }
-    const CaseList slower = cases_that_are(Shift::slower, compared);
-    const CaseList unclear = cases_that_are(Shift::unclear, compared);
+    const CaseList slower = cases_that_are(CaseOutcome::slower, compared);
+    const CaseList unclear = cases_that_are(CaseOutcome::unclear, compared);
     if (!slower.empty()) {
         report_slower(compared, slower, runs, comparison);
     } else if (!unclear.empty()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/shifts.hpp"
+#include "compare/case_outcomes.hpp"
 
 namespace rollcall {
 
@@ -27,6 +27,6 @@ void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& co
 
 /// Turns the findings of slowdowns that cannot be told from noise into notes. Since INCOMPLETE outranks SLOW, such a
 /// doubt would otherwise hide a verdict that is sure.
-void make_doubts_notes(Comparison& comparison);
+void move_unclear_findings_to_notes(Comparison& comparison);
 
 }  // namespace rollcall

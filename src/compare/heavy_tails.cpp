@@ -22,16 +22,16 @@ constexpr double unsteady_run_limit = 1.1;
 constexpr std::size_t runs_to_confirm = 5;
 
 /// With fewer new runs than this, their median is no defence against a spike.
-constexpr std::size_t runs_to_outvote = 3;
+constexpr std::size_t min_runs_for_median = 3;
 
 /// Fewer repeated times than this say nothing about how often spikes come.
-constexpr double least_samples = 20;
+constexpr double min_samples = 20;
 
 /// With one run a side, a rise of up to 25% may be any difference between two jobs.
 constexpr double single_run_limit = 0.223;
 
 /// No spell explains a fivefold time.
-constexpr double greatest_spell = 1.61;
+constexpr double max_drift = 1.61;
 
 double combinations(std::size_t all, std::size_t chosen) {
     double count = 1;
@@ -54,7 +54,7 @@ Repeats::Times deviations_of(const Repeats& repeats) {
 
 /// The standard deviation of one time, spikes included, from how a run jumps between one case and the next.
 double jitter_within_runs(std::span<const Repeats> sweep, std::span<const Estimate> estimates) {
-    Scatter jumps;
+    SumOfSquares jumps;
     // One huge spike must not stand for the whole sweep.
     const auto add = [&](double jump, double times_involved) {
         jumps.squares += std::min(jump * jump, 1.0) / times_involved;
@@ -75,31 +75,31 @@ double jitter_within_runs(std::span<const Repeats> sweep, std::span<const Estima
 }
 
 /// What else rose by at least half as much as a case did.
-struct Support {
-    std::size_t runs = 0;      ///< of the new runs
-    bool neighbours = false;   ///< most of the nearest sizes, in the same placement
-    std::optional<bool> twin;  ///< the same size in the other placement, if that was measured
+struct RiseExtent {
+    std::size_t runs = 0;                 ///< of the new runs
+    bool neighbours = false;              ///< most of the nearest sizes, in the same placement
+    std::optional<bool> other_placement;  ///< the same size in the other placement, if that was measured
 };
 
-Support support_for(std::span<const Repeats> sweep, std::span<const int> steps, std::span<const Estimate> estimates,
-                    std::size_t nth) {
+RiseExtent extent_of_rise(std::span<const Repeats> sweep, std::span<const int> steps,
+                          std::span<const Estimate> estimates, std::size_t nth) {
     const double half = estimates[nth].change() / 2;
-    Support support;
-    for (const double time : times_in(sweep[nth].fresh)) support.runs += time - estimates[nth].base > half ? 1 : 0;
-    support.runs = std::max<std::size_t>(support.runs, 1);
+    RiseExtent extent;
+    for (const double time : times_in(sweep[nth].fresh)) extent.runs += time - estimates[nth].base > half ? 1 : 0;
+    extent.runs = std::max<std::size_t>(extent.runs, 1);
     std::vector<double> beside;
-    const Reach reach = reach_of(steps, nth, 3);
-    for (std::size_t i = reach.first; i < reach.end; ++i) {
+    const SweepWindow window = window_around(steps, nth, 3);
+    for (std::size_t i = window.first; i < window.end; ++i) {
         if (i == nth) continue;
         if (sweep[i].in_place == sweep[nth].in_place) beside.push_back(estimates[i].change());
-        if (steps[i] == steps[nth]) support.twin = estimates[i].change() > half;
+        if (steps[i] == steps[nth]) extent.other_placement = estimates[i].change() > half;
     }
-    support.neighbours = beside.size() >= 2 && lower_median(beside) > half;
-    return support;
+    extent.neighbours = beside.size() >= 2 && lower_median(beside) > half;
+    return extent;
 }
 
 /// The height of spike that `slow` of `runs` runs all meet with probability `false_alarm`. `spikes` descend.
-double spike_by_chance(std::span<const double> spikes, double samples, std::size_t slow, std::size_t runs,
+double spike_allowance(std::span<const double> spikes, double samples, std::size_t slow, std::size_t runs,
                        double false_alarm) {
     const double rate = std::pow(false_alarm / combinations(runs, slow), 1 / static_cast<double>(slow));
     const auto place = static_cast<std::size_t>(rate * samples);
@@ -108,18 +108,18 @@ double spike_by_chance(std::span<const double> spikes, double samples, std::size
 
 /// The rise that a spell explains. The fewer ways there are to order the runs, the likelier it is that the spell has
 /// met one side only. More runs do not make it small, since consecutive runs share their spells.
-double spell_by_chance(double run_noise, std::size_t base_runs, std::size_t new_runs) {
+double drift_allowance(double run_noise, std::size_t base_runs, std::size_t new_runs) {
     const std::size_t fewer = std::min(base_runs, new_runs);
     const double deviations = std::max(40 / std::sqrt(combinations(base_runs + fewer, fewer)), 3.0);
-    return std::min(deviations * run_noise, greatest_spell);
+    return std::min(deviations * run_noise, max_drift);
 }
 
 /// The rise that other work on the machine explains.
-double load_by_chance(double jitter, std::size_t base_runs, std::size_t new_runs) {
+double load_allowance(double jitter, std::size_t base_runs, std::size_t new_runs) {
     const double weight = 1 / static_cast<double>(base_runs) + 1 / static_cast<double>(new_runs);
     // Two runs may agree by luck, and then show half of the jitter.
     const bool is_unsteady = jitter > (base_runs == 2 ? unsteady_jitter / 2 : unsteady_jitter);
-    const double for_few_runs = is_unsteady && new_runs < runs_to_outvote ? unsteady_run_limit : 0;
+    const double for_few_runs = is_unsteady && new_runs < min_runs_for_median ? unsteady_run_limit : 0;
     return std::max(jitter * (jitter > busy_jitter ? 2 + 2.5 * weight : 2.5 * weight), for_few_runs);
 }
 
@@ -139,25 +139,26 @@ void allow_for_heavy_tails(std::span<const Repeats> sweep, Disturbances seen, do
         Estimate& estimate = estimates[nth];
         const std::size_t base_runs = times_in(sweep[nth].base).size();
         const std::size_t new_runs = times_in(sweep[nth].fresh).size();
-        const Support support = support_for(sweep, steps, estimates, nth);
+        const RiseExtent extent = extent_of_rise(sweep, steps, estimates, nth);
         // The rise that these runs are too few to judge, whatever noise they show.
-        double unseen = estimate.noise ? 0 : single_run_limit;
-        if (!support.neighbours || support.twin == false) {
-            estimate.spike = spike_by_chance(seen.spikes, samples, support.runs, new_runs, false_alarm);
-            estimate.chance += estimate.spike;
-            const bool is_busy = jitter > busy_jitter && std::min(support.runs, base_runs) < runs_to_confirm;
+        double few_runs_threshold = estimate.noise ? 0 : single_run_limit;
+        if (!extent.neighbours || extent.other_placement == false) {
+            estimate.spike = spike_allowance(seen.spikes, samples, extent.runs, new_runs, false_alarm);
+            estimate.noise_threshold += estimate.spike;
+            const bool is_busy = jitter > busy_jitter && std::min(extent.runs, base_runs) < runs_to_confirm;
             const bool is_in_one_placement =
-                support.twin == false && !support.neighbours && support.runs < runs_to_confirm;
+                extent.other_placement == false && !extent.neighbours && extent.runs < runs_to_confirm;
             const bool lacks_samples =
-                samples < least_samples && !support.twin.has_value() && new_runs < runs_to_outvote;
-            if (is_busy) estimate.chance = HUGE_VAL;
-            if (lacks_samples) unseen = greatest_spell;
-            if (is_in_one_placement) unseen = HUGE_VAL;
+                samples < min_samples && !extent.other_placement.has_value() && new_runs < min_runs_for_median;
+            if (is_busy) estimate.noise_threshold = HUGE_VAL;
+            if (lacks_samples) few_runs_threshold = max_drift;
+            if (is_in_one_placement) few_runs_threshold = HUGE_VAL;
         }
-        const double shown = std::max({estimate.chance, load_by_chance(jitter, base_runs, new_runs),
-                                       spell_by_chance(seen.run_noise, base_runs, new_runs)});
-        estimate.shown_chance = estimate.noise ? shown : 0;
-        estimate.chance = std::max({shown, unseen, spell_by_chance(seen.least_run_noise, base_runs, new_runs)});
+        const double shown = std::max({estimate.noise_threshold, load_allowance(jitter, base_runs, new_runs),
+                                       drift_allowance(seen.run_noise, base_runs, new_runs)});
+        estimate.observed_threshold = estimate.noise ? shown : 0;
+        estimate.noise_threshold =
+            std::max({shown, few_runs_threshold, drift_allowance(seen.min_run_noise, base_runs, new_runs)});
     }
 }
 

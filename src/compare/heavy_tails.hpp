@@ -12,10 +12,11 @@ namespace rollcall {
 struct Disturbances {
     std::vector<double> spikes;  ///< how far each time that was set aside is over its side's mean
     double run_noise = 0;        ///< the standard deviation of whole runs
-    double least_run_noise = 0;  ///< what that may be, if the runs agree only by luck
+    double min_run_noise = 0;    ///< what that may be, if the runs agree only by luck
 };
 
-/// Raises each estimate's `chance` to what spikes and spells explain, and sets its `spike` and `shown_chance`.
+/// Raises each estimate's `noise_threshold` to what spikes and spells explain, and sets its `spike` and
+/// `observed_threshold`.
 void allow_for_heavy_tails(std::span<const Repeats> sweep, Disturbances seen, double false_alarm,
                            std::span<Estimate> estimates);
 

@@ -9,14 +9,14 @@ namespace rollcall {
 namespace {
 
 /// Of the runs between the baseline and the new runs, this many may count as new.
-constexpr std::size_t most_runs_pooled = 19;
+constexpr std::size_t max_runs_pooled = 19;
 
 /// `slower`, else `unclear`, else `same`.
-Shift worst_shift(const JudgedSetup& judged) {
-    for (const Shift shift : {Shift::slower, Shift::unclear}) {
-        if (std::ranges::count(judged.cases, shift, &ComparedCase::shift) > 0) return shift;
+CaseOutcome worst_outcome(const JudgedSetup& judged) {
+    for (const CaseOutcome outcome : {CaseOutcome::slower, CaseOutcome::unclear}) {
+        if (std::ranges::count(judged.cases, outcome, &ComparedCase::outcome) > 0) return outcome;
     }
-    return Shift::same;
+    return CaseOutcome::same;
 }
 
 /// The one of `cases` that is the same case as `other`. Null unless both have a time on both sides.
@@ -40,17 +40,18 @@ public:
 
         JudgedSetup earlier = judged_by({level.runs, sides.fresh, run_noise_in(all_)}, judged, false);
         earlier.has_earlier_level = true;
-        if (worst_shift(earlier) == Shift::same) return with_latest_runs(judged);
-        if (level.is_sure) return with_latest_runs(worst_shift(earlier) >= worst_shift(judged) ? earlier : judged);
+        if (worst_outcome(earlier) == CaseOutcome::same) return with_latest_runs(judged);
+        if (level.is_significant)
+            return with_latest_runs(worst_outcome(earlier) >= worst_outcome(judged) ? earlier : judged);
 
         // A level that is not sure keeps the new runs from passing, but cannot make them SLOW.
         judged = with_latest_runs(judged);
         for (ComparedCase& each : earlier.cases) {
-            if (each.shift != Shift::slower) continue;
-            each.shift = Shift::unclear;
+            if (each.outcome != CaseOutcome::slower) continue;
+            each.outcome = CaseOutcome::unclear;
             each.limit_percent = HUGE_VAL;
         }
-        return worst_shift(judged) == Shift::slower ? judged : earlier;
+        return worst_outcome(judged) == CaseOutcome::slower ? judged : earlier;
     }
 
 private:
@@ -72,8 +73,8 @@ private:
         if (wider.base == sides.base) return cases;
         for (const ComparedCase& each : compare_cases(wider, false_alarm, tolerance_percent_)) {
             ComparedCase* own = judged_case(cases, each);
-            if (own == nullptr || own->shift != Shift::slower || each.shift == Shift::slower) continue;
-            own->shift = Shift::unclear;
+            if (own == nullptr || own->outcome != CaseOutcome::slower || each.outcome == CaseOutcome::slower) continue;
+            own->outcome = CaseOutcome::unclear;
             own->limit_percent =
                 std::max((100 + each.limit_percent) * each.base_us / own->base_us - 100, own->change_percent());
         }
@@ -90,7 +91,7 @@ private:
         const double stricter = false_alarm_ / static_cast<double>(all_.base.size());
         for (const ComparedCase& each : cases_of(other, stricter)) {
             ComparedCase* old = judged_case(again.cases, each);
-            if (old != nullptr && (!only_unclear || old->shift == Shift::unclear)) *old = each;
+            if (old != nullptr && (!only_unclear || old->outcome == CaseOutcome::unclear)) *old = each;
         }
         return again;
     }
@@ -98,12 +99,12 @@ private:
     /// Where the new runs alone leave a doubt, the latest of the runs that came after the baseline may confirm it.
     JudgedSetup with_latest_runs(const JudgedSetup& judged) const {
         const auto later = runs_after(judged.sides.base.back());
-        if (worst_shift(judged) != Shift::unclear || later.empty()) return judged;
+        if (worst_outcome(judged) != CaseOutcome::unclear || later.empty()) return judged;
         Sides pooled = judged.sides;
-        const auto latest = later.last(std::min(later.size(), most_runs_pooled));
+        const auto latest = later.last(std::min(later.size(), max_runs_pooled));
         pooled.fresh.insert(pooled.fresh.begin(), latest.begin(), latest.end());
         const JudgedSetup together = judged_by(pooled, judged, true);
-        return worst_shift(together) == Shift::same ? judged : together;
+        return worst_outcome(together) == CaseOutcome::same ? judged : together;
     }
 
     const Sides& all_;

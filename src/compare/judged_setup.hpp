@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/shifts.hpp"
+#include "compare/case_outcomes.hpp"
 
 namespace rollcall {
 

@@ -20,7 +20,7 @@ constexpr double spike_deviations = 4.5;
 constexpr double median_gap = 0.954;
 
 /// Fewer differences between neighbours than this say nothing about noise.
-constexpr std::size_t least_gaps = 6;
+constexpr std::size_t min_gaps = 6;
 
 /// The distances between each run and the next few of its side.
 std::vector<double> gaps_in(const Repeats& repeats) {
@@ -42,18 +42,18 @@ std::vector<double> spike_thresholds(std::span<const Repeats> sweep, std::span<c
     std::vector<double> thresholds;
     for (std::size_t nth = 0; nth < sweep.size(); ++nth) {
         std::vector<double> near;
-        const Reach reach = reach_of(steps, nth, 3);
-        for (std::size_t i = reach.first; i < reach.end; ++i) near.insert(near.end(), gaps[i].begin(), gaps[i].end());
+        const SweepWindow window = window_around(steps, nth, 3);
+        for (std::size_t i = window.first; i < window.end; ++i) near.insert(near.end(), gaps[i].begin(), gaps[i].end());
         // One size may be far noisier than its neighbours, such as where the algorithm changes.
-        const double own = gaps[nth].size() >= 2 * least_gaps ? lower_median(gaps[nth]) / 3 : 0;
-        const double gap = near.size() < least_gaps ? HUGE_VAL : std::max(lower_median(std::move(near)), own);
+        const double own = gaps[nth].size() >= 2 * min_gaps ? lower_median(gaps[nth]) / 3 : 0;
+        const double gap = near.size() < min_gaps ? HUGE_VAL : std::max(lower_median(std::move(near)), own);
         thresholds.push_back(std::max(spike_deviations * gap / median_gap, tolerance));
     }
     return thresholds;
 }
 
 /// One side of one size, with its spikes set apart.
-struct Calmed {
+struct Trimmed {
     double mean = 0;
     double count = 0;
     RunTimes residuals;
@@ -61,63 +61,63 @@ struct Calmed {
 };
 
 /// A time that is near `other_level` is kept, since it shows that this side reaches that level too.
-Calmed calm(const RunTimes& side, double threshold, std::optional<double> other_level = {}) {
+Trimmed trim_spikes(const RunTimes& side, double threshold, std::optional<double> other_level = {}) {
     const double median = lower_median(times_in(side));
     const auto is_spike = [&](double time) {
         const bool is_near = other_level && std::abs(time - *other_level) <= (*other_level - median) / 2;
         return time > median + threshold && !is_near;
     };
-    Calmed calmed{.residuals = side};
+    Trimmed trimmed{.residuals = side};
     for (const double time : times_in(side)) {
-        if (!is_spike(time)) calmed.mean += (time - calmed.mean) / ++calmed.count;
+        if (!is_spike(time)) trimmed.mean += (time - trimmed.mean) / ++trimmed.count;
     }
-    for (auto& residual : calmed.residuals) {
+    for (auto& residual : trimmed.residuals) {
         if (!residual) continue;
         const bool is_set_aside = is_spike(*residual);
-        *residual -= calmed.mean;
+        *residual -= trimmed.mean;
         if (!is_set_aside) continue;
-        calmed.spikes.push_back(*residual);
+        trimmed.spikes.push_back(*residual);
         residual.reset();
     }
-    return calmed;
+    return trimmed;
 }
 
-struct CalmedPair {
-    Calmed base;
-    Calmed fresh;
+struct TrimmedPair {
+    Trimmed base;
+    Trimmed fresh;
 
     RunTimes residuals() const {
         RunTimes both = base.residuals;
         both.insert(both.end(), fresh.residuals.begin(), fresh.residuals.end());
         return both;
     }
-    Scatter scatter() const {
-        Scatter sum{.freedom = base.count + fresh.count - 2};
+    SumOfSquares sum_of_squares() const {
+        SumOfSquares sum{.freedom = base.count + fresh.count - 2};
         for (const double residual : times_in(residuals())) sum.squares += residual * residual;
         return sum;
     }
 };
 
-/// The share of the scatter in `reach` that comes of whole runs being slow or fast together.
-double shared_by_runs(std::span<const RunTimes> residuals, Reach reach) {
+/// The share of the scatter in `window` that comes of whole runs being slow or fast together.
+double shared_by_runs(std::span<const RunTimes> residuals, SweepWindow window) {
     double products = 0;
     double squares = 0;
     for (std::size_t run = 0; run < residuals.front().size(); ++run) {
         double sum = 0;
         double own = 0;
-        for (std::size_t i = reach.first; i < reach.end; ++i) {
+        for (std::size_t i = window.first; i < window.end; ++i) {
             const double residual = residuals[i][run].value_or(0);
             sum += residual;
             own += residual * residual;
         }
         products += sum * sum - own;
-        squares += own * static_cast<double>(reach.end - reach.first - 1);
+        squares += own * static_cast<double>(window.end - window.first - 1);
     }
     return squares > 0 ? std::clamp(products / squares, 0.0, 1.0) : 0;
 }
 
 /// Satterthwaite's: what the sizes share is known only as well as one size's noise is, however many are pooled.
-double effective_freedom(const Scatter& own, const Scatter& pooled, double shared) {
+double effective_freedom(const SumOfSquares& own, const SumOfSquares& pooled, double shared) {
     return 1 / (shared * shared / std::max(own.freedom, 1.0) + (1 - shared * shared) / pooled.freedom);
 }
 
@@ -125,17 +125,17 @@ double effective_freedom(const Scatter& own, const Scatter& pooled, double share
 /// the sizes are too few to show that.
 double jitter_around(std::span<const int> steps, std::span<const Estimate> estimates, std::size_t nth) {
     std::vector<double> gaps;
-    const Reach reach = reach_of(steps, nth, 8);
-    for (std::size_t i = reach.first; i + 2 < reach.end; ++i) {
+    const SweepWindow window = window_around(steps, nth, 8);
+    for (std::size_t i = window.first; i + 2 < window.end; ++i) {
         gaps.push_back(std::abs(estimates[i + 2].change() - estimates[i].change()));
     }
-    return gaps.size() < least_gaps ? HUGE_VAL : lower_median(std::move(gaps)) / median_gap;
+    return gaps.size() < min_gaps ? HUGE_VAL : lower_median(std::move(gaps)) / median_gap;
 }
 
 /// The standard deviation of whole runs. Few runs may agree by luck, so the fewer they are, the more of the noise
 /// between one size and the next stands in for it.
 Disturbances noise_of_runs(std::span<const RunTimes> residuals, std::span<const Estimate> estimates) {
-    Scatter sum{.freedom = -2};
+    SumOfSquares sum{.freedom = -2};
     for (std::size_t run = 0; run < residuals.front().size(); ++run) {
         double mean = 0;
         double count = 0;
@@ -150,7 +150,7 @@ Disturbances noise_of_runs(std::span<const RunTimes> residuals, std::span<const 
         gaps.push_back(std::abs(estimates[i].change() - estimates[i - 2].change()));
     }
     const double between_sizes = lower_median(std::move(gaps)) / median_gap / std::numbers::sqrt2;
-    return {.run_noise = std::sqrt(sum.variance()), .least_run_noise = between_sizes / (1 + sum.freedom * sum.freedom)};
+    return {.run_noise = std::sqrt(sum.variance()), .min_run_noise = between_sizes / (1 + sum.freedom * sum.freedom)};
 }
 
 }  // namespace
@@ -174,30 +174,31 @@ std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double fa
     if (sweep.empty()) return {};
     const std::vector<int> steps = steps_of(sweep);
     const std::vector<double> thresholds = spike_thresholds(sweep, steps, tolerance);
-    std::vector<CalmedPair> pairs;
-    std::vector<Scatter> scatters;
+    std::vector<TrimmedPair> pairs;
+    std::vector<SumOfSquares> per_case_squares;
     std::vector<RunTimes> residuals;
     std::vector<Estimate> estimates;
     for (std::size_t nth = 0; nth < sweep.size(); ++nth) {
-        pairs.push_back({calm(sweep[nth].base, thresholds[nth], lower_median(times_in(sweep[nth].fresh))),
-                         calm(sweep[nth].fresh, thresholds[nth])});
-        scatters.push_back(pairs.back().scatter());
+        pairs.push_back({trim_spikes(sweep[nth].base, thresholds[nth], lower_median(times_in(sweep[nth].fresh))),
+                         trim_spikes(sweep[nth].fresh, thresholds[nth])});
+        per_case_squares.push_back(pairs.back().sum_of_squares());
         residuals.push_back(pairs.back().residuals());
         estimates.push_back({.base = pairs.back().base.mean, .fresh = pairs.back().fresh.mean});
     }
 
-    const std::vector<Scatter> pooled = pool_alike(steps, scatters);
+    const std::vector<SumOfSquares> pooled = pool_equal_variances(steps, per_case_squares);
     for (std::size_t nth = 0; nth < sweep.size(); ++nth) {
         Estimate& estimate = estimates[nth];
         if (pooled[nth].freedom == 0) {
-            estimate.chance = critical_ratio(false_alarm, 20) * jitter_around(steps, estimates, nth);
+            estimate.noise_threshold = critical_ratio(false_alarm, 20) * jitter_around(steps, estimates, nth);
             continue;
         }
-        const double shared = shared_by_runs(residuals, reach_of(steps, nth, 6));
+        const double shared = shared_by_runs(residuals, window_around(steps, nth, 6));
         const double noise = std::sqrt(pooled[nth].variance());
         estimate.noise = noise;
-        estimate.chance = critical_ratio(false_alarm, effective_freedom(scatters[nth], pooled[nth], shared)) * noise *
-                          std::sqrt(1 / pairs[nth].base.count + 1 / pairs[nth].fresh.count);
+        estimate.noise_threshold =
+            critical_ratio(false_alarm, effective_freedom(per_case_squares[nth], pooled[nth], shared)) * noise *
+            std::sqrt(1 / pairs[nth].base.count + 1 / pairs[nth].fresh.count);
     }
 
     Disturbances seen = run_noise ? Disturbances{.run_noise = *run_noise} : noise_of_runs(residuals, estimates);

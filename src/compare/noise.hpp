@@ -23,10 +23,11 @@ struct Estimate {
     double base = 0;
     double fresh = 0;
     std::optional<double> noise;  ///< one run's standard deviation; empty when nothing was repeated
-    double chance = 0;  ///< the change that chance alone seldom exceeds; infinite when the runs are too few to say
-    double spike = 0;   ///< the part of that which allows for a spike at this size alone
-    /// The part of `chance` that the repeats show, without the allowances for what so few runs might hide.
-    double shown_chance = 0;
+    double noise_threshold =
+        0;             ///< the change that chance alone seldom exceeds; infinite when the runs are too few to say
+    double spike = 0;  ///< the part of that which allows for a spike at this size alone
+    /// The part of `noise_threshold` that the repeats show, without the allowances for what so few runs might hide.
+    double observed_threshold = 0;
 
     double change() const { return fresh - base; }
 };
@@ -35,7 +36,7 @@ std::vector<double> times_in(const Repeats::Times& side);
 std::vector<int> steps_of(std::span<const Repeats> sweep);
 
 /// For each of `sweep`, which is in the order of its steps and has a time on both sides throughout. Chance exceeds
-/// `Estimate::chance` about as often as `false_alarm` says. A change under `tolerance` is taken for none.
+/// `Estimate::noise_threshold` about as often as `false_alarm` says. A change under `tolerance` is taken for none.
 /// `run_noise` replaces the standard deviation of whole runs that `sweep` shows.
 std::vector<Estimate> estimate_changes(std::span<const Repeats> sweep, double false_alarm, double tolerance,
                                        std::optional<double> run_noise);

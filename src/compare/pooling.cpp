@@ -10,13 +10,13 @@ namespace rollcall {
 namespace {
 
 /// Sizes scatter alike unless a test says otherwise by this many standard deviations.
-constexpr double unlike_score = 2.6;
+constexpr double unequal_variance_score = 2.6;
 
 /// Keeps the logarithm of identical repeats finite.
-constexpr double least_variance = 1e-10;
+constexpr double min_variance = 1e-10;
 
 /// With two or three runs of one size, Student's t would excuse a hundredfold time.
-constexpr double greatest_ratio = 7;
+constexpr double max_critical_ratio = 7;
 
 /// Wilson and Hilferty's normal score for a chi-squared value.
 double score_of(double chi_squared, double freedom) {
@@ -25,34 +25,34 @@ double score_of(double chi_squared, double freedom) {
 }
 
 struct Pool {
-    Scatter sum;
-    bool is_alike = true;
+    SumOfSquares sum;
+    bool has_equal_variance = true;
 };
 
 /// By Bartlett's test.
-Pool pool_of(std::span<const Scatter> scatters, Reach reach) {
-    Scatter sum;
+Pool pool_of(std::span<const SumOfSquares> per_case_squares, SweepWindow window) {
+    SumOfSquares sum;
     double logs = 0;
     double reciprocals = 0;
     double members = 0;
-    for (const Scatter& each : scatters.subspan(reach.first, reach.end - reach.first)) {
+    for (const SumOfSquares& each : per_case_squares.subspan(window.first, window.end - window.first)) {
         if (each.freedom == 0) continue;
         sum.squares += each.squares;
         sum.freedom += each.freedom;
-        logs += each.freedom * std::log(each.variance() + least_variance);
+        logs += each.freedom * std::log(each.variance() + min_variance);
         reciprocals += 1 / each.freedom;
         ++members;
     }
     if (members < 2) return {sum};
-    const double statistic = (sum.freedom * std::log(sum.variance() + least_variance) - logs) /
+    const double statistic = (sum.freedom * std::log(sum.variance() + min_variance) - logs) /
                              (1 + (reciprocals - 1 / sum.freedom) / (3 * (members - 1)));
-    return {sum, score_of(statistic, members - 1) < unlike_score};
+    return {sum, score_of(statistic, members - 1) < unequal_variance_score};
 }
 
 /// Bartlett's test is slow to see noise that rises gradually towards one end.
-bool is_noisier(const Scatter& part, const Scatter& whole) {
+bool is_noisier(const SumOfSquares& part, const SumOfSquares& whole) {
     return part.freedom > 0 &&
-           score_of(part.squares / (whole.variance() + least_variance), part.freedom) > unlike_score - 1;
+           score_of(part.squares / (whole.variance() + min_variance), part.freedom) > unequal_variance_score - 1;
 }
 
 double normal_quantile(double tail) {
@@ -67,31 +67,32 @@ double normal_quantile(double tail) {
 
 }  // namespace
 
-Reach reach_of(std::span<const int> steps, std::size_t nth, int radius) {
+SweepWindow window_around(std::span<const int> steps, std::size_t nth, int radius) {
     return {static_cast<std::size_t>(std::ranges::lower_bound(steps, steps[nth] - radius) - steps.begin()),
             static_cast<std::size_t>(std::ranges::upper_bound(steps, steps[nth] + radius) - steps.begin())};
 }
 
-std::vector<Scatter> pool_alike(std::span<const int> steps, std::span<const Scatter> scatters) {
-    const Pool whole = pool_of(scatters, {0, scatters.size()});
-    std::vector<Scatter> pooled;
+std::vector<SumOfSquares> pool_equal_variances(std::span<const int> steps,
+                                               std::span<const SumOfSquares> per_case_squares) {
+    const Pool whole = pool_of(per_case_squares, {0, per_case_squares.size()});
+    std::vector<SumOfSquares> pooled;
     for (std::size_t nth = 0; nth < steps.size(); ++nth) {
-        const Scatter near = pool_of(scatters, reach_of(steps, nth, 4)).sum;
+        const SumOfSquares near = pool_of(per_case_squares, window_around(steps, nth, 4)).sum;
         Pool pool = whole;
-        if (is_noisier(near, whole.sum)) pool.is_alike = false;
+        if (is_noisier(near, whole.sum)) pool.has_equal_variance = false;
         for (const int radius : {6, 3, 1, 0}) {
-            if (!pool.is_alike) pool = pool_of(scatters, reach_of(steps, nth, radius));
+            if (!pool.has_equal_variance) pool = pool_of(per_case_squares, window_around(steps, nth, radius));
         }
-        pooled.push_back(pool.is_alike ? pool.sum : scatters[nth]);
+        pooled.push_back(pool.has_equal_variance ? pool.sum : per_case_squares[nth]);
     }
     return pooled;
 }
 
 double critical_ratio(double tail, double freedom) {
-    if (freedom < 2) return greatest_ratio;
+    if (freedom < 2) return max_critical_ratio;
     // A closed form that is within 2% of the quantile wherever that is under the cap.
     const double normal = normal_quantile(tail) / (freedom - 1);
-    return std::min(std::sqrt(freedom * std::expm1(normal * normal * (freedom - 1.5))), greatest_ratio);
+    return std::min(std::sqrt(freedom * std::expm1(normal * normal * (freedom - 1.5))), max_critical_ratio);
 }
 
 }  // namespace rollcall

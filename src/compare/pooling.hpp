@@ -6,7 +6,7 @@
 namespace rollcall {
 
 /// Squared deviations from a mean, and their degrees of freedom.
-struct Scatter {
+struct SumOfSquares {
     double squares = 0;
     double freedom = 0;
 
@@ -14,17 +14,18 @@ struct Scatter {
 };
 
 /// The places in a sweep from `first` up to `end`.
-struct Reach {
+struct SweepWindow {
     std::size_t first = 0;
     std::size_t end = 0;
 };
 
 /// Those of `steps`, which ascend, that are at most `radius` from the nth.
-Reach reach_of(std::span<const int> steps, std::size_t nth, int radius);
+SweepWindow window_around(std::span<const int> steps, std::size_t nth, int radius);
 
 /// For each place, the sum over the widest reach around it that scatters alike. A few runs say little about one size's
 /// noise, but small sizes are often noisier than large ones, so not all sizes may vouch for each other.
-std::vector<Scatter> pool_alike(std::span<const int> steps, std::span<const Scatter> scatters);
+std::vector<SumOfSquares> pool_equal_variances(std::span<const int> steps,
+                                               std::span<const SumOfSquares> per_case_squares);
 
 /// How many estimated standard errors chance exceeds, upwards, with probability `tail`: Student's t.
 double critical_ratio(double tail, double freedom);

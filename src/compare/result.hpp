@@ -46,7 +46,7 @@ struct CaseKey {
     auto operator<=>(const CaseKey&) const = default;
 };
 
-enum class Shift {
+enum class CaseOutcome {
     same,     ///< within the tolerance, or changed only as chance changes single sizes
     unclear,  ///< slower by more than the tolerance, but by no more than the noise explains
     slower,
@@ -57,7 +57,7 @@ enum class Shift {
 
 struct ComparedCase {
     CaseKey which;
-    Shift shift = Shift::same;
+    CaseOutcome outcome = CaseOutcome::same;
     double base_us = 0;  ///< 0 where that side lacks the case
     double new_us = 0;
     double limit_percent = 0;             ///< a greater rise in time is SLOW; infinite when none would be

@@ -18,7 +18,7 @@ struct TimedRun {
     Setup setup;
     /// A run counts once however many cycles it made, since they share its luck. Empty rows are left out.
     std::map<CaseKey, double> times_us;
-    Conditions conditions;
+    RunConditions conditions;
     Arrangement arrangement;
     std::string started;
     /// It is INCOMPLETE only because `--baseline` could not tell its slowdown from noise. Its times are sound.

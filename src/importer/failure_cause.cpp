@@ -21,25 +21,25 @@ std::string shortened(std::string_view line) {
 
 }  // namespace
 
-bool is_setup_refusal(std::string_view text) {
-    constexpr std::string_view signs[] = {"Invalid number of GPUs", "This test requires", "DeviceImplementation",
-                                          "Device implementation", "Incompatible NCCL versions"};
-    return std::ranges::any_of(signs, [&](std::string_view sign) { return mentions(text, sign); });
+bool is_setup_error(std::string_view text) {
+    constexpr std::string_view markers[] = {"Invalid number of GPUs", "This test requires", "DeviceImplementation",
+                                            "Device implementation", "Incompatible NCCL versions"};
+    return std::ranges::any_of(markers, [&](std::string_view marker) { return mentions(text, marker); });
 }
 
 bool reads_as_an_error(std::string_view text) {
-    constexpr std::string_view signs[] = {
+    constexpr std::string_view markers[] = {
         "error",  "fail",   "fatal",     "invalid",     "cannot",        "unable",       "must be",       "denied",
         "signal", "killed", "cancelled", "core dumped", "not supported", "segmentation", "out of memory", "timed out"};
     const std::string lower = to_lower(text);
-    return is_setup_refusal(text) ||
-           std::ranges::any_of(signs, [&](std::string_view sign) { return mentions(lower, sign); });
+    return is_setup_error(text) ||
+           std::ranges::any_of(markers, [&](std::string_view marker) { return mentions(lower, marker); });
 }
 
 void add_cause(LoggedRun& run, std::string_view line) {
-    constexpr std::size_t most_causes = 3;
+    constexpr std::size_t max_causes = 3;
     const std::string cause = shortened(redacted(line));
-    if (cause.empty() || run.causes.size() == most_causes || std::ranges::count(run.causes, cause) > 0) return;
+    if (cause.empty() || run.causes.size() == max_causes || std::ranges::count(run.causes, cause) > 0) return;
     run.causes.push_back(cause);
 }
 
@@ -50,7 +50,7 @@ std::string quote_causes(const LoggedRun& run, std::string_view finding) {
     std::string text = quotes.empty() ? "" : fmt::format(" The log also says: {}.", list_of(quotes));
 
     // Other jobs' warnings may lie among a mixed run's. One of no known kind is often harmless, so it comes last.
-    const std::vector<NcclError> errors = run.is_mixed ? std::vector<NcclError>{} : run.nccl_log.digest().errors;
+    const std::vector<NcclError> errors = run.is_mixed ? std::vector<NcclError>{} : run.nccl_log.summary().errors;
     auto error = std::ranges::find_if(errors, [](const NcclError& each) { return each.cause != nullptr; });
     if (error == errors.end()) error = errors.begin();
     if (error != errors.end() && !mentions(finding, error->text)) {

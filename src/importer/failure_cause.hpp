@@ -11,7 +11,7 @@ namespace rollcall {
 
 /// Whether it is one of the messages with which nccl-tests gives up while it sets up. They go to the standard error,
 /// and so may come before a header that was buffered.
-bool is_setup_refusal(std::string_view text);
+bool is_setup_error(std::string_view text);
 
 /// Whether a line of any program reads as the report of an error.
 bool reads_as_an_error(std::string_view text);

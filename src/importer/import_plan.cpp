@@ -33,13 +33,13 @@ std::string describe_unused(const LineCounts& unused) {
 
 std::string describe_imported(const RunRecord& record) {
     const Run& run = record.run;
-    const bool is_in_doubt =
+    const bool has_later_failure =
         run.verdict == Verdict::pass && std::ranges::count(record.facts, import_key::later_failure, &Fact::key) > 0;
     return fmt::format(
         "{}  {}, {}, {}, {}{}", run.run_id, run.test,
         run.ranks == 0 ? "ranks not listed" : count_of(run.ranks, "rank") + " on " + count_of(run.hosts, "host"),
         count_of(record.rows.size(), "row"), name_of(run.verdict),
-        is_in_doubt ? " (a failure follows its footer)" : "");
+        has_later_failure ? " (a failure follows its footer)" : "");
 }
 
 class KnownRuns {
@@ -55,7 +55,7 @@ public:
     }
 
     /// Why `record` adds nothing. If it does add, this is empty, and the run is known from now on.
-    std::string admit(const RunRecord& record) {
+    std::string add_if_new(const RunRecord& record) {
         for (const std::string& id : {record.run.run_id, printed_id_of(record)}) {
             const auto same = by_id_.find(id);
             if (id.empty() || same == by_id_.end()) continue;
@@ -63,21 +63,23 @@ public:
             return fmt::format("stored already{}{}", id == record.run.run_id ? "" : " as " + id,
                                test == record.run.test ? "" : ", and its test stays " + test);
         }
-        const RunRecord* const whole = kin_of(record, [&](const RunRecord& kin) { return is_cut_from(record, kin); });
+        const RunRecord* const whole =
+            find_related(record, [&](const RunRecord& other) { return is_cut_from(record, other); });
         if (whole != nullptr) return "only the start of " + whole->run.run_id;
         by_id_[record.run.run_id] = &record;
         return "";
     }
 
     const RunRecord* stored_start_of(const RunRecord& record) const {
-        return kin_of(
-            record, [&](const RunRecord& kin) { return by_id_.contains(kin.run.run_id) && is_cut_from(kin, record); });
+        return find_related(record, [&](const RunRecord& other) {
+            return by_id_.contains(other.run.run_id) && is_cut_from(other, record);
+        });
     }
 
 private:
-    const RunRecord* kin_of(const RunRecord& record, const std::function<bool(const RunRecord&)>& test) const {
-        for (auto [kin, end] = by_start_.equal_range(start_of_id(record.run.run_id)); kin != end; ++kin) {
-            if (test(*kin->second)) return kin->second;
+    const RunRecord* find_related(const RunRecord& record, const std::function<bool(const RunRecord&)>& test) const {
+        for (auto [other, end] = by_start_.equal_range(start_of_id(record.run.run_id)); other != end; ++other) {
+            if (test(*other->second)) return other->second;
         }
         return nullptr;
     }
@@ -98,7 +100,7 @@ std::string hints_for(const std::vector<RunRecord>& runs) {
 
 }  // namespace
 
-std::function<bool(const std::string&)> relatives_of(const std::vector<NamedLog>& logs) {
+std::function<bool(const std::string&)> related_run_filter(const std::vector<NamedLog>& logs) {
     std::set<std::string, std::less<>> keys;
     for (const NamedLog& named : logs) {
         for (const RunRecord& record : named.log.runs) {
@@ -114,26 +116,27 @@ std::function<bool(const std::string&)> relatives_of(const std::vector<NamedLog>
 ImportPlan plan_import(std::vector<NamedLog> logs, const std::vector<RunRecord>& stored) {
     ImportPlan plan;
     KnownRuns known(logs, stored);
-    std::vector<RunRecord*> admitted;
+    std::vector<RunRecord*> new_runs;
     for (NamedLog& named : logs) {
-        plan.account += fmt::format("{}: {}; {}.\n", one_line(named.name), count_of(named.log.runs.size(), "run"),
-                                    describe_unused(named.log.unused));
+        plan.description += fmt::format("{}: {}; {}.\n", one_line(named.name), count_of(named.log.runs.size(), "run"),
+                                        describe_unused(named.log.unused));
         for (RunRecord& record : named.log.runs) {
-            std::string remark = known.admit(record);
+            std::string remark = known.add_if_new(record);
             if (!remark.empty()) {
                 ++plan.known;
             } else {
-                admitted.push_back(&record);
+                new_runs.push_back(&record);
                 if (const RunRecord* const start = known.stored_start_of(record)) {
                     record.facts.push_back({"", import_key::continues, start->run.run_id});
                     remark = fmt::format("continues {}, which stays", start->run.run_id);
                 }
             }
-            plan.account += "  " + one_line(describe_imported(record) + (remark.empty() ? "" : ": " + remark)) + "\n";
+            plan.description +=
+                "  " + one_line(describe_imported(record) + (remark.empty() ? "" : ": " + remark)) + "\n";
         }
     }
-    for (RunRecord* const record : admitted) plan.runs.push_back(std::move(*record));
-    plan.account += hints_for(plan.runs);
+    for (RunRecord* const record : new_runs) plan.runs.push_back(std::move(*record));
+    plan.description += hints_for(plan.runs);
     return plan;
 }
 

@@ -16,11 +16,11 @@ struct NamedLog {
 struct ImportPlan {
     std::vector<RunRecord> runs;  ///< to store
     std::size_t known = 0;        ///< runs that add nothing
-    std::string account;          ///< lines for the user, on each log and run
+    std::string description;      ///< lines for the user, on each log and run
 };
 
 /// A test of a stored run's id: whether `plan_import` needs to see that run.
-std::function<bool(const std::string&)> relatives_of(const std::vector<NamedLog>& logs);
+std::function<bool(const std::string&)> related_run_filter(const std::vector<NamedLog>& logs);
 
 /// Leaves out the runs that are stored already, or that are only the start of another.
 ImportPlan plan_import(std::vector<NamedLog> logs, const std::vector<RunRecord>& stored);

@@ -7,9 +7,9 @@
 namespace rollcall {
 namespace {
 
-class JsonWalk : public nlohmann::json_sax<nlohmann::json> {
+class SaxHandler : public nlohmann::json_sax<nlohmann::json> {
 public:
-    explicit JsonWalk(const JsonListener& listener) : listener_(listener) {}
+    explicit SaxHandler(const JsonListener& listener) : listener_(listener) {}
 
     bool null() override { return value(""); }
     bool boolean(bool truth) override { return value(truth ? "true" : "false"); }
@@ -70,25 +70,25 @@ struct BoundedInput {
 
     char operator*() const { return static_cast<char>(text->sgetc()); }
     BoundedInput& operator++() {
-        ++walk->bytes_since_value;
+        ++handler->bytes_since_value;
         if (text->sbumpc() == '\n') ++*lines;
         return *this;
     }
     bool operator==(const BoundedInput& /*end*/) const {
-        return text->sgetc() == std::char_traits<char>::eof() || walk->bytes_since_value > longest_json_value_bytes;
+        return text->sgetc() == std::char_traits<char>::eof() || handler->bytes_since_value > longest_json_value_bytes;
     }
 
     std::streambuf* text;
-    JsonWalk* walk;
+    SaxHandler* handler;
     std::uint64_t* lines;
 };
 
 }  // namespace
 
-bool stream_json(std::streambuf& text, const JsonListener& listener, std::uint64_t& lines) {
-    JsonWalk walk(listener);
-    const BoundedInput input{&text, &walk, &lines};
-    return nlohmann::json::sax_parse(input, input, &walk, nlohmann::json::input_format_t::json, false);
+bool read_json_document(std::streambuf& text, const JsonListener& listener, std::uint64_t& lines) {
+    SaxHandler handler(listener);
+    const BoundedInput input{&text, &handler, &lines};
+    return nlohmann::json::sax_parse(input, input, &handler, nlohmann::json::input_format_t::json, false);
 }
 
 }  // namespace rollcall

@@ -17,6 +17,6 @@ struct JsonListener {
 constexpr std::size_t longest_json_value_bytes = std::size_t{1} << 20;
 
 /// Reads one document in bounded memory, and adds to `lines` those that it passes. Returns whether it was whole.
-bool stream_json(std::streambuf& text, const JsonListener& listener, std::uint64_t& lines);
+bool read_json_document(std::streambuf& text, const JsonListener& listener, std::uint64_t& lines);
 
 }  // namespace rollcall

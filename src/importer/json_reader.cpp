@@ -66,20 +66,20 @@ public:
     }
 
 private:
-    struct Placement {
+    struct PlacementFigures {
         Row row;
         int figures = 0;
         bool is_damaged = false;
     };
 
     void take_other(std::string_view path, const std::string& text) {
-        constexpr std::size_t most_texts = 1000;
+        constexpr std::size_t max_texts = 1000;
         Run& run = logged_.record.run;
         if (path == "start_time") run.started = format_utc(read_log_time(text));
         if (path == "end_time") run.finished = format_utc(read_log_time(text));
         has_end_ |= path == "end_time";
-        if (path == "args" && words_.size() < most_texts) words_.push_back(text);
-        if (path == "errors" && !text.empty() && errors_.size() < most_texts) errors_.emplace_back(trim(text));
+        if (path == "args" && words_.size() < max_texts) words_.push_back(text);
+        if (path == "errors" && !text.empty() && errors_.size() < max_texts) errors_.emplace_back(trim(text));
         if (const std::size_t equals = text.find('='); path == "env" && equals != std::string::npos) {
             for (const auto& [name, value] : shareable_variables({{text.substr(0, equals), text.substr(equals + 1)}})) {
                 logged_.add_fact({"", name, value});
@@ -129,19 +129,19 @@ private:
 
     void end_device() {
         if (rank_.device < 0) rank_.pci.clear();
-        if (rank_.rank >= logged_.rank_count() && rank_.rank < most_logged_ranks) logged_.record.ranks.push_back(rank_);
+        if (rank_.rank >= logged_.rank_count() && rank_.rank < max_logged_ranks) logged_.record.ranks.push_back(rank_);
         rank_ = {};
     }
 
     /// nccl-tests lists only the first GPU of each process.
     void add_unlisted_ranks() {
-        constexpr int most_gpus = 128;
+        constexpr int max_gpus = 128;
         const int each = logged_.ranks_per_process;
         std::vector<Rank>& ranks = logged_.record.ranks;
         const auto is_first = [&](const Rank& rank) {
-            return rank.rank % each == 0 && rank.device >= 0 && rank.device < most_gpus;
+            return rank.rank % each == 0 && rank.device >= 0 && rank.device < max_gpus;
         };
-        if (each < 2 || each > most_gpus || !std::ranges::all_of(ranks, is_first)) return;
+        if (each < 2 || each > max_gpus || !std::ranges::all_of(ranks, is_first)) return;
         for (Rank rank : std::exchange(ranks, {})) {
             for (int nth = 0; nth < each; ++nth, ++rank.rank, ++rank.device, rank.pci.clear()) ranks.push_back(rank);
         }
@@ -158,7 +158,7 @@ private:
         if (key == "root") assign_number(text, common_.root);
     }
 
-    void take_figure(std::string_view key, const std::string& text, Placement& placement) {
+    void take_figure(std::string_view key, const std::string& text, PlacementFigures& placement) {
         Row& row = placement.row;
         const auto number = to_number<double>(text);
         if (key == "nwrong" && !text.empty()) row.wrong = wrong_count_of(number.value_or(1));
@@ -175,16 +175,16 @@ private:
     }
 
     void end_result() {
-        const auto is_bad = [](const Placement& each) { return each.is_damaged || each.figures % 3 != 0; };
-        const bool is_sound = has_size_ && !common_.dtype.empty() && std::ranges::none_of(placements_, is_bad) &&
+        const auto is_bad = [](const PlacementFigures& each) { return each.is_damaged || each.figures % 3 != 0; };
+        const bool is_valid = has_size_ && !common_.dtype.empty() && std::ranges::none_of(placements_, is_bad) &&
                               placements_[0].figures + placements_[1].figures > 0;
-        if (!is_sound) ++logged_.damaged_rows;
-        for (Placement& placement : placements_) {
+        if (!is_valid) ++logged_.damaged_rows;
+        for (PlacementFigures& placement : placements_) {
             Row& row = placement.row;
             std::tie(row.bytes, row.count, row.dtype, row.op, row.root) =
                 std::tie(common_.bytes, common_.count, common_.dtype, common_.op, common_.root);
             row.in_place = &placement == &placements_[1];
-            if (is_sound && placement.figures > 0) logged_.record.rows.push_back(row);
+            if (is_valid && placement.figures > 0) logged_.record.rows.push_back(row);
             placement = {};
         }
         common_ = {};
@@ -201,7 +201,7 @@ private:
     Rank rank_;
     Row common_;
     bool has_size_ = false;
-    Placement placements_[2];
+    PlacementFigures placements_[2];
 };
 
 }  // namespace
@@ -210,7 +210,8 @@ void JsonReader::read(std::streambuf& text, std::uint64_t other_lines) {
     for (bool is_whole = true; is_whole && text.sgetc() == '{';) {
         const std::uint64_t before = lines_;
         JsonRun run;
-        is_whole = stream_json(text,
+        is_whole =
+            read_json_document(text,
                                {[&](const std::string& path, const std::string& value) { run.take_value(path, value); },
                                 [&](const std::string& path) { run.end_object(path); }},
                                lines_);

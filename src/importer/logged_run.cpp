@@ -11,8 +11,8 @@
 namespace rollcall {
 
 void LoggedRun::add_fact(const Fact& fact) {
-    constexpr std::size_t most_facts = 10'000;
-    if (record.facts.size() < most_facts && std::ranges::count(record.facts, fact) == 0) record.facts.push_back(fact);
+    constexpr std::size_t max_facts = 10'000;
+    if (record.facts.size() < max_facts && std::ranges::count(record.facts, fact) == 0) record.facts.push_back(fact);
 }
 
 std::optional<std::uint64_t> LoggedRun::size_after(std::uint64_t size) const {

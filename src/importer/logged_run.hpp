@@ -51,7 +51,7 @@ constexpr const char* later_failure = "import.later_failure";
 }  // namespace import_key
 
 /// Bounds what a log can make its reader hold.
-constexpr std::int32_t most_logged_ranks = 1 << 24;
+constexpr std::int32_t max_logged_ranks = 1 << 24;
 
 /// `2.28.9` for 22809, and `2.7.8` for 2708.
 std::string nccl_version_of(int code);

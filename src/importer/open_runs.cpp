@@ -19,12 +19,12 @@ void OpenRun::add_line(const std::vector<Row>& rows) {
 
 void RunStream::add(OpenRun& run) {
     // Bounds the search for each line, in a log of very many runs that were cut off.
-    constexpr std::size_t most_at_once = 1024;
+    constexpr std::size_t max_at_once = 1024;
     if (!runs_.empty()) runs_.back()->has_successor = true;
     std::erase_if(runs_, [](const OpenRun* older) {
         return older->has_failed || older->reached >= (older->is_mixed ? TablePart::conclusion : TablePart::footer);
     });
-    if (runs_.size() == most_at_once) runs_.pop_front();
+    if (runs_.size() == max_at_once) runs_.pop_front();
     runs_.push_back(&run);
 }
 

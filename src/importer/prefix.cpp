@@ -112,9 +112,9 @@ bool strip_one_prefix(BareLine& line) {
 }  // namespace
 
 BareLine strip_prefixes(std::string_view line) {
-    constexpr int most_prefixes = 8;
+    constexpr int max_prefixes = 8;
     BareLine bare{.text = line};
-    for (int count = 0; count < most_prefixes && strip_one_prefix(bare);) ++count;
+    for (int count = 0; count < max_prefixes && strip_one_prefix(bare);) ++count;
     return bare;
 }
 

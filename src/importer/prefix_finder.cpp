@@ -182,19 +182,19 @@ void PrefixFinder::add(std::string line, std::uint64_t number) {
 }
 
 void PrefixFinder::note_ids(std::string_view prefix, std::string_view kind) {
-    constexpr std::size_t most_names = 4096;
+    constexpr std::size_t max_names = 4096;
     // Jobs that start together all begin with the same kind of line, or with one of two.
-    constexpr std::size_t least_kinds = 3;
+    constexpr std::size_t min_kinds = 3;
     PrefixLabel label = label_in(prefix);
     if (label.ids.empty()) return;
-    if (ids_by_names_.size() == most_names) ids_by_names_.clear();
+    if (ids_by_names_.size() == max_names) ids_by_names_.clear();
     IdHistory& history = ids_by_names_[label.names];
     if (std::ranges::find(history.latest, label.ids) == history.latest.end()) {
         history.kinds_with_new_ids.insert(kind);
     } else {
         history.kinds_with_new_ids.clear();
     }
-    if (history.kinds_with_new_ids.size() >= least_kinds) history.changes_each_line = true;
+    if (history.kinds_with_new_ids.size() >= min_kinds) history.changes_each_line = true;
     history.latest.push_back(std::move(label.ids));
     if (history.latest.size() > 2 * lines_held) history.latest.pop_front();
 }
@@ -208,21 +208,21 @@ std::string PrefixFinder::stream_of(std::string_view prefix, bool is_of_a_table)
 }
 
 void PrefixFinder::note_shape(const std::string& shape, std::string_view kind) {
-    constexpr std::size_t most_shapes = 4096;
-    if (first_kind_by_shape_.size() == most_shapes) first_kind_by_shape_.clear();
+    constexpr std::size_t max_shapes = 4096;
+    if (first_kind_by_shape_.size() == max_shapes) first_kind_by_shape_.clear();
     const std::string_view first_kind = first_kind_by_shape_.emplace(shape, kind).first->second;
-    if ((kind != first_kind || shape == shape_of_last_row_) && prefix_shapes_.size() < most_shapes) {
+    if ((kind != first_kind || shape == shape_of_last_row_) && prefix_shapes_.size() < max_shapes) {
         prefix_shapes_.insert(shape);
     }
 }
 
 std::size_t PrefixFinder::prefix_bytes_of(const HeldLine& line) {
-    constexpr std::size_t most_in_use = 8;
+    constexpr std::size_t max_in_use = 8;
     // Also where the prefix seems known: the `12:` of grep -n looks like srun's label only before a row.
     if (line.prefix_bytes && prefix_shapes_.contains(line.shape)) {
         std::erase(shapes_in_use_, line.shape);
         shapes_in_use_.push_front(line.shape);
-        if (shapes_in_use_.size() > most_in_use) shapes_in_use_.pop_back();
+        if (shapes_in_use_.size() > max_in_use) shapes_in_use_.pop_back();
         return *line.prefix_bytes;
     }
     if (line.has_known_prefix) {
@@ -256,13 +256,13 @@ std::optional<FoundLine> PrefixFinder::next(bool has_ended) {
     return found;
 }
 
-bool holds_a_measured_row(std::string_view line) {
-    constexpr int least_figures = 4;
+bool contains_measured_row(std::string_view line) {
+    constexpr int min_figures = 4;
     const std::size_t at = find_row(line);
     if (at == std::string_view::npos) return false;
     Scanner in(line.substr(at));
     for (int cell = 0; cell < 4; ++cell) in.take_word();
-    for (int figure = 0; figure < least_figures; ++figure) {
+    for (int figure = 0; figure < min_figures; ++figure) {
         const std::string_view word = in.take_word();
         if (word.empty() || !(is_a_digit(word.front()) || word == "-1" || word == "N/A")) return false;
     }

@@ -61,6 +61,6 @@ private:
 };
 
 /// Whether `line` holds, anywhere, the start of a row and the figures of at least one placement.
-bool holds_a_measured_row(std::string_view line);
+bool contains_measured_row(std::string_view line);
 
 }  // namespace rollcall

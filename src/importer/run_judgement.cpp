@@ -21,7 +21,7 @@ std::string test_of_program(std::string_view program) {
     return canonical_test_name(program.substr(0, program.find("_perf")));
 }
 
-void settle_run(LoggedRun& logged, const LogContext& context) {
+void complete_run(LoggedRun& logged, const LogContext& context) {
     Run& run = logged.record.run;
     const std::vector<Row>& rows = logged.record.rows;
     run.program.erase(0, run.program.rfind('/') + 1);
@@ -35,7 +35,7 @@ void settle_run(LoggedRun& logged, const LogContext& context) {
     if (run.started.empty()) run.started = context.started;
 }
 
-void settle_ranks(LoggedRun& logged) {
+void complete_ranks(LoggedRun& logged) {
     Run& run = logged.record.run;
     std::set<std::string_view> hosts;
     const Rank* previous = nullptr;
@@ -53,7 +53,7 @@ void settle_ranks(LoggedRun& logged) {
 }
 
 /// As in a run of Rollcall's own, a fact names hosts only where they differ.
-void settle_facts(LoggedRun& logged) {
+void merge_host_facts(LoggedRun& logged) {
     const std::vector<Fact> facts = std::exchange(logged.record.facts, {});
     std::map<std::string_view, std::set<std::string_view>> values_of;
     std::set<std::string_view> keys_of_hosts;
@@ -70,7 +70,7 @@ void settle_facts(LoggedRun& logged) {
     }
 }
 
-void settle_rows(LoggedRun& logged, const LogContext& context) {
+void complete_rows(LoggedRun& logged, const LogContext& context) {
     Run& run = logged.record.run;
     const bool stages = run.program.ends_with("_test") && context.staging_tests.contains(run.test);
     const bool has_one_size = logged.has_settings && !logged.size_after(run.min_bytes);
@@ -92,7 +92,7 @@ void settle_rows(LoggedRun& logged, const LogContext& context) {
 
 /// Sizes that round down to nothing may have no row.
 std::optional<std::uint64_t> first_missing_size(const LoggedRun& logged) {
-    constexpr int most_sizes = 100'000;
+    constexpr int max_sizes = 100'000;
     const auto& [run, ranks, facts, rows, findings, communicators, experiments] = logged.record;
     if (!logged.has_settings || run.test == "alltoallv") return std::nullopt;
     // With no ranks listed, allow for the rounding of 65,536.
@@ -101,7 +101,7 @@ std::optional<std::uint64_t> first_missing_size(const LoggedRun& logged) {
     for (const Row& row : rows) sizes_of[{row.dtype, row.op, row.root}].insert(row.bytes);
     for (const auto& [kind, measured] : sizes_of) {
         std::optional<std::uint64_t> size = run.min_bytes;
-        for (int count = 0; size && count < most_sizes; ++count, size = logged.size_after(*size)) {
+        for (int count = 0; size && count < max_sizes; ++count, size = logged.size_after(*size)) {
             const auto below = measured.lower_bound(*size);
             if (*size - (below == measured.end() ? 0 : *below) >= rounding) return size;
         }
@@ -110,7 +110,7 @@ std::optional<std::uint64_t> first_missing_size(const LoggedRun& logged) {
 }
 
 /// Why the log does not show all that was asked; empty if it does.
-std::string shortfall_of(const LoggedRun& logged) {
+std::string why_incomplete(const LoggedRun& logged) {
     const std::vector<Row>& rows = logged.record.rows;
     if (!logged.has_footer) {
         return fmt::format(
@@ -149,7 +149,7 @@ void add_findings(LoggedRun& logged) {
             "MPI does this under mpirun.");
     }
     if (verdict_of(findings) < Verdict::incomplete && logged.verdict != Verdict::skipped) {
-        if (const std::string text = shortfall_of(logged); !text.empty()) add(Verdict::incomplete, text);
+        if (const std::string text = why_incomplete(logged); !text.empty()) add(Verdict::incomplete, text);
     }
     run.verdict = std::max(verdict_of(findings), logged.verdict.value_or(Verdict::pass));
     if (findings.empty() && run.verdict > Verdict::skipped) {
@@ -189,10 +189,10 @@ void add_import_facts(LoggedRun& logged, const LogContext& context) {
 }  // namespace
 
 RunRecord record_of(LoggedRun logged, const LogContext& context) {
-    settle_run(logged, context);
-    settle_ranks(logged);
-    settle_facts(logged);
-    settle_rows(logged, context);
+    complete_run(logged, context);
+    complete_ranks(logged);
+    merge_host_facts(logged);
+    complete_rows(logged, context);
     add_findings(logged);
     add_causes(logged);
     add_import_facts(logged, context);

@@ -79,7 +79,7 @@ std::optional<Rank> read_rank_line(std::string_view text) {
     const std::size_t model = text.find(']', pci);
     Rank rank;
     if (model == std::string_view::npos || device < on + 4 || !read_keyed(text, "", rank.rank) || rank.rank < 0 ||
-        rank.rank >= most_logged_ranks || !read_keyed(text.substr(device), "device", rank.device)) {
+        rank.rank >= max_logged_ranks || !read_keyed(text.substr(device), "device", rank.device)) {
         return std::nullopt;
     }
     read_keyed(text.substr(0, on), "Group", rank.group);
@@ -90,7 +90,7 @@ std::optional<Rank> read_rank_line(std::string_view text) {
     return rank;
 }
 
-bool read_remark(std::string_view text, LoggedRun& run) {
+bool read_optional_line(std::string_view text, LoggedRun& run) {
     Scanner in(text);
     Method& method = run.record.run.method;
     if (in.take("Reducing maxBytes")) return read_keyed(text, " to", run.reduced_max_bytes);

@@ -22,7 +22,7 @@ void read_settings_line(std::string_view text, LoggedRun& run);
 std::optional<Rank> read_rank_line(std::string_view text);
 
 /// One of the lines that only some runs have, whole. Returns whether it knows the line.
-bool read_remark(std::string_view text, LoggedRun& run);
+bool read_optional_line(std::string_view text, LoggedRun& run);
 
 /// Whether the line is part of the layout, but says nothing.
 bool is_decoration(std::string_view text);

@@ -30,11 +30,11 @@ bool is_in_table(const OpenRun& run) { return run.reached == TablePart::titles |
 bool is_unended(const OpenRun& run) { return run.reached < TablePart::footer; }
 
 void add_failure(OpenRun& run, const Finding& failure, bool is_trace) {
-    constexpr std::size_t most_failures = 32;
+    constexpr std::size_t max_failures = 32;
     std::vector<Finding>& findings = run.record.findings;
     if (is_trace && run.has_failed) return;
     run.has_failed = true;
-    if (findings.size() < most_failures && std::ranges::count(findings, failure) == 0) findings.push_back(failure);
+    if (findings.size() < max_failures && std::ranges::count(findings, failure) == 0) findings.push_back(failure);
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void TableReader::read_found(const FoundLine& found) {
     }
     if (!is_used) {
         counts_.add_unknown(number_);
-        if (holds_a_measured_row(found.text)) note_unread_row(stream(), number_);
+        if (contains_measured_row(found.text)) note_unread_row(stream(), number_);
         note_other_line(found.text);
     } else if (!trim(line_.text).empty()) {
         last_other_line_.clear();
@@ -83,10 +83,10 @@ void TableReader::note_other_line(std::string_view whole) {
     if (!reads_as_an_error(text)) return;
     OpenRun* const run = run_on(line_.host);
     // What follows a failure is mostly the launcher's account of it.
-    if (run != nullptr && (!run->has_failed || (run->causes.empty() && is_setup_refusal(text)))) {
+    if (run != nullptr && (!run->has_failed || (run->causes.empty() && is_setup_error(text)))) {
         add_cause(*run, text);
-    } else if (is_setup_refusal(text) && (run == nullptr || std::ranges::count(run->causes, text) == 0)) {
-        early_refusal_ = text;
+    } else if (is_setup_error(text) && (run == nullptr || std::ranges::count(run->causes, text) == 0)) {
+        early_setup_error_ = text;
     }
 }
 
@@ -97,12 +97,12 @@ bool TableReader::read_piece() {
         return read_comment(trim(text.substr(at + 1)));
     }
     if (text.starts_with('#')) return read_comment(trim(text.substr(1)));
-    const auto side = find_side_line(text, line_.host, hosts_);
-    if (!side) return read_cells(text);
-    const bool has_cells = read_cells(side->before);
-    if (side->is_nccl_log && !runs_.empty() && is_unended(runs_.back()))
-        runs_.back().nccl_log.take(text.substr(side->before.size()));
-    return read_side_line(*side) || has_cells;
+    const auto interleaved = find_interleaved_line(text, line_.host, hosts_);
+    if (!interleaved) return read_cells(text);
+    const bool has_cells = read_cells(interleaved->before);
+    if (interleaved->is_nccl_log && !runs_.empty() && is_unended(runs_.back()))
+        runs_.back().nccl_log.take(text.substr(interleaved->before.size()));
+    return read_interleaved_line(*interleaved) || has_cells;
 }
 
 bool TableReader::read_comment(std::string_view text) {
@@ -123,7 +123,7 @@ bool TableReader::read_comment(std::string_view text) {
     } else {
         OpenRun* const run = stream().newest();
         return read_titles(text) || read_ending(text) ||
-               (run != nullptr && is_unended(*run) && read_remark(text, *run));
+               (run != nullptr && is_unended(*run) && read_optional_line(text, *run));
     }
     return true;
 }
@@ -208,31 +208,35 @@ bool TableReader::read_ending(std::string_view text) {
     return true;
 }
 
-bool TableReader::read_side_line(const SideLine& side) {
-    constexpr std::size_t most_hosts = 100'000;
-    was_nccl_log_ = side.is_nccl_log;
-    if (side.is_nccl_log && side.before.empty() && hosts_.size() < most_hosts) hosts_.emplace(side.host);
-    OpenRun* const run = side.version || side.failure ? run_on(side.host) : nullptr;
-    if (run == nullptr) return side.failure && read_later_failure(side);
+bool TableReader::read_interleaved_line(const InterleavedLine& interleaved) {
+    constexpr std::size_t max_hosts = 100'000;
+    was_nccl_log_ = interleaved.is_nccl_log;
+    if (interleaved.is_nccl_log && interleaved.before.empty() && hosts_.size() < max_hosts)
+        hosts_.emplace(interleaved.host);
+    OpenRun* const run = interleaved.version || interleaved.failure ? run_on(interleaved.host) : nullptr;
+    if (run == nullptr) return interleaved.failure && read_later_failure(interleaved);
     // A run that a launcher ended lacks its footer, and so cannot pass.
-    if (side.is_launchers) return false;
-    if (side.version)
-        run->add_fact({std::string(side.is_nccl_log ? side.host : ""), side.version->key, side.version->value});
+    if (interleaved.is_from_launcher) return false;
+    if (interleaved.version)
+        run->add_fact({std::string(interleaved.is_nccl_log ? interleaved.host : ""), interleaved.version->key,
+                       interleaved.version->value});
     // A trace with no failure before it follows a message in free text.
-    if (side.is_trace && !run->has_failed && run->causes.empty()) add_cause(*run, last_other_line_);
-    if (side.failure) add_failure(*run, *side.failure, side.is_trace);
+    if (interleaved.is_trace && !run->has_failed && run->causes.empty()) add_cause(*run, last_other_line_);
+    if (interleaved.failure) add_failure(*run, *interleaved.failure, interleaved.is_trace);
     return true;
 }
 
 // A rank can fail while it cleans up, but so can the next job before it prints. Only a pid tells them apart.
-bool TableReader::read_later_failure(const SideLine& side) {
+bool TableReader::read_later_failure(const InterleavedLine& interleaved) {
     if (runs_.empty() || is_unended(runs_.back()) || runs_.back().verdict > Verdict::pass) return false;
     OpenRun& run = runs_.back();
     if (!run.later_failure) {
-        run.later_failure = side.failure;
-        run.add_fact({"", import_key::later_failure, side.failure->text});
+        run.later_failure = interleaved.failure;
+        run.add_fact({"", import_key::later_failure, interleaved.failure->text});
     }
-    const auto is_writer = [&](const Rank& rank) { return rank.host == side.host && rank.pid == side.pid; };
+    const auto is_writer = [&](const Rank& rank) {
+        return rank.host == interleaved.host && rank.pid == interleaved.pid;
+    };
     if (!run.has_failed && std::ranges::any_of(run.record.ranks, is_writer))
         add_failure(run, *run.later_failure, false);
     return true;
@@ -284,7 +288,7 @@ OpenRun& TableReader::begin_run() {
     drop_pending(into);
     OpenRun& run = runs_.emplace_back();
     run.first_line = number_;
-    add_cause(run, std::exchange(early_refusal_, ""));
+    add_cause(run, std::exchange(early_setup_error_, ""));
     run.record.run.started = format_utc(read_log_time(line_.time));
     into.add(run);
     return run;
@@ -298,7 +302,7 @@ OpenRun& TableReader::run_reaching(TablePart part) {
 }
 
 OpenRun* TableReader::run_on(std::string_view host) {
-    constexpr std::size_t most_searched = 1024;
+    constexpr std::size_t max_searched = 1024;
     const auto has_host = [&](const OpenRun& run) {
         return std::ranges::find(run.record.ranks, host, &Rank::host) != run.record.ranks.end();
     };
@@ -306,7 +310,7 @@ OpenRun* TableReader::run_on(std::string_view host) {
     OpenRun* const own = stream().newest();
     if (own != nullptr && !own->is_mixed) return is_unended(*own) ? own : nullptr;
     OpenRun* any = nullptr;
-    for (std::size_t back = 1; back <= std::min(runs_.size(), most_searched); ++back) {
+    for (std::size_t back = 1; back <= std::min(runs_.size(), max_searched); ++back) {
         OpenRun& run = runs_[runs_.size() - back];
         if (!is_current(run)) continue;
         if (has_host(run)) return &run;

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "importer/interleaved_lines.hpp"
 #include "importer/open_runs.hpp"
 #include "importer/prefix.hpp"
 #include "importer/prefix_finder.hpp"
-#include "importer/side_lines.hpp"
 #include "importer/test_log.hpp"
 
 namespace rollcall {
@@ -34,8 +34,8 @@ private:
     bool read_titles(std::string_view text);
     bool read_footer(std::string_view text);
     bool read_ending(std::string_view text);
-    bool read_side_line(const SideLine& side);
-    bool read_later_failure(const SideLine& side);
+    bool read_interleaved_line(const InterleavedLine& interleaved);
+    bool read_later_failure(const InterleavedLine& interleaved);
     bool read_cells(std::string_view text);
     bool add_rows(const std::vector<Row>& rows);
 
@@ -57,8 +57,8 @@ private:
     BareLine line_;
     std::uint64_t number_ = 0;
     bool was_nccl_log_ = false;
-    std::string last_other_line_;  ///< since the last line that was used
-    std::string early_refusal_;    ///< for the next run to begin
+    std::string last_other_line_;    ///< since the last line that was used
+    std::string early_setup_error_;  ///< for the next run to begin
 };
 
 }  // namespace rollcall

@@ -16,7 +16,7 @@ std::vector<NcclRank> nccl_ranks_of(const LoggedRun& run) {
     if (run.is_mixed) return {};
     std::set<std::pair<std::string_view, int>> listed;
     for (const Rank& rank : run.record.ranks) listed.emplace(rank.host, rank.pid);
-    std::vector<NcclRank> ranks = run.nccl_log.digest().ranks;
+    std::vector<NcclRank> ranks = run.nccl_log.summary().ranks;
     std::erase_if(ranks, [&](const NcclRank& rank) {
         return !listed.empty() && !listed.contains({rank.host, rank.pid});
     });

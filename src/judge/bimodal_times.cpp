@@ -13,11 +13,11 @@ namespace rollcall {
 namespace {
 
 // With these, fewer than 1 in 1,000 rows of simulated noise are called bimodal, even where its tail is heavy.
-constexpr std::size_t least_mode_count = 5;
-constexpr double least_gap_factor = 1.3;
-constexpr double least_gap_over_widths = 1.5;
+constexpr std::size_t min_mode_count = 5;
+constexpr double min_gap_factor = 1.3;
+constexpr double min_gap_over_widths = 1.5;
 /// Shorter times fall into clusters by the resolution of the clock alone.
-constexpr double least_gap_us = 10;
+constexpr double min_gap_us = 10;
 
 /// The range of some sorted times, without the lowest and the highest tenth.
 struct ModeRange {
@@ -32,9 +32,9 @@ struct ModeRange {
 };
 
 bool are_apart(const ModeRange& fast, const ModeRange& slow) {
-    if (fast.low_us <= 0 || slow.low_us - fast.high_us < least_gap_us) return false;
+    if (fast.low_us <= 0 || slow.low_us - fast.high_us < min_gap_us) return false;
     const double gap = slow.low_us / fast.high_us;
-    return gap >= least_gap_factor && std::log(gap) >= least_gap_over_widths * (fast.width() + slow.width());
+    return gap >= min_gap_factor && std::log(gap) >= min_gap_over_widths * (fast.width() + slow.width());
 }
 
 /// The time of the group's slowest rank in each iteration from `first` on.
@@ -48,7 +48,7 @@ std::vector<double> iteration_times_of(const Row& row, const Group& group, std::
 }
 
 /// Of one size, type, op, root and placement, over its cycles.
-struct ModeTally {
+struct BimodalCounts {
     std::size_t cycles = 0;
     std::size_t bimodal_cycles = 0;
     TwoModes widest;
@@ -75,7 +75,7 @@ struct ModeTally {
 std::optional<TwoModes> two_modes_of(std::vector<double> times_us) {
     std::ranges::sort(times_us);
     const std::span<const double> sorted = times_us;
-    const std::size_t least = std::max(least_mode_count, sorted.size() / 10);
+    const std::size_t least = std::max(min_mode_count, sorted.size() / 10);
     std::optional<TwoModes> modes;
     double widest_step_us = -1;
     for (std::size_t cut = least; cut + least <= sorted.size(); ++cut) {
@@ -101,20 +101,21 @@ std::string bimodal_note(std::string_view extent, std::string_view example, cons
 std::string bimodal_times_note(const std::vector<Row>& rows, const std::vector<Rank>& ranks,
                                std::size_t skipped_iterations) {
     const std::vector<GroupOnHosts> groups = groups_on_hosts(ranks);
-    std::map<std::string, ModeTally> tallies;
+    std::map<std::string, BimodalCounts> counts_by_row;
     for (const Row& row : rows) {
         if (row.bytes > 0 && row.iterations() > skipped_iterations)
-            tallies[describe(row)].add(row, groups, skipped_iterations);
+            counts_by_row[describe(row)].add(row, groups, skipped_iterations);
     }
-    const std::size_t measured = tallies.size();
+    const std::size_t measured = counts_by_row.size();
     // Among many cycles, a few look bimodal by chance.
-    std::erase_if(tallies, [](const auto& entry) { return 10 * entry.second.bimodal_cycles < entry.second.cycles; });
-    if (tallies.empty()) return "";
+    std::erase_if(counts_by_row,
+                  [](const auto& entry) { return 10 * entry.second.bimodal_cycles < entry.second.cycles; });
+    if (counts_by_row.empty()) return "";
 
-    const auto& [row, tally] =
-        *std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.ratio(); });
-    return bimodal_note(measured > 1 ? fmt::format(" in {} of {} rows", tallies.size(), measured) : "",
-                        groups.size() > 1 ? row + " in " + describe(*tally.group) : row, tally.widest);
+    const auto& [row, counts] =
+        *std::ranges::max_element(counts_by_row, {}, [](const auto& entry) { return entry.second.ratio(); });
+    return bimodal_note(measured > 1 ? fmt::format(" in {} of {} rows", counts_by_row.size(), measured) : "",
+                        groups.size() > 1 ? row + " in " + describe(*counts.group) : row, counts.widest);
 }
 
 }  // namespace rollcall

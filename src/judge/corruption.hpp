@@ -6,7 +6,7 @@
 namespace rollcall {
 
 /// The wrong elements of one buffer in one check, and the first of them.
-struct Blemish {
+struct WrongRange {
     std::uint64_t wrong = 0;
     std::uint64_t offset_bytes = 0;
     std::uint64_t end_bytes = 0;  ///< just past the last
@@ -25,19 +25,19 @@ struct Blemish {
 enum class Damage { unrecognised, flipped, never_written, stale, misplaced, zeroed };
 
 /// What the wrong data is. Ranks are counted within their group, and -1 is the result of the reduction.
-struct Diagnosis {
+struct DamageDiagnosis {
     static constexpr std::int64_t previous_row = -1;
 
     Damage damage = Damage::unrecognised;
     std::uint64_t flipped_bits = 0;
-    std::int64_t stale_check = previous_row;
+    std::int64_t stale_call = previous_row;
     std::int32_t source = -1;  ///< whose data it is, when misplaced
     std::uint64_t source_offset_bytes = 0;
 
     static void fields(auto& self, auto&& visit) {
         visit("damage", self.damage);
         visit("flipped_bits", self.flipped_bits);
-        visit("stale_check", self.stale_check);
+        visit("stale_check", self.stale_call);
         visit("source", self.source);
         visit("source_offset_bytes", self.source_offset_bytes);
     }
@@ -61,9 +61,9 @@ struct Mismatch {
     std::int64_t check = 0;
     std::int64_t last_check = 0;
     std::uint64_t failed_checks = 0;
-    Blemish output;
-    Blemish input;
-    Diagnosis diagnosis;
+    WrongRange output;
+    WrongRange input;
+    DamageDiagnosis diagnosis;
     std::int32_t sender = -1;  ///< of the first wrong element, within the group; -1 in a reduction
     bool has_one_sender = false;
     Overrun overrun;
@@ -86,7 +86,7 @@ struct Mismatch {
 };
 
 /// What bears on where wrong data can have arisen, and on how to tell of it.
-struct Circumstances {
+struct MismatchContext {
     bool reduces = false;
     bool shares_output = false;  ///< all ranks end with the same data, which may have passed through any of them
     CallOrder order{.checks = 1};
@@ -97,6 +97,6 @@ struct Circumstances {
 /// CORRUPT findings, each of which ends with the command that repeats it. One has a `rank` only where the evidence
 /// points at that rank and no other.
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
-                                      const std::vector<Rank>& ranks, const Circumstances& circumstances);
+                                      const std::vector<Rank>& ranks, const MismatchContext& context);
 
 }  // namespace rollcall

@@ -18,26 +18,26 @@ namespace {
 constexpr double average_allowance = 0.9;
 
 /// Whom a series of rows measures: the job, or one group of it.
-struct Subject {
+struct LimitScope {
     Group group{.number = -1};
-    std::string preface;
+    std::string text_prefix;
     std::string host;
     bool measures_links = true;
 };
 
-std::vector<Subject> subjects_of(const Run& run, const std::vector<Rank>& ranks, bool shares_gpus) {
+std::vector<LimitScope> scopes_of(const Run& run, const std::vector<Rank>& ranks, bool shares_gpus) {
     const std::vector<GroupOnHosts> groups = groups_on_hosts(ranks);
     if (groups.size() <= 1) return {{.measures_links = run.ranks > 1 && !shares_gpus}};
 
-    std::vector<Subject> subjects;
-    subjects.reserve(groups.size());
+    std::vector<LimitScope> scopes;
+    scopes.reserve(groups.size());
     for (const GroupOnHosts& group : groups) {
-        subjects.push_back({{group.number, group.ranks},
-                            fmt::format("in {}, ", describe(group)),
-                            group.hosts.size() == 1 ? group.hosts.front() : "",
-                            group.ranks.size() > 1 && !shares_gpus});
+        scopes.push_back({{group.number, group.ranks},
+                          fmt::format("in {}, ", describe(group)),
+                          group.hosts.size() == 1 ? group.hosts.front() : "",
+                          group.ranks.size() > 1 && !shares_gpus});
     }
-    return subjects;
+    return scopes;
 }
 
 /// The rows of one type, op and root.
@@ -90,11 +90,12 @@ std::string without_exponent(double time_us) {
 }
 
 /// Explains a judged figure that is not the one in the row. It names no rank, since the slowest may only have waited.
-std::string beside_the_row(const std::string& judged, const std::string& in_row, const char* unit) {
+std::string slowest_rank_remark(const std::string& judged, const std::string& in_row, const char* unit) {
     return judged == in_row ? "" : fmt::format(" The limit judges the slowest rank; -a reports {} {}.", in_row, unit);
 }
 
-LimitCase review_series(const Run& run, const Row& first, const std::vector<JudgedRow>& rows, const Subject& subject) {
+LimitCase evaluate_series(const Run& run, const Row& first, const std::vector<JudgedRow>& rows,
+                          const LimitScope& scope) {
     // Of a size's placements and cycles, the worst.
     const JudgedRow& largest = *std::ranges::max_element(
         rows, {}, [](const JudgedRow& each) { return std::pair(each.row.bytes, -each.slowest.busbw); });
@@ -104,64 +105,64 @@ LimitCase review_series(const Run& run, const Row& first, const std::vector<Judg
     LimitCase result{first.dtype,
                      first.op,
                      first.root,
-                     subject.group.number,
-                     subject.host,
-                     subject.measures_links,
+                     scope.group.number,
+                     scope.host,
+                     scope.measures_links,
                      {largest.row.bytes, largest.slowest.busbw, run.min_busbw},
                      {smallest.row.bytes, smallest.slowest.time_us, run.max_latency_us}};
     if (result.busbw.value < run.min_busbw) {
         const std::string busbw = fmt::format("{:.4g}", result.busbw.value);
-        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g}.{}", subject.preface, busbw,
-                                        describe(largest.row), run.min_busbw,
-                                        beside_the_row(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s"));
+        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g}.{}", scope.text_prefix,
+                                        busbw, describe(largest.row), run.min_busbw,
+                                        slowest_rank_remark(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s"));
     }
     if (run.max_latency_us > 0 && result.latency.value > run.max_latency_us) {
         const std::string latency = without_exponent(result.latency.value);
-        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.{}", subject.preface,
+        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.{}", scope.text_prefix,
                                           latency, describe(smallest.row), run.max_latency_us,
-                                          beside_the_row(latency, without_exponent(smallest.row.time_us), "us"));
+                                          slowest_rank_remark(latency, without_exponent(smallest.row.time_us), "us"));
     }
     return result;
 }
 
-LimitAverage review_average(const Run& run, const std::vector<Row>& rows, const Subject& subject) {
-    LimitCheck check{0, average_busbw(rows), average_allowance * run.min_average_busbw};
+LimitAverage evaluate_average(const Run& run, const std::vector<Row>& rows, const LimitScope& scope) {
+    LimitResult check{0, average_busbw(rows), average_allowance * run.min_average_busbw};
     if (check.value < check.limit || std::isnan(check.value)) {
         check.miss =
             fmt::format("{}the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.",
-                        subject.preface, check.value, average_allowance, run.min_average_busbw);
+                        scope.text_prefix, check.value, average_allowance, run.min_average_busbw);
     }
-    return {subject.group.number, check};
+    return {scope.group.number, check};
 }
 
 /// With `-a 0` the job's rows tell only of the first group, so each group's own average counts.
-std::vector<LimitAverage> review_averages(const Run& run, const std::vector<Row>& rows,
-                                          const std::vector<Subject>& subjects) {
+std::vector<LimitAverage> evaluate_averages(const Run& run, const std::vector<Row>& rows,
+                                            const std::vector<LimitScope>& scopes) {
     if (rows.empty() || run.min_average_busbw < 0) return {};
-    if (run.average != 0 || subjects.size() == 1) return {review_average(run, rows, {})};
+    if (run.average != 0 || scopes.size() == 1) return {evaluate_average(run, rows, {})};
     std::vector<LimitAverage> averages;
-    for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
+    for (std::size_t nth = 0; nth < scopes.size(); ++nth) {
         std::vector<Row> own;
         own.reserve(rows.size());
         for (const Row& row : rows)
             own.push_back({.busbw = row.groups.at(nth).busbw, .staged = row.staged, .summary = row.summary});
-        averages.push_back(review_average(run, own, subjects[nth]));
+        averages.push_back(evaluate_average(run, own, scopes[nth]));
     }
     return averages;
 }
 
-LimitReview review_subjects(const Run& run, const std::vector<Row>& rows, const std::vector<Subject>& subjects) {
-    LimitReview review{.averages = review_averages(run, rows, subjects)};
+LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, const std::vector<LimitScope>& scopes) {
+    LimitEvaluation evaluation{.averages = evaluate_averages(run, rows, scopes)};
     for (const Series& series : series_in(rows)) {
-        for (std::size_t nth = 0; nth < subjects.size(); ++nth) {
-            if (const auto judged = judged_rows(series, nth, subjects[nth].group); !judged.empty()) {
-                review.cases.push_back(review_series(run, *series[0], judged, subjects[nth]));
-            } else if (std::ranges::count(review.empty_types, series[0]->dtype) == 0) {
-                review.empty_types.push_back(series[0]->dtype);
+        for (std::size_t nth = 0; nth < scopes.size(); ++nth) {
+            if (const auto judged = judged_rows(series, nth, scopes[nth].group); !judged.empty()) {
+                evaluation.cases.push_back(evaluate_series(run, *series[0], judged, scopes[nth]));
+            } else if (std::ranges::count(evaluation.empty_types, series[0]->dtype) == 0) {
+                evaluation.empty_types.push_back(series[0]->dtype);
             }
         }
     }
-    return review;
+    return evaluation;
 }
 
 void judge_case(const LimitCase& judged, bool largest_ran, std::vector<Finding>& findings) {
@@ -177,39 +178,39 @@ void judge_case(const LimitCase& judged, bool largest_ran, std::vector<Finding>&
 
 }  // namespace
 
-LimitReview review_limits(const Run& run, const std::vector<Row>& rows, const std::vector<Rank>& ranks) {
-    return review_subjects(run, rows, subjects_of(run, ranks, false));
+LimitEvaluation evaluate_limits(const Run& run, const std::vector<Row>& rows, const std::vector<Rank>& ranks) {
+    return evaluate_scopes(run, rows, scopes_of(run, ranks, false));
 }
 
 std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran, bool shares_gpus,
                                   const std::vector<Rank>& ranks) {
-    const std::vector<Subject> subjects = subjects_of(run, ranks, shares_gpus);
-    const LimitReview review = review_subjects(run, rows, subjects);
+    const std::vector<LimitScope> scopes = scopes_of(run, ranks, shares_gpus);
+    const LimitEvaluation evaluation = evaluate_scopes(run, rows, scopes);
 
     std::vector<Finding> findings;
-    for (const LimitCase& each : review.cases) {
+    for (const LimitCase& each : evaluation.cases) {
         if (each.measures_links) judge_case(each, largest_ran, findings);
     }
-    if (!review.empty_types.empty()) {
+    if (!evaluation.empty_types.empty()) {
         findings.push_back(
             {Verdict::incomplete, -1, "",
              fmt::format("nothing was tested for {}: {}, every size rounds down to no elements. Raise {}.",
-                         list_of(review.empty_types, 12),
-                         subjects.size() > 1 ? "in some group" : "on " + count_of(run.ranks, "rank"),
+                         list_of(evaluation.empty_types, 12),
+                         scopes.size() > 1 ? "in some group" : "on " + count_of(run.ranks, "rank"),
                          run.max_bytes == 0 ? "the size" : "-e")});
     }
 
-    const auto linkless = std::ranges::find(subjects, false, &Subject::measures_links);
-    if (linkless == subjects.end()) {
-        for (const LimitAverage& average : review.averages) {
+    const auto without_links = std::ranges::find(scopes, false, &LimitScope::measures_links);
+    if (without_links == scopes.end()) {
+        for (const LimitAverage& average : evaluation.averages) {
             if (!average.busbw.miss.empty()) findings.push_back({Verdict::slow, -1, "", average.busbw.miss});
         }
     } else if (run.min_busbw > 0 || run.max_latency_us > 0 || run.min_average_busbw > 0) {
-        findings.push_back(
-            {Verdict::incomplete, -1, "",
-             shares_gpus
-                 ? "the limits cannot be judged: ranks that share a GPU measure no link."
-                 : linkless->preface + "the limits cannot be judged: one rank measures no link. Start two or more."});
+        findings.push_back({Verdict::incomplete, -1, "",
+                            shares_gpus
+                                ? "the limits cannot be judged: ranks that share a GPU measure no link."
+                                : without_links->text_prefix +
+                                      "the limits cannot be judged: one rank measures no link. Start two or more."});
     }
     return findings;
 }

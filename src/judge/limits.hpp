@@ -5,7 +5,7 @@
 namespace rollcall {
 
 /// A figure beside its limit.
-struct LimitCheck {
+struct LimitResult {
     std::uint64_t bytes = 0;  ///< the size that the figure is from; 0 for an average
     double value = 0;
     double limit = 0;  ///< 0 for none
@@ -20,23 +20,23 @@ struct LimitCase {
     int group = -1;    ///< -1 unless the job is split
     std::string host;  ///< of a group that has only one
     bool measures_links = true;
-    LimitCheck busbw;    ///< GB/s
-    LimitCheck latency;  ///< us
+    LimitResult busbw;    ///< GB/s
+    LimitResult latency;  ///< us
 };
 
 struct LimitAverage {
     int group = -1;
-    LimitCheck busbw;
+    LimitResult busbw;
 };
 
-struct LimitReview {
+struct LimitEvaluation {
     std::vector<LimitCase> cases;
     std::vector<LimitAverage> averages;  ///< only under NCCL_TESTS_MIN_BW
     std::vector<std::string> empty_types;
 };
 
 /// The figures that `judge_limits` goes by, whether or not the run has limits.
-LimitReview review_limits(const Run& run, const std::vector<Row>& rows, const std::vector<Rank>& ranks = {});
+LimitEvaluation evaluate_limits(const Run& run, const std::vector<Row>& rows, const std::vector<Rank>& ranks = {});
 
 /// Holds each type, op and root of a finished sweep against the run's limits: busbw at the largest size and latency at
 /// the smallest, so that the verdict does not depend on which other sizes ran. Empty rows are never judged, and a case

@@ -17,12 +17,12 @@ namespace {
 /// Half of a link's lanes give a factor of nearly 2, and healthy groups differ by a few percent.
 constexpr double far_slower_factor = 1.5;
 /// Calls of a few microseconds differ by that factor for no lasting reason.
-constexpr double least_group_delay_us = 10;
+constexpr double min_group_delay_us = 10;
 /// The upper quartile is still a healthy group's when most groups are slow.
 constexpr double reference_quantile = 0.75;
 
 /// How often one group was far slower than its peers, and the worst time.
-struct GroupLag {
+struct GroupSlowdown {
     std::size_t slow_rows = 0;
     const Row* worst_row = nullptr;
     double busbw = 0;
@@ -45,8 +45,8 @@ std::vector<std::vector<std::size_t>> comparable_groups(const std::vector<GroupO
     return sets;
 }
 
-void add_lags(const Row& row, const std::vector<GroupOnHosts>& groups, const std::vector<std::size_t>& peers,
-              std::vector<GroupLag>& lags) {
+void add_slowdowns(const Row& row, const std::vector<GroupOnHosts>& groups, const std::vector<std::size_t>& peers,
+                   std::vector<GroupSlowdown>& slowdowns) {
     const auto speed_of = [&](std::size_t nth) { return speed_of_slowest(row, row.groups[nth], groups[nth]); };
     std::vector<double> rates(peers.size());
     std::ranges::transform(peers, rates.begin(), [&](std::size_t nth) { return speed_of(nth).busbw; });
@@ -55,25 +55,25 @@ void add_lags(const Row& row, const std::vector<GroupOnHosts>& groups, const std
         const auto [time_us, busbw] = speed_of(nth);
         if (busbw <= 0) continue;
         const double factor = reference / busbw;
-        if (factor < far_slower_factor || time_us - time_us / factor < least_group_delay_us) continue;
-        GroupLag& lag = lags[nth];
-        if (factor > lag.factor()) lag = {lag.slow_rows, &row, busbw, reference};
-        ++lag.slow_rows;
+        if (factor < far_slower_factor || time_us - time_us / factor < min_group_delay_us) continue;
+        GroupSlowdown& slowdown = slowdowns[nth];
+        if (factor > slowdown.factor()) slowdown = {slowdown.slow_rows, &row, busbw, reference};
+        ++slowdown.slow_rows;
     }
 }
 
-std::string describe_lags(const std::vector<GroupOnHosts>& groups, const std::vector<GroupLag>& lags) {
+std::string describe_slowdowns(const std::vector<GroupOnHosts>& groups, const std::vector<GroupSlowdown>& slowdowns) {
     std::vector<int> numbers;
     std::set<std::string> hosts;
     for (std::size_t nth = 0; nth < groups.size(); ++nth) {
-        if (lags[nth].slow_rows == 0) continue;
+        if (slowdowns[nth].slow_rows == 0) continue;
         numbers.push_back(groups[nth].number);
         hosts.insert(groups[nth].hosts.begin(), groups[nth].hosts.end());
     }
     if (numbers.empty()) return "";
 
-    const auto worst = std::ranges::max_element(lags, {}, &GroupLag::factor);
-    const GroupOnHosts& slowest = groups[worst - lags.begin()];
+    const auto worst = std::ranges::max_element(slowdowns, {}, &GroupSlowdown::factor);
+    const GroupOnHosts& slowest = groups[worst - slowdowns.begin()];
     const std::string subject = numbers.size() == 1 ? describe(slowest) + " is"
                                                     : fmt::format("groups {} (on {}) are", fold_ranges(numbers),
                                                                   name_hosts({hosts.begin(), hosts.end()}));
@@ -91,18 +91,18 @@ std::string slow_groups_note(const std::vector<Row>& rows, const std::vector<Ran
     const auto sets = comparable_groups(groups);
     const std::uint64_t largest = std::ranges::max_element(rows, {}, &Row::bytes)->bytes;
 
-    std::vector<GroupLag> lags(groups.size());
+    std::vector<GroupSlowdown> slowdowns(groups.size());
     std::size_t compared_rows = 0;
     for (const Row& row : rows) {
         if (row.bytes != largest || row.groups.size() != groups.size()) continue;
         ++compared_rows;
-        for (const std::vector<std::size_t>& peers : sets) add_lags(row, groups, peers, lags);
+        for (const std::vector<std::size_t>& peers : sets) add_slowdowns(row, groups, peers, slowdowns);
     }
     // One disturbed row does not make a group slow.
-    for (GroupLag& lag : lags) {
-        if (2 * lag.slow_rows <= compared_rows) lag = {};
+    for (GroupSlowdown& slowdown : slowdowns) {
+        if (2 * slowdown.slow_rows <= compared_rows) slowdown = {};
     }
-    return describe_lags(groups, lags);
+    return describe_slowdowns(groups, slowdowns);
 }
 
 }  // namespace rollcall

@@ -101,26 +101,26 @@ std::string describe_sockets(const std::vector<HostTransport>& hosts) {
 }
 
 /// What a host lacks. Its text goes before and after the list of hosts.
-struct Shortfall {
+struct UnmetRequirement {
     Verdict kind = Verdict::pass;
     std::string what;
     std::string advice;
 
-    auto operator<=>(const Shortfall&) const = default;
+    auto operator<=>(const UnmetRequirement&) const = default;
 };
 
-Shortfall without_a_log() {
+UnmetRequirement without_a_log() {
     return {Verdict::incomplete, "NCCL's log shows no network",
             "Rollcall reads it through /proc/self/fd, which must be mounted, and by NCCL_DEBUG_FILE, which a plugin "
             "must not override."};
 }
 
-Shortfall without_a_connection() {
+UnmetRequirement without_a_connection() {
     return {Verdict::incomplete, "NCCL made no connection over the network",
             "NVLink may have carried everything. Test hosts that it does not join, or leave the flag out."};
 }
 
-Shortfall rdma_shortfall(const HostTransport& host) {
+UnmetRequirement unmet_rdma(const HostTransport& host) {
     if (!host.crosses_hosts || host.between_hosts == "rdma") return {};
     if (host.between_hosts == "sockets")
         return {Verdict::error, "NCCL uses sockets between hosts", sockets_advice(host)};
@@ -130,9 +130,9 @@ Shortfall rdma_shortfall(const HostTransport& host) {
             "Require gdr instead, or leave the flag out."};
 }
 
-Shortfall gdr_shortfall(const HostTransport& host) {
+UnmetRequirement unmet_gdr(const HostTransport& host) {
     if (!host.crosses_hosts || host.gdr == "on") return {};
-    if (host.between_hosts == "sockets") return rdma_shortfall(host);
+    if (host.between_hosts == "sockets") return unmet_rdma(host);
     if (host.gdr.empty()) return host.lacks_a_log ? without_a_log() : without_a_connection();
     if (host.gdr == "partial") {
         return {Verdict::error, "only some connections use GPUDirect RDMA",
@@ -143,7 +143,7 @@ Shortfall gdr_shortfall(const HostTransport& host) {
             "Load nvidia-peermem or use a driver with DMA-BUF, and check NCCL_NET_GDR_LEVEL."};
 }
 
-Shortfall nvls_shortfall(const HostTransport& host) {
+UnmetRequirement unmet_nvls(const HostTransport& host) {
     if (host.nvls == "on") return {};
     if (host.nvls == "off") {
         return {Verdict::error, "NVLS is off",
@@ -223,30 +223,31 @@ std::vector<Finding> judge_transport(const RequiredTransport& required, const st
         std::set<std::string> hosts;
         std::set<std::string> names;
     };
-    std::map<Shortfall, Missed> missed;
-    const auto check = [&](const char* name, Shortfall (*shortfall_of)(const HostTransport&), bool can_tell) {
+    std::map<UnmetRequirement, Missed> missed;
+    const auto check = [&](const char* name, UnmetRequirement (*unmet_on)(const HostTransport&), bool is_testable) {
         for (const HostTransport& host : hosts) {
-            const Shortfall shortfall = can_tell ? shortfall_of(host)
-                                                 : Shortfall{Verdict::incomplete, "no rank has a peer on another host",
-                                                             "Run across two hosts or more, or leave the flag out."};
-            if (shortfall.kind == Verdict::pass) continue;
-            missed[shortfall].hosts.insert(host.host);
-            missed[shortfall].names.insert(name);
+            const UnmetRequirement unmet =
+                is_testable ? unmet_on(host)
+                            : UnmetRequirement{Verdict::incomplete, "no rank has a peer on another host",
+                                               "Run across two hosts or more, or leave the flag out."};
+            if (unmet.kind == Verdict::pass) continue;
+            missed[unmet].hosts.insert(host.host);
+            missed[unmet].names.insert(name);
         }
     };
-    if (required.rdma) check("rdma", rdma_shortfall, crosses_hosts);
-    if (required.gdr) check("gdr", gdr_shortfall, crosses_hosts);
-    if (required.nvls) check("nvls", nvls_shortfall, true);
+    if (required.rdma) check("rdma", unmet_rdma, crosses_hosts);
+    if (required.gdr) check("gdr", unmet_gdr, crosses_hosts);
+    if (required.nvls) check("nvls", unmet_nvls, true);
 
     std::vector<Finding> findings;
     findings.reserve(missed.size());
-    for (const auto& [shortfall, where] : missed) {
+    for (const auto& [unmet, where] : missed) {
         findings.push_back(
-            {shortfall.kind, -1, where.hosts.size() == 1 ? *where.hosts.begin() : "",
+            {unmet.kind, -1, where.hosts.size() == 1 ? *where.hosts.begin() : "",
              fmt::format("{} transport: --require-transport asks for {}, but on {} {}. {}",
-                         shortfall.kind == Verdict::error ? "wrong" : "unknown",
+                         unmet.kind == Verdict::error ? "wrong" : "unknown",
                          list_of({where.names.begin(), where.names.end()}),
-                         name_hosts({where.hosts.begin(), where.hosts.end()}), shortfall.what, shortfall.advice)});
+                         name_hosts({where.hosts.begin(), where.hosts.end()}), unmet.what, unmet.advice)});
     }
     return findings;
 }

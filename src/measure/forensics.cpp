@@ -54,7 +54,7 @@ public:
                                           kernels::Exhibit::window_bytes / size_});
     }
 
-    Diagnosis diagnose() {
+    DamageDiagnosis diagnose() {
         std::uint64_t wrong = 0;
         std::uint64_t flipped = 0;
         for (std::uint64_t i = 0; i < count_; ++i) {
@@ -69,7 +69,7 @@ public:
             if (scene_.previous_row) try_previous_row(*scene_.previous_row);
             if (explained_ == 0 || explained_ + 1 < count_) try_misplaced();
         }
-        return explained_ == 0 && looks_flipped ? Diagnosis{Damage::flipped, flipped} : best_;
+        return explained_ == 0 && looks_flipped ? DamageDiagnosis{Damage::flipped, flipped} : best_;
     }
 
 private:
@@ -81,7 +81,7 @@ private:
     }
 
     /// Only wrong elements count toward `least`: the right ones between two flipped bits prove nothing.
-    void consider(const Diagnosis& guess, std::uint64_t least,
+    void consider(const DamageDiagnosis& guess, std::uint64_t least,
                   const std::function<std::uint64_t(std::uint64_t)>& element) {
         // Damage need not begin or end on an element's boundary.
         const bool is_ragged = count_ >= 6;
@@ -114,7 +114,7 @@ private:
         for (std::int64_t check = exhibit_.check - 1; check >= oldest; --check) {
             Pattern earlier = scene_.pattern_for(check);
             earlier.avg_factor = pattern_.avg_factor;
-            consider({.damage = Damage::stale, .stale_check = check}, 4,
+            consider({.damage = Damage::stale, .stale_call = check}, 4,
                      [&](std::uint64_t i) { return expected(earlier, i); });
         }
     }
@@ -134,7 +134,7 @@ private:
             for (std::uint64_t byte = 0; byte < size_; ++byte) bits |= byte_at((first_ + i) * size_ + byte) << 8 * byte;
             return bits;
         };
-        consider({.damage = Damage::stale, .stale_check = Diagnosis::previous_row}, 4, element);
+        consider({.damage = Damage::stale, .stale_call = DamageDiagnosis::previous_row}, 4, element);
     }
 
     void consider_source(int source, std::uint64_t position) {
@@ -190,12 +190,12 @@ private:
     std::uint64_t first_;
     Origin origin_;
     std::uint64_t count_;  ///< of the elements that the exhibit holds
-    Diagnosis best_;
+    DamageDiagnosis best_;
     std::uint64_t explained_ = 0;
 };
 
-Blemish blemish_of(const kernels::Tally& tally, const Pattern& pattern, const Origin& origin,
-                   const unsigned char* actual) {
+WrongRange wrong_range_of(const kernels::Tally& tally, const Pattern& pattern, const Origin& origin,
+                          const unsigned char* actual) {
     const std::uint64_t size = bytes_of(pattern.type);
     return {tally.wrong, tally.first * size, (tally.last + 1) * size, element_at(pattern, origin, 0),
             bits_at(actual, 0, size)};
@@ -214,13 +214,13 @@ Mismatch examine(const Scene& scene, const kernels::Evidence& evidence) {
     if (exhibit.is_otherwise) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
     if (exhibit.input.wrong > 0) {
         mismatch.input =
-            blemish_of(exhibit.input, pattern, {scene.member, exhibit.input.first, 0}, exhibit.input_element);
+            wrong_range_of(exhibit.input, pattern, {scene.member, exhibit.input.first, 0}, exhibit.input_element);
     }
     if (exhibit.output.wrong == 0) return mismatch;
 
     const std::vector<Stretch> stretches = expected_output(scene.call, scene.member);
     const Origin origin = origin_at(stretches, exhibit.output.first);
-    mismatch.output = blemish_of(exhibit.output, pattern, origin, exhibit.output_window);
+    mismatch.output = wrong_range_of(exhibit.output, pattern, origin, exhibit.output_window);
     mismatch.diagnosis = Examiner(scene, exhibit, pattern).diagnose();
     mismatch.sender = origin.rank;
     mismatch.has_one_sender = origin.rank >= 0 && origin_at(stretches, exhibit.output.last).rank == origin.rank;

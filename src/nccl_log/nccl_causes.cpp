@@ -8,7 +8,7 @@
 namespace rollcall {
 namespace {
 
-constexpr std::string_view completion_sign = "Got completion";
+constexpr std::string_view completion_marker = "Got completion";
 
 constexpr std::string_view locked_memory_advice =
     "memory could not be pinned for RDMA. Set ulimit -l to unlimited for the job, and check that nvidia-peermem is "
@@ -35,15 +35,17 @@ constexpr std::string_view gpu_memory_advice =
 
 // The first that fits is taken. The detail of a completion is its ibv_wc_status, between angle brackets.
 constexpr NcclCause known_causes[] = {
-    {"ib-retries-exceeded", completion_sign, "<12>",
+    {"ib-retries-exceeded", completion_marker, "<12>",
      "the peer did not answer over RDMA. It ended, or the path loses packets: check both ports, their cables and "
      "switches, and on RoCE the GID index and flow control."},
-    {"ib-flushed", completion_sign, "<5>", "work was discarded after an earlier error on the same connection.", true},
-    {"ib-protection", completion_sign, "<4>", protection_advice},
-    {"ib-protection", completion_sign, "<10>", protection_advice},
-    {"ib-protection", completion_sign, "<11>", protection_advice},
-    {"ib-receiver-not-ready", completion_sign, "<13>", "the peer posted no receive in time: it is stalled or ending."},
-    {"ib-completion", completion_sign, "", "an RDMA operation failed. Check dmesg and the port counters at both ends."},
+    {"ib-flushed", completion_marker, "<5>", "work was discarded after an earlier error on the same connection.", true},
+    {"ib-protection", completion_marker, "<4>", protection_advice},
+    {"ib-protection", completion_marker, "<10>", protection_advice},
+    {"ib-protection", completion_marker, "<11>", protection_advice},
+    {"ib-receiver-not-ready", completion_marker, "<13>",
+     "the peer posted no receive in time: it is stalled or ending."},
+    {"ib-completion", completion_marker, "",
+     "an RDMA operation failed. Check dmesg and the port counters at both ends."},
     {"ib-port-active", "async", "port active", "an RDMA port came up again, so it had been down.", true},
     {"ib-port-down", "async", "port error", "an RDMA port went down. Check its cable, transceiver and switch port."},
     {"ib-fatal-event", "async fatal event", "", "the HCA reported a fatal event. Check dmesg on this host."},
@@ -100,7 +102,7 @@ constexpr NcclCause known_causes[] = {
 
 /// Written `with error 12`, then `with status=12`, and now `with status=IBV_WC_RETRY_EXC_ERR(12)`.
 std::optional<int> completion_status(std::string_view warning) {
-    if (!mentions(warning, completion_sign)) return std::nullopt;
+    if (!mentions(warning, completion_marker)) return std::nullopt;
     const auto status = text_after(warning, "status=");
     if (!status) return number_after(warning, "with error ");
     const std::string_view word = status->substr(0, status->find(' '));
@@ -114,7 +116,8 @@ std::span<const NcclCause> nccl_causes() { return known_causes; }
 const NcclCause* cause_of(std::string_view warning) {
     const std::string status = '<' + std::to_string(completion_status(warning).value_or(-1)) + '>';
     const auto* const cause = std::ranges::find_if(known_causes, [&](const NcclCause& each) {
-        return mentions(warning, each.sign) && mentions(each.sign == completion_sign ? status : warning, each.detail);
+        return mentions(warning, each.marker) &&
+               mentions(each.marker == completion_marker ? status : warning, each.detail);
     });
     return cause == std::end(known_causes) ? nullptr : cause;
 }
@@ -123,8 +126,8 @@ bool is_good_completion(std::string_view warning) { return completion_status(war
 
 // NCCL writes an address as `10.0.0.2<41354>`.
 std::string_view peer_in(std::string_view warning) {
-    for (const std::string_view lead : {" peer ", " to ", " from "}) {
-        for (auto rest = text_after(warning, lead); rest; rest = text_after(*rest, lead)) {
+    for (const std::string_view preposition : {" peer ", " to ", " from "}) {
+        for (auto rest = text_after(warning, preposition); rest; rest = text_after(*rest, preposition)) {
             const std::string_view word = rest->substr(0, rest->find(' '));
             if (number_after(word, "<") && !word.starts_with('<')) return word.substr(0, word.find('<'));
         }

@@ -8,9 +8,9 @@ namespace rollcall {
 /// A kind of NCCL warning, and what usually lies behind it.
 struct NcclCause {
     std::string_view name;    ///< as JSON gives it
-    std::string_view sign;    ///< text that the warning holds
+    std::string_view marker;  ///< text that the warning holds
     std::string_view detail;  ///< and, unless empty, this too
-    std::string_view likely;
+    std::string_view advice;
     bool follows_another = false;  ///< it is the echo of a failure elsewhere
 };
 

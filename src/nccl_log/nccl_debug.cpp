@@ -15,7 +15,7 @@ constexpr const char* default_subsystems = "INIT,BOOTSTRAP,ENV";
 
 /// Part of a line that NCCL writes for INIT, and for at most one other subsystem.
 struct InitLine {
-    std::string_view holds;
+    std::string_view text;
     std::string_view also_for;
 };
 
@@ -75,12 +75,13 @@ std::vector<std::string> names_in(const std::string& list) {
 }
 
 /// The loudest of the levels that NCCL_DEBUG_LEVELS adds.
-NcclLevel loudest_in(const std::string& list) {
+NcclLevel most_verbose_in(const std::string& list) {
     if (list.starts_with('^')) return NcclLevel::trace;
-    NcclLevel loudest = NcclLevel::none;
+    NcclLevel most_verbose = NcclLevel::none;
     for (const std::string& name : names_in(list))
-        loudest = std::max(loudest, to_lower(trim(name)) == "all" ? NcclLevel::trace : level_named(trim(name)));
-    return loudest;
+        most_verbose =
+            std::max(most_verbose, to_lower(trim(name)) == "all" ? NcclLevel::trace : level_named(trim(name)));
+    return most_verbose;
 }
 
 bool is_subsystem(std::string_view written, std::string_view name) { return to_lower(trim(written)) == name; }
@@ -95,7 +96,7 @@ std::string with_init(const std::string& list) {
 }
 
 /// Before 2.22 NCCL prints its version on the standard output at every level, whatever file it logs to.
-bool prints_version_aside(std::string_view version) {
+bool always_prints_version(std::string_view version) {
     return version.starts_with("2.") && number_after(version, ".").value_or(0) < 22;
 }
 
@@ -103,14 +104,14 @@ bool prints_version_aside(std::string_view version) {
 
 NcclDebug::NcclDebug(const Environment& settings)
     : level_name_(trim(value_of(settings, "NCCL_DEBUG"))),
-      level_(std::max(level_named(level_name_), loudest_in(value_of(settings, "NCCL_DEBUG_LEVELS")))),
+      level_(std::max(level_named(level_name_), most_verbose_in(value_of(settings, "NCCL_DEBUG_LEVELS")))),
       file_(level_ >= NcclLevel::warn ? value_of(settings, "NCCL_DEBUG_FILE") : ""),
       rises_on_warning_(level_ >= NcclLevel::warn && level_ < NcclLevel::info &&
                         integer_of(settings, "NCCL_WARN_ENABLE_DEBUG_INFO").value_or(0) != 0) {
     if (const auto list = settings.find("NCCL_DEBUG_SUBSYS"); list != settings.end()) subsystems_ = list->second;
 }
 
-Environment NcclDebug::settings_to_read(const std::string& private_file) const {
+Environment NcclDebug::capture_settings(const std::string& private_file) const {
     // Even the user's own values are repeated, since some versions may begin to log before they have read nccl.conf.
     Environment settings{{"NCCL_DEBUG", level_named(level_name_) < NcclLevel::info ? "INFO" : level_name_},
                          {"NCCL_DEBUG_FILE", private_file}};
@@ -139,20 +140,20 @@ std::string NcclDebug::file(std::string_view host, int pid) const {
     return path;
 }
 
-std::string NcclDebug::share_of(std::string_view line) {
+std::string NcclDebug::output_for_user(std::string_view line) {
     const auto parsed = parse_nccl_line(line);
     const bool is_verbose = level_ >= NcclLevel::info;
     // A warning or a notice begins with an empty line, and may go on over several.
     if (const bool warns = mentions(line, " NCCL WARN "); warns || mentions(line, " NCCL ATTN ")) {
-        shared_last_ = level_ >= (warns ? NcclLevel::warn : NcclLevel::attention);
+        passed_on_last_ = level_ >= (warns ? NcclLevel::warn : NcclLevel::attention);
         if (warns && rises_on_warning_) level_ = NcclLevel::info;
-        return shared_last_ ? fmt::format("{}{}\n", is_verbose ? "" : "\n", line) : "";
+        return passed_on_last_ ? fmt::format("{}{}\n", is_verbose ? "" : "\n", line) : "";
     }
-    if (mentions(line, " NCCL INFO ")) shared_last_ = false;
-    if (!parsed) return is_verbose || (shared_last_ && !line.empty()) ? fmt::format("{}\n", line) : "";
+    if (mentions(line, " NCCL INFO ")) passed_on_last_ = false;
+    if (!parsed) return is_verbose || (passed_on_last_ && !line.empty()) ? fmt::format("{}\n", line) : "";
     if (parsed->text.starts_with("NCCL version ")) {
         // An old NCCL has printed it already, and repeats it only for a file.
-        const bool is_printed = prints_version_aside(nccl_version_in(parsed->text));
+        const bool is_printed = always_prints_version(nccl_version_in(parsed->text));
         if (level_ == NcclLevel::none || (is_printed && (!is_verbose || file_.empty()))) return "";
         return fmt::format("{}\n", is_verbose ? line : parsed->text);
     }
@@ -170,7 +171,7 @@ bool NcclDebug::wants(std::string_view subsystem) const {
 
 bool NcclDebug::wants_info(std::string_view text) const {
     const auto* const known =
-        std::ranges::find_if(init_lines, [&](const InitLine& each) { return mentions(text, each.holds); });
+        std::ranges::find_if(init_lines, [&](const InitLine& each) { return mentions(text, each.text); });
     if (known == std::end(init_lines) || wants("init")) return true;
     return !known->also_for.empty() && wants(known->also_for);
 }

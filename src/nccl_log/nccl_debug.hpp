@@ -16,7 +16,7 @@ public:
 
     /// The variables that make NCCL write to `private_file` both what the user wants and how it connects. They add
     /// only the INIT subsystem, which says nothing for each call.
-    Environment settings_to_read(const std::string& private_file) const;
+    Environment capture_settings(const std::string& private_file) const;
 
     NcclLevel level() const { return level_; }
 
@@ -25,7 +25,7 @@ public:
 
     /// What NCCL would have written for this line of the private file, with its newline; empty for nothing. Give it
     /// the lines in order.
-    std::string share_of(std::string_view line);
+    std::string output_for_user(std::string_view line);
 
 private:
     bool wants(std::string_view subsystem) const;
@@ -36,7 +36,7 @@ private:
     std::optional<std::string> subsystems_;
     std::string file_;
     bool rises_on_warning_;
-    bool shared_last_ = false;
+    bool passed_on_last_ = false;
 };
 
 }  // namespace rollcall

@@ -67,7 +67,7 @@ std::optional<NcclLine> parse_nccl_line(std::string_view line) {
         for (const auto& [text, level] : level_marks) {
             if (!line.substr(at).starts_with(text)) continue;
             if (last) previous_end = *last;
-            parsed.follows_a_cut = last.has_value();
+            parsed.follows_cut_line = last.has_value();
             parsed.level = level;
             parsed.text = trim(line.substr(at + text.size()));
             last = at;

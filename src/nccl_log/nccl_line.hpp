@@ -16,7 +16,7 @@ struct NcclLine {
     int device = -1;  ///< the writing thread's current GPU
     NcclLevel level = NcclLevel::info;
     std::string_view text;
-    bool follows_a_cut = false;  ///< another of NCCL's lines broke off before it, so `host` may begin with its end
+    bool follows_cut_line = false;  ///< another of NCCL's lines broke off before it, so `host` may begin with its end
 };
 
 /// Anything may come before the host, such as a launcher's prefix, a time or part of a table. Of lines that ran into

@@ -46,7 +46,7 @@ bool NcclLog::take(std::string_view line) {
         }
         // Only NCCL's own line has the suffix. PyTorch's errors also say `NCCL version 2.21.5`.
         const std::string_view version = mentions(line, "+cuda") ? nccl_version_in(line) : "";
-        if (!version.empty()) rest_.versions_without_host.emplace(version);
+        if (!version.empty()) totals_.versions_without_host.emplace(version);
         return !version.empty();
     }
     const std::size_t process = process_of(*parsed, line);
@@ -59,15 +59,15 @@ std::uint64_t NcclLog::read(std::istream& bytes, const std::string& name) {
     LineReader lines(bytes, name);
     std::uint64_t taken = 0;
     while (const auto line = lines.next()) taken += take(*line) ? 1 : 0;
-    rest_.overlong_lines += lines.overlong_lines();
+    totals_.overlong_lines += lines.overlong_lines();
     return taken;
 }
 
 // A line may be glued to a cell or to another line, whose end then looks like the start of its host.
 std::size_t NcclLog::process_of(const NcclLine& line, std::string_view whole) {
-    const bool may_be_glued = line.host.data() != whole.data();
-    for (std::size_t skipped = 0; skipped < (may_be_glued ? line.host.size() : 1); ++skipped) {
-        if (!line.follows_a_cut && !could_end_a_cell(line.host.substr(0, skipped))) break;
+    const bool may_be_joined = line.host.data() != whole.data();
+    for (std::size_t skipped = 0; skipped < (may_be_joined ? line.host.size() : 1); ++skipped) {
+        if (!line.follows_cut_line && !could_end_a_cell(line.host.substr(0, skipped))) break;
         const auto known = process_by_pid_and_host_.find({line.pid, std::string(line.host.substr(skipped))});
         if (known != process_by_pid_and_host_.end()) return known->second;
     }
@@ -81,38 +81,38 @@ void NcclLog::take_warning(std::string_view text, std::optional<Source> source) 
     const NcclCause* const cause = cause_of(text);
     const std::pair key(cause != nullptr ? std::string(cause->name) : without_numbers(text),
                         std::string(peer_in(text)));
-    auto known = tally_by_kind_and_peer_.find(key);
-    if (known == tally_by_kind_and_peer_.end()) {
-        if (tallies_.size() == most_errors) {
-            ++rest_.unlisted_errors;
+    auto known = index_by_kind_and_peer_.find(key);
+    if (known == index_by_kind_and_peer_.end()) {
+        if (error_counts_.size() == max_errors) {
+            ++totals_.unlisted_errors;
             return;
         }
-        known = tally_by_kind_and_peer_.emplace(key, tallies_.size()).first;
-        tallies_.push_back({{.kind = key.first, .cause = cause, .text = std::string(text), .peer = key.second}});
+        known = index_by_kind_and_peer_.emplace(key, error_counts_.size()).first;
+        error_counts_.push_back({{.kind = key.first, .cause = cause, .text = std::string(text), .peer = key.second}});
     }
-    ++tallies_[known->second].error.count;
-    if (source) tallies_[known->second].writers.insert(*source);
+    ++error_counts_[known->second].error.count;
+    if (source) error_counts_[known->second].writers.insert(*source);
 }
 
-NcclDigest NcclLog::digest() const {
-    NcclDigest digest = rest_;
+NcclLogSummary NcclLog::summary() const {
+    NcclLogSummary summary = totals_;
     std::vector<std::map<int, int>> rank_by_device;
     std::map<std::string_view, std::set<std::string_view>> hosts_at;
     for (const NcclProcess& process : processes_) {
         auto& ranks = rank_by_device.emplace_back();
         for (NcclRank& rank : process.ranks()) {
             ranks[rank.device] = rank.rank;
-            digest.ranks.push_back(std::move(rank));
+            summary.ranks.push_back(std::move(rank));
         }
         for (const std::string& address : process.addresses()) hosts_at[address].insert(process.host());
     }
-    std::ranges::sort(digest.ranks, {},
+    std::ranges::sort(summary.ranks, {},
                       [](const NcclRank& rank) { return std::tie(rank.host, rank.rank, rank.pid, rank.device); });
 
-    for (const Tally& tally : tallies_) {
-        NcclError& error = digest.errors.emplace_back(tally.error);
-        if (const auto& hosts = hosts_at[tally.error.peer]; hosts.size() == 1) error.peer_host = *hosts.begin();
-        for (const auto& [process, device] : tally.writers) {
+    for (const ErrorCount& error_count : error_counts_) {
+        NcclError& error = summary.errors.emplace_back(error_count.error);
+        if (const auto& hosts = hosts_at[error_count.error.peer]; hosts.size() == 1) error.peer_host = *hosts.begin();
+        for (const auto& [process, device] : error_count.writers) {
             // Some of NCCL's threads never choose a device, and so show as 0.
             const auto& ranks = rank_by_device[process];
             const auto rank = ranks.size() == 1 ? ranks.begin() : ranks.find(device);
@@ -120,10 +120,10 @@ NcclDigest NcclLog::digest() const {
                 {processes_[process].host(), rank == ranks.end() ? -1 : rank->second, processes_[process].pid()});
         }
     }
-    std::ranges::stable_sort(digest.errors, {}, [](const NcclError& error) {
+    std::ranges::stable_sort(summary.errors, {}, [](const NcclError& error) {
         return error.cause != nullptr && error.cause->follows_another;
     });
-    return digest;
+    return summary;
 }
 
 std::vector<std::string> log_files_in(const std::vector<std::string>& paths) {

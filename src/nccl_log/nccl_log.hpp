@@ -27,30 +27,30 @@ struct NcclError {
     std::set<NcclWriter> writers;
 };
 
-struct NcclDigest {
+struct NcclLogSummary {
     std::vector<NcclRank> ranks;    ///< by host, rank and pid
     std::vector<NcclError> errors;  ///< in the order met, but those that follow from another last
     std::set<std::string> versions_without_host;
-    std::uint64_t unlisted_errors = 0;  ///< past `NcclLog::most_errors`
+    std::uint64_t unlisted_errors = 0;  ///< past `NcclLog::max_errors`
     std::uint64_t overlong_lines = 0;
 };
 
 /// Digests NCCL_DEBUG output of any number of processes. Its memory grows with them, and not with the lines.
 class NcclLog {
 public:
-    static constexpr std::size_t most_errors = 20'000;
+    static constexpr std::size_t max_errors = 20'000;
 
     /// Returns whether the line is NCCL's.
     bool take(std::string_view line);
     /// Returns how many of the lines are. `name` is for messages.
     std::uint64_t read(std::istream& bytes, const std::string& name = "the log");
 
-    NcclDigest digest() const;
+    NcclLogSummary summary() const;
 
 private:
     using Source = std::pair<std::size_t, int>;  ///< a process and a device
 
-    struct Tally {
+    struct ErrorCount {
         NcclError error;
         std::set<Source> writers;
     };
@@ -60,9 +60,9 @@ private:
 
     std::vector<NcclProcess> processes_;
     std::map<std::pair<int, std::string>, std::size_t> process_by_pid_and_host_;
-    std::vector<Tally> tallies_;
-    std::map<std::pair<std::string, std::string>, std::size_t> tally_by_kind_and_peer_;
-    NcclDigest rest_;
+    std::vector<ErrorCount> error_counts_;
+    std::map<std::pair<std::string, std::string>, std::size_t> index_by_kind_and_peer_;
+    NcclLogSummary totals_;
 };
 
 /// `paths`, with each folder replaced by the files anywhere under it, and no file twice. Throws UsageError.

@@ -100,19 +100,19 @@ bool NcclProcess::take_communicator(const NcclLine& line) {
 // Support for multicast does not settle it: only the count of channels says that the communicator can use it.
 bool NcclProcess::take_nvls(const NcclLine& line) {
     const std::string_view text = line.text;
-    const auto reach = [&](Nvls stage) {
+    const auto advance_to = [&](Nvls stage) {
         Nvls& nvls = devices_[line.device].nvls;
         nvls = std::max(nvls, stage);
         return true;
     };
-    if (text.starts_with("NVLS multicast support is not available")) return reach(Nvls::off);
+    if (text.starts_with("NVLS multicast support is not available")) return advance_to(Nvls::off);
     if (const std::size_t at = text.find(" nvls channels"); at != std::string_view::npos) {
         const auto channels = to_number<int>(text.substr(0, at).substr(text.substr(0, at).rfind(' ') + 1));
-        return channels && reach(*channels > 0 ? Nvls::available : Nvls::off);
+        return channels && advance_to(*channels > 0 ? Nvls::available : Nvls::off);
     }
     if (!text.starts_with("NVLS comm ")) return false;
     const std::string_view handle = up_to(text_after(text, "comm ").value_or(""), " ");
-    return reach(devices_[line.device].live_handles.contains(handle) ? Nvls::used : Nvls::set_up);
+    return advance_to(devices_[line.device].live_handles.contains(handle) ? Nvls::used : Nvls::set_up);
 }
 
 void NcclProcess::take_network(std::string_view text) {

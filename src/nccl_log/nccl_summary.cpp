@@ -10,12 +10,12 @@
 namespace rollcall {
 namespace {
 
-constexpr std::string_view unshown = "not shown";
-constexpr std::string_view hostless = "a line that names no host";
-constexpr std::size_t most_named_holders = 4;
-constexpr std::size_t most_shown_values = 8;
-constexpr std::size_t most_shown_peers = 5;
-constexpr std::size_t most_shown_kinds = 20;
+constexpr std::string_view not_shown = "not shown";
+constexpr std::string_view line_without_host = "a line that names no host";
+constexpr std::size_t max_named_hosts = 4;
+constexpr std::size_t max_shown_values = 8;
+constexpr std::size_t max_shown_peers = 5;
+constexpr std::size_t max_shown_kinds = 20;
 
 std::string describe_communicators(const NcclRank& rank) {
     if (!rank.shows_communicators) return "";
@@ -27,20 +27,20 @@ std::string describe_communicators(const NcclRank& rank) {
     return parts.empty() ? "none shown" : list_of(parts);
 }
 
-std::string describe_crossing(const NcclRank& rank) {
+std::string describe_between_hosts(const NcclRank& rank) {
     const std::string kind = rank.between_hosts();
     return kind == "sockets" && !rank.why_no_rdma.empty() ? fmt::format("sockets ({})", rank.why_no_rdma) : kind;
 }
 
-struct NcclSubject {
+struct NcclProperty {
     std::string_view name;
     std::string (*value)(const NcclRank&);
 };
 
-constexpr NcclSubject nccl_subjects[] = {
+constexpr NcclProperty nccl_properties[] = {
     {"version", [](const NcclRank& rank) { return rank.version; }},
     {"network", [](const NcclRank& rank) { return rank.network; }},
-    {"between hosts", describe_crossing},
+    {"between hosts", describe_between_hosts},
     {"GPUDirect RDMA", [](const NcclRank& rank) { return rank.gdr; }},
     {"NVLS", [](const NcclRank& rank) { return std::string(name_of(rank.nvls)); }},
     {"plugin", [](const NcclRank& rank) { return rank.plugin; }},
@@ -49,29 +49,29 @@ constexpr NcclSubject nccl_subjects[] = {
 };
 
 /// Names some of a digest's ranks as briefly as it can.
-class HolderNames {
+class RankNames {
 public:
-    explicit HolderNames(const NcclDigest& digest) : total_(digest.ranks.size()) {
-        for (const NcclRank& rank : digest.ranks) ++ranks_on_[rank.host];
+    explicit RankNames(const NcclLogSummary& summary) : total_(summary.ranks.size()) {
+        for (const NcclRank& rank : summary.ranks) ++ranks_on_[rank.host];
     }
 
-    std::string of(const std::vector<NcclWriter>& holders) const {
-        if (holders.size() == total_ && total_ > 1) return "all";
-        return each_of(holders);
+    std::string of(const std::vector<NcclWriter>& writers) const {
+        if (writers.size() == total_ && total_ > 1) return "all";
+        return each_of(writers);
     }
 
     /// With their ranks, unless the hosts are whole and too many to list.
-    std::string each_of(const std::vector<NcclWriter>& holders) const {
-        if (holders.empty()) return std::string(hostless);
+    std::string each_of(const std::vector<NcclWriter>& writers) const {
+        if (writers.empty()) return std::string(line_without_host);
         std::map<std::string_view, std::vector<NcclWriter>> by_host;
-        for (const NcclWriter& holder : holders) by_host[holder.host].push_back(holder);
-        const bool is_long = by_host.size() > most_named_holders;
+        for (const NcclWriter& writer : writers) by_host[writer.host].push_back(writer);
+        const bool is_long = by_host.size() > max_named_hosts;
         std::vector<std::string> names;
         for (const auto& [host, some] : by_host) {
             const bool is_whole = some.size() == ranks_on_.at(host);
             names.push_back(is_long && is_whole ? std::string(host) : fmt::format("{} ({})", host, members(some)));
         }
-        return (is_long ? count_of(holders.size(), "rank") + " on " : "") + list_of(names, most_named_holders);
+        return (is_long ? count_of(writers.size(), "rank") + " on " : "") + list_of(names, max_named_hosts);
     }
 
 private:
@@ -87,48 +87,49 @@ private:
     std::map<std::string_view, std::size_t> ranks_on_;
 };
 
-using ValueHolders = std::pair<std::string, std::vector<NcclWriter>>;
+using RanksWithValue = std::pair<std::string, std::vector<NcclWriter>>;
 
 /// The commonest first, and what is not shown last.
-std::vector<ValueHolders> holders_by_value(const NcclDigest& digest, const NcclSubject& subject) {
-    std::map<std::string, std::vector<NcclWriter>> holders;
-    for (const NcclRank& rank : digest.ranks) holders[subject.value(rank)].push_back({rank.host, rank.rank, rank.pid});
-    std::vector<ValueHolders> values(holders.begin(), holders.end());
+std::vector<RanksWithValue> ranks_by_value(const NcclLogSummary& summary, const NcclProperty& property) {
+    std::map<std::string, std::vector<NcclWriter>> writers;
+    for (const NcclRank& rank : summary.ranks)
+        writers[property.value(rank)].push_back({rank.host, rank.rank, rank.pid});
+    std::vector<RanksWithValue> values(writers.begin(), writers.end());
     std::ranges::stable_sort(values, std::greater{},
-                             [](const ValueHolders& each) { return each.first.empty() ? 0 : each.second.size(); });
+                             [](const RanksWithValue& each) { return each.first.empty() ? 0 : each.second.size(); });
     return values;
 }
 
-void describe_kind(std::vector<const NcclError*> errors, const HolderNames& names, std::vector<std::string>& lines) {
+void describe_kind(std::vector<const NcclError*> errors, const RankNames& names, std::vector<std::string>& lines) {
     const NcclError& first = *errors.front();
     std::uint64_t count = 0;
     for (const NcclError* error : errors) count += error->count;
     lines.emplace_back();
     lines.push_back(fmt::format("Error{}: {}", count > 1 ? fmt::format(" ({} like it)", count) : "", first.text));
-    lines.push_back(fmt::format("  likely cause: {}", first.cause != nullptr ? first.cause->likely : "not known."));
+    lines.push_back(fmt::format("  likely cause: {}", first.cause != nullptr ? first.cause->advice : "not known."));
 
     // A peer that many complain of is the likeliest culprit.
     std::ranges::stable_sort(errors, std::greater{}, [](const NcclError* error) { return error->writers.size(); });
-    for (const NcclError* error : std::span(errors).first(std::min(errors.size(), most_shown_peers))) {
+    for (const NcclError* error : std::span(errors).first(std::min(errors.size(), max_shown_peers))) {
         std::string& line = lines.emplace_back("  on " + names.each_of({error->writers.begin(), error->writers.end()}));
         if (!error->peer.empty()) line += ", with peer " + error->peer;
         if (!error->peer_host.empty()) line += fmt::format(" ({})", error->peer_host);
     }
-    if (errors.size() > most_shown_peers)
-        lines.push_back("  and with " + count_of(errors.size() - most_shown_peers, "more peer"));
+    if (errors.size() > max_shown_peers)
+        lines.push_back("  and with " + count_of(errors.size() - max_shown_peers, "more peer"));
 }
 
 /// Leaves out what is no rank: a GPU that only a stray line names, in a process that made its communicators on another.
-std::vector<const NcclRank*> ranks_to_count(const NcclDigest& digest) {
+std::vector<const NcclRank*> ranks_to_count(const NcclLogSummary& summary) {
     const auto has_any = [](const NcclRank& rank) {
         return !rank.communicators.empty() || rank.unfinished_communicators > 0;
     };
     std::set<std::pair<std::string_view, int>> creators;
-    for (const NcclRank& rank : digest.ranks) {
+    for (const NcclRank& rank : summary.ranks) {
         if (has_any(rank)) creators.emplace(rank.host, rank.pid);
     }
     std::vector<const NcclRank*> ranks;
-    for (const NcclRank& rank : digest.ranks) {
+    for (const NcclRank& rank : summary.ranks) {
         if (has_any(rank) || !creators.contains({rank.host, rank.pid})) ranks.push_back(&rank);
     }
     return ranks;
@@ -141,59 +142,59 @@ std::string_view name_of(Nvls nvls) {
     return names[static_cast<int>(nvls)];
 }
 
-std::string describe_extent(const NcclDigest& digest) {
+std::string describe_ranks_and_hosts(const NcclLogSummary& summary) {
     std::set<std::string> hosts;
-    for (const NcclRank& rank : digest.ranks) hosts.insert(rank.host);
+    for (const NcclRank& rank : summary.ranks) hosts.insert(rank.host);
     if (hosts.empty()) return "No line names a host";
-    return fmt::format("{} on {}: {}", count_of(digest.ranks.size(), "rank"), count_of(hosts.size(), "host"),
-                       list_of({hosts.begin(), hosts.end()}, most_named_holders));
+    return fmt::format("{} on {}: {}", count_of(summary.ranks.size(), "rank"), count_of(hosts.size(), "host"),
+                       list_of({hosts.begin(), hosts.end()}, max_named_hosts));
 }
 
-NcclCells fold_by_subject(const NcclDigest& digest) {
-    const HolderNames names(digest);
+NcclCells fold_by_property(const NcclLogSummary& summary) {
+    const RankNames names(summary);
     NcclCells cells;
-    for (const NcclSubject& subject : nccl_subjects) {
+    for (const NcclProperty& property : nccl_properties) {
         const std::size_t first = cells.size();
-        std::vector<ValueHolders> values = holders_by_value(digest, subject);
-        if (subject.name == "version" && !digest.versions_without_host.empty()) {
-            for (const std::string& version : digest.versions_without_host)
-                cells.push_back({"", version, fmt::format("on {}", hostless)});
+        std::vector<RanksWithValue> values = ranks_by_value(summary, property);
+        if (property.name == "version" && !summary.versions_without_host.empty()) {
+            for (const std::string& version : summary.versions_without_host)
+                cells.push_back({"", version, fmt::format("on {}", line_without_host)});
             if (values.size() == 1 && values[0].first.empty()) values.clear();
         }
         // The rarest are the ones to see, so it is the middle that goes.
-        const std::size_t hidden = values.size() > most_shown_values ? values.size() - most_shown_values + 1 : 0;
+        const std::size_t hidden = values.size() > max_shown_values ? values.size() - max_shown_values + 1 : 0;
         for (std::size_t i = 0; i < values.size(); ++i) {
-            const auto& [value, holders] = values[i];
+            const auto& [value, writers] = values[i];
             if (i == 1 && hidden > 0) cells.push_back({"", count_of(hidden, "other value"), "see --ranks"});
             if (i >= 1 && i <= hidden) continue;
-            cells.push_back({"", value.empty() ? std::string(unshown) : value, names.of(holders)});
+            cells.push_back({"", value.empty() ? std::string(not_shown) : value, names.of(writers)});
         }
-        if (cells.size() > first) cells[first][0] = subject.name;
+        if (cells.size() > first) cells[first][0] = property.name;
     }
     return cells;
 }
 
-NcclCells list_by_rank(const NcclDigest& digest) {
+NcclCells list_by_rank(const NcclLogSummary& summary) {
     const auto number = [](int value) { return value < 0 ? "-" : std::to_string(value); };
     NcclCells cells{{"host", "rank", "pid", "device"}};
-    for (const NcclSubject& subject : nccl_subjects) cells[0].emplace_back(subject.name);
-    for (const NcclRank& rank : digest.ranks) {
+    for (const NcclProperty& property : nccl_properties) cells[0].emplace_back(property.name);
+    for (const NcclRank& rank : summary.ranks) {
         cells.push_back({rank.host, number(rank.rank), number(rank.pid), number(rank.device)});
-        for (const NcclSubject& subject : nccl_subjects) {
-            const std::string value = subject.value(rank);
-            cells.back().emplace_back(value.empty() ? unshown : value);
+        for (const NcclProperty& property : nccl_properties) {
+            const std::string value = property.value(rank);
+            cells.back().emplace_back(value.empty() ? not_shown : value);
         }
     }
     return cells;
 }
 
-std::vector<Finding> judge_communicator_count(const NcclDigest& digest, int expected) {
+std::vector<Finding> judge_communicator_count(const NcclLogSummary& summary, int expected) {
     std::map<int, std::vector<NcclWriter>> by_count;
     std::vector<NcclWriter> unfinished;
     std::vector<NcclWriter> silent;
     std::size_t counted = 0;
     std::size_t largest = 0;
-    for (const NcclRank* rank : ranks_to_count(digest)) {
+    for (const NcclRank* rank : ranks_to_count(summary)) {
         const NcclWriter writer{rank->host, rank->rank, rank->pid};
         (rank->shows_communicators ? by_count[rank->communicator_count()] : silent).push_back(writer);
         if (rank->communicator_count() == expected && rank->unfinished_communicators > 0) unfinished.push_back(writer);
@@ -201,7 +202,7 @@ std::vector<Finding> judge_communicator_count(const NcclDigest& digest, int expe
         for (const auto& [size, count] : rank->communicators) largest = std::max<std::size_t>(largest, size);
     }
 
-    const HolderNames names(digest);
+    const RankNames names(summary);
     std::vector<Finding> findings;
     const auto add = [&](Verdict kind, const std::vector<NcclWriter>& who, std::string text) {
         const bool is_one_host =
@@ -219,7 +220,7 @@ std::vector<Finding> judge_communicator_count(const NcclDigest& digest, int expe
             fmt::format("{} began to create more than {}, and the logs end before that does.",
                         names.each_of(unfinished), count_of(expected, "communicator")));
     }
-    if (!silent.empty() || digest.ranks.empty()) {
+    if (!silent.empty() || summary.ranks.empty()) {
         add(Verdict::incomplete, silent,
             fmt::format("the communicators{} cannot be counted. Run the job with NCCL_DEBUG=INFO, and INIT among any "
                         "NCCL_DEBUG_SUBSYS.",
@@ -233,25 +234,25 @@ std::vector<Finding> judge_communicator_count(const NcclDigest& digest, int expe
     return findings;
 }
 
-std::vector<std::string> describe_errors(const NcclDigest& digest) {
-    if (digest.errors.empty()) return {"", "The logs show no error."};
+std::vector<std::string> describe_errors(const NcclLogSummary& summary) {
+    if (summary.errors.empty()) return {"", "The logs show no error."};
     std::vector<std::vector<const NcclError*>> kinds;
     std::map<std::string_view, std::size_t> index_of;
-    for (const NcclError& error : digest.errors) {
+    for (const NcclError& error : summary.errors) {
         const auto [entry, is_new] = index_of.emplace(error.kind, kinds.size());
         if (is_new) kinds.emplace_back();
         kinds[entry->second].push_back(&error);
     }
-    const HolderNames names(digest);
+    const RankNames names(summary);
     std::vector<std::string> lines;
-    for (const auto& kind : std::span(kinds).first(std::min(kinds.size(), most_shown_kinds)))
+    for (const auto& kind : std::span(kinds).first(std::min(kinds.size(), max_shown_kinds)))
         describe_kind(kind, names, lines);
-    if (kinds.size() > most_shown_kinds) {
+    if (kinds.size() > max_shown_kinds) {
         lines.insert(lines.end(), {"", fmt::format("--format json lists {} of error.",
-                                                   count_of(kinds.size() - most_shown_kinds, "more kind"))});
+                                                   count_of(kinds.size() - max_shown_kinds, "more kind"))});
     }
-    if (digest.unlisted_errors > 0)
-        lines.push_back(count_of(digest.unlisted_errors, "further error") + " went unlisted.");
+    if (summary.unlisted_errors > 0)
+        lines.push_back(count_of(summary.unlisted_errors, "further error") + " went unlisted.");
     return lines;
 }
 

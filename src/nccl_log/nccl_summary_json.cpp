@@ -5,25 +5,25 @@
 namespace rollcall {
 namespace {
 
-using DigestJson = nlohmann::ordered_json;
+using SummaryJson = nlohmann::ordered_json;
 
-DigestJson if_shown(std::string_view text) { return text.empty() ? DigestJson() : DigestJson(text); }
-DigestJson if_shown(int number) { return number < 0 ? DigestJson() : DigestJson(number); }
+SummaryJson if_shown(std::string_view text) { return text.empty() ? SummaryJson() : SummaryJson(text); }
+SummaryJson if_shown(int number) { return number < 0 ? SummaryJson() : SummaryJson(number); }
 
-DigestJson communicators_json(const NcclRank& rank) {
+SummaryJson communicators_json(const NcclRank& rank) {
     if (!rank.shows_communicators) return nullptr;
-    DigestJson by_ranks = DigestJson::object();
+    SummaryJson by_ranks = SummaryJson::object();
     for (const auto& [ranks, count] : rank.communicators) by_ranks[std::to_string(ranks)] = count;
     return {
         {"created", rank.communicator_count()}, {"unfinished", rank.unfinished_communicators}, {"by_ranks", by_ranks}};
 }
 
-DigestJson hcas_json(const NcclRank& rank) {
+SummaryJson hcas_json(const NcclRank& rank) {
     if (rank.hcas.empty()) return nullptr;
-    return rank.hcas.contains("none") ? DigestJson::array() : DigestJson(rank.hcas);
+    return rank.hcas.contains("none") ? SummaryJson::array() : SummaryJson(rank.hcas);
 }
 
-DigestJson nccl_rank_json(const NcclRank& rank) {
+SummaryJson nccl_rank_json(const NcclRank& rank) {
     return {{"host", rank.host},
             {"rank", if_shown(rank.rank)},
             {"pid", rank.pid},
@@ -39,8 +39,8 @@ DigestJson nccl_rank_json(const NcclRank& rank) {
             {"communicators", communicators_json(rank)}};
 }
 
-DigestJson nccl_error_json(const NcclError& error) {
-    DigestJson writers = DigestJson::array();
+SummaryJson nccl_error_json(const NcclError& error) {
+    SummaryJson writers = SummaryJson::array();
     for (const NcclWriter& writer : error.writers)
         writers.push_back({{"host", writer.host}, {"rank", if_shown(writer.rank)}, {"pid", writer.pid}});
     const NcclCause cause = error.cause != nullptr ? *error.cause : NcclCause{};
@@ -49,29 +49,29 @@ DigestJson nccl_error_json(const NcclError& error) {
             {"count", error.count},
             {"peer", if_shown(error.peer)},
             {"peer_host", if_shown(error.peer_host)},
-            {"likely_cause", if_shown(cause.likely)},
+            {"likely_cause", if_shown(cause.advice)},
             {"follows_another", cause.follows_another},
             {"ranks", writers}};
 }
 
 }  // namespace
 
-std::string format_nccl_json(const NcclDigest& digest, const std::vector<Finding>* findings) {
-    DigestJson document{{"ranks", DigestJson::array()},
-                        {"errors", DigestJson::array()},
-                        {"unlisted_errors", digest.unlisted_errors},
-                        {"versions_without_host", digest.versions_without_host},
-                        {"overlong_lines", digest.overlong_lines}};
-    for (const NcclRank& rank : digest.ranks) document["ranks"].push_back(nccl_rank_json(rank));
-    for (const NcclError& error : digest.errors) document["errors"].push_back(nccl_error_json(error));
+std::string format_nccl_json(const NcclLogSummary& summary, const std::vector<Finding>* findings) {
+    SummaryJson document{{"ranks", SummaryJson::array()},
+                         {"errors", SummaryJson::array()},
+                         {"unlisted_errors", summary.unlisted_errors},
+                         {"versions_without_host", summary.versions_without_host},
+                         {"overlong_lines", summary.overlong_lines}};
+    for (const NcclRank& rank : summary.ranks) document["ranks"].push_back(nccl_rank_json(rank));
+    for (const NcclError& error : summary.errors) document["errors"].push_back(nccl_error_json(error));
     if (findings != nullptr) {
         document["verdict"] = name_of(verdict_of(*findings));
-        DigestJson& list = document["findings"] = DigestJson::array();
+        SummaryJson& list = document["findings"] = SummaryJson::array();
         for (const auto& [kind, rank, host, text] : *findings)
             list.push_back(
                 {{"kind", name_of(kind)}, {"rank", if_shown(rank)}, {"host", if_shown(host)}, {"text", text}});
     }
-    return document.dump(2, ' ', false, DigestJson::error_handler_t::replace) + '\n';
+    return document.dump(2, ' ', false, SummaryJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace rollcall

@@ -54,7 +54,7 @@ NcclLogPipe* NcclLogPipe::open(const NcclDebug& asked, const std::string& host, 
     auto* const tap = new NcclLogPipe(asked, ends[0], open_sink(asked.file(host, getpid())), output);
     the_tap = tap;
     std::thread([tap] { tap->listen(); }).detach();
-    for (const auto& [variable, value] : asked.settings_to_read(name)) setenv(variable.c_str(), value.c_str(), 1);
+    for (const auto& [variable, value] : asked.capture_settings(name)) setenv(variable.c_str(), value.c_str(), 1);
     if (asked.level() == NcclLevel::none) return tap;
 
     // The last lines before a crash are the ones that the user wanted most.
@@ -66,10 +66,10 @@ NcclLogPipe* NcclLogPipe::open(const NcclDebug& asked, const std::string& host, 
     return tap;
 }
 
-NcclDigest NcclLogPipe::digest() {
+NcclLogSummary NcclLogPipe::summary() {
     read_waiting();
     const std::lock_guard lock(mutex_);
-    return log_.digest();
+    return log_.summary();
 }
 
 void NcclLogPipe::listen() {
@@ -99,7 +99,7 @@ void NcclLogPipe::read_waiting() {
 
     std::string_view rest = text;
     for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-        pass_on(asked_.share_of(rest.substr(0, end)));
+        pass_on(asked_.output_for_user(rest.substr(0, end)));
         log_.take(rest.substr(0, end));
         rest.remove_prefix(end + 1);
     }

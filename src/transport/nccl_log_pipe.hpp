@@ -19,7 +19,7 @@ public:
     static NcclLogPipe* open(const NcclDebug& asked, const std::string& host, const OutputQueue& output);
 
     /// Of all that NCCL has written so far.
-    NcclDigest digest();
+    NcclLogSummary summary();
 
 private:
     NcclLogPipe(NcclDebug asked, int source, int sink, OutputQueue output)

@@ -21,7 +21,7 @@ TransportLog::TransportLog(const Environment& environment, std::string host, con
 }
 
 std::vector<NcclRank> TransportLog::shown(const std::vector<Rank>& ranks) const {
-    const std::vector<NcclRank> all = tap_ != nullptr ? tap_->digest().ranks : std::vector<NcclRank>{};
+    const std::vector<NcclRank> all = tap_ != nullptr ? tap_->summary().ranks : std::vector<NcclRank>{};
     std::vector<NcclRank> own;
     own.reserve(ranks.size());
     for (const Rank& rank : ranks) {

@@ -105,21 +105,20 @@ Work judging_limits(const MadeUpJob& job) {
     };
 }
 
-Work judging_wrong_data(const MadeUpJob& job, int stride, Circumstances circumstances, bool inputs_changed) {
+Work judging_wrong_data(const MadeUpJob& job, int stride, MismatchContext context, bool inputs_changed) {
     std::vector<Mismatch> mismatches;
     for (int rank = 0; rank < job.ranks; rank += stride) {
-        const Blemish blemish{1, 0, 4, 0, static_cast<std::uint64_t>(rank) + 1};
+        const WrongRange wrong_range{1, 0, 4, 0, static_cast<std::uint64_t>(rank) + 1};
         mismatches.push_back({.rank = rank,
                               .wrong = 1,
                               .failed_checks = 1,
-                              .output = blemish,
-                              .input = inputs_changed ? blemish : Blemish{},
-                              .sender = circumstances.reduces ? -1 : (rank + 1) % job.ranks});
+                              .output = wrong_range,
+                              .input = inputs_changed ? wrong_range : WrongRange{},
+                              .sender = context.reduces ? -1 : (rank + 1) % job.ranks});
     }
-    circumstances.repeat_command = shell_line(launcher_argv({.launcher = Launcher::srun}, job.process_infos()));
+    context.repeat_command = shell_line(launcher_argv({.launcher = Launcher::srun}, job.process_infos()));
     return [=, record = job.record()] {
-        return footer_bytes(judge_mismatches(record.rows[0], mismatches, record.ranks, circumstances),
-                            Verdict::corrupt);
+        return footer_bytes(judge_mismatches(record.rows[0], mismatches, record.ranks, context), Verdict::corrupt);
     };
 }
 

@@ -9,12 +9,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     auto bytes = fuzz::stream_of(data, size);
     NcclLog log;
     const std::uint64_t lines = log.read(bytes);
-    const NcclDigest digest = log.digest();
-    fuzz::require(digest.ranks.size() <= lines && digest.errors.size() <= lines);
-    fuzz::require(list_by_rank(digest).size() == digest.ranks.size() + 1);
-    for (const auto& cells : fold_by_subject(digest)) fuzz::require(cells.size() == 3);
-    fuzz::require(!describe_errors(digest).empty());
-    fuzz::require(nlohmann::json::accept(format_nccl_json(digest)));
+    const NcclLogSummary summary = log.summary();
+    fuzz::require(summary.ranks.size() <= lines && summary.errors.size() <= lines);
+    fuzz::require(list_by_rank(summary).size() == summary.ranks.size() + 1);
+    for (const auto& cells : fold_by_property(summary)) fuzz::require(cells.size() == 3);
+    fuzz::require(!describe_errors(summary).empty());
+    fuzz::require(nlohmann::json::accept(format_nccl_json(summary)));
 
     // A run's own log comes raw, without the line reader.
     NcclDebug silent({});
@@ -22,7 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     bytes = fuzz::stream_of(data, size);
     for (std::string line; std::getline(bytes, line);) {
         log.take(line);
-        fuzz::require(silent.share_of(line).empty() && warnings.share_of(line).size() <= line.size() + 2);
+        fuzz::require(silent.output_for_user(line).empty() && warnings.output_for_user(line).size() <= line.size() + 2);
     }
     return 0;
 }

@@ -138,7 +138,7 @@ std::vector<RunRecord> stored_relatives(const std::string& file, const std::vect
     std::vector<RunRecord> stored;
     std::error_code missing;
     if (std::filesystem::file_size(file, missing) == 0 || missing) return stored;
-    const auto is_related = relatives_of(logs);
+    const auto is_related = related_run_filter(logs);
     read_runs(
         file, [&](const RunRecord& record) { return is_related(record.run.run_id); }, Timings::skip,
         [&](RunRecord record) { stored.push_back(std::move(record)); });
@@ -173,9 +173,9 @@ int import_logs(ImportOptions options) {
     const ImportPlan plan = plan_import(std::move(logs), stored);
     const std::size_t added = options.is_dry_run ? plan.runs.size() : store_runs(options.results, plan.runs).size();
     const std::size_t known = plan.known + plan.runs.size() - added;
-    print(plan.account + fmt::format("{} {} in {}{}.\n", options.is_dry_run ? "Would store" : "Stored",
-                                     count_of(added, "run"), one_line(shell_line({options.results})),
-                                     known == 0 ? "" : fmt::format(", which had {} already", known)));
+    print(plan.description + fmt::format("{} {} in {}{}.\n", options.is_dry_run ? "Would store" : "Stored",
+                                         count_of(added, "run"), one_line(shell_line({options.results})),
+                                         known == 0 ? "" : fmt::format(", which had {} already", known)));
     return refused.empty() ? 0 : exit_code(Verdict::incomplete);
 }
 

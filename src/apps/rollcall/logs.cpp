@@ -20,7 +20,7 @@ struct LogsOptions {
     std::optional<int> expect_communicators;
 };
 
-NcclDigest digest_logs(const std::vector<std::string>& paths) {
+NcclLogSummary digest_logs(const std::vector<std::string>& paths) {
     NcclLog log;
     const std::vector<std::string> files = log_files_in(paths);
     std::vector<std::string> foreign;
@@ -38,24 +38,24 @@ NcclDigest digest_logs(const std::vector<std::string>& paths) {
     if (foreign.size() == files.size()) throw UsageError(lack + " Run the job with NCCL_DEBUG=INFO.");
     if (!foreign.empty()) fmt::print(stderr, "warning: {}\n", one_line(lack));
 
-    NcclDigest digest = log.digest();
-    if (digest.overlong_lines > 0) {
-        fmt::print(stderr, "warning: passed over {} of more than {} bytes.\n", count_of(digest.overlong_lines, "line"),
+    NcclLogSummary summary = log.summary();
+    if (summary.overlong_lines > 0) {
+        fmt::print(stderr, "warning: passed over {} of more than {} bytes.\n", count_of(summary.overlong_lines, "line"),
                    longest_line_bytes);
     }
-    return digest;
+    return summary;
 }
 
-std::string format_digest(const NcclDigest& digest, bool by_rank) {
-    std::string text = one_line(describe_extent(digest)) + "\n\n";
+std::string format_digest(const NcclLogSummary& summary, bool by_rank) {
+    std::string text = one_line(describe_ranks_and_hosts(summary)) + "\n\n";
     if (by_rank) {
-        text += format_grid(list_by_rank(digest));
+        text += format_grid(list_by_rank(summary));
     } else {
         // Not a grid, where one long list of HCAs would push every line's end off the screen.
-        for (const auto& cells : fold_by_subject(digest))
+        for (const auto& cells : fold_by_property(summary))
             text += one_line(fmt::format("{:16}{:22}  {}", cells[0], cells[1], cells[2])) + '\n';
     }
-    for (const std::string& line : describe_errors(digest)) text += one_line(line) + '\n';
+    for (const std::string& line : describe_errors(summary)) text += one_line(line) + '\n';
     return text;
 }
 
@@ -66,15 +66,15 @@ int communicator_number(const std::string& text) {
 }
 
 int report_on_logs(const LogsOptions& options) {
-    const NcclDigest digest = digest_logs(options.paths);
+    const NcclLogSummary summary = digest_logs(options.paths);
     if (!options.expect_communicators) {
-        print(options.as_json ? format_nccl_json(digest) : format_digest(digest, options.by_rank));
+        print(options.as_json ? format_nccl_json(summary) : format_digest(summary, options.by_rank));
         return 0;
     }
-    const std::vector<Finding> findings = judge_communicator_count(digest, *options.expect_communicators);
+    const std::vector<Finding> findings = judge_communicator_count(summary, *options.expect_communicators);
     std::string verdict = fmt::format("\nVerdict: {}\n", name_of(verdict_of(findings)));
     for (const Finding& finding : findings) verdict += fmt::format("Finding: {}\n", one_line(finding.text));
-    print(options.as_json ? format_nccl_json(digest, &findings) : format_digest(digest, options.by_rank) + verdict);
+    print(options.as_json ? format_nccl_json(summary, &findings) : format_digest(summary, options.by_rank) + verdict);
     return exit_code(verdict_of(findings));
 }
 

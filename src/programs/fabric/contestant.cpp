@@ -39,11 +39,11 @@ std::string describe_damage(const Mismatch& mismatch, const Duty& duty) {
                            mismatch.overrun.place);
     }
     const bool is_input = mismatch.input.wrong > 0;
-    const Blemish& blemish = is_input ? mismatch.input : mismatch.output;
+    const WrongRange& wrong_range = is_input ? mismatch.input : mismatch.output;
     const std::string first = fmt::format("the first at byte {}: expected 0x{:08x}, actual 0x{:08x}",
-                                          blemish.offset_bytes, blemish.expected_bits, blemish.actual_bits);
+                                          wrong_range.offset_bytes, wrong_range.expected_bits, wrong_range.actual_bits);
     if (is_input)
-        return fmt::format("rank {} had {} of its input change, {}", duty.rank, count_of(blemish.wrong, "element"),
+        return fmt::format("rank {} had {} of its input change, {}", duty.rank, count_of(wrong_range.wrong, "element"),
                            first);
     std::string nature;
     switch (mismatch.diagnosis.damage) {
@@ -54,7 +54,7 @@ std::string describe_damage(const Mismatch& mismatch, const Duty& duty) {
         case Damage::zeroed:
         case Damage::unrecognised: break;
     }
-    return fmt::format("rank {} got {} from rank {}, {}{}", duty.rank, count_of(blemish.wrong, "wrong element"),
+    return fmt::format("rank {} got {} from rank {}, {}{}", duty.rank, count_of(wrong_range.wrong, "wrong element"),
                        duty.peer, first, nature);
 }
 

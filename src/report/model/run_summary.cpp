@@ -38,7 +38,7 @@ SlowTexts slow_texts_in(const std::vector<Finding>& findings) {
     return texts;
 }
 
-Standing standing_of(const LimitCheck& check, Verdict verdict, const SlowTexts& slow) {
+Standing standing_of(const LimitResult& check, Verdict verdict, const SlowTexts& slow) {
     if (check.limit <= 0) return Standing::no_limit;
     if (!std::isfinite(check.value)) return Standing::not_judged;
     if (check.miss.empty()) return bears_out_a_pass(verdict) ? Standing::held : Standing::not_judged;
@@ -55,11 +55,11 @@ bool has_group_figures(const RunRecord& record) {
     return std::ranges::all_of(record.rows, [&](const Row& row) { return row.groups.size() == groups; });
 }
 
-LimitReview review_record(const RunRecord& record) {
-    if (has_group_figures(record)) return review_limits(record.run, record.rows, record.ranks);
+LimitEvaluation review_record(const RunRecord& record) {
+    if (has_group_figures(record)) return evaluate_limits(record.run, record.rows, record.ranks);
     std::vector<Row> rows = record.rows;
     for (Row& row : rows) row.groups.clear();
-    return review_limits(record.run, rows);
+    return evaluate_limits(record.run, rows);
 }
 
 }  // namespace
@@ -84,11 +84,11 @@ RunSummary summarise(const RunRecord& record) {
     summary.part = matrix_link_in(record.facts);
     summary.baseline = baseline_standing(record);
     const SlowTexts slow = slow_texts_in(record.findings);
-    const auto check_of = [&](const LimitCheck& check) -> Check {
+    const auto check_of = [&](const LimitResult& check) -> Check {
         return {check.bytes, check.value, check.limit > 0 ? std::optional(check.limit) : std::nullopt,
                 standing_of(check, record.run.verdict, slow)};
     };
-    const LimitReview review = review_record(record);
+    const LimitEvaluation review = review_record(record);
     for (const LimitCase& each : review.cases) {
         summary.cases.push_back({each.dtype, each.op, each.root, each.group, check_of(each.busbw),
                                  check_of(each.latency), wrong_of(each, each.group)});

@@ -44,10 +44,10 @@ std::string case_line(const ComparedCase& each) {
     const auto rise = [&](double percent) {
         return each.has_both() && std::isfinite(percent) ? fmt::format("{:+.1f}%", percent) : "-";
     };
-    const std::string_view word = each.shift == Shift::same      ? ""
-                                  : each.shift == Shift::slower  ? "SLOWER"
-                                  : each.shift == Shift::missing ? "MISSING"
-                                                                 : name_of(each.shift);
+    const std::string_view word = each.outcome == CaseOutcome::same      ? ""
+                                  : each.outcome == CaseOutcome::slower  ? "SLOWER"
+                                  : each.outcome == CaseOutcome::missing ? "MISSING"
+                                                                         : name_of(each.outcome);
     return case_line(format_bytes(each.which.bytes), each.which.in_place ? "in" : "out",
                      {time(each.base_us), time(each.new_us), rise(each.has_both() ? each.change_percent() : 0),
                       each.noise_percent ? fmt::format("{:.1f}%", *each.noise_percent) : "-", rise(each.limit_percent)},
@@ -59,7 +59,7 @@ std::set<int> groups_to_hide(const std::vector<ComparedCase>& cases) {
     std::map<int, std::pair<int, double>> harm_to;
     for (const ComparedCase& each : cases) {
         auto& [misses, rise_percent] = harm_to.try_emplace(each.which.group, 0, -HUGE_VAL).first->second;
-        misses += each.shift == Shift::slower || each.shift == Shift::missing ? 1 : 0;
+        misses += each.outcome == CaseOutcome::slower || each.outcome == CaseOutcome::missing ? 1 : 0;
         if (each.has_both()) rise_percent = std::max(rise_percent, each.change_percent());
     }
     if (harm_to.size() <= most_groups_compared) return {};
@@ -74,7 +74,7 @@ std::string hidden_groups_line(const std::vector<ComparedCase>& cases, const std
     if (hidden.empty()) return "";
     std::set<int> slower;
     for (const ComparedCase& each : cases) {
-        if (each.shift == Shift::slower && hidden.contains(each.which.group)) slower.insert(each.which.group);
+        if (each.outcome == CaseOutcome::slower && hidden.contains(each.which.group)) slower.insert(each.which.group);
     }
     return fmt::format("\n  These are the worst {} of {} groups; --format json has all. Slower among the rest: {}.\n",
                        most_groups_compared, most_groups_compared + hidden.size(),
@@ -101,9 +101,9 @@ std::string setup_section(const ComparedSetup& compared) {
 
 }  // namespace
 
-std::string_view name_of(Shift shift) {
+std::string_view name_of(CaseOutcome outcome) {
     constexpr std::string_view names[] = {"same", "unclear", "slower", "faster", "missing", "added"};
-    return names[static_cast<int>(shift)];
+    return names[static_cast<int>(outcome)];
 }
 
 std::string_view name_of(Change::Kind kind) {

@@ -20,7 +20,7 @@ ordered_json compared_case_json(const ComparedCase& each) {
             {"group", which.group},
             {"in_place", which.in_place},
             {"staged", which.staged},
-            {"outcome", name_of(each.shift)},
+            {"outcome", name_of(each.outcome)},
             {"base_us", number_if(each.base_us > 0, each.base_us)},
             {"new_us", number_if(each.new_us > 0, each.new_us)},
             {"change_percent", each.has_both() ? ordered_json(each.change_percent()) : ordered_json()},

@@ -52,7 +52,7 @@ public:
             const Comparison comparison = judge([&](std::uint64_t bytes) { return bytes == culprit ? factor : 1; });
             bool is_named = false;
             for (const ComparedCase& each : comparison.setups.at(0).cases) {
-                is_named = is_named || (each.which.bytes == culprit && each.shift == Shift::slower);
+                is_named = is_named || (each.which.bytes == culprit && each.outcome == CaseOutcome::slower);
             }
             return is_named && verdict_of(comparison.findings) == Verdict::slow;
         });

@@ -102,7 +102,7 @@ TEST_F(Comparing, ASureChangeWithinTheToleranceOrAGainPasses) {
 
     const Comparison gain = compare_runs(runs(5), runs(5, {slowed(0.5)}));
     EXPECT_EQ(verdict(gain), Verdict::pass);
-    EXPECT_EQ(gain.setups.at(0).cases.at(0).shift, Shift::faster);
+    EXPECT_EQ(gain.setups.at(0).cases.at(0).outcome, CaseOutcome::faster);
 }
 
 TEST_F(Comparing, OneSlowRunNeitherHidesARegressionNorMakesOne) {

@@ -10,27 +10,27 @@ using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 
-const Circumstances like_allreduce{true, true, {.iterations = 20}, "again"};
-const Circumstances like_reducescatter{true, false};
-const Circumstances like_alltoall{false, false};
+const MismatchContext like_allreduce{true, true, {.iterations = 20}, "again"};
+const MismatchContext like_reducescatter{true, false};
+const MismatchContext like_alltoall{false, false};
 
-Mismatch holder(int rank, std::uint64_t actual, Damage damage = Damage::flipped, int sender = -1) {
+Mismatch wrong_output(int rank, std::uint64_t actual, Damage damage = Damage::flipped, int sender = -1) {
     return {rank, 1, 6, 6, 1, {1, 12, 16, 0x3f800000, actual}, {}, {damage, 1}, sender, sender >= 0};
 }
 
-std::vector<Finding> judged(const std::vector<Mismatch>& mismatches, const Circumstances& circumstances, int count = 4,
+std::vector<Finding> judged(const std::vector<Mismatch>& mismatches, const MismatchContext& context, int count = 4,
                             int groups = 1) {
     std::vector<Rank> ranks(count);
     for (int rank = 0; rank < count; ++rank)
         ranks[rank] = {.rank = rank, .host = rank < 2 ? "node01" : "node02", .group = rank % groups};
-    return judge_mismatches({.bytes = 64, .dtype = "float", .op = "sum"}, mismatches, ranks, circumstances);
+    return judge_mismatches({.bytes = 64, .dtype = "float", .op = "sum"}, mismatches, ranks, context);
 }
 
 auto blames(int rank, const std::string& text = "") { return FieldsAre(Verdict::corrupt, rank, _, HasSubstr(text)); }
 
 TEST(Corruption, NamesTheRankHostIterationOffsetBitsKindAndCommand) {
     EXPECT_THAT(
-        judged({holder(3, 0x3f800001)}, like_allreduce),
+        judged({wrong_output(3, 0x3f800001)}, like_allreduce),
         ElementsAre(Finding{
             Verdict::corrupt, 3, "node02",
             "rank 3 on node02 holds 1 wrong element at 64 B (float sum, out of place), in iteration 7 of 20. The "
@@ -39,59 +39,61 @@ TEST(Corruption, NamesTheRankHostIterationOffsetBitsKindAndCommand) {
 }
 
 TEST(Corruption, RanksThatAgreeOnAWrongValueAreNotBlamed) {
-    EXPECT_THAT(judged({holder(0, 2), holder(1, 2), holder(2, 2)}, like_allreduce),
+    EXPECT_THAT(judged({wrong_output(0, 2), wrong_output(1, 2), wrong_output(2, 2)}, like_allreduce),
                 ElementsAre(blames(-1, "ranks 0-2 on node01 and node02")));
 }
 
 TEST(Corruption, NorAreRanksThatMayHavePassedItToEachOther) {
-    EXPECT_THAT(judged({holder(0, 2), holder(1, 3)}, like_allreduce), ElementsAre(blames(-1), blames(-1)));
+    EXPECT_THAT(judged({wrong_output(0, 2), wrong_output(1, 3)}, like_allreduce), ElementsAre(blames(-1), blames(-1)));
 
     // Rank 0's evidence is of an earlier iteration, but it may have agreed with rank 1 in the later one.
-    Mismatch earlier = holder(0, 2);
+    Mismatch earlier = wrong_output(0, 2);
     earlier.check = 1;
-    EXPECT_THAT(judged({earlier, holder(1, 3)}, like_allreduce), ElementsAre(blames(0), blames(-1)));
+    EXPECT_THAT(judged({earlier, wrong_output(1, 3)}, like_allreduce), ElementsAre(blames(0), blames(-1)));
 }
 
 TEST(Corruption, GroupsAreJudgedApart) {
-    EXPECT_THAT(judged({holder(2, 2), holder(3, 2)}, like_allreduce, 4, 2), ElementsAre(blames(2), blames(3)));
-    EXPECT_THAT(judged({holder(1, 2, Damage::stale, 1)}, like_alltoall, 4, 2),
+    EXPECT_THAT(judged({wrong_output(2, 2), wrong_output(3, 2)}, like_allreduce, 4, 2),
+                ElementsAre(blames(2), blames(3)));
+    EXPECT_THAT(judged({wrong_output(1, 2, Damage::stale, 1)}, like_alltoall, 4, 2),
                 ElementsAre(blames(1, "sent by rank 3 on node02")));
 }
 
 TEST(Corruption, TheOnlyHolderOfAResultIsNotBlamedForWhatAContributorMayHaveDone) {
     for (const Damage damage : {Damage::unrecognised, Damage::zeroed, Damage::flipped}) {
-        EXPECT_THAT(judged({holder(1, 2, damage)}, like_reducescatter),
+        EXPECT_THAT(judged({wrong_output(1, 2, damage)}, like_reducescatter),
                     ElementsAre(blames(-1, "rank 1 on node01 holds")));
     }
-    EXPECT_THAT(judged({holder(1, 2, Damage::never_written)}, like_reducescatter), ElementsAre(blames(1)));
+    EXPECT_THAT(judged({wrong_output(1, 2, Damage::never_written)}, like_reducescatter), ElementsAre(blames(1)));
 }
 
 TEST(Corruption, ASenderIsBlamedWhenAllItsReceiversHoldWrongDataFromItAlone) {
-    std::vector mismatches{holder(0, 2, Damage::zeroed, 2), holder(1, 3, Damage::zeroed, 2)};
+    std::vector mismatches{wrong_output(0, 2, Damage::zeroed, 2), wrong_output(1, 3, Damage::zeroed, 2)};
     EXPECT_THAT(judged(mismatches, like_alltoall), ElementsAre(blames(0), blames(1)));
 
-    mismatches.push_back(holder(3, 4, Damage::zeroed, 2));
+    mismatches.push_back(wrong_output(3, 4, Damage::zeroed, 2));
     EXPECT_THAT(judged(mismatches, like_alltoall), ElementsAre(blames(2, "ranks 0-1,3 on")));
 }
 
 TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
     const Mismatch culprit{2, 1, 6, 6, 1, {}, {1, 0, 4, 1, 3}};
 
-    EXPECT_THAT(judged({holder(0, 2, Damage::flipped, 2), holder(1, 2, Damage::flipped, 3), culprit}, like_alltoall),
+    EXPECT_THAT(judged({wrong_output(0, 2, Damage::flipped, 2), wrong_output(1, 2, Damage::flipped, 3), culprit},
+                       like_alltoall),
                 ElementsAre(blames(2, "So rank 0 on node01 holds wrong data"), blames(1)));
 }
 
 TEST(Corruption, AReceiverIsNotBlamedWhenItsSendersInputMayHaveChangedUnseen) {
-    Mismatch sender = holder(2, 5, Damage::flipped, 1);
+    Mismatch sender = wrong_output(2, 5, Damage::flipped, 1);
     sender.check = 1;
 
-    EXPECT_THAT(judged({sender, holder(3, 2, Damage::flipped, 2)}, like_alltoall),
+    EXPECT_THAT(judged({sender, wrong_output(3, 2, Damage::flipped, 2)}, like_alltoall),
                 ElementsAre(blames(2, "whose input is intact"), blames(-1, "sent by rank 2 on node02. ")));
 }
 
 TEST(Corruption, ThousandsOfRanksFoldIntoAFewFindings) {
     std::vector<Mismatch> mismatches(4096);
-    for (int rank = 0; rank < 4096; ++rank) mismatches[rank] = holder(rank, rank);
+    for (int rank = 0; rank < 4096; ++rank) mismatches[rank] = wrong_output(rank, rank);
 
     const auto findings = judged(mismatches, like_allreduce, 4096);
 

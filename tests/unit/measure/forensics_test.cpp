@@ -55,7 +55,7 @@ TEST_F(Autopsy, FindsStaleDataOfThePreviousRowInAnotherType) {
     scene.previous_row = {call, kernels::make_pattern(call.type, call.op, 3, 99)};
     kernels::fill(scene.previous_row->pattern, {output.data() + chunk + 7, 80, {1, 28, 0}}, kernels::Ink::value);
 
-    EXPECT_THAT(examined().diagnosis, FieldsAre(Damage::stale, _, Diagnosis::previous_row, _, _));
+    EXPECT_THAT(examined().diagnosis, FieldsAre(Damage::stale, _, DamageDiagnosis::previous_row, _, _));
 }
 
 TEST_F(Autopsy, KnowsDamageThatBeginsAndEndsInsideAnElement) {

@@ -18,7 +18,7 @@ std::string share_for(const Environment& settings, const std::string& log = all_
     NcclDebug asked(settings);
     std::istringstream lines(log);
     std::string share;
-    for (std::string line; std::getline(lines, line);) share += asked.share_of(line);
+    for (std::string line; std::getline(lines, line);) share += asked.output_for_user(line);
     return share;
 }
 
@@ -49,7 +49,7 @@ TEST(NcclDebug, ANoticeIsForLevelsAboveWarn) {
 TEST(NcclDebug, AListOfLevelsAddsToTheLevel) {
     const auto level = [](const char* list) {
         const NcclDebug asked({{"NCCL_DEBUG", "WARN"}, {"NCCL_DEBUG_LEVELS", list}});
-        EXPECT_EQ(asked.settings_to_read("ours").at("NCCL_DEBUG"), "INFO");
+        EXPECT_EQ(asked.capture_settings("ours").at("NCCL_DEBUG"), "INFO");
         return asked.level();
     };
     EXPECT_EQ(level("VERSION"), NcclLevel::warn);
@@ -80,7 +80,7 @@ TEST(NcclDebug, AnOldNcclsVersionIsNotPrintedTwice) {
 TEST(NcclDebug, OnlyInitIsEverAdded) {
     const auto changes = [](const char* level, const char* subsystems) {
         Environment settings =
-            NcclDebug({{"NCCL_DEBUG", level}, {"NCCL_DEBUG_SUBSYS", subsystems}}).settings_to_read("ours");
+            NcclDebug({{"NCCL_DEBUG", level}, {"NCCL_DEBUG_SUBSYS", subsystems}}).capture_settings("ours");
         EXPECT_EQ(settings["NCCL_DEBUG_FILE"], "ours");
         return settings["NCCL_DEBUG"] + '|' + settings["NCCL_DEBUG_SUBSYS"];
     };

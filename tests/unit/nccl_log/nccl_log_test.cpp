@@ -20,11 +20,11 @@ using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::Pair;
 
-NcclDigest digest_of(const std::string& text) {
+NcclLogSummary digest_of(const std::string& text) {
     std::istringstream bytes(text);
     NcclLog log;
     log.read(bytes);
-    return log.digest();
+    return log.summary();
 }
 
 /// Of a process that logs these at INFO.
@@ -89,13 +89,13 @@ TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourcePlaces) {
 }
 
 TEST(NcclLog, ALineGluedToACellOrACutLineMakesNoNewHost) {
-    const NcclDigest digest = digest_of(
+    const NcclLogSummary summary = digest_of(
         "oak:7:9 [0] NCCL INFO Using network IB\n"
         "  1024  256  float  sum  -1oak:7:9 [0] NCCL INFO Channel 00 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA\n"
         "oak:7:9 [0] NCCL INFO Channel 01 : 0[0] -> 1[0] [send] via NET/IB/0/Goak:7:9 [0] NCCL INFO Connected all "
         "rings\n"
         "0: soak:7:9 [0] NCCL INFO Using network IB\n");
-    EXPECT_THAT(digest.ranks, ElementsAre(Field(&NcclRank::gdr, "on"), Field(&NcclRank::host, "soak")));
+    EXPECT_THAT(summary.ranks, ElementsAre(Field(&NcclRank::gdr, "on"), Field(&NcclRank::host, "soak")));
 }
 
 TEST(NcclLog, SocketsAreAFallbackOnlyWhereHostsAreCrossed) {
@@ -158,17 +158,18 @@ TEST(NcclLog, CountsCommunicatorsAndTakesTheRankFromTheLargest) {
 }
 
 TEST(NcclLog, WhatItDoesNotShowIsNeverOff) {
-    const NcclDigest digest = digest_of("NCCL version 2.20.5+cuda12.4\n\noak:7:9 [0] a.cc:1 NCCL WARN something new\n");
-    const NcclCells cells = fold_by_subject(digest);
+    const NcclLogSummary summary =
+        digest_of("NCCL version 2.20.5+cuda12.4\n\noak:7:9 [0] a.cc:1 NCCL WARN something new\n");
+    const NcclCells cells = fold_by_property(summary);
     EXPECT_THAT(cells.at(0), ElementsAre("version", "2.20.5", "on a line that names no host"));
     EXPECT_THAT(NcclCells(cells.begin() + 1, cells.end()), Each(Contains("not shown")));
-    EXPECT_THAT(describe_errors(digest),
+    EXPECT_THAT(describe_errors(summary),
                 ElementsAre("", "Error: something new", "  likely cause: not known.", "  on oak (pid 7)"));
-    EXPECT_THAT(format_nccl_json(digest), HasSubstr(R"("gdr": null)"));
+    EXPECT_THAT(format_nccl_json(summary), HasSubstr(R"("gdr": null)"));
 }
 
 TEST(NcclLog, ThousandsOfRanksFoldAndTheOddOneShows) {
-    const NcclCells cells = fold_by_subject(digest_of(job_log(2048, 1234)));
+    const NcclCells cells = fold_by_property(digest_of(job_log(2048, 1234)));
     EXPECT_EQ(cells.size(), 9);
     EXPECT_THAT(cells, Contains(ElementsAre("network", "IB", "all")));
     EXPECT_THAT(cells,
@@ -203,9 +204,9 @@ TEST(NcclLog, AnErrorThatLostItsHostIsStillAnError) {
 }
 
 TEST(NcclLog, ANoticeIsNcclsLineAndNoError) {
-    const NcclDigest digest = digest_of("[2026-01-01 00:00:00] oak:7:9 [2] a.cc:1 (f) NCCL ATTN It is odd.\n");
-    EXPECT_THAT(digest.ranks, ElementsAre(Field(&NcclRank::host, "oak")));
-    EXPECT_TRUE(digest.errors.empty());
+    const NcclLogSummary summary = digest_of("[2026-01-01 00:00:00] oak:7:9 [2] a.cc:1 (f) NCCL ATTN It is odd.\n");
+    EXPECT_THAT(summary.ranks, ElementsAre(Field(&NcclRank::host, "oak")));
+    EXPECT_TRUE(summary.errors.empty());
 }
 
 TEST(NcclLog, ASharedGpuIsKnownInBothWordings) {
@@ -218,17 +219,17 @@ TEST(NcclLog, NoCauseIsHiddenByAnEarlierOne) {
     for (const NcclCause& cause : nccl_causes()) {
         const bool is_status = cause.detail.starts_with('<');
         const std::string warning =
-            fmt::format("{} {}{}", cause.sign, is_status ? "status=" : "", cause.detail.substr(is_status ? 1 : 0));
+            fmt::format("{} {}{}", cause.marker, is_status ? "status=" : "", cause.detail.substr(is_status ? 1 : 0));
         EXPECT_EQ(cause_of(warning), &cause) << warning;
     }
 }
 
 TEST(NcclLog, EndlessWarningsTakeBoundedMemory) {
     NcclLog log;
-    for (std::size_t i = 0; i < NcclLog::most_errors + 3; ++i)
+    for (std::size_t i = 0; i < NcclLog::max_errors + 3; ++i)
         log.take(fmt::format("oak:7:9 [0] NCCL WARN lost peer p{}<1>", i));
-    EXPECT_EQ(log.digest().errors.size(), NcclLog::most_errors);
-    EXPECT_EQ(log.digest().unlisted_errors, 3);
+    EXPECT_EQ(log.summary().errors.size(), NcclLog::max_errors);
+    EXPECT_EQ(log.summary().unlisted_errors, 3);
 }
 
 TEST(NcclLog, AFolderGivesEachFileOnce) {

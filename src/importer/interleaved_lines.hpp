@@ -10,18 +10,19 @@
 
 namespace rollcall {
 
-struct SideLine {
+struct InterleavedLine {
     std::string_view before;  ///< what it was glued to
     std::string_view host;    ///< empty if it names none
     bool is_nccl_log = false;
     std::optional<Fact> version;
     std::optional<Finding> failure;
-    bool is_trace = false;      ///< a failure that only repeats an earlier one
-    std::optional<int> pid;     ///< which only a trace gives
-    bool is_launchers = false;  ///< a failure that mpirun or srun reports, of whichever job
+    bool is_trace = false;          ///< a failure that only repeats an earlier one
+    std::optional<int> pid;         ///< which only a trace gives
+    bool is_from_launcher = false;  ///< a failure that mpirun or srun reports, of whichever job
 };
 
 /// Finds in `text` a line of NCCL's log, a version, or a failure. `label` is the `NAME: ` that came before `text`.
-std::optional<SideLine> find_side_line(std::string_view text, std::string_view label, const HostNames& hosts);
+std::optional<InterleavedLine> find_interleaved_line(std::string_view text, std::string_view label,
+                                                     const HostNames& hosts);
 
 }  // namespace rollcall

@@ -11,7 +11,7 @@ constexpr double default_tolerance_percent = 5;
 constexpr double single_tolerance_percent = 10;
 
 /// A change at most of this many neighbouring cases is no accident of one size.
-constexpr std::size_t stretch_cases = 9;
+constexpr std::size_t window_cases = 9;
 
 /// The runs of one set-up, oldest first.
 struct Sides {

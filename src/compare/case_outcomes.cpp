@@ -1,0 +1,144 @@
+#include "compare/case_outcomes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "compare/noise.hpp"
+#include "core/quantile.hpp"
+
+namespace rollcall {
+namespace {
+
+/// A log gives times to two decimals.
+constexpr double printed_step_us = 0.01;
+
+/// Keeps a change of just the limit within it.
+constexpr double rounding_margin = 1e-12;
+
+/// Among many sizes, chance puts a few over the default tolerance. On its own such a size may rise by the first figure,
+/// or by as much more as the repeats' spikes do, but never by more than the second.
+constexpr double isolated_tolerance_percent = 15;
+constexpr double isolated_spike_percent = 50;
+
+struct CaseTimes {
+    Repeats repeats;
+    bool is_rounded = false;
+};
+
+double as_percent(double log_ratio) { return 100 * std::expm1(log_ratio); }
+
+std::map<CaseKey, CaseTimes> collect_case_times(const Sides& sides) {
+    std::map<CaseKey, CaseTimes> times_by_case;
+    const auto add = [&](const std::vector<const TimedRun*>& runs, Repeats::Times Repeats::*member) {
+        for (std::size_t nth = 0; nth < runs.size(); ++nth) {
+            for (const auto& [which, time_us] : runs[nth]->times_us) {
+                CaseTimes& case_times = times_by_case[which];
+                (case_times.repeats.*member).resize(runs.size());
+                (case_times.repeats.*member)[nth] = std::log(time_us);
+                case_times.is_rounded =
+                    case_times.is_rounded || std::abs(std::remainder(time_us, printed_step_us)) < 1e-9;
+            }
+        }
+    };
+    add(sides.base, &Repeats::base);
+    add(sides.fresh, &Repeats::fresh);
+    return times_by_case;
+}
+
+bool is_on_both_sides(const CaseTimes& case_times) {
+    return !case_times.repeats.base.empty() && !case_times.repeats.fresh.empty();
+}
+
+double typical_us(const Repeats::Times& side) {
+    std::vector<double> times_us;
+    for (const auto& time : side) {
+        if (time) times_us.push_back(std::exp(*time));
+    }
+    return lower_median(std::move(times_us));
+}
+
+ComparedCase compare_case(const CaseKey& which, const CaseTimes& case_times, const Estimate& estimate,
+                          std::optional<double> tolerance_percent) {
+    const double usual_percent = estimate.noise ? default_tolerance_percent : single_tolerance_percent;
+    const double rounding = case_times.is_rounded ? std::log1p(printed_step_us / std::exp(estimate.base)) : 0;
+    const double tolerance =
+        std::max(std::log1p(tolerance_percent.value_or(usual_percent) / 100), rounding) + rounding_margin;
+    const double limit =
+        std::max(tolerance, tolerance_percent ? estimate.observed_threshold : estimate.noise_threshold);
+    const double change = estimate.change();
+    return {.which = which,
+            .outcome = change > limit       ? CaseOutcome::slower
+                       : change > tolerance ? CaseOutcome::unclear
+                       : change < -limit    ? CaseOutcome::faster
+                                            : CaseOutcome::same,
+            .base_us = std::exp(estimate.base),
+            .new_us = std::exp(estimate.fresh),
+            .limit_percent = as_percent(limit),
+            .noise_percent = estimate.noise ? std::optional(as_percent(*estimate.noise)) : std::nullopt};
+}
+
+/// Takes the doubt from each size that is only a little over the tolerance, while most of its neighbours are not.
+void pass_isolated_rises(std::span<ComparedCase* const> sweep, std::span<const Estimate> estimates) {
+    const auto is_over = [](const ComparedCase* each) {
+        return each->outcome == CaseOutcome::unclear || each->outcome == CaseOutcome::slower;
+    };
+    const std::size_t length = std::min(window_cases, sweep.size());
+    std::vector<bool> is_in_a_slow_window(sweep.size());
+    for (std::size_t first = 0; first + length <= sweep.size(); ++first) {
+        if (2 * std::ranges::count_if(sweep.subspan(first, length), is_over) <= static_cast<std::ptrdiff_t>(length))
+            continue;
+        for (std::size_t i = first; i < first + length; ++i) is_in_a_slow_window[i] = true;
+    }
+    for (std::size_t nth = 0; nth < sweep.size(); ++nth) {
+        const Estimate& estimate = estimates[nth];
+        if (sweep[nth]->outcome != CaseOutcome::unclear || is_in_a_slow_window[nth] || !estimate.noise) continue;
+        const double allowed = std::min(std::log1p(isolated_tolerance_percent / 100) + estimate.spike,
+                                        std::log1p(isolated_spike_percent / 100));
+        if (estimate.change() <= allowed) sweep[nth]->outcome = CaseOutcome::same;
+    }
+}
+
+}  // namespace
+
+std::size_t count_common_cases(const Sides& sides) {
+    return std::ranges::count_if(collect_case_times(sides),
+                                 [](const auto& each) { return is_on_both_sides(each.second); });
+}
+
+std::vector<ComparedCase> compare_cases(const Sides& sides, double false_alarm,
+                                        std::optional<double> tolerance_percent) {
+    const std::map<CaseKey, CaseTimes> times_by_case = collect_case_times(sides);
+    const double min_change = std::log1p(default_tolerance_percent / 100);
+    std::vector<ComparedCase> cases;
+    cases.reserve(times_by_case.size());
+    for (auto first = times_by_case.begin(); first != times_by_case.end();) {
+        const auto end = std::find_if(first, times_by_case.end(),
+                                      [&](const auto& each) { return !share_a_sweep(each.first, first->first); });
+        std::vector<Repeats> sweep;
+        std::uint64_t last_bytes = 0;
+        int step = -1;
+        for (auto each = first; each != end; ++each) {
+            if (!is_on_both_sides(each->second)) continue;
+            if (std::exchange(last_bytes, each->first.bytes) != each->first.bytes) ++step;
+            sweep.emplace_back(each->second.repeats).step = step;
+            sweep.back().in_place = each->first.in_place;
+        }
+
+        const std::vector<Estimate> estimates = estimate_changes(sweep, false_alarm, min_change, sides.run_noise);
+        std::vector<ComparedCase*> compared;
+        for (auto estimate = estimates.begin(); first != end; ++first) {
+            const auto& [which, case_times] = *first;
+            const Repeats& repeats = case_times.repeats;
+            cases.push_back(is_on_both_sides(case_times)
+                                ? compare_case(which, case_times, *estimate++, tolerance_percent)
+                                : ComparedCase{which, repeats.fresh.empty() ? CaseOutcome::missing : CaseOutcome::added,
+                                               typical_us(repeats.base), typical_us(repeats.fresh)});
+            if (is_on_both_sides(case_times)) compared.push_back(&cases.back());
+        }
+        if (!tolerance_percent) pass_isolated_rises(compared, estimates);
+    }
+    return cases;
+}
+
+}  // namespace rollcall

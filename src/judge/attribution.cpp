@@ -1,0 +1,161 @@
+#include "judge/attribution.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace rollcall {
+namespace {
+
+using Mismatches = std::vector<const Mismatch*>;
+using AttributionKind = Attribution::Kind;
+
+/// Only a rank's first failed check is known in detail, so any within its span may have failed too.
+bool may_fail_with(const Mismatch& one, const Mismatch& other) {
+    return other.failed_checks > 0 && other.check <= one.check && one.check <= other.last_check;
+}
+
+/// The sender's rank in the job; -1 in a reduction, whose data comes from all.
+int source_of(const Mismatch& wrong_output, const Group& group) {
+    return wrong_output.sender < 0 ? -1 : group.ranks[wrong_output.sender];
+}
+
+/// Takes from `wrong_outputs` those whose wrong data a changed input explains.
+void attribute_changed_inputs(const Mismatches& all, const Group& group, Mismatches& wrong_outputs,
+                              std::vector<Attribution>& attributions) {
+    std::multimap<std::pair<int, std::int64_t>, const Mismatch*> unexplained;  // by source and check
+    for (const Mismatch* wrong_output : wrong_outputs)
+        unexplained.emplace(std::pair(source_of(*wrong_output, group), wrong_output->check), wrong_output);
+    std::set<const Mismatch*> explained;
+    for (const Mismatch* culprit : all) {
+        if (culprit->input.wrong == 0) continue;
+        Mismatches affected;
+        for (const int source : {-1, culprit->rank}) {
+            auto next = unexplained.lower_bound({source, culprit->check});
+            while (next != unexplained.end() && next->first.first == source && may_fail_with(*next->second, *culprit)) {
+                affected.push_back(next->second);
+                next = unexplained.erase(next);
+            }
+        }
+        explained.insert(affected.begin(), affected.end());
+        attributions.push_back({AttributionKind::changed_input, culprit, std::move(affected), culprit->rank});
+    }
+    std::erase_if(wrong_outputs, [&](const Mismatch* wrong_output) { return explained.contains(wrong_output); });
+}
+
+bool is_every_receiver_of_one_sender(const Mismatches& wrong_outputs, const Group& group) {
+    const Mismatch& first = *wrong_outputs.front();
+    const auto follows_first = [&](const Mismatch* wrong_output) {
+        return wrong_output->has_one_sender && wrong_output->sender == first.sender &&
+               wrong_output->check == first.check;
+    };
+    if (!std::ranges::all_of(wrong_outputs, follows_first)) return false;
+    const auto receivers =
+        wrong_outputs.size() - std::ranges::count(wrong_outputs, group.ranks[first.sender], &Mismatch::rank);
+    return receivers >= 2 && receivers == group.ranks.size() - 1;
+}
+
+std::vector<Mismatches> group_by_wrong_value(const Mismatches& wrong_outputs, bool shares_output) {
+    std::vector<Mismatches> kinds;
+    std::map<std::tuple<int, std::int64_t, std::uint64_t, std::uint64_t>, std::size_t> index_of;
+    for (const Mismatch* one : wrong_outputs) {
+        const std::tuple key(shares_output ? -1 : one->rank, one->check, one->output.offset_bytes,
+                             one->output.actual_bits);
+        const auto [entry, is_new] = index_of.emplace(key, kinds.size());
+        if (is_new) kinds.emplace_back();
+        kinds[entry->second].push_back(one);
+    }
+    return kinds;
+}
+
+/// The spans of a group's failed checks, sorted so that no holder need be held against every other.
+class FailedCallRanges {
+public:
+    FailedCallRanges(const Mismatches& all, const Group& group) : group_(group) {
+        for (const Mismatch* one : all) {
+            if (!may_fail_with(*one, *one)) continue;
+            of_rank_.emplace(one->rank, one);
+            firsts_.push_back(one->check);
+            lasts_.push_back(one->last_check);
+        }
+        std::ranges::sort(firsts_);
+        std::ranges::sort(lasts_);
+    }
+
+    /// Whether no other rank can have failed the holder's check.
+    bool is_alone(const Mismatch& wrong_output) const {
+        const std::ptrdiff_t failed_ranges =
+            count_under(firsts_, wrong_output.check + 1) - count_under(lasts_, wrong_output.check);
+        return failed_ranges == (may_fail_with(wrong_output, wrong_output) ? 1 : 0);
+    }
+
+    /// Whether an input that the holder's data came from may have changed in a check of which no details were kept.
+    bool source_may_have_changed(const Mismatch& wrong_output) const {
+        if (wrong_output.sender < 0)
+            return count_under(firsts_, wrong_output.check) > count_under(lasts_, wrong_output.check);
+        const auto source = of_rank_.find(source_of(wrong_output, group_));
+        return source != of_rank_.end() && source->second->check < wrong_output.check &&
+               may_fail_with(wrong_output, *source->second);
+    }
+
+private:
+    static std::ptrdiff_t count_under(const std::vector<std::int64_t>& checks, std::int64_t check) {
+        return std::ranges::lower_bound(checks, check) - checks.begin();
+    }
+
+    const Group& group_;
+    std::map<int, const Mismatch*> of_rank_;
+    std::vector<std::int64_t> firsts_;
+    std::vector<std::int64_t> lasts_;
+};
+
+/// Zeros, flipped bits and a rank's own input can all come of a contributor's fault. Only the holder has its poison,
+/// and only it ever had the whole result.
+bool can_only_be_local(const DamageDiagnosis& diagnosis, bool in_place) {
+    return diagnosis.damage == Damage::stale || (diagnosis.damage == Damage::misplaced && diagnosis.source < 0) ||
+           (diagnosis.damage == Damage::never_written && !in_place);
+}
+
+Attribution attribute_output(const Mismatch& wrong_output, const FailedCallRanges& failed_ranges, const Group& group,
+                             const MismatchContext& context) {
+    const bool is_alone = failed_ranges.is_alone(wrong_output);
+    const bool is_at_fault =
+        context.shares_output ? is_alone
+        : context.reduces     ? group.ranks.size() == 1 || can_only_be_local(wrong_output.diagnosis, context.in_place)
+                              : !failed_ranges.source_may_have_changed(wrong_output);
+    return {is_alone ? AttributionKind::only_this_rank : AttributionKind::different_wrong_values,
+            &wrong_output,
+            {&wrong_output},
+            is_at_fault ? wrong_output.rank : -1};
+}
+
+}  // namespace
+
+std::vector<Attribution> attribute_mismatches(const Mismatches& mismatches, const Group& group,
+                                              const MismatchContext& context) {
+    std::vector<Attribution> attributions;
+    Mismatches wrong_outputs;
+    for (const Mismatch* one : mismatches) {
+        if (one->overrun.bytes > 0) attributions.push_back({AttributionKind::overrun, one, {}, one->rank});
+        if (one->output.wrong > 0) wrong_outputs.push_back(one);
+    }
+    attribute_changed_inputs(mismatches, group, wrong_outputs, attributions);
+    if (wrong_outputs.empty()) return attributions;
+
+    if (!context.shares_output && is_every_receiver_of_one_sender(wrong_outputs, group)) {
+        attributions.push_back(
+            {AttributionKind::every_receiver, wrong_outputs[0], wrong_outputs, group.ranks[wrong_outputs[0]->sender]});
+        return attributions;
+    }
+    const FailedCallRanges failed_ranges(mismatches, group);
+    for (const Mismatches& alike : group_by_wrong_value(wrong_outputs, context.shares_output)) {
+        attributions.push_back(alike.size() > 1 ? Attribution{AttributionKind::same_wrong_value, alike[0], alike}
+                                                : attribute_output(*alike[0], failed_ranges, group, context));
+        attributions.back().inputs_are_intact =
+            !(context.reduces && context.in_place) && !failed_ranges.source_may_have_changed(*alike[0]);
+    }
+    return attributions;
+}
+
+}  // namespace rollcall
