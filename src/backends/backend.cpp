@@ -5,23 +5,23 @@
 
 namespace rollcall {
 
-void Operation::enqueue_marked(Lane& lane, std::span<const Buffers> buffers) {
-    lane.mark(0);
+void Operation::enqueue_between_events(Communicator& communicator, std::span<const Buffers> buffers) {
+    communicator.record_event(0);
     enqueue(buffers);
-    lane.mark(1);
+    communicator.record_event(1);
 }
 
-std::vector<Place> places_of(const std::vector<Rank>& ranks, int process) {
-    std::vector<Place> places;
+std::vector<CommRank> comm_ranks_of(const std::vector<Rank>& ranks, int process) {
+    std::vector<CommRank> comm_ranks;
     for (const Group& group : groups_of(ranks)) {
         const int members = static_cast<int>(group.ranks.size());
         for (int member = 0; member < members; ++member) {
             const int rank = group.ranks[member];
-            if (ranks[rank].process == process) places.push_back({rank, group.number, member, members});
+            if (ranks[rank].process == process) comm_ranks.push_back({rank, group.number, member, members});
         }
     }
-    std::ranges::sort(places, {}, &Place::rank);
-    return places;
+    std::ranges::sort(comm_ranks, {}, &CommRank::rank);
+    return comm_ranks;
 }
 
 std::uint64_t largest_growth(const std::vector<Memory>& before, const std::vector<Memory>& after) {
@@ -31,11 +31,11 @@ std::uint64_t largest_growth(const std::vector<Memory>& before, const std::vecto
     return most;
 }
 
-std::vector<int> ranks_with_failed_checks(const std::vector<const Lane*>& lanes) {
+std::vector<int> ranks_with_failed_checks(const std::vector<const Communicator*>& communicators) {
     std::set<int> ranks;
-    for (const Lane* lane : lanes) {
-        for (int local = 0; local < std::ssize(lane->places()); ++local) {
-            if (lane->failed_checks(local) > 0) ranks.insert(lane->places()[local].rank);
+    for (const Communicator* communicator : communicators) {
+        for (int local = 0; local < std::ssize(communicator->comm_ranks()); ++local) {
+            if (communicator->failed_checks(local) > 0) ranks.insert(communicator->comm_ranks()[local].rank);
         }
     }
     return {ranks.begin(), ranks.end()};

@@ -31,7 +31,7 @@ struct Memory {
 std::uint64_t largest_growth(const std::vector<Memory>& before, const std::vector<Memory>& after);
 
 /// A rank's place in its group. A `Call` and its layout know only the group's own numbering.
-struct Place {
+struct CommRank {
     int rank = 0;
     int group = 0;
     int member = 0;
@@ -39,12 +39,12 @@ struct Place {
 };
 
 /// The places of `process`'s ranks.
-std::vector<Place> places_of(const std::vector<Rank>& ranks, int process);
+std::vector<CommRank> comm_ranks_of(const std::vector<Rank>& ranks, int process);
 
 /// Where a GPU's buffers come from: `cudaMalloc`, or `ncclMemAlloc` where NCCL has it, as in nccl-tests.
 enum class Allocator { runtime, library };
 
-class Lane;
+class Communicator;
 
 /// A call with all its preparation done, so that a timed loop holds nothing else.
 class Operation {
@@ -54,7 +54,7 @@ public:
     /// `buffers` holds an entry for each of the lane's ranks, once for each call to make. The calls go as one group.
     virtual void enqueue(std::span<const Buffers> buffers) = 0;
     /// The same, between marks 0 and 1 of the lane that prepared it.
-    virtual void enqueue_marked(Lane& lane, std::span<const Buffers> buffers);
+    virtual void enqueue_between_events(Communicator& communicator, std::span<const Buffers> buffers);
 };
 
 /// Work that was recorded rather than run.
@@ -66,11 +66,11 @@ public:
 };
 
 /// The ranks that one thread drives, which `local` numbers from 0.
-class Lane {
+class Communicator {
 public:
-    virtual ~Lane() = default;
+    virtual ~Communicator() = default;
 
-    virtual std::span<const Place> places() const = 0;
+    virtual std::span<const CommRank> comm_ranks() const = 0;
 
     virtual Memory memory(int local) = 0;
     /// Zeroed. They last as long as the back end.
@@ -94,12 +94,12 @@ public:
     /// work, `wait` for it before anything but another call.
     virtual std::unique_ptr<Operation> prepare_overlapping(std::span<const Call> calls) = 0;
     /// Allgathers a word from each rank, and waits. Each hears as many as its communicator says that it has ranks.
-    virtual std::vector<std::vector<std::uint64_t>> exchange_words(std::span<const std::uint64_t> words) = 0;
+    virtual std::vector<std::vector<std::uint64_t>> allgather_values(std::span<const std::uint64_t> words) = 0;
     virtual std::unique_ptr<Graph> capture(const std::function<void()>& work) = 0;
     /// Whether calls return before their work is done, so that a whole loop may be under way unseen.
     virtual bool queues_work() const = 0;
     /// Whether a reducescatter in place leaves the other ranks' chunks of its input alone.
-    virtual bool spares_other_chunks() const = 0;
+    virtual bool preserves_other_chunks() const = 0;
     virtual void wait() = 0;
     /// Lines the ranks' queues up, where the job has a loose barrier, or the method none at all.
     virtual void align() = 0;
@@ -107,27 +107,28 @@ public:
     virtual bool take_alignment_error(int local) = 0;
 
     /// A mark reads each rank's clock when the work before it is done.
-    virtual void reserve_marks(std::size_t count) = 0;
-    virtual void mark(std::size_t index) = 0;
+    virtual void reserve_events(std::size_t count) = 0;
+    virtual void record_event(std::size_t index) = 0;
     /// Valid after a wait.
     virtual double elapsed_us(int local, std::size_t from, std::size_t to) = 0;
 };
 
 /// In order. Any thread may ask.
-std::vector<int> ranks_with_failed_checks(const std::vector<const Lane*>& lanes);
+std::vector<int> ranks_with_failed_checks(const std::vector<const Communicator*>& communicators);
 
 class Backend {
 public:
     virtual ~Backend() = default;
 
     /// There is one for each thread of the process's crew.
-    virtual Lane& lane(int thread) = 0;
+    virtual Communicator& communicator(int thread) = 0;
 
     /// Joins each rank to the others of its group. Every process calls it.
     virtual void connect() = 0;
     /// Does so instead by splitting the communicators of `parent`, a connected back end of the same kind and threads.
     virtual void split_from(Backend& parent) = 0;
-    /// Once connected, makes `Lane::align` work where it is needed. That may take a first call in each communicator.
+    /// Once connected, makes `Communicator::align` work where it is needed. That may take a first call in each
+    /// communicator.
     virtual void prepare_alignment() = 0;
     /// Leaves them, after a run in which no call failed. Every process calls it.
     virtual void disconnect() = 0;

@@ -40,22 +40,23 @@ void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& m
 }
 
 /// What slots beyond the first may take: half of the tightest rank's room.
-std::uint64_t room_for_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
+std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
     const std::vector<int> sharers = count_sharers(ranks);
-    std::uint64_t room = UINT64_MAX;
+    std::uint64_t available_bytes = UINT64_MAX;
     for (const Rank& rank : ranks)
-        room = std::min(room, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
-    return room;
+        available_bytes =
+            std::min(available_bytes, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
+    return available_bytes;
 }
 
 /// The most calls that a batch of the plan has use for.
-std::int64_t useful_slots(const Plan& plan, const MeterOptions& options) {
+std::int64_t useful_slots(const Plan& plan, const MeasureOptions& options) {
     const CallOrder order = call_order(plan.method, options);
     const std::int64_t calls = std::max(order.warmup_calls(), order.loop_calls());
     return plan.method.checks_every ? 1 : std::min(calls, std::max(most_useful_slots, order.aggregated));
 }
 
-void size_buffers(const Plan& plan, const MeterOptions& options, const std::vector<Rank>& ranks,
+void size_buffers(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                   const std::vector<Memory>& memory, MemoryFit& fit) {
     // MPI's calls block, so a short batch of large ones takes no longer for each, and new pages are slow to get.
     constexpr std::uint64_t most_host_bytes = 128 * MiB;
@@ -74,10 +75,10 @@ void size_buffers(const Plan& plan, const MeterOptions& options, const std::vect
         slots_to_allocate(slot_stride(used[0]) + slot_stride(used[1]), calls, ranks, memory, most_host_bytes);
     fit.capacity = bytes_for_slots(used, slots);
     // The smaller sizes have more slots in the same buffers, and each slot has guards.
-    const std::uint64_t room = room_for_slots(ranks, memory);
-    const std::uint64_t spare_bytes = room - std::min(room, fit.capacity[0] + fit.capacity[1]);
+    const std::uint64_t available_bytes = bytes_for_extra_slots(ranks, memory);
+    const std::uint64_t unused_bytes = available_bytes - std::min(available_bytes, fit.capacity[0] + fit.capacity[1]);
     const auto more_slots = static_cast<std::uint64_t>(std::min(calls - slots, most_extra_guards));
-    for (std::uint64_t& bytes : fit.capacity) bytes += std::min(more_slots * slot_stride(1), spare_bytes / 2);
+    for (std::uint64_t& bytes : fit.capacity) bytes += std::min(more_slots * slot_stride(1), unused_bytes / 2);
     if (options.verifies() && is_gpu(ranks[0]) && slots < method.aggregated) {
         fit.notes.push_back(fmt::format(
             "at {} the buffers hold {}, so the {} calls of an iteration (-m) go in several NCCL groups. With -c 0 they "
@@ -88,7 +89,7 @@ void size_buffers(const Plan& plan, const MeterOptions& options, const std::vect
 
 }  // namespace
 
-MemoryFit fit_in_memory(const Plan& plan, const MeterOptions& options, const std::vector<Rank>& ranks,
+MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                         const std::vector<Memory>& memory) {
     const std::vector<int> sharers = count_sharers(ranks);
     const auto usable = [&](const Rank& rank) {
@@ -102,27 +103,28 @@ MemoryFit fit_in_memory(const Plan& plan, const MeterOptions& options, const std
         return bytes[0] + bytes[1];
     };
     const auto& sizes = plan.range.sizes;
-    const auto count_within = [&](std::uint64_t room) -> std::size_t {
-        return std::ranges::partition_point(sizes, [&](auto size) { return needed(size) <= room; }) - sizes.begin();
+    const auto count_within = [&](std::uint64_t available_bytes) -> std::size_t {
+        return std::ranges::partition_point(sizes, [&](auto size) { return needed(size) <= available_bytes; }) -
+               sizes.begin();
     };
-    const Rank& tightest = *std::ranges::min_element(ranks, {}, usable);
+    const Rank& fullest = *std::ranges::min_element(ranks, {}, usable);
 
-    MemoryFit fit{.sizes = count_within(usable(tightest))};
+    MemoryFit fit{.sizes = count_within(usable(fullest))};
     note_busy_gpus(ranks, memory, fit);
     if (fit.sizes > 0) size_buffers(plan, options, ranks, memory, fit);
     if (fit.sizes == sizes.size()) return fit;
 
-    const Memory& its_memory = memory[tightest.rank];
+    const Memory& its_memory = memory[fullest.rank];
     const std::string why =
         fmt::format("{} needs {} of buffers, and there is room for {} beside the library: {}",
                     format_bytes(sizes[fit.sizes]), format_bytes(needed(sizes[fit.sizes])),
-                    format_bytes(usable(tightest)), describe_memory(tightest, its_memory, sharers[tightest.rank]));
+                    format_bytes(usable(fullest)), describe_memory(fullest, its_memory, sharers[fullest.rank]));
     const bool would_fit_if_idle =
         count_within(usable_if_idle(*std::ranges::min_element(ranks, {}, usable_if_idle))) > fit.sizes;
-    const bool is_held = is_busy(tightest, its_memory) || would_fit_if_idle;
+    const bool is_held = is_busy(fullest, its_memory) || would_fit_if_idle;
     if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked || is_held)) {
         fit.findings.push_back(
-            {Verdict::incomplete, tightest.rank, tightest.host,
+            {Verdict::incomplete, fullest.rank, fullest.host,
              fmt::format("{} did not run. {}. {}", count_of(sizes.size() - fit.sizes, "size"), why,
                          is_held ? "End the process that holds it, or ask for less." : "Ask for less.")});
     } else {
@@ -131,12 +133,12 @@ MemoryFit fit_in_memory(const Plan& plan, const MeterOptions& options, const std
     return fit;
 }
 
-std::int64_t slots_for_row(const Plan& plan, const MeterOptions& options, const BufferBytes& capacity,
+std::int64_t slots_for_row(const Plan& plan, const MeasureOptions& options, const BufferBytes& capacity,
                            const Point& point, bool in_place) {
-    const std::uint64_t skew = plan.method.misalignment * bytes_of(point.arithmetic.type);
+    const std::uint64_t misalignment_bytes = plan.method.misalignment * bytes_of(point.type_and_op.type);
     // Unverified calls go round the largest size's bytes, as those of nccl-tests do.
     const std::uint64_t guard = options.verifies() ? guard_bytes : 0;
-    const std::uint64_t unused = skew + 2 * (guard_bytes - guard);
+    const std::uint64_t unused = misalignment_bytes + 2 * (guard_bytes - guard);
     std::int64_t slots = options.verifies() ? useful_slots(plan, options) : INT64_MAX;
     for (const int ranks : plan.group_sizes) {
         const BufferBytes used = buffer_bytes(plan.call(point, plan.calls_in_place(in_place), ranks));
@@ -149,24 +151,24 @@ std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, con
                                const std::vector<Memory>& memory, std::uint64_t most_host_bytes) {
     // A batch of that much takes milliseconds on any link, and its start some microseconds.
     constexpr std::uint64_t most_gpu_bytes = 16 * GiB;
-    const std::uint64_t room =
-        std::min(is_gpu(ranks[0]) ? most_gpu_bytes : most_host_bytes, room_for_slots(ranks, memory));
-    return std::clamp<std::int64_t>(static_cast<std::int64_t>(room / slot_bytes), 1, calls);
+    const std::uint64_t available_bytes =
+        std::min(is_gpu(ranks[0]) ? most_gpu_bytes : most_host_bytes, bytes_for_extra_slots(ranks, memory));
+    return std::clamp<std::int64_t>(static_cast<std::int64_t>(available_bytes / slot_bytes), 1, calls);
 }
 
-std::vector<Finding> require_room(std::uint64_t bytes, const std::vector<Rank>& ranks,
-                                  const std::vector<Memory>& memory) {
+std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<Rank>& ranks,
+                                         const std::vector<Memory>& memory) {
     const std::vector<int> sharers = count_sharers(ranks);
     const auto usable = [&](const Rank& rank) {
         return usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]);
     };
-    const Rank& tightest = *std::ranges::min_element(ranks, {}, usable);
-    if (bytes <= usable(tightest)) return {};
-    return {{Verdict::incomplete, tightest.rank, tightest.host,
+    const Rank& fullest = *std::ranges::min_element(ranks, {}, usable);
+    if (bytes <= usable(fullest)) return {};
+    return {{Verdict::incomplete, fullest.rank, fullest.host,
              fmt::format(
                  "nothing ran. It needs {} of buffers, and there is room for {} beside the library: {}. Ask for less.",
-                 format_bytes(bytes), format_bytes(usable(tightest)),
-                 describe_memory(tightest, memory[tightest.rank], sharers[tightest.rank]))}};
+                 format_bytes(bytes), format_bytes(usable(fullest)),
+                 describe_memory(fullest, memory[fullest.rank], sharers[fullest.rank]))}};
 }
 
 }  // namespace rollcall

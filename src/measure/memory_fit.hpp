@@ -16,11 +16,11 @@ struct MemoryFit {
 
 /// A size that does not fit is INCOMPLETE if the user asked for it, or if another process's memory is the reason.
 /// Otherwise the maximum shrinks, with a note. One slot decides whether a size fits. `memory` is indexed by rank.
-MemoryFit fit_in_memory(const Plan& plan, const MeterOptions& options, const std::vector<Rank>& ranks,
+MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                         const std::vector<Memory>& memory);
 
 /// How many slots a row uses, of buffers that `fit_in_memory` sized. It is the same in every group.
-std::int64_t slots_for_row(const Plan& plan, const MeterOptions& options, const BufferBytes& capacity,
+std::int64_t slots_for_row(const Plan& plan, const MeasureOptions& options, const BufferBytes& capacity,
                            const Point& point, bool in_place);
 
 /// How many slots of `slot_bytes` (both buffers together) each rank takes for a loop of `calls`: at least one, and
@@ -29,7 +29,7 @@ std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, con
                                const std::vector<Memory>& memory, std::uint64_t most_host_bytes = 512 * MiB);
 
 /// INCOMPLETE, for the rank with the least room, unless every rank has room for that many bytes of buffers.
-std::vector<Finding> require_room(std::uint64_t bytes, const std::vector<Rank>& ranks,
-                                  const std::vector<Memory>& memory);
+std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<Rank>& ranks,
+                                         const std::vector<Memory>& memory);
 
 }  // namespace rollcall

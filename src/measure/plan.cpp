@@ -29,10 +29,10 @@ std::vector<int> group_sizes_of(const Platform& platform) {
     return sizes.empty() ? std::vector{platform.ranks} : sizes;
 }
 
-std::string_view holder(const Platform& platform) { return platform.groups.size() > 1 ? "a group" : "the job"; }
+std::string_view scope_name(const Platform& platform) { return platform.groups.size() > 1 ? "a group" : "the job"; }
 
 /// Why some group cannot run that op on that type; empty when all can.
-std::string obstacle(DataType type, ReduceOp op, const Platform& platform, const std::vector<int>& group_sizes) {
+std::string why_unsupported(DataType type, ReduceOp op, const Platform& platform, const std::vector<int>& group_sizes) {
     const bool scales = op == ReduceOp::avg || op == ReduceOp::mulsum;
     for (const int ranks : group_sizes) {
         if (platform.uses_nccl && ranks == 1 && is_fp8(type) && scales) return "NCCL cannot scale fp8 on one rank";
@@ -43,7 +43,7 @@ std::string obstacle(DataType type, ReduceOp op, const Platform& platform, const
     return "";
 }
 
-void choose_arithmetics(const SweepOptions& options, const Platform& platform, Plan& plan) {
+void choose_types_and_ops(const SweepOptions& options, const Platform& platform, Plan& plan) {
     const auto ops =
         plan.collective->reduces ? one_or_all<ReduceOp>(options.op, all_reduce_ops) : std::vector{ReduceOp::none};
     std::map<std::string, std::vector<std::string>> skipped_by_reason;
@@ -53,15 +53,15 @@ void choose_arithmetics(const SweepOptions& options, const Platform& platform, P
             continue;
         }
         for (const ReduceOp op : ops) {
-            if (const std::string reason = obstacle(type, op, platform, plan.group_sizes); reason.empty()) {
-                plan.arithmetics.push_back({type, op});
+            if (const std::string reason = why_unsupported(type, op, platform, plan.group_sizes); reason.empty()) {
+                plan.types_and_ops.push_back({type, op});
             } else {
                 skipped_by_reason[reason].push_back(fmt::format("{} {}", name_of(type), name_of(op)));
             }
         }
     }
     for (const auto& [reason, skipped] : skipped_by_reason) {
-        if (plan.arithmetics.empty()) {
+        if (plan.types_and_ops.empty()) {
             plan.findings.push_back(
                 {Verdict::error, -1, "",
                  fmt::format("cannot run {}: {}. Choose another with -d.", list_of(skipped), reason)});
@@ -75,8 +75,8 @@ std::vector<int> choose_roots(int root, bool ignores_needless_root, const Plan& 
     const auto [fewest, most] = std::ranges::minmax(plan.group_sizes);
     if (plan.collective->root == Root::none && ignores_needless_root) return {-1};
     if (root >= fewest) {
-        throw UsageError(fmt::format("root {} is out of range: {} has {}. Use 0 to {}, or all.", root, holder(platform),
-                                     count_of(fewest, "rank"), fewest - 1));
+        throw UsageError(fmt::format("root {} is out of range: {} has {}. Use 0 to {}, or all.", root,
+                                     scope_name(platform), count_of(fewest, "rank"), fewest - 1));
     }
     if (plan.collective->root == Root::none) return {-1};
     if (root != SweepOptions::every_root) return {root};
@@ -92,7 +92,7 @@ void take_size_from_matrix(const SizeOptions& asked, const Platform& platform, P
     if (std::cmp_less(rows, ranks)) {
         throw UsageError(
             fmt::format("the traffic matrix has {}, and {} has {} ranks. Give a row and a column for each.",
-                        count_of(rows, "row"), holder(platform), ranks));
+                        count_of(rows, "row"), scope_name(platform), ranks));
     }
     if (std::cmp_greater(rows, ranks)) {
         plan.notes.push_back(
@@ -120,19 +120,19 @@ void choose_placements(const SweepOptions& options, Plan& plan) {
 }  // namespace
 
 Call Plan::call(const Point& point, bool is_in_place, int ranks) const {
-    const auto [type, op] = point.arithmetic;
+    const auto [type, op] = point.type_and_op;
     const std::uint64_t count = traffic->matrix.empty() ? count_for(*collective, ranks, type, point.bytes) : 0;
     return {collective, ranks, type, op, point.root < 0 ? -1 : point.root % ranks, count, is_in_place, traffic.get()};
 }
 
 BufferBytes Plan::buffers_for(std::uint64_t bytes) const {
-    const std::uint64_t skew = method.misalignment * bytes_of(DataType::float64);
+    const std::uint64_t misalignment_bytes = method.misalignment * bytes_of(DataType::float64);
     BufferBytes most{};
     for (const int ranks : group_sizes) {
         // One-byte elements lose the least to rounding, and out of place needs the most.
         const BufferBytes used =
             buffer_bytes(call({{DataType::uint8, ReduceOp::none}, 0, bytes}, in_place.front(), ranks));
-        most = {std::max(most[0], used[0] + skew), std::max(most[1], used[1] + skew)};
+        most = {std::max(most[0], used[0] + misalignment_bytes), std::max(most[1], used[1] + misalignment_bytes)};
     }
     return most;
 }
@@ -146,14 +146,14 @@ Plan plan_sweep(const SweepOptions& options, const Collective& collective, const
               .lowers_maximum = options.like_nccl_tests};
     for (const int ranks : plan.group_sizes) {
         if (!collective.needs_power_of_two || std::has_single_bit(static_cast<unsigned>(ranks))) continue;
-        throw UsageError(
-            fmt::format("{} needs a power of two of ranks, and {} has {}.", collective.name, holder(platform), ranks));
+        throw UsageError(fmt::format("{} needs a power of two of ranks, and {} has {}.", collective.name,
+                                     scope_name(platform), ranks));
     }
     plan.roots = choose_roots(options.root, options.like_nccl_tests, plan, platform);
     plan.range = plan_sizes(options.sizes, platform.uses_nccl ? GiB : 64 * MiB);
     if (!options.traffic.matrix.empty()) take_size_from_matrix(options.sizes, platform, plan);
     choose_placements(options, plan);
-    choose_arithmetics(options, platform, plan);
+    choose_types_and_ops(options, platform, plan);
     return plan;
 }
 

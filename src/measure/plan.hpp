@@ -33,14 +33,14 @@ struct Platform {
     std::vector<Group> groups;  ///< may be empty unless the job is split
 };
 
-struct Arithmetic {
+struct TypeAndOp {
     DataType type;
     ReduceOp op;
 };
 
 /// A line of the table.
 struct Point {
-    Arithmetic arithmetic;
+    TypeAndOp type_and_op;
     int root;
     std::uint64_t bytes;  ///< as asked: a call may round it down
     std::int64_t cycle = 0;
@@ -50,7 +50,7 @@ struct Point {
 struct Plan {
     const Collective* collective = nullptr;
     std::vector<int> group_sizes;  ///< each once, the first group's first
-    std::vector<Arithmetic> arithmetics;
+    std::vector<TypeAndOp> types_and_ops;
     std::vector<int> roots;
     SizeRange range;
     std::vector<bool> in_place;

@@ -8,8 +8,8 @@
 
 namespace rollcall {
 
-bool any_process(ControlPlane& control, bool says_yes) {
-    const std::vector<std::string> votes = control.gather(says_yes ? "y" : "");
+bool any_process(ControlPlane& control, bool condition) {
+    const std::vector<std::string> votes = control.gather(condition ? "y" : "");
     return !control.broadcast(std::ranges::count(votes, "y") > 0 ? "y" : "").empty();
 }
 

@@ -11,7 +11,7 @@ namespace rollcall {
 constexpr int most_timing_attempts = 5;
 
 /// Whether any process says yes. Every process calls it.
-bool any_process(ControlPlane& control, bool says_yes);
+bool any_process(ControlPlane& control, bool condition);
 
 /// Calls `time_batch`, and again while any process was suspended during it, since its times then hold the suspension.
 /// Returns false if that was so in every attempt. Every process calls it.

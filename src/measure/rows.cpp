@@ -19,7 +19,7 @@ double choose_time(const std::vector<double>& times, Average average) {
 double gigabytes_a_second(double bytes, double time_us) { return time_us > 0 ? bytes / time_us / 1e3 : 0; }
 
 GroupRow make_group_row(const Call& call, const Group& group, const std::vector<Sample>& samples,
-                        const MeterOptions& options) {
+                        const MeasureOptions& options) {
     std::vector<double> times;
     std::int64_t wrong = options.verifies() ? 0 : Row::unchecked;
     for (const int rank : group.ranks) {
@@ -53,7 +53,7 @@ Row make_row(const Call& call, std::vector<double> rank_times_us, Average averag
 }
 
 Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vector<Group>& groups,
-             const std::vector<Sample>& samples, const MeterOptions& options) {
+             const std::vector<Sample>& samples, const MeasureOptions& options) {
     std::vector<double> times;
     std::vector<double> cpu_times;
     for (const Sample& sample : samples) {

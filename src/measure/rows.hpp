@@ -10,7 +10,7 @@ namespace rollcall {
 /// `-a`: whose time a row reports.
 enum class Average { first_rank, mean, min, max };
 
-struct MeterOptions {
+struct MeasureOptions {
     int warmups = 1;
     int iterations = 20;
     int checks = 1;
@@ -21,7 +21,7 @@ struct MeterOptions {
 };
 
 /// With `--check-every` a graph holds one call, so its launches are the iterations, and no checks follow.
-inline CallOrder call_order(const Method& method, const MeterOptions& options) {
+inline CallOrder call_order(const Method& method, const MeasureOptions& options) {
     const std::int64_t launches = std::max(method.graph_launches, 1);
     if (method.checks_every) return {options.warmups, options.iterations * launches};
     return {options.warmups, options.iterations, method.aggregated, launches, options.checks};
@@ -49,7 +49,7 @@ Row make_row(const Call& call, std::vector<double> rank_times_us, Average averag
 
 /// The job's row, from every rank's sample. In a split job, its size is the first group's and its time is over all.
 Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vector<Group>& groups,
-             const std::vector<Sample>& samples, const MeterOptions& options);
+             const std::vector<Sample>& samples, const MeasureOptions& options);
 
 /// A `#` line for each rank of the first group: what it sent and received in an alltoallv, and how fast.
 std::string format_traffic(const Call& call, double time_us);

@@ -6,15 +6,16 @@
 
 namespace rollcall {
 
-TimedLoop::TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const Method& method, std::vector<Slots> slots)
-    : lane_(lane),
+TimedLoop::TimedLoop(Communicator& communicator, Operation& operation, const ThreadSync& thread_sync,
+                     const Method& method, std::vector<Slots> slots)
+    : communicator_(communicator),
       operation_(operation),
-      pace_(pace),
+      thread_sync_(thread_sync),
       method_(method),
       slots_(std::move(slots)),
       group_(slots_.size() * method.aggregated) {}
 
-std::size_t TimedLoop::marks_needed(const Method& method, int iterations) {
+std::size_t TimedLoop::events_needed(const Method& method, int iterations) {
     return method.keeps_iterations() && method.blocking != Method::untimed_barrier ? std::size_t{1} + iterations : 2;
 }
 
@@ -22,7 +23,7 @@ void TimedLoop::for_each_group(const Batch& batch, const auto& visit) {
     const std::span group(group_.data(), slots_.size() * std::min<std::int64_t>(method_.aggregated, batch.calls));
     std::int64_t iteration = batch.first / method_.aggregated;
     for (std::int64_t call = 0; call < batch.calls;) {
-        pace_.begin_iteration(++iteration);
+        thread_sync_.begin_iteration(++iteration);
         for (auto buffers = group.begin(); buffers != group.end(); ++call) {
             for (const Slots& slots : slots_) *buffers++ = slots.at(call);
         }
@@ -41,47 +42,48 @@ void TimedLoop::enqueue_one_call() {
 
 std::vector<Sample> TimedLoop::time(const Batch& batch) {
     if (method_.blocking != Method::untimed_barrier) return time_as_one_span(batch);
-    if (!lane_.queues_work()) return {time_blocking_calls(batch)};
+    if (!communicator_.queues_work()) return {time_blocking_calls(batch)};
     return time_between_barriers(batch);
 }
 
 std::vector<Sample> TimedLoop::time(Graph& graph, int first_launch, int launches) {
     start_together();
-    lane_.mark(0);
+    communicator_.record_event(0);
     const Stopwatch host;
     for (int launch = 0; launch < launches; ++launch) {
-        pace_.begin_iteration(first_launch + launch + 1);
+        thread_sync_.begin_iteration(first_launch + launch + 1);
         graph.launch();
     }
     const double cpu_us = host.elapsed_us();
-    lane_.mark(1);
+    communicator_.record_event(1);
     return samples_of_span(1, cpu_us);
 }
 
 void TimedLoop::start_together() {
-    pace_.barrier();
-    lane_.align();
-    if (method_.blocking != 0) lane_.wait();  // or the host's first wait would be for that too
+    thread_sync_.barrier();
+    communicator_.align();
+    if (method_.blocking != 0) communicator_.wait();  // or the host's first wait would be for that too
 }
 
 std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
     std::size_t last_mark = 0;
     start_together();
-    lane_.mark(0);
+    communicator_.record_event(0);
     const Stopwatch host;
     for_each_group(batch, [&](std::span<const Buffers> group) {
         operation_.enqueue(group);
-        if (method_.blocking != 0) lane_.wait();
-        if (method_.blocking == Method::wait_and_barrier) pace_.barrier();
-        if (method_.keeps_iterations()) lane_.mark(++last_mark);
+        if (method_.blocking != 0) communicator_.wait();
+        if (method_.blocking == Method::wait_and_barrier) thread_sync_.barrier();
+        if (method_.keeps_iterations()) communicator_.record_event(++last_mark);
     });
     const double cpu_us = host.elapsed_us();
-    if (!method_.keeps_iterations()) lane_.mark(++last_mark);
+    if (!method_.keeps_iterations()) communicator_.record_event(++last_mark);
 
     std::vector<Sample> samples = samples_of_span(last_mark, cpu_us);
     for (int local = 0; method_.keeps_iterations() && local < std::ssize(samples); ++local) {
-        for (std::size_t mark = 0; mark < last_mark; ++mark)
-            samples[local].iteration_times_us.push_back(lane_.elapsed_us(local, mark, mark + 1));
+        for (std::size_t record_event = 0; record_event < last_mark; ++record_event)
+            samples[local].iteration_times_us.push_back(
+                communicator_.elapsed_us(local, record_event, record_event + 1));
     }
     return samples;
 }
@@ -91,11 +93,11 @@ std::vector<Sample> TimedLoop::time_between_barriers(const Batch& batch) {
     for_each_group(batch, [&](std::span<const Buffers> group) {
         start_together();
         const Stopwatch host;
-        operation_.enqueue_marked(lane_, group);
-        lane_.wait();
+        operation_.enqueue_between_events(communicator_, group);
+        communicator_.wait();
         const double cpu_us = host.elapsed_us();
         for (int local = 0; local < std::ssize(samples); ++local) {
-            const double time_us = lane_.elapsed_us(local, 0, 1);
+            const double time_us = communicator_.elapsed_us(local, 0, 1);
             samples[local].time_us += time_us;
             samples[local].cpu_time_us += cpu_us;
             if (method_.keeps_iterations()) samples[local].iteration_times_us.push_back(time_us);
@@ -111,9 +113,9 @@ Sample TimedLoop::time_blocking_calls(const Batch& batch) {
     const bool keeps = method_.keeps_iterations();
     sample.iteration_times_us.reserve(keeps ? batch.calls / method_.aggregated : 0);
     for_each_group(batch, [&](std::span<const Buffers> group) {
-        pace_.barrier();
-        operation_.enqueue_marked(lane_, group);
-        const double time_us = lane_.elapsed_us(0, 0, 1);
+        thread_sync_.barrier();
+        operation_.enqueue_between_events(communicator_, group);
+        const double time_us = communicator_.elapsed_us(0, 0, 1);
         sample.time_us += time_us;
         if (keeps) sample.iteration_times_us.push_back(time_us);
     });
@@ -122,10 +124,10 @@ Sample TimedLoop::time_blocking_calls(const Batch& batch) {
 }
 
 std::vector<Sample> TimedLoop::samples_of_span(std::size_t last_mark, double cpu_us) {
-    lane_.wait();
+    communicator_.wait();
     std::vector<Sample> samples(slots_.size());
     for (int local = 0; local < std::ssize(samples); ++local)
-        samples[local] = {lane_.elapsed_us(local, 0, last_mark), cpu_us};
+        samples[local] = {communicator_.elapsed_us(local, 0, last_mark), cpu_us};
     return samples;
 }
 

@@ -9,7 +9,7 @@
 namespace rollcall {
 
 /// How one thread keeps in step with the job. Thread 0 speaks for the process to the watchdog.
-struct Pace {
+struct ThreadSync {
     ThreadTeam& team;
     int thread;
     Progress& progress;
@@ -24,9 +24,10 @@ struct Pace {
 class TimedLoop {
 public:
     /// `slots` has an entry for each of the lane's ranks.
-    TimedLoop(Lane& lane, Operation& operation, const Pace& pace, const Method& method, std::vector<Slots> slots);
+    TimedLoop(Communicator& communicator, Operation& operation, const ThreadSync& thread_sync, const Method& method,
+              std::vector<Slots> slots);
 
-    static std::size_t marks_needed(const Method& method, int iterations);
+    static std::size_t events_needed(const Method& method, int iterations);
 
     /// Just the calls: no clock, no wait.
     void enqueue(const Batch& batch);
@@ -45,9 +46,9 @@ private:
     Sample time_blocking_calls(const Batch& batch);
     std::vector<Sample> samples_of_span(std::size_t last_mark, double cpu_us);
 
-    Lane& lane_;
+    Communicator& communicator_;
     Operation& operation_;
-    Pace pace_;
+    ThreadSync thread_sync_;
     Method method_;
     std::vector<Slots> slots_;
     std::vector<Buffers> group_;

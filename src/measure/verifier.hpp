@@ -1,6 +1,6 @@
 #pragma once
 
-#include "measure/check.hpp"
+#include "measure/rank_verifier.hpp"
 #include "measure/rows.hpp"
 
 namespace rollcall {
@@ -9,7 +9,7 @@ namespace rollcall {
 class Verifier {
 public:
     /// `checks` has one for each of the lane's ranks. Writes the guards.
-    Verifier(Lane& lane, std::vector<Check> checks);
+    Verifier(Communicator& communicator, std::vector<RankVerifier> checks);
 
     /// Both only queue their work. The calls are numbered from `first_call` in the row, and use the slots from 0.
     void fill(std::int64_t first_call, std::int64_t calls);
@@ -27,8 +27,8 @@ public:
 private:
     std::uint64_t failed_checks() const;
 
-    Lane& lane_;
-    std::vector<Check> checks_;
+    Communicator& communicator_;
+    std::vector<RankVerifier> checks_;
     std::uint64_t failed_before_;
     std::int64_t verified_calls_ = 0;
     std::int64_t last_call_ = 0;

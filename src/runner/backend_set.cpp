@@ -22,7 +22,7 @@ Backend* BackendSet::open(const std::vector<Rank>& grouped, const Method& method
     try {
         if (!team_) bindings = start_threads(method);
         if (context_.rank_map.backend == BackendKind::nccl) override_settings(grouped, method);
-        backends_.push_back(make_backend(places_of(grouped, context_.control.process()), method));
+        backends_.push_back(make_backend(comm_ranks_of(grouped, context_.control.process()), method));
     } catch (const Failure& failure) {
         const Rank& rank = context_.ranks()[std::max(failure.rank(), first.rank)];
         failures.push_back(
@@ -70,13 +70,13 @@ void BackendSet::override_settings(const std::vector<Rank>& grouped, const Metho
     }
 }
 
-std::unique_ptr<Backend> BackendSet::make_backend(const std::vector<Place>& places, const Method& method) {
-    if (context_.rank_map.backend == BackendKind::mpi) return make_mpi_backend(places.front());
+std::unique_ptr<Backend> BackendSet::make_backend(const std::vector<CommRank>& comm_ranks, const Method& method) {
+    if (context_.rank_map.backend == BackendKind::mpi) return make_mpi_backend(comm_ranks.front());
     if (!transport_)
         transport_.emplace(context_.control, context_.progress, context_.invocation, context_.recorder,
                            context_.ranks());
     return make_nccl_backend(context_.control, *team_,
-                             {context_.own_ranks, places, method, context_.shares_a_gpu(context_.own_ranks),
+                             {context_.own_ranks, comm_ranks, method, context_.shares_a_gpu(context_.own_ranks),
                               !transport_->is_log_asked_for()});
 }
 
@@ -88,8 +88,9 @@ void BackendSet::release() {
 std::vector<Memory> BackendSet::own_memory() {
     std::vector<Memory> own;
     for (int thread = 0; thread < team_->size(); ++thread) {
-        Lane& lane = backends_.front()->lane(thread);
-        for (int local = 0; local < std::ssize(lane.places()); ++local) own.push_back(lane.memory(local));
+        Communicator& communicator = backends_.front()->communicator(thread);
+        for (int local = 0; local < std::ssize(communicator.comm_ranks()); ++local)
+            own.push_back(communicator.memory(local));
     }
     return own;
 }

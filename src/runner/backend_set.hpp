@@ -28,7 +28,7 @@ public:
 private:
     std::vector<Fact> start_threads(const Method& method);
     void override_settings(const std::vector<Rank>& grouped, const Method& method);
-    std::unique_ptr<Backend> make_backend(const std::vector<Place>& places, const Method& method);
+    std::unique_ptr<Backend> make_backend(const std::vector<CommRank>& comm_ranks, const Method& method);
 
     RunContext& context_;
     std::optional<TransportMonitor> transport_;

@@ -85,7 +85,7 @@ std::string footer_of(const Program& program) {
 
 Invocation read_command_line(const Program& program, std::vector<std::string> words, Environment environment) {
     Invocation invocation{program, std::move(words), std::move(environment), program.defaults};
-    invocation.options.meter.seed = std::random_device{}();
+    invocation.options.measure.seed = std::random_device{}();
 
     CLI::App app(program.summary, program.name);
     app.set_version_flag("--version", fmt::format("{} (Rollcall) {}\n", program.name, version()),

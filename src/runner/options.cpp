@@ -44,7 +44,7 @@ void take_perf_defaults(TestOptions& options) {
     sizes.step_factor = sizes.step_factor.value_or(1);
     options.gpus_per_thread = options.gpus_per_thread.value_or(1);
     // Even with -w 0, nccl-tests makes one call before it starts its clock.
-    options.meter.warmups = std::max(options.meter.warmups, 1);
+    options.measure.warmups = std::max(options.measure.warmups, 1);
     if (options.backend == BackendKind::automatic) options.backend = BackendKind::nccl;
     if (!options.results_were_named) options.results.reset();
 }
@@ -64,7 +64,7 @@ void settle_method(TestOptions& options) {
     drop(replays && method.blocking == Method::untimed_barrier, method.blocking, "-z 3",
          "cannot wait inside a graph (-G)");
     drop(method.skipped_iterations > 0 && !method.per_iteration, method.skipped_iterations, "-K", "needs -I 1");
-    drop(method.skipped_iterations >= options.meter.iterations, method.skipped_iterations, "-K",
+    drop(method.skipped_iterations >= options.measure.iterations, method.skipped_iterations, "-K",
          "would skip every iteration (-n)");
     if (replays && method.blocking != 0) {
         throw UsageError(fmt::format("-z {} cannot wait inside a graph (-G). Leave one of them out.", method.blocking));
@@ -79,12 +79,12 @@ void settle_checks_and_soak(TestOptions& options) {
     const auto refuse = [](bool clashes, const char* why) {
         if (clashes) throw UsageError(fmt::format("{}. Leave one of them out.", why));
     };
-    refuse(method.checks_every && options.meter.checks == 0, "--check-every checks the data, and -c 0 says not to");
+    refuse(method.checks_every && options.measure.checks == 0, "--check-every checks the data, and -c 0 says not to");
     refuse(method.checks_every && method.aggregated > 1,
            "--check-every verifies one call at a time, and -m makes several");
-    refuse(
-        method.checks_every && 1.0 * options.meter.iterations * method.graph_launches > std::numeric_limits<int>::max(),
-        "-n times -G is more calls than --check-every can count");
+    refuse(method.checks_every &&
+               1.0 * options.measure.iterations * method.graph_launches > std::numeric_limits<int>::max(),
+           "-n times -G is more calls than --check-every can count");
     refuse(method.is_soak() && method.cycles != 1, "--duration and -N both say how long to run");
     refuse(method.is_soak() && method.per_iteration, "--duration keeps summaries, and -I 1 every iteration");
     refuse(method.is_soak() && options.prints_traffic,
@@ -140,9 +140,9 @@ Environment call_options(const TestOptions& options) {
                        {"-o", std::string(sweep.op ? name_of(*sweep.op) : "all")},
                        {"-r", sweep.root == SweepOptions::every_root ? "all" : std::to_string(sweep.root)},
                        {"--placement", placements[static_cast<int>(sweep.placement)]},
-                       {"-c", std::to_string(options.meter.checks)},
-                       {"-n", std::to_string(options.meter.iterations)},
-                       {"-w", std::to_string(options.meter.warmups)},
+                       {"-c", std::to_string(options.measure.checks)},
+                       {"-n", std::to_string(options.measure.iterations)},
+                       {"-w", std::to_string(options.measure.warmups)},
                        {"-N", std::to_string(sweep.method.cycles)},
                        {"--check-every", sweep.method.checks_every ? "given" : ""},
                        {"--duration", fmt::to_string(sweep.method.duration_s)},
@@ -172,18 +172,18 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
         add("--split", describe(options.split));
     for (const MethodFlag& each : method_flags(options.sweep.method)) add(each.flag, each.value);
     add("--size", point.bytes);
-    add("-d", name_of(point.arithmetic.type));
-    if (point.arithmetic.op != ReduceOp::none) add("-o", name_of(point.arithmetic.op));
+    add("-d", name_of(point.type_and_op.type));
+    if (point.type_and_op.op != ReduceOp::none) add("-o", name_of(point.type_and_op.op));
     // Groups of different sizes take a root that only some have from `all` alone.
     const bool may_lack_root =
         options.sweep.root == SweepOptions::every_root && options.split.kind != SplitRule::Kind::none;
     if (point.root >= 0) add("-r", may_lack_root ? SweepOptions::every_root : point.root);
     add("--placement", in_place ? "in" : "out");
-    add("-w", options.meter.warmups);
-    add("-n", options.meter.iterations);
-    add("-c", options.meter.checks);
+    add("-w", options.measure.warmups);
+    add("-n", options.measure.iterations);
+    add("-c", options.measure.checks);
     if (options.sweep.method.checks_every) words.emplace_back("--check-every");
-    add("--seed", options.meter.seed + point.cycle);
+    add("--seed", options.measure.seed + point.cycle);
     add("--expect-ranks", ranks);
     return words;
 }

@@ -15,7 +15,7 @@ namespace rollcall {
 
 struct TestOptions {
     SweepOptions sweep;
-    MeterOptions meter;
+    MeasureOptions measure;
     std::optional<std::filesystem::path> matrix_file;
     bool prints_traffic = false;
 

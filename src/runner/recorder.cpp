@@ -46,11 +46,11 @@ Recorder::Recorder(const Invocation& invocation)
                    .program = invocation.program.name,
                    .version = std::string(version()),
                    .command = shell_line(invocation.words),
-                   .seed = options_.meter.seed,
-                   .warmups = options_.meter.warmups,
-                   .iterations = options_.meter.iterations,
-                   .checks = options_.meter.checks,
-                   .average = static_cast<int>(options_.meter.average),
+                   .seed = options_.measure.seed,
+                   .warmups = options_.measure.warmups,
+                   .iterations = options_.measure.iterations,
+                   .checks = options_.measure.checks,
+                   .average = static_cast<int>(options_.measure.average),
                    .min_busbw = options_.min_busbw,
                    .max_latency_us = options_.max_latency_us,
                    .min_average_busbw = options_.min_average_busbw,
@@ -58,7 +58,7 @@ Recorder::Recorder(const Invocation& invocation)
                    .method = options_.sweep.method};
     for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
     add(options_.notes, {});
-    if (options_.meter.checks == 0) add({"the data is not checked (-c 0)."}, {});
+    if (options_.measure.checks == 0) add({"the data is not checked (-c 0)."}, {});
 }
 
 void Recorder::take_role(Role role) {

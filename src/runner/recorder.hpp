@@ -6,7 +6,7 @@
 
 #include "core/output_queue.hpp"
 #include "core/stopwatch.hpp"
-#include "measure/soak_ledger.hpp"
+#include "measure/soak_summariser.hpp"
 #include "report/terminal/csv.hpp"
 #include "report/terminal/json_file.hpp"
 #include "runner/command_line.hpp"
@@ -83,7 +83,7 @@ private:
     std::optional<CsvFile> csv_;
     JsonContext json_context_;
     std::optional<JsonFile> json_;
-    SoakLedger ledger_;
+    SoakSummariser ledger_;
     std::size_t whole_timings_ = 0;
     std::optional<Stopwatch> folding_;  ///< once cycles are stored as summaries: the time since the last
     std::size_t shown_findings_ = 0;

@@ -21,7 +21,7 @@ void RunContext::check_arguments(Test& test) {
     }
     usage_error = control.broadcast(usage_error);
     if (!usage_error.empty()) throw UsageError(usage_error);
-    options.meter.seed = broadcast(control, options.meter.seed);
+    options.measure.seed = broadcast(control, options.measure.seed);
     // Never over the side channel, which must not be able to name a file.
     if (control.uses_mpi()) {
         const std::string file =

@@ -8,7 +8,7 @@
 
 namespace rollcall::testing {
 
-struct Traced {
+struct TracedCall {
     std::string function;
     std::map<std::string, std::string> keys;
 
@@ -32,7 +32,7 @@ public:
 private:
     Trace() = default;
 
-    std::vector<Traced> calls_;
+    std::vector<TracedCall> calls_;
 };
 
 }  // namespace rollcall::testing

@@ -28,11 +28,11 @@ Shares shares_of(const Call& call, int rank, Direction direction) {
 /// The collectives that reduce nothing.
 class MpiMovement final : public MpiOperation {
 public:
-    MpiMovement(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks)
+    MpiMovement(const Call& call, const CommRank& comm_rank, MPI_Comm comm, HostMarks& marks)
         : MpiOperation(marks),
           call_(call),
-          rank_(place.rank),
-          member_(place.member),
+          rank_(comm_rank.rank),
+          member_(comm_rank.member),
           comm_(comm),
           layout_(layout_of(call, member_)),
           type_(mpi_type(call.type)),
@@ -126,8 +126,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks) {
-    return std::make_unique<MpiMovement>(call, place, comm, marks);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
+                                                HostMarks& marks) {
+    return std::make_unique<MpiMovement>(call, comm_rank, comm, marks);
 }
 
 }  // namespace rollcall

@@ -14,8 +14,10 @@ namespace rollcall {
 using HostClock = std::chrono::steady_clock;
 using HostMarks = std::vector<HostClock::time_point>;
 
-std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks);
-std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks);
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
+                                                 HostMarks& marks);
+std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
+                                                HostMarks& marks);
 
 /// A small call takes so little time that the way to it and back would show. So a lone call reads the clock itself,
 /// just before its first step and after its last.
@@ -23,8 +25,8 @@ class MpiOperation : public Operation {
 public:
     explicit MpiOperation(HostMarks& marks) : marks_(marks) {}
 
-    void enqueue_marked(Lane& lane, std::span<const Buffers> all) final {
-        if (all.size() != 1) return Operation::enqueue_marked(lane, all);
+    void enqueue_between_events(Communicator& communicator, std::span<const Buffers> all) final {
+        if (all.size() != 1) return Operation::enqueue_between_events(communicator, all);
         start_ = &marks_[0];
         end_ = &marks_[1];
         enqueue(all);

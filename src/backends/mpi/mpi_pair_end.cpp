@@ -13,12 +13,15 @@ namespace {
 /// Every call is non-blocking, so that it can be given up.
 class MpiPairEnd final : public PairEnd {
 public:
-    MpiPairEnd(const Rank& rank, double timeout_s, std::function<void()> pulse)
-        : rank_(rank.rank), timeout_s_(timeout_s), pulse_(std::move(pulse)), memory_(make_mpi_backend({rank.rank})) {}
+    MpiPairEnd(const Rank& rank, double timeout_s, std::function<void()> heartbeat)
+        : rank_(rank.rank),
+          timeout_s_(timeout_s),
+          heartbeat_(std::move(heartbeat)),
+          memory_(make_mpi_backend({rank.rank})) {}
 
-    Lane& lane() override { return memory_->lane(0); }
-    std::vector<std::uint8_t> invite() override { return {}; }
-    void join(const Engagement& engagement) override { engagement_ = engagement; }
+    Communicator& communicator() override { return memory_->communicator(0); }
+    std::vector<std::uint8_t> make_unique_id() override { return {}; }
+    void join(const PeerInfo& peer_info) override { peer_info_ = peer_info; }
     void leave() override {}
 
     std::unique_ptr<Operation> prepare(const Call& call) override { return std::make_unique<Exchange>(*this, call); }
@@ -27,7 +30,7 @@ private:
     class Exchange final : public Operation {
     public:
         Exchange(MpiPairEnd& end, const Call& call)
-            : end_(end), type_(call.type), rounds_(messages_of(call, end.engagement_.member)) {}
+            : end_(end), type_(call.type), rounds_(messages_of(call, end.peer_info_.member)) {}
 
         void enqueue(std::span<const Buffers> all) override {
             for (const Buffers& buffers : all) {
@@ -54,11 +57,11 @@ private:
     void start(const Message& message, DataType type, std::byte* data) {
         // What is left of an abandoned round matches nothing in a later one.
         constexpr int tags_in_any_mpi = 32768;
-        const int tag = engagement_.round % tags_in_any_mpi;
+        const int tag = peer_info_.round % tags_in_any_mpi;
         const bool sends = message.direction == Direction::send;
         Pieces(type, mpi_piece_bytes).for_each(message.count, [&](std::uint64_t offset, int count) {
             const auto begin = [&](auto function, std::string_view name) {
-                check_mpi(function(data + offset, count, mpi_type(type), engagement_.peer_process, tag, MPI_COMM_WORLD,
+                check_mpi(function(data + offset, count, mpi_type(type), peer_info_.peer_process, tag, MPI_COMM_WORLD,
                                    &requests_.emplace_back(MPI_REQUEST_NULL)),
                           name, rank_);
             };
@@ -67,17 +70,17 @@ private:
     }
 
     void wait() {
-        constexpr double pulse_period_s = 0.1;
+        constexpr double heartbeat_period_s = 0.1;
         Patience patience(timeout_s_);
         while (true) {
             int are_done = 0;
             check_mpi(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &are_done, MPI_STATUSES_IGNORE),
                       "MPI_Testall", rank_);
             if (are_done != 0) return requests_.clear();
-            if (patience.has_run_out()) throw Abandoned(fmt::format("no progress for {:g} s", timeout_s_), rank_);
-            if (last_pulse_.elapsed_s() < pulse_period_s) continue;
-            last_pulse_ = {};
-            pulse_();
+            if (patience.has_run_out()) throw TransferTimeout(fmt::format("no progress for {:g} s", timeout_s_), rank_);
+            if (last_heartbeat_.elapsed_s() < heartbeat_period_s) continue;
+            last_heartbeat_ = {};
+            heartbeat_();
         }
     }
 
@@ -91,17 +94,17 @@ private:
 
     int rank_;
     double timeout_s_;
-    std::function<void()> pulse_;
-    Stopwatch last_pulse_;
+    std::function<void()> heartbeat_;
+    Stopwatch last_heartbeat_;
     std::unique_ptr<Backend> memory_;
-    Engagement engagement_;
+    PeerInfo peer_info_;
     std::vector<MPI_Request> requests_;
 };
 
 }  // namespace
 
-std::unique_ptr<PairEnd> make_mpi_pair_end(const Rank& rank, double timeout_s, std::function<void()> pulse) {
-    return std::make_unique<MpiPairEnd>(rank, timeout_s, std::move(pulse));
+std::unique_ptr<PairEnd> make_mpi_pair_end(const Rank& rank, double timeout_s, std::function<void()> heartbeat) {
+    return std::make_unique<MpiPairEnd>(rank, timeout_s, std::move(heartbeat));
 }
 
 }  // namespace rollcall

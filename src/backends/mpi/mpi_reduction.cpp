@@ -13,11 +13,11 @@ constexpr std::uint64_t mulsum_piece_bytes = 16 * MiB;
 
 class MpiReduction final : public MpiOperation {
 public:
-    MpiReduction(const Call& call, const Place& place, MPI_Comm comm, HostMarks& marks)
+    MpiReduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm, HostMarks& marks)
         : MpiOperation(marks),
           call_(call),
-          rank_(place.rank),
-          member_(place.member),
+          rank_(comm_rank.rank),
+          member_(comm_rank.member),
           comm_(comm),
           layout_(layout_of(call, member_)),
           type_(mpi_type(call.type)),
@@ -97,9 +97,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const Place& place, MPI_Comm comm,
+std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
                                                  HostMarks& marks) {
-    return std::make_unique<MpiReduction>(call, place, comm, marks);
+    return std::make_unique<MpiReduction>(call, comm_rank, comm, marks);
 }
 
 }  // namespace rollcall

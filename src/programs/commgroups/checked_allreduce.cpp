@@ -10,15 +10,16 @@
 
 namespace rollcall {
 
-CheckedAllreduce::CheckedAllreduce(Lane& lane, std::string name, std::uint64_t bytes, std::int64_t slots,
-                                   std::uint64_t seed)
-    : lane_(lane), name_(std::move(name)), seed_(seed), buffers_(lane.places().size()) {
-    for (const Place& place : lane.places()) {
+CheckedAllreduce::CheckedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes,
+                                   std::int64_t slots, std::uint64_t seed)
+    : communicator_(communicator), name_(std::move(name)), seed_(seed), buffers_(communicator.comm_ranks().size()) {
+    for (const CommRank& comm_rank : communicator.comm_ranks()) {
         const int local = static_cast<int>(calls_.size());
-        const BufferBytes used = buffer_bytes(calls_.emplace_back(call_for(place.members, bytes)));
-        slots_.emplace_back(lane.allocate(local, bytes_for_slots(used, slots), Allocator::runtime), used, slots);
+        const BufferBytes used = buffer_bytes(calls_.emplace_back(call_for(comm_rank.members, bytes)));
+        slots_.emplace_back(communicator.allocate(local, bytes_for_slots(used, slots), Allocator::runtime), used,
+                            slots);
     }
-    lane.reserve_marks(2);
+    communicator.reserve_events(2);
 }
 
 Call CheckedAllreduce::call_for(int members, std::uint64_t bytes) {
@@ -31,14 +32,14 @@ std::vector<Sample> CheckedAllreduce::time_first_call(ControlPlane& control, Pro
     progress.enter("preparing the first call in " + name_);
     prepare(false);
     verifier_->fill(0, 1);
-    lane_.wait();
+    communicator_.wait();
     progress.enter("waiting to make the first call in " + name_);
     control.barrier();
 
     progress.enter("making the first call in " + name_);
     const Stopwatch clock;
     enqueue(0);
-    lane_.wait();
+    communicator_.wait();
     const std::vector<double> times_us(calls_.size(), clock.elapsed_us());
     progress.enter("checking the first call in " + name_);
     verifier_->verify(0, 1);
@@ -49,7 +50,7 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
                                                          ControlPlane& control, Progress& progress) {
     constexpr double margin = 4;
     const bool overlap = trials.size() > 1;
-    const bool queues_work = trials[0]->lane_.queues_work();
+    const bool queues_work = trials[0]->communicator_.queues_work();
     const std::int64_t slots = trials[0]->slots_[0].count();
     const std::string subject = overlap ? "all groups at once" : trials[0]->name_ + " alone";
     double stretch_s = 0;
@@ -57,31 +58,31 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
     const auto wait_for = [&](CheckedAllreduce& trial, std::string_view activity) {
         progress.enter(fmt::format("{} {}{}", activity, subject, overlap ? ", waiting for " + trial.name_ : ""),
                        stretch_s);
-        trial.lane_.wait();
+        trial.communicator_.wait();
     };
     const auto run_batch = [&](std::int64_t first_call, const Batch& batch, std::string_view activity, int steps) {
         progress.enter("filling the buffers for " + subject, stretch_s);
         for (CheckedAllreduce* trial : trials) trial->verifier_->fill(first_call + batch.first, batch.calls);
-        for (CheckedAllreduce* trial : trials) trial->lane_.wait();
+        for (CheckedAllreduce* trial : trials) trial->communicator_.wait();
         progress.enter(fmt::format("waiting to begin {} {}", activity, subject));
         control.barrier();
 
         progress.enter(fmt::format("{} {}", activity, subject), stretch_s, steps, queues_work);
-        for (CheckedAllreduce* trial : trials) trial->lane_.align();
-        for (CheckedAllreduce* trial : trials) trial->lane_.mark(0);
+        for (CheckedAllreduce* trial : trials) trial->communicator_.align();
+        for (CheckedAllreduce* trial : trials) trial->communicator_.record_event(0);
         for (std::int64_t slot = 0; slot < batch.calls; ++slot) {
             progress.begin_iteration(static_cast<int>(batch.first + slot + 1));
             for (CheckedAllreduce* trial : trials) trial->enqueue(slot);
         }
         for (CheckedAllreduce* trial : trials) {
             if (!queues_work) wait_for(*trial, activity);
-            trial->lane_.mark(1);
+            trial->communicator_.record_event(1);
         }
         for (CheckedAllreduce* trial : trials) wait_for(*trial, activity);
 
         progress.enter("verifying " + subject, stretch_s);
         for (CheckedAllreduce* trial : trials) trial->verifier_->verify(first_call + batch.first, batch.calls);
-        for (CheckedAllreduce* trial : trials) trial->lane_.wait();
+        for (CheckedAllreduce* trial : trials) trial->communicator_.wait();
     };
 
     progress.enter("preparing to time " + subject);
@@ -94,11 +95,11 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
     std::vector<std::vector<double>> times_us(trials.size(), std::vector<double>(trials[0]->calls_.size()));
     for (Batch batch; batch.end() < iterations;) {
         batch = batch_at(batch.end(), iterations, slots);
-        result.holds_suspension |= !time_without_suspension(
+        result.includes_suspension |= !time_without_suspension(
             control, [&] { run_batch(loop_order(iterations).first_of_launch(0), batch, "timing", iterations); });
         for (std::size_t i = 0; i < trials.size(); ++i) {
             for (int local = 0; local < std::ssize(times_us[i]); ++local)
-                times_us[i][local] += trials[i]->lane_.elapsed_us(local, 0, 1) / iterations;
+                times_us[i][local] += trials[i]->communicator_.elapsed_us(local, 0, 1) / iterations;
         }
     }
     for (std::size_t i = 0; i < trials.size(); ++i) result.samples.push_back(trials[i]->conclude(times_us[i]));
@@ -108,16 +109,18 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
 // Each group has data of its own, so that what strays in from another cannot pass.
 void CheckedAllreduce::prepare(bool overlaps) {
     seed_ = kernels::stir(seed_, 1);
-    std::vector<Check> checks;
+    std::vector<RankVerifier> checks;
     for (int local = 0; local < std::ssize(calls_); ++local) {
-        const Place& place = lane_.places()[local];
-        const auto pattern_for = [call = calls_[local], seed = kernels::stir(seed_, place.group)](std::int64_t check) {
+        const CommRank& comm_rank = communicator_.comm_ranks()[local];
+        const auto pattern_for = [call = calls_[local],
+                                  seed = kernels::stir(seed_, comm_rank.group)](std::int64_t check) {
             return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, check));
         };
-        checks.emplace_back(lane_, local, Scene{calls_[local], place.member, pattern_for}, slots_[local]);
+        checks.emplace_back(communicator_, local, Expectation{calls_[local], comm_rank.member, pattern_for},
+                            slots_[local]);
     }
-    verifier_.emplace(lane_, std::move(checks));
-    operation_ = overlaps ? lane_.prepare_overlapping(calls_) : lane_.prepare(calls_);
+    verifier_.emplace(communicator_, std::move(checks));
+    operation_ = overlaps ? communicator_.prepare_overlapping(calls_) : communicator_.prepare(calls_);
 }
 
 void CheckedAllreduce::enqueue(std::int64_t slot) {

@@ -14,11 +14,12 @@ class CheckedAllreduce {
 public:
     struct LoopResult {
         std::vector<std::vector<Sample>> samples;  ///< by trial
-        bool holds_suspension = false;
+        bool includes_suspension = false;
     };
 
     /// Allocates the buffers. `name` is for the watchdog's reports. Trials that run together have equal `slots`.
-    CheckedAllreduce(Lane& lane, std::string name, std::uint64_t bytes, std::int64_t slots, std::uint64_t seed);
+    CheckedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes, std::int64_t slots,
+                     std::uint64_t seed);
 
     static Call call_for(int members, std::uint64_t bytes);
     /// For one slot.
@@ -26,7 +27,7 @@ public:
     static CallOrder loop_order(int iterations) { return {.warmups = 1, .iterations = iterations}; }
 
     const std::string& name() const { return name_; }
-    Lane& lane() const { return lane_; }
+    Communicator& communicator() const { return communicator_; }
     /// The calls since this was last called.
     CallCount take_calls() { return std::exchange(calls_made_, {}); }
 
@@ -43,7 +44,7 @@ private:
     /// `times_us` has one for each rank.
     std::vector<Sample> conclude(const std::vector<double>& times_us);
 
-    Lane& lane_;
+    Communicator& communicator_;
     std::string name_;
     std::uint64_t seed_;
     std::vector<Call> calls_;

@@ -31,10 +31,11 @@ struct Circle {
 };
 
 /// `tp`, and for a process that is in just one of several groups, `tp (ranks 2-3)`.
-std::string own_name_for(const diagnose::Partition& partition, std::span<const Place> places) {
-    const bool is_in_one = std::ranges::count(places, places[0].group, &Place::group) == std::ssize(places);
+std::string own_name_for(const diagnose::Partition& partition, std::span<const CommRank> comm_ranks) {
+    const bool is_in_one =
+        std::ranges::count(comm_ranks, comm_ranks[0].group, &CommRank::group) == std::ssize(comm_ranks);
     if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
-    const std::vector<int> fellows = diagnose::members_of(places[0].rank, partition);
+    const std::vector<int> fellows = diagnose::members_of(comm_ranks[0].rank, partition);
     constexpr std::size_t longest = 40;
     const std::string all = fold_ranges(fellows);
     return fmt::format(
@@ -106,20 +107,20 @@ private:
         progress_.enter("measuring the free memory");
         const std::vector<Memory> memory = gather_joined(control_, backend_set_.own_memory());
         const std::uint64_t each = std::min(CheckedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
-        if (!publish(control_.is_process_0() ? require_room(each * circles_.size(), context_.ranks(), memory)
+        if (!publish(control_.is_process_0() ? require_free_memory(each * circles_.size(), context_.ranks(), memory)
                                              : std::vector<Finding>{}))
             return false;
-        const std::int64_t calls = std::min<std::int64_t>(context_.options.meter.iterations, most_useful_slots);
+        const std::int64_t calls = std::min<std::int64_t>(context_.options.measure.iterations, most_useful_slots);
         const std::int64_t slots = broadcast(
             control_,
             control_.is_process_0() ? slots_to_allocate(each * circles_.size(), calls, context_.ranks(), memory) : 0);
         progress_.enter("allocating buffers");
-        std::uint64_t seed = context_.options.meter.seed;
+        std::uint64_t seed = context_.options.measure.seed;
         for (Circle& circle : circles_) {
-            Lane& lane = circle.backend->lane(0);
+            Communicator& communicator = circle.backend->communicator(0);
             seed = kernels::stir(seed, 0);
-            circle.trial = std::make_unique<CheckedAllreduce>(lane, own_name_for(circle.partition, lane.places()),
-                                                              own_.bytes, slots, seed);
+            circle.trial = std::make_unique<CheckedAllreduce>(
+                communicator, own_name_for(circle.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
         }
         watch_for_wrong_data();
         return true;
@@ -171,11 +172,11 @@ private:
     /// In the lead, those who heard anything but their own group.
     std::vector<diagnose::MembershipError> ask_for_members(Circle& circle) {
         progress_.enter("checking the members of " + circle.trial->name());
-        const std::uint64_t seed = context_.options.meter.seed;
+        const std::uint64_t seed = context_.options.measure.seed;
         std::vector<std::uint64_t> badges;
         badges.reserve(context_.own_ranks.size());
         for (const Rank& rank : context_.own_ranks) badges.push_back(diagnose::tag_of(rank.rank, seed));
-        const auto heard = circle.trial->lane().exchange_words(badges);
+        const auto heard = circle.trial->communicator().allgather_values(badges);
         answered_.resize(heard.size());
         std::vector<diagnose::MembershipError> odd;
         for (std::size_t local = 0; local < heard.size(); ++local) {
@@ -258,15 +259,15 @@ private:
 
     /// For each trial: in the lead, every rank's sample.
     std::vector<std::vector<Sample>> time_loop(const std::vector<CheckedAllreduce*>& trials) {
-        auto [samples, holds_suspension] =
-            CheckedAllreduce::time_loop(trials, context_.options.meter.iterations, control_, progress_);
-        if (holds_suspension) context_.recorder.add({}, {suspended_too_often("a group's loop")});
+        auto [samples, includes_suspension] =
+            CheckedAllreduce::time_loop(trials, context_.options.measure.iterations, control_, progress_);
+        if (includes_suspension) context_.recorder.add({}, {suspended_too_often("a group's loop")});
         progress_.enter("collecting the times");
         for (std::vector<Sample>& each : samples) each = gather_joined(control_, each);
         return std::move(samples);
     }
 
-    CallOrder loop_order() const { return CheckedAllreduce::loop_order(context_.options.meter.iterations); }
+    CallOrder loop_order() const { return CheckedAllreduce::loop_order(context_.options.measure.iterations); }
 
     void count_calls(const CallCount& calls) {
         context_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
@@ -299,7 +300,7 @@ private:
 
         std::vector<std::string> words = context_.relaunch();
         words.insert(words.end(), context_.invocation.words.begin() + 1, context_.invocation.words.end());
-        words.insert(words.end(), {"--seed", std::to_string(context_.options.meter.seed)});
+        words.insert(words.end(), {"--seed", std::to_string(context_.options.measure.seed)});
         std::vector<Finding> findings = judge_mismatches(
             row, mismatches, circle.partition.ranks,
             {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
@@ -318,11 +319,12 @@ private:
 
     /// So that a hang does not hide wrong data that was found before it.
     void watch_for_wrong_data() {
-        std::vector<const Lane*> lanes;
+        std::vector<const Communicator*> communicators;
         for (const Circle& circle : circles_) {
-            if (circle.row.members != CommunicatorRow::wrong_members) lanes.push_back(&circle.trial->lane());
+            if (circle.row.members != CommunicatorRow::wrong_members)
+                communicators.push_back(&circle.trial->communicator());
         }
-        progress_.set_wrong_data_source([lanes] { return ranks_with_failed_checks(lanes); });
+        progress_.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
     }
 
     void add_fact(const std::string& key, const std::string& value) {

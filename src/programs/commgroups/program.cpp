@@ -36,7 +36,7 @@ constexpr Flag commgroups_flags[] = {
          if (commgroups(o).bytes < sizeof(float)) throw UsageError("that holds no float. Give 4 bytes or more.");
      }},
     {"Calls", "-n,--iters", "N", "Timed calls in each group, alone and again all at once [20]",
-     [](TestOptions& o, const std::string& text) { o.meter.iterations = whole_number(text, 1); }},
+     [](TestOptions& o, const std::string& text) { o.measure.iterations = whole_number(text, 1); }},
 };
 
 void settle_commgroups(TestOptions& options) {
@@ -64,7 +64,7 @@ Program commgroups_program() {
             "  mpirun -np 16 commgroups_test --layout tp=8,dp=auto --create ids --connect eager\n"
             "  srun -N16 --gpus-per-node=8 commgroups_test --layout tp=8,pp=4,dp=auto --group model=tp+pp\n",
         .flags = {std::begin(commgroups_flags), std::end(commgroups_flags)},
-        .defaults = {.meter = {.average = Average::max}, .own = CommgroupsOptions{.bytes = 8 * MiB}},
+        .defaults = {.measure = {.average = Average::max}, .own = CommgroupsOptions{.bytes = 8 * MiB}},
         .validate = settle_commgroups,
         .make_test = make_commgroups_run};
     program.flags.push_back(test_flag("--seed"));

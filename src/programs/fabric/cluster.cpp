@@ -81,7 +81,7 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
 
     const std::uint64_t usual = ranks[0].device < 0 ? default_host_bytes : default_gpu_bytes;
     Sizing sizing{.bytes = asked.value_or(usual)};
-    const auto misfits = [&] { return require_room(Contestant::bytes_needed(sizing.bytes), ranks, room); };
+    const auto misfits = [&] { return require_free_memory(Contestant::bytes_needed(sizing.bytes), ranks, room); };
     while (!asked && sizing.bytes > least_default_bytes && !misfits().empty()) sizing.bytes /= 2;
     sizing.findings = misfits();
     // A busy GPU that has room for one slot must not fail for want of more.

@@ -69,7 +69,7 @@ Account Contestant::perform(const Duty& duty) {
     Account& account = bulletin_.account;
     try {
         take_step(duty);
-    } catch (const Abandoned& failure) {
+    } catch (const TransferTimeout& failure) {
         account.break_off(locate::Outcome::hung, fmt::format("{} while {}", failure.what(), bulletin_.activity));
     } catch (const Failure& failure) {
         account.blames_peer = failure.is_caused_by_peer() && account.is_sound();
@@ -84,14 +84,14 @@ void Contestant::take_step(const Duty& duty) {
         announce("starting", start_stretch * terms_.timeout_s);
         end_ = open_();
     }
-    Lane& lane = end_->lane();
+    Communicator& communicator = end_->communicator();
     switch (duty.step) {
-        case Step::start: bulletin_.account.memory = lane.memory(0); return lane.wait();
+        case Step::start: bulletin_.account.memory = communicator.memory(0); return communicator.wait();
         case Step::get_ready: return get_ready(duty);
         case Step::connect:
             // Libraries connect at first use, which must be over before the round's experiments start together.
             announce(fmt::format("connecting ranks {} and {}", duty.rank, duty.peer));
-            end_->join(duty.engagement);
+            end_->join(duty.peer_info);
             greetings_ = 0;
             return greet(duty);
         case Step::transfer: transfer(duty, 0); return transfer(duty, 1);
@@ -108,27 +108,28 @@ void Contestant::announce(std::string activity, double stretch_s) {
 
 void Contestant::get_ready(const Duty& duty) {
     announce("getting ready");
-    Lane& lane = end_->lane();
+    Communicator& communicator = end_->communicator();
     if (!buffers_) {
-        buffers_ = lane.allocate(0, bytes_for_slots({duty.bytes, duty.bytes}, duty.slots), Allocator::runtime);
-        greeting_buffers_ = lane.allocate(0, bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
+        buffers_ = communicator.allocate(0, bytes_for_slots({duty.bytes, duty.bytes}, duty.slots), Allocator::runtime);
+        greeting_buffers_ =
+            communicator.allocate(0, bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
     }
-    lane.reserve_marks(duty.slots + 1);
-    lane.wait();
-    if (duty.engagement.member == 0) bulletin_.account.invitation = end_->invite();
+    communicator.reserve_events(duty.slots + 1);
+    communicator.wait();
+    if (duty.peer_info.member == 0) bulletin_.account.unique_id = end_->make_unique_id();
 }
 
 // Each experiment has data of its own, so that what strays in from another cannot pass.
-Check Contestant::check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed) {
-    seed = kernels::stir(kernels::stir(terms_.seed, duty.engagement.round), seed);
-    seed = kernels::stir(seed, duty.engagement.member == call.root ? duty.rank : duty.peer);
+RankVerifier Contestant::check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed) {
+    seed = kernels::stir(kernels::stir(terms_.seed, duty.peer_info.round), seed);
+    seed = kernels::stir(seed, duty.peer_info.member == call.root ? duty.rank : duty.peer);
     const auto pattern_for = [=](std::int64_t number) {
         return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, number));
     };
-    return {end_->lane(), 0, {call, duty.engagement.member, pattern_for}, slots};
+    return {end_->communicator(), 0, {call, duty.peer_info.member, pattern_for}, slots};
 }
 
-void Contestant::conclude(Check& check, const Duty& duty, std::int64_t calls) {
+void Contestant::conclude(RankVerifier& check, const Duty& duty, std::int64_t calls) {
     const std::optional<Mismatch> mismatch = check.conclude();
     Account& account = bulletin_.account;
     account.calls.verified += calls;
@@ -147,20 +148,20 @@ void Contestant::enqueue(Operation& operation, const Buffers& buffers) {
 void Contestant::greet(const Duty& duty) {
     const Call call = delivery_of(sizeof(float), 0);
     const Slots slots(greeting_buffers_, buffer_bytes(call), 1);
-    Check check = check_for(duty, call, slots, ++greetings_);
+    RankVerifier check = check_for(duty, call, slots, ++greetings_);
     const std::unique_ptr<Operation> operation = end_->prepare(call);
-    check.post_guards();
-    check.set_stage(0, 0);
+    check.write_guards();
+    check.fill_buffers(0, 0);
     enqueue(*operation, slots.at(0));
-    check.inspect(0, 0);
+    check.verify_buffers(0, 0);
     conclude(check, duty, 1);
 }
 
 // The rate is that of the median time, which one slow transfer does not move.
 void Contestant::transfer(const Duty& duty, int sender) {
     constexpr double margin = 4;
-    Lane& lane = end_->lane();
-    const bool sends = duty.engagement.member == sender;
+    Communicator& communicator = end_->communicator();
+    const bool sends = duty.peer_info.member == sender;
     const std::string activity =
         fmt::format("rank {} was sending to rank {}", sends ? duty.rank : duty.peer, sends ? duty.peer : duty.rank);
     const Call call = delivery_of(duty.bytes, sender);
@@ -175,17 +176,17 @@ void Contestant::transfer(const Duty& duty, int sender) {
         announce(activity, margin * transfer_s * static_cast<double>(calls));
         const Stopwatch clock;
         const Slots slots(buffers_.value(), buffer_bytes(call), calls);
-        Check check = check_for(duty, call, slots, 0);
-        check.post_guards();
-        for (std::int64_t slot = 0; slot < calls; ++slot) check.set_stage(done + slot, slot);
+        RankVerifier check = check_for(duty, call, slots, 0);
+        check.write_guards();
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.fill_buffers(done + slot, slot);
         // Or the first time would hold the wait for the other end to fill its buffers.
         if (untimed == 0) greet(duty);
         for (std::int64_t slot = 0; slot < untimed; ++slot) enqueue(*operation, slots.at(slot));
-        lane.mark(0);
-        for (std::int64_t i = 0; i < timed; lane.mark(++i)) enqueue(*operation, slots.at(untimed + i));
-        for (std::int64_t slot = 0; slot < calls; ++slot) check.inspect(done + slot, slot);
+        communicator.record_event(0);
+        for (std::int64_t i = 0; i < timed; communicator.record_event(++i)) enqueue(*operation, slots.at(untimed + i));
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.verify_buffers(done + slot, slot);
         conclude(check, duty, calls);
-        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(lane.elapsed_us(0, i, i + 1));
+        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(communicator.elapsed_us(0, i, i + 1));
         done += calls;
         transfer_s = clock.elapsed_s() / static_cast<double>(calls);
     };

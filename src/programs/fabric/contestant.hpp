@@ -1,6 +1,6 @@
 #pragma once
 
-#include "measure/check.hpp"
+#include "measure/rank_verifier.hpp"
 #include "programs/fabric/duty.hpp"
 
 namespace rollcall::experiments {
@@ -35,8 +35,8 @@ private:
     void take_step(const Duty& duty);
     void announce(std::string activity, double stretch_s = 0);
     void get_ready(const Duty& duty);
-    Check check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed);
-    void conclude(Check& check, const Duty& duty, std::int64_t calls);
+    RankVerifier check_for(const Duty& duty, const Call& call, const Slots& slots, std::uint64_t seed);
+    void conclude(RankVerifier& check, const Duty& duty, std::int64_t calls);
     void enqueue(Operation& operation, const Buffers& buffers);
     void greet(const Duty& duty);
     void transfer(const Duty& duty, int sender);

@@ -23,7 +23,7 @@ struct Duty {
     int rank = 0;
     int peer = 0;             ///< its rank
     std::uint64_t bytes = 0;  ///< of a message
-    Engagement engagement;
+    PeerInfo peer_info;
     std::int64_t slots = 1;  ///< messages that each buffer holds
 
     static void fields(auto& self, auto&& visit) {
@@ -32,10 +32,10 @@ struct Duty {
         visit("peer", self.peer);
         visit("bytes", self.bytes);
         visit("slots", self.slots);
-        visit("member", self.engagement.member);
-        visit("peer_process", self.engagement.peer_process);
-        visit("round", self.engagement.round);
-        visit("invitation", self.engagement.invitation);
+        visit("member", self.peer_info.member);
+        visit("peer_process", self.peer_info.peer_process);
+        visit("round", self.peer_info.round);
+        visit("invitation", self.peer_info.unique_id);
     }
 };
 
@@ -48,7 +48,7 @@ struct Account {
     CallCount calls;         ///< transfers, in the step that this is the account of
 
     Memory memory;
-    std::vector<std::uint8_t> invitation;
+    std::vector<std::uint8_t> unique_id;
     double rate = 0;  ///< GB/s at which it sent
     /// One after `connect` on a GPU, and otherwise none. It holds if the peer is on another host.
     std::vector<RankTransport> transport;
@@ -73,7 +73,7 @@ struct Account {
         visit("wrong", self.wrong);
         CallCount::fields(self.calls, visit);
         visit("memory", self.memory);
-        visit("invitation", self.invitation);
+        visit("invitation", self.unique_id);
         visit("rate", self.rate);
         visit("transport", self.transport);
         visit("is_broken_off", self.is_broken_off);

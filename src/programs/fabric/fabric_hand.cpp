@@ -13,8 +13,8 @@ FabricHand::FabricHand(RunContext& context, bool speaks_for_host) : context_(con
     std::vector<experiments::Terms> ranks;
     ranks.reserve(context.own_ranks.size());
     for (const Rank& rank : context.own_ranks) {
-        ranks.push_back({rank, options.meter.warmups, options.meter.iterations, options.meter.seed, options.timeout_s,
-                         options.binds, shares_gpu});
+        ranks.push_back({rank, options.measure.warmups, options.measure.iterations, options.measure.seed,
+                         options.timeout_s, options.binds, shares_gpu});
     }
     station_ = experiments::make_station(std::move(ranks), [this] { pulse(); });
     if (speaks_for_host) counters_before_ = read_port_counters();
@@ -22,8 +22,8 @@ FabricHand::FabricHand(RunContext& context, bool speaks_for_host) : context_(con
 
 std::string FabricHand::carry_out(const std::string& order) {
     auto [kind, duties, news, lost_processes] = decode<FabricOrder>(order);
-    if (!duties.empty() && duties[0].engagement.round > 0)
-        phase_ = fmt::format("running round {} of the search", duties[0].engagement.round);
+    if (!duties.empty() && duties[0].peer_info.round > 0)
+        phase_ = fmt::format("running round {} of the search", duties[0].peer_info.round);
     pulse();
     FabricAnswer answer{station_->perform(duties)};
     for (RunRecord& part : news) take_note(std::move(part));

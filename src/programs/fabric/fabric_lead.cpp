@@ -53,7 +53,7 @@ experiments::RoundResult FabricLead::run_round(const locate::Round& round, const
 }
 
 experiments::Sizing FabricLead::open() {
-    const std::int64_t transfers = std::int64_t{context_.options.meter.warmups} + context_.options.meter.iterations;
+    const std::int64_t transfers = std::int64_t{context_.options.measure.warmups} + context_.options.measure.iterations;
     experiments::Sizing sizing =
         experiments::choose_size(options_.bytes, context_.ranks(), referee_.start(), transfers);
     context_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });

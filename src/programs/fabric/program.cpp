@@ -24,9 +24,9 @@ constexpr Flag fabric_flags[] = {
          fabric_options(o).bytes = bytes - bytes % sizeof(float);
      }},
     {"Experiments", "-n,--iters", "N", "Timed transfers each way, of which the median counts [9]",
-     [](TestOptions& o, const std::string& text) { o.meter.iterations = whole_number(text, 1, 100'000); }},
+     [](TestOptions& o, const std::string& text) { o.measure.iterations = whole_number(text, 1, 100'000); }},
     {"Experiments", "-w,--warmup_iters,--warmup-iters", "N", "Untimed transfers just before them [1]",
-     [](TestOptions& o, const std::string& text) { o.meter.warmups = whole_number(text, 0); }},
+     [](TestOptions& o, const std::string& text) { o.measure.warmups = whole_number(text, 0); }},
     {"Search", "--tolerance", "PERCENT", "How much slower than its peers a healthy part may be [5]",
      [](TestOptions& o, const std::string& text) {
          const double percent = parse_tolerance_percent(text);
@@ -60,7 +60,7 @@ Program fabric_program() {
                         "  srun -N64 --gpus-per-node=8 fabric_test --topology /etc/slurm/topology.conf --min-busbw 40\n"
                         "  mpirun -hostfile hosts -npernode 1 --bind-to none fabric_test --backend mpi --all-pairs\n",
                     .flags = {std::begin(fabric_flags), std::end(fabric_flags)},
-                    .defaults = {.meter = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
+                    .defaults = {.measure = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
                     .make_test = make_fabric_run,
                     .before_store = wrap_up_fabric,
                     .survives_broken_hosts = true,

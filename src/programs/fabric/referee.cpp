@@ -27,8 +27,8 @@ struct Referee::Bout {
         if (end.account.is_sound()) end.account = *account;
         end.calls += account->calls;
         if (step == Step::transfer) end.rate = account->rate;
-        if (!account->invitation.empty())
-            ends[0].duty.engagement.invitation = ends[1].duty.engagement.invitation = account->invitation;
+        if (!account->unique_id.empty())
+            ends[0].duty.peer_info.unique_id = ends[1].duty.peer_info.unique_id = account->unique_id;
     }
 
     locate::Observation observation() const {

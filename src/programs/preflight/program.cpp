@@ -26,7 +26,7 @@ TestOptions preflight_defaults() {
     options.sweep.sizes.min_bytes = KiB;
     options.sweep.sizes.max_bytes = MiB;
     options.sweep.sizes.step_factor = 32;
-    options.meter.iterations = 2;
+    options.measure.iterations = 2;
     return options;
 }
 

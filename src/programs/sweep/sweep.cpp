@@ -42,7 +42,7 @@ bool Sweep::make_plan() {
         record.run.step_factor = plan_.range.step_factor;
     });
     context_.recorder.add(plan_.notes, plan_.findings);
-    return !plan_.arithmetics.empty();
+    return !plan_.types_and_ops.empty();
 }
 
 void Sweep::run_plan() {
@@ -77,7 +77,7 @@ std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
     context_.progress.enter("measuring the free memory");
     const std::vector<Memory> all = gather_joined(context_.control, backend_set_.own_memory());
     const MemoryFit fit = context_.control.is_process_0()
-                              ? fit_in_memory(plan_, context_.options.meter, context_.ranks(), all)
+                              ? fit_in_memory(plan_, context_.options.measure, context_.ranks(), all)
                               : MemoryFit{};
     context_.recorder.add(fit.notes, fit.findings);
     context_.share_record();
@@ -87,26 +87,26 @@ std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
 bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
     context_.progress.enter("allocating buffers");
-    Meter meter(context_.control, backend_set_.team(), context_.progress, *backend_, plan_, groups_of(context_.ranks()),
-                capacity, context_.options.meter);
-    register_buffers(meter);
+    RowRunner measure(context_.control, backend_set_.team(), context_.progress, *backend_, plan_,
+                      groups_of(context_.ranks()), capacity, context_.options.measure);
+    register_buffers(measure);
     note_memory_growth(&MemoryUse::buffer_bytes);
     context_.share_record();
     context_.recorder.begin();
 
-    const bool ran_whole = SweepLoop(context_.control, meter, context_.recorder, backend_set_.transport(), plan_,
+    const bool ran_whole = SweepLoop(context_.control, measure, context_.recorder, backend_set_.transport(), plan_,
                                      context_.options, context_.ranks(), relaunch())
                                .run(sizes);
     note_memory_growth(&MemoryUse::collective_bytes);
     return ran_whole;
 }
 
-void Sweep::register_buffers(Meter& meter) {
+void Sweep::register_buffers(RowRunner& measure) {
     if (plan_.method.registration == 0) return;
     context_.progress.enter("registering the buffers");
     const bool is_ruled_out = plan_.method.registration == Method::symmetric_windows &&
                               backend_set_.transport() != nullptr && backend_set_.transport()->rules_out_windows();
-    const std::vector<bool> accepted = gather(context_.control, meter.register_buffers() && !is_ruled_out);
+    const std::vector<bool> accepted = gather(context_.control, measure.register_buffers() && !is_ruled_out);
     std::set<std::string> hosts;
     for (std::size_t process = 0; process < accepted.size(); ++process) {
         if (!accepted[process]) hosts.insert(context_.processes[process].host);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "measure/meter.hpp"
+#include "measure/row_runner.hpp"
 #include "runner/backend_set.hpp"
 
 namespace rollcall {
@@ -24,7 +24,7 @@ private:
     std::pair<std::size_t, BufferBytes> fit_sizes();
     /// Returns false if the transport ended it early.
     bool measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
-    void register_buffers(Meter& meter);
+    void register_buffers(RowRunner& measure);
     void note_memory_growth(std::uint64_t MemoryUse::*stage);
     void judge(bool largest_ran);
     std::vector<std::string> relaunch() const;

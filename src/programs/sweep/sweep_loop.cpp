@@ -50,14 +50,14 @@ bool SweepLoop::run(std::span<const std::uint64_t> sizes) {
 
 bool SweepLoop::cycle_through(std::span<const std::uint64_t> sizes) {
     const int cycles = plan_.method.cycles;
-    for (const Arithmetic& arithmetic : plan_.arithmetics) {
+    for (const TypeAndOp& type_and_op : plan_.types_and_ops) {
         for (const int root : plan_.roots) {
             for (std::int64_t cycle = 0; cycles == Method::endless || cycle < cycles; ++cycle) {
                 const bool is_last_series = cycles == Method::endless ||
-                                            (&arithmetic == &plan_.arithmetics.back() && root == plan_.roots.back());
+                                            (&type_and_op == &plan_.types_and_ops.back() && root == plan_.roots.back());
                 for (const std::uint64_t bytes : sizes) {
                     if (!transport_holds(is_last_series && cycle > 0)) return false;
-                    measure({arithmetic, root, bytes, cycle});
+                    measure({type_and_op, root, bytes, cycle});
                 }
                 if (cycles != Method::endless || broadcast(control_, recorder_.has_reader())) continue;
                 recorder_.add({}, {{Verdict::incomplete, -1, "",
@@ -73,7 +73,7 @@ bool SweepLoop::cycle_through(std::span<const std::uint64_t> sizes) {
 bool SweepLoop::soak(std::span<const std::uint64_t> sizes) {
     const Method& method = plan_.method;
     const std::uint64_t series = sizes.size() * plan_.roots.size();
-    const std::uint64_t points = series * plan_.arithmetics.size();
+    const std::uint64_t points = series * plan_.types_and_ops.size();
     RunningTime clock;
     ProgressLine progress(recorder_.output(), control_.is_process_0());
     double summary_due_s = method.summary_s;
@@ -84,7 +84,7 @@ bool SweepLoop::soak(std::span<const std::uint64_t> sizes) {
             return false;
         }
         const bool has_found =
-            measure({plan_.arithmetics[done % points / series], plan_.roots[done % series / sizes.size()],
+            measure({plan_.types_and_ops[done % points / series], plan_.roots[done % series / sizes.size()],
                      sizes[done % sizes.size()], static_cast<std::int64_t>(done / points)});
         const double now_s = broadcast(control_, clock.elapsed_s());
         const bool is_over = ++done >= points && now_s >= method.duration_s;
@@ -114,9 +114,9 @@ bool SweepLoop::measure(const Point& point) {
     bool has_found = false;
     for (const bool in_place : plan_.in_place) {
         std::pair<Row, std::vector<Finding>> result;
-        if (const auto measurement = meter_.measure(point, in_place)) {
+        if (const auto measurement = row_runner_.measure(point, in_place)) {
             result = {measurement->row, judge(*measurement, point)};
-            if (measurement->holds_suspension && !std::exchange(has_reported_suspension_, true))
+            if (measurement->includes_suspension && !std::exchange(has_reported_suspension_, true))
                 result.second.push_back(suspended_too_often(describe(result.first)));
             recorder_.add_row(result.first, result.second);
             if (options_.prints_traffic) remarks += format_traffic(plan_.call(point, in_place), result.first.time_us);
@@ -141,7 +141,7 @@ std::vector<Finding> SweepLoop::judge(const Measurement& measurement, const Poin
     std::vector<Finding> findings =
         judge_mismatches(measurement.row, measurement.mismatches, ranks_,
                          {plan_.collective->reduces, plan_.collective->shares_output,
-                          call_order(method, options_.meter), shell_line(words), measurement.row.in_place});
+                          call_order(method, options_.measure), shell_line(words), measurement.row.in_place});
     const bool may_recur = method.is_soak() || method.cycles == Method::endless || point.cycle > 0;
     std::erase_if(findings, [&](const Finding& finding) {
         int& count = findings_by_rank_[finding.rank];

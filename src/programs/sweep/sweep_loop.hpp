@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "measure/meter.hpp"
+#include "measure/row_runner.hpp"
 #include "runner/recorder.hpp"
 #include "runner/transport_monitor.hpp"
 
@@ -14,10 +14,11 @@ class SweepLoop {
 public:
     /// `relaunch` is the command that starts this job again, up to the program's flags. Only the lead needs it.
     /// `transport` is null in host memory.
-    SweepLoop(ControlPlane& control, Meter& meter, Recorder& recorder, TransportMonitor* transport, const Plan& plan,
-              const TestOptions& options, const std::vector<Rank>& ranks, std::vector<std::string> relaunch)
+    SweepLoop(ControlPlane& control, RowRunner& measure, Recorder& recorder, TransportMonitor* transport,
+              const Plan& plan, const TestOptions& options, const std::vector<Rank>& ranks,
+              std::vector<std::string> relaunch)
         : control_(control),
-          meter_(meter),
+          row_runner_(measure),
           recorder_(recorder),
           transport_(transport),
           plan_(plan),
@@ -38,7 +39,7 @@ private:
     std::vector<Finding> judge(const Measurement& measurement, const Point& point);
 
     ControlPlane& control_;
-    Meter& meter_;
+    RowRunner& row_runner_;
     Recorder& recorder_;
     TransportMonitor* transport_;
     const Plan& plan_;

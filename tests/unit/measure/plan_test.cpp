@@ -54,7 +54,7 @@ TEST(Plan, TheDefaultMaximumDependsOnTheBackEnd) {
 TEST(Plan, AllSkipsWhatIsLackingWithANote) {
     const Plan plan = allreduce_plan({.type = std::nullopt, .op = std::nullopt}, {200, true, "too old"});
 
-    EXPECT_EQ(plan.arithmetics.size(), 10U * 6 - 1);
+    EXPECT_EQ(plan.types_and_ops.size(), 10U * 6 - 1);
     EXPECT_THAT(plan.notes, ElementsAre(HasSubstr("skipped int8 avg"), "skipped f8e4m3 and f8e5m2: too old."));
     EXPECT_THAT(plan.findings, IsEmpty());
 }
@@ -72,10 +72,10 @@ TEST(Plan, EveryCallFitsTheBuffersOfTheLargestSize) {
     for (const Collective* collective : all_collectives()) {
         const Plan plan = plan_sweep({{1, 3000, 37}, std::nullopt}, *collective, {4});
         const BufferBytes capacity = plan.buffers_for(plan.range.sizes.back());
-        for (const Arithmetic& arithmetic : plan.arithmetics) {
+        for (const TypeAndOp& type_and_op : plan.types_and_ops) {
             for (const std::uint64_t size : plan.range.sizes) {
                 for (const bool in_place : plan.in_place) {
-                    const BufferBytes used = buffer_bytes(plan.call({arithmetic, 0, size}, in_place));
+                    const BufferBytes used = buffer_bytes(plan.call({type_and_op, 0, size}, in_place));
                     ASSERT_TRUE(used[0] <= capacity[0] && used[1] <= capacity[1]) << collective->name << ' ' << size;
                 }
             }

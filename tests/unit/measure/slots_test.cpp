@@ -29,18 +29,19 @@ TEST(Batches, HoldWholeIterationsOrPartsOfOne) {
 
 struct SlotCase {
     SweepOptions sweep;
-    MeterOptions meter;
+    MeasureOptions measure;
     std::uint64_t free_bytes = 79 * GiB;
     int device = 0;
     const Collective* collective = &collective_named("allreduce");
 
     Plan plan() const { return plan_sweep(sweep, *collective, {2, device >= 0}); }
     MemoryFit fit() const {
-        return fit_in_memory(plan(), meter, {{0, "a", device, "x"}, {1, "b", device, "y"}},
+        return fit_in_memory(plan(), measure, {{0, "a", device, "x"}, {1, "b", device, "y"}},
                              std::vector<Memory>(2, {free_bytes, free_bytes}));
     }
     std::int64_t slots_at(std::uint64_t bytes, bool in_place = false) const {
-        return slots_for_row(plan(), meter, fit().capacity, {plan().arithmetics[0], plan().roots[0], bytes}, in_place);
+        return slots_for_row(plan(), measure, fit().capacity, {plan().types_and_ops[0], plan().roots[0], bytes},
+                             in_place);
     }
 };
 
@@ -57,7 +58,7 @@ TEST(SlotsOfASweep, HoldTheWholeLoopUpToALimitOfMemory) {
 }
 
 TEST(SlotsOfASweep, WithoutVerificationGoRoundTheLargestSize) {
-    const SlotCase unverified{.sweep = {{KiB, MiB}}, .meter = {.checks = 0}};
+    const SlotCase unverified{.sweep = {{KiB, MiB}}, .measure = {.checks = 0}};
 
     EXPECT_EQ(unverified.slots_at(MiB), 1);
     EXPECT_EQ(unverified.slots_at(KiB), 1024);
@@ -77,21 +78,22 @@ TEST(SlotsOfASweep, NeverCostASizeAndAlwaysLieInTheBuffers) {
                                 .placement = static_cast<Placement>(random() % 3),
                                 .method = {.aggregated = static_cast<int>(1 + random() % 5),
                                            .misalignment = static_cast<int>(random() % 3)}},
-                      .meter = {.iterations = static_cast<int>(1 + random() % 400)},
+                      .measure = {.iterations = static_cast<int>(1 + random() % 400)},
                       .free_bytes = 256 * KiB << random() % 19,
                       .device = static_cast<int>(random() % 2) - 1,
                       .collective = all_collectives()[random() % all_collectives().size()]};
         const Plan plan = each.plan();
         const std::size_t sizes = each.fit().sizes;
         for (const int checks : {1, 0}) {
-            each.meter.checks = checks;
+            each.measure.checks = checks;
             const MemoryFit fit = each.fit();
             ASSERT_EQ(fit.sizes, sizes);
             EXPECT_LT(fit.capacity[0] + fit.capacity[1], each.free_bytes);
             for (std::size_t i = 0; i < sizes; ++i) {
                 const std::uint64_t bytes = plan.range.sizes[i];
                 const bool in_place = plan.in_place[random() % plan.in_place.size()];
-                const BufferBytes used = buffer_bytes(plan.call({plan.arithmetics[0], plan.roots[0], bytes}, in_place));
+                const BufferBytes used =
+                    buffer_bytes(plan.call({plan.types_and_ops[0], plan.roots[0], bytes}, in_place));
                 const std::uint64_t guard = checks * guard_bytes;
                 const std::int64_t last = each.slots_at(bytes, in_place) - 1;
                 ASSERT_GE(last, 0);

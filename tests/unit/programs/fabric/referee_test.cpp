@@ -35,10 +35,10 @@ protected:
 
     std::optional<Account> perform(const Duty& duty) {
         steps[duty.rank].push_back(duty.step);
-        if (duty.step == Step::connect) invitations.push_back(duty.engagement.invitation.at(0));
+        if (duty.step == Step::connect) invitations.push_back(duty.peer_info.invitation.at(0));
         if (script.contains({duty.rank, duty.step})) return script.at({duty.rank, duty.step});
         Account account{.rate = duty.step == Step::transfer ? 10.0 + duty.rank : 0};
-        if (duty.step == Step::get_ready && duty.engagement.member == 0) account.invitation = {42};
+        if (duty.step == Step::get_ready && duty.peer_info.member == 0) account.invitation = {42};
         return account;
     }
 

@@ -25,7 +25,7 @@ private:
 };
 
 /// Folds a soak's rows into one for each size, type, op, root and placement, a period at a time.
-class SoakLedger {
+class SoakSummariser {
 public:
     void add(const Row& row);
     /// Whether the slowest rank of the row, or of one of its groups, is slower than in any row of its case that this
@@ -38,7 +38,7 @@ public:
     std::string take_bimodal_note() { return std::exchange(bimodal_note_, {}); }
 
 private:
-    struct Account {
+    struct CaseTotals {
         Row sum;  ///< its times are totals over `passes`
         std::int64_t passes = 0;
         Histogram iterations;
@@ -46,7 +46,7 @@ private:
     };
 
     std::map<std::string, std::size_t> index_of_;
-    std::vector<Account> accounts_;
+    std::vector<CaseTotals> cases_;
     std::map<std::string, std::vector<double>> slowest_us_;
     std::int64_t summaries_ = 0;
     bool has_seen_two_modes_ = false;

@@ -1,4 +1,4 @@
-#include "measure/forensics.hpp"
+#include "measure/mismatch_analysis.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -18,8 +18,8 @@ constexpr std::uint64_t search_limit_bytes = 256 * MiB;
 constexpr std::uint64_t search_block_bytes = 256 * KiB;
 
 /// A match is taken for no accident from this length, or from the second where it covers all that is wrong.
-constexpr std::uint64_t convincing_bytes = 64;
-constexpr std::uint64_t least_bytes = 16;
+constexpr std::uint64_t long_match_bytes = 64;
+constexpr std::uint64_t short_match_bytes = 16;
 
 std::uint64_t bits_at(const unsigned char* elements, std::uint64_t index, std::uint64_t size) {
     std::uint64_t bits = 0;
@@ -39,14 +39,14 @@ Origin origin_at(const std::vector<Stretch>& stretches, std::uint64_t index) {
 }
 
 /// Holds guesses against the first wrong elements of an output, and keeps the one that explains the most of them.
-class Examiner {
+class DamageClassifier {
 public:
-    Examiner(const Scene& scene, const kernels::Exhibit& exhibit, const Pattern& pattern)
-        : scene_(scene),
+    DamageClassifier(const Expectation& expectation, const kernels::Exhibit& exhibit, const Pattern& pattern)
+        : expectation_(expectation),
           exhibit_(exhibit),
           pattern_(pattern),
-          size_(bytes_of(scene.call.type)),
-          stretches_(expected_output(scene.call, scene.member)),
+          size_(bytes_of(expectation.call.type)),
+          stretches_(expected_output(expectation.call, expectation.member)),
           first_(exhibit.output.first),
           origin_(origin_at(stretches_, first_)) {
         const Stretch& stretch = stretch_at(stretches_, first_);
@@ -66,7 +66,7 @@ public:
             try_unwritten();
             try_stale();
             consider({Damage::zeroed}, size_, [](std::uint64_t) { return 0; });
-            if (scene_.previous_row) try_previous_row(*scene_.previous_row);
+            if (expectation_.previous_row) try_previous_row(*expectation_.previous_row);
             if (explained_ == 0 || explained_ + 1 < count_) try_misplaced();
         }
         return explained_ == 0 && looks_flipped ? DamageDiagnosis{Damage::flipped, flipped} : best_;
@@ -84,15 +84,15 @@ private:
     void consider(const DamageDiagnosis& guess, std::uint64_t least,
                   const std::function<std::uint64_t(std::uint64_t)>& element) {
         // Damage need not begin or end on an element's boundary.
-        const bool is_ragged = count_ >= 6;
-        std::uint64_t length = is_ragged && element(0) != actual(0) ? 1 : 0;
+        const bool may_split_elements = count_ >= 6;
+        std::uint64_t length = may_split_elements && element(0) != actual(0) ? 1 : 0;
         std::uint64_t wrong_bytes = 0;
         for (; length < count_ && element(length) == actual(length); ++length) {
             if (actual(length) != expected(pattern_, length)) wrong_bytes += size_;
         }
-        const bool covers_all = length + (is_ragged ? 1 : 0) >= count_;
-        const bool convinces = wrong_bytes >= least && (covers_all || length * size_ >= convincing_bytes);
-        if (!convinces || length <= explained_) return;
+        const bool covers_all = length + (may_split_elements ? 1 : 0) >= count_;
+        const bool is_significant = wrong_bytes >= least && (covers_all || length * size_ >= long_match_bytes);
+        if (!is_significant || length <= explained_) return;
         best_ = guess;
         explained_ = length;
     }
@@ -101,18 +101,18 @@ private:
         const std::uint64_t mask = ~std::uint64_t{0} >> (64 - 8 * size_);
         consider({Damage::never_written}, size_, [&](std::uint64_t i) { return ~expected(pattern_, i) & mask; });
 
-        const Layout layout = layout_of(scene_.call, scene_.member);
+        const Layout layout = layout_of(expectation_.call, expectation_.member);
         const std::uint64_t at = layout.output.offset + first_ * size_;
         if (layout.input.buffer != layout.output.buffer || at < layout.input.offset) return;
-        const Origin own_input{scene_.member, (at - layout.input.offset) / size_, 0};
-        if (own_input.position >= scene_.call.collective->input(scene_.call)) return;
+        const Origin own_input{expectation_.member, (at - layout.input.offset) / size_, 0};
+        if (own_input.position >= expectation_.call.collective->input(expectation_.call)) return;
         consider({Damage::never_written}, 4, [&](std::uint64_t i) { return element_at(pattern_, own_input, i); });
     }
 
     void try_stale() {
         const std::int64_t oldest = std::max<std::int64_t>(exhibit_.check - stale_checks_tried, 0);
         for (std::int64_t check = exhibit_.check - 1; check >= oldest; --check) {
-            Pattern earlier = scene_.pattern_for(check);
+            Pattern earlier = expectation_.pattern_for(check);
             earlier.avg_factor = pattern_.avg_factor;
             consider({.damage = Damage::stale, .stale_call = check}, 4,
                      [&](std::uint64_t i) { return expected(earlier, i); });
@@ -122,7 +122,7 @@ private:
     /// Byte by byte, since that row may have had another type.
     void try_previous_row(const EarlierCall& earlier) {
         const std::uint64_t its_size = bytes_of(earlier.call.type);
-        const std::vector<Stretch> stretches = expected_output(earlier.call, scene_.member);
+        const std::vector<Stretch> stretches = expected_output(earlier.call, expectation_.member);
         const auto byte_at = [&](std::uint64_t offset) -> std::uint64_t {
             const std::uint64_t index = offset / its_size;
             if (std::ranges::none_of(stretches, [&](const Stretch& each) { return index - each.offset < each.count; }))
@@ -138,36 +138,35 @@ private:
     }
 
     void consider_source(int source, std::uint64_t position) {
-        consider({.damage = Damage::misplaced, .source = source, .source_offset_bytes = position * size_}, least_bytes,
-                 [&](std::uint64_t i) {
+        consider({.damage = Damage::misplaced, .source = source, .source_offset_bytes = position * size_},
+                 short_match_bytes, [&](std::uint64_t i) {
                      return element_at(pattern_, {source, position, 0}, i);
                  });
     }
 
     void try_misplaced() {
-        if (count_ * size_ < least_bytes) return;
-        const int ranks = scene_.call.ranks;
+        if (count_ * size_ < short_match_bytes) return;
+        const int ranks = expectation_.call.ranks;
         for (int source = 0; source < ranks; ++source) consider_source(source, origin_.position);
-        std::uint64_t allowance = search_limit_bytes;
-        search(origin_.rank, allowance);
+        std::uint64_t budget_bytes = search_limit_bytes;
+        search(origin_.rank, budget_bytes);
         // A reduction's inputs are too plain to be recognised at just any offset.
-        for (int step = 1; !scene_.call.collective->reduces && step < ranks; ++step) {
-            search((origin_.rank + step) % ranks, allowance);
+        for (int step = 1; !expectation_.call.collective->reduces && step < ranks; ++step) {
+            search((origin_.rank + step) % ranks, budget_bytes);
         }
     }
 
     /// Outward from where the right data lies, so that a large buffer is searched where it matters most.
-    void search(int source, std::uint64_t& allowance_bytes) {
-        const std::uint64_t length = scene_.call.collective->input(scene_.call);
+    void search(int source, std::uint64_t& budget_bytes) {
+        const std::uint64_t length = expectation_.call.collective->input(expectation_.call);
         const std::uint64_t block = search_block_bytes / size_;
         const std::uint64_t blocks = (length + block - 1) / block;
-        for (std::uint64_t step = 0; step < blocks && allowance_bytes > 0 && best_.damage != Damage::misplaced;
-             ++step) {
+        for (std::uint64_t step = 0; step < blocks && budget_bytes > 0 && best_.damage != Damage::misplaced; ++step) {
             const std::uint64_t away = step % 2 == 0 ? step / 2 : blocks - (step + 1) / 2;
             const std::uint64_t start = (origin_.position / block + away) % blocks * block;
-            const std::uint64_t count = std::min(block + convincing_bytes, length - start);
+            const std::uint64_t count = std::min(block + long_match_bytes, length - start);
             search_block(source, start, count);
-            allowance_bytes -= std::min(allowance_bytes, count * size_);
+            budget_bytes -= std::min(budget_bytes, count * size_);
         }
     }
 
@@ -176,13 +175,13 @@ private:
         kernels::fill(pattern_, {words.data(), count, {source, start, 0}}, kernels::Ink::value);
         const std::string_view block(reinterpret_cast<const char*>(words.data()), count * size_);
         const std::string_view sought(reinterpret_cast<const char*>(exhibit_.output_window),
-                                      std::min(convincing_bytes, count_ * size_));
+                                      std::min(long_match_bytes, count_ * size_));
         std::size_t at = block.find(sought);
         while (at != std::string_view::npos && at % size_ != 0) at = block.find(sought, at + 1);
         if (at != std::string_view::npos) consider_source(source, start + at / size_);
     }
 
-    const Scene& scene_;
+    const Expectation& expectation_;
     const kernels::Exhibit& exhibit_;
     Pattern pattern_;
     std::uint64_t size_;
@@ -203,25 +202,25 @@ WrongRange wrong_range_of(const kernels::Tally& tally, const Pattern& pattern, c
 
 }  // namespace
 
-Mismatch examine(const Scene& scene, const kernels::Evidence& evidence) {
+Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidence& evidence) {
     if (evidence.failed_checks == 0) return {};
     const kernels::Exhibit& exhibit = evidence.first;
     Mismatch mismatch{.wrong = evidence.wrong,
                       .check = exhibit.check,
                       .last_check = evidence.last_failed_check,
                       .failed_checks = evidence.failed_checks};
-    Pattern pattern = scene.pattern_for(exhibit.check);
+    Pattern pattern = expectation.pattern_for(exhibit.check);
     if (exhibit.is_otherwise) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
     if (exhibit.input.wrong > 0) {
         mismatch.input =
-            wrong_range_of(exhibit.input, pattern, {scene.member, exhibit.input.first, 0}, exhibit.input_element);
+            wrong_range_of(exhibit.input, pattern, {expectation.member, exhibit.input.first, 0}, exhibit.input_element);
     }
     if (exhibit.output.wrong == 0) return mismatch;
 
-    const std::vector<Stretch> stretches = expected_output(scene.call, scene.member);
+    const std::vector<Stretch> stretches = expected_output(expectation.call, expectation.member);
     const Origin origin = origin_at(stretches, exhibit.output.first);
     mismatch.output = wrong_range_of(exhibit.output, pattern, origin, exhibit.output_window);
-    mismatch.diagnosis = Examiner(scene, exhibit, pattern).diagnose();
+    mismatch.diagnosis = DamageClassifier(expectation, exhibit, pattern).diagnose();
     mismatch.sender = origin.rank;
     mismatch.has_one_sender = origin.rank >= 0 && origin_at(stretches, exhibit.output.last).rank == origin.rank;
     return mismatch;

@@ -2,26 +2,26 @@
 
 #include <set>
 
-#include "measure/bench.hpp"
+#include "measure/thread_runner.hpp"
 
 namespace rollcall {
 
 struct Measurement {
     Row row;
     std::vector<Mismatch> mismatches;
-    bool holds_suspension = false;  ///< in its time, since no attempt was free of one
+    bool includes_suspension = false;  ///< in its time, since no attempt was free of one
 };
 
 /// Takes every thread of every process through the warming up, timing and verifying of a row.
-class Meter {
+class RowRunner {
 public:
     /// Allocates the buffers, once: `capacity` for each rank. Of `groups` only the lead makes use.
-    Meter(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
-          std::vector<Group> groups, const BufferBytes& capacity, const MeterOptions& options);
+    RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
+              std::vector<Group> groups, const BufferBytes& capacity, const MeasureOptions& options);
 
-    ~Meter();
-    Meter(const Meter&) = delete;
-    Meter& operator=(const Meter&) = delete;
+    ~RowRunner();
+    RowRunner(const RowRunner&) = delete;
+    RowRunner& operator=(const RowRunner&) = delete;
 
     /// Returns false when the library declined to.
     bool register_buffers();
@@ -30,10 +30,10 @@ public:
     std::optional<Measurement> measure(const Point& point, bool in_place);
 
 private:
-    void on_each_bench(const std::function<void(Bench&)>& step);
+    void on_each_thread(const std::function<void(ThreadRunner&)>& step);
     void begin(std::string_view activity, double expected_s = 0);
     void begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued, double iteration_s);
-    void meet_before(std::string_view activity);
+    void barrier_before(std::string_view activity);
     void capture(std::int64_t calls);
     void fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run);
     void time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch);
@@ -50,18 +50,18 @@ private:
     const Plan& plan_;
     std::vector<Group> groups_;
     BufferBytes capacity_;
-    MeterOptions options_;
+    MeasureOptions options_;
     CallOrder order_;
     bool queues_work_;
-    std::vector<Bench> benches_;
+    std::vector<ThreadRunner> thread_runners_;
 
     struct RowState {
         std::string name;
         std::int64_t batch_calls = 0;  ///< the most
         std::set<std::int64_t> captured;
-        std::int64_t calls_since_asking = 0;
+        std::int64_t calls_since_error_poll = 0;
         bool is_stopped = false;
-        bool holds_suspension = false;
+        bool includes_suspension = false;
     };
     RowState row_;
     bool has_made_a_call_ = false;

@@ -1,4 +1,4 @@
-#include "measure/soak_ledger.hpp"
+#include "measure/soak_summariser.hpp"
 
 #include <gmock/gmock.h>
 
@@ -24,11 +24,11 @@ Row pass(std::uint64_t bytes, double slow_us, std::int64_t wrong = 0) {
             .groups = {{.time_us = slow_us, .busbw = 100 / slow_us, .wrong = wrong}}};
 }
 
-TEST(SoakLedger, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
-    SoakLedger ledger;
-    for (const Row& row : {pass(8, 30, 1), pass(16, 10, Row::unchecked), pass(8, 70, 2)}) ledger.add(row);
+TEST(SoakSummariser, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
+    SoakSummariser summariser;
+    for (const Row& row : {pass(8, 30, 1), pass(16, 10, Row::unchecked), pass(8, 70, 2)}) summariser.add(row);
 
-    const std::vector<Row> rows = ledger.summarise();
+    const std::vector<Row> rows = summariser.summarise();
     ASSERT_EQ(rows.size(), 2U);
     EXPECT_THAT((std::vector{rows[0].time_us, rows[0].time_max_us, rows[0].algbw, rows[0].busbw}),
                 ElementsAre(30, 50, 20, 40));
@@ -36,45 +36,45 @@ TEST(SoakLedger, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
     EXPECT_EQ(rows[0].wrong, 3);
     EXPECT_EQ(rows[1].wrong, Row::unchecked);
     EXPECT_TRUE(rows[0].iteration_times_us.empty());
-    EXPECT_TRUE(ledger.summarise().empty());
+    EXPECT_TRUE(summariser.summarise().empty());
 }
 
-TEST(SoakLedger, ASummaryWeighsInTheAverageAsItsRowsWould) {
-    SoakLedger ledger;
-    for (const Row& row : {pass(8, 10), pass(8, 10), pass(8, 10), pass(16, 50)}) ledger.add(row);
+TEST(SoakSummariser, ASummaryWeighsInTheAverageAsItsRowsWould) {
+    SoakSummariser summariser;
+    for (const Row& row : {pass(8, 10), pass(8, 10), pass(8, 10), pass(16, 50)}) summariser.add(row);
 
-    EXPECT_EQ(average_busbw(ledger.summarise()), (3 * 120 + 40) / 4);
+    EXPECT_EQ(average_busbw(summariser.summarise()), (3 * 120 + 40) / 4);
 }
 
-TEST(SoakLedger, PercentilesAreWithinAQuarterOfAPercentAndDriftIsSinceTheFirstSummary) {
-    SoakLedger ledger;
+TEST(SoakSummariser, PercentilesAreWithinAQuarterOfAPercentAndDriftIsSinceTheFirstSummary) {
+    SoakSummariser summariser;
     std::vector<Row> rows;
     for (const double scale : {1.0, 2.0, 1.1}) {
-        for (int time_us = 1001; time_us <= 2000; ++time_us) ledger.add(pass(8, scale * time_us));
-        rows.push_back(ledger.summarise().at(0));
+        for (int time_us = 1001; time_us <= 2000; ++time_us) summariser.add(pass(8, scale * time_us));
+        rows.push_back(summariser.summarise().at(0));
     }
     EXPECT_THAT(rows[0].summary, FieldsAre(2000, DoubleNear(1500, 3.8), DoubleNear(1990, 5), 2000, 0, 1000));
     EXPECT_NEAR(rows[2].summary.drift_percent, 10, 0.6);
     EXPECT_EQ(rows[2].cycle, 2);
 }
 
-TEST(SoakLedger, ACycleIsTheSlowestByItsSlowestRankAndNotByTheMean) {
+TEST(SoakSummariser, ACycleIsTheSlowestByItsSlowestRankAndNotByTheMean) {
     const auto cycle = [](double first_us, double second_us) {
         return Row{.time_us = (first_us + second_us) / 2, .time_max_us = std::max(first_us, second_us)};
     };
-    SoakLedger ledger;
+    SoakSummariser summariser;
 
-    EXPECT_TRUE(ledger.is_slowest_yet(cycle(50, 50), {}));
-    EXPECT_TRUE(ledger.is_slowest_yet(cycle(10, 80), {}));
-    EXPECT_FALSE(ledger.is_slowest_yet(cycle(70, 70), {}));
+    EXPECT_TRUE(summariser.is_slowest_yet(cycle(50, 50), {}));
+    EXPECT_TRUE(summariser.is_slowest_yet(cycle(10, 80), {}));
+    EXPECT_FALSE(summariser.is_slowest_yet(cycle(70, 70), {}));
 }
 
-TEST(SoakLedger, NotesBimodalIterationsOnceAndARareOutlierNever) {
-    SoakLedger ledger;
+TEST(SoakSummariser, NotesBimodalIterationsOnceAndARareOutlierNever) {
+    SoakSummariser summariser;
     const auto note_after = [&](int slow_one_in) {
-        for (int i = 0; i < 200; ++i) ledger.add(pass(8, i % slow_one_in == 0 ? 500 : 100));
-        ledger.summarise();
-        return ledger.take_bimodal_note();
+        for (int i = 0; i < 200; ++i) summariser.add(pass(8, i % slow_one_in == 0 ? 500 : 100));
+        summariser.summarise();
+        return summariser.take_bimodal_note();
     };
 
     EXPECT_EQ(note_after(50), "");
@@ -82,14 +82,14 @@ TEST(SoakLedger, NotesBimodalIterationsOnceAndARareOutlierNever) {
     EXPECT_EQ(note_after(4), "");
 }
 
-TEST(SoakLedger, ASummaryCountsTheCallsOfItsRows) {
-    SoakLedger ledger;
+TEST(SoakSummariser, ASummaryCountsTheCallsOfItsRows) {
+    SoakSummariser summariser;
     Row row = pass(8, 10);
     row.calls = {22, 22};
-    ledger.add(row);
-    ledger.add(row);
+    summariser.add(row);
+    summariser.add(row);
 
-    EXPECT_EQ(ledger.summarise().at(0).calls, (CallCount{44, 44}));
+    EXPECT_EQ(summariser.summarise().at(0).calls, (CallCount{44, 44}));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "measure/meter.hpp"
+#include "measure/row_runner.hpp"
 
 #include <fmt/format.h>
 
@@ -18,12 +18,12 @@ namespace {
 constexpr double step_margin = 4;
 
 /// After this many calls, a row checks whether any rank has found wrong data. If so, it ends early to report it.
-constexpr std::int64_t calls_between_asking = 1024;
+constexpr std::int64_t calls_between_error_polls = 1024;
 
 }  // namespace
 
-Meter::Meter(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
-             std::vector<Group> groups, const BufferBytes& capacity, const MeterOptions& options)
+RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
+                     std::vector<Group> groups, const BufferBytes& capacity, const MeasureOptions& options)
     : control_(control),
       team_(team),
       progress_(progress),
@@ -32,30 +32,31 @@ Meter::Meter(ControlPlane& control, ThreadTeam& team, Progress& progress, Backen
       capacity_(capacity),
       options_(options),
       order_(call_order(plan.method, options)),
-      queues_work_(backend.lane(0).queues_work()) {
-    benches_.reserve(team.size());
+      queues_work_(backend.communicator(0).queues_work()) {
+    thread_runners_.reserve(team.size());
     for (int thread = 0; thread < team.size(); ++thread) {
-        benches_.emplace_back(backend.lane(thread), Pace{team, thread, progress}, plan, capacity, options);
+        thread_runners_.emplace_back(backend.communicator(thread), ThreadSync{team, thread, progress}, plan, capacity,
+                                     options);
     }
-    std::vector<const Lane*> lanes(team.size());
-    for (int thread = 0; thread < team.size(); ++thread) lanes[thread] = &backend.lane(thread);
-    progress.set_wrong_data_source([lanes] { return ranks_with_failed_checks(lanes); });
+    std::vector<const Communicator*> communicators(team.size());
+    for (int thread = 0; thread < team.size(); ++thread) communicators[thread] = &backend.communicator(thread);
+    progress.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
 }
 
 // After a failure the back end stays, and the watchdog has yet to ask.
-Meter::~Meter() {
+RowRunner::~RowRunner() {
     if (std::uncaught_exceptions() == 0) progress_.set_wrong_data_source(nullptr);
 }
 
-bool Meter::register_buffers() {
+bool RowRunner::register_buffers() {
     std::atomic<bool> all_did = true;
-    on_each_bench([&](Bench& bench) {
-        if (!bench.lane().register_buffers()) all_did = false;
+    on_each_thread([&](ThreadRunner& runner) {
+        if (!runner.communicator().register_buffers()) all_did = false;
     });
     return all_did;
 }
 
-std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
+std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place) {
     const Call call = plan_.call(point, in_place);
     const std::uint64_t bytes = std::max<std::uint64_t>(bytes_of(call), 1);
     const double growth = std::max(1.0, static_cast<double>(bytes) / static_cast<double>(row_bytes_));
@@ -66,104 +67,105 @@ std::optional<Measurement> Meter::measure(const Point& point, bool in_place) {
     row_ = {describe(make_row(call, {0}, options_.average)), options_.verifies() ? slots : INT64_MAX};
 
     begin("preparing");
-    on_each_bench([&](Bench& bench) { bench.prepare(point, in_place, slots); });
+    on_each_thread([&](ThreadRunner& runner) { runner.prepare(point, in_place, slots); });
     warm_up();
     plan_.method.checks_every ? check_and_time() : time();
     check();
 
     begin("collecting the results of");
-    const CallCount calls = benches_.front().calls();
-    std::vector<std::vector<Sample>> by_thread(benches_.size());
-    team_.run([&](int thread) { by_thread[thread] = benches_[thread].finish(); });
+    const CallCount calls = thread_runners_.front().calls();
+    std::vector<std::vector<Sample>> by_thread(thread_runners_.size());
+    team_.run([&](int thread) { by_thread[thread] = thread_runners_[thread].finish(); });
     std::vector<Sample> samples;
     for (std::vector<Sample>& some : by_thread) std::ranges::move(some, std::back_inserter(samples));
     samples = gather_joined(control_, samples);
     if (!control_.is_process_0()) return std::nullopt;
 
-    Measurement measurement{make_row(plan_, point, in_place, groups_, samples, options_), {}, row_.holds_suspension};
+    Measurement measurement{make_row(plan_, point, in_place, groups_, samples, options_), {}, row_.includes_suspension};
     measurement.row.calls = calls;
     for (const Sample& sample : samples)
         std::ranges::copy(sample.mismatches, std::back_inserter(measurement.mismatches));
     return measurement;
 }
 
-void Meter::on_each_bench(const std::function<void(Bench&)>& step) {
-    team_.run([&](int thread) { step(benches_[thread]); });
+void RowRunner::on_each_thread(const std::function<void(ThreadRunner&)>& step) {
+    team_.run([&](int thread) { step(thread_runners_[thread]); });
 }
 
-void Meter::begin(std::string_view activity, double expected_s) {
+void RowRunner::begin(std::string_view activity, double expected_s) {
     progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * std::max(call_s_, expected_s));
 }
 
 // On GPUs, `queued` of the loop's iterations may run before the host sees any progress.
-void Meter::begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued, double iteration_s) {
+void RowRunner::begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued,
+                           double iteration_s) {
     const double unseen = queues_work_ ? std::max(static_cast<double>(queued), 1.0) : 1;
     progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * iteration_s * unseen,
                     static_cast<int>(iterations), unseen > 1);
 }
 
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
-void Meter::meet_before(std::string_view activity) {
+void RowRunner::barrier_before(std::string_view activity) {
     progress_.enter(fmt::format("waiting to begin {} {}", activity, row_.name));
     control_.barrier();
 }
 
-void Meter::capture(std::int64_t calls) {
+void RowRunner::capture(std::int64_t calls) {
     if (plan_.method.graph_launches == 0 || !row_.captured.insert(calls).second) return;
     begin_loop("capturing", std::max<std::int64_t>(calls / order_.aggregated, 1), 1, call_s_);
-    on_each_bench([&](Bench& bench) { bench.capture(calls); });
+    on_each_thread([&](ThreadRunner& runner) { runner.capture(calls); });
 }
 
-void Meter::fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run) {
+void RowRunner::fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run) {
     const auto calls = static_cast<double>(batch.calls);
     if (options_.verifies()) {
         begin("filling the buffers for", data_s_ * calls);
         const Stopwatch clock;
-        on_each_bench([&](Bench& bench) { bench.fill(first_call, batch); });
+        on_each_thread([&](ThreadRunner& runner) { runner.fill(first_call, batch); });
         data_s_ = 2 * clock.elapsed_s() / calls;
     }
     run();
     // Even with nothing to verify, a process that has ended its calls must show as ahead of one that has not.
     begin(options_.verifies() ? "verifying" : "finishing", data_s_ * calls);
-    if (options_.verifies()) on_each_bench([&](Bench& bench) { bench.verify(first_call, batch); });
+    if (options_.verifies()) on_each_thread([&](ThreadRunner& runner) { runner.verify(first_call, batch); });
 }
 
-void Meter::time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch) {
+void RowRunner::time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch) {
     // The row's time already includes a suspension, so repeating later batches would not make it valid.
-    if (row_.holds_suspension) {
+    if (row_.includes_suspension) {
         time_batch();
     } else {
-        row_.holds_suspension = !time_without_suspension(control_, time_batch);
+        row_.includes_suspension = !time_without_suspension(control_, time_batch);
     }
     call_s_ = 0;
-    for (Bench& bench : benches_) {
-        bench.keep_times(batch, launches);
-        call_s_ = std::max(call_s_, bench.slowest_us() / 1e6);
+    for (ThreadRunner& runner : thread_runners_) {
+        runner.keep_times(batch, launches);
+        call_s_ = std::max(call_s_, runner.slowest_us() / 1e6);
     }
 }
 
-bool Meter::stops_after(const Batch& batch) {
-    row_.calls_since_asking += batch.calls;
-    if (options_.verifies() && row_.calls_since_asking >= calls_between_asking) {
-        row_.calls_since_asking = 0;
+bool RowRunner::stops_after(const Batch& batch) {
+    row_.calls_since_error_poll += batch.calls;
+    if (options_.verifies() && row_.calls_since_error_poll >= calls_between_error_polls) {
+        row_.calls_since_error_poll = 0;
         begin("waiting for all to verify");
-        row_.is_stopped |= any_process(control_, std::ranges::any_of(benches_, &Bench::has_failed));
+        row_.is_stopped |= any_process(control_, std::ranges::any_of(thread_runners_, &ThreadRunner::has_failed));
     }
     return row_.is_stopped;
 }
 
-void Meter::warm_up() {
+void RowRunner::warm_up() {
     for (Batch batch; batch.end() < order_.warmup_calls();) {
         // The run's first iteration goes alone: until it is done, nothing says how long a queue of them may take.
         const std::int64_t most =
             std::exchange(has_made_a_call_, true) ? row_.batch_calls : std::min(row_.batch_calls, order_.aggregated);
         batch = batch_at(batch.end(), order_.warmup_calls(), most, order_.aggregated);
         fill_run_verify(0, batch, [&] {
-            meet_before("warming up");
+            barrier_before("warming up");
             begin_loop("warming up", order_.warmups, batch.calls / order_.aggregated,
                        call_s_ * plan_.method.aggregated);
             const Stopwatch clock;
-            on_each_bench([&](Bench& bench) { bench.warm_up(batch); });
+            on_each_thread([&](ThreadRunner& runner) { runner.warm_up(batch); });
             call_s_ = clock.elapsed_s() / static_cast<double>(batch.calls);
         });
         if (stops_after(batch)) return;
@@ -171,7 +173,7 @@ void Meter::warm_up() {
 }
 
 // A graph's launches go one at a time, unless there is nothing to do between them.
-void Meter::time() {
+void RowRunner::time() {
     const int launches = static_cast<int>(order_.launches);
     const int at_once = options_.verifies() ? 1 : launches;
     for (int launch = 0; launch < launches; launch += at_once) {
@@ -187,39 +189,39 @@ void Meter::time() {
     }
 }
 
-void Meter::time_batch(const Batch& batch, int first_launch, int launches) {
+void RowRunner::time_batch(const Batch& batch, int first_launch, int launches) {
     const Method& method = plan_.method;
-    meet_before("timing");
+    barrier_before("timing");
     if (method.graph_launches > 0) {
         begin_loop("timing", order_.launches, launches, call_s_ * static_cast<double>(batch.calls));
     } else {
         begin_loop("timing", order_.iterations, method.blocking != 0 ? 1 : batch.calls / order_.aggregated,
                    call_s_ * method.aggregated);
     }
-    on_each_bench([&](Bench& bench) { bench.time(batch, first_launch, launches); });
+    on_each_thread([&](ThreadRunner& runner) { runner.time(batch, first_launch, launches); });
 }
 
-void Meter::check_and_time() {
+void RowRunner::check_and_time() {
     capture(1);
     for (Batch batch; batch.end() < order_.iterations;) {
         batch = batch_at(batch.end(), order_.iterations, most_queued_checks);
         time_and_keep(batch, 1, [&] {
-            meet_before("timing and checking");
+            barrier_before("timing and checking");
             begin_loop("timing and checking", order_.iterations, plan_.method.blocking != 0 ? 1 : batch.calls,
                        call_s_ + data_s_);
-            on_each_bench([&](Bench& bench) { bench.check_and_time(order_.first_of_launch(0), batch); });
+            on_each_thread([&](ThreadRunner& runner) { runner.check_and_time(order_.first_of_launch(0), batch); });
             begin("finishing");
         });
         if (stops_after(batch)) return;
     }
 }
 
-void Meter::check() {
+void RowRunner::check() {
     for (Batch batch; batch.end() < order_.checks && !row_.is_stopped;) {
         batch = batch_at(batch.end(), order_.checks, most_queued_checks);
         capture(1);
         begin_loop("checking", order_.checks, batch.calls, call_s_ + data_s_);
-        on_each_bench([&](Bench& bench) { bench.check(order_.first_of_launch(order_.launches), batch); });
+        on_each_thread([&](ThreadRunner& runner) { runner.check(order_.first_of_launch(order_.launches), batch); });
         stops_after(batch);
     }
 }

@@ -12,12 +12,13 @@ constexpr std::int64_t most_queued_checks = 1024;
 
 /// One thread's share of measuring a row: its lane's buffers, and the steps, in the order that they are taken. Every
 /// step has run when it returns. `first_call` is the row's number for the first call of the loop that a batch is of.
-class Bench {
+class ThreadRunner {
 public:
     /// Allocates `capacity` for each of the lane's ranks.
-    Bench(Lane& lane, const Pace& pace, const Plan& plan, const BufferBytes& capacity, const MeterOptions& options);
+    ThreadRunner(Communicator& communicator, const ThreadSync& thread_sync, const Plan& plan,
+                 const BufferBytes& capacity, const MeasureOptions& options);
 
-    Lane& lane() { return lane_; }
+    Communicator& communicator() { return communicator_; }
 
     void prepare(const Point& point, bool in_place, std::int64_t slots);
     /// Later batches of as many calls are launched as a graph, except in the warm-up.
@@ -43,10 +44,10 @@ private:
     void make_one_call();
     double time_one_call(std::size_t first_mark);
 
-    Lane& lane_;
-    Pace pace_;
+    Communicator& communicator_;
+    ThreadSync thread_sync_;
     const Plan& plan_;
-    MeterOptions options_;
+    MeasureOptions options_;
     std::vector<Buffers> allocations_;
     std::vector<std::optional<EarlierCall>> previous_row_;  ///< by rank
 

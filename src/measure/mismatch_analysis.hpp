@@ -15,7 +15,7 @@ struct EarlierCall {
 };
 
 /// What one rank's checks of a row should have seen.
-struct Scene {
+struct Expectation {
     Call call;
     int member;
     /// For each of the row's calls, counted from 0.
@@ -25,6 +25,6 @@ struct Scene {
 
 /// Works out what the first wrong data was, by making again whatever it might have been. It leaves the mismatch's
 /// `rank` and `overrun` alone.
-Mismatch examine(const Scene& scene, const kernels::Evidence& evidence);
+Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidence& evidence);
 
 }  // namespace rollcall

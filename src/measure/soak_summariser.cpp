@@ -1,4 +1,4 @@
-#include "measure/soak_ledger.hpp"
+#include "measure/soak_summariser.hpp"
 
 #include <fmt/format.h>
 
@@ -88,7 +88,7 @@ double Histogram::percentile_us(int percent) const {
     return 0;
 }
 
-bool SoakLedger::is_slowest_yet(const Row& row, const std::vector<Rank>& ranks) {
+bool SoakSummariser::is_slowest_yet(const Row& row, const std::vector<Rank>& ranks) {
     const std::vector<Group> groups = row.groups.empty() ? std::vector<Group>{} : groups_of(ranks);
     std::vector<double>& slowest = slowest_us_[case_of(row)];
     slowest.resize(row.groups.size() + 1);
@@ -102,11 +102,11 @@ bool SoakLedger::is_slowest_yet(const Row& row, const std::vector<Rank>& ranks) 
     return is_slowest;
 }
 
-void SoakLedger::add(const Row& row) {
-    const auto [entry, is_new] = index_of_.emplace(case_of(row), accounts_.size());
-    Account& account = is_new ? accounts_.emplace_back() : accounts_[entry->second];
-    Row& sum = account.sum;
-    if (account.passes++ == 0) sum = empty_like(row);
+void SoakSummariser::add(const Row& row) {
+    const auto [entry, is_new] = index_of_.emplace(case_of(row), cases_.size());
+    CaseTotals& totals = is_new ? cases_.emplace_back() : cases_[entry->second];
+    Row& sum = totals.sum;
+    if (totals.passes++ == 0) sum = empty_like(row);
 
     add_figures(sum, row);
     for (std::size_t i = 0; i < row.groups.size(); ++i) add_figures(sum.groups[i], row.groups[i]);
@@ -116,30 +116,30 @@ void SoakLedger::add(const Row& row) {
     sum.unix_time_s = row.unix_time_s;
     // A graph's iterations are timed only as a whole.
     for (const double time_us : row.iterations() > 0 ? slowest_by_iteration(row) : std::vector{row.time_max_us}) {
-        account.iterations.add(time_us);
+        totals.iterations.add(time_us);
     }
 }
 
-std::vector<Row> SoakLedger::summarise() {
+std::vector<Row> SoakSummariser::summarise() {
     std::vector<Row> rows;
-    for (Account& account : accounts_) {
-        if (account.passes == 0) continue;
-        const Histogram& times = account.iterations;
+    for (CaseTotals& totals : cases_) {
+        if (totals.passes == 0) continue;
+        const Histogram& times = totals.iterations;
         const double p50_us = times.percentile_us(50);
-        if (account.first_p50_us == 0) account.first_p50_us = p50_us;
-        Row& row = rows.emplace_back(mean_of(account.sum, static_cast<double>(account.passes)));
+        if (totals.first_p50_us == 0) totals.first_p50_us = p50_us;
+        Row& row = rows.emplace_back(mean_of(totals.sum, static_cast<double>(totals.passes)));
         row.cycle = summaries_;
         row.summary = {times.count(),
                        p50_us,
                        times.percentile_us(99),
                        times.worst_us(),
-                       p50_us > 0 ? 100 * (p50_us / account.first_p50_us - 1) : 0,
-                       account.passes};
+                       p50_us > 0 ? 100 * (p50_us / totals.first_p50_us - 1) : 0,
+                       totals.passes};
         if (const auto modes = has_seen_two_modes_ ? std::nullopt : modes_in(times)) {
             has_seen_two_modes_ = true;
             bimodal_note_ = bimodal_note("", fmt::format("{} in summary {}", describe(row), summaries_ + 1), *modes);
         }
-        account = {.first_p50_us = account.first_p50_us};
+        totals = {.first_p50_us = totals.first_p50_us};
     }
     if (!rows.empty()) ++summaries_;
     return rows;

@@ -1,0 +1,119 @@
+#include "measure/rank_verifier.hpp"
+
+#include <fmt/format.h>
+
+namespace rollcall {
+namespace {
+
+using kernels::Subject;
+
+/// Before and after the first buffer, then the second.
+constexpr int guards = 4;
+
+}  // namespace
+
+RankVerifier::RankVerifier(Communicator& communicator, int local, Expectation expectation, const Slots& slots)
+    : communicator_(communicator),
+      local_(local),
+      expectation_(std::move(expectation)),
+      slots_(slots),
+      layout_(layout_of(expectation_.call, expectation_.member)),
+      stretches_(expected_output(expectation_.call, expectation_.member)),
+      used_bytes_(buffer_bytes(expectation_.call)),
+      input_count_(has_input(expectation_.call, expectation_.member)
+                       ? expectation_.call.collective->input(expectation_.call)
+                       : 0),
+      input_covers_output_(expectation_.call.in_place &&
+                           input_count_ >= expectation_.call.collective->output(expectation_.call)),
+      preserved_input_(preserved_input()) {}
+
+void RankVerifier::write_guards() {
+    const kernels::Pattern pattern = guard_pattern();
+    for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
+        for (int number = 0; number < guards; ++number)
+            communicator_.fill(local_, pattern, guard(slot, number), kernels::Ink::value);
+    }
+}
+
+void RankVerifier::fill_buffers(std::int64_t check, std::int64_t slot) {
+    const Buffers buffers = slots_.at(slot);
+    const kernels::Pattern pattern = expectation_.pattern_for(check);
+    if (!input_covers_output_) {
+        for (const Stretch& stretch : stretches_)
+            communicator_.fill(local_, pattern, region_of(layout_.output.in(buffers), stretch), kernels::Ink::poison);
+    }
+    communicator_.fill(local_, pattern,
+                       region_of(layout_.input.in(buffers), {0, input_count_, {expectation_.member, 0, 0}}),
+                       kernels::Ink::value);
+}
+
+void RankVerifier::verify_buffers(std::int64_t check, std::int64_t slot) {
+    const Buffers buffers = slots_.at(slot);
+    const kernels::Pattern pattern = expectation_.pattern_for(check);
+    const auto other = kernels::scaled_after_sum(pattern);
+    for (const Stretch& stretch : stretches_) {
+        communicator_.verify(local_, Subject::output, pattern, region_of(layout_.output.in(buffers), stretch),
+                             stretch.offset);
+        if (other)
+            communicator_.verify(local_, Subject::output_otherwise, *other,
+                                 region_of(layout_.output.in(buffers), stretch), stretch.offset);
+    }
+    for (const Stretch& stretch : preserved_input_) {
+        communicator_.verify(local_, Subject::input, pattern, region_of(layout_.send.in(buffers), stretch),
+                             stretch.offset);
+    }
+    const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
+    communicator_.close_check(local_, {check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers),
+                                       output_count, layout_.send.in(buffers), input_count_});
+}
+
+std::optional<Mismatch> RankVerifier::conclude() {
+    const kernels::Pattern pattern = guard_pattern();
+    for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
+        for (int number = 0; number < guards; ++number)
+            communicator_.verify(local_, Subject::guards, pattern, guard(slot, number), number * guard_bytes);
+    }
+    const kernels::Evidence evidence = communicator_.take_evidence(local_);
+    Mismatch mismatch = analyse_mismatch(expectation_, evidence);
+    mismatch.rank = communicator_.comm_ranks()[local_].rank;
+    if (const kernels::Tally& tally = evidence.tallies[static_cast<int>(Subject::guards)]; tally.wrong > 0) {
+        const std::uint64_t number = tally.first / guard_bytes;
+        const bool is_output = static_cast<int>(number / 2) == layout_.output.buffer;
+        // A long write past one slot's end also reaches the guard before the next one's start, and the reverse.
+        const char* const side = tally.last / guard_bytes != number ? "outside"
+                                 : number % 2 == 0                  ? "before the start of"
+                                                                    : "past the end of";
+        mismatch.wrong += tally.wrong;
+        mismatch.overrun = {tally.wrong, fmt::format("{} its {} buffer", side, is_output ? "output" : "input")};
+    }
+    return mismatch.wrong > 0 ? std::optional(mismatch) : std::nullopt;
+}
+
+kernels::Region RankVerifier::region_of(std::byte* buffer, const Stretch& stretch) const {
+    return {buffer + stretch.offset * bytes_of(expectation_.call.type), stretch.count, stretch.origin};
+}
+
+// Only a reduction in place writes over its input with something else.
+std::vector<Stretch> RankVerifier::preserved_input() const {
+    const Call& call = expectation_.call;
+    const auto part = [&](std::uint64_t from, std::uint64_t to) {
+        return Stretch{from, to - from, {expectation_.member, from, 0}};
+    };
+    if (!call.in_place || !call.collective->reduces || stretches_.empty()) return {part(0, input_count_)};
+    if (input_count_ == call.count || !communicator_.preserves_other_chunks()) return {};
+    return {part(0, expectation_.member * call.count), part((expectation_.member + 1) * call.count, input_count_)};
+}
+
+kernels::Region RankVerifier::guard(std::int64_t slot, int number) const {
+    std::byte* const buffer = slots_.at(slot)[number / 2];
+    return {number % 2 == 0 ? buffer - guard_bytes : buffer + used_bytes_[number / 2],
+            guard_bytes,
+            {expectation_.member, number * guard_bytes, 0}};
+}
+
+kernels::Pattern RankVerifier::guard_pattern() const {
+    return kernels::make_pattern(DataType::uint8, ReduceOp::none, expectation_.call.ranks,
+                                 ~expectation_.pattern_for(0).seed);
+}
+
+}  // namespace rollcall
