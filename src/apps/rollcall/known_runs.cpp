@@ -12,7 +12,7 @@ namespace {
 std::vector<RunRecord> runs_left_on_hosts(const std::filesystem::path& file) {
     std::vector<RunRecord> runs;
     for (const auto& ticket : Ticket::read_all(file)) {
-        if (ticket->state() != Ticket::State::gone && ticket->state() != Ticket::State::silent) continue;
+        if (ticket->state() != Ticket::State::caller_dead && ticket->state() != Ticket::State::stale) continue;
         auto run =
             ticket->run_without_rows(fmt::format("Its rows and verdict are still on {}. To fetch them: {}",
                                                  list_of(ticket->hosts()), shell_line({"rollcall", "recover", file})));
@@ -38,7 +38,7 @@ void warn_of_unseen_jobs(const std::filesystem::path& file) {
     auto [hosts, unreadable] = skipped_logs(file);
     for (const auto& ticket : Ticket::read_all(file)) {
         if (ticket->is_marked_stored()) continue;
-        if (ticket->state() == Ticket::State::unseen) hosts.insert(ticket->caller());
+        if (ticket->state() == Ticket::State::running_elsewhere) hosts.insert(ticket->caller());
         if (ticket->state() == Ticket::State::unreadable) unreadable.insert(ticket->path().filename());
     }
     const auto warn = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", one_line(text)); };

@@ -30,12 +30,12 @@ std::string why_kept(const KeptLog& log, bool assume_dead) {
 std::string why_kept(const Ticket& ticket, bool assume_dead) {
     using State = Ticket::State;
     if (ticket.state() == State::running) return "its job is running, and was started here.";
-    if (ticket.state() == State::unseen) {
+    if (ticket.state() == State::running_elsewhere) {
         return fmt::format("rollcall on {} is running its job, or was within the last minute.", ticket.caller());
     }
     if (ticket.state() == State::unreadable) return "it cannot be read.";
     if (!ticket.is_own()) return "it is another user's, and only they can fetch its run.";
-    if (ticket.state() == State::silent && !assume_dead) {
+    if (ticket.state() == State::stale && !assume_dead) {
         return fmt::format(
             "rollcall on {} may only be suspended, and fetching its run would end its job. If it is "
             "dead, pass --assume-dead.",

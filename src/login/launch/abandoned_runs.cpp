@@ -19,8 +19,8 @@ void fetch_by_ticket(const Route& route, Ticket& ticket, const RunKeeper& keep, 
     std::erase_if(part.machines,
                   [&](const Machine& machine) { return std::ranges::count(ticket.hosts(), machine.name) == 0; });
     if (part.machines.empty()) return;
-    const Route way(part, route.settings(), route.caller());
-    const JobFiles files(way, forwarding_of(way), ticket.folder());
+    const Route part_builder(part, route.settings(), route.caller());
+    const JobFiles files(part_builder, forwarding_of(part_builder), ticket.folder());
     const Haul haul = files.fetch("");
     if (haul.record && !keep(*haul.record)) return;
     // The ticket may outlive this, and readers must not show the run twice.

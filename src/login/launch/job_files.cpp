@@ -172,8 +172,8 @@ std::vector<Finding> JobFiles::send(const CarriedFile& file) const {
             route_.reach_files(machine, {"agent", "put", "--folder=" + folder_, "--", file.name}, forwarding_));
     }
     std::vector<Finding> findings;
-    const auto check = [&](std::size_t host, const ChildOutcome& answer) {
-        const std::string& name = machines[host].name;
+    const auto check = [&](std::size_t index, const ChildOutcome& answer) {
+        const std::string& name = machines[index].name;
         if (answer.exit_code == 0) return;
         findings.push_back({Verdict::error, -1, name,
                             fmt::format("{} did not take {} ({}).", name, file.path, complaint_in(answer, name))});
@@ -186,8 +186,8 @@ Haul JobFiles::fetch(const fs::path& log_folder) const {
     const std::vector<Machine>& machines = route_.cluster().machines;
     Haul haul;
     run_children(errands("collect", machines), patience_of(route_.settings()),
-                 [&](std::size_t host, const ChildOutcome& answer) {
-                     const Machine& machine = machines[host];
+                 [&](std::size_t index, const ChildOutcome& answer) {
+                     const Machine& machine = machines[index];
                      const auto files = open_parcel(answer.out);
                      if (!files) haul.silent.push_back(machine.name);
                      if (!files || files->empty()) return;

@@ -38,23 +38,23 @@ std::vector<Seat> seats_of(const PlanContext& context, const std::vector<int>& g
     const int asked = gpus.empty() ? ranks_per_host : static_cast<int>(gpus.size());
     std::vector<Seat> seats;
     for (const Machine& machine : context.route.cluster().machines) {
-        Seat seat{machine.name, std::nullopt, asked > 0 ? asked : machine.slots, asked == 0, gpus};
+        Seat entry{machine.name, std::nullopt, asked > 0 ? asked : machine.slots, asked == 0, gpus};
         const auto report = std::ranges::find(context.survey.hosts, machine.name, &HostReport::name);
-        if (report != context.survey.hosts.end()) seat.models = report->gpu_models;
-        if (gpus.empty() && (!seat.is_by_slots || seat.stated != seat.shown())) {
-            seat.gpus.resize(std::min(seat.stated, most_gpus_on_a_host));
-            std::iota(seat.gpus.begin(), seat.gpus.end(), 0);
+        if (report != context.survey.hosts.end()) entry.models = report->gpu_models;
+        if (gpus.empty() && (!entry.is_by_slots || entry.stated != entry.shown())) {
+            entry.gpus.resize(std::min(entry.stated, most_gpus_on_a_host));
+            std::iota(entry.gpus.begin(), entry.gpus.end(), 0);
         }
-        seats.push_back(std::move(seat));
+        seats.push_back(std::move(entry));
     }
     return seats;
 }
 
 bool shows_no_sign_of_gpus(const PlanContext& context) {
-    const auto& hosts = context.survey.hosts;
+    const auto& reports = context.survey.hosts;
     return std::ranges::all_of(context.route.cluster().machines, [&](const Machine& machine) {
-        const auto report = std::ranges::find(hosts, machine.name, &HostReport::name);
-        return report != hosts.end() && report->gpu_models.empty() && !report->has_gpu_sign;
+        const auto report = std::ranges::find(reports, machine.name, &HostReport::name);
+        return report != reports.end() && report->gpu_models.empty() && !report->has_gpu_sign;
     });
 }
 
@@ -75,9 +75,9 @@ void weigh_gpu_counts(const std::vector<Seat>& seats, JobPlan& plan) {
                                way_out)]
             .push_back(seat.name);
     }
-    for (const auto& [problem, hosts] : hosts_with) {
+    for (const auto& [problem, names] : hosts_with) {
         plan.findings.push_back(
-            {Verdict::error, -1, hosts.size() == 1 ? hosts[0] : "", fmt::format("{}: {}", name_hosts(hosts), problem)});
+            {Verdict::error, -1, names.size() == 1 ? names[0] : "", fmt::format("{}: {}", name_hosts(names), problem)});
     }
     if (idling.empty()) return;
     plan.notes.push_back(
@@ -86,15 +86,15 @@ void weigh_gpu_counts(const std::vector<Seat>& seats, JobPlan& plan) {
 
 void apply_gpu_filter(const GpuFilter& filter, const std::vector<Seat>& seats, JobPlan& plan) {
     if (filter.is_empty() || !seats[0].models || !plan.findings.empty()) return;
-    std::vector<HostGpuModels> hosts;
+    std::vector<HostGpuModels> in_use;
     for (const Seat& seat : seats) {
         const Words models = seat.models.value_or(Words{});
-        hosts.push_back({seat.name, seat.gpus.empty() ? models : Words{}});
+        in_use.push_back({seat.name, seat.gpus.empty() ? models : Words{}});
         for (const int gpu : seat.gpus) {
-            if (gpu < seat.shown()) hosts.back().models.push_back(models[gpu]);
+            if (gpu < seat.shown()) in_use.back().models.push_back(models[gpu]);
         }
     }
-    const GpuDecision decision = decide_by_gpu(filter, hosts);
+    const GpuDecision decision = decide_by_gpu(filter, in_use);
     if (decision.skips) plan.findings.push_back({Verdict::skipped, -1, "", decision.reason});
     if (!decision.skips && !decision.reason.empty()) plan.notes.push_back(decision.reason);
 }
@@ -217,9 +217,9 @@ JobPlan plan_test(const PlanContext& context, const TestJob& job) {
 Turnout turnout_for(const std::string& test, const Cluster& cluster, const Survey& survey) {
     if (test != fabric_test) return {cluster};
     Turnout turnout{cluster, survey_findings(cluster, survey)};
-    for (const HostReport& host : survey.hosts) {
-        if (host.problem.empty()) continue;
-        std::erase_if(turnout.present.machines, [&](const Machine& machine) { return machine.name == host.name; });
+    for (const HostReport& report : survey.hosts) {
+        if (report.problem.empty()) continue;
+        std::erase_if(turnout.present.machines, [&](const Machine& machine) { return machine.name == report.name; });
     }
     for (Finding& absence : turnout.absences) absence.text += " The search goes on with the other hosts.";
     return turnout.present.machines.empty() ? Turnout{cluster} : turnout;

@@ -208,9 +208,9 @@ private:
         for (const auto& [key, value] : tags) record.facts.push_back({"", Fact::tag_prefix + key, value});
         // With no ranks, nothing else tells which hosts the run was meant for.
         for (const Machine& machine : route_.cluster().machines) {
-            const auto host = std::ranges::find(survey_.hosts, machine.name, &HostReport::name);
-            const bool has_own_name = host != survey_.hosts.end() && !host->own_name.empty();
-            record.facts.push_back({has_own_name ? host->own_name : machine.name, "launch.host", machine.name});
+            const auto report = std::ranges::find(survey_.hosts, machine.name, &HostReport::name);
+            const bool has_own_name = report != survey_.hosts.end() && !report->own_name.empty();
+            record.facts.push_back({has_own_name ? report->own_name : machine.name, "launch.host", machine.name});
         }
         redact(record);
         return record;

@@ -133,8 +133,8 @@ Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, cons
     for (const Machine& machine : cluster.machines)
         commands.push_back(route.reach(machine, agent_words(orders), orders.variables));
     survey.hosts.resize(commands.size());
-    const auto take = [&](std::size_t host, const ChildOutcome& answer) {
-        survey.hosts[host] = read_report(route, cluster.machines[host], answer);
+    const auto take = [&](std::size_t index, const ChildOutcome& answer) {
+        survey.hosts[index] = read_report(route, cluster.machines[index], answer);
     };
     const VariableSender sender(orders.variables.set, orders.channel);
     run_children(commands, patience_of(settings), take, sender.setup().input);

@@ -73,11 +73,11 @@ Ticket::Ticket(std::filesystem::path path, bool takes)
     // Some shared file systems have no locks, and some keep each host's apart.
     const bool is_local = caller_ == local_hostname();
     if (lock_error == EWOULDBLOCK) {
-        state_ = is_local ? State::running : State::unseen;
+        state_ = is_local ? State::running : State::running_elsewhere;
     } else if (lock_error == 0 && is_local) {
-        state_ = State::gone;
+        state_ = State::caller_dead;
     } else {
-        state_ = store::seems_abandoned(path_) ? State::silent : State::unseen;
+        state_ = store::seems_abandoned(path_) ? State::stale : State::running_elsewhere;
     }
 }
 
@@ -130,7 +130,8 @@ std::vector<std::unique_ptr<Ticket>> Ticket::read_all(const std::filesystem::pat
 std::vector<std::unique_ptr<Ticket>> Ticket::take_abandoned(const std::filesystem::path& results, bool also_silent) {
     std::vector<std::unique_ptr<Ticket>> tickets = open_all(results, true);
     std::erase_if(tickets, [&](const auto& ticket) {
-        const bool is_abandoned = ticket->state_ == State::gone || (also_silent && ticket->state_ == State::silent);
+        const bool is_abandoned =
+            ticket->state_ == State::caller_dead || (also_silent && ticket->state_ == State::stale);
         return !ticket->is_own_ || !is_abandoned;
     });
     return tickets;

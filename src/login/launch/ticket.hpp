@@ -41,11 +41,11 @@ class Ticket {
 public:
     /// What is known of the process that wrote it.
     enum class State {
-        running,     ///< on this host
-        unseen,      ///< it is on another host, and touched the ticket within the last minute
-        silent,      ///< it is on another host, and did not
-        gone,        ///< it was on this host
-        unreadable,  ///< or no ticket
+        running,            ///< on this host
+        running_elsewhere,  ///< it is on another host, and touched the ticket within the last minute
+        stale,              ///< it is on another host, and did not
+        caller_dead,        ///< it was on this host
+        unreadable,         ///< or no ticket
     };
 
     /// Never fails: without a ticket the run only has to be fetched by hand.

@@ -118,7 +118,7 @@ TEST(Ticket, StandsForItsRunUntilThatIsStored) {
     const auto only = [&] { return std::move(Ticket::read_all(scratch / "a.h5").at(0)); };
     EXPECT_EQ(only()->state(), Ticket::State::running);
     ticket.reset();
-    EXPECT_EQ(only()->state(), Ticket::State::gone);
+    EXPECT_EQ(only()->state(), Ticket::State::caller_dead);
     EXPECT_THAT(only()->details().ssh_ports, ElementsAre(2222));
     EXPECT_EQ(only()->run_without_rows("").value().run.test, "reduce");
     only()->mark_stored();

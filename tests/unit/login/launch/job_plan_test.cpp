@@ -216,8 +216,8 @@ TEST_F(JobPlans, NoCommandLineHoldsAVariableTheTokenOrASecretTag) {
     job.flags = {"--tag", "from=u?sig=hush"};
     for (const Starter starter : {Starter::ssh, Starter::srun, Starter::mpirun}) {
         settings.starter = starter;
-        const Route way = route();
-        const PlanContext context{way, survey, {.set = {{"NCCL_A", "hush"}}}, "/tmp/job", "hush"};
+        const Route commands = route();
+        const PlanContext context{commands, survey, {.set = {{"NCCL_A", "hush"}}}, "/tmp/job", "hush"};
         const JobPlan test = plan_test(context, job);
         EXPECT_EQ(test.variables, (Environment{{"NCCL_A", "hush"}, {"OF_JOB", "hush"}, {"ROLLCALL_TOKEN", "hush"}}));
         for (const JobPlan& each : {test, plan_command(context, {{"train"}})})

@@ -40,7 +40,7 @@ TEST(TestNames, AProgramIsBesideTheToolAndInTheBundleBehindItsScript) {
 }
 
 TEST(TestNames, AProgramThatIsNotThereIsNamed) {
-    EXPECT_EQ(find_program("campaign_unit_tests"), std::filesystem::canonical("/proc/self/exe"));
+    EXPECT_EQ(find_program("login_launch_unit_tests"), std::filesystem::canonical("/proc/self/exe"));
     EXPECT_THAT([] { find_program("absent_test"); }, ThrowsMessage<Failure>(HasSubstr("/absent_test (No such file")));
 }
 
