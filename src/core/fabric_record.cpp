@@ -6,35 +6,35 @@
 namespace rollcall {
 namespace {
 
-constexpr const char* standing_key = "fabric.standing";
+constexpr const char* status_key = "fabric.standing";
 constexpr const char* node_key = "fabric.node";
 constexpr const char* reason_key = "fabric.reason";
 
 }  // namespace
 
-void set_standings(RunRecord& record, const std::vector<HostStanding>& standings) {
+void set_host_statuses(RunRecord& record, const std::vector<HostStatus>& statuses) {
     std::erase_if(record.facts, [](const Fact& fact) {
-        return fact.key == standing_key || fact.key == node_key || fact.key == reason_key;
+        return fact.key == status_key || fact.key == node_key || fact.key == reason_key;
     });
-    for (const auto& [host, node, is_good, reason] : standings) {
-        record.facts.push_back({host, standing_key, is_good ? "good" : "bad"});
+    for (const auto& [host, node, is_good, reason] : statuses) {
+        record.facts.push_back({host, status_key, is_good ? "good" : "bad"});
         if (!node.empty()) record.facts.push_back({host, node_key, node});
         if (!reason.empty()) record.facts.push_back({host, reason_key, reason});
     }
 }
 
-std::vector<HostStanding> standings_in(const RunRecord& record) {
-    std::vector<HostStanding> standings;
+std::vector<HostStatus> host_statuses_in(const RunRecord& record) {
+    std::vector<HostStatus> statuses;
     for (const auto& [host, key, value] : record.facts) {
-        if (key == standing_key) standings.push_back({.host = host, .is_good = value == "good"});
-        if (standings.empty() || standings.back().host != host) continue;
-        if (key == node_key) standings.back().node = value;
-        if (key == reason_key) standings.back().reason = value;
+        if (key == status_key) statuses.push_back({.host = host, .is_good = value == "good"});
+        if (statuses.empty() || statuses.back().host != host) continue;
+        if (key == node_key) statuses.back().node = value;
+        if (key == reason_key) statuses.back().reason = value;
     }
-    return standings;
+    return statuses;
 }
 
-bool is_of_the_search(const Fact& fact) {
+bool is_search_result(const Fact& fact) {
     return fact.key.starts_with("fabric.") && !fact.key.starts_with(fabric_setting_prefix);
 }
 

@@ -19,22 +19,22 @@ constexpr const char* fabric_setting_prefix = "fabric.setting.";
 constexpr const char* fabric_note_key = "fabric.note";
 
 /// A host that the search has cleared or blamed. Any other has no standing.
-struct HostStanding {
+struct HostStatus {
     std::string host;  ///< as in `Rank::host`
     std::string node;  ///< Slurm's name for it; empty when that is `host`
     bool is_good = false;
     std::string reason;  ///< for draining a bad one: `rail 3 is slow`
 
     const std::string& node_name() const { return node.empty() ? host : node; }
-    bool operator==(const HostStanding&) const = default;
+    bool operator==(const HostStatus&) const = default;
 };
 
 /// Keeps them among the facts, in place of any earlier ones.
-void set_standings(RunRecord& record, const std::vector<HostStanding>& standings);
-std::vector<HostStanding> standings_in(const RunRecord& record);
+void set_host_statuses(RunRecord& record, const std::vector<HostStatus>& statuses);
+std::vector<HostStatus> host_statuses_in(const RunRecord& record);
 
 /// Whether it is something that the search found, and so no setting.
-bool is_of_the_search(const Fact& fact);
+bool is_search_result(const Fact& fact);
 
 std::vector<std::span<const ExperimentRow>> rounds_of(std::span<const ExperimentRow> experiments);
 

@@ -14,31 +14,31 @@ namespace {
 using namespace rollcall;
 using namespace rollcall::simulation;
 
-enum class Harm { none, one_rail, rails_of_a_tenth, tenth_of_hosts };
+enum class Planted { none, one_rail, rails_of_a_tenth, tenth_of_hosts };
 
 struct Case {
     std::string_view name;
-    Harm harm;
+    Planted planted;
     int percent;
 };
 
 constexpr int target_percent = 15;
 
 constexpr Case cases[] = {
-    {"healthy", Harm::none, 0},
-    {"one rail", Harm::one_rail, 15},
-    {"a rail on a tenth", Harm::rails_of_a_tenth, 15},
-    {"all rails on a tenth", Harm::tenth_of_hosts, 15},
-    {"one rail", Harm::one_rail, 12},
-    {"a rail on a tenth", Harm::rails_of_a_tenth, 12},
-    {"one rail", Harm::one_rail, 10},
-    {"a rail on a tenth", Harm::rails_of_a_tenth, 10},
-    {"one rail", Harm::one_rail, 8},
-    {"a rail on a tenth", Harm::rails_of_a_tenth, 8},
+    {"healthy", Planted::none, 0},
+    {"one rail", Planted::one_rail, 15},
+    {"a rail on a tenth", Planted::rails_of_a_tenth, 15},
+    {"all rails on a tenth", Planted::tenth_of_hosts, 15},
+    {"one rail", Planted::one_rail, 12},
+    {"a rail on a tenth", Planted::rails_of_a_tenth, 12},
+    {"one rail", Planted::one_rail, 10},
+    {"a rail on a tenth", Planted::rails_of_a_tenth, 10},
+    {"one rail", Planted::one_rail, 8},
+    {"a rail on a tenth", Planted::rails_of_a_tenth, 8},
 };
 
 /// In trials.
-struct Tally {
+struct Counts {
     int quick = 0;
     int all_named = 0;
     int wrongly_blamed = 0;
@@ -47,43 +47,43 @@ struct Tally {
     double longest_plan_s = 0;
 };
 
-Tally run(int hosts, bool has_tails, const Case& each, int trials) {
+Counts run(int hosts, bool has_tails, const Case& each, int trials) {
     Cluster cluster = cluster_of(hosts);
     cluster.tail_share = has_tails ? 0.02 : 0;
     const int tenth = (hosts + 9) / 10;
-    const int harmed = each.harm == Harm::none ? 0 : each.harm == Harm::one_rail ? 1 : tenth;
-    Tally tally;
+    const int faulty_hosts = each.planted == Planted::none ? 0 : each.planted == Planted::one_rail ? 1 : tenth;
+    Counts counts;
     for (int trial = 0; trial < trials; ++trial) {
-        std::seed_seq seeds{hosts, static_cast<int>(has_tails), static_cast<int>(each.harm), each.percent, trial,
+        std::seed_seq seeds{hosts, static_cast<int>(has_tails), static_cast<int>(each.planted), each.percent, trial,
                             trials};
         std::mt19937_64 random(seeds);
-        plant(cluster, harmed, each.percent / 100.0, each.harm == Harm::tenth_of_hosts, random);
+        plant(cluster, faulty_hosts, each.percent / 100.0, each.planted == Planted::tenth_of_hosts, random);
         Result result = simulate(cluster, random());
-        const int rounds = result.rounds[locate::Scope::rails];
-        tally.quick += rounds <= 4 ? 1 : 0;
-        tally.all_named += result.names_every_fault(cluster) ? 1 : 0;
-        tally.wrongly_blamed += result.blames_the_innocent(cluster) ? 1 : 0;
-        tally.without_fault += result.diagnosis.faults.empty() ? 1 : 0;
-        tally.most_rounds = std::max(tally.most_rounds, rounds);
-        tally.longest_plan_s = std::max(tally.longest_plan_s, result.longest_plan_s);
+        const int rounds = result.rounds[search::Scope::rails];
+        counts.quick += rounds <= 4 ? 1 : 0;
+        counts.all_named += result.names_every_fault(cluster) ? 1 : 0;
+        counts.wrongly_blamed += result.blames_healthy_part(cluster) ? 1 : 0;
+        counts.without_fault += result.diagnosis.faults.empty() ? 1 : 0;
+        counts.most_rounds = std::max(counts.most_rounds, rounds);
+        counts.longest_plan_s = std::max(counts.longest_plan_s, result.longest_plan_s);
     }
-    return tally;
+    return counts;
 }
 
 bool report(int hosts, bool has_tails, const Case& each, int trials) {
-    const Tally tally = run(hosts, has_tails, each, trials);
+    const Counts counts = run(hosts, has_tails, each, trials);
     const auto percent = [&](int count) { return 100.0 * count / trials; };
-    const bool is_healthy = each.harm == Harm::none;
-    const bool holds = tally.most_rounds <= 6 && tally.longest_plan_s < 1 &&
-                       percent(tally.wrongly_blamed) <= (has_tails ? 1 : 0.5) &&
-                       (!is_healthy || percent(tally.quick) >= (has_tails ? 85 : 99)) &&
-                       (each.percent != target_percent || percent(tally.all_named) >= 99);
+    const bool is_healthy = each.planted == Planted::none;
+    const bool is_met = counts.most_rounds <= 6 && counts.longest_plan_s < 1 &&
+                        percent(counts.wrongly_blamed) <= (has_tails ? 1 : 0.5) &&
+                        (!is_healthy || percent(counts.quick) >= (has_tails ? 85 : 99)) &&
+                        (each.percent != target_percent || percent(counts.all_named) >= 99);
     fmt::print("{:5}  {:5}  {:20}  {:3}%  {:11}  {:8.1f}%  {:8.1f}%  {:14.1f}%  {:6.1f}%  {:6.3f} s  {}\n", hosts,
-               has_tails ? "heavy" : "none", each.name, each.percent, tally.most_rounds, percent(tally.quick),
-               percent(tally.all_named), percent(tally.wrongly_blamed), percent(tally.without_fault),
-               tally.longest_plan_s, holds ? "" : "MISSED");
+               has_tails ? "heavy" : "none", each.name, each.percent, counts.most_rounds, percent(counts.quick),
+               percent(counts.all_named), percent(counts.wrongly_blamed), percent(counts.without_fault),
+               counts.longest_plan_s, is_met ? "" : "MISSED");
     std::fflush(stdout);
-    return holds;
+    return is_met;
 }
 
 }  // namespace
@@ -103,11 +103,11 @@ int main(int argc, char** argv) {
     std::puts(
         "hosts  tails  case                  slow  most rounds  at most 4  all named  innocent blamed   passed  "
         "planning");
-    bool all_hold = true;
+    bool all_met = true;
     for (const int hosts : sizes) {
         for (const Case& each : cases) {
-            for (const bool has_tails : {false, true}) all_hold &= report(hosts, has_tails, each, trials);
+            for (const bool has_tails : {false, true}) all_met &= report(hosts, has_tails, each, trials);
         }
     }
-    return all_hold ? 0 : 1;
+    return all_met ? 0 : 1;
 }

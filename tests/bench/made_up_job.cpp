@@ -1,7 +1,7 @@
 #include "made_up_job.hpp"
 
 #include "../unit/report/made_up.hpp"
-#include "programs/preflight/duties.hpp"
+#include "programs/preflight/probe_assignment.hpp"
 #include "runner/options.hpp"
 
 namespace rollcall::bench {
@@ -32,17 +32,17 @@ std::vector<ProcessInfo> MadeUpJob::process_infos() const {
     return process_infos;
 }
 
-std::vector<diagnose::HostState> MadeUpJob::readings() const {
-    const diagnose::PciLink link{"card", 16, 16, 32, 32};
-    std::vector<diagnose::HostState> parts;
-    for (const diagnose::Duty& duty : diagnose::share_duties(process_infos(), record().ranks)) {
+std::vector<preflight::HostState> MadeUpJob::readings() const {
+    const preflight::PciLink link{"card", 16, 16, 32, 32};
+    std::vector<preflight::HostState> parts;
+    for (const preflight::ProbeAssignment& assignment : preflight::assign_probes(process_infos(), record().ranks)) {
         const int host = static_cast<int>(parts.size()) * ranks_a_process / 8;
-        diagnose::HostState& part = parts.emplace_back();
-        part.limits = {{diagnose::unlimited}, {8 * MiB}, {65'536}, {GiB}};
-        part.gpus = duty.gpus;
-        if (!duty.reads_host) continue;
-        part.system = {.has_verbs = true, .driver = "570", .has_peer_memory = true, .has_gpu_sign = true};
-        for (diagnose::GpuState& gpu : part.gpus) {
+        preflight::HostState& part = parts.emplace_back();
+        part.limits = {{preflight::unlimited}, {8 * MiB}, {65'536}, {GiB}};
+        part.gpus = assignment.gpus;
+        if (!assignment.reads_host) continue;
+        part.system = {.has_verbs = true, .driver = "570", .has_peer_memory = true, .expects_gpus = true};
+        for (preflight::GpuState& gpu : part.gpus) {
             gpu.link = link;
             part.system.bus_gpus.push_back({gpu.pci, link.model, "nvidia"});
             part.system.ports.push_back(

@@ -24,7 +24,7 @@ struct MadeUpJob {
     std::vector<ProcessInfo> process_infos() const;
 
     /// What each process reads for a preflight. Every other host has a GPU with ECC errors, of a count of its own.
-    std::vector<diagnose::HostState> readings() const;
+    std::vector<preflight::HostState> readings() const;
 };
 
 }  // namespace rollcall::bench

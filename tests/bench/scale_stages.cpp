@@ -8,8 +8,8 @@
 #include "core/text.hpp"
 #include "judge/limits.hpp"
 #include "judge/roll_call.hpp"
-#include "programs/preflight/duties.hpp"
 #include "programs/preflight/preflight.hpp"
+#include "programs/preflight/probe_assignment.hpp"
 #include "ranks/relaunch.hpp"
 #include "report/export/export.hpp"
 #include "report/model/report.hpp"
@@ -156,9 +156,9 @@ Work judging_transports(const MadeUpJob& job) {
 Work checking_hosts(const MadeUpJob& job) {
     return [process_infos = job.process_infos(), ranks = job.record().ranks,
             arrived = ArrivedJob(job.readings())]() mutable {
-        using namespace diagnose;
-        broadcast(arrived, share_duties(process_infos, ranks));
-        const Preflight outcome = judge_hosts(join_by_host(process_infos, gather(arrived, HostState{})), true);
+        using namespace preflight;
+        broadcast(arrived, assign_probes(process_infos, ranks));
+        const PreflightResult outcome = judge_hosts(join_by_host(process_infos, gather(arrived, HostState{})), true);
         return format_header({.facts = outcome.facts}).size() + footer_bytes(outcome.findings, Verdict::error);
     };
 }

@@ -8,7 +8,7 @@
 
 namespace rollcall::simulation {
 
-using namespace locate;
+using namespace search;
 
 namespace {
 
@@ -36,8 +36,8 @@ public:
             if (cluster_.tail_share > 0 && chance_(random_) < cluster_.tail_share) rate *= 1 - cluster_.tail_loss;
             Observation& observation = observations[i];
             observation.outcome = Outcome::measured;
-            observation.forth = observation.back = rate;
-            if (cluster_.meddle) cluster_.meddle(round.experiments[i], observation);
+            observation.a_to_b = observation.back = rate;
+            if (cluster_.inject_fault) cluster_.inject_fault(round.experiments[i], observation);
         }
         return observations;
     }
@@ -84,19 +84,19 @@ Result simulate(const Cluster& cluster, std::uint64_t seed, const SearchOptions&
 std::set<Port> Result::blamed() const {
     std::set<Port> ports;
     for (const Fault& fault : diagnosis.faults) {
-        if (fault.claim == Claim::part && fault.scope != Scope::uplinks)
+        if (fault.conclusion == Conclusion::part && fault.scope != Scope::uplinks)
             ports.insert(fault.ports.begin(), fault.ports.end());
     }
     return ports;
 }
 
-bool Result::blames_the_innocent(const Cluster& cluster) const {
+bool Result::blames_healthy_part(const Cluster& cluster) const {
     return std::ranges::any_of(diagnosis.faults, [&](const Fault& fault) {
-        if (fault.symptom == Symptom::none || fault.claim == Claim::common) return false;
+        if (fault.symptom == Symptom::none || fault.conclusion == Conclusion::common_cause) return false;
         const auto is_faulty = [&](const Port& port) { return cluster.losses.contains(port); };
         if (fault.scope != Scope::rails) return true;
-        return fault.claim == Claim::part ? !std::ranges::all_of(fault.ports, is_faulty)
-                                          : std::ranges::none_of(fault.ports, is_faulty);
+        return fault.conclusion == Conclusion::part ? !std::ranges::all_of(fault.ports, is_faulty)
+                                                    : std::ranges::none_of(fault.ports, is_faulty);
     });
 }
 

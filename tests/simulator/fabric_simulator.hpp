@@ -12,14 +12,14 @@
 namespace rollcall::simulation {
 
 struct Cluster {
-    locate::Fabric fabric;
+    search::Fabric fabric;
     double noise = 0.03;
     double tail_share = 0;  ///< of the measurements, which are then `tail_loss` slow
     double tail_loss = 0.3;
     double variety = 0;                     ///< healthy rails lose up to this much, evenly spread
-    std::map<locate::Port, double> losses;  ///< the faulty rails, and what each loses
+    std::map<search::Port, double> losses;  ///< the faulty rails, and what each loses
     /// May change what an experiment gave.
-    std::function<void(const locate::Experiment&, locate::Observation&)> meddle;
+    std::function<void(const search::Experiment&, search::Observation&)> inject_fault;
 };
 
 constexpr double rail_rate = 48;
@@ -29,20 +29,20 @@ constexpr double inner_rate = 350;
 Cluster cluster_of(int hosts, int rails = 8);
 
 struct Result {
-    locate::Diagnosis diagnosis;
-    std::vector<locate::Trial> trials;  ///< only when asked for
-    std::map<locate::Scope, int> rounds;
+    search::Diagnosis diagnosis;
+    std::vector<search::Trial> trials;  ///< only when asked for
+    std::map<search::Scope, int> rounds;
     double longest_plan_s = 0;  ///< from handing in one round to having the next, or the diagnosis
 
     /// The ports of hosts that are said to be at fault.
-    std::set<locate::Port> blamed() const;
+    std::set<search::Port> blamed() const;
     /// Whether a part, or a link between two, is said to be at fault and is not.
-    bool blames_the_innocent(const Cluster& cluster) const;
+    bool blames_healthy_part(const Cluster& cluster) const;
     bool names_every_fault(const Cluster& cluster) const;
 };
 
 /// Throws std::logic_error if a round uses a port twice, or crosses rails between hosts.
-Result simulate(const Cluster& cluster, std::uint64_t seed, const locate::SearchOptions& options = {},
+Result simulate(const Cluster& cluster, std::uint64_t seed, const search::SearchOptions& options = {},
                 bool keeps_trials = false);
 
 /// Makes one rail, on each of `hosts` hosts, lose `loss`; or with `is_whole` all their rails.

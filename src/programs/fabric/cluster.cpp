@@ -9,7 +9,7 @@
 #include "core/local_hostname.hpp"
 #include "core/text.hpp"
 #include "measure/memory_fit.hpp"
-#include "programs/fabric/contestant.hpp"
+#include "programs/fabric/pair_tester.hpp"
 #include "system/rdma_ports.hpp"
 #include "system/system_files.hpp"
 
@@ -21,25 +21,25 @@ constexpr std::uint64_t default_gpu_bytes = 256 * MiB;
 constexpr std::uint64_t default_host_bytes = 16 * MiB;
 constexpr std::uint64_t least_default_bytes = 64 * KiB;
 
-using Census = std::map<std::string, int>;
+using CountByName = std::map<std::string, int>;
 
-std::string commonest(const Census& census) {
-    return census.empty() ? "" : std::ranges::max_element(census, {}, &Census::value_type::second)->first;
+std::string most_common(const CountByName& counts) {
+    return counts.empty() ? "" : std::ranges::max_element(counts, {}, &CountByName::value_type::second)->first;
 }
 
 }  // namespace
 
-HostCard read_host_card(const Environment& environment, const std::filesystem::path& sysfs) {
-    Census adapters;
+HostIdentity read_host_identity(const Environment& environment, const std::filesystem::path& sysfs) {
+    CountByName adapters;
     for (const ListedPort& port : list_rdma_ports(sysfs)) {
         const std::string vendor = system_files::text_in(port.device_folder / "device/vendor");
         const std::string device = system_files::text_in(port.device_folder / "device/device");
         if (!device.empty()) ++adapters[fmt::format("{}:{}", vendor, device)];
     }
-    return {local_hostname(), value_of(environment, "SLURMD_NODENAME"), commonest(adapters)};
+    return {local_hostname(), value_of(environment, "SLURMD_NODENAME"), most_common(adapters)};
 }
 
-Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostCard>& cards) {
+Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentity>& identities) {
     Cluster cluster;
     std::map<std::string_view, std::size_t> places;
     for (const Rank& rank : ranks) {
@@ -48,8 +48,8 @@ Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostCard>& 
         cluster.ranks[place->second].push_back(rank);
     }
     std::map<std::string_view, std::string> adapter_of;
-    for (const HostCard& card : cards) adapter_of[card.host] = card.adapter;
-    std::map<std::string_view, Census> adapters_beside;  // by GPU model
+    for (const HostIdentity& identity : identities) adapter_of[identity.host] = identity.adapter;
+    std::map<std::string_view, CountByName> adapters_beside;  // by GPU model
     for (const std::vector<Rank>& own : cluster.ranks) {
         const std::string& adapter = adapter_of[own[0].host];
         if (!adapter.empty()) ++adapters_beside[own[0].model][adapter];
@@ -57,7 +57,7 @@ Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostCard>& 
     for (const std::vector<Rank>& own : cluster.ranks) {
         // A host that shows no adapter may have lost its driver.
         std::string adapter = adapter_of[own[0].host];
-        if (adapter.empty()) adapter = commonest(adapters_beside[own[0].model]);
+        if (adapter.empty()) adapter = most_common(adapters_beside[own[0].model]);
         cluster.fabric.hosts.push_back(
             {own[0].host, adapter.empty() ? own[0].model : fmt::format("{} with {}", own[0].model, adapter),
              static_cast<int>(own.size())});
@@ -72,25 +72,27 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
     for (const Rank& rank : ranks) {
         if (is_busy(memory[rank.rank].value_or(Memory{}))) busy.push_back(describe(rank));
     }
-    constexpr Memory boundless{.free_bytes = UINT64_MAX, .total_bytes = UINT64_MAX};
+    constexpr Memory unlimited_memory{.free_bytes = UINT64_MAX, .total_bytes = UINT64_MAX};
     std::vector<Memory> room;
     for (const std::optional<Memory>& own : memory) {
-        room.push_back(own.value_or(boundless));
-        if (is_busy(room.back()) && 2 * busy.size() < ranks.size()) room.back() = boundless;
+        room.push_back(own.value_or(unlimited_memory));
+        if (is_busy(room.back()) && 2 * busy.size() < ranks.size()) room.back() = unlimited_memory;
     }
 
     const std::uint64_t usual = ranks[0].device < 0 ? default_host_bytes : default_gpu_bytes;
     Sizing sizing{.bytes = asked.value_or(usual)};
-    const auto misfits = [&] { return require_free_memory(Contestant::bytes_needed(sizing.bytes), ranks, room); };
-    while (!asked && sizing.bytes > least_default_bytes && !misfits().empty()) sizing.bytes /= 2;
-    sizing.findings = misfits();
+    const auto memory_findings = [&] {
+        return require_free_memory(PairTester::bytes_needed(sizing.bytes), ranks, room);
+    };
+    while (!asked && sizing.bytes > least_default_bytes && !memory_findings().empty()) sizing.bytes /= 2;
+    sizing.findings = memory_findings();
     // A busy GPU that has room for one slot must not fail for want of more.
     for (const Rank& rank : ranks) {
-        const Memory own = memory[rank.rank].value_or(boundless);
-        if (own.free_bytes >= Contestant::bytes_needed(sizing.bytes)) room[rank.rank] = own;
+        const Memory own = memory[rank.rank].value_or(unlimited_memory);
+        if (own.free_bytes >= PairTester::bytes_needed(sizing.bytes)) room[rank.rank] = own;
     }
     sizing.slots =
-        slots_to_allocate(Contestant::bytes_needed(sizing.bytes), std::min(transfers, most_useful_slots), ranks, room);
+        slots_to_allocate(PairTester::bytes_needed(sizing.bytes), std::min(transfers, most_useful_slots), ranks, room);
     if (!asked && sizing.bytes < usual && sizing.findings.empty()) {
         sizing.notes.push_back(fmt::format("the size is {}, as {} does not fit in the free memory of every rank.",
                                            format_bytes(sizing.bytes), format_bytes(2 * sizing.bytes)));

@@ -11,7 +11,7 @@
 namespace rollcall::experiments {
 
 /// What a host says of itself, beside its GPUs.
-struct HostCard {
+struct HostIdentity {
     std::string host;
     std::string node;     ///< Slurm's name for it; empty outside Slurm
     std::string adapter;  ///< the PCI ids of its commonest RDMA adapter; empty when it shows none
@@ -23,16 +23,16 @@ struct HostCard {
     }
 };
 
-HostCard read_host_card(const Environment& environment, const std::filesystem::path& sysfs = "/sys");
+HostIdentity read_host_identity(const Environment& environment, const std::filesystem::path& sysfs = "/sys");
 
 struct Cluster {
-    locate::Fabric fabric;                 ///< its hosts are those with ranks, under their own names
+    search::Fabric fabric;                 ///< its hosts are those with ranks, under their own names
     std::vector<std::vector<Rank>> ranks;  ///< by host and rail
 };
 
 /// A host's kind is its GPUs' model and its adapters'. Nothing that a fault can change is part of it, such as a port's
 /// rate or state, or a faulty host would have no peers.
-Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostCard>& cards);
+Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentity>& identities);
 
 struct Sizing {
     std::uint64_t bytes = 0;

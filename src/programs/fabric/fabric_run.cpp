@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "control/exchange.hpp"
-#include "programs/fabric/fabric_lead.hpp"
-#include "programs/fabric/in_tray.hpp"
+#include "programs/fabric/coordinator.hpp"
+#include "programs/fabric/rpc_server.hpp"
 #include "programs/fabric/search/topology.hpp"
 #include "report/terminal/host_files.hpp"
 #include "system/lines.hpp"
@@ -35,22 +35,23 @@ public:
         if (!context_.rank_map.can_run() || !has_side_channel()) return;
 
         context_.progress.enter("describing the hosts");
-        std::vector<int> speakers;
-        for (const Host& host : hosts_of(context_.processes)) speakers.push_back(host.processes[0]);
-        const bool speaks_for_host = std::ranges::count(broadcast(control, speakers), control.process()) > 0;
-        std::vector<experiments::HostCard> cards;
-        if (speaks_for_host) cards = {experiments::read_host_card(context_.invocation.environment)};
-        cards = gather_joined(control, cards);
-        FabricHand& hand = hand_.emplace(context_, speaks_for_host);
-        if (control.is_process_0()) lead_.emplace(context_, hand, describe_cluster(cards), options_);
+        std::vector<int> first_processes;
+        for (const Host& host : hosts_of(context_.processes)) first_processes.push_back(host.processes[0]);
+        const bool is_first_on_host = std::ranges::count(broadcast(control, first_processes), control.process()) > 0;
+        std::vector<experiments::HostIdentity> identities;
+        if (is_first_on_host) identities = {experiments::read_host_identity(context_.invocation.environment)};
+        identities = gather_joined(control, identities);
+        Participant& participant = participant_.emplace(context_, is_first_on_host);
+        if (control.is_process_0()) coordinator_.emplace(context_, participant, describe_cluster(identities), options_);
         context_.share_record();
 
         // The last collective: from here on any process may be lost.
-        InTray tray(context_.watchdog);
+        RpcServer server(context_.watchdog);
         control.barrier();
         context_.watchdog.set_coordinated(true);
-        if (lead_) lead_->run();
-        while (!hand.is_told_to_leave()) tray.answer(hand.carry_out(tray.take([&] { hand.idle(); })));
+        if (coordinator_) coordinator_->run();
+        while (!participant.should_exit())
+            server.respond(participant.handle(server.next_request([&] { participant.idle(); })));
         context_.watchdog.set_coordinated(false);
     }
 
@@ -66,11 +67,11 @@ private:
         return false;
     }
 
-    experiments::Cluster describe_cluster(const std::vector<experiments::HostCard>& cards) {
-        experiments::Cluster cluster = experiments::cluster_of(context_.ranks(), cards);
+    experiments::Cluster describe_cluster(const std::vector<experiments::HostIdentity>& identities) {
+        experiments::Cluster cluster = experiments::cluster_of(context_.ranks(), identities);
         context_.recorder.edit([&](RunRecord& record) {
-            std::ranges::move(experiments::node_name_facts(cards), std::back_inserter(record.facts));
-            for (const locate::Host& host : cluster.fabric.hosts)
+            std::ranges::move(experiments::node_name_facts(identities), std::back_inserter(record.facts));
+            for (const search::Host& host : cluster.fabric.hosts)
                 record.facts.push_back({host.name, "fabric.kind", host.kind});
             const auto show = [&](const char* name, std::string value) {
                 record.facts.push_back({"", fabric_setting_prefix + std::string(name), std::move(value)});
@@ -86,10 +87,10 @@ private:
     }
 
     // The file has Slurm's names, and findings have the hosts' own.
-    void place_under_switches(const Topology& topology, locate::Fabric& fabric) {
-        const std::vector<locate::Host> hosts = fabric.hosts;
+    void place_under_switches(const Topology& topology, search::Fabric& fabric) {
+        const std::vector<search::Host> hosts = fabric.hosts;
         const auto nodes = experiments::node_names_in(context_.recorder.record());
-        for (locate::Host& host : fabric.hosts) {
+        for (search::Host& host : fabric.hosts) {
             if (nodes.contains(host.name)) host.name = nodes.at(host.name);
         }
         context_.recorder.add(topology.notes, apply_topology(topology, fabric));
@@ -99,8 +100,8 @@ private:
     RunContext& context_;
     const FabricOptions& options_;
     std::optional<Topology> topology_;
-    std::optional<FabricHand> hand_;
-    std::optional<FabricLead> lead_;
+    std::optional<Participant> participant_;
+    std::optional<Coordinator> coordinator_;
 };
 
 }  // namespace
@@ -108,8 +109,8 @@ private:
 std::unique_ptr<Test> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
 
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
-    experiments::settle_standings(record, last_findings);
-    const bool has_cleared_a_host = std::ranges::any_of(standings_in(record), &HostStanding::is_good);
+    experiments::finalize_host_statuses(record, last_findings);
+    const bool has_cleared_a_host = std::ranges::any_of(host_statuses_in(record), &HostStatus::is_good);
     if (!has_cleared_a_host && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {
         record.facts.push_back(
             {"", fabric_note_key, "--bad-hosts keeps the hosts that it listed, as none was cleared."});

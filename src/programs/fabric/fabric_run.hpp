@@ -7,7 +7,7 @@ namespace rollcall {
 
 struct FabricOptions {
     std::optional<std::uint64_t> bytes;
-    locate::SearchOptions search;
+    search::SearchOptions search;
     std::filesystem::path topology;  ///< each is empty when not given
     std::filesystem::path bad_hosts;
     std::filesystem::path good_hosts;

@@ -4,9 +4,9 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "core/programs.hpp"
-#include "programs/fabric/duty.hpp"
 #include "programs/fabric/fabric_run.hpp"
 #include "programs/fabric/program.hpp"
+#include "programs/fabric/step.hpp"
 #include "runner/values.hpp"
 
 namespace rollcall {
@@ -64,13 +64,13 @@ Program fabric_program() {
                     .make_test = make_fabric_run,
                     .before_store = wrap_up_fabric,
                     .survives_broken_hosts = true,
-                    .gpu_survey_timeouts = experiments::start_stretch + 1};
-    const auto lend = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };
-    lend("--seed").group = "Experiments";
-    lend("--start-timeout").help = "HUNG unless all processes arrive in this long [600]";
+                    .gpu_survey_timeouts = experiments::extra_start_timeouts + 1};
+    const auto add_common_flag = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };
+    add_common_flag("--seed").group = "Experiments";
+    add_common_flag("--start-timeout").help = "HUNG unless all processes arrive in this long [600]";
     for (const char* name : {"--backend", "--ngpus", "--share-gpus", "--expect-ranks", "--launcher", "--rendezvous",
                              "--bind", "--results", "--tag"}) {
-        lend(name);
+        add_common_flag(name);
     }
     return program;
 }

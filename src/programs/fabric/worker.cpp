@@ -22,8 +22,8 @@ namespace rollcall::experiments {
 namespace {
 
 /// The worker's end of the socket, which keeps the bounds of messages.
-constexpr int line_to_parent = 3;
-constexpr const char* dismissal = "go";
+constexpr int parent_socket = 3;
+constexpr const char* exit_message = "go";
 
 /// Empty when the other end has closed; nothing when no message is waiting.
 std::optional<std::string> receive_from(int socket, int flags) {
@@ -43,7 +43,7 @@ void send_to(int socket, const std::string& message) {
 void close_inherited_descriptors() {
     for (const auto& entry : system_files::entries_of("/proc/self/fd")) {
         const int descriptor = to_number<int>(entry.filename().string()).value_or(0);
-        if (descriptor > line_to_parent) close(descriptor);
+        if (descriptor > parent_socket) close(descriptor);
     }
 }
 
@@ -59,7 +59,7 @@ void discard_standard_output() {
 int spawn_self(int socket, pid_t& pid) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, line_to_parent);
+    posix_spawn_file_actions_adddup2(&actions, socket, parent_socket);
     char* const words[] = {program_invocation_name, const_cast<char*>(worker_flag), nullptr};
     const int error = posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, words, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -72,7 +72,7 @@ int serve_as_worker() {
     ucred parent{};
     socklen_t size = sizeof parent;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getsockopt(line_to_parent, SOL_SOCKET, SO_PEERCRED, &parent, &size) != 0 || parent.pid != getppid()) {
+    if (getsockopt(parent_socket, SOL_SOCKET, SO_PEERCRED, &parent, &size) != 0 || parent.pid != getppid()) {
         fmt::print(stderr, "error: {} is for the processes that fabric_test starts itself.\n", worker_flag);
         return usage_exit_code;
     }
@@ -84,32 +84,32 @@ int serve_as_worker() {
 
     // Tearing NCCL down can block, so that is done only when all is well.
     const auto next_message = [] {
-        std::string message = receive_from(line_to_parent, 0).value_or("");
+        std::string message = receive_from(parent_socket, 0).value_or("");
         if (message.empty()) std::_Exit(exit_code(Verdict::error));
         return message;
     };
-    const auto terms = decode<Terms>(next_message());
-    if (terms.binds) bind_near_gpus({terms.rank});
+    const auto config = decode<TesterConfig>(next_message());
+    if (config.binds) bind_near_gpus({config.rank});
     const OutputQueue output;
-    const TransportLog log(current_environment(), terms.rank.host, output);
+    const TransportLog log(current_environment(), config.rank.host, output);
     if (!log.is_asked_for()) discard_standard_output();
-    const auto tell = [](const Bulletin& bulletin) { send_to(line_to_parent, encode(bulletin)); };
-    Contestant contestant(
-        terms, [&] { return make_nccl_pair_end(terms.rank, terms.shares_gpu); }, tell);
-    for (std::string message; (message = next_message()) != dismissal;) {
-        const auto duty = decode<Duty>(message);
-        Account account = contestant.perform(duty);
+    const auto on_status = [](const TesterStatus& status) { send_to(parent_socket, encode(status)); };
+    PairTester tester(
+        config, [&] { return make_nccl_pair_end(config.rank, config.shares_gpu); }, on_status);
+    for (std::string message; (message = next_message()) != exit_message;) {
+        const auto request = decode<StepRequest>(message);
+        StepResult result = tester.perform(request);
         // After every step, since reading the log also passes on the user's lines before a failure ends this process.
-        const NcclRank shown = log.shown({terms.rank}).front();
-        if (duty.step == Step::connect) account.transport = {log.transport_of(shown, true)};
-        if (account.is_broken_off) output.flush_within(std::chrono::milliseconds(500));
-        tell({.account = account, .is_last = true});
-        if (account.is_broken_off) std::_Exit(exit_code(Verdict::error));
+        const NcclRank shown = log.shown({config.rank}).front();
+        if (request.step == Step::connect) result.transport = {log.transport_of(shown, true)};
+        if (result.is_aborted) output.flush_within(std::chrono::milliseconds(500));
+        on_status({.result = result, .is_last = true});
+        if (result.is_aborted) std::_Exit(exit_code(Verdict::error));
     }
     return 0;
 }
 
-Worker::Worker(const Terms& terms) : terms_(terms) {
+Worker::Worker(const TesterConfig& config) : config_(config) {
     int ends[2] = {-1, -1};
     int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? 0 : errno;
     if (error == 0) {
@@ -119,41 +119,42 @@ Worker::Worker(const Terms& terms) : terms_(terms) {
     }
     if (error != 0) throw Failure("cannot start a worker process: " + std::generic_category().message(error));
     socket_ = ends[0];
-    send(encode(terms));
+    send(encode(config));
 }
 
 Worker::~Worker() {
     // Its successor needs the GPU's memory. But one that is wedged in the driver never ends.
-    const double longest_s = terms_.timeout_s > 0 ? std::min(terms_.timeout_s / 2, 5.0) : 5.0;
+    const double longest_s = config_.timeout_s > 0 ? std::min(config_.timeout_s / 2, 5.0) : 5.0;
     if (!has_ended()) kill(pid_, SIGKILL);
     for (const Stopwatch clock; !has_ended() && clock.elapsed_s() < longest_s;)
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     close(socket_);
 }
 
-void Worker::assign(const Duty& duty) {
+void Worker::assign(const StepRequest& request) {
     latest_ = {.activity = "waiting for its worker process"};
-    patience_ = Patience(terms_.timeout_s, duty.step <= Step::get_ready ? start_stretch * terms_.timeout_s : 0);
-    send(encode(duty));
+    patience_ = Patience(config_.timeout_s,
+                         request.step <= Step::prepare_buffers ? extra_start_timeouts * config_.timeout_s : 0);
+    send(encode(request));
 }
 
-std::optional<Account> Worker::account() {
+std::optional<StepResult> Worker::result() {
     while (const std::optional<std::string> message = receive_from(socket_, MSG_DONTWAIT)) {
         if (message->empty()) {
-            latest_.account.break_off(locate::Outcome::failed, obituary());
-            return latest_.account;
+            latest_.result.abort(search::Outcome::failed, describe_exit());
+            return latest_.result;
         }
-        latest_ = decode<Bulletin>(*message);
-        if (latest_.is_last) return latest_.account;
-        patience_ = Patience(terms_.timeout_s, latest_.stretch_s);
+        latest_ = decode<TesterStatus>(*message);
+        if (latest_.is_last) return latest_.result;
+        patience_ = Patience(config_.timeout_s, latest_.stretch_s);
     }
     if (!patience_.has_run_out()) return std::nullopt;
-    latest_.account.break_off(locate::Outcome::hung,
-                              fmt::format("no progress for {:.3g} s while {}", patience_.limit_s(), latest_.activity));
-    return latest_.account;
+    latest_.result.abort(search::Outcome::hung,
+                         fmt::format("no progress for {:.3g} s while {}", patience_.limit_s(), latest_.activity));
+    return latest_.result;
 }
 
-void Worker::dismiss() const { send(dismissal); }
+void Worker::request_exit() const { send(exit_message); }
 
 bool Worker::has_ended() {
     int status = 0;
@@ -163,11 +164,11 @@ bool Worker::has_ended() {
 
 void Worker::send(const std::string& message) const { send_to(socket_, message); }
 
-std::string Worker::obituary() {
+std::string Worker::describe_exit() {
     // Its socket closes a moment before it can be waited for.
     for (const Stopwatch clock; !has_ended() && clock.elapsed_s() < 0.5;) std::this_thread::yield();
     const int status = status_.value_or(0);
-    return fmt::format("the worker process of rank {} {} while {}", terms_.rank.rank,
+    return fmt::format("the worker process of rank {} {} while {}", config_.rank.rank,
                        WIFSIGNALED(status) ? fmt::format("died of signal {}", WTERMSIG(status)) : "ended",
                        latest_.activity);
 }

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "programs/fabric/contestant.hpp"
+#include "programs/fabric/pair_tester.hpp"
 #include "system/patience.hpp"
 
 namespace rollcall::experiments {
@@ -18,31 +18,31 @@ int serve_as_worker();
 class Worker {
 public:
     /// Throws Failure.
-    explicit Worker(const Terms& terms);
+    explicit Worker(const TesterConfig& config);
     /// Kills it, unless it has ended.
     ~Worker();
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
 
-    void assign(const Duty& duty);
+    void assign(const StepRequest& request);
     /// Readable when there is news.
     int descriptor() const { return socket_; }
     /// Never waits. Empty while it is at work and in time. After an account that is broken off, it is of no more use.
-    std::optional<Account> account();
+    std::optional<StepResult> result();
 
     /// Asks it to release its GPU and end.
-    void dismiss() const;
+    void request_exit() const;
     bool has_ended();
 
 private:
     void send(const std::string& message) const;
-    std::string obituary();
+    std::string describe_exit();
 
-    Terms terms_;
+    TesterConfig config_;
     pid_t pid_ = 0;
     int socket_ = -1;
     std::optional<int> status_;
-    Bulletin latest_;
+    TesterStatus latest_;
     Patience patience_;
 };
 

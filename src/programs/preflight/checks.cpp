@@ -4,10 +4,10 @@
 
 #include "core/text.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 
-double Peers::usual(const std::string& subject) const {
-    const auto found = counts_.find(subject);
+double Peers::majority(const std::string& metric) const {
+    const auto found = counts_.find(metric);
     if (found == counts_.end()) return 0;
     std::size_t all = 0;
     for (const auto& [value, count] : found->second) all += count;
@@ -19,30 +19,30 @@ double Peers::usual(const std::string& subject) const {
     return 0;
 }
 
-double Peers::best(const std::string& subject) const {
-    const auto found = counts_.find(subject);
+double Peers::best(const std::string& metric) const {
+    const auto found = counts_.find(metric);
     return found == counts_.end() ? 0 : found->second.rbegin()->first;
 }
 
-void Tally::add(Standing standing, const std::string& part, const std::string& text) {
-    parts_with_[{standing, text}].push_back(part);
+void ResultCollector::add(CheckStatus status, const std::string& part, const std::string& text) {
+    parts_with_[{status, text}].push_back(part);
 }
 
-bool Tally::knows(const Reading& reading, const std::string& part) {
-    if (!reading.problem.empty()) add(Standing::unchecked, part, reading.problem);
+bool ResultCollector::has_value(const Reading& reading, const std::string& part) {
+    if (!reading.problem.empty()) add(CheckStatus::unchecked, part, reading.problem);
     has_read_ |= reading.is_known();
     return reading.is_known();
 }
 
-Remarks Tally::remarks(const std::string& if_okay, const std::string& if_absent) const {
-    Remarks remarks;
-    for (const auto& [said, parts] : parts_with_) {
-        const bool needs_names = said.first == Standing::failed || parts.size() != parts_;
-        remarks.push_back({said.first, needs_names ? fmt::format("{}: {}", list_of(parts), said.second) : said.second});
+CheckResults ResultCollector::results(const std::string& if_ok, const std::string& if_absent) const {
+    CheckResults results;
+    for (const auto& [key, parts] : parts_with_) {
+        const bool needs_names = key.first == CheckStatus::failed || parts.size() != parts_;
+        results.push_back({key.first, needs_names ? fmt::format("{}: {}", list_of(parts), key.second) : key.second});
     }
-    if (!remarks.empty()) return remarks;
-    if (has_read_ || if_absent.empty()) return {{Standing::okay, if_okay}};
-    return {{Standing::needless, if_absent}};
+    if (!results.empty()) return results;
+    if (has_read_ || if_absent.empty()) return {{CheckStatus::ok, if_ok}};
+    return {{CheckStatus::not_applicable, if_absent}};
 }
 
 std::string describe_gpus(const HostState& host) {
@@ -54,10 +54,10 @@ std::string describe_gpus(const HostState& host) {
     return parts.empty() ? "none" : list_of(parts);
 }
 
-Remarks without_gpus(const HostState& host) {
-    if (!host.system.has_gpu_sign) return {{Standing::needless, "no GPU"}};
-    return {
-        {Standing::unchecked, host.gpu_problem.empty() ? "--backend mpi leaves the GPUs alone" : "CUDA shows no GPU"}};
+CheckResults without_gpus(const HostState& host) {
+    if (!host.system.expects_gpus) return {{CheckStatus::not_applicable, "no GPU"}};
+    return {{CheckStatus::unchecked,
+             host.gpu_problem.empty() ? "--backend mpi leaves the GPUs alone" : "CUDA shows no GPU"}};
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

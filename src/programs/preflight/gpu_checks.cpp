@@ -5,10 +5,10 @@
 #include "core/text.hpp"
 #include "programs/preflight/checks.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
-using enum Standing;
+using enum CheckStatus;
 
 constexpr const char* reset_fix = "Reset it (nvidia-smi -r) or reboot the host";
 
@@ -20,24 +20,24 @@ bool must_have_nvlink(const HostState& host, const GpuState& gpu) {
 }
 
 /// For a GPU that is on the bus, but that CUDA does not show.
-Remark judge_unseen_gpu(const HostState& host, const BusGpu& unseen) {
+CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
     constexpr const char* fix = "Look for NVRM in dmesg, and power-cycle the host.";
-    if (unseen.is_silent) return {failed, fmt::format("it has fallen off the PCI bus. {}", fix)};
-    if (!unseen.driver.empty() && unseen.driver != "nvidia")
-        return {note, fmt::format("on the PCI bus, but held by {}", unseen.driver)};
+    if (hidden.is_unresponsive) return {failed, fmt::format("it has fallen off the PCI bus. {}", fix)};
+    if (!hidden.driver.empty() && hidden.driver != "nvidia")
+        return {note, fmt::format("on the PCI bus, but held by {}", hidden.driver)};
 
-    const auto is_its_like = [&](const GpuState& gpu) { return gpu.link.model == unseen.model; };
+    const auto is_same_model = [&](const GpuState& gpu) { return gpu.link.model == hidden.model; };
     // CUDA shows no whole GPU beside a part of one.
-    const auto is_a_part = [](const GpuState& gpu) {
+    const auto is_mig_instance = [](const GpuState& gpu) {
         return uses_mig(gpu) || gpu.model.find("MIG") != std::string::npos;
     };
     const bool is_confined =
         host.chooses_gpus ||
         host.system.permitted_gpus < std::ranges::count(host.system.bus_gpus, "nvidia", &BusGpu::driver);
-    if (std::ranges::any_of(host.gpus, is_its_like)) {
-        if (unseen.driver.empty())
+    if (std::ranges::any_of(host.gpus, is_same_model)) {
+        if (hidden.driver.empty())
             return {failed, fmt::format("on the PCI bus, but the driver has not taken it. {}", fix)};
-        if (!is_confined && std::ranges::none_of(host.gpus, is_a_part))
+        if (!is_confined && std::ranges::none_of(host.gpus, is_mig_instance))
             return {failed, fmt::format("on the PCI bus, but CUDA does not show it. {}", fix)};
     }
     return {note, "on the PCI bus, but not shown to this job, and so not examined"};
@@ -45,7 +45,7 @@ Remark judge_unseen_gpu(const HostState& host, const BusGpu& unseen) {
 
 }  // namespace
 
-void count_gpus(const HostState& host, Peers& peers) {
+void add_gpu_metrics(const HostState& host, Peers& peers) {
     for (const GpuState& gpu : host.gpus) {
         if (gpu.active_nvlinks.is_known() && !uses_mig(gpu))
             peers.add("nvlinks " + gpu.model, static_cast<double>(gpu.active_nvlinks.value));
@@ -53,95 +53,98 @@ void count_gpus(const HostState& host, Peers& peers) {
 }
 
 // Dealing the ranks is what fails a host that is short of GPUs, since it knows what the job was given.
-Remarks check_gpus(const HostState& host, const Peers& peers) {
-    Tally tally(host.gpus.size());
+CheckResults check_gpus(const HostState& host, const Peers& peers) {
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!gpu.loss.empty())
-            tally.add(failed, label_of(gpu), fmt::format("{}. {}, and look for an Xid in dmesg.", gpu.loss, reset_fix));
-        if (uses_mig(gpu)) tally.add(note, label_of(gpu), "in MIG mode, without NVLink or peer access");
+        if (!gpu.lost_reason.empty())
+            collector.add(failed, label_of(gpu),
+                          fmt::format("{}. {}, and look for an Xid in dmesg.", gpu.lost_reason, reset_fix));
+        if (uses_mig(gpu)) collector.add(note, label_of(gpu), "in MIG mode, without NVLink or peer access");
         if (host.gpus.size() < peers.most_gpus) {
-            tally.add(
+            collector.add(
                 note, label_of(gpu),
                 fmt::format("{}, where another host shows {}", count_of(host.gpus.size(), "GPU"), peers.most_gpus));
         }
-        if (gpu.model != host.gpus.front().model) tally.add(note, label_of(gpu), "another model than the first GPU");
+        if (gpu.model != host.gpus.front().model)
+            collector.add(note, label_of(gpu), "another model than the first GPU");
     }
-    return tally.remarks(describe_gpus(host));
+    return collector.results(describe_gpus(host));
 }
 
-Remarks check_gpu_count(const HostState& host, const Peers& /*peers*/) {
+CheckResults check_gpu_count(const HostState& host, const Peers& /*peers*/) {
     const std::vector<BusGpu>& on_the_bus = host.system.bus_gpus;
     if (on_the_bus.empty() && host.gpus.empty()) return without_gpus(host);
     if (on_the_bus.empty()) return {{unchecked, "sysfs does not show the PCI device"}};
-    Tally tally(0);
+    ResultCollector collector(0);
     for (const BusGpu& listed : on_the_bus) {
         if (std::ranges::count(host.gpus, listed.pci, &GpuState::pci) > 0) continue;
-        const Remark remark = judge_unseen_gpu(host, listed);
-        if (host.gpus.empty() && remark.standing != failed) {
-            tally.add(unchecked, "GPU " + listed.pci, without_gpus(host)[0].text);
+        const CheckResult result = judge_hidden_gpu(host, listed);
+        if (host.gpus.empty() && result.status != failed) {
+            collector.add(unchecked, "GPU " + listed.pci, without_gpus(host)[0].text);
         } else {
-            tally.add(remark.standing, "GPU " + listed.pci, remark.text);
+            collector.add(result.status, "GPU " + listed.pci, result.text);
         }
     }
-    return tally.remarks(fmt::format("CUDA shows the {} on the PCI bus", count_of(on_the_bus.size(), "GPU")));
+    return collector.results(fmt::format("CUDA shows the {} on the PCI bus", count_of(on_the_bus.size(), "GPU")));
 }
 
-Remarks check_gpu_memory(const HostState& host, const Peers& /*peers*/) {
-    Tally tally(host.gpus.size());
+CheckResults check_gpu_memory(const HostState& host, const Peers& /*peers*/) {
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!tally.knows(gpu.used_percent, label_of(gpu)) || gpu.used_percent.value <= 10) continue;
-        const bool is_in_the_way = gpu.is_dealt && !uses_mig(gpu) && gpu.used_percent.value > 50;
-        tally.add(
-            is_in_the_way ? failed : note, label_of(gpu),
+        if (!collector.has_value(gpu.used_percent, label_of(gpu)) || gpu.used_percent.value <= 10) continue;
+        const bool blocks_the_job = gpu.is_assigned && !uses_mig(gpu) && gpu.used_percent.value > 50;
+        collector.add(
+            blocks_the_job ? failed : note, label_of(gpu),
             fmt::format("{}% of the memory is in use. Find the process with nvidia-smi, and end it or wait for it.",
                         gpu.used_percent.value));
     }
-    return tally.remarks("90% or more is free", "the GPUs have no memory of their own");
+    return collector.results("90% or more is free", "the GPUs have no memory of their own");
 }
 
 // Never a failure: many models, boards and virtual machines have none, and NCCL then goes through host memory.
-Remarks check_peer_access(const HostState& host, const Peers& /*peers*/) {
-    if (host.gpus.size() == 1) return {{needless, "one GPU"}};
-    Tally tally(host.gpus.size());
+CheckResults check_peer_access(const HostState& host, const Peers& /*peers*/) {
+    if (host.gpus.size() == 1) return {{not_applicable, "one GPU"}};
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!tally.knows(gpu.unreachable_peers, label_of(gpu)) || gpu.unreachable_peers.value == 0) continue;
-        tally.add(note, label_of(gpu),
-                  fmt::format("no direct access to {}, so NCCL goes through host memory. See nvidia-smi topo -p2p r.",
-                              count_of(gpu.unreachable_peers.value, "other GPU")));
+        if (!collector.has_value(gpu.unreachable_peers, label_of(gpu)) || gpu.unreachable_peers.value == 0) continue;
+        collector.add(
+            note, label_of(gpu),
+            fmt::format("no direct access to {}, so NCCL goes through host memory. See nvidia-smi topo -p2p r.",
+                        count_of(gpu.unreachable_peers.value, "other GPU")));
     }
-    return tally.remarks("every GPU reaches the others that its task sees");
+    return collector.results("every GPU reaches the others that its task sees");
 }
 
-Remarks check_ecc(const HostState& host, const Peers& /*peers*/) {
-    Tally tally(host.gpus.size());
+CheckResults check_ecc(const HostState& host, const Peers& /*peers*/) {
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.uncorrected_errors.is_absent) tally.add(note, label_of(gpu), "ECC is off, or this model has none");
-        if (!tally.knows(gpu.uncorrected_errors, label_of(gpu)) || gpu.uncorrected_errors.value == 0) continue;
-        tally.add(failed, label_of(gpu),
-                  fmt::format("{} since the driver loaded. {}, and replace it if they return.",
-                              count_of(gpu.uncorrected_errors.value, "uncorrected ECC error"), reset_fix));
+        if (gpu.uncorrected_errors.is_absent) collector.add(note, label_of(gpu), "ECC is off, or this model has none");
+        if (!collector.has_value(gpu.uncorrected_errors, label_of(gpu)) || gpu.uncorrected_errors.value == 0) continue;
+        collector.add(failed, label_of(gpu),
+                      fmt::format("{} since the driver loaded. {}, and replace it if they return.",
+                                  count_of(gpu.uncorrected_errors.value, "uncorrected ECC error"), reset_fix));
     }
-    return tally.remarks("no uncorrected errors");
+    return collector.results("no uncorrected errors");
 }
 
-Remarks check_row_remaps(const HostState& host, const Peers& /*peers*/) {
-    Tally tally(host.gpus.size());
+CheckResults check_row_remaps(const HostState& host, const Peers& /*peers*/) {
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
         if (gpu.remap_has_failed.is_known() && gpu.remap_has_failed.value != 0) {
-            tally.add(failed, label_of(gpu), "a bad row of memory could not be remapped. Have the GPU replaced.");
+            collector.add(failed, label_of(gpu), "a bad row of memory could not be remapped. Have the GPU replaced.");
         } else if (uses_mig(gpu) && gpu.remap_is_pending.is_absent) {
-            tally.add(unchecked, label_of(gpu), "NVML does not tell in MIG mode");
-        } else if (tally.knows(gpu.remap_is_pending, label_of(gpu)) && gpu.remap_is_pending.value != 0) {
-            tally.add(failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix));
+            collector.add(unchecked, label_of(gpu), "NVML does not tell in MIG mode");
+        } else if (collector.has_value(gpu.remap_is_pending, label_of(gpu)) && gpu.remap_is_pending.value != 0) {
+            collector.add(failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix));
         }
     }
-    return tally.remarks("none is pending or has failed", "this model does not remap memory");
+    return collector.results("none is pending or has failed", "this model does not remap memory");
 }
 
-Remarks check_throttling(const HostState& host, const Peers& /*peers*/) {
+CheckResults check_throttling(const HostState& host, const Peers& /*peers*/) {
     struct Reason {
         std::int64_t bit;
-        Standing standing;
+        CheckStatus status;
         const char* text;
     };
     // The gravest first. A plain hardware slowdown also shows during a change of clock.
@@ -154,59 +157,59 @@ Remarks check_throttling(const HostState& host, const Peers& /*peers*/) {
         {0x02, note, "the clocks are held by a setting"},
         {~std::int64_t{1}, note, "the clocks are held by a policy or a limit. See nvidia-smi -q -d PERFORMANCE."},
         {0x01, note, "the clocks are low because nothing is running"}};
-    Tally tally(host.gpus.size());
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.clock_reasons.is_absent) tally.add(unchecked, label_of(gpu), "this model does not tell");
-        if (!tally.knows(gpu.clock_reasons, label_of(gpu))) continue;
+        if (gpu.clock_reasons.is_absent) collector.add(unchecked, label_of(gpu), "this model does not tell");
+        if (!collector.has_value(gpu.clock_reasons, label_of(gpu))) continue;
         const auto* const reason = std::ranges::find_if(
             reasons, [&](const Reason& each) { return (gpu.clock_reasons.value & each.bit) != 0; });
-        if (reason != std::end(reasons)) tally.add(reason->standing, label_of(gpu), reason->text);
+        if (reason != std::end(reasons)) collector.add(reason->status, label_of(gpu), reason->text);
     }
-    return tally.remarks("none");
+    return collector.results("none");
 }
 
-Remarks check_nvlink(const HostState& host, const Peers& peers) {
-    Tally tally(host.gpus.size());
+CheckResults check_nvlink(const HostState& host, const Peers& peers) {
+    ResultCollector collector(host.gpus.size());
     std::int64_t fewest = unlimited;
     for (const GpuState& gpu : host.gpus) {
-        const std::string subject = "nvlinks " + gpu.model;
+        const std::string metric = "nvlinks " + gpu.model;
         // With all its links down, a GPU may claim to have none.
-        const bool should_have_some = gpu.active_nvlinks.is_absent && peers.best(subject) > 0;
-        if (uses_mig(gpu) || (!tally.knows(gpu.active_nvlinks, label_of(gpu)) && !should_have_some)) continue;
+        const bool should_have_some = gpu.active_nvlinks.is_absent && peers.best(metric) > 0;
+        if (uses_mig(gpu) || (!collector.has_value(gpu.active_nvlinks, label_of(gpu)) && !should_have_some)) continue;
         const std::int64_t active = gpu.active_nvlinks.value;
         fewest = std::min(fewest, active);
-        if (static_cast<double>(active) < peers.usual(subject) && (active > 0 || must_have_nvlink(host, gpu))) {
-            tally.add(failed, label_of(gpu),
-                      fmt::format("{} up, where most have {}. {}, and see nvidia-smi nvlink -s.",
-                                  count_of(active, "NVLink"), peers.usual(subject), reset_fix));
+        if (static_cast<double>(active) < peers.majority(metric) && (active > 0 || must_have_nvlink(host, gpu))) {
+            collector.add(failed, label_of(gpu),
+                          fmt::format("{} up, where most have {}. {}, and see nvidia-smi nvlink -s.",
+                                      count_of(active, "NVLink"), peers.majority(metric), reset_fix));
         } else if (active == 0) {
-            tally.add(note, label_of(gpu), "no NVLink is up, as on a card without a bridge");
-        } else if (static_cast<double>(active) < peers.best(subject)) {
-            tally.add(note, label_of(gpu),
-                      fmt::format("{} up, where another has {}", count_of(active, "NVLink"), peers.best(subject)));
+            collector.add(note, label_of(gpu), "no NVLink is up, as on a card without a bridge");
+        } else if (static_cast<double>(active) < peers.best(metric)) {
+            collector.add(note, label_of(gpu),
+                          fmt::format("{} up, where another has {}", count_of(active, "NVLink"), peers.best(metric)));
         }
     }
-    return tally.remarks(fmt::format("{} up on each GPU", count_of(fewest, "link")), "no NVLink");
+    return collector.results(fmt::format("{} up on each GPU", count_of(fewest, "link")), "no NVLink");
 }
 
-Remarks check_fabric_manager(const HostState& host, const Peers& /*peers*/) {
+CheckResults check_fabric_manager(const HostState& host, const Peers& /*peers*/) {
     constexpr const char* fix = "Start nvidia-fabricmanager, of the driver's own version, and read its log.";
     // cudaErrorSystemNotReady.
     if (host.system.has_nvswitch && host.gpu_problem.find("system not yet initialized") != std::string::npos)
         return {{failed, fmt::format("CUDA is waiting for the NVSwitches. {}", fix)}};
     if (host.gpus.empty()) return without_gpus(host);
-    Tally tally(host.gpus.size());
+    ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!tally.knows(gpu.fabric, label_of(gpu)) || gpu.fabric.value == fabric_joined) continue;
+        if (!collector.has_value(gpu.fabric, label_of(gpu)) || gpu.fabric.value == fabric_joined) continue;
         const bool needs_it = must_have_nvlink(host, gpu) && !uses_mig(gpu);
-        tally.add(needs_it ? failed : note, label_of(gpu),
-                  needs_it ? fmt::format("not in the NVLink fabric. {}", fix)
-                           : "not in an NVLink fabric, which this host may not have");
+        collector.add(needs_it ? failed : note, label_of(gpu),
+                      needs_it ? fmt::format("not in the NVLink fabric. {}", fix)
+                               : "not in an NVLink fabric, which this host may not have");
     }
-    const auto is_silent = [](const GpuState& gpu) { return gpu.fabric.is_absent; };
-    if (host.system.has_nvswitch && std::ranges::all_of(host.gpus, is_silent))
-        return {{okay, "CUDA started, which behind an NVSwitch needs it"}};
-    return tally.remarks("the GPUs have joined the fabric", "no NVSwitch");
+    const auto is_unresponsive = [](const GpuState& gpu) { return gpu.fabric.is_absent; };
+    if (host.system.has_nvswitch && std::ranges::all_of(host.gpus, is_unresponsive))
+        return {{ok, "CUDA started, which behind an NVSwitch needs it"}};
+    return collector.results("the GPUs have joined the fabric", "no NVSwitch");
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

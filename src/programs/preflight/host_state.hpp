@@ -8,7 +8,7 @@
 
 // What the probes read from one host.
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 
 constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
@@ -49,10 +49,10 @@ struct GpuState {
     int device = 0;  ///< as the process that reads it numbers it
     std::string pci;
     std::string model;
-    bool is_dealt = false;
+    bool is_assigned = false;
     PciLink link;
     Reading unreachable_peers;
-    std::string loss;  ///< NVML's words, if it has fallen off the bus or needs a reset
+    std::string lost_reason;  ///< NVML's words, if it has fallen off the bus or needs a reset
     Reading used_percent;
     Reading uncorrected_errors;
     Reading remap_is_pending;
@@ -66,10 +66,10 @@ struct GpuState {
         visit("device", self.device);
         visit("pci", self.pci);
         visit("model", self.model);
-        visit("is_dealt", self.is_dealt);
+        visit("is_dealt", self.is_assigned);
         visit("link", self.link);
         visit("unreachable_peers", self.unreachable_peers);
-        visit("loss", self.loss);
+        visit("loss", self.lost_reason);
         visit("used_percent", self.used_percent);
         visit("uncorrected_errors", self.uncorrected_errors);
         visit("remap_is_pending", self.remap_is_pending);
@@ -111,15 +111,15 @@ struct RdmaPort {
 /// A GPU as the PCI bus lists it, whether or not CUDA shows it.
 struct BusGpu {
     std::string pci;
-    std::string model;       ///< as in `PciLink`
-    std::string driver;      ///< empty when none has it
-    bool is_silent = false;  ///< it no longer answers
+    std::string model;             ///< as in `PciLink`
+    std::string driver;            ///< empty when none has it
+    bool is_unresponsive = false;  ///< it no longer answers
 
     static void fields(auto& self, auto&& visit) {
         visit("pci", self.pci);
         visit("model", self.model);
         visit("driver", self.driver);
-        visit("is_silent", self.is_silent);
+        visit("is_silent", self.is_unresponsive);
     }
 };
 
@@ -133,7 +133,7 @@ struct System {
     bool has_peer_memory = false;
     bool has_nvswitch = false;
     bool is_virtual = false;
-    bool has_gpu_sign = false;
+    bool expects_gpus = false;
     std::vector<BusGpu> bus_gpus;
     int permitted_gpus = 0;  ///< device nodes that this process may open, which a container or a cgroup limits
 
@@ -147,7 +147,7 @@ struct System {
         visit("has_peer_memory", self.has_peer_memory);
         visit("has_nvswitch", self.has_nvswitch);
         visit("is_virtual", self.is_virtual);
-        visit("has_gpu_sign", self.has_gpu_sign);
+        visit("has_gpu_sign", self.expects_gpus);
         visit("bus_gpus", self.bus_gpus);
         visit("permitted_gpus", self.permitted_gpus);
     }
@@ -189,4 +189,4 @@ struct HostState {
     }
 };
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 
 /// NCCL_IB_HCA or NCCL_SOCKET_IFNAME as NCCL reads it: `^` to exclude, then `=` for whole names rather than prefixes,
 /// then `name[:port]`, with commas between. Spaces count.
@@ -26,4 +26,4 @@ struct NameFilter {
     std::vector<Entry> entries;
 };
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

@@ -6,10 +6,10 @@
 #include "programs/preflight/checks.hpp"
 #include "programs/preflight/name_filter.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
-using enum Standing;
+using enum CheckStatus;
 
 NameFilter hca_filter(const HostState& host) { return NameFilter(value_of(host.settings, "NCCL_IB_HCA")); }
 
@@ -26,11 +26,11 @@ bool is_wanted(const HostState& host, const RdmaPort& port) {
 /// Rather than caught by a prefix, or as the spare port of a device that is named.
 bool is_named(const HostState& host, const RdmaPort& port) {
     const NameFilter filter = hca_filter(host);
-    const bool has_working_twin = std::ranges::any_of(
+    const bool has_active_port = std::ranges::any_of(
         host.system.ports, [&](const RdmaPort& other) { return other.device == port.device && other.is_active(); });
     return !filter.excludes && std::ranges::any_of(filter.entries, [&](const NameFilter::Entry& entry) {
         return entry.name == port.device &&
-               (entry.port == port.number || (entry.port == NameFilter::any_port && !has_working_twin));
+               (entry.port == port.number || (entry.port == NameFilter::any_port && !has_active_port));
     });
 }
 
@@ -41,14 +41,14 @@ bool has_device_for(const HostState& host, const NameFilter& filter, const NameF
 
 bool offers_gpudirect(const System& system) { return system.has_peer_memory || system.driver_is_open; }
 
-std::string subject_of(std::string_view what, const RdmaPort& port) {
+std::string port_metric(std::string_view what, const RdmaPort& port) {
     return fmt::format("{} {} {} {}", what, port.board, port.link_layer, port.name());
 }
 
-std::string board_rate(const RdmaPort& port) { return fmt::format("rate {} {}", port.board, port.link_layer); }
+std::string board_rate_metric(const RdmaPort& port) { return fmt::format("rate {} {}", port.board, port.link_layer); }
 
-Remark judge_down_port(const HostState& host, const RdmaPort& port, const Peers& peers) {
-    const bool is_up_elsewhere = peers.usual(subject_of("up", port)) > 0;
+CheckResult judge_down_port(const HostState& host, const RdmaPort& port, const Peers& peers) {
+    const bool is_up_elsewhere = peers.majority(port_metric("up", port)) > 0;
     if (!is_wanted(host, port) || (!is_named(host, port) && !is_up_elsewhere))
         return {note, port.state + ", and not in use"};
     return {failed, fmt::format("the port is {}, though {}. {}", port.state,
@@ -65,14 +65,14 @@ std::vector<RdmaPort> ports_in_use(const HostState& host) {
     return ports;
 }
 
-void count_network(const HostState& host, Peers& peers) {
+void add_network_metrics(const HostState& host, Peers& peers) {
     for (const RdmaPort& port : host.system.ports) {
-        if (!port.state.empty()) peers.add(subject_of("up", port), port.is_active() ? 1 : 0);
+        if (!port.state.empty()) peers.add(port_metric("up", port), port.is_active() ? 1 : 0);
     }
     const std::vector<RdmaPort> used = ports_in_use(host);
     for (const RdmaPort& port : used) {
-        peers.add(subject_of("rate", port), port.rate_gbps);
-        peers.add(board_rate(port), port.rate_gbps);
+        peers.add(port_metric("rate", port), port.rate_gbps);
+        peers.add(board_rate_metric(port), port.rate_gbps);
     }
     peers.add("ports", static_cast<double>(used.size()));
     if (!used.empty()) peers.add("gpudirect", offers_gpudirect(host.system) ? 1 : 0);
@@ -81,61 +81,61 @@ void count_network(const HostState& host, Peers& peers) {
         peers.add("has " + entry.name, has_device_for(host, filter, entry) ? 1 : 0);
 }
 
-Remarks check_rdma_ports(const HostState& host, const Peers& peers) {
+CheckResults check_rdma_ports(const HostState& host, const Peers& peers) {
     const System& system = host.system;
     if (!system.rdma_problem.empty()) return {{unchecked, system.rdma_problem}};
-    Tally tally(0);
+    ResultCollector collector(0);
     for (const RdmaPort& port : system.ports) {
         if (port.state.empty()) {
-            tally.add(unchecked, port.name(), "the state cannot be read");
+            collector.add(unchecked, port.name(), "the state cannot be read");
         } else if (!port.is_active()) {
-            const Remark remark = judge_down_port(host, port, peers);
-            tally.add(remark.standing, port.name(), remark.text);
+            const CheckResult result = judge_down_port(host, port, peers);
+            collector.add(result.status, port.name(), result.text);
         } else if (!system.has_verbs) {
-            tally.add(
+            collector.add(
                 note, port.name(),
                 "active, but there is no /dev/infiniband/uverbs*. Load ib_uverbs, or give the container that folder.");
         }
     }
     const std::vector<RdmaPort> used = ports_in_use(host);
     for (const RdmaPort& port : used) {
-        const double best = peers.best(subject_of("rate", port));
+        const double best = peers.best(port_metric("rate", port));
         if (port.rate_gbps == 0) {
-            tally.add(unchecked, port.name(), "the rate cannot be read");
+            collector.add(unchecked, port.name(), "the rate cannot be read");
         } else if (port.rate_gbps < best) {
-            const bool is_odd = port.rate_gbps < peers.usual(subject_of("rate", port)) ||
-                                (peers.hosts == 2 && port.rate_gbps < peers.usual(board_rate(port)));
-            tally.add(is_odd ? failed : note, port.name(),
-                      fmt::format("{} Gb/s, where another host's has {}. Check its cable and its switch port.",
-                                  port.rate_gbps, best));
-        } else if (port.rate_gbps < peers.usual(board_rate(port))) {
-            tally.add(
-                note, port.name(),
-                fmt::format("{} Gb/s, where most of its model have {}", port.rate_gbps, peers.usual(board_rate(port))));
+            const bool is_outlier = port.rate_gbps < peers.majority(port_metric("rate", port)) ||
+                                    (peers.hosts == 2 && port.rate_gbps < peers.majority(board_rate_metric(port)));
+            collector.add(is_outlier ? failed : note, port.name(),
+                          fmt::format("{} Gb/s, where another host's has {}. Check its cable and its switch port.",
+                                      port.rate_gbps, best));
+        } else if (port.rate_gbps < peers.majority(board_rate_metric(port))) {
+            collector.add(note, port.name(),
+                          fmt::format("{} Gb/s, where most of its model have {}", port.rate_gbps,
+                                      peers.majority(board_rate_metric(port))));
         }
     }
     const std::string in_use = count_of(used.size(), "active port") + " to use";
-    Remarks remarks = tally.remarks(in_use);
-    if (system.ports.empty()) remarks = {{needless, "no RDMA device"}};
-    if (static_cast<double>(used.size()) < peers.best("ports") && remarks[0].standing != failed) {
-        if (remarks[0].standing >= okay) remarks.clear();
-        remarks.push_back({note, fmt::format("{}, where another host has {}. Compare their ibv_devinfo.", in_use,
+    CheckResults results = collector.results(in_use);
+    if (system.ports.empty()) results = {{not_applicable, "no RDMA device"}};
+    if (static_cast<double>(used.size()) < peers.best("ports") && results[0].status != failed) {
+        if (results[0].status >= ok) results.clear();
+        results.push_back({note, fmt::format("{}, where another host has {}. Compare their ibv_devinfo.", in_use,
                                              peers.best("ports"))});
     }
-    return remarks;
+    return results;
 }
 
-Remarks check_ib_hca(const HostState& host, const Peers& peers) {
+CheckResults check_ib_hca(const HostState& host, const Peers& peers) {
     const std::string setting = value_of(host.settings, "NCCL_IB_HCA");
     const std::vector<RdmaPort>& ports = host.system.ports;
-    if (setting.empty()) return {{needless, "not set"}};
+    if (setting.empty()) return {{not_applicable, "not set"}};
     if (is_turned_off(host, {.link_layer = "InfiniBand"}))
-        return {{needless, "NCCL is told not to use InfiniBand or RoCE"}};
+        return {{not_applicable, "NCCL is told not to use InfiniBand or RoCE"}};
     if (!host.system.rdma_problem.empty()) return {{unchecked, host.system.rdma_problem}};
     if (std::ranges::any_of(ports, [](const RdmaPort& port) { return port.state.empty() || port.link_layer.empty(); }))
         return {{unchecked, "a port cannot be read"}};
     if (!ports.empty() && std::ranges::none_of(ports, &RdmaPort::is_ib_or_roce))
-        return {{needless, "it does not apply to these devices"}};
+        return {{not_applicable, "it does not apply to these devices"}};
 
     const NameFilter filter(setting);
     std::vector<std::string> active;
@@ -153,23 +153,24 @@ Remarks check_ib_hca(const HostState& host, const Peers& peers) {
                              "Correct the setting, or bring the ports up.",
                              setting, active.empty() ? "none" : list_of(active))}};
     }
-    Tally tally(0);
+    ResultCollector collector(0);
     for (const NameFilter::Entry& entry : filter.entries) {
         if (filter.excludes || has_device_for(host, filter, entry)) continue;
-        const bool is_odd = entry.port == NameFilter::any_port
-                                ? peers.usual("has " + entry.name) > 0
-                                : peers.usual("ports") > static_cast<double>(chosen.size());
-        tally.add(is_odd ? failed : note, fmt::format("'{}'", entry.name),
-                  is_odd ? "NCCL_IB_HCA names it and most hosts have it, but this one does not. Look for the card in "
-                           "lspci and dmesg."
-                         : "it matches no device");
+        const bool is_outlier = entry.port == NameFilter::any_port
+                                    ? peers.majority("has " + entry.name) > 0
+                                    : peers.majority("ports") > static_cast<double>(chosen.size());
+        collector.add(is_outlier ? failed : note, fmt::format("'{}'", entry.name),
+                      is_outlier
+                          ? "NCCL_IB_HCA names it and most hosts have it, but this one does not. Look for the card in "
+                            "lspci and dmesg."
+                          : "it matches no device");
     }
-    return tally.remarks("selects " + list_of(chosen, 16));
+    return collector.results("selects " + list_of(chosen, 16));
 }
 
-Remarks check_socket_ifname(const HostState& host, const Peers& /*peers*/) {
+CheckResults check_socket_ifname(const HostState& host, const Peers& /*peers*/) {
     const std::string setting = value_of(host.settings, "NCCL_SOCKET_IFNAME");
-    if (setting.empty()) return {{needless, "not set"}};
+    if (setting.empty()) return {{not_applicable, "not set"}};
     if (setting.size() == 1) return {{note, "NCCL ignores a value of one character"}};
     const std::vector<std::string>& running = host.system.interfaces;
     if (running.empty()) return {{unchecked, "no interface can be listed"}};
@@ -185,25 +186,25 @@ Remarks check_socket_ifname(const HostState& host, const Peers& /*peers*/) {
     }
     if (std::ranges::count(chosen, "lo") > 0)
         return {{note, "selects " + list_of(chosen) + ", and no other host can reach lo"}};
-    return {{okay, "selects " + list_of(chosen)}};
+    return {{ok, "selects " + list_of(chosen)}};
 }
 
-Remarks check_gpudirect(const HostState& host, const Peers& peers) {
+CheckResults check_gpudirect(const HostState& host, const Peers& peers) {
     const System& system = host.system;
     if (!system.rdma_problem.empty()) return {{unchecked, system.rdma_problem}};
     const std::vector<RdmaPort> used = ports_in_use(host);
-    if (used.empty()) return {{needless, "no RDMA port is in use"}};
-    if (system.has_peer_memory) return {{okay, "a peer-memory module is loaded"}};
+    if (used.empty()) return {{not_applicable, "no RDMA port is in use"}};
+    if (system.has_peer_memory) return {{ok, "a peer-memory module is loaded"}};
     if (system.driver_is_open)
         return {
             {note, "no peer-memory module, so it rests on DMA-BUF. allreduce_test --require-transport gdr proves it."}};
     if (std::ranges::none_of(used, &RdmaPort::is_ib_or_roce)) return {{unchecked, "the network's plugin decides"}};
     if (system.driver.empty()) return {{unchecked, "/sys/module does not show the driver"}};
-    const bool is_odd = peers.usual("gpudirect") > 0;
+    const bool is_outlier = peers.majority("gpudirect") > 0;
     return {
-        {is_odd ? failed : note,
+        {is_outlier ? failed : note,
          fmt::format("there is no GPUDirect RDMA{}, so traffic goes through host memory. Run modprobe nvidia-peermem.",
-                     is_odd ? ", unlike on most hosts" : "")}};
+                     is_outlier ? ", unlike on most hosts" : "")}};
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

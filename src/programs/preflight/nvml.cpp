@@ -5,7 +5,7 @@
 
 // NVML's header is an optional part of the toolkit, so the little that is used of its stable interface is stated here.
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
 enum NvmlStatus : std::uint8_t {
@@ -94,7 +94,7 @@ private:
     Reading reading(int status, std::int64_t value) {
         if (status == nvml_success) return {value};
         if (status == nvml_not_supported) return {.is_absent = true};
-        if (status == nvml_gpu_is_lost || status == nvml_reset_required) gpu_.loss = nvml_.describe(status);
+        if (status == nvml_gpu_is_lost || status == nvml_reset_required) gpu_.lost_reason = nvml_.describe(status);
         return {.problem = nvml_.describe(status)};
     }
 
@@ -168,4 +168,4 @@ void read_nvml(std::vector<GpuState>& gpus) {
     for (GpuState& gpu : gpus) GpuReader(nvml, gpu).read();
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

@@ -4,12 +4,12 @@
 
 #include "programs/preflight/checks.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
 struct Card {
     std::string label;
-    std::string seat;  ///< the same on like hosts
+    std::string slot;  ///< the same on like hosts
     PciLink link;
     bool is_gpu = false;
 
@@ -30,60 +30,63 @@ std::vector<Card> cards_of(const HostState& host) {
 
 }  // namespace
 
-void count_pcie(const HostState& host, Peers& peers) {
+void add_pcie_metrics(const HostState& host, Peers& peers) {
     std::optional<bool> acs_is_off;
     for (const Card& card : cards_of(host)) {
         const Reading& ports = card.link.redirecting_ports;
         if (ports.is_known()) acs_is_off = acs_is_off.value_or(true) && ports.value == 0;
         if (card.link.width == 0) continue;
         peers.add(card.kind(), card.link.width);
-        peers.add(card.seat, card.link.width);
+        peers.add(card.slot, card.link.width);
     }
     if (acs_is_off && !host.system.is_virtual) peers.add("acs is off", *acs_is_off ? 1 : 0);
 }
 
-Remarks check_pcie(const HostState& host, const Peers& peers) {
+CheckResults check_pcie(const HostState& host, const Peers& peers) {
     const std::vector<Card> cards = cards_of(host);
     if (cards.empty()) return without_gpus(host);
-    Tally tally(cards.size());
-    if (host.gpus.empty() && host.system.has_gpu_sign)
-        tally.add(Standing::unchecked, "the GPUs", without_gpus(host)[0].text);
+    ResultCollector collector(cards.size());
+    if (host.gpus.empty() && host.system.expects_gpus)
+        collector.add(CheckStatus::unchecked, "the GPUs", without_gpus(host)[0].text);
     for (const Card& card : cards) {
         const PciLink& link = card.link;
         if (link.width == 0 || link.full_width == 0) {
-            tally.add(Standing::unchecked, card.label, "sysfs does not show the link's width");
+            collector.add(CheckStatus::unchecked, card.label, "sysfs does not show the link's width");
         } else if (link.width < link.full_width) {
             // A seat that is narrow on every host was built so.
-            const bool is_odd = link.width < peers.usual(card.kind()) &&
-                                (peers.job_hosts == 1 ? !host.system.is_virtual : link.width < peers.best(card.seat));
-            tally.add(is_odd ? Standing::failed : Standing::note, card.label,
-                      fmt::format("the PCIe link is x{} of x{}{}", link.width, link.full_width,
-                                  is_odd ? ", narrower than its like. Reseat the card and its riser."
-                                         : ", which may be how it is wired"));
+            const bool is_outlier =
+                link.width < peers.majority(card.kind()) &&
+                (peers.job_hosts == 1 ? !host.system.is_virtual : link.width < peers.best(card.slot));
+            collector.add(is_outlier ? CheckStatus::failed : CheckStatus::note, card.label,
+                          fmt::format("the PCIe link is x{} of x{}{}", link.width, link.full_width,
+                                      is_outlier ? ", narrower than its like. Reseat the card and its riser."
+                                                 : ", which may be how it is wired"));
         } else if (link.speed_gts > 0 && link.speed_gts < link.full_speed_gts) {
-            tally.add(Standing::note, card.label,
-                      fmt::format("the PCIe link runs at {} of {} GT/s{}", link.speed_gts, link.full_speed_gts,
-                                  card.is_gpu ? ", as an idle GPU's does" : ". Check the slot's setting in the BIOS."));
+            collector.add(
+                CheckStatus::note, card.label,
+                fmt::format("the PCIe link runs at {} of {} GT/s{}", link.speed_gts, link.full_speed_gts,
+                            card.is_gpu ? ", as an idle GPU's does" : ". Check the slot's setting in the BIOS."));
         }
     }
-    return tally.remarks("every link has its full width");
+    return collector.results("every link has its full width");
 }
 
-Remarks check_acs(const HostState& host, const Peers& peers) {
-    if (host.system.is_virtual) return {{Standing::needless, "a virtual machine needs ACS on"}};
+CheckResults check_acs(const HostState& host, const Peers& peers) {
+    if (host.system.is_virtual) return {{CheckStatus::not_applicable, "a virtual machine needs ACS on"}};
     const std::vector<Card> cards = cards_of(host);
-    if (cards.size() == 1) return {{Standing::needless, "one device, with no peer"}};
-    const bool is_odd = peers.usual("acs is off") > 0;
-    Tally tally(cards.size());
+    if (cards.size() == 1) return {{CheckStatus::not_applicable, "one device, with no peer"}};
+    const bool is_outlier = peers.majority("acs is off") > 0;
+    ResultCollector collector(cards.size());
     for (const Card& card : cards) {
-        if (!tally.knows(card.link.redirecting_ports, card.label) || card.link.redirecting_ports.value == 0) continue;
-        tally.add(
-            is_odd ? Standing::failed : Standing::note, card.label,
+        if (!collector.has_value(card.link.redirecting_ports, card.label) || card.link.redirecting_ports.value == 0)
+            continue;
+        collector.add(
+            is_outlier ? CheckStatus::failed : CheckStatus::note, card.label,
             fmt::format("ACS on a PCIe switch sends peer traffic through the CPU{}. Unless the platform needs it, turn "
                         "off ACS or the IOMMU in the BIOS.",
-                        is_odd ? ", unlike on most hosts" : ""));
+                        is_outlier ? ", unlike on most hosts" : ""));
     }
-    return tally.remarks("off on the PCIe switches", "no PCIe switch");
+    return collector.results("off on the PCIe switches", "no PCIe switch");
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

@@ -8,13 +8,13 @@
 #include "core/text.hpp"
 #include "programs/preflight/checks.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
 using HostNames = std::vector<std::string>;
 
 template <Check* check>
-Remarks on_gpus(const HostState& host, const Peers& peers) {
+CheckResults on_gpus(const HostState& host, const Peers& peers) {
     return host.gpus.empty() ? without_gpus(host) : check(host, peers);
 }
 
@@ -22,7 +22,7 @@ struct NamedCheck {
     std::string_view name;  ///< stored, and so a promise
     Check* check;
     /// It judges a setting, which hosts are given alike, rather than a part that each has to itself.
-    bool is_of_a_setting = false;
+    bool checks_a_setting = false;
 };
 
 constexpr NamedCheck all_checks[] = {{"gpus", on_gpus<check_gpus>},
@@ -45,9 +45,9 @@ constexpr NamedCheck all_checks[] = {{"gpus", on_gpus<check_gpus>},
                                      {"descriptors", check_descriptors, true},
                                      {"shm", check_shm}};
 
-std::string_view word_for(Standing standing) {
+std::string_view status_text(CheckStatus status) {
     constexpr std::string_view words[] = {"FAILED", "not checked", "note", "OK", "n/a"};
-    return words[static_cast<int>(standing)];
+    return words[static_cast<int>(status)];
 }
 
 std::string describe_ports(const System& system) {
@@ -65,7 +65,7 @@ std::string describe_ports(const System& system) {
 
 Environment inventory_of(const HostState& host) {
     Environment inventory = host.software;
-    inventory["gpus"] = host.gpus.empty() && host.system.has_gpu_sign ? "unknown" : describe_gpus(host);
+    inventory["gpus"] = host.gpus.empty() && host.system.expects_gpus ? "unknown" : describe_gpus(host);
     inventory["rdma"] = describe_ports(host.system);
     if (!host.system.driver.empty()) inventory["driver"] = host.system.driver;
     return inventory;
@@ -80,16 +80,16 @@ std::map<std::string, Peers> peers_by_gpus(const std::vector<HostState>& hosts) 
         ++peers.hosts;
         peers.job_hosts = hosts.size();
         peers.most_gpus = most_gpus;
-        count_gpus(host, peers);
-        count_network(host, peers);
-        count_pcie(host, peers);
+        add_gpu_metrics(host, peers);
+        add_network_metrics(host, peers);
+        add_pcie_metrics(host, peers);
     }
     return kinds;
 }
 
-class Judgement {
+class HostJudge {
 public:
-    explicit Judgement(const std::vector<HostState>& hosts) : hosts_(hosts), peers_(peers_by_gpus(hosts)) {}
+    explicit HostJudge(const std::vector<HostState>& hosts) : hosts_(hosts), peers_(peers_by_gpus(hosts)) {}
 
     /// Software that differs is nobody's fault: either side may be the one that is meant.
     void take_inventory() {
@@ -106,21 +106,21 @@ public:
     }
 
     void run(const NamedCheck& named) {
-        const auto& [name, check, is_of_a_setting] = named;
-        std::map<std::pair<Standing, std::string>, HostNames> hosts_with;
+        const auto& [name, check, checks_a_setting] = named;
+        std::map<std::pair<CheckStatus, std::string>, HostNames> hosts_with;
         for (const HostState& host : hosts_) {
-            for (const Remark& remark : check(host, peers_.at(describe_gpus(host))))
-                hosts_with[{remark.standing, remark.text}].push_back(host.name);
+            for (const CheckResult& result : check(host, peers_.at(describe_gpus(host))))
+                hosts_with[{result.status, result.text}].push_back(host.name);
         }
-        for (const auto& [remark, names] : hosts_with) {
-            const auto& [standing, text] = remark;
-            add_fact(names, fmt::format("{}{}", check_prefix, name), fmt::format("{}: {}", word_for(standing), text));
-            if (standing == Standing::failed) blame(names, text, is_of_a_setting);
-            if (standing == Standing::unchecked) unchecked_[{text, names}].emplace_back(name);
+        for (const auto& [result, names] : hosts_with) {
+            const auto& [status, text] = result;
+            add_fact(names, fmt::format("{}{}", check_prefix, name), fmt::format("{}: {}", status_text(status), text));
+            if (status == CheckStatus::failed) add_findings(names, text, checks_a_setting);
+            if (status == CheckStatus::unchecked) unchecked_[{text, names}].emplace_back(name);
         }
     }
 
-    void fail_unchecked() {
+    void report_unchecked() {
         for (const auto& [gap, checks] : unchecked_) {
             const auto& [reason, names] = gap;
             outcome_.findings.push_back(
@@ -130,7 +130,7 @@ public:
         }
     }
 
-    const Preflight& outcome() const { return outcome_; }
+    const PreflightResult& outcome() const { return outcome_; }
 
 private:
     void judge_software(const std::vector<std::string>& differing) {
@@ -141,7 +141,7 @@ private:
         }
         if (!unread.empty()) {
             const std::string reason = "/sys/module does not show the driver";
-            add_fact(unread, key, fmt::format("{}: {}", word_for(Standing::unchecked), reason));
+            add_fact(unread, key, fmt::format("{}: {}", status_text(CheckStatus::unchecked), reason));
             unchecked_[{reason, unread}].emplace_back("software");
         }
         if (!differing.empty()) {
@@ -159,8 +159,8 @@ private:
             outcome_.facts.push_back({name, key, value});
     }
 
-    void blame(const HostNames& names, const std::string& text, bool is_of_a_setting) {
-        if (is_of_a_setting && names.size() > 1 && names.size() == hosts_.size()) {
+    void add_findings(const HostNames& names, const std::string& text, bool checks_a_setting) {
+        if (checks_a_setting && names.size() > 1 && names.size() == hosts_.size()) {
             outcome_.findings.push_back({Verdict::error, -1, "", "on every host: " + text});
             return;
         }
@@ -171,17 +171,17 @@ private:
     const std::vector<HostState>& hosts_;
     std::map<std::string, Peers> peers_;
     std::map<std::pair<std::string, HostNames>, std::vector<std::string>> unchecked_;  ///< checks, by reason and hosts
-    Preflight outcome_;
+    PreflightResult outcome_;
 };
 
 }  // namespace
 
-Preflight judge_hosts(const std::vector<HostState>& hosts, bool is_strict) {
-    Judgement judgement(hosts);
-    judgement.take_inventory();
-    for (const NamedCheck& check : all_checks) judgement.run(check);
-    if (is_strict) judgement.fail_unchecked();
-    return judgement.outcome();
+PreflightResult judge_hosts(const std::vector<HostState>& hosts, bool is_strict) {
+    HostJudge judge(hosts);
+    judge.take_inventory();
+    for (const NamedCheck& check : all_checks) judge.run(check);
+    if (is_strict) judge.report_unchecked();
+    return judge.outcome();
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

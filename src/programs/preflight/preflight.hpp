@@ -2,15 +2,15 @@
 
 #include "programs/preflight/host_state.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 
-struct Preflight {
+struct PreflightResult {
     std::vector<Fact> facts;  ///< the inventory, then every check's remarks; with no host where all hosts agree
     std::vector<Finding> findings;
 };
 
 /// A failed check is an ERROR for its host, or for none if every host of several fails in the same way. `is_strict`
 /// makes what could not be checked INCOMPLETE.
-Preflight judge_hosts(const std::vector<HostState>& hosts, bool is_strict);
+PreflightResult judge_hosts(const std::vector<HostState>& hosts, bool is_strict);
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

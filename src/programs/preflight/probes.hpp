@@ -6,12 +6,12 @@
 
 // These only read, and judge nothing. `root` is where /sys, /proc and /dev are.
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 
 /// `device` is its folder in sysfs, or a link to that.
 PciLink read_pci_link(const std::filesystem::path& device);
 
-/// All but `interfaces` and `has_gpu_sign`.
+/// All but `interfaces` and `expects_gpus`.
 System read_system(const std::filesystem::path& root);
 
 /// Of this process.
@@ -27,4 +27,4 @@ Environment find_plugins(const Environment& nccl_settings);
 /// Fills in what NVML knows of each GPU, or why it does not. It may block for ever on a wedged GPU.
 void read_nvml(std::vector<GpuState>& gpus);
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

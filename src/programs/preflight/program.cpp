@@ -2,8 +2,8 @@
 #include "control/exchange.hpp"
 #include "core/bytes.hpp"
 #include "core/programs.hpp"
-#include "programs/preflight/duties.hpp"
 #include "programs/preflight/preflight.hpp"
+#include "programs/preflight/probe_assignment.hpp"
 #include "programs/preflight/probes.hpp"
 #include "programs/sweep/sweep.hpp"
 #include "ranks/nccl_settings.hpp"
@@ -12,7 +12,7 @@
 namespace rollcall {
 namespace {
 
-using namespace diagnose;
+using namespace preflight;
 
 struct PreflightOptions {
     bool is_strict = false;
@@ -40,23 +40,24 @@ Reading read_peers(int device, int visible_gpus) {
 }
 
 /// Every process takes each step, so that one that blocks is seen to be behind.
-HostState read_host(const RunContext& context, const Duty& duty) {
+HostState read_host(const RunContext& context, const ProbeAssignment& assignment) {
     const Environment& environment = context.invocation.environment;
-    HostState host{.gpus = duty.gpus};
+    HostState host{.gpus = assignment.gpus};
     context.progress.enter("reading /sys and /proc");
     host.limits = read_limits("/");
     for (GpuState& gpu : host.gpus) gpu.link = read_pci_link("/sys/bus/pci/devices/" + gpu.pci);
-    if (duty.reads_host) {
+    if (assignment.reads_host) {
         host.system = read_system("/");
         host.system.interfaces = running_interfaces();
-        host.system.has_gpu_sign = !gpu_evidence(environment).empty();
+        host.system.expects_gpus = !gpu_evidence(environment).empty();
         host.settings = nccl_settings(environment);
     }
 
     context.progress.enter("looking for NCCL's plugins");
-    if (duty.reads_host && context.rank_map.backend == BackendKind::nccl) host.software = find_plugins(host.settings);
+    if (assignment.reads_host && context.rank_map.backend == BackendKind::nccl)
+        host.software = find_plugins(host.settings);
     context.progress.enter("asking CUDA about peer access");
-    for (GpuState& gpu : host.gpus) gpu.unreachable_peers = read_peers(gpu.device, duty.visible_gpus);
+    for (GpuState& gpu : host.gpus) gpu.unreachable_peers = read_peers(gpu.device, assignment.visible_gpus);
     context.progress.enter("asking NVML about the GPUs");
     read_nvml(host.gpus);
     return host;
@@ -65,14 +66,14 @@ HostState read_host(const RunContext& context, const Duty& duty) {
 void check_all_hosts(RunContext& context) {
     ControlPlane& control = context.control;
     context.progress.enter("sharing out the checks");
-    const std::vector<Duty> duties =
-        broadcast(control, share_duties(context.processes, context.rank_map.assignment.ranks));
-    const HostState own = read_host(context, duties[control.process()]);
+    const std::vector<ProbeAssignment> assignments =
+        broadcast(control, assign_probes(context.processes, context.rank_map.assignment.ranks));
+    const HostState own = read_host(context, assignments[control.process()]);
 
     context.progress.enter("gathering the checks");
     const std::vector<HostState> parts = gather(control, own);
     if (!control.is_process_0()) return;
-    const Preflight outcome =
+    const PreflightResult outcome =
         judge_hosts(join_by_host(context.processes, parts), context.options.own_as<PreflightOptions>().is_strict);
     context.recorder.edit(
         [&](RunRecord& record) { std::ranges::copy(outcome.facts, std::back_inserter(record.facts)); });

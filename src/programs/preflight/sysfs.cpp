@@ -11,19 +11,19 @@
 #include "system/rdma_ports.hpp"
 #include "system/system_files.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
 namespace fs = std::filesystem;
 
 using namespace system_files;
 
-bool is_there(const fs::path& path) {
+bool path_exists(const fs::path& path) {
     std::error_code absent;
     return fs::exists(path, absent);
 }
 
-bool is_pci_device(const fs::path& folder) { return is_there(folder / "vendor"); }
+bool is_pci_device(const fs::path& folder) { return path_exists(folder / "vendor"); }
 
 /// Nothing when the extended configuration space is hidden, as it is from all but root.
 std::optional<bool> redirects(const fs::path& bridge) {
@@ -75,7 +75,7 @@ BusGpu read_bus_gpu(const fs::path& device) {
     return {.pci = device.filename(),
             .model = pci_model_of(device),
             .driver = fs::read_symlink(device / "driver", unbound).filename(),
-            .is_silent = bytes_in(device / "config", header_bytes) == std::string(header_bytes, '\xff')};
+            .is_unresponsive = bytes_in(device / "config", header_bytes) == std::string(header_bytes, '\xff')};
 }
 
 bool is_virtual_machine(const fs::path& root) {
@@ -102,7 +102,7 @@ Reading limit_on(decltype(RLIMIT_STACK) resource, rlim_t rlimit::*which) {
     return {static_cast<std::int64_t>(std::min<rlim_t>(limit.*which, unlimited))};
 }
 
-Reading room_in(const fs::path& folder) {
+Reading free_bytes_in(const fs::path& folder) {
     std::error_code error;
     const fs::space_info space = fs::space(folder, error);
     if (error) return {.problem = "/dev/shm: " + error.message()};
@@ -137,9 +137,9 @@ System read_system(const fs::path& root) {
     System system;
     const fs::path devices = root / "sys/class/infiniband";
     std::error_code error;
-    const bool is_closed = fs::directory_iterator(devices, error) == fs::directory_iterator{} && error &&
-                           error != std::errc::no_such_file_or_directory;
-    if (is_closed || entries_of(root / "sys/class").empty())
+    const bool is_unreadable = fs::directory_iterator(devices, error) == fs::directory_iterator{} && error &&
+                               error != std::errc::no_such_file_or_directory;
+    if (is_unreadable || entries_of(root / "sys/class").empty())
         system.rdma_problem = "/sys/class/infiniband cannot be read";
     for (const ListedPort& port : list_rdma_ports(root / "sys")) system.ports.push_back(read_port(port));
     for (const fs::path& device : gpus_on_the_bus(root)) system.bus_gpus.push_back(read_bus_gpu(device));
@@ -153,7 +153,7 @@ System read_system(const fs::path& root) {
         text_in(root / "proc/driver/nvidia/version").find("Open Kernel Module") != std::string::npos;
     for (const char* module :
          {"module/nvidia_peermem", "kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc"}) {
-        if (is_there(root / "sys" / module / "version")) system.has_peer_memory = true;
+        if (path_exists(root / "sys" / module / "version")) system.has_peer_memory = true;
     }
     system.has_nvswitch = !entries_of(root / "proc/driver/nvidia-nvswitch/devices").empty();
     system.is_virtual = is_virtual_machine(root);
@@ -165,7 +165,7 @@ Limits read_limits(const fs::path& root) {
         .locked_bytes = may_lock_any_amount(root) ? Reading{unlimited} : limit_on(RLIMIT_MEMLOCK, &rlimit::rlim_cur),
         .stack_bytes = limit_on(RLIMIT_STACK, &rlimit::rlim_cur),
         .descriptors = limit_on(RLIMIT_NOFILE, &rlimit::rlim_max),
-        .shm_free_bytes = room_in(root / "dev/shm")};
+        .shm_free_bytes = free_bytes_in(root / "dev/shm")};
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

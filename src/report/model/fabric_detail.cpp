@@ -57,7 +57,7 @@ public:
             if (fact.key == "fabric.kind") kinds_[place_of(fact.host)].first = fact.value;
         }
         for (const ExperimentRow& experiment : record.experiments) add(experiment);
-        for (const HostStanding& standing : standings_in(record)) {
+        for (const HostStatus& standing : host_statuses_in(record)) {
             FabricHost& host = hosts_[place_of(standing.host)];
             host.standing = standing.is_good ? "good" : "bad";
             host.reason = standing.reason;

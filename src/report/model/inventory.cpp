@@ -71,7 +71,7 @@ std::vector<HostKind> inventory_of(const RunRecord& record) {
     std::map<std::string, HostTraits> traits_of;
     for (const Rank& rank : record.ranks) ++traits_of[rank.host].devices[rank.model];
     for (const Fact& fact : record.facts) {
-        if (fact.host.empty() || fact.key == Fact::note_key || is_of_the_search(fact)) continue;
+        if (fact.host.empty() || fact.key == Fact::note_key || is_search_result(fact)) continue;
         traits_of[fact.host].settings[shared_key(fact)].insert(fact.value);
     }
     drop_personal_settings(traits_of);
@@ -95,7 +95,7 @@ std::vector<Setting> settings_of(const RunRecord& record) {
     for (const Fact& fact : record.facts) {
         const bool is_note =
             fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key;
-        if (is_note || is_of_the_search(fact)) continue;
+        if (is_note || is_search_result(fact)) continue;
         hosts_with[{shared_key(fact), fact.value}].insert(fact.host);
     }
     std::vector<Setting> settings;

@@ -22,8 +22,8 @@ std::string round_columns(const RoundCells& cells) {
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
-std::string standings_line(const Run& run, const std::vector<HostStanding>& standings) {
-    const std::int64_t good = std::ranges::count(standings, true, &HostStanding::is_good);
+std::string standings_line(const Run& run, const std::vector<HostStatus>& standings) {
+    const std::int64_t good = std::ranges::count(standings, true, &HostStatus::is_good);
     return fmt::format("Hosts: {} good, {} bad, {} neither cleared nor blamed", good, std::ssize(standings) - good,
                        std::max<std::int64_t>(run.hosts - std::ssize(standings), 0));
 }
@@ -51,7 +51,7 @@ std::string round_line(std::span<const ExperimentRow> round) {
 
 std::vector<std::string> fabric_closing_lines(const RunRecord& record) {
     if (record.run.test != fabric_test || record.ranks.empty()) return {};
-    const std::vector<HostStanding> standings = standings_in(record);
+    const std::vector<HostStatus> standings = host_statuses_in(record);
     std::vector<std::string> lines{"", standings_line(record.run, standings)};
     for (const Fact& fact : record.facts) {
         if (fact.key == fabric_note_key) lines.push_back("Note: " + fact.value);

@@ -43,13 +43,13 @@ std::filesystem::path host_file_path(const std::filesystem::path& wanted, std::s
 }
 
 /// Several hosts may be one node, as containers are. It is good only if none of them is bad.
-std::vector<std::string> nodes_among(const std::vector<HostStanding>& standings, bool of_good) {
+std::vector<std::string> nodes_among(const std::vector<HostStatus>& standings, bool of_good) {
     std::set<std::string> left_out;
-    for (const HostStanding& standing : standings) {
+    for (const HostStatus& standing : standings) {
         if (of_good && !standing.is_good) left_out.insert(standing.node_name());
     }
     std::vector<std::string> nodes;
-    for (const HostStanding& standing : standings) {
+    for (const HostStatus& standing : standings) {
         if (standing.is_good == of_good && left_out.insert(standing.node_name()).second) {
             nodes.push_back(one_line(standing.node_name()));
         }
@@ -77,18 +77,18 @@ std::string host_on(std::string_view line) {
 
 std::string good_list(const RunRecord& search) {
     std::string text;
-    for (const std::string& node : nodes_among(standings_in(search), true)) text += node + "\n";
+    for (const std::string& node : nodes_among(host_statuses_in(search), true)) text += node + "\n";
     return text;
 }
 
 /// Empty when the file is to stay as it is.
 std::optional<std::string> bad_list(const std::filesystem::path& path, const RunRecord& search) {
-    const std::vector<HostStanding> standings = standings_in(search);
+    const std::vector<HostStatus> standings = host_statuses_in(search);
     if (standings.empty() && search.experiments.empty()) return std::nullopt;
     std::set<std::string> cleared;
     for (const std::string& node : nodes_among(standings, true)) cleared.insert(to_lower(node));
     // A search outside Slurm lists a host under its own name.
-    for (const HostStanding& standing : standings) {
+    for (const HostStatus& standing : standings) {
         if (cleared.contains(to_lower(standing.node_name()))) cleared.insert(to_lower(standing.host));
     }
 
@@ -138,11 +138,11 @@ bool HostFiles::write(const RunRecord& search) const {
     return has_written;
 }
 
-std::vector<std::string> drain_commands(const std::vector<HostStanding>& standings, const std::string& run_id) {
+std::vector<std::string> drain_commands(const std::vector<HostStatus>& standings, const std::string& run_id) {
     std::vector<std::string> reasons;
     std::map<std::string, std::vector<std::string>> nodes_with;
     std::set<std::string> drained;
-    for (const HostStanding& standing : standings) {
+    for (const HostStatus& standing : standings) {
         if (standing.is_good || !drained.insert(standing.node_name()).second) continue;
         if (!nodes_with.contains(standing.reason)) reasons.push_back(standing.reason);
         nodes_with[standing.reason].push_back(standing.node_name());

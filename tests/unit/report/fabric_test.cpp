@@ -49,7 +49,7 @@ TEST_F(Searches, PrintOnlyCommentsWithALineARound) {
     spoil("n3", 0, 0, "corrupt");
     record.run.verdict = Verdict::corrupt;
     record.facts = {{"", "fabric.setting.tolerance", "5%"}, {"", fabric_note_key, "uplinks were not tested."}};
-    set_standings(record, {{"n0", "", true}, {"n1", "", false, "rail 1 is slow"}});
+    set_host_statuses(record, {{"n0", "", true}, {"n1", "", false, "rail 1 is slow"}});
     const std::string text = format_run(record);
     std::istringstream lines(text);
     for (std::string line; std::getline(lines, line);) EXPECT_THAT(line, ::testing::StartsWith("#"));
@@ -111,12 +111,12 @@ TEST_F(Searches, HostsOfAnotherKindAreNotShadedForIt) {
 TEST_F(Searches, OfThousandsOfHostsTheWorstKeepARowAndNoFaultIsHidden) {
     given(4096);
     spoil("n4000", 1, 0, "corrupt");
-    std::vector<HostStanding> standings{{"n4000"}};
+    std::vector<HostStatus> standings{{"n4000"}};
     for (int host = 100; host < 4000; host += 100) {
         standings.push_back({fmt::format("n{}", host)});
         spoil(standings.back().host, 0, 10 + host / 1000.0);
     }
-    set_standings(record, standings);
+    set_host_statuses(record, standings);
     const std::vector<HeatMap> all = maps();
     const std::vector<TileRow>& rows = all.at(0).rows;
     ASSERT_EQ(std::ssize(rows), most_tiles_across);
@@ -133,7 +133,7 @@ TEST_F(Searches, HaveTheirHostsAndRoundsInMarkdownAndJson) {
     EXPECT_THAT(format_markdown(make_report({&record, 1})),
                 ::testing::Not(::testing::ContainsRegex("not checked|nothing")));
     spoil("n2", 1, 20);
-    set_standings(record, {{"n0", "", true}, {"n2", "", false, "rail 1 is slow"}});
+    set_host_statuses(record, {{"n0", "", true}, {"n2", "", false, "rail 1 is slow"}});
     const Report report = make_report({&record, 1});
     EXPECT_THAT(format_markdown(report),
                 ::testing::HasSubstr("---|\n| n2 | bad (rail 1 is slow) | rail 1: 20.00 GB/s, 40% of its peers |"));

@@ -176,7 +176,7 @@ TEST_F(LargeJob, APreflightOfHostsThatDifferStaysShort) {
 }
 
 TEST_F(LargeJob, ADrainCommandHasItsNodesInRanges) {
-    std::vector<HostStanding> standings;
+    std::vector<HostStatus> standings;
     standings.reserve(hosts);
     for (int nth = 0; nth < hosts; ++nth) standings.push_back({host(nth), "", nth == 6, "slow"});
 

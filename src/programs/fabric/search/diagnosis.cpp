@@ -5,10 +5,10 @@
 #include <set>
 #include <tuple>
 
-#include "programs/fabric/search/alibis.hpp"
-#include "programs/fabric/search/entrants.hpp"
+#include "programs/fabric/search/candidates.hpp"
+#include "programs/fabric/search/shared_faults.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 bool is_one_node(const Fault& fault) {
@@ -16,19 +16,21 @@ bool is_one_node(const Fault& fault) {
 }
 
 bool is_about_a_link(const Fault& fault) {
-    return fault.claim == Claim::link || (fault.claim == Claim::unclear && !fault.evidence.empty());
+    return fault.conclusion == Conclusion::link ||
+           (fault.conclusion == Conclusion::inconclusive && !fault.evidence.empty());
 }
 
 /// When nothing works among a host's GPUs, the rails can still show that only some of them are to blame.
 void narrow_dead_hosts(std::vector<Fault>& faults) {
     std::set<std::pair<int, Symptom>> narrowed;
     for (const Fault& fault : faults) {
-        if (fault.scope == Scope::rails && fault.claim == Claim::part)
+        if (fault.scope == Scope::rails && fault.conclusion == Conclusion::part)
             narrowed.insert({fault.ports.front().node, fault.symptom});
     }
     std::erase_if(faults, [&](const Fault& fault) {
-        const bool is_unplaced = fault.claim == Claim::either || fault.claim == Claim::common;
-        return fault.scope == Scope::within && is_unplaced &&
+        const bool is_unplaced =
+            fault.conclusion == Conclusion::either_end || fault.conclusion == Conclusion::common_cause;
+        return fault.scope == Scope::within_host && is_unplaced &&
                narrowed.contains({fault.ports.front().node, fault.symptom});
     });
 }
@@ -49,8 +51,8 @@ void keep_all_corruption(std::vector<Fault>& faults, std::span<const Trial> tria
         const auto& [a, b] = trials[t].experiment;
         if (named.contains(a) || named.contains(b) || cited.contains(t)) continue;
         if (trials[t].scope == Scope::uplinks && names_an_uplink) continue;
-        const Scope scope = a.node == b.node ? Scope::within : Scope::rails;
-        faults.push_back({Claim::either, Symptom::corrupt, scope, {a, b}, 0, 0, 0, {t}});
+        const Scope scope = a.node == b.node ? Scope::within_host : Scope::rails;
+        faults.push_back({Conclusion::either_end, Symptom::corrupt, scope, {a, b}, 0, 0, 0, {t}});
         named.insert({a, b});
     }
 }
@@ -59,7 +61,8 @@ void keep_all_corruption(std::vector<Fault>& faults, std::span<const Trial> tria
 void drop_links_over_slow_uplinks(const Fabric& fabric, std::vector<Fault>& faults) {
     std::set<Port> uplinks;
     for (const Fault& fault : faults) {
-        if (fault.scope == Scope::uplinks && fault.claim != Claim::unclear && fault.symptom != Symptom::none)
+        if (fault.scope == Scope::uplinks && fault.conclusion != Conclusion::inconclusive &&
+            fault.symptom != Symptom::none)
             uplinks.insert(fault.ports.begin(), fault.ports.end());
     }
     if (uplinks.empty()) return;
@@ -78,16 +81,16 @@ void drop_links_over_slow_uplinks(const Fabric& fabric, std::vector<Fault>& faul
 /// Faults that differ only in their rails become one, with the figures of the slowest. So do those behind one switch.
 std::vector<Fault> merge_rails(const Fabric& fabric, std::vector<Fault> faults) {
     std::vector<Fault> merged;
-    std::map<std::tuple<Claim, Symptom, Scope, std::vector<int>>, std::size_t> places;
+    std::map<std::tuple<Conclusion, Symptom, Scope, std::vector<int>>, std::size_t> places;
     for (Fault& fault : faults) {
         std::vector<int> nodes;
         nodes.reserve(fault.ports.size());
         for (const Port& port : fault.ports) nodes.push_back(port.node);
         nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-        if (fault.claim == Claim::behind) nodes = {fabric.hosts[nodes.front()].leaf};
-        const bool is_a_pair_within = fault.scope == Scope::within && fault.claim != Claim::part;
+        if (fault.conclusion == Conclusion::host_or_uplink) nodes = {fabric.hosts[nodes.front()].leaf};
+        const bool is_a_pair_within = fault.scope == Scope::within_host && fault.conclusion != Conclusion::part;
         const auto [place, is_new] =
-            places.try_emplace({fault.claim, fault.symptom, fault.scope, std::move(nodes)}, merged.size());
+            places.try_emplace({fault.conclusion, fault.symptom, fault.scope, std::move(nodes)}, merged.size());
         if (is_new || is_a_pair_within) {
             merged.push_back(std::move(fault));
             continue;
@@ -105,59 +108,62 @@ std::vector<Fault> merge_rails(const Fabric& fabric, std::vector<Fault> faults) 
 
 }  // namespace
 
-bool convicts_a_host(const Fault& fault) {
+bool blames_one_host(const Fault& fault) {
     if (fault.scope == Scope::uplinks || fault.symptom == Symptom::none || !is_one_node(fault)) return false;
     // Whichever of a host's own GPUs or links it is, it is in that host. But a limit may just be set too high.
-    return fault.claim == Claim::part || (fault.scope == Scope::within && fault.symptom != Symptom::under_limit);
+    return fault.conclusion == Conclusion::part ||
+           (fault.scope == Scope::within_host && fault.symptom != Symptom::under_limit);
 }
 
-Diagnosis sum_up(const Fabric& fabric, std::vector<Fault> faults, std::span<const Trial> trials) {
-    doubt_shared_paths(fabric, faults, trials);
-    doubt_unmatched_routes(fabric, faults, trials);
+Diagnosis make_diagnosis(const Fabric& fabric, std::vector<Fault> faults, std::span<const Trial> trials) {
+    reattribute_shared_paths(fabric, faults, trials);
+    reattribute_unique_routes(fabric, faults, trials);
     narrow_dead_hosts(faults);
     drop_links_over_slow_uplinks(fabric, faults);
     keep_all_corruption(faults, trials);
     Diagnosis diagnosis{.faults = merge_rails(fabric, std::move(faults))};
-    pool_universal_faults(fabric, diagnosis.faults);
+    merge_common_causes(fabric, diagnosis.faults);
     std::ranges::stable_sort(diagnosis.faults, std::greater{}, &Fault::symptom);
 
     std::set<int> bad;
     for (const Fault& fault : diagnosis.faults) {
-        if (convicts_a_host(fault)) bad.insert(fault.ports.front().node);
+        if (blames_one_host(fault)) bad.insert(fault.ports.front().node);
     }
     diagnosis.bad_hosts.assign(bad.begin(), bad.end());
-    const std::vector<std::vector<bool>> doubts = ports_in_doubt(fabric, diagnosis.faults, true);
-    for (int host = 0; host < std::ssize(doubts); ++host) {
-        if (std::ranges::count(doubts[host], true) == 0) diagnosis.good_hosts.push_back(host);
+    const std::vector<std::vector<bool>> is_suspect = suspect_ports(fabric, diagnosis.faults, true);
+    for (int host = 0; host < std::ssize(is_suspect); ++host) {
+        if (std::ranges::count(is_suspect[host], true) == 0) diagnosis.good_hosts.push_back(host);
     }
     return diagnosis;
 }
 
-std::vector<std::vector<bool>> ports_in_doubt(const Fabric& fabric, std::span<const Fault> faults, bool is_strict) {
-    std::vector<std::vector<bool>> doubts;
-    doubts.reserve(fabric.hosts.size());
-    for (const Host& host : fabric.hosts) doubts.emplace_back(host.rails);
+std::vector<std::vector<bool>> suspect_ports(const Fabric& fabric, std::span<const Fault> faults, bool is_strict) {
+    std::vector<std::vector<bool>> is_suspect;
+    is_suspect.reserve(fabric.hosts.size());
+    for (const Host& host : fabric.hosts) is_suspect.emplace_back(host.rails);
     std::map<int, std::vector<int>> uplinks;
     for (const Fault& fault : faults) {
-        const bool misses_the_limit_with_others = fault.symptom == Symptom::under_limit && fault.claim != Claim::part;
-        if (!is_strict && (fault.claim == Claim::unmatched || is_about_a_link(fault) || misses_the_limit_with_others))
+        const bool misses_the_limit_with_others =
+            fault.symptom == Symptom::under_limit && fault.conclusion != Conclusion::part;
+        if (!is_strict &&
+            (fault.conclusion == Conclusion::no_peers || is_about_a_link(fault) || misses_the_limit_with_others))
             continue;
         for (const Port& port : fault.ports) {
             if (fault.scope == Scope::uplinks) {
                 uplinks[port.node].push_back(port.rail);
             } else {
-                doubts[port.node][port.rail] = true;
+                is_suspect[port.node][port.rail] = true;
             }
         }
     }
-    for (int host = 0; !uplinks.empty() && host < std::ssize(doubts); ++host) {
+    for (int host = 0; !uplinks.empty() && host < std::ssize(is_suspect); ++host) {
         for (const int above : switches_above(fabric, host)) {
             for (const int rail : uplinks[above]) {
-                if (rail < std::ssize(doubts[host])) doubts[host][rail] = true;
+                if (rail < std::ssize(is_suspect[host])) is_suspect[host][rail] = true;
             }
         }
     }
-    return doubts;
+    return is_suspect;
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

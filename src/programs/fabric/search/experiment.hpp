@@ -6,7 +6,7 @@
 
 // What the search for a fault knows of the cluster, what it asks for, and what it is told.
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
 struct Host {
     std::string name;
@@ -34,7 +34,7 @@ struct Port {
 };
 
 /// What a round tests: pairs of GPUs within each host, each rail between hosts, or the switches' uplinks.
-enum class Scope { within, rails, uplinks };
+enum class Scope { within_host, rails, uplinks };
 
 /// Two ports send each other data, first one way and then the other, and verify it.
 struct Experiment {
@@ -53,12 +53,12 @@ enum class Outcome { not_run, measured, failed, hung, corrupt };
 
 struct Observation {
     /// An end that failed before it had anything to do with the other, as a GPU does that will not start.
-    enum class Culprit { unknown, a, b, both };
+    enum class FailedEnd { unknown, a, b, both };
 
     Outcome outcome = Outcome::not_run;
-    double forth = 0;  ///< GB/s from `a` to `b`; above 0 when measured
+    double a_to_b = 0;  ///< GB/s from `a` to `b`; above 0 when measured
     double back = 0;
-    Culprit culprit = Culprit::unknown;
+    FailedEnd failed_end = FailedEnd::unknown;
     std::string detail;  ///< of a failure: a phrase such as the library's error
 };
 
@@ -70,4 +70,4 @@ struct Trial {
     Observation observation;
 };
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

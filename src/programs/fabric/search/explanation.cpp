@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "programs/fabric/search/diagnosis.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 Verdict verdict_for(Symptom symptom) {
@@ -38,19 +38,19 @@ std::string numbered(std::string_view noun, std::vector<int> numbers) {
 
 class Explainer {
 public:
-    Explainer(const Fault& fault, const Scene& scene) : fault_(fault), scene_(scene) {
+    Explainer(const Fault& fault, const SearchContext& context) : fault_(fault), context_(context) {
         for (const Port& port : fault.ports) rails_[port.node].push_back(port.rail);
     }
 
     std::string text() const {
-        switch (fault_.claim) {
-            case Claim::part: return fault_.symptom == Symptom::lost ? loss() : part();
-            case Claim::link: return link();
-            case Claim::either: return either();
-            case Claim::behind: return behind();
-            case Claim::common: return common();
-            case Claim::unclear: return unclear();
-            case Claim::unmatched:
+        switch (fault_.conclusion) {
+            case Conclusion::part: return fault_.symptom == Symptom::lost ? loss() : part();
+            case Conclusion::link: return link();
+            case Conclusion::either_end: return either_end();
+            case Conclusion::host_or_uplink: return host_or_uplink();
+            case Conclusion::common_cause: return common_cause();
+            case Conclusion::inconclusive: return inconclusive();
+            case Conclusion::no_peers:
                 return fmt::format(
                     "Cannot tell whether the rails of {} are as fast as they should be: a comparison takes three "
                     "working hosts of one kind. Add hosts, or give --min-busbw.",
@@ -65,10 +65,11 @@ private:
     }
 
     std::string part() const {
-        const bool is_own = !fault_.evidence.empty() && last().observation.culprit != Observation::Culprit::unknown;
+        const bool is_own =
+            !fault_.evidence.empty() && last().observation.failed_end != Observation::FailedEnd::unknown;
         if (is_own)
             return fmt::format("{} {} by itself, before any exchange{}.", everybody(), failure_verb(), detail());
-        const bool is_whole_inside = fault_.scope == Scope::within && is_whole(*rails_.begin());
+        const bool is_whole_inside = fault_.scope == Scope::within_host && is_whole(*rails_.begin());
         return fmt::format("{}: {}. {}{}", everybody(), symptom(),
                            is_whole_inside ? "Seen in " + rounds() + "." : confirmation(), last_directions());
     }
@@ -78,7 +79,7 @@ private:
                            rounds());
     }
 
-    std::string either() const {
+    std::string either_end() const {
         const std::string_view cause = fault_.scope == Scope::uplinks && fault_.symptom == Symptom::slow
                                            ? "no third switch is beside them, and they may be oversubscribed by design"
                                            : "no sound partner told them apart";
@@ -86,38 +87,38 @@ private:
                            cause, rounds());
     }
 
-    std::string behind() const {
-        const int leaf = scene_.fabric.hosts[rails_.begin()->first].leaf;
+    std::string host_or_uplink() const {
+        const int leaf = context_.fabric.hosts[rails_.begin()->first].leaf;
         const std::string path = leaf < 0 ? "switches that the topology does not show"
-                                          : fmt::format("the uplink of {}{}", scene_.fabric.switches[leaf].name,
+                                          : fmt::format("the uplink of {}{}", context_.fabric.switches[leaf].name,
                                                         rails_.size() > 1 ? ", or that switch" : "");
         return fmt::format(
             "{}, or {}: {}. Cannot tell which, as no other host is known to do better on the same path. Seen in {}.",
             everybody(), path, symptom(), rounds());
     }
 
-    std::string common() const {
+    std::string common_cause() const {
         if (fault_.symptom == Symptom::lost) {
             return fmt::format(
                 "A common cause, so nobody is to be drained: {} of the {} hosts were lost during the search ({}). "
                 "Look at the launcher's log, and at the network of the hosts that are left.",
-                rails_.size(), scene_.fabric.hosts.size(), nodes());
+                rails_.size(), context_.fabric.hosts.size(), nodes());
         }
-        if (convicts_a_host(fault_))
+        if (blames_one_host(fault_))
             return fmt::format("{}: {}. No pair among them works. Seen in {}.", everybody(), symptom(), rounds());
         std::string advice = "Look at what they share: switches, settings and software.";
         if (fault_.symptom == Symptom::under_limit) advice = "Check the limit, the size, and what they share.";
-        if (fault_.symptom == Symptom::slow && rails_.size() == scene_.fabric.hosts.size())
+        if (fault_.symptom == Symptom::slow && rails_.size() == context_.fabric.hosts.size())
             advice = "Look at that rail's switches. If the hosts are built so, leave those GPUs out.";
         if (fault_.symptom == Symptom::slow && !fault_.evidence.empty() && !is_named(last().experiment.a.node))
-            advice =
-                fmt::format("{} and {} reach the higher figure.{}", host_name(last().experiment.a.node),
-                            host_name(last().experiment.b.node),
-                            scene_.fabric.switches.empty() ? " If the fabric is oversubscribed, give --topology." : "");
+            advice = fmt::format(
+                "{} and {} reach the higher figure.{}", host_name(last().experiment.a.node),
+                host_name(last().experiment.b.node),
+                context_.fabric.switches.empty() ? " If the fabric is oversubscribed, give --topology." : "");
         return fmt::format("A common cause, so nobody is to be drained: on {}, {}. {}", everybody(), symptom(), advice);
     }
 
-    std::string unclear() const {
+    std::string inconclusive() const {
         if (fault_.symptom == Symptom::under_limit) {
             return fmt::format(
                 "{}: {}. Cannot tell that from chance, so nobody is to be drained: measurements scatter by {:.0f}%, "
@@ -144,7 +145,7 @@ private:
     }
 
     std::string untested() const {
-        if (scene_.fabric.hosts.size() == 1 && fault_.scope == Scope::rails)
+        if (context_.fabric.hosts.size() == 1 && fault_.scope == Scope::rails)
             return fmt::format("Not covered: the rails of {}, which need a second host.", nodes());
         return fmt::format("Not covered: {}, for want of a working partner.", everybody());
     }
@@ -163,14 +164,15 @@ private:
 
     std::string figures() const {
         return fmt::format("{} GB/s against {} for {}, {:.0f}% less", rate_text(fault_.rate),
-                           rate_text(fault_.expected), fault_.claim == Claim::common ? "the best" : "its peers",
+                           rate_text(fault_.expected),
+                           fault_.conclusion == Conclusion::common_cause ? "the best" : "its peers",
                            100 * (1 - fault_.rate / fault_.expected));
     }
 
     const Observation* worst() const {
         const Observation* found = nullptr;
         for (const int trial : fault_.evidence) {
-            const Observation& seen = scene_.trials[trial].observation;
+            const Observation& seen = context_.trials[trial].observation;
             if (found == nullptr || seen.outcome > found->outcome) found = &seen;
         }
         return found;
@@ -185,12 +187,12 @@ private:
         return worst() == nullptr || worst()->detail.empty() ? "" : " (" + worst()->detail + ")";
     }
 
-    const Trial& last() const { return scene_.trials[fault_.evidence.back()]; }
+    const Trial& last() const { return context_.trials[fault_.evidence.back()]; }
 
     std::string rounds() const {
         std::vector<int> numbers;
         numbers.reserve(fault_.evidence.size());
-        for (const int trial : fault_.evidence) numbers.push_back(scene_.trials[trial].round);
+        for (const int trial : fault_.evidence) numbers.push_back(context_.trials[trial].round);
         return numbered("round", std::move(numbers));
     }
 
@@ -203,9 +205,10 @@ private:
                 "The hosts behind it are sound among themselves. Confirmed against other switches in {}.", rounds());
         std::set<std::string> partners;
         for (const int trial : fault_.evidence) {
-            const auto& [a, b] = scene_.trials[trial].experiment;
+            const auto& [a, b] = context_.trials[trial].experiment;
             const Port& other = is_accused(a) ? b : a;
-            partners.insert(fault_.scope == Scope::within ? numbered(unit(), {other.rail}) : host_name(other.node));
+            partners.insert(fault_.scope == Scope::within_host ? numbered(unit(), {other.rail})
+                                                               : host_name(other.node));
         }
         return fmt::format("Confirmed in {} with {}, which are sound with others.", rounds(),
                            list_of({partners.begin(), partners.end()}, 4));
@@ -216,21 +219,21 @@ private:
         const Observation& seen = last().observation;
         const bool is_a = is_accused(last().experiment.a);
         return fmt::format(" In the last, it sent at {} GB/s and received at {}.",
-                           rate_text(is_a ? seen.forth : seen.back), rate_text(is_a ? seen.back : seen.forth));
+                           rate_text(is_a ? seen.a_to_b : seen.back), rate_text(is_a ? seen.back : seen.a_to_b));
     }
 
     std::string_view unit() const {
-        if (fault_.scope != Scope::within) return "rail";
-        return scene_.ranks[rails_.begin()->first].front().device < 0 ? "process" : "GPU";
+        if (fault_.scope != Scope::within_host) return "rail";
+        return context_.ranks[rails_.begin()->first].front().device < 0 ? "process" : "GPU";
     }
 
-    const std::string& host_name(int host) const { return scene_.fabric.hosts[host].name; }
+    const std::string& host_name(int host) const { return context_.fabric.hosts[host].name; }
     const std::string& node_name(int node) const {
-        return fault_.scope == Scope::uplinks ? scene_.fabric.switches[node].name : host_name(node);
+        return fault_.scope == Scope::uplinks ? context_.fabric.switches[node].name : host_name(node);
     }
 
     bool is_whole(const std::pair<const int, std::vector<int>>& node) const {
-        return fault_.scope != Scope::uplinks && std::ssize(node.second) == scene_.fabric.hosts[node.first].rails;
+        return fault_.scope != Scope::uplinks && std::ssize(node.second) == context_.fabric.hosts[node.first].rails;
     }
 
     /// `rail 3 (rank 11 on node02, 0000:5d:00.0)`.
@@ -239,11 +242,11 @@ private:
             return fmt::format("the uplink of {} ({})", node_name(node), numbered("rail", rails));
         std::vector<int> ranks;
         ranks.reserve(rails.size());
-        for (const int rail : rails) ranks.push_back(scene_.ranks[node][rail].rank);
-        const std::string& pci = scene_.ranks[node][rails.front()].pci;
+        for (const int rail : rails) ranks.push_back(context_.ranks[node][rail].rank);
+        const std::string& pci = context_.ranks[node][rails.front()].pci;
         const std::string where = fmt::format("{} on {}{}", numbered("rank", ranks), host_name(node),
                                               rails.size() == 1 && !pci.empty() ? ", " + pci : "");
-        if (!is_whole({node, rails}) || fault_.scope == Scope::within)
+        if (!is_whole({node, rails}) || fault_.scope == Scope::within_host)
             return fmt::format("{} ({})", numbered(unit(), rails), where);
         return fmt::format("host {} ({}{})", host_name(node), rails.size() > 1 ? "every rail, " : "", where);
     }
@@ -274,19 +277,19 @@ private:
     }
 
     const Fault& fault_;
-    const Scene& scene_;
+    const SearchContext& context_;
     std::map<int, std::vector<int>> rails_;  ///< by node
 };
 
 }  // namespace
 
-Finding explain(const Fault& fault, const Scene& scene) {
-    Finding finding{.kind = verdict_for(fault.symptom), .text = Explainer(fault, scene).text()};
-    if (!convicts_a_host(fault)) return finding;
+Finding explain(const Fault& fault, const SearchContext& context) {
+    Finding finding{.kind = verdict_for(fault.symptom), .text = Explainer(fault, context).text()};
+    if (!blames_one_host(fault)) return finding;
     const Port& first = fault.ports.front();
-    finding.host = scene.fabric.hosts[first.node].name;
-    if (fault.ports.size() == 1) finding.rank = scene.ranks[first.node][first.rail].rank;
+    finding.host = context.fabric.hosts[first.node].name;
+    if (fault.ports.size() == 1) finding.rank = context.ranks[first.node][first.rail].rank;
     return finding;
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -4,98 +4,97 @@
 #include <map>
 #include <set>
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
-class Inquest {
+class FailureAnalysis {
 public:
-    Inquest(const Ledger& ledger, const std::vector<bool>& is_out) : ledger_(ledger) {
-        for (const Match& match : ledger.matches()) {
-            if (match.is_measured() || is_out[match.a] || is_out[match.b]) continue;
-            unexplained_[match.a].insert(match.b);
-            unexplained_[match.b].insert(match.a);
+    FailureAnalysis(const StageHistory& history, const std::vector<bool>& is_withdrawn) : history_(history) {
+        for (const PairResult& result : history.results()) {
+            if (result.is_measured() || is_withdrawn[result.a] || is_withdrawn[result.b]) continue;
+            unexplained_[result.a].insert(result.b);
+            unexplained_[result.b].insert(result.a);
         }
     }
 
     bool is_over() const { return unexplained_.empty(); }
 
     /// Those that never work, though two of their partners do.
-    void condemn_the_broken() {
-        condemn_if([&](int entrant, int partner) { return !works(entrant) && works(partner); });
+    void blame_always_failing() {
+        blame_if([&](int candidate, int partner) { return !works(candidate) && works(partner); });
     }
 
     /// Those that sometimes work, but have failed with two partners that fail with nobody else.
-    void condemn_the_erratic() {
-        condemn_if(
-            [&](int /*entrant*/, int partner) { return works(partner) && unexplained_.at(partner).size() == 1; });
+    void blame_intermittent() {
+        blame_if([&](int /*entrant*/, int partner) { return works(partner) && unexplained_.at(partner).size() == 1; });
     }
 
     /// A pool in which nothing works has no witness, so more rounds would only wait out more hangs.
-    void give_up_on(std::vector<int> pool) {
-        std::erase_if(pool, [&](int entrant) { return !unexplained_.contains(entrant); });
-        const std::size_t enough = std::clamp<std::size_t>(pool.size(), 2, 3);
-        std::vector<int> matches;
-        for (const int entrant : pool) {
-            const std::span<const int> own = ledger_.matches_of(entrant);
-            if (works(entrant) || own.size() < enough) return;
-            matches.insert(matches.end(), own.begin(), own.end());
+    void give_up_if_none_works(std::vector<int> peer_set) {
+        std::erase_if(peer_set, [&](int candidate) { return !unexplained_.contains(candidate); });
+        const std::size_t enough = std::clamp<std::size_t>(peer_set.size(), 2, 3);
+        std::vector<int> results;
+        for (const int candidate : peer_set) {
+            const std::span<const int> own = history_.results_of(candidate);
+            if (works(candidate) || own.size() < enough) return;
+            results.insert(results.end(), own.begin(), own.end());
         }
-        if (pool.size() < 2) return;
-        report(pool.size() == 2 ? Claim::either : Claim::common, pool, matches, false);
-        for (const int entrant : pool) condemn(entrant);
+        if (peer_set.size() < 2) return;
+        report(peer_set.size() == 2 ? Conclusion::either_end : Conclusion::common_cause, peer_set, results, false);
+        for (const int candidate : peer_set) mark_faulty(candidate);
     }
 
-    Failures follow_the_rest() && {
-        for (const auto& [entrant, partners] : unexplained_) {
-            if (!works(entrant)) found_.suspects.push_back(entrant);
+    Failures report_remaining_pairs() && {
+        for (const auto& [candidate, partners] : unexplained_) {
+            if (!works(candidate)) found_.suspects.push_back(candidate);
             for (const int partner : partners) {
-                if (entrant < partner) follow({entrant, partner});
+                if (candidate < partner) report_pair({candidate, partner});
             }
         }
         return std::move(found_);
     }
 
 private:
-    bool works(int entrant) const { return any_measured(ledger_.matches_of(entrant)); }
+    bool works(int candidate) const { return any_measured(history_.results_of(candidate)); }
 
-    bool any_measured(std::span<const int> matches) const {
-        return std::ranges::any_of(matches, [&](int m) { return ledger_.matches()[m].is_measured(); });
+    bool any_measured(std::span<const int> results) const {
+        return std::ranges::any_of(results, [&](int r) { return history_.results()[r].is_measured(); });
     }
 
-    void condemn_if(const auto& is_witness) {
-        std::map<int, std::vector<int>> guilty;
-        for (const auto& [accused, partners] : unexplained_) {
-            std::vector<int> matches;
-            int witnesses = 0;
+    void blame_if(const auto& implicates) {
+        std::map<int, std::vector<int>> to_blame;
+        for (const auto& [candidate, partners] : unexplained_) {
+            std::vector<int> results;
+            int implicating = 0;
             for (const int partner : partners) {
-                if (!is_witness(accused, partner)) continue;
-                ++witnesses;
-                std::ranges::copy(ledger_.matches_of({accused, partner}), std::back_inserter(matches));
+                if (!implicates(candidate, partner)) continue;
+                ++implicating;
+                std::ranges::copy(history_.results_of({candidate, partner}), std::back_inserter(results));
             }
-            if (witnesses >= 2) guilty[accused] = matches;
+            if (implicating >= 2) to_blame[candidate] = results;
         }
-        for (const auto& [entrant, matches] : guilty) {
-            report(Claim::part, {entrant}, matches, works(entrant));
-            condemn(entrant);
+        for (const auto& [candidate, results] : to_blame) {
+            report(Conclusion::part, {candidate}, results, works(candidate));
+            mark_faulty(candidate);
         }
     }
 
-    void condemn(int entrant) {
-        found_.condemned.push_back(entrant);
-        const auto own = unexplained_.extract(entrant);
+    void mark_faulty(int candidate) {
+        found_.faulty.push_back(candidate);
+        const auto own = unexplained_.extract(candidate);
         if (own.empty()) return;
         for (const int partner : own.mapped()) {
-            unexplained_[partner].erase(entrant);
+            unexplained_[partner].erase(candidate);
             if (unexplained_[partner].empty()) unexplained_.erase(partner);
         }
     }
 
-    void follow(const Pair& pair) {
-        const std::vector<int> matches = ledger_.matches_of(pair);
-        const bool has_passed = any_measured(matches);
+    void report_pair(const Pair& pair) {
+        const std::vector<int> results = history_.results_of(pair);
+        const bool has_passed = any_measured(results);
         const bool both_work = works(pair.first) && works(pair.second);
-        const bool is_placed = both_work && (has_passed || matches.size() > 1);
-        report(is_placed ? Claim::link : Claim::either, {pair.first, pair.second}, matches, has_passed);
+        const bool is_placed = both_work && (has_passed || results.size() > 1);
+        report(is_placed ? Conclusion::link : Conclusion::either_end, {pair.first, pair.second}, results, has_passed);
         if (is_placed) {
             found_.banned.push_back(pair);
         } else if (both_work) {
@@ -103,31 +102,32 @@ private:
         }
     }
 
-    void report(Claim claim, const std::vector<int>& entrants, const std::vector<int>& matches, bool also_works) {
+    void report(Conclusion conclusion, const std::vector<int>& candidates, const std::vector<int>& results,
+                bool also_works) {
         Outcome worst = Outcome::failed;
-        for (const int m : matches) worst = std::max(worst, ledger_.matches()[m].outcome);
+        for (const int r : results) worst = std::max(worst, history_.results()[r].outcome);
         found_.faults.push_back(
-            {.claim = claim,
+            {.conclusion = conclusion,
              .symptom = also_works && worst != Outcome::corrupt ? Symptom::flaky : symptom_of(worst),
-             .ports = ledger_.ports_of(entrants),
-             .evidence = ledger_.trials_of(matches)});
+             .ports = history_.ports_of(candidates),
+             .evidence = history_.trials_of(results)});
     }
 
-    const Ledger& ledger_;
+    const StageHistory& history_;
     std::map<int, std::set<int>> unexplained_;  ///< for each entrant, those that it has failed with
     Failures found_;
 };
 
 }  // namespace
 
-Failures judge_failures(const Ledger& ledger, const std::vector<std::vector<int>>& pools,
-                        const std::vector<bool>& is_out) {
-    Inquest inquest(ledger, is_out);
-    if (inquest.is_over()) return {};
-    inquest.condemn_the_broken();
-    inquest.condemn_the_erratic();
-    for (const std::vector<int>& pool : pools) inquest.give_up_on(pool);
-    return std::move(inquest).follow_the_rest();
+Failures judge_failures(const StageHistory& history, const std::vector<std::vector<int>>& peer_sets,
+                        const std::vector<bool>& is_withdrawn) {
+    FailureAnalysis analysis(history, is_withdrawn);
+    if (analysis.is_over()) return {};
+    analysis.blame_always_failing();
+    analysis.blame_intermittent();
+    for (const std::vector<int>& peer_set : peer_sets) analysis.give_up_if_none_works(peer_set);
+    return std::move(analysis).report_remaining_pairs();
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

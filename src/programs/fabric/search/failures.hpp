@@ -1,21 +1,21 @@
 #pragma once
 
 #include "programs/fabric/search/fault.hpp"
-#include "programs/fabric/search/ledger.hpp"
+#include "programs/fabric/search/stage_history.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
 /// What the matches that hung, failed or gave wrong data amount to. None of them is ever put down to chance.
 struct Failures {
-    std::vector<Fault> faults;   ///< as things stand, without their scope
-    std::vector<int> condemned;  ///< to be tested no more
-    std::vector<int> suspects;   ///< to be tried with a partner that works
+    std::vector<Fault> faults;  ///< as things stand, without their scope
+    std::vector<int> faulty;    ///< to be tested no more
+    std::vector<int> suspects;  ///< to be tried with a partner that works
     std::vector<Pair> retries;
     std::vector<Pair> banned;  ///< sorted
 };
 
-/// `is_out` marks those whose fault is known already, which explains every failure that they were in.
-Failures judge_failures(const Ledger& ledger, const std::vector<std::vector<int>>& pools,
-                        const std::vector<bool>& is_out);
+/// `is_withdrawn` marks those whose fault is known already, which explains every failure that they were in.
+Failures judge_failures(const StageHistory& history, const std::vector<std::vector<int>>& peer_sets,
+                        const std::vector<bool>& is_withdrawn);
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -2,17 +2,17 @@
 
 #include "programs/fabric/search/experiment.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
 /// What is said of a Fault's ports.
-enum class Claim {
-    part,       ///< they are at fault, and are of one node
-    link,       ///< the path between the two is at fault, and each works with others
-    either,     ///< the fault is among them, and cannot be placed
-    behind,     ///< they are at fault, or else the switches on their way; all are under one switch, or under none
-    common,     ///< they all have it, so the cause is one that they share
-    unclear,    ///< the noise hides whether they are slow
-    unmatched,  ///< they have too few like them to be compared with
+enum class Conclusion {
+    part,            ///< they are at fault, and are of one node
+    link,            ///< the path between the two is at fault, and each works with others
+    either_end,      ///< the fault is among them, and cannot be placed
+    host_or_uplink,  ///< they are at fault, or else the switches on their way; all are under one switch, or under none
+    common_cause,    ///< they all have it, so the cause is one that they share
+    inconclusive,    ///< the noise hides whether they are slow
+    no_peers,        ///< they have too few like them to be compared with
     untested,
 };
 
@@ -20,7 +20,7 @@ enum class Symptom { none, slow, under_limit, flaky, failed, hung, corrupt, lost
 
 /// A reason why the search cannot pass some ports.
 struct Fault {
-    Claim claim = Claim::part;
+    Conclusion conclusion = Conclusion::part;
     Symptom symptom = Symptom::none;
     Scope scope = Scope::rails;
     std::vector<Port> ports;
@@ -34,4 +34,4 @@ constexpr Symptom symptom_of(Outcome failure) {
     return failure == Outcome::corrupt ? Symptom::corrupt : failure == Outcome::hung ? Symptom::hung : Symptom::failed;
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

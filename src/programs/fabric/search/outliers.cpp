@@ -4,94 +4,95 @@
 #include <cmath>
 #include <set>
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
-/// The `most` pairs of `matches` that are furthest from the norm. Those of `late_round` give way to their equals, since
+/// The `most` pairs of `results` that are furthest from the norm. Those of `late_round` give way to their equals, since
 /// an inquiry into them makes the search longer.
-std::vector<Pair> furthest_pairs(const Ledger& ledger, const Speeds& speeds, std::vector<int> matches, std::size_t most,
-                                 int late_round) {
-    std::ranges::sort(matches, std::greater{}, [&](int m) {
-        return std::abs(speeds.residual(m)) * (ledger.matches()[m].round == late_round ? 0.7 : 1);
+std::vector<Pair> furthest_pairs(const StageHistory& history, const Speeds& speeds, std::vector<int> results,
+                                 std::size_t most, int late_round) {
+    std::ranges::sort(results, std::greater{}, [&](int r) {
+        return std::abs(speeds.residual(r)) * (history.results()[r].round == late_round ? 0.7 : 1);
     });
     std::vector<Pair> pairs;
     std::set<Pair> seen;
-    for (const int m : matches) {
-        const Pair pair{ledger.matches()[m].a, ledger.matches()[m].b};
+    for (const int r : results) {
+        const Pair pair{history.results()[r].a, history.results()[r].b};
         if (pairs.size() < most && seen.insert(pair).second) pairs.push_back(pair);
     }
     return pairs;
 }
 
 /// The pair's measured matches, if all stand out to the side of `sign`.
-std::vector<int> unrefuted(const Ledger& ledger, const Speeds& speeds, const Pair& pair, double sign) {
-    std::vector<int> matches = ledger.matches_of(pair);
-    std::erase_if(matches, [&](int m) { return !ledger.matches()[m].is_measured(); });
-    const auto stands_out = [&](int m) { return speeds.is_outlier(m) && speeds.residual(m) * sign > 0; };
-    return std::ranges::all_of(matches, stands_out) ? matches : std::vector<int>{};
+std::vector<int> consistent_outliers(const StageHistory& history, const Speeds& speeds, const Pair& pair, double sign) {
+    std::vector<int> results = history.results_of(pair);
+    std::erase_if(results, [&](int r) { return !history.results()[r].is_measured(); });
+    const auto stands_out = [&](int r) { return speeds.is_outlier(r) && speeds.residual(r) * sign > 0; };
+    return std::ranges::all_of(results, stands_out) ? results : std::vector<int>{};
 }
 
 }  // namespace
 
-Outliers follow_outliers(const Ledger& ledger, const Speeds& speeds, const OutlierRules& rules) {
-    constexpr std::size_t most_followed = 8;
+Outliers judge_outliers(const StageHistory& history, const Speeds& speeds, const OutlierRules& rules) {
+    constexpr std::size_t most_retested = 8;
     constexpr std::size_t times_for_slow = 4;
-    const std::size_t least_matches = rules.may_start ? 1 : 2;
+    const std::size_t least_results = rules.may_start_retest ? 1 : 2;
     const int late_round = rules.survey_rounds - 1;
     Outliers found;
     std::vector<int> slow;
     std::vector<int> fast;
-    for (int m = 0; m < std::ssize(ledger.matches()); ++m) {
-        const Match& match = ledger.matches()[m];
-        if (!speeds.is_outlier(m) || !rules.is_built_alike[ledger[match.a].kind]) continue;
-        if (speeds.residual(m) < 0 && !speeds.are_ends_sound(m)) continue;
-        if (speeds.residual(m) < 0) ++found.dips;
-        if (match.round < rules.survey_rounds) (speeds.residual(m) < 0 ? slow : fast).push_back(m);
+    for (int r = 0; r < std::ssize(history.results()); ++r) {
+        const PairResult& result = history.results()[r];
+        if (!speeds.is_outlier(r) || !rules.has_comparable_nodes[history[result.a].kind]) continue;
+        if (speeds.residual(r) < 0 && !speeds.are_ends_healthy(r)) continue;
+        if (speeds.residual(r) < 0) ++found.transient_slowdowns;
+        if (result.round < rules.survey_rounds) (speeds.residual(r) < 0 ? slow : fast).push_back(r);
     }
 
     for (const Pair& pair :
-         furthest_pairs(ledger, speeds, slow, rules.follows_all ? slow.size() : most_followed, late_round)) {
-        const std::vector<int> matches = unrefuted(ledger, speeds, pair, -1);
-        if (matches.size() < least_matches) continue;
-        const bool is_proven = matches.size() >= times_for_slow;
+         furthest_pairs(history, speeds, slow, rules.retests_all ? slow.size() : most_retested, late_round)) {
+        const std::vector<int> results = consistent_outliers(history, speeds, pair, -1);
+        if (results.size() < least_results) continue;
+        const bool is_proven = results.size() >= times_for_slow;
         if (!is_proven) found.retries.push_back(pair);
-        if (matches.size() == 1 && !rules.follows_all) continue;
-        found.dips -= static_cast<int>(matches.size());
+        if (results.size() == 1 && !rules.retests_all) continue;
+        found.transient_slowdowns -= static_cast<int>(results.size());
         const int ends[] = {pair.first, pair.second};
-        found.faults.push_back(speed_fault(is_proven ? Claim::link : Claim::unclear, ledger, speeds, ends, matches));
+        found.faults.push_back(
+            speed_fault(is_proven ? Conclusion::link : Conclusion::inconclusive, history, speeds, ends, results));
     }
-    for (const Pair& pair : furthest_pairs(ledger, speeds, fast, rules.follows_fast ? 1 : 0, late_round)) {
-        const std::vector<int> matches = unrefuted(ledger, speeds, pair, 1);
-        if (matches.empty()) continue;
-        if (matches.size() < 2) {
+    for (const Pair& pair : furthest_pairs(history, speeds, fast, rules.retests_fast ? 1 : 0, late_round)) {
+        const std::vector<int> results = consistent_outliers(history, speeds, pair, 1);
+        if (results.empty()) continue;
+        if (results.size() < 2) {
             found.fast = pair;
             continue;
         }
         std::vector<int> rest;
-        for (int entrant = 0; entrant < ledger.size(); ++entrant) {
-            const bool is_peer = ledger[entrant].kind == ledger[pair.first].kind;
-            if (is_peer && entrant != pair.first && entrant != pair.second) rest.push_back(entrant);
+        for (int candidate = 0; candidate < history.size(); ++candidate) {
+            const bool is_peer = history[candidate].kind == history[pair.first].kind;
+            if (is_peer && candidate != pair.first && candidate != pair.second) rest.push_back(candidate);
         }
-        Fault& fault = found.faults.emplace_back(speed_fault(Claim::common, ledger, speeds, rest, matches));
+        Fault& fault = found.faults.emplace_back(speed_fault(Conclusion::common_cause, history, speeds, rest, results));
         std::swap(fault.rate, fault.expected);
     }
     return found;
 }
 
-Fault speed_fault(Claim claim, const Ledger& ledger, const Speeds& speeds, std::span<const int> entrants,
-                  std::vector<int> matches) {
-    std::erase_if(matches, [&](int m) { return std::isnan(speeds.residual(m)); });
-    Fault fault{.claim = claim,
-                .symptom = claim == Claim::unclear ? Symptom::none : Symptom::slow,
-                .ports = ledger.ports_of(entrants),
-                .noise = speeds.norm(ledger[entrants.front()].kind).noise,
-                .evidence = ledger.trials_of(matches)};
-    if (matches.empty()) return fault;
-    const auto middle = matches.begin() + std::ssize(matches) / 2;
-    std::ranges::nth_element(matches, middle, {}, [&](int m) { return speeds.residual(m); });
-    fault.rate = std::exp(ledger.matches()[*middle].speed);
+Fault speed_fault(Conclusion conclusion, const StageHistory& history, const Speeds& speeds,
+                  std::span<const int> candidates, std::vector<int> results) {
+    std::erase_if(results, [&](int r) { return std::isnan(speeds.residual(r)); });
+    Fault fault{.conclusion = conclusion,
+                .symptom = conclusion == Conclusion::inconclusive ? Symptom::none : Symptom::slow,
+                .ports = history.ports_of(candidates),
+                .noise = speeds.expected_rate(history[candidates.front()].kind).noise,
+                .evidence = history.trials_of(results)};
+    if (results.empty()) return fault;
+    const auto middle = results.begin() + std::ssize(results) / 2;
+    std::ranges::nth_element(results, middle, {}, [&](int r) { return speeds.residual(r); });
+    fault.rate = std::exp(history.results()[*middle].speed);
     fault.expected = fault.rate / std::exp(speeds.residual(*middle));
     return fault;
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

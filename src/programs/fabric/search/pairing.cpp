@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 /// One round's pairs, as they are made.
-class Draw {
+class Matching {
 public:
-    Draw(const Ledger& ledger, int round, const Wishes& wishes)
-        : ledger_(ledger), round_(round), wishes_(wishes), is_free_(ledger.size()) {
-        for (int entrant = 0; entrant < ledger.size(); ++entrant)
-            is_free_[entrant] = wishes.roles[entrant] == Role::resting ? 0 : 1;
+    Matching(const StageHistory& history, int round, const PairingConstraints& constraints)
+        : history_(history), round_(round), constraints_(constraints), is_free_(history.size()) {
+        for (int candidate = 0; candidate < history.size(); ++candidate)
+            is_free_[candidate] = constraints.roles[candidate] == Role::idle ? 0 : 1;
     }
 
-    bool is_free(int entrant) const { return is_free_[entrant] != 0; }
+    bool is_free(int candidate) const { return is_free_[candidate] != 0; }
 
     bool join(int a, int b) {
         if (!may_join(a, b)) return false;
@@ -24,7 +24,7 @@ public:
     }
 
     /// Gives each free seeker in `group` a partner from it, if possible one that it has not met.
-    void seek(const std::vector<int>& group, const auto& is_seeker, const auto& is_partner) {
+    void find_partners(const std::vector<int>& group, const auto& is_seeker, const auto& is_partner) {
         if (std::ranges::none_of(group, [&](int each) { return is_free(each) && is_seeker(each); })) return;
         std::vector<int> partners;
         std::ranges::copy_if(group, std::back_inserter(partners),
@@ -37,20 +37,21 @@ public:
         }
     }
 
-    void rest(const auto& is_resting) {
-        for (int entrant = 0; entrant < ledger_.size(); ++entrant) {
-            if (is_resting(entrant)) is_free_[entrant] = 0;
+    void set_idle(const auto& is_idle) {
+        for (int candidate = 0; candidate < history_.size(); ++candidate) {
+            if (is_idle(candidate)) is_free_[candidate] = 0;
         }
     }
 
     /// Seat 0 stays put while the others turn, and an odd circle leaves that seat empty.
-    void round_robin(const std::vector<int>& circle) {
-        const std::size_t fixed = 1 - circle.size() % 2;
-        const std::size_t turning = circle.size() - fixed;
-        if (circle.size() < 2) return;
-        const auto seat = [&](std::size_t place) { return circle[fixed + (place + round_) % turning]; };
-        if (fixed == 1) join(circle[0], seat(0));
-        for (std::size_t place = 1; 2 * place < turning; ++place) join(seat(place), seat(turning - place));
+    void round_robin(const std::vector<int>& first_set) {
+        const std::size_t fixed = 1 - first_set.size() % 2;
+        const std::size_t rotating = first_set.size() - fixed;
+        if (first_set.size() < 2) return;
+        const auto candidate_at = [&](std::size_t place) { return first_set[fixed + (place + round_) % rotating]; };
+        if (fixed == 1) join(first_set[0], candidate_at(0));
+        for (std::size_t place = 1; 2 * place < rotating; ++place)
+            join(candidate_at(place), candidate_at(rotating - place));
     }
 
     std::vector<Pair> pairs() && { return std::move(pairs_); }
@@ -58,7 +59,7 @@ public:
 private:
     bool may_join(int a, int b) const {
         return a != b && is_free(a) && is_free(b) &&
-               !std::ranges::binary_search(wishes_.banned, Pair(std::minmax(a, b)));
+               !std::ranges::binary_search(constraints_.banned, Pair(std::minmax(a, b)));
     }
 
     void choose(int seeker, std::vector<int>& partners) {
@@ -69,63 +70,65 @@ private:
         for (auto partner = partners.rbegin(); partner != partners.rend() && looks < most_looks; ++partner) {
             if (!may_join(seeker, *partner)) continue;
             ++looks;
-            if (!ledger_.have_met(seeker, *partner) && join(seeker, *partner)) return;
+            if (!history_.were_paired(seeker, *partner) && join(seeker, *partner)) return;
             if (fallback < 0) fallback = *partner;
         }
         if (fallback >= 0) join(seeker, fallback);
     }
 
-    const Ledger& ledger_;
+    const StageHistory& history_;
     int round_;
-    const Wishes& wishes_;
+    const PairingConstraints& constraints_;
     std::vector<char> is_free_;
     std::vector<Pair> pairs_;
 };
 
 }  // namespace
 
-Pairer::Pairer(const Ledger& ledger)
-    : ledger_(ledger),
-      circles_(ledger.grouped_by(&Entrant::circle)),
-      pools_(ledger.grouped_by(&Entrant::pool)),
-      lanes_(ledger.grouped_by(&Entrant::lane)) {}
+Pairer::Pairer(const StageHistory& history)
+    : history_(history),
+      first_sets_(history.grouped_by(&Candidate::first_set)),
+      peer_sets_(history.grouped_by(&Candidate::peer_set)),
+      reachable_sets_(history.grouped_by(&Candidate::reachable_set)) {}
 
-std::vector<Pair> Pairer::pair_up(int round, const Wishes& wishes) const {
-    Draw draw(ledger_, round, wishes);
+std::vector<Pair> Pairer::pair_up(int round, const PairingConstraints& constraints) const {
+    Matching matching(history_, round, constraints);
     const auto anybody = [](int /*entrant*/) { return true; };
-    const auto is_good = [&](int entrant) { return wishes.roles[entrant] == Role::good; };
-    const auto is_suspect = [&](int entrant) { return wishes.roles[entrant] == Role::suspect; };
-    const auto is_blamed = [&](int entrant) { return wishes.roles[entrant] == Role::blamed; };
-    const auto is_unblamed = [&](int entrant) { return !is_blamed(entrant); };
-    const auto is_alone = [&](int entrant) {
-        return circles_[ledger_[entrant].circle].size() == 1 && !is_blamed(entrant);
+    const auto is_cleared = [&](int candidate) { return constraints.roles[candidate] == Role::cleared; };
+    const auto is_suspect = [&](int candidate) { return constraints.roles[candidate] == Role::suspect; };
+    const auto is_faulty = [&](int candidate) { return constraints.roles[candidate] == Role::faulty; };
+    const auto is_not_faulty = [&](int candidate) { return !is_faulty(candidate); };
+    const auto is_alone = [&](int candidate) {
+        return first_sets_[history_[candidate].first_set].size() == 1 && !is_faulty(candidate);
     };
     // A circle gets two rounds to find a good pair of its own, since a match outside it also tests the way there.
-    const auto looks_outside = [&](int entrant) { return is_suspect(entrant) && (round >= 2 || is_alone(entrant)); };
-    const auto is_stranded = [&](int entrant) { return is_alone(entrant) && !is_good(entrant); };
-    const auto is_one_of_a_kind = [&](int entrant) {
-        return is_stranded(entrant) && pools_[ledger_[entrant].pool].size() == 1;
+    const auto looks_outside = [&](int candidate) {
+        return is_suspect(candidate) && (round >= 2 || is_alone(candidate));
+    };
+    const auto needs_outside_partner = [&](int candidate) { return is_alone(candidate) && !is_cleared(candidate); };
+    const auto has_no_peer = [&](int candidate) {
+        return needs_outside_partner(candidate) && peer_sets_[history_[candidate].peer_set].size() == 1;
     };
 
-    for (const auto& [a, b] : wishes.retries) draw.join(a, b);
-    for (const auto& circle : circles_) draw.seek(circle, is_suspect, is_good);
-    for (const auto& pool : pools_) draw.seek(pool, looks_outside, is_good);
-    for (const auto& pool : pools_) draw.seek(pool, is_alone, is_alone);
-    for (const auto& pool : pools_) draw.seek(pool, is_stranded, is_unblamed);
-    for (const auto& lane : lanes_) draw.seek(lane, is_one_of_a_kind, is_good);
-    for (const auto& lane : lanes_) draw.seek(lane, is_one_of_a_kind, is_unblamed);
-    for (const auto& circle : circles_) draw.seek(circle, is_blamed, is_good);
-    draw.rest(is_blamed);
-    for (const auto& circle : circles_) draw.round_robin(circle);
-    for (const auto& circle : circles_) draw.seek(circle, anybody, anybody);
-    for (const auto& lane : lanes_) draw.seek(lane, looks_outside, is_good);
-    return std::move(draw).pairs();
+    for (const auto& [a, b] : constraints.retries) matching.join(a, b);
+    for (const auto& first_set : first_sets_) matching.find_partners(first_set, is_suspect, is_cleared);
+    for (const auto& peer_set : peer_sets_) matching.find_partners(peer_set, looks_outside, is_cleared);
+    for (const auto& peer_set : peer_sets_) matching.find_partners(peer_set, is_alone, is_alone);
+    for (const auto& peer_set : peer_sets_) matching.find_partners(peer_set, needs_outside_partner, is_not_faulty);
+    for (const auto& reachable_set : reachable_sets_) matching.find_partners(reachable_set, has_no_peer, is_cleared);
+    for (const auto& reachable_set : reachable_sets_) matching.find_partners(reachable_set, has_no_peer, is_not_faulty);
+    for (const auto& first_set : first_sets_) matching.find_partners(first_set, is_faulty, is_cleared);
+    matching.set_idle(is_faulty);
+    for (const auto& first_set : first_sets_) matching.round_robin(first_set);
+    for (const auto& first_set : first_sets_) matching.find_partners(first_set, anybody, anybody);
+    for (const auto& reachable_set : reachable_sets_) matching.find_partners(reachable_set, looks_outside, is_cleared);
+    return std::move(matching).pairs();
 }
 
 int Pairer::rounds_for_all_pairs() const {
     std::size_t most = 0;
-    for (const std::vector<int>& circle : circles_) most = std::max(most, circle.size());
+    for (const std::vector<int>& first_set : first_sets_) most = std::max(most, first_set.size());
     return most < 2 ? 0 : static_cast<int>(most - 1 + most % 2);
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "programs/fabric/search/ledger.hpp"
+#include "programs/fabric/search/stage_history.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
 /// What an entrant is wanted for in the next round.
 enum class Role {
-    resting,
-    plain,
-    good,     ///< may be a suspect's partner
+    idle,
+    ordinary,
+    cleared,  ///< may be a suspect's partner
     suspect,  ///< needs one that is good
-    blamed,   ///< takes one that is left, so that the evidence keeps up with the rounds
+    faulty,   ///< takes one that is left, so that the evidence keeps up with the rounds
 };
 
-struct Wishes {
+struct PairingConstraints {
     std::vector<Role> roles;
     std::vector<Pair> retries;  ///< these come first, as far as they are disjoint
     std::vector<Pair> banned;   ///< sorted
@@ -22,20 +22,20 @@ struct Wishes {
 /// Pairs a stage's entrants. All who can be paired are, so that every round loads the fabric alike.
 class Pairer {
 public:
-    explicit Pairer(const Ledger& ledger);
+    explicit Pairer(const StageHistory& history);
 
     /// Those who have no wish follow a round robin within their circle.
-    std::vector<Pair> pair_up(int round, const Wishes& wishes) const;
+    std::vector<Pair> pair_up(int round, const PairingConstraints& constraints) const;
 
     /// How many rounds that takes, in the largest circle.
     int rounds_for_all_pairs() const;
-    const std::vector<std::vector<int>>& pools() const { return pools_; }
+    const std::vector<std::vector<int>>& peer_sets() const { return peer_sets_; }
 
 private:
-    const Ledger& ledger_;
-    std::vector<std::vector<int>> circles_;
-    std::vector<std::vector<int>> pools_;
-    std::vector<std::vector<int>> lanes_;
+    const StageHistory& history_;
+    std::vector<std::vector<int>> first_sets_;
+    std::vector<std::vector<int>> peer_sets_;
+    std::vector<std::vector<int>> reachable_sets_;
 };
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

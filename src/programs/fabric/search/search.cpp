@@ -6,17 +6,17 @@
 #include <set>
 #include <stdexcept>
 
+#include "programs/fabric/search/candidates.hpp"
 #include "programs/fabric/search/diagnosis.hpp"
-#include "programs/fabric/search/entrants.hpp"
 #include "programs/fabric/search/stage.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 /// A rate that is no number would compare as under no limit, and slower than no peer.
-Observation vetted(Observation seen) {
+Observation validated(Observation seen) {
     const auto is_a_rate = [](double rate) { return std::isfinite(rate) && rate > 0; };
-    if (seen.outcome != Outcome::measured || (is_a_rate(seen.forth) && is_a_rate(seen.back))) return seen;
+    if (seen.outcome != Outcome::measured || (is_a_rate(seen.a_to_b) && is_a_rate(seen.back))) return seen;
     return {.outcome = Outcome::failed, .detail = "its timer gave no usable rate"};
 }
 
@@ -26,11 +26,11 @@ class Search::State {
 public:
     State(Fabric given, const SearchOptions& options)
         : fabric(std::move(given)), options_(options), depth_(deepest_tier(fabric) + 1) {
-        begin(entrants_within(fabric), Scope::within);
+        begin(candidates_within_hosts(fabric), Scope::within_host);
     }
 
     Round plan() {
-        while (stage_ && (pairs_ = stage_->plan()).empty()) go_on();
+        while (stage_ && (pairs_ = stage_->plan()).empty()) begin_next_stage();
         round_ = {};
         if (!stage_) return round_;
         round_.scope = stage_->rules().scope;
@@ -52,28 +52,28 @@ public:
         int trial = static_cast<int>(trials.size());
         ++rounds_;
         for (std::size_t i = 0; i < observations.size(); ++i) {
-            trials.push_back({rounds_, round_.scope, round_.experiments[i], vetted(std::move(observations[i]))});
-            if (trials.back().observation.culprit != Observation::Culprit::unknown) note_culprits();
+            trials.push_back({rounds_, round_.scope, round_.experiments[i], validated(std::move(observations[i]))});
+            if (trials.back().observation.failed_end != Observation::FailedEnd::unknown) blame_failed_ends();
         }
         round_.experiments.clear();
 
-        std::vector<Match> matches;
-        matches.reserve(pairs_.size());
+        std::vector<PairResult> results;
+        results.reserve(pairs_.size());
         for (const Pair& pair : pairs_) {
-            const Match match = match_for(pair, trial);
-            if (match.outcome != Outcome::not_run) matches.push_back(match);
+            const PairResult result = result_for(pair, trial);
+            if (result.outcome != Outcome::not_run) results.push_back(result);
             trial += width_of(pair);
         }
-        stage_->record(matches);
-        withdraw_the_unfit();
+        stage_->record(results);
+        withdraw_unusable();
     }
 
     void lose(int host) {
         if (!lost_.insert(host).second) return;
         Fault& fault = faults_.emplace_back(Fault{.symptom = Symptom::lost});
         for (int rail = 0; rail < fabric.hosts[host].rails; ++rail) fault.ports.push_back({host, rail});
-        unfit_.insert(fault.ports.begin(), fault.ports.end());
-        if (stage_) withdraw_the_unfit();
+        unusable_.insert(fault.ports.begin(), fault.ports.end());
+        if (stage_) withdraw_unusable();
     }
 
     Diagnosis diagnose() const {
@@ -83,8 +83,8 @@ public:
             std::ranges::copy_if(stage_->faults(), std::back_inserter(all),
                                  [](const Fault& fault) { return fault.symptom != Symptom::none; });
         }
-        Diagnosis diagnosis = sum_up(fabric, std::move(all), trials);
-        diagnosis.dips = dips_;
+        Diagnosis diagnosis = make_diagnosis(fabric, std::move(all), trials);
+        diagnosis.transient_slowdowns = transient_slowdowns_;
         if (stage_) diagnosis.good_hosts.clear();
         return diagnosis;
     }
@@ -93,77 +93,79 @@ public:
     std::vector<Trial> trials;
 
 private:
-    void begin(std::vector<Entrant> entrants, Scope scope) {
-        const bool has_limit = scope == (fabric.hosts.size() == 1 ? Scope::within : Scope::rails);
-        stage_ =
-            std::make_unique<Stage>(std::move(entrants), Rules{.scope = scope,
-                                                               .tolerance = -std::log(1 - options_.tolerance),
-                                                               .limit = has_limit ? options_.min_busbw : 0,
-                                                               .all_pairs = options_.all_pairs && scope == Scope::rails,
-                                                               .has_unlike_paths = !fabric.switches.empty()});
+    void begin(std::vector<Candidate> candidates, Scope scope) {
+        const bool has_limit = scope == (fabric.hosts.size() == 1 ? Scope::within_host : Scope::rails);
+        stage_ = std::make_unique<Stage>(std::move(candidates),
+                                         StageRules{.scope = scope,
+                                                    .tolerance = -std::log(1 - options_.tolerance),
+                                                    .limit = has_limit ? options_.min_busbw : 0,
+                                                    .all_pairs = options_.all_pairs && scope == Scope::rails,
+                                                    .has_topology = !fabric.switches.empty()});
         withdrawn_ = 0;
-        withdraw_the_unfit();
+        withdraw_unusable();
     }
 
-    void go_on() {
+    void begin_next_stage() {
         const Scope scope = stage_->rules().scope;
         for (Fault& fault : stage_->faults()) keep(std::move(fault));
-        dips_ += stage_->dips();
-        if (scope == Scope::within) return begin(entrants_on_rails(fabric, options_.all_pairs), Scope::rails);
+        transient_slowdowns_ += stage_->transient_slowdowns();
+        if (scope == Scope::within_host) return begin(candidates_on_rails(fabric, options_.all_pairs), Scope::rails);
         if (scope == Scope::rails) rails_ = std::move(stage_);
         stage_.reset();
         if (--depth_ < 0) return;
-        const std::vector<std::vector<bool>> doubts = ports_in_doubt(fabric, faults_, false);
-        tier_ = tier_at(fabric, depth_, [&](const Port& port) { return !doubts[port.node][port.rail]; });
-        begin(tier_.entrants, Scope::uplinks);
+        const std::vector<std::vector<bool>> is_suspect = suspect_ports(fabric, faults_, false);
+        tier_ = tier_at(fabric, depth_, [&](const Port& port) { return !is_suspect[port.node][port.rail]; });
+        begin(tier_.candidates, Scope::uplinks);
     }
 
     void keep(Fault fault) {
-        if (fault.scope == Scope::uplinks && fault.claim == Claim::unmatched) return hold_against_the_rails(fault);
+        if (fault.scope == Scope::uplinks && fault.conclusion == Conclusion::no_peers)
+            return compare_uplink_with_rails(fault);
         // A GPU that hangs or corrupts with its neighbours would only do so again.
-        const bool is_broken = fault.claim == Claim::part && fault.symptom > Symptom::flaky;
-        if (fault.scope == Scope::within && is_broken) unfit_.insert(fault.ports.begin(), fault.ports.end());
+        const bool is_broken = fault.conclusion == Conclusion::part && fault.symptom > Symptom::flaky;
+        if (fault.scope == Scope::within_host && is_broken) unusable_.insert(fault.ports.begin(), fault.ports.end());
         faults_.push_back(std::move(fault));
     }
 
     /// Two switches have no third to be compared with, but the way between them should match the way within each.
-    void hold_against_the_rails(Fault fault) {
-        const auto entrant = std::ranges::find(tier_.entrants, fault.ports.front(), &Entrant::port);
-        const Norm& across = stage_->norm(entrant->kind);
-        const Norm& inside = rails_->norm(entrant->kind);
+    void compare_uplink_with_rails(Fault fault) {
+        const auto candidate = std::ranges::find(tier_.candidates, fault.ports.front(), &Candidate::port);
+        const ExpectedRate& across = stage_->expected_rate(candidate->kind);
+        const ExpectedRate& inside = rails_->expected_rate(candidate->kind);
         const double error =
             std::hypot(across.noise / std::sqrt(across.samples), inside.noise / std::sqrt(inside.samples));
-        if (!(inside.level - across.level > stage_->rules().tolerance + 3 * error)) return;
-        const int place = static_cast<int>(entrant - tier_.entrants.begin());
-        faults_.push_back({Claim::either, Symptom::slow, Scope::uplinks, std::move(fault.ports), std::exp(across.level),
-                           std::exp(inside.level), across.noise,
-                           stage_->ledger().trials_of(stage_->ledger().matches_of(place))});
+        if (!(inside.log_rate - across.log_rate > stage_->rules().tolerance + 3 * error)) return;
+        const int place = static_cast<int>(candidate - tier_.candidates.begin());
+        faults_.push_back({Conclusion::either_end, Symptom::slow, Scope::uplinks, std::move(fault.ports),
+                           std::exp(across.log_rate), std::exp(inside.log_rate), across.noise,
+                           stage_->history().trials_of(stage_->history().results_of(place))});
     }
 
-    void note_culprits() {
-        using Culprit = Observation::Culprit;
+    void blame_failed_ends() {
+        using FailedEnd = Observation::FailedEnd;
         const auto& [round, scope, experiment, observation] = trials.back();
-        for (const auto& [port, other] : {std::pair(experiment.a, Culprit::b), std::pair(experiment.b, Culprit::a)}) {
-            if (observation.culprit == other || !unfit_.insert(port).second) continue;
+        for (const auto& [port, other] :
+             {std::pair(experiment.a, FailedEnd::b), std::pair(experiment.b, FailedEnd::a)}) {
+            if (observation.failed_end == other || !unusable_.insert(port).second) continue;
             faults_.push_back({.symptom = symptom_of(observation.outcome),
-                               .scope = Scope::within,
+                               .scope = Scope::within_host,
                                .ports = {port},
                                .evidence = {static_cast<int>(trials.size()) - 1}});
         }
     }
 
-    void withdraw_the_unfit() {
-        if (withdrawn_ == unfit_.size()) return;
-        withdrawn_ = unfit_.size();
+    void withdraw_unusable() {
+        if (withdrawn_ == unusable_.size()) return;
+        withdrawn_ = unusable_.size();
         std::vector<int> out;
-        for (int entrant = 0; entrant < stage_->ledger().size(); ++entrant) {
-            const Port& port = stage_->ledger()[entrant].port;
+        for (int candidate = 0; candidate < stage_->history().size(); ++candidate) {
+            const Port& port = stage_->history()[candidate].port;
             if (stage_->rules().scope == Scope::uplinks) {
-                std::vector<int>& hosts = tier_.hosts[entrant];
-                std::erase_if(hosts, [&](int host) { return unfit_.contains({host, port.rail}); });
-                if (hosts.empty()) out.push_back(entrant);
-            } else if (unfit_.contains(port)) {
-                out.push_back(entrant);
+                std::vector<int>& hosts = tier_.hosts[candidate];
+                std::erase_if(hosts, [&](int host) { return unusable_.contains({host, port.rail}); });
+                if (hosts.empty()) out.push_back(candidate);
+            } else if (unusable_.contains(port)) {
+                out.push_back(candidate);
             }
         }
         stage_->withdraw(out);
@@ -171,31 +173,31 @@ private:
 
     int width_of(const Pair& pair) const { return round_.scope == Scope::uplinks ? widths_.at(pair) : 1; }
 
-    Port port_for(int entrant, int i) const {
-        const Port& port = stage_->ledger()[entrant].port;
+    Port port_for(int candidate, int i) const {
+        const Port& port = stage_->history()[candidate].port;
         if (round_.scope != Scope::uplinks) return port;
-        const std::vector<int>& hosts = tier_.hosts[entrant];
+        const std::vector<int>& hosts = tier_.hosts[candidate];
         return {hosts[(i + stage_->rounds()) % hosts.size()], port.rail};
     }
 
     /// The pair's worst failure, or else its middle rate. A failure that one end explains says nothing of the pair.
-    Match match_for(const Pair& pair, int first) {
-        Match match{pair.first, pair.second, stage_->rounds(), first, Outcome::not_run};
+    PairResult result_for(const Pair& pair, int first) {
+        PairResult result{pair.first, pair.second, stage_->rounds(), first, Outcome::not_run};
         speeds_.clear();
         for (int trial = first; trial < first + width_of(pair); ++trial) {
             const Observation& seen = trials[trial].observation;
             if (seen.outcome == Outcome::measured) {
-                speeds_.emplace_back(std::log(std::min(seen.forth, seen.back)), trial);
-            } else if (const auto& [a, b] = trials[trial].experiment; unfit_.contains(a) || unfit_.contains(b)) {
+                speeds_.emplace_back(std::log(std::min(seen.a_to_b, seen.back)), trial);
+            } else if (const auto& [a, b] = trials[trial].experiment; unusable_.contains(a) || unusable_.contains(b)) {
                 continue;
             }
-            if (seen.outcome > match.outcome) std::tie(match.outcome, match.trial) = std::tie(seen.outcome, trial);
+            if (seen.outcome > result.outcome) std::tie(result.outcome, result.trial) = std::tie(seen.outcome, trial);
         }
-        if (!match.is_measured()) return match;
+        if (!result.is_measured()) return result;
         const auto middle = speeds_.begin() + std::ssize(speeds_) / 2;
         if (speeds_.size() > 1) std::ranges::nth_element(speeds_, middle);
-        std::tie(match.speed, match.trial) = *middle;
-        return match;
+        std::tie(result.speed, result.trial) = *middle;
+        return result;
     }
 
     SearchOptions options_;
@@ -210,9 +212,9 @@ private:
     std::vector<std::pair<double, int>> speeds_;
 
     std::vector<Fault> faults_;  ///< all but the present stage's
-    int dips_ = 0;
+    int transient_slowdowns_ = 0;
     std::set<int> lost_;
-    std::set<Port> unfit_;
+    std::set<Port> unusable_;
     std::size_t withdrawn_ = 0;  ///< how many of those the stage knows of
 };
 
@@ -227,4 +229,4 @@ const Fabric& Search::fabric() const { return state_->fabric; }
 const std::vector<Trial>& Search::trials() const { return state_->trials; }
 Diagnosis Search::diagnose() const { return state_->diagnose(); }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -5,7 +5,7 @@
 
 #include "programs/fabric/search/fault.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
 struct SearchOptions {
     double tolerance = 0.05;  ///< how much slower than its peers a healthy part may be; above 0 and below 1
@@ -18,7 +18,7 @@ struct Diagnosis {
     std::vector<Fault> faults;  ///< the gravest first
     std::vector<int> bad_hosts;
     std::vector<int> good_hosts;
-    int dips = 0;  ///< single slow measurements between sound parts, which were put down to noise
+    int transient_slowdowns = 0;  ///< single slow measurements between sound parts, which were put down to noise
 };
 
 /// The planner: observations in, the next round or a diagnosis out. It is deterministic, and touches nothing.
@@ -49,4 +49,4 @@ private:
     std::unique_ptr<State> state_;
 };
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -5,110 +5,116 @@
 #include <limits>
 #include <map>
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
-Speeds::Speeds(const Ledger& ledger, const std::vector<std::vector<int>>& kinds, const NormOptions& options)
-    : ledger_(ledger),
+Speeds::Speeds(const StageHistory& history, const std::vector<std::vector<int>>& kinds,
+               const ExpectedRateOptions& options)
+    : history_(history),
       tolerance_(options.tolerance),
-      residuals_(ledger.matches().size(), std::numeric_limits<double>::quiet_NaN()),
-      ceilings_(ledger.size(), std::numeric_limits<double>::infinity()),
-      standings_(ledger.size(), Standing::unjudged) {
-    std::vector<std::vector<int>> matches(kinds.size());
-    for (int m = 0; m < std::ssize(ledger.matches()); ++m) {
-        const Match& match = ledger.matches()[m];
-        const int kind = ledger[match.a].kind;
-        if (match.is_measured() && kind == ledger[match.b].kind) matches[kind].push_back(m);
+      residuals_(history.results().size(), std::numeric_limits<double>::quiet_NaN()),
+      slowdown_bounds_(history.size(), std::numeric_limits<double>::infinity()),
+      statuses_(history.size(), SpeedStatus::unmeasured) {
+    std::vector<std::vector<int>> results(kinds.size());
+    for (int r = 0; r < std::ssize(history.results()); ++r) {
+        const PairResult& result = history.results()[r];
+        const int kind = history[result.a].kind;
+        if (result.is_measured() && kind == history[result.b].kind) results[kind].push_back(r);
     }
-    for (std::size_t kind = 0; kind < kinds.size(); ++kind) judge_kind(kinds[kind], matches[kind], options);
+    for (std::size_t kind = 0; kind < kinds.size(); ++kind) judge_kind(kinds[kind], results[kind], options);
 }
 
-void Speeds::judge_kind(std::span<const int> entrants, std::span<const int> matches, const NormOptions& options) {
-    const Norm& norm = norms_.emplace_back(find_norm(ledger_, entrants, matches, options, residuals_));
+void Speeds::judge_kind(std::span<const int> candidates, std::span<const int> results,
+                        const ExpectedRateOptions& options) {
+    const ExpectedRate& expected_rate =
+        expected_rates_.emplace_back(estimate_expected_rate(history_, candidates, results, options, residuals_));
 
-    std::vector<int> doubtful;
+    std::vector<int> below_tolerance;
     std::vector<double> own;
-    for (const int entrant : entrants) {
+    for (const int candidate : candidates) {
         own.clear();
-        for (const int m : ledger_.matches_of(entrant)) {
-            if (!std::isnan(residuals_[m])) own.push_back(residuals_[m]);
+        for (const int r : history_.results_of(candidate)) {
+            if (!std::isnan(residuals_[r])) own.push_back(residuals_[r]);
         }
         if (own.empty()) continue;
-        ceilings_[entrant] = ceiling_of(own, norm.noise);
-        standings_[entrant] = ceilings_[entrant] <= sure_tolerances * tolerance_ ? Standing::cleared : Standing::open;
-        if (own[own.size() / 2] < -tolerance_) doubtful.push_back(entrant);
+        slowdown_bounds_[candidate] = slowdown_bound(own, expected_rate.noise);
+        statuses_[candidate] = slowdown_bounds_[candidate] <= clearing_tolerances * tolerance_ ? SpeedStatus::cleared
+                                                                                               : SpeedStatus::suspect;
+        if (own[own.size() / 2] < -tolerance_) below_tolerance.push_back(candidate);
     }
 
     std::vector<double> disturbances;
-    for (const int m : matches) {
-        const double slowdown = -residuals_[m];
-        if (slowdown <= Scales::outlier_deviations * norm.noise) continue;
-        const Match& match = ledger_.matches()[m];
-        const auto is_beyond_suspicion = [&](int end) {
-            return ceilings_[end] <= slowdown && !std::ranges::binary_search(doubtful, end);
+    for (const int r : results) {
+        const double slowdown = -residuals_[r];
+        if (slowdown <= LikelihoodModel::outlier_deviations * expected_rate.noise) continue;
+        const PairResult& result = history_.results()[r];
+        const auto is_known_faster = [&](int end) {
+            return slowdown_bounds_[end] <= slowdown && !std::ranges::binary_search(below_tolerance, end);
         };
-        if (is_beyond_suspicion(match.a) && is_beyond_suspicion(match.b)) disturbances.push_back(-slowdown);
+        if (is_known_faster(result.a) && is_known_faster(result.b)) disturbances.push_back(-slowdown);
     }
-    const Scales& scales = scales_.emplace_back(norm.noise, tolerance_, disturbances, norm.samples);
+    const LikelihoodModel& model =
+        models_.emplace_back(expected_rate.noise, tolerance_, disturbances, expected_rate.samples);
 
-    weigh_the_doubtful(doubtful, scales);
+    judge_below_tolerance(below_tolerance, model);
 }
 
-void Speeds::weigh_the_doubtful(std::span<const int> doubtful, const Scales& scales) {
-    const double log_odds_to_look_again = std::max(3.0, std::log(ledger_.size()) - 1);
-    constexpr double log_odds_in_bad_company = 5;
+void Speeds::judge_below_tolerance(std::span<const int> below_tolerance, const LikelihoodModel& model) {
+    const double log_odds_to_retest = std::max(3.0, std::log(history_.size()) - 1);
+    constexpr double log_odds_on_faulty_node = 5;
     std::map<int, int> slow_ports;  // by node
     std::vector<int> likely;
-    std::vector<Testimony> testimony;
-    for (const int entrant : doubtful) {
-        testimony.clear();
-        for (const int m : ledger_.matches_of(entrant)) {
-            const int partner = ledger_.matches()[m].other(entrant);
-            if (!std::isnan(residuals_[m])) testimony.push_back({residuals_[m], partner, ceilings_[partner]});
+    std::vector<PairResidual> pair_residuals;
+    for (const int candidate : below_tolerance) {
+        pair_residuals.clear();
+        for (const int r : history_.results_of(candidate)) {
+            const int partner = history_.results()[r].other(candidate);
+            if (!std::isnan(residuals_[r]))
+                pair_residuals.push_back({residuals_[r], partner, slowdown_bounds_[partner]});
         }
-        const Weight weight = scales.weigh(testimony);
-        if (weight.log_odds > log_odds_to_look_again) standings_[entrant] = Standing::open;
-        if (!weight.has_two_partners) continue;
-        if (is_beyond_doubt(weight)) {
-            standings_[entrant] = Standing::slow;
-            ++slow_ports[ledger_[entrant].port.node];
-        } else if (weight.log_odds > log_odds_in_bad_company) {
-            likely.push_back(entrant);
+        const SlowdownFit fit = model.best_fit(pair_residuals);
+        if (fit.log_odds > log_odds_to_retest) statuses_[candidate] = SpeedStatus::suspect;
+        if (!fit.has_two_partners) continue;
+        if (is_significant(fit)) {
+            statuses_[candidate] = SpeedStatus::slow;
+            ++slow_ports[history_[candidate].port.node];
+        } else if (fit.log_odds > log_odds_on_faulty_node) {
+            likely.push_back(candidate);
         }
     }
     // One more slow port is no surprise on a node that has several, so it needs less proof.
-    for (const int entrant : likely) {
-        if (slow_ports[ledger_[entrant].port.node] >= 3) standings_[entrant] = Standing::slow;
+    for (const int candidate : likely) {
+        if (slow_ports[history_[candidate].port.node] >= 3) statuses_[candidate] = SpeedStatus::slow;
     }
 }
 
 /// The more parts there are, the worse the unluckiest healthy one looks.
-bool Speeds::is_beyond_doubt(const Weight& weight) const {
-    constexpr double false_blame = 0.001;
-    return weight.witnesses >= 3 && weight.log_odds > std::log(ledger_.size() / false_blame);
+bool Speeds::is_significant(const SlowdownFit& fit) const {
+    constexpr double false_positive_rate = 0.001;
+    return fit.supporting_results >= 3 && fit.log_odds > std::log(history_.size() / false_positive_rate);
 }
 
-bool Speeds::is_outlier(int match) const {
-    const double size = std::abs(residuals_[match]);
+bool Speeds::is_outlier(int result) const {
+    const double size = std::abs(residuals_[result]);
     if (!(size > 2 * tolerance_)) return false;
     // A fast one is followed at any round, so chance must all but never give one.
-    const double deviations = Scales::outlier_deviations * (residuals_[match] > 0 ? 1.5 : 1);
-    return size > deviations * norms_[ledger_[ledger_.matches()[match].a].kind].noise;
+    const double deviations = LikelihoodModel::outlier_deviations * (residuals_[result] > 0 ? 1.5 : 1);
+    return size > deviations * expected_rates_[history_[history_.results()[result].a].kind].noise;
 }
 
-bool Speeds::are_ends_sound(int match) const {
-    const auto is_sound = [&](int end) {
-        return standings_[end] == Standing::cleared && ceilings_[end] <= -0.75 * residuals_[match];
+bool Speeds::are_ends_healthy(int result) const {
+    const auto is_healthy = [&](int end) {
+        return statuses_[end] == SpeedStatus::cleared && slowdown_bounds_[end] <= -0.75 * residuals_[result];
     };
-    return is_sound(ledger_.matches()[match].a) && is_sound(ledger_.matches()[match].b);
+    return is_healthy(history_.results()[result].a) && is_healthy(history_.results()[result].b);
 }
 
-bool Speeds::are_slow(std::span<const int> matches) const {
-    std::vector<Testimony> testimony;
-    for (const int m : matches) {
-        if (!std::isnan(residuals_[m])) testimony.push_back({.residual = residuals_[m]});
+bool Speeds::are_slow(std::span<const int> results) const {
+    std::vector<PairResidual> pair_residuals;
+    for (const int r : results) {
+        if (!std::isnan(residuals_[r])) pair_residuals.push_back({.residual = residuals_[r]});
     }
-    if (testimony.empty()) return false;
-    return is_beyond_doubt(scales_[ledger_[ledger_.matches()[matches.front()].a].kind].weigh(testimony));
+    if (pair_residuals.empty()) return false;
+    return is_significant(models_[history_[history_.results()[results.front()].a].kind].best_fit(pair_residuals));
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

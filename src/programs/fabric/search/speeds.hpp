@@ -1,41 +1,41 @@
 #pragma once
 
-#include "programs/fabric/search/norm.hpp"
-#include "programs/fabric/search/odds.hpp"
+#include "programs/fabric/search/expected_rate.hpp"
+#include "programs/fabric/search/likelihood.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
-enum class Standing { unjudged, open, cleared, slow };
+enum class SpeedStatus { unmeasured, suspect, cleared, slow };
 
 /// Each entrant's speed against those of its kind.
 class Speeds {
 public:
-    Speeds(const Ledger& ledger, const std::vector<std::vector<int>>& kinds, const NormOptions& options);
+    Speeds(const StageHistory& history, const std::vector<std::vector<int>>& kinds, const ExpectedRateOptions& options);
 
-    Standing standing(int entrant) const { return standings_[entrant]; }
-    const Norm& norm(int kind) const { return norms_[kind]; }
+    SpeedStatus status(int candidate) const { return statuses_[candidate]; }
+    const ExpectedRate& expected_rate(int kind) const { return expected_rates_[kind]; }
     /// NaN for a match that failed or joined two kinds.
-    double residual(int match) const { return residuals_[match]; }
+    double residual(int result) const { return residuals_[result]; }
 
     /// Whether the match lies further from the norm than noise and the tolerance explain.
-    bool is_outlier(int match) const;
+    bool is_outlier(int result) const;
     /// Whether both ends are cleared, and known to be well faster than this slow match.
-    bool are_ends_sound(int match) const;
+    bool are_ends_healthy(int result) const;
     /// Whether the matches of a pool in which nobody is cleared are, taken together, slow beyond doubt.
-    bool are_slow(std::span<const int> matches) const;
+    bool are_slow(std::span<const int> results) const;
 
 private:
-    void judge_kind(std::span<const int> entrants, std::span<const int> matches, const NormOptions& options);
-    void weigh_the_doubtful(std::span<const int> doubtful, const Scales& scales);
-    bool is_beyond_doubt(const Weight& weight) const;
+    void judge_kind(std::span<const int> candidates, std::span<const int> results, const ExpectedRateOptions& options);
+    void judge_below_tolerance(std::span<const int> below_tolerance, const LikelihoodModel& model);
+    bool is_significant(const SlowdownFit& fit) const;
 
-    const Ledger& ledger_;
+    const StageHistory& history_;
     double tolerance_;
-    std::vector<Norm> norms_;
-    std::vector<Scales> scales_;
+    std::vector<ExpectedRate> expected_rates_;
+    std::vector<LikelihoodModel> models_;
     std::vector<double> residuals_;
-    std::vector<double> ceilings_;
-    std::vector<Standing> standings_;
+    std::vector<double> slowdown_bounds_;
+    std::vector<SpeedStatus> statuses_;
 };
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -4,31 +4,34 @@
 #include <cmath>
 #include <set>
 
-#include "programs/fabric/search/shared_causes.hpp"
+#include "programs/fabric/search/common_slowness.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
-Stage::Stage(std::vector<Entrant> entrants, const Rules& rules)
-    : rules_(rules), ledger_(std::move(entrants)), kinds_(ledger_.grouped_by(&Entrant::kind)), is_out_(ledger_.size()) {
+Stage::Stage(std::vector<Candidate> candidates, const StageRules& rules)
+    : rules_(rules),
+      history_(std::move(candidates)),
+      kinds_(history_.grouped_by(&Candidate::kind)),
+      is_withdrawn_(history_.size()) {
     for (const std::vector<int>& kind : kinds_) {
         std::vector<int> nodes;
         nodes.reserve(kind.size());
-        for (const int entrant : kind) nodes.push_back(ledger_[entrant].port.node);
+        for (const int candidate : kind) nodes.push_back(history_[candidate].port.node);
         if (!std::ranges::is_sorted(nodes)) std::ranges::sort(nodes);
         nodes_.push_back(static_cast<int>(std::unique(nodes.begin(), nodes.end()) - nodes.begin()));
     }
     assess();
 }
 
-void Stage::record(std::span<const Match> matches) {
-    ledger_.add(matches);
+void Stage::record(std::span<const PairResult> results) {
+    history_.add(results);
     ++rounds_;
     assess();
 }
 
-void Stage::withdraw(const std::vector<int>& entrants) {
-    for (const int entrant : entrants) is_out_[entrant] = true;
-    if (!entrants.empty()) assess();
+void Stage::withdraw(const std::vector<int>& candidates) {
+    for (const int candidate : candidates) is_withdrawn_[candidate] = true;
+    if (!candidates.empty()) assess();
 }
 
 int Stage::survey_rounds() const {
@@ -38,53 +41,55 @@ int Stage::survey_rounds() const {
 int Stage::last_round() const { return rules_.all_pairs ? survey_rounds() + most_rounds : most_rounds; }
 
 /// Whether the norm is that of the shortest paths, so that no pair can be well above it by design.
-bool Stage::is_norm_the_fastest() const {
-    if (rules_.scope == Scope::within) return false;
-    if (!rules_.has_unlike_paths) return true;
-    const auto is_near = [&](const Match& match) { return ledger_[match.a].circle == ledger_[match.b].circle; };
+bool Stage::expects_fastest_rate() const {
+    if (rules_.scope == Scope::within_host) return false;
+    if (!rules_.has_topology) return true;
+    const auto is_near = [&](const PairResult& result) {
+        return history_[result.a].first_set == history_[result.b].first_set;
+    };
     return rules_.scope == Scope::rails && !rules_.all_pairs &&
-           4 * std::ranges::count_if(ledger_.matches(), is_near) >= 3 * std::ssize(ledger_.matches());
+           4 * std::ranges::count_if(history_.results(), is_near) >= 3 * std::ssize(history_.results());
 }
 
 void Stage::assess() {
     // Within a host, routes differ by design. A slow rail may be a few slow hosts, until those have met good ones.
-    const bool is_within = rules_.scope == Scope::within;
+    const bool is_within = rules_.scope == Scope::within_host;
     const std::size_t least_for_offset = is_within ? 2 : rounds_ < last_round() ? 20 : 3;
-    speeds_.emplace(ledger_, kinds_, NormOptions{rules_.tolerance, least_for_offset});
-    failures_ = judge_failures(ledger_, pairer_.pools(), is_out_);
+    speeds_.emplace(history_, kinds_, ExpectedRateOptions{rules_.tolerance, least_for_offset});
+    failures_ = judge_failures(history_, pairer_.peer_sets(), is_withdrawn_);
 
     OutlierRules outlier_rules{.survey_rounds = survey_rounds(),
-                               .may_start = rules_.all_pairs || rounds_ <= survey_rounds(),
-                               .follows_all = rules_.all_pairs,
-                               .follows_fast = is_norm_the_fastest()};
-    for (const int nodes : nodes_) outlier_rules.is_built_alike.push_back(nodes >= (is_within ? 2 : 3));
-    outliers_ = follow_outliers(ledger_, *speeds_, outlier_rules);
+                               .may_start_retest = rules_.all_pairs || rounds_ <= survey_rounds(),
+                               .retests_all = rules_.all_pairs,
+                               .retests_fast = expects_fastest_rate()};
+    for (const int nodes : nodes_) outlier_rules.has_comparable_nodes.push_back(nodes >= (is_within ? 2 : 3));
+    outliers_ = judge_outliers(history_, *speeds_, outlier_rules);
 
-    is_settled_ = is_out_;
-    for (const int entrant : failures_.condemned) is_settled_[entrant] = true;
-    if (is_within) find_slow_pools();
+    is_decided_ = is_withdrawn_;
+    for (const int candidate : failures_.faulty) is_decided_[candidate] = true;
+    if (is_within) find_slow_hosts();
 }
 
 /// A host whose GPUs are all slow has no witness among them, but is one part.
-void Stage::find_slow_pools() {
-    slow_pools_.clear();
-    for (const std::vector<int>& pool : pairer_.pools()) {
-        const auto is_open = [&](int entrant) { return speeds_->standing(entrant) == Standing::open; };
-        if (pool.empty() || !std::ranges::all_of(pool, is_open)) continue;
+void Stage::find_slow_hosts() {
+    slow_hosts_.clear();
+    for (const std::vector<int>& peer_set : pairer_.peer_sets()) {
+        const auto is_suspect = [&](int candidate) { return speeds_->status(candidate) == SpeedStatus::suspect; };
+        if (peer_set.empty() || !std::ranges::all_of(peer_set, is_suspect)) continue;
         std::set<int> own;
-        for (const int entrant : pool)
-            own.insert(ledger_.matches_of(entrant).begin(), ledger_.matches_of(entrant).end());
-        const std::vector<int> matches(own.begin(), own.end());
-        if (!speeds_->are_slow(matches)) continue;
-        slow_pools_.push_back(speed_fault(Claim::part, ledger_, *speeds_, pool, matches));
-        for (const int entrant : pool) is_settled_[entrant] = true;
+        for (const int candidate : peer_set)
+            own.insert(history_.results_of(candidate).begin(), history_.results_of(candidate).end());
+        const std::vector<int> results(own.begin(), own.end());
+        if (!speeds_->are_slow(results)) continue;
+        slow_hosts_.push_back(speed_fault(Conclusion::part, history_, *speeds_, peer_set, results));
+        for (const int candidate : peer_set) is_decided_[candidate] = true;
     }
 }
 
-bool Stage::needs_more(int entrant) const {
-    if (speeds_->standing(entrant) == Standing::open) return true;
-    const auto is_measured = [&](int m) { return ledger_.matches()[m].is_measured(); };
-    return std::ranges::count_if(ledger_.matches_of(entrant), is_measured) < std::min(rounds_, 2);
+bool Stage::needs_more(int candidate) const {
+    if (speeds_->status(candidate) == SpeedStatus::suspect) return true;
+    const auto is_measured = [&](int r) { return history_.results()[r].is_measured(); };
+    return std::ranges::count_if(history_.results_of(candidate), is_measured) < std::min(rounds_, 2);
 }
 
 std::vector<Pair> Stage::plan() const {
@@ -93,104 +98,107 @@ std::vector<Pair> Stage::plan() const {
     // All hosts must pair their GPUs alike, to have each other to compare with.
     // A few hosts had best all meet, since their first rounds may not even show which rate is the healthy one.
     const bool are_few = pairer_.rounds_for_all_pairs() < most_rounds && rounds_ < pairer_.rounds_for_all_pairs() &&
-                         !rules_.has_unlike_paths;
-    const bool adapts = rules_.scope != Scope::within && !keeps_to_schedule && !are_few;
+                         !rules_.has_topology;
+    const bool adapts = rules_.scope != Scope::within_host && !keeps_to_schedule && !are_few;
 
-    Wishes wishes{.roles = std::vector<Role>(ledger_.size(), Role::plain), .banned = failures_.banned};
-    std::vector<bool> is_wanted(ledger_.size());
-    for (int entrant = 0; entrant < ledger_.size(); ++entrant) {
-        const Standing standing = speeds_->standing(entrant);
-        Role& role = wishes.roles[entrant];
-        if (is_settled_[entrant] || (standing == Standing::slow && adapts)) {
-            role = is_settled_[entrant] ? Role::resting : Role::blamed;
+    PairingConstraints constraints{.roles = std::vector<Role>(history_.size(), Role::ordinary),
+                                   .banned = failures_.banned};
+    std::vector<bool> is_wanted(history_.size());
+    for (int candidate = 0; candidate < history_.size(); ++candidate) {
+        const SpeedStatus status = speeds_->status(candidate);
+        Role& role = constraints.roles[candidate];
+        if (is_decided_[candidate] || (status == SpeedStatus::slow && adapts)) {
+            role = is_decided_[candidate] ? Role::idle : Role::faulty;
             continue;
         }
-        is_wanted[entrant] = standing != Standing::slow && needs_more(entrant);
-        if (standing == Standing::cleared) role = Role::good;
-        if (is_wanted[entrant] && adapts && (standing != Standing::cleared || rounds_ >= least_rounds))
+        is_wanted[candidate] = status != SpeedStatus::slow && needs_more(candidate);
+        if (status == SpeedStatus::cleared) role = Role::cleared;
+        if (is_wanted[candidate] && adapts && (status != SpeedStatus::cleared || rounds_ >= least_rounds))
             role = Role::suspect;
     }
     if (!keeps_to_schedule) {
-        for (const int entrant : failures_.suspects) wishes.roles[entrant] = Role::suspect;
-        wishes.retries = failures_.retries;
-        wishes.retries.insert(wishes.retries.end(), outliers_.retries.begin(), outliers_.retries.end());
-        if (outliers_.fast && !are_few) wishes.retries.push_back(*outliers_.fast);
+        for (const int candidate : failures_.suspects) constraints.roles[candidate] = Role::suspect;
+        constraints.retries = failures_.retries;
+        constraints.retries.insert(constraints.retries.end(), outliers_.retries.begin(), outliers_.retries.end());
+        if (outliers_.fast && !are_few) constraints.retries.push_back(*outliers_.fast);
     }
 
-    std::vector<Pair> pairs = pairer_.pair_up(rounds_, wishes);
+    std::vector<Pair> pairs = pairer_.pair_up(rounds_, constraints);
     const auto is_needed = [&](const Pair& pair) {
-        return is_wanted[pair.first] || is_wanted[pair.second] || std::ranges::count(wishes.retries, pair) > 0;
+        return is_wanted[pair.first] || is_wanted[pair.second] || std::ranges::count(constraints.retries, pair) > 0;
     };
     return rounds_ < survey_rounds() || outliers_.fast || std::ranges::any_of(pairs, is_needed) ? pairs
                                                                                                 : std::vector<Pair>{};
 }
 
-std::vector<int> Stage::matches_with_cleared(int entrant) const {
-    const std::span<const int> all = ledger_.matches_of(entrant);
-    std::vector<int> matches;
-    std::ranges::copy_if(all, std::back_inserter(matches), [&](int m) {
-        return !std::isnan(speeds_->residual(m)) &&
-               speeds_->standing(ledger_.matches()[m].other(entrant)) == Standing::cleared;
+std::vector<int> Stage::results_with_cleared(int candidate) const {
+    const std::span<const int> all = history_.results_of(candidate);
+    std::vector<int> results;
+    std::ranges::copy_if(all, std::back_inserter(results), [&](int r) {
+        return !std::isnan(speeds_->residual(r)) &&
+               speeds_->status(history_.results()[r].other(candidate)) == SpeedStatus::cleared;
     });
-    return matches.size() < 3 ? std::vector<int>(all.begin(), all.end()) : matches;
+    return results.size() < 3 ? std::vector<int>(all.begin(), all.end()) : results;
 }
 
 std::vector<Fault> Stage::faults() const {
     std::vector<Fault> faults = failures_.faults;
-    faults.insert(faults.end(), slow_pools_.begin(), slow_pools_.end());
+    faults.insert(faults.end(), slow_hosts_.begin(), slow_hosts_.end());
     faults.insert(faults.end(), outliers_.faults.begin(), outliers_.faults.end());
     for (const std::vector<int>& kind : kinds_) add_faults_of_kind(kind, faults);
     for (Fault& fault : faults) fault.scope = rules_.scope;
     return faults;
 }
 
-void Stage::add_faults_of_kind(std::vector<int> entrants, std::vector<Fault>& faults) const {
-    std::erase_if(entrants, [&](int entrant) { return is_settled_[entrant]; });
-    if (entrants.empty()) return;
-    const bool is_within = rules_.scope == Scope::within;
+void Stage::add_faults_of_kind(std::vector<int> candidates, std::vector<Fault>& faults) const {
+    std::erase_if(candidates, [&](int candidate) { return is_decided_[candidate]; });
+    if (candidates.empty()) return;
+    const bool is_within = rules_.scope == Scope::within_host;
     std::set<int> nodes_left;
-    for (const int entrant : entrants) {
-        if (nodes_left.size() < 3) nodes_left.insert(ledger_[entrant].port.node);
+    for (const int candidate : candidates) {
+        if (nodes_left.size() < 3) nodes_left.insert(history_[candidate].port.node);
     }
     // Two that are left can only be as fast as each other.
     const bool has_peers = is_within || (rules_.scope == Scope::rails ? std::ssize(nodes_left)
-                                                                      : nodes_[ledger_[entrants.front()].kind]) >= 3;
+                                                                      : nodes_[history_[candidates.front()].kind]) >= 3;
     if (!is_within)
-        std::ranges::move(slow_rails(ledger_, *speeds_, entrants, rules_.tolerance), std::back_inserter(faults));
+        std::ranges::move(slow_rails(history_, *speeds_, candidates, rules_.tolerance), std::back_inserter(faults));
 
     std::vector<int> rest;
-    std::vector<int> unclear;
-    std::vector<int> unmatched;
+    std::vector<int> inconclusive;
+    std::vector<int> no_peers;
     std::vector<int> untested;
-    for (const int entrant : entrants) {
-        const Standing standing = speeds_->standing(entrant);
-        const std::span<const int> own = ledger_.matches_of(entrant);
-        if (standing == Standing::slow) {
-            faults.push_back(speed_fault(Claim::part, ledger_, *speeds_, {&entrant, 1}, matches_with_cleared(entrant)));
-        } else if (std::ranges::none_of(own, [&](int m) { return ledger_.matches()[m].is_measured(); })) {
-            if (std::ranges::count(failures_.suspects, entrant) == 0) untested.push_back(entrant);
+    for (const int candidate : candidates) {
+        const SpeedStatus status = speeds_->status(candidate);
+        const std::span<const int> own = history_.results_of(candidate);
+        if (status == SpeedStatus::slow) {
+            faults.push_back(
+                speed_fault(Conclusion::part, history_, *speeds_, {&candidate, 1}, results_with_cleared(candidate)));
+        } else if (std::ranges::none_of(own, [&](int r) { return history_.results()[r].is_measured(); })) {
+            if (std::ranges::count(failures_.suspects, candidate) == 0) untested.push_back(candidate);
         } else {
-            rest.push_back(entrant);
-            if (!has_peers || standing == Standing::unjudged) {
-                unmatched.push_back(entrant);
-            } else if (standing == Standing::open) {
-                unclear.push_back(entrant);
+            rest.push_back(candidate);
+            if (!has_peers || status == SpeedStatus::unmeasured) {
+                no_peers.push_back(candidate);
+            } else if (status == SpeedStatus::suspect) {
+                inconclusive.push_back(candidate);
             }
         }
     }
-    if (!unclear.empty()) {
-        std::vector<int> matches;
-        for (const int entrant : unclear) std::ranges::copy(ledger_.matches_of(entrant), std::back_inserter(matches));
+    if (!inconclusive.empty()) {
+        std::vector<int> results;
+        for (const int candidate : inconclusive)
+            std::ranges::copy(history_.results_of(candidate), std::back_inserter(results));
         // They give the figures, but prove nothing.
-        faults.emplace_back(speed_fault(Claim::unclear, ledger_, *speeds_, unclear, std::move(matches)))
+        faults.emplace_back(speed_fault(Conclusion::inconclusive, history_, *speeds_, inconclusive, std::move(results)))
             .evidence.clear();
     }
-    if (!untested.empty()) faults.push_back({.claim = Claim::untested, .ports = ledger_.ports_of(untested)});
+    if (!untested.empty()) faults.push_back({.conclusion = Conclusion::untested, .ports = history_.ports_of(untested)});
     if (rules_.limit > 0) {
-        std::ranges::move(under_limit(ledger_, *speeds_, rest, rules_.limit), std::back_inserter(faults));
-    } else if (!unmatched.empty()) {
-        faults.push_back({.claim = Claim::unmatched, .ports = ledger_.ports_of(unmatched)});
+        std::ranges::move(under_limit(history_, *speeds_, rest, rules_.limit), std::back_inserter(faults));
+    } else if (!no_peers.empty()) {
+        faults.push_back({.conclusion = Conclusion::no_peers, .ports = history_.ports_of(no_peers)});
     }
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -15,7 +15,7 @@ namespace rollcall {
 namespace {
 
 /// One switch of the file, or several with the same children.
-struct Junction {
+struct SwitchGroup {
     std::vector<std::string> names;
     std::set<std::string_view> nodes;  ///< that no switch below has
     std::set<int> children;
@@ -23,14 +23,14 @@ struct Junction {
 };
 
 /// Children come before their parents.
-class Junctions {
+class SwitchGroups {
 public:
-    Junctions(const std::vector<SwitchLine>& lines, const std::string& file) : file_(file) {
+    SwitchGroups(const std::vector<SwitchLine>& lines, const std::string& file) : file_(file) {
         for (const SwitchLine& line : lines) lines_.emplace(line.name, &line);
         for (const SwitchLine& line : lines) place(line);
     }
 
-    const std::vector<Junction>& all() const { return all_; }
+    const std::vector<SwitchGroup>& all() const { return all_; }
 
 private:
     static constexpr std::size_t most_tiers = 32;
@@ -46,7 +46,7 @@ private:
             refuse_topology_line(file_, line.line, fmt::format("it is more than {} switches deep.", most_tiers));
         }
         path_.push_back(line.name);
-        Junction made;
+        SwitchGroup made;
         for (const std::string& name : line.switches) {
             const auto child = lines_.find(name);
             if (child == lines_.end()) {
@@ -59,10 +59,10 @@ private:
         for (const std::string& node : line.nodes) {
             if (made.reach.insert(node).second) made.nodes.insert(node);
         }
-        const auto [twin, is_new] = by_children_.try_emplace({made.nodes, made.children}, all_.size());
+        const auto [same_children, is_new] = by_children_.try_emplace({made.nodes, made.children}, all_.size());
         if (is_new) all_.push_back(std::move(made));
-        all_[twin->second].names.push_back(line.name);
-        return placed_[line.name] = twin->second;
+        all_[same_children->second].names.push_back(line.name);
+        return placed_[line.name] = same_children->second;
     }
 
     const std::string& file_;
@@ -70,28 +70,28 @@ private:
     std::map<std::string_view, int> placed_;
     std::map<std::pair<std::set<std::string_view>, std::set<int>>, int> by_children_;
     std::vector<std::string> path_;
-    std::vector<Junction> all_;
+    std::vector<SwitchGroup> all_;
 };
 
-std::string twins_name(const std::vector<std::string>& names) {
+std::string joined_name(const std::vector<std::string>& names) {
     constexpr std::size_t most_named = 4;
     if (names.size() <= most_named) return fmt::format("{}", fmt::join(names, "+"));
     return fmt::format("{}+{}+{} more", names[0], names[1], names.size() - 2);
 }
 
-Topology tree_of(const std::vector<Junction>& junctions, const std::string& file) {
+Topology tree_of(const std::vector<SwitchGroup>& groups, const std::string& file) {
     Topology tree{.file = file};
-    for (const Junction& junction : junctions) tree.switches.push_back({twins_name(junction.names)});
+    for (const SwitchGroup& group : groups) tree.switches.push_back({joined_name(group.names)});
     std::set<std::string> shared;
     const auto offer = [&](int& parent, int offered, std::string_view child) {
         if (parent >= 0) shared.emplace(child);
-        if (parent < 0 || junctions[offered].reach.size() < junctions[parent].reach.size()) parent = offered;
+        if (parent < 0 || groups[offered].reach.size() < groups[parent].reach.size()) parent = offered;
     };
-    for (int each = 0; each < std::ssize(junctions); ++each) {
-        for (const int child : junctions[each].children) {
-            if (!junctions[child].reach.empty()) offer(tree.switches[child].parent, each, tree.switches[child].name);
+    for (int each = 0; each < std::ssize(groups); ++each) {
+        for (const int child : groups[each].children) {
+            if (!groups[child].reach.empty()) offer(tree.switches[child].parent, each, tree.switches[child].name);
         }
-        for (const std::string_view node : junctions[each].nodes) {
+        for (const std::string_view node : groups[each].nodes) {
             offer(tree.leaves.try_emplace(std::string(node), -1).first->second, each, node);
         }
     }
@@ -134,7 +134,7 @@ std::string without_domain(const std::string& host) {
 
 Topology read_topology(std::istream& bytes, const std::string& name) {
     const TopologyLines read = read_topology_lines(bytes, name);
-    Topology tree = tree_of(Junctions(read.switches, name).all(), name);
+    Topology tree = tree_of(SwitchGroups(read.switches, name).all(), name);
     if (tree.leaves.empty()) {
         throw UsageError(one_line(fmt::format(
             "{} puts no node under a switch or in a block. Name Slurm's topology.conf, or leave out --topology.",
@@ -146,7 +146,7 @@ Topology read_topology(std::istream& bytes, const std::string& name) {
 
 Topology read_topology(const std::string& path) { return read_topology(*open_log(path), log_name(path)); }
 
-std::vector<Finding> apply_topology(const Topology& topology, locate::Fabric& fabric) {
+std::vector<Finding> apply_topology(const Topology& topology, search::Fabric& fabric) {
     // Two nodes that differ only in their domains can be told apart by nothing less.
     std::map<std::string, int> by_short_name;
     for (const auto& [node, leaf] : topology.leaves) {
@@ -154,7 +154,7 @@ std::vector<Finding> apply_topology(const Topology& topology, locate::Fabric& fa
         if (!is_new && entry->second != leaf) entry->second = -1;
     }
     std::vector<std::string> lacking;
-    for (locate::Host& host : fabric.hosts) {
+    for (search::Host& host : fabric.hosts) {
         const auto exact = topology.leaves.find(host.name);
         const auto near = by_short_name.find(without_domain(host.name));
         host.leaf = exact != topology.leaves.end() ? exact->second : near != by_short_name.end() ? near->second : -1;

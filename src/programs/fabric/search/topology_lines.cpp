@@ -17,7 +17,7 @@ namespace {
 using TopologyKeys = std::map<std::string, std::string>;
 
 /// A rail-optimised fabric names each node once for each rail.
-constexpr std::size_t most_mentions = 16 * max_listed_hosts;
+constexpr std::size_t most_names = 16 * max_listed_hosts;
 
 constexpr std::string_view use_scontrol = "`scontrol show topology` prints a form that will do.";
 
@@ -106,14 +106,14 @@ public:
 private:
     std::vector<std::string> names_in(const std::string& list) {
         std::vector<std::string> names = expand_host_list(list == "(null)" ? "" : list);
-        mentions_ += names.size();
-        if (mentions_ > most_mentions) throw UsageError(fmt::format("the file has over {} names.", most_mentions));
+        name_count_ += names.size();
+        if (name_count_ > most_names) throw UsageError(fmt::format("the file has over {} names.", most_names));
         return names;
     }
 
     TopologyLines read_;
     std::map<std::string, std::uint64_t> line_of_;
-    std::size_t mentions_ = 0;
+    std::size_t name_count_ = 0;
 };
 
 }  // namespace

@@ -71,7 +71,7 @@ TEST(CarriedFiles, HostFilesAreWrittenFromTheRecordOfASearchThatRan) {
     for (const CarriedFile& file : files) deliver(file, {}, record);
     EXPECT_EQ(scratch.read("bad"), "stale\n");
     EXPECT_EQ(scratch.read("good"), "");
-    set_standings(record, {{"a", "", true}, {"b.example", "b", false}});
+    set_host_statuses(record, {{"a", "", true}, {"b.example", "b", false}});
     for (const CarriedFile& file : files) deliver(file, {}, record);
     EXPECT_EQ(scratch.read("bad"), "stale\nb\n");
     EXPECT_EQ(scratch.read("good"), "a\n");

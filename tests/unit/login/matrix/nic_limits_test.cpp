@@ -13,8 +13,8 @@ using ::testing::HasSubstr;
 
 /// The shipped limits, against what the real preflight records of hosts with so many ports of 400 Gb/s.
 std::vector<std::string> warnings_with_ports(int first, int second) {
-    std::vector<diagnose::HostState> hosts{{.name = "one"}, {.name = "two"}};
-    diagnose::RdmaPort port;
+    std::vector<preflight::HostState> hosts{{.name = "one"}, {.name = "two"}};
+    preflight::RdmaPort port;
     port.state = "ACTIVE";
     port.link_layer = "InfiniBand";
     port.rate_gbps = 400;
@@ -22,7 +22,7 @@ std::vector<std::string> warnings_with_ports(int first, int second) {
     hosts[1].system.ports.assign(second, port);
     const Survey survey{{{.name = "10.0.0.1", .own_name = "one"}, {.name = "10.0.0.2", .own_name = "two"}}};
     return nic_warnings(shipped("h100-2node.yaml"), cluster_of({"10.0.0.1", "10.0.0.2"}), survey,
-                        {.facts = diagnose::judge_hosts(hosts, false).facts});
+                        {.facts = preflight::judge_hosts(hosts, false).facts});
 }
 
 TEST(NicLimits, TheCeilingFollowsFromWhatMustLeaveAHost) {

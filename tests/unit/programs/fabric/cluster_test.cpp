@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/bytes.hpp"
-#include "programs/fabric/summing_up.hpp"
+#include "programs/fabric/search_summary.hpp"
 #include "support/scratch.hpp"
 
 namespace rollcall::experiments {
@@ -36,9 +36,9 @@ TEST(Kinds, ADegradedOrDeadPortDoesNotChangeTheCard) {
         sysfs.write(folder + "/ports/1/state", "1: DOWN\n");
         sysfs.write(folder + "/ports/1/rate", "10 Gb/sec (4X SDR)\n");
     }
-    const HostCard card = read_host_card({{"SLURMD_NODENAME", "n7"}}, sysfs.path());
-    EXPECT_EQ(card.adapter, "0x15b3:0x1021");
-    EXPECT_EQ(card.node, "n7");
+    const HostIdentity identity = read_host_identity({{"SLURMD_NODENAME", "n7"}}, sysfs.path());
+    EXPECT_EQ(identity.adapter, "0x15b3:0x1021");
+    EXPECT_EQ(identity.node, "n7");
 }
 
 TEST(Kinds, AHostThatShowsNoAdapterIsComparedWithTheCommonestOfItsGpus) {
@@ -76,37 +76,37 @@ TEST(NodeNames, OneThatWasForwardedToSeveralHostsIsNobodys) {
 
 TEST(Standings, OnlyAHangThatEndsTheJobMakesAHostBad) {
     RunRecord record{.facts = node_name_facts({{"a", "n1"}})};
-    set_standings(record, {{"a", "", true}, {"b", "", true}});
-    settle_standings(record, {{Verdict::hung, 0, "a", "gone"}, {Verdict::error, 1, "c", "odd"}, {Verdict::hung}});
-    EXPECT_THAT(standings_in(record), ElementsAre(HostStanding{"b", "", true}, HostStanding{"a", "n1", false, "lost"}));
+    set_host_statuses(record, {{"a", "", true}, {"b", "", true}});
+    finalize_host_statuses(record, {{Verdict::hung, 0, "a", "gone"}, {Verdict::error, 1, "c", "odd"}, {Verdict::hung}});
+    EXPECT_THAT(host_statuses_in(record), ElementsAre(HostStatus{"b", "", true}, HostStatus{"a", "n1", false, "lost"}));
 }
 
 TEST(SummingUp, HasTheCountersBesideTheFindingAndReplacesTheLastOne) {
     const Cluster cluster = cluster_of(a_gpu_on_each({"a", "b", "c", "d", "e"}), {});
     const std::vector<PortChange> risen{{"mlx5_0:1", true, {{"symbol_error", 12}}}};
-    const Background background{
-        .ranks = cluster.ranks, .doubtful_hosts = {"e"}, .port_changes = {{"b", risen}, {"c", risen}}};
-    locate::Search search(cluster.fabric, {});
+    const HostEvidence evidence{
+        .ranks = cluster.ranks, .suspect_hosts = {"e"}, .port_changes = {{"b", risen}, {"c", risen}}};
+    search::Search search(cluster.fabric, {});
     RunRecord record{.findings = {{Verdict::error, -1, "", "from elsewhere"}}};
     RunRecord earlier;
-    for (locate::Round round; !(round = search.plan()).experiments.empty();) {
-        std::vector<locate::Observation> seen;
+    for (search::Round round; !(round = search.plan()).experiments.empty();) {
+        std::vector<search::Observation> seen;
         seen.reserve(round.experiments.size());
         for (const auto& [a, b] : round.experiments)
-            seen.push_back({locate::Outcome::measured, a.node == 1 || b.node == 1 ? 20.0 : 40.0, 40});
+            seen.push_back({search::Outcome::measured, a.node == 1 || b.node == 1 ? 20.0 : 40.0, 40});
         search.observe(seen);
-        const RunRecord latest = sum_up_search(search, background, false);
-        replace_summing_up(record, std::exchange(earlier, latest), latest);
+        const RunRecord latest = search_summary(search, evidence, false);
+        replace_search_summary(record, std::exchange(earlier, latest), latest);
     }
-    replace_summing_up(record, earlier, sum_up_search(search, background, true));
+    replace_search_summary(record, earlier, search_summary(search, evidence, true));
 
     EXPECT_THAT(record.findings, ElementsAre(Field(&Finding::text, "from elsewhere"),
                                              Field(&Finding::text, EndsWith("mlx5_0:1 symbol_error +12."))));
     EXPECT_THAT(record.facts, Contains(Field(&Fact::value, HasSubstr("rose on c, which no finding blames"))));
     EXPECT_THAT(record.facts, ::testing::Not(Contains(Field(&Fact::value, HasSubstr("did not finish")))));
-    EXPECT_THAT(standings_in(record),
-                ElementsAre(HostStanding{"b", "", false, "rail 0 slow"}, HostStanding{"a", "", true},
-                            HostStanding{"c", "", true}, HostStanding{"d", "", true}));
+    EXPECT_THAT(host_statuses_in(record),
+                ElementsAre(HostStatus{"b", "", false, "rail 0 slow"}, HostStatus{"a", "", true},
+                            HostStatus{"c", "", true}, HostStatus{"d", "", true}));
 }
 
 }  // namespace

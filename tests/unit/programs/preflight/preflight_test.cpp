@@ -4,7 +4,7 @@
 
 #include "core/bytes.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
 using ::testing::AllOf;
@@ -25,14 +25,14 @@ std::vector<HostState> cluster(int count) {
                               .driver = "570",
                               .has_peer_memory = true,
                               .has_nvswitch = true,
-                              .has_gpu_sign = true},
+                              .expects_gpus = true},
                    .limits = {{unlimited}, {8 * MiB}, {65536}, {GiB}},
                    .settings = {{"NCCL_IB_HCA", "mlx5"}, {"NCCL_SOCKET_IFNAME", "eth"}},
                    .software = {{"net_plugin", "none"}, {"nccl_version", "2.27.3"}}};
     for (const std::string number : {"0", "1", "2"}) {
         host.gpus.push_back({.pci = "bus" + number,
                              .model = "H100",
-                             .is_dealt = true,
+                             .is_assigned = true,
                              .link = {"gpu", 16, 16, 32, 32},
                              .active_nvlinks = {18}});
         host.system.bus_gpus.push_back({"bus" + number, "gpu", "nvidia"});
@@ -46,7 +46,7 @@ std::vector<HostState> cluster(int count) {
 }
 
 /// As `host|value`.
-std::vector<std::string> said(const std::vector<HostState>& hosts, const std::string& key) {
+std::vector<std::string> facts_of(const std::vector<HostState>& hosts, const std::string& key) {
     std::vector<std::string> lines;
     for (const Fact& fact : judge_hosts(hosts, false).facts) {
         if (fact.key == key) lines.push_back(fact.host + '|' + fact.value);
@@ -55,7 +55,7 @@ std::vector<std::string> said(const std::vector<HostState>& hosts, const std::st
 }
 
 /// As `VERDICT|host|text`.
-std::vector<std::string> found(const std::vector<HostState>& hosts, bool is_strict = false) {
+std::vector<std::string> findings_of(const std::vector<HostState>& hosts, bool is_strict = false) {
     std::vector<std::string> lines;
     for (const Finding& finding : judge_hosts(hosts, is_strict).findings)
         lines.push_back(std::string(name_of(finding.kind)) + '|' + finding.host + '|' + finding.text);
@@ -63,7 +63,7 @@ std::vector<std::string> found(const std::vector<HostState>& hosts, bool is_stri
 }
 
 TEST(HostChecks, HealthyHostsAreOneGroupAndAllIsOkay) {
-    const Preflight outcome = judge_hosts(cluster(3), true);
+    const PreflightResult outcome = judge_hosts(cluster(3), true);
     EXPECT_THAT(outcome.findings, IsEmpty());
     for (const Fact& fact : outcome.facts) {
         EXPECT_EQ(fact.host, "");
@@ -74,9 +74,10 @@ TEST(HostChecks, HealthyHostsAreOneGroupAndAllIsOkay) {
 TEST(HostChecks, APluginOnSomeHostsIsTwoGroupsAndNoBadHost) {
     auto hosts = cluster(3);
     hosts[2].software["net_plugin"] = "/opt/libnccl-net.so";
-    EXPECT_THAT(found(hosts, true), IsEmpty());
-    EXPECT_THAT(said(hosts, "host.net_plugin"), ElementsAre("node2|/opt/libnccl-net.so", "node0|none", "node1|none"));
-    EXPECT_THAT(said(hosts, "check.software"), ElementsAre(StartsWith("|note: the hosts differ in net_plugin")));
+    EXPECT_THAT(findings_of(hosts, true), IsEmpty());
+    EXPECT_THAT(facts_of(hosts, "host.net_plugin"),
+                ElementsAre("node2|/opt/libnccl-net.so", "node0|none", "node1|none"));
+    EXPECT_THAT(facts_of(hosts, "check.software"), ElementsAre(StartsWith("|note: the hosts differ in net_plugin")));
 }
 
 TEST(HostChecks, AFaultFailsItsHostAloneWithAFix) {
@@ -104,13 +105,13 @@ TEST(HostChecks, AFaultFailsItsHostAloneWithAFix) {
     for (const auto& [change, what, fix] : faults) {
         auto hosts = cluster(3);
         change(hosts[1]);
-        EXPECT_THAT(found(hosts),
+        EXPECT_THAT(findings_of(hosts),
                     ElementsAre(AllOf(StartsWith("ERROR|node1|node1: "), HasSubstr(what), HasSubstr(fix))));
     }
 }
 
 TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
-    const std::tuple<Change, const char*, const char*> quirks[] = {
+    const std::tuple<Change, const char*, const char*> variations[] = {
         {[](Host h) { h.gpus[0].clock_reasons = {1}; }, "throttling", "note"},
         {[](Host h) { h.gpus[0].clock_reasons = {0x200}; }, "throttling", "a policy or a limit"},
         {[](Host h) { h.gpus[0].clock_reasons = {0x401}; }, "throttling", "a policy or a limit"},
@@ -118,7 +119,7 @@ TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
         {[](Host h) { h.gpus[0].link.width = h.gpus[0].link.full_width = 8; }, "pcie", "OK"},
         {[](Host h) {
              h.gpus[0].used_percent = {99};
-             h.gpus[0].is_dealt = false;
+             h.gpus[0].is_assigned = false;
          },
          "gpu_memory", "note"},
         {[](Host h) { h.gpus[0].unreachable_peers = {2}; }, "peer_access", "note"},
@@ -146,7 +147,7 @@ TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
         {[](Host h) {
              h.gpus.clear();
              h.system.bus_gpus.clear();
-             h.system.has_gpu_sign = false;
+             h.system.expects_gpus = false;
          },
          "ecc", "n/a"},
         {[](Host h) {
@@ -180,12 +181,12 @@ TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
         {[](Host h) { h.limits.stack_bytes = {unlimited}; }, "stack", "2 MiB"},
         {[](Host h) { h.limits.descriptors = {1024}; }, "descriptors", "note"},
         {[](Host h) { h.limits.shm_free_bytes = {64 * MiB}; }, "shm", "note"}};
-    for (const auto& [change, check, word] : quirks) {
+    for (const auto& [change, check, word] : variations) {
         auto hosts = cluster(3);
         for (HostState& host : hosts) {
             change(host);
-            EXPECT_THAT(found(hosts, true), IsEmpty()) << check;
-            EXPECT_THAT(said(hosts, std::string("check.") + check), Contains(HasSubstr(word)));
+            EXPECT_THAT(findings_of(hosts, true), IsEmpty()) << check;
+            EXPECT_THAT(facts_of(hosts, std::string("check.") + check), Contains(HasSubstr(word)));
         }
     }
 }
@@ -197,33 +198,33 @@ TEST(HostChecks, WhatEveryHostHasIsNoHostsFault) {
         host.system.ports[0].rate_gbps = 100;
         host.system.has_peer_memory = false;
     }
-    EXPECT_THAT(found(hosts), IsEmpty());
+    EXPECT_THAT(findings_of(hosts), IsEmpty());
     hosts[0].gpus.push_back(hosts[0].gpus.back());  // now it has no like
-    EXPECT_THAT(found(hosts), IsEmpty());
+    EXPECT_THAT(findings_of(hosts), IsEmpty());
     for (HostState& host : hosts) host.limits.locked_bytes = {65536};
-    EXPECT_THAT(found(hosts), ElementsAre(StartsWith("ERROR||on every host: locked memory")));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR||on every host: locked memory")));
 }
 
 TEST(HostChecks, ANoteNamesThePortOrTheEntryThatItIsAbout) {
     auto hosts = cluster(1);
     hosts[0].system.ports[2].state = "DOWN";
     hosts[0].settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_7";
-    EXPECT_THAT(said(hosts, "check.rdma_ports"), ElementsAre("|note: mlx5_2:1: DOWN, and not in use"));
-    EXPECT_THAT(said(hosts, "check.ib_hca"), ElementsAre("|note: 'mlx5_7': it matches no device"));
+    EXPECT_THAT(facts_of(hosts, "check.rdma_ports"), ElementsAre("|note: mlx5_2:1: DOWN, and not in use"));
+    EXPECT_THAT(facts_of(hosts, "check.ib_hca"), ElementsAre("|note: 'mlx5_7': it matches no device"));
 }
 
 TEST(HostChecks, RemapsThatMigHidesAreNotChecked) {
     auto hosts = cluster(1);
     for (GpuState& gpu : hosts[0].gpus) gpu.remap_is_pending = gpu.remap_has_failed = {.is_absent = true};
-    EXPECT_THAT(said(hosts, "check.row_remaps"), ElementsAre("|n/a: this model does not remap memory"));
+    EXPECT_THAT(facts_of(hosts, "check.row_remaps"), ElementsAre("|n/a: this model does not remap memory"));
     for (GpuState& gpu : hosts[0].gpus) gpu.is_mig = {1};
-    EXPECT_THAT(said(hosts, "check.row_remaps"), ElementsAre("|not checked: NVML does not tell in MIG mode"));
+    EXPECT_THAT(facts_of(hosts, "check.row_remaps"), ElementsAre("|not checked: NVML does not tell in MIG mode"));
 }
 
 TEST(HostChecks, ABrokenPartOnEveryHostNamesEach) {
     auto hosts = cluster(2);
     for (HostState& host : hosts) host.gpus[0].remap_has_failed = {1};
-    EXPECT_THAT(found(hosts),
+    EXPECT_THAT(findings_of(hosts),
                 ElementsAre(StartsWith("ERROR|node0|node0: GPU bus0"), StartsWith("ERROR|node1|node1: GPU bus0")));
 }
 
@@ -235,7 +236,7 @@ TEST(HostChecks, AGpuThatOnlyTheBusShowsFailsAHostThatHasNoPeer) {
                                                       },
                                                       "the driver has not taken it"},
                                                      {[](Host h) {
-                                                          h.system.bus_gpus[2].is_silent = true;
+                                                          h.system.bus_gpus[2].is_unresponsive = true;
                                                           h.gpus.clear();
                                                       },
                                                       "fallen off"}};
@@ -243,8 +244,8 @@ TEST(HostChecks, AGpuThatOnlyTheBusShowsFailsAHostThatHasNoPeer) {
         auto hosts = cluster(1);
         hosts[0].gpus.pop_back();
         change(hosts[0]);
-        EXPECT_THAT(found(hosts), ElementsAre(AllOf(StartsWith("ERROR|node0|node0: GPU bus2: "), HasSubstr(what),
-                                                    HasSubstr("dmesg"))));
+        EXPECT_THAT(findings_of(hosts), ElementsAre(AllOf(StartsWith("ERROR|node0|node0: GPU bus2: "), HasSubstr(what),
+                                                          HasSubstr("dmesg"))));
     }
 }
 
@@ -259,40 +260,40 @@ TEST(HostChecks, AGpuThatIsKeptFromTheJobIsOnlyANote) {
         auto hosts = cluster(1);
         hosts[0].gpus.pop_back();
         change(hosts[0]);
-        EXPECT_THAT(found(hosts, true), IsEmpty());
-        EXPECT_THAT(said(hosts, "check.gpu_count"), ElementsAre(StartsWith("|note: GPU bus2: on the PCI bus")));
+        EXPECT_THAT(findings_of(hosts, true), IsEmpty());
+        EXPECT_THAT(facts_of(hosts, "check.gpu_count"), ElementsAre(StartsWith("|note: GPU bus2: on the PCI bus")));
     }
 }
 
 TEST(HostChecks, ADriverThatCannotBeReadIsNotSaidToAgree) {
     auto hosts = cluster(3);
     hosts[1].system.driver.clear();
-    EXPECT_THAT(said(hosts, "check.software"), ElementsAre(StartsWith("node1|not checked")));
-    EXPECT_THAT(found(hosts), IsEmpty());
-    EXPECT_THAT(found(hosts, true), ElementsAre(StartsWith("INCOMPLETE|node1|node1: software")));
+    EXPECT_THAT(facts_of(hosts, "check.software"), ElementsAre(StartsWith("node1|not checked")));
+    EXPECT_THAT(findings_of(hosts), IsEmpty());
+    EXPECT_THAT(findings_of(hosts, true), ElementsAre(StartsWith("INCOMPLETE|node1|node1: software")));
 }
 
 TEST(HostChecks, OfTwoHostsNeitherIsTheRuleUntilAPortIsNamed) {
     auto hosts = cluster(2);
     hosts[1].system.ports[2].state = "DOWN";
-    EXPECT_THAT(found(hosts), IsEmpty());
+    EXPECT_THAT(findings_of(hosts), IsEmpty());
     hosts[1].settings["NCCL_IB_HCA"] = "mlx5_0,mlx5_2";
-    EXPECT_THAT(found(hosts), ElementsAre(AllOf(StartsWith("ERROR|node1|"), HasSubstr("NCCL_IB_HCA names it"))));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(AllOf(StartsWith("ERROR|node1|"), HasSubstr("NCCL_IB_HCA names it"))));
 }
 
 TEST(HostChecks, NamingCardsFailsAHostThatHasNoneOnlyIfAnotherHas) {
     auto hosts = cluster(2);
     hosts[1].system.ports.clear();
-    EXPECT_THAT(found(hosts), ElementsAre(StartsWith("ERROR|node1|")));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node1|")));
     hosts[0].system.ports.clear();
-    EXPECT_THAT(found(hosts), IsEmpty());
+    EXPECT_THAT(findings_of(hosts), IsEmpty());
 }
 
 TEST(HostChecks, ANamedCardThatHasVanishedFailsItsHost) {
     auto hosts = cluster(3);
     for (HostState& host : hosts) host.settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_2,mlx5_7";
     hosts[1].system.ports.pop_back();
-    EXPECT_THAT(found(hosts), ElementsAre(StartsWith("ERROR|node1|node1: 'mlx5_2'")));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node1|node1: 'mlx5_2'")));
 }
 
 TEST(HostChecks, WhatCannotBeReadIsNeverOkayAndFailsOnlyWhenStrict) {
@@ -310,11 +311,11 @@ TEST(HostChecks, WhatCannotBeReadIsNeverOkayAndFailsOnlyWhenStrict) {
     for (const auto& [change, check] : gaps) {
         auto hosts = cluster(1);
         change(hosts[0]);
-        EXPECT_THAT(said(hosts, std::string("check.") + check), ElementsAre(StartsWith("|not checked: ")));
-        EXPECT_THAT(found(hosts), IsEmpty());
-        EXPECT_THAT(found(hosts, true), AllOf(Contains(HasSubstr(check)), Each(StartsWith("INCOMPLETE|node0|"))));
+        EXPECT_THAT(facts_of(hosts, std::string("check.") + check), ElementsAre(StartsWith("|not checked: ")));
+        EXPECT_THAT(findings_of(hosts), IsEmpty());
+        EXPECT_THAT(findings_of(hosts, true), AllOf(Contains(HasSubstr(check)), Each(StartsWith("INCOMPLETE|node0|"))));
     }
 }
 
 }  // namespace
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

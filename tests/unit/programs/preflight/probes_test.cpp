@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include "programs/preflight/duties.hpp"
 #include "programs/preflight/name_filter.hpp"
+#include "programs/preflight/probe_assignment.hpp"
 #include "support/scratch.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::preflight {
 namespace {
 
 namespace fs = std::filesystem;
@@ -113,7 +113,7 @@ TEST_F(Probes, ListTheGpusOnTheBusAndWhetherTheyAnswer) {
     std::vector<std::string> gpus;
     gpus.reserve(system.bus_gpus.size());
     for (const BusGpu& gpu : system.bus_gpus)
-        gpus.push_back(gpu.pci + ' ' + gpu.driver + (gpu.is_silent ? "silent" : ""));
+        gpus.push_back(gpu.pci + ' ' + gpu.driver + (gpu.is_unresponsive ? "silent" : ""));
     ASSERT_THAT(gpus, ::testing::ElementsAre("0000:18:00.0 nvidia", "0000:18:00.4 ", "0000:2a:00.0 silent"));
     EXPECT_EQ(system.bus_gpus[0].model, read_pci_link(root / "sys/bus/pci/devices/0000:18:00.0").model);
     EXPECT_EQ(system.permitted_gpus, 2);
@@ -150,15 +150,16 @@ TEST(NameFilters, SelectAsNcclDoes) {
 TEST(Duties, EachGpuIsReadOnceAndAHostHasItsLowestLimit) {
     const std::vector<ProcessInfo> processes{
         {.host = "a", .gpus = {{0, "A"}}}, {.host = "b"}, {.host = "a", .gpus = {{0, "B"}, {1, "A"}}}};
-    const std::vector<Duty> duties = share_duties(processes, {{.uuid = "B"}});
-    EXPECT_TRUE(duties[0].reads_host && duties[1].reads_host && !duties[2].reads_host);
+    const std::vector<ProbeAssignment> assignments = assign_probes(processes, {{.uuid = "B"}});
+    EXPECT_TRUE(assignments[0].reads_host && assignments[1].reads_host && !assignments[2].reads_host);
     const auto hosts = join_by_host(
-        processes, {{.gpus = duties[0].gpus, .limits = {{unlimited}}}, {}, {.gpus = duties[2].gpus, .limits = {{64}}}});
+        processes,
+        {{.gpus = assignments[0].gpus, .limits = {{unlimited}}}, {}, {.gpus = assignments[2].gpus, .limits = {{64}}}});
     ASSERT_EQ(hosts.size(), 2);
     ASSERT_EQ(hosts[0].gpus.size(), 2);
-    EXPECT_TRUE(!hosts[0].gpus[0].is_dealt && hosts[0].gpus[1].is_dealt);
+    EXPECT_TRUE(!hosts[0].gpus[0].is_assigned && hosts[0].gpus[1].is_assigned);
     EXPECT_EQ(hosts[0].limits.locked_bytes.value, 64);
 }
 
 }  // namespace
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::preflight

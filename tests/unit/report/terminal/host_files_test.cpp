@@ -10,9 +10,9 @@
 namespace rollcall {
 namespace {
 
-RunRecord search_with(const std::vector<HostStanding>& standings) {
+RunRecord search_with(const std::vector<HostStatus>& standings) {
     RunRecord record;
-    set_standings(record, standings);
+    set_host_statuses(record, standings);
     return record;
 }
 
@@ -105,10 +105,10 @@ TEST_F(HostLists, AreRefusedIfTheyCannotBeWrittenOrWouldDestroySomething) {
 }
 
 TEST(DrainCommands, NameTheBadNodesByReasonAndLeaveAShellNothingToActOn) {
-    const std::vector<HostStanding> standings{{"a", "", false, "rail 3 is slow"},
-                                              {"b", "", true},
-                                              {"c.example", "c", false, "rail 3 is slow"},
-                                              {"d;e", "", false, "it's $(bad)\n"}};
+    const std::vector<HostStatus> standings{{"a", "", false, "rail 3 is slow"},
+                                            {"b", "", true},
+                                            {"c.example", "c", false, "rail 3 is slow"},
+                                            {"d;e", "", false, "it's $(bad)\n"}};
     EXPECT_THAT(drain_commands(standings, "7"),
                 ::testing::ElementsAre(
                     "scontrol update NodeName=a,c State=DRAIN Reason='rail 3 is slow (fabric_test 7)'",

@@ -5,7 +5,7 @@
 #include "programs/fabric/search/explanation.hpp"
 #include "simulator/fabric_simulator.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 
 using simulation::Cluster;
 using simulation::cluster_of;
@@ -17,36 +17,36 @@ using testing::IsEmpty;
 using testing::Not;
 
 /// A search's result, with its findings as they would be printed.
-struct Told : simulation::Result {
+struct Explained : simulation::Result {
     std::vector<Finding> findings;
     std::vector<std::string> texts;
     Verdict verdict = Verdict::pass;
 };
 
-inline Told tell(const Cluster& cluster, const SearchOptions& options = {}, std::uint64_t seed = 1) {
-    Told told{simulate(cluster, seed, options, true)};
+inline Explained search_and_explain(const Cluster& cluster, const SearchOptions& options = {}, std::uint64_t seed = 1) {
+    Explained explained{simulate(cluster, seed, options, true)};
     std::vector<std::vector<Rank>> ranks;
     int rank = 0;
     for (const Host& host : cluster.fabric.hosts) {
         ranks.emplace_back();
         for (int rail = 0; rail < host.rails; ++rail) ranks.back().push_back({rank++, host.name, rail});
     }
-    for (const Fault& fault : told.diagnosis.faults) {
-        told.findings.push_back(explain(fault, {cluster.fabric, told.trials, ranks}));
-        told.texts.push_back(told.findings.back().text);
+    for (const Fault& fault : explained.diagnosis.faults) {
+        explained.findings.push_back(explain(fault, {cluster.fabric, explained.trials, ranks}));
+        explained.texts.push_back(explained.findings.back().text);
     }
-    told.verdict = verdict_of(told.findings);
-    return told;
+    explained.verdict = verdict_of(explained.findings);
+    return explained;
 }
 
-inline bool holds(const Experiment& experiment, const Port& port) {
+inline bool includes(const Experiment& experiment, const Port& port) {
     return experiment.a == port || experiment.b == port;
 }
 inline bool is_inside(const Experiment& experiment) { return experiment.a.node == experiment.b.node; }
 
 inline void slow_down(Observation& observation, double factor) {
-    observation.forth *= factor;
+    observation.a_to_b *= factor;
     observation.back *= factor;
 }
 
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

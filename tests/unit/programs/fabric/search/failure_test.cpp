@@ -1,11 +1,11 @@
 #include "cases.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 /// Every experiment that `is_hit` picks ends in `outcome`.
 Cluster failing(Cluster cluster, Outcome outcome, const std::function<bool(const Experiment&)>& is_hit) {
-    cluster.meddle = [=, before = cluster.meddle](const Experiment& experiment, Observation& seen) {
+    cluster.inject_fault = [=, before = cluster.inject_fault](const Experiment& experiment, Observation& seen) {
         if (before) before(experiment, seen);
         if (is_hit(experiment)) seen = {.outcome = outcome, .detail = "as planted"};
     };
@@ -13,18 +13,18 @@ Cluster failing(Cluster cluster, Outcome outcome, const std::function<bool(const
 }
 
 auto touching(Port port) {
-    return [port](const Experiment& experiment) { return holds(experiment, port); };
+    return [port](const Experiment& experiment) { return includes(experiment, port); };
 }
 
 TEST(Failure, AGpuWhoseEveryGroupHangsIsNamedAfterTwoHangs) {
-    const Told told = tell(failing(cluster_of(4), Outcome::hung, touching({1, 3})));
-    EXPECT_THAT(told.texts,
+    const Explained explained = search_and_explain(failing(cluster_of(4), Outcome::hung, touching({1, 3})));
+    EXPECT_THAT(explained.texts,
                 ElementsAre(HasSubstr("GPU 3 (rank 11 on h1): hung (as planted). Confirmed in rounds 1-2")));
-    EXPECT_EQ(told.verdict, Verdict::hung);
-    EXPECT_THAT(told.diagnosis.good_hosts, ElementsAre(0, 2, 3));
-    EXPECT_EQ(
-        std::ranges::count_if(told.trials, [](const Trial& each) { return each.observation.outcome == Outcome::hung; }),
-        2);
+    EXPECT_EQ(explained.verdict, Verdict::hung);
+    EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 2, 3));
+    EXPECT_EQ(std::ranges::count_if(explained.trials,
+                                    [](const Trial& each) { return each.observation.outcome == Outcome::hung; }),
+              2);
 }
 
 TEST(Failure, SlowHungAndCorruptPartsAreAllNamedTogetherWhereverTheyAre) {
@@ -43,19 +43,19 @@ TEST(Failure, SlowHungAndCorruptPartsAreAllNamedTogetherWhereverTheyAre) {
         std::ranges::shuffle(chosen, random);
         Cluster cluster =
             failing(failing(cluster_of(hosts, rails), Outcome::hung, touching(chosen[0])), Outcome::corrupt,
-                    [&](const Experiment& each) { return holds(each, chosen[1]) && !holds(each, chosen[0]); });
+                    [&](const Experiment& each) { return includes(each, chosen[1]) && !includes(each, chosen[0]); });
         if (chosen.size() > 2) cluster.losses[chosen[2]] = 0.5;
-        const Told told = tell(cluster, {}, seed);
-        EXPECT_EQ(told.blamed(), ports) << seed << testing::PrintToString(told.texts);
-        EXPECT_EQ(told.verdict, Verdict::corrupt) << seed;
+        const Explained explained = search_and_explain(cluster, {}, seed);
+        EXPECT_EQ(explained.blamed(), ports) << seed << testing::PrintToString(explained.texts);
+        EXPECT_EQ(explained.verdict, Verdict::corrupt) << seed;
     }
 }
 
 TEST(Failure, ANicThatFailsIsARailAndNotAGpu) {
-    const auto is_hit = [](const Experiment& each) { return holds(each, {2, 5}) && !is_inside(each); };
-    const Told told = tell(failing(cluster_of(3), Outcome::failed, is_hit));
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("rail 5 (rank 21 on h2): failed (as planted)")));
-    EXPECT_EQ(told.verdict, Verdict::error);
+    const auto is_hit = [](const Experiment& each) { return includes(each, {2, 5}) && !is_inside(each); };
+    const Explained explained = search_and_explain(failing(cluster_of(3), Outcome::failed, is_hit));
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("rail 5 (rank 21 on h2): failed (as planted)")));
+    EXPECT_EQ(explained.verdict, Verdict::error);
 }
 
 TEST(Failure, ALinkThatFailsOnceIsFlakyWithBothEnds) {
@@ -63,65 +63,73 @@ TEST(Failure, ALinkThatFailsOnceIsFlakyWithBothEnds) {
         for (const int at : {1, 10}) {
             int count = 0;
             const auto is_hit = [&](const Experiment& each) { return !is_inside(each) && ++count == at; };
-            const Told told = tell(failing(cluster_of(8, 1), outcome, is_hit));
-            EXPECT_THAT(told.texts, ElementsAre(AllOf(HasSubstr("The link between host h"), HasSubstr(") and host h"),
-                                                      HasSubstr(outcome == Outcome::corrupt ? "corrupt" : "flaky"))));
-            EXPECT_EQ(told.verdict, outcome == Outcome::corrupt ? Verdict::corrupt : Verdict::slow);
-            EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
-            EXPECT_EQ(told.diagnosis.good_hosts.size(), 6U);
+            const Explained explained = search_and_explain(failing(cluster_of(8, 1), outcome, is_hit));
+            EXPECT_THAT(explained.texts,
+                        ElementsAre(AllOf(HasSubstr("The link between host h"), HasSubstr(") and host h"),
+                                          HasSubstr(outcome == Outcome::corrupt ? "corrupt" : "flaky"))));
+            EXPECT_EQ(explained.verdict, outcome == Outcome::corrupt ? Verdict::corrupt : Verdict::slow);
+            EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
+            EXPECT_EQ(explained.diagnosis.good_hosts.size(), 6U);
         }
     }
 }
 
 TEST(Failure, ALinkThatAlwaysHangsIsNotBlamedOnItsEnds) {
-    const auto is_hit = [](const Experiment& each) { return holds(each, {0, 0}) && holds(each, {1, 0}); };
-    const Told told = tell(failing(cluster_of(4, 1), Outcome::hung, is_hit));
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("and host h1 (rank 1 on h1): hung")));
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
+    const auto is_hit = [](const Experiment& each) { return includes(each, {0, 0}) && includes(each, {1, 0}); };
+    const Explained explained = search_and_explain(failing(cluster_of(4, 1), Outcome::hung, is_hit));
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("and host h1 (rank 1 on h1): hung")));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
 TEST(Failure, APartThatFailsWithSeveralAndPassesWithOneIsFlaky) {
     int count = 0;
     const auto is_hit = [&](const Experiment& each) {
-        if (!holds(each, {3, 0})) return false;
+        if (!includes(each, {3, 0})) return false;
         ++count;
         return count == 2 || count == 3;
     };
-    const Told told = tell(failing(cluster_of(8, 1), Outcome::failed, is_hit), {.all_pairs = true});
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("host h3 (rank 3 on h3): flaky")));
+    const Explained explained =
+        search_and_explain(failing(cluster_of(8, 1), Outcome::failed, is_hit), {.all_pairs = true});
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("host h3 (rank 3 on h3): flaky")));
 }
 
 TEST(Failure, BetweenTwoHostsItCannotBePlaced) {
-    const Told told = tell(failing(cluster_of(2, 1), Outcome::corrupt, touching({0, 0})));
-    EXPECT_THAT(told.texts, ElementsAre(AllOf(HasSubstr("corrupt"), HasSubstr("Cannot tell which end"))));
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
+    const Explained explained = search_and_explain(failing(cluster_of(2, 1), Outcome::corrupt, touching({0, 0})));
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("corrupt"), HasSubstr("Cannot tell which end"))));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
 TEST(Failure, WhenEverythingFailsNobodyIsDrained) {
-    Told told = tell(failing(cluster_of(6, 4), Outcome::failed, [](const Experiment& /*each*/) { return true; }));
-    EXPECT_THAT(told.texts, AllOf(Not(IsEmpty()), testing::Each(HasSubstr("A common cause"))));
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
-    EXPECT_THAT(told.diagnosis.good_hosts, IsEmpty());
-    EXPECT_EQ(told.rounds[Scope::rails], 3);
+    Explained explained =
+        search_and_explain(failing(cluster_of(6, 4), Outcome::failed, [](const Experiment& /*each*/) { return true; }));
+    EXPECT_THAT(explained.texts, AllOf(Not(IsEmpty()), testing::Each(HasSubstr("A common cause"))));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
+    EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
+    EXPECT_EQ(explained.rounds[Scope::rails], 3);
 }
 
 TEST(Failure, AHostInWhichNoPairWorksIsDrained) {
     const auto is_hit = [](const Experiment& each) { return is_inside(each) && each.a.node == 1; };
-    const Told told = tell(failing(cluster_of(4), Outcome::hung, is_hit));
-    EXPECT_THAT(told.texts, ElementsAre(AllOf(HasSubstr("on h1): hung"), HasSubstr("No pair among them works"))));
-    EXPECT_THAT(told.diagnosis.bad_hosts, ElementsAre(1));
+    const Explained explained = search_and_explain(failing(cluster_of(4), Outcome::hung, is_hit));
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("on h1): hung"), HasSubstr("No pair among them works"))));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, ElementsAre(1));
 }
 
 TEST(Failure, AGpuThatWillNotStartNeedsNoConfirming) {
     Cluster cluster = cluster_of(4);
-    cluster.meddle = [](const Experiment& each, Observation& seen) {
-        using Culprit = Observation::Culprit;
-        if (holds(each, {2, 7}))
-            seen = {Outcome::failed, 0, 0, each.a == Port{2, 7} ? Culprit::a : Culprit::b, "no memory"};
+    cluster.inject_fault = [](const Experiment& each, Observation& seen) {
+        using FailedEnd = Observation::FailedEnd;
+        if (includes(each, {2, 7}))
+            seen = {Outcome::failed, 0, 0, each.a == Port{2, 7} ? FailedEnd::a : FailedEnd::b, "no memory"};
     };
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts, ElementsAre("GPU 7 (rank 23 on h2) failed by itself, before any exchange (no memory)."));
-    EXPECT_EQ(std::ranges::count_if(told.trials, [](const Trial& each) { return holds(each.experiment, {2, 7}); }), 1);
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts,
+                ElementsAre("GPU 7 (rank 23 on h2) failed by itself, before any exchange (no memory)."));
+    EXPECT_EQ(std::ranges::count_if(explained.trials,
+                                    [](const Trial& each) {
+                                        return includes(each.experiment, {2, 7});
+                                    }),
+              1);
 }
 
 TEST(Failure, ALostHostExplainsItsPartnersFailuresButNotWrongData) {
@@ -132,8 +140,8 @@ TEST(Failure, ALostHostExplainsItsPartnersFailuresButNotWrongData) {
             std::vector<Observation> seen;
             ++rounds;
             for (const Experiment& each : round.experiments) {
-                EXPECT_TRUE(rounds <= 2 || !holds(each, {4, 0}));
-                seen.push_back({rounds == 2 && holds(each, {4, 0}) ? outcome : Outcome::measured, 10, 10});
+                EXPECT_TRUE(rounds <= 2 || !includes(each, {4, 0}));
+                seen.push_back({rounds == 2 && includes(each, {4, 0}) ? outcome : Outcome::measured, 10, 10});
             }
             EXPECT_THAT(search.diagnose().good_hosts, IsEmpty());
             search.observe(seen);
@@ -147,10 +155,10 @@ TEST(Failure, ALostHostExplainsItsPartnersFailuresButNotWrongData) {
 }
 
 TEST(Failure, WhatNeverRanIsNotCovered) {
-    const Told told = tell(failing(cluster_of(6, 1), Outcome::not_run, touching({2, 0})));
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("Not covered: host h2")));
-    EXPECT_THAT(told.diagnosis.good_hosts, ElementsAre(0, 1, 3, 4, 5));
+    const Explained explained = search_and_explain(failing(cluster_of(6, 1), Outcome::not_run, touching({2, 0})));
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("Not covered: host h2")));
+    EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 1, 3, 4, 5));
 }
 
 }  // namespace
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -1,15 +1,15 @@
 #include "cases.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 TEST(Speed, AHealthyClusterPassesWithEveryRailInSeveralPairings) {
     for (const int hosts : {3, 4, 7, 16}) {
-        const Told told = tell(cluster_of(hosts));
-        EXPECT_THAT(told.texts, IsEmpty());
-        EXPECT_EQ(std::ssize(told.diagnosis.good_hosts), hosts);
+        const Explained explained = search_and_explain(cluster_of(hosts));
+        EXPECT_THAT(explained.texts, IsEmpty());
+        EXPECT_EQ(std::ssize(explained.diagnosis.good_hosts), hosts);
         std::map<Port, std::set<int>> partners;
-        for (const Trial& trial : told.trials) {
+        for (const Trial& trial : explained.trials) {
             if (trial.scope != Scope::rails) continue;
             partners[trial.experiment.a].insert(trial.experiment.b.node);
             partners[trial.experiment.b].insert(trial.experiment.a.node);
@@ -23,24 +23,25 @@ TEST(Speed, OneNicAtHalfRateAmongEightHostsIsNamedWithItsFigures) {
     Cluster cluster = cluster_of(8);
     cluster.noise = 0;
     cluster.losses[{5, 3}] = 0.5;
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts,
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts,
                 ElementsAre(AllOf(HasSubstr("rail 3 (rank 43 on h5): slow, at 24 GB/s against 48 for its peers"),
                                   HasSubstr("Confirmed in rounds "))));
-    EXPECT_EQ(told.findings[0].host, "h5");
-    EXPECT_EQ(told.findings[0].rank, 43);
-    EXPECT_EQ(told.verdict, Verdict::slow);
-    EXPECT_THAT(told.diagnosis.bad_hosts, ElementsAre(5));
-    EXPECT_THAT(told.diagnosis.good_hosts, ElementsAre(0, 1, 2, 3, 4, 6, 7));
+    EXPECT_EQ(explained.findings[0].host, "h5");
+    EXPECT_EQ(explained.findings[0].rank, 43);
+    EXPECT_EQ(explained.verdict, Verdict::slow);
+    EXPECT_THAT(explained.diagnosis.bad_hosts, ElementsAre(5));
+    EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 1, 2, 3, 4, 6, 7));
 }
 
 TEST(Speed, AFaultInOneDirectionIsNamedWithThatDirection) {
     Cluster cluster = cluster_of(6);
     cluster.noise = 0;
-    cluster.meddle = [](const Experiment& experiment, Observation& seen) {
-        if (!is_inside(experiment) && holds(experiment, {2, 0})) (experiment.a.node == 2 ? seen.forth : seen.back) = 12;
+    cluster.inject_fault = [](const Experiment& experiment, Observation& seen) {
+        if (!is_inside(experiment) && includes(experiment, {2, 0}))
+            (experiment.a.node == 2 ? seen.a_to_b : seen.back) = 12;
     };
-    EXPECT_THAT(tell(cluster).texts,
+    EXPECT_THAT(search_and_explain(cluster).texts,
                 ElementsAre(AllOf(HasSubstr("on h2"), HasSubstr("sent at 12 GB/s and received at 48"))));
 }
 
@@ -50,9 +51,9 @@ TEST(Speed, SlowHostsAreNamedInSmallClustersOfOneRail) {
             Cluster cluster = cluster_of(hosts, 1);
             std::mt19937_64 random(seed);
             plant(cluster, slow, 0.75, true, random);
-            const Told told = tell(cluster, {}, seed);
-            EXPECT_TRUE(told.names_every_fault(cluster)) << slow << " of " << hosts << ", seed " << seed;
-            EXPECT_FALSE(told.blames_the_innocent(cluster)) << slow << " of " << hosts << ", seed " << seed;
+            const Explained explained = search_and_explain(cluster, {}, seed);
+            EXPECT_TRUE(explained.names_every_fault(cluster)) << slow << " of " << hosts << ", seed " << seed;
+            EXPECT_FALSE(explained.blames_healthy_part(cluster)) << slow << " of " << hosts << ", seed " << seed;
         }
     }
 }
@@ -62,9 +63,9 @@ TEST(Speed, EvenHalfOfSixHostsAreNamed) {
         Cluster cluster = cluster_of(6, 1);
         std::mt19937_64 random(seed);
         plant(cluster, 3, 0.5, true, random);
-        const Told told = tell(cluster, {}, seed);
-        EXPECT_TRUE(told.names_every_fault(cluster)) << seed;
-        EXPECT_FALSE(told.blames_the_innocent(cluster)) << seed;
+        const Explained explained = search_and_explain(cluster, {}, seed);
+        EXPECT_TRUE(explained.names_every_fault(cluster)) << seed;
+        EXPECT_FALSE(explained.blames_healthy_part(cluster)) << seed;
     }
 }
 
@@ -76,7 +77,7 @@ TEST(Speed, FifteenPercentIsFoundThroughHeavyTails99TimesIn100) {
         std::mt19937_64 random(seed);
         plant(cluster, 2, 0.15, seed % 2 == 0, random);
         simulation::Result result = simulate(cluster, seed);
-        named += result.names_every_fault(cluster) && !result.blames_the_innocent(cluster) ? 1 : 0;
+        named += result.names_every_fault(cluster) && !result.blames_healthy_part(cluster) ? 1 : 0;
         EXPECT_LE(result.rounds[Scope::rails], 6);
     }
     EXPECT_GE(named, 198);
@@ -86,21 +87,21 @@ TEST(Speed, PartsWithinTheToleranceAreNotBlamedHoweverQuietTheCluster) {
     Cluster cluster = cluster_of(32);
     cluster.noise = 0.001;
     cluster.variety = 0.045;
-    EXPECT_THAT(tell(cluster).texts, IsEmpty());
+    EXPECT_THAT(search_and_explain(cluster).texts, IsEmpty());
 
     cluster.variety = 0;
     cluster.losses[{4, 4}] = 0.09;
-    EXPECT_THAT(tell(cluster).diagnosis.bad_hosts, ElementsAre(4));
-    EXPECT_THAT(tell(cluster, {.tolerance = 0.1}).texts, IsEmpty());
+    EXPECT_THAT(search_and_explain(cluster).diagnosis.bad_hosts, ElementsAre(4));
+    EXPECT_THAT(search_and_explain(cluster, {.tolerance = 0.1}).texts, IsEmpty());
 }
 
 TEST(Speed, TooMuchNoiseIsAnAnswerAndBlamesNobody) {
     Cluster cluster = cluster_of(6);
     cluster.noise = 0.2;
-    const Told told = tell(cluster);
-    EXPECT_EQ(told.verdict, Verdict::incomplete);
-    EXPECT_THAT(told.texts, testing::Contains(HasSubstr("measurements scatter by")));
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_EQ(explained.verdict, Verdict::incomplete);
+    EXPECT_THAT(explained.texts, testing::Contains(HasSubstr("measurements scatter by")));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
 TEST(Speed, HostsOfDifferentKindsAreNotCompared) {
@@ -109,62 +110,62 @@ TEST(Speed, HostsOfDifferentKindsAreNotCompared) {
         cluster.fabric.hosts[host].kind = "older";
         for (int rail = 0; rail < 8; ++rail) cluster.losses[{host, rail}] = 0.5;
     }
-    EXPECT_THAT(tell(cluster).texts, IsEmpty());
+    EXPECT_THAT(search_and_explain(cluster).texts, IsEmpty());
     cluster.losses[{4, 2}] = 0.75;
-    EXPECT_THAT(tell(cluster).blamed(), ElementsAre(Port{4, 2}));
+    EXPECT_THAT(search_and_explain(cluster).blamed(), ElementsAre(Port{4, 2}));
 }
 
 TEST(Speed, AHostOfAKindOfItsOwnIsTestedButNeverGood) {
     Cluster cluster = cluster_of(5);
     cluster.fabric.hosts[2].rails = 7;
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("Cannot tell whether the rails of h2 are")));
-    EXPECT_THAT(told.diagnosis.good_hosts, ElementsAre(0, 1, 3, 4));
-    EXPECT_THAT(tell(cluster, {.min_busbw = 30}).texts, IsEmpty());
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("Cannot tell whether the rails of h2 are")));
+    EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 1, 3, 4));
+    EXPECT_THAT(search_and_explain(cluster, {.min_busbw = 30}).texts, IsEmpty());
 }
 
 TEST(Speed, WithTwoHostsNeitherIsBlamed) {
     Cluster cluster = cluster_of(2);
-    EXPECT_EQ(tell(cluster).verdict, Verdict::incomplete);
-    EXPECT_EQ(tell(cluster, {.min_busbw = 30}).verdict, Verdict::pass);
+    EXPECT_EQ(search_and_explain(cluster).verdict, Verdict::incomplete);
+    EXPECT_EQ(search_and_explain(cluster, {.min_busbw = 30}).verdict, Verdict::pass);
     cluster.losses[{1, 6}] = 0.5;
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts, testing::Contains(AllOf(HasSubstr("rail 6"), HasSubstr("Cannot tell which end"))));
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
-    EXPECT_THAT(told.diagnosis.good_hosts, IsEmpty());
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts, testing::Contains(AllOf(HasSubstr("rail 6"), HasSubstr("Cannot tell which end"))));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
+    EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
 }
 
 TEST(Speed, OneHostHasItsGpusTestedAndItsRailsNotCovered) {
     Cluster cluster = cluster_of(1);
-    EXPECT_THAT(tell(cluster).texts, ElementsAre(HasSubstr("Not covered: the rails of h0")));
+    EXPECT_THAT(search_and_explain(cluster).texts, ElementsAre(HasSubstr("Not covered: the rails of h0")));
     for (const int gpus : {4, 8}) {
         cluster = cluster_of(1, gpus);
-        cluster.meddle = [](const Experiment& each, Observation& seen) {
-            slow_down(seen, holds(each, {0, 2}) ? 0.6 : 1);
+        cluster.inject_fault = [](const Experiment& each, Observation& seen) {
+            slow_down(seen, includes(each, {0, 2}) ? 0.6 : 1);
         };
-        EXPECT_THAT(tell(cluster).blamed(), ElementsAre(Port{0, 2}));
+        EXPECT_THAT(search_and_explain(cluster).blamed(), ElementsAre(Port{0, 2}));
     }
 }
 
 TEST(Speed, AHostThatIsSlowInsideIsOneFinding) {
     Cluster cluster = cluster_of(4);
-    cluster.meddle = [](const Experiment& each, Observation& seen) {
+    cluster.inject_fault = [](const Experiment& each, Observation& seen) {
         slow_down(seen, is_inside(each) && each.a.node == 3 ? 0.2 : 1);
     };
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("GPUs 0-7 (ranks 24-31 on h3): slow")));
-    EXPECT_THAT(told.diagnosis.bad_hosts, ElementsAre(3));
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("GPUs 0-7 (ranks 24-31 on h3): slow")));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, ElementsAre(3));
 }
 
 TEST(Speed, PairsOfGpusThatDifferOnEveryHostAreHowTheHostsAreBuilt) {
     for (const int hosts : {2, 3, 12}) {
         Cluster cluster = cluster_of(hosts);
         cluster.noise = 0.01;
-        cluster.meddle = [](const Experiment& each, Observation& seen) {
+        cluster.inject_fault = [](const Experiment& each, Observation& seen) {
             if (is_inside(each) && each.a.rail / 2 != each.b.rail / 2)
                 slow_down(seen, each.a.rail / 4 == each.b.rail / 4 ? 0.1 : 0.05);
         };
-        EXPECT_THAT(tell(cluster, {.min_busbw = 30}).texts, IsEmpty()) << hosts;
+        EXPECT_THAT(search_and_explain(cluster, {.min_busbw = 30}).texts, IsEmpty()) << hosts;
     }
 }
 
@@ -172,50 +173,50 @@ TEST(Speed, ARailThatIsSlowOnEveryHostIsACommonCause) {
     for (const int hosts : {4, 64}) {
         Cluster cluster = cluster_of(hosts);
         for (int host = 0; host < hosts; ++host) cluster.losses[{host, 5}] = 0.4;
-        const Told told = tell(cluster);
-        EXPECT_THAT(told.texts, ElementsAre(AllOf(HasSubstr("A common cause"), HasSubstr("rail 5 of h0, h1"))));
-        EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
+        const Explained explained = search_and_explain(cluster);
+        EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("A common cause"), HasSubstr("rail 5 of h0, h1"))));
+        EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     }
 }
 
 TEST(Speed, AllEquallyFarUnderTheLimitIsACommonCause) {
-    const Told told = tell(cluster_of(8), {.min_busbw = 90});
-    EXPECT_THAT(told.texts,
+    const Explained explained = search_and_explain(cluster_of(8), {.min_busbw = 90});
+    EXPECT_THAT(explained.texts,
                 ElementsAre(AllOf(HasSubstr("nobody is to be drained"), HasSubstr("under the limit of 90"))));
-    EXPECT_EQ(told.verdict, Verdict::slow);
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
-    EXPECT_THAT(told.diagnosis.good_hosts, IsEmpty());
+    EXPECT_EQ(explained.verdict, Verdict::slow);
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
+    EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
 }
 
 TEST(Speed, ARailUnderTheLimitIsNamedThoughItIsWithinTheTolerance) {
     Cluster cluster = cluster_of(8);
     cluster.noise = 0.001;
     cluster.losses[{2, 1}] = 0.04;
-    const Told told = tell(cluster, {.min_busbw = 47});
-    EXPECT_THAT(told.texts, ElementsAre(HasSubstr("rail 1 (rank 17 on h2): 46.1 GB/s is under the limit of 47")));
+    const Explained explained = search_and_explain(cluster, {.min_busbw = 47});
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("rail 1 (rank 17 on h2): 46.1 GB/s is under the limit of 47")));
 }
 
 TEST(Speed, AllPairsMeetOnceAndASlowLinkIsThenConfirmed) {
     for (const int hosts : {8, 9}) {
         Cluster cluster = cluster_of(hosts, 2);
         cluster.noise = 0.01;
-        Told told = tell(cluster, {.all_pairs = true});
-        EXPECT_EQ(told.rounds[Scope::rails], hosts - 1 + hosts % 2);
+        Explained explained = search_and_explain(cluster, {.all_pairs = true});
+        EXPECT_EQ(explained.rounds[Scope::rails], hosts - 1 + hosts % 2);
         std::set<std::pair<Port, Port>> pairs;
-        for (const Trial& trial : told.trials) {
+        for (const Trial& trial : explained.trials) {
             if (trial.scope == Scope::rails) pairs.insert(std::minmax(trial.experiment.a, trial.experiment.b));
         }
         EXPECT_EQ(std::ssize(pairs), hosts * (hosts - 1));
 
-        cluster.meddle = [](const Experiment& each, Observation& seen) {
-            slow_down(seen, holds(each, {2, 1}) && holds(each, {6, 1}) ? 0.5 : 1);
+        cluster.inject_fault = [](const Experiment& each, Observation& seen) {
+            slow_down(seen, includes(each, {2, 1}) && includes(each, {6, 1}) ? 0.5 : 1);
         };
-        told = tell(cluster, {.all_pairs = true});
-        EXPECT_THAT(told.texts,
+        explained = search_and_explain(cluster, {.all_pairs = true});
+        EXPECT_THAT(explained.texts,
                     ElementsAre(HasSubstr("The link between rail 1 (rank 5 on h2) and rail 1 (rank 13 on h6): slow")));
-        EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
+        EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     }
 }
 
 }  // namespace
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

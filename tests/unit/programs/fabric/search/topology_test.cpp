@@ -124,7 +124,7 @@ TEST(TopologyFile, ARefusalNamesTheLineAndTheCause) {
 TEST(TopologyFile, FillsAFabricAndNamesTheHostsThatItLacks) {
     const Topology tree =
         topology_from("SwitchName=a Nodes=n1,x.east,10.0.0.1\nSwitchName=b Nodes=n2.example,x.west\n");
-    locate::Fabric fabric{{{"N1.example"}, {"n2"}, {"x.west"}}};
+    search::Fabric fabric{{{"N1.example"}, {"n2"}, {"x.west"}}};
     EXPECT_THAT(apply_topology(tree, fabric), ::testing::IsEmpty());
     EXPECT_EQ(fabric.switches.at(fabric.hosts[0].leaf).name, "a");
     EXPECT_EQ(fabric.switches.at(fabric.hosts[1].leaf).name, "b");

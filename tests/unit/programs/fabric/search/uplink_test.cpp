@@ -1,6 +1,6 @@
 #include "cases.hpp"
 
-namespace rollcall::locate {
+namespace rollcall::search {
 namespace {
 
 /// `leaves` switches of `each` hosts, dealt in turn among `spines` switches, which have one above them.
@@ -17,19 +17,19 @@ Cluster tree_of(int leaves, int each, int spines = 1) {
 
 /// Traffic that leaves or enters the hosts that `is_behind` picks loses a half.
 void throttle(Cluster& cluster, const std::function<bool(const Port&)>& is_behind) {
-    cluster.meddle = [=](const Experiment& each, Observation& seen) {
+    cluster.inject_fault = [=](const Experiment& each, Observation& seen) {
         if (!is_inside(each) && is_behind(each.a) != is_behind(each.b)) slow_down(seen, 0.5);
     };
 }
 
 TEST(Uplink, AnOversubscribedTreePassesAndIsTestedAcross) {
     Cluster cluster = tree_of(4, 4);
-    cluster.meddle = [](const Experiment& each, Observation& seen) {
+    cluster.inject_fault = [](const Experiment& each, Observation& seen) {
         slow_down(seen, each.a.node / 4 != each.b.node / 4 ? 0.5 : 1);
     };
-    Told told = tell(cluster);
-    EXPECT_THAT(told.texts, IsEmpty());
-    EXPECT_GE(told.rounds[Scope::uplinks], 3);
+    Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts, IsEmpty());
+    EXPECT_GE(explained.rounds[Scope::uplinks], 3);
 }
 
 TEST(Uplink, IsBlamedRatherThanTheHostsBehindIt) {
@@ -37,11 +37,11 @@ TEST(Uplink, IsBlamedRatherThanTheHostsBehindIt) {
         for (const int each : {2, 3, 8}) {
             Cluster cluster = tree_of(5, each);
             throttle(cluster, [=](const Port& port) { return port.node / each == 2; });
-            const Told told = tell(cluster, {.all_pairs = all_pairs});
-            EXPECT_THAT(told.texts, ElementsAre(HasSubstr("the uplink of leaf2 (rails 0-1): slow")))
+            const Explained explained = search_and_explain(cluster, {.all_pairs = all_pairs});
+            EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("the uplink of leaf2 (rails 0-1): slow")))
                 << each << all_pairs;
-            EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
-            EXPECT_EQ(std::ssize(told.diagnosis.good_hosts), 4 * each);
+            EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
+            EXPECT_EQ(std::ssize(explained.diagnosis.good_hosts), 4 * each);
         }
     }
 }
@@ -50,22 +50,22 @@ TEST(Uplink, OneRailOfOneIsFoundBesideASlowHost) {
     Cluster cluster = tree_of(4, 4);
     throttle(cluster, [](const Port& port) { return port.node / 4 == 1 && port.rail == 1; });
     cluster.losses[{13, 0}] = 0.3;
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts,
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts,
                 testing::UnorderedElementsAre(HasSubstr("the uplink of leaf1 (rail 1)"), HasSubstr("on h13")));
 }
 
 TEST(Uplink, OfASpineIsNotBlamedOnItsLeaves) {
     Cluster cluster = tree_of(9, 3, 3);
     throttle(cluster, [](const Port& port) { return port.node / 3 % 3 == 1; });
-    EXPECT_THAT(tell(cluster).texts, ElementsAre(HasSubstr("the uplink of spine1")));
+    EXPECT_THAT(search_and_explain(cluster).texts, ElementsAre(HasSubstr("the uplink of spine1")));
 }
 
 TEST(Uplink, OfTwoSwitchesCannotBeToldApart) {
     Cluster cluster = tree_of(2, 4);
-    EXPECT_THAT(tell(cluster).texts, IsEmpty());
+    EXPECT_THAT(search_and_explain(cluster).texts, IsEmpty());
     throttle(cluster, [](const Port& port) { return port.node < 4; });
-    EXPECT_THAT(tell(cluster).texts,
+    EXPECT_THAT(search_and_explain(cluster).texts,
                 ElementsAre(AllOf(HasSubstr("leaf0"), HasSubstr("leaf1"), HasSubstr("Cannot tell which"))));
 }
 
@@ -73,18 +73,18 @@ TEST(Uplink, CannotBeToldFromAHostThatIsAloneBehindIt) {
     Cluster cluster = tree_of(4, 3);
     cluster.fabric.hosts.resize(10);
     throttle(cluster, [](const Port& port) { return port.node == 9; });
-    const Told told = tell(cluster);
-    EXPECT_THAT(told.texts, ElementsAre(AllOf(HasSubstr("host h9"), HasSubstr("or the uplink of leaf3"))));
-    EXPECT_THAT(told.diagnosis.bad_hosts, IsEmpty());
+    const Explained explained = search_and_explain(cluster);
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("host h9"), HasSubstr("or the uplink of leaf3"))));
+    EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
 TEST(Uplink, ThatIsDownIsNamed) {
     Cluster cluster = tree_of(4, 4);
-    cluster.meddle = [](const Experiment& each, Observation& seen) {
+    cluster.inject_fault = [](const Experiment& each, Observation& seen) {
         if ((each.a.node < 4) != (each.b.node < 4)) seen = {Outcome::hung};
     };
-    EXPECT_THAT(tell(cluster).texts, ElementsAre(HasSubstr("the uplink of leaf0 (rails 0-1): hung")));
+    EXPECT_THAT(search_and_explain(cluster).texts, ElementsAre(HasSubstr("the uplink of leaf0 (rails 0-1): hung")));
 }
 
 }  // namespace
-}  // namespace rollcall::locate
+}  // namespace rollcall::search

@@ -1,0 +1,172 @@
+#include "programs/fabric/coordinator.hpp"
+
+#include "core/codec.hpp"
+#include "measure/retiming.hpp"
+#include "system/suspension.hpp"
+
+namespace rollcall {
+
+Coordinator::Coordinator(RunContext& context, Participant& participant, experiments::Cluster cluster,
+                         const FabricOptions& options)
+    : context_(context),
+      participant_(participant),
+      options_(options),
+      evidence_{cluster.ranks, options.search, context.rank_map.excluded.broken_hosts},
+      search_(std::move(cluster.fabric), options.search),
+      round_runner_(cluster.ranks, [this](const auto& steps) { return run_steps(steps); }),
+      rpc_client_(context.watchdog, context.control.processes(), context.options.timeout_s),
+      hosts_(hosts_of(context.processes)),
+      // Such a host may still be inside a call to its driver.
+      can_exit_normally_(context.rank_map.excluded.findings.empty()) {
+    for (const Finding& finding : context.rank_map.assignment.findings) evidence_.suspect_hosts.push_back(finding.host);
+    context.watchdog.loop().run([&] { standbys_ = standbys_in(context.watchdog.channel().addresses()); });
+    if (standbys_.empty()) standbys_ = {0};
+}
+
+void Coordinator::run() {
+    publish({}, false);
+    const experiments::Sizing sizing = open();
+    const bool can_search = sizing.findings.empty();
+    for (search::Round round; can_search && !(round = search_.plan()).experiments.empty();) {
+        experiments::RoundResult result = run_round(round, sizing);
+        search_.observe(std::move(result.observations));
+        publish(std::move(result.rows), false);
+    }
+    close(can_search);
+}
+
+// A round in which the job was suspended is run again, unless it has found a fault, which must not be lost.
+experiments::RoundResult Coordinator::run_round(const search::Round& round, const experiments::Sizing& sizing) {
+    const auto is_measured = [](const search::Observation& seen) { return seen.outcome == search::Outcome::measured; };
+    for (int attempt = 1;; ++attempt) {
+        was_resumed();
+        experiments::RoundResult result = round_runner_.run(round, sizing.bytes, sizing.slots);
+        calls_ += result.calls;
+        if (!was_resumed() || !std::ranges::all_of(result.observations, is_measured)) return result;
+        if (attempt == most_timing_attempts) {
+            context_.recorder.add({}, {suspended_too_often("a round of the search")});
+            return result;
+        }
+        round_runner_.repeat_round();
+    }
+}
+
+experiments::Sizing Coordinator::open() {
+    const std::int64_t transfers = std::int64_t{context_.options.measure.warmups} + context_.options.measure.iterations;
+    experiments::Sizing sizing =
+        experiments::choose_size(options_.bytes, context_.ranks(), round_runner_.start(), transfers);
+    context_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });
+    context_.recorder.add(sizing.notes, sizing.findings);
+    context_.recorder.begin();
+    return sizing;
+}
+
+void Coordinator::close(bool has_searched) {
+    const auto responses = dispatch(requests_to_all(Request::Kind::close));
+    for (std::size_t process = 0; process < responses.size(); ++process) {
+        const Response response = responses[process].value_or(Response{});
+        if (!response.port_changes.empty())
+            evidence_.port_changes[context_.processes[process].host] = response.port_changes;
+    }
+    // A host may be lost even while the last news goes round.
+    std::size_t losses = 0;
+    do {
+        losses = lost_hosts_.size();
+        publish({}, has_searched);
+    } while (lost_hosts_.size() > losses);
+    if (can_exit_normally_) {
+        dispatch(requests_to_all(Request::Kind::exit));
+        if (can_exit_normally_) return;
+        // The others take no more orders.
+        participant_.handle(encode(Request{.summaries = {summary_so_far(has_searched)}}));
+    }
+    context_.progress.enter("storing the results", Recorder::extra_store_timeout_s);
+    context_.watchdog.end_job(context_.recorder.finish());
+}
+
+RunRecord Coordinator::summary_so_far(bool is_over) const {
+    RunRecord summaries = search_summary(search_, evidence_, is_over);
+    summaries.run.calls = calls_;
+    return summaries;
+}
+
+void Coordinator::publish(std::vector<ExperimentRow> round, bool is_over) {
+    RunRecord summaries = summary_so_far(is_over);
+    summaries.experiments = std::move(round);
+    Requests requests = requests_to_all(Request::Kind::update_record);
+    std::vector<int> lost;
+    for (int process = 0; process < std::ssize(requests); ++process) {
+        if (rpc_client_.is_lost(process)) lost.push_back(process);
+    }
+    for (const int standby : standbys_) {
+        requests[standby].summaries = {summaries};
+        requests[standby].lost_processes = lost;
+    }
+    dispatch(requests);
+}
+
+std::vector<std::optional<experiments::StepResult>> Coordinator::run_steps(
+    const std::vector<experiments::StepRequest>& steps) {
+    if (steps.empty()) return {};
+    const auto process_of = [&](const experiments::StepRequest& request) {
+        return context_.ranks()[request.rank].process;
+    };
+    Requests requests = requests_to_all(Request::Kind::run_steps);
+    for (const experiments::StepRequest& request : steps) requests[process_of(request)].steps.push_back(request);
+    const auto responses = dispatch(requests, steps[0].step == experiments::Step::transfer);
+
+    std::vector<std::optional<experiments::StepResult>> results(steps.size());
+    std::vector<std::size_t> taken(responses.size());
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+        const int process = process_of(steps[i]);
+        if (const auto& response = responses[process]) results[i] = response->results.at(taken[process]++);
+        if (results[i]) keep_transport(steps[i], *results[i]);
+    }
+    return results;
+}
+
+void Coordinator::keep_transport(const experiments::StepRequest& request, const experiments::StepResult& result) {
+    if (result.transport.empty() || context_.ranks()[request.rank].host == context_.ranks()[request.peer].host) return;
+    RankTransport transport = result.transport.front();
+    // A connection that failed early shows no network, and must not replace one that did.
+    if (transport.network.empty()) return;
+    // Ranks that share GPUs test correctness only.
+    transport.asks_for_sockets = transport.asks_for_sockets || context_.options.assignment.share_gpus;
+    evidence_.transports[request.rank] = std::move(transport);
+}
+
+Coordinator::Requests Coordinator::requests_to_all(Request::Kind kind) const {
+    return {context_.processes.size(), {kind}};
+}
+
+std::vector<std::optional<Response>> Coordinator::dispatch(const Requests& requests, bool starts_together) {
+    RpcClient::Batch batch{.starts_together = starts_together,
+                           .handle = [&](const std::string& order) { return participant_.handle(order); },
+                           .idle = [&] { participant_.idle(); }};
+    for (const Request& order : requests) batch.requests.push_back(encode(order));
+    const std::vector<std::optional<std::string>> replies = rpc_client_.run(std::move(batch));
+
+    std::vector<std::optional<Response>> responses(replies.size());
+    for (const Host& host : hosts_) {
+        if (!std::ranges::all_of(host.processes, [&](int process) { return replies[process].has_value(); })) {
+            lose(host);
+            continue;
+        }
+        for (const int process : host.processes) {
+            if (responses[process].emplace(decode<Response>(replies[process].value_or(""))).has_pending_calls)
+                can_exit_normally_ = false;
+        }
+    }
+    return responses;
+}
+
+// Those of its processes that still answer get no more work, but stay to the end as heirs.
+void Coordinator::lose(const Host& host) {
+    if (!lost_hosts_.insert(host.name).second) return;
+    can_exit_normally_ = false;
+    const std::vector<search::Host>& searched = search_.fabric().hosts;
+    const auto place = std::ranges::find(searched, host.name, &search::Host::name);
+    if (place != searched.end()) search_.lose(static_cast<int>(place - searched.begin()));
+}
+
+}  // namespace rollcall

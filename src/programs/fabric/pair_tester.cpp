@@ -1,0 +1,208 @@
+#include "programs/fabric/pair_tester.hpp"
+
+#include <fmt/format.h>
+
+#include "core/statistics.hpp"
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "kernels/noise.hpp"
+
+namespace rollcall::experiments {
+namespace {
+
+std::uint64_t count_sent_by(const Call& call, int member) { return member == call.root ? call.count : 1; }
+
+std::vector<Round> delivery_rounds(const Call& call, int member) {
+    const Transfer out{Direction::send, 1 - member, Side::input, 0, count_sent_by(call, member)};
+    const Transfer in{Direction::receive, 1 - member, Side::output, 0, count_sent_by(call, 1 - member)};
+    return member == call.root ? std::vector<Round>{{out}, {in}} : std::vector<Round>{{in}, {out}};
+}
+
+/// The root sends its input, and the other returns one element as a receipt. So the root's time is that of data that
+/// has arrived, and not of data that some buffer has taken.
+const Collective delivery{
+    .name = "delivery",
+    .expect =
+        [](const Call& call, int member) {
+            return std::vector<Stretch>{{0, count_sent_by(call, 1 - member), {1 - member, 0, 0}}};
+        },
+    .rounds = delivery_rounds,
+};
+
+Call delivery_of(std::uint64_t bytes, int sender) {
+    return {&delivery, 2, DataType::float32, ReduceOp::none, sender, bytes / sizeof(float), false};
+}
+
+std::string describe_damage(const Mismatch& mismatch, const StepRequest& request) {
+    if (mismatch.output.wrong == 0 && mismatch.input.wrong == 0) {
+        return fmt::format("rank {} had {} written {}", request.rank, count_of(mismatch.overrun.bytes, "byte"),
+                           mismatch.overrun.place);
+    }
+    const bool is_input = mismatch.input.wrong > 0;
+    const WrongRange& wrong_range = is_input ? mismatch.input : mismatch.output;
+    const std::string first = fmt::format("the first at byte {}: expected 0x{:08x}, actual 0x{:08x}",
+                                          wrong_range.offset_bytes, wrong_range.expected_bits, wrong_range.actual_bits);
+    if (is_input)
+        return fmt::format("rank {} had {} of its input change, {}", request.rank,
+                           count_of(wrong_range.wrong, "element"), first);
+    std::string nature;
+    switch (mismatch.diagnosis.damage) {
+        case Damage::flipped: nature = ", " + count_of(mismatch.diagnosis.flipped_bits, "flipped bit"); break;
+        case Damage::never_written: nature = ", never written"; break;
+        case Damage::stale: nature = ", stale"; break;
+        case Damage::misplaced: nature = ", misplaced"; break;
+        case Damage::zeroed:
+        case Damage::unrecognised: break;
+    }
+    return fmt::format("rank {} got {} from rank {}, {}{}", request.rank, count_of(wrong_range.wrong, "wrong element"),
+                       request.peer, first, nature);
+}
+
+}  // namespace
+
+PairTester::PairTester(TesterConfig config, std::function<std::unique_ptr<PairEnd>()> open,
+                       std::function<void(const TesterStatus&)> on_status)
+    : config_(std::move(config)), open_(std::move(open)), on_status_(std::move(on_status)) {}
+
+StepResult PairTester::perform(const StepRequest& request) {
+    status_ = {};
+    StepResult& result = status_.result;
+    try {
+        take_step(request);
+    } catch (const TransferTimeout& failure) {
+        result.abort(search::Outcome::hung, fmt::format("{} while {}", failure.what(), status_.activity));
+    } catch (const Failure& failure) {
+        result.blames_peer = failure.is_caused_by_peer() && result.is_ok();
+        result.abort(search::Outcome::failed, fmt::format("in rank {}, {}", request.rank, failure.what()));
+    }
+    if (result.is_aborted) buffers_.reset();
+    return result;
+}
+
+void PairTester::take_step(const StepRequest& request) {
+    if (!end_) {
+        report_activity("starting", extra_start_timeouts * config_.timeout_s);
+        end_ = open_();
+    }
+    Communicator& communicator = end_->communicator();
+    switch (request.step) {
+        case Step::start: status_.result.memory = communicator.memory(0); return communicator.wait();
+        case Step::prepare_buffers: return prepare_buffers(request);
+        case Step::connect:
+            // Libraries connect at first use, which must be over before the round's experiments start together.
+            report_activity(fmt::format("connecting ranks {} and {}", request.rank, request.peer));
+            end_->join(request.peer_info);
+            handshakes_ = 0;
+            return handshake(request);
+        case Step::transfer: transfer(request, 0); return transfer(request, 1);
+        case Step::disconnect: report_activity("closing the communicator"); return end_->leave();
+        case Step::abandon: return;
+    }
+}
+
+void PairTester::report_activity(std::string activity, double stretch_s) {
+    status_.activity = std::move(activity);
+    status_.stretch_s = stretch_s;
+    on_status_(status_);
+}
+
+void PairTester::prepare_buffers(const StepRequest& request) {
+    report_activity("getting ready");
+    Communicator& communicator = end_->communicator();
+    if (!buffers_) {
+        buffers_ = communicator.allocate(0, bytes_for_slots({request.bytes, request.bytes}, request.slots),
+                                         Allocator::runtime);
+        handshake_buffers_ =
+            communicator.allocate(0, bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
+    }
+    communicator.reserve_events(request.slots + 1);
+    communicator.wait();
+    if (request.peer_info.member == 0) status_.result.unique_id = end_->make_unique_id();
+}
+
+// Each experiment has data of its own, so that what strays in from another cannot pass.
+RankVerifier PairTester::check_for(const StepRequest& request, const Call& call, const Slots& slots,
+                                   std::uint64_t seed) {
+    seed = kernels::stir(kernels::stir(config_.seed, request.peer_info.round), seed);
+    seed = kernels::stir(seed, request.peer_info.member == call.root ? request.rank : request.peer);
+    const auto pattern_for = [=](std::int64_t number) {
+        return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, number));
+    };
+    return {end_->communicator(), 0, {call, request.peer_info.member, pattern_for}, slots};
+}
+
+void PairTester::conclude(RankVerifier& check, const StepRequest& request, std::int64_t calls) {
+    const std::optional<Mismatch> mismatch = check.conclude();
+    StepResult& result = status_.result;
+    result.calls.verified += calls;
+    if (!mismatch) return;
+    if (result.is_ok()) result.detail = describe_damage(*mismatch, request);
+    result.outcome = search::Outcome::corrupt;
+    result.wrong += static_cast<std::int64_t>(mismatch->wrong);
+}
+
+void PairTester::enqueue(Operation& operation, const Buffers& buffers) {
+    ++status_.result.calls.made;
+    operation.enqueue({&buffers, 1});
+}
+
+// One element goes each way, so neither end returns before the other has come.
+void PairTester::handshake(const StepRequest& request) {
+    const Call call = delivery_of(sizeof(float), 0);
+    const Slots slots(handshake_buffers_, buffer_bytes(call), 1);
+    RankVerifier check = check_for(request, call, slots, ++handshakes_);
+    const std::unique_ptr<Operation> operation = end_->prepare(call);
+    check.write_guards();
+    check.fill_buffers(0, 0);
+    enqueue(*operation, slots.at(0));
+    check.verify_buffers(0, 0);
+    conclude(check, request, 1);
+}
+
+// The rate is that of the median time, which one slow transfer does not move.
+void PairTester::transfer(const StepRequest& request, int sender) {
+    constexpr double margin = 4;
+    Communicator& communicator = end_->communicator();
+    const bool sends = request.peer_info.member == sender;
+    const std::string activity = fmt::format("rank {} was sending to rank {}", sends ? request.rank : request.peer,
+                                             sends ? request.peer : request.rank);
+    const Call call = delivery_of(request.bytes, sender);
+    const std::unique_ptr<Operation> operation = end_->prepare(call);
+    std::vector<double> times_us;
+    std::int64_t done = 0;
+    double transfer_s = 0;
+
+    // Nothing comes between the transfers of a batch, since a pause would let a shaped link save up for a burst.
+    const auto run_batch = [&](std::int64_t untimed, std::int64_t timed) {
+        const std::int64_t calls = untimed + timed;
+        report_activity(activity, margin * transfer_s * static_cast<double>(calls));
+        const Stopwatch clock;
+        const Slots slots(buffers_.value(), buffer_bytes(call), calls);
+        RankVerifier check = check_for(request, call, slots, 0);
+        check.write_guards();
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.fill_buffers(done + slot, slot);
+        // Or the first time would hold the wait for the other end to fill its buffers.
+        if (untimed == 0) handshake(request);
+        for (std::int64_t slot = 0; slot < untimed; ++slot) enqueue(*operation, slots.at(slot));
+        communicator.record_event(0);
+        for (std::int64_t i = 0; i < timed; communicator.record_event(++i)) enqueue(*operation, slots.at(untimed + i));
+        for (std::int64_t slot = 0; slot < calls; ++slot) check.verify_buffers(done + slot, slot);
+        conclude(check, request, calls);
+        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(communicator.elapsed_us(0, i, i + 1));
+        done += calls;
+        transfer_s = clock.elapsed_s() / static_cast<double>(calls);
+    };
+
+    // The first goes alone, to learn how long one takes. Each timed batch begins with as much of the warm-up as
+    // leaves it a slot.
+    run_batch(1, 0);
+    const std::int64_t warmups = std::min<std::int64_t>(config_.warmups, request.slots - 1);
+    for (std::int64_t left = config_.warmups - warmups; left > 0; left -= request.slots)
+        run_batch(std::min(left, request.slots), 0);
+    while (std::ssize(times_us) < config_.iterations)
+        run_batch(warmups, std::min<std::int64_t>(request.slots - warmups, config_.iterations - std::ssize(times_us)));
+    const double time_us = statistics_of(times_us).p50;
+    if (sends) status_.result.rate = static_cast<double>(bytes_of(call)) / std::max(time_us, 1e-3) / 1e3;
+}
+
+}  // namespace rollcall::experiments

@@ -1,0 +1,57 @@
+#include "programs/fabric/participant.hpp"
+
+#include <fmt/format.h>
+
+#include "core/codec.hpp"
+#include "programs/fabric/search_summary.hpp"
+
+namespace rollcall {
+
+Participant::Participant(RunContext& context, bool is_first_on_host) : context_(context) {
+    const TestOptions& options = context.options;
+    const bool shares_gpu = context.shares_a_gpu(context.own_ranks);
+    std::vector<experiments::TesterConfig> ranks;
+    ranks.reserve(context.own_ranks.size());
+    for (const Rank& rank : context.own_ranks) {
+        ranks.push_back({rank, options.measure.warmups, options.measure.iterations, options.measure.seed,
+                         options.timeout_s, options.binds, shares_gpu});
+    }
+    executor_ = experiments::make_step_executor(std::move(ranks), [this] { pulse(); });
+    if (is_first_on_host) counters_before_ = read_port_counters();
+}
+
+std::string Participant::handle(const std::string& order) {
+    auto [kind, steps, summaries, lost_processes] = decode<Request>(order);
+    if (!steps.empty() && steps[0].peer_info.round > 0)
+        phase_ = fmt::format("running round {} of the search", steps[0].peer_info.round);
+    pulse();
+    Response response{executor_->perform(steps)};
+    for (RunRecord& part : summaries) update_record(std::move(part));
+    if (!lost_processes.empty()) context_.watchdog.exclude(lost_processes);
+    if (kind == Request::Kind::close) {
+        executor_->close();
+        if (counters_before_) response.port_changes = changes_between(*counters_before_, read_port_counters());
+    }
+    should_exit_ = kind == Request::Kind::exit;
+    response.has_pending_calls = executor_->has_pending_calls();
+    return encode(response);
+}
+
+void Participant::idle() {
+    pulse();
+    if (context_.rank_map.backend == BackendKind::mpi) context_.control.poll();
+}
+
+// The station has deadlines of its own, so the watchdog need only know that this thread still keeps them.
+void Participant::pulse() { context_.progress.enter(phase_); }
+
+void Participant::update_record(RunRecord summaries) {
+    context_.recorder.edit([&](RunRecord& record) {
+        experiments::replace_search_summary(record, last_summary_, summaries);
+        record.run.calls = summaries.run.calls;
+    });
+    context_.recorder.add_round(std::exchange(summaries.experiments, {}));
+    last_summary_ = std::move(summaries);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,119 @@
+#include "programs/fabric/rpc_client.hpp"
+
+#include <thread>
+
+#include "core/stopwatch.hpp"
+#include "programs/fabric/rpc_server.hpp"
+
+namespace rollcall {
+
+/// One errand's requests, on the loop's thread. Each process is asked in turn until it has answered or is lost.
+struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
+    using Kind = net::Kind;
+    using Outcome = net::Reply::Outcome;
+
+    /// Fewer than the loop allows, so that no request waits there while its delay runs out, nor does a roll call.
+    static constexpr int most_at_once = 200;
+    static constexpr net::Seconds request_limit{3};
+    static constexpr net::Seconds retry_delay{0.1};
+
+    struct Recipient {
+        std::string order;
+        bool has_request = false;
+        int misses = 0;  ///< in a row
+        double silent_since_s = 0;
+    };
+
+    PendingBatch(Watchdog& watching, std::size_t processes)
+        : watchdog(watching), recipients(processes), responses(processes) {}
+
+    void ask_more() {
+        for (; open < most_at_once && !queue.empty(); queue.pop_front()) {
+            ++open;
+            const int process = queue.front();
+            Recipient& recipient = recipients[process];
+            if (recipient.misses == 0) recipient.silent_since_s = clock.elapsed_s();
+            watchdog.loop().request(
+                watchdog.channel().addresses()[process], recipient.has_request ? Kind::collect : Kind::order,
+                RpcHeader{serial, start_s - clock.elapsed_s()}.followed_by(recipient.order), request_limit,
+                [self = shared_from_this(), process](const net::Reply& reply) { self->on_reply(process, reply); });
+        }
+        if (open == 0) finished.set_value();
+    }
+
+    void on_reply(int process, const net::Reply& reply) {
+        Recipient& recipient = recipients[process];
+        if (reply.outcome != Outcome::answered) return on_no_reply(process, reply.outcome);
+        if (!recipient.has_request && recipient.misses == 0) delivery_s = clock.elapsed_s();
+        recipient = {.has_request = true};
+        if (reply.kind == Kind::result) responses[process] = reply.body;
+        const bool is_busy = reply.kind == Kind::busy && reply.body.empty();
+        finish_attempt(process, is_busy);
+    }
+
+    // One miss may be no more than this process having been suspended.
+    void on_no_reply(int process, Outcome outcome) {
+        watchdog.note_lost_neighbour();
+        Recipient& recipient = recipients[process];
+        const bool is_overdue = patience_s > 0 && clock.elapsed_s() - recipient.silent_since_s >= patience_s;
+        if (++recipient.misses > 1 && (is_overdue || outcome == Outcome::refused)) {
+            some_are_unreachable |= outcome == Outcome::unreachable;
+            return finish_attempt(process, false);
+        }
+        watchdog.loop().after(retry_delay,
+                              [self = shared_from_this(), process] { self->finish_attempt(process, true); });
+    }
+
+    void finish_attempt(int process, bool asks_again) {
+        --open;
+        if (asks_again) queue.push_back(process);
+        ask_more();
+    }
+
+    Watchdog& watchdog;
+    std::vector<Recipient> recipients;
+    std::vector<std::optional<std::string>> responses;
+    std::uint64_t serial = 0;
+    double patience_s = 0;
+    double start_s = 0;
+
+    const Stopwatch clock{};
+    std::deque<int> queue;
+    int open = 0;
+    double delivery_s = 0;
+    bool some_are_unreachable = false;
+    std::promise<void> finished;
+};
+
+RpcClient::RpcClient(Watchdog& watchdog, int processes, double patience_s)
+    : watchdog_(watchdog), patience_s_(patience_s), is_lost_(processes) {}
+
+std::vector<std::optional<std::string>> RpcClient::run(Batch batch) {
+    constexpr std::chrono::milliseconds poll_interval{5};
+    constexpr double margin = 2;
+    const auto pending = std::make_shared<PendingBatch>(watchdog_, is_lost_.size());
+    pending->serial = ++serial_;
+    pending->patience_s = patience_s_;
+    pending->start_s = batch.starts_together ? margin * delivery_s_ : 0;
+    for (int process = 1; process < std::ssize(is_lost_); ++process) {
+        if (is_lost_[process]) continue;
+        pending->recipients[process].order = std::move(batch.requests[process]);
+        pending->queue.push_back(process);
+    }
+    const std::future<void> finished = pending->finished.get_future();
+    watchdog_.loop().post([pending] { pending->ask_more(); });
+
+    for (double left_s = 0; (left_s = pending->start_s - pending->clock.elapsed_s()) > 0; batch.idle())
+        std::this_thread::sleep_for(std::min<net::Seconds>(net::Seconds(left_s), poll_interval));
+    std::string own = batch.handle(batch.requests[0]);
+    while (finished.wait_for(poll_interval) != std::future_status::ready) batch.idle();
+
+    if (pending->some_are_unreachable) watchdog_.exit_if_isolated();
+    delivery_s_ = pending->delivery_s;
+    pending->responses[0] = std::move(own);
+    for (std::size_t process = 0; process < is_lost_.size(); ++process)
+        is_lost_[process] = !pending->responses[process];
+    return std::move(pending->responses);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,94 @@
+#include "programs/fabric/rpc_server.hpp"
+
+#include <cstring>
+
+namespace rollcall {
+
+std::string RpcHeader::followed_by(std::string_view body) const {
+    return std::string(reinterpret_cast<const char*>(this), sizeof *this).append(body);
+}
+
+struct RpcServer::State : std::enable_shared_from_this<State> {
+    using Clock = std::chrono::steady_clock;
+    using Kind = net::Kind;
+
+    /// A collector is kept waiting this long, so that it hears of the result at once without asking all the time.
+    static constexpr net::Seconds hold{1};
+    static constexpr double longest_delay_s = 60;
+
+    explicit State(Watchdog& watching) : watchdog(watching) {}
+
+    void serve(const net::LinkPtr& link, Kind kind, const std::string& body) {
+        RpcHeader header;
+        if (body.size() < sizeof header) return;
+        std::memcpy(&header, body.data(), sizeof header);
+        watchdog.note_process_0_alive();
+        if (kind == Kind::order) {
+            if (header.serial > serial) accept(header, body.substr(sizeof header));
+            return link->send(Kind::busy, "");
+        }
+        if (header.serial != serial) return;
+        reply();
+        collector = link;
+        link->on_frame = [](Kind, const std::string&) {};
+        if (result) return reply();
+        watchdog.loop().after(hold, [self = shared_from_this(), link] {
+            if (self->collector == link) self->reply();
+        });
+    }
+
+    void accept(const RpcHeader& header, std::string body) {
+        serial = header.serial;
+        result.reset();
+        const net::Seconds delay(header.delay_s > 0 ? std::min(header.delay_s, longest_delay_s) : 0);
+        const std::lock_guard lock(mutex);
+        order = std::move(body);
+        start = Clock::now() + std::chrono::duration_cast<Clock::duration>(delay);
+        changed.notify_one();
+    }
+
+    void reply() {
+        const net::LinkPtr link = std::exchange(collector, nullptr);
+        if (!link) return;
+        link->send(result ? Kind::result : Kind::busy, result.value_or(watchdog.is_stuck() ? "stuck" : ""));
+        link->close();
+    }
+
+    // These belong to the loop's thread.
+    Watchdog& watchdog;
+    std::uint64_t serial = 0;
+    std::optional<std::string> result;
+    net::LinkPtr collector;
+
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::optional<std::string> order;
+    Clock::time_point start;
+};
+
+RpcServer::RpcServer(Watchdog& watchdog) : state_(std::make_shared<State>(watchdog)) {
+    watchdog.loop().run([&] {
+        watchdog.channel().on_rpc = [state = state_](const auto& link, auto kind, const auto& body) {
+            state->serve(link, kind, body);
+        };
+    });
+}
+
+std::string RpcServer::next_request(const std::function<void()>& idle) {
+    constexpr std::chrono::milliseconds poll_interval{5};
+    for (State& state = *state_;; idle()) {
+        std::unique_lock lock(state.mutex);
+        const auto now = State::Clock::now();
+        if (state.order && now >= state.start) return std::exchange(state.order, std::nullopt).value_or("");
+        state.changed.wait_until(lock, state.order ? std::min(state.start, now + poll_interval) : now + poll_interval);
+    }
+}
+
+void RpcServer::respond(std::string result) {
+    state_->watchdog.loop().post([state = state_, result = std::move(result)] {
+        state->result = result;
+        state->reply();
+    });
+}
+
+}  // namespace rollcall

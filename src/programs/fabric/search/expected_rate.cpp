@@ -1,0 +1,143 @@
+#include "programs/fabric/search/expected_rate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/quantile.hpp"
+
+namespace rollcall::search {
+namespace {
+
+/// More would not make an estimate noticeably better.
+constexpr std::size_t enough_samples = 2048;
+
+/// Odd, so that a sample does not keep to one rail.
+std::size_t stride_for(std::size_t count) { return (count / enough_samples) | 1; }
+
+struct Spread {
+    double middle = 0;
+    double deviation = 0;
+};
+
+Spread median_and_mad(std::vector<double> values) {
+    constexpr double deviations_per_mad = 1.4826;
+    const double middle = quantile(values, 0.5);
+    for (double& value : values) value = std::abs(value - middle);
+    return {middle, deviations_per_mad * quantile(std::move(values), 0.5)};
+}
+
+/// Of the values within three deviations of `start`.
+Spread trimmed(const std::vector<double>& values, const Spread& start) {
+    constexpr double lost_by_trimming = 0.9866;
+    double count = 0;
+    double sum = 0;
+    double squares = 0;
+    for (const double value : values) {
+        const double away = value - start.middle;
+        if (std::abs(away) > 3 * start.deviation) continue;
+        ++count;
+        sum += away;
+        squares += away * away;
+    }
+    if (count < 2) return start;
+    const double variance = std::max(0.0, squares - sum * sum / count) / (count - 1);
+    return {start.middle + sum / count, std::sqrt(variance) / lost_by_trimming};
+}
+
+Pair route_of(const StageHistory& history, const PairResult& result) {
+    return std::minmax(history[result.a].port.rail, history[result.b].port.rail);
+}
+
+/// Routes are compared by their fastest matches, since no fault makes one faster.
+std::map<Pair, double> find_offsets(const StageHistory& history, std::span<const int> results,
+                                    const ExpectedRateOptions& options) {
+    struct Route {
+        std::vector<double> speeds;
+        int first_node = -1;
+        bool has_two_nodes = false;  ///< else its speed says nothing of how the hosts are built
+    };
+    std::map<Pair, Route> routes;
+    for (std::size_t i = 0, stride = stride_for(results.size()); i < results.size(); i += stride) {
+        const PairResult& result = history.results()[results[i]];
+        Route& route = routes[route_of(history, result)];
+        if (route.speeds.empty()) route.first_node = history[result.a].port.node;
+        route.has_two_nodes |= history[result.b].port.node != route.first_node;
+        route.speeds.push_back(result.speed);
+    }
+    std::map<Pair, double> offsets;
+    std::vector<double> tops;
+    for (auto& [rails, route] : routes) {
+        if (route.speeds.size() < options.least_for_offset || !route.has_two_nodes) continue;
+        tops.push_back(offsets[rails] = quantile(std::move(route.speeds), 0.95));
+    }
+    if (tops.empty()) return {};
+    const double usual = quantile(std::move(tops), 0.5);
+    for (auto& [route, top] : offsets) top -= usual;
+    std::erase_if(offsets, [&](const auto& each) { return std::abs(each.second) <= options.tolerance; });
+    return offsets;
+}
+
+/// One slow host in four spoils half the matches, which defeats their median. It is still only a quarter of the
+/// entrants, so those are sifted first, by their best matches.
+std::vector<double> speeds_of_typical_candidates(const StageHistory& history, std::span<const int> candidates,
+                                                 std::span<const int> results, const std::vector<double>& speeds,
+                                                 double tolerance) {
+    constexpr double none = -std::numeric_limits<double>::infinity();
+    const auto best_of = [&](int candidate) {
+        double best = none;
+        for (const int r : history.results_of(candidate)) best = std::fmax(best, speeds[r]);
+        return best;
+    };
+    std::vector<double> bests;
+    for (const std::size_t stride : {stride_for(candidates.size()), std::size_t{1}}) {
+        for (std::size_t i = 0; i < candidates.size(); i += stride) {
+            if (const double best = best_of(candidates[i]); best > none) bests.push_back(best);
+        }
+        if (!bests.empty()) break;
+    }
+    const Spread usual = median_and_mad(bests);
+    const double upper_deviation = quantile(std::move(bests), 0.84) - usual.middle;  // which no slow one widens
+    const double least = usual.middle - std::max(tolerance, 2.5 * std::min(usual.deviation, upper_deviation));
+
+    std::vector<double> kept;
+    for (const std::size_t stride : {stride_for(results.size()), std::size_t{1}}) {
+        for (std::size_t i = 0; i < results.size(); i += stride) {
+            const PairResult& result = history.results()[results[i]];
+            if (best_of(result.a) >= least && best_of(result.b) >= least) kept.push_back(speeds[results[i]]);
+        }
+        if (!kept.empty()) break;
+    }
+    return kept;
+}
+
+}  // namespace
+
+ExpectedRate estimate_expected_rate(const StageHistory& history, std::span<const int> candidates,
+                                    std::span<const int> results, const ExpectedRateOptions& options,
+                                    std::vector<double>& residuals) {
+    if (results.empty()) return {};
+    ExpectedRate expected_rate{.offsets = find_offsets(history, results, options)};
+    for (const int r : results) {
+        const PairResult& result = history.results()[r];
+        const auto offset = expected_rate.offsets.empty() ? expected_rate.offsets.end()
+                                                          : expected_rate.offsets.find(route_of(history, result));
+        residuals[r] = result.speed - (offset == expected_rate.offsets.end() ? 0 : offset->second);
+    }
+
+    const std::vector<double> typical =
+        speeds_of_typical_candidates(history, candidates, results, residuals, options.tolerance);
+    expected_rate.samples = static_cast<int>(typical.size() * stride_for(results.size()));
+    // Healthy parts may differ by the tolerance, however well each repeats itself. And a few samples may agree by luck.
+    const double least_noise = options.tolerance * std::clamp(std::sqrt(8.0 / expected_rate.samples), 0.25, 1.4);
+    Spread spread = median_and_mad(typical);
+    for (int pass = 0; pass < 3; ++pass)
+        spread = trimmed(typical, {spread.middle, std::max(spread.deviation, least_noise)});
+
+    expected_rate.log_rate = spread.middle;
+    expected_rate.noise = std::max(spread.deviation * (1 + 2 / std::sqrt(expected_rate.samples)), least_noise);
+    for (const int r : results) residuals[r] -= expected_rate.log_rate;
+    return expected_rate;
+}
+
+}  // namespace rollcall::search

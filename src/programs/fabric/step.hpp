@@ -1,0 +1,108 @@
+#pragma once
+
+#include "backends/pair_end.hpp"
+#include "judge/transport.hpp"
+#include "programs/fabric/search/experiment.hpp"
+
+// What the lead asks of one end of an experiment, and what it hears back.
+
+namespace rollcall::experiments {
+
+/// All ends finish one step before any begins the next. From `prepare_buffers` to `disconnect` they make a round.
+enum class Step {
+    start,            ///< open the GPU, and tell of its memory
+    prepare_buffers,  ///< the same if need be, allocate, and invite; the last in which a failure is the end's own for
+                      ///< certain
+    connect,
+    transfer,
+    disconnect,
+    abandon,  ///< in place of `disconnect`, after a failure at the other end
+};
+
+struct StepRequest {
+    Step step = Step::start;
+    int rank = 0;
+    int peer = 0;             ///< its rank
+    std::uint64_t bytes = 0;  ///< of a message
+    PeerInfo peer_info;
+    std::int64_t slots = 1;  ///< messages that each buffer holds
+
+    static void fields(auto& self, auto&& visit) {
+        visit("step", self.step);
+        visit("rank", self.rank);
+        visit("peer", self.peer);
+        visit("bytes", self.bytes);
+        visit("slots", self.slots);
+        visit("member", self.peer_info.member);
+        visit("peer_process", self.peer_info.peer_process);
+        visit("round", self.peer_info.round);
+        visit("invitation", self.peer_info.unique_id);
+    }
+};
+
+struct StepResult {
+    search::Outcome outcome = search::Outcome::measured;  ///< which here means that nothing went wrong
+    bool blames_peer = false;                             ///< the failure only follows from the other end's
+    bool is_aborted = false;                              ///< a call failed or hung, which wrong data alone is not
+    std::string detail;
+    std::int64_t wrong = 0;  ///< elements
+    CallCount calls;         ///< transfers, in the step that this is the account of
+
+    Memory memory;
+    std::vector<std::uint8_t> unique_id;
+    double rate = 0;  ///< GB/s at which it sent
+    /// One after `connect` on a GPU, and otherwise none. It holds if the peer is on another host.
+    std::vector<RankTransport> transport;
+
+    bool is_ok() const { return outcome == search::Outcome::measured; }
+
+    /// Wrong data that was seen before remains the outcome.
+    void abort(search::Outcome how, std::string why) {
+        constexpr std::size_t longest = 400;
+        is_aborted = true;
+        if (!is_ok()) return;
+        outcome = how;
+        detail = std::move(why);
+        if (detail.size() > longest) detail.replace(longest, detail.npos, "...");
+        if (detail.size() <= longest && detail.ends_with('.')) detail.pop_back();
+    }
+
+    static void fields(auto& self, auto&& visit) {
+        visit("outcome", self.outcome);
+        visit("blames_peer", self.blames_peer);
+        visit("detail", self.detail);
+        visit("wrong", self.wrong);
+        CallCount::fields(self.calls, visit);
+        visit("memory", self.memory);
+        visit("invitation", self.unique_id);
+        visit("rate", self.rate);
+        visit("transport", self.transport);
+        visit("is_broken_off", self.is_aborted);
+    }
+};
+
+/// What holds for all of a rank's experiments.
+struct TesterConfig {
+    Rank rank;
+    int warmups = 0;
+    int iterations = 1;
+    std::uint64_t seed = 0;
+    double timeout_s = 0;  ///< 0 for none
+    bool binds = false;
+    bool shares_gpu = false;
+
+    static void fields(auto& self, auto&& visit) {
+        visit("rank", self.rank);
+        visit("warmups", self.warmups);
+        visit("iterations", self.iterations);
+        visit("seed", self.seed);
+        visit("timeout_s", self.timeout_s);
+        visit("binds", self.binds);
+        visit("shares_gpu", self.shares_gpu);
+    }
+};
+
+/// CUDA can take a minute to start on a host of many GPUs, so it gets this many timeouts more.
+constexpr double extra_start_timeouts = 3;
+
+}  // namespace rollcall::experiments

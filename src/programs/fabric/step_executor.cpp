@@ -1,0 +1,108 @@
+#include "programs/fabric/step_executor.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "programs/fabric/worker.hpp"
+
+namespace rollcall::experiments {
+namespace {
+
+/// A worker is kept from round to round, since CUDA is slow to start, and replaced after any failure.
+class WorkerPool final : public StepExecutor {
+public:
+    WorkerPool(std::vector<TesterConfig> ranks, std::function<void()> pulse)
+        : ranks_(std::move(ranks)), pulse_(std::move(pulse)) {}
+
+    std::vector<StepResult> perform(const std::vector<StepRequest>& steps) override {
+        std::vector<StepResult> results(steps.size());
+        std::vector<std::size_t> busy;
+        for (std::size_t i = 0; i < steps.size(); ++i) {
+            try {
+                if (assign(steps[i])) busy.push_back(i);
+            } catch (const Failure& failure) {
+                results[i].abort(search::Outcome::failed, failure.what());
+            }
+        }
+        while (!busy.empty()) {
+            constexpr int poll_interval_ms = 100;
+            std::vector<pollfd> lines;
+            lines.reserve(busy.size());
+            for (const std::size_t i : busy) lines.push_back({workers_.at(steps[i].rank).descriptor(), POLLIN, 0});
+            poll(lines.data(), lines.size(), poll_interval_ms);
+            std::erase_if(busy, [&](std::size_t i) {
+                pulse_();
+                const std::optional<StepResult> result = workers_.at(steps[i].rank).result();
+                if (result) results[i] = *result;
+                if (results[i].is_aborted) workers_.erase(steps[i].rank);
+                return result.has_value();
+            });
+        }
+        return results;
+    }
+
+    void close() override {
+        for (const auto& [rank, worker] : workers_) worker.request_exit();
+        for (Patience patience(ranks_.empty() ? 0 : ranks_[0].timeout_s); !workers_.empty(); pulse_()) {
+            const auto first = workers_.begin();
+            if (first->second.has_ended() || patience.has_run_out()) workers_.erase(first);
+            std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        }
+    }
+
+    bool has_pending_calls() const override { return false; }
+
+private:
+    /// Returns whether there is an account to wait for.
+    bool assign(const StepRequest& request) {
+        pulse_();
+        if (request.step == Step::abandon) {
+            workers_.erase(request.rank);
+            return false;
+        }
+        const auto config =
+            std::ranges::find(ranks_, request.rank, [](const TesterConfig& each) { return each.rank.rank; });
+        if (config == ranks_.end()) throw Failure("an order came for another process's rank");
+        workers_.try_emplace(request.rank, *config).first->second.assign(request);
+        return true;
+    }
+
+    std::vector<TesterConfig> ranks_;
+    std::function<void()> pulse_;
+    std::map<int, Worker> workers_;  ///< by rank
+};
+
+class InProcessExecutor final : public StepExecutor {
+public:
+    InProcessExecutor(const TesterConfig& config, const std::function<void()>& pulse)
+        : tester_(
+              config, [=] { return make_mpi_pair_end(config.rank, config.timeout_s, pulse); },
+              [=](const TesterStatus&) { pulse(); }) {}
+
+    std::vector<StepResult> perform(const std::vector<StepRequest>& steps) override {
+        std::vector<StepResult> results;
+        results.reserve(steps.size());
+        for (const StepRequest& request : steps)
+            has_pending_calls_ |= results.emplace_back(tester_.perform(request)).is_aborted;
+        return results;
+    }
+
+    void close() override {}
+    bool has_pending_calls() const override { return has_pending_calls_; }
+
+private:
+    PairTester tester_;
+    bool has_pending_calls_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> pulse) {
+    if (!ranks.empty() && ranks[0].rank.device < 0) return std::make_unique<InProcessExecutor>(ranks[0], pulse);
+    return std::make_unique<WorkerPool>(std::move(ranks), std::move(pulse));
+}
+
+}  // namespace rollcall::experiments

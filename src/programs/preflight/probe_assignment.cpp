@@ -1,0 +1,58 @@
+#include "programs/preflight/probe_assignment.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace rollcall::preflight {
+namespace {
+
+void keep_lowest(Limits& limits, const Limits& other) {
+    for (const auto member :
+         {&Limits::locked_bytes, &Limits::stack_bytes, &Limits::descriptors, &Limits::shm_free_bytes}) {
+        const Reading& theirs = other.*member;
+        if (theirs.is_known() && theirs.value < (limits.*member).value) limits.*member = theirs;
+    }
+}
+
+}  // namespace
+
+std::vector<ProbeAssignment> assign_probes(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks) {
+    std::set<std::string> assigned;
+    for (const Rank& rank : ranks) assigned.insert(rank.uuid);
+    std::vector<ProbeAssignment> assignments(processes.size());
+    for (const Host& host : hosts_of(processes)) {
+        assignments[host.processes.front()].reads_host = true;
+        std::set<std::string> taken;
+        for (const int process : host.processes) {
+            assignments[process].visible_gpus = static_cast<int>(processes[process].gpus.size());
+            for (const Gpu& gpu : processes[process].gpus) {
+                if (taken.insert(gpu.uuid).second)
+                    assignments[process].gpus.push_back({gpu.device, gpu.pci, gpu.model, assigned.contains(gpu.uuid)});
+            }
+        }
+    }
+    return assignments;
+}
+
+std::vector<HostState> join_by_host(const std::vector<ProcessInfo>& processes, const std::vector<HostState>& parts) {
+    std::vector<HostState> states;
+    for (const Host& host : hosts_of(processes)) {
+        HostState& state = states.emplace_back(parts[host.processes.front()]);
+        state.name = host.name;
+        state.gpus.clear();
+        for (const int process : host.processes) {
+            std::ranges::copy(parts[process].gpus, std::back_inserter(state.gpus));
+            keep_lowest(state.limits, parts[process].limits);
+            state.chooses_gpus |=
+                processes[process].settings.contains("CUDA_VISIBLE_DEVICES") || processes[process].allocated_gpus > 0;
+            if (state.gpu_problem.empty()) state.gpu_problem = processes[process].gpu_problem;
+            for (const char* key : {"kernel", "cuda_driver", "cuda_runtime", "nccl_version", "nccl_path"}) {
+                if (processes[process].settings.contains(key))
+                    state.software.emplace(key, processes[process].settings.at(key));
+            }
+        }
+    }
+    return states;
+}
+
+}  // namespace rollcall::preflight
