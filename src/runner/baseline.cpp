@@ -49,7 +49,7 @@ Baseline::Judgement Baseline::judge(const RunRecord& record) const {
     const bool is_slower = std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0;
     const Verdict verdict = is_slower ? Verdict::slow : verdict_of(comparison.findings);
     const std::vector<Finding> by_limits = judge_limits(record.run, record.rows, true, false, record.ranks);
-    if (std::ranges::count(by_limits, Verdict::slow, &Finding::kind) > 0) make_doubts_notes(comparison);
+    if (std::ranges::count(by_limits, Verdict::slow, &Finding::kind) > 0) move_unclear_findings_to_notes(comparison);
     Judgement judgement{comparison.findings, {{"", baseline_verdict_key, std::string(name_of(verdict))}}};
     for (const ComparedSetup& compared : comparison.setups) {
         if (compared.cases.empty()) continue;
