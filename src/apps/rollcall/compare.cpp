@@ -33,7 +33,7 @@ std::vector<TimedRun> read_side(const std::string& file, const Selection& select
 }
 
 /// Whether BASE's filters let the new runs in. If not, accepting them would not change this comparison.
-bool would_hold_new_runs(const Selection& base, const Selection& fresh) {
+bool would_select_new_runs(const Selection& base, const Selection& fresh) {
     return base.runs.empty() && (base.until.empty() || base.until == fresh.until) &&
            (base.tags.empty() || base.tags == fresh.tags);
 }
@@ -51,7 +51,7 @@ int compare(CompareOptions options) {
             "BASE and NEW are the same runs. Name two files or runs, or tell the sides apart with filters such as "
             "--base-tag and --new-since.");
     }
-    const auto files = would_hold_new_runs(options.base.selection, options.fresh.selection)
+    const auto files = would_select_new_runs(options.base.selection, options.fresh.selection)
                            ? std::optional(SideFiles{base_file, new_file})
                            : std::nullopt;
     const Comparison comparison = compare_runs(base, fresh, options.tolerance_percent, files);

@@ -29,7 +29,7 @@ Command hosts_command() {
                 "  rollcall hosts --ec2-tag TrainingCluster=llm --node-range 0:4 --format json",
             .run = [options] {
                 const Cluster cluster = find_cluster(options->hosts);
-                print(options->as_json ? format_cluster_json(cluster) : format_hostfile(cluster.machines));
+                print(options->as_json ? format_cluster_json(cluster) : format_hostfile(cluster.hosts));
                 return 0;
             }};
 }

@@ -26,8 +26,8 @@ Argument count_argument(const std::string& name, const std::string& help, int le
     return {
         with_either_dash(name), "N", help, [least, &count](const std::string& text) {
             count = to_number<int>(text);
-            if (!count || *count < least || *count > most_slots) {
-                throw UsageError(fmt::format("'{:.80}' is not a whole number from {} to {}.", text, least, most_slots));
+            if (!count || *count < least || *count > max_slots) {
+                throw UsageError(fmt::format("'{:.80}' is not a whole number from {} to {}.", text, least, max_slots));
             }
         }};
 }
@@ -46,13 +46,13 @@ int end_as_skipped(const std::string& reason) {
     return exit_code(Verdict::skipped);
 }
 
-void refuse_other_ways(const JoinedRun& run) {
+void reject_host_and_launcher_flags(const JoinedRun& run) {
     const HostOptions& hosts = run.hosts;
     const LaunchSettings& launch = run.launch;
     const bool names_hosts =
         hosts.hosts || hosts.hostfile || hosts.ec2_tag || !hosts.region.empty() || !hosts.excluded.empty();
-    const bool names_launch =
-        launch.starter != Starter::automatic || !launch.starter_arguments.empty() || !launch.master_address.empty();
+    const bool names_launch = launch.launcher != LauncherKind::automatic || !launch.launcher_arguments.empty() ||
+                              !launch.master_address.empty();
     if (!names_hosts && !names_launch) return;
     throw UsageError(
         fmt::format("with --nranks, --node_id or --rendezvous, you start the command on each node, so it takes no {}. "
@@ -71,7 +71,7 @@ int run_alone(const Cluster& here, const JoinedRun& run) {
 GpuDecision decide_for(const JoinedNode& node, const Cluster& here, const JoinedRun& run) {
     if (run.launch.gpu_filter.is_empty()) return {};
     LaunchSettings launch = run.launch;
-    launch.starter = Starter::local;
+    launch.launcher = LauncherKind::local;
     const HostReport report = survey_hosts(here, launch, run.job.test).hosts.at(0);
     return decide_by_gpu(run.launch.gpu_filter, {{report.name, models_in_use(node, report.gpu_models)}});
 }
@@ -84,16 +84,16 @@ Words test_command(const std::string& program, const JoinedRun& run) {
     return redacted_tags(words);
 }
 
-int keep_with_logs(AgentOrders orders, const std::filesystem::path& folder) {
+int run_agent_with_logs(AgentConfig config, const std::filesystem::path& folder) {
     fmt::print(stderr, "The logs of this node's ranks go to {}.\n", folder.string());
     // The agent writes only in a folder that is named as a job's.
-    orders.folder = std::filesystem::absolute(folder) / new_job_name();
-    orders.keeps_logs = true;
-    const int code = keep_processes(orders);
+    config.folder = std::filesystem::absolute(folder) / new_job_name();
+    config.keeps_logs = true;
+    const int code = run_agent(config);
     std::error_code left_there;
-    for (const auto& log : std::filesystem::directory_iterator(orders.folder, left_there))
+    for (const auto& log : std::filesystem::directory_iterator(config.folder, left_there))
         std::filesystem::rename(log, folder / log.path().filename(), left_there);
-    std::filesystem::remove(orders.folder, left_there);
+    std::filesystem::remove(config.folder, left_there);
     return code;
 }
 
@@ -105,11 +105,11 @@ std::string ending_of(int code) {
     return fmt::format("with code {}", code);
 }
 
-int take_part(const JoinedNode& node, const AgentOrders& orders, const JoinedRun& run) {
+int run_node(const JoinedNode& node, const AgentConfig& config, const JoinedRun& run) {
     const std::string& logs = run.launch.log_folder;
     const std::filesystem::path folder = logs.empty() ? "" : make_log_folder(logs, run.job.test);
     fmt::print(stderr, "Node {} of {} meets the others at {}.\n", node.node, node.nodes, node.rendezvous);
-    const int code = joined_exit_code(logs.empty() ? keep_processes(orders) : keep_with_logs(orders, folder));
+    const int code = joined_exit_code(logs.empty() ? run_agent(config) : run_agent_with_logs(config, folder));
     if (code == exit_code(Verdict::hung)) {
         fmt::print(stderr,
                    "If the nodes never met, check that each has its own --node_id, and the same other numbers.\n");
@@ -145,11 +145,11 @@ std::string format_known_tests() {
 }
 
 int run_joined(const JoinOptions& options, JoinedRun run) {
-    refuse_other_ways(run);
+    reject_host_and_launcher_flags(run);
     const KnownTest test = test_named(run.job.test);
     const Cluster here = discover_cluster({}, {});
-    const Route route(here, run.launch, find_caller(run.launch, {}));
-    const Forwarding forwarding = forwarding_of(route);
+    const CommandBuilder builder(here, run.launch, find_caller(run.launch, {}));
+    const Forwarding forwarding = forwarding_of(builder);
     const Environment inherited = apply_forwarding(forwarding, current_environment());
     JoinRequest request = options.request;
     request.range = run.hosts.range;
@@ -163,11 +163,12 @@ int run_joined(const JoinOptions& options, JoinedRun run) {
     if (decision.skips) return end_as_skipped(decision.reason);
     if (!decision.reason.empty()) print(fmt::format("# Note: {}\n", one_line(decision.reason)));
 
-    const AgentOrders orders = joining_orders(node, test, test_command(route.program(test.program()), run), forwarding);
-    if (!run.is_dry_run) return take_part(node, orders, run);
-    Words words = agent_words(orders);
-    words.insert(words.begin(), route.program("rollcall"));
-    print(pasteable({words}, orders.variables.set, orders.channel));
+    const AgentConfig config =
+        joined_agent_config(node, test, test_command(builder.program(test.program()), run), forwarding);
+    if (!run.is_dry_run) return run_node(node, config, run);
+    Words words = agent_argv(config);
+    words.insert(words.begin(), builder.program("rollcall"));
+    print(as_shell_script({words}, config.variables.set, config.channel));
     return 0;
 }
 

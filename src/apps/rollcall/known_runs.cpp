@@ -4,18 +4,19 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "login/launch/ticket.hpp"
+#include "login/launch/pending_run.hpp"
 
 namespace rollcall {
 namespace {
 
 std::vector<RunRecord> runs_left_on_hosts(const std::filesystem::path& file) {
     std::vector<RunRecord> runs;
-    for (const auto& ticket : Ticket::read_all(file)) {
-        if (ticket->state() != Ticket::State::caller_dead && ticket->state() != Ticket::State::stale) continue;
-        auto run =
-            ticket->run_without_rows(fmt::format("Its rows and verdict are still on {}. To fetch them: {}",
-                                                 list_of(ticket->hosts()), shell_line({"rollcall", "recover", file})));
+    for (const auto& pending : PendingRun::read_all(file)) {
+        if (pending->state() != PendingRun::State::caller_dead && pending->state() != PendingRun::State::stale)
+            continue;
+        auto run = pending->run_without_rows(fmt::format("Its rows and verdict are still on {}. To fetch them: {}",
+                                                         list_of(pending->hosts()),
+                                                         shell_line({"rollcall", "recover", file})));
         if (run) runs.push_back(std::move(*run));
     }
     return runs;
@@ -31,15 +32,15 @@ KnownRuns::KnownRuns(const std::filesystem::path& file) try : ResultsWithLogs(fi
 
 bool is_results_file_in_use(const std::filesystem::path& file) {
     std::error_code ignored;
-    return std::filesystem::exists(file, ignored) || has_row_logs(file) || !Ticket::read_all(file).empty();
+    return std::filesystem::exists(file, ignored) || has_row_logs(file) || !PendingRun::read_all(file).empty();
 }
 
 void warn_of_unseen_jobs(const std::filesystem::path& file) {
     auto [hosts, unreadable] = skipped_logs(file);
-    for (const auto& ticket : Ticket::read_all(file)) {
-        if (ticket->is_marked_stored()) continue;
-        if (ticket->state() == Ticket::State::running_elsewhere) hosts.insert(ticket->caller());
-        if (ticket->state() == Ticket::State::unreadable) unreadable.insert(ticket->path().filename());
+    for (const auto& pending : PendingRun::read_all(file)) {
+        if (pending->is_marked_stored()) continue;
+        if (pending->state() == PendingRun::State::running_elsewhere) hosts.insert(pending->caller());
+        if (pending->state() == PendingRun::State::unreadable) unreadable.insert(pending->path().filename());
     }
     const auto warn = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", one_line(text)); };
     if (!hosts.empty()) {

@@ -8,14 +8,15 @@
 #include "core/duration.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "login/launch/route.hpp"
+#include "login/launch/command_builder.hpp"
 
 namespace rollcall {
 namespace {
 
-Starter starter_named(const std::string& text) {
-    for (const Starter starter : {Starter::automatic, Starter::srun, Starter::mpirun, Starter::ssh, Starter::local}) {
-        if (name_of(starter) == to_lower(text)) return starter;
+LauncherKind launcher_named(const std::string& text) {
+    for (const LauncherKind launcher :
+         {LauncherKind::automatic, LauncherKind::srun, LauncherKind::mpirun, LauncherKind::ssh, LauncherKind::local}) {
+        if (name_of(launcher) == to_lower(text)) return launcher;
     }
     throw UsageError(fmt::format("'{}' is not auto, srun, mpirun, ssh or local.", text));
 }
@@ -49,9 +50,9 @@ Argument repeatable(Argument argument) {
 std::vector<Argument> launch_arguments(LaunchSettings& settings) {
     using Text = const std::string&;
     return {{"--launcher", "auto|srun|mpirun|ssh|local", "What starts the processes (default: auto)",
-             [&settings](Text text) { settings.starter = starter_named(text); }},
+             [&settings](Text text) { settings.launcher = launcher_named(text); }},
             repeatable({"--launcher-arg", "WORD", "A word for that launcher, as in --launcher-arg=--mpi=pmi2",
-                        [&settings](Text text) { settings.starter_arguments.push_back(text); }}),
+                        [&settings](Text text) { settings.launcher_arguments.push_back(text); }}),
             repeatable({"-x,--env", "NAME[=VALUE]", "Also give the hosts this variable",
                         [&settings](Text text) { add_variable(settings.variables, text); }}),
             repeatable({"--env-profile", "FILE", "Give the hosts the variables in this file",

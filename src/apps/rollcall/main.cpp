@@ -82,7 +82,7 @@ int run(int argc, char** argv) {
     throw UsageError("name a subcommand, such as list or show. See rollcall --help.");
 }
 
-int complain(const std::exception& error, int code) {
+int print_error(const std::exception& error, int code) {
     std::fprintf(stderr, "error: %s\n", one_line(error.what()).c_str());
     return code;
 }
@@ -95,8 +95,8 @@ int main(int argc, char** argv) {
     try {
         return run(argc, argv);
     } catch (const UsageError& error) {
-        return complain(error, usage_exit_code);
+        return print_error(error, usage_exit_code);
     } catch (const std::exception& error) {
-        return complain(error, exit_code(Verdict::error));
+        return print_error(error, exit_code(Verdict::error));
     }
 }

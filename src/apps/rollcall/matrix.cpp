@@ -11,7 +11,7 @@
 #include "host_arguments.hpp"
 #include "launch_arguments.hpp"
 #include "login/launch/abandoned_runs.hpp"
-#include "login/matrix/acceptance.hpp"
+#include "login/matrix/matrix_runner.hpp"
 #include "login/matrix/nic_limits.hpp"
 #include "login/matrix/resume.hpp"
 #include "login/matrix/workspace.hpp"
@@ -26,7 +26,7 @@ struct MatrixOptions {
     std::string config;
     std::string out_dir;
     std::set<std::size_t> formats;
-    Policy policy;
+    HostPolicy policy;
     bool is_preflight_only = false;
     bool is_dry = false;
     bool resumes = false;
@@ -49,7 +49,7 @@ void put_line(std::FILE* stream, const std::string& line) {
     std::fprintf(stream, "%s\n", one_line(line).c_str());
     std::fflush(stream);
 }
-void say(const std::string& line) { put_line(stdout, line); }
+void print_line(const std::string& line) { put_line(stdout, line); }
 void warn(const std::string& sentence) { put_line(stderr, "warning: " + sentence); }
 
 void add_formats(std::set<std::size_t>& formats, const std::string& list) {
@@ -72,7 +72,7 @@ std::string default_out_dir(const Environment& environment) {
     return state / usual;
 }
 
-void settle(MatrixOptions& options, const Environment& environment) {
+void apply_defaults(MatrixOptions& options, const Environment& environment) {
     if (options.config.empty()) options.config = value_of(environment, "CONFIG_FILE");
     if (options.config.empty()) throw UsageError("name the matrix's file with --config, or in CONFIG_FILE.");
     if (options.out_dir.empty()) options.out_dir = value_of(environment, "OUT_DIR");
@@ -83,26 +83,26 @@ void settle(MatrixOptions& options, const Environment& environment) {
     } catch (const UsageError& error) {
         throw UsageError(fmt::format("FORMAT: {}", error.what()));
     }
-    const char* const rival = !options.policy.has_preflight    ? "--no-preflight"
-                              : options.policy.skips_bad_hosts ? "--skip-bad-hosts"
-                              : options.resumes                ? "--resume"
-                                                               : nullptr;
-    if (options.is_preflight_only && rival != nullptr) {
-        throw UsageError(fmt::format("--preflight-only does not go with {}. Leave one out.", rival));
+    const char* const conflicting = !options.policy.has_preflight    ? "--no-preflight"
+                                    : options.policy.skips_bad_hosts ? "--skip-bad-hosts"
+                                    : options.resumes                ? "--resume"
+                                                                     : nullptr;
+    if (options.is_preflight_only && conflicting != nullptr) {
+        throw UsageError(fmt::format("--preflight-only does not go with {}. Leave one out.", conflicting));
     }
 }
 
-JobOutcome run_logged(const MatrixOptions& options, const Workspace& workspace, const Placement& placement,
+JobOutcome run_logged(const MatrixOptions& options, const Workspace& workspace, const PlacedCase& placed,
                       const Survey& survey, std::size_t number) {
-    TestJob job = placement.job;
+    TestJob job = placed.job;
     job.output = NewFile(workspace.logs() / fmt::format("{:03}-{}.log", number, job.test)).path();
-    job.ticket_beside = workspace.tickets();
+    job.pending_run_base = workspace.pending_runs();
     if (isatty(STDERR_FILENO) == 1) {
         const auto name = job.tags.find("case");
         put_line(stderr, fmt::format("running {} into {}", name == job.tags.end() ? job.test : name->second,
                                      job.output->string()));
     }
-    return run_job(placement.cluster, options.launch, survey, job);
+    return run_job(placed.cluster, options.launch, survey, job);
 }
 
 /// Returns the exit code, which is no better than INCOMPLETE's if a report could not be written.
@@ -122,27 +122,27 @@ int publish_reports(reports::Report report, int code, const MatrixOptions& optio
             report.verdict = std::max(report.verdict, Verdict::incomplete);
         }
     }
-    say(fmt::format("Verdict: {}", name_of(report.verdict)));
+    print_line(fmt::format("Verdict: {}", name_of(report.verdict)));
     for (const reports::MatrixSummary& summary : report.matrices) {
-        for (const Finding& finding : summary.findings) say("Finding: " + finding.text);
+        for (const Finding& finding : summary.findings) print_line("Finding: " + finding.text);
     }
     if (!report.matrices.empty() && (report.verdict == Verdict::slow || report.verdict == Verdict::hung))
-        say("Note: to find the GPU, NIC, host or link at fault, start `rollcall run fabric` on the same hosts.");
-    say("Results: " + workspace.results().string());
-    for (const std::string& path : paths) say("Report: " + path);
+        print_line("Note: to find the GPU, NIC, host or link at fault, start `rollcall run fabric` on the same hosts.");
+    print_line("Results: " + workspace.results().string());
+    for (const std::string& path : paths) print_line("Report: " + path);
     return code;
 }
 
 int run_preflight_only(const MatrixOptions& options, const Matrix& matrix, const Cluster& cluster) {
-    Placement placement = place_preflight(matrix, cluster);
+    PlacedCase placed = place_preflight(matrix, cluster);
     if (options.is_dry) {
-        print(job_commands(placement.cluster, options.launch, {}, placement.job));
+        print(job_commands(placed.cluster, options.launch, {}, placed.job));
         return 0;
     }
-    const Survey survey = survey_hosts(cluster, options.launch, placement.job.test);
+    const Survey survey = survey_hosts(cluster, options.launch, placed.job.test);
     const Workspace workspace = Workspace::create(options.out_dir, matrix.name, ".preflight");
-    placement.job.results = workspace.results();
-    const JobOutcome outcome = run_job(placement.cluster, options.launch, survey, placement.job);
+    placed.job.results = workspace.results();
+    const JobOutcome outcome = run_job(placed.cluster, options.launch, survey, placed.job);
     if (outcome.record.run.run_id.empty()) {
         workspace.discard();
         throw UsageError(outcome.problem);
@@ -153,9 +153,9 @@ int run_preflight_only(const MatrixOptions& options, const Matrix& matrix, const
     return publish_reports(reports::make_report({&outcome.record, 1}), outcome.exit_code, options, workspace);
 }
 
-int run_dry(const MatrixOptions& options, const Matrix& matrix, const Cluster& cluster, const Ledger* earlier) {
-    const DryRun dry = dry_run(matrix, cluster, options.policy, earlier, [&](const Placement& placement) {
-        return job_commands(placement.cluster, options.launch, {}, placement.job);
+int run_dry(const MatrixOptions& options, const Matrix& matrix, const Cluster& cluster, const MatrixState* earlier) {
+    const DryRun dry = dry_run(matrix, cluster, options.policy, earlier, [&](const PlacedCase& placed) {
+        return job_commands(placed.cluster, options.launch, {}, placed.job);
     });
     print(dry.text);
     if (const std::string idle = idle_hosts_warning(matrix, cluster); !idle.empty()) warn(idle);
@@ -164,7 +164,7 @@ int run_dry(const MatrixOptions& options, const Matrix& matrix, const Cluster& c
 
 int accept_cluster(MatrixOptions& options) {
     const Environment environment = current_environment();
-    settle(options, environment);
+    apply_defaults(options, environment);
     Forwarding forwarding = plan_forwarding(options.launch.forwarding, environment);
     for (const auto& [name, value] : options.launch.variables) forwarding.set[name] = value;
     const Matrix matrix = read_matrix(options.config, apply_forwarding(forwarding, environment));
@@ -175,13 +175,13 @@ int accept_cluster(MatrixOptions& options) {
     auto earlier = options.resumes ? Workspace::latest(options.out_dir, matrix.name) : std::nullopt;
     if (options.resumes && !earlier)
         warn(fmt::format("{} holds no {} to resume, so it starts afresh.", options.out_dir, matrix.name));
-    std::optional<Ledger> ledger;
-    if (earlier) ledger = Ledger::resume(earlier->results(), plan);
-    if (options.is_dry) return run_dry(options, matrix, cluster, ledger ? &*ledger : nullptr);
+    std::optional<MatrixState> state;
+    if (earlier) state = MatrixState::resume(earlier->results(), plan);
+    if (options.is_dry) return run_dry(options, matrix, cluster, state ? &*state : nullptr);
 
     const bool is_fresh = !earlier;
     const Workspace workspace = is_fresh ? Workspace::create(options.out_dir, matrix.name) : std::move(*earlier);
-    const Site site{
+    const MatrixActions actions{
         .survey =
             [&](const Cluster& hosts, const std::string& test) {
                 Survey survey = survey_hosts(hosts, options.launch, test);
@@ -189,24 +189,24 @@ int accept_cluster(MatrixOptions& options) {
                 catch_stop_signals();
                 return survey;
             },
-        .run = [&](const Placement& placement, const Survey& survey,
-                   std::size_t number) { return run_logged(options, workspace, placement, survey, number); },
+        .run = [&](const PlacedCase& placed, const Survey& survey,
+                   std::size_t number) { return run_logged(options, workspace, placed, survey, number); },
         .signal = [] { return static_cast<int>(stop_signal); },
-        .say = say,
+        .print_line = print_line,
         .warn = warn,
-        .salvage =
-            [&](const Cluster& hosts, const Survey& survey, const RunKeeper& keep) {
+        .fetch_abandoned =
+            [&](const Cluster& hosts, const Survey& survey, const RunSaver& keep) {
                 if (is_fresh) return;
-                fetch_abandoned_runs({hosts, options.launch, find_caller(options.launch, survey)}, workspace.tickets(),
-                                     keep);
+                fetch_abandoned_runs({hosts, options.launch, find_caller(options.launch, survey)},
+                                     workspace.pending_runs(), keep);
             }};
     try {
-        if (is_fresh) ledger = Ledger::begin(workspace.results(), plan);
-        say(fmt::format("{}: {} on {}, {} {}", matrix.name, count_of(matrix.cases.size(), "case"),
-                        count_of(cluster.machines.size(), "host"), is_fresh ? "into" : "resuming",
-                        workspace.results().string()));
-        const int code = run_matrix(matrix, cluster, options.policy, site, *ledger);
-        return publish_reports(ledger->report(), code, options, workspace);
+        if (is_fresh) state = MatrixState::begin(workspace.results(), plan);
+        print_line(fmt::format("{}: {} on {}, {} {}", matrix.name, count_of(matrix.cases.size(), "case"),
+                               count_of(cluster.hosts.size(), "host"), is_fresh ? "into" : "resuming",
+                               workspace.results().string()));
+        const int code = run_matrix(matrix, cluster, options.policy, actions, *state);
+        return publish_reports(state->report(), code, options, workspace);
     } catch (const UsageError&) {
         // Or it would hide from --resume an earlier matrix that is half done.
         if (is_fresh) workspace.discard();

@@ -27,27 +27,27 @@ std::string why_kept(const KeptLog& log, bool assume_dead) {
     return "it is unreadable, from a newer Rollcall, or still being written.";
 }
 
-std::string why_kept(const Ticket& ticket, bool assume_dead) {
-    using State = Ticket::State;
-    if (ticket.state() == State::running) return "its job is running, and was started here.";
-    if (ticket.state() == State::running_elsewhere) {
-        return fmt::format("rollcall on {} is running its job, or was within the last minute.", ticket.caller());
+std::string why_kept(const PendingRun& pending, bool assume_dead) {
+    using State = PendingRun::State;
+    if (pending.state() == State::running) return "its job is running, and was started here.";
+    if (pending.state() == State::running_elsewhere) {
+        return fmt::format("rollcall on {} is running its job, or was within the last minute.", pending.caller());
     }
-    if (ticket.state() == State::unreadable) return "it cannot be read.";
-    if (!ticket.is_own()) return "it is another user's, and only they can fetch its run.";
-    if (ticket.state() == State::stale && !assume_dead) {
+    if (pending.state() == State::unreadable) return "it cannot be read.";
+    if (!pending.is_own()) return "it is another user's, and only they can fetch its run.";
+    if (pending.state() == State::stale && !assume_dead) {
         return fmt::format(
             "rollcall on {} may only be suspended, and fetching its run would end its job. If it is "
             "dead, pass --assume-dead.",
-            ticket.caller());
+            pending.caller());
     }
     return fmt::format(
         "its run could not be fetched from {} on {}. Try again when ssh reaches them, or inside a Slurm "
         "allocation that holds them. To give the run up, remove this file.",
-        ticket.folder(), list_of(ticket.hosts()));
+        pending.folder(), list_of(pending.hosts()));
 }
 
-std::string tell_stored(const std::string& file, const std::vector<std::string>& ids) {
+std::string describe_stored(const std::string& file, const std::vector<std::string>& ids) {
     std::string text;
     ResultsReader reader(file);
     for (std::size_t i = 0; i < reader.size(); ++i) {
@@ -67,13 +67,13 @@ std::string recover(const RecoverOptions& options) {
     std::ranges::move(recover_abandoned_runs(options.file, options.assume_dead), std::back_inserter(recovered.run_ids));
     const std::string file = one_line(shell_line({options.file}));
 
-    std::string text = recovered.run_ids.empty() ? "" : tell_stored(options.file, recovered.run_ids);
-    const auto tell_left = [&](const std::filesystem::path& path, const std::string& why) {
+    std::string text = recovered.run_ids.empty() ? "" : describe_stored(options.file, recovered.run_ids);
+    const auto add_left = [&](const std::filesystem::path& path, const std::string& why) {
         text += one_line(fmt::format("Left {}: {}", path.filename().string(), why)) + '\n';
     };
-    for (const KeptLog& log : recovered.kept) tell_left(log.path, why_kept(log, options.assume_dead));
-    for (const auto& ticket : Ticket::read_all(options.file))
-        tell_left(ticket->path(), why_kept(*ticket, options.assume_dead));
+    for (const KeptLog& log : recovered.kept) add_left(log.path, why_kept(log, options.assume_dead));
+    for (const auto& pending : PendingRun::read_all(options.file))
+        add_left(pending->path(), why_kept(*pending, options.assume_dead));
     if (!text.empty()) return text;
     if (!std::filesystem::exists(options.file)) {
         throw UsageError(fmt::format("there is no {}, and no job left rows for it. Name the results file.", file));

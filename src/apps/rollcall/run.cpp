@@ -37,8 +37,9 @@ void set_results_file(TestJob& job, const RunOptions& options) {
 
 /// A dry run touches no other host.
 Survey survey_for(const RunOptions& options, const Cluster& cluster, const std::string& test) {
-    const Starter starter = options.launch.starter;
-    const bool stays_here = cluster.source == "local" && starter != Starter::ssh && starter != Starter::srun;
+    const LauncherKind launcher = options.launch.launcher;
+    const bool stays_here =
+        cluster.source == "local" && launcher != LauncherKind::ssh && launcher != LauncherKind::srun;
     return options.is_dry_run && !stays_here ? Survey{} : survey_hosts(cluster, options.launch, test);
 }
 

@@ -23,10 +23,10 @@ std::string start_of_time(std::string text) {
     };
     const std::chrono::year_month_day date{std::chrono::year(static_cast<int>(number(0, 4) % 10'000)),
                                            std::chrono::month(number(5, 2)), std::chrono::day(number(8, 2))};
-    const bool is_sound = date.ok() && number(11, 2) < 24 && number(14, 2) < 60 && number(17, 2) < 61 &&
+    const bool is_valid = date.ok() && number(11, 2) < 24 && number(14, 2) < 60 && number(17, 2) < 61 &&
                           whole == fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", number(0, 4), number(5, 2),
                                                number(8, 2), number(11, 2), number(14, 2), number(17, 2));
-    if (is_sound && text.size() >= 4 && text.size() % 3 == 1) return text;
+    if (is_valid && text.size() >= 4 && text.size() % 3 == 1) return text;
     throw UsageError(fmt::format("'{}' is not a date in UTC, such as 2026-01, 2026-01-31 or 2026-01-31T12:00.", given));
 }
 

@@ -14,8 +14,8 @@ namespace rollcall {
 namespace {
 
 /// Linux starts no program with a longer variable.
-constexpr std::size_t longest_setting_bytes = 131072;
-constexpr int deepest_expansion = 8;
+constexpr std::size_t max_setting_bytes = 131072;
+constexpr int max_expansion_depth = 8;
 
 /// The loader reads an empty entry as the current folder, and `/opt/lib:$LD_LIBRARY_PATH` leaves one where that is
 /// unset.
@@ -84,7 +84,7 @@ private:
 
     std::optional<std::string> value_now(const std::string& name) const {
         if (forwarding_.set.contains(name)) return forwarding_.set.at(name);
-        if (here_.contains(name) && !is_scrubbed(forwarding_, name)) return here_.at(name);
+        if (here_.contains(name) && !is_unset(forwarding_, name)) return here_.at(name);
         return std::nullopt;
     }
 
@@ -92,7 +92,7 @@ private:
         name_.clear();
         forwarding_.unset.push_back(checked_variable_glob(read_until(" \t", false)));
         const Forwarding latest{{forwarding_.unset.back()}, {}};
-        std::erase_if(forwarding_.set, [&](const auto& entry) { return is_scrubbed(latest, entry.first); });
+        std::erase_if(forwarding_.set, [&](const auto& entry) { return is_unset(latest, entry.first); });
     }
 
     void read_setting(bool exports, bool is_first) {
@@ -122,8 +122,8 @@ private:
             } else {
                 text += is_quoted ? read_piece(true, depth) : read_bare_piece(starts_entry, depth);
             }
-            if (name_.size() + text.size() + 2 > longest_setting_bytes) {
-                throw UsageError(fmt::format("the setting is longer than {} bytes.", longest_setting_bytes));
+            if (name_.size() + text.size() + 2 > max_setting_bytes) {
+                throw UsageError(fmt::format("the setting is longer than {} bytes.", max_setting_bytes));
             }
         }
         return text;
@@ -187,7 +187,7 @@ private:
         const std::string name = take_name();
         if (!name.empty() && (!is_braced || take("}"))) return is_unused_ ? "" : required(name);
         const bool is_default = take(":-");
-        if (name.empty() || !(is_default || take(":+")) || depth == deepest_expansion) {
+        if (name.empty() || !(is_default || take(":+")) || depth == max_expansion_depth) {
             throw UsageError(
                 "after '$' must come NAME, {NAME}, {NAME:-TEXT} or {NAME:+TEXT}. For a plain one, write \\$.");
         }

@@ -19,10 +19,10 @@ bool is_forwarded(std::string_view name) {
                                              "MLX5_", "RDMAV_",    "CUDA_", "OMPI_MCA_", "PMIX_MCA_"};
     constexpr std::string_view names[] = {"LD_LIBRARY_PATH", "ROLLCALL_BACKEND"};
     // Hosts that share a NCCL_HOSTID look like one to NCCL. The bundle's launcher sets the component path.
-    constexpr std::string_view of_one_host[] = {"CUDA_VISIBLE_DEVICES", "NCCL_HOSTID", "NCCL_COMM_ID",
-                                                "PMIX_MCA_mca_base_component_path"};
+    constexpr std::string_view host_specific[] = {"CUDA_VISIBLE_DEVICES", "NCCL_HOSTID", "NCCL_COMM_ID",
+                                                  "PMIX_MCA_mca_base_component_path"};
     const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-    if (std::ranges::count(of_one_host, name) > 0 || !std::ranges::all_of(name, is_letter)) return false;
+    if (std::ranges::count(host_specific, name) > 0 || !std::ranges::all_of(name, is_letter)) return false;
     if (is_nccl_tests_launch_variable(name) || !variables_that_mislead_mpi({{std::string(name), ""}}).empty())
         return false;
     return std::ranges::count(names, name) > 0 ||
@@ -40,7 +40,7 @@ std::string checked_variable_glob(std::string_view glob) {
         fmt::format("'{:.80}' is no variable's name, nor a pattern such as 'NCCL_IB_*'. Give one at a time.", glob));
 }
 
-bool is_scrubbed(const Forwarding& forwarding, const std::string& name) {
+bool is_unset(const Forwarding& forwarding, const std::string& name) {
     return std::ranges::any_of(forwarding.unset,
                                [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
 }
@@ -49,7 +49,7 @@ Forwarding plan_forwarding(const ForwardingOptions& options, const Environment& 
     Forwarding forwarding;
     for (const std::string& glob : options.unset) forwarding.unset.push_back(checked_variable_glob(glob));
     for (const auto& [name, value] : here) {
-        if (is_forwarded(name) && !is_scrubbed(forwarding, name)) forwarding.set[name] = value;
+        if (is_forwarded(name) && !is_unset(forwarding, name)) forwarding.set[name] = value;
     }
     for (const std::string& path : options.profiles)
         read_env_profile(*open_log(path), log_name(path), here, forwarding);
@@ -57,7 +57,7 @@ Forwarding plan_forwarding(const ForwardingOptions& options, const Environment& 
 }
 
 Environment apply_forwarding(const Forwarding& forwarding, Environment inherited) {
-    std::erase_if(inherited, [&](const auto& entry) { return is_scrubbed(forwarding, entry.first); });
+    std::erase_if(inherited, [&](const auto& entry) { return is_unset(forwarding, entry.first); });
     for (const auto& [name, value] : forwarding.set) inherited[name] = value;
     return inherited;
 }

@@ -28,7 +28,7 @@ bool is_forwarded(std::string_view name);
 /// Returns a pattern of names with `*`, `?` and `[...]`, or throws UsageError.
 std::string checked_variable_glob(std::string_view glob);
 
-bool is_scrubbed(const Forwarding& forwarding, const std::string& name);
+bool is_unset(const Forwarding& forwarding, const std::string& name);
 
 /// The forwarded variables of `here` that no glob matches, and over them the profiles'. Throws UsageError.
 Forwarding plan_forwarding(const ForwardingOptions& options, const Environment& here);

@@ -13,7 +13,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "login/agent/agent.hpp"
-#include "login/agent/parcel.hpp"
+#include "login/agent/file_archive.hpp"
 #include "system/pipe.hpp"
 
 namespace rollcall {
@@ -33,8 +33,8 @@ bool is_own_folder(const std::filesystem::path& folder) {
     return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
 }
 
-bool goes_back(const std::string& name) {
-    return name == agent_results || name.starts_with(fmt::format("{}.rows.", agent_results)) ||
+bool is_returned_to_caller(const std::string& name) {
+    return name == agent_results_file || name.starts_with(fmt::format("{}.rows.", agent_results_file)) ||
            name.starts_with(agent_output_prefix) || name.starts_with(agent_log_prefix);
 }
 
@@ -51,7 +51,7 @@ std::string new_job_name() {
     return fmt::format("{}{:08x}{:08x}", job_name_prefix, random(), random());
 }
 
-void claim_job_folder(const std::filesystem::path& folder) {
+void create_job_folder(const std::filesystem::path& folder) {
     job_name_of(folder);
     const int error = mkdir(folder.c_str(), 0700) == 0 ? 0 : errno;
     if (is_own_folder(folder)) return;
@@ -59,11 +59,11 @@ void claim_job_folder(const std::filesystem::path& folder) {
                               folder.parent_path().string(), std::generic_category().message(error)));
 }
 
-int signal_marked(const std::string& mark, int signal) {
-    const std::string wanted = fmt::format("{}={}", job_mark_variable, mark);
+int signal_job_processes(const std::string& job_id, int signal) {
+    const std::string wanted = fmt::format("{}={}", job_id_variable, job_id);
     int count = 0;
-    std::error_code gone;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc", gone)) {
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
         const auto pid = to_number<pid_t>(entry.path().filename().string());
         if (!pid || *pid == getpid()) continue;
         const std::string variables = '\0' + bytes_of_file(entry.path() / "environ");
@@ -72,15 +72,15 @@ int signal_marked(const std::string& mark, int signal) {
     return count;
 }
 
-void kill_marked(const std::string& mark) {
-    for (int tries = 0; tries < 100 && signal_marked(mark, SIGKILL) > 0; ++tries)
+void kill_job_processes(const std::string& job_id) {
+    for (int tries = 0; tries < 100 && signal_job_processes(job_id, SIGKILL) > 0; ++tries)
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
 }
 
-void stop_job(const std::filesystem::path& folder) { signal_marked(job_name_of(folder), SIGTERM); }
+void stop_job(const std::filesystem::path& folder) { signal_job_processes(job_name_of(folder), SIGTERM); }
 
 void receive_file(const std::filesystem::path& folder, const std::string& name) {
-    claim_job_folder(folder);
+    create_job_folder(folder);
     // By way of another name, as several hosts may share the folder.
     const std::filesystem::path draft = folder / new_job_name();
     std::ofstream file(draft, std::ios::binary);
@@ -92,22 +92,22 @@ void receive_file(const std::filesystem::path& folder, const std::string& name) 
 }
 
 void send_files(const std::filesystem::path& folder) {
-    kill_marked(job_name_of(folder));
+    kill_job_processes(job_name_of(folder));
     const auto send = [](std::string_view bytes) {
         if (!write_all(STDOUT_FILENO, bytes)) throw Failure("cannot send the job's files.");
     };
-    send(parcel_start);
+    send(archive_header);
     bool is_empty = true;
     std::error_code absent;
     for (const auto& entry : std::filesystem::directory_iterator(is_own_folder(folder) ? folder : "", absent)) {
         const std::string name = entry.path().filename();
-        if (!goes_back(name) || !entry.is_regular_file(absent)) continue;
+        if (!is_returned_to_caller(name) || !entry.is_regular_file(absent)) continue;
         const std::string bytes = bytes_of_file(entry.path());
-        send(parcel_label(name, bytes.size()));
+        send(archive_entry_header(name, bytes.size()));
         send(bytes);
         is_empty = false;
     }
-    send(parcel_end);
+    send(archive_trailer);
     if (is_empty) remove_job_folder(folder);
 }
 

@@ -74,7 +74,7 @@ Environment receive_variables(std::size_t count, VariableChannel channel) {
                                           : "They come in mpirun's environment: see that it passes that on."));
 }
 
-std::string pasteable(const std::vector<Words>& commands, const Environment& variables, VariableChannel channel) {
+std::string as_shell_script(const std::vector<Words>& commands, const Environment& variables, VariableChannel channel) {
     const bool is_on_input = channel == VariableChannel::standard_input;
     std::string before;
     Words secrets;

@@ -20,7 +20,7 @@ namespace {
 constexpr int default_master_port = 29500;
 
 /// What `read` makes of a flag's or a variable's value, with its name before any complaint.
-auto read_from(std::string_view name, const auto& read) {
+auto with_error_prefix(std::string_view name, const auto& read) {
     try {
         return read();
     } catch (const UsageError& error) {
@@ -28,13 +28,13 @@ auto read_from(std::string_view name, const auto& read) {
     }
 }
 
-Cluster cluster_of(std::string source, std::vector<Machine> machines, std::string_view when_empty) {
-    if (machines.empty()) throw UsageError(std::string(when_empty));
-    return {std::move(source), std::move(machines)};
+Cluster cluster_of(std::string source, std::vector<HostSpec> hosts, std::string_view when_empty) {
+    if (hosts.empty()) throw UsageError(std::string(when_empty));
+    return {std::move(source), std::move(hosts)};
 }
 
 Cluster from_list(std::string source, std::string_view name, const std::string& list) {
-    return cluster_of(std::move(source), read_from(name, [&] { return read_host_words(list); }),
+    return cluster_of(std::move(source), with_error_prefix(name, [&] { return parse_host_list(list); }),
                       fmt::format("{} names no host.", name));
 }
 
@@ -47,12 +47,13 @@ Cluster from_ec2(const HostOptions& options, const Environment& environment) {
     Ec2Query query{value_of(environment, "CLUSTER_TAG_KEY"),
                    options.ec2_tag.value_or(value_of(environment, "CLUSTER_TAG_VALUE")), options.region};
     if (options.ec2_tag && options.ec2_tag->find('=') != std::string::npos) {
-        std::tie(query.key, query.value) = read_from("--ec2-tag", [&] { return split_assignment(*options.ec2_tag); });
+        std::tie(query.key, query.value) =
+            with_error_prefix("--ec2-tag", [&] { return split_assignment(*options.ec2_tag); });
     }
     if (query.key.empty()) query.key = "TrainingCluster";
     if (query.value.empty()) throw UsageError("--ec2-tag has no value. Give KEY=VALUE, or VALUE.");
     return cluster_of(
-        "ec2", find_ec2_machines(query),
+        "ec2", find_ec2_hosts(query),
         fmt::format("no running EC2 instance {} has the tag {}={}. Check the tag, and --region.",
                     query.region.empty() ? "in aws's default region" : "in " + query.region, query.key, query.value));
 }
@@ -88,7 +89,7 @@ std::optional<Cluster> from_lsf(const Environment& environment) {
         return from_list("lsf", "LSB_HOSTS", list);
     }
     if (const std::string file = value_of(environment, "LSB_DJOB_HOSTFILE"); !file.empty()) {
-        return read_from("LSB_DJOB_HOSTFILE", [&] { return from_file("lsf", file); });
+        return with_error_prefix("LSB_DJOB_HOSTFILE", [&] { return from_file("lsf", file); });
     }
     if (value_of(environment, "LSB_JOBID").empty()) return std::nullopt;
     throw UsageError(
@@ -99,7 +100,7 @@ std::optional<Cluster> from_lsf(const Environment& environment) {
 /// A job with no parallel environment has only this host.
 std::optional<Cluster> from_grid_engine(const Environment& environment) {
     if (const std::string file = value_of(environment, "PE_HOSTFILE"); !file.empty()) {
-        return read_from("PE_HOSTFILE", [&] { return from_file("sge", file); });
+        return with_error_prefix("PE_HOSTFILE", [&] { return from_file("sge", file); });
     }
     const int hosts = integer_of(environment, "NHOSTS").value_or(1);
     if (hosts < 2 || value_of(environment, "SGE_ROOT").empty()) return std::nullopt;
@@ -108,7 +109,7 @@ std::optional<Cluster> from_grid_engine(const Environment& environment) {
 }
 
 Cluster without_slots(Cluster cluster) {
-    for (Machine& machine : cluster.machines) machine.slots = 0;
+    for (HostSpec& host : cluster.hosts) host.slots = 0;
     return cluster;
 }
 
@@ -117,8 +118,8 @@ Cluster from_named_file(const std::string& path, bool keeps_cpu_slots, const Env
     if (keeps_cpu_slots) return from_file("hostfile", path);
     // The lines of LSF's file look like those of any other.
     for (const char* variable : {"LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
-        std::error_code unseen;
-        if (std::filesystem::equivalent(path, value_of(environment, variable), unseen))
+        std::error_code ignored;
+        if (std::filesystem::equivalent(path, value_of(environment, variable), ignored))
             return without_slots(from_file("hostfile", path));
     }
     return from_file("hostfile", path, CpuSlots::dropped);
@@ -136,7 +137,7 @@ Cluster from_source(const HostOptions& options, const Environment& environment) 
         return without_slots(from_list("slurm", "SLURM_JOB_NODELIST", list));
     }
     if (const std::string file = value_of(environment, "PBS_NODEFILE"); !file.empty()) {
-        return read_from("PBS_NODEFILE", [&] { return from_file("pbs", file); });
+        return with_error_prefix("PBS_NODEFILE", [&] { return from_file("pbs", file); });
     }
     for (const auto from_scheduler : {from_lsf, from_grid_engine}) {
         if (const auto cluster = from_scheduler(environment))
@@ -146,54 +147,54 @@ Cluster from_source(const HostOptions& options, const Environment& environment) 
     return {"local", {{checked_host_name(local_hostname())}}};
 }
 
-void keep_range(std::vector<Machine>& machines, const NodeRange& range) {
-    const std::size_t end = range.end.value_or(machines.size());
-    if (range.begin >= machines.size() || end > machines.size()) {
-        throw UsageError(fmt::format("--node-range reaches past the last host: 0:{0} is all {0}.", machines.size()));
+void keep_range(std::vector<HostSpec>& hosts, const NodeRange& range) {
+    const std::size_t end = range.end.value_or(hosts.size());
+    if (range.begin >= hosts.size() || end > hosts.size()) {
+        throw UsageError(fmt::format("--node-range reaches past the last host: 0:{0} is all {0}.", hosts.size()));
     }
-    machines.resize(end);
-    machines.erase(machines.begin(), machines.begin() + static_cast<std::ptrdiff_t>(range.begin));
+    hosts.resize(end);
+    hosts.erase(hosts.begin(), hosts.begin() + static_cast<std::ptrdiff_t>(range.begin));
 }
 
-std::vector<Machine> read_excluded(const std::string& text) {
-    std::error_code unseen;
-    const bool is_file = std::filesystem::exists(text, unseen) && !std::filesystem::is_directory(text, unseen);
+std::vector<HostSpec> read_excluded(const std::string& text) {
+    std::error_code ignored;
+    const bool is_file = std::filesystem::exists(text, ignored) && !std::filesystem::is_directory(text, ignored);
     // A list of bad hosts that has gone missing must not pass for one host's name.
     const bool looks_like_file = text.find('/') != std::string::npos || text.ends_with(".txt");
-    return read_from("--exclude", [&] {
+    return with_error_prefix("--exclude", [&] {
         return is_file || looks_like_file ? read_hostfile(text, Caret::keeps_host)
-                                          : read_host_words(text, Caret::keeps_host);
+                                          : parse_host_list(text, Caret::keeps_host);
     });
 }
 
 // The range goes first, so that excluding a host never moves another into it.
-void narrow(Cluster& cluster, const HostOptions& options) {
+void apply_range_and_exclusions(Cluster& cluster, const HostOptions& options) {
     std::set<std::string> dropped;
     for (const std::string& text : options.excluded) {
-        auto [matched, unmatched] = match_names(cluster.machines, read_excluded(text));
+        auto [matched, unmatched] = match_names(cluster.hosts, read_excluded(text));
         dropped.merge(matched);
         if (unmatched.empty()) continue;
         cluster.warnings.push_back(fmt::format("--exclude: no host is named {}.", list_of(unmatched)));
     }
-    keep_range(cluster.machines, options.range);
-    std::erase_if(cluster.machines, [&](const Machine& machine) { return dropped.contains(machine.name); });
-    if (cluster.machines.empty()) throw UsageError("--exclude leaves no host.");
+    keep_range(cluster.hosts, options.range);
+    std::erase_if(cluster.hosts, [&](const HostSpec& host) { return dropped.contains(host.name); });
+    if (cluster.hosts.empty()) throw UsageError("--exclude leaves no host.");
 }
 
-void take_variables(Cluster& cluster, const Environment& environment) {
+void apply_environment(Cluster& cluster, const Environment& environment) {
     const auto count = [&](std::string_view name, int most, int fallback) {
         const std::string text = value_of(environment, name);
         return text.empty() ? fallback : checked_count(name, trim(text), most);
     };
-    cluster.master_port = count("MASTER_PORT", highest_port, default_master_port);
+    cluster.master_port = count("MASTER_PORT", max_port, default_master_port);
     cluster.ssh_key = value_of(environment, "SSH_KEY_PATH");
-    const int slots = count("GPUS_PER_NODE", most_slots, 0);
+    const int slots = count("GPUS_PER_NODE", max_slots, 0);
     std::string user = value_of(environment, "SSH_USER");
-    if (!user.empty()) read_from("SSH_USER", [&] { return checked_user_name(user); });
+    if (!user.empty()) with_error_prefix("SSH_USER", [&] { return checked_user_name(user); });
     if (user.empty() && cluster.source == "ec2") user = "ec2-user";
-    for (Machine& machine : cluster.machines) {
-        if (machine.slots == 0) machine.slots = slots;
-        if (machine.user.empty()) machine.user = user;
+    for (HostSpec& host : cluster.hosts) {
+        if (host.slots == 0) host.slots = slots;
+        if (host.user.empty()) host.user = user;
     }
 }
 
@@ -212,8 +213,8 @@ NodeRange parse_node_range(std::string_view text) {
 Cluster discover_cluster(const HostOptions& options, const Environment& environment) {
     Cluster cluster = from_source(options, environment);
     if (!options.region.empty() && cluster.source != "ec2") throw UsageError("--region needs --ec2-tag.");
-    narrow(cluster, options);
-    take_variables(cluster, environment);
+    apply_range_and_exclusions(cluster, options);
+    apply_environment(cluster, environment);
     return cluster;
 }
 
@@ -223,14 +224,14 @@ std::string format_cluster_json(const Cluster& cluster) {
         return value == Value{} ? Document() : Document(value);
     };
     Document hosts = Document::array();
-    for (const Machine& machine : cluster.machines) {
-        hosts.push_back({{"name", machine.name},
-                         {"user", if_known(machine.user)},
-                         {"slots", if_known(machine.slots)},
-                         {"ssh_port", if_known(machine.ssh_port)}});
+    for (const HostSpec& host : cluster.hosts) {
+        hosts.push_back({{"name", host.name},
+                         {"user", if_known(host.user)},
+                         {"slots", if_known(host.slots)},
+                         {"ssh_port", if_known(host.ssh_port)}});
     }
     const Document document{{"source", cluster.source},
-                            {"master_addr", cluster.machines.front().name},
+                            {"master_addr", cluster.hosts.front().name},
                             {"master_port", cluster.master_port},
                             {"ssh_key", if_known(cluster.ssh_key)},
                             {"hosts", hosts}};

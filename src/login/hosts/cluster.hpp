@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/environment.hpp"
-#include "login/hosts/machine.hpp"
+#include "login/hosts/host_spec.hpp"
 
 namespace rollcall {
 
@@ -28,8 +28,8 @@ struct HostOptions {
 
 /// The hosts of a job, and how to reach them.
 struct Cluster {
-    std::string source;             ///< `hosts`, `hostfile`, `slurm`, `pbs`, `lsf`, `sge`, `ec2` or `local`
-    std::vector<Machine> machines;  ///< never empty; the first is the master
+    std::string source;           ///< `hosts`, `hostfile`, `slurm`, `pbs`, `lsf`, `sge`, `ec2` or `local`
+    std::vector<HostSpec> hosts;  ///< never empty; the first is the master
     int master_port = 0;
     std::string ssh_key;  ///< empty for ssh's own choice
     std::vector<std::string> warnings;

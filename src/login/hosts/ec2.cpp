@@ -17,10 +17,10 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::chrono::seconds aws_limit{120};
+constexpr std::chrono::seconds aws_timeout{120};
 
 /// EC2 would take `*` and `?` for wildcards.
-std::string literally(std::string_view text) {
+std::string escape_wildcards(std::string_view text) {
     std::string escaped;
     for (const char letter : text) {
         if (letter == '*' || letter == '?' || letter == '\\') escaped += '\\';
@@ -30,8 +30,8 @@ std::string literally(std::string_view text) {
 }
 
 // As JSON, since the CLI's shorthand would split a value at a comma.
-std::vector<std::string> aws_words(const Ec2Query& query) {
-    const json filters = json::array({{{"Name", "tag:" + query.key}, {"Values", {literally(query.value)}}},
+std::vector<std::string> aws_argv(const Ec2Query& query) {
+    const json filters = json::array({{{"Name", "tag:" + query.key}, {"Values", {escape_wildcards(query.value)}}},
                                       {{"Name", "instance-state-name"}, {"Values", {"running"}}}});
     std::vector<std::string> words{"aws", "ec2", "describe-instances", "--output=json",
                                    "--filters=" + filters.dump(-1, ' ', true, json::error_handler_t::replace)};
@@ -84,7 +84,7 @@ void add_instance(const json& described, std::map<AddressBytes, Instance>& insta
 
 }  // namespace
 
-std::vector<Machine> ec2_machines_in(const std::string& text, const Ec2Query& query) {
+std::vector<HostSpec> parse_ec2_hosts(const std::string& text, const Ec2Query& query) {
     std::map<AddressBytes, Instance> instances;
     try {
         const json document = json::parse(text);
@@ -99,21 +99,22 @@ std::vector<Machine> ec2_machines_in(const std::string& text, const Ec2Query& qu
     } catch (const json::exception& error) {
         throw Failure(fmt::format("what aws printed is not a list of instances: {:.200}", error.what()));
     }
-    std::vector<Machine> machines;
-    machines.reserve(instances.size());
-    for (const auto& entry : instances) machines.push_back({entry.second.address});
-    return machines;
+    std::vector<HostSpec> hosts;
+    hosts.reserve(instances.size());
+    for (const auto& entry : instances) hosts.push_back({entry.second.address});
+    return hosts;
 }
 
-std::vector<Machine> find_ec2_machines(const Ec2Query& query) {
-    const auto outcome = run_child(aws_words(query), aws_limit, aws_environment());
+std::vector<HostSpec> find_ec2_hosts(const Ec2Query& query) {
+    const auto outcome = run_child(aws_argv(query), aws_timeout, aws_environment());
     if (!outcome) {
         throw Failure("EC2 discovery needs the aws CLI, which is not on the PATH. Install it, or use --hostfile.");
     }
     if (!outcome->exit_code) {
-        throw Failure(fmt::format("aws did not answer in {} s. Check that this host reaches EC2.", aws_limit.count()));
+        throw Failure(
+            fmt::format("aws did not answer in {} s. Check that this host reaches EC2.", aws_timeout.count()));
     }
-    if (outcome->exit_code == 0) return ec2_machines_in(outcome->out, query);
+    if (outcome->exit_code == 0) return parse_ec2_hosts(outcome->out, query);
     throw Failure(fmt::format("aws ec2 describe-instances failed with exit code {}: {:.1000}", *outcome->exit_code,
                               trim(outcome->err)));
 }

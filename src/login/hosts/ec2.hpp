@@ -1,6 +1,6 @@
 #pragma once
 
-#include "login/hosts/machine.hpp"
+#include "login/hosts/host_spec.hpp"
 
 namespace rollcall {
 
@@ -12,9 +12,9 @@ struct Ec2Query {
 
 /// The private addresses of the running instances that have exactly that tag, in numeric order; perhaps none. The
 /// user's `aws` does the asking. Throws Failure.
-std::vector<Machine> find_ec2_machines(const Ec2Query& query);
+std::vector<HostSpec> find_ec2_hosts(const Ec2Query& query);
 
 /// The same, from the JSON that `aws ec2 describe-instances` printed.
-std::vector<Machine> ec2_machines_in(const std::string& json, const Ec2Query& query);
+std::vector<HostSpec> parse_ec2_hosts(const std::string& json, const Ec2Query& query);
 
 }  // namespace rollcall

@@ -14,7 +14,7 @@ namespace rollcall {
 namespace {
 
 /// Separators inside brackets part nothing, and nor do blanks beside `=`.
-std::vector<std::string> words_in(std::string_view text, std::string_view separators) {
+std::vector<std::string> split_words(std::string_view text, std::string_view separators) {
     std::vector<std::string> words;
     bool is_in_brackets = false;
     bool is_apart = true;
@@ -31,20 +31,20 @@ std::vector<std::string> words_in(std::string_view text, std::string_view separa
     return words;
 }
 
-void apply_setting(const std::string& word, std::vector<Machine>& machines) {
+void apply_setting(const std::string& word, std::vector<HostSpec>& hosts) {
     const auto equals = word.find('=');
     const std::string key = equals == std::string::npos ? "" : to_lower(word.substr(0, equals));
     const std::string value = word.substr(equals + 1);
-    for (Machine& machine : machines) {
+    for (HostSpec& host : hosts) {
         if (key == "slots" || key == "cpu" || key == "count") {
-            machine.slots = checked_count(key, value, most_slots);
+            host.slots = checked_count(key, value, max_slots);
         } else if (key == "max_slots" || key == "max-slots") {
-            const int most = checked_count(key, value, most_slots);
-            if (machine.slots == 0) machine.slots = most;
+            const int most = checked_count(key, value, max_slots);
+            if (host.slots == 0) host.slots = most;
         } else if (key == "user" || key == "username") {
-            machine.user = checked_user_name(value);
+            host.user = checked_user_name(value);
         } else if (key == "port") {
-            machine.ssh_port = checked_count(key, value, highest_port);
+            host.ssh_port = checked_count(key, value, max_port);
         } else if (key != "ifhn" && key != "binding") {
             throw UsageError(fmt::format(
                 "'{:.80}' is none of slots=, max_slots=, user= and port=. Each host needs a line of its own.", word));
@@ -63,20 +63,20 @@ std::size_t grid_engine_words(const std::vector<std::string>& words) {
     return has_queue ? std::min<std::size_t>(words.size() - 1, 3) : 1;
 }
 
-std::vector<Machine> machines_named(const std::string& word) {
-    std::vector<Machine> machines = read_host_words(word, Caret::keeps_host);
-    if (machines.empty()) checked_host_name(word);
-    return machines;
+std::vector<HostSpec> hosts_named(const std::string& word) {
+    std::vector<HostSpec> hosts = parse_host_list(word, Caret::keeps_host);
+    if (hosts.empty()) checked_host_name(word);
+    return hosts;
 }
 
 /// The hosts that a list or a file has named so far.
-class Mentions {
+class HostListBuilder {
 public:
-    explicit Mentions(Caret caret, CpuSlots cpu_slots = CpuSlots::kept) : caret_(caret), cpu_slots_(cpu_slots) {}
+    explicit HostListBuilder(Caret caret, CpuSlots cpu_slots = CpuSlots::kept) : caret_(caret), cpu_slots_(cpu_slots) {}
 
     void add_word(std::string_view word) {
         const bool has_caret = word.starts_with('^');
-        add(machines_in(word.substr(has_caret ? 1 : 0)), has_caret);
+        add(parse_host_specs(word.substr(has_caret ? 1 : 0)), has_caret);
     }
 
     void add_line(const std::vector<std::string>& words) {
@@ -87,39 +87,39 @@ public:
         }
         const bool has_caret = words[0].starts_with('^');
         if (words[0].find('^', 1) != std::string::npos) throw UsageError("a '^' must begin its line.");
-        std::vector<Machine> machines = machines_named(words[0].substr(has_caret ? 1 : 0));
+        std::vector<HostSpec> hosts = hosts_named(words[0].substr(has_caret ? 1 : 0));
         const std::size_t columns = grid_engine_words(words);
-        if (columns > 0) apply_setting("slots=" + words[1], machines);
-        for (std::size_t i = 1 + columns; i < words.size(); ++i) apply_setting(words[i], machines);
+        if (columns > 0) apply_setting("slots=" + words[1], hosts);
+        for (std::size_t i = 1 + columns; i < words.size(); ++i) apply_setting(words[i], hosts);
         if (columns > 1 && cpu_slots_ == CpuSlots::dropped) {
-            for (const Machine& machine : machines) without_slots_.insert(to_lower(machine.name));
+            for (const HostSpec& host : hosts) without_slots_.insert(to_lower(host.name));
         }
-        add(machines, has_caret);
+        add(hosts, has_caret);
     }
 
-    std::vector<Machine> merged() {
+    std::vector<HostSpec> merged() {
         // In the order of the ranks, so that the host of rank 0 is the master.
-        for (const auto& [rank, machine] : by_rank_) kept_.push_back(machine);
+        for (const auto& [rank, host] : by_rank_) kept_.push_back(host);
         const std::set<std::string> dropped = match_names(kept_, dropped_).matched;
-        std::erase_if(kept_, [&](const Machine& mention) { return dropped.contains(mention.name); });
-        std::vector<Machine> machines = merge_mentions(kept_);
-        for (Machine& machine : machines) {
-            if (without_slots_.contains(to_lower(machine.name))) machine.slots = 0;
+        std::erase_if(kept_, [&](const HostSpec& duplicate) { return dropped.contains(duplicate.name); });
+        std::vector<HostSpec> hosts = merge_duplicates(kept_);
+        for (HostSpec& host : hosts) {
+            if (without_slots_.contains(to_lower(host.name))) host.slots = 0;
         }
-        return machines;
+        return hosts;
     }
 
 private:
-    void require_room(std::size_t more) const {
-        if (kept_.size() + dropped_.size() + by_rank_.size() + more > most_slots) {
-            throw UsageError(fmt::format("hosts are named more than {} times.", most_slots));
+    void require_capacity(std::size_t more) const {
+        if (kept_.size() + dropped_.size() + by_rank_.size() + more > max_slots) {
+            throw UsageError(fmt::format("hosts are named more than {} times.", max_slots));
         }
     }
 
-    void add(const std::vector<Machine>& machines, bool has_caret) {
-        require_room(machines.size());
-        std::vector<Machine>& list = has_caret && caret_ == Caret::drops_host ? dropped_ : kept_;
-        list.insert(list.end(), machines.begin(), machines.end());
+    void add(const std::vector<HostSpec>& hosts, bool has_caret) {
+        require_capacity(hosts.size());
+        std::vector<HostSpec>& list = has_caret && caret_ == Caret::drops_host ? dropped_ : kept_;
+        list.insert(list.end(), hosts.begin(), hosts.end());
     }
 
     /// `rank N=HOST slot=CORES`, in a rankfile. Each rank is one slot of its host, whatever cores it has.
@@ -129,14 +129,14 @@ private:
             throw UsageError(fmt::format("'{:.80}' counts the hosts of another list. Give that list instead.", host));
         }
         const bool has_cores = words.size() == 3 && to_lower(words[2]).starts_with("slot");
-        std::vector<Machine> machines = machines_named(host);
+        std::vector<HostSpec> hosts = hosts_named(host);
         const auto rank = to_number<int>(number);
-        if (!rank || machines.size() != 1 || (words.size() > 2 && !has_cores)) {
+        if (!rank || hosts.size() != 1 || (words.size() > 2 && !has_cores)) {
             throw UsageError("this is not 'rank N=HOST slot=CORES'. Each rank needs a line of its own.");
         }
-        require_room(1);
-        machines[0].slots = 1;
-        if (!by_rank_.emplace(*rank, machines[0]).second) {
+        require_capacity(1);
+        hosts[0].slots = 1;
+        if (!by_rank_.emplace(*rank, hosts[0]).second) {
             throw UsageError(fmt::format("rank {} is given twice. Keep one.", *rank));
         }
     }
@@ -144,26 +144,26 @@ private:
     Caret caret_;
     CpuSlots cpu_slots_;
     std::set<std::string> without_slots_;
-    std::vector<Machine> kept_;
-    std::vector<Machine> dropped_;
-    std::map<int, Machine> by_rank_;
+    std::vector<HostSpec> kept_;
+    std::vector<HostSpec> dropped_;
+    std::map<int, HostSpec> by_rank_;
 };
 
 }  // namespace
 
-std::vector<Machine> read_host_words(std::string_view list, Caret caret) {
-    Mentions mentions(caret);
-    for (const std::string& word : words_in(list, ", \t\r\n")) mentions.add_word(word);
-    return mentions.merged();
+std::vector<HostSpec> parse_host_list(std::string_view list, Caret caret) {
+    HostListBuilder entries(caret);
+    for (const std::string& word : split_words(list, ", \t\r\n")) entries.add_word(word);
+    return entries.merged();
 }
 
-std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name, Caret caret, CpuSlots cpu_slots) {
+std::vector<HostSpec> read_hostfile(std::istream& bytes, const std::string& name, Caret caret, CpuSlots cpu_slots) {
     LineReader lines(bytes, name);
-    Mentions mentions(caret, cpu_slots);
+    HostListBuilder entries(caret, cpu_slots);
     while (const auto line = lines.next()) {
-        const std::vector<std::string> words = words_in(line->substr(0, line->find('#')), " \t");
+        const std::vector<std::string> words = split_words(line->substr(0, line->find('#')), " \t");
         try {
-            if (!words.empty()) mentions.add_line(words);
+            if (!words.empty()) entries.add_line(words);
         } catch (const UsageError& error) {
             throw UsageError(fmt::format("{}, line {}: {}", name, lines.number(), error.what()));
         }
@@ -173,25 +173,25 @@ std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name,
                                      longest_line_bytes));
     }
     try {
-        return mentions.merged();
+        return entries.merged();
     } catch (const UsageError& error) {
         throw UsageError(fmt::format("{}: {}", name, error.what()));
     }
 }
 
-std::vector<Machine> read_hostfile(const std::string& path, Caret caret, CpuSlots cpu_slots) {
+std::vector<HostSpec> read_hostfile(const std::string& path, Caret caret, CpuSlots cpu_slots) {
     return read_hostfile(*open_log(path), log_name(path), caret, cpu_slots);
 }
 
-std::string format_hostfile(const std::vector<Machine>& machines) {
+std::string format_hostfile(const std::vector<HostSpec>& hosts) {
     std::string text;
-    for (const Machine& machine : machines) {
+    for (const HostSpec& host : hosts) {
         // Open MPI reads a user before an `@` only if it has no `@` or dot of its own.
-        const bool is_simple = machine.user.find_first_of("@.") == std::string::npos;
-        text += machine.user.empty() || !is_simple ? machine.name : machine.user + "@" + machine.name;
-        if (machine.slots > 0) text += fmt::format(" slots={}", machine.slots);
-        if (machine.ssh_port > 0) text += fmt::format(" port={}", machine.ssh_port);
-        if (!is_simple) text += " username=" + machine.user;
+        const bool is_simple = host.user.find_first_of("@.") == std::string::npos;
+        text += host.user.empty() || !is_simple ? host.name : host.user + "@" + host.name;
+        if (host.slots > 0) text += fmt::format(" slots={}", host.slots);
+        if (host.ssh_port > 0) text += fmt::format(" port={}", host.ssh_port);
+        if (!is_simple) text += " username=" + host.user;
         text += '\n';
     }
     return text;

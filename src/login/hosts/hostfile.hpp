@@ -2,7 +2,7 @@
 
 #include <istream>
 
-#include "login/hosts/machine.hpp"
+#include "login/hosts/host_spec.hpp"
 
 // All of these give each host once, in order, and perhaps none. They throw UsageError.
 
@@ -15,17 +15,17 @@ enum class Caret { drops_host, keeps_host };
 enum class CpuSlots { kept, dropped };
 
 /// A list such as `node[01-04],admin@login:2`.
-std::vector<Machine> read_host_words(std::string_view list, Caret caret = Caret::drops_host);
+std::vector<HostSpec> parse_host_list(std::string_view list, Caret caret = Caret::drops_host);
 
 /// A hostfile in the style of Open MPI, MPICH, DeepSpeed, PBS, LSF or Grid Engine, or a rankfile of Open MPI. `name` is
 /// for messages.
-std::vector<Machine> read_hostfile(std::istream& bytes, const std::string& name, Caret caret = Caret::drops_host,
-                                   CpuSlots cpu_slots = CpuSlots::kept);
+std::vector<HostSpec> read_hostfile(std::istream& bytes, const std::string& name, Caret caret = Caret::drops_host,
+                                    CpuSlots cpu_slots = CpuSlots::kept);
 /// `-` is the standard input.
-std::vector<Machine> read_hostfile(const std::string& path, Caret caret = Caret::drops_host,
-                                   CpuSlots cpu_slots = CpuSlots::kept);
+std::vector<HostSpec> read_hostfile(const std::string& path, Caret caret = Caret::drops_host,
+                                    CpuSlots cpu_slots = CpuSlots::kept);
 
 /// In Open MPI's style.
-std::string format_hostfile(const std::vector<Machine>& machines);
+std::string format_hostfile(const std::vector<HostSpec>& hosts);
 
 }  // namespace rollcall

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "login/launch/route.hpp"
-#include "login/launch/ticket.hpp"
+#include "login/launch/command_builder.hpp"
+#include "login/launch/pending_run.hpp"
 
 // Fetching the runs that killed callers left on their hosts.
 
@@ -9,16 +9,16 @@ namespace rollcall {
 
 /// Hands over the runs that earlier callers left on these hosts, as when they were killed, by their tickets `beside` a
 /// file. What cannot be fetched or kept is left for a later caller.
-void fetch_abandoned_runs(const Route& route, const std::filesystem::path& beside, const RunKeeper& keep);
+void fetch_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& beside, const RunSaver& keep);
 
 /// The same into a results file, where a run that its hosts no longer have is stored without rows. Returns their ids.
-Words store_abandoned_runs(const Route& route, const std::filesystem::path& results);
+Words store_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& results);
 
-/// The same from whichever hosts the tickets name. With `silent_are_dead`, also for callers on other hosts that have
+/// The same from whichever hosts the tickets name. With `includes_stale`, also for callers on other hosts that have
 /// stopped touching their tickets. Throws Failure.
-Words recover_abandoned_runs(const std::filesystem::path& results, bool silent_are_dead);
+Words recover_abandoned_runs(const std::filesystem::path& results, bool includes_stale);
 
-/// For the ticket of a job on `route`.
-TicketDetails ticket_details(const Route& route, RunRecord run);
+/// For the ticket of a job on `builder`.
+PendingRunDetails pending_run_details(const CommandBuilder& builder, RunRecord run);
 
 }  // namespace rollcall

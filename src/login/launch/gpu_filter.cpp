@@ -64,12 +64,12 @@ bool is_gpu_model(std::string_view model, std::string_view wanted) {
 
 GpuDecision decide_by_gpu(const GpuFilter& filter, const std::vector<HostGpuModels>& hosts) {
     if (filter.is_empty() || hosts.empty()) return {};
-    std::vector<std::string> untold;
+    std::vector<std::string> unknown;
     std::vector<std::string> ruled_out;
     std::set<std::string> ruled_out_models;
     bool has_wanted = false;
     for (const auto& [host, models] : hosts) {
-        if (models.empty() || !std::ranges::all_of(models, is_known_model)) untold.push_back(host);
+        if (models.empty() || !std::ranges::all_of(models, is_known_model)) unknown.push_back(host);
         for (const std::string& model : models) {
             if (!is_known_model(model)) continue;
             if (!rules_out(filter, model)) {
@@ -82,9 +82,9 @@ GpuDecision decide_by_gpu(const GpuFilter& filter, const std::vector<HostGpuMode
     }
     const std::string flags = filter_flags(filter);
     const std::string models = list_of({ruled_out_models.begin(), ruled_out_models.end()});
-    if (!untold.empty()) {
+    if (!unknown.empty()) {
         return {false,
-                fmt::format("{} skips nothing, since the GPU model on {} cannot be told.", flags, list_of(untold))};
+                fmt::format("{} skips nothing, since the GPU model on {} cannot be told.", flags, list_of(unknown))};
     }
     if (!has_wanted) return {true, fmt::format("{} rules out the {} on {}.", flags, models, list_of(ruled_out))};
     if (ruled_out.empty()) return {};

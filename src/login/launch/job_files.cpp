@@ -10,8 +10,8 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "login/agent/file_archive.hpp"
 #include "login/agent/job_folder.hpp"
-#include "login/agent/parcel.hpp"
 #include "login/launch/survey.hpp"
 #include "report/terminal/csv.hpp"
 #include "report/terminal/host_files.hpp"
@@ -32,7 +32,7 @@ void write_whole(const fs::path& path, std::string_view bytes) {
 }
 
 /// The store reads only files, and completes a run from its row log only beside one.
-std::vector<RunRecord> records_among(const std::vector<ParcelFile>& files) {
+std::vector<RunRecord> records_among(const std::vector<ArchivedFile>& files) {
     struct Folder {
         fs::path path = fs::temp_directory_path() / new_job_name();
         ~Folder() {
@@ -40,9 +40,9 @@ std::vector<RunRecord> records_among(const std::vector<ParcelFile>& files) {
             fs::remove_all(path, ignored);
         }
     } const folder;
-    claim_job_folder(folder.path);
-    for (const ParcelFile& file : files) write_whole(folder.path / file.name, file.bytes);
-    const fs::path results = folder.path / agent_results;
+    create_job_folder(folder.path);
+    for (const ArchivedFile& file : files) write_whole(folder.path / file.name, file.bytes);
+    const fs::path results = folder.path / agent_results_file;
     recover_runs(results, true);
     std::vector<RunRecord> records;
     if (!fs::exists(results)) return records;
@@ -51,26 +51,26 @@ std::vector<RunRecord> records_among(const std::vector<ParcelFile>& files) {
     return records;
 }
 
-auto standing_of(const RunRecord& record) {
+auto priority_of(const RunRecord& record) {
     return std::tuple(!record.run.finished.empty(), record.run.verdict, record.rows.size() + record.experiments.size());
 }
 
 /// The outputs to keep are those of whoever reported. An heir beside the lead numbers its JSON, as `x.json.0`.
-void unpack(std::vector<ParcelFile> files, const fs::path& log_folder, Haul& haul) {
-    std::ranges::sort(files, {}, &ParcelFile::name);
-    std::vector<ParcelFile> of_store;
+void unpack(std::vector<ArchivedFile> files, const fs::path& log_folder, FetchedFiles& fetched) {
+    std::ranges::sort(files, {}, &ArchivedFile::name);
+    std::vector<ArchivedFile> of_store;
     std::ranges::copy_if(files, std::back_inserter(of_store),
-                         [](const ParcelFile& file) { return file.name.starts_with(agent_results); });
+                         [](const ArchivedFile& file) { return file.name.starts_with(agent_results_file); });
     auto record = of_store.empty() ? std::nullopt : best_record(records_among(of_store));
-    const bool is_best = record && (!haul.record || standing_of(*record) > standing_of(*haul.record));
-    if (is_best) haul.record = std::move(record);
-    for (const ParcelFile& file : files) {
+    const bool is_best = record && (!fetched.record || priority_of(*record) > priority_of(*fetched.record));
+    if (is_best) fetched.record = std::move(record);
+    for (const ArchivedFile& file : files) {
         if (!file.name.starts_with(agent_output_prefix)) continue;
         const std::size_t dot = file.name.rfind('.');
         const std::string name(to_number<int>(file.name.substr(dot + 1)) ? file.name.substr(0, dot) : file.name);
-        if (is_best || !haul.outputs.contains(name)) haul.outputs[name] = file.bytes;
+        if (is_best || !fetched.outputs.contains(name)) fetched.outputs[name] = file.bytes;
     }
-    for (const ParcelFile& file : files) {
+    for (const ArchivedFile& file : files) {
         if (file.name.starts_with(agent_log_prefix) && !log_folder.empty())
             write_whole(log_folder / file.name, file.bytes);
     }
@@ -88,14 +88,14 @@ void append_csv(const fs::path& path, const std::string* sent, const RunRecord& 
 }
 
 /// Throws UsageError unless they can be written.
-HostFiles host_files_among(const std::vector<CarriedFile>& files) {
+HostFiles host_files_among(const std::vector<TransferredFile>& files) {
     fs::path bad;
     fs::path good;
     std::vector<fs::path> others;
-    for (const CarriedFile& file : files) {
-        if (file.kind == CarriedFile::Kind::bad_hosts) {
+    for (const TransferredFile& file : files) {
+        if (file.kind == TransferredFile::Kind::bad_hosts) {
             bad = file.path;
-        } else if (file.kind == CarriedFile::Kind::good_hosts) {
+        } else if (file.kind == TransferredFile::Kind::good_hosts) {
             good = file.path;
         } else {
             others.emplace_back(file.path);
@@ -106,15 +106,15 @@ HostFiles host_files_among(const std::vector<CarriedFile>& files) {
 
 }  // namespace
 
-void require_usable(const std::vector<CarriedFile>& files, const std::optional<fs::path>& results) {
-    using Kind = CarriedFile::Kind;
+void require_usable(const std::vector<TransferredFile>& files, const std::optional<fs::path>& results) {
+    using Kind = TransferredFile::Kind;
     std::error_code ignored;
     const auto resolved = [&](const fs::path& path) {
         return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
     };
     std::set<fs::path> written;
     if (results) written.insert(resolved(*results));
-    for (const CarriedFile& file : files) {
+    for (const TransferredFile& file : files) {
         const auto refuse = [&](std::string_view why) {
             throw UsageError(fmt::format("{}: cannot use '{}': {}. Name another file.", file.flag, file.path, why));
         };
@@ -136,9 +136,10 @@ void require_usable(const std::vector<CarriedFile>& files, const std::optional<f
 }
 
 void require_host_lists_kept(Words flags, const HostOptions& hosts) {
-    std::vector<CarriedFile> files = take_carried_files(flags);
-    files.push_back({.kind = CarriedFile::Kind::input, .path = hosts.hostfile.value_or("")});
-    for (const std::string& path : hosts.excluded) files.push_back({.kind = CarriedFile::Kind::input, .path = path});
+    std::vector<TransferredFile> files = take_transferred_files(flags);
+    files.push_back({.kind = TransferredFile::Kind::input, .path = hosts.hostfile.value_or("")});
+    for (const std::string& path : hosts.excluded)
+        files.push_back({.kind = TransferredFile::Kind::input, .path = path});
     host_files_among(files);
 }
 
@@ -150,73 +151,74 @@ fs::path make_log_folder(const fs::path& parent, const std::string& what) {
     throw UsageError(fmt::format("--log-dir: cannot make a folder in '{}' ({}).", parent.string(), error.message()));
 }
 
-JobFiles::JobFiles(const Route& route, Forwarding forwarding, const std::string& folder)
-    : route_(route),
+JobFiles::JobFiles(const CommandBuilder& builder, Forwarding forwarding, const std::string& folder)
+    : builder_(builder),
       forwarding_(std::move(forwarding)),
-      folder_(folder.empty() ? (fs::path(route.settings().scratch_folder) / new_job_name()).string() : folder) {}
+      folder_(folder.empty() ? (fs::path(builder.settings().scratch_folder) / new_job_name()).string() : folder) {}
 
-std::vector<Words> JobFiles::errands(const std::string& action, const std::vector<Machine>& machines) const {
+std::vector<Words> JobFiles::agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const {
     std::vector<Words> commands;
-    commands.reserve(machines.size());
-    for (const Machine& machine : machines)
-        commands.push_back(route_.reach_files(machine, {"agent", action, "--folder=" + folder_}, forwarding_));
+    commands.reserve(hosts.size());
+    for (const HostSpec& host : hosts)
+        commands.push_back(builder_.file_command_on(host, {"agent", action, "--folder=" + folder_}, forwarding_));
     return commands;
 }
 
-std::vector<Finding> JobFiles::send(const CarriedFile& file) const {
-    const std::vector<Machine>& machines = route_.cluster().machines;
+std::vector<Finding> JobFiles::send(const TransferredFile& file) const {
+    const std::vector<HostSpec>& hosts = builder_.cluster().hosts;
     std::vector<Words> commands;
-    commands.reserve(machines.size());
-    for (const Machine& machine : machines) {
+    commands.reserve(hosts.size());
+    for (const HostSpec& host : hosts) {
         commands.push_back(
-            route_.reach_files(machine, {"agent", "put", "--folder=" + folder_, "--", file.name}, forwarding_));
+            builder_.file_command_on(host, {"agent", "put", "--folder=" + folder_, "--", file.name}, forwarding_));
     }
     std::vector<Finding> findings;
     const auto check = [&](std::size_t index, const ChildOutcome& answer) {
-        const std::string& name = machines[index].name;
+        const std::string& name = hosts[index].name;
         if (answer.exit_code == 0) return;
         findings.push_back({Verdict::error, -1, name,
-                            fmt::format("{} did not take {} ({}).", name, file.path, complaint_in(answer, name))});
+                            fmt::format("{} did not take {} ({}).", name, file.path, last_error_line(answer, name))});
     };
-    run_children(commands, patience_of(route_.settings()), check, file.path);
+    run_children(commands, reach_timeout_of(builder_.settings()), check, file.path);
     return findings;
 }
 
-Haul JobFiles::fetch(const fs::path& log_folder) const {
-    const std::vector<Machine>& machines = route_.cluster().machines;
-    Haul haul;
-    run_children(errands("collect", machines), patience_of(route_.settings()),
-                 [&](std::size_t index, const ChildOutcome& answer) {
-                     const Machine& machine = machines[index];
-                     const auto files = open_parcel(answer.out);
-                     if (!files) haul.silent.push_back(machine.name);
-                     if (!files || files->empty()) return;
-                     try {
-                         unpack(*files, log_folder, haul);
-                         haul.holders.push_back(machine);
-                     } catch (const std::runtime_error& error) {
-                         haul.problems.push_back(fmt::format("cannot keep the files of {}, which stay in {} there: {}",
-                                                             machine.name, folder_, error.what()));
-                     }
-                 });
-    std::ranges::sort(haul.silent);
-    return haul;
+FetchedFiles JobFiles::fetch(const fs::path& log_folder) const {
+    const std::vector<HostSpec>& hosts = builder_.cluster().hosts;
+    FetchedFiles fetched;
+    run_children(
+        agent_commands("collect", hosts), reach_timeout_of(builder_.settings()),
+        [&](std::size_t index, const ChildOutcome& answer) {
+            const HostSpec& host = hosts[index];
+            const auto files = read_archive(answer.out);
+            if (!files) fetched.unanswered.push_back(host.name);
+            if (!files || files->empty()) return;
+            try {
+                unpack(*files, log_folder, fetched);
+                fetched.hosts_with_files.push_back(host);
+            } catch (const std::runtime_error& error) {
+                fetched.problems.push_back(fmt::format("cannot keep the files of {}, which stay in {} there: {}",
+                                                       host.name, folder_, error.what()));
+            }
+        });
+    std::ranges::sort(fetched.unanswered);
+    return fetched;
 }
 
-void JobFiles::remove(const Haul& haul) const {
-    run_children(errands("remove", haul.holders), patience_of(route_.settings()),
+void JobFiles::remove(const FetchedFiles& fetched) const {
+    run_children(agent_commands("remove", fetched.hosts_with_files), reach_timeout_of(builder_.settings()),
                  [](std::size_t, const ChildOutcome&) {});
 }
 
 std::optional<RunRecord> best_record(std::vector<RunRecord> records) {
     if (records.empty()) return std::nullopt;
-    return std::move(*std::ranges::max_element(records, {}, standing_of));
+    return std::move(*std::ranges::max_element(records, {}, priority_of));
 }
 
-std::string deliver(const CarriedFile& file, const Haul& haul, const RunRecord& record) {
-    using Kind = CarriedFile::Kind;
-    const auto sent = haul.outputs.find(file.name);
-    const std::string* const bytes = sent == haul.outputs.end() ? nullptr : &sent->second;
+std::string write_output_file(const TransferredFile& file, const FetchedFiles& fetched, const RunRecord& record) {
+    using Kind = TransferredFile::Kind;
+    const auto sent = fetched.outputs.find(file.name);
+    const std::string* const bytes = sent == fetched.outputs.end() ? nullptr : &sent->second;
     if (file.kind == Kind::csv && !record.rows.empty()) {
         append_csv(file.path, bytes, record);
         return file.path;

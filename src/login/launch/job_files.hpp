@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "login/launch/route.hpp"
+#include "login/launch/command_builder.hpp"
 #include "login/launch/test_flags.hpp"
 
 // A job's files, on their way between the calling host and the job's folder on the others.
@@ -10,7 +10,7 @@
 namespace rollcall {
 
 /// Throws UsageError unless each can be read, or written. Changes nothing.
-void require_usable(const std::vector<CarriedFile>& files, const std::optional<std::filesystem::path>& results);
+void require_usable(const std::vector<TransferredFile>& files, const std::optional<std::filesystem::path>& results);
 
 /// Throws UsageError if a test's `flags` would have it replace a file that the job's hosts were chosen by.
 void require_host_lists_kept(Words flags, const HostOptions& hosts);
@@ -19,36 +19,36 @@ void require_host_lists_kept(Words flags, const HostOptions& hosts);
 std::filesystem::path make_log_folder(const std::filesystem::path& parent, const std::string& what);
 
 /// What the hosts sent back.
-struct Haul {
+struct FetchedFiles {
     std::optional<RunRecord> record;                          ///< the best copy
     std::map<std::string, std::string, std::less<>> outputs;  ///< by their names in the job's folder
-    std::vector<Machine> holders;                             ///< that still have what they sent
-    std::vector<std::string> silent;                          ///< that sent nothing, not even that they have nothing
+    std::vector<HostSpec> hosts_with_files;                   ///< that still have what they sent
+    std::vector<std::string> unanswered;                      ///< that sent nothing, not even that they have nothing
     std::vector<std::string> problems;                        ///< with keeping what came
 };
 
 class JobFiles {
 public:
     /// Without a `folder`, those of a new job.
-    JobFiles(const Route& route, Forwarding forwarding, const std::string& folder = "");
+    JobFiles(const CommandBuilder& builder, Forwarding forwarding, const std::string& folder = "");
 
     /// On every host.
     const std::string& folder() const { return folder_; }
 
     /// The same errand for each host.
-    std::vector<Words> errands(const std::string& action, const std::vector<Machine>& machines) const;
+    std::vector<Words> agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const;
 
     /// Returns an ERROR for each host that did not take it.
-    std::vector<Finding> send(const CarriedFile& file) const;
+    std::vector<Finding> send(const TransferredFile& file) const;
 
     /// Kills what is left of the job on each host, and fetches its files. Logs go straight into `log_folder`.
-    Haul fetch(const std::filesystem::path& log_folder) const;
+    FetchedFiles fetch(const std::filesystem::path& log_folder) const;
 
     /// For when all that came is kept here.
-    void remove(const Haul& haul) const;
+    void remove(const FetchedFiles& fetched) const;
 
 private:
-    const Route& route_;
+    const CommandBuilder& builder_;
     Forwarding forwarding_;
     std::string folder_;
 };
@@ -57,6 +57,6 @@ private:
 std::optional<RunRecord> best_record(std::vector<RunRecord> records);
 
 /// Writes an output where the user asked, and returns that path; empty if there was nothing to write. Throws Failure.
-std::string deliver(const CarriedFile& file, const Haul& haul, const RunRecord& record);
+std::string write_output_file(const TransferredFile& file, const FetchedFiles& fetched, const RunRecord& record);
 
 }  // namespace rollcall

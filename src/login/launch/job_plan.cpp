@@ -16,82 +16,82 @@
 namespace rollcall {
 namespace {
 
-constexpr int most_gpus_on_a_host = 1024;
+constexpr int max_gpus_per_host = 1024;
 
 /// One host, as a job sees it.
-struct Seat {
+struct HostSlots {
     std::string name;
     std::optional<Words> models;  ///< empty when it was not asked
-    int stated = 0;               ///< ranks that the job or the hostfile asks of it; 0 for all its GPUs
+    int requested = 0;            ///< ranks that the job or the hostfile asks of it; 0 for all its GPUs
     bool is_by_slots = false;
     std::vector<int> gpus;  ///< empty for all
 
-    int shown() const { return models ? static_cast<int>(models->size()) : 0; }
-    int ranks() const { return stated > 0 ? stated : shown(); }
+    int visible_gpus() const { return models ? static_cast<int>(models->size()) : 0; }
+    int ranks() const { return requested > 0 ? requested : visible_gpus(); }
 };
 
-std::vector<Seat> seats_of(const PlanContext& context, const std::vector<int>& gpus, int ranks_per_host) {
+std::vector<HostSlots> host_slots_of(const PlanContext& context, const std::vector<int>& gpus, int ranks_per_host) {
     if (!gpus.empty() && ranks_per_host > 0 && ranks_per_host != std::ssize(gpus)) {
         throw UsageError(fmt::format("--gpus names {}, but --ranks-per-node is {}. Give only one of them.",
                                      count_of(gpus.size(), "GPU"), ranks_per_host));
     }
     const int asked = gpus.empty() ? ranks_per_host : static_cast<int>(gpus.size());
-    std::vector<Seat> seats;
-    for (const Machine& machine : context.route.cluster().machines) {
-        Seat entry{machine.name, std::nullopt, asked > 0 ? asked : machine.slots, asked == 0, gpus};
-        const auto report = std::ranges::find(context.survey.hosts, machine.name, &HostReport::name);
+    std::vector<HostSlots> hosts;
+    for (const HostSpec& host : context.builder.cluster().hosts) {
+        HostSlots entry{host.name, std::nullopt, asked > 0 ? asked : host.slots, asked == 0, gpus};
+        const auto report = std::ranges::find(context.survey.hosts, host.name, &HostReport::name);
         if (report != context.survey.hosts.end()) entry.models = report->gpu_models;
-        if (gpus.empty() && (!entry.is_by_slots || entry.stated != entry.shown())) {
-            entry.gpus.resize(std::min(entry.stated, most_gpus_on_a_host));
+        if (gpus.empty() && (!entry.is_by_slots || entry.requested != entry.visible_gpus())) {
+            entry.gpus.resize(std::min(entry.requested, max_gpus_per_host));
             std::iota(entry.gpus.begin(), entry.gpus.end(), 0);
         }
-        seats.push_back(std::move(entry));
+        hosts.push_back(std::move(entry));
     }
-    return seats;
+    return hosts;
 }
 
-bool shows_no_sign_of_gpus(const PlanContext& context) {
+bool is_cluster_without_gpus(const PlanContext& context) {
     const auto& reports = context.survey.hosts;
-    return std::ranges::all_of(context.route.cluster().machines, [&](const Machine& machine) {
-        const auto report = std::ranges::find(reports, machine.name, &HostReport::name);
-        return report != reports.end() && report->gpu_models.empty() && !report->has_gpu_sign;
+    return std::ranges::all_of(context.builder.cluster().hosts, [&](const HostSpec& host) {
+        const auto report = std::ranges::find(reports, host.name, &HostReport::name);
+        return report != reports.end() && report->gpu_models.empty() && !report->should_have_gpus;
     });
 }
 
 /// A host that shows none is left to the test, which can say why.
-void weigh_gpu_counts(const std::vector<Seat>& seats, JobPlan& plan) {
+void check_gpu_counts(const std::vector<HostSlots>& hosts, JobPlan& plan) {
     std::map<std::string, Words> hosts_with;
-    Words idling;
-    for (const Seat& seat : seats) {
-        if (seat.gpus.empty() || seat.shown() == 0) continue;
-        if (seat.is_by_slots && seat.stated < seat.shown()) idling.push_back(seat.name);
-        if (std::ranges::max(seat.gpus) < seat.shown()) continue;
-        const std::string asked = seat.is_by_slots ? fmt::format("its slots or GPUS_PER_NODE say {}", seat.stated)
-                                                   : fmt::format("the job needs GPUs {}", fold_ranges(seat.gpus));
+    Words with_idle_gpus;
+    for (const HostSlots& host : hosts) {
+        if (host.gpus.empty() || host.visible_gpus() == 0) continue;
+        if (host.is_by_slots && host.requested < host.visible_gpus()) with_idle_gpus.push_back(host.name);
+        if (std::ranges::max(host.gpus) < host.visible_gpus()) continue;
+        const std::string asked = host.is_by_slots ? fmt::format("its slots or GPUS_PER_NODE say {}", host.requested)
+                                                   : fmt::format("the job needs GPUs {}", fold_ranges(host.gpus));
         // A matrix has no such flags, and never goes by slots.
-        const char* const way_out =
-            seat.is_by_slots ? "choose with --gpus or --ranks-per-node" : "ask only for GPUs that it has";
-        hosts_with[fmt::format("{} found, but {}. Check nvidia-smi there, or {}.", count_of(seat.shown(), "GPU"), asked,
-                               way_out)]
-            .push_back(seat.name);
+        const char* const advice =
+            host.is_by_slots ? "choose with --gpus or --ranks-per-node" : "ask only for GPUs that it has";
+        hosts_with[fmt::format("{} found, but {}. Check nvidia-smi there, or {}.", count_of(host.visible_gpus(), "GPU"),
+                               asked, advice)]
+            .push_back(host.name);
     }
     for (const auto& [problem, names] : hosts_with) {
         plan.findings.push_back(
             {Verdict::error, -1, names.size() == 1 ? names[0] : "", fmt::format("{}: {}", name_hosts(names), problem)});
     }
-    if (idling.empty()) return;
+    if (with_idle_gpus.empty()) return;
     plan.notes.push_back(
-        fmt::format("GPUs are left idle on {}, whose slots or GPUS_PER_NODE are fewer.", name_hosts(idling)));
+        fmt::format("GPUs are left idle on {}, whose slots or GPUS_PER_NODE are fewer.", name_hosts(with_idle_gpus)));
 }
 
-void apply_gpu_filter(const GpuFilter& filter, const std::vector<Seat>& seats, JobPlan& plan) {
-    if (filter.is_empty() || !seats[0].models || !plan.findings.empty()) return;
+void apply_gpu_filter(const GpuFilter& filter, const std::vector<HostSlots>& hosts, JobPlan& plan) {
+    if (filter.is_empty() || !hosts[0].models || !plan.findings.empty()) return;
     std::vector<HostGpuModels> in_use;
-    for (const Seat& seat : seats) {
-        const Words models = seat.models.value_or(Words{});
-        in_use.push_back({seat.name, seat.gpus.empty() ? models : Words{}});
-        for (const int gpu : seat.gpus) {
-            if (gpu < seat.shown()) in_use.back().models.push_back(models[gpu]);
+    for (const HostSlots& host : hosts) {
+        const Words models = host.models.value_or(Words{});
+        in_use.push_back({host.name, host.gpus.empty() ? models : Words{}});
+        for (const int gpu : host.gpus) {
+            if (gpu < host.visible_gpus()) in_use.back().models.push_back(models[gpu]);
         }
     }
     const GpuDecision decision = decide_by_gpu(filter, in_use);
@@ -99,167 +99,168 @@ void apply_gpu_filter(const GpuFilter& filter, const std::vector<Seat>& seats, J
     if (!decision.skips && !decision.reason.empty()) plan.notes.push_back(decision.reason);
 }
 
-AgentOrders common_orders(const PlanContext& context, const Environment& variables, Words command) {
-    AgentOrders orders{.folder = context.folder,
-                       .directory = context.route.caller().directory,
+AgentConfig common_agent_config(const PlanContext& context, const Environment& variables, Words command) {
+    AgentConfig config{.folder = context.folder,
+                       .directory = context.builder.caller().directory,
                        .variables = context.forwarding,
-                       .keeps_logs = !context.folder.empty() && !context.route.settings().log_folder.empty(),
+                       .keeps_logs = !context.folder.empty() && !context.builder.settings().log_folder.empty(),
                        .command = std::move(command)};
-    for (const auto& [name, value] : variables) orders.variables.set[name] = value;
-    return orders;
+    for (const auto& [name, value] : variables) config.variables.set[name] = value;
+    return config;
 }
 
 int gpus_per_process(const Words& flags) {
     const auto number = [&](const Words& names) {
-        return std::clamp(to_number<int>(flag_value(flags, names).value_or("")).value_or(1), 1, most_gpus_on_a_host);
+        return std::clamp(to_number<int>(flag_value(flags, names).value_or("")).value_or(1), 1, max_gpus_per_host);
     };
     return number({"-g", "--ngpus"}) * number({"-t", "--nthreads"});
 }
 
 /// The preflight reads a host once, and must see all its GPUs whatever the slots are. It fails if they are too few.
-void seat_preflight(std::vector<Seat>& seats, Words& flags) {
+void plan_preflight_slots(std::vector<HostSlots>& hosts, Words& flags) {
     int expected = 0;
     bool is_short = false;
-    for (Seat& seat : seats) {
-        if (!seat.is_by_slots) return;
-        seat.gpus.clear();
-        expected += std::max(seat.stated, seat.shown());
-        is_short |= seat.models && seat.stated > seat.shown();
+    for (HostSlots& host : hosts) {
+        if (!host.is_by_slots) return;
+        host.gpus.clear();
+        expected += std::max(host.requested, host.visible_gpus());
+        is_short |= host.models && host.requested > host.visible_gpus();
     }
     if (is_short) flags.insert(flags.begin(), fmt::format("--expect-ranks={}", expected));
 }
 
 /// A process for each GPU keeps each near its own. Where the hosts differ or were not asked, one takes all of a host's,
 /// and the test names the host that is short.
-std::vector<int> processes_on_gpus(const std::vector<Seat>& seats, const Words& flags) {
-    const bool is_even = std::ranges::all_of(seats, [&](const Seat& seat) { return seat.ranks() == seats[0].ranks(); });
+std::vector<int> processes_on_gpus(const std::vector<HostSlots>& hosts, const Words& flags) {
+    const bool is_even =
+        std::ranges::all_of(hosts, [&](const HostSlots& host) { return host.ranks() == hosts[0].ranks(); });
     std::vector<int> counts;
-    counts.reserve(seats.size());
-    for (const Seat& seat : seats)
-        counts.push_back(is_even || seat.stated > 0 ? std::max(seat.ranks() / gpus_per_process(flags), 1) : 1);
+    counts.reserve(hosts.size());
+    for (const HostSlots& host : hosts)
+        counts.push_back(is_even || host.requested > 0 ? std::max(host.ranks() / gpus_per_process(flags), 1) : 1);
     return counts;
 }
 
-std::vector<int> processes_in_host_memory(const std::vector<Seat>& seats, Starter asked) {
+std::vector<int> processes_in_host_memory(const std::vector<HostSlots>& hosts, LauncherKind asked) {
     // One process alone would exchange nothing.
-    const int fallback = seats.size() == 1 && asked != Starter::local && asked != Starter::ssh ? 2 : 1;
+    const int fallback = hosts.size() == 1 && asked != LauncherKind::local && asked != LauncherKind::ssh ? 2 : 1;
     std::vector<int> counts;
-    counts.reserve(seats.size());
-    for (const Seat& seat : seats) counts.push_back(seat.stated > 0 ? seat.stated : fallback);
+    counts.reserve(hosts.size());
+    for (const HostSlots& host : hosts) counts.push_back(host.requested > 0 ? host.requested : fallback);
     return counts;
 }
 
 /// Tells the processes who started them, so that what they inherit from another launcher counts for nothing.
-void tell_of_launch(const PlanContext& context, const JobPlan& plan, AgentOrders& orders) {
-    if (!context.token.empty()) orders.variables.set["ROLLCALL_TOKEN"] = context.token;
-    Environment& variables = orders.launch_variables;
-    const bool is_direct = plan.starter == Starter::ssh || plan.starter == Starter::local;
-    variables["ROLLCALL_LAUNCHER"] = is_direct ? "env" : name_of(plan.starter);
-    if (context.route.caller().environment.contains("ROLLCALL_RENDEZVOUS")) variables["ROLLCALL_RENDEZVOUS"] = "";
+void set_launch_variables(const PlanContext& context, const JobPlan& plan, AgentConfig& config) {
+    if (!context.token.empty()) config.variables.set["ROLLCALL_TOKEN"] = context.token;
+    Environment& variables = config.launch_variables;
+    const bool is_direct = plan.launcher == LauncherKind::ssh || plan.launcher == LauncherKind::local;
+    variables["ROLLCALL_LAUNCHER"] = is_direct ? "env" : name_of(plan.launcher);
+    if (context.builder.caller().environment.contains("ROLLCALL_RENDEZVOUS")) variables["ROLLCALL_RENDEZVOUS"] = "";
     if (!is_direct) return;
     variables["WORLD_SIZE"] = std::to_string(plan.processes);
-    variables["MASTER_ADDR"] = context.route.master_address();
-    variables["MASTER_PORT"] = std::to_string(context.route.cluster().master_port);
+    variables["MASTER_ADDR"] = context.builder.master_address();
+    variables["MASTER_PORT"] = std::to_string(context.builder.cluster().master_port);
 }
 
 }  // namespace
 
 JobPlan plan_test(const PlanContext& context, const TestJob& job) {
-    const Route& route = context.route;
-    JobPlan plan{.findings = survey_findings(route.cluster(), context.survey)};
-    std::vector<Seat> seats = seats_of(context, job.gpus, job.ranks_per_host);
-    AgentOrders orders = common_orders(context, job.variables, job.flags);
+    const CommandBuilder& builder = context.builder;
+    JobPlan plan{.findings = survey_findings(builder.cluster(), context.survey)};
+    std::vector<HostSlots> hosts = host_slots_of(context, job.gpus, job.ranks_per_host);
+    AgentConfig config = common_agent_config(context, job.variables, job.flags);
     const std::string backend =
-        to_lower(flag_value(job.flags, {"--backend"}).value_or(value_of(orders.variables.set, "ROLLCALL_BACKEND")));
+        to_lower(flag_value(job.flags, {"--backend"}).value_or(value_of(config.variables.set, "ROLLCALL_BACKEND")));
     const bool on_gpus =
-        backend != "mpi" && (backend == "nccl" || !job.gpus.empty() || !shows_no_sign_of_gpus(context));
+        backend != "mpi" && (backend == "nccl" || !job.gpus.empty() || !is_cluster_without_gpus(context));
 
-    std::vector<int> counts(seats.size(), 1);
+    std::vector<int> counts(hosts.size(), 1);
     if (job.test == preflight_diagnostic.name) {
-        if (on_gpus) seat_preflight(seats, orders.command);
+        if (on_gpus) plan_preflight_slots(hosts, config.command);
     } else if (on_gpus) {
-        if (std::ranges::count(job.flags, "--share-gpus") == 0) weigh_gpu_counts(seats, plan);
-        counts = processes_on_gpus(seats, job.flags);
+        if (std::ranges::count(job.flags, "--share-gpus") == 0) check_gpu_counts(hosts, plan);
+        counts = processes_on_gpus(hosts, job.flags);
     } else {
-        counts = processes_in_host_memory(seats, route.settings().starter);
+        counts = processes_in_host_memory(hosts, builder.settings().launcher);
     }
-    for (Seat& seat : seats) {
-        const bool shares = seat.stated > seat.shown() && std::ranges::count(job.flags, "--share-gpus") > 0;
-        if (!on_gpus || (shares && job.gpus.empty())) seat.gpus.clear();
+    for (HostSlots& host : hosts) {
+        const bool shares = host.requested > host.visible_gpus() && std::ranges::count(job.flags, "--share-gpus") > 0;
+        if (!on_gpus || (shares && job.gpus.empty())) host.gpus.clear();
     }
-    apply_gpu_filter(route.settings().gpu_filter, seats, plan);
+    apply_gpu_filter(builder.settings().gpu_filter, hosts, plan);
     if (!plan.findings.empty()) return plan;
 
     plan.processes = std::accumulate(counts.begin(), counts.end(), 0);
     const bool needs_mpi = !on_gpus && plan.processes > 1;
-    plan.starter = route.starter(needs_mpi);
-    tell_of_launch(context, plan, orders);
-    orders.channel = plan.channel();
-    plan.variables = orders.variables.set;
-    orders.outlives_losses = job.test == fabric_test;
-    orders.command.insert(orders.command.begin(), route.program(job.test + "_test"));
-    for (const auto& [key, value] : job.tags) orders.command.push_back(fmt::format("--tag={}={}", key, value));
-    orders.command = redacted_tags(std::move(orders.command));
+    plan.launcher = builder.launcher(needs_mpi);
+    set_launch_variables(context, plan, config);
+    config.channel = plan.channel();
+    plan.variables = config.variables.set;
+    config.survives_lost_processes = job.test == fabric_test;
+    config.command.insert(config.command.begin(), builder.program(job.test + "_test"));
+    for (const auto& [key, value] : job.tags) config.command.push_back(fmt::format("--tag={}={}", key, value));
+    config.command = redacted_tags(std::move(config.command));
 
-    std::vector<HostPart> parts;
-    for (std::size_t i = 0; i < seats.size(); ++i) {
-        orders.gpus = seats[i].gpus;
-        if (plan.starter == Starter::ssh || plan.starter == Starter::local) {
-            orders.first_process += orders.processes;
-            orders.processes = counts[i];
+    std::vector<HostLaunch> parts;
+    for (std::size_t i = 0; i < hosts.size(); ++i) {
+        config.gpus = hosts[i].gpus;
+        if (plan.launcher == LauncherKind::ssh || plan.launcher == LauncherKind::local) {
+            config.first_process += config.processes;
+            config.processes = counts[i];
         }
-        parts.push_back({counts[i], orders});
+        parts.push_back({counts[i], config});
     }
-    plan.commands = route.launch(plan.starter, needs_mpi, parts);
+    plan.commands = builder.launch(plan.launcher, needs_mpi, parts);
     return plan;
 }
 
-Turnout turnout_for(const std::string& test, const Cluster& cluster, const Survey& survey) {
+ReachableHosts reachable_hosts(const std::string& test, const Cluster& cluster, const Survey& survey) {
     if (test != fabric_test) return {cluster};
-    Turnout turnout{cluster, survey_findings(cluster, survey)};
+    ReachableHosts reachable{cluster, survey_findings(cluster, survey)};
     for (const HostReport& report : survey.hosts) {
         if (report.problem.empty()) continue;
-        std::erase_if(turnout.present.machines, [&](const Machine& machine) { return machine.name == report.name; });
+        std::erase_if(reachable.cluster.hosts, [&](const HostSpec& host) { return host.name == report.name; });
     }
-    for (Finding& absence : turnout.absences) absence.text += " The search goes on with the other hosts.";
-    return turnout.present.machines.empty() ? Turnout{cluster} : turnout;
+    for (Finding& finding : reachable.unreachable) finding.text += " The search goes on with the other hosts.";
+    return reachable.cluster.hosts.empty() ? ReachableHosts{cluster} : reachable;
 }
 
 JobPlan plan_command(const PlanContext& context, const CommandJob& job) {
-    const Route& route = context.route;
-    JobPlan plan{.starter = route.starter(false), .findings = survey_findings(route.cluster(), context.survey)};
-    const std::vector<Seat> seats = seats_of(context, job.gpus, job.ranks_per_host);
-    weigh_gpu_counts(seats, plan);
-    apply_gpu_filter(route.settings().gpu_filter, seats, plan);
-    const bool is_stated = std::ranges::all_of(seats, [](const Seat& seat) { return seat.stated > 0; });
-    const auto [fewest, most] = std::ranges::minmax(seats, {}, &Seat::ranks);
-    if (plan.findings.empty() && !is_stated && fewest.ranks() != most.ranks()) {
+    const CommandBuilder& builder = context.builder;
+    JobPlan plan{.launcher = builder.launcher(false), .findings = survey_findings(builder.cluster(), context.survey)};
+    const std::vector<HostSlots> hosts = host_slots_of(context, job.gpus, job.ranks_per_host);
+    check_gpu_counts(hosts, plan);
+    apply_gpu_filter(builder.settings().gpu_filter, hosts, plan);
+    const bool is_requested = std::ranges::all_of(hosts, [](const HostSlots& host) { return host.requested > 0; });
+    const auto [fewest, most] = std::ranges::minmax(hosts, {}, &HostSlots::ranks);
+    if (plan.findings.empty() && !is_requested && fewest.ranks() != most.ranks()) {
         plan.findings.push_back({Verdict::error, -1, fewest.name,
                                  fmt::format("{} shows {}, but {} shows {}. Check nvidia-smi there, or choose the "
                                              "count with --ranks-per-node.",
                                              fewest.name, count_of(fewest.ranks(), "GPU"), most.name, most.ranks())});
     }
     if (!plan.findings.empty()) return plan;
-    if (!is_stated && !seats[0].models)
+    if (!is_requested && !hosts[0].models)
         plan.notes.emplace_back("GPUS_PER_NODE is 0 here, as the hosts were not asked.");
 
-    AgentOrders orders = common_orders(context, {}, job.words);
-    orders.channel = plan.channel();
-    plan.variables = orders.variables.set;
-    orders.launch_variables = {{"NNODES", std::to_string(seats.size())},
-                               {"MASTER_ADDR", route.master_address()},
-                               {"MASTER_PORT", std::to_string(route.cluster().master_port)}};
-    orders.names_failure = true;
-    if (plan.starter == Starter::srun) orders.hosts = joined_names(route.cluster());
-    std::vector<HostPart> parts;
-    for (const Seat& seat : seats) {
-        if (orders.hosts.empty()) orders.launch_variables["NODE_RANK"] = std::to_string(parts.size());
-        orders.launch_variables["GPUS_PER_NODE"] = std::to_string(seat.ranks());
-        orders.gpus = job.gpus;
-        parts.push_back({1, orders});
+    AgentConfig config = common_agent_config(context, {}, job.words);
+    config.channel = plan.channel();
+    plan.variables = config.variables.set;
+    config.launch_variables = {{"NNODES", std::to_string(hosts.size())},
+                               {"MASTER_ADDR", builder.master_address()},
+                               {"MASTER_PORT", std::to_string(builder.cluster().master_port)}};
+    config.is_user_command = true;
+    if (plan.launcher == LauncherKind::srun) config.hosts = joined_names(builder.cluster());
+    std::vector<HostLaunch> parts;
+    for (const HostSlots& host : hosts) {
+        if (config.hosts.empty()) config.launch_variables["NODE_RANK"] = std::to_string(parts.size());
+        config.launch_variables["GPUS_PER_NODE"] = std::to_string(host.ranks());
+        config.gpus = job.gpus;
+        parts.push_back({1, config});
     }
     plan.processes = static_cast<int>(parts.size());
-    plan.commands = route.launch(plan.starter, false, parts);
+    plan.commands = builder.launch(plan.launcher, false, parts);
     return plan;
 }
 
@@ -268,7 +269,7 @@ std::string plan_as_text(const JobPlan& plan) {
     for (const std::string& note : plan.notes) text += fmt::format("# Note: {}\n", one_line(note));
     for (const Finding& finding : plan.findings)
         text += fmt::format("# {}: {}\n", name_of(finding.kind), one_line(finding.text));
-    return plan.commands.empty() ? text : text + pasteable(plan.commands, plan.variables, plan.channel());
+    return plan.commands.empty() ? text : text + as_shell_script(plan.commands, plan.variables, plan.channel());
 }
 
 std::vector<int> parse_gpu_list(std::string_view text) {
@@ -278,7 +279,7 @@ std::vector<int> parse_gpu_list(std::string_view text) {
         const std::size_t dash = item.find('-');
         const auto first = to_number<int>(item.substr(0, dash));
         const auto last = dash == std::string_view::npos ? first : to_number<int>(item.substr(dash + 1));
-        if (!first || !last || *last < *first || *last >= most_gpus_on_a_host) {
+        if (!first || !last || *last < *first || *last >= max_gpus_per_host) {
             throw UsageError(fmt::format("'{}' is not a list of GPUs, such as 0,1,4,5 or 0-3.", text));
         }
         for (int gpu = *first; gpu <= *last; ++gpu) {

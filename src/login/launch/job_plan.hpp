@@ -1,13 +1,13 @@
 #pragma once
 
-#include "login/launch/route.hpp"
+#include "login/launch/command_builder.hpp"
 
 // From a job and what its hosts showed, to the commands that run it. Nothing here touches a host.
 
 namespace rollcall {
 
 struct JobPlan {
-    Starter starter = Starter::local;
+    LauncherKind launcher = LauncherKind::local;
     std::vector<Words> commands;
     Environment variables;  ///< to send to each command
     int processes = 0;
@@ -15,13 +15,13 @@ struct JobPlan {
     std::vector<std::string> notes;
 
     VariableChannel channel() const {
-        return starter == Starter::mpirun ? VariableChannel::mpirun_environment : VariableChannel::standard_input;
+        return launcher == LauncherKind::mpirun ? VariableChannel::mpirun_environment : VariableChannel::standard_input;
     }
 };
 
 /// What a plan is made for. Without a folder, the commands stand alone.
 struct PlanContext {
-    const Route& route;
+    const CommandBuilder& builder;
     const Survey& survey;
     Forwarding forwarding;
     std::string folder;
@@ -31,13 +31,13 @@ struct PlanContext {
 /// The test gets `job.flags` as they are, less the secrets in tags. Throws UsageError.
 JobPlan plan_test(const PlanContext& context, const TestJob& job);
 
-struct Turnout {
-    Cluster present;
-    std::vector<Finding> absences;
+struct ReachableHosts {
+    Cluster cluster;
+    std::vector<Finding> unreachable;
 };
 
 /// A search for a fault goes on without the hosts that failed the survey, if any other is left. No other test does.
-Turnout turnout_for(const std::string& test, const Cluster& cluster, const Survey& survey);
+ReachableHosts reachable_hosts(const std::string& test, const Cluster& cluster, const Survey& survey);
 
 /// Throws UsageError.
 JobPlan plan_command(const PlanContext& context, const CommandJob& job);

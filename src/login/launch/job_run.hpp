@@ -15,17 +15,17 @@
 namespace rollcall {
 
 /// What starts the processes. `local` starts them itself, on this host alone.
-enum class Starter { automatic, srun, mpirun, ssh, local };
+enum class LauncherKind { automatic, srun, mpirun, ssh, local };
 
 /// What holds for every job of a campaign.
 struct LaunchSettings {
-    Starter starter = Starter::automatic;
-    std::vector<std::string> starter_arguments;  ///< further words for srun, mpirun or ssh
-    std::string program_folder;                  ///< on the hosts; empty for where the programs are here
-    std::string master_address;                  ///< empty for the first host's name
-    double reach_timeout_s = 30;                 ///< for a host to answer
-    std::string log_folder;                      ///< empty to keep no logs
-    std::string scratch_folder = "/tmp";         ///< on the hosts, for a job's files until they are fetched
+    LauncherKind launcher = LauncherKind::automatic;
+    std::vector<std::string> launcher_arguments;  ///< further words for srun, mpirun or ssh
+    std::string program_folder;                   ///< on the hosts; empty for where the programs are here
+    std::string master_address;                   ///< empty for the first host's name
+    double reach_timeout_s = 30;                  ///< for a host to answer
+    std::string log_folder;                       ///< empty to keep no logs
+    std::string scratch_folder = "/tmp";          ///< on the hosts, for a job's files until they are fetched
     ForwardingOptions forwarding;
     Environment variables;  ///< over the forwarded ones
     GpuFilter gpu_filter;
@@ -36,16 +36,16 @@ struct HostReport {
     std::string name;                     ///< as the cluster has it
     std::string problem;                  ///< why no test can start there, and the fix; empty when one can
     std::vector<std::string> gpu_models;  ///< one for each GPU
-    bool has_gpu_sign = false;            ///< it should have GPUs, even if CUDA shows none
-    std::string own_name;                 ///< what it calls itself, and so what findings call it
+    bool should_have_gpus = false;        ///< it should have GPUs, even if CUDA shows none
+    std::string hostname;                 ///< what it calls itself, and so what findings call it
 };
 
-class Allocation;
+class SlurmAllocation;
 
 /// A cluster's hosts as they were found. It serves for any part of that cluster.
 struct Survey {
-    std::vector<HostReport> hosts;           ///< empty when none was asked, as in a dry run
-    std::shared_ptr<Allocation> allocation;  ///< held for srun, when the caller was in none
+    std::vector<HostReport> hosts;                ///< empty when none was asked, as in a dry run
+    std::shared_ptr<SlurmAllocation> allocation;  ///< held for srun, when the caller was in none
 };
 
 /// Asks all hosts at once whether they have `test`'s program, and for their GPUs. A host that fails is in the survey
@@ -66,7 +66,7 @@ struct TestJob {
     bool has_default_results = false;              ///< nobody named that file, so another may take its place
     std::optional<std::filesystem::path> output;   ///< takes what the job prints; empty to show it
     /// For a caller that stores the run itself: the job's ticket lies beside this path.
-    std::optional<std::filesystem::path> ticket_beside;
+    std::optional<std::filesystem::path> pending_run_base;
 };
 
 struct JobOutcome {
@@ -79,7 +79,7 @@ struct JobOutcome {
 };
 
 /// Returns whether the run is now safe, so that the hosts' copies may go.
-using RunKeeper = std::function<bool(const RunRecord& record)>;
+using RunSaver = std::function<bool(const RunRecord& record)>;
 
 /// Runs the job to its end, leaves no process behind, and stores its run. A job that fails, is skipped or cannot start
 /// is an outcome. Throws UsageError only before anything has started, as for a file that cannot be written.

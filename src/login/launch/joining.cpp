@@ -21,7 +21,7 @@ int ranks_on_each_node(const JoinRequest& request, const Environment& environmen
     if (request.ranks_per_node) return *request.ranks_per_node;
     if (chosen > 0) return chosen;
     if (const std::string text = value_of(environment, "GPUS_PER_NODE"); !text.empty()) {
-        return checked_count("GPUS_PER_NODE", trim(text), most_slots);
+        return checked_count("GPUS_PER_NODE", trim(text), max_slots);
     }
     throw UsageError("--ranks_per_node is missing. Give the number of GPUs to test on each node.");
 }
@@ -46,7 +46,7 @@ std::size_t end_of_range(const JoinRequest& request, int ranks_per_node) {
                                  range_flag(request.range), count_of(nodes, "node"), *request.ranks, ranks_per_node));
 }
 
-std::string meeting_address(const JoinRequest& request, const Environment& environment, int nodes) {
+std::string rendezvous_address(const JoinRequest& request, const Environment& environment, int nodes) {
     std::string address =
         request.rendezvous.empty() ? value_of(environment, "ROLLCALL_RENDEZVOUS") : request.rendezvous;
     if (!address.empty()) parse_rendezvous(address);
@@ -64,7 +64,7 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
     const std::size_t begin = request.range.begin;
     const std::size_t end = end_of_range(request, place.ranks_per_node);
     place.nodes = static_cast<int>(end - begin);
-    place.rendezvous = meeting_address(request, environment, place.nodes);
+    place.rendezvous = rendezvous_address(request, environment, place.nodes);
 
     if (!request.node && (end > 1 || *request.ranks > place.ranks_per_node)) {
         throw UsageError("--node_id is missing. Give each node its own number, counted from 0.");
@@ -82,12 +82,12 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
     return place;
 }
 
-AgentOrders joining_orders(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables) {
+AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables) {
     // A test that refuses its flags meets by MASTER_ADDR and MASTER_PORT instead, to say so once for all.
     const Rendezvous point = parse_rendezvous(node.rendezvous);
     // Processes know their job by this too, and each node may have inherited its own.
     variables.unset.emplace_back("TORCHELASTIC_RUN_ID");
-    AgentOrders orders{.variables = std::move(variables),
+    AgentConfig config{.variables = std::move(variables),
                        .launch_variables = {{"WORLD_SIZE", std::to_string(node.ranks())},
                                             {"ROLLCALL_LAUNCHER", "env"},
                                             {"ROLLCALL_RENDEZVOUS", node.rendezvous},
@@ -98,10 +98,10 @@ AgentOrders joining_orders(const JoinedNode& node, const KnownTest& test, Words 
                        .first_process = node.node * node.ranks_per_node};
     // A process that is alone on its host would take every GPU that it sees, and a diagnostic may have no -g.
     if (node.ranks_per_node == 1 && test.is_collective) command.insert(command.begin() + 1, "--ngpus=1");
-    if (node.ranks_per_node == 1 && !test.is_collective && orders.gpus.empty()) orders.gpus = {0};
+    if (node.ranks_per_node == 1 && !test.is_collective && config.gpus.empty()) config.gpus = {0};
     command.insert(command.begin() + 1, fmt::format("--expect-ranks={}", node.ranks()));
-    orders.command = std::move(command);
-    return orders;
+    config.command = std::move(command);
+    return config;
 }
 
 Words models_in_use(const JoinedNode& node, const Words& shown) {

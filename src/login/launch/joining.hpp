@@ -35,7 +35,7 @@ struct JoinedNode {
 JoinedNode place_node(const JoinRequest& request, const Environment& environment);
 
 /// A process for each rank of one of several nodes. `command` is the test's program and the user's flags for it.
-AgentOrders joining_orders(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables);
+AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables);
 
 /// The models of the GPUs that the node would use, among those that it shows.
 Words models_in_use(const JoinedNode& node, const Words& shown);

@@ -26,7 +26,7 @@ int gpus_in_gres(const std::string& gres) {
 
 }  // namespace
 
-Allocation::Allocation(Words salloc) {
+SlurmAllocation::SlurmAllocation(Words salloc) {
     salloc.insert(salloc.end(), {"sh", "-c", R"(echo "$SLURM_JOB_ID"; exec sleep infinity)"});
     try {
         salloc_.emplace(salloc, ChildSetup{.out = output_.inlet(), .orphan_signal = SIGHUP});
@@ -43,7 +43,7 @@ Allocation::Allocation(Words salloc) {
     if (id_.empty()) throw Failure("Slurm did not allocate the hosts, for the reason above. Check sinfo.");
 }
 
-Allocation::~Allocation() {
+SlurmAllocation::~SlurmAllocation() {
     if (!salloc_) return;
     salloc_->signal(SIGHUP);
     for (const Stopwatch waiting; !salloc_->exit_code() && waiting.elapsed_s() < 10;) poll(nullptr, 0, 20);
@@ -62,7 +62,7 @@ std::map<std::string, int> read_job_gpus(const std::string& description) {
     return gpus;
 }
 
-std::map<std::string, int> ask_job_gpus(const std::string& job) {
+std::map<std::string, int> query_job_gpus(const std::string& job) {
     if (!to_number<unsigned>(job)) return {};
     const auto answer = run_child({"scontrol", "-d", "show", "job", job}, std::chrono::seconds(30));
     return read_job_gpus(answer ? answer->out : "");

@@ -8,13 +8,13 @@
 namespace rollcall {
 
 /// An salloc, which lets the hosts go when this ends, or its process does.
-class Allocation {
+class SlurmAllocation {
 public:
     /// `salloc` lacks only its command. Waits for the hosts. Throws Failure.
-    explicit Allocation(Words salloc);
-    ~Allocation();
-    Allocation(const Allocation&) = delete;
-    Allocation& operator=(const Allocation&) = delete;
+    explicit SlurmAllocation(Words salloc);
+    ~SlurmAllocation();
+    SlurmAllocation(const SlurmAllocation&) = delete;
+    SlurmAllocation& operator=(const SlurmAllocation&) = delete;
 
     const std::string& id() const { return id_; }
 
@@ -28,6 +28,6 @@ private:
 std::map<std::string, int> read_job_gpus(const std::string& description);
 
 /// Empty also when Slurm does not say.
-std::map<std::string, int> ask_job_gpus(const std::string& job);
+std::map<std::string, int> query_job_gpus(const std::string& job);
 
 }  // namespace rollcall

@@ -9,7 +9,7 @@
 namespace rollcall {
 namespace {
 
-std::size_t edits_between(std::string_view from, std::string_view to) {
+std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);
     for (const char letter : from) {
@@ -29,7 +29,7 @@ std::string nearest_spelling(std::string_view word, const std::vector<std::strin
     // A word that was cut short, as `pre` from `preflight`, is many edits from what was meant.
     const auto distance = [&](const std::string& choice) {
         const std::string other = to_lower(choice);
-        return std::pair(!other.starts_with(lower), edits_between(lower, other));
+        return std::pair(!other.starts_with(lower), edit_distance(lower, other));
     };
     return choices.empty() ? "" : std::ranges::min(choices, {}, distance);
 }

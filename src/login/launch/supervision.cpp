@@ -19,8 +19,8 @@ namespace {
 constexpr double stopping_s = 10;
 constexpr double terminating_s = 3;
 
-struct Launched {
-    Launched(const Words& words, const ChildSetup& setup)
+struct LauncherProcess {
+    LauncherProcess(const Words& words, const ChildSetup& setup)
         : child(words,
                 {.out = out.inlet(), .err = err.inlet(), .input = setup.input, .environment = setup.environment}) {
         out.close_inlet();
@@ -32,7 +32,7 @@ struct Launched {
     Child child;
 };
 
-void start_all(const std::vector<Words>& commands, const ChildSetup& setup, std::list<Launched>& started) {
+void start_all(const std::vector<Words>& commands, const ChildSetup& setup, std::list<LauncherProcess>& started) {
     for (const Words& words : commands) {
         try {
             started.emplace_back(words, setup);
@@ -53,12 +53,12 @@ void allow_descriptors(std::size_t launchers) {
 
 class Supervisor {
 public:
-    Supervisor(const JobPlan& plan, const Supervision& supervision) : supervision_(supervision) {
-        allow_descriptors(plan.commands.size() + supervision.stop.size());
-        start_all(plan.commands, VariableSender(plan.variables, plan.channel()).setup(), launched_);
+    Supervisor(const JobPlan& plan, const SupervisionOptions& options) : options_(options) {
+        allow_descriptors(plan.commands.size() + options.stop.size());
+        start_all(plan.commands, VariableSender(plan.variables, plan.channel()).setup(), launchers_);
     }
 
-    Ending run(Interrupts& interrupts) {
+    LauncherExit run(Interrupts& interrupts) {
         while (stage_ != Stage::over && is_running()) {
             if (!read_output()) pause();
             if (interrupts.next() != 0) {
@@ -69,15 +69,15 @@ public:
             }
         }
         for (int blocks = 0; blocks < 64 && read_output(); ++blocks) continue;
-        if (stage_ == Stage::over && ending_.exit_code == 0) ending_.exit_code = 128 + SIGKILL;
-        return ending_;
+        if (stage_ == Stage::over && exit_.exit_code == 0) exit_.exit_code = 128 + SIGKILL;
+        return exit_;
     }
 
 private:
     enum class Stage { running, ending, stopping, terminating, over };
 
     double time_of_stage() const {
-        const double times[] = {HUGE_VAL, supervision_.grace_s, stopping_s, terminating_s, 0};
+        const double times[] = {HUGE_VAL, options_.grace_s, stopping_s, terminating_s, 0};
         return times[static_cast<int>(stage_)];
     }
 
@@ -85,33 +85,33 @@ private:
         stage_ = static_cast<Stage>(static_cast<int>(stage_) + 1);
         since_ = {};
         printing_s_ = 0;
-        if (stage_ == Stage::stopping) start_all(supervision_.stop, {}, stoppers_);
+        if (stage_ == Stage::stopping) start_all(options_.stop, {}, stoppers_);
         if (stage_ != Stage::terminating) return;
-        for (Launched& each : launched_) each.child.signal(SIGTERM);
+        for (LauncherProcess& each : launchers_) each.child.signal(SIGTERM);
     }
 
     bool is_running() {
         bool any = false;
         std::size_t place = 0;
-        for (Launched& each : launched_) {
+        for (LauncherProcess& each : launchers_) {
             const std::optional<int> code = each.child.exit_code();
             any |= !code;
-            if (code.value_or(0) != 0 && ending_.exit_code == 0) ending_ = {*code, place};
+            if (code.value_or(0) != 0 && exit_.exit_code == 0) exit_ = {*code, place};
             ++place;
         }
-        if (ending_.exit_code != 0 && !since_failure_) since_failure_.emplace();
-        const bool is_out_of_patience = since_failure_ && since_failure_->elapsed_s() >= supervision_.patience_s;
-        if (any && is_out_of_patience && stage_ == Stage::running) advance();
+        if (exit_.exit_code != 0 && !since_failure_) since_failure_.emplace();
+        const bool is_past_delay = since_failure_ && since_failure_->elapsed_s() >= options_.failure_delay_s;
+        if (any && is_past_delay && stage_ == Stage::running) advance();
         return any;
     }
 
     bool read_output() {
         bool any = false;
-        for (Launched& each : launched_) {
+        for (LauncherProcess& each : launchers_) {
             for (const bool is_error : {false, true}) {
                 any |= (is_error ? each.err : each.out).read_lines([&](std::string_view line) {
                     const Stopwatch printing;
-                    const bool is_verdict = supervision_.take_line(line, is_error);
+                    const bool is_verdict = options_.take_line(line, is_error);
                     printing_s_ += printing.elapsed_s();
                     if (is_verdict && stage_ == Stage::running) advance();
                 });
@@ -122,27 +122,27 @@ private:
 
     void pause() const {
         std::vector<pollfd> pipes;
-        for (const Launched& each : launched_) {
+        for (const LauncherProcess& each : launchers_) {
             pipes.push_back({each.out.outlet(), POLLIN, 0});
             pipes.push_back({each.err.outlet(), POLLIN, 0});
         }
         poll(pipes.data(), pipes.size(), 20);
     }
 
-    const Supervision& supervision_;
-    std::list<Launched> launched_;
-    std::list<Launched> stoppers_;
+    const SupervisionOptions& options_;
+    std::list<LauncherProcess> launchers_;
+    std::list<LauncherProcess> stoppers_;
     Stage stage_ = Stage::running;
     Stopwatch since_;
     double printing_s_ = 0;  ///< of this stage: a reader that pauses must not use up its time
     std::optional<Stopwatch> since_failure_;
-    Ending ending_;
+    LauncherExit exit_;
 };
 
 }  // namespace
 
-Ending supervise(const JobPlan& plan, const Supervision& supervision, Interrupts& interrupts) {
-    return Supervisor(plan, supervision).run(interrupts);
+LauncherExit supervise(const JobPlan& plan, const SupervisionOptions& options, Interrupts& interrupts) {
+    return Supervisor(plan, options).run(interrupts);
 }
 
 }  // namespace rollcall

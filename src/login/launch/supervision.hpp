@@ -5,7 +5,7 @@
 
 namespace rollcall {
 
-struct Supervision {
+struct SupervisionOptions {
     /// Takes each line that a launcher prints, and says whether that is a verdict, after which the job should end.
     std::function<bool(std::string_view line, bool is_error)> take_line;
     /// Once one launcher has failed or a verdict is out, the rest may go on for so long.
@@ -13,15 +13,15 @@ struct Supervision {
     /// Commands that ask the job's processes to end, which a signal to srun would not leave them the time for.
     std::vector<Words> stop;
     /// After a launcher has failed, the grace starts only so much later, unless a verdict comes first.
-    double patience_s = 0;
+    double failure_delay_s = 0;
 };
 
-struct Ending {
+struct LauncherExit {
     int exit_code = 0;      ///< of the first launcher to fail
     std::size_t first = 0;  ///< which that was
 };
 
 /// Runs the plan's launchers side by side until all have ended, or been ended. Throws Failure when one cannot start.
-Ending supervise(const JobPlan& plan, const Supervision& supervision, Interrupts& interrupts);
+LauncherExit supervise(const JobPlan& plan, const SupervisionOptions& options, Interrupts& interrupts);
 
 }  // namespace rollcall

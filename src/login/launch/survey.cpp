@@ -11,7 +11,7 @@
 #include "core/host_names.hpp"
 #include "core/local_hostname.hpp"
 #include "core/text.hpp"
-#include "login/launch/screen.hpp"
+#include "login/launch/job_output.hpp"
 #include "login/launch/slurm_job.hpp"
 #include "login/launch/test_names.hpp"
 
@@ -19,34 +19,34 @@ namespace rollcall {
 
 namespace {
 
-std::string problem_in(const Route& route, const Machine& machine, const ChildOutcome& answer) {
-    const Starter way = route.way_to(machine);
-    const std::string complaint = complaint_in(answer, machine.name);
-    const std::string_view way_out = "or leave it out with --exclude";
+std::string problem_in(const CommandBuilder& builder, const HostSpec& host, const ChildOutcome& answer) {
+    const LauncherKind launcher = builder.launcher_for(host);
+    const std::string error_line = last_error_line(answer, host.name);
+    const std::string_view advice = "or leave it out with --exclude";
     if (!answer.exit_code) {
         return fmt::format("{} got no answer in {:g} s. Check the host, raise --reach-timeout, {}.",
-                           way == Starter::local ? "the test's program" : name_of(way),
-                           route.settings().reach_timeout_s, way_out);
+                           launcher == LauncherKind::local ? "the test's program" : name_of(launcher),
+                           builder.settings().reach_timeout_s, advice);
     }
-    if (way == Starter::ssh && answer.exit_code == 255) {
+    if (launcher == LauncherKind::ssh && answer.exit_code == 255) {
         const bool is_about_key = answer.err.find("Host key verification failed") != std::string::npos;
-        return fmt::format("cannot be reached by ssh ({}). {}, {}.", complaint,
+        return fmt::format("cannot be reached by ssh ({}). {}, {}.", error_line,
                            is_about_key ? "Verify its host key and add that to known_hosts"
                                         : "Check that ssh to it works without a password",
-                           way_out);
+                           advice);
     }
-    if (complaint.starts_with(fmt::format("cannot run {} ", name_of(way)))) {
-        return fmt::format("the calling host {}. Install it, or choose another --launcher.", complaint);
+    if (error_line.starts_with(fmt::format("cannot run {} ", name_of(launcher)))) {
+        return fmt::format("the calling host {}. Install it, or choose another --launcher.", error_line);
     }
-    if (way == Starter::srun && complaint.starts_with("srun:")) {
-        const bool is_about_gpus = complaint.find("(gres)") != std::string::npos;
-        return fmt::format("cannot be reached by srun ({}). {}, {}.", complaint,
-                           is_about_gpus ? "Allocate with --gpus-per-node" : "Check sinfo", way_out);
+    if (launcher == LauncherKind::srun && error_line.starts_with("srun:")) {
+        const bool is_about_gpus = error_line.find("(gres)") != std::string::npos;
+        return fmt::format("cannot be reached by srun ({}). {}, {}.", error_line,
+                           is_about_gpus ? "Allocate with --gpus-per-node" : "Check sinfo", advice);
     }
-    if (complaint.starts_with("the job's variables ")) return complaint + ".";
+    if (error_line.starts_with("the job's variables ")) return error_line + ".";
     return fmt::format(
         "cannot run Rollcall's programs in {} ({}). Install them there, name their folder with --bin-dir, {}.",
-        route.caller().program_folder, complaint, way_out);
+        builder.caller().program_folder, error_line, advice);
 }
 
 /// The bundle brings its own. A module may have put the user's on the path, and else there is that of the build.
@@ -62,37 +62,37 @@ std::string find_mpirun(const std::filesystem::path& own_folder, const Environme
 }  // namespace
 
 Caller find_caller(const LaunchSettings& settings, const Survey& survey) {
-    std::error_code gone;
+    std::error_code ignored;
     const std::filesystem::path own_folder = find_program("rollcall").parent_path();
     const Environment environment = current_environment();
     const std::string own_job = survey.allocation ? survey.allocation->id() : "";
     return {.host = local_hostname(),
             .environment = environment,
-            .directory = std::filesystem::current_path(gone),
+            .directory = std::filesystem::current_path(ignored),
             .program_folder = settings.program_folder.empty() ? own_folder.string() : settings.program_folder,
             .mpirun = find_mpirun(own_folder, environment),
-            .is_root = geteuid() == 0,
+            .is_superuser = geteuid() == 0,
             .slurm_job = own_job,
-            .slurm_gpus = ask_job_gpus(own_job.empty() ? value_of(environment, "SLURM_JOB_ID") : own_job),
+            .slurm_gpus = query_job_gpus(own_job.empty() ? value_of(environment, "SLURM_JOB_ID") : own_job),
             .has_hydra = ROLLCALL_HAS_HYDRA};
 }
 
-Forwarding forwarding_of(const Route& route) {
-    Forwarding forwarding = plan_forwarding(route.settings().forwarding, route.caller().environment);
-    for (const auto& [name, value] : route.settings().variables) forwarding.set[name] = value;
+Forwarding forwarding_of(const CommandBuilder& builder) {
+    Forwarding forwarding = plan_forwarding(builder.settings().forwarding, builder.caller().environment);
+    for (const auto& [name, value] : builder.settings().variables) forwarding.set[name] = value;
     return forwarding;
 }
 
-std::chrono::milliseconds patience_of(const LaunchSettings& settings) {
+std::chrono::milliseconds reach_timeout_of(const LaunchSettings& settings) {
     return std::chrono::milliseconds(static_cast<std::int64_t>(1000 * settings.reach_timeout_s));
 }
 
-std::string complaint_in(const ChildOutcome& answer, const std::string& host) {
+std::string last_error_line(const ChildOutcome& answer, const std::string& host) {
     std::string last;
     std::istringstream lines(answer.err);
     for (std::string line; std::getline(lines, line);) {
         const bool only_counts = line.starts_with("srun: ") && line.find(": task") != std::string::npos;
-        if (!trim(line).empty() && !only_counts && !is_launcher_chatter(line)) last = trim(line);
+        if (!trim(line).empty() && !only_counts && !is_launcher_noise(line)) last = trim(line);
     }
     if (last.empty()) return answer.exit_code ? fmt::format("exit code {}", *answer.exit_code) : "no answer";
     if (last.starts_with("error: ")) last.erase(0, 7);
@@ -107,49 +107,49 @@ std::string complaint_in(const ChildOutcome& answer, const std::string& host) {
     return one_line(last);
 }
 
-HostReport read_report(const Route& route, const Machine& machine, const ChildOutcome& answer) {
-    HostReport report{.name = machine.name};
+HostReport read_report(const CommandBuilder& builder, const HostSpec& host, const ChildOutcome& answer) {
+    HostReport report{.name = host.name};
     std::istringstream lines(answer.out);
     for (std::string line; std::getline(lines, line);) {
-        if (line.starts_with("Host: ")) report = {.name = machine.name, .own_name = line.substr(6)};
+        if (line.starts_with("Host: ")) report = {.name = host.name, .hostname = line.substr(6)};
         if (line.starts_with("GPU ")) report.gpu_models.emplace_back(trim(line.substr(line.find(':') + 1)));
-        report.has_gpu_sign |= line.starts_with("GPU ") || line.starts_with("Problem: ");
+        report.should_have_gpus |= line.starts_with("GPU ") || line.starts_with("Problem: ");
     }
-    if (answer.exit_code == 0 && !report.own_name.empty()) return report;
-    return {.name = machine.name, .problem = problem_in(route, machine, answer)};
+    if (answer.exit_code == 0 && !report.hostname.empty()) return report;
+    return {.name = host.name, .problem = problem_in(builder, host, answer)};
 }
 
 Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test) {
     Survey survey;
-    Route route(cluster, settings, find_caller(settings, survey));
-    const AgentOrders orders{.variables = forwarding_of(route),
-                             .command = {route.program(test + "_test"), "--list-gpus"}};
-    if (route.needs_allocation()) {
-        survey.allocation = std::make_shared<Allocation>(route.allocate());
-        route = Route(cluster, settings, find_caller(settings, survey));
+    CommandBuilder builder(cluster, settings, find_caller(settings, survey));
+    const AgentConfig config{.variables = forwarding_of(builder),
+                             .command = {builder.program(test + "_test"), "--list-gpus"}};
+    if (builder.needs_allocation()) {
+        survey.allocation = std::make_shared<SlurmAllocation>(builder.salloc_argv());
+        builder = CommandBuilder(cluster, settings, find_caller(settings, survey));
     }
     std::vector<Words> commands;
-    commands.reserve(cluster.machines.size());
-    for (const Machine& machine : cluster.machines)
-        commands.push_back(route.reach(machine, agent_words(orders), orders.variables));
+    commands.reserve(cluster.hosts.size());
+    for (const HostSpec& host : cluster.hosts)
+        commands.push_back(builder.command_on(host, agent_argv(config), config.variables));
     survey.hosts.resize(commands.size());
     const auto take = [&](std::size_t index, const ChildOutcome& answer) {
-        survey.hosts[index] = read_report(route, cluster.machines[index], answer);
+        survey.hosts[index] = read_report(builder, cluster.hosts[index], answer);
     };
-    const VariableSender sender(orders.variables.set, orders.channel);
-    run_children(commands, patience_of(settings), take, sender.setup().input);
+    const VariableSender sender(config.variables.set, config.channel);
+    run_children(commands, reach_timeout_of(settings), take, sender.setup().input);
     return survey;
 }
 
 Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int hosts_run_on) {
     std::map<std::string, Words> names_of;
     for (const HostReport& host : survey.hosts) {
-        if (std::ranges::count(cluster.machines, host.name, &Machine::name) > 0)
-            names_of[host.own_name].push_back(host.name);
+        if (std::ranges::count(cluster.hosts, host.name, &HostSpec::name) > 0)
+            names_of[host.hostname].push_back(host.name);
     }
-    std::string text = fmt::format("it ran on {}, not {}", count_of(hosts_run_on, "host"), cluster.machines.size());
-    for (const auto& [own_name, names] : names_of) {
-        if (names.size() > 1) text += fmt::format("; {} answer as {}", list_of(names), own_name);
+    std::string text = fmt::format("it ran on {}, not {}", count_of(hosts_run_on, "host"), cluster.hosts.size());
+    for (const auto& [hostname, names] : names_of) {
+        if (names.size() > 1) text += fmt::format("; {} answer as {}", list_of(names), hostname);
     }
     return {Verdict::error, -1, "", text + ". See that no two names lead to one host."};
 }
@@ -157,7 +157,7 @@ Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int 
 std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey) {
     std::map<std::string, Words> hosts_with;
     for (const HostReport& host : survey.hosts) {
-        if (host.problem.empty() || std::ranges::count(cluster.machines, host.name, &Machine::name) == 0) continue;
+        if (host.problem.empty() || std::ranges::count(cluster.hosts, host.name, &HostSpec::name) == 0) continue;
         hosts_with[host.problem].push_back(host.name);
     }
     std::vector<Finding> findings;

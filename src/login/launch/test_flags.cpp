@@ -32,17 +32,17 @@ std::optional<std::string> flag_value(Words flags, const Words& names) {
     return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
-std::vector<CarriedFile> take_carried_files(Words& flags) {
-    using Kind = CarriedFile::Kind;
+std::vector<TransferredFile> take_transferred_files(Words& flags) {
+    using Kind = TransferredFile::Kind;
     // A test's new file needs only a line here.
-    const std::pair<Kind, Words> carried[] = {{Kind::input, {"--baseline"}},
-                                              {Kind::csv, {"--csv"}},
-                                              {Kind::numbered, {"--output-file", "--output_file", "-J"}},
-                                              {Kind::input, {"--topology"}},
-                                              {Kind::bad_hosts, {"--bad-hosts"}},
-                                              {Kind::good_hosts, {"--good-hosts"}}};
-    std::vector<CarriedFile> files;
-    for (const auto& [kind, names] : carried) {
+    const std::pair<Kind, Words> file_flags[] = {{Kind::input, {"--baseline"}},
+                                                 {Kind::csv, {"--csv"}},
+                                                 {Kind::numbered, {"--output-file", "--output_file", "-J"}},
+                                                 {Kind::input, {"--topology"}},
+                                                 {Kind::bad_hosts, {"--bad-hosts"}},
+                                                 {Kind::good_hosts, {"--good-hosts"}}};
+    std::vector<TransferredFile> files;
+    for (const auto& [kind, names] : file_flags) {
         const Words paths = take_flags(flags, names);
         if (paths.empty()) continue;
         const std::string name = fmt::format("{}{}{}", kind == Kind::input ? "in-" : agent_output_prefix,

@@ -14,7 +14,7 @@ Words take_flags(Words& flags, const Words& names);
 std::optional<std::string> flag_value(Words flags, const Words& names);
 
 /// A file on the calling host that a flag names. The test is given one in the job's folder instead.
-struct CarriedFile {
+struct TransferredFile {
     enum class Kind { input, csv, numbered, bad_hosts, good_hosts };
 
     Kind kind;
@@ -22,11 +22,11 @@ struct CarriedFile {
     std::string name;  ///< in the job's folder
     std::string path;
 
-    bool operator==(const CarriedFile&) const = default;
+    bool operator==(const TransferredFile&) const = default;
 };
 
 /// Removes their flags.
-std::vector<CarriedFile> take_carried_files(Words& flags);
+std::vector<TransferredFile> take_transferred_files(Words& flags);
 
 /// A test's words, as they may stand on other hosts' command lines. Its other flags must reach it as they are.
 Words redacted_tags(Words words);

@@ -17,10 +17,10 @@
 namespace rollcall::matrix {
 namespace {
 
-constexpr std::size_t most_case_bytes = MiB;
+constexpr std::size_t max_case_bytes = MiB;
 
 /// The flags of all but a test's own level are a collective's, which a diagnostic would refuse.
-Settings overlaid(const std::vector<const Settings*>& levels, const Settings* sole_source_of_flags) {
+Settings merge_levels(const std::vector<const Settings*>& levels, const Settings* sole_source_of_flags) {
     Settings all;
     for (const Settings* level : levels) {
         all.variables.insert(all.variables.end(), level->variables.begin(), level->variables.end());
@@ -46,9 +46,8 @@ void add_expanded(Case& each, const Settings& settings, Environment known) {
     std::size_t bytes = 0;
     const auto within_limit = [&](const YamlNode& node, std::string text) {
         bytes += text.size();
-        if (bytes > most_case_bytes) {
-            refuse(node,
-                   fmt::format("this takes a case's variables and flags past {}.", format_bytes(most_case_bytes)));
+        if (bytes > max_case_bytes) {
+            refuse(node, fmt::format("this takes a case's variables and flags past {}.", format_bytes(max_case_bytes)));
         }
         return text;
     };
@@ -58,7 +57,7 @@ void add_expanded(Case& each, const Settings& settings, Environment known) {
     }
     const auto add_flag = [&](YamlNode word, std::string text) {
         word.text = std::move(text);
-        refuse_own_flag(word, each.planned.bytes == 0);
+        refuse_reserved_flag(word, each.planned.bytes == 0);
         each.flags.push_back(word.text);
     };
     for (const auto& [typed, is_split] : settings.flags) {
@@ -75,9 +74,9 @@ void add_expanded(Case& each, const Settings& settings, Environment known) {
 
 /// A path that holds a job's id must not keep another job from resuming, so such a variable counts as it was typed.
 std::string digest_of(const Case& each, const Settings& settings) {
-    const Seating& seating = each.seating;
-    std::string text = fmt::format("{} {} {} [{}] {}", each.program, seating.nodes, seating.ranks_per_node,
-                                   fmt::join(seating.gpus, ","), shell_line(each.flags));
+    const RankLayout& rank_layout = each.rank_layout;
+    std::string text = fmt::format("{} {} {} [{}] {}", each.program, rank_layout.nodes, rank_layout.ranks_per_node,
+                                   fmt::join(rank_layout.gpus, ","), shell_line(each.flags));
     Environment variables = each.variables;
     for (const YamlNode& entry : settings.variables) {
         if (!affects_measurement(entry.key)) variables[entry.key] = entry.text;
@@ -86,10 +85,10 @@ std::string digest_of(const Case& each, const Settings& settings) {
     return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
-Case case_of(const PlannedCase& planned, const std::string& program, const Seating& seating, const Settings& settings,
-             const Environment& inherited) {
+Case case_of(const PlannedCase& planned, const std::string& program, const RankLayout& rank_layout,
+             const Settings& settings, const Environment& inherited) {
     // First, so that a flag of the user's that lacks its value cannot swallow one of these.
-    Case each{planned, program, seating, {"--backend", seating.is_on_gpus ? "nccl" : "mpi"}};
+    Case each{planned, program, rank_layout, {"--backend", rank_layout.is_on_gpus ? "nccl" : "mpi"}};
     const auto add = [&](const char* flag, auto value) {
         each.flags.insert(each.flags.end(), {flag, fmt::to_string(value)});
     };
@@ -106,14 +105,14 @@ std::vector<std::pair<std::uint64_t, double>> points_of(const TestConfig& test, 
                                                         const std::vector<std::uint64_t>& sizes) {
     if (!test.is_collective) return {{0, 0}};
     if (sizes.empty()) {
-        throw BadLine(test.line,
-                      fmt::format("{} of layout {} has no size. Add such as sizes: [1G].", test.label, layout.name));
+        throw YamlError(test.line,
+                        fmt::format("{} of layout {} has no size. Add such as sizes: [1G].", test.label, layout.name));
     }
     std::map<std::uint64_t, double> limits = test.limit_at;
     for (const auto& [bytes, limit] : limits) {
         if (std::ranges::count(sizes, bytes) > 0) continue;
-        throw BadLine(test.line, fmt::format("{} has a min_busbw at {}, a size that layout {} does not run.",
-                                             test.label, format_bytes(bytes), layout.name));
+        throw YamlError(test.line, fmt::format("{} has a min_busbw at {}, a size that layout {} does not run.",
+                                               test.label, format_bytes(bytes), layout.name));
     }
     if (test.limit_at_largest > 0) limits[std::ranges::max(sizes)] = test.limit_at_largest;
     std::vector<std::pair<std::uint64_t, double>> points;
@@ -126,23 +125,25 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
                const Environment& inherited) {
     const std::vector<TestConfig>& tests = layout.tests.empty() ? config.tests : layout.tests;
     if (tests.empty()) {
-        throw BadLine(layout.line, fmt::format("layout {} has no tests. Add such as tests: [allreduce].", layout.name));
+        throw YamlError(layout.line,
+                        fmt::format("layout {} has no tests. Add such as tests: [allreduce].", layout.name));
     }
     std::vector<VariantConfig> variants = layout.variants.empty() ? config.variants : layout.variants;
     if (variants.empty()) variants.emplace_back();
     for (const TestConfig& test : tests) {
         const auto settings_under = [&](const VariantConfig& variant) {
-            return overlaid({&config.settings, &layout.settings, &test.settings, &variant.settings},
-                            test.is_collective ? nullptr : &test.settings);
+            return merge_levels({&config.settings, &layout.settings, &test.settings, &variant.settings},
+                                test.is_collective ? nullptr : &test.settings);
         };
         for (const auto& [bytes, limit] : points_of(test, layout, settings_under({}).sizes)) {
             for (const VariantConfig& variant : variants) {
-                if (cases.size() == most_cases) {
-                    throw BadLine(layout.line, fmt::format("layout {} takes the matrix past {} cases. Split the file.",
-                                                           layout.name, most_cases));
+                if (cases.size() == max_cases) {
+                    throw YamlError(layout.line,
+                                    fmt::format("layout {} takes the matrix past {} cases. Split the file.",
+                                                layout.name, max_cases));
                 }
                 cases.push_back(case_of({layout.name, test.label, variant.name, bytes, limit}, test.program,
-                                        layout.seating, settings_under(variant), inherited));
+                                        layout.rank_layout, settings_under(variant), inherited));
             }
         }
     }
@@ -166,9 +167,10 @@ bool affects_measurement(std::string_view name) {
 Matrix expand(const MatrixConfig& config, const Environment& inherited) {
     Matrix matrix{config.name};
     for (const LayoutConfig& layout : config.layouts) add_cases(matrix.cases, config, layout, inherited);
-    const bool uses_gpus = std::ranges::any_of(config.layouts, [](auto& layout) { return layout.seating.is_on_gpus; });
+    const bool uses_gpus =
+        std::ranges::any_of(config.layouts, [](auto& layout) { return layout.rank_layout.is_on_gpus; });
     matrix.preflight =
-        case_of({}, "preflight", uses_gpus ? Seating{} : Seating{.ranks_per_node = 1, .is_on_gpus = false},
+        case_of({}, "preflight", uses_gpus ? RankLayout{} : RankLayout{.ranks_per_node = 1, .is_on_gpus = false},
                 {.variables = config.settings.variables, .timeout_s = config.settings.timeout_s}, inherited);
     return matrix;
 }
@@ -178,7 +180,7 @@ Matrix read_matrix(std::istream& bytes, const std::string& path, const Environme
         Matrix matrix = expand(config_from(read_yaml(bytes)), inherited);
         if (matrix.name.empty()) matrix.name = name_from_path(path);
         return matrix;
-    } catch (const BadLine& fault) {
+    } catch (const YamlError& fault) {
         throw UsageError(fmt::format("{}, line {}: {}", log_name(path), fault.line(), fault.what()));
     }
 }

@@ -5,13 +5,13 @@
 
 namespace rollcall::matrix {
 
-constexpr std::size_t most_cases = 1'000;
+constexpr std::size_t max_cases = 1'000;
 
 /// One launch.
 struct Case {
     PlannedCase planned;
     std::string program;
-    Seating seating;
+    RankLayout rank_layout;
     std::vector<std::string> flags;  ///< all but those that depend on the hosts
     Environment variables;
 };

@@ -17,11 +17,11 @@ namespace {
 
 using Node = const YamlNode&;
 
-constexpr int most_nodes = 1 << 20;
-constexpr int most_per_node = 1024;
+constexpr int max_nodes = 1 << 20;
+constexpr int max_per_node = 1024;
 
 /// Flags that would make a case other than the report says, and what to do instead.
-constexpr std::pair<std::string_view, std::string_view> own_flags[] = {
+constexpr std::pair<std::string_view, std::string_view> reserved_flags[] = {
     {"--size", "use sizes"},
     {"--minbytes", "use sizes"},
     {"--maxbytes", "use sizes"},
@@ -59,7 +59,7 @@ std::vector<TypedFlag> flags_of(Node node, bool is_of_a_diagnostic) {
     std::vector<TypedFlag> words;
     const auto add = [&](const std::string& word, bool is_split) {
         words.push_back({{YamlNode::Kind::text, node.line, node.key, word}, is_split});
-        refuse_own_flag(words.back().word, is_of_a_diagnostic);
+        refuse_reserved_flag(words.back().word, is_of_a_diagnostic);
     };
     if (node.kind == YamlNode::Kind::list) {
         for (Node item : node.items) add(text_of(item), false);
@@ -93,7 +93,7 @@ std::vector<std::uint64_t> sizes_of(Node node) {
     for (Node item : items_of(node)) {
         try {
             sizes.push_back(parse_bytes(text_of(item)));
-        } catch (const BadLine&) {
+        } catch (const YamlError&) {
             throw;
         } catch (const UsageError& error) {
             refuse(item, error.what());
@@ -147,7 +147,7 @@ void take_program(TestConfig& test, Node node, const std::string& name) {
         test.program = known.name;
         test.is_collective = known.is_collective;
     } catch (const UsageError& error) {
-        throw BadLine(node.line, error.what());
+        throw YamlError(node.line, error.what());
     }
 }
 
@@ -174,8 +174,8 @@ std::vector<TestConfig> tests_of(Node node) {
     const auto add = [&](Node settings, const std::string& label) {
         tests.push_back(test_from(settings, label));
         if (labels.insert(tests.back().label).second) return;
-        throw BadLine(settings.line, fmt::format("{} is given twice. Name the second, as in again: {{test: {}}}.",
-                                                 tests.back().label, tests.back().program));
+        throw YamlError(settings.line, fmt::format("{} is given twice. Name the second, as in again: {{test: {}}}.",
+                                                   tests.back().label, tests.back().program));
     };
     for (Node item : items_of(node)) {
         if (item.kind != YamlNode::Kind::map) add({.line = item.line}, text_of(item));
@@ -196,55 +196,54 @@ std::vector<VariantConfig> variants_of(Node node) {
 }
 
 int count_or_all(Node node, int most) {
-    return to_lower(text_of(node)) == "all" ? Seating::all : whole_number_of(node, 1, most);
+    return to_lower(text_of(node)) == "all" ? RankLayout::all : whole_number_of(node, 1, most);
 }
 
-void take_gpus(Seating& seating, Node node) {
+void take_gpus(RankLayout& rank_layout, Node node) {
     for (Node item : items_of(node)) {
         if (text_of(item).find(',') != std::string::npos) refuse(item, fmt::format("write a list: [{}].", item.text));
-        const int gpu = whole_number_of(item, 0, most_per_node - 1);
-        if (std::ranges::count(seating.gpus, gpu) > 0) refuse(item, fmt::format("GPU {} is given twice.", gpu));
-        seating.gpus.push_back(gpu);
+        const int gpu = whole_number_of(item, 0, max_per_node - 1);
+        if (std::ranges::count(rank_layout.gpus, gpu) > 0) refuse(item, fmt::format("GPU {} is given twice.", gpu));
+        rank_layout.gpus.push_back(gpu);
     }
     if (node.kind != YamlNode::Kind::list) {
         refuse(node, fmt::format("write gpus: [{0}] for that one GPU, or gpus_per_node: {0} for so many.", node.text));
     }
-    if (seating.ranks_per_node != Seating::all && seating.ranks_per_node != std::ssize(seating.gpus)) {
-        refuse(node, fmt::format("this lists {}, but gpus_per_node is {}.", count_of(seating.gpus.size(), "GPU"),
-                                 seating.ranks_per_node));
+    if (rank_layout.ranks_per_node != RankLayout::all && rank_layout.ranks_per_node != std::ssize(rank_layout.gpus)) {
+        refuse(node, fmt::format("this lists {}, but gpus_per_node is {}.", count_of(rank_layout.gpus.size(), "GPU"),
+                                 rank_layout.ranks_per_node));
     }
-    seating.ranks_per_node = static_cast<int>(seating.gpus.size());
+    rank_layout.ranks_per_node = static_cast<int>(rank_layout.gpus.size());
 }
 
-std::string default_name(const Seating& seating) {
-    const auto word = [](int count) { return count == Seating::all ? "all" : std::to_string(count); };
-    if (seating.nodes == Seating::all && seating.ranks_per_node == Seating::all) return "all";
-    return fmt::format("{}x{}", word(seating.nodes), word(seating.ranks_per_node));
+std::string default_name(const RankLayout& rank_layout) {
+    const auto word = [](int count) { return count == RankLayout::all ? "all" : std::to_string(count); };
+    if (rank_layout.nodes == RankLayout::all && rank_layout.ranks_per_node == RankLayout::all) return "all";
+    return fmt::format("{}x{}", word(rank_layout.nodes), word(rank_layout.ranks_per_node));
 }
 
 LayoutConfig layout_from(Node node) {
     LayoutConfig layout{node.line};
-    Seating& seating = layout.seating;
+    RankLayout& rank_layout = layout.rank_layout;
     const auto take_processes = [&](Node own) {
         if (std::ranges::any_of(node.items, [](Node entry) { return entry.key.starts_with("gpus"); })) {
             refuse(own, "a layout is either of GPUs or of processes in host memory, not both.");
         }
-        seating.ranks_per_node = whole_number_of(own, 1, most_per_node);
-        seating.is_on_gpus = false;
+        rank_layout.ranks_per_node = whole_number_of(own, 1, max_per_node);
+        rank_layout.is_on_gpus = false;
     };
     if (node.kind != YamlNode::Kind::map) refuse(node, "a layout is a mapping, such as {nodes: 2, gpus_per_node: 8}.");
-    take_keys(
-        node,
-        with_settings({{"name", [&](Node own) { layout.name = checked_name(own, text_of(own)); }},
-                       {"nodes", [&](Node own) { seating.nodes = count_or_all(own, most_nodes); }},
-                       {"gpus_per_node", [&](Node own) { seating.ranks_per_node = count_or_all(own, most_per_node); }},
-                       {"gpus", [&](Node own) { take_gpus(seating, own); }},
-                       {"processes_per_node", take_processes},
-                       {"tests", [&](Node own) { layout.tests = tests_of(own); }},
-                       {"variants", [&](Node own) { layout.variants = variants_of(own); }},
-                       sizes_key(layout.settings)},
-                      layout.settings));
-    if (layout.name.empty()) layout.name = default_name(seating);
+    take_keys(node, with_settings({{"name", [&](Node own) { layout.name = checked_name(own, text_of(own)); }},
+                                   {"nodes", [&](Node own) { rank_layout.nodes = count_or_all(own, max_nodes); }},
+                                   {"gpus_per_node",
+                                    [&](Node own) { rank_layout.ranks_per_node = count_or_all(own, max_per_node); }},
+                                   {"gpus", [&](Node own) { take_gpus(rank_layout, own); }},
+                                   {"processes_per_node", take_processes},
+                                   {"tests", [&](Node own) { layout.tests = tests_of(own); }},
+                                   {"variants", [&](Node own) { layout.variants = variants_of(own); }},
+                                   sizes_key(layout.settings)},
+                                  layout.settings));
+    if (layout.name.empty()) layout.name = default_name(rank_layout);
     return layout;
 }
 
@@ -263,9 +262,9 @@ std::vector<LayoutConfig> layouts_of(Node node) {
 
 }  // namespace
 
-void refuse_own_flag(const YamlNode& word, bool is_of_a_diagnostic) {
+void refuse_reserved_flag(const YamlNode& word, bool is_of_a_diagnostic) {
     const std::string flag = word.text.substr(0, word.text.starts_with("--") ? word.text.find('=') : 2);
-    for (const auto& [own, advice] : own_flags) {
+    for (const auto& [own, advice] : reserved_flags) {
         if (flag != own || (is_of_a_diagnostic && advice == "use sizes")) continue;
         refuse(word, fmt::format("the matrix sets {} itself: {}.", flag, advice));
     }

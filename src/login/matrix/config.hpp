@@ -40,7 +40,7 @@ struct VariantConfig {
 };
 
 /// Where a layout's ranks are.
-struct Seating {
+struct RankLayout {
     static constexpr int all = 0;
 
     int nodes = all;
@@ -52,7 +52,7 @@ struct Seating {
 struct LayoutConfig {
     int line = 0;
     std::string name;
-    Seating seating;
+    RankLayout rank_layout;
     Settings settings;
     std::vector<TestConfig> tests;        ///< empty to inherit
     std::vector<VariantConfig> variants;  ///< the same
@@ -67,7 +67,7 @@ struct MatrixConfig {
 };
 
 /// Throws BadLine if `word` is a flag that would make a case other than the report says.
-void refuse_own_flag(const YamlNode& word, bool is_of_a_diagnostic);
+void refuse_reserved_flag(const YamlNode& word, bool is_of_a_diagnostic);
 
 /// Throws BadLine.
 MatrixConfig config_from(const YamlNode& root);

@@ -49,15 +49,15 @@ std::map<std::string, Ports> ports_by_host(const RunRecord& preflight, const Sur
         found[fact.host] = {fact.host.empty() ? "each host" : fact.host, fact.value, rate_in(fact.value)};
     }
     for (const HostReport& host : survey.hosts) {
-        if (const auto own = found.find(host.own_name); own != found.end()) found.emplace(host.name, own->second);
+        if (const auto own = found.find(host.hostname); own != found.end()) found.emplace(host.name, own->second);
     }
     return found;
 }
 
 const Ports* slowest_known(const std::map<std::string, Ports>& found, const Cluster& cluster) {
     const Ports* slowest = nullptr;
-    for (const Machine& machine : cluster.machines) {
-        const auto own = found.find(found.contains(machine.name) ? machine.name : "");
+    for (const HostSpec& host : cluster.hosts) {
+        const auto own = found.find(found.contains(host.name) ? host.name : "");
         if (own == found.end() || own->second.rate == 0) continue;
         if (slowest == nullptr || own->second.rate < slowest->rate) slowest = &own->second;
     }
@@ -89,15 +89,15 @@ std::vector<std::string> nic_warnings(const Matrix& matrix, const Cluster& clust
     };
     for (const Case& each : matrix.cases) {
         if (each.planned.min_busbw == 0 || is_split(each)) continue;
-        const Placement placement = place(matrix, each, cluster, survey);
-        const int nodes = static_cast<int>(placement.cluster.machines.size());
-        if (!placement.problem.empty() || nodes < 2) continue;
-        const Ports* const ports = slowest_known(found, placement.cluster);
+        const PlacedCase placed = place_case(matrix, each, cluster, survey);
+        const int nodes = static_cast<int>(placed.cluster.hosts.size());
+        if (!placed.problem.empty() || nodes < 2) continue;
+        const Ports* const ports = slowest_known(found, placed.cluster);
         if (ports == nullptr) {
             warn("no RDMA port's rate is known, so the limits were not held against what the NICs can carry.");
             continue;
         }
-        const auto ceiling = busbw_ceiling(each.program, nodes, placement.job.ranks_per_host, ports->rate);
+        const auto ceiling = busbw_ceiling(each.program, nodes, placed.job.ranks_per_host, ports->rate);
         if (!ceiling || each.planned.min_busbw <= *ceiling) continue;
         warn(fmt::format(
             "the limit of {:g} GB/s for {} {} is more than the NICs can carry: {} has {}, enough for at "

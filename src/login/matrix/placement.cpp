@@ -12,21 +12,21 @@ namespace rollcall::matrix {
 namespace {
 
 /// A host's slots, which may count its cores, have no say in a matrix.
-Placement placement_on(Cluster cluster, const Matrix& matrix, const Case& each) {
-    for (Machine& machine : cluster.machines) machine.slots = 0;
+PlacedCase placed_on(Cluster cluster, const Matrix& matrix, const Case& each) {
+    for (HostSpec& host : cluster.hosts) host.slots = 0;
     return {.cluster = std::move(cluster),
             .job = {.test = each.program,
                     .flags = each.flags,
                     .tags = {{"matrix", matrix.name}},
-                    .gpus = each.seating.gpus,
-                    .ranks_per_host = each.seating.ranks_per_node,
+                    .gpus = each.rank_layout.gpus,
+                    .ranks_per_host = each.rank_layout.ranks_per_node,
                     .variables = each.variables}};
 }
 
 /// Of the host that has most, so that one which lacks a GPU does not set the standard.
 int all_gpus(const Cluster& cluster, const Survey& survey) {
     std::set<std::string_view> names;
-    for (const Machine& machine : cluster.machines) names.insert(machine.name);
+    for (const HostSpec& host : cluster.hosts) names.insert(host.name);
     std::size_t most = 0;
     for (const HostReport& host : survey.hosts) {
         if (names.contains(host.name)) most = std::max(most, host.gpu_models.size());
@@ -36,56 +36,56 @@ int all_gpus(const Cluster& cluster, const Survey& survey) {
 
 }  // namespace
 
-Placement place(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey) {
-    Placement placement = placement_on(cluster, matrix, each);
-    TestJob& job = placement.job;
+PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey) {
+    PlacedCase placed = placed_on(cluster, matrix, each);
+    TestJob& job = placed.job;
     job.tags["layout"] = each.planned.layout;
     job.tags["case"] = describe(each.planned);
     if (!each.planned.variant.empty()) job.tags["variant"] = each.planned.variant;
 
-    std::vector<Machine>& machines = placement.cluster.machines;
-    if (each.seating.nodes > std::ssize(machines)) {
-        placement.problem = fmt::format("layout {} needs {}, and has only {}. Give it more hosts, or lower its nodes.",
-                                        each.planned.layout, count_of(each.seating.nodes, "host"), machines.size());
-        return placement;
+    std::vector<HostSpec>& hosts = placed.cluster.hosts;
+    if (each.rank_layout.nodes > std::ssize(hosts)) {
+        placed.problem = fmt::format("layout {} needs {}, and has only {}. Give it more hosts, or lower its nodes.",
+                                     each.planned.layout, count_of(each.rank_layout.nodes, "host"), hosts.size());
+        return placed;
     }
-    if (each.seating.nodes != Seating::all) machines.resize(each.seating.nodes);
-    if (job.ranks_per_host == Seating::all) job.ranks_per_host = all_gpus(placement.cluster, survey);
-    placement.ranks = job.ranks_per_host * static_cast<int>(machines.size());
-    if (placement.ranks > 0) job.flags.insert(job.flags.begin(), {"--expect-ranks", std::to_string(placement.ranks)});
-    return placement;
+    if (each.rank_layout.nodes != RankLayout::all) hosts.resize(each.rank_layout.nodes);
+    if (job.ranks_per_host == RankLayout::all) job.ranks_per_host = all_gpus(placed.cluster, survey);
+    placed.ranks = job.ranks_per_host * static_cast<int>(hosts.size());
+    if (placed.ranks > 0) job.flags.insert(job.flags.begin(), {"--expect-ranks", std::to_string(placed.ranks)});
+    return placed;
 }
 
-Placement place_preflight(const Matrix& matrix, const Cluster& cluster) {
-    return placement_on(cluster, matrix, matrix.preflight);
+PlacedCase place_preflight(const Matrix& matrix, const Cluster& cluster) {
+    return placed_on(cluster, matrix, matrix.preflight);
 }
 
-RunRecord unstarted_record(const Placement& placement) {
+RunRecord unstarted_record(const PlacedCase& placed) {
     RunRecord record{.run = {.run_id = new_run_id(),
-                             .test = placement.job.test,
+                             .test = placed.job.test,
                              .started = utc_now(),
                              .finished = utc_now(),
                              .verdict = Verdict::error,
-                             .program = placement.job.test + "_test",
+                             .program = placed.job.test + "_test",
                              .version = std::string(version())},
-                     .findings = {{Verdict::error, -1, "", placement.problem}}};
-    for (const auto& [key, value] : placement.job.tags) record.facts.push_back({"", Fact::tag_prefix + key, value});
+                     .findings = {{Verdict::error, -1, "", placed.problem}}};
+    for (const auto& [key, value] : placed.job.tags) record.facts.push_back({"", Fact::tag_prefix + key, value});
     return record;
 }
 
-void hold_to_plan(RunRecord& record, const Case& each, const Placement& placement) {
+void fail_unless_as_planned(RunRecord& record, const Case& each, const PlacedCase& placed) {
     Run& run = record.run;
     if (run.verdict != Verdict::pass && run.verdict != Verdict::slow) return;
     const auto fail = [&](const std::string& text) {
         record.findings.push_back({Verdict::error, -1, "", text});
         run.verdict = Verdict::error;
     };
-    const std::size_t hosts = placement.cluster.machines.size();
+    const std::size_t hosts = placed.cluster.hosts.size();
     if (std::cmp_not_equal(run.hosts, hosts)) {
         fail(fmt::format("it ran on {}, not {}. See that no two names lead to one host.", count_of(run.hosts, "host"),
                          hosts));
-    } else if (placement.ranks > 0 && run.ranks != placement.ranks) {
-        fail(fmt::format("it ran on {}, not {}.", count_of(run.ranks, "rank"), placement.ranks));
+    } else if (placed.ranks > 0 && run.ranks != placed.ranks) {
+        fail(fmt::format("it ran on {}, not {}.", count_of(run.ranks, "rank"), placed.ranks));
     }
     if (each.planned.bytes == 0) return;
     if (record.rows.empty() || run.max_bytes != each.planned.bytes || run.min_busbw != each.planned.min_busbw) {
@@ -93,30 +93,30 @@ void hold_to_plan(RunRecord& record, const Case& each, const Placement& placemen
     }
 }
 
-std::set<std::string> hosts_blamed(const std::vector<Finding>& findings, const Cluster& cluster, const Survey& survey) {
+std::set<std::string> faulty_hosts(const std::vector<Finding>& findings, const Cluster& cluster, const Survey& survey) {
     std::set<std::string> named;
     for (const Finding& finding : findings) {
         if (!finding.host.empty()) named.insert(finding.host);
     }
     std::set<std::string> known_by_another_name;
     for (const HostReport& host : survey.hosts) {
-        if (named.contains(host.own_name)) known_by_another_name.insert(host.name);
+        if (named.contains(host.hostname)) known_by_another_name.insert(host.name);
     }
-    std::set<std::string> blamed;
-    for (const Machine& machine : cluster.machines) {
-        if (named.contains(machine.name) || known_by_another_name.contains(machine.name)) blamed.insert(machine.name);
+    std::set<std::string> faulty;
+    for (const HostSpec& host : cluster.hosts) {
+        if (named.contains(host.name) || known_by_another_name.contains(host.name)) faulty.insert(host.name);
     }
-    return blamed;
+    return faulty;
 }
 
 std::string idle_hosts_warning(const Matrix& matrix, const Cluster& cluster) {
     std::size_t used = 0;
     for (const Case& each : matrix.cases) {
-        if (each.seating.nodes == Seating::all) return "";
-        used = std::max<std::size_t>(used, each.seating.nodes);
+        if (each.rank_layout.nodes == RankLayout::all) return "";
+        used = std::max<std::size_t>(used, each.rank_layout.nodes);
     }
     std::vector<std::string> idle;
-    for (std::size_t nth = used; nth < cluster.machines.size(); ++nth) idle.push_back(cluster.machines[nth].name);
+    for (std::size_t nth = used; nth < cluster.hosts.size(); ++nth) idle.push_back(cluster.hosts[nth].name);
     if (idle.empty()) return "";
     return fmt::format("no case runs on {}: no layout has more than {}. Add one with nodes: all.", list_of(idle),
                        count_of(used, "node"));

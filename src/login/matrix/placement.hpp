@@ -9,7 +9,7 @@
 
 namespace rollcall::matrix {
 
-struct Placement {
+struct PlacedCase {
     Cluster cluster;
     TestJob job;
     int ranks = 0;        ///< 0 when that cannot be told
@@ -17,19 +17,19 @@ struct Placement {
 };
 
 /// On the first hosts of `cluster`. `survey` may be empty.
-Placement place(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey);
+PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey);
 
 /// On all hosts, each with all of its GPUs.
-Placement place_preflight(const Matrix& matrix, const Cluster& cluster);
+PlacedCase place_preflight(const Matrix& matrix, const Cluster& cluster);
 
 /// A record for a case that was not started.
-RunRecord unstarted_record(const Placement& placement);
+RunRecord unstarted_record(const PlacedCase& placed);
 
 /// Makes an ERROR of a run that claims to have finished, but is not what was asked.
-void hold_to_plan(RunRecord& record, const Case& each, const Placement& placement);
+void fail_unless_as_planned(RunRecord& record, const Case& each, const PlacedCase& placed);
 
 /// The hosts that findings name, as the cluster has them. One that names no host adds none.
-std::set<std::string> hosts_blamed(const std::vector<Finding>& findings, const Cluster& cluster, const Survey& survey);
+std::set<std::string> faulty_hosts(const std::vector<Finding>& findings, const Cluster& cluster, const Survey& survey);
 
 /// A sentence on the hosts that no case reaches, or "".
 std::string idle_hosts_warning(const Matrix& matrix, const Cluster& cluster);

@@ -11,7 +11,7 @@ namespace rollcall::matrix {
 MatrixPlan plan_of(const Matrix& matrix, const Cluster& cluster, const Environment& forwarded) {
     MatrixPlan plan{.name = matrix.name, .inherited = shareable_variables(forwarded)};
     std::erase_if(plan.inherited, [](const auto& variable) { return !affects_measurement(variable.first); });
-    for (const Machine& machine : cluster.machines) plan.hosts.push_back(machine.name);
+    for (const HostSpec& host : cluster.hosts) plan.hosts.push_back(host.name);
     for (const Case& each : matrix.cases) plan.cases.push_back(each.planned);
     return plan;
 }

@@ -23,7 +23,7 @@ public:
     std::filesystem::path results() const { return file(".h5"); }
     std::filesystem::path logs() const { return file(".logs"); }
     /// The tickets of its jobs lie beside this.
-    std::filesystem::path tickets() const { return logs() / "job"; }
+    std::filesystem::path pending_runs() const { return logs() / "job"; }
 
     /// For one in which nothing has run.
     void discard() const;

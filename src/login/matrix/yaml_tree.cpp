@@ -22,10 +22,10 @@ std::vector<YamlNode> entries_from(std::vector<YamlNode> keys_and_values) {
     std::map<std::string, int> line_of;
     for (std::size_t i = 0; i + 1 < keys_and_values.size(); i += 2) {
         const YamlNode& key = keys_and_values[i];
-        if (key.kind != Kind::text) throw BadLine(key.line, "a key must be a plain word.");
+        if (key.kind != Kind::text) throw YamlError(key.line, "a key must be a plain word.");
         if (const auto [first, is_new] = line_of.emplace(key.text, key.line); !is_new) {
-            throw BadLine(key.line,
-                          fmt::format("'{}' is given again, after line {}. Keep one.", key.text, first->second));
+            throw YamlError(key.line,
+                            fmt::format("'{}' is given again, after line {}. Keep one.", key.text, first->second));
         }
         YamlNode& value = entries.emplace_back(std::move(keys_and_values[i + 1]));
         value.key = key.text;
@@ -33,13 +33,13 @@ std::vector<YamlNode> entries_from(std::vector<YamlNode> keys_and_values) {
     }
     const auto merge = std::ranges::find(entries, "<<", &YamlNode::key);
     if (merge == entries.end()) return entries;
-    std::vector<YamlNode> brought;
+    std::vector<YamlNode> merged;
     for (const YamlNode& source : merge->kind == Kind::list ? merge->items : std::vector{*merge}) {
-        if (source.kind != Kind::map) throw BadLine(merge->line, "<< takes a mapping, or a list of them.");
-        std::ranges::copy_if(source.items, std::back_inserter(brought),
+        if (source.kind != Kind::map) throw YamlError(merge->line, "<< takes a mapping, or a list of them.");
+        std::ranges::copy_if(source.items, std::back_inserter(merged),
                              [&](const YamlNode& entry) { return line_of.emplace(entry.key, entry.line).second; });
     }
-    entries.insert(entries.erase(merge), brought.begin(), brought.end());
+    entries.insert(entries.erase(merge), merged.begin(), merged.end());
     return entries;
 }
 
@@ -63,8 +63,8 @@ public:
     void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
         line_ = mark.line + 1;
         const auto found = anchored_.find(anchor);
-        if (found == anchored_.end()) throw BadLine(line_, "this alias stands inside what it names.");
-        weigh(found->second, open_.size() + 1);
+        if (found == anchored_.end()) throw YamlError(line_, "this alias stands inside what it names.");
+        count_toward_limits(found->second, open_.size() + 1);
         place(found->second);
     }
     void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -87,10 +87,11 @@ private:
     void open(Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
         line_ = mark.line + 1;
         if (tag.size() > 1 && tag != "tag:yaml.org,2002:str") {
-            throw BadLine(line_, fmt::format("the tag {} means nothing here. Quote a value that begins with !.", tag));
+            throw YamlError(line_,
+                            fmt::format("the tag {} means nothing here. Quote a value that begins with !.", tag));
         }
         open_.push_back({{kind, line_}, anchor});
-        weigh(open_.back().node, open_.size());
+        count_toward_limits(open_.back().node, open_.size());
     }
 
     void close() {
@@ -103,14 +104,15 @@ private:
 
     void place(YamlNode node) { (open_.empty() ? root : open_.back().node.items.emplace_back()) = std::move(node); }
 
-    void weigh(const YamlNode& node, std::size_t depth) {
-        if (depth > most_depth) throw BadLine(line_, fmt::format("this is nested more than {} deep.", most_depth));
+    void count_toward_limits(const YamlNode& node, std::size_t depth) {
+        if (depth > max_depth) throw YamlError(line_, fmt::format("this is nested more than {} deep.", max_depth));
         bytes_ += node.key.size() + node.text.size();
-        if (++values_ > most_values || bytes_ > most_expanded_bytes) {
-            throw BadLine(line_, fmt::format("with its aliases written out, the file holds more than {} values or {}.",
-                                             most_values, format_bytes(most_expanded_bytes)));
+        if (++values_ > max_values || bytes_ > max_expanded_bytes) {
+            throw YamlError(line_,
+                            fmt::format("with its aliases written out, the file holds more than {} values or {}.",
+                                        max_values, format_bytes(max_expanded_bytes)));
         }
-        for (const YamlNode& item : node.items) weigh(item, depth + 1);
+        for (const YamlNode& item : node.items) count_toward_limits(item, depth + 1);
     }
 
     std::vector<Open> open_;
@@ -123,17 +125,17 @@ private:
 int lines_in(std::string_view text) { return static_cast<int>(std::ranges::count(text, '\n')); }
 
 std::string clean_text(std::istream& bytes) {
-    std::string raw(most_file_bytes + 1, '\0');
+    std::string raw(max_file_bytes + 1, '\0');
     raw.resize(bytes.read(raw.data(), std::ssize(raw)).gcount());
-    if (raw.size() > most_file_bytes) {
-        throw BadLine(lines_in(raw) + 1, fmt::format("the file goes on past {}.", format_bytes(most_file_bytes)));
+    if (raw.size() > max_file_bytes) {
+        throw YamlError(lines_in(raw) + 1, fmt::format("the file goes on past {}.", format_bytes(max_file_bytes)));
     }
     std::istringstream held(raw);
     LineReader lines(held);
     std::string text;
     for (auto line = lines.next(); line && lines.overlong_lines() == 0; line = lines.next()) text.append(*line) += '\n';
     if (lines.overlong_lines() > 0) {
-        throw BadLine(lines_in(text) + 1, fmt::format("the line is longer than {} bytes.", longest_line_bytes));
+        throw YamlError(lines_in(text) + 1, fmt::format("the line is longer than {} bytes.", longest_line_bytes));
     }
     return text;
 }
@@ -152,15 +154,16 @@ YamlNode read_yaml(std::istream& bytes) {
         // Text that it cannot place, such as a stray comma, comes as empty documents without end.
         for (int extra = 0; parser.HandleNextDocument(next); ++extra) {
             if (next.root.kind == Kind::null && extra == 0) continue;
-            throw BadLine(next.root.line, "a second document, or stray text, begins here. Keep one matrix in a file.");
+            throw YamlError(next.root.line,
+                            "a second document, or stray text, begins here. Keep one matrix in a file.");
         }
         return std::move(first.root);
     } catch (const YAML::Exception& error) {
         const bool is_unclosed = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR;
-        throw BadLine(std::clamp(error.mark.line + 1, 1, std::max(lines_in(text), 1)),
-                      is_unclosed
-                          ? "a quote is still open at the end of the file."
-                          : fmt::format("this is not YAML: {}. Indent with spaces, and quote odd values.", error.msg));
+        throw YamlError(
+            std::clamp(error.mark.line + 1, 1, std::max(lines_in(text), 1)),
+            is_unclosed ? "a quote is still open at the end of the file."
+                        : fmt::format("this is not YAML: {}. Indent with spaces, and quote odd values.", error.msg));
     }
 }
 

@@ -11,11 +11,11 @@
 
 namespace rollcall::matrix {
 
-constexpr std::size_t most_file_bytes = 256 * KiB;
-constexpr std::size_t most_depth = 16;
+constexpr std::size_t max_file_bytes = 256 * KiB;
+constexpr std::size_t max_depth = 16;
 /// These two count what each alias stands for.
-constexpr std::size_t most_values = 100'000;
-constexpr std::size_t most_expanded_bytes = 4 * MiB;
+constexpr std::size_t max_values = 100'000;
+constexpr std::size_t max_expanded_bytes = 4 * MiB;
 
 struct YamlNode {
     enum class Kind { null, text, list, map };
@@ -28,9 +28,9 @@ struct YamlNode {
 };
 
 /// A fault on a line of a file that the catcher names.
-class BadLine : public UsageError {
+class YamlError : public UsageError {
 public:
-    BadLine(int line, const std::string& message) : UsageError(message), line_(line) {}
+    YamlError(int line, const std::string& message) : UsageError(message), line_(line) {}
     int line() const { return line_; }
 
 private:

@@ -11,12 +11,12 @@
 namespace rollcall::matrix {
 namespace {
 
-constexpr std::size_t longest_name = 64;
+constexpr std::size_t max_name_length = 64;
 
 }  // namespace
 
 void refuse(const YamlNode& node, std::string_view why) {
-    throw BadLine(node.line, fmt::format("{}{}{}", node.key, node.key.empty() ? "" : ": ", why));
+    throw YamlError(node.line, fmt::format("{}{}{}", node.key, node.key.empty() ? "" : ": ", why));
 }
 
 const std::string& text_of(const YamlNode& node) {
@@ -28,11 +28,11 @@ const std::string& text_of(const YamlNode& node) {
 
 std::string checked_name(const YamlNode& node, const std::string& name) {
     const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; };
-    if (name.empty() || name.size() > longest_name || name[0] == '-' || name[0] == '.' ||
+    if (name.empty() || name.size() > max_name_length || name[0] == '-' || name[0] == '.' ||
         !std::ranges::all_of(name, is_plain)) {
-        throw BadLine(node.line, fmt::format("'{}' cannot be a name. Use up to {} letters, digits, _, . and -, and "
-                                             "begin with neither of the last two.",
-                                             name, longest_name));
+        throw YamlError(node.line, fmt::format("'{}' cannot be a name. Use up to {} letters, digits, _, . and -, and "
+                                               "begin with neither of the last two.",
+                                               name, max_name_length));
     }
     return name;
 }
@@ -65,15 +65,15 @@ void take_keys(const YamlNode& map, const std::vector<Key>& keys) {
     std::ranges::transform(keys, names.begin(), &Key::name);
     for (const YamlNode& entry : entries_of(map)) {
         if (std::ranges::count(names, entry.key) > 0) continue;
-        throw BadLine(entry.line, fmt::format("'{:.80}' is no key here. The nearest is '{}', of {}.", entry.key,
-                                              nearest_spelling(entry.key, names), list_of(names, names.size())));
+        throw YamlError(entry.line, fmt::format("'{:.80}' is no key here. The nearest is '{}', of {}.", entry.key,
+                                                nearest_spelling(entry.key, names), list_of(names, names.size())));
     }
     for (const Key& key : keys) {
         const auto entry = std::ranges::find(map.items, key.name, &YamlNode::key);
         if (entry == map.items.end()) continue;
         try {
             key.take(*entry);
-        } catch (const BadLine&) {
+        } catch (const YamlError&) {
             throw;
         } catch (const UsageError& error) {
             refuse(*entry, error.what());

@@ -11,7 +11,7 @@ namespace rollcall {
 namespace {
 
 std::string discovered(const HostOptions& options, const Environment& environment = {}) {
-    return format_hostfile(discover_cluster(options, environment).machines);
+    return format_hostfile(discover_cluster(options, environment).hosts);
 }
 
 void expect_refusal(const HostOptions& options, const Environment& environment, const std::string& part) {
@@ -68,7 +68,7 @@ TEST(Discovery, ExcludesByFileAndByShortName) {
         {.hosts = "a.lab,B,c.lab,10.0.0.1",
          .excluded = {scratch.write("bad", "A\nb.lab\n"), scratch.write("empty", ""), "c.other,10,typo"}},
         {});
-    EXPECT_EQ(format_hostfile(cluster.machines), "c.lab\n10.0.0.1\n");
+    EXPECT_EQ(format_hostfile(cluster.hosts), "c.lab\n10.0.0.1\n");
     EXPECT_THAT(cluster.warnings, ::testing::ElementsAre("--exclude: no host is named c.other, 10 and typo."));
     expect_refusal({.hosts = "a", .excluded = {"a"}}, {}, "leaves no host");
     expect_refusal({.hosts = "a", .excluded = {scratch / "absent"}}, {}, "--exclude: cannot read");

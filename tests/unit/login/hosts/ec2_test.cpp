@@ -22,7 +22,7 @@ std::string instance(std::string_view id, std::string_view address, std::string_
 
 std::string addresses_of(const std::vector<std::string>& instances) {
     const std::string text = fmt::format(R"({{"Reservations":[{{"Instances":[{}]}}]}})", fmt::join(instances, ","));
-    return format_hostfile(ec2_machines_in(text, {"k", "v"}));
+    return format_hostfile(parse_ec2_hosts(text, {"k", "v"}));
 }
 
 auto fails_with(const std::string& part) { return ::testing::ThrowsMessage<Failure>(::testing::HasSubstr(part)); }
@@ -41,9 +41,9 @@ TEST(Ec2, NeverGivesOnlySomeOfTheHosts) {
             addresses_of({instance("i-1", "10.0.0.1"), instance("i-2", "10.0.0.1")});
         },
         fails_with("i-1 and i-2 both have"));
-    EXPECT_THAT([] { ec2_machines_in(R"({"Reservations":[],"NextToken":"t"})", {}); }, fails_with("only a part"));
+    EXPECT_THAT([] { parse_ec2_hosts(R"({"Reservations":[],"NextToken":"t"})", {}); }, fails_with("only a part"));
     for (const char* text : {"", "[]", "{}", R"({"Reservations":[{"Instances":[7]}]})", R"({"Reservations":[)"}) {
-        EXPECT_THAT([&] { ec2_machines_in(text, {}); }, fails_with("not a list of instances")) << text;
+        EXPECT_THAT([&] { parse_ec2_hosts(text, {}); }, fails_with("not a list of instances")) << text;
     }
 }
 

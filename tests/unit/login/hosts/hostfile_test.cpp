@@ -38,9 +38,9 @@ TEST(Hostfile, ReadsWhatWindowsWrites) {
 }
 
 TEST(Hostfile, ReadsBackWhatItWrites) {
-    const std::vector<Machine> machines{{"a", "j.doe@corp.example", 8, 22}, {"::1", "ops"}, {"c.example", "", 1}};
-    std::istringstream bytes(format_hostfile(machines));
-    EXPECT_EQ(read_hostfile(bytes, "file"), machines);
+    const std::vector<HostSpec> hosts{{"a", "j.doe@corp.example", 8, 22}, {"::1", "ops"}, {"c.example", "", 1}};
+    std::istringstream bytes(format_hostfile(hosts));
+    EXPECT_EQ(read_hostfile(bytes, "file"), hosts);
 }
 
 TEST(Hostfile, RefusesWhatIsNoHostWithItsLine) {
@@ -59,7 +59,7 @@ TEST(Hostfile, NeverDropsAHostOrAUserInSilence) {
 }
 
 TEST(HostWords, TakeBracketsSlotsAndUsers) {
-    EXPECT_EQ(format_hostfile(read_host_words("n[1,3-4]:2,ops@login x,x,")),
+    EXPECT_EQ(format_hostfile(parse_host_list("n[1,3-4]:2,ops@login x,x,")),
               "n1 slots=2\nn3 slots=2\nn4 slots=2\nops@login\nx slots=2\n");
 }
 

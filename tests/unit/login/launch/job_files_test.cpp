@@ -4,10 +4,10 @@
 
 #include "core/errors.hpp"
 #include "core/fabric_record.hpp"
+#include "login/agent/file_archive.hpp"
 #include "login/agent/job_folder.hpp"
-#include "login/agent/parcel.hpp"
+#include "login/launch/pending_run.hpp"
 #include "login/launch/slurm_job.hpp"
-#include "login/launch/ticket.hpp"
 #include "support/scratch.hpp"
 
 namespace rollcall {
@@ -18,33 +18,33 @@ using ::testing::IsEmpty;
 using ::testing::Pair;
 using ::testing::SizeIs;
 
-TEST(Parcel, IsReadWholeOrNotAtAll) {
+TEST(FileArchive, IsReadWholeOrNotAtAll) {
     const std::string bytes("end\n\0\xff", 6);
-    const std::string stream = "Welcome" + std::string(parcel_start) + parcel_label("a b", 6) + bytes +
-                               parcel_label("empty", 0) + std::string(parcel_end);
-    EXPECT_EQ(open_parcel(stream), (std::vector<ParcelFile>{{"a b", bytes}, {"empty", ""}}));
+    const std::string stream = "Welcome" + std::string(archive_header) + archive_entry_header("a b", 6) + bytes +
+                               archive_entry_header("empty", 0) + std::string(archive_trailer);
+    EXPECT_EQ(read_archive(stream), (std::vector<ArchivedFile>{{"a b", bytes}, {"empty", ""}}));
     for (std::size_t size = 0; size < stream.size(); ++size)
-        EXPECT_FALSE(open_parcel(std::string_view(stream).substr(0, size))) << size;
+        EXPECT_FALSE(read_archive(std::string_view(stream).substr(0, size))) << size;
 }
 
-TEST(Parcel, NamesNoFileOutsideItsFolder) {
+TEST(FileArchive, NamesNoFileOutsideItsFolder) {
     for (const char* name : {"../x", "/etc/x", "..", "rank-/../x", ""})
-        EXPECT_FALSE(open_parcel(std::string(parcel_start) + parcel_label(name, 0) + "end\n")) << name;
+        EXPECT_FALSE(read_archive(std::string(archive_header) + archive_entry_header(name, 0) + "end\n")) << name;
 }
 
-TEST(CarriedFiles, AreTakenInEverySpelling) {
+TEST(TransferredFiles, AreTakenInEverySpelling) {
     Words flags{"--csv", "old", "-n", "5", "-Ja.json", "--csv=new", "--csv_other", "--baseline", "-b.h5"};
-    const std::vector<CarriedFile> files = take_carried_files(flags);
+    const std::vector<TransferredFile> files = take_transferred_files(flags);
     EXPECT_THAT(flags, ElementsAre("-n", "5", "--csv_other"));
     ASSERT_THAT(files, SizeIs(3));
     EXPECT_THAT((Words{files[0].path, files[1].path, files[2].path}), ElementsAre("-b.h5", "new", "a.json"));
     flags = {"--csv"};
-    EXPECT_THROW(take_carried_files(flags), UsageError);
+    EXPECT_THROW(take_transferred_files(flags), UsageError);
 }
 
-TEST(CarriedFiles, AreRefusedBeforeTheJobIfTheyCannotBeKept) {
+TEST(TransferredFiles, AreRefusedBeforeTheJobIfTheyCannotBeKept) {
     const testing::Scratch scratch;
-    const auto check = [&](Words flags) { require_usable(take_carried_files(flags), scratch / "results.h5"); };
+    const auto check = [&](Words flags) { require_usable(take_transferred_files(flags), scratch / "results.h5"); };
     EXPECT_NO_THROW(check({"--csv", scratch / "new.csv"}));
     EXPECT_THROW(check({"--csv", scratch / "results.h5"}), UsageError);
     EXPECT_THROW(check({"--csv", scratch.write("other.csv", "a,b\n")}), UsageError);
@@ -52,32 +52,32 @@ TEST(CarriedFiles, AreRefusedBeforeTheJobIfTheyCannotBeKept) {
     EXPECT_THROW(check({"--baseline", scratch / "absent.h5"}), UsageError);
 }
 
-TEST(CarriedFiles, CsvGrowsBelowOneHeaderAndJsonReplacesNothing) {
+TEST(TransferredFiles, CsvGrowsBelowOneHeaderAndJsonReplacesNothing) {
     const testing::Scratch scratch;
     Words flags{"--csv", scratch / "a.csv", "-J", scratch.write("a.json", "old")};
-    const std::vector<CarriedFile> files = take_carried_files(flags);
-    const Haul haul{.outputs = {{files[0].name, "header\nrow\ntor"}, {files[1].name, "new"}}};
+    const std::vector<TransferredFile> files = take_transferred_files(flags);
+    const FetchedFiles fetched{.outputs = {{files[0].name, "header\nrow\ntor"}, {files[1].name, "new"}}};
     const RunRecord record{.rows = {Row{}}};
-    for (const CarriedFile& file : {files[0], files[0], files[1]}) deliver(file, haul, record);
+    for (const TransferredFile& file : {files[0], files[0], files[1]}) write_output_file(file, fetched, record);
     EXPECT_THAT(scratch.read("a.csv"), ::testing::MatchesRegex("run_id,[a-z_,]*\nrow\nrow\n"));
     EXPECT_EQ(scratch.read("a.json") + scratch.read("a.json.0"), "oldnew");
 }
 
-TEST(CarriedFiles, HostFilesAreWrittenFromTheRecordOfASearchThatRan) {
+TEST(TransferredFiles, HostFilesAreWrittenFromTheRecordOfASearchThatRan) {
     const testing::Scratch scratch;
     Words flags{"--bad-hosts", scratch.write("bad", "stale\n"), "--good-hosts", scratch.write("good", "stale\n")};
-    const std::vector<CarriedFile> files = take_carried_files(flags);
+    const std::vector<TransferredFile> files = take_transferred_files(flags);
     RunRecord record;
-    for (const CarriedFile& file : files) deliver(file, {}, record);
+    for (const TransferredFile& file : files) write_output_file(file, {}, record);
     EXPECT_EQ(scratch.read("bad"), "stale\n");
     EXPECT_EQ(scratch.read("good"), "");
     set_host_statuses(record, {{"a", "", true}, {"b.example", "b", false}});
-    for (const CarriedFile& file : files) deliver(file, {}, record);
+    for (const TransferredFile& file : files) write_output_file(file, {}, record);
     EXPECT_EQ(scratch.read("bad"), "stale\nb\n");
     EXPECT_EQ(scratch.read("good"), "a\n");
 }
 
-TEST(CarriedFiles, HostFilesNeverTakeThePlaceOfAnInput) {
+TEST(TransferredFiles, HostFilesNeverTakeThePlaceOfAnInput) {
     const testing::Scratch scratch;
     const std::string hosts = scratch.write("hosts", "a\n");
     EXPECT_NO_THROW(require_host_lists_kept({"--good-hosts", scratch / "good"}, {.hostfile = hosts}));
@@ -90,82 +90,84 @@ TEST(BestRecord, HasAVerdictThenTheWorstThenTheMostRows) {
     const auto copy = [](const char* finished, Verdict verdict, std::size_t rows) {
         return RunRecord{.run = {.finished = finished, .verdict = verdict}, .rows = std::vector<Row>(rows)};
     };
-    const RunRecord heirs = copy("now", Verdict::hung, 3);
-    EXPECT_EQ(best_record({copy("", Verdict::incomplete, 4), heirs, copy("now", Verdict::hung, 2)}), heirs);
-    EXPECT_EQ(best_record({copy("now", Verdict::pass, 9), heirs}), heirs);
+    const RunRecord standby = copy("now", Verdict::hung, 3);
+    EXPECT_EQ(best_record({copy("", Verdict::incomplete, 4), standby, copy("now", Verdict::hung, 2)}), standby);
+    EXPECT_EQ(best_record({copy("now", Verdict::pass, 9), standby}), standby);
     EXPECT_FALSE(best_record({}));
 }
 
-TEST(Ticket, CanBeTakenOnlyOnceItsCallerHasGone) {
+TEST(PendingRun, CanBeTakenOnlyOnceItsCallerHasGone) {
     const testing::Scratch scratch;
-    std::optional<Ticket> ticket(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x", "y"});
-    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5"), IsEmpty());
-    ticket.reset();
-    EXPECT_THAT(Ticket::take_abandoned(scratch / "b.h5"), IsEmpty());
-    const auto taken = Ticket::take_abandoned(scratch / "a.h5");
+    std::optional<PendingRun> pending(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x", "y"});
+    EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5"), IsEmpty());
+    pending.reset();
+    EXPECT_THAT(PendingRun::take_abandoned(scratch / "b.h5"), IsEmpty());
+    const auto taken = PendingRun::take_abandoned(scratch / "a.h5");
     ASSERT_THAT(taken, SizeIs(1));
     EXPECT_EQ(taken[0]->folder(), "/tmp/job");
     EXPECT_THAT(taken[0]->hosts(), ElementsAre("x", "y"));
-    taken[0]->tear_up();
+    taken[0]->remove();
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
-TEST(Ticket, StandsForItsRunUntilThatIsStored) {
+TEST(PendingRun, StandsForItsRunUntilThatIsStored) {
     const testing::Scratch scratch;
-    const TicketDetails details{
+    const PendingRunDetails details{
         .run = {.run = {.run_id = "7", .test = "reduce"}}, .users = {"me"}, .ssh_ports = {2222}};
-    std::optional<Ticket> ticket(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x"}, details);
-    const auto only = [&] { return std::move(Ticket::read_all(scratch / "a.h5").at(0)); };
-    EXPECT_EQ(only()->state(), Ticket::State::running);
-    ticket.reset();
-    EXPECT_EQ(only()->state(), Ticket::State::caller_dead);
+    std::optional<PendingRun> pending(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x"}, details);
+    const auto only = [&] { return std::move(PendingRun::read_all(scratch / "a.h5").at(0)); };
+    EXPECT_EQ(only()->state(), PendingRun::State::running);
+    pending.reset();
+    EXPECT_EQ(only()->state(), PendingRun::State::caller_dead);
     EXPECT_THAT(only()->details().ssh_ports, ElementsAre(2222));
     EXPECT_EQ(only()->run_without_rows("").value().run.test, "reduce");
     only()->mark_stored();
     EXPECT_FALSE(only()->run_without_rows(""));
-    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5"), SizeIs(1));
+    EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5"), SizeIs(1));
 }
 
-TEST(Ticket, HoldsNoSecret) {
+TEST(PendingRun, HoldsNoSecret) {
     const testing::Scratch scratch;
     const RunRecord run{.run = {.command = "rollcall run '--launcher-arg=-oProxyCommand=sshpass -p hunter2 ssh jump'"},
                         .facts = {{"", "tag.api_token", "hunter2"}}};
-    const Ticket ticket(scratch / "a.h5", "/tmp/job", {"x"}, {.run = run});
-    EXPECT_THAT(scratch.read(ticket.path()), ::testing::HasSubstr("tag.api_token"));
-    EXPECT_THAT(scratch.read(ticket.path()), ::testing::Not(::testing::HasSubstr("hunter2")));
+    const PendingRun pending(scratch / "a.h5", "/tmp/job", {"x"}, {.run = run});
+    EXPECT_THAT(scratch.read(pending.path()), ::testing::HasSubstr("tag.api_token"));
+    EXPECT_THAT(scratch.read(pending.path()), ::testing::Not(::testing::HasSubstr("hunter2")));
 }
 
-TEST(Ticket, IsPrivateOnlyWhenItHoldsArgumentsForSsh) {
+TEST(PendingRun, IsPrivateOnlyWhenItHoldsArgumentsForSsh) {
     using std::filesystem::perms;
     const testing::Scratch scratch;
-    const auto mode_of = [](const Ticket& ticket) { return std::filesystem::status(ticket.path()).permissions(); };
-    const TicketDetails details{.ssh_arguments = {"-oProxyCommand=sshpass -p hunter2 ssh -W %h:%p jump"}};
-    EXPECT_EQ(mode_of(Ticket(scratch / "a.h5", "/tmp/job1", {"x"}, details)), perms{0600});
+    const auto mode_of = [](const PendingRun& pending) {
+        return std::filesystem::status(pending.path()).permissions();
+    };
+    const PendingRunDetails details{.ssh_arguments = {"-oProxyCommand=sshpass -p hunter2 ssh -W %h:%p jump"}};
+    EXPECT_EQ(mode_of(PendingRun(scratch / "a.h5", "/tmp/job1", {"x"}, details)), perms{0600});
     std::filesystem::permissions(scratch.write("a.h5", ""), perms{0666});
-    EXPECT_EQ(mode_of(Ticket(scratch / "a.h5", "/tmp/job2", {"x"}, details)), perms{0600});
-    EXPECT_EQ(mode_of(Ticket(scratch / "a.h5", "/tmp/job3", {"x"})), perms{0644});
-    EXPECT_EQ(Ticket::take_abandoned(scratch / "a.h5").at(1)->details().ssh_arguments, details.ssh_arguments);
+    EXPECT_EQ(mode_of(PendingRun(scratch / "a.h5", "/tmp/job2", {"x"}, details)), perms{0600});
+    EXPECT_EQ(mode_of(PendingRun(scratch / "a.h5", "/tmp/job3", {"x"})), perms{0644});
+    EXPECT_EQ(PendingRun::take_abandoned(scratch / "a.h5").at(1)->details().ssh_arguments, details.ssh_arguments);
 }
 
-TEST(Ticket, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsSilent) {
+TEST(PendingRun, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsSilent) {
     const testing::Scratch scratch;
     const std::filesystem::path path = scratch.write("a.h5.away.job", "another-host\n/tmp/job\nx\n");
-    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5", true), IsEmpty());
+    EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5", true), IsEmpty());
     std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now() - std::chrono::minutes(2));
-    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5"), IsEmpty());
-    EXPECT_THAT(Ticket::take_abandoned(scratch / "a.h5", true), SizeIs(1));
+    EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5"), IsEmpty());
+    EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5", true), SizeIs(1));
 }
 
-TEST(Ticket, ThatIsCutAnywhereIsNeverTakenForAPass) {
+TEST(PendingRun, ThatIsCutAnywhereIsNeverTakenForAPass) {
     const testing::Scratch scratch;
-    const TicketDetails details{.run = {.run = {.run_id = "7", .verdict = Verdict::pass}}};
-    const std::filesystem::path path = Ticket(scratch / "a.h5", "/tmp/job", {"x", "y"}, details).path();
+    const PendingRunDetails details{.run = {.run = {.run_id = "7", .verdict = Verdict::pass}}};
+    const std::filesystem::path path = PendingRun(scratch / "a.h5", "/tmp/job", {"x", "y"}, details).path();
     for (std::uintmax_t size = std::filesystem::file_size(path) + 1; size-- > 0;) {
         std::filesystem::resize_file(path, size);
-        const auto ticket = std::move(Ticket::read_all(scratch / "a.h5").at(0));
-        if (ticket->state() == Ticket::State::unreadable) continue;
-        EXPECT_EQ(ticket->run_without_rows("").value().run.verdict, Verdict::incomplete) << size;
-        EXPECT_THAT(ticket->details().users, SizeIs(ticket->hosts().size())) << size;
+        const auto pending = std::move(PendingRun::read_all(scratch / "a.h5").at(0));
+        if (pending->state() == PendingRun::State::unreadable) continue;
+        EXPECT_EQ(pending->run_without_rows("").value().run.verdict, Verdict::incomplete) << size;
+        EXPECT_THAT(pending->details().users, SizeIs(pending->hosts().size())) << size;
     }
 }
 
@@ -175,7 +177,7 @@ TEST(JobFolder, IsNeverAnotherFolderNorALinkToOne) {
     EXPECT_THROW(remove_job_folder(scratch / "data"), Failure);
     const std::filesystem::path link = scratch / new_job_name();
     std::filesystem::create_directory_symlink(scratch / "data", link);
-    EXPECT_THROW(claim_job_folder(link), Failure);
+    EXPECT_THROW(create_job_folder(link), Failure);
     remove_job_folder(link);
     EXPECT_EQ(scratch.read("data/kept"), "1");
 }

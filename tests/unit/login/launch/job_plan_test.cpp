@@ -23,23 +23,23 @@ class JobPlans : public ::testing::Test {
 protected:
     /// The hosts, and the GPUs that each showed.
     void given(std::string_view hosts, const std::vector<int>& gpus) {
-        cluster.machines = read_host_words(hosts);
+        cluster.hosts = parse_host_list(hosts);
         survey.hosts.clear();
         for (std::size_t i = 0; i < gpus.size(); ++i)
-            survey.hosts.push_back({cluster.machines[i].name, "", Words(gpus[i], "NVIDIA H100"), gpus[i] > 0});
+            survey.hosts.push_back({cluster.hosts[i].name, "", Words(gpus[i], "NVIDIA H100"), gpus[i] > 0});
     }
 
     void allocate(const std::string& hosts) {
         caller.environment = {{"SLURM_JOB_ID", "7"}, {"SLURM_JOB_NODELIST", hosts}};
     }
 
-    Route route() const { return {cluster, settings, caller}; }
-    JobPlan plan() const { return plan_test({route(), survey, {}, "/tmp/job"}, job); }
-    JobPlan plan(const CommandJob& command) const { return plan_command({route(), survey, {}, "/tmp/job"}, command); }
+    CommandBuilder builder() const { return {cluster, settings, caller}; }
+    JobPlan plan() const { return plan_test({builder(), survey, {}, "/tmp/job"}, job); }
+    JobPlan plan(const CommandJob& command) const { return plan_command({builder(), survey, {}, "/tmp/job"}, command); }
     std::string line(std::size_t number = 0) const { return shell_line(plan().commands.at(number)); }
 
     HostReport report(const ChildOutcome& answer, std::size_t host = 0) const {
-        return read_report(route(), cluster.machines[host], answer);
+        return read_report(builder(), cluster.hosts[host], answer);
     }
 
     Cluster cluster{.source = "hosts", .master_port = 29500};
@@ -52,15 +52,15 @@ protected:
 TEST_F(JobPlans, OnlyASearchGoesOnWithoutAHostThatFailedTheSurvey) {
     given("a,b,c", {8, 8, 8});
     survey.hosts[1].problem = "cannot be reached.";
-    EXPECT_THAT(host_names(turnout_for("allreduce", cluster, survey).present), ElementsAre("a", "b", "c"));
-    const Turnout turnout = turnout_for("fabric", cluster, survey);
-    EXPECT_THAT(host_names(turnout.present), ElementsAre("a", "c"));
-    ASSERT_EQ(turnout.absences.size(), 1U);
-    EXPECT_EQ(turnout.absences[0].kind, Verdict::error);
-    EXPECT_EQ(turnout.absences[0].host, "b");
+    EXPECT_THAT(host_names(reachable_hosts("allreduce", cluster, survey).cluster), ElementsAre("a", "b", "c"));
+    const ReachableHosts reachable = reachable_hosts("fabric", cluster, survey);
+    EXPECT_THAT(host_names(reachable.cluster), ElementsAre("a", "c"));
+    ASSERT_EQ(reachable.unreachable.size(), 1U);
+    EXPECT_EQ(reachable.unreachable[0].kind, Verdict::error);
+    EXPECT_EQ(reachable.unreachable[0].host, "b");
 
     for (HostReport& host : survey.hosts) host.problem = "cannot be reached.";
-    EXPECT_THAT(host_names(turnout_for("fabric", cluster, survey).present), ElementsAre("a", "b", "c"));
+    EXPECT_THAT(host_names(reachable_hosts("fabric", cluster, survey).cluster), ElementsAre("a", "b", "c"));
 }
 
 TEST_F(JobPlans, EveryLauncherLetsASearchOutliveALoss) {
@@ -68,26 +68,26 @@ TEST_F(JobPlans, EveryLauncherLetsASearchOutliveALoss) {
     EXPECT_THAT(line(), Not(HasSubstr("--outlive-losses")));
     job.test = "fabric";
     EXPECT_THAT(line(), HasSubstr("--outlive-losses"));
-    settings.starter = Starter::mpirun;
+    settings.launcher = LauncherKind::mpirun;
     EXPECT_THAT(line(), HasSubstr("--mca orte_enable_recovery 1 --mca state_base_recoverable 1"));
-    EXPECT_THAT(plan_as_text(plan_test({route(), survey}, job)), Not(HasSubstr("recover")));
-    settings.starter = Starter::srun;
+    EXPECT_THAT(plan_as_text(plan_test({builder(), survey}, job)), Not(HasSubstr("recover")));
+    settings.launcher = LauncherKind::srun;
     allocate("a,b");
     EXPECT_THAT(line(), HasSubstr("--kill-on-bad-exit=0 --wait=14400 --no-kill"));
 }
 
 TEST_F(JobPlans, TheLauncherFollowsTheSurroundings) {
     given("a,b", {8, 8});
-    EXPECT_EQ(plan().starter, Starter::ssh);
+    EXPECT_EQ(plan().launcher, LauncherKind::ssh);
     given("a,b", {0, 0});
-    EXPECT_EQ(plan().starter, Starter::mpirun);
+    EXPECT_EQ(plan().launcher, LauncherKind::mpirun);
     given("login", {8});
-    EXPECT_EQ(plan().starter, Starter::local);
+    EXPECT_EQ(plan().launcher, LauncherKind::local);
     allocate("a,b,c");
     given("a,b", {8, 8});
-    EXPECT_EQ(plan().starter, Starter::srun);
+    EXPECT_EQ(plan().launcher, LauncherKind::srun);
     given("a,d", {8, 8});
-    EXPECT_EQ(plan().starter, Starter::ssh);
+    EXPECT_EQ(plan().launcher, LauncherKind::ssh);
 }
 
 TEST_F(JobPlans, TooFewGpusGetAdviceThatAMatrixCanFollowToo) {
@@ -96,7 +96,7 @@ TEST_F(JobPlans, TooFewGpusGetAdviceThatAMatrixCanFollowToo) {
     EXPECT_EQ(plan().findings.at(0).text,
               "b: 2 GPUs found, but the job needs GPUs 0-3. Check nvidia-smi there, or ask only for GPUs that it has.");
     job.ranks_per_host = 0;
-    cluster.machines[1].slots = 4;
+    cluster.hosts[1].slots = 4;
     EXPECT_THAT(plan().findings.at(0).text, HasSubstr("or choose with --gpus or --ranks-per-node."));
 }
 
@@ -104,9 +104,9 @@ TEST_F(JobPlans, ThisHostNeedsNoSshdUnlessSshIsAskedFor) {
     given("localhost,b", {2, 2});
     EXPECT_THAT(line(0), AllOf(StartsWith("/opt/bin/rollcall agent"), HasSubstr("MASTER_ADDR=login.example")));
     EXPECT_THAT(line(1), StartsWith("ssh "));
-    settings.starter = Starter::ssh;
+    settings.launcher = LauncherKind::ssh;
     EXPECT_THAT(line(0), StartsWith("ssh "));
-    settings.starter = Starter::local;
+    settings.launcher = LauncherKind::local;
     EXPECT_THROW(plan(), UsageError);
 }
 
@@ -188,7 +188,7 @@ TEST_F(JobPlans, AStepInheritsNothingThatSrunRefusesBesideItsFlags) {
 }
 
 TEST_F(JobPlans, MpirunRefusesWhatItCannotPassToSsh) {
-    settings.starter = Starter::mpirun;
+    settings.launcher = LauncherKind::mpirun;
     given("x@a,y@b", {1, 1});
     EXPECT_THROW(plan(), UsageError);
     given("a,b", {1, 1});
@@ -204,7 +204,7 @@ TEST_F(JobPlans, HydraGetsItsOwnFlags) {
                                         "-hosts a:2,b:2 -np 4 /opt/bin/rollcall agent ")));
     given("a:2,b:3", {0, 0});
     EXPECT_THAT(line(), AllOf(HasSubstr("-hosts a:2,b:3 -np 2 /opt/"), HasSubstr(" : -np 3 /opt/")));
-    settings.starter = Starter::mpirun;
+    settings.launcher = LauncherKind::mpirun;
     EXPECT_THROW(plan({{"train"}}), UsageError);
 }
 
@@ -214,9 +214,9 @@ TEST_F(JobPlans, NoCommandLineHoldsAVariableTheTokenOrASecretTag) {
     job.variables = {{"OF_JOB", "hush"}};
     job.tags = {{"api_token", "hush"}};
     job.flags = {"--tag", "from=u?sig=hush"};
-    for (const Starter starter : {Starter::ssh, Starter::srun, Starter::mpirun}) {
-        settings.starter = starter;
-        const Route commands = route();
+    for (const LauncherKind launcher : {LauncherKind::ssh, LauncherKind::srun, LauncherKind::mpirun}) {
+        settings.launcher = launcher;
+        const CommandBuilder commands = builder();
         const PlanContext context{commands, survey, {.set = {{"NCCL_A", "hush"}}}, "/tmp/job", "hush"};
         const JobPlan test = plan_test(context, job);
         EXPECT_EQ(test.variables, (Environment{{"NCCL_A", "hush"}, {"OF_JOB", "hush"}, {"ROLLCALL_TOKEN", "hush"}}));
@@ -246,10 +246,10 @@ TEST_F(JobPlans, ACommandIsNotStartedOnHostsThatDifferInGpus) {
 TEST_F(JobPlans, AHostsAnswerIsReadPastALoginScriptsGreeting) {
     given("a", {});
     const HostReport read = report({0, "GPU cluster: welcome\nHost: ip-1\nGPU 0: H100\nGPU 1: A100\n", ""});
-    EXPECT_EQ(read.own_name, "ip-1");
+    EXPECT_EQ(read.hostname, "ip-1");
     EXPECT_THAT(read.gpu_models, ElementsAre("H100", "A100"));
-    EXPECT_FALSE(report({0, "Host: a\n", ""}).has_gpu_sign);
-    EXPECT_TRUE(report({0, "Host: a\nProblem: no driver\n", ""}).has_gpu_sign);
+    EXPECT_FALSE(report({0, "Host: a\n", ""}).should_have_gpus);
+    EXPECT_TRUE(report({0, "Host: a\nProblem: no driver\n", ""}).should_have_gpus);
     EXPECT_THAT(report({0, "Please log in as ubuntu.\n", ""}).problem, Not(IsEmpty()));
     EXPECT_THAT(report({std::nullopt, "Host: a\n", ""}).problem, HasSubstr("no answer in 30 s"));
 }
@@ -261,7 +261,7 @@ TEST_F(JobPlans, HostsWithOneTroubleShareOneFinding) {
                     report({0, "Host: c\n", ""}, 2)};
     ASSERT_EQ(plan().findings.size(), 1);
     EXPECT_THAT(plan().findings[0].text, AllOf(StartsWith("a and b: cannot be reached"), HasSubstr("No route")));
-    cluster.machines = read_host_words("c");
+    cluster.hosts = parse_host_list("c");
     EXPECT_THAT(plan().findings, IsEmpty());
 }
 
@@ -271,10 +271,10 @@ TEST(GpuList, TakesNumbersAndRangesInTheirOrder) {
         EXPECT_THROW(parse_gpu_list(bad), UsageError) << bad;
 }
 
-TEST(AgentOrders, GpusAreChosenAmongThoseThatTheHostWasGiven) {
-    const AgentOrders orders{.gpus = {2, 0}};
+TEST(AgentConfig, GpusAreChosenAmongThoseThatTheHostWasGiven) {
+    const AgentConfig config{.gpus = {2, 0}};
     const auto visible = [&](const Environment& inherited) {
-        return value_of(agent_environment(orders, inherited, 0), "CUDA_VISIBLE_DEVICES");
+        return value_of(agent_environment(config, inherited, 0), "CUDA_VISIBLE_DEVICES");
     };
     EXPECT_EQ(visible({}), "2,0");
     EXPECT_EQ(visible({{"CUDA_VISIBLE_DEVICES", "4,5,GPU-6"}}), "GPU-6,4");
@@ -282,15 +282,15 @@ TEST(AgentOrders, GpusAreChosenAmongThoseThatTheHostWasGiven) {
     EXPECT_THROW(visible({{"CUDA_VISIBLE_DEVICES", ""}}), Failure);
 }
 
-TEST(AgentOrders, WordsThatMpirunWouldTakeAreHiddenAndRestored) {
+TEST(AgentConfig, WordsThatMpirunWouldTakeAreHiddenAndRestored) {
     const Words command{"run", ":", "", "--mca", "-gmca", "%", "%:", "plain"};
-    const Words words = agent_words({.command = command});
+    const Words words = agent_argv({.command = command});
     EXPECT_THAT(words, AllOf(Not(Contains(":")), Not(Contains("")), Not(Contains("--mca")), IsSupersetOf({"plain"})));
     Words restored;
-    std::transform(words.end() - std::ssize(command), words.end(), std::back_inserter(restored), unguarded_word);
+    std::transform(words.end() - std::ssize(command), words.end(), std::back_inserter(restored), unescape_from_mpirun);
     EXPECT_EQ(restored, command);
     for (const std::string flag : {"--personality", "--map-by", "--rank-by", "--bind-to", "--runtime-options"})
-        EXPECT_EQ(agent_words({.command = {"run", flag}}).back(), "%" + flag);
+        EXPECT_EQ(agent_argv({.command = {"run", flag}}).back(), "%" + flag);
 }
 
 }  // namespace

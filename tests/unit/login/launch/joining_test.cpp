@@ -17,12 +17,12 @@ JoinedNode placed(int ranks, int node, std::string_view range = ":") {
 
 TEST(Joining, ANodeStartsAProcessForEachOfItsRanks) {
     const Environment inherited{{"MASTER_PORT", "1"}, {"RANK", "7"}, {"TORCHELASTIC_RUN_ID", "x"}, {"NCCL_A", "1"}};
-    const AgentOrders orders =
-        joining_orders(placed(24, 2), test_named("broadcast"), {"test", "-n", "2"}, {{"NCCL_*"}, {{"B", "2"}}});
+    const AgentConfig config =
+        joined_agent_config(placed(24, 2), test_named("broadcast"), {"test", "-n", "2"}, {{"NCCL_*"}, {{"B", "2"}}});
 
-    EXPECT_THAT(orders.command, ElementsAre("test", "--expect-ranks=24", "-n", "2"));
-    EXPECT_EQ(orders.processes, 8);
-    EXPECT_EQ(agent_environment(orders, inherited, 3), (Environment{{"RANK", "19"},
+    EXPECT_THAT(config.command, ElementsAre("test", "--expect-ranks=24", "-n", "2"));
+    EXPECT_EQ(config.processes, 8);
+    EXPECT_EQ(agent_environment(config, inherited, 3), (Environment{{"RANK", "19"},
                                                                     {"WORLD_SIZE", "24"},
                                                                     {"LOCAL_RANK", "3"},
                                                                     {"LOCAL_WORLD_SIZE", "8"},
@@ -36,8 +36,9 @@ TEST(Joining, ANodeStartsAProcessForEachOfItsRanks) {
 TEST(Joining, OneRankANodeTakesOneGpu) {
     const JoinedNode node{.nodes = 2, .rendezvous = "n0:1"};
 
-    EXPECT_THAT(joining_orders(node, test_named("reduce"), {"test"}, {}).command, ::testing::Contains("--ngpus=1"));
-    EXPECT_THAT(joining_orders(node, test_named("preflight"), {"test"}, {}).gpus, ElementsAre(0));
+    EXPECT_THAT(joined_agent_config(node, test_named("reduce"), {"test"}, {}).command,
+                ::testing::Contains("--ngpus=1"));
+    EXPECT_THAT(joined_agent_config(node, test_named("preflight"), {"test"}, {}).gpus, ElementsAre(0));
 }
 
 TEST(Joining, TheRangeRenumbersWhetherNranksCountsAllNodesOrItsOwn) {

@@ -27,7 +27,7 @@ std::vector<std::string> cases_with_limits(const Matrix& matrix) {
     return lines;
 }
 
-const std::string sound = "tests: allreduce\nsizes: 1M\nlayouts: [{nodes: 2}]\n";
+const std::string valid_yaml = "tests: allreduce\nsizes: 1M\nlayouts: [{nodes: 2}]\n";
 
 TEST(MatrixFile, TheShippedH100MatrixHasItsEightCases) {
     const Matrix matrix = shipped("h100-2node.yaml");
@@ -35,7 +35,7 @@ TEST(MatrixFile, TheShippedH100MatrixHasItsEightCases) {
                 ElementsAre("2x1 allreduce 16 GiB 48.9", "2x1 alltoall 16 GiB 27.25", "2x2 allreduce 16 GiB 136.93",
                             "2x2 alltoall 16 GiB 54.41", "2x4 allreduce 16 GiB 335.48", "2x4 alltoall 16 GiB 73.73",
                             "2x8 allreduce 16 GiB 491.84", "2x8 alltoall 16 GiB 76.54"));
-    EXPECT_THAT(matrix.cases[4].seating.gpus, ElementsAre(0, 1, 4, 5));
+    EXPECT_THAT(matrix.cases[4].rank_layout.gpus, ElementsAre(0, 1, 4, 5));
     EXPECT_EQ(shell_line(matrix.cases[6].flags), "--backend nccl --size 17179869184 --min-busbw 491.84");
     EXPECT_EQ(shell_line(matrix.preflight.flags), "--backend nccl");
     EXPECT_EQ(shell_line(shipped("smoke.yaml").preflight.flags), "--backend mpi");
@@ -125,19 +125,19 @@ TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
         {head + "- sizes: []\n", "the list is empty"},
         {head + "- name: ../up\n", "cannot be a name"},
         {head + "-\n", "a layout is a mapping"},
-        {sound + "flags: --min-busbw=1\n", "line 4: flags: the matrix sets --min-busbw itself: use min_busbw"},
-        {sound + "flags: [-e8]\n", "the matrix sets -e itself"},
-        {sound + "flags: --split 'MOD 8'\n", "no shell reads this"},
-        {sound + "env: {CUDA_VISIBLE_DEVICES: 0}\n", "choose GPUs with a layout's gpus"},
-        {sound + "env: {A=B}\n", "Write NAME: value"},
-        {sound + "env: {A: \"x\\0y\"}\n", "control character"},
-        {sound + "timeout: soon\n", "line 4: timeout: "},
-        {sound + "sizes: 2M\n", "line 4: 'sizes' is given again, after line 2"},
-        {sound + "---\nsizes: 2M\n", "line 5: a second document"},
-        {sound + "env:\n  A: \"x\nvariants: {a: }\n", "a quote is still open"},
-        {sound + "env:\n\tA: b\n", "line 5: "},
-        {sound + "name: !ruby x\n", "the tag !ruby"},
-        {sound + "env: &a {B: *a}\n", "inside what it names"},
+        {valid_yaml + "flags: --min-busbw=1\n", "line 4: flags: the matrix sets --min-busbw itself: use min_busbw"},
+        {valid_yaml + "flags: [-e8]\n", "the matrix sets -e itself"},
+        {valid_yaml + "flags: --split 'MOD 8'\n", "no shell reads this"},
+        {valid_yaml + "env: {CUDA_VISIBLE_DEVICES: 0}\n", "choose GPUs with a layout's gpus"},
+        {valid_yaml + "env: {A=B}\n", "Write NAME: value"},
+        {valid_yaml + "env: {A: \"x\\0y\"}\n", "control character"},
+        {valid_yaml + "timeout: soon\n", "line 4: timeout: "},
+        {valid_yaml + "sizes: 2M\n", "line 4: 'sizes' is given again, after line 2"},
+        {valid_yaml + "---\nsizes: 2M\n", "line 5: a second document"},
+        {valid_yaml + "env:\n  A: \"x\nvariants: {a: }\n", "a quote is still open"},
+        {valid_yaml + "env:\n\tA: b\n", "line 5: "},
+        {valid_yaml + "name: !ruby x\n", "the tag !ruby"},
+        {valid_yaml + "env: &a {B: *a}\n", "inside what it names"},
         {"tests: allreduce\nlayouts: [{}]\n", "line 1: allreduce of layout all has no size"},
         {"sizes: 1\nlayouts: [{}]\n", "line 2: layout all has no tests"},
         {",\n", "line 1: "},
@@ -148,8 +148,8 @@ TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
 }
 
 TEST(MatrixFile, ItsSizeNestingAliasesAndCasesAreBounded) {
-    EXPECT_THAT(refusal_of(sound + std::string(most_file_bytes, '\n')), HasSubstr("goes on past 256 KiB"));
-    EXPECT_THAT(refusal_of(sound + "flags: " + std::string(70'000, 'x')), HasSubstr("line 4: the line is longer"));
+    EXPECT_THAT(refusal_of(valid_yaml + std::string(max_file_bytes, '\n')), HasSubstr("goes on past 256 KiB"));
+    EXPECT_THAT(refusal_of(valid_yaml + "flags: " + std::string(70'000, 'x')), HasSubstr("line 4: the line is longer"));
     EXPECT_THAT(refusal_of("a: " + std::string(60'000, '[')), HasSubstr("nested more than 16 deep"));
 
     std::string wide = "a0: &a0 x\n";
@@ -165,13 +165,13 @@ TEST(MatrixFile, ItsSizeNestingAliasesAndCasesAreBounded) {
     EXPECT_THAT(refusal_of(heavy), HasSubstr("with its aliases written out"));
 
     std::string sizes = "tests: reduce\nlayouts: [{}]\nsizes:\n";
-    for (std::size_t bytes = 1; bytes <= most_cases; ++bytes) sizes += fmt::format("- {}\n", bytes);
-    EXPECT_EQ(matrix_from(sizes).cases.size(), most_cases);
+    for (std::size_t bytes = 1; bytes <= max_cases; ++bytes) sizes += fmt::format("- {}\n", bytes);
+    EXPECT_EQ(matrix_from(sizes).cases.size(), max_cases);
     EXPECT_THAT(refusal_of(sizes + "- 1G\n"), HasSubstr("past 1000 cases"));
 }
 
 TEST(MatrixVariables, AreExpandedAsInAProfile) {
-    const Matrix matrix = matrix_from(sound + R"(env:
+    const Matrix matrix = matrix_from(valid_yaml + R"(env:
   LD_LIBRARY_PATH: /opt/lib:$LD_LIBRARY_PATH
   PYTHONPATH: ~/py:$PYTHONPATH
   NCCL_IB_HCA: ${HCA:-mlx5}${PORT:+:$PORT}
@@ -187,35 +187,37 @@ TEST(MatrixVariables, AreExpandedAsInAProfile) {
 }
 
 TEST(MatrixVariables, SeeEarlierEntriesAndOuterLevelsButNoOtherVariant) {
-    const Matrix matrix =
-        matrix_from(sound + "env: {Z: $Z-top, A: $Z}\nvariants: {one: {env: {Z: $Z-one}}, two: {env: {Z: $Z-two}}}",
-                    {{"Z", "host"}});
+    const Matrix matrix = matrix_from(
+        valid_yaml + "env: {Z: $Z-top, A: $Z}\nvariants: {one: {env: {Z: $Z-one}}, two: {env: {Z: $Z-two}}}",
+        {{"Z", "host"}});
     EXPECT_EQ(matrix.cases.at(0).variables, (Environment{{"A", "host-top"}, {"Z", "host-top-one"}}));
     EXPECT_EQ(matrix.cases.at(1).variables.at("Z"), "host-top-two");
 }
 
 TEST(MatrixVariables, WhoseTextHasASpaceGiveSeveralFlags) {
     const auto flags = [](const char* typed, const Environment& known) {
-        const std::vector<std::string> all = matrix_from(sound + "flags: " + typed, known).cases.at(0).flags;
+        const std::vector<std::string> all = matrix_from(valid_yaml + "flags: " + typed, known).cases.at(0).flags;
         return std::vector(all.begin() + 4, all.end());
     };
     EXPECT_THAT(flags("${ITERS:---iters 50} -p1", {}), ElementsAre("--iters", "50", "-p1"));
     EXPECT_THAT(flags("${ITERS:---iters 50}", {{"ITERS", "-n 7"}}), ElementsAre("-n", "7"));
     EXPECT_THAT(flags("${A:+-n ${B:-3} -w $A} ${C:+-p 1}", {{"A", "2"}}), ElementsAre("-n", "3", "-w", "2"));
     EXPECT_THAT(flags("[--split, '${SPLIT:-MOD 8}']", {}), ElementsAre("--split", "MOD 8"));
-    EXPECT_THAT(refusal_of(sound + "flags: ${A:--n 5 --size 8}"), HasSubstr("use sizes"));
-    EXPECT_THAT(refusal_of(sound + "flags: ${A:--n 5"), HasSubstr("the closing }"));
+    EXPECT_THAT(refusal_of(valid_yaml + "flags: ${A:--n 5 --size 8}"), HasSubstr("use sizes"));
+    EXPECT_THAT(refusal_of(valid_yaml + "flags: ${A:--n 5"), HasSubstr("the closing }"));
 }
 
 TEST(MatrixVariables, AreQuotedAsTheManualSays) {
-    const Matrix matrix = matrix_from(sound + R"(env: {A: '\$x', B: \$x, C: "$D", E: '${HCA:-mlx5}'})", {{"D", "d"}});
+    const Matrix matrix =
+        matrix_from(valid_yaml + R"(env: {A: '\$x', B: \$x, C: "$D", E: '${HCA:-mlx5}'})", {{"D", "d"}});
     EXPECT_EQ(matrix.cases.at(0).variables, (Environment{{"A", "$x"}, {"B", "$x"}, {"C", "d"}, {"E", "mlx5"}}));
-    EXPECT_THROW(matrix_from(sound + R"(env: {A: "\$x"})", {}), UsageError);
-    EXPECT_THROW(matrix_from(sound + "env: {A: ${HCA:-mlx5}}", {}), UsageError);
+    EXPECT_THROW(matrix_from(valid_yaml + R"(env: {A: "\$x"})", {}), UsageError);
+    EXPECT_THROW(matrix_from(valid_yaml + "env: {A: ${HCA:-mlx5}}", {}), UsageError);
 }
 
 TEST(MatrixVariables, AreExpandedInFlagsAndStayOneWord) {
-    const std::string yaml = sound + "env: {N: 7}\nflags: --iters $N --csv $OUT/a.csv ${MORE:+--share-gpus} $LAST\n";
+    const std::string yaml =
+        valid_yaml + "env: {N: 7}\nflags: --iters $N --csv $OUT/a.csv ${MORE:+--share-gpus} $LAST\n";
     EXPECT_THAT(
         matrix_from(yaml, {{"OUT", "/my files"}, {"LAST", "-p1"}}).cases.at(0).flags,
         ElementsAre("--backend", "nccl", "--size", "1048576", "--iters", "7", "--csv", "/my files/a.csv", "-p1"));
@@ -223,18 +225,20 @@ TEST(MatrixVariables, AreExpandedInFlagsAndStayOneWord) {
 }
 
 TEST(MatrixVariables, ThatCannotBeExpandedAreRefusedWithTheirLine) {
-    EXPECT_THAT(refusal_of(sound + "env:\n  A: $NONE/lib"), HasSubstr("line 5: A: $NONE is not set"));
-    EXPECT_THAT(refusal_of(sound + "env:\n  A: $(id)"), HasSubstr("line 5: A: no command is run"));
-    EXPECT_THAT(refusal_of(sound + "env:\n  A: ${B:-x"), HasSubstr("line 5: A: the closing }"));
-    EXPECT_THAT(refusal_of(sound + "flags: --csv $NONE"), HasSubstr("line 4: flags: $NONE is not set"));
-    std::string large = sound + "env:\n  A: " + std::string(60'000, 'x') + "\n";
+    EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: $NONE/lib"), HasSubstr("line 5: A: $NONE is not set"));
+    EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: $(id)"), HasSubstr("line 5: A: no command is run"));
+    EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: ${B:-x"), HasSubstr("line 5: A: the closing }"));
+    EXPECT_THAT(refusal_of(valid_yaml + "flags: --csv $NONE"), HasSubstr("line 4: flags: $NONE is not set"));
+    std::string large = valid_yaml + "env:\n  A: " + std::string(60'000, 'x') + "\n";
     for (int copy = 0; copy < 20; ++copy) large += fmt::format("  B{}: $A\n", copy);
     EXPECT_THAT(refusal_of(large), HasSubstr("past 1 MiB"));
 }
 
 TEST(MatrixVariables, ChangeACaseForResumingOnlyIfTheyAffectTheMeasurement) {
     const auto digest = [](const char* name, const char* value) {
-        return matrix_from(sound + fmt::format("env: {{{}: $V}}", name), {{"V", value}}).cases.at(0).planned.digest;
+        return matrix_from(valid_yaml + fmt::format("env: {{{}: $V}}", name), {{"V", value}})
+            .cases.at(0)
+            .planned.digest;
     };
     EXPECT_NE(digest("NCCL_ALGO", "Ring"), digest("NCCL_ALGO", "Tree"));
     EXPECT_EQ(digest("NCCL_DEBUG_FILE", "job-1"), digest("NCCL_DEBUG_FILE", "job-2"));

@@ -14,7 +14,7 @@ inline Matrix matrix_from(const std::string& yaml, const Environment& inherited 
 
 inline Cluster cluster_of(const std::vector<std::string>& names) {
     Cluster cluster;
-    for (const std::string& name : names) cluster.machines.push_back({.name = name, .slots = 96});
+    for (const std::string& name : names) cluster.hosts.push_back({.name = name, .slots = 96});
     return cluster;
 }
 

@@ -20,7 +20,7 @@ std::vector<std::string> warnings_with_ports(int first, int second) {
     port.rate_gbps = 400;
     hosts[0].system.ports.assign(first, port);
     hosts[1].system.ports.assign(second, port);
-    const Survey survey{{{.name = "10.0.0.1", .own_name = "one"}, {.name = "10.0.0.2", .own_name = "two"}}};
+    const Survey survey{{{.name = "10.0.0.1", .hostname = "one"}, {.name = "10.0.0.2", .hostname = "two"}}};
     return nic_warnings(shipped("h100-2node.yaml"), cluster_of({"10.0.0.1", "10.0.0.2"}), survey,
                         {.facts = preflight::judge_hosts(hosts, false).facts});
 }

@@ -1,4 +1,4 @@
-#include "login/matrix/ledger.hpp"
+#include "login/matrix/matrix_state.hpp"
 
 #include <fmt/format.h>
 
@@ -51,23 +51,23 @@ std::vector<Finding> findings_on_cases(const MatrixPlan& plan, const reports::Ma
 
 }  // namespace
 
-Ledger::Ledger(std::filesystem::path file, RunRecord own)
-    : file_(std::move(file)), own_(std::move(own)), plan_(matrix_plan_in(own_.facts)) {}
+MatrixState::MatrixState(std::filesystem::path file, RunRecord own)
+    : file_(std::move(file)), matrix_record_(std::move(own)), plan_(matrix_plan_in(matrix_record_.facts)) {}
 
-Ledger Ledger::begin(const std::filesystem::path& file, const MatrixPlan& plan) {
-    Ledger ledger(file, {.run = {.run_id = new_run_id(),
-                                 .test = std::string(matrix_test),
-                                 .hosts = static_cast<std::int32_t>(plan.hosts.size()),
-                                 .started = utc_now(),
-                                 .program = "rollcall matrix",
-                                 .version = std::string(version())},
-                         .facts = matrix_plan_facts(plan)});
-    ledger.checkpoint();
-    if (!ledger.trouble_.empty()) throw UsageError(ledger.trouble_);
-    return ledger;
+MatrixState MatrixState::begin(const std::filesystem::path& file, const MatrixPlan& plan) {
+    MatrixState state(file, {.run = {.run_id = new_run_id(),
+                                     .test = std::string(matrix_test),
+                                     .hosts = static_cast<std::int32_t>(plan.hosts.size()),
+                                     .started = utc_now(),
+                                     .program = "rollcall matrix",
+                                     .version = std::string(version())},
+                             .facts = matrix_plan_facts(plan)});
+    state.checkpoint();
+    if (!state.store_error_.empty()) throw UsageError(state.store_error_);
+    return state;
 }
 
-Ledger Ledger::resume(const std::filesystem::path& file, const MatrixPlan& plan) {
+MatrixState MatrixState::resume(const std::filesystem::path& file, const MatrixPlan& plan) {
     const auto refuse_file = [&](const std::string& why) {
         return UsageError(fmt::format("cannot resume {}: {}. Leave out --resume to start afresh.", file.string(), why));
     };
@@ -79,87 +79,88 @@ Ledger Ledger::resume(const std::filesystem::path& file, const MatrixPlan& plan)
     const auto is_a_matrix = [](const RunRecord& record) { return record.run.test == matrix_test; };
     if (std::ranges::count_if(records, is_a_matrix) != 1) throw refuse_file("it does not hold one matrix");
 
-    Ledger ledger(file, *std::ranges::find_if(records, is_a_matrix));
-    if (const std::string why = first_difference(ledger.plan_, plan); !why.empty()) throw refuse_file(why);
+    MatrixState state(file, *std::ranges::find_if(records, is_a_matrix));
+    if (const std::string why = first_difference(state.plan_, plan); !why.empty()) throw refuse_file(why);
     for (RunRecord& record : records) {
         const std::optional<MatrixLink> part = matrix_link_in(record.facts);
-        if (!part || part->matrix_id != ledger.own_.run.run_id) continue;
-        ledger.summaries_.push_back(reports::summarise(record));
-        ledger.runs_.push_back(std::move(record));
+        if (!part || part->matrix_id != state.matrix_record_.run.run_id) continue;
+        state.summaries_.push_back(reports::summarise(record));
+        state.runs_.push_back(std::move(record));
     }
-    ledger.stored_runs_ = ledger.runs_.size();
-    return ledger;
+    state.stored_runs_ = state.runs_.size();
+    return state;
 }
 
-reports::MatrixSummary Ledger::summary() const { return reports::summarise_matrix(own_, summaries_); }
+reports::MatrixSummary MatrixState::summary() const { return reports::summarise_matrix(matrix_record_, summaries_); }
 
-reports::Report Ledger::report() const {
+reports::Report MatrixState::report() const {
     std::vector<reports::RunSummary> all = summaries_;
-    all.push_back(reports::summarise(own_));
+    all.push_back(reports::summarise(matrix_record_));
     return reports::make_report(std::move(all), [&](const std::string& id) {
         const auto found = std::ranges::find(runs_, id, [](const RunRecord& record) { return record.run.run_id; });
-        return found == runs_.end() ? own_ : *found;
+        return found == runs_.end() ? matrix_record_ : *found;
     });
 }
 
-bool Ledger::note(const std::string& text) {
+bool MatrixState::note(const std::string& text) {
     if (std::ranges::count(plan_.notes, text) > 0) return false;
     plan_.notes.push_back(text);
     return true;
 }
 
-void Ledger::skip_host(const std::string& host, Verdict verdict) { plan_.skipped[host] = verdict; }
+void MatrixState::skip_host(const std::string& host, Verdict verdict) { plan_.skipped[host] = verdict; }
 
-void Ledger::checkpoint() {
-    own_.run.finished.clear();
+void MatrixState::checkpoint() {
+    matrix_record_.run.finished.clear();
     judge({{Verdict::incomplete, -1, "", "the matrix is still running, or was killed. If so, add --resume to go on."}});
     store(true);
 }
 
-const reports::RunSummary& Ledger::add(RunRecord record, std::size_t number, bool was_interrupted) {
-    std::ranges::copy(matrix_link_facts({own_.run.run_id, number, was_interrupted}), std::back_inserter(record.facts));
+const reports::RunSummary& MatrixState::add(RunRecord record, std::size_t number, bool was_interrupted) {
+    std::ranges::copy(matrix_link_facts({matrix_record_.run.run_id, number, was_interrupted}),
+                      std::back_inserter(record.facts));
     summaries_.push_back(reports::summarise(record));
     runs_.push_back(std::move(record));
     store(false);
     return summaries_.back();
 }
 
-void Ledger::close(const std::vector<Finding>& stoppage) {
+void MatrixState::close(const std::vector<Finding>& stop_reasons) {
     const reports::MatrixSummary so_far = summary();
-    if (own_.run.finished.empty() && std::ranges::all_of(so_far.cases, &reports::MatrixLine::is_finished)) {
-        own_.run.finished = utc_now();
+    if (matrix_record_.run.finished.empty() && std::ranges::all_of(so_far.cases, &reports::MatrixLine::is_finished)) {
+        matrix_record_.run.finished = utc_now();
     }
-    std::vector<Finding> findings = stoppage;
+    std::vector<Finding> findings = stop_reasons;
     std::ranges::copy(findings_on_cases(plan_, so_far), std::back_inserter(findings));
     judge(findings);
     store(true);
-    if (trouble_.empty()) return;
-    findings.push_back({Verdict::incomplete, -1, "", trouble_});
+    if (store_error_.empty()) return;
+    findings.push_back({Verdict::incomplete, -1, "", store_error_});
     judge(findings);
 }
 
-void Ledger::judge(std::vector<Finding> findings) {
-    own_.facts = matrix_plan_facts(plan_);
+void MatrixState::judge(std::vector<Finding> findings) {
+    matrix_record_.facts = matrix_plan_facts(plan_);
     // So that a filter which selects its runs selects it too, with the cases that never ran.
-    own_.facts.push_back({"", std::string(Fact::tag_prefix) + "matrix", plan_.name});
-    own_.findings = findings_on_hosts(plan_);
-    std::ranges::move(findings, std::back_inserter(own_.findings));
-    own_.run.verdict = verdict_of(own_.findings);
+    matrix_record_.facts.push_back({"", std::string(Fact::tag_prefix) + "matrix", plan_.name});
+    matrix_record_.findings = findings_on_hosts(plan_);
+    std::ranges::move(findings, std::back_inserter(matrix_record_.findings));
+    matrix_record_.run.verdict = verdict_of(matrix_record_.findings);
     // Only all cases together tell PASS from SKIPPED.
-    if (own_.findings.empty()) own_.run.verdict = summary().verdict;
+    if (matrix_record_.findings.empty()) matrix_record_.run.verdict = summary().verdict;
 }
 
 // The runs go first: the file must never say that the matrix passed while it lacks one.
-void Ledger::store(bool with_own) {
+void MatrixState::store(bool with_matrix_record) {
     try {
         if (stored_runs_ < runs_.size()) {
             store_runs(file_, {runs_.begin() + static_cast<std::ptrdiff_t>(stored_runs_), runs_.end()});
         }
         stored_runs_ = runs_.size();
-        if (with_own || !trouble_.empty()) store_latest(file_, own_);
-        trouble_.clear();
+        if (with_matrix_record || !store_error_.empty()) store_latest(file_, matrix_record_);
+        store_error_.clear();
     } catch (const Failure& failure) {
-        trouble_ = failure.what();
+        store_error_ = failure.what();
     }
 }
 

@@ -8,19 +8,19 @@ namespace rollcall::matrix {
 
 /// A matrix's own record and its runs, kept in step with a results file. They are held in memory too, so that a full
 /// disk loses nothing that a later attempt to store can save.
-class Ledger {
+class MatrixState {
 public:
     /// Stores the plan. Throws UsageError.
-    static Ledger begin(const std::filesystem::path& file, const MatrixPlan& plan);
+    static MatrixState begin(const std::filesystem::path& file, const MatrixPlan& plan);
     /// Throws UsageError unless the file holds the same plan.
-    static Ledger resume(const std::filesystem::path& file, const MatrixPlan& plan);
+    static MatrixState resume(const std::filesystem::path& file, const MatrixPlan& plan);
 
     const MatrixPlan& plan() const { return plan_; }
-    const Run& run() const { return own_.run; }
+    const Run& run() const { return matrix_record_.run; }
     reports::MatrixSummary summary() const;
     reports::Report report() const;
     /// Why the file is behind, or "".
-    const std::string& trouble() const { return trouble_; }
+    const std::string& store_error() const { return store_error_; }
 
     /// Returns whether it is new. It is stored by the next `checkpoint`, as is the next.
     bool note(const std::string& text);
@@ -30,21 +30,21 @@ public:
 
     const reports::RunSummary& add(RunRecord record, std::size_t number, bool was_interrupted);
 
-    /// Stores the verdict. `stoppage` says why cases were left, if any were.
-    void close(const std::vector<Finding>& stoppage);
+    /// Stores the verdict. `stop_reasons` says why cases were left, if any were.
+    void close(const std::vector<Finding>& stop_reasons);
 
 private:
-    Ledger(std::filesystem::path file, RunRecord own);
+    MatrixState(std::filesystem::path file, RunRecord own);
     void judge(std::vector<Finding> findings);
-    void store(bool with_own);
+    void store(bool with_matrix_record);
 
     std::filesystem::path file_;
-    RunRecord own_;
+    RunRecord matrix_record_;
     MatrixPlan plan_;
     std::vector<RunRecord> runs_;
     std::vector<reports::RunSummary> summaries_;  ///< of those
     std::size_t stored_runs_ = 0;
-    std::string trouble_;
+    std::string store_error_;
 };
 
 }  // namespace rollcall::matrix

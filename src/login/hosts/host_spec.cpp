@@ -1,4 +1,4 @@
-#include "login/hosts/machine.hpp"
+#include "login/hosts/host_spec.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
@@ -49,8 +49,8 @@ int checked_count(std::string_view what, std::string_view text, int most) {
     throw UsageError(fmt::format("{} is '{:.80}', and must be a whole number from 1 to {}.", what, text, most));
 }
 
-std::vector<Machine> machines_in(std::string_view word) {
-    Machine model;
+std::vector<HostSpec> parse_host_specs(std::string_view word) {
+    HostSpec model;
     if (const auto at = word.rfind('@'); at != std::string_view::npos) {
         model.user = checked_user_name(word.substr(0, at));
         word.remove_prefix(at + 1);
@@ -60,24 +60,24 @@ std::vector<Machine> machines_in(std::string_view word) {
     if (const auto colon = word.find(':', inside.empty() ? 0 : close);
         colon != std::string_view::npos && !is_address(std::string(word))) {
         model.slots = checked_count(fmt::format("the count after '{:.80}'", word.substr(0, colon + 1)),
-                                    word.substr(colon + 1), most_slots);
+                                    word.substr(colon + 1), max_slots);
         word = word.substr(0, colon);
     }
     if (word.size() == inside.size() + 2 && is_address(inside)) word = inside;
     const bool has_brackets = word.find_first_of("[]") != std::string_view::npos;
-    std::vector<Machine> machines;
+    std::vector<HostSpec> hosts;
     for (const std::string& name : has_brackets ? expand_host_list(word) : std::vector{std::string(word)}) {
         model.name = checked_host_name(name);
-        machines.push_back(model);
+        hosts.push_back(model);
     }
-    return machines;
+    return hosts;
 }
 
-NameMatches match_names(const std::vector<Machine>& machines, const std::vector<Machine>& sought) {
+NameMatches match_names(const std::vector<HostSpec>& hosts, const std::vector<HostSpec>& wanted) {
     std::map<std::string, std::set<std::string>> by_short_name;
-    for (const Machine& machine : machines) by_short_name[short_name_of(machine.name)].insert(machine.name);
+    for (const HostSpec& host : hosts) by_short_name[short_name_of(host.name)].insert(host.name);
     NameMatches matches;
-    for (const Machine& each : sought) {
+    for (const HostSpec& each : wanted) {
         const std::string whole = to_lower(each.name);
         const std::string short_name = short_name_of(whole);
         bool is_found = false;
@@ -92,23 +92,24 @@ NameMatches match_names(const std::vector<Machine>& machines, const std::vector<
     return matches;
 }
 
-std::vector<Machine> merge_mentions(const std::vector<Machine>& mentions) {
-    std::vector<Machine> machines;
+std::vector<HostSpec> merge_duplicates(const std::vector<HostSpec>& entries) {
+    std::vector<HostSpec> hosts;
     std::unordered_map<std::string, std::size_t> index_of;
-    for (const Machine& mention : mentions) {
-        const auto [entry, is_new] = index_of.emplace(to_lower(mention.name), machines.size());
+    for (const HostSpec& duplicate : entries) {
+        const auto [entry, is_new] = index_of.emplace(to_lower(duplicate.name), hosts.size());
         if (is_new) {
-            machines.push_back(mention);
+            hosts.push_back(duplicate);
             continue;
         }
-        Machine& machine = machines[entry->second];
-        if (mention.user != machine.user || mention.ssh_port != machine.ssh_port) {
-            throw UsageError(fmt::format("{} is named twice, with different users or ports. Keep one.", mention.name));
+        HostSpec& host = hosts[entry->second];
+        if (duplicate.user != host.user || duplicate.ssh_port != host.ssh_port) {
+            throw UsageError(
+                fmt::format("{} is named twice, with different users or ports. Keep one.", duplicate.name));
         }
-        machine.slots = std::max(machine.slots, 1) + std::max(mention.slots, 1);
-        checked_count("the sum of the slots of " + machine.name, std::to_string(machine.slots), most_slots);
+        host.slots = std::max(host.slots, 1) + std::max(duplicate.slots, 1);
+        checked_count("the sum of the slots of " + host.name, std::to_string(host.slots), max_slots);
     }
-    return machines;
+    return hosts;
 }
 
 }  // namespace rollcall

@@ -14,7 +14,7 @@ struct Caller {
     std::string directory;
     std::string program_folder;  ///< on the hosts
     std::string mpirun = "mpirun";
-    bool is_root = false;
+    bool is_superuser = false;
     std::string slurm_job;                  ///< of an allocation that was made for it
     std::map<std::string, int> slurm_gpus;  ///< that its allocation has, by host
     bool has_hydra = false;                 ///< its MPI is MPICH or one of that family, and not Open MPI
@@ -23,54 +23,54 @@ struct Caller {
 /// Throws Failure.
 Caller find_caller(const LaunchSettings& settings, const Survey& survey);
 
-std::string_view name_of(Starter starter);
+std::string_view name_of(LauncherKind launcher);
 
 /// One host's part of a job.
-struct HostPart {
+struct HostLaunch {
     int processes = 1;
-    AgentOrders orders;
+    AgentConfig config;
 };
 
-class Route {
+class CommandBuilder {
 public:
     /// Throws UsageError when the launcher that was asked for cannot reach the hosts.
-    Route(Cluster cluster, LaunchSettings settings, Caller caller);
+    CommandBuilder(Cluster cluster, LaunchSettings settings, Caller caller);
 
     const Cluster& cluster() const { return cluster_; }
     const Caller& caller() const { return caller_; }
     const LaunchSettings& settings() const { return settings_; }
 
     /// `srun`, `ssh` or `local`.
-    Starter way_to(const Machine& machine) const;
+    LauncherKind launcher_for(const HostSpec& host) const;
     /// `needs_mpi`: the job has several processes, which only MPI can join.
-    Starter starter(bool needs_mpi) const;
+    LauncherKind launcher(bool needs_mpi) const;
     /// srun was asked for, and the caller's allocation, if any, lacks some of the hosts.
-    bool needs_allocation() const { return settings_.starter == Starter::srun && !is_allocated_; }
+    bool needs_allocation() const { return settings_.launcher == LauncherKind::srun && !is_allocated_; }
     std::string master_address() const;
     std::string program(std::string_view name) const;
 
     /// Runs `rollcall` with these words on one host.
-    Words reach(const Machine& machine, const Words& words, const Forwarding& variables) const;
+    Words command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const;
     /// The same where it needs none of the job's resources, which Slurm refuses once the allocation is ending.
-    Words reach_files(const Machine& machine, const Words& words, const Forwarding& variables) const;
+    Words file_command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const;
     /// An salloc for all the hosts, which lacks only its command.
-    Words allocate() const;
+    Words salloc_argv() const;
 
     /// To be run side by side. `parts` follow the cluster's hosts. Throws UsageError.
-    std::vector<Words> launch(Starter starter, bool needs_mpi, const std::vector<HostPart>& parts) const;
+    std::vector<Words> launch(LauncherKind launcher, bool needs_mpi, const std::vector<HostLaunch>& parts) const;
 
 private:
-    bool is_here(const Machine& machine) const;
-    Words tool(const Words& words, const Forwarding& variables) const;
-    int allocated_gpus(const Machine& machine) const;
-    Words without_step_shape() const;
+    bool is_here(const HostSpec& host) const;
+    Words rollcall_argv(const Words& words, const Forwarding& variables) const;
+    int allocated_gpus(const HostSpec& host) const;
+    Words env_without_step_variables() const;
     Words srun(const std::string& hosts, std::size_t count, int each, int gpus) const;
-    Words ssh_options(const Machine& machine) const;
-    Words by_srun(bool needs_mpi, const std::vector<HostPart>& parts) const;
+    Words ssh_options(const HostSpec& host) const;
+    Words srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const;
     std::string mpirun_ssh_options() const;
-    Words open_mpi_words(const std::vector<HostPart>& parts) const;
-    Words hydra_words(const std::vector<HostPart>& parts) const;
-    Words by_mpirun(const std::vector<HostPart>& parts) const;
+    Words open_mpi_argv(const std::vector<HostLaunch>& parts) const;
+    Words hydra_argv(const std::vector<HostLaunch>& parts) const;
+    Words mpirun_argv(const std::vector<HostLaunch>& parts) const;
 
     Cluster cluster_;
     LaunchSettings settings_;

@@ -1,4 +1,4 @@
-#include "login/agent/parcel.hpp"
+#include "login/agent/file_archive.hpp"
 
 #include <fmt/format.h>
 
@@ -6,16 +6,18 @@
 
 namespace rollcall {
 
-std::string parcel_label(std::string_view name, std::size_t bytes) { return fmt::format("{} {}\n", bytes, name); }
+std::string archive_entry_header(std::string_view name, std::size_t bytes) {
+    return fmt::format("{} {}\n", bytes, name);
+}
 
-std::optional<std::vector<ParcelFile>> open_parcel(std::string_view stream) {
+std::optional<std::vector<ArchivedFile>> read_archive(std::string_view stream) {
     constexpr std::size_t none = std::string_view::npos;
-    const std::size_t start = stream.find(parcel_start);
+    const std::size_t start = stream.find(archive_header);
     if (start == none) return std::nullopt;
-    stream.remove_prefix(start + parcel_start.size());
+    stream.remove_prefix(start + archive_header.size());
 
-    std::vector<ParcelFile> files;
-    while (!stream.starts_with(parcel_end)) {
+    std::vector<ArchivedFile> files;
+    while (!stream.starts_with(archive_trailer)) {
         const std::size_t space = stream.find(' ');
         const std::size_t end = stream.find('\n');
         if (end == none || space > end) return std::nullopt;

@@ -8,13 +8,13 @@
 namespace rollcall {
 
 /// A host that a job may be started on. Its name and user are safe on any command line.
-struct Machine {
+struct HostSpec {
     std::string name;
     std::string user;  ///< empty for ssh's own choice
     int slots = 0;     ///< 0 when nothing says
     int ssh_port = 0;  ///< the same
 
-    bool operator==(const Machine&) const = default;
+    bool operator==(const HostSpec&) const = default;
 };
 
 // These return what they are given, or throw UsageError.
@@ -23,12 +23,12 @@ std::string checked_user_name(std::string_view name);
 /// `what` names the number in the message.
 int checked_count(std::string_view what, std::string_view text, int most);
 
-constexpr int most_slots = 1 << 20;
-constexpr int highest_port = 65535;
+constexpr int max_slots = 1 << 20;
+constexpr int max_port = 65535;
 
 /// The machines in `[USER@]HOSTS[:SLOTS]`, where HOSTS is one name, which may hold Slurm's brackets, or an address.
 /// An IPv6 address needs brackets before SLOTS. Throws UsageError.
-std::vector<Machine> machines_in(std::string_view word);
+std::vector<HostSpec> parse_host_specs(std::string_view word);
 
 /// Whether it is an IPv4 or IPv6 address.
 bool is_address(const std::string& name);
@@ -38,11 +38,11 @@ struct NameMatches {
     std::vector<std::string> unmatched;  ///< of the names that were sought
 };
 
-/// Which of `machines` have the name of one of `sought`. A name with no domain matches that name in any domain.
-NameMatches match_names(const std::vector<Machine>& machines, const std::vector<Machine>& sought);
+/// Which of `hosts` have the name of one of `wanted`. A name with no domain matches that name in any domain.
+NameMatches match_names(const std::vector<HostSpec>& hosts, const std::vector<HostSpec>& wanted);
 
 /// Each host once, where it was first named. Mentions add up their slots, and one without a number counts one if there
 /// are others. Throws UsageError when they differ in user or port.
-std::vector<Machine> merge_mentions(const std::vector<Machine>& mentions);
+std::vector<HostSpec> merge_duplicates(const std::vector<HostSpec>& entries);
 
 }  // namespace rollcall

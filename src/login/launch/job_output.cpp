@@ -1,4 +1,4 @@
-#include "login/launch/screen.hpp"
+#include "login/launch/job_output.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -9,21 +9,21 @@
 
 namespace rollcall {
 
-bool is_launcher_chatter(std::string_view line) {
+bool is_launcher_noise(std::string_view line) {
     const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
     // Open MPI 4 says this of each process that fails in a job that it lets go on.
     if (has("PMIX ERROR: BAD-PARAM") && has("pmix_event_notification.c")) return true;
     return line.starts_with("srun: ") && (has("Exited with exit code") || has("lacks support for cpu binding"));
 }
 
-Screen::Screen(const std::optional<std::filesystem::path>& file) {
+JobOutput::JobOutput(const std::optional<std::filesystem::path>& file) {
     if (!file) return;
     file_.open(*file, std::ios::app | std::ios::binary);
     if (!file_) throw UsageError(fmt::format("cannot write '{}'.", file->string()));
 }
 
-void Screen::print(std::string_view text, bool is_error) {
-    if (is_error && is_launcher_chatter(text)) return;
+void JobOutput::print(std::string_view text, bool is_error) {
+    if (is_error && is_launcher_noise(text)) return;
     if (file_.is_open()) {
         file_ << text << std::flush;
     } else {
@@ -31,7 +31,7 @@ void Screen::print(std::string_view text, bool is_error) {
     }
 }
 
-void Screen::say(std::string_view label, std::string_view text, bool is_error) {
+void JobOutput::print_line(std::string_view label, std::string_view text, bool is_error) {
     print(fmt::format("{} {}\n", label, one_line(text)), is_error);
 }
 

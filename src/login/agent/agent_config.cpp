@@ -12,7 +12,7 @@ namespace rollcall {
 namespace {
 
 /// mpirun reads these wherever they stand, even among its program's arguments. Open MPI 5's also respells some.
-std::string guarded_word(const std::string& word) {
+std::string escape_for_mpirun(const std::string& word) {
     constexpr std::string_view endings[] = {"mca",      "-am",     "-tune",    "-app",    "-personality",    "-map-by",
                                             "-rank-by", "-rankby", "-bind-to", "-bindto", "-runtime-options"};
     const bool is_a_flag = word.starts_with('-') &&
@@ -46,45 +46,45 @@ void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
 
 }  // namespace
 
-Words agent_words(const AgentOrders& orders) {
+Words agent_argv(const AgentConfig& config) {
     Words words{"agent", "start"};
     const auto add = [&](std::string_view flag, const auto& value) {
         words.push_back(fmt::format("--{}={}", flag, value));
     };
-    if (!orders.folder.empty()) add("folder", orders.folder);
-    if (!orders.directory.empty()) add("directory", orders.directory);
-    for (const std::string& glob : orders.variables.unset) add("unset", glob);
-    if (!orders.variables.set.empty()) {
-        add(orders.channel == VariableChannel::standard_input ? "stdin-variables" : "mpirun-variables",
-            orders.variables.set.size());
+    if (!config.folder.empty()) add("folder", config.folder);
+    if (!config.directory.empty()) add("directory", config.directory);
+    for (const std::string& glob : config.variables.unset) add("unset", glob);
+    if (!config.variables.set.empty()) {
+        add(config.channel == VariableChannel::standard_input ? "stdin-variables" : "mpirun-variables",
+            config.variables.set.size());
     }
-    for (const auto& [name, value] : orders.launch_variables) add("set", fmt::format("{}={}", name, value));
-    if (!orders.gpus.empty()) add("gpus", fmt::format("{}", fmt::join(orders.gpus, ",")));
-    if (orders.processes > 0) add("processes", orders.processes);
-    if (orders.first_process > 0) add("first", orders.first_process);
-    if (!orders.hosts.empty()) add("hosts", orders.hosts);
-    if (orders.keeps_logs) words.emplace_back("--logs");
-    if (orders.names_failure) words.emplace_back("--name-failure");
-    if (orders.outlives_losses) words.emplace_back("--outlive-losses");
+    for (const auto& [name, value] : config.launch_variables) add("set", fmt::format("{}={}", name, value));
+    if (!config.gpus.empty()) add("gpus", fmt::format("{}", fmt::join(config.gpus, ",")));
+    if (config.processes > 0) add("processes", config.processes);
+    if (config.first_process > 0) add("first", config.first_process);
+    if (!config.hosts.empty()) add("hosts", config.hosts);
+    if (config.keeps_logs) words.emplace_back("--logs");
+    if (config.is_user_command) words.emplace_back("--name-failure");
+    if (config.survives_lost_processes) words.emplace_back("--outlive-losses");
     words.emplace_back("--");
-    for (const std::string& word : orders.command) words.push_back(guarded_word(word));
+    for (const std::string& word : config.command) words.push_back(escape_for_mpirun(word));
     return words;
 }
 
-std::string unguarded_word(const std::string& word) { return word.substr(word.starts_with('%') ? 1 : 0); }
+std::string unescape_from_mpirun(const std::string& word) { return word.substr(word.starts_with('%') ? 1 : 0); }
 
-Environment agent_environment(const AgentOrders& orders, const Environment& inherited, int local) {
-    Environment environment = apply_forwarding(orders.variables, inherited);
-    for (const auto& [name, value] : orders.launch_variables) environment[name] = value;
-    if (!orders.gpus.empty()) choose_gpus(orders.gpus, environment);
-    if (orders.processes > 0) {
-        environment["RANK"] = std::to_string(orders.first_process + local);
+Environment agent_environment(const AgentConfig& config, const Environment& inherited, int local) {
+    Environment environment = apply_forwarding(config.variables, inherited);
+    for (const auto& [name, value] : config.launch_variables) environment[name] = value;
+    if (!config.gpus.empty()) choose_gpus(config.gpus, environment);
+    if (config.processes > 0) {
+        environment["RANK"] = std::to_string(config.first_process + local);
         environment["LOCAL_RANK"] = std::to_string(local);
-        environment["LOCAL_WORLD_SIZE"] = std::to_string(orders.processes);
+        environment["LOCAL_WORLD_SIZE"] = std::to_string(config.processes);
     }
-    if (!orders.hosts.empty()) {
+    if (!config.hosts.empty()) {
         // srun numbers its tasks in Slurm's order of the nodes, which need not be the user's.
-        const Words hosts = comma_separated(orders.hosts);
+        const Words hosts = comma_separated(config.hosts);
         const auto own = std::ranges::find(hosts, value_of(inherited, "SLURMD_NODENAME"));
         if (own == hosts.end()) throw Failure("Slurm has another name for this host. Name the hosts as sinfo does.");
         environment["NODE_RANK"] = std::to_string(own - hosts.begin());

@@ -1,4 +1,4 @@
-#include "login/launch/route.hpp"
+#include "login/launch/command_builder.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -17,16 +17,16 @@ void extend(Words& words, const Words& more) { words.insert(words.end(), more.be
 
 bool is_loopback_name(const std::string& name) { return name == "localhost" || name == "127.0.0.1" || name == "::1"; }
 
-bool allocation_holds(const Cluster& cluster, const Environment& environment) {
+bool allocation_includes(const Cluster& cluster, const Environment& environment) {
     if (value_of(environment, "SLURM_JOB_ID").empty()) return false;
     const Words allocated = expand_host_list(value_of(environment, "SLURM_JOB_NODELIST"));
-    return cluster.source == "slurm" || std::ranges::all_of(cluster.machines, [&](const Machine& machine) {
-               return std::ranges::count(allocated, machine.name) > 0;
+    return cluster.source == "slurm" || std::ranges::all_of(cluster.hosts, [&](const HostSpec& host) {
+               return std::ranges::count(allocated, host.name) > 0;
            });
 }
 
 /// srun takes these for flags. They describe the allocation's own tasks, and would hide GPUs from ours or refuse them.
-bool shapes_a_step(std::string_view name) {
+bool is_step_variable(std::string_view name) {
     constexpr std::string_view prefixes[] = {
         "SLURM_GPUS",     "SLURM_GPU_BIND",     "SLURM_TRES_",   "SLURM_NTASKS_PER", "SLURM_CPUS_PER",  "SRUN_CPUS_PER",
         "SLURM_CPU_BIND", "SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_EXACT",      "SLURM_EXCLUSIVE", "SLURM_GRES"};
@@ -41,87 +41,90 @@ bool has_gpus_per_task(const Environment& environment) {
 }
 
 /// A test's survivors must be left to name the casualty.
-Words srun_flags_for_a_loss(const AgentOrders& orders) {
-    if (orders.names_failure) return {"--kill-on-bad-exit=1", "--wait=0"};
-    if (orders.outlives_losses) return {"--kill-on-bad-exit=0", fmt::format("--wait={}", search_grace_s), "--no-kill"};
+Words srun_failure_flags(const AgentConfig& config) {
+    if (config.is_user_command) return {"--kill-on-bad-exit=1", "--wait=0"};
+    if (config.survives_lost_processes)
+        return {"--kill-on-bad-exit=0", fmt::format("--wait={}", search_grace_s), "--no-kill"};
     return {"--kill-on-bad-exit=0", "--wait=30"};
 }
 
-bool are_alike(const std::vector<HostPart>& parts) {
-    const Words first = agent_words(parts[0].orders);
-    return std::ranges::all_of(parts, [&](const HostPart& part) {
-        return part.processes == parts[0].processes && agent_words(part.orders) == first;
+bool are_alike(const std::vector<HostLaunch>& parts) {
+    const Words first = agent_argv(parts[0].config);
+    return std::ranges::all_of(parts, [&](const HostLaunch& part) {
+        return part.processes == parts[0].processes && agent_argv(part.config) == first;
     });
 }
 
 /// `a:8,b:8`, for `count` hosts from the `first`.
-std::string hosts_with_slots(const Cluster& cluster, const std::vector<HostPart>& parts, std::size_t first,
+std::string hosts_with_slots(const Cluster& cluster, const std::vector<HostLaunch>& parts, std::size_t first,
                              std::size_t count) {
     Words hosts;
     for (std::size_t i = first; i < first + count; ++i)
-        hosts.push_back(fmt::format("{}:{}", cluster.machines[i].name, parts[i].processes));
+        hosts.push_back(fmt::format("{}:{}", cluster.hosts[i].name, parts[i].processes));
     return fmt::format("{}", fmt::join(hosts, ","));
 }
 
 }  // namespace
 
-std::string_view name_of(Starter starter) {
+std::string_view name_of(LauncherKind launcher) {
     constexpr std::string_view names[] = {"auto", "srun", "mpirun", "ssh", "local"};
-    return names[static_cast<int>(starter)];
+    return names[static_cast<int>(launcher)];
 }
 
 Words host_names(const Cluster& cluster) {
-    Words names(cluster.machines.size());
-    std::ranges::transform(cluster.machines, names.begin(), &Machine::name);
+    Words names(cluster.hosts.size());
+    std::ranges::transform(cluster.hosts, names.begin(), &HostSpec::name);
     return names;
 }
 
 std::string joined_names(const Cluster& cluster) { return fmt::format("{}", fmt::join(host_names(cluster), ",")); }
 
-Route::Route(Cluster cluster, LaunchSettings settings, Caller caller)
+CommandBuilder::CommandBuilder(Cluster cluster, LaunchSettings settings, Caller caller)
     : cluster_(std::move(cluster)),
       settings_(std::move(settings)),
       caller_(std::move(caller)),
-      is_allocated_(!caller_.slurm_job.empty() || allocation_holds(cluster_, caller_.environment)) {
-    if (settings_.starter == Starter::local && (cluster_.machines.size() > 1 || !is_here(cluster_.machines[0]))) {
+      is_allocated_(!caller_.slurm_job.empty() || allocation_includes(cluster_, caller_.environment)) {
+    if (settings_.launcher == LauncherKind::local && (cluster_.hosts.size() > 1 || !is_here(cluster_.hosts[0]))) {
         throw UsageError(fmt::format(
             "--launcher local runs on {} alone. Name no other host, or choose another launcher.", caller_.host));
     }
-    if (settings_.starter == Starter::automatic && !settings_.starter_arguments.empty()) {
+    if (settings_.launcher == LauncherKind::automatic && !settings_.launcher_arguments.empty()) {
         throw UsageError("--launcher-arg needs --launcher, to say whose it is.");
     }
 }
 
-bool Route::is_here(const Machine& machine) const {
-    const std::string name = to_lower(machine.name);
+bool CommandBuilder::is_here(const HostSpec& host) const {
+    const std::string name = to_lower(host.name);
     const std::string own = to_lower(caller_.host);
     return cluster_.source == "local" ||
-           (machine.ssh_port == 0 && (is_loopback_name(name) || name == own || name == own.substr(0, own.find('.'))));
+           (host.ssh_port == 0 && (is_loopback_name(name) || name == own || name == own.substr(0, own.find('.'))));
 }
 
-Starter Route::way_to(const Machine& machine) const {
-    const Starter asked = settings_.starter;
-    if (asked != Starter::automatic && asked != Starter::mpirun) return asked;
-    if (is_allocated_) return Starter::srun;
-    return is_here(machine) ? Starter::local : Starter::ssh;
+LauncherKind CommandBuilder::launcher_for(const HostSpec& host) const {
+    const LauncherKind asked = settings_.launcher;
+    if (asked != LauncherKind::automatic && asked != LauncherKind::mpirun) return asked;
+    if (is_allocated_) return LauncherKind::srun;
+    return is_here(host) ? LauncherKind::local : LauncherKind::ssh;
 }
 
-Starter Route::starter(bool needs_mpi) const {
-    if (settings_.starter != Starter::automatic) return settings_.starter;
-    if (is_allocated_) return Starter::srun;
-    if (needs_mpi) return Starter::mpirun;
-    return cluster_.machines.size() == 1 ? way_to(cluster_.machines[0]) : Starter::ssh;
+LauncherKind CommandBuilder::launcher(bool needs_mpi) const {
+    if (settings_.launcher != LauncherKind::automatic) return settings_.launcher;
+    if (is_allocated_) return LauncherKind::srun;
+    if (needs_mpi) return LauncherKind::mpirun;
+    return cluster_.hosts.size() == 1 ? launcher_for(cluster_.hosts[0]) : LauncherKind::ssh;
 }
 
-std::string Route::master_address() const {
+std::string CommandBuilder::master_address() const {
     if (!settings_.master_address.empty()) return settings_.master_address;
-    const std::string& first = cluster_.machines[0].name;
-    return is_loopback_name(first) && cluster_.machines.size() > 1 ? caller_.host : first;
+    const std::string& first = cluster_.hosts[0].name;
+    return is_loopback_name(first) && cluster_.hosts.size() > 1 ? caller_.host : first;
 }
 
-std::string Route::program(std::string_view name) const { return fmt::format("{}/{}", caller_.program_folder, name); }
+std::string CommandBuilder::program(std::string_view name) const {
+    return fmt::format("{}/{}", caller_.program_folder, name);
+}
 
-Words Route::tool(const Words& words, const Forwarding& variables) const {
+Words CommandBuilder::rollcall_argv(const Words& words, const Forwarding& variables) const {
     Words line;
     // The tool's own libraries may be there. env would take a path with `=` for a variable.
     const std::string libraries = value_of(variables.set, "LD_LIBRARY_PATH");
@@ -133,26 +136,26 @@ Words Route::tool(const Words& words, const Forwarding& variables) const {
     return line;
 }
 
-int Route::allocated_gpus(const Machine& machine) const {
-    const auto found = caller_.slurm_gpus.find(machine.name);
+int CommandBuilder::allocated_gpus(const HostSpec& host) const {
+    const auto found = caller_.slurm_gpus.find(host.name);
     if (found != caller_.slurm_gpus.end() && is_allocated_) return found->second;
     if (!is_allocated_ || !has_gpus_per_task(caller_.environment)) return 0;
     throw UsageError(fmt::format(
         "scontrol does not say how many GPUs this job has on {}. Allocate with --gpus-per-node, not --gpus-per-task.",
-        machine.name));
+        host.name));
 }
 
-Words Route::without_step_shape() const {
+Words CommandBuilder::env_without_step_variables() const {
     Words words;
     for (const auto& [name, value] : caller_.environment) {
-        if (shapes_a_step(name)) extend(words, {"-u", name});
+        if (is_step_variable(name)) extend(words, {"-u", name});
     }
     if (!words.empty()) words.insert(words.begin(), "env");
     return words;
 }
 
-Words Route::srun(const std::string& hosts, std::size_t count, int each, int gpus) const {
-    Words words = without_step_shape();
+Words CommandBuilder::srun(const std::string& hosts, std::size_t count, int each, int gpus) const {
+    Words words = env_without_step_variables();
     extend(words,
            {"srun", fmt::format("--nodes={}", count), "--nodelist=" + hosts, fmt::format("--ntasks={}", count * each),
             fmt::format("--ntasks-per-node={}", each), "--overlap", "--whole", "--overcommit", "--cpu-bind=none",
@@ -164,79 +167,80 @@ Words Route::srun(const std::string& hosts, std::size_t count, int each, int gpu
     return words;
 }
 
-Words Route::ssh_options(const Machine& machine) const {
+Words CommandBuilder::ssh_options(const HostSpec& host) const {
     // With BatchMode an unknown host key is refused rather than asked about. The first value of an option holds.
-    Words words = settings_.starter == Starter::ssh ? settings_.starter_arguments : Words{};
+    Words words = settings_.launcher == LauncherKind::ssh ? settings_.launcher_arguments : Words{};
     extend(words, {"-T", "-o", "BatchMode=yes", "-o",
                    fmt::format("ConnectTimeout={}", std::ceil(settings_.reach_timeout_s / 3)), "-o",
                    "ServerAliveInterval=15"});
     if (!cluster_.ssh_key.empty()) extend(words, {"-i", cluster_.ssh_key});
-    if (!machine.user.empty()) extend(words, {"-l", machine.user});
-    if (machine.ssh_port != 0) extend(words, {"-p", std::to_string(machine.ssh_port)});
+    if (!host.user.empty()) extend(words, {"-l", host.user});
+    if (host.ssh_port != 0) extend(words, {"-p", std::to_string(host.ssh_port)});
     return words;
 }
 
-Words Route::reach(const Machine& machine, const Words& words, const Forwarding& variables) const {
-    const Words command = tool(words, variables);
+Words CommandBuilder::command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const {
+    const Words command = rollcall_argv(words, variables);
     Words line;
-    if (way_to(machine) == Starter::ssh) {
+    if (launcher_for(host) == LauncherKind::ssh) {
         line = {"ssh"};
-        extend(line, ssh_options(machine));
-        extend(line, {"--", machine.name, "exec " + shell_line(command)});
+        extend(line, ssh_options(host));
+        extend(line, {"--", host.name, "exec " + shell_line(command)});
         return line;
     }
-    if (way_to(machine) == Starter::srun) {
-        line = srun(machine.name, 1, 1, allocated_gpus(machine));
+    if (launcher_for(host) == LauncherKind::srun) {
+        line = srun(host.name, 1, 1, allocated_gpus(host));
         line.emplace_back("--mpi=none");
     }
     extend(line, command);
     return line;
 }
 
-Words Route::reach_files(const Machine& machine, const Words& words, const Forwarding& variables) const {
-    const bool is_own_step = value_of(caller_.environment, "SLURMD_NODENAME") == machine.name;
-    return way_to(machine) == Starter::srun && is_own_step ? tool(words, variables) : reach(machine, words, variables);
+Words CommandBuilder::file_command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const {
+    const bool is_own_step = value_of(caller_.environment, "SLURMD_NODENAME") == host.name;
+    return launcher_for(host) == LauncherKind::srun && is_own_step ? rollcall_argv(words, variables)
+                                                                   : command_on(host, words, variables);
 }
 
-Words Route::allocate() const {
+Words CommandBuilder::salloc_argv() const {
     Words words{"salloc",
-                fmt::format("--nodes={}", cluster_.machines.size()),
+                fmt::format("--nodes={}", cluster_.hosts.size()),
                 "--nodelist=" + joined_names(cluster_),
                 "--exclusive",
                 "--no-kill",
                 "--kill-command",
                 "--job-name=rollcall"};
-    extend(words, settings_.starter_arguments);
+    extend(words, settings_.launcher_arguments);
     return words;
 }
 
-Words Route::by_srun(bool needs_mpi, const std::vector<HostPart>& parts) const {
+Words CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const {
     std::vector<int> gpus;
     gpus.reserve(parts.size());
-    for (const Machine& machine : cluster_.machines) gpus.push_back(allocated_gpus(machine));
+    for (const HostSpec& host : cluster_.hosts) gpus.push_back(allocated_gpus(host));
     const auto [fewest, most] = std::ranges::minmax(gpus);
-    if (!are_alike(parts) || (fewest != most && parts[0].orders.gpus.empty() && !needs_mpi)) {
+    if (!are_alike(parts) || (fewest != most && parts[0].config.gpus.empty() && !needs_mpi)) {
         throw UsageError(
             "the hosts differ in their slots or GPUs, and srun starts the same on each. Pass --ranks-per-node, or "
             "choose another --launcher.");
     }
     Words words = srun(joined_names(cluster_), parts.size(), parts[0].processes, fewest);
     words.emplace_back(!needs_mpi ? "--mpi=none" : caller_.has_hydra ? "--mpi=pmi2" : "--mpi=pmix");
-    extend(words, srun_flags_for_a_loss(parts[0].orders));
-    if (caller_.slurm_job.empty() && is_allocated_) extend(words, settings_.starter_arguments);
-    extend(words, tool(agent_words(parts[0].orders), parts[0].orders.variables));
+    extend(words, srun_failure_flags(parts[0].config));
+    if (caller_.slurm_job.empty() && is_allocated_) extend(words, settings_.launcher_arguments);
+    extend(words, rollcall_argv(agent_argv(parts[0].config), parts[0].config.variables));
     return words;
 }
 
 /// Empty when no host is reached by ssh.
-std::string Route::mpirun_ssh_options() const {
+std::string CommandBuilder::mpirun_ssh_options() const {
     std::optional<Words> options;
-    for (const Machine& machine : cluster_.machines) {
-        if (way_to(machine) != Starter::ssh) continue;
-        if (options.value_or(ssh_options(machine)) != ssh_options(machine)) {
+    for (const HostSpec& host : cluster_.hosts) {
+        if (launcher_for(host) != LauncherKind::ssh) continue;
+        if (options.value_or(ssh_options(host)) != ssh_options(host)) {
             throw UsageError("mpirun has one ssh user and port for all hosts. Put them in ~/.ssh/config instead.");
         }
-        options = ssh_options(machine);
+        options = ssh_options(host);
     }
     if (options && cluster_.ssh_key.find_first_of(" \"") != std::string::npos) {
         throw UsageError("mpirun cannot pass on an SSH_KEY_PATH with a space or a quote. Put it in ~/.ssh/config.");
@@ -244,18 +248,18 @@ std::string Route::mpirun_ssh_options() const {
     return fmt::format("{}", fmt::join(options.value_or(Words{}), " "));
 }
 
-Words Route::open_mpi_words(const std::vector<HostPart>& parts) const {
+Words CommandBuilder::open_mpi_argv(const std::vector<HostLaunch>& parts) const {
     Words words{caller_.mpirun, "--oversubscribe", "--bind-to", "none"};
-    if (caller_.is_root) words.emplace_back("--allow-run-as-root");
+    if (caller_.is_superuser) words.emplace_back("--allow-run-as-root");
     // For versions 4 and 5, each of which passes over the other's. Version 4 then always exits 0, which will not do for
     // a command that stands alone.
-    if (parts[0].orders.outlives_losses && !parts[0].orders.folder.empty())
+    if (parts[0].config.survives_lost_processes && !parts[0].config.folder.empty())
         extend(words, {"--mca", "orte_enable_recovery", "1", "--mca", "state_base_recoverable", "1"});
     if (const std::string options = mpirun_ssh_options(); !options.empty()) {
         // Else the hosts would have to reach each other by ssh.
         extend(words, {"--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "plm_rsh_args", options});
     }
-    extend(words, settings_.starter_arguments);
+    extend(words, settings_.launcher_arguments);
 
     const std::size_t step = are_alike(parts) ? parts.size() : 1;
     for (std::size_t first = 0; first < parts.size(); first += step) {
@@ -263,13 +267,13 @@ Words Route::open_mpi_words(const std::vector<HostPart>& parts) const {
         extend(words, {"--host", hosts_with_slots(cluster_, parts, first, step), "-np",
                        std::to_string(step * parts[first].processes)});
         if (step > 1) extend(words, {"--map-by", fmt::format("ppr:{}:node", parts[first].processes)});
-        extend(words, tool(agent_words(parts[first].orders), parts[first].orders.variables));
+        extend(words, rollcall_argv(agent_argv(parts[first].config), parts[first].config.variables));
     }
     return words;
 }
 
-Words Route::hydra_words(const std::vector<HostPart>& parts) const {
-    if (parts[0].orders.names_failure) {
+Words CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
+    if (parts[0].config.is_user_command) {
         throw UsageError(
             "MPICH's mpirun does not end a command that has failed on one host. Choose another --launcher.");
     }
@@ -279,43 +283,44 @@ Words Route::hydra_words(const std::vector<HostPart>& parts) const {
     // Left to itself it gives every host all the caller's variables, needs the caller's directory there, and kills a
     // casualty's survivors before they can name it.
     Words names;
-    for (const auto& [name, value] : parts[0].orders.variables.set) names.push_back(name_under_mpirun(name));
+    for (const auto& [name, value] : parts[0].config.variables.set) names.push_back(name_under_mpirun(name));
     extend(words, names.empty() ? Words{"-genvnone"} : Words{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
     extend(words, {"-wdir", "/", "-disable-auto-cleanup"});
     extend(words, {"-hosts", hosts_with_slots(cluster_, parts, 0, parts.size())});
-    extend(words, settings_.starter_arguments);
+    extend(words, settings_.launcher_arguments);
 
     const std::size_t step = are_alike(parts) ? parts.size() : 1;
     for (std::size_t first = 0; first < parts.size(); first += step) {
         if (first > 0) words.emplace_back(":");
         extend(words, {"-np", std::to_string(step * parts[first].processes)});
-        extend(words, tool(agent_words(parts[first].orders), parts[first].orders.variables));
+        extend(words, rollcall_argv(agent_argv(parts[first].config), parts[first].config.variables));
     }
     return words;
 }
 
-Words Route::by_mpirun(const std::vector<HostPart>& parts) const {
+Words CommandBuilder::mpirun_argv(const std::vector<HostLaunch>& parts) const {
     // In an allocation it starts its daemons with an srun of its own.
-    Words words = is_allocated_ ? without_step_shape() : Words{};
-    if (const int gpus = allocated_gpus(cluster_.machines[0]); gpus > 0) {
+    Words words = is_allocated_ ? env_without_step_variables() : Words{};
+    if (const int gpus = allocated_gpus(cluster_.hosts[0]); gpus > 0) {
         if (words.empty()) words.emplace_back("env");
         words.push_back(fmt::format("SLURM_GPUS_PER_NODE={}", gpus));
     }
-    extend(words, caller_.has_hydra ? hydra_words(parts) : open_mpi_words(parts));
+    extend(words, caller_.has_hydra ? hydra_argv(parts) : open_mpi_argv(parts));
     return words;
 }
 
-std::vector<Words> Route::launch(Starter starter, bool needs_mpi, const std::vector<HostPart>& parts) const {
-    if (starter == Starter::mpirun) return {by_mpirun(parts)};
-    if (starter == Starter::srun) {
-        Words words = needs_allocation() ? allocate() : Words{};
-        extend(words, by_srun(needs_mpi, parts));
+std::vector<Words> CommandBuilder::launch(LauncherKind launcher, bool needs_mpi,
+                                          const std::vector<HostLaunch>& parts) const {
+    if (launcher == LauncherKind::mpirun) return {mpirun_argv(parts)};
+    if (launcher == LauncherKind::srun) {
+        Words words = needs_allocation() ? salloc_argv() : Words{};
+        extend(words, srun_job_argv(needs_mpi, parts));
         return {words};
     }
     std::vector<Words> commands;
     commands.reserve(parts.size());
     for (std::size_t i = 0; i < parts.size(); ++i)
-        commands.push_back(reach(cluster_.machines[i], agent_words(parts[i].orders), parts[i].orders.variables));
+        commands.push_back(command_on(cluster_.hosts[i], agent_argv(parts[i].config), parts[i].config.variables));
     return commands;
 }
 

@@ -1,4 +1,4 @@
-#include "login/launch/ticket.hpp"
+#include "login/launch/pending_run.hpp"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
@@ -26,7 +26,7 @@ namespace {
 constexpr std::string_view stored_suffix = ".stored";
 
 /// `FOLDER/results.h5.away.`, beside the file itself if `results` is a link.
-std::filesystem::path ticket_prefix(const std::filesystem::path& results) {
+std::filesystem::path pending_run_prefix(const std::filesystem::path& results) {
     try {
         return store::follow_links(results).string() + ".away.";
     } catch (const Failure&) {
@@ -36,14 +36,14 @@ std::filesystem::path ticket_prefix(const std::filesystem::path& results) {
 
 /// Those who read the results should see the ticket, and nobody else may write it. Arguments for ssh may hold a secret
 /// of any form, and `rollcall recover` needs them unchanged, so a ticket that has some is private.
-mode_t widest_mode(const TicketDetails& details) { return details.ssh_arguments.empty() ? 0644 : 0600; }
+mode_t widest_mode(const PendingRunDetails& details) { return details.ssh_arguments.empty() ? 0644 : 0600; }
 
 }  // namespace
 
 // Its lines are the calling host, the folder, and each host of the job. After an empty line come the details.
-Ticket::Ticket(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
-               TicketDetails details)
-    : path_(ticket_prefix(results).string() + std::filesystem::path(folder).filename().string()),
+PendingRun::PendingRun(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
+                       PendingRunDetails details)
+    : path_(pending_run_prefix(results).string() + std::filesystem::path(folder).filename().string()),
       descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, widest_mode(details))),
       state_(State::running),
       is_own_(true),
@@ -63,12 +63,12 @@ Ticket::Ticket(const std::filesystem::path& results, std::string folder, std::ve
     heartbeat_ = std::make_unique<store::Heartbeat>(path_);
 }
 
-Ticket::Ticket(std::filesystem::path path, bool takes)
+PendingRun::PendingRun(std::filesystem::path path, bool takes_over)
     : path_(std::move(path)),
-      descriptor_(open(path_.c_str(), (takes ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) {
+      descriptor_(open(path_.c_str(), (takes_over ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) {
     if (descriptor_ < 0) return;
-    const int lock_error = flock(descriptor_, (takes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0 ? 0 : errno;
-    if (!takes) flock(descriptor_, LOCK_UN);
+    const int lock_error = flock(descriptor_, (takes_over ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0 ? 0 : errno;
+    if (!takes_over) flock(descriptor_, LOCK_UN);
     if (!read()) return;
     // Some shared file systems have no locks, and some keep each host's apart.
     const bool is_local = caller_ == local_hostname();
@@ -81,7 +81,7 @@ Ticket::Ticket(std::filesystem::path path, bool takes)
     }
 }
 
-bool Ticket::read() {
+bool PendingRun::read() {
     struct stat status {};
     if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return false;
     is_own_ = status.st_uid == geteuid();
@@ -92,7 +92,7 @@ bool Ticket::read() {
     std::ostringstream rest;
     rest << lines.rdbuf();
     try {
-        details_ = decode<TicketDetails>(rest.str());
+        details_ = decode<PendingRunDetails>(rest.str());
     } catch (const nlohmann::json::exception&) {
         // The lines alone are enough to fetch the run.
     }
@@ -107,55 +107,56 @@ bool Ticket::read() {
     return !folder_.empty() && !hosts_.empty();
 }
 
-Ticket::~Ticket() {
+PendingRun::~PendingRun() {
     if (descriptor_ >= 0) close(descriptor_);
 }
 
-std::vector<std::unique_ptr<Ticket>> Ticket::open_all(const std::filesystem::path& results, bool takes) {
-    const std::filesystem::path prefix = ticket_prefix(results);
-    std::vector<std::unique_ptr<Ticket>> tickets;
-    std::error_code unseen;
-    for (const auto& entry : std::filesystem::directory_iterator(prefix.parent_path(), unseen)) {
+std::vector<std::unique_ptr<PendingRun>> PendingRun::open_all(const std::filesystem::path& results, bool takes_over) {
+    const std::filesystem::path prefix = pending_run_prefix(results);
+    std::vector<std::unique_ptr<PendingRun>> pending_runs;
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(prefix.parent_path(), ignored)) {
         if (entry.path().filename().string().starts_with(prefix.filename().string()))
-            tickets.emplace_back(new Ticket(entry.path(), takes));
+            pending_runs.emplace_back(new PendingRun(entry.path(), takes_over));
     }
-    std::ranges::sort(tickets, {}, [](const auto& ticket) { return ticket->path_; });
-    return tickets;
+    std::ranges::sort(pending_runs, {}, [](const auto& pending) { return pending->path_; });
+    return pending_runs;
 }
 
-std::vector<std::unique_ptr<Ticket>> Ticket::read_all(const std::filesystem::path& results) {
+std::vector<std::unique_ptr<PendingRun>> PendingRun::read_all(const std::filesystem::path& results) {
     return open_all(results, false);
 }
 
-std::vector<std::unique_ptr<Ticket>> Ticket::take_abandoned(const std::filesystem::path& results, bool also_silent) {
-    std::vector<std::unique_ptr<Ticket>> tickets = open_all(results, true);
-    std::erase_if(tickets, [&](const auto& ticket) {
+std::vector<std::unique_ptr<PendingRun>> PendingRun::take_abandoned(const std::filesystem::path& results,
+                                                                    bool includes_stale) {
+    std::vector<std::unique_ptr<PendingRun>> pending_runs = open_all(results, true);
+    std::erase_if(pending_runs, [&](const auto& pending) {
         const bool is_abandoned =
-            ticket->state_ == State::caller_dead || (also_silent && ticket->state_ == State::stale);
-        return !ticket->is_own_ || !is_abandoned;
+            pending->state_ == State::caller_dead || (includes_stale && pending->state_ == State::stale);
+        return !pending->is_own_ || !is_abandoned;
     });
-    return tickets;
+    return pending_runs;
 }
 
-std::optional<RunRecord> Ticket::run_without_rows(const std::string& whereabouts) const {
+std::optional<RunRecord> PendingRun::run_without_rows(const std::string& location) const {
     if (is_marked_stored()) return std::nullopt;
     RunRecord record = details_.run;
     record.run.finished.clear();
     record.run.verdict = Verdict::incomplete;
     record.findings = {{Verdict::incomplete, -1, "",
-                        fmt::format("rollcall on {} ended before it had stored this run. {}", caller_, whereabouts)}};
+                        fmt::format("rollcall on {} ended before it had stored this run. {}", caller_, location)}};
     return record;
 }
 
-void Ticket::mark_stored() {
+void PendingRun::mark_stored() {
     if (is_marked_stored()) return;
     heartbeat_.reset();
     const std::filesystem::path marked = path_.string() + std::string(stored_suffix);
     if (rename(path_.c_str(), marked.c_str()) == 0) path_ = marked;
 }
 
-bool Ticket::is_marked_stored() const { return path_.string().ends_with(stored_suffix); }
+bool PendingRun::is_marked_stored() const { return path_.string().ends_with(stored_suffix); }
 
-void Ticket::tear_up() const { unlink(path_.c_str()); }
+void PendingRun::remove() const { unlink(path_.c_str()); }
 
 }  // namespace rollcall

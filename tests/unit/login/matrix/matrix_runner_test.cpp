@@ -1,4 +1,4 @@
-#include "login/matrix/acceptance.hpp"
+#include "login/matrix/matrix_runner.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -26,14 +26,14 @@ const std::string three_cases =
 struct Killed {};
 
 /// A matrix on made-up hosts, with a real results file.
-class AcceptanceTest : public ::testing::Test {
+class MatrixRunnerTest : public ::testing::Test {
 protected:
-    static JobOutcome passing(const Placement& placement) {
-        const auto hosts = static_cast<int>(placement.cluster.machines.size());
-        const auto has = [&](const char* flag) { return std::ranges::count(placement.job.flags, flag) > 0; };
+    static JobOutcome passing(const PlacedCase& placed) {
+        const auto hosts = static_cast<int>(placed.cluster.hosts.size());
+        const auto has = [&](const char* flag) { return std::ranges::count(placed.job.flags, flag) > 0; };
         return {.record = {.run = {.run_id = new_run_id(),
-                                   .test = placement.job.test,
-                                   .ranks = placement.ranks,
+                                   .test = placed.job.test,
+                                   .ranks = placed.ranks,
                                    .hosts = hosts,
                                    .verdict = Verdict::pass,
                                    .max_bytes = KiB,
@@ -48,35 +48,34 @@ protected:
 
     Survey survey_of(const Cluster& cluster) const {
         Survey survey;
-        for (const Machine& machine : cluster.machines) {
-            survey.hosts.push_back({machine.name, machine.name == unreachable_ ? "no route." : "",
-                                    std::vector<std::string>(machine.name == "a" ? 7 : 8), true,
-                                    machine.name + ".own"});
+        for (const HostSpec& host : cluster.hosts) {
+            survey.hosts.push_back({host.name, host.name == unreachable_ ? "no route." : "",
+                                    std::vector<std::string>(host.name == "a" ? 7 : 8), true, host.name + ".own"});
         }
         return survey;
     }
 
-    /// Resumes if there is a file. `launched_` then has each job's test and number of hosts.
-    int attempt(const std::function<void(const std::string& job, JobOutcome&)>& mishap = [](auto&, auto&) {}) {
+    /// Resumes if there is a file. `launchers_` then has each job's test and number of hosts.
+    int attempt(const std::function<void(const std::string& job, JobOutcome&)>& inject_fault = [](auto&, auto&) {}) {
         const Matrix matrix = matrix_from(yaml_);
         const MatrixPlan plan = plan_of(matrix, cluster_, forwarded_);
-        Ledger ledger = exists(file_) ? Ledger::resume(file_, plan) : Ledger::begin(file_, plan);
-        launched_.clear();
-        const auto keep = [&](const std::string& line) { said_.push_back(line); };
-        const Site site{
+        MatrixState state = exists(file_) ? MatrixState::resume(file_, plan) : MatrixState::begin(file_, plan);
+        launchers_.clear();
+        const auto keep = [&](const std::string& line) { printed_.push_back(line); };
+        const MatrixActions actions{
             [&](const Cluster& cluster, const std::string&) { return survey_of(cluster); },
-            [&](const Placement& placement, const Survey&, std::size_t) {
-                launched_.push_back(fmt::format("{} {}", placement.job.test, placement.cluster.machines.size()));
-                JobOutcome outcome = passing(placement);
-                mishap(launched_.back(), outcome);
+            [&](const PlacedCase& placed, const Survey&, std::size_t) {
+                launchers_.push_back(fmt::format("{} {}", placed.job.test, placed.cluster.hosts.size()));
+                JobOutcome outcome = passing(placed);
+                inject_fault(launchers_.back(), outcome);
                 return outcome;
             },
             [&] { return signal_; },
             keep,
             keep,
-            [&](const Cluster&, const Survey&, const RunKeeper& take) { std::erase_if(abandoned_, take); }};
-        const int code = run_matrix(matrix, cluster_, policy_, site, ledger);
-        report_ = ledger.report();
+            [&](const Cluster&, const Survey&, const RunSaver& take) { std::erase_if(abandoned_, take); }};
+        const int code = run_matrix(matrix, cluster_, policy_, actions, state);
+        report_ = state.report();
         return code;
     }
 
@@ -129,37 +128,37 @@ protected:
     std::string yaml_ = three_cases;
     Cluster cluster_ = cluster_of({"a", "b", "c"});
     Environment forwarded_;
-    Policy policy_;
+    HostPolicy policy_;
     std::string unreachable_;
     int signal_ = 0;
-    std::vector<std::string> launched_;
-    std::vector<std::string> said_;
+    std::vector<std::string> launchers_;
+    std::vector<std::string> printed_;
     std::vector<RunRecord> abandoned_;  ///< on the hosts
     reports::Report report_;
 };
 
-TEST_F(AcceptanceTest, TheReportOpensWithEachCaseAgainstItsLimit) {
+TEST_F(MatrixRunnerTest, TheReportOpensWithEachCaseAgainstItsLimit) {
     EXPECT_EQ(attempt(), 0);
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
-    EXPECT_THAT(said_, Contains("[1/3] L allreduce 1 KiB: PASS, 7 GB/s (limit 5)"));
+    EXPECT_THAT(printed_, Contains("[1/3] L allreduce 1 KiB: PASS, 7 GB/s (limit 5)"));
     const std::string page = reports::format_markdown(stored_report());
     EXPECT_THAT(page, ::testing::StartsWith("# PASS: m, 3 of 3 cases passed"));
     EXPECT_EQ(page.find("\n|"), page.find("\n| Layout | Test | Size | Variant | Bus bandwidth | Limit | Verdict |"));
     EXPECT_THAT(page, HasSubstr("| L | allreduce | 1 KiB | – | 7 GB/s | held (≥ 5 GB/s) | PASS |"));
 }
 
-TEST_F(AcceptanceTest, AFailedCaseStopsNoOtherAndIsNeverRepeated) {
+TEST_F(MatrixRunnerTest, AFailedCaseStopsNoOtherAndIsNeverRepeated) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job == "allreduce 3") end_in(outcome, Verdict::hung);
                   if (job == "reduce 3") throw Failure("cannot start.");
               }),
               5);
     EXPECT_EQ(attempt(), 5);
-    EXPECT_THAT(launched_, ElementsAre());
+    EXPECT_THAT(launchers_, ElementsAre());
     expect_verdicts(Verdict::hung, {"HUNG", "ERROR", "PASS"});
 }
 
-TEST_F(AcceptanceTest, APassOfSomethingElseIsAnError) {
+TEST_F(MatrixRunnerTest, APassOfSomethingElseIsAnError) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job == "allreduce 3") outcome.record.run.min_busbw = 0;
                   if (job == "reduce 3") outcome.record.run.hosts = 2;
@@ -169,16 +168,16 @@ TEST_F(AcceptanceTest, APassOfSomethingElseIsAnError) {
     expect_verdicts(Verdict::error, {"ERROR", "ERROR", "ERROR"});
 }
 
-TEST_F(AcceptanceTest, ALayoutIsNeverShrunkToFitAndIdleHostsAreNamed) {
+TEST_F(MatrixRunnerTest, ALayoutIsNeverShrunkToFitAndIdleHostsAreNamed) {
     yaml_ = "sizes: 1K\ntests: reduce\nlayouts: [{nodes: 4}, {nodes: 2}]";
     EXPECT_EQ(attempt(), 4);
-    EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 2"));
+    EXPECT_THAT(launchers_, ElementsAre("preflight 3", "reduce 2"));
     expect_verdicts(Verdict::error, {"ERROR", "PASS"});
     EXPECT_THAT(idle_hosts_warning(matrix_from(yaml_), cluster_of({"a", "b", "c", "d", "e"})),
                 HasSubstr("no case runs on e:"));
 }
 
-TEST_F(AcceptanceTest, SkippedCasesMakeNoPass) {
+TEST_F(MatrixRunnerTest, SkippedCasesMakeNoPass) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job != "preflight 3") end_in(outcome, Verdict::skipped);
               }),
@@ -186,7 +185,7 @@ TEST_F(AcceptanceTest, SkippedCasesMakeNoPass) {
     expect_verdicts(Verdict::skipped, {"SKIPPED", "SKIPPED", "SKIPPED"});
 }
 
-TEST_F(AcceptanceTest, AKilledMatrixIsIncompleteUntilItIsResumed) {
+TEST_F(MatrixRunnerTest, AKilledMatrixIsIncompleteUntilItIsResumed) {
     EXPECT_THROW(attempt([](const std::string& job, JobOutcome&) {
                      if (job == "reduce 3") throw Killed();
                  }),
@@ -195,15 +194,15 @@ TEST_F(AcceptanceTest, AKilledMatrixIsIncompleteUntilItIsResumed) {
     EXPECT_THAT(page, ::testing::StartsWith("# INCOMPLETE: m, 1 of 3 cases passed"));
     EXPECT_THAT(page, HasSubstr("| L | gather | 1 KiB | – | – | no limit | INCOMPLETE (not run) |"));
     EXPECT_EQ(attempt(), 0);
-    EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
+    EXPECT_THAT(launchers_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
 }
 
-TEST_F(AcceptanceTest, AVerdictReachedBeforeAKillIsFetchedAndStands) {
+TEST_F(MatrixRunnerTest, AVerdictReachedBeforeAKillIsFetchedAndStands) {
     for (const Verdict verdict : {Verdict::pass, Verdict::slow, Verdict::corrupt}) {
         abandon(verdict);
         EXPECT_EQ(attempt(), exit_code(verdict));
-        EXPECT_THAT(launched_, ElementsAre("preflight 3", "gather 3"));
+        EXPECT_THAT(launchers_, ElementsAre("preflight 3", "gather 3"));
         EXPECT_TRUE(abandoned_.empty());
         expect_verdicts(verdict, {"PASS", std::string(name_of(verdict)), "PASS"});
     }
@@ -211,29 +210,29 @@ TEST_F(AcceptanceTest, AVerdictReachedBeforeAKillIsFetchedAndStands) {
     EXPECT_EQ(attempt(), 4);
 }
 
-TEST_F(AcceptanceTest, WhatAKillMayHaveCausedIsStoredAndRunAgain) {
+TEST_F(MatrixRunnerTest, WhatAKillMayHaveCausedIsStoredAndRunAgain) {
     for (const Verdict verdict : {Verdict::incomplete, Verdict::hung}) {
         abandon(verdict);
         const std::string id = abandoned_.at(0).run.run_id;
         EXPECT_EQ(attempt(), 0);
-        EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
+        EXPECT_THAT(launchers_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
         EXPECT_THAT(stored_report().matrices.at(0).repeated, Contains(id));
         expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
     }
 }
 
-TEST_F(AcceptanceTest, OnlyACaseThatASignalCutShortIsRepeated) {
+TEST_F(MatrixRunnerTest, OnlyACaseThatASignalCutShortIsRepeated) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job == "reduce 3") end_in(outcome, Verdict::incomplete), outcome.signal = SIGINT;
               }),
               130);
     expect_verdicts(Verdict::incomplete, {"PASS", "-", "-"});
     EXPECT_EQ(attempt(), 0);
-    EXPECT_THAT(launched_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
+    EXPECT_THAT(launchers_, ElementsAre("preflight 3", "reduce 3", "gather 3"));
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
 }
 
-TEST_F(AcceptanceTest, AFaultFoundBeforeASignalStands) {
+TEST_F(MatrixRunnerTest, AFaultFoundBeforeASignalStands) {
     EXPECT_EQ(attempt([&](const std::string& job, JobOutcome& outcome) {
                   if (job == "allreduce 3") end_in(outcome, Verdict::incomplete);
                   if (job == "reduce 3") end_in(outcome, Verdict::corrupt), outcome.signal = SIGTERM;
@@ -243,12 +242,12 @@ TEST_F(AcceptanceTest, AFaultFoundBeforeASignalStands) {
     expect_verdicts(Verdict::corrupt, {"INCOMPLETE", "CORRUPT", "PASS"});
 }
 
-TEST_F(AcceptanceTest, ASignalBetweenCasesEndsIt) {
+TEST_F(MatrixRunnerTest, ASignalBetweenCasesEndsIt) {
     EXPECT_EQ(attempt([&](const std::string& job, JobOutcome&) { signal_ = job == "allreduce 3" ? SIGTERM : 0; }), 143);
     expect_verdicts(Verdict::incomplete, {"PASS", "-", "-"});
 }
 
-TEST_F(AcceptanceTest, ResumingSomethingElseIsRefused) {
+TEST_F(MatrixRunnerTest, ResumingSomethingElseIsRefused) {
     forwarded_ = {{"NCCL_ALGO", "Ring"}};
     attempt();
     const auto with = [&](auto& member, std::decay_t<decltype(member)> value) {
@@ -273,10 +272,10 @@ TEST_F(AcceptanceTest, ResumingSomethingElseIsRefused) {
     EXPECT_EQ(with(yaml_, "# a remark\n" + three_cases), "resumed");
 }
 
-TEST_F(AcceptanceTest, AFailedPreflightStopsItAndStandsUntilOnePasses) {
+TEST_F(MatrixRunnerTest, AFailedPreflightStopsItAndStandsUntilOnePasses) {
     EXPECT_EQ(attempt([](const std::string&, JobOutcome& outcome) { end_in(outcome, Verdict::hung, "b.own"); }), 5);
     expect_verdicts(Verdict::hung, {"-", "-", "-"});
-    EXPECT_THAT(said_, Contains("--skip-bad-hosts would go on without b"));
+    EXPECT_THAT(printed_, Contains("--skip-bad-hosts would go on without b"));
     EXPECT_THAT(reports::format_markdown(stored_report()), HasSubstr("the preflight found fault with b."));
     const std::filesystem::path failed = scratch_ / "failed.h5";
     copy_file(file_, failed);
@@ -289,7 +288,7 @@ TEST_F(AcceptanceTest, AFailedPreflightStopsItAndStandsUntilOnePasses) {
     expect_verdicts(Verdict::hung, {"PASS", "PASS", "PASS"});
 }
 
-TEST_F(AcceptanceTest, SkippedHostsStayOutAndNeverEndInPass) {
+TEST_F(MatrixRunnerTest, SkippedHostsStayOutAndNeverEndInPass) {
     policy_.skips_bad_hosts = true;
     unreachable_ = "c";
     EXPECT_THROW(attempt([](const std::string& job, JobOutcome& outcome) {
@@ -297,36 +296,36 @@ TEST_F(AcceptanceTest, SkippedHostsStayOutAndNeverEndInPass) {
                      if (job == "reduce 1") throw Killed();
                  }),
                  Killed);
-    EXPECT_THAT(launched_, ElementsAre("preflight 2", "preflight 1", "allreduce 1", "reduce 1"));
+    EXPECT_THAT(launchers_, ElementsAre("preflight 2", "preflight 1", "allreduce 1", "reduce 1"));
     policy_.skips_bad_hosts = false;
     unreachable_.clear();
     EXPECT_EQ(attempt(), 4);
-    EXPECT_THAT(launched_, ElementsAre("preflight 1", "reduce 1", "gather 1"));
+    EXPECT_THAT(launchers_, ElementsAre("preflight 1", "reduce 1", "gather 1"));
     expect_verdicts(Verdict::error, {"PASS", "PASS", "PASS"});
     EXPECT_THAT(reports::format_markdown(stored_report()),
                 HasSubstr("| INCOMPLETE | a failed its checks, and was left out"));
 }
 
-TEST_F(AcceptanceTest, AFaultOfEveryHostCannotBeSkipped) {
+TEST_F(MatrixRunnerTest, AFaultOfEveryHostCannotBeSkipped) {
     policy_.skips_bad_hosts = true;
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   end_in(outcome, Verdict::error);
                   if (job == "preflight 3") end_in(outcome, Verdict::error, "b.own");
               }),
               4);
-    EXPECT_THAT(launched_, ElementsAre("preflight 3", "preflight 2"));
+    EXPECT_THAT(launchers_, ElementsAre("preflight 3", "preflight 2"));
     expect_verdicts(Verdict::error, {"-", "-", "-"});
 }
 
-TEST_F(AcceptanceTest, AnUnreachableHostStopsItEvenWithoutAPreflight) {
+TEST_F(MatrixRunnerTest, AnUnreachableHostStopsItEvenWithoutAPreflight) {
     policy_.has_preflight = false;
     unreachable_ = "b";
     EXPECT_EQ(attempt(), 4);
-    EXPECT_THAT(launched_, ElementsAre());
+    EXPECT_THAT(launchers_, ElementsAre());
     expect_verdicts(Verdict::error, {"-", "-", "-"});
 }
 
-TEST_F(AcceptanceTest, WhatCannotBeStoredIsTriedAgainAndElseIsIncomplete) {
+TEST_F(MatrixRunnerTest, WhatCannotBeStoredIsTriedAgainAndElseIsIncomplete) {
     const std::filesystem::path aside = scratch_ / "aside.h5";
     const auto block = [&] { rename(file_, aside), create_directory(file_); };
     EXPECT_EQ(attempt([&](const std::string& job, JobOutcome&) {

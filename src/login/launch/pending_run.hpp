@@ -15,7 +15,7 @@ class Heartbeat;
 }
 
 /// What a reader shows of the run until it is fetched, and how `rollcall recover` reaches its hosts.
-struct TicketDetails {
+struct PendingRunDetails {
     RunRecord run;                   ///< as much as is known before the job starts
     std::vector<std::string> users;  ///< for each host
     std::vector<int> ssh_ports;      ///< the same
@@ -37,7 +37,7 @@ struct TicketDetails {
 
 /// A file beside a results file, which says where a job's run is until that has been fetched. It outlives a caller that
 /// is killed, so that a later one can fetch the run.
-class Ticket {
+class PendingRun {
 public:
     /// What is known of the process that wrote it.
     enum class State {
@@ -49,18 +49,18 @@ public:
     };
 
     /// Never fails: without a ticket the run only has to be fetched by hand.
-    Ticket(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
-           TicketDetails details = {});
-    ~Ticket();
-    Ticket(const Ticket&) = delete;
-    Ticket& operator=(const Ticket&) = delete;
+    PendingRun(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
+               PendingRunDetails details = {});
+    ~PendingRun();
+    PendingRun(const PendingRun&) = delete;
+    PendingRun& operator=(const PendingRun&) = delete;
 
     /// All that lie beside `results`, by name, only to be looked at.
-    static std::vector<std::unique_ptr<Ticket>> read_all(const std::filesystem::path& results);
+    static std::vector<std::unique_ptr<PendingRun>> read_all(const std::filesystem::path& results);
 
-    /// This user's whose callers are gone, or with `also_silent` silent. They are now this process's.
-    static std::vector<std::unique_ptr<Ticket>> take_abandoned(const std::filesystem::path& results,
-                                                               bool also_silent = false);
+    /// This user's whose callers are gone, or with `includes_stale` silent. They are now this process's.
+    static std::vector<std::unique_ptr<PendingRun>> take_abandoned(const std::filesystem::path& results,
+                                                                   bool includes_stale = false);
 
     const std::filesystem::path& path() const { return path_; }
     State state() const { return state_; }
@@ -68,20 +68,20 @@ public:
     const std::string& caller() const { return caller_; }
     const std::string& folder() const { return folder_; }
     const std::vector<std::string>& hosts() const { return hosts_; }
-    const TicketDetails& details() const { return details_; }
+    const PendingRunDetails& details() const { return details_; }
 
-    /// The run as INCOMPLETE, with no rows and a finding that ends in `whereabouts`. Empty once the caller has stored a
+    /// The run as INCOMPLETE, with no rows and a finding that ends in `location`. Empty once the caller has stored a
     /// run for the job.
-    std::optional<RunRecord> run_without_rows(const std::string& whereabouts) const;
+    std::optional<RunRecord> run_without_rows(const std::string& location) const;
 
     /// For when a run is stored for the job, though files may be left on its hosts.
     void mark_stored();
     bool is_marked_stored() const;
-    void tear_up() const;
+    void remove() const;
 
 private:
-    Ticket(std::filesystem::path path, bool takes);
-    static std::vector<std::unique_ptr<Ticket>> open_all(const std::filesystem::path& results, bool takes);
+    PendingRun(std::filesystem::path path, bool takes_over);
+    static std::vector<std::unique_ptr<PendingRun>> open_all(const std::filesystem::path& results, bool takes_over);
     bool read();
 
     std::filesystem::path path_;
@@ -91,7 +91,7 @@ private:
     std::string caller_;  ///< its host
     std::string folder_;
     std::vector<std::string> hosts_;
-    TicketDetails details_;
+    PendingRunDetails details_;
     std::unique_ptr<store::Heartbeat> heartbeat_;
 };
 

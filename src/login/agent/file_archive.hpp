@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Files on their way from a host, as one stream: `archive_header`, a `archive_entry_header` and the bytes of each,
+// `archive_trailer`.
+
+namespace rollcall {
+
+constexpr std::string_view archive_header = "\nRollcall parcel 1\n";
+constexpr std::string_view archive_trailer = "end\n";
+
+std::string archive_entry_header(std::string_view name, std::size_t bytes);
+
+struct ArchivedFile {
+    std::string_view name;  ///< never a path
+    std::string_view bytes;
+
+    bool operator==(const ArchivedFile&) const = default;
+};
+
+/// Whatever surrounds it, such as a login script's greeting, is skipped. Empty when it is absent or not whole.
+std::optional<std::vector<ArchivedFile>> read_archive(std::string_view stream);
+
+}  // namespace rollcall
