@@ -35,7 +35,7 @@ std::uint64_t parse_bytes(std::string_view text) {
     if (trimmed.starts_with('-')) throw UsageError(fmt::format("the size '{}' is negative.", text));
     const long double bytes = number * static_cast<long double>(*unit);
     if (error == std::errc::result_out_of_range || bytes > static_cast<long double>(max_size_bytes)) {
-        throw UsageError(fmt::format("the size '{}' is too large. The most is 2^60 bytes.", text));
+        throw UsageError(fmt::format("the size '{}' is too large. The maximum is 2^60 bytes.", text));
     }
     const auto whole = static_cast<std::uint64_t>(bytes);
     if (*unit == 1 && static_cast<long double>(whole) != bytes) {

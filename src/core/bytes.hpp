@@ -16,7 +16,7 @@ constexpr std::uint64_t max_size_bytes = std::uint64_t{1} << 60;
 /// Reads `4096`, `4096B`, `1.5M`, `16g`, `16GB` or `16GiB`. Every unit is a power of 1,024. Throws UsageError.
 std::uint64_t parse_bytes(std::string_view text);
 
-/// For people: `8 B`, `64 KiB`, `1.5 GiB`.
+/// `8 B`, `64 KiB`, `1.5 GiB`.
 std::string format_bytes(std::uint64_t bytes);
 
 }  // namespace rollcall

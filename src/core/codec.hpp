@@ -21,7 +21,7 @@ concept HasFields = requires(T& value) {
     T::fields(value, IgnoreField{});
 };
 
-// By name, so that the bytes do not depend on the order of the enumerators.
+// A verdict is encoded by name, so that the bytes do not depend on the order of the enumerators.
 inline void to_json(nlohmann::json& word, Verdict verdict) { word = name_of(verdict); }
 inline void from_json(const nlohmann::json& word, Verdict& verdict) {
     verdict = parse_verdict(word.get<std::string>()).value_or(Verdict::error);
@@ -44,7 +44,7 @@ struct nlohmann::adl_serializer<T, void> {
     }
 };
 
-// For a record that comes by the hundred thousand: a list for each member, so that the names are not repeated.
+// A run can have 100,000 records of such a type. One list for each member avoids repeating the members' names.
 template <rollcall::HasFields T>
 requires T::encodes_by_column struct nlohmann::adl_serializer<std::vector<T>, void> {
     static void to_json(json& object, const std::vector<T>& values) {

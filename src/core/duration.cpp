@@ -31,17 +31,17 @@ std::optional<double> seconds_in(std::string_view text) {
 }  // namespace
 
 double parse_duration_s(std::string_view text) {
-    std::string spelt = to_lower(trim(text));
-    // One colon could be hours and minutes or minutes and seconds, so it takes two.
-    if (std::ranges::count(spelt, ':') == 2) {
-        spelt[spelt.find(':')] = 'h';
-        spelt[spelt.find(':')] = 'm';
-        spelt += 's';
+    std::string normalized = to_lower(trim(text));
+    // One colon could be hours and minutes or minutes and seconds, so two are required.
+    if (std::ranges::count(normalized, ':') == 2) {
+        normalized[normalized.find(':')] = 'h';
+        normalized[normalized.find(':')] = 'm';
+        normalized += 's';
     }
-    const auto seconds = seconds_in(to_number<double>(spelt) ? spelt + "s" : spelt);
+    const auto seconds = seconds_in(to_number<double>(normalized) ? normalized + "s" : normalized);
     if (seconds && *seconds > 0 && *seconds <= longest_duration_s) return *seconds;
-    throw UsageError(
-        fmt::format("'{}' is not a duration above 0 and up to a year, such as 90s, 30m, 1h30m or 8:00:00.", text));
+    throw UsageError(fmt::format(
+        "'{}' is not a duration above 0 and up to one year. Write it like 90s, 30m, 1h30m or 8:00:00.", text));
 }
 
 std::string format_duration(double seconds) {

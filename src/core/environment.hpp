@@ -18,7 +18,7 @@ std::string value_of(const Environment& environment, std::string_view name);
 /// The variable's value, when it is set to a decimal integer.
 std::optional<int> integer_of(const Environment& environment, std::string_view name);
 
-/// The variables that may go into a results file, which people share: an allow-list, less what looks like a secret.
+/// The variables that may be stored in a results file: those on an allow-list, unless they look like secrets.
 Environment shareable_variables(const Environment& environment);
 
 }  // namespace rollcall

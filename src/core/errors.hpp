@@ -11,7 +11,7 @@ public:
     using std::runtime_error::runtime_error;
 };
 
-/// A file that is sound, but that another program holds for now.
+/// A valid file that another program has locked.
 class FileInUse : public UsageError {
 public:
     using UsageError::UsageError;
@@ -19,7 +19,7 @@ public:
 
 constexpr int usage_exit_code = 2;
 
-/// The set-up is wrong, or CUDA, NCCL or MPI failed. Whoever catches it adds the host.
+/// The set-up is wrong, or CUDA, NCCL or MPI failed. The code that catches it adds the host.
 class Failure : public std::runtime_error {
 public:
     explicit Failure(const std::string& message, int rank = -1, bool is_caused_by_peer = false)
@@ -28,7 +28,7 @@ public:
     /// The rank whose call failed, or -1 for the whole process.
     int rank() const { return rank_; }
 
-    /// Whether it only follows from another process's failure, which is then the one to report.
+    /// Whether another process failed first and caused this failure. That process's failure is the one to report.
     bool is_caused_by_peer() const { return is_caused_by_peer_; }
 
 private:

@@ -12,18 +12,18 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr std::size_t longest_name = 255;
+constexpr std::size_t max_host_name_length = 255;
 constexpr std::string_view list_separators = ", \t\n";
 
-class Expansion {
+class HostListParser {
 public:
-    explicit Expansion(std::string_view list) : list_(list), rest_(list) {}
+    explicit HostListParser(std::string_view list) : list_(list), rest_(list) {}
 
     Names all() {
         Names hosts;
         while (skip_separators()) {
             const Names more = entry();
-            require_room(hosts.size() + more.size());
+            check_host_count(hosts.size() + more.size());
             hosts.insert(hosts.end(), more.begin(), more.end());
         }
         return hosts;
@@ -36,7 +36,7 @@ private:
                                      list_.size() > shown ? "..." : "", why));
     }
 
-    void require_room(std::uint64_t hosts) const {
+    void check_host_count(std::uint64_t hosts) const {
         if (hosts > max_listed_hosts) refuse(fmt::format("it names more than {} hosts", max_listed_hosts));
     }
 
@@ -65,13 +65,13 @@ private:
     }
 
     Names product(const Names& starts, const Names& endings, bool endings_vary_fastest) const {
-        require_room(starts.size() * endings.size());
+        check_host_count(starts.size() * endings.size());
         Names names;
         names.reserve(starts.size() * endings.size());
         for (std::size_t i = 0; i < starts.size() * endings.size(); ++i) {
             names.push_back(endings_vary_fastest ? starts[i / endings.size()] + endings[i % endings.size()]
                                                  : starts[i % starts.size()] + endings[i / starts.size()]);
-            if (names.back().size() > longest_name) refuse("a name is too long");
+            if (names.back().size() > max_host_name_length) refuse("a name is too long");
         }
         return names;
     }
@@ -90,11 +90,11 @@ private:
         const std::string_view low = range.substr(0, dash);
         const auto first = to_number<std::uint64_t>(low);
         const auto last = dash == std::string_view::npos ? first : to_number<std::uint64_t>(range.substr(dash + 1));
-        if (!first || !last || *last < *first || low.size() > longest_name) {
-            refuse("brackets hold numbers and rising ranges");
+        if (!first || !last || *last < *first || low.size() > max_host_name_length) {
+            refuse("brackets may contain only numbers and ascending ranges");
         }
-        require_room(*last - *first);
-        require_room(numbers.size() + (*last - *first) + 1);
+        check_host_count(*last - *first);
+        check_host_count(numbers.size() + (*last - *first) + 1);
         for (std::uint64_t step = 0; step <= *last - *first; ++step) {
             numbers.push_back(fmt::format("{:0{}}", *first + step, low.size()));
         }
@@ -106,6 +106,6 @@ private:
 
 }  // namespace
 
-std::vector<std::string> expand_host_list(std::string_view list) { return Expansion(list).all(); }
+std::vector<std::string> expand_host_list(std::string_view list) { return HostListParser(list).all(); }
 
 }  // namespace rollcall

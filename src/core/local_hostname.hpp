@@ -4,7 +4,7 @@
 
 namespace rollcall {
 
-/// What this host calls itself.
+/// As `uname -n` prints it.
 std::string local_hostname();
 
 }  // namespace rollcall

@@ -10,20 +10,21 @@
 namespace rollcall {
 namespace {
 
-// The keys are stored, and so are a promise.
+// These keys are stored in results files, so they must not change.
 constexpr const char* matrix_name_key = "matrix.name";
 constexpr const char* matrix_host_key = "matrix.host";
 constexpr const char* matrix_skipped_key = "matrix.skipped";
 constexpr std::string_view planned_prefix = "case.";
 constexpr const char* matrix_id_key = "matrix.run_id";
 constexpr const char* matrix_case_key = "matrix.case";
-constexpr const char* cut_short_key = "matrix.cut_short";
+constexpr const char* matrix_interrupted_key = "matrix.cut_short";
 
-/// `key` is `NUMBER.MEMBER`. A number past `most` is damage, and must not take all memory.
-void take_planned(std::vector<PlannedCase>& cases, std::string_view key, const std::string& value, std::size_t most) {
+/// `key` is `NUMBER.MEMBER`. A number above `max_number` comes from a damaged file, and is ignored.
+void read_case_fact(std::vector<PlannedCase>& cases, std::string_view key, const std::string& value,
+                    std::size_t max_number) {
     const std::size_t dot = key.find('.');
     const std::size_t number = to_number<std::size_t>(key.substr(0, dot)).value_or(0);
-    if (number == 0 || number > most) return;
+    if (number == 0 || number > max_number) return;
     cases.resize(std::max(cases.size(), number));
     PlannedCase& planned = cases[number - 1];
     const std::string_view member = key.substr(dot + 1);
@@ -68,26 +69,26 @@ MatrixPlan matrix_plan_in(const std::vector<Fact>& facts) {
         if (key == matrix_skipped_key) plan.skipped[host] = parse_verdict(value).value_or(Verdict::error);
         if (key == Fact::note_key) plan.notes.push_back(value);
         if (key.starts_with(planned_prefix)) {
-            take_planned(plan.cases, std::string_view(key).substr(planned_prefix.size()), value, facts.size());
+            read_case_fact(plan.cases, std::string_view(key).substr(planned_prefix.size()), value, facts.size());
         }
         if (!key.empty() && key.front() >= 'A' && key.front() <= 'Z') plan.inherited[key] = value;
     }
     return plan;
 }
 
-std::vector<Fact> matrix_link_facts(const MatrixLink& part) {
-    std::vector<Fact> facts{{"", matrix_id_key, part.matrix_id}, {"", matrix_case_key, std::to_string(part.number)}};
-    if (part.was_interrupted) facts.push_back({"", cut_short_key, "yes"});
+std::vector<Fact> matrix_link_facts(const MatrixLink& link) {
+    std::vector<Fact> facts{{"", matrix_id_key, link.matrix_id}, {"", matrix_case_key, std::to_string(link.number)}};
+    if (link.was_interrupted) facts.push_back({"", matrix_interrupted_key, "yes"});
     return facts;
 }
 
 std::optional<MatrixLink> matrix_link_in(const std::vector<Fact>& facts) {
     const auto id = std::ranges::find(facts, matrix_id_key, &Fact::key);
     if (id == facts.end()) return std::nullopt;
-    const auto place = std::ranges::find(facts, matrix_case_key, &Fact::key);
-    const auto number = place == facts.end() ? std::nullopt : to_number<std::size_t>(place->value);
+    const auto case_fact = std::ranges::find(facts, matrix_case_key, &Fact::key);
+    const auto number = case_fact == facts.end() ? std::nullopt : to_number<std::size_t>(case_fact->value);
     if (!number) return std::nullopt;
-    return MatrixLink{id->value, *number, std::ranges::count(facts, cut_short_key, &Fact::key) > 0};
+    return MatrixLink{id->value, *number, std::ranges::count(facts, matrix_interrupted_key, &Fact::key) > 0};
 }
 
 std::string tag_in(const std::vector<Fact>& facts, const std::string& name) {

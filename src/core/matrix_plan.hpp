@@ -6,8 +6,8 @@
 #include "core/environment.hpp"
 #include "core/records.hpp"
 
-// How a matrix appears in a results file, for those who write one and those who show it. It is a run of its own, whose
-// facts list every case before any has run, and each run that it starts points back at it.
+// How a matrix is stored in a results file. The matrix is a run of its own, whose facts list every case before any has
+// run. Each run that the matrix starts has facts that link back to it.
 
 namespace rollcall {
 
@@ -15,11 +15,11 @@ constexpr std::string_view matrix_test = "matrix";
 
 struct PlannedCase {
     std::string layout;
-    std::string test;  ///< as the layout calls it
+    std::string test;  ///< the test's name in the layout
     std::string variant;
     std::uint64_t bytes = 0;  ///< 0 for a diagnostic
     double min_busbw = 0;     ///< 0 for no limit
-    std::string digest;       ///< of all that decides how it runs, which may hold secrets
+    std::string digest;       ///< a hash of the case's settings, which may contain secrets
 
     bool operator==(const PlannedCase&) const = default;
 };
@@ -27,7 +27,7 @@ struct PlannedCase {
 struct MatrixPlan {
     std::string name;
     std::vector<std::string> hosts;
-    Environment inherited;  ///< the communication settings of the surroundings
+    Environment inherited;  ///< the communication variables of the shell that started the matrix
     std::vector<PlannedCase> cases;
     std::map<std::string, Verdict> skipped;  ///< hosts, with the verdict of the preflight that they failed
     std::vector<std::string> notes;
@@ -38,18 +38,18 @@ struct MatrixPlan {
 std::vector<Fact> matrix_plan_facts(const MatrixPlan& plan);
 MatrixPlan matrix_plan_in(const std::vector<Fact>& facts);
 
-/// What a run is to the matrix that started it.
+/// Links a run to the matrix, and the case, that started it.
 struct MatrixLink {
     static constexpr std::size_t preflight = 0;
 
     std::string matrix_id;
-    std::size_t number = preflight;  ///< of its case, from 1
-    bool was_interrupted = false;    ///< by a signal, before anything was found wrong
+    std::size_t number = preflight;  ///< the case's number, from 1
+    bool was_interrupted = false;    ///< a signal ended the run before it found a fault
 
     bool operator==(const MatrixLink&) const = default;
 };
 
-std::vector<Fact> matrix_link_facts(const MatrixLink& part);
+std::vector<Fact> matrix_link_facts(const MatrixLink& link);
 std::optional<MatrixLink> matrix_link_in(const std::vector<Fact>& facts);
 
 /// Empty if the run has no such tag.

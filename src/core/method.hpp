@@ -4,7 +4,7 @@
 
 namespace rollcall {
 
-/// How a run makes, times and shows its calls. The numbers are those of the flags.
+/// How a run makes, times and shows its calls. The constants are values of `-N`, `-z` and `-R`.
 struct Method {
     static constexpr std::int32_t endless = 0;
     static constexpr std::int32_t wait_and_barrier = 1;
@@ -59,7 +59,7 @@ struct Method {
     bool operator==(const Method&) const = default;
 };
 
-/// The most that any rank's use of memory grew by in each stage of a run.
+/// The largest growth of any rank's memory use in each stage of a run.
 struct MemoryUse {
     std::uint64_t init_bytes = 0;
     std::uint64_t buffer_bytes = 0;

@@ -5,9 +5,9 @@
 namespace rollcall {
 namespace {
 
-constexpr std::size_t most_spelt_out = 8;
+constexpr std::size_t max_unabridged_ranges = 8;
 
-/// How many of `ranges`, from the first on, keep to one pattern.
+/// How many of `ranges`, from the first on, have the same length and spacing.
 std::size_t length_of_pattern(std::span<const NumberRange> ranges) {
     const auto follows = [&](std::size_t nth) {
         const NumberRange& range = ranges[nth];
@@ -32,7 +32,7 @@ std::vector<RangeTerm> terms_for(std::span<const NumberRange> ranges) {
     std::vector<RangeTerm> terms;
     while (!ranges.empty()) {
         const std::size_t length = length_of_pattern(ranges);
-        if (length > most_spelt_out) {
+        if (length > max_unabridged_ranges) {
             terms.push_back({fmt::format("{},{},...,{}", ranges[0].text(), ranges[1].text(), ranges[length - 1].text()),
                              static_cast<std::int64_t>(length) * ranges[0].size()});
             ranges = ranges.subspan(length);

@@ -15,11 +15,11 @@
 namespace rollcall {
 
 struct OutputQueue::State : std::enable_shared_from_this<State> {
-    /// What Linux lets any user make of a pipe.
+    /// The largest pipe buffer that Linux allows an unprivileged user.
     static constexpr int largest_pipe_bytes = 1 << 20;
-    /// So that a full queue and the verdict fit in that pipe.
+    /// A full queue and the verdict must fit in that buffer together.
     static constexpr std::size_t full_bytes = largest_pipe_bytes / 2;
-    static constexpr std::chrono::milliseconds prompt_write{100};
+    static constexpr std::chrono::milliseconds write_timeout{100};
 
     struct Entry {
         int descriptor;
@@ -36,8 +36,8 @@ struct OutputQueue::State : std::enable_shared_from_this<State> {
         bytes += text.size();
         entries.push_back({descriptor, std::move(text)});
         changed.notify_all();
-        // Then the write does not run beside the next timed loop, and a crash does not lose it.
-        if (reader_keeps_up) changed.wait_for(lock, prompt_write, [&] { return bytes == 0; });
+        // Waiting keeps the write out of the next timed loop, and ensures that a crash does not lose the text.
+        if (reader_keeps_up) changed.wait_for(lock, write_timeout, [&] { return bytes == 0; });
     }
 
     [[noreturn]] void write_entries() {
@@ -53,11 +53,11 @@ struct OutputQueue::State : std::enable_shared_from_this<State> {
         }
     }
 
-    void wait_until_at_most(std::size_t most_bytes) {
-        if (bytes <= most_bytes) return;
+    void wait_until_at_most(std::size_t max_bytes) {
+        if (bytes <= max_bytes) return;
         std::unique_lock lock(mutex);
         ++waiting;
-        changed.wait(lock, [&] { return bytes <= most_bytes; });
+        changed.wait(lock, [&] { return bytes <= max_bytes; });
         --waiting;
     }
 

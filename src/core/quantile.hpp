@@ -4,10 +4,10 @@
 
 namespace rollcall {
 
-/// The value that `fraction` of them lie below; at a half, the upper of two middle ones. There must be some.
+/// For a fraction of 0.5, this is the upper of two middle values. `values` must not be empty.
 double quantile(std::vector<double> values, double fraction);
 
-/// The lower of two middle values, for times, since a disturbance only ever adds to one. 0 when there are none.
+/// The lower of two middle values, which suits times, because noise only makes a time longer. 0 if `values` is empty.
 double lower_median(std::vector<double> values);
 
 }  // namespace rollcall

@@ -12,16 +12,6 @@
 #include "core/utc_time.hpp"
 
 namespace rollcall {
-namespace {
-
-std::tm utc_fields() {
-    const std::time_t now = std::time(nullptr);
-    std::tm fields{};
-    gmtime_r(&now, &fields);
-    return fields;
-}
-
-}  // namespace
 
 std::vector<Group> groups_of(const std::vector<Rank>& ranks) {
     std::vector<Group> groups;
@@ -50,6 +40,8 @@ std::string describe(const Row& row) {
 
 std::string utc_now() { return format_utc(std::time(nullptr)); }
 
-std::string new_run_id() { return fmt::format("{:%Y%m%d-%H%M%S}-{:08x}", utc_fields(), std::random_device{}()); }
+std::string new_run_id() {
+    return fmt::format("{:%Y%m%d-%H%M%S}-{:08x}", fmt::gmtime(std::time(nullptr)), std::random_device{}());
+}
 
 }  // namespace rollcall

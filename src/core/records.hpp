@@ -7,7 +7,7 @@
 #include "core/method.hpp"
 #include "core/verdict.hpp"
 
-// What a run leaves behind. Each record lists its members once, in `fields`: those names are the columns of the results
+// The records of a run. Each record lists its members once, in `fields`: those names are the columns of the results
 // file and the keys of the row log, so they may be added to, but never changed or removed.
 
 namespace rollcall {
@@ -46,8 +46,8 @@ struct Run {
     std::uint64_t seed = 0;
     std::uint64_t min_bytes = 0;
     std::uint64_t max_bytes = 0;
-    std::uint64_t step_bytes = 0;   ///< 0 when the size is multiplied
-    std::uint64_t step_factor = 0;  ///< 0 when the size is added to
+    std::uint64_t step_bytes = 0;   ///< 0 when `step_factor` is used
+    std::uint64_t step_factor = 0;  ///< 0 when `step_bytes` is used
     std::int32_t warmups = 0;
     std::int32_t iterations = 0;
     std::int32_t checks = 0;
@@ -145,14 +145,14 @@ struct GroupRow {
     bool operator==(const GroupRow&) const = default;
 };
 
-/// In a soak a row stands for a period's iterations, each as long as its slowest rank's.
+/// In a soak, one row summarises a period's iterations. An iteration's time is that of its slowest rank.
 struct SoakSummary {
     std::int64_t samples = 0;  ///< 0 outside a soak
     double p50_us = 0;
     double p99_us = 0;
     double worst_us = 0;
     double drift_percent = 0;  ///< of p50, since the first summary
-    std::int64_t passes = 0;   ///< rows that it stands for
+    std::int64_t passes = 0;   ///< how many rows it summarises
 
     static void fields(auto& self, auto&& visit) {
         visit("samples", self.samples);
@@ -184,7 +184,7 @@ struct Row {
     bool staged = false;                ///< in place by way of a copy, which the time includes
     std::vector<double> rank_times_us;  ///< indexed by rank
     std::int64_t cycle = 0;
-    double cpu_time_us = 0;                  ///< that the host spent making a call
+    double cpu_time_us = 0;                  ///< the CPU time to issue one call
     std::int64_t unix_time_s = 0;            ///< when it was finished
     std::vector<double> iteration_times_us;  ///< with `-I 1`: all of rank 0's, then rank 1's, and so on
     std::vector<GroupRow> groups;            ///< empty unless the job is split
@@ -226,7 +226,7 @@ struct Fact {
     static constexpr const char* note_key = "note";
     static constexpr const char* tag_prefix = "tag.";
 
-    std::string host;  ///< empty when it holds for the whole run
+    std::string host;  ///< empty when the fact applies to the whole run
     std::string key;
     std::string value;
 
@@ -241,9 +241,9 @@ struct Fact {
 /// A reason why the run did not pass.
 struct Finding {
     Verdict kind = Verdict::error;
-    std::int32_t rank = -1;  ///< -1 when no one rank can be named
-    std::string host;        ///< empty when no one host can be named
-    std::string text;        ///< stands alone: it repeats the rank and host
+    std::int32_t rank = -1;  ///< -1 unless exactly one rank is at fault
+    std::string host;        ///< empty unless exactly one host is at fault
+    std::string text;        ///< the whole message, which names the rank and host again
 
     static void fields(auto& self, auto&& visit) {
         visit("kind", self.kind);
@@ -292,7 +292,7 @@ struct CommunicatorRow {
     bool operator==(const CommunicatorRow&) const = default;
 };
 
-/// Of the facts that say how a layout's communicators were made and counted.
+/// The key prefix of the facts that say how a layout's communicators were made and counted.
 constexpr const char* communicator_fact_prefix = "communicators.";
 
 /// One of `fabric_test`'s experiments: two ranks send each other data, first one way and then the other, and verify it.
@@ -322,7 +322,7 @@ struct ExperimentRow {
     double busbw_ba = 0;
     std::int64_t wrong = Row::unchecked;  ///< elements, at both ends together
     std::string outcome;
-    std::string detail;  ///< of a failure
+    std::string detail;  ///< the error message of a failed experiment
 
     static void fields(auto& self, auto&& visit) {
         visit("round", self.round);
@@ -350,7 +350,7 @@ struct RunRecord {
     std::vector<Row> rows;
     std::vector<Finding> findings;
     std::vector<CommunicatorRow> communicators;
-    std::vector<ExperimentRow> experiments;  ///< round after round
+    std::vector<ExperimentRow> experiments;  ///< in order of rounds
 
     static void fields(auto& self, auto&& visit) {
         visit("run", self.run);
@@ -373,7 +373,7 @@ struct Group {
 /// In the order of their first ranks.
 std::vector<Group> groups_of(const std::vector<Rank>& ranks);
 
-/// The worst kind among `findings`; PASS when there are none.
+/// The most severe kind among `findings`; PASS when there are none.
 Verdict verdict_of(const std::vector<Finding>& findings);
 
 /// `rank 3 on node02`.
@@ -382,7 +382,7 @@ std::string describe(const Rank& rank);
 /// `64 KiB (float sum, root 0, in place)`.
 std::string describe(const Row& row);
 
-/// The present moment, as `Run::started` holds it.
+/// The current time, in the format of `Run::started`.
 std::string utc_now();
 
 /// Unique, and sorts by time: `20260131-120000-9f3a61c2`.

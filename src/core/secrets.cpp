@@ -32,7 +32,7 @@ bool is_made_of(std::string_view word, std::string_view characters) {
     return word.find_first_not_of(characters) == std::string_view::npos;
 }
 
-bool holds_any(std::string_view word, WordList parts) {
+bool contains_any(std::string_view word, WordList parts) {
     return std::ranges::any_of(parts, [&](std::string_view part) { return word.find(part) != std::string_view::npos; });
 }
 
@@ -57,7 +57,7 @@ bool is_secret_word(std::string_view word) {
     if (is_among(word, {"pkey", "pkeys", "qkey", "rkey", "lkey", "monkey", "turnkey"})) return false;
     return is_among(word, {"sig", "cred", "creds", "authorization", "bearer", "sshpass", "jwt"}) ||
            ends_with_any(word, {"key", "keys", "token", "auth", "cookie", "signature"}) ||
-           holds_any(word, {"secret", "passw", "passphrase", "credential"});
+           contains_any(word, {"secret", "passw", "passphrase", "credential"});
 }
 
 bool is_secret_name(std::string_view name) {
@@ -77,24 +77,24 @@ bool is_secret_name(std::string_view name) {
     return std::ranges::any_of(words, is_secret_word);
 }
 
-/// The variables of libraries and schedulers are recorded without the user asking, so any doubt is enough.
-bool is_doubtful_variable(std::string_view name, std::string_view value) {
+/// The variables of libraries and schedulers are recorded without the user asking, so the rules for them are stricter.
+bool is_possibly_secret_variable(std::string_view name, std::string_view value) {
     if (!starts_with_any(name,
                          {"NCCL_", "UCX_", "FI_", "OMPI_MCA_", "CUDA_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_"}))
         return false;
     const bool may_hold_login = value.find('@', value.find("://")) != std::string_view::npos;
     return may_hold_login ||
-           holds_any(to_lower(value), {"key=", "token=", "secret=", "password=", "bearer ", "-----begin"}) ||
+           contains_any(to_lower(value), {"key=", "token=", "secret=", "password=", "bearer ", "-----begin"}) ||
            (name != "NCCL_IB_PKEY" &&
-            holds_any(to_lower(name), {"key", "token", "secret", "passw", "passphrase", "cred", "auth", "cookie"}));
+            contains_any(to_lower(name), {"key", "token", "secret", "passw", "passphrase", "cred", "auth", "cookie"}));
 }
 
-/// Open MPI's: the first is the job's fabric key, and the second may hold any variable's value.
+/// The first of these Open MPI parameters is the job's fabric key, and the second may contain any variable's value.
 bool is_secret_mpi_parameter(std::string_view name) {
-    return holds_any(to_lower(name), {"precondition_transports", "env_list"});
+    return contains_any(to_lower(name), {"precondition_transports", "env_list"});
 }
 
-/// A colon also follows a host's name, and words in a sentence.
+/// Only a few names count before a colon, because a colon also follows host names and ordinary words.
 bool is_secret_header(std::string_view name) {
     return ends_with_any(to_lower(name), {"authorization", "cookie", "password", "passwd", "passphrase", "token",
                                           "secret", "api-key", "api_key", "apikey", "access_key"});
@@ -109,12 +109,12 @@ bool is_harmless_value(std::string_view name, std::string_view value) {
     const bool is_short_number = value.size() <= 4 && is_made_of(value, "0123456789.,");
     const bool is_auth_method = is_among(to_lower(value), {"munge", "kerberos", "krb5", "gssapi", "ldap", "oidc",
                                                            "oauth", "jwt", "basic", "publickey", "password"});
-    return is_switch(value) || (is_short_number && !holds_any(lower_name, {"passw", "passphrase"})) ||
+    return is_switch(value) || (is_short_number && !contains_any(lower_name, {"passw", "passphrase"})) ||
            (is_auth_method && lower_name.ends_with("auth")) || (name == "PWD" && value.starts_with('/'));
 }
 
 bool is_secret_setting(std::string_view name, std::string_view value) {
-    return is_secret_mpi_parameter(name) || is_doubtful_variable(name, value) ||
+    return is_secret_mpi_parameter(name) || is_possibly_secret_variable(name, value) ||
            (is_secret_name(name) && !is_harmless_value(name, value));
 }
 
@@ -128,11 +128,12 @@ std::size_t longest_piece(std::string_view word, std::string_view separators) {
     return longest;
 }
 
-/// By the prefixes of Hugging Face, GitHub, GitLab, Slack, NVIDIA and others, of AWS's key ids and of a JSON web token.
+/// Checks the prefixes of Hugging Face, GitHub, GitLab, Slack, NVIDIA and others, of AWS's key ids and of a JSON web
+/// token.
 bool is_known_token(std::string_view word) {
     constexpr std::size_t shortest = 20;
     if (word.size() < shortest) return false;
-    // A name such as hf_llama_70b_finetune_run has no long stretch without a separator.
+    // A name such as hf_llama_70b_finetune_run has no long part without a separator.
     if (starts_with_any(word, {"hf_", "ghp_", "gho_", "ghs_", "github_pat_", "AKIA", "eyJ"}))
         return longest_piece(word, "-_.") >= shortest;
     // A host's name may start with the next three, so the rest must have the form of the key. DNS allows 63 characters
@@ -223,11 +224,11 @@ private:
     std::optional<Span> value_given_to(Span name) const {
         if (is_at(name.end, "=")) return assigned_to(name);
         const bool is_quoted = is_at(name.end, "'\"");
-        const std::size_t sign = past_blanks(name.end + (is_quoted ? 1 : 0));
-        const std::size_t value = past_blanks(sign + 1);
-        if (is_at(sign, "=") && !is_at(sign + 1, "=")) return value_at(value);
-        if (is_at(sign, ":") && is_quoted) return value_at(value);
-        if (is_at(sign, ":") && is_secret_header(text_of(name))) return header_value(value);
+        const std::size_t separator = past_blanks(name.end + (is_quoted ? 1 : 0));
+        const std::size_t value = past_blanks(separator + 1);
+        if (is_at(separator, "=") && !is_at(separator + 1, "=")) return value_at(value);
+        if (is_at(separator, ":") && is_quoted) return value_at(value);
+        if (is_at(separator, ":") && is_secret_header(text_of(name))) return header_value(value);
         return text_of(name).starts_with("--") ? next_word(name) : std::nullopt;
     }
 
@@ -255,7 +256,7 @@ private:
 
     std::optional<Span> login_in_url(std::string_view scheme, std::size_t at) const {
         std::string_view url = text_of(until(at, " \t\r\n\""));
-        // Another URL may follow in a list, and the `@` before an image's digest ends no login.
+        // Another URL may follow in a list, and the `@` before an image's digest does not end a login.
         for (const std::string_view end : {"://", "@sha256:", "@sha512:"}) url = url.substr(0, url.find(end));
         const std::string_view before_slash = url.substr(0, url.find('/'));
         std::size_t length = before_slash.rfind('@');

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-// The one place that says what a secret looks like. Each function puts `REDACTED` where one was, leaves the rest as it
-// is, and changes nothing the second time.
+// All the rules for recognising secrets. Each function replaces secrets with `REDACTED`, leaves the rest of the text as
+// it is, and is idempotent.
 
 namespace rollcall {
 
@@ -15,7 +15,7 @@ struct RunRecord;
 /// Any text: a URL, a message, a command inside a variable.
 std::string redacted(std::string_view text);
 
-/// The value of a variable or a tag, which goes as a whole when `name` is that of a secret.
+/// The value of a variable or a tag, which is replaced as a whole when `name` suggests a secret.
 std::string redacted_value(std::string_view name, std::string_view value);
 
 std::vector<std::string> redacted_words(std::vector<std::string> words);

@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-/// Percentiles are by nearest rank, and the deviation is that of the samples themselves.
+/// Percentiles are by nearest rank, and `deviation` is the population standard deviation.
 struct Statistics {
     double min = 0;
     double max = 0;
@@ -19,7 +19,7 @@ struct Statistics {
     double variation_percent() const { return mean > 0 ? 100 * deviation / mean : 0; }
 };
 
-/// Of all but the first `skipped` samples. All zero when that leaves none.
+/// Ignores the first `skipped` samples. Every figure is 0 when no sample is left.
 Statistics statistics_of(std::span<const double> samples, std::size_t skipped = 0);
 
 /// For each iteration of a row, the time of the slowest among `count` ranks from `first`.
@@ -28,7 +28,7 @@ inline std::vector<double> slowest_by_iteration(const Row& row) {
     return slowest_by_iteration(row, 0, row.rank_times_us.size());
 }
 
-/// The figure that health checks hold against a link's, so a time that includes a copy stays out of it where it can.
+/// Health checks compare this with a link's speed, so staged rows, which include a copy, count only if all are staged.
 double average_busbw(const std::vector<Row>& rows);
 
 std::int64_t total_wrong(const std::vector<Row>& rows);

@@ -4,7 +4,7 @@
 
 namespace rollcall {
 
-/// The host's time since it was made.
+/// Measures the time since its construction, on the host's steady clock.
 class Stopwatch {
 public:
     double elapsed_s() const {

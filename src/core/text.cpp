@@ -79,10 +79,10 @@ std::vector<std::string> split_text(std::string_view text, char separator) {
     return pieces;
 }
 
-std::string list_of(const std::vector<std::string>& names, std::size_t most) {
+std::string list_of(const std::vector<std::string>& names, std::size_t max_names) {
     if (names.size() <= 1) return names.empty() ? "" : names.front();
-    const std::size_t before_and = names.size() > most ? most : names.size() - 1;
-    const std::string last = names.size() > most ? fmt::format("{} more", names.size() - most) : names.back();
+    const std::size_t before_and = names.size() > max_names ? max_names : names.size() - 1;
+    const std::string last = names.size() > max_names ? fmt::format("{} more", names.size() - max_names) : names.back();
     return fmt::format("{} and {}", fmt::join(names.data(), names.data() + before_and, ", "), last);
 }
 

@@ -12,10 +12,10 @@ namespace rollcall {
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 
-/// Always one more than there are separators, so some may be empty.
+/// Returns one piece more than there are separators, so some pieces may be empty.
 std::vector<std::string> split_text(std::string_view text, char separator);
 
-/// `text` as a decimal number, if that is all it is and it fits.
+/// Returns nothing unless the whole of `text` is a decimal number that fits in `Number`.
 template <class Number>
 std::optional<Number> to_number(std::string_view text) {
     Number value{};
@@ -40,22 +40,22 @@ std::optional<Integer> to_integer(std::string_view text) {
 /// The two sides of `KEY=VALUE`. Throws UsageError.
 std::pair<std::string, std::string> split_assignment(std::string_view text);
 
-/// `allreduce`, from that, `all_reduce_perf` or `allreduce_test`.
+/// Returns `allreduce` for `allreduce`, `all_reduce_perf` or `allreduce_test`.
 std::string canonical_test_name(std::string_view text);
 
 /// `1 GPU`, `8 GPUs`.
 std::string count_of(std::uint64_t count, std::string_view noun);
 
-/// `0-3,7,9-10`, `0,2,...,62`. It stays short, and ends with `and 14 more` if it must.
+/// `0-3,7,9-10`, `0,2,...,62`. A long list is cut, and ends with `and 14 more`.
 std::string fold_ranges(std::vector<int> numbers);
 
-/// `a`, `a and b`, `a, b and c`; past `most` names, `a, b and 14 more`.
-std::string list_of(const std::vector<std::string>& names, std::size_t most = 8);
+/// `a`, `a and b`, `a, b and c`; past `max_names` names, `a, b and 14 more`.
+std::string list_of(const std::vector<std::string>& names, std::size_t max_names = 8);
 
 /// A command line that a POSIX shell splits back into `words`.
 std::string shell_line(const std::vector<std::string>& words);
 
-/// `text` with its control characters escaped, so that it stays on one line and cannot drive a terminal.
+/// `text` with its control characters escaped, so that it stays on one line and cannot control a terminal.
 std::string one_line(std::string_view text);
 
 }  // namespace rollcall

@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-/// As `Run::started` holds it; empty for none.
+/// `2026-01-31T12:00:00Z`, the format of `Run::started`. Empty when there is no time.
 std::string format_utc(std::optional<std::int64_t> unix_time_s);
 
 }  // namespace rollcall

@@ -5,7 +5,7 @@
 
 namespace rollcall {
 
-/// From best to worst: of several verdicts, the greatest wins.
+/// In order of severity. A run gets the most severe verdict among its findings.
 enum class Verdict { pass, skipped, slow, incomplete, error, hung, corrupt };
 
 /// `PASS`, `SLOW`, ...

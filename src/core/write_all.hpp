@@ -4,7 +4,7 @@
 
 namespace rollcall {
 
-/// Returns false, with errno set, when it cannot, as when the reader has gone.
+/// Retries partial and interrupted writes. Returns false and sets errno on any other error, such as a closed pipe.
 bool write_all(int descriptor, std::string_view bytes);
 
 }  // namespace rollcall
