@@ -2,20 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <sstream>
-
 #include "core/bytes.hpp"
 #include "report/model/run_summary.hpp"
 
 namespace rollcall {
 
-Grid communicator_grid(const std::vector<CommunicatorRow>& rows) {
+std::vector<std::vector<std::string>> communicator_grid(const std::vector<CommunicatorRow>& rows) {
     const auto figure = [](auto value, double unit = 1, int decimals = 2) {
         return value < 0 ? "N/A" : fmt::format("{:.{}f}", static_cast<double>(value) / unit, decimals);
     };
-    Grid grid{{"name", "spans", "members", "groups", "ranks", "create(ms)", "create(MiB)", "first(ms)", "first(MiB)",
-               "steady(us)", "busbw(GB/s)", "at-once(us)", "#wrong"}};
+    std::vector<std::vector<std::string>> grid{{"name", "spans", "members", "groups", "ranks", "create(ms)",
+                                                "create(MiB)", "first(ms)", "first(MiB)", "steady(us)", "busbw(GB/s)",
+                                                "at-once(us)", "#wrong"}};
     for (const CommunicatorRow& row : rows) {
         grid.push_back({row.name, row.dimensions.empty() ? "all" : row.dimensions,
                         row.members.empty() ? "N/A" : row.members, std::to_string(row.groups),
@@ -24,21 +22,6 @@ Grid communicator_grid(const std::vector<CommunicatorRow>& rows) {
                         figure(row.busbw), figure(row.at_once_us), figure(row.wrong, 1, 0)});
     }
     return grid;
-}
-
-std::vector<std::string> communicator_lines(const RunRecord& record) {
-    if (record.communicators.empty()) return {};
-    std::vector<std::string> lines{"", "Communicators"};
-    const std::string_view prefix = communicator_fact_prefix;
-    for (const Fact& fact : record.facts) {
-        if (fact.key.starts_with(prefix))
-            lines.push_back(fmt::format("  {:13} {}", fact.key.substr(prefix.size()), fact.value));
-    }
-    lines.emplace_back();
-    std::istringstream grid(format_grid(communicator_grid(record.communicators)));
-    for (std::string line; std::getline(grid, line);) lines.push_back("  " + line);
-    lines.emplace_back();
-    return lines;
 }
 
 std::int64_t total_wrong(const std::vector<CommunicatorRow>& rows) {

@@ -35,7 +35,7 @@ Part matrix_part(const Report& report, const MatrixSummary& matrix) {
     if (!matrix.repeated.empty()) {
         table.remark = fmt::format("Repeated later, and so no part of the verdict: {}.", list_of(matrix.repeated));
     }
-    Part part{.title = matrix.name,
+    Part card{.title = matrix.name,
               .badge = verdict_cell(matrix.verdict),
               .subtitle = fmt::format("Hosts: {}. Latest preflight: {}.", fold_hosts(matrix.hosts),
                                       matrix.preflight ? rollcall::name_of(*matrix.preflight) : "not run"),
@@ -45,8 +45,8 @@ Part matrix_part(const Report& report, const MatrixSummary& matrix) {
     for (const Finding& finding : matrix.findings)
         remarks.lines.push_back({{verdict_cell(finding.kind), {finding.text}}});
     for (const std::string& note : matrix.notes) remarks.lines.push_back({{{.text = "note", .tone = "quiet"}, {note}}});
-    if (!remarks.lines.empty()) part.tables.push_back(remarks);
-    return part;
+    if (!remarks.lines.empty()) card.tables.push_back(remarks);
+    return card;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <sstream>
 
 #include "compare/result.hpp"
 #include "core/closing_note.hpp"
@@ -13,6 +14,7 @@
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "report/model/communicators.hpp"
+#include "report/model/grid.hpp"
 #include "report/model/summary.hpp"
 #include "report/terminal/fabric_lines.hpp"
 #include "report/terminal/finding_lines.hpp"
@@ -136,6 +138,22 @@ std::string memory_line(const Run& run) {
     return comment(fmt::format("{:20} : Initialization {} | User-Allocated {} | Collective {} | Total  {}",
                                run.backend == "mpi" ? "Host memory usage" : "GPU memory usage", amount_of(init),
                                amount_of(buffers), amount_of(collective), amount_of(init + buffers + collective)));
+}
+
+/// How the communicators were made and counted, and their table. Empty for a run that tested none.
+std::vector<std::string> communicator_lines(const RunRecord& record) {
+    if (record.communicators.empty()) return {};
+    std::vector<std::string> lines{"", "Communicators"};
+    const std::string_view prefix = communicator_fact_prefix;
+    for (const Fact& fact : record.facts) {
+        if (fact.key.starts_with(prefix))
+            lines.push_back(fmt::format("  {:13} {}", fact.key.substr(prefix.size()), fact.value));
+    }
+    lines.emplace_back();
+    std::istringstream grid(format_grid(communicator_grid(record.communicators)));
+    for (std::string line; std::getline(grid, line);) lines.push_back("  " + line);
+    lines.emplace_back();
+    return lines;
 }
 
 }  // namespace
