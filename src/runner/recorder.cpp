@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "control/addresses.hpp"
-#include "core/closing_note.hpp"
 #include "core/errors.hpp"
+#include "core/fact_keys.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
-#include "report/model/summary.hpp"
+#include "report/terminal/nccl_tests_layout.hpp"
 #include "report/terminal/table.hpp"
 #include "store/default_file.hpp"
 
@@ -172,7 +172,7 @@ void Recorder::print_line(std::string_view remarks) {
         csv_ = std::move(csv);
     });
     try {
-        if (json_) json_->keep_up(record_);
+        if (json_) json_->write_if_due(record_);
     } catch (const Failure&) {
         // `finish` tries again, and says so if that fails too.
     }

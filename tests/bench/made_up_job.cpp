@@ -9,24 +9,24 @@ namespace rollcall::bench {
 RunRecord MadeUpJob::record(int nth) const {
     RunRecord record = testing::made_up_run(ranks, nth);
     record.run.processes = processes();
-    for (Rank& rank : record.ranks) rank.process = rank.rank / ranks_a_process;
+    for (Rank& rank : record.ranks) rank.process = rank.rank / ranks_per_process;
     return record;
 }
 
 RunRecord MadeUpJob::split_record(int nth) const { return testing::split_by_host(record(nth)); }
 
 std::vector<ProcessInfo> MadeUpJob::process_infos() const {
-    const std::vector<Rank> dealt = record().ranks;
+    const std::vector<Rank> all_ranks = record().ranks;
     ProcessInfo common{.cpus = {~0ULL, ~0ULL}, .test = "allreduce", .version = "1", .call_options = call_options({})};
     for (int nth = 0; nth < 38; ++nth) common.settings[fmt::format("NCCL_SETTING_{}", nth)] = "some value";
     std::vector<ProcessInfo> process_infos(processes(), common);
     for (int process = 0; process < processes(); ++process) {
         ProcessInfo& info = process_infos[process];
-        const int first = process * ranks_a_process / 8 * 8;
-        info.host = dealt[first].host;
+        const int first = process * ranks_per_process / 8 * 8;
+        info.host = all_ranks[first].host;
         info.settings["NCCL_TOPO_FILE"] = "/etc/topology/" + info.host;
         info.settings["NCCL_DEBUG_FILE"] = fmt::format("nccl.{}.log", process);
-        for (const Rank& rank : std::span(dealt).subspan(first, 8))
+        for (const Rank& rank : std::span(all_ranks).subspan(first, 8))
             info.gpus.push_back({rank.device, rank.uuid, rank.pci, rank.model});
     }
     return process_infos;
@@ -36,7 +36,7 @@ std::vector<preflight::HostState> MadeUpJob::readings() const {
     const preflight::PciLink link{"card", 16, 16, 32, 32};
     std::vector<preflight::HostState> parts;
     for (const preflight::ProbeAssignment& assignment : preflight::assign_probes(process_infos(), record().ranks)) {
-        const int host = static_cast<int>(parts.size()) * ranks_a_process / 8;
+        const int host = static_cast<int>(parts.size()) * ranks_per_process / 8;
         preflight::HostState& part = parts.emplace_back();
         part.limits = {{preflight::unlimited}, {8 * MiB}, {65'536}, {GiB}};
         part.gpus = assignment.gpus;

@@ -10,10 +10,10 @@ namespace rollcall::bench {
 /// A job that never ran, on hosts of 8 GPUs.
 struct MadeUpJob {
     int ranks = 0;
-    int ranks_a_process = 1;
+    int ranks_per_process = 1;
     std::filesystem::path folder;  ///< for its files
 
-    int processes() const { return ranks / ranks_a_process; }
+    int processes() const { return ranks / ranks_per_process; }
 
     /// A sweep of 56 rows that passed.
     RunRecord record(int nth = 0) const;

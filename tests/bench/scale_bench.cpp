@@ -18,7 +18,7 @@ constexpr std::array job_sizes{1'024, 4'096, 16'384};
 
 /// Of a rank's share of the cost, from the smallest job to the largest. Linear is 1 and quadratic 16; sorting, and data
 /// that outgrows the caches, lie between 1 and 2.
-constexpr double most_growth = 3;
+constexpr double max_growth = 3;
 
 struct Cost {
     double cpu_ms = 0;
@@ -31,11 +31,11 @@ double cpu_ms() { return 1e3 * static_cast<double>(std::clock()) / CLOCKS_PER_SE
 /// The least time of three turns, since a disturbance only adds. A stage that takes a second gets one.
 Cost cost_of(const Work& work) {
     Cost cost;
-    for (int turn = 0; turn < 3 && cost.cpu_ms < 1000; ++turn) {
+    for (int attempt = 0; attempt < 3 && cost.cpu_ms < 1000; ++attempt) {
         const double start_ms = cpu_ms();
         cost.peak_mib = static_cast<double>(peak_bytes_of([&] { cost.text_bytes = work(); })) / MiB;
         const double spent_ms = cpu_ms() - start_ms;
-        cost.cpu_ms = turn == 0 ? spent_ms : std::min(cost.cpu_ms, spent_ms);
+        cost.cpu_ms = attempt == 0 ? spent_ms : std::min(cost.cpu_ms, spent_ms);
     }
     return cost;
 }
@@ -53,9 +53,9 @@ void measure_stage(const Stage& stage, MadeUpJob job, Scoreboard& board) {
                costs[1].cpu_ms, costs[2].cpu_ms, time_growth, costs[0].peak_mib, costs[1].peak_mib, costs[2].peak_mib,
                memory_growth, costs[2].text_bytes);
     std::fflush(stdout);
-    const std::string subject = fmt::format("{}, {} a process", stage.name, job.ranks_a_process);
-    board.add({"time a rank at 16,384 / at 1,024", most_growth, true}, subject, time_growth);
-    board.add({"memory a rank at 16,384 / at 1,024", most_growth, true}, subject, memory_growth);
+    const std::string subject = fmt::format("{}, {} a process", stage.name, job.ranks_per_process);
+    board.add({"time a rank at 16,384 / at 1,024", max_growth, true}, subject, time_growth);
+    board.add({"memory a rank at 16,384 / at 1,024", max_growth, true}, subject, memory_growth);
 }
 
 std::vector<Stage> stages_named(const std::vector<std::string>& names) {
@@ -72,12 +72,12 @@ std::vector<Stage> stages_named(const std::vector<std::string>& names) {
 
 bool run(const std::filesystem::path& folder, const std::vector<Stage>& stages) {
     Scoreboard board;
-    for (const int ranks_a_process : {8, 1}) {
-        fmt::print("\n{:<16}{:^32}  {:^32}  {:>10}\n", fmt::format("{} a process", ranks_a_process), "CPU time (ms)",
+    for (const int ranks_per_process : {8, 1}) {
+        fmt::print("\n{:<16}{:^32}  {:^32}  {:>10}\n", fmt::format("{} a process", ranks_per_process), "CPU time (ms)",
                    "peak memory (MiB)", "text (B)");
         fmt::print("{0:<16}{1:8}{2:8}{3:8}{4:>8}  {1:8}{2:8}{3:8}{4:>8}  {3:10}\n", "ranks", job_sizes[0], job_sizes[1],
                    job_sizes[2], "growth");
-        for (const Stage& stage : stages) measure_stage(stage, {0, ranks_a_process, folder}, board);
+        for (const Stage& stage : stages) measure_stage(stage, {0, ranks_per_process, folder}, board);
     }
     return board.report();
 }

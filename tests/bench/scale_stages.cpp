@@ -82,7 +82,7 @@ Work making_a_line(const MadeUpJob& job) {
     const std::vector<Group> groups = groups_of(record.ranks);
     const Plan plan = plan_sweep({}, collective_named("alltoallv"), {job.ranks, true, "", groups});
     const auto writer = std::make_shared<RunWriter>(job.folder / "rows.h5", RunRecord{.run = record.run});
-    ArrivedJob arrived(std::vector(job.processes(), std::vector(job.ranks_a_process, Sample{20, 1})));
+    ArrivedJob arrived(std::vector(job.processes(), std::vector(job.ranks_per_process, Sample{20, 1})));
     return [=, run = record.run]() mutable {
         const Point point{plan.arithmetics[0], -1, GiB};
         std::vector<Row> line;

@@ -11,7 +11,7 @@
 #include "login/launch/job_files.hpp"
 #include "login/launch/survey.hpp"
 #include "login/launch/test_flags.hpp"
-#include "report/model/grid.hpp"
+#include "report/terminal/grid.hpp"
 
 namespace rollcall {
 namespace {

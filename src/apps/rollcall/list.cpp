@@ -3,7 +3,7 @@
 #include "collectives/collective.hpp"
 #include "command.hpp"
 #include "core/programs.hpp"
-#include "report/model/grid.hpp"
+#include "report/terminal/grid.hpp"
 
 namespace rollcall {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "nccl_log/nccl_summary.hpp"
-#include "report/model/grid.hpp"
+#include "report/terminal/grid.hpp"
 #include "system/lines.hpp"
 
 namespace rollcall {

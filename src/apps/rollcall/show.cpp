@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "core/matrix_plan.hpp"
-#include "report/model/grid.hpp"
+#include "report/terminal/grid.hpp"
 #include "report/terminal/table.hpp"
 #include "selection.hpp"
 #include "store/results_reader.hpp"

@@ -11,11 +11,11 @@
 namespace rollcall::reports {
 namespace {
 
-std::string case_figures(const Case& each) {
+std::string case_figures(const CaseSummary& each) {
     return fmt::format("{}{}: busbw {} at {} ({}), latency {} at {} ({})", case_text(each.dtype, each.op, each.root),
                        each.group < 0 ? "" : fmt::format(", group {}", each.group), rate_text(each.busbw.value),
-                       format_bytes(each.busbw.bytes), name_of(each.busbw.standing), time_text(each.latency_us.value),
-                       format_bytes(each.latency_us.bytes), name_of(each.latency_us.standing));
+                       format_bytes(each.busbw.bytes), name_of(each.busbw.status), time_text(each.latency_us.value),
+                       format_bytes(each.latency_us.bytes), name_of(each.latency_us.status));
 }
 
 JunitSuite suite_of(const RunRecord& record) {
@@ -42,8 +42,8 @@ JunitSuite suite_of(const RunRecord& record) {
     for (const Finding& finding : record.findings) {
         suite.findings.push_back(fmt::format("{}: {}", rollcall::name_of(finding.kind), finding.text));
     }
-    for (const Case& each : summary.cases) suite.figures.push_back(case_figures(each));
-    if (summary.baseline != Standing::no_limit) {
+    for (const CaseSummary& each : summary.cases) suite.figures.push_back(case_figures(each));
+    if (summary.baseline != LimitStatus::no_limit) {
         suite.figures.push_back(fmt::format("baseline: {}", name_of(summary.baseline)));
     }
     for (const auto& [key, value] : tags_of(record)) suite.properties.push_back({Fact::tag_prefix + key, value});

@@ -82,15 +82,15 @@ public:
                                                     curves_of(record.rows)});
         const std::string any_size = labels_of({.test = run.test}, record);
         History& history = histories_[labels_of(shape_of(record), record)];
-        ++history.tally[run.verdict];
+        ++history.verdict_counts[run.verdict];
         keep_later(history.all, outcome);
         for (const std::string& host : host_names_in(record)) {
             keep_later(history.of_host[host], outcome);
             if (run.verdict == Verdict::skipped) continue;
-            for (const std::string& kin : {outcome->kin, any_size}) {
+            for (const std::string& startup_labels : {outcome->startup_labels, any_size}) {
                 for (const std::string& name : {host, std::string()}) {
-                    Turn& latest = latest_of_kin_[kin][name];
-                    latest = std::max(latest, outcome->turn);
+                    RunOrder& latest = latest_by_startup_labels_[startup_labels][name];
+                    latest = std::max(latest, outcome->order);
                 }
             }
         }
@@ -110,12 +110,12 @@ public:
 
 private:
     /// When a run started, and among those of one second, when it was stored.
-    using Turn = std::pair<std::string, std::size_t>;
+    using RunOrder = std::pair<std::string, std::size_t>;
 
     struct Outcome {
         Run run;
-        Turn turn;
-        std::string kin;  ///< the labels that even a run which failed at its start has right
+        RunOrder order;
+        std::string startup_labels;  ///< the labels that even a run which failed at its start has right
         std::vector<Curve> curves;
     };
 
@@ -128,15 +128,15 @@ private:
     };
 
     struct History {
-        std::map<Verdict, int> tally;
+        std::map<Verdict, int> verdict_counts;
         Latest all;
         std::map<std::string, Latest> of_host;
     };
 
     static void keep_later(Latest& latest, const std::shared_ptr<const Outcome>& outcome) {
-        if (!latest.any || latest.any->turn < outcome->turn) latest.any = outcome;
+        if (!latest.any || latest.any->order < outcome->order) latest.any = outcome;
         if (outcome->run.verdict == Verdict::skipped) return;
-        if (!latest.tested || latest.tested->turn < outcome->turn) latest.tested = outcome;
+        if (!latest.tested || latest.tested->order < outcome->order) latest.tested = outcome;
     }
 
     static std::string with_verdict(const std::string& labels, Verdict verdict) {
@@ -160,7 +160,8 @@ private:
     }
 
     void put_history(const std::string& labels, const History& history) {
-        for (const auto& [verdict, count] : history.tally) put(runs_metric, with_verdict(labels, verdict), count);
+        for (const auto& [verdict, count] : history.verdict_counts)
+            put(runs_metric, with_verdict(labels, verdict), count);
         for_each_point(labels, history.all.shown(), [&](const std::string& of_point, const CurvePoint& point) {
             put(busbw_metric, of_point, point.busbw * 1e9);
             put(algbw_metric, of_point, point.algbw * 1e9);
@@ -170,7 +171,8 @@ private:
         for (const auto& [host, latest] : history.of_host) {
             const Outcome& outcome = latest.shown();
             // No good run ever has the labels of one that failed before it had ranks, so its alert would never clear.
-            if (outcome.run.ranks == 0 && outcome.curves.empty() && outcome.turn < latest_of_kin_[outcome.kin][host])
+            if (outcome.run.ranks == 0 && outcome.curves.empty() &&
+                outcome.order < latest_by_startup_labels_[outcome.startup_labels][host])
                 continue;
             put_run(with_host(labels, host), outcome.run);
             if (shown.insert(&outcome).second) put_wrong_elements(labels, outcome);
@@ -195,7 +197,7 @@ private:
     TextSink write_;
     std::map<std::string, History> histories_;
     /// Of the runs that were not skipped, by host. The host "" has those of all hosts.
-    std::map<std::string, std::map<std::string, Turn>> latest_of_kin_;
+    std::map<std::string, std::map<std::string, RunOrder>> latest_by_startup_labels_;
     std::size_t added_ = 0;
     std::map<const Metric*, std::map<std::string, double>> series_;
 };

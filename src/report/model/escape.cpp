@@ -34,7 +34,7 @@ bool is_printable(char32_t code) {
            !within(0xfffe, 0xffff);
 }
 
-std::string keeping(std::string_view text, bool (*is_kept)(char32_t)) {
+std::string escape_unless(std::string_view text, bool (*is_kept)(char32_t)) {
     std::string result;
     while (!text.empty()) {
         const Character next = first_character(text);
@@ -71,10 +71,10 @@ bool is_markup(std::string_view line, std::size_t at) {
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
-    return keeping(text, [](char32_t /*code*/) { return true; });
+    return escape_unless(text, [](char32_t /*code*/) { return true; });
 }
 
-std::string printable(std::string_view text) { return keeping(text, is_printable); }
+std::string printable(std::string_view text) { return escape_unless(text, is_printable); }
 
 std::string markdown_text(std::string_view text) {
     const std::string line = printable(text);
@@ -104,8 +104,8 @@ std::string html_text(std::string_view text) {
     constexpr std::string_view entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&apos;"};
     std::string result;
     for (const char& c : text) {
-        const std::size_t place = special.find(c);
-        result += place == special.npos ? std::string_view(&c, 1) : entities[place];
+        const std::size_t index = special.find(c);
+        result += index == special.npos ? std::string_view(&c, 1) : entities[index];
     }
     return result;
 }

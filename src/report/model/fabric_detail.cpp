@@ -14,13 +14,13 @@ namespace rollcall::reports {
 namespace {
 
 /// Beyond any host's, so that a damaged file cannot ask for all memory.
-constexpr int most_rails = 4096;
+constexpr int max_rails = 4096;
 
 void add_to_reading(Reading& reading, const ExperimentRow& experiment, double busbw) {
-    if (gravity_of(experiment.outcome) > 0) {
+    if (severity_of(experiment.outcome) > 0) {
         ++reading.experiments;
         ++reading.failures;
-        if (gravity_of(experiment.outcome) > gravity_of(reading.failure)) reading.failure = experiment.outcome;
+        if (severity_of(experiment.outcome) > severity_of(reading.failure)) reading.failure = experiment.outcome;
     } else if (busbw_of(experiment) > 0) {
         ++reading.experiments;
         reading.busbw = std::max(reading.busbw.value_or(0), busbw);
@@ -36,7 +36,7 @@ public:
         speeds_.push_back(*reading.busbw);
     }
 
-    void set_shares() const {
+    void set_fractions_of_median() const {
         const double median = statistics_of(speeds_).p50;
         for (std::size_t i = 0; i < readings_.size(); ++i) readings_[i]->share = speeds_[i] / median;
     }
@@ -46,21 +46,21 @@ private:
     std::vector<double> speeds_;
 };
 
-class FabricTally {
+class FabricDetailBuilder {
 public:
-    explicit FabricTally(const RunRecord& record) {
+    explicit FabricDetailBuilder(const RunRecord& record) {
         for (const Rank& rank : record.ranks) {
-            Kind& kind = kinds_[place_of(rank.host)];
+            Kind& kind = kinds_[host_index(rank.host)];
             kind = {rank.model, kind.second + 1};
         }
         for (const Fact& fact : record.facts) {
-            if (fact.key == "fabric.kind") kinds_[place_of(fact.host)].first = fact.value;
+            if (fact.key == "fabric.kind") kinds_[host_index(fact.host)].first = fact.value;
         }
         for (const ExperimentRow& experiment : record.experiments) add(experiment);
-        for (const HostStatus& standing : host_statuses_in(record)) {
-            FabricHost& host = hosts_[place_of(standing.host)];
-            host.standing = standing.is_good ? "good" : "bad";
-            host.reason = standing.reason;
+        for (const HostStatus& status : host_statuses_in(record)) {
+            FabricHost& host = hosts_[host_index(status.host)];
+            host.status = status.is_good ? "good" : "bad";
+            host.reason = status.reason;
         }
     }
 
@@ -75,7 +75,7 @@ public:
             const auto [from, to, rail, is_uplink] = key;
             peers[{kinds_[from], is_uplink ? "uplink" : "path"}].add(reading);
         }
-        for (const auto& [kind, alike] : peers) alike.set_shares();
+        for (const auto& [kind, alike] : peers) alike.set_fractions_of_median();
 
         detail.paths.reserve(paths_.size());
         for (auto& [key, reading] : paths_) {
@@ -89,8 +89,8 @@ private:
     /// The kind that the search gave it, or else its model; and how many ranks.
     using Kind = std::pair<std::string, int>;
 
-    int place_of(const std::string& host) {
-        const auto [entry, is_new] = places_.try_emplace(host, static_cast<int>(hosts_.size()));
+    int host_index(const std::string& host) {
+        const auto [entry, is_new] = host_indices_.try_emplace(host, static_cast<int>(hosts_.size()));
         if (is_new) {
             hosts_.push_back({host, "open"});
             kinds_.emplace_back();
@@ -100,9 +100,9 @@ private:
 
     void add(const ExperimentRow& experiment) {
         const auto [least, greatest] = std::minmax(experiment.rail_a, experiment.rail_b);
-        if (least < 0 || greatest >= most_rails) return;
-        const int a = place_of(experiment.host_a);
-        const int b = place_of(experiment.host_b);
+        if (least < 0 || greatest >= max_rails) return;
+        const int a = host_index(experiment.host_a);
+        const int b = host_index(experiment.host_b);
         const bool is_within = experiment.scope == ExperimentRow::within;
         const bool is_uplink = experiment.scope == ExperimentRow::uplinks;
         if (!is_within) {
@@ -119,39 +119,39 @@ private:
 
     std::vector<FabricHost> hosts_;
     std::vector<Kind> kinds_;
-    std::unordered_map<std::string, int> places_;
+    std::unordered_map<std::string, int> host_indices_;
     std::map<std::tuple<int, int, int, bool>, Reading> paths_;
 };
 
 }  // namespace
 
-double Reading::merit() const {
-    return share.value_or(failures > 0 ? -gravity_of(failure) : std::numeric_limits<double>::infinity());
+double Reading::score() const {
+    return share.value_or(failures > 0 ? -severity_of(failure) : std::numeric_limits<double>::infinity());
 }
 
 std::optional<FabricDetail> fabric_detail_of(const RunRecord& record) {
     if (record.experiments.empty()) return std::nullopt;
     FabricDetail detail;
     for (const auto round : rounds_of(record.experiments)) detail.rounds.push_back(summarise_round(round));
-    FabricTally(record).finish(detail);
+    FabricDetailBuilder(record).finish(detail);
     return detail;
 }
 
 std::vector<int> worst_first(const std::vector<FabricHost>& hosts) {
-    std::vector<std::pair<int, double>> merits;
-    merits.reserve(hosts.size());
+    std::vector<std::pair<int, double>> scores;
+    scores.reserve(hosts.size());
     for (const FabricHost& host : hosts) {
-        double merit = std::numeric_limits<double>::infinity();
+        double score = std::numeric_limits<double>::infinity();
         for (const auto* readings : {&host.rails, &host.within}) {
-            for (const Reading& reading : *readings) merit = std::min(merit, reading.merit());
+            for (const Reading& reading : *readings) score = std::min(score, reading.score());
         }
         // A bad host with no reading was lost before it could give one.
-        if (host.standing == "bad" && merit == std::numeric_limits<double>::infinity()) merit = -1;
-        merits.emplace_back(host.standing == "bad" ? 0 : host.standing == "open" ? 1 : 2, merit);
+        if (host.status == "bad" && score == std::numeric_limits<double>::infinity()) score = -1;
+        scores.emplace_back(host.status == "bad" ? 0 : host.status == "open" ? 1 : 2, score);
     }
     std::vector<int> order(hosts.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int host) { return merits[host]; });
+    std::ranges::stable_sort(order, {}, [&](int host) { return scores[host]; });
     return order;
 }
 

@@ -19,7 +19,7 @@ struct Reading {
     std::string failure;  ///< the gravest outcome among those
 
     /// Lower is worse: under 0 when it only ever failed, and infinite when nothing is known.
-    double merit() const;
+    double score() const;
 
     static void fields(auto& self, auto&& visit) {
         visit("busbw", self.busbw);
@@ -32,14 +32,14 @@ struct Reading {
 
 struct FabricHost {
     std::string host;
-    std::string standing;  ///< `good`, `bad` or `open`
+    std::string status;  ///< `good`, `bad` or `open`
     std::string reason;
     std::vector<Reading> rails;   ///< between hosts
     std::vector<Reading> within;  ///< by GPU, with the others of the host
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
-        visit("standing", self.standing);
+        visit("standing", self.status);
         visit("reason", self.reason);
         visit("rails", self.rails);
         visit("within", self.within);

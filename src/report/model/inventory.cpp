@@ -7,8 +7,8 @@
 #include <set>
 
 #include "compare/result.hpp"
-#include "core/closing_note.hpp"
 #include "core/fabric_record.hpp"
+#include "core/fact_keys.hpp"
 #include "core/text.hpp"
 
 namespace rollcall::reports {
@@ -28,7 +28,7 @@ struct HostTraits {
     }
 };
 
-void drop_personal_settings(std::map<std::string, HostTraits>& traits_of) {
+void drop_per_host_settings(std::map<std::string, HostTraits>& traits_of) {
     std::map<std::string, std::set<std::set<std::string>>> variants;
     for (const auto& [host, traits] : traits_of) {
         for (const auto& [key, values] : traits.settings) variants[key].insert(values);
@@ -67,27 +67,27 @@ std::vector<std::string> differences_between(const ValuesByKey& own, const Value
 
 }  // namespace
 
-std::vector<HostKind> inventory_of(const RunRecord& record) {
+std::vector<HostGroup> inventory_of(const RunRecord& record) {
     std::map<std::string, HostTraits> traits_of;
     for (const Rank& rank : record.ranks) ++traits_of[rank.host].devices[rank.model];
     for (const Fact& fact : record.facts) {
         if (fact.host.empty() || fact.key == Fact::note_key || is_search_result(fact)) continue;
         traits_of[fact.host].settings[shared_key(fact)].insert(fact.value);
     }
-    drop_personal_settings(traits_of);
+    drop_per_host_settings(traits_of);
 
     std::map<HostTraits, std::vector<std::string>> hosts_with;
     for (const auto& [host, traits] : traits_of) hosts_with[traits].push_back(host);
-    const auto usual = std::ranges::max_element(hosts_with, {}, [](const auto& kind) { return kind.second.size(); });
-    std::vector<HostKind> kinds;
-    kinds.reserve(hosts_with.size());
+    const auto usual = std::ranges::max_element(hosts_with, {}, [](const auto& group) { return group.second.size(); });
+    std::vector<HostGroup> groups;
+    groups.reserve(hosts_with.size());
     for (const auto& [traits, hosts] : hosts_with) {
-        kinds.push_back({hosts, describe_devices(traits.devices),
-                         differences_between(traits.settings, usual->first.settings),
-                         hosts.size() < usual->second.size()});
+        groups.push_back({hosts, describe_devices(traits.devices),
+                          differences_between(traits.settings, usual->first.settings),
+                          hosts.size() < usual->second.size()});
     }
-    std::ranges::stable_sort(kinds, std::greater{}, [](const HostKind& kind) { return kind.hosts.size(); });
-    return kinds;
+    std::ranges::stable_sort(groups, std::greater{}, [](const HostGroup& group) { return group.hosts.size(); });
+    return groups;
 }
 
 std::vector<Setting> settings_of(const RunRecord& record) {

@@ -5,19 +5,19 @@
 namespace rollcall::reports {
 
 /// Hosts that are alike.
-struct HostKind {
+struct HostGroup {
     std::vector<std::string> hosts;
     std::string devices;                   ///< of each: `8 × NVIDIA H100`
     std::vector<std::string> differences;  ///< its settings that are not the commonest kind's
-    bool is_odd = false;                   ///< another kind has more hosts
+    bool is_minority = false;              ///< another kind has more hosts
 
     static void fields(auto& self, auto&& visit) {
         visit("hosts", self.hosts);
         visit("devices", self.devices);
         visit("differences", self.differences);
-        visit("is_odd", self.is_odd);
+        visit("is_odd", self.is_minority);
     }
-    bool operator==(const HostKind&) const = default;
+    bool operator==(const HostGroup&) const = default;
 };
 
 /// One value of a fact.
@@ -34,7 +34,7 @@ struct Setting {
 };
 
 /// The commonest first. A setting that nearly every host has its own value of sets none apart.
-std::vector<HostKind> inventory_of(const RunRecord& record);
+std::vector<HostGroup> inventory_of(const RunRecord& record);
 
 /// All facts but the notes, by key, and the commonest value first.
 std::vector<Setting> settings_of(const RunRecord& record);

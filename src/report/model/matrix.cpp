@@ -8,17 +8,17 @@ MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run) {
     MatrixLine line{planned.layout, planned.test, planned.variant, planned.bytes};
     if (planned.min_busbw > 0) {
         line.limit = planned.min_busbw;
-        line.standing = Standing::not_judged;
+        line.status = LimitStatus::not_judged;
     }
     if (run == nullptr) return line;
     line.verdict = run->verdict;
-    line.is_finished = !run->part || !run->part->was_interrupted;
+    line.is_finished = !run->matrix_link || !run->matrix_link->was_interrupted;
     line.run_id = run->run_id;
     if (planned.bytes == 0 || run->cases.empty()) return line;
-    const Check& least =
-        std::ranges::min_element(run->cases, {}, [](const Case& each) { return each.busbw.value; })->busbw;
+    const JudgedFigure& least =
+        std::ranges::min_element(run->cases, {}, [](const CaseSummary& each) { return each.busbw.value; })->busbw;
     line.busbw = least.value;
-    if (least.limit == line.limit) line.standing = least.standing;
+    if (least.limit == line.limit) line.status = least.status;
     return line;
 }
 
@@ -31,9 +31,12 @@ MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSumma
                           .notes = plan.notes};
     std::vector<const RunSummary*> counted(plan.cases.size() + 1);
     for (const RunSummary& run : runs) {
-        if (!run.part || run.part->matrix_id != summary.run_id || run.part->number >= counted.size()) continue;
-        const RunSummary*& kept = counted[run.part->number];
-        if (kept != nullptr && (run.part->number == MatrixLink::preflight || kept->part->was_interrupted)) {
+        if (!run.matrix_link || run.matrix_link->matrix_id != summary.run_id ||
+            run.matrix_link->number >= counted.size())
+            continue;
+        const RunSummary*& kept = counted[run.matrix_link->number];
+        if (kept != nullptr &&
+            (run.matrix_link->number == MatrixLink::preflight || kept->matrix_link->was_interrupted)) {
             summary.repeated.push_back(kept->run_id);
             kept = nullptr;
         }

@@ -15,7 +15,7 @@ struct MatrixLine {
     std::uint64_t bytes = 0;
     std::optional<double> busbw;  ///< the least of the run's types, ops, roots and groups
     std::optional<double> limit;
-    Standing standing = Standing::no_limit;
+    LimitStatus status = LimitStatus::no_limit;
     Verdict verdict = Verdict::incomplete;
     bool is_finished = false;  ///< it has a run that was not cut short
     std::string run_id;        ///< empty when it has none
@@ -27,7 +27,7 @@ struct MatrixLine {
         visit("bytes", self.bytes);
         visit("busbw", self.busbw);
         visit("limit", self.limit);
-        visit("standing", self.standing);
+        visit("standing", self.status);
         visit("verdict", self.verdict);
         visit("is_finished", self.is_finished);
         visit("run_id", self.run_id);

@@ -25,10 +25,10 @@ bool is_hdf5(const fs::path& path) {
     return false;
 }
 
-fs::path behind_links(fs::path path) {
-    constexpr int most_links = 40;
+fs::path follow_symlinks(fs::path path) {
+    constexpr int max_links = 40;
     std::error_code ignored;
-    for (int link = 0; link < most_links && fs::is_symlink(path, ignored); ++link) {
+    for (int link = 0; link < max_links && fs::is_symlink(path, ignored); ++link) {
         path = path.parent_path() / fs::read_symlink(path, ignored);
     }
     return path;
@@ -41,7 +41,7 @@ std::string why_not_output(const fs::path& path, const fs::path& results) {
     if (fs::is_regular_file(path, ignored)) {
         if (is_hdf5(path)) return "it is an HDF5 file, which may hold results";
         if (path.filename().string().find(".rows.") != std::string::npos &&
-            path.filename().string().starts_with(behind_links(results).filename().string())) {
+            path.filename().string().starts_with(follow_symlinks(results).filename().string())) {
             return "it is a job's row log";
         }
     }
@@ -69,7 +69,7 @@ std::size_t choose_format(std::span<const Format> formats, const std::string& na
 fs::path output_path(const fs::path& wanted, const fs::path& results, std::string_view flag) {
     std::error_code ignored;
     const bool is_stream = fs::is_other(fs::status(wanted, ignored));
-    fs::path path = is_stream ? wanted : behind_links(wanted);
+    fs::path path = is_stream ? wanted : follow_symlinks(wanted);
     const std::string why = is_stream ? why_unwritable(path) : why_not_output(path, results);
     if (why.empty()) return path;
     throw UsageError(fmt::format("cannot write '{}': {}. Name another file with {}.", wanted.string(), why, flag));

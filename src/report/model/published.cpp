@@ -20,7 +20,7 @@ bool is_model(std::string model, const std::string& gpu) {
 }
 
 /// Each rank has a GPU to itself, each host has as many, and all run the collective together.
-bool is_regular(const RunRecord& record) {
+bool has_uniform_layout(const RunRecord& record) {
     std::map<std::string_view, int> ranks_on;
     std::set<std::string_view> uuids;
     for (const Rank& rank : record.ranks) {
@@ -35,10 +35,10 @@ bool is_regular(const RunRecord& record) {
 
 }  // namespace
 
-std::vector<Published> published_for(const RunRecord& record) {
+std::vector<PublishedFigure> published_for(const RunRecord& record) {
     enum Column { test, gpu, gpus, hosts, busbw, conditions, source };
-    std::vector<Published> found;
-    if (!is_regular(record)) return found;
+    std::vector<PublishedFigure> found;
+    if (!has_uniform_layout(record)) return found;
     for (const std::string& line : split_text(assets::published_tsv, '\n')) {
         if (line.empty() || line.starts_with('#')) continue;
         const std::vector<std::string> cells = split_text(line, '\t');

@@ -5,7 +5,7 @@
 namespace rollcall::reports {
 
 /// What someone else measured on like hardware.
-struct Published {
+struct PublishedFigure {
     std::string gpu;
     double busbw = 0;
     std::string conditions;
@@ -20,6 +20,6 @@ struct Published {
 };
 
 /// The lines of assets/published.tsv whose test, GPU model, GPU count and host count are the run's.
-std::vector<Published> published_for(const RunRecord& record);
+std::vector<PublishedFigure> published_for(const RunRecord& record);
 
 }  // namespace rollcall::reports

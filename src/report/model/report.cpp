@@ -31,25 +31,26 @@ Verdict verdict_over(const std::vector<RunSummary>& runs, const std::vector<Matr
 std::vector<Trend> trends_over(const std::vector<RunSummary>& runs) {
     std::vector<Trend> trends;
     std::map<std::tuple<Shape, std::string, std::string, int, bool, std::uint64_t>, std::size_t> index_of;
-    const auto add = [&](const RunSummary& run, const Case& each, bool is_busbw) {
-        const Check& check = is_busbw ? each.busbw : each.latency_us;
+    const auto add = [&](const RunSummary& run, const CaseSummary& each, bool is_busbw) {
+        const JudgedFigure& judged = is_busbw ? each.busbw : each.latency_us;
         const auto [entry, is_new] =
-            index_of.try_emplace({run.shape, each.dtype, each.op, each.root, is_busbw, check.bytes}, trends.size());
+            index_of.try_emplace({run.shape, each.dtype, each.op, each.root, is_busbw, judged.bytes}, trends.size());
         if (is_new) {
             trends.push_back(
-                {run.shape, each.dtype, each.op, each.root, is_busbw ? "busbw" : "latency_us", check.bytes});
+                {run.shape, each.dtype, each.op, each.root, is_busbw ? "busbw" : "latency_us", judged.bytes});
         }
         std::vector<TrendPoint>& points = trends[entry->second].points;
         if (points.empty() || points.back().run_id != run.run_id) {
-            points.push_back({run.run_id, run.started, run.verdict, check});
-        } else if (Check& kept = points.back().check; is_busbw ? check.value < kept.value : check.value > kept.value) {
-            kept = check;
+            points.push_back({run.run_id, run.started, run.verdict, judged});
+        } else if (JudgedFigure& kept = points.back().judged;
+                   is_busbw ? judged.value < kept.value : judged.value > kept.value) {
+            kept = judged;
         }
     };
     for (const RunSummary& run : runs) {
         // The runs of a matrix differ in their settings, not in their time.
-        if (!is_comparable(run.shape) || run.part) continue;
-        for (const Case& each : run.cases) {
+        if (!is_comparable(run.shape) || run.matrix_link) continue;
+        for (const CaseSummary& each : run.cases) {
             add(run, each, true);
             add(run, each, false);
         }
@@ -61,18 +62,18 @@ std::vector<Trend> trends_over(const std::vector<RunSummary>& runs) {
 
 }  // namespace
 
-std::vector<std::size_t> foremost(const std::vector<RunSummary>& runs, std::size_t most) {
+std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count) {
     std::set<Shape> seen;
-    std::vector<std::tuple<bool, bool, std::size_t>> claims;
-    for (std::size_t place = 0; place < runs.size(); ++place) {
-        const bool is_superseded = !seen.insert(runs[place].shape).second;
-        claims.emplace_back(is_superseded, is_good(runs[place].verdict), place);
+    std::vector<std::tuple<bool, bool, std::size_t>> priorities;
+    for (std::size_t index = 0; index < runs.size(); ++index) {
+        const bool is_superseded = !seen.insert(runs[index].shape).second;
+        priorities.emplace_back(is_superseded, is_good(runs[index].verdict), index);
     }
-    std::ranges::sort(claims);
-    std::vector<std::size_t> places(std::min(most, claims.size()));
-    for (std::size_t i = 0; i < places.size(); ++i) places[i] = std::get<2>(claims[i]);
-    std::ranges::sort(places);
-    return places;
+    std::ranges::sort(priorities);
+    std::vector<std::size_t> indices(std::min(max_count, priorities.size()));
+    for (std::size_t i = 0; i < indices.size(); ++i) indices[i] = std::get<2>(priorities[i]);
+    std::ranges::sort(indices);
+    return indices;
 }
 
 Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole) {
@@ -89,8 +90,8 @@ Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(c
     std::ranges::stable_sort(runs, std::greater{}, &RunSummary::started);
     Report report{
         .verdict = verdict_over(runs, matrices), .matrices = std::move(matrices), .trends = trends_over(runs)};
-    for (const std::size_t place : foremost(runs, most_detailed_runs)) {
-        report.details.push_back(detail_of(read_whole(runs[place].run_id)));
+    for (const std::size_t index : select_runs(runs, max_detailed_runs)) {
+        report.details.push_back(detail_of(read_whole(runs[index].run_id)));
     }
     report.runs = std::move(runs);
     return report;

@@ -16,13 +16,13 @@ struct TrendPoint {
     std::string run_id;
     std::string started;
     Verdict verdict = Verdict::incomplete;
-    Check check;  ///< in a split job, the worst group's
+    JudgedFigure judged;  ///< in a split job, the worst group's
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);
         visit("started", self.started);
         visit("verdict", self.verdict);
-        visit("check", self.check);
+        visit("check", self.judged);
     }
 };
 
@@ -54,7 +54,7 @@ struct Report {
     std::vector<MatrixSummary> matrices;
     std::vector<RunSummary> runs;    ///< all but the matrices' own, the newest first
     std::vector<Trend> trends;       ///< those that reach the latest runs first
-    std::vector<RunDetail> details;  ///< of the runs that `foremost` picks
+    std::vector<RunDetail> details;  ///< of the runs that `select_runs` picks
 
     static void fields(auto& self, auto&& visit) {
         visit("source", self.source);
@@ -67,11 +67,11 @@ struct Report {
     }
 };
 
-constexpr std::size_t most_detailed_runs = 16;
+constexpr std::size_t max_detailed_runs = 16;
 
-/// The places of at most `most` of `runs`, which are the newest first, in that order. The latest run of each shape is
-/// preferred, then one that did not pass, then the newer.
-std::vector<std::size_t> foremost(const std::vector<RunSummary>& runs, std::size_t most);
+/// The places of at most `max_count` of `runs`, which are the newest first, in that order. The latest run of each shape
+/// is preferred, then one that did not pass, then the newer.
+std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count);
 
 /// `runs` are in the order that they were stored. `read_whole` gives the few that are shown in full, by id, so that a
 /// year of runs need not be in memory.

@@ -9,7 +9,7 @@
 
 namespace rollcall {
 
-int gravity_of(std::string_view outcome) {
+int severity_of(std::string_view outcome) {
     if (outcome == ExperimentRow::corrupt) return 3;
     if (outcome == ExperimentRow::hung) return 2;
     return outcome == ExperimentRow::failed ? 1 : 0;
@@ -20,14 +20,16 @@ RoundSummary summarise_round(std::span<const ExperimentRow> round) {
         .round = round.front().round, .scope = round.front().scope, .pairs = static_cast<int>(round.size())};
     std::vector<double> speeds;
     const ExperimentRow* worst = nullptr;
-    const auto badness = [](const ExperimentRow& each) { return std::pair(gravity_of(each.outcome), -busbw_of(each)); };
+    const auto badness = [](const ExperimentRow& each) {
+        return std::pair(severity_of(each.outcome), -busbw_of(each));
+    };
     for (const ExperimentRow& each : round) {
         summary.failed += each.outcome == ExperimentRow::failed ? 1 : 0;
         summary.hung += each.outcome == ExperimentRow::hung ? 1 : 0;
         summary.corrupt += each.outcome == ExperimentRow::corrupt ? 1 : 0;
         summary.not_run += each.outcome == ExperimentRow::not_run ? 1 : 0;
         if (busbw_of(each) > 0) speeds.push_back(busbw_of(each));
-        if (busbw_of(each) == 0 && gravity_of(each.outcome) == 0) continue;
+        if (busbw_of(each) == 0 && severity_of(each.outcome) == 0) continue;
         if (worst == nullptr || badness(each) > badness(*worst)) worst = &each;
     }
     if (worst != nullptr) {

@@ -47,7 +47,7 @@ RoundCells round_titles();
 RoundCells round_cells(const RoundSummary& summary);
 
 /// 0 unless the outcome is a failure, and higher for what is graver.
-int gravity_of(std::string_view outcome);
+int severity_of(std::string_view outcome);
 
 /// With three figures or more, since a slow link of a slow network gives hundredths of a GB/s.
 std::string format_busbw(double busbw);

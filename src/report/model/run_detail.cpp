@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "compare/result.hpp"
-#include "core/closing_note.hpp"
 #include "core/fabric_record.hpp"
+#include "core/fact_keys.hpp"
 #include "core/statistics.hpp"
 #include "report/model/run_summary.hpp"
 
@@ -17,29 +17,29 @@ namespace {
 auto curve_key(const Row& row) { return std::tie(row.dtype, row.op, row.root, row.in_place); }
 
 void add_to_curve(Curve& curve, const Row& row) {
-    const auto place = std::ranges::lower_bound(curve.points, row.bytes, {}, &CurvePoint::bytes);
+    const auto position = std::ranges::lower_bound(curve.points, row.bytes, {}, &CurvePoint::bytes);
     CurvePoint point{row.bytes, row.time_us, row.time_min_us, row.time_max_us, row.algbw, row.busbw, row.wrong};
-    if (place == curve.points.end() || place->bytes != row.bytes) {
-        curve.points.insert(place, point);
+    if (position == curve.points.end() || position->bytes != row.bytes) {
+        curve.points.insert(position, point);
         return;
     }
-    if (place->slowest_rank().time_us >= point.slowest_rank().time_us) point = *place;
-    point.wrong = add_wrong(place->wrong, row.wrong);
-    point.cycles = place->cycles + 1;
-    *place = point;
+    if (position->slowest_rank().time_us >= point.slowest_rank().time_us) point = *position;
+    point.wrong = add_wrong(position->wrong, row.wrong);
+    point.cycles = position->cycles + 1;
+    *position = point;
 }
 
-std::optional<Spread> spread_in(const Row& row, const std::vector<Rank>& ranks) {
+std::optional<RankTimes> rank_times_in(const Row& row, const std::vector<Rank>& ranks) {
     std::map<int, std::string> host_of;
     for (const Rank& rank : ranks) host_of[rank.rank] = rank.host;
 
-    Spread spread{describe(row)};
+    RankTimes rank_times{describe(row)};
     std::vector<double> times;
     std::map<std::string, std::vector<double>> times_on;
     for (int rank = 0; rank < std::ssize(row.rank_times_us); ++rank) {
         const double time_us = row.rank_times_us[rank];
         if (!std::isfinite(time_us)) continue;
-        spread.ranks.push_back({rank, host_of[rank], time_us});
+        rank_times.ranks.push_back({rank, host_of[rank], time_us});
         times.push_back(time_us);
         times_on[host_of[rank]].push_back(time_us);
     }
@@ -47,21 +47,21 @@ std::optional<Spread> spread_in(const Row& row, const std::vector<Rank>& ranks) 
 
     // The lower of two middle times, so that of two ranks the slower is not its own yardstick.
     std::ranges::sort(times);
-    spread.median_us = times[(times.size() - 1) / 2];
-    for (const auto& [host, own] : times_on) spread.hosts.push_back({host, statistics_of(own).mean});
-    std::ranges::stable_sort(spread.ranks, std::greater{}, &RankTime::time_us);
-    std::ranges::stable_sort(spread.hosts, std::greater{}, &HostTime::time_us);
-    return spread;
+    rank_times.median_us = times[(times.size() - 1) / 2];
+    for (const auto& [host, own] : times_on) rank_times.hosts.push_back({host, statistics_of(own).mean});
+    std::ranges::stable_sort(rank_times.ranks, std::greater{}, &RankTime::time_us);
+    std::ranges::stable_sort(rank_times.hosts, std::greater{}, &HostTime::time_us);
+    return rank_times;
 }
 
-std::optional<Course> course_through(const Row& chosen, const std::vector<Row>& rows) {
-    Course course{describe(chosen)};
+std::optional<TimeSeries> time_series_of(const Row& chosen, const std::vector<Row>& rows) {
+    TimeSeries time_series{describe(chosen)};
     for (const Row& row : rows) {
         if (row.bytes != chosen.bytes || curve_key(row) != curve_key(chosen)) continue;
-        course.moments.push_back({row.cycle, row.time_us, row.summary});
+        time_series.cycle_times.push_back({row.cycle, row.time_us, row.summary});
     }
-    const bool moves = course.moments.front().cycle != course.moments.back().cycle;
-    return moves || chosen.summary.samples > 0 ? std::optional(course) : std::nullopt;
+    const bool has_several_cycles = time_series.cycle_times.front().cycle != time_series.cycle_times.back().cycle;
+    return has_several_cycles || chosen.summary.samples > 0 ? std::optional(time_series) : std::nullopt;
 }
 
 }  // namespace
@@ -95,8 +95,8 @@ RunDetail detail_of(const RunRecord& record) {
 
     const Row& chosen = *std::ranges::max_element(
         record.rows, {}, [](const Row& row) { return std::tuple(row.bytes, !row.staged, row.time_us); });
-    detail.spread = spread_in(chosen, record.ranks);
-    detail.course = course_through(chosen, record.rows);
+    detail.rank_times = rank_times_in(chosen, record.ranks);
+    detail.time_series = time_series_of(chosen, record.rows);
     return detail;
 }
 

@@ -77,7 +77,7 @@ struct HostTime {
 };
 
 /// The ranks' times in the slowest row of the largest size.
-struct Spread {
+struct RankTimes {
     std::string row;  ///< in words
     double median_us = 0;
     std::vector<RankTime> ranks;  ///< the slowest first
@@ -91,7 +91,7 @@ struct Spread {
     }
 };
 
-struct Moment {
+struct CycleTime {
     std::int64_t cycle = 0;
     double time_us = 0;
     SoakSummary soak;
@@ -104,13 +104,13 @@ struct Moment {
 };
 
 /// How the same size, case and placement fared through the cycles, or through a soak's summaries.
-struct Course {
+struct TimeSeries {
     std::string row;  ///< in words
-    std::vector<Moment> moments;
+    std::vector<CycleTime> cycle_times;
 
     static void fields(auto& self, auto&& visit) {
         visit("row", self.row);
-        visit("moments", self.moments);
+        visit("moments", self.cycle_times);
     }
 };
 
@@ -118,10 +118,10 @@ struct RunDetail {
     Run run;
     std::vector<std::string> notes;
     std::vector<Curve> curves;
-    std::optional<Spread> spread;
-    std::optional<Course> course;
-    std::vector<Published> published;
-    std::vector<HostKind> inventory;
+    std::optional<RankTimes> rank_times;
+    std::optional<TimeSeries> time_series;
+    std::vector<PublishedFigure> published;
+    std::vector<HostGroup> inventory;
     std::vector<Rank> ranks;
     std::vector<Setting> settings;
     std::vector<CommunicatorRow> communicators;
@@ -131,8 +131,8 @@ struct RunDetail {
         visit("run", self.run);
         visit("notes", self.notes);
         visit("curves", self.curves);
-        visit("spread", self.spread);
-        visit("course", self.course);
+        visit("spread", self.rank_times);
+        visit("course", self.time_series);
         visit("published", self.published);
         visit("inventory", self.inventory);
         visit("ranks", self.ranks);

@@ -16,16 +16,16 @@ namespace rollcall::reports {
 namespace {
 
 /// A worse verdict may mean that the sweep ended early, or that its times are of wrong data.
-bool bears_out_a_pass(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::slow; }
+bool has_trusted_times(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::slow; }
 
-Standing baseline_standing(const RunRecord& record) {
-    if (std::ranges::count(record.facts, baseline_key, &Fact::key) == 0) return Standing::no_limit;
+LimitStatus baseline_status(const RunRecord& record) {
+    if (std::ranges::count(record.facts, baseline_key, &Fact::key) == 0) return LimitStatus::no_limit;
     const auto was = [&](Verdict verdict) {
         return std::ranges::count(record.facts,
                                   Fact{"", baseline_verdict_key, std::string(rollcall::name_of(verdict))}) > 0;
     };
-    if (was(Verdict::slow)) return Standing::missed;
-    return was(Verdict::pass) && bears_out_a_pass(record.run.verdict) ? Standing::held : Standing::not_judged;
+    if (was(Verdict::slow)) return LimitStatus::missed;
+    return was(Verdict::pass) && has_trusted_times(record.run.verdict) ? LimitStatus::met : LimitStatus::not_judged;
 }
 
 using SlowTexts = std::set<std::string_view>;
@@ -38,15 +38,15 @@ SlowTexts slow_texts_in(const std::vector<Finding>& findings) {
     return texts;
 }
 
-Standing standing_of(const LimitResult& check, Verdict verdict, const SlowTexts& slow) {
-    if (check.limit <= 0) return Standing::no_limit;
-    if (!std::isfinite(check.value)) return Standing::not_judged;
-    if (check.miss.empty()) return bears_out_a_pass(verdict) ? Standing::held : Standing::not_judged;
+LimitStatus limit_status_of(const LimitResult& judged, Verdict verdict, const SlowTexts& slow) {
+    if (judged.limit <= 0) return LimitStatus::no_limit;
+    if (!std::isfinite(judged.value)) return LimitStatus::not_judged;
+    if (judged.miss.empty()) return has_trusted_times(verdict) ? LimitStatus::met : LimitStatus::not_judged;
     // Under a worse verdict the sweep may have ended early, and only a finding shows that it was judged.
-    const auto nearest = slow.lower_bound(check.miss);
-    const bool says_so = nearest != slow.end() && nearest->starts_with(check.miss);
-    const bool was_missed = verdict == Verdict::slow || (verdict > Verdict::slow && says_so);
-    return was_missed ? Standing::missed : Standing::not_judged;
+    const auto nearest = slow.lower_bound(judged.miss);
+    const bool has_finding = nearest != slow.end() && nearest->starts_with(judged.miss);
+    const bool was_missed = verdict == Verdict::slow || (verdict > Verdict::slow && has_finding);
+    return was_missed ? LimitStatus::missed : LimitStatus::not_judged;
 }
 
 /// An imported log may name groups and give no figures for them.
@@ -64,9 +64,9 @@ LimitEvaluation review_record(const RunRecord& record) {
 
 }  // namespace
 
-std::string_view name_of(Standing standing) {
+std::string_view name_of(LimitStatus status) {
     constexpr std::string_view names[] = {"no limit", "held", "missed", "not judged"};
-    return names[static_cast<int>(standing)];
+    return names[static_cast<int>(status)];
 }
 
 RunSummary summarise(const RunRecord& record) {
@@ -81,20 +81,20 @@ RunSummary summarise(const RunRecord& record) {
     }
 
     RunSummary summary{record.run.run_id, record.run.started, record.run.verdict, shape_of(record), record.findings};
-    summary.part = matrix_link_in(record.facts);
-    summary.baseline = baseline_standing(record);
+    summary.matrix_link = matrix_link_in(record.facts);
+    summary.baseline = baseline_status(record);
     const SlowTexts slow = slow_texts_in(record.findings);
-    const auto check_of = [&](const LimitResult& check) -> Check {
-        return {check.bytes, check.value, check.limit > 0 ? std::optional(check.limit) : std::nullopt,
-                standing_of(check, record.run.verdict, slow)};
+    const auto judged_figure_of = [&](const LimitResult& judged) -> JudgedFigure {
+        return {judged.bytes, judged.value, judged.limit > 0 ? std::optional(judged.limit) : std::nullopt,
+                limit_status_of(judged, record.run.verdict, slow)};
     };
     const LimitEvaluation review = review_record(record);
     for (const LimitCase& each : review.cases) {
-        summary.cases.push_back({each.dtype, each.op, each.root, each.group, check_of(each.busbw),
-                                 check_of(each.latency), wrong_of(each, each.group)});
+        summary.cases.push_back({each.dtype, each.op, each.root, each.group, judged_figure_of(each.busbw),
+                                 judged_figure_of(each.latency), wrong_of(each, each.group)});
     }
     for (const LimitAverage& each : review.averages) {
-        summary.averages.push_back({each.group, check_of(each.busbw)});
+        summary.averages.push_back({each.group, judged_figure_of(each.busbw)});
     }
     return summary;
 }

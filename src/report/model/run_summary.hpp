@@ -9,37 +9,37 @@
 
 namespace rollcall::reports {
 
-enum class Standing { no_limit, held, missed, not_judged };
+enum class LimitStatus { no_limit, met, missed, not_judged };
 
-/// `no limit`, `held`, `missed` or `not judged`.
-std::string_view name_of(Standing standing);
+/// `no limit`, `met`, `missed` or `not judged`.
+std::string_view name_of(LimitStatus status);
 
-struct Check {
+struct JudgedFigure {
     std::uint64_t bytes = 0;  ///< 0 for an average
     double value = 0;
     std::optional<double> limit;
-    Standing standing = Standing::no_limit;
+    LimitStatus status = LimitStatus::no_limit;
 
     static void fields(auto& self, auto&& visit) {
         visit("bytes", self.bytes);
         visit("value", self.value);
         visit("limit", self.limit);
-        visit("standing", self.standing);
+        visit("standing", self.status);
     }
 };
 
 /// One type, op and root, of the job or of one group.
-struct Case {
+struct CaseSummary {
     std::string dtype;
     std::string op;
     std::int32_t root = -1;
     std::int32_t group = -1;  ///< -1 unless the job is split
-    Check busbw;              ///< of the slowest rank, at the largest size
-    Check latency_us;         ///< of the slowest rank, at the smallest
+    JudgedFigure busbw;       ///< of the slowest rank, at the largest size
+    JudgedFigure latency_us;  ///< of the slowest rank, at the smallest
     std::int64_t wrong = Row::unchecked;
 
-    bool is_amiss() const {
-        return busbw.standing == Standing::missed || latency_us.standing == Standing::missed || wrong > 0;
+    bool has_fault() const {
+        return busbw.status == LimitStatus::missed || latency_us.status == LimitStatus::missed || wrong > 0;
     }
 
     static void fields(auto& self, auto&& visit) {
@@ -56,7 +56,7 @@ struct Case {
 /// The figure that NCCL_TESTS_MIN_BW judges.
 struct SweepAverage {
     std::int32_t group = -1;
-    Check busbw;
+    JudgedFigure busbw;
 
     static void fields(auto& self, auto&& visit) {
         visit("group", self.group);
@@ -90,10 +90,10 @@ struct RunSummary {
     Verdict verdict = Verdict::incomplete;
     Shape shape;
     std::vector<Finding> findings;
-    std::vector<Case> cases;
+    std::vector<CaseSummary> cases;
     std::vector<SweepAverage> averages;
-    Standing baseline = Standing::no_limit;  ///< of the whole sweep, against `--baseline`
-    std::optional<MatrixLink> part;          ///< in JSON, the matrix names its runs
+    LimitStatus baseline = LimitStatus::no_limit;  ///< of the whole sweep, against `--baseline`
+    std::optional<MatrixLink> matrix_link;         ///< in JSON, the matrix names its runs
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);

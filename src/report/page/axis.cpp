@@ -100,12 +100,12 @@ Axis date_axis(double least, double most) {
 
 }  // namespace
 
-double Axis::share_of(double value) const {
+double Axis::fraction_of(double value) const {
     if (high <= low) return 0.5;
     return is_logarithmic ? std::log(value / low) / std::log(high / low) : (value - low) / (high - low);
 }
 
-bool has_place(Scale scale, double value) {
+bool is_plottable(Scale scale, double value) {
     const bool is_logarithmic = scale == Scale::bytes || scale == Scale::log_time;
     return value >= (is_logarithmic ? 1e-9 : scale == Scale::percent ? -100 : 0) && value < 1e15;
 }

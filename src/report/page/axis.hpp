@@ -22,11 +22,11 @@ struct Axis {
     std::vector<std::pair<double, std::string>> ticks;
 
     /// From 0 at `low` to 1 at `high`.
-    double share_of(double value) const;
+    double fraction_of(double value) const;
 };
 
 /// False for NaN, for 0 on a logarithmic scale, and for what nothing measures.
-bool has_place(Scale scale, double value);
+bool is_plottable(Scale scale, double value);
 
 /// An axis with a few round ticks that takes in both values, each of which has a place.
 Axis axis_for(Scale scale, double least, double most);

@@ -12,14 +12,14 @@
 namespace rollcall::reports {
 namespace {
 
-constexpr std::size_t most_stretches = 150;
-constexpr std::size_t most_full_markers = 48;
+constexpr std::size_t max_buckets = 150;
+constexpr std::size_t max_full_markers = 48;
 
 struct Bounds {
     double least = std::numeric_limits<double>::max();
     double most = 0;
 
-    void take_in(double value) {
+    void include(double value) {
         least = std::min(least, value);
         most = std::max(most, value);
     }
@@ -27,8 +27,8 @@ struct Bounds {
 
 std::vector<Sample> extremes_of(std::span<const Sample> samples) {
     std::vector<Sample> kept;
-    for (std::size_t nth = 0; nth < most_stretches; ++nth) {
-        const auto edge = [&](std::size_t at) { return &samples[0] + at * samples.size() / most_stretches; };
+    for (std::size_t nth = 0; nth < max_buckets; ++nth) {
+        const auto edge = [&](std::size_t at) { return &samples[0] + at * samples.size() / max_buckets; };
         const auto [low, high] = std::ranges::minmax_element(edge(nth), edge(nth + 1), {}, &Sample::y);
         kept.push_back(*std::min(low, high));
         kept.push_back(*std::max(low, high));
@@ -36,19 +36,21 @@ std::vector<Sample> extremes_of(std::span<const Sample> samples) {
     return kept;
 }
 
-std::string across(const Axis& axis, double value) { return fmt::format("{:.2f}", 100 * axis.share_of(value)); }
-std::string down(const Axis& axis, double value) { return fmt::format("{:.2f}", 100 - 100 * axis.share_of(value)); }
+std::string x_percent(const Axis& axis, double value) { return fmt::format("{:.2f}", 100 * axis.fraction_of(value)); }
+std::string y_percent(const Axis& axis, double value) {
+    return fmt::format("{:.2f}", 100 - 100 * axis.fraction_of(value));
+}
 
-Stroke stroke_of(const Trace& trace, std::size_t nth, const Axis& x, const Axis& y) {
-    Stroke stroke{.name = trace.name,
-                  .style = trace.is_alarm ? "alarm" : fmt::format("s{}", nth % most_traces),
-                  .is_dense = trace.samples.size() > most_full_markers};
-    stroke.shape = stroke.is_dense && !trace.is_alarm ? "dot" : stroke.style;
-    for (const Sample& sample : trace.samples) {
-        stroke.markers.push_back({across(x, sample.x), down(y, sample.y), sample.at, sample.value});
-        if (trace.is_joined) stroke.path += fmt::format("{},{} ", stroke.markers.back().x, stroke.markers.back().y);
+DrawnSeries draw_series(const Series& series, std::size_t nth, const Axis& x, const Axis& y) {
+    DrawnSeries drawn{.name = series.name,
+                      .style = series.marks_failures ? "alarm" : fmt::format("s{}", nth % max_series),
+                      .is_dense = series.samples.size() > max_full_markers};
+    drawn.shape = drawn.is_dense && !series.marks_failures ? "dot" : drawn.style;
+    for (const Sample& sample : series.samples) {
+        drawn.markers.push_back({x_percent(x, sample.x), y_percent(y, sample.y), sample.at, sample.value});
+        if (series.is_joined) drawn.path += fmt::format("{},{} ", drawn.markers.back().x, drawn.markers.back().y);
     }
-    return stroke;
+    return drawn;
 }
 
 }  // namespace
@@ -57,33 +59,34 @@ Chart draw(Plot plot) {
     Chart chart{plot.title, plot.subtitle, plot.x_title};
     Bounds xs;
     Bounds ys;
-    std::size_t placeless = 0;
-    for (Trace& trace : plot.traces) {
-        placeless += std::erase_if(trace.samples, [&](const Sample& sample) {
-            return !has_place(plot.x_scale, sample.x) || !has_place(plot.y_scale, sample.y);
+    std::size_t unplottable = 0;
+    for (Series& series : plot.all_series) {
+        unplottable += std::erase_if(series.samples, [&](const Sample& sample) {
+            return !is_plottable(plot.x_scale, sample.x) || !is_plottable(plot.y_scale, sample.y);
         });
-        for (const Sample& sample : trace.samples) {
-            xs.take_in(sample.x);
-            ys.take_in(sample.y);
+        for (const Sample& sample : series.samples) {
+            xs.include(sample.x);
+            ys.include(sample.y);
         }
-        if (trace.samples.size() <= 2 * most_stretches) continue;
-        trace.samples = extremes_of(trace.samples);
-        chart.remark = fmt::format("Shows the highest and lowest of each of {} stretches. ", most_stretches);
+        if (series.samples.size() <= 2 * max_buckets) continue;
+        series.samples = extremes_of(series.samples);
+        chart.remark = fmt::format("Shows the highest and lowest of each of {} stretches. ", max_buckets);
     }
-    if (placeless > 0)
-        chart.remark += fmt::format("Leaves out {} with no usable figure.", amount_text(placeless, "point"));
-    std::erase_if(plot.traces, [](const Trace& trace) { return trace.samples.empty(); });
-    if (plot.traces.empty()) return chart;
+    if (unplottable > 0)
+        chart.remark += fmt::format("Leaves out {} with no usable figure.", amount_text(unplottable, "point"));
+    std::erase_if(plot.all_series, [](const Series& series) { return series.samples.empty(); });
+    if (plot.all_series.empty()) return chart;
 
-    const double level = plot.level.value_or(NAN);
-    if (has_place(plot.y_scale, level)) ys.take_in(level);
+    const double reference = plot.reference.value_or(NAN);
+    if (is_plottable(plot.y_scale, reference)) ys.include(reference);
     const Axis x = axis_for(plot.x_scale, xs.least, xs.most);
     const Axis y = axis_for(plot.y_scale, ys.least, ys.most);
-    for (const auto& [value, label] : x.ticks) chart.x_ticks.push_back({across(x, value), label});
-    for (const auto& [value, label] : y.ticks) chart.y_ticks.push_back({down(y, value), label});
-    if (has_place(plot.y_scale, level)) chart.level = {down(y, level), plot.level_name};
-    for (const Trace& trace : plot.traces) chart.strokes.push_back(stroke_of(trace, chart.strokes.size(), x, y));
-    chart.has_legend = plot.traces.size() > 1 || chart.level;
+    for (const auto& [value, label] : x.ticks) chart.x_ticks.push_back({x_percent(x, value), label});
+    for (const auto& [value, label] : y.ticks) chart.y_ticks.push_back({y_percent(y, value), label});
+    if (is_plottable(plot.y_scale, reference)) chart.reference = {y_percent(y, reference), plot.reference_name};
+    for (const Series& series : plot.all_series)
+        chart.drawn_series.push_back(draw_series(series, chart.drawn_series.size(), x, y));
+    chart.has_legend = plot.all_series.size() > 1 || chart.reference;
     return chart;
 }
 

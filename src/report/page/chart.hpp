@@ -16,11 +16,11 @@ struct Sample {
     std::string value;  ///< `y` in words
 };
 
-struct Trace {
+struct Series {
     std::string name;
     std::vector<Sample> samples;  ///< by `x`
     bool is_joined = true;
-    bool is_alarm = false;
+    bool marks_failures = false;
 };
 
 struct Plot {
@@ -29,20 +29,20 @@ struct Plot {
     std::string x_title;
     Scale x_scale = Scale::bytes;
     Scale y_scale = Scale::rate;
-    std::vector<Trace> traces;
-    std::optional<double> level;  ///< a line across, such as a limit
-    std::string level_name;
+    std::vector<Series> all_series;
+    std::optional<double> reference;  ///< a line across, such as a limit
+    std::string reference_name;
 };
 
 /// Each has a colour, a marker and a dash of its own.
-constexpr std::size_t most_traces = 6;
+constexpr std::size_t max_series = 6;
 
 struct Tick {
-    std::string place;
+    std::string position;
     std::string label;
 
     static void fields(auto& self, auto&& visit) {
-        visit("place", self.place);
+        visit("place", self.position);
         visit("label", self.label);
     }
 };
@@ -61,7 +61,7 @@ struct Marker {
     }
 };
 
-struct Stroke {
+struct DrawnSeries {
     std::string name;
     std::string style;  ///< `s0` to `s5`, or `alarm`
     std::string shape;  ///< of its markers: the same, or `dot`
@@ -86,8 +86,8 @@ struct Chart {
     std::string remark;  ///< what is not drawn
     std::vector<Tick> x_ticks;
     std::vector<Tick> y_ticks;
-    std::optional<Tick> level;
-    std::vector<Stroke> strokes;
+    std::optional<Tick> reference;
+    std::vector<DrawnSeries> drawn_series;
     bool has_legend = false;
 
     static void fields(auto& self, auto&& visit) {
@@ -97,8 +97,8 @@ struct Chart {
         visit("remark", self.remark);
         visit("x_ticks", self.x_ticks);
         visit("y_ticks", self.y_ticks);
-        visit("level", self.level);
-        visit("strokes", self.strokes);
+        visit("level", self.reference);
+        visit("strokes", self.drawn_series);
         visit("has_legend", self.has_legend);
     }
 };

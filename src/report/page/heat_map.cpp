@@ -11,8 +11,8 @@
 namespace rollcall::reports {
 namespace {
 
-constexpr int most_lone_hosts = 32;
-constexpr int most_columns_with_figures = 16;
+constexpr int max_hosts_with_own_row = 32;
+constexpr int max_columns_with_figures = 16;
 
 /// Which row each host is in.
 struct HostAxis {
@@ -23,10 +23,10 @@ struct HostAxis {
 
 HostAxis host_axis_of(const std::vector<FabricHost>& hosts) {
     const int count = static_cast<int>(hosts.size());
-    const bool all_fit = count <= most_tiles_across;
+    const bool all_fit = count <= max_tiles_across;
     std::vector<int> order = worst_first(hosts);
-    const int lone = all_fit ? count : most_lone_hosts;
-    std::sort(order.begin() + (all_fit ? 0 : lone), order.end());
+    const int with_own_row = all_fit ? count : max_hosts_with_own_row;
+    std::sort(order.begin() + (all_fit ? 0 : with_own_row), order.end());
 
     HostAxis axis{std::vector<int>(count)};
     const auto add_row = [&](int first, int end) {
@@ -34,18 +34,19 @@ HostAxis host_axis_of(const std::vector<FabricHost>& hosts) {
         TileRow row{end - first == 1 ? name : fmt::format("{} +{}", name, end - first - 1)};
         for (int nth = first; nth < end; ++nth) {
             axis.row_of[order[nth]] = static_cast<int>(axis.rows.size());
-            row.is_bad = row.is_bad || hosts[order[nth]].standing == "bad";
+            row.is_bad = row.is_bad || hosts[order[nth]].status == "bad";
         }
         axis.rows.push_back(std::move(row));
     };
-    for (int nth = 0; nth < lone; ++nth) add_row(nth, nth + 1);
+    for (int nth = 0; nth < with_own_row; ++nth) add_row(nth, nth + 1);
     if (all_fit) return axis;
-    constexpr int bands = most_tiles_across - most_lone_hosts;
+    constexpr int bands = max_tiles_across - max_hosts_with_own_row;
     for (int band = 0; band < bands; ++band) {
-        add_row(lone + (count - lone) * band / bands, lone + (count - lone) * (band + 1) / bands);
+        add_row(with_own_row + (count - with_own_row) * band / bands,
+                with_own_row + (count - with_own_row) * (band + 1) / bands);
     }
     axis.remark = fmt::format(" The {} worst of {} come first. The rest share rows, where a tile shows their worst.",
-                              lone, amount_text(count, "host"));
+                              with_own_row, amount_text(count, "host"));
     return axis;
 }
 
@@ -60,7 +61,7 @@ struct WorstReading {
     void offer(const Reading& offered, int its_from, int its_to, int its_rail) {
         if (offered.experiments == 0) return;
         const bool failed = has_failures || offered.failures > 0;
-        const auto rank_of = [](const Reading& each) { return std::pair(each.merit(), -each.failures); };
+        const auto rank_of = [](const Reading& each) { return std::pair(each.score(), -each.failures); };
         if (reading == nullptr || rank_of(offered) < rank_of(*reading)) *this = {&offered, its_from, its_to, its_rail};
         has_failures = failed;
     }
@@ -90,10 +91,10 @@ void fill_map(HeatMap& map, const HostAxis& axis, const std::vector<WorstReading
     const std::size_t columns = map.columns.size();
     map.remark += axis.remark;
     map.rows = axis.rows;
-    for (std::size_t place = 0; place < worst.size(); ++place) {
-        const WorstReading& each = worst[place];
-        map.rows[place / columns].tiles.push_back(
-            each.reading == nullptr ? Tile{} : tile_of(each, name_of(each), columns <= most_columns_with_figures));
+    for (std::size_t index = 0; index < worst.size(); ++index) {
+        const WorstReading& each = worst[index];
+        map.rows[index / columns].tiles.push_back(
+            each.reading == nullptr ? Tile{} : tile_of(each, name_of(each), columns <= max_columns_with_figures));
     }
 }
 
@@ -102,7 +103,7 @@ HeatMap port_map(HeatMap map, const std::vector<FabricHost>& hosts, const HostAx
     int rails = 0;
     for (const FabricHost& host : hosts) rails = std::max(rails, static_cast<int>((host.*readings).size()));
     if (rails == 0) return map;
-    const int each = (rails + most_tiles_across - 1) / most_tiles_across;
+    const int each = (rails + max_tiles_across - 1) / max_tiles_across;
     for (int rail = 0; rail < rails; rail += each) map.columns.push_back(std::to_string(rail));
     if (each > 1) map.remark += fmt::format(" A column stands for {} rails, and shows their worst.", each);
 

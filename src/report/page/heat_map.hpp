@@ -53,7 +53,7 @@ struct HeatMap {
 
 /// No map has more rows or columns. Beyond that the worst hosts keep a row each, and the rest share rows, in which a
 /// tile shows the worst of what it stands for.
-constexpr int most_tiles_across = 48;
+constexpr int max_tiles_across = 48;
 
 /// Host × rail, host × GPU and host × host, less those that would be empty.
 std::vector<HeatMap> heat_maps_of(const FabricDetail& detail);

@@ -17,14 +17,14 @@ struct Tag {
 bool is_opener(const Tag& tag) { return tag.sigil == '#' || tag.sigil == '^'; }
 
 /// The last tag has no name, and holds the text at the end.
-std::vector<Tag> read_tags(std::string_view form) {
+std::vector<Tag> read_tags(std::string_view source) {
     std::vector<Tag> tags;
     std::size_t done = 0;
-    for (std::size_t start = 0; (start = form.find("{{", done)) != form.npos;) {
-        const std::string_view closing = form.substr(start).starts_with("{{{") ? "}}}" : "}}";
-        const std::size_t end = form.find(closing, start);
-        if (end == form.npos) throw std::logic_error("a template's tag has no end");
-        Tag tag{.before = form.substr(done, start - done), .name = form.substr(start + 2, end - start - 2)};
+    for (std::size_t start = 0; (start = source.find("{{", done)) != source.npos;) {
+        const std::string_view closing = source.substr(start).starts_with("{{{") ? "}}}" : "}}";
+        const std::size_t end = source.find(closing, start);
+        if (end == source.npos) throw std::logic_error("a template's tag has no end");
+        Tag tag{.before = source.substr(done, start - done), .name = source.substr(start + 2, end - start - 2)};
         if (tag.name.find_first_of("#^/{") == 0) {
             tag.sigil = tag.name.front();
             tag.name.remove_prefix(1);
@@ -32,15 +32,15 @@ std::vector<Tag> read_tags(std::string_view form) {
         done = end + closing.size();
 
         // A section's tag that has a line to itself leaves none behind.
-        const std::size_t line = form.substr(0, start).find_last_not_of(' ') + 1;
-        const bool is_alone = (line == 0 || form[line - 1] == '\n') && form.substr(done).starts_with('\n');
+        const std::size_t line = source.substr(0, start).find_last_not_of(' ') + 1;
+        const bool is_alone = (line == 0 || source[line - 1] == '\n') && source.substr(done).starts_with('\n');
         if (is_alone && (is_opener(tag) || tag.sigil == '/')) {
             tag.before.remove_suffix(start - line);
             ++done;
         }
         tags.push_back(tag);
     }
-    tags.push_back({.before = form.substr(done)});
+    tags.push_back({.before = source.substr(done)});
     return tags;
 }
 
@@ -115,8 +115,8 @@ struct Filler {
 
 }  // namespace
 
-std::string fill(std::string_view form, const Value& data, Escape escape) {
-    Filler filler{read_tags(form), escape};
+std::string fill(std::string_view source, const Value& data, Escape escape) {
+    Filler filler{read_tags(source), escape};
     match_sections(filler.tags);
     filler.write(0, filler.tags.size() - 1, {data});
     return std::move(filler.filled);

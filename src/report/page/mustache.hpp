@@ -27,7 +27,7 @@ struct Value {
 
 using Escape = std::string (*)(std::string_view text);
 
-/// `{{name}}` goes through `escape`, and `{{{name}}}` does not. Throws std::logic_error if `form` is malformed.
-std::string fill(std::string_view form, const Value& data, Escape escape);
+/// `{{name}}` goes through `escape`, and `{{{name}}}` does not. Throws std::logic_error if `source` is malformed.
+std::string fill(std::string_view source, const Value& data, Escape escape);
 
 }  // namespace rollcall::mustache

@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "report/model/wording.hpp"
-#include "report/page/page_parts.hpp"
+#include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
@@ -27,8 +27,8 @@ std::string_view meaning_of(Verdict verdict) {
 }
 
 bool has_any_limit(const RunSummary& run) {
-    const auto is_limited = [](const Case& each) { return each.busbw.limit || each.latency_us.limit; };
-    return run.baseline != Standing::no_limit || std::ranges::any_of(run.cases, is_limited) ||
+    const auto is_limited = [](const CaseSummary& each) { return each.busbw.limit || each.latency_us.limit; };
+    return run.baseline != LimitStatus::no_limit || std::ranges::any_of(run.cases, is_limited) ||
            std::ranges::any_of(run.averages, [](const SweepAverage& each) { return each.busbw.limit.has_value(); });
 }
 
@@ -49,25 +49,25 @@ std::string headline_of(const std::vector<RunSummary>& runs) {
 
 std::string overview_of(const std::vector<RunSummary>& runs) {
     if (runs.empty()) return "";
-    std::map<Verdict, double, std::greater<>> tally;
+    std::map<Verdict, double, std::greater<>> verdict_counts;
     std::size_t unlimited = 0;
     std::size_t unchecked = 0;
     for (const RunSummary& run : runs) {
-        ++tally[run.verdict];
+        ++verdict_counts[run.verdict];
         // A search verifies all that it sends, and holds each part to its peers.
         if (run.verdict != Verdict::pass || run.shape.test == fabric_test) continue;
         if (!has_any_limit(run)) ++unlimited;
-        if (std::ranges::all_of(run.cases, [](const Case& each) { return each.wrong < 0; })) ++unchecked;
+        if (std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; })) ++unchecked;
     }
     std::vector<std::string> counts;
-    counts.reserve(tally.size());
-    for (const auto& [verdict, count] : tally) {
+    counts.reserve(verdict_counts.size());
+    for (const auto& [verdict, count] : verdict_counts) {
         counts.push_back(fmt::format("{} {}", figure_text(count), rollcall::name_of(verdict)));
     }
     std::string text = runs.size() == 1 ? std::string(meaning_of(runs[0].verdict))
                                         : fmt::format("{}. The latest run's verdict is {}.", list_of(counts),
                                                       rollcall::name_of(runs[0].verdict));
-    if (runs.size() > 1 && tally.size() == 1 && is_good(runs[0].verdict)) text.clear();
+    if (runs.size() > 1 && verdict_counts.size() == 1 && is_good(runs[0].verdict)) text.clear();
     const auto of = [&](std::size_t count) {
         return runs.size() == 1 ? "" : " in " + amount_text(count, "passing run");
     };
@@ -86,12 +86,12 @@ std::string matrix_overview(const MatrixSummary& matrix, const std::vector<RunSu
         }));
     say("The data was not checked", std::ranges::count_if(runs, [](const RunSummary& run) {
             return run.verdict == Verdict::pass && !run.cases.empty() &&
-                   std::ranges::all_of(run.cases, [](const Case& each) { return each.wrong < 0; });
+                   std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; });
         }));
     return text;
 }
 
-std::vector<Cell> particulars_of(const Report& report) {
+std::vector<Cell> metadata_of(const Report& report) {
     std::vector<Cell> cells;
     const auto add = [&](const char* name, const std::string& text) {
         if (!text.empty()) cells.push_back({text, name});
@@ -119,22 +119,22 @@ std::vector<Cell> particulars_of(const Report& report) {
 
 }  // namespace
 
-Page lay_out(const Report& report) {
-    const MatrixSummary* const matrix = sole_matrix(report);
+Page make_page(const Report& report) {
+    const MatrixSummary* const matrix = only_matrix(report);
     Page page{verdict_cell(report.verdict),
               matrix != nullptr ? matrix_headline(*matrix) : headline_of(report.runs),
               matrix != nullptr ? matrix_overview(*matrix, report.runs) : overview_of(report.runs),
-              particulars_of(report),
+              metadata_of(report),
               {matrix_section(report), findings_section(report), cases_section(report), trend_section(report),
                runs_section(report), inventory_section(report), settings_section(report)},
               std::string(version())};
     std::erase_if(page.sections,
-                  [](const Section& section) { return section.parts.empty() && section.remark.empty(); });
+                  [](const Section& section) { return section.cards.empty() && section.remark.empty(); });
     return page;
 }
 
-std::string format_html(const Report& report) { return format_html(lay_out(report)); }
-std::string format_markdown(const Report& report) { return format_markdown(lay_out(report)); }
+std::string format_html(const Report& report) { return format_html(make_page(report)); }
+std::string format_markdown(const Report& report) { return format_markdown(make_page(report)); }
 
 Cell verdict_cell(Verdict verdict) {
     const char* const tone = verdict == Verdict::pass      ? "good"
@@ -144,13 +144,13 @@ Cell verdict_cell(Verdict verdict) {
     return {.text = std::string(rollcall::name_of(verdict)), .tone = tone};
 }
 
-Cell standing_cell(Standing standing, std::string aside) {
-    const char* const tone = standing == Standing::held ? "good" : standing == Standing::missed ? "warn" : "quiet";
-    return {std::string(name_of(standing)), std::move(aside), tone};
+Cell limit_status_cell(LimitStatus status, std::string annotation) {
+    const char* const tone = status == LimitStatus::met ? "good" : status == LimitStatus::missed ? "warn" : "quiet";
+    return {std::string(name_of(status)), std::move(annotation), tone};
 }
 
-Cell number_cell(std::string text, std::string aside) {
-    return {.text = std::move(text), .aside = std::move(aside), .is_number = true};
+Cell number_cell(std::string text, std::string annotation) {
+    return {.text = std::move(text), .annotation = std::move(annotation), .is_number = true};
 }
 
 Cell wrong_cell(std::int64_t wrong) {
@@ -169,11 +169,11 @@ const RunSummary& summary_of(const Report& report, const RunDetail& detail) {
     return *std::ranges::find(report.runs, detail.run.run_id, &RunSummary::run_id);
 }
 
-void cut_table(Table& table, std::size_t most, std::string_view noun) {
-    if (table.lines.size() <= most) return;
-    add_sentence(table.remark,
-                 fmt::format("Shows {} of {}; the JSON report has all.", most, amount_text(table.lines.size(), noun)));
-    table.lines.resize(most);
+void cut_table(Table& table, std::size_t max_count, std::string_view noun) {
+    if (table.lines.size() <= max_count) return;
+    add_sentence(table.remark, fmt::format("Shows {} of {}; the JSON report has all.", max_count,
+                                           amount_text(table.lines.size(), noun)));
+    table.lines.resize(max_count);
 }
 
 void add_sentence(std::string& text, std::string_view sentence) {

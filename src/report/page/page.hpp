@@ -11,21 +11,21 @@ namespace rollcall::reports {
 
 struct Cell {
     std::string text;
-    std::string aside;  ///< in smaller type
-    std::string tone;   ///< `good`, `warn`, `bad`, `quiet` or `code`; never the only sign of anything
-    std::string link;   ///< the anchor of a part
+    std::string annotation;  ///< in smaller type
+    std::string tone;        ///< `good`, `warn`, `bad`, `quiet` or `code`; never the only sign of anything
+    std::string link;        ///< the anchor of a part
     bool is_number = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("text", self.text);
-        visit("aside", self.aside);
+        visit("aside", self.annotation);
         visit("tone", self.tone);
         visit("link", self.link);
         visit("is_number", self.is_number);
     }
 };
 
-struct Line {
+struct TableRow {
     std::vector<Cell> cells;
 
     static void fields(auto& self, auto&& visit) { visit("cells", self.cells); }
@@ -33,22 +33,22 @@ struct Line {
 
 struct Table {
     std::string title;
-    std::vector<Cell> heads;
-    std::vector<Line> lines;
+    std::vector<Cell> headers;
+    std::vector<TableRow> lines;
     std::string remark;  ///< how to read it, and what it leaves out
-    bool is_folded = false;
+    bool is_collapsed = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("title", self.title);
-        visit("heads", self.heads);
+        visit("heads", self.headers);
         visit("lines", self.lines);
         visit("remark", self.remark);
-        visit("is_folded", self.is_folded);
+        visit("is_folded", self.is_collapsed);
     }
 };
 
 /// A card on the page.
-struct Part {
+struct Card {
     std::string title;
     std::string anchor;
     std::optional<Cell> badge;
@@ -57,7 +57,7 @@ struct Part {
     std::vector<std::string> notes;
     std::vector<Chart> charts;
     std::vector<Table> tables;
-    bool is_folded = false;
+    bool is_collapsed = false;
     std::vector<HeatMap> heat_maps;
 
     static void fields(auto& self, auto&& visit) {
@@ -72,7 +72,7 @@ struct Part {
         visit("has_heat_maps", !self.heat_maps.empty());
         visit("heat_maps", self.heat_maps);
         visit("tables", self.tables);
-        visit("is_folded", self.is_folded);
+        visit("is_folded", self.is_collapsed);
     }
 };
 
@@ -80,13 +80,13 @@ struct Section {
     std::string title;
     std::string anchor;
     std::string remark;
-    std::vector<Part> parts;
+    std::vector<Card> cards;
 
     static void fields(auto& self, auto&& visit) {
         visit("title", self.title);
         visit("anchor", self.anchor);
         visit("remark", self.remark);
-        visit("parts", self.parts);
+        visit("parts", self.cards);
     }
 };
 
@@ -94,7 +94,7 @@ struct Page {
     Cell verdict;
     std::string headline;
     std::string summary;
-    std::vector<Cell> particulars;  ///< each aside names its text
+    std::vector<Cell> metadata;  ///< each aside names its text
     std::vector<Section> sections;
     std::string version;
 
@@ -102,13 +102,13 @@ struct Page {
         visit("verdict", self.verdict);
         visit("headline", self.headline);
         visit("summary", self.summary);
-        visit("particulars", self.particulars);
+        visit("particulars", self.metadata);
         visit("sections", self.sections);
         visit("version", self.version);
     }
 };
 
-Page lay_out(const Report& report);
+Page make_page(const Report& report);
 
 std::string format_html(const Page& page);
 std::string format_markdown(const Page& page);

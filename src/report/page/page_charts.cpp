@@ -4,47 +4,47 @@
 
 #include "core/bytes.hpp"
 #include "report/model/wording.hpp"
-#include "report/page/page_parts.hpp"
+#include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
 
 /// A curve that is drawn beside a limit has the figure that the limit judges, which is the slowest rank's.
-Trace trace_by_size(const Curve& curve, double Speed::*figure, std::string (*text_of)(double), bool has_limit) {
-    Trace trace{curve_text(curve)};
+Series series_by_size(const Curve& curve, double Speed::*figure, std::string (*text_of)(double), bool has_limit) {
+    Series series{curve_text(curve)};
     for (const CurvePoint& point : curve.points) {
         // A size that rounds down to no elements measures nothing.
         if (point.bytes == 0) continue;
         const Speed speed = has_limit ? point.slowest_rank() : Speed{point.time_us, point.busbw};
-        trace.samples.push_back(
+        series.samples.push_back(
             {static_cast<double>(point.bytes), speed.*figure, format_bytes(point.bytes), text_of(speed.*figure)});
     }
-    return trace;
+    return series;
 }
 
 std::optional<double> limit_if_any(double limit) { return limit > 0 ? std::optional(limit) : std::nullopt; }
 
 std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summary) {
     const Run& run = detail.run;
-    std::vector<const Curve*> curves = curves_by_interest(detail, summary);
+    std::vector<const Curve*> curves = curves_by_priority(detail, summary);
     if (std::ranges::none_of(curves, [](const Curve* curve) { return curve->points.size() > 1; })) return {};
-    curves.resize(std::min(curves.size(), most_traces));
+    curves.resize(std::min(curves.size(), max_series));
 
     const auto whose = [](double limit) { return limit > 0 ? " on the slowest rank" : ""; };
     Plot busbw{.title = "Bus bandwidth",
                .subtitle = fmt::format("GB/s{}, higher is better", whose(run.min_busbw)),
                .x_title = "Message size",
-               .level = limit_if_any(run.min_busbw),
-               .level_name = fmt::format("limit at the largest size, {}", rate_text(run.min_busbw))};
+               .reference = limit_if_any(run.min_busbw),
+               .reference_name = fmt::format("limit at the largest size, {}", rate_text(run.min_busbw))};
     Plot latency{.title = "Latency",
                  .subtitle = fmt::format("time of one call{}, lower is better", whose(run.max_latency_us)),
                  .x_title = "Message size",
                  .y_scale = Scale::log_time,
-                 .level = limit_if_any(run.max_latency_us),
-                 .level_name = fmt::format("limit at the smallest size, {}", time_text(run.max_latency_us))};
+                 .reference = limit_if_any(run.max_latency_us),
+                 .reference_name = fmt::format("limit at the smallest size, {}", time_text(run.max_latency_us))};
     for (const Curve* curve : curves) {
-        busbw.traces.push_back(trace_by_size(*curve, &Speed::busbw, rate_text, run.min_busbw > 0));
-        latency.traces.push_back(trace_by_size(*curve, &Speed::time_us, time_text, run.max_latency_us > 0));
+        busbw.all_series.push_back(series_by_size(*curve, &Speed::busbw, rate_text, run.min_busbw > 0));
+        latency.all_series.push_back(series_by_size(*curve, &Speed::time_us, time_text, run.max_latency_us > 0));
     }
     std::vector charts{draw(std::move(busbw)), draw(std::move(latency))};
     if (curves.size() == detail.curves.size()) return charts;
@@ -55,57 +55,60 @@ std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summar
     return charts;
 }
 
-Chart spread_chart(const Spread& spread) {
-    Trace trace{.name = "each rank", .is_joined = false};
-    for (const RankTime& each : spread.ranks) {
-        trace.samples.push_back(
-            {static_cast<double>(each.rank), 100 * (each.time_us / spread.median_us - 1), rank_text(each),
-             fmt::format("{} ({})", time_text(each.time_us), change_text(each.time_us, spread.median_us))});
+Chart rank_times_chart(const RankTimes& rank_times) {
+    Series series{.name = "each rank", .is_joined = false};
+    for (const RankTime& each : rank_times.ranks) {
+        series.samples.push_back(
+            {static_cast<double>(each.rank), 100 * (each.time_us / rank_times.median_us - 1), rank_text(each),
+             fmt::format("{} ({})", time_text(each.time_us), change_text(each.time_us, rank_times.median_us))});
     }
-    std::ranges::sort(trace.samples, {}, &Sample::x);
+    std::ranges::sort(series.samples, {}, &Sample::x);
     return draw({"Time by rank",
-                 "from the median, at " + spread.row,
+                 "from the median, at " + rank_times.row,
                  "Rank",
                  Scale::count,
                  Scale::percent,
-                 {trace},
+                 {series},
                  0,
-                 "median, " + time_text(spread.median_us)});
+                 "median, " + time_text(rank_times.median_us)});
 }
 
-Chart course_chart(const Course& course, bool is_soak) {
-    std::vector<Trace> traces{{"mean"}, {"median iteration"}, {"99th percentile"}, {"worst iteration"}};
-    for (const Moment& moment : course.moments) {
-        const double times[] = {moment.time_us, moment.soak.p50_us, moment.soak.p99_us, moment.soak.worst_us};
+Chart time_series_chart(const TimeSeries& time_series, bool is_soak) {
+    std::vector<Series> all_series{{"mean"}, {"median iteration"}, {"99th percentile"}, {"worst iteration"}};
+    for (const CycleTime& cycle_time : time_series.cycle_times) {
+        const double times[] = {cycle_time.time_us, cycle_time.soak.p50_us, cycle_time.soak.p99_us,
+                                cycle_time.soak.worst_us};
         // Past a point, cycles are stored as summaries, whose numbers start again.
-        const auto nth = traces[0].samples.size();
-        const std::string at = fmt::format("{} {}", moment.soak.samples > 0 ? "summary" : "cycle", moment.cycle);
-        for (std::size_t i = 0; i < (moment.soak.samples > 0 ? traces.size() : 1); ++i) {
-            traces[i].samples.push_back({static_cast<double>(nth), times[i], at, time_text(times[i])});
+        const auto nth = all_series[0].samples.size();
+        const std::string at =
+            fmt::format("{} {}", cycle_time.soak.samples > 0 ? "summary" : "cycle", cycle_time.cycle);
+        for (std::size_t i = 0; i < (cycle_time.soak.samples > 0 ? all_series.size() : 1); ++i) {
+            all_series[i].samples.push_back({static_cast<double>(nth), times[i], at, time_text(times[i])});
         }
     }
-    return draw({is_soak ? "Time through the soak" : "Time by cycle", course.row,
+    return draw({is_soak ? "Time through the soak" : "Time by cycle", time_series.row,
                  is_soak ? "Summary, in order" : "Cycle, in order", Scale::count,
-                 is_soak ? Scale::log_time : Scale::time, traces});
+                 is_soak ? Scale::log_time : Scale::time, all_series});
 }
 
 /// For the case that has the slowest group.
 Chart group_chart(const RunSummary& summary) {
-    const Case& worst = *std::ranges::min_element(summary.cases, {}, [](const Case& each) { return each.busbw.value; });
-    Trace trace{.name = "each group", .is_joined = false};
-    for (const Case& each : summary.cases) {
+    const CaseSummary& worst =
+        *std::ranges::min_element(summary.cases, {}, [](const CaseSummary& each) { return each.busbw.value; });
+    Series series{.name = "each group", .is_joined = false};
+    for (const CaseSummary& each : summary.cases) {
         if (each.dtype != worst.dtype || each.op != worst.op || each.root != worst.root) continue;
-        trace.samples.push_back({static_cast<double>(each.group), each.busbw.value,
-                                 fmt::format("group {}, {}", each.group, format_bytes(each.busbw.bytes)),
-                                 rate_text(each.busbw.value)});
+        series.samples.push_back({static_cast<double>(each.group), each.busbw.value,
+                                  fmt::format("group {}, {}", each.group, format_bytes(each.busbw.bytes)),
+                                  rate_text(each.busbw.value)});
     }
-    std::ranges::sort(trace.samples, {}, &Sample::x);
+    std::ranges::sort(series.samples, {}, &Sample::x);
     return draw({"Bus bandwidth by group",
                  fmt::format("GB/s at the largest size, {}", case_text(worst.dtype, worst.op, worst.root)),
                  "Group",
                  Scale::count,
                  Scale::rate,
-                 {trace},
+                 {series},
                  worst.busbw.limit,
                  "limit, " + rate_text(worst.busbw.limit.value_or(0))});
 }
@@ -115,19 +118,19 @@ Chart group_chart(const RunSummary& summary) {
 std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary) {
     std::vector<Chart> charts = size_charts(detail, summary);
     if (!summary.cases.empty() && summary.cases[0].group >= 0) charts.push_back(group_chart(summary));
-    if (detail.course) charts.push_back(course_chart(*detail.course, detail.run.method.is_soak()));
-    if (detail.spread) charts.push_back(spread_chart(*detail.spread));
+    if (detail.time_series) charts.push_back(time_series_chart(*detail.time_series, detail.run.method.is_soak()));
+    if (detail.rank_times) charts.push_back(rank_times_chart(*detail.rank_times));
     return charts;
 }
 
-std::vector<const Curve*> curves_by_interest(const RunDetail& detail, const RunSummary& summary) {
+std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary) {
     std::vector<const Curve*> curves;
     curves.reserve(detail.curves.size());
     for (const Curve& curve : detail.curves) curves.push_back(&curve);
     std::ranges::stable_partition(curves, [](const Curve* curve) { return !curve->in_place; });
     std::ranges::stable_partition(curves, [&](const Curve* curve) {
-        return std::ranges::any_of(summary.cases, [&](const Case& each) {
-            return each.is_amiss() && each.root == curve->root && each.dtype == curve->dtype && each.op == curve->op;
+        return std::ranges::any_of(summary.cases, [&](const CaseSummary& each) {
+            return each.has_fault() && each.root == curve->root && each.dtype == curve->dtype && each.op == curve->op;
         });
     });
     return curves;

@@ -3,37 +3,37 @@
 #include <algorithm>
 
 #include "report/model/wording.hpp"
-#include "report/page/page_parts.hpp"
+#include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
 
-constexpr std::size_t most_worst_hosts = 10;
-constexpr std::size_t most_rounds = 16;
+constexpr std::size_t max_worst_hosts = 10;
+constexpr std::size_t max_rounds = 16;
 
 Cell worst_reading_cell(const std::vector<Reading>& readings) {
-    const auto worst = std::ranges::min_element(readings, {}, &Reading::merit);
+    const auto worst = std::ranges::min_element(readings, {}, &Reading::score);
     if (worst == readings.end() || worst->experiments == 0) return {.text = "not measured", .tone = "quiet"};
     return {fmt::format("rail {}: {}", worst - readings.begin(), reading_text(*worst))};
 }
 
 Table worst_hosts_table(const std::vector<FabricHost>& hosts) {
-    const auto with = [&](const char* standing) {
-        return figure_text(static_cast<double>(std::ranges::count(hosts, standing, &FabricHost::standing)));
+    const auto with = [&](const char* status) {
+        return figure_text(static_cast<double>(std::ranges::count(hosts, status, &FabricHost::status)));
     };
     Table table{.title = "Hosts, the worst first",
-                .heads = {{"Host"}, {"Standing"}, {"Worst rail between hosts"}, {"Worst within the host"}},
+                .headers = {{"Host"}, {"Standing"}, {"Worst rail between hosts"}, {"Worst within the host"}},
                 .remark = fmt::format("{} good, {} bad, and {} open: neither cleared nor blamed.", with("good"),
                                       with("bad"), with("open"))};
-    for (const int place : worst_first(hosts)) {
-        const FabricHost& host = hosts[place];
-        const char* const tone = host.standing == "open" ? "quiet" : host.standing.c_str();
+    for (const int index : worst_first(hosts)) {
+        const FabricHost& host = hosts[index];
+        const char* const tone = host.status == "open" ? "quiet" : host.status.c_str();
         table.lines.push_back({{{host.host},
-                                {host.standing, host.reason, tone},
+                                {host.status, host.reason, tone},
                                 worst_reading_cell(host.rails),
                                 worst_reading_cell(host.within)}});
     }
-    cut_table(table, most_worst_hosts, "host");
+    cut_table(table, max_worst_hosts, "host");
     return table;
 }
 
@@ -47,19 +47,19 @@ Table rounds_table(const std::vector<RoundSummary>& rounds) {
         return cells;
     };
     Table table{.title = "Rounds",
-                .heads = cells_from(round_titles()),
+                .headers = cells_from(round_titles()),
                 .remark = "Speeds are in GB/s, of each pair's slower direction."};
     for (const RoundSummary& round : rounds) table.lines.push_back({cells_from(round_cells(round))});
-    cut_table(table, most_rounds, "round");
+    cut_table(table, max_rounds, "round");
     return table;
 }
 
 }  // namespace
 
-void add_fabric(const FabricDetail& detail, Part& part) {
-    part.heat_maps = heat_maps_of(detail);
-    part.tables.push_back(worst_hosts_table(detail.hosts));
-    part.tables.push_back(rounds_table(detail.rounds));
+void add_fabric(const FabricDetail& detail, Card& card) {
+    card.heat_maps = heat_maps_of(detail);
+    card.tables.push_back(worst_hosts_table(detail.hosts));
+    card.tables.push_back(rounds_table(detail.rounds));
 }
 
 }  // namespace rollcall::reports

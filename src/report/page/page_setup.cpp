@@ -7,15 +7,15 @@
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "report/model/wording.hpp"
-#include "report/page/page_parts.hpp"
+#include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
 
-constexpr std::size_t most_host_kinds = 32;
-constexpr std::size_t most_devices = 64;
-constexpr std::size_t most_values_of_a_key = 16;
-constexpr std::size_t most_settings = 300;
+constexpr std::size_t max_host_groups = 32;
+constexpr std::size_t max_devices = 64;
+constexpr std::size_t max_values_of_a_key = 16;
+constexpr std::size_t max_settings = 300;
 
 using RunIds = std::vector<std::string>;
 
@@ -23,19 +23,19 @@ std::string runs_text(const Report& report, const RunIds& ids) {
     return ids.size() == report.details.size() ? "all runs shown" : list_of(ids, 3);
 }
 
-Table hosts_table(const std::vector<HostKind>& kinds) {
-    Table table{.heads = {{"Hosts"}, number_cell("Count"), {"Ranks on each"}, {"Beside the others"}}};
-    for (const HostKind& kind : kinds) {
-        Cell standing{kinds.size() == 1 ? "all alike" : "commonest", "", "quiet"};
-        if (kind.is_odd || (kinds.size() > 1 && !kinds[1].is_odd)) {
-            standing = {kind.is_odd ? "odd one out" : "differs", list_of(kind.differences), "warn"};
+Table hosts_table(const std::vector<HostGroup>& groups) {
+    Table table{.headers = {{"Hosts"}, number_cell("Count"), {"Ranks on each"}, {"Beside the others"}}};
+    for (const HostGroup& kind : groups) {
+        Cell status{groups.size() == 1 ? "all alike" : "commonest", "", "quiet"};
+        if (kind.is_minority || (groups.size() > 1 && !groups[1].is_minority)) {
+            status = {kind.is_minority ? "odd one out" : "differs", list_of(kind.differences), "warn"};
         }
         table.lines.push_back({{{.text = fold_hosts(kind.hosts), .tone = "code"},
                                 number_cell(figure_text(static_cast<double>(kind.hosts.size()))),
                                 {kind.devices},
-                                standing}});
+                                status}});
     }
-    cut_table(table, most_host_kinds, "line");
+    cut_table(table, max_host_groups, "line");
     return table;
 }
 
@@ -53,9 +53,9 @@ Table devices_table(const Report& report, const RunDetail& detail, const RunIds&
     std::vector<Rank> ranks = detail.ranks;
     std::erase_if(ranks, [](const Rank& rank) { return rank.device < 0; });
     Table table{.title = "GPUs",
-                .heads = {number_cell("Rank"), {"Host"}, number_cell("Device"), {"Model"}, {"PCI"}, {"UUID"}},
-                .is_folded = true};
-    if (ranks.size() > most_devices) {
+                .headers = {number_cell("Rank"), {"Host"}, number_cell("Device"), {"Model"}, {"PCI"}, {"UUID"}},
+                .is_collapsed = true};
+    if (ranks.size() > max_devices) {
         table.remark = "Any that a finding names come first.";
         std::ranges::stable_partition(ranks, [&](const Rank& rank) { return blamed_hosts.contains(rank.host); });
         std::ranges::stable_partition(ranks, [&](const Rank& rank) { return blamed_ranks.contains(rank.rank); });
@@ -68,13 +68,13 @@ Table devices_table(const Report& report, const RunDetail& detail, const RunIds&
                                 {.text = rank.pci, .tone = "code"},
                                 {.text = rank.uuid, .tone = "code"}}});
     }
-    cut_table(table, most_devices, "GPU");
+    cut_table(table, max_devices, "GPU");
     return table;
 }
 
 bool has_same_hardware(const RunDetail& one, const RunDetail& other) {
-    const auto seat = [](const Rank& rank) { return std::tie(rank.host, rank.device, rank.pci, rank.uuid); };
-    return one.inventory == other.inventory && std::ranges::equal(one.ranks, other.ranks, {}, seat, seat);
+    const auto identity = [](const Rank& rank) { return std::tie(rank.host, rank.device, rank.pci, rank.uuid); };
+    return one.inventory == other.inventory && std::ranges::equal(one.ranks, other.ranks, {}, identity, identity);
 }
 
 constexpr const char* topics[] = {"Tags", "Transport", "Versions and set-up", "Environment"};
@@ -130,11 +130,11 @@ Section inventory_section(const Report& report) {
     Section section{"Inventory", "inventory"};
     if (!without.empty()) section.remark = fmt::format("No hosts were recorded for {}.", list_of(without, 3));
     for (const auto& [detail, ids] : setups) {
-        Part part{.tables = {hosts_table(detail->inventory)}};
-        if (report.details.size() > 1) part.subtitle = "In " + runs_text(report, ids);
+        Card card{.tables = {hosts_table(detail->inventory)}};
+        if (report.details.size() > 1) card.subtitle = "In " + runs_text(report, ids);
         if (Table gpus = devices_table(report, *detail, ids); !gpus.lines.empty())
-            part.tables.push_back(std::move(gpus));
-        section.parts.push_back(std::move(part));
+            card.tables.push_back(std::move(gpus));
+        section.cards.push_back(std::move(card));
     }
     return section;
 }
@@ -143,27 +143,27 @@ Section settings_section(const Report& report) {
     const bool names_runs = report.details.size() > 1;
     std::vector<Table> tables;
     for (const char* const topic : topics) {
-        tables.push_back({.title = topic, .heads = {{"Name"}, {"Value"}, {"Hosts"}}});
-        if (names_runs) tables.back().heads.push_back({"Runs"});
+        tables.push_back({.title = topic, .headers = {{"Name"}, {"Value"}, {"Hosts"}}});
+        if (names_runs) tables.back().headers.push_back({"Runs"});
     }
-    tables.back().is_folded = true;
+    tables.back().is_collapsed = true;
     for (const auto& [key, uses] : uses_by_key(report)) {
         Table& table = tables[topic_of(key)];
         const Cell name{.text = topic_of(key) <= 1 ? key.substr(key.find('.') + 1) : key, .tone = "code"};
-        for (std::size_t nth = 0; nth < std::min(uses.size(), most_values_of_a_key); ++nth) {
+        for (std::size_t nth = 0; nth < std::min(uses.size(), max_values_of_a_key); ++nth) {
             const SettingUse& use = uses[nth];
             table.lines.push_back(
                 {{name, {use.value}, use.hosts.empty() ? Cell{"all", "", "quiet"} : Cell{use.hosts}}});
             if (names_runs) table.lines.back().cells.push_back({runs_text(report, use.runs), "", "quiet"});
         }
-        if (uses.size() <= most_values_of_a_key) continue;
-        add_sentence(table.remark, fmt::format("Shows {} of {} of {}.", most_values_of_a_key,
-                                               amount_text(uses.size(), "value"), key));
+        if (uses.size() <= max_values_of_a_key) continue;
+        add_sentence(table.remark,
+                     fmt::format("Shows {} of {} of {}.", max_values_of_a_key, amount_text(uses.size(), "value"), key));
     }
     std::erase_if(tables, [](const Table& table) { return table.lines.empty(); });
-    for (Table& table : tables) cut_table(table, most_settings, "line");
+    for (Table& table : tables) cut_table(table, max_settings, "line");
     Section section{"Settings", "settings"};
-    if (!tables.empty()) section.parts = {{.tables = tables}};
+    if (!tables.empty()) section.cards = {{.tables = tables}};
     return section;
 }
 

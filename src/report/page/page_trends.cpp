@@ -7,14 +7,14 @@
 #include "core/bytes.hpp"
 #include "core/statistics.hpp"
 #include "report/model/wording.hpp"
-#include "report/page/page_parts.hpp"
+#include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
 
-constexpr std::size_t most_trends = 32;
+constexpr std::size_t max_trends = 32;
 /// Runs that are closer together than this are drawn in order, not by date.
-constexpr std::int64_t least_dated_span_s = std::int64_t{3} * 86'400;
+constexpr std::int64_t min_dated_span_s = std::int64_t{3} * 86'400;
 
 bool is_of_busbw(const Trend& trend) { return trend.figure == "busbw"; }
 
@@ -33,18 +33,18 @@ std::string trend_case(const Trend& trend) {
 Chart trend_chart(const Trend& trend) {
     const auto time_of = [](const TrendPoint& point) { return unix_time_of(point.started).value_or(-1); };
     const bool by_date = std::ranges::all_of(trend.points, [&](const auto& point) { return time_of(point) >= 0; }) &&
-                         time_of(trend.points.back()) - time_of(trend.points.front()) >= least_dated_span_s;
-    Trace all{"each run"};
-    Trace failed{.name = "did not pass", .is_joined = false, .is_alarm = true};
+                         time_of(trend.points.back()) - time_of(trend.points.front()) >= min_dated_span_s;
+    Series all{"each run"};
+    Series failed{.name = "did not pass", .is_joined = false, .marks_failures = true};
     for (const TrendPoint& point : trend.points) {
         all.samples.push_back({static_cast<double>(by_date ? time_of(point) : std::ssize(all.samples) + 1),
-                               point.check.value, fmt::format("{}, {}", date_text(point.started), point.run_id),
-                               trend_value(trend, point.check.value)});
+                               point.judged.value, fmt::format("{}, {}", date_text(point.started), point.run_id),
+                               trend_value(trend, point.judged.value)});
         if (is_good(point.verdict)) continue;
         failed.samples.push_back(all.samples.back());
         failed.samples.back().value = rollcall::name_of(point.verdict);
     }
-    const std::optional<double> limit = trend.points.back().check.limit;
+    const std::optional<double> limit = trend.points.back().judged.limit;
     return draw({trend_title(trend),
                  (is_of_busbw(trend) ? "GB/s, " : "") + trend_case(trend),
                  by_date ? "Date (UTC)" : "Run, oldest first",
@@ -55,14 +55,14 @@ Chart trend_chart(const Trend& trend) {
                  "latest limit, " + trend_value(trend, limit.value_or(0))});
 }
 
-Line trend_line(const Trend& trend) {
+TableRow trend_line(const Trend& trend) {
     std::vector<double> values;
     for (const TrendPoint& point : trend.points) {
-        if (std::isfinite(point.check.value)) values.push_back(point.check.value);
+        if (std::isfinite(point.judged.value)) values.push_back(point.judged.value);
     }
     const Statistics all = statistics_of(values);
     const auto cell = [&](double value) { return number_cell(trend_value(trend, values.empty() ? NAN : value)); };
-    const double latest = trend.points.back().check.value;
+    const double latest = trend.points.back().judged.value;
     return {{{trend_title(trend), trend_case(trend)},
              number_cell(figure_text(static_cast<double>(trend.points.size()))),
              cell(all.min),
@@ -78,36 +78,36 @@ Section trend_section(const Report& report) {
     Section section{"Trend over runs", "trend"};
     // Each shape's first pair comes before any shape's second, so that one sweep of many types hides no other test.
     std::map<Shape, std::size_t> seen;
-    std::vector<std::pair<std::size_t, const Trend*>> turns;
-    turns.reserve(report.trends.size());
-    for (const Trend& trend : report.trends) turns.emplace_back(seen[trend.shape]++ / 2, &trend);
-    std::ranges::sort(turns);
-    if (turns.size() > most_trends) {
+    std::vector<std::pair<std::size_t, const Trend*>> ordered;
+    ordered.reserve(report.trends.size());
+    for (const Trend& trend : report.trends) ordered.emplace_back(seen[trend.shape]++ / 2, &trend);
+    std::ranges::sort(ordered);
+    if (ordered.size() > max_trends) {
         section.remark =
-            fmt::format("Shows {} of {}; the JSON report has all.", most_trends, amount_text(turns.size(), "trend"));
-        turns.resize(most_trends);
+            fmt::format("Shows {} of {}; the JSON report has all.", max_trends, amount_text(ordered.size(), "trend"));
+        ordered.resize(max_trends);
     }
 
-    std::map<Shape, std::size_t> part_of;
-    for (const auto& [turn, trend] : turns) {
-        const auto [entry, is_new] = part_of.try_emplace(trend->shape, section.parts.size());
+    std::map<Shape, std::size_t> card_index_of;
+    for (const auto& [order, trend] : ordered) {
+        const auto [entry, is_new] = card_index_of.try_emplace(trend->shape, section.cards.size());
         if (is_new) {
             const std::string& model = trend->shape.model;
-            section.parts.push_back({.title = trend->shape.test,
+            section.cards.push_back({.title = trend->shape.test,
                                      .subtitle = size_text(trend->shape) + (model.empty() ? "" : ", " + model),
-                                     .tables = {{.heads = {{"Figure"},
-                                                           number_cell("Runs"),
-                                                           number_cell("Lowest"),
-                                                           number_cell("Median"),
-                                                           number_cell("Highest"),
-                                                           number_cell("Latest"),
-                                                           number_cell("From median")}}}});
+                                     .tables = {{.headers = {{"Figure"},
+                                                             number_cell("Runs"),
+                                                             number_cell("Lowest"),
+                                                             number_cell("Median"),
+                                                             number_cell("Highest"),
+                                                             number_cell("Latest"),
+                                                             number_cell("From median")}}}});
         }
-        Part& part = section.parts[entry->second];
-        part.charts.push_back(trend_chart(*trend));
-        part.tables[0].lines.push_back(trend_line(*trend));
+        Card& card = section.cards[entry->second];
+        card.charts.push_back(trend_chart(*trend));
+        card.tables[0].lines.push_back(trend_line(*trend));
     }
-    if (!turns.empty())
+    if (!ordered.empty())
         add_sentence(section.remark,
                      "A trend joins only like runs: the same test, job size, devices, case and message size.");
     return section;

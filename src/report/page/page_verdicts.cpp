@@ -6,31 +6,31 @@
 #include "core/bytes.hpp"
 #include "core/fabric_record.hpp"
 #include "report/model/wording.hpp"
-#include "report/page/page_parts.hpp"
+#include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
 
-constexpr std::size_t most_findings = 100;
-constexpr std::size_t most_listed_runs = 200;
+constexpr std::size_t max_findings = 100;
+constexpr std::size_t max_listed_runs = 200;
 /// Shared among the listed runs, though each may have a few.
 constexpr std::size_t case_lines = 600;
-constexpr std::size_t least_case_lines = 4;
+constexpr std::size_t min_case_lines = 4;
 
 Cell run_cell(const Report& report, const RunSummary& run) {
-    Cell cell{.text = run.shape.test, .aside = run.run_id, .link = anchor_of(report, run.run_id)};
+    Cell cell{.text = run.shape.test, .annotation = run.run_id, .link = anchor_of(report, run.run_id)};
     for (const MatrixSummary& matrix : report.matrices) {
-        if (!run.part || run.part->matrix_id != matrix.run_id) continue;
-        if (std::ranges::count(matrix.repeated, run.run_id) > 0) cell.aside += ", repeated later";
-        if (run.part->number == MatrixLink::preflight || run.part->number > matrix.cases.size()) continue;
-        const MatrixLine& line = matrix.cases[run.part->number - 1];
+        if (!run.matrix_link || run.matrix_link->matrix_id != matrix.run_id) continue;
+        if (std::ranges::count(matrix.repeated, run.run_id) > 0) cell.annotation += ", repeated later";
+        if (run.matrix_link->number == MatrixLink::preflight || run.matrix_link->number > matrix.cases.size()) continue;
+        const MatrixLine& line = matrix.cases[run.matrix_link->number - 1];
         cell.text = describe(PlannedCase{line.layout, line.test, line.variant, line.bytes});
     }
     return cell;
 }
 
-Cell limit_cell(const Check& check, const char* sign, std::string (*text_of)(double)) {
-    return standing_cell(check.standing, check.limit ? sign + text_of(*check.limit) : "");
+Cell limit_cell(const JudgedFigure& judged, const char* sign, std::string (*text_of)(double)) {
+    return limit_status_cell(judged.status, judged.limit ? sign + text_of(*judged.limit) : "");
 }
 
 std::string in_group(const std::string& text, int group) {
@@ -39,7 +39,7 @@ std::string in_group(const std::string& text, int group) {
 
 /// From the column of the case on.
 struct CaseLine {
-    bool is_amiss = false;
+    bool has_fault = false;
     std::vector<Cell> cells;
 };
 
@@ -47,8 +47,8 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
     const std::string size = size_text(run.shape);
     std::vector<CaseLine> lines;
     lines.reserve(run.cases.size() + run.averages.size());
-    for (const Case& each : run.cases) {
-        lines.push_back({each.is_amiss(),
+    for (const CaseSummary& each : run.cases) {
+        lines.push_back({each.has_fault(),
                          {{in_group(case_text(each.dtype, each.op, each.root), each.group), size},
                           number_cell(rate_text(each.busbw.value), "at " + format_bytes(each.busbw.bytes)),
                           limit_cell(each.busbw, "≥ ", rate_text),
@@ -57,7 +57,7 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
                           wrong_cell(each.wrong)}});
     }
     for (const SweepAverage& each : run.averages) {
-        lines.push_back({each.busbw.standing == Standing::missed,
+        lines.push_back({each.busbw.status == LimitStatus::missed,
                          {{in_group("average of the sweep", each.group), size},
                           number_cell(rate_text(each.busbw.value)),
                           limit_cell(each.busbw, "≥ ", rate_text),
@@ -67,18 +67,18 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
     }
     const char* const no_case = run.shape.test == fabric_test ? "a search, which has no cases" : "nothing measured";
     if (lines.empty()) lines.push_back({false, {{no_case, size, "quiet"}, {}, {}, {}, {}, {}}});
-    if (run.baseline != Standing::no_limit) {
+    if (run.baseline != LimitStatus::no_limit) {
         lines.insert(lines.begin(),
-                     {run.baseline == Standing::missed,
-                      {{"the sweep", size}, number_cell(""), standing_cell(run.baseline, "baseline"), {}, {}, {}}});
+                     {run.baseline == LimitStatus::missed,
+                      {{"the sweep", size}, number_cell(""), limit_status_cell(run.baseline, "baseline"), {}, {}, {}}});
     }
-    std::ranges::stable_partition(lines, &CaseLine::is_amiss);
+    std::ranges::stable_partition(lines, &CaseLine::has_fault);
     return lines;
 }
 
 bool has_unjudged(const Table& table) {
-    return std::ranges::any_of(table.lines, [](const Line& line) {
-        return std::ranges::count(line.cells, name_of(Standing::not_judged), &Cell::text) > 0;
+    return std::ranges::any_of(table.lines, [](const TableRow& line) {
+        return std::ranges::count(line.cells, name_of(LimitStatus::not_judged), &Cell::text) > 0;
     });
 }
 
@@ -96,14 +96,14 @@ Section findings_section(const Report& report) {
     Section section{"Findings", "findings"};
     if (found.empty()) return section;
 
-    Table table{.heads = {{"Kind"}, {"Run"}, {"Finding"}}};
-    if (found.size() > most_findings) {
+    Table table{.headers = {{"Kind"}, {"Run"}, {"Finding"}}};
+    if (found.size() > max_findings) {
         table.remark = fmt::format("Shows {} of {}, the worst kinds and newest runs first; the JSON report has all.",
-                                   most_findings, amount_text(found.size(), "finding"));
+                                   max_findings, amount_text(found.size(), "finding"));
         std::ranges::stable_sort(found, {}, [](const auto& each) {
             return std::pair(std::get<0>(each), -static_cast<int>(std::get<2>(each).kind));
         });
-        found.resize(most_findings);
+        found.resize(max_findings);
     }
     std::ranges::stable_sort(found, {}, [](const auto& each) {
         return std::pair(-static_cast<int>(std::get<2>(each).kind), std::get<1>(each));
@@ -111,38 +111,38 @@ Section findings_section(const Report& report) {
     for (const auto& [nth, run, finding] : found) {
         table.lines.push_back({{verdict_cell(finding.kind), run_cell(report, *run), {finding.text}}});
     }
-    section.parts = {{.tables = {table}}};
+    section.cards = {{.tables = {table}}};
     return section;
 }
 
 Section cases_section(const Report& report) {
     Section section{"Cases and limits", "cases"};
     if (report.runs.empty() || (report.runs.size() == 1 && report.runs[0].shape.test == fabric_test)) return section;
-    Table table{.heads = {{"Verdict"},
-                          {"Run"},
-                          {"Case"},
-                          number_cell("Bus bandwidth"),
-                          {"Limit"},
-                          number_cell("Latency"),
-                          {"Limit"},
-                          number_cell("Wrong")},
+    Table table{.headers = {{"Verdict"},
+                            {"Run"},
+                            {"Case"},
+                            number_cell("Bus bandwidth"),
+                            {"Limit"},
+                            number_cell("Latency"),
+                            {"Limit"},
+                            number_cell("Wrong")},
                 .remark =
                     "Bandwidth is judged at the largest size and latency at the smallest, each for the slowest rank "
                     "in the worst placement and cycle."};
     const bool names_no_run = report.runs.size() == 1;
-    if (names_no_run) table.heads.erase(table.heads.begin(), table.heads.begin() + 2);
-    const std::vector<std::size_t> places = foremost(report.runs, most_listed_runs);
-    const std::size_t share = std::max(case_lines / places.size(), least_case_lines);
+    if (names_no_run) table.headers.erase(table.headers.begin(), table.headers.begin() + 2);
+    const std::vector<std::size_t> indices = select_runs(report.runs, max_listed_runs);
+    const std::size_t share = std::max(case_lines / indices.size(), min_case_lines);
     std::size_t left_out = 0;
-    for (const std::size_t place : places) {
-        const RunSummary& run = report.runs[place];
+    for (const std::size_t index : indices) {
+        const RunSummary& run = report.runs[index];
         std::vector<CaseLine> lines = case_lines_of(run);
         left_out += lines.size() - std::min(lines.size(), share);
         lines.resize(std::min(lines.size(), share));
         for (CaseLine& line : lines) {
             const bool is_first = &line == &lines.front();
             // The verdict is the run's, and beside each case it would seem to be that case's.
-            if (!is_first || names_no_run) line.cells[0].aside.clear();
+            if (!is_first || names_no_run) line.cells[0].annotation.clear();
             if (!names_no_run) {
                 line.cells.insert(line.cells.begin(), {is_first ? verdict_cell(run.verdict) : Cell{},
                                                        is_first ? run_cell(report, run) : Cell{}});
@@ -153,17 +153,17 @@ Section cases_section(const Report& report) {
     if (has_unjudged(table)) {
         add_sentence(table.remark, "A limit is “not judged” where the run's verdict does not settle it.");
     }
-    if (places.size() < report.runs.size()) {
+    if (indices.size() < report.runs.size()) {
         add_sentence(table.remark,
                      fmt::format("Shows {} of {}: the latest of each test and job size, then those that did not pass, "
                                  "then the newest. The JSON report has all.",
-                                 places.size(), amount_text(report.runs.size(), "run")));
+                                 indices.size(), amount_text(report.runs.size(), "run")));
     }
     if (left_out > 0) {
         add_sentence(table.remark, fmt::format("Leaves out {} of these runs, keeping first any that is amiss.",
                                                amount_text(left_out, "case")));
     }
-    section.parts = {{.tables = {table}}};
+    section.cards = {{.tables = {table}}};
     return section;
 }
 

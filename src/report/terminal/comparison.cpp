@@ -9,12 +9,12 @@
 
 #include "core/bytes.hpp"
 #include "core/text.hpp"
-#include "report/model/grid.hpp"
+#include "report/terminal/grid.hpp"
 
 namespace rollcall {
 namespace {
 
-constexpr std::size_t most_groups_compared = 8;
+constexpr std::size_t max_groups_compared = 8;
 
 std::string side_line(std::string_view side, const std::vector<std::string>& ids) {
     if (ids.empty()) return fmt::format("  {} no runs\n", side);
@@ -56,18 +56,18 @@ std::string case_line(const ComparedCase& each) {
 
 /// All but those that fared worst: by their slower and missing cases, then by their greatest rise.
 std::set<int> groups_to_hide(const std::vector<ComparedCase>& cases) {
-    std::map<int, std::pair<int, double>> harm_to;
+    std::map<int, std::pair<int, double>> slowdown_of;
     for (const ComparedCase& each : cases) {
-        auto& [misses, rise_percent] = harm_to.try_emplace(each.which.group, 0, -HUGE_VAL).first->second;
+        auto& [misses, rise_percent] = slowdown_of.try_emplace(each.which.group, 0, -HUGE_VAL).first->second;
         misses += each.outcome == CaseOutcome::slower || each.outcome == CaseOutcome::missing ? 1 : 0;
         if (each.has_both()) rise_percent = std::max(rise_percent, each.change_percent());
     }
-    if (harm_to.size() <= most_groups_compared) return {};
+    if (slowdown_of.size() <= max_groups_compared) return {};
     std::vector<int> groups;
-    groups.reserve(harm_to.size());
-    for (const auto& [group, harm] : harm_to) groups.push_back(group);
-    std::ranges::stable_sort(groups, std::greater{}, [&](int group) { return harm_to.at(group); });
-    return {groups.begin() + most_groups_compared, groups.end()};
+    groups.reserve(slowdown_of.size());
+    for (const auto& [group, slowdown] : slowdown_of) groups.push_back(group);
+    std::ranges::stable_sort(groups, std::greater{}, [&](int group) { return slowdown_of.at(group); });
+    return {groups.begin() + max_groups_compared, groups.end()};
 }
 
 std::string hidden_groups_line(const std::vector<ComparedCase>& cases, const std::set<int>& hidden) {
@@ -77,7 +77,7 @@ std::string hidden_groups_line(const std::vector<ComparedCase>& cases, const std
         if (each.outcome == CaseOutcome::slower && hidden.contains(each.which.group)) slower.insert(each.which.group);
     }
     return fmt::format("\n  These are the worst {} of {} groups; --format json has all. Slower among the rest: {}.\n",
-                       most_groups_compared, most_groups_compared + hidden.size(),
+                       max_groups_compared, max_groups_compared + hidden.size(),
                        slower.empty() ? "none" : fold_ranges({slower.begin(), slower.end()}));
 }
 

@@ -18,7 +18,7 @@ constexpr std::string_view header =
     "run_id,test,backend,ranks,hosts,bytes,count,dtype,op,root,in_place,time_us,time_min_us,time_max_us,algbw,busbw,"
     "wrong";
 
-bool holds_something(const fs::path& path) {
+bool is_nonempty_file(const fs::path& path) {
     std::error_code error;
     return fs::is_regular_file(path, error) && !fs::is_empty(path, error);
 }
@@ -45,7 +45,7 @@ CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
             fmt::format("cannot write CSV to '{}': {}. Name another file with --csv.", path_.string(), why));
     };
     if (const std::string why = why_unwritable(path_); !why.empty()) refuse(why);
-    if (holds_something(path_) && !has_our_header(path_)) {
+    if (is_nonempty_file(path_) && !has_our_header(path_)) {
         refuse(fmt::format("rows can be appended only below the line {}, and it begins otherwise", header));
     }
 }
@@ -53,7 +53,7 @@ CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
 void CsvFile::append(const Run& run, std::span<const Row> rows) {
     std::string text;
     if (!stream_.is_open()) {
-        if (!holds_something(path_)) {
+        if (!is_nonempty_file(path_)) {
             text = fmt::format("{}\n", header);
         } else if (!ends_a_line(path_)) {
             text = "\n";

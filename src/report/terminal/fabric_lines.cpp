@@ -22,10 +22,10 @@ std::string round_columns(const RoundCells& cells) {
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
-std::string standings_line(const Run& run, const std::vector<HostStatus>& standings) {
-    const std::int64_t good = std::ranges::count(standings, true, &HostStatus::is_good);
-    return fmt::format("Hosts: {} good, {} bad, {} neither cleared nor blamed", good, std::ssize(standings) - good,
-                       std::max<std::int64_t>(run.hosts - std::ssize(standings), 0));
+std::string host_counts_line(const Run& run, const std::vector<HostStatus>& statuses) {
+    const std::int64_t good = std::ranges::count(statuses, true, &HostStatus::is_good);
+    return fmt::format("Hosts: {} good, {} bad, {} neither cleared nor blamed", good, std::ssize(statuses) - good,
+                       std::max<std::int64_t>(run.hosts - std::ssize(statuses), 0));
 }
 
 }  // namespace
@@ -51,12 +51,12 @@ std::string round_line(std::span<const ExperimentRow> round) {
 
 std::vector<std::string> fabric_closing_lines(const RunRecord& record) {
     if (record.run.test != fabric_test || record.ranks.empty()) return {};
-    const std::vector<HostStatus> standings = host_statuses_in(record);
-    std::vector<std::string> lines{"", standings_line(record.run, standings)};
+    const std::vector<HostStatus> statuses = host_statuses_in(record);
+    std::vector<std::string> lines{"", host_counts_line(record.run, statuses)};
     for (const Fact& fact : record.facts) {
         if (fact.key == fabric_note_key) lines.push_back("Note: " + fact.value);
     }
-    const std::vector<std::string> commands = drain_commands(standings, record.run.run_id);
+    const std::vector<std::string> commands = drain_commands(statuses, record.run.run_id);
     if (!commands.empty()) lines.emplace_back("Nothing has been drained. To drain the bad hosts:");
     for (const std::string& command : commands) lines.push_back("  " + command);
     lines.emplace_back();

@@ -14,9 +14,9 @@ namespace rollcall {
 namespace {
 
 /// A fault of one rank in every row of a default sweep is still shown whole.
-constexpr std::size_t most_unfolded_findings = 64;
-constexpr std::size_t most_sorts_of_finding = 16;
-constexpr std::size_t examples_of_a_sort = 2;
+constexpr std::size_t max_unfolded_findings = 64;
+constexpr std::size_t max_finding_groups = 16;
+constexpr std::size_t examples_per_group = 2;
 
 using FindingList = std::vector<const Finding*>;
 
@@ -35,20 +35,20 @@ std::string wording_of(const Finding& finding) {
     return wording;
 }
 
-std::vector<FindingList> sort_by_wording(const std::vector<Finding>& findings) {
-    std::vector<FindingList> sorts;
+std::vector<FindingList> group_by_wording(const std::vector<Finding>& findings) {
+    std::vector<FindingList> groups;
     std::map<std::pair<Verdict, std::string>, std::size_t> index_of;
     for (const Finding& finding : findings) {
-        const auto [entry, is_new] = index_of.try_emplace({finding.kind, wording_of(finding)}, sorts.size());
-        if (is_new) sorts.emplace_back();
-        sorts[entry->second].push_back(&finding);
+        const auto [entry, is_new] = index_of.try_emplace({finding.kind, wording_of(finding)}, groups.size());
+        if (is_new) groups.emplace_back();
+        groups[entry->second].push_back(&finding);
     }
-    std::ranges::stable_sort(sorts, std::greater{}, [](const FindingList& sort) { return sort[0]->kind; });
-    return sorts;
+    std::ranges::stable_sort(groups, std::greater{}, [](const FindingList& sort) { return sort[0]->kind; });
+    return groups;
 }
 
 /// `, naming ranks 2-63 on node[1-8]`; empty when they name nobody.
-std::string those_named(std::span<const Finding* const> findings) {
+std::string ranks_and_hosts_named(std::span<const Finding* const> findings) {
     std::set<int> ranks;
     std::set<std::string> hosts;
     for (const Finding* finding : findings) {
@@ -56,10 +56,10 @@ std::string those_named(std::span<const Finding* const> findings) {
         if (!finding->host.empty()) hosts.insert(finding->host);
     }
     if (hosts.empty()) return "";
-    const std::string places = name_hosts({hosts.begin(), hosts.end()});
-    if (ranks.empty()) return ", naming " + places;
+    const std::string indices = name_hosts({hosts.begin(), hosts.end()});
+    if (ranks.empty()) return ", naming " + indices;
     return fmt::format(", naming {} {} on {}", ranks.size() == 1 ? "rank" : "ranks",
-                       fold_ranges({ranks.begin(), ranks.end()}), places);
+                       fold_ranges({ranks.begin(), ranks.end()}), indices);
 }
 
 }  // namespace
@@ -67,24 +67,24 @@ std::string those_named(std::span<const Finding* const> findings) {
 std::vector<std::string> finding_lines(const std::vector<Finding>& findings, const std::string& run_id) {
     std::vector<std::string> lines;
     const auto add = [&](const std::string& text) { lines.push_back("Finding: " + text); };
-    if (findings.size() <= most_unfolded_findings) {
+    if (findings.size() <= max_unfolded_findings) {
         for (const Finding& finding : findings) add(finding.text);
         return lines;
     }
-    const std::vector<FindingList> sorts = sort_by_wording(findings);
+    const std::vector<FindingList> groups = group_by_wording(findings);
     FindingList others;
-    for (std::size_t nth = 0; nth < sorts.size(); ++nth) {
-        const std::span sort(sorts[nth]);
-        if (nth >= most_sorts_of_finding) {
+    for (std::size_t nth = 0; nth < groups.size(); ++nth) {
+        const std::span sort(groups[nth]);
+        if (nth >= max_finding_groups) {
             others.insert(others.end(), sort.begin(), sort.end());
             continue;
         }
-        const std::size_t shown = sort.size() <= examples_of_a_sort + 1 ? sort.size() : examples_of_a_sort;
+        const std::size_t shown = sort.size() <= examples_per_group + 1 ? sort.size() : examples_per_group;
         for (const Finding* finding : sort.first(shown)) add(finding->text);
         if (shown < sort.size())
-            add(fmt::format("and {} more like it{}.", sort.size() - shown, those_named(sort.subspan(shown))));
+            add(fmt::format("and {} more like it{}.", sort.size() - shown, ranks_and_hosts_named(sort.subspan(shown))));
     }
-    if (!others.empty()) add(fmt::format("and {}{}.", count_of(others.size(), "other"), those_named(others)));
+    if (!others.empty()) add(fmt::format("and {}{}.", count_of(others.size(), "other"), ranks_and_hosts_named(others)));
     lines.push_back(
         fmt::format("Note: of a stored run, `rollcall export --run {} --format json` gives all {} findings.", run_id,
                     findings.size()));

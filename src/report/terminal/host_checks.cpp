@@ -16,7 +16,7 @@ namespace rollcall {
 namespace {
 
 /// For one key's values, and for the groups of like hosts.
-constexpr std::size_t most_host_lines = 16;
+constexpr std::size_t max_host_lines = 16;
 
 /// Without the prefix.
 std::vector<Fact> facts_under(const RunRecord& record, std::string_view prefix) {
@@ -28,16 +28,16 @@ std::vector<Fact> facts_under(const RunRecord& record, std::string_view prefix) 
 }
 
 /// The hosts that have one value of a key.
-struct ValueHolders {
+struct HostsWithValue {
     std::string value;
     std::set<std::string> hosts;  ///< none when all have it
 };
 
-void add_key_lines(const std::string& key, std::vector<ValueHolders> values, std::vector<std::string>& lines) {
-    if (values.size() > most_host_lines) {
-        ValueHolders rest{"and " + count_of(values.size() - most_host_lines, "more value")};
-        for (std::size_t nth = most_host_lines; nth < values.size(); ++nth) rest.hosts.merge(values[nth].hosts);
-        values.resize(most_host_lines);
+void add_key_lines(const std::string& key, std::vector<HostsWithValue> values, std::vector<std::string>& lines) {
+    if (values.size() > max_host_lines) {
+        HostsWithValue rest{"and " + count_of(values.size() - max_host_lines, "more value")};
+        for (std::size_t nth = max_host_lines; nth < values.size(); ++nth) rest.hosts.merge(values[nth].hosts);
+        values.resize(max_host_lines);
         values.push_back(std::move(rest));
     }
     for (const auto& [value, hosts] : values) {
@@ -50,10 +50,10 @@ void add_key_lines(const std::string& key, std::vector<ValueHolders> values, std
 /// In the order of the record, where a check's failures come first.
 void add_fact_lines(const std::vector<Fact>& facts, std::vector<std::string>& lines) {
     std::vector<std::string> keys;
-    std::map<std::string, std::vector<ValueHolders>> values_of;
+    std::map<std::string, std::vector<HostsWithValue>> values_of;
     std::map<std::pair<std::string, std::string>, std::size_t> index_of;
     for (const Fact& fact : facts) {
-        std::vector<ValueHolders>& values = values_of[fact.key];
+        std::vector<HostsWithValue>& values = values_of[fact.key];
         if (values.empty()) keys.push_back(fact.key);
         const auto [entry, is_new] = index_of.try_emplace({fact.key, fact.value}, values.size());
         if (is_new) values.push_back({fact.value});
@@ -63,22 +63,22 @@ void add_fact_lines(const std::vector<Fact>& facts, std::vector<std::string>& li
 }
 
 void add_group_lines(const std::vector<Fact>& inventory, std::vector<std::string>& lines) {
-    const std::vector<reports::HostKind> kinds = reports::inventory_of({.facts = inventory});
-    if (kinds.size() < 2) return;
+    const std::vector<reports::HostGroup> groups = reports::inventory_of({.facts = inventory});
+    if (groups.size() < 2) return;
     lines.emplace_back("Groups of like hosts");
     std::vector<std::string> rest;
-    for (std::size_t nth = 0; nth < kinds.size(); ++nth) {
-        const reports::HostKind& kind = kinds[nth];
-        if (nth >= most_host_lines) {
-            rest.insert(rest.end(), kind.hosts.begin(), kind.hosts.end());
+    for (std::size_t nth = 0; nth < groups.size(); ++nth) {
+        const reports::HostGroup& group = groups[nth];
+        if (nth >= max_host_lines) {
+            rest.insert(rest.end(), group.hosts.begin(), group.hosts.end());
             continue;
         }
-        const bool stands_alone = kind.hosts.size() == 1 && kinds.size() == 2 && kinds[0].hosts.size() > 1;
-        lines.push_back(fmt::format("  {}{}{}{}", fold_hosts(kind.hosts), stands_alone ? ", the odd one out" : "",
-                                    kind.differences.empty() ? "" : ": ", fmt::join(kind.differences, "; ")));
+        const bool stands_alone = group.hosts.size() == 1 && groups.size() == 2 && groups[0].hosts.size() > 1;
+        lines.push_back(fmt::format("  {}{}{}{}", fold_hosts(group.hosts), stands_alone ? ", the odd one out" : "",
+                                    group.differences.empty() ? "" : ": ", fmt::join(group.differences, "; ")));
     }
     if (rest.empty()) return;
-    lines.push_back(fmt::format("  {}: {}", fold_hosts(rest), count_of(kinds.size() - most_host_lines, "more group")));
+    lines.push_back(fmt::format("  {}: {}", fold_hosts(rest), count_of(groups.size() - max_host_lines, "more group")));
 }
 
 }  // namespace

@@ -43,15 +43,15 @@ std::filesystem::path host_file_path(const std::filesystem::path& wanted, std::s
 }
 
 /// Several hosts may be one node, as containers are. It is good only if none of them is bad.
-std::vector<std::string> nodes_among(const std::vector<HostStatus>& standings, bool of_good) {
+std::vector<std::string> nodes_among(const std::vector<HostStatus>& statuses, bool of_good) {
     std::set<std::string> left_out;
-    for (const HostStatus& standing : standings) {
-        if (of_good && !standing.is_good) left_out.insert(standing.node_name());
+    for (const HostStatus& status : statuses) {
+        if (of_good && !status.is_good) left_out.insert(status.node_name());
     }
     std::vector<std::string> nodes;
-    for (const HostStatus& standing : standings) {
-        if (standing.is_good == of_good && left_out.insert(standing.node_name()).second) {
-            nodes.push_back(one_line(standing.node_name()));
+    for (const HostStatus& status : statuses) {
+        if (status.is_good == of_good && left_out.insert(status.node_name()).second) {
+            nodes.push_back(one_line(status.node_name()));
         }
     }
     return nodes;
@@ -83,13 +83,13 @@ std::string good_list(const RunRecord& search) {
 
 /// Empty when the file is to stay as it is.
 std::optional<std::string> bad_list(const std::filesystem::path& path, const RunRecord& search) {
-    const std::vector<HostStatus> standings = host_statuses_in(search);
-    if (standings.empty() && search.experiments.empty()) return std::nullopt;
+    const std::vector<HostStatus> statuses = host_statuses_in(search);
+    if (statuses.empty() && search.experiments.empty()) return std::nullopt;
     std::set<std::string> cleared;
-    for (const std::string& node : nodes_among(standings, true)) cleared.insert(to_lower(node));
+    for (const std::string& node : nodes_among(statuses, true)) cleared.insert(to_lower(node));
     // A search outside Slurm lists a host under its own name.
-    for (const HostStatus& standing : standings) {
-        if (cleared.contains(to_lower(standing.node_name()))) cleared.insert(to_lower(standing.host));
+    for (const HostStatus& status : statuses) {
+        if (cleared.contains(to_lower(status.node_name()))) cleared.insert(to_lower(status.host));
     }
 
     std::string text;
@@ -99,7 +99,7 @@ std::optional<std::string> bad_list(const std::filesystem::path& path, const Run
         listed.insert(host_on(line));
         text += line + "\n";
     }
-    for (const std::string& node : nodes_among(standings, false)) {
+    for (const std::string& node : nodes_among(statuses, false)) {
         if (!listed.contains(to_lower(node))) text += node + "\n";
     }
     return text;
@@ -138,14 +138,14 @@ bool HostFiles::write(const RunRecord& search) const {
     return has_written;
 }
 
-std::vector<std::string> drain_commands(const std::vector<HostStatus>& standings, const std::string& run_id) {
+std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id) {
     std::vector<std::string> reasons;
     std::map<std::string, std::vector<std::string>> nodes_with;
     std::set<std::string> drained;
-    for (const HostStatus& standing : standings) {
-        if (standing.is_good || !drained.insert(standing.node_name()).second) continue;
-        if (!nodes_with.contains(standing.reason)) reasons.push_back(standing.reason);
-        nodes_with[standing.reason].push_back(standing.node_name());
+    for (const HostStatus& status : statuses) {
+        if (status.is_good || !drained.insert(status.node_name()).second) continue;
+        if (!nodes_with.contains(status.reason)) reasons.push_back(status.reason);
+        nodes_with[status.reason].push_back(status.node_name());
     }
     std::vector<std::string> commands;
     commands.reserve(reasons.size());

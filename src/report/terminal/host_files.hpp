@@ -29,6 +29,6 @@ private:
 
 /// An `scontrol update` for each reason among the bad hosts, quoted for a POSIX shell. The footer of a run prints
 /// those of its standings; nothing runs them.
-std::vector<std::string> drain_commands(const std::vector<HostStatus>& standings, const std::string& run_id);
+std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id);
 
 }  // namespace rollcall

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "core/statistics.hpp"
-#include "report/model/summary.hpp"
+#include "report/terminal/nccl_tests_layout.hpp"
 
 namespace rollcall {
 namespace {
@@ -18,7 +18,7 @@ using Json = nlohmann::ordered_json;
 constexpr int layout_version = 3;
 
 /// The layout spells its truth values as strings.
-const char* truth(bool value) { return value ? "true" : "false"; }
+const char* bool_text(bool value) { return value ? "true" : "false"; }
 
 /// 22809 for 2.28.9, and 0 where NCCL was not used.
 int nccl_version_code(const RunRecord& record) {
@@ -52,10 +52,10 @@ Json config_of(const RunRecord& record) {
             {"aggregated_iterations", method.aggregated},
             {"validation", run.checks},
             {"graph", method.graph_launches},
-            {"blocking_collectives", truth(method.blocking != 0)},
-            {"per_iter_timing", truth(method.per_iteration)},
+            {"blocking_collectives", bool_text(method.blocking != 0)},
+            {"per_iter_timing", bool_text(method.per_iteration)},
             {"per_iter_skip", method.skipped_iterations},
-            {"parallel_init", truth(method.parallel_init)},
+            {"parallel_init", bool_text(method.parallel_init)},
             {"devices", devices}};
 }
 
@@ -131,9 +131,9 @@ std::string format_json(const RunRecord& record, const JsonContext& context) {
               {"nccl_version", nccl_version_code(record)},
               {"config", config_of(record)},
               {"results", results},
-              {"out_of_bounds", {{"count", total_wrong(record.rows)}, {"okay", truth(data_is_okay(run))}}},
+              {"out_of_bounds", {{"count", total_wrong(record.rows)}, {"okay", bool_text(data_is_okay(run))}}},
               {"average_bus_bandwidth",
-               {{"bandwidth", average_busbw(record.rows)}, {"okay", speed ? truth(*speed) : "unchecked"}}},
+               {{"bandwidth", average_busbw(record.rows)}, {"okay", speed ? bool_text(*speed) : "unchecked"}}},
               {"calls", run.calls.made},
               {"verified_calls", run.calls.verified},
               {"errors", errors_of(record)}};

@@ -19,14 +19,14 @@ void JsonFile::require_possible(const std::filesystem::path& wanted) {
 }
 
 void JsonFile::write(const RunRecord& record) {
-    constexpr int rest_over_work = 50;
+    constexpr int idle_to_write_ratio = 50;
     const auto start = std::chrono::steady_clock::now();
     file_.replace_content(format_json(record, context_));
     const auto end = std::chrono::steady_clock::now();
-    due_ = end + rest_over_work * (end - start);
+    due_ = end + idle_to_write_ratio * (end - start);
 }
 
-void JsonFile::keep_up(const RunRecord& record) {
+void JsonFile::write_if_due(const RunRecord& record) {
     if (std::chrono::steady_clock::now() >= due_) write(record);
 }
 

@@ -19,7 +19,7 @@ public:
 
     void write(const RunRecord& record);
     /// Writes no more often than keeps the cost small beside the run.
-    void keep_up(const RunRecord& record);
+    void write_if_due(const RunRecord& record);
 
 private:
     NewFile file_;

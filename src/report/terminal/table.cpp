@@ -6,19 +6,19 @@
 #include <sstream>
 
 #include "compare/result.hpp"
-#include "core/closing_note.hpp"
 #include "core/duration.hpp"
 #include "core/fabric_record.hpp"
+#include "core/fact_keys.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "report/model/communicators.hpp"
-#include "report/model/grid.hpp"
-#include "report/model/summary.hpp"
 #include "report/terminal/fabric_lines.hpp"
 #include "report/terminal/finding_lines.hpp"
+#include "report/terminal/grid.hpp"
 #include "report/terminal/host_checks.hpp"
+#include "report/terminal/nccl_tests_layout.hpp"
 
 namespace rollcall {
 namespace {
@@ -95,7 +95,7 @@ std::string rank_line(const Rank& rank) {
                                rank.pid, rank.host, rank.device, short_pci(rank), rank.model));
 }
 
-std::string set_up_lines(const RunRecord& record) {
+std::string setup_lines(const RunRecord& record) {
     const Run& run = record.run;
     std::string text = settings_line(run) + method_line(run) + comment("");
     text += comment(
@@ -166,7 +166,7 @@ std::string format_header(const RunRecord& record) {
     if (record.ranks.empty() && record.rows.empty()) return text + comment("");
 
     // An imported table may have come without its header.
-    text += record.ranks.empty() ? comment("") : set_up_lines(record);
+    text += record.ranks.empty() ? comment("") : setup_lines(record);
     const std::size_t before_notes = text.size();
     for (const Fact& fact : record.facts) {
         if (fact.key == Fact::note_key) text += comment("Note: " + fact.value);

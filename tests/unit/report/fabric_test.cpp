@@ -12,7 +12,7 @@
 namespace rollcall::reports {
 namespace {
 
-class Searches : public ::testing::Test {
+class FabricReport : public ::testing::Test {
 protected:
     /// Hosts `n0` and so on, with two rails each. Two rounds give each 50 GB/s with a neighbour on either side.
     void given(int hosts) {
@@ -30,7 +30,7 @@ protected:
         }
     }
 
-    void spoil(const std::string& host, int rail, double busbw, const char* outcome = "measured") {
+    void set_rail_result(const std::string& host, int rail, double busbw, const char* outcome = "measured") {
         for (ExperimentRow& row : record.experiments) {
             if (row.rail_a != rail || (row.host_a != host && row.host_b != host)) continue;
             (row.host_a == host ? row.busbw_ab : row.busbw_ba) = busbw;
@@ -43,10 +43,10 @@ protected:
     RunRecord record;
 };
 
-TEST_F(Searches, PrintOnlyCommentsWithALineARound) {
+TEST_F(FabricReport, PrintOnlyCommentsWithALineARound) {
     given(4);
-    spoil("n1", 1, 20);
-    spoil("n3", 0, 0, "corrupt");
+    set_rail_result("n1", 1, 20);
+    set_rail_result("n3", 0, 0, "corrupt");
     record.run.verdict = Verdict::corrupt;
     record.facts = {{"", "fabric.setting.tolerance", "5%"}, {"", fabric_note_key, "uplinks were not tested."}};
     set_host_statuses(record, {{"n0", "", true}, {"n1", "", false, "rail 1 is slow"}});
@@ -62,7 +62,7 @@ TEST_F(Searches, PrintOnlyCommentsWithALineARound) {
     }
 }
 
-TEST_F(Searches, AreSuggestedByASlowOrHungCollectiveOfSeveralRanks) {
+TEST_F(FabricReport, AreSuggestedByASlowOrHungCollectiveOfSeveralRanks) {
     const auto suggests = [](const char* test, int ranks, Verdict verdict) {
         const std::string footer = format_footer({.run = {.test = test, .ranks = ranks, .verdict = verdict}});
         return footer.find("\n# Note: to find the GPU, NIC, host or link at fault, start fabric_test") !=
@@ -76,10 +76,10 @@ TEST_F(Searches, AreSuggestedByASlowOrHungCollectiveOfSeveralRanks) {
     EXPECT_FALSE(suggests("preflight", 2, Verdict::hung));
 }
 
-TEST_F(Searches, ARailIsNotShadedForItsPartnersFault) {
+TEST_F(FabricReport, ARailIsNotShadedForItsPartnersFault) {
     given(6);
-    spoil("n1", 1, 20);
-    spoil("n4", 0, 0, "hung");
+    set_rail_result("n1", 1, 20);
+    set_rail_result("n4", 0, 0, "hung");
     const std::vector<TileRow> rows = maps().at(0).rows;
     EXPECT_EQ(rows[1].tiles[1].tone, "h4");
     EXPECT_EQ(rows[1].tiles[1].value, "20.00 GB/s, 40% of its peers");
@@ -90,9 +90,9 @@ TEST_F(Searches, ARailIsNotShadedForItsPartnersFault) {
     EXPECT_EQ(rows[3].tiles[0].value, "50.00 GB/s, 100% of its peers; hung in 1 of 2 experiments");
 }
 
-TEST_F(Searches, APairHasATileForEachDirectionAndNoneIfItWasNotMeasured) {
+TEST_F(FabricReport, APairHasATileForEachDirectionAndNoneIfItWasNotMeasured) {
     given(6);
-    spoil("n1", 1, 42);
+    set_rail_result("n1", 1, 42);
     const std::vector<TileRow> rows = maps().back().rows;
     EXPECT_EQ(rows[1].tiles[2].at, "n1 → n2, rail 1");
     EXPECT_EQ(rows[1].tiles[2].tone, "h2");
@@ -100,39 +100,39 @@ TEST_F(Searches, APairHasATileForEachDirectionAndNoneIfItWasNotMeasured) {
     EXPECT_EQ(rows[1].tiles[3].tone, "");
 }
 
-TEST_F(Searches, HostsOfAnotherKindAreNotShadedForIt) {
+TEST_F(FabricReport, HostsOfAnotherKindAreNotShadedForIt) {
     given(6);
-    for (const int rail : {0, 1}) spoil("n0", rail, 20);
+    for (const int rail : {0, 1}) set_rail_result("n0", rail, 20);
     EXPECT_EQ(maps().at(0).rows[0].tiles[0].tone, "h4");
     record.facts = {{"n0", "fabric.kind", "older"}};
     EXPECT_EQ(maps().at(0).rows[0].tiles[0].tone, "h0");
 }
 
-TEST_F(Searches, OfThousandsOfHostsTheWorstKeepARowAndNoFaultIsHidden) {
+TEST_F(FabricReport, OfThousandsOfHostsTheWorstKeepARowAndNoFaultIsHidden) {
     given(4096);
-    spoil("n4000", 1, 0, "corrupt");
-    std::vector<HostStatus> standings{{"n4000"}};
+    set_rail_result("n4000", 1, 0, "corrupt");
+    std::vector<HostStatus> statuses{{"n4000"}};
     for (int host = 100; host < 4000; host += 100) {
-        standings.push_back({fmt::format("n{}", host)});
-        spoil(standings.back().host, 0, 10 + host / 1000.0);
+        statuses.push_back({fmt::format("n{}", host)});
+        set_rail_result(statuses.back().host, 0, 10 + host / 1000.0);
     }
-    set_host_statuses(record, standings);
+    set_host_statuses(record, statuses);
     const std::vector<HeatMap> all = maps();
     const std::vector<TileRow>& rows = all.at(0).rows;
-    ASSERT_EQ(std::ssize(rows), most_tiles_across);
+    ASSERT_EQ(std::ssize(rows), max_tiles_across);
     EXPECT_EQ(rows[0].label, "n4000");
     EXPECT_EQ(rows[1].label, "n100");
     EXPECT_EQ(rows.back().tiles[0].at, "n3900, rail 0");
     EXPECT_TRUE(rows.back().is_bad);
-    EXPECT_EQ(std::ssize(all.back().columns), most_tiles_across);
+    EXPECT_EQ(std::ssize(all.back().columns), max_tiles_across);
     EXPECT_LT(format_html(make_report({&record, 1})).size(), 150'000U);
 }
 
-TEST_F(Searches, HaveTheirHostsAndRoundsInMarkdownAndJson) {
+TEST_F(FabricReport, HaveTheirHostsAndRoundsInMarkdownAndJson) {
     given(4);
     EXPECT_THAT(format_markdown(make_report({&record, 1})),
                 ::testing::Not(::testing::ContainsRegex("not checked|nothing")));
-    spoil("n2", 1, 20);
+    set_rail_result("n2", 1, 20);
     set_host_statuses(record, {{"n0", "", true}, {"n2", "", false, "rail 1 is slow"}});
     const Report report = make_report({&record, 1});
     EXPECT_THAT(format_markdown(report),
@@ -144,7 +144,7 @@ TEST_F(Searches, HaveTheirHostsAndRoundsInMarkdownAndJson) {
                 ::testing::HasSubstr(R"({"busbw":20.0,"share":0.4,"experiments":2,"failures":0,)"));
 }
 
-TEST_F(Searches, OfADamagedFileStillMakeAReport) {
+TEST_F(FabricReport, OfADamagedFileStillMakeAReport) {
     given(2);
     record.experiments[0].rail_a = -1;
     record.experiments[1].rail_b = 2'000'000'000;

@@ -41,7 +41,7 @@ protected:
         return lines;
     }
 
-    static auto is_readable(std::size_t most_lines) { return AllOf(SizeIs(Le(most_lines)), Each(SizeIs(Le(600)))); }
+    static auto is_readable(std::size_t max_lines) { return AllOf(SizeIs(Le(max_lines)), Each(SizeIs(Le(600)))); }
 
     std::vector<std::string> printed(std::vector<Finding> findings) {
         record.findings = std::move(findings);
@@ -176,11 +176,11 @@ TEST_F(LargeJob, APreflightOfHostsThatDifferStaysShort) {
 }
 
 TEST_F(LargeJob, ADrainCommandHasItsNodesInRanges) {
-    std::vector<HostStatus> standings;
-    standings.reserve(hosts);
-    for (int nth = 0; nth < hosts; ++nth) standings.push_back({host(nth), "", nth == 6, "slow"});
+    std::vector<HostStatus> statuses;
+    statuses.reserve(hosts);
+    for (int nth = 0; nth < hosts; ++nth) statuses.push_back({host(nth), "", nth == 6, "slow"});
 
-    EXPECT_THAT(drain_commands(standings, "7"), ElementsAre(HasSubstr("NodeName='node[001-006,008-2048]' ")));
+    EXPECT_THAT(drain_commands(statuses, "7"), ElementsAre(HasSubstr("NodeName='node[001-006,008-2048]' ")));
 }
 
 TEST_F(LargeJob, AComparisonShowsTheWorstGroupsAndNamesTheOtherSlowerOnes) {

@@ -28,31 +28,31 @@ RunRecord judged(RunRecord record, double min_busbw, double max_latency_us, bool
     return record;
 }
 
-std::pair<Standing, Standing> standings(const RunRecord& record, std::size_t nth = 0) {
-    const Case found = summarise(record).cases.at(nth);
-    return {found.busbw.standing, found.latency_us.standing};
+std::pair<LimitStatus, LimitStatus> statuses(const RunRecord& record, std::size_t nth = 0) {
+    const CaseSummary found = summarise(record).cases.at(nth);
+    return {found.busbw.status, found.latency_us.status};
 }
 
 std::string markdown_of(const std::vector<RunRecord>& records) { return format_markdown(make_report(records)); }
 
 const Chart& chart_named(const Page& page, std::string_view title) {
     for (const Section& section : page.sections) {
-        for (const Part& part : section.parts) {
-            const auto chart = std::ranges::find(part.charts, title, &Chart::title);
-            if (chart != part.charts.end()) return *chart;
+        for (const Card& card : section.cards) {
+            const auto chart = std::ranges::find(card.charts, title, &Chart::title);
+            if (chart != card.charts.end()) return *chart;
         }
     }
     throw std::out_of_range("no such chart");
 }
 
 TEST(ReportedLimits, AreThoseThatTheJudgeFound) {
-    using enum Standing;
-    EXPECT_EQ(standings(made_up_run(2)), std::pair(no_limit, no_limit));
-    EXPECT_EQ(standings(judged(made_up_run(2), 394, 21)), std::pair(held, held));
-    EXPECT_EQ(standings(judged(made_up_run(2), 395, 21)), std::pair(missed, held));
-    EXPECT_EQ(standings(judged(made_up_run(2), 394, 20)), std::pair(held, missed));
-    EXPECT_EQ(standings(judged(made_up_run(2), 395, 20, false)), std::pair(not_judged, missed));
-    EXPECT_EQ(standings(judged(made_up_run(1), 395, 21)), std::pair(not_judged, not_judged));
+    using enum LimitStatus;
+    EXPECT_EQ(statuses(made_up_run(2)), std::pair(no_limit, no_limit));
+    EXPECT_EQ(statuses(judged(made_up_run(2), 394, 21)), std::pair(met, met));
+    EXPECT_EQ(statuses(judged(made_up_run(2), 395, 21)), std::pair(missed, met));
+    EXPECT_EQ(statuses(judged(made_up_run(2), 394, 20)), std::pair(met, missed));
+    EXPECT_EQ(statuses(judged(made_up_run(2), 395, 20, false)), std::pair(not_judged, missed));
+    EXPECT_EQ(statuses(judged(made_up_run(1), 395, 21)), std::pair(not_judged, not_judged));
 }
 
 TEST(ReportedLimits, NeverGainsayTheRecordedVerdict) {
@@ -61,9 +61,9 @@ TEST(ReportedLimits, NeverGainsayTheRecordedVerdict) {
         record.run.min_busbw = 395;
         record.run.max_latency_us = 21;
         record.run.verdict = verdict;
-        EXPECT_EQ(standings(record), std::pair(Standing::not_judged, Standing::not_judged));
+        EXPECT_EQ(statuses(record), std::pair(LimitStatus::not_judged, LimitStatus::not_judged));
         record.run.verdict = Verdict::pass;
-        EXPECT_EQ(standings(record), std::pair(Standing::not_judged, Standing::held));
+        EXPECT_EQ(statuses(record), std::pair(LimitStatus::not_judged, LimitStatus::met));
     }
 }
 
@@ -82,11 +82,11 @@ TEST(ReportedLimits, IncludeTheBaseline) {
         if (judgement != nullptr) record.facts.push_back({"", "baseline.verdict", judgement});
         return record;
     };
-    EXPECT_EQ(summarise(made_up_run(2)).baseline, Standing::no_limit);
-    EXPECT_EQ(summarise(against("PASS", Verdict::slow)).baseline, Standing::held);
-    EXPECT_EQ(summarise(against("PASS", Verdict::corrupt)).baseline, Standing::not_judged);
-    EXPECT_EQ(summarise(against("INCOMPLETE", Verdict::incomplete)).baseline, Standing::not_judged);
-    EXPECT_EQ(summarise(against(nullptr, Verdict::hung)).baseline, Standing::not_judged);
+    EXPECT_EQ(summarise(made_up_run(2)).baseline, LimitStatus::no_limit);
+    EXPECT_EQ(summarise(against("PASS", Verdict::slow)).baseline, LimitStatus::met);
+    EXPECT_EQ(summarise(against("PASS", Verdict::corrupt)).baseline, LimitStatus::not_judged);
+    EXPECT_EQ(summarise(against("INCOMPLETE", Verdict::incomplete)).baseline, LimitStatus::not_judged);
+    EXPECT_EQ(summarise(against(nullptr, Verdict::hung)).baseline, LimitStatus::not_judged);
     EXPECT_THAT(markdown_of({against("SLOW", Verdict::slow)}), HasSubstr("| the sweep |  | missed (baseline) |"));
     EXPECT_THAT(markdown_of({against("PASS", Verdict::pass)}),
                 AllOf(HasSubstr("held (baseline)"), HasSubstr("Note: it is noisy."), Not(HasSubstr("No limit was"))));
@@ -102,16 +102,16 @@ TEST(ReportedLimits, AreEachGroupsOwnWhereGroupsHaveFigures) {
         row.groups = {{0, 2, row.bytes, -1, 5, 1, 300, 0}, {1, 2, row.bytes, -1, 5, 1, 300, 0}};
     }
     record = judged(record, 200, 0);
-    EXPECT_EQ(standings(record, 0).first, Standing::held);
-    EXPECT_EQ(standings(record, 1).first, Standing::missed);
-    const Page page = lay_out(make_report(std::vector{record}));
-    EXPECT_EQ(chart_named(page, "Bus bandwidth by group").strokes.at(0).markers.at(1).value, "100 GB/s");
+    EXPECT_EQ(statuses(record, 0).first, LimitStatus::met);
+    EXPECT_EQ(statuses(record, 1).first, LimitStatus::missed);
+    const Page page = make_page(make_report(std::vector{record}));
+    EXPECT_EQ(chart_named(page, "Bus bandwidth by group").drawn_series.at(0).markers.at(1).value, "100 GB/s");
 }
 
 TEST(ReportedLimits, AreDrawnBesideTheSlowestRanksCurve) {
     const auto at_the_largest_size = [](const RunRecord& record) {
-        const Page page = lay_out(make_report(std::vector{record}));
-        return chart_named(page, "Bus bandwidth").strokes.at(0).markers.back().value;
+        const Page page = make_page(make_report(std::vector{record}));
+        return chart_named(page, "Bus bandwidth").drawn_series.at(0).markers.back().value;
     };
     EXPECT_EQ(at_the_largest_size(made_up_run(2)), "398.5 GB/s");
     EXPECT_EQ(at_the_largest_size(judged(made_up_run(2), 395, 0)), "394.6 GB/s");
@@ -147,9 +147,9 @@ TEST(Report, OfAWideRunIsSmallAndNamesItsSlowestRank) {
     EXPECT_LT(format_json(report).size(), 10'000'000);
     EXPECT_THAT(format_markdown(report), AllOf(HasSubstr(":|\n| rank 2749 on node344 |"), HasSubstr(":|\n| node344 |"),
                                                HasSubstr("node\\[001-512\\]"), HasSubstr("Shows 64 of 4,096 GPUs")));
-    const Page page = lay_out(report);
+    const Page page = make_page(report);
     const Chart& chart = chart_named(page, "Time by rank");
-    EXPECT_EQ(std::ranges::count(chart.strokes.at(0).markers, "rank 2749 on node344", &Marker::at), 1);
+    EXPECT_EQ(std::ranges::count(chart.drawn_series.at(0).markers, "rank 2749 on node344", &Marker::at), 1);
     EXPECT_THAT(chart.remark, HasSubstr("highest and lowest"));
 }
 
@@ -167,12 +167,12 @@ TEST(Report, OfAYearKeepsAnOldFailureAndSaysWhatItLeavesOut) {
         return id == bad.run.run_id ? bad : good;
     });
 
-    ASSERT_THAT(report.details, SizeIs(most_detailed_runs));
+    ASSERT_THAT(report.details, SizeIs(max_detailed_runs));
     EXPECT_EQ(report.details.front().run.run_id, "9999");
     EXPECT_EQ(report.details.back().run.run_id, bad.run.run_id);
-    const Page page = lay_out(report);
+    const Page page = make_page(report);
     const Chart& trend = chart_named(page, "Bus bandwidth at 1 GiB");
-    EXPECT_EQ(trend.strokes.at(1).markers.at(0).value, "SLOW");
+    EXPECT_EQ(trend.drawn_series.at(1).markers.at(0).value, "SLOW");
     EXPECT_EQ(trend.x_ticks.at(1).label, "2026-04");
     const std::string html = format_html(page);
     EXPECT_LT(html.size(), 2'000'000);
@@ -203,7 +203,7 @@ TEST(Report, ShowsASoaksCourseAndItsSlowestSummary) {
 
     EXPECT_EQ(report.details[0].curves.at(0).points.at(0).time_us, 9000);
     EXPECT_THAT(format_markdown(report), HasSubstr("| slowest (1) | 100 | 10 µs | 20 µs | 31 µs | +2.5% |"));
-    EXPECT_THAT(chart_named(lay_out(report), "Time through the soak").strokes, SizeIs(4));
+    EXPECT_THAT(chart_named(make_page(report), "Time through the soak").drawn_series, SizeIs(4));
 }
 
 TEST(Report, TakesRunsThatLackAlmostEverything) {
@@ -257,23 +257,23 @@ TEST(Inventory, FoldsLikeHostsAndShowsTheOddOnes) {
         record.facts.push_back({fmt::format("node{:03}", host), "cuda_driver", host == 3 ? "12.2" : "12.8"});
         record.facts.push_back({fmt::format("node{:03}", host), "SLURM_NODEID", std::to_string(host)});
     }
-    const std::vector<HostKind> kinds = inventory_of(record);
+    const std::vector<HostGroup> groups = inventory_of(record);
 
-    ASSERT_THAT(kinds, SizeIs(3));
-    EXPECT_EQ(fold_hosts(kinds[0].hosts), "node[001-002,004-005]");
-    EXPECT_FALSE(kinds[0].is_odd);
-    EXPECT_EQ(kinds[1], (HostKind{{"node006"}, "7 × Made-up GPU", {}, true}));
-    EXPECT_THAT(kinds[2].differences, ElementsAre("cuda_driver is 12.2, not 12.8"));
+    ASSERT_THAT(groups, SizeIs(3));
+    EXPECT_EQ(fold_hosts(groups[0].hosts), "node[001-002,004-005]");
+    EXPECT_FALSE(groups[0].is_minority);
+    EXPECT_EQ(groups[1], (HostGroup{{"node006"}, "7 × Made-up GPU", {}, true}));
+    EXPECT_THAT(groups[2].differences, ElementsAre("cuda_driver is 12.2, not 12.8"));
 }
 
-TEST(Published, FitsOnlyTheSameTestModelAndCounts) {
+TEST(PublishedFigure, FitsOnlyTheSameTestModelAndCounts) {
     const auto figures = [](
                              const char* model, int ranks, void (*change)(RunRecord&) = [](RunRecord&) {}) {
         RunRecord record = made_up_run(ranks);
         for (Rank& rank : record.ranks) rank.model = model;
         change(record);
         std::vector<double> found;
-        for (const Published& each : published_for(record)) found.push_back(each.busbw);
+        for (const PublishedFigure& each : published_for(record)) found.push_back(each.busbw);
         return found;
     };
     EXPECT_THAT(figures("NVIDIA A100-SXM4-80GB", 8), ElementsAre(235, 228));
@@ -288,7 +288,7 @@ TEST(Published, FitsOnlyTheSameTestModelAndCounts) {
     EXPECT_THAT(figures("B200", 8, [](RunRecord& record) { record.ranks[1].uuid = record.ranks[0].uuid; }), IsEmpty());
 }
 
-TEST(Published, IsAGuideAndNoLimit) {
+TEST(PublishedFigure, IsAGuideAndNoLimit) {
     RunRecord record = made_up_run(8);
     for (Rank& rank : record.ranks) rank.model = "NVIDIA B200";
     EXPECT_THAT(markdown_of({record}), AllOf(StartsWith("# PASS"), Not(HasSubstr("missed")), HasSubstr("not a limit"),

@@ -49,8 +49,8 @@ TEST(Axis, TakesInItsValuesWithAFewTicks) {
             for (const double ratio : {1.0, 1.5, 2.0, 40.0, 1e3, 1e7}) {
                 const Axis axis = axis_for(scale, least, least * ratio);
                 SCOPED_TRACE(::testing::Message() << static_cast<int>(scale) << " " << least << " " << ratio);
-                EXPECT_GE(axis.share_of(least), 0);
-                EXPECT_LE(axis.share_of(least * ratio), 1 + 1e-9);
+                EXPECT_GE(axis.fraction_of(least), 0);
+                EXPECT_LE(axis.fraction_of(least * ratio), 1 + 1e-9);
                 EXPECT_THAT(axis.ticks.size(), ::testing::AllOf(::testing::Ge(1), ::testing::Le(8)));
             }
         }

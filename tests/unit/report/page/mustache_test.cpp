@@ -9,7 +9,7 @@ namespace {
 
 Value text_value(std::string text) { return {Value::Kind::set, std::move(text)}; }
 
-std::string filled(std::string_view form) {
+std::string filled(std::string_view source) {
     Value host = text_value("");
     host.add_member("name", text_value("a<b"));
     host.add_member("note", {});
@@ -19,7 +19,7 @@ std::string filled(std::string_view form) {
     data.add_member("host", host);
     data.add_member("gpus", {Value::Kind::list, "", {text_value("0"), text_value("{{rack}}")}});
     data.add_member("none", {Value::Kind::list});
-    return fill(form, data, reports::html_text);
+    return fill(source, data, reports::html_text);
 }
 
 TEST(Mustache, EscapesAValueUnlessItIsInThreeBraces) {

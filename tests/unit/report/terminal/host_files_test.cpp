@@ -10,9 +10,9 @@
 namespace rollcall {
 namespace {
 
-RunRecord search_with(const std::vector<HostStatus>& standings) {
+RunRecord search_with(const std::vector<HostStatus>& statuses) {
     RunRecord record;
-    set_host_statuses(record, standings);
+    set_host_statuses(record, statuses);
     return record;
 }
 
@@ -105,11 +105,11 @@ TEST_F(HostLists, AreRefusedIfTheyCannotBeWrittenOrWouldDestroySomething) {
 }
 
 TEST(DrainCommands, NameTheBadNodesByReasonAndLeaveAShellNothingToActOn) {
-    const std::vector<HostStatus> standings{{"a", "", false, "rail 3 is slow"},
-                                            {"b", "", true},
-                                            {"c.example", "c", false, "rail 3 is slow"},
-                                            {"d;e", "", false, "it's $(bad)\n"}};
-    EXPECT_THAT(drain_commands(standings, "7"),
+    const std::vector<HostStatus> statuses{{"a", "", false, "rail 3 is slow"},
+                                           {"b", "", true},
+                                           {"c.example", "c", false, "rail 3 is slow"},
+                                           {"d;e", "", false, "it's $(bad)\n"}};
+    EXPECT_THAT(drain_commands(statuses, "7"),
                 ::testing::ElementsAre(
                     "scontrol update NodeName=a,c State=DRAIN Reason='rail 3 is slow (fabric_test 7)'",
                     R"x(scontrol update NodeName='d;e' State=DRAIN Reason='it'\''s $(bad)\x0a (fabric_test 7)')x"));

@@ -2,7 +2,7 @@
 
 #include "report/page/page.hpp"
 
-// What `lay_out` is made of.
+// What `make_page` is made of.
 
 namespace rollcall::reports {
 
@@ -15,28 +15,28 @@ Section inventory_section(const Report& report);
 Section settings_section(const Report& report);
 
 std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary);
-void add_fabric(const FabricDetail& detail, Part& part);
+void add_fabric(const FabricDetail& detail, Card& card);
 
 /// Those with something amiss first, then those out of place.
-std::vector<const Curve*> curves_by_interest(const RunDetail& detail, const RunSummary& summary);
+std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary);
 std::string curve_text(const Curve& curve);
 std::string rank_text(const RankTime& rank);
 
 /// Null unless the report is of one matrix and nothing else.
-const MatrixSummary* sole_matrix(const Report& report);
+const MatrixSummary* only_matrix(const Report& report);
 std::string matrix_headline(const MatrixSummary& matrix);
 
 Cell verdict_cell(Verdict verdict);
-Cell standing_cell(Standing standing, std::string aside);
-Cell number_cell(std::string text, std::string aside = "");
+Cell limit_status_cell(LimitStatus status, std::string annotation);
+Cell number_cell(std::string text, std::string annotation = "");
 Cell wrong_cell(std::int64_t wrong);
 
 /// Empty for a run that is not shown in full.
 std::string anchor_of(const Report& report, const std::string& run_id);
 const RunSummary& summary_of(const Report& report, const RunDetail& detail);
 
-/// Cuts the table to `most` lines, and has it say so.
-void cut_table(Table& table, std::size_t most, std::string_view noun);
+/// Cuts the table to `max_count` lines, and has it say so.
+void cut_table(Table& table, std::size_t max_count, std::string_view noun);
 void add_sentence(std::string& text, std::string_view sentence);
 
 }  // namespace rollcall::reports

@@ -1,4 +1,4 @@
-#include "report/model/grid.hpp"
+#include "report/terminal/grid.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "report/model/summary.hpp"
+#include "report/terminal/nccl_tests_layout.hpp"
 
 #include <fmt/chrono.h>
 
