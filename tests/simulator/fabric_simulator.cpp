@@ -36,7 +36,7 @@ public:
             if (cluster_.tail_share > 0 && chance_(random_) < cluster_.tail_share) rate *= 1 - cluster_.tail_loss;
             Observation& observation = observations[i];
             observation.outcome = Outcome::measured;
-            observation.a_to_b = observation.back = rate;
+            observation.a_to_b = observation.b_to_a = rate;
             if (cluster_.inject_fault) cluster_.inject_fault(round.experiments[i], observation);
         }
         return observations;

@@ -41,7 +41,7 @@ int test_main(const char* test, const char* program, int argc, char** argv) {
     std::signal(SIGXFSZ, SIG_IGN);
     watch_for_resumption();
     try {
-        if (argc == 2 && std::string_view(argv[1]) == experiments::worker_flag) return experiments::serve_as_worker();
+        if (argc == 2 && std::string_view(argv[1]) == fabric::worker_flag) return fabric::serve_as_worker();
         if (argc == 2 && std::string_view(argv[1]) == "--list-gpus")
             return list_gpus(read_command_line(program_for(test, program, argv[0]), {argv[0]}, current_environment()));
         // Before MPI starts, which sets variables of its own.

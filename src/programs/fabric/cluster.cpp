@@ -13,7 +13,7 @@
 #include "system/rdma_ports.hpp"
 #include "system/system_files.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 // Some milliseconds on a link of 400 Gbit/s, and on one of 25.
@@ -104,4 +104,4 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
     return sizing;
 }
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

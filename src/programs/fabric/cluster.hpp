@@ -8,7 +8,7 @@
 
 // From the job's ranks to what the planner knows of the cluster.
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// What a host says of itself, beside its GPUs.
 struct HostIdentity {
@@ -47,4 +47,4 @@ struct Sizing {
 Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& ranks,
                    const std::vector<std::optional<Memory>>& memory, std::int64_t transfers);
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

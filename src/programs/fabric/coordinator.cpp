@@ -4,10 +4,9 @@
 #include "measure/retiming.hpp"
 #include "system/suspension.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 
-Coordinator::Coordinator(RunContext& context, Participant& participant, experiments::Cluster cluster,
-                         const FabricOptions& options)
+Coordinator::Coordinator(RunContext& context, Participant& participant, Cluster cluster, const FabricOptions& options)
     : context_(context),
       participant_(participant),
       options_(options),
@@ -25,10 +24,10 @@ Coordinator::Coordinator(RunContext& context, Participant& participant, experime
 
 void Coordinator::run() {
     publish({}, false);
-    const experiments::Sizing sizing = open();
+    const Sizing sizing = open();
     const bool can_search = sizing.findings.empty();
     for (search::Round round; can_search && !(round = search_.plan()).experiments.empty();) {
-        experiments::RoundResult result = run_round(round, sizing);
+        RoundResult result = run_round(round, sizing);
         search_.observe(std::move(result.observations));
         publish(std::move(result.rows), false);
     }
@@ -36,11 +35,11 @@ void Coordinator::run() {
 }
 
 // A round in which the job was suspended is run again, unless it has found a fault, which must not be lost.
-experiments::RoundResult Coordinator::run_round(const search::Round& round, const experiments::Sizing& sizing) {
+RoundResult Coordinator::run_round(const search::Round& round, const Sizing& sizing) {
     const auto is_measured = [](const search::Observation& seen) { return seen.outcome == search::Outcome::measured; };
     for (int attempt = 1;; ++attempt) {
         was_resumed();
-        experiments::RoundResult result = round_runner_.run(round, sizing.bytes, sizing.slots);
+        RoundResult result = round_runner_.run(round, sizing.bytes, sizing.slots);
         calls_ += result.calls;
         if (!was_resumed() || !std::ranges::all_of(result.observations, is_measured)) return result;
         if (attempt == most_timing_attempts) {
@@ -51,10 +50,9 @@ experiments::RoundResult Coordinator::run_round(const search::Round& round, cons
     }
 }
 
-experiments::Sizing Coordinator::open() {
+Sizing Coordinator::open() {
     const std::int64_t transfers = std::int64_t{context_.options.measure.warmups} + context_.options.measure.iterations;
-    experiments::Sizing sizing =
-        experiments::choose_size(options_.bytes, context_.ranks(), round_runner_.start(), transfers);
+    Sizing sizing = choose_size(options_.bytes, context_.ranks(), round_runner_.start(), transfers);
     context_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });
     context_.recorder.add(sizing.notes, sizing.findings);
     context_.recorder.begin();
@@ -105,17 +103,14 @@ void Coordinator::publish(std::vector<ExperimentRow> round, bool is_over) {
     dispatch(requests);
 }
 
-std::vector<std::optional<experiments::StepResult>> Coordinator::run_steps(
-    const std::vector<experiments::StepRequest>& steps) {
+std::vector<std::optional<StepResult>> Coordinator::run_steps(const std::vector<StepRequest>& steps) {
     if (steps.empty()) return {};
-    const auto process_of = [&](const experiments::StepRequest& request) {
-        return context_.ranks()[request.rank].process;
-    };
+    const auto process_of = [&](const StepRequest& request) { return context_.ranks()[request.rank].process; };
     Requests requests = requests_to_all(Request::Kind::run_steps);
-    for (const experiments::StepRequest& request : steps) requests[process_of(request)].steps.push_back(request);
-    const auto responses = dispatch(requests, steps[0].step == experiments::Step::transfer);
+    for (const StepRequest& request : steps) requests[process_of(request)].steps.push_back(request);
+    const auto responses = dispatch(requests, steps[0].step == Step::transfer);
 
-    std::vector<std::optional<experiments::StepResult>> results(steps.size());
+    std::vector<std::optional<StepResult>> results(steps.size());
     std::vector<std::size_t> taken(responses.size());
     for (std::size_t i = 0; i < steps.size(); ++i) {
         const int process = process_of(steps[i]);
@@ -125,7 +120,7 @@ std::vector<std::optional<experiments::StepResult>> Coordinator::run_steps(
     return results;
 }
 
-void Coordinator::keep_transport(const experiments::StepRequest& request, const experiments::StepResult& result) {
+void Coordinator::keep_transport(const StepRequest& request, const StepResult& result) {
     if (result.transport.empty() || context_.ranks()[request.rank].host == context_.ranks()[request.peer].host) return;
     RankTransport transport = result.transport.front();
     // A connection that failed early shows no network, and must not replace one that did.
@@ -141,9 +136,9 @@ Coordinator::Requests Coordinator::requests_to_all(Request::Kind kind) const {
 
 std::vector<std::optional<Response>> Coordinator::dispatch(const Requests& requests, bool starts_together) {
     RpcClient::Batch batch{.starts_together = starts_together,
-                           .handle = [&](const std::string& order) { return participant_.handle(order); },
+                           .handle = [&](const std::string& request) { return participant_.handle(request); },
                            .idle = [&] { participant_.idle(); }};
-    for (const Request& order : requests) batch.requests.push_back(encode(order));
+    for (const Request& request : requests) batch.requests.push_back(encode(request));
     const std::vector<std::optional<std::string>> replies = rpc_client_.run(std::move(batch));
 
     std::vector<std::optional<Response>> responses(replies.size());
@@ -169,4 +164,4 @@ void Coordinator::lose(const Host& host) {
     if (place != searched.end()) search_.lose(static_cast<int>(place - searched.begin()));
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

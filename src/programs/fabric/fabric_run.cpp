@@ -9,7 +9,7 @@
 #include "report/terminal/host_files.hpp"
 #include "system/lines.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 namespace {
 
 HostFiles host_files_of(const TestOptions& options) {
@@ -27,7 +27,7 @@ public:
     void read_files() override {
         host_files_of(context_.options);
         const std::string name = options_.topology.string();
-        if (!name.empty()) topology_ = read_topology(*open_log(name), name);
+        if (!name.empty()) topology_ = search::read_topology(*open_log(name), name);
     }
 
     void run() override {
@@ -38,8 +38,8 @@ public:
         std::vector<int> first_processes;
         for (const Host& host : hosts_of(context_.processes)) first_processes.push_back(host.processes[0]);
         const bool is_first_on_host = std::ranges::count(broadcast(control, first_processes), control.process()) > 0;
-        std::vector<experiments::HostIdentity> identities;
-        if (is_first_on_host) identities = {experiments::read_host_identity(context_.invocation.environment)};
+        std::vector<HostIdentity> identities;
+        if (is_first_on_host) identities = {read_host_identity(context_.invocation.environment)};
         identities = gather_joined(control, identities);
         Participant& participant = participant_.emplace(context_, is_first_on_host);
         if (control.is_process_0()) coordinator_.emplace(context_, participant, describe_cluster(identities), options_);
@@ -67,10 +67,10 @@ private:
         return false;
     }
 
-    experiments::Cluster describe_cluster(const std::vector<experiments::HostIdentity>& identities) {
-        experiments::Cluster cluster = experiments::cluster_of(context_.ranks(), identities);
+    Cluster describe_cluster(const std::vector<HostIdentity>& identities) {
+        Cluster cluster = cluster_of(context_.ranks(), identities);
         context_.recorder.edit([&](RunRecord& record) {
-            std::ranges::move(experiments::node_name_facts(identities), std::back_inserter(record.facts));
+            std::ranges::move(node_name_facts(identities), std::back_inserter(record.facts));
             for (const search::Host& host : cluster.fabric.hosts)
                 record.facts.push_back({host.name, "fabric.kind", host.kind});
             const auto show = [&](const char* name, std::string value) {
@@ -87,9 +87,9 @@ private:
     }
 
     // The file has Slurm's names, and findings have the hosts' own.
-    void place_under_switches(const Topology& topology, search::Fabric& fabric) {
+    void place_under_switches(const search::Topology& topology, search::Fabric& fabric) {
         const std::vector<search::Host> hosts = fabric.hosts;
-        const auto nodes = experiments::node_names_in(context_.recorder.record());
+        const auto nodes = node_names_in(context_.recorder.record());
         for (search::Host& host : fabric.hosts) {
             if (nodes.contains(host.name)) host.name = nodes.at(host.name);
         }
@@ -99,7 +99,7 @@ private:
 
     RunContext& context_;
     const FabricOptions& options_;
-    std::optional<Topology> topology_;
+    std::optional<search::Topology> topology_;
     std::optional<Participant> participant_;
     std::optional<Coordinator> coordinator_;
 };
@@ -109,7 +109,7 @@ private:
 std::unique_ptr<Test> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
 
 void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
-    experiments::finalize_host_statuses(record, last_findings);
+    finalize_host_statuses(record, last_findings);
     const bool has_cleared_a_host = std::ranges::any_of(host_statuses_in(record), &HostStatus::is_good);
     if (!has_cleared_a_host && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {
         record.facts.push_back(
@@ -118,4 +118,4 @@ void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::ve
     host_files_of(options).write(record);
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "kernels/noise.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 std::uint64_t count_sent_by(const Call& call, int member) { return member == call.root ? call.count : 1; }
@@ -205,4 +205,4 @@ void PairTester::transfer(const StepRequest& request, int sender) {
     if (sends) status_.result.rate = static_cast<double>(bytes_of(call)) / std::max(time_us, 1e-3) / 1e3;
 }
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

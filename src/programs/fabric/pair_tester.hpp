@@ -3,7 +3,7 @@
 #include "measure/rank_verifier.hpp"
 #include "programs/fabric/step.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// Where an end is, for whoever times it out.
 struct TesterStatus {
@@ -52,4 +52,4 @@ private:
     TesterStatus status_;
 };
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

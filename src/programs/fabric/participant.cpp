@@ -5,23 +5,23 @@
 #include "core/codec.hpp"
 #include "programs/fabric/search_summary.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 
 Participant::Participant(RunContext& context, bool is_first_on_host) : context_(context) {
     const TestOptions& options = context.options;
     const bool shares_gpu = context.shares_a_gpu(context.own_ranks);
-    std::vector<experiments::TesterConfig> ranks;
+    std::vector<TesterConfig> ranks;
     ranks.reserve(context.own_ranks.size());
     for (const Rank& rank : context.own_ranks) {
         ranks.push_back({rank, options.measure.warmups, options.measure.iterations, options.measure.seed,
                          options.timeout_s, options.binds, shares_gpu});
     }
-    executor_ = experiments::make_step_executor(std::move(ranks), [this] { pulse(); });
+    executor_ = make_step_executor(std::move(ranks), [this] { pulse(); });
     if (is_first_on_host) counters_before_ = read_port_counters();
 }
 
-std::string Participant::handle(const std::string& order) {
-    auto [kind, steps, summaries, lost_processes] = decode<Request>(order);
+std::string Participant::handle(const std::string& request) {
+    auto [kind, steps, summaries, lost_processes] = decode<Request>(request);
     if (!steps.empty() && steps[0].peer_info.round > 0)
         phase_ = fmt::format("running round {} of the search", steps[0].peer_info.round);
     pulse();
@@ -47,11 +47,11 @@ void Participant::pulse() { context_.progress.enter(phase_); }
 
 void Participant::update_record(RunRecord summaries) {
     context_.recorder.edit([&](RunRecord& record) {
-        experiments::replace_search_summary(record, last_summary_, summaries);
+        replace_search_summary(record, last_summary_, summaries);
         record.run.calls = summaries.run.calls;
     });
     context_.recorder.add_round(std::exchange(summaries.experiments, {}));
     last_summary_ = std::move(summaries);
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -4,14 +4,14 @@
 #include "runner/run_context.hpp"
 #include "system/port_counters.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 
 /// From the lead of a search to one process.
 struct Request {
     enum class Kind { run_steps, update_record, close, exit };
 
     Kind kind = Kind::run_steps;
-    std::vector<experiments::StepRequest> steps;
+    std::vector<StepRequest> steps;
     std::vector<RunRecord>
         summaries;  ///< for the lead and its heirs: a round's experiments, and the summing up after it
     std::vector<int> lost_processes;  ///< that the news tells of
@@ -25,7 +25,7 @@ struct Request {
 };
 
 struct Response {
-    std::vector<experiments::StepResult> results;
+    std::vector<StepResult> results;
     std::vector<PortChange> port_changes;  ///< at the close, from the first process of each host
     bool has_pending_calls = false;
 
@@ -42,7 +42,7 @@ public:
     Participant(RunContext& context, bool is_first_on_host);
 
     /// An encoded FabricOrder in, and an encoded FabricAnswer out.
-    std::string handle(const std::string& order);
+    std::string handle(const std::string& request);
     /// For every few milliseconds of waiting.
     void idle();
     bool should_exit() const { return should_exit_; }
@@ -52,11 +52,11 @@ private:
     void update_record(RunRecord summaries);
 
     RunContext& context_;
-    std::unique_ptr<experiments::StepExecutor> executor_;
+    std::unique_ptr<StepExecutor> executor_;
     std::optional<std::vector<PortCounters>> counters_before_;
     std::string phase_ = "starting the search";
     RunRecord last_summary_;
     bool should_exit_ = false;
 };
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -5,12 +5,15 @@
 #include "core/errors.hpp"
 #include "core/programs.hpp"
 #include "programs/fabric/fabric_run.hpp"
+#include "programs/fabric/options.hpp"
 #include "programs/fabric/program.hpp"
 #include "programs/fabric/step.hpp"
 #include "runner/values.hpp"
 
 namespace rollcall {
 namespace {
+
+using namespace fabric;
 
 FabricOptions& fabric_options(TestOptions& options) { return options.own_as<FabricOptions>(); }
 
@@ -64,7 +67,7 @@ Program fabric_program() {
                     .make_test = make_fabric_run,
                     .before_store = wrap_up_fabric,
                     .survives_broken_hosts = true,
-                    .gpu_survey_timeouts = experiments::extra_start_timeouts + 1};
+                    .gpu_survey_timeouts = extra_start_timeouts + 1};
     const auto add_common_flag = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };
     add_common_flag("--seed").group = "Experiments";
     add_common_flag("--start-timeout").help = "HUNG unless all processes arrive in this long [600]";

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// One experiment under way.
 struct RoundRunner::PairState {
@@ -49,7 +49,7 @@ struct RoundRunner::PairState {
                     .detail = (a.is_lost ? a : b).rank.host + " was lost"};
         } else if (most_informative.is_ok()) {
             seen.a_to_b = a.rate;
-            seen.back = b.rate;
+            seen.b_to_a = b.rate;
         }
         return seen;
     }
@@ -106,7 +106,7 @@ RoundResult RoundRunner::run(const search::Round& round, std::uint64_t bytes, st
             seen.outcome == PairState::Outcome::measured || seen.outcome == PairState::Outcome::corrupt;
         result.rows.push_back({rounds_, scopes[static_cast<int>(round.scope)], a.rank.rank, a.rank.host,
                                round.experiments[i].a.rail, b.rank.rank, b.rank.host, round.experiments[i].b.rail,
-                               bytes, seen.a_to_b, seen.back,
+                               bytes, seen.a_to_b, seen.b_to_a,
                                is_checked ? a.result.wrong + b.result.wrong : Row::unchecked,
                                outcomes[static_cast<int>(seen.outcome)], seen.detail});
     }
@@ -131,4 +131,4 @@ void RoundRunner::take_step(Step step, std::vector<PairState>& states) {
     for (std::size_t i = 0; i < steps.size(); ++i) owners[i].first->add_result(*owners[i].second, step, results[i]);
 }
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

@@ -4,7 +4,7 @@
 
 #include "programs/fabric/step.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// Has the ranks do their duties, all at once, and gives an account for each: nothing where the rank's host is lost.
 using RunSteps = std::function<std::vector<std::optional<StepResult>>(const std::vector<StepRequest>&)>;
@@ -38,4 +38,4 @@ private:
     int rounds_ = 0;
 };
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

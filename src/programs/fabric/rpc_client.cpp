@@ -5,7 +5,7 @@
 #include "core/stopwatch.hpp"
 #include "programs/fabric/rpc_server.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 
 /// One errand's requests, on the loop's thread. Each process is asked in turn until it has answered or is lost.
 struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
@@ -18,7 +18,7 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
     static constexpr net::Seconds retry_delay{0.1};
 
     struct Recipient {
-        std::string order;
+        std::string request;
         bool has_request = false;
         int misses = 0;  ///< in a row
         double silent_since_s = 0;
@@ -35,7 +35,7 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
             if (recipient.misses == 0) recipient.silent_since_s = clock.elapsed_s();
             watchdog.loop().request(
                 watchdog.channel().addresses()[process], recipient.has_request ? Kind::collect : Kind::order,
-                RpcHeader{serial, start_s - clock.elapsed_s()}.followed_by(recipient.order), request_limit,
+                RpcHeader{serial, start_s - clock.elapsed_s()}.followed_by(recipient.request), request_limit,
                 [self = shared_from_this(), process](const net::Reply& reply) { self->on_reply(process, reply); });
         }
         if (open == 0) finished.set_value();
@@ -97,7 +97,7 @@ std::vector<std::optional<std::string>> RpcClient::run(Batch batch) {
     pending->start_s = batch.starts_together ? margin * delivery_s_ : 0;
     for (int process = 1; process < std::ssize(is_lost_); ++process) {
         if (is_lost_[process]) continue;
-        pending->recipients[process].order = std::move(batch.requests[process]);
+        pending->recipients[process].request = std::move(batch.requests[process]);
         pending->queue.push_back(process);
     }
     const std::future<void> finished = pending->finished.get_future();
@@ -116,4 +116,4 @@ std::vector<std::optional<std::string>> RpcClient::run(Batch batch) {
     return std::move(pending->responses);
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

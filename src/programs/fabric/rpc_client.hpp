@@ -2,7 +2,7 @@
 
 #include "control/watchdog.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 
 /// Process 0 gives each process an order over the side channel, and collects the answers. Unlike a collective, that
 /// ends whoever is lost. It opens only short connections, a few hundred at a time.
@@ -12,10 +12,10 @@ public:
     RpcClient(Watchdog& watchdog, int processes, double patience_s);
 
     struct Batch {
-        std::vector<std::string> requests;                            ///< by process
-        bool starts_together = false;                                 ///< rather than as each arrives
-        std::function<std::string(const std::string& order)> handle;  ///< process 0's own
-        std::function<void()> idle;                                   ///< called every few milliseconds while waiting
+        std::vector<std::string> requests;                              ///< by process
+        bool starts_together = false;                                   ///< rather than as each arrives
+        std::function<std::string(const std::string& request)> handle;  ///< process 0's own
+        std::function<void()> idle;                                     ///< called every few milliseconds while waiting
     };
 
     /// The answers, by process. Nothing for one that is lost, now or before.
@@ -33,4 +33,4 @@ private:
     double delivery_s_ = 0;  ///< how long the last orders took to reach all
 };
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace rollcall {
+namespace rollcall::fabric {
 
 std::string RpcHeader::followed_by(std::string_view body) const {
     return std::string(reinterpret_cast<const char*>(this), sizeof *this).append(body);
@@ -42,7 +42,7 @@ struct RpcServer::State : std::enable_shared_from_this<State> {
         result.reset();
         const net::Seconds delay(header.delay_s > 0 ? std::min(header.delay_s, longest_delay_s) : 0);
         const std::lock_guard lock(mutex);
-        order = std::move(body);
+        request = std::move(body);
         start = Clock::now() + std::chrono::duration_cast<Clock::duration>(delay);
         changed.notify_one();
     }
@@ -62,7 +62,7 @@ struct RpcServer::State : std::enable_shared_from_this<State> {
 
     std::mutex mutex;
     std::condition_variable changed;
-    std::optional<std::string> order;
+    std::optional<std::string> request;
     Clock::time_point start;
 };
 
@@ -79,8 +79,9 @@ std::string RpcServer::next_request(const std::function<void()>& idle) {
     for (State& state = *state_;; idle()) {
         std::unique_lock lock(state.mutex);
         const auto now = State::Clock::now();
-        if (state.order && now >= state.start) return std::exchange(state.order, std::nullopt).value_or("");
-        state.changed.wait_until(lock, state.order ? std::min(state.start, now + poll_interval) : now + poll_interval);
+        if (state.request && now >= state.start) return std::exchange(state.request, std::nullopt).value_or("");
+        state.changed.wait_until(lock,
+                                 state.request ? std::min(state.start, now + poll_interval) : now + poll_interval);
     }
 }
 
@@ -91,4 +92,4 @@ void RpcServer::respond(std::string result) {
     });
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -2,11 +2,11 @@
 
 #include "control/watchdog.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 
 /// The fixed start of an `order` frame. A `collect` frame holds nothing else.
 struct RpcHeader {
-    std::uint64_t serial = 0;  ///< from 1, so that an order that is sent twice is carried out once
+    std::uint64_t serial = 0;  ///< from 1, so that an request that is sent twice is carried out once
     double delay_s = 0;
 
     std::string followed_by(std::string_view body) const;
@@ -27,4 +27,4 @@ private:
     std::shared_ptr<State> state_;
 };
 
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -9,7 +9,7 @@
 #include "programs/fabric/search/diagnosis.hpp"
 #include "programs/fabric/search/explanation.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 constexpr const char* node_name_key = "slurm_node";
@@ -24,8 +24,8 @@ std::string reason_for(const search::Fault& fault, const std::vector<Rank>& own)
     for (const search::Port& port : fault.ports) rails.push_back(port.rail);
     const bool is_one = rails.size() == 1;
     std::string_view unit = is_one ? "rail" : "rails";
-    if (fault.scope == search::Scope::within) unit = is_one ? "GPU" : "GPUs";
-    if (fault.scope == search::Scope::within && own[0].device < 0) unit = is_one ? "process" : "processes";
+    if (fault.scope == search::Scope::within_host) unit = is_one ? "GPU" : "GPUs";
+    if (fault.scope == search::Scope::within_host && own[0].device < 0) unit = is_one ? "process" : "processes";
     return fmt::format("{} {} {}", unit, fold_ranges(rails), symptoms.at(static_cast<int>(fault.symptom)));
 }
 
@@ -172,4 +172,4 @@ void finalize_host_statuses(RunRecord& record, const std::vector<Finding>& last_
     set_host_statuses(record, statuses);
 }
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

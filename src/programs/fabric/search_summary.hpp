@@ -10,7 +10,7 @@
 
 // From the planner's diagnosis to what the record says.
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// What is known of the hosts besides the experiments.
 struct HostEvidence {
@@ -35,4 +35,4 @@ std::map<std::string, std::string> node_names_in(const RunRecord& record);
 /// Gives the standings their nodes' names. `last_findings` ended the job early: a host that they call lost is bad.
 void finalize_host_statuses(RunRecord& record, const std::vector<Finding>& last_findings);
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

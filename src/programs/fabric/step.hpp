@@ -6,7 +6,7 @@
 
 // What the lead asks of one end of an experiment, and what it hears back.
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// All ends finish one step before any begins the next. From `prepare_buffers` to `disconnect` they make a round.
 enum class Step {
@@ -105,4 +105,4 @@ struct TesterConfig {
 /// CUDA can take a minute to start on a host of many GPUs, so it gets this many timeouts more.
 constexpr double extra_start_timeouts = 3;
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

@@ -8,7 +8,7 @@
 
 #include "programs/fabric/worker.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 /// A worker is kept from round to round, since CUDA is slow to start, and replaced after any failure.
@@ -105,4 +105,4 @@ std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks
     return std::make_unique<WorkerPool>(std::move(ranks), std::move(pulse));
 }
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

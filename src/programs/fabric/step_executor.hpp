@@ -2,7 +2,7 @@
 
 #include "programs/fabric/step.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// A process's ranks, as the ends of experiments. No call waits for ever, unless MPI itself blocks.
 class StepExecutor {
@@ -20,4 +20,4 @@ public:
 /// For GPUs, or for the one rank in host memory. `pulse` is called now and then for as long as the station is in time.
 std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> pulse);
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

@@ -18,7 +18,7 @@
 #include "system/system_files.hpp"
 #include "transport/transport_log.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 /// The worker's end of the socket, which keeps the bounds of messages.
@@ -173,4 +173,4 @@ std::string Worker::describe_exit() {
                        latest_.activity);
 }
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

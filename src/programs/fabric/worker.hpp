@@ -5,7 +5,7 @@
 #include "programs/fabric/pair_tester.hpp"
 #include "system/patience.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 
 /// The only argument of this program when it is started as a Worker.
 constexpr const char* worker_flag = "--as-worker";
@@ -46,4 +46,4 @@ private:
     Patience patience_;
 };
 
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

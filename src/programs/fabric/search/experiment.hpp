@@ -57,7 +57,7 @@ struct Observation {
 
     Outcome outcome = Outcome::not_run;
     double a_to_b = 0;  ///< GB/s from `a` to `b`; above 0 when measured
-    double back = 0;
+    double b_to_a = 0;
     FailedEnd failed_end = FailedEnd::unknown;
     std::string detail;  ///< of a failure: a phrase such as the library's error
 };

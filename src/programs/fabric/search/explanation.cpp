@@ -219,7 +219,7 @@ private:
         const Observation& seen = last().observation;
         const bool is_a = is_accused(last().experiment.a);
         return fmt::format(" In the last, it sent at {} GB/s and received at {}.",
-                           rate_text(is_a ? seen.a_to_b : seen.back), rate_text(is_a ? seen.back : seen.a_to_b));
+                           rate_text(is_a ? seen.a_to_b : seen.b_to_a), rate_text(is_a ? seen.b_to_a : seen.a_to_b));
     }
 
     std::string_view unit() const {

@@ -16,7 +16,7 @@ namespace {
 /// A rate that is no number would compare as under no limit, and slower than no peer.
 Observation validated(Observation seen) {
     const auto is_a_rate = [](double rate) { return std::isfinite(rate) && rate > 0; };
-    if (seen.outcome != Outcome::measured || (is_a_rate(seen.a_to_b) && is_a_rate(seen.back))) return seen;
+    if (seen.outcome != Outcome::measured || (is_a_rate(seen.a_to_b) && is_a_rate(seen.b_to_a))) return seen;
     return {.outcome = Outcome::failed, .detail = "its timer gave no usable rate"};
 }
 
@@ -187,7 +187,7 @@ private:
         for (int trial = first; trial < first + width_of(pair); ++trial) {
             const Observation& seen = trials[trial].observation;
             if (seen.outcome == Outcome::measured) {
-                speeds_.emplace_back(std::log(std::min(seen.a_to_b, seen.back)), trial);
+                speeds_.emplace_back(std::log(std::min(seen.a_to_b, seen.b_to_a)), trial);
             } else if (const auto& [a, b] = trials[trial].experiment; unusable_.contains(a) || unusable_.contains(b)) {
                 continue;
             }

@@ -56,7 +56,7 @@ private:
 
     static double rate_of(const Trial& trial) {
         const Observation& seen = trial.observation;
-        return seen.outcome == Outcome::measured ? std::min(seen.a_to_b, seen.back) : 0;
+        return seen.outcome == Outcome::measured ? std::min(seen.a_to_b, seen.b_to_a) : 0;
     }
 
     bool is_placed(const Port& port) const { return fabric_.hosts[port.node].leaf >= 0; }

@@ -11,7 +11,7 @@
 #include "programs/fabric/search/topology_lines.hpp"
 #include "system/lines.hpp"
 
-namespace rollcall {
+namespace rollcall::search {
 namespace {
 
 /// One switch of the file, or several with the same children.
@@ -146,7 +146,7 @@ Topology read_topology(std::istream& bytes, const std::string& name) {
 
 Topology read_topology(const std::string& path) { return read_topology(*open_log(path), log_name(path)); }
 
-std::vector<Finding> apply_topology(const Topology& topology, search::Fabric& fabric) {
+std::vector<Finding> apply_topology(const Topology& topology, Fabric& fabric) {
     // Two nodes that differ only in their domains can be told apart by nothing less.
     std::map<std::string, int> by_short_name;
     for (const auto& [node, leaf] : topology.leaves) {
@@ -154,7 +154,7 @@ std::vector<Finding> apply_topology(const Topology& topology, search::Fabric& fa
         if (!is_new && entry->second != leaf) entry->second = -1;
     }
     std::vector<std::string> lacking;
-    for (search::Host& host : fabric.hosts) {
+    for (Host& host : fabric.hosts) {
         const auto exact = topology.leaves.find(host.name);
         const auto near = by_short_name.find(without_domain(host.name));
         host.leaf = exact != topology.leaves.end() ? exact->second : near != by_short_name.end() ? near->second : -1;
@@ -170,4 +170,4 @@ std::vector<Finding> apply_topology(const Topology& topology, search::Fabric& fa
                                  topology.leaves.begin()->first)}};
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::search

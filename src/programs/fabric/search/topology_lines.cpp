@@ -11,7 +11,7 @@
 #include "core/text.hpp"
 #include "system/lines.hpp"
 
-namespace rollcall {
+namespace rollcall::search {
 namespace {
 
 using TopologyKeys = std::map<std::string, std::string>;
@@ -151,4 +151,4 @@ TopologyLines read_topology_lines(std::istream& bytes, const std::string& name) 
     return reader.take();
 }
 
-}  // namespace rollcall
+}  // namespace rollcall::search

@@ -8,7 +8,7 @@
 
 // What a topology.conf says, before it is made a tree.
 
-namespace rollcall {
+namespace rollcall::search {
 
 /// A switch, or a block.
 struct SwitchLine {
@@ -29,4 +29,4 @@ TopologyLines read_topology_lines(std::istream& bytes, const std::string& name);
 
 [[noreturn]] void refuse_topology_line(const std::string& name, std::uint64_t line, std::string_view why);
 
-}  // namespace rollcall
+}  // namespace rollcall::search

@@ -6,7 +6,7 @@
 #include "programs/fabric/search_summary.hpp"
 #include "support/scratch.hpp"
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 using ::testing::Contains;
@@ -110,4 +110,4 @@ TEST(SummingUp, HasTheCountersBesideTheFindingAndReplacesTheLastOne) {
 }
 
 }  // namespace
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

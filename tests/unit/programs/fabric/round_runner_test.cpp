@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace rollcall::experiments {
+namespace rollcall::fabric {
 namespace {
 
 using search::Outcome;
@@ -35,22 +35,22 @@ protected:
 
     std::optional<StepResult> perform(const StepRequest& request) {
         steps_by_rank[request.rank].push_back(request.step);
-        if (request.step == Step::connect) invitations.push_back(request.peer_info.invitation.at(0));
+        if (request.step == Step::connect) unique_ids.push_back(request.peer_info.unique_id.at(0));
         if (script.contains({request.rank, request.step})) return script.at({request.rank, request.step});
         StepResult result{.rate = request.step == Step::transfer ? 10.0 + request.rank : 0};
-        if (request.step == Step::prepare_buffers && request.peer_info.member == 0) result.invitation = {42};
+        if (request.step == Step::prepare_buffers && request.peer_info.member == 0) result.unique_id = {42};
         return result;
     }
 
     std::map<std::pair<int, Step>, std::optional<StepResult>> script;
     std::array<std::vector<Step>, 2> steps_by_rank;
-    std::vector<int> invitations;
+    std::vector<int> unique_ids;
     ExperimentRow row;
 };
 
 TEST_F(OnePair, EachEndGivesTheRateAtWhichItSent) {
     EXPECT_THAT(observe(), FieldsAre(Outcome::measured, 10, 11, FailedEnd::unknown, ""));
-    EXPECT_THAT(invitations, ElementsAre(42, 42));
+    EXPECT_THAT(unique_ids, ElementsAre(42, 42));
     EXPECT_EQ(row, (ExperimentRow{1, "rails", 0, "a", 0, 1, "b", 0, 4096, 10, 11, 0, "measured", ""}));
 }
 
@@ -104,4 +104,4 @@ TEST_F(OnePair, AHostLostBeforeTheyMeetSaysNothingOfTheOther) {
 }
 
 }  // namespace
-}  // namespace rollcall::experiments
+}  // namespace rollcall::fabric

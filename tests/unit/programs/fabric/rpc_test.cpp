@@ -7,14 +7,14 @@
 
 #include "programs/fabric/rpc_server.hpp"
 
-namespace rollcall {
+namespace rollcall::fabric {
 namespace {
 
 /// Answers each order with its process's number and the order, until it is told to go.
 void follow(Watchdog& watchdog, RpcServer& server) {
-    for (std::string order; order != "go";) {
-        order = server.next_request([] {});
-        server.respond(std::to_string(watchdog.channel().process()) + order);
+    for (std::string request; request != "go";) {
+        request = server.next_request([] {});
+        server.respond(std::to_string(watchdog.channel().process()) + request);
     }
 }
 
@@ -43,17 +43,17 @@ TEST(RpcClient, ReachesThoseBehindALostBranchOfTheTree) {
     for (int process = 2; process < processes; ++process)
         followers.emplace_back([&, process] { follow(*watchdogs[process], servers[process]); });
     RpcClient client(*watchdogs[0], processes, 60);
-    for (const std::string order : {"run", "go"}) {
-        const auto responses = client.run({.requests = std::vector(processes, order),
+    for (const std::string request : {"run", "go"}) {
+        const auto responses = client.run({.requests = std::vector(processes, request),
                                            .starts_together = true,
                                            .handle = [](const std::string& own) { return "0" + own; },
                                            .idle = [] {}});
         for (int process = 0; process < processes; ++process)
-            EXPECT_EQ(responses[process].value_or("lost"), process == 1 ? "lost" : std::to_string(process) + order);
+            EXPECT_EQ(responses[process].value_or("lost"), process == 1 ? "lost" : std::to_string(process) + request);
     }
     followers.clear();
     while (!watchdogs.empty()) watchdogs.pop_back();  // the others would miss process 0
 }
 
 }  // namespace
-}  // namespace rollcall
+}  // namespace rollcall::fabric

@@ -46,7 +46,7 @@ inline bool is_inside(const Experiment& experiment) { return experiment.a.node =
 
 inline void slow_down(Observation& observation, double factor) {
     observation.a_to_b *= factor;
-    observation.back *= factor;
+    observation.b_to_a *= factor;
 }
 
 }  // namespace rollcall::search

@@ -143,7 +143,7 @@ TEST(Doubt, ARateThatIsNoNumberIsAFailure) {
     for (const double rate : {0.0, -1.0, Limits::quiet_NaN(), Limits::infinity()}) {
         Cluster cluster = cluster_of(5, 1);
         cluster.inject_fault = [=](const Experiment& each, Observation& seen) {
-            if (includes(each, {2, 0})) seen.back = rate;
+            if (includes(each, {2, 0})) seen.b_to_a = rate;
         };
         EXPECT_THAT(search_and_explain(cluster, {.min_busbw = 10}).texts,
                     ElementsAre(HasSubstr("host h2 (rank 2 on h2): failed (its timer gave no usable rate)")));

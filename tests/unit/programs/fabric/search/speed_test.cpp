@@ -39,7 +39,7 @@ TEST(Speed, AFaultInOneDirectionIsNamedWithThatDirection) {
     cluster.noise = 0;
     cluster.inject_fault = [](const Experiment& experiment, Observation& seen) {
         if (!is_inside(experiment) && includes(experiment, {2, 0}))
-            (experiment.a.node == 2 ? seen.a_to_b : seen.back) = 12;
+            (experiment.a.node == 2 ? seen.a_to_b : seen.b_to_a) = 12;
     };
     EXPECT_THAT(search_and_explain(cluster).texts,
                 ElementsAre(AllOf(HasSubstr("on h2"), HasSubstr("sent at 12 GB/s and received at 48"))));

@@ -6,7 +6,7 @@
 
 #include "core/errors.hpp"
 
-namespace rollcall {
+namespace rollcall::search {
 namespace {
 
 Topology topology_from(const std::string& text) {
@@ -124,7 +124,7 @@ TEST(TopologyFile, ARefusalNamesTheLineAndTheCause) {
 TEST(TopologyFile, FillsAFabricAndNamesTheHostsThatItLacks) {
     const Topology tree =
         topology_from("SwitchName=a Nodes=n1,x.east,10.0.0.1\nSwitchName=b Nodes=n2.example,x.west\n");
-    search::Fabric fabric{{{"N1.example"}, {"n2"}, {"x.west"}}};
+    Fabric fabric{{{"N1.example"}, {"n2"}, {"x.west"}}};
     EXPECT_THAT(apply_topology(tree, fabric), ::testing::IsEmpty());
     EXPECT_EQ(fabric.switches.at(fabric.hosts[0].leaf).name, "a");
     EXPECT_EQ(fabric.switches.at(fabric.hosts[1].leaf).name, "b");
@@ -139,4 +139,4 @@ TEST(TopologyFile, FillsAFabricAndNamesTheHostsThatItLacks) {
 }
 
 }  // namespace
-}  // namespace rollcall
+}  // namespace rollcall::search
