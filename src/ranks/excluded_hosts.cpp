@@ -12,27 +12,28 @@ std::pair<RankAssignment, ExcludedHosts> assign_to_working_hosts(const std::vect
     for (const ProcessInfo& info : processes) {
         if (!problems.emplace_back(info.gpu_problem).empty()) unusable.insert(info.host);
     }
-    ExcludedHosts aside{findings_by_problem(processes, problems)};
+    ExcludedHosts excluded{findings_by_problem(processes, problems)};
 
     while (true) {
         std::vector<ProcessInfo> working;
-        std::vector<int> processes;
+        std::vector<int> process_numbers;
         for (int process = 0; process < std::ssize(processes); ++process) {
             if (unusable.contains(processes[process].host)) continue;
             working.push_back(processes[process]);
-            processes.push_back(process);
+            process_numbers.push_back(process);
         }
         if (working.empty()) return {};
         RankAssignment assignment = assign_gpus(working, options);
         if (!assignment.ranks.empty()) {
-            for (Rank& rank : assignment.ranks) rank.process = processes[rank.process];
-            if (unusable.size() < hosts_of(working).size()) aside.broken_hosts.assign(unusable.begin(), unusable.end());
-            return {assignment, aside};
+            for (Rank& rank : assignment.ranks) rank.process = process_numbers[rank.process];
+            if (unusable.size() < hosts_of(working).size())
+                excluded.broken_hosts.assign(unusable.begin(), unusable.end());
+            return {assignment, excluded};
         }
         for (const Finding& finding : assignment.findings) {
             if (finding.host.empty()) return {};
             unusable.insert(finding.host);
-            aside.findings.push_back(finding);
+            excluded.findings.push_back(finding);
         }
     }
 }

@@ -18,22 +18,22 @@ TEST(ExcludedHosts, TheOthersGetRanksBesideABrokenDriverAndAMissingGpu) {
     processes[1].gpu_problem = "no driver";
     processes[4].gpus.pop_back();
     processes[5].gpus.pop_back();
-    const auto [assignment, aside] = assign_to_working_hosts(processes, {});
-    std::vector<int> processes;
-    processes.reserve(assignment.ranks.size());
-    for (const Rank& rank : assignment.ranks) processes.push_back(rank.process);
-    EXPECT_THAT(processes, ::testing::ElementsAre(2, 3, 6, 7, 8, 9));
-    EXPECT_THAT(aside.broken_hosts, ::testing::ElementsAre("a", "c"));
-    EXPECT_EQ(aside.findings.size(), 2);
+    const auto [assignment, excluded] = assign_to_working_hosts(processes, {});
+    std::vector<int> numbers;
+    numbers.reserve(assignment.ranks.size());
+    for (const Rank& rank : assignment.ranks) numbers.push_back(rank.process);
+    EXPECT_THAT(numbers, ::testing::ElementsAre(2, 3, 6, 7, 8, 9));
+    EXPECT_THAT(excluded.broken_hosts, ::testing::ElementsAre("a", "c"));
+    EXPECT_EQ(excluded.findings.size(), 2);
 }
 
 TEST(ExcludedHosts, WhatMostHostsLackIsNoReasonToDrainThem) {
     std::vector<ProcessInfo> processes = two_tasks_on_each({"a", "b", "c"});
     processes[2].gpu_problem = processes[4].gpu_problem = "no libnccl";
-    const auto [assignment, aside] = assign_to_working_hosts(processes, {});
+    const auto [assignment, excluded] = assign_to_working_hosts(processes, {});
     EXPECT_EQ(assignment.ranks.size(), 2);
-    EXPECT_EQ(aside.findings.size(), 1);
-    EXPECT_TRUE(aside.broken_hosts.empty());
+    EXPECT_EQ(excluded.findings.size(), 1);
+    EXPECT_TRUE(excluded.broken_hosts.empty());
 
     processes[0].gpu_problem = "no libnccl";
     EXPECT_TRUE(assign_to_working_hosts(processes, {}).first.ranks.empty());
