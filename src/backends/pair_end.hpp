@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "backends/communicator.hpp"
 #include "core/errors.hpp"
 
 namespace rollcall {
@@ -27,11 +27,11 @@ public:
     virtual Communicator& communicator() = 0;
     /// What the other must be given before they join.
     virtual std::vector<std::uint8_t> make_unique_id() = 0;
-    virtual void join(const PeerInfo& peer_info) = 0;
+    virtual void connect(const PeerInfo& peer_info) = 0;
     /// For a collective of two that goes by send and receive. In place of the lane's.
     virtual std::unique_ptr<Operation> prepare(const Call& call) = 0;
     /// Once both have finished.
-    virtual void leave() = 0;
+    virtual void disconnect() = 0;
 };
 
 /// Its calls may block for ever, and it changes the environment. So it is for a process of its own.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "backends/device.hpp"
 #include "core/bytes.hpp"
 #include "measure/rows.hpp"
 #include "measure/slots.hpp"

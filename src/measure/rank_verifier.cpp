@@ -15,6 +15,7 @@ constexpr int guards = 4;
 RankVerifier::RankVerifier(Communicator& communicator, int local, Expectation expectation, const Slots& slots)
     : communicator_(communicator),
       local_(local),
+      stream_(communicator.stream(local)),
       expectation_(std::move(expectation)),
       slots_(slots),
       layout_(layout_of(expectation_.call, expectation_.member)),
@@ -30,8 +31,7 @@ RankVerifier::RankVerifier(Communicator& communicator, int local, Expectation ex
 void RankVerifier::write_guards() {
     const kernels::Pattern pattern = guard_pattern();
     for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
-        for (int number = 0; number < guards; ++number)
-            communicator_.fill(local_, pattern, guard(slot, number), kernels::Ink::value);
+        for (int number = 0; number < guards; ++number) stream_.fill(pattern, guard(slot, number), kernels::Ink::value);
     }
 }
 
@@ -40,11 +40,10 @@ void RankVerifier::fill_buffers(std::int64_t check, std::int64_t slot) {
     const kernels::Pattern pattern = expectation_.pattern_for(check);
     if (!input_covers_output_) {
         for (const Stretch& stretch : stretches_)
-            communicator_.fill(local_, pattern, region_of(layout_.output.in(buffers), stretch), kernels::Ink::poison);
+            stream_.fill(pattern, region_of(layout_.output.in(buffers), stretch), kernels::Ink::poison);
     }
-    communicator_.fill(local_, pattern,
-                       region_of(layout_.input.in(buffers), {0, input_count_, {expectation_.member, 0, 0}}),
-                       kernels::Ink::value);
+    stream_.fill(pattern, region_of(layout_.input.in(buffers), {0, input_count_, {expectation_.member, 0, 0}}),
+                 kernels::Ink::value);
 }
 
 void RankVerifier::verify_buffers(std::int64_t check, std::int64_t slot) {
@@ -52,28 +51,28 @@ void RankVerifier::verify_buffers(std::int64_t check, std::int64_t slot) {
     const kernels::Pattern pattern = expectation_.pattern_for(check);
     const auto other = kernels::scaled_after_sum(pattern);
     for (const Stretch& stretch : stretches_) {
-        communicator_.verify(local_, Subject::output, pattern, region_of(layout_.output.in(buffers), stretch),
-                             stretch.offset);
+        stream_.verify(Subject::output, pattern, region_of(layout_.output.in(buffers), stretch), stretch.offset);
         if (other)
-            communicator_.verify(local_, Subject::output_otherwise, *other,
-                                 region_of(layout_.output.in(buffers), stretch), stretch.offset);
+            stream_.verify(Subject::output_otherwise, *other, region_of(layout_.output.in(buffers), stretch),
+                           stretch.offset);
     }
     for (const Stretch& stretch : preserved_input_) {
-        communicator_.verify(local_, Subject::input, pattern, region_of(layout_.send.in(buffers), stretch),
-                             stretch.offset);
+        stream_.verify(Subject::input, pattern, region_of(layout_.send.in(buffers), stretch), stretch.offset);
     }
     const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
-    communicator_.close_check(local_, {check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers),
-                                       output_count, layout_.send.in(buffers), input_count_});
+    stream_.close_check({check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers), output_count,
+                         layout_.send.in(buffers), input_count_});
 }
 
-std::optional<Mismatch> RankVerifier::conclude() {
+std::optional<Mismatch> RankVerifier::finish() {
     const kernels::Pattern pattern = guard_pattern();
     for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
         for (int number = 0; number < guards; ++number)
-            communicator_.verify(local_, Subject::guards, pattern, guard(slot, number), number * guard_bytes);
+            stream_.verify(Subject::guards, pattern, guard(slot, number), number * guard_bytes);
     }
-    const kernels::Evidence evidence = communicator_.take_evidence(local_);
+    stream_.fetch_and_clear_evidence();
+    communicator_.wait();
+    const kernels::Evidence& evidence = stream_.evidence();
     Mismatch mismatch = analyse_mismatch(expectation_, evidence);
     mismatch.rank = communicator_.comm_ranks()[local_].rank;
     if (const kernels::Tally& tally = evidence.tallies[static_cast<int>(Subject::guards)]; tally.wrong > 0) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "backends/communicator.hpp"
 #include "measure/mismatch_analysis.hpp"
 #include "measure/slots.hpp"
 
@@ -19,7 +19,7 @@ public:
     /// Verifies the output, and as much of the input as the call must leave alone.
     void verify_buffers(std::int64_t check, std::int64_t slot);
     /// Verifies the guards, and waits. Returns nothing when all was right.
-    std::optional<Mismatch> conclude();
+    std::optional<Mismatch> finish();
 
 private:
     kernels::Region region_of(std::byte* buffer, const Stretch& stretch) const;
@@ -29,6 +29,7 @@ private:
 
     Communicator& communicator_;
     int local_;
+    Stream& stream_;
     Expectation expectation_;
     Slots slots_;
     Layout layout_;

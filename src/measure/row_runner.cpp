@@ -22,8 +22,9 @@ constexpr std::int64_t calls_between_error_polls = 1024;
 
 }  // namespace
 
-RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
-                     std::vector<Group> groups, const BufferBytes& capacity, const MeasureOptions& options)
+RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, ProcessCommunicator& communicator,
+                     const Plan& plan, std::vector<Group> groups, const BufferBytes& capacity,
+                     const MeasureOptions& options)
     : control_(control),
       team_(team),
       progress_(progress),
@@ -32,14 +33,14 @@ RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress
       capacity_(capacity),
       options_(options),
       order_(call_order(plan.method, options)),
-      queues_work_(backend.communicator(0).queues_work()) {
+      queues_work_(communicator.for_thread(0).queues_work()) {
     thread_runners_.reserve(team.size());
     for (int thread = 0; thread < team.size(); ++thread) {
-        thread_runners_.emplace_back(backend.communicator(thread), ThreadSync{team, thread, progress}, plan, capacity,
-                                     options);
+        thread_runners_.emplace_back(communicator.for_thread(thread), ThreadSync{team, thread, progress}, plan,
+                                     capacity, options);
     }
     std::vector<const Communicator*> communicators(team.size());
-    for (int thread = 0; thread < team.size(); ++thread) communicators[thread] = &backend.communicator(thread);
+    for (int thread = 0; thread < team.size(); ++thread) communicators[thread] = &communicator.for_thread(thread);
     progress.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
 }
 
@@ -51,7 +52,7 @@ RowRunner::~RowRunner() {
 bool RowRunner::register_buffers() {
     std::atomic<bool> all_did = true;
     on_each_thread([&](ThreadRunner& runner) {
-        if (!runner.communicator().register_buffers()) all_did = false;
+        if (!runner.register_buffers()) all_did = false;
     });
     return all_did;
 }
@@ -111,7 +112,7 @@ void RowRunner::barrier_before(std::string_view activity) {
 }
 
 void RowRunner::capture(std::int64_t calls) {
-    if (plan_.method.graph_launches == 0 || !row_.captured.insert(calls).second) return;
+    if (plan_.method.graph_launches == 0 || thread_runners_.front().has_graph(calls)) return;
     begin_loop("capturing", std::max<std::int64_t>(calls / order_.aggregated, 1), 1, call_s_);
     on_each_thread([&](ThreadRunner& runner) { runner.capture(calls); });
 }

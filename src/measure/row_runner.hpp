@@ -1,7 +1,6 @@
 #pragma once
 
-#include <set>
-
+#include "backends/backend.hpp"
 #include "measure/thread_runner.hpp"
 
 namespace rollcall {
@@ -16,8 +15,8 @@ struct Measurement {
 class RowRunner {
 public:
     /// Allocates the buffers, once: `capacity` for each rank. Of `groups` only the lead makes use.
-    RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, Backend& backend, const Plan& plan,
-              std::vector<Group> groups, const BufferBytes& capacity, const MeasureOptions& options);
+    RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, ProcessCommunicator& communicator,
+              const Plan& plan, std::vector<Group> groups, const BufferBytes& capacity, const MeasureOptions& options);
 
     ~RowRunner();
     RowRunner(const RowRunner&) = delete;
@@ -58,7 +57,6 @@ private:
     struct RowState {
         std::string name;
         std::int64_t batch_calls = 0;  ///< the most
-        std::set<std::int64_t> captured;
         std::int64_t calls_since_error_poll = 0;
         bool is_stopped = false;
         bool includes_suspension = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/errors.hpp"
 #include "core/stopwatch.hpp"
 #include "kernels/noise.hpp"
 
@@ -29,12 +30,15 @@ ThreadRunner::ThreadRunner(Communicator& communicator, const ThreadSync& thread_
       thread_sync_(thread_sync),
       plan_(plan),
       options_(options),
+      capacity_(capacity),
       previous_row_(communicator.comm_ranks().size()) {
-    for (int local = 0; local < std::ssize(communicator.comm_ranks()); ++local)
-        allocations_.push_back(communicator.allocate(local, capacity, Allocator::library));
-    communicator.reserve_events(plan.method.checks_every
-                                    ? 2 * std::min(call_order(plan.method, options).iterations, most_queued_checks)
-                                    : TimedLoop::events_needed(plan.method, options.iterations));
+    const std::size_t events = plan.method.checks_every
+                                   ? 2 * std::min(call_order(plan.method, options).iterations, most_queued_checks)
+                                   : TimedLoop::events_needed(plan.method, options.iterations);
+    for (Stream* const stream : communicator.streams()) {
+        allocations_.push_back(allocate_buffers(*stream, capacity, Allocator::library));
+        stream->reserve_events(events);
+    }
 }
 
 void ThreadRunner::prepare(const Point& point, bool in_place, std::int64_t slots) {
@@ -64,7 +68,11 @@ void ThreadRunner::prepare(const Point& point, bool in_place, std::int64_t slots
 }
 
 void ThreadRunner::capture(std::int64_t calls) {
-    graphs_[calls] = communicator_.capture([&] { loop_->enqueue({0, calls}); });
+    if (communicator_.streams().size() > 1)
+        throw Failure(
+            "a graph needs a thread for each GPU, since one thread for several can deadlock. Report this as a bug in "
+            "Rollcall.");
+    graphs_[calls] = communicator_.stream(0).capture([&] { loop_->enqueue({0, calls}); });
 }
 
 void ThreadRunner::fill(std::int64_t first_call, const Batch& batch) {
@@ -101,19 +109,19 @@ void ThreadRunner::check(std::int64_t first_call, const Batch& batch) {
 
 void ThreadRunner::check_and_time(std::int64_t first_call, const Batch& batch) {
     double cpu_us = 0;
-    std::size_t marks = 0;
+    std::size_t events = 0;
     thread_sync_.barrier();
-    for (std::int64_t call = batch.first; call < batch.end(); ++call, marks += 2) {
+    for (std::int64_t call = batch.first; call < batch.end(); ++call, events += 2) {
         thread_sync_.begin_iteration(call + 1);
         verifier_->fill(first_call + call, 1);
-        cpu_us += time_one_call(marks);
+        cpu_us += time_one_call(events);
         verifier_->verify(first_call + call, 1);
     }
     communicator_.wait();
     batch_totals_.assign(row_totals_.size(), {.cpu_time_us = cpu_us});
     for (int local = 0; local < std::ssize(batch_totals_); ++local) {
-        for (std::size_t record_event = 0; record_event < marks; record_event += 2) {
-            const double time_us = communicator_.elapsed_us(local, record_event, record_event + 1);
+        for (std::size_t event = 0; event < events; event += 2) {
+            const double time_us = communicator_.stream(local).elapsed_us(event, event + 1);
             batch_totals_[local].time_us += time_us;
             if (plan_.method.keeps_iterations()) batch_totals_[local].iteration_times_us.push_back(time_us);
         }
@@ -145,7 +153,7 @@ std::vector<Sample> ThreadRunner::finish() {
         sample.cpu_time_us /= static_cast<double>(timed_calls_);
     }
     if (verifier_) {
-        verifier_->conclude(samples);
+        verifier_->finish(samples);
         for (int local = 0; local < std::ssize(samples); ++local) previous_row_[local] = verifier_->last_call(local);
     }
     graphs_.clear();
@@ -161,16 +169,16 @@ void ThreadRunner::make_one_call() {
 }
 
 // Ranks fill and verify at their own pace, so they line up again first: on their streams, where they have any.
-double ThreadRunner::time_one_call(std::size_t first_mark) {
+double ThreadRunner::time_one_call(std::size_t first_event) {
     const bool waits = plan_.method.blocking != 0;
     if (waits) communicator_.wait();
     if (!communicator_.queues_work() || (waits && plan_.method.blocking != Method::wait_only)) thread_sync_.barrier();
     communicator_.align();
     if (waits) communicator_.wait();
     const Stopwatch host;
-    communicator_.record_event(first_mark);
+    record_events(communicator_.streams(), first_event);
     make_one_call();
-    communicator_.record_event(first_mark + 1);
+    record_events(communicator_.streams(), first_event + 1);
     if (waits) communicator_.wait();
     return host.elapsed_us();
 }

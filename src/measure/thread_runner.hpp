@@ -18,11 +18,13 @@ public:
     ThreadRunner(Communicator& communicator, const ThreadSync& thread_sync, const Plan& plan,
                  const BufferBytes& capacity, const MeasureOptions& options);
 
-    Communicator& communicator() { return communicator_; }
+    /// Returns false if the library declined.
+    bool register_buffers() { return communicator_.register_buffers(allocations_, capacity_); }
 
     void prepare(const Point& point, bool in_place, std::int64_t slots);
     /// Later batches of as many calls are launched as a graph, except in the warm-up.
     void capture(std::int64_t calls);
+    bool has_graph(std::int64_t calls) const { return graphs_.contains(calls); }
     void fill(std::int64_t first_call, const Batch& batch);
     void warm_up(const Batch& batch);
     void time(const Batch& batch, int first_launch, int launches);
@@ -42,12 +44,13 @@ public:
 
 private:
     void make_one_call();
-    double time_one_call(std::size_t first_mark);
+    double time_one_call(std::size_t first_event);
 
     Communicator& communicator_;
     ThreadSync thread_sync_;
     const Plan& plan_;
     MeasureOptions options_;
+    BufferBytes capacity_;
     std::vector<Buffers> allocations_;
     std::vector<std::optional<EarlierCall>> previous_row_;  ///< by rank
 

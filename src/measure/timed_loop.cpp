@@ -48,14 +48,14 @@ std::vector<Sample> TimedLoop::time(const Batch& batch) {
 
 std::vector<Sample> TimedLoop::time(Graph& graph, int first_launch, int launches) {
     start_together();
-    communicator_.record_event(0);
+    record_events(communicator_.streams(), 0);
     const Stopwatch host;
     for (int launch = 0; launch < launches; ++launch) {
         thread_sync_.begin_iteration(first_launch + launch + 1);
         graph.launch();
     }
     const double cpu_us = host.elapsed_us();
-    communicator_.record_event(1);
+    record_events(communicator_.streams(), 1);
     return samples_of_span(1, cpu_us);
 }
 
@@ -66,24 +66,23 @@ void TimedLoop::start_together() {
 }
 
 std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
-    std::size_t last_mark = 0;
+    std::size_t last_event = 0;
     start_together();
-    communicator_.record_event(0);
+    record_events(communicator_.streams(), 0);
     const Stopwatch host;
     for_each_group(batch, [&](std::span<const Buffers> group) {
         operation_.enqueue(group);
         if (method_.blocking != 0) communicator_.wait();
         if (method_.blocking == Method::wait_and_barrier) thread_sync_.barrier();
-        if (method_.keeps_iterations()) communicator_.record_event(++last_mark);
+        if (method_.keeps_iterations()) record_events(communicator_.streams(), ++last_event);
     });
     const double cpu_us = host.elapsed_us();
-    if (!method_.keeps_iterations()) communicator_.record_event(++last_mark);
+    if (!method_.keeps_iterations()) record_events(communicator_.streams(), ++last_event);
 
-    std::vector<Sample> samples = samples_of_span(last_mark, cpu_us);
+    std::vector<Sample> samples = samples_of_span(last_event, cpu_us);
     for (int local = 0; method_.keeps_iterations() && local < std::ssize(samples); ++local) {
-        for (std::size_t record_event = 0; record_event < last_mark; ++record_event)
-            samples[local].iteration_times_us.push_back(
-                communicator_.elapsed_us(local, record_event, record_event + 1));
+        for (std::size_t event = 0; event < last_event; ++event)
+            samples[local].iteration_times_us.push_back(communicator_.stream(local).elapsed_us(event, event + 1));
     }
     return samples;
 }
@@ -93,11 +92,11 @@ std::vector<Sample> TimedLoop::time_between_barriers(const Batch& batch) {
     for_each_group(batch, [&](std::span<const Buffers> group) {
         start_together();
         const Stopwatch host;
-        operation_.enqueue_between_events(communicator_, group);
+        operation_.enqueue_between_events(communicator_.streams(), group);
         communicator_.wait();
         const double cpu_us = host.elapsed_us();
         for (int local = 0; local < std::ssize(samples); ++local) {
-            const double time_us = communicator_.elapsed_us(local, 0, 1);
+            const double time_us = communicator_.stream(local).elapsed_us(0, 1);
             samples[local].time_us += time_us;
             samples[local].cpu_time_us += cpu_us;
             if (method_.keeps_iterations()) samples[local].iteration_times_us.push_back(time_us);
@@ -114,8 +113,8 @@ Sample TimedLoop::time_blocking_calls(const Batch& batch) {
     sample.iteration_times_us.reserve(keeps ? batch.calls / method_.aggregated : 0);
     for_each_group(batch, [&](std::span<const Buffers> group) {
         thread_sync_.barrier();
-        operation_.enqueue_between_events(communicator_, group);
-        const double time_us = communicator_.elapsed_us(0, 0, 1);
+        operation_.enqueue_between_events(communicator_.streams(), group);
+        const double time_us = communicator_.stream(0).elapsed_us(0, 1);
         sample.time_us += time_us;
         if (keeps) sample.iteration_times_us.push_back(time_us);
     });
@@ -123,11 +122,11 @@ Sample TimedLoop::time_blocking_calls(const Batch& batch) {
     return sample;
 }
 
-std::vector<Sample> TimedLoop::samples_of_span(std::size_t last_mark, double cpu_us) {
+std::vector<Sample> TimedLoop::samples_of_span(std::size_t last_event, double cpu_us) {
     communicator_.wait();
     std::vector<Sample> samples(slots_.size());
     for (int local = 0; local < std::ssize(samples); ++local)
-        samples[local] = {communicator_.elapsed_us(local, 0, last_mark), cpu_us};
+        samples[local] = {communicator_.stream(local).elapsed_us(0, last_event), cpu_us};
     return samples;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "backends/communicator.hpp"
 #include "control/progress.hpp"
 #include "control/thread_team.hpp"
 #include "measure/rows.hpp"
@@ -44,7 +44,7 @@ private:
     std::vector<Sample> time_as_one_span(const Batch& batch);
     std::vector<Sample> time_between_barriers(const Batch& batch);
     Sample time_blocking_calls(const Batch& batch);
-    std::vector<Sample> samples_of_span(std::size_t last_mark, double cpu_us);
+    std::vector<Sample> samples_of_span(std::size_t last_event, double cpu_us);
 
     Communicator& communicator_;
     Operation& operation_;

@@ -26,10 +26,9 @@ EarlierCall Verifier::last_call(int local) const {
     return {expectation.call, expectation.pattern_for(last_call_)};
 }
 
-void Verifier::conclude(std::vector<Sample>& samples) {
+void Verifier::finish(std::vector<Sample>& samples) {
     for (int local = 0; local < std::ssize(checks_); ++local) {
-        Mismatch mismatch =
-            checks_[local].conclude().value_or(Mismatch{.rank = communicator_.comm_ranks()[local].rank});
+        Mismatch mismatch = checks_[local].finish().value_or(Mismatch{.rank = communicator_.comm_ranks()[local].rank});
         mismatch.in_alignment = communicator_.take_alignment_error(local);
         if (mismatch.in_alignment && mismatch.wrong == 0) mismatch.wrong = 1;
         if (mismatch.wrong > 0) samples[local].mismatches = {mismatch};
@@ -38,7 +37,7 @@ void Verifier::conclude(std::vector<Sample>& samples) {
 
 std::uint64_t Verifier::failed_checks() const {
     std::uint64_t failed = 0;
-    for (int local = 0; local < std::ssize(checks_); ++local) failed += communicator_.failed_checks(local);
+    for (int local = 0; local < std::ssize(checks_); ++local) failed += communicator_.stream(local).failed_checks();
     return failed;
 }
 

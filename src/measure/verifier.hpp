@@ -22,7 +22,7 @@ public:
     EarlierCall last_call(int local) const;
 
     /// Waits, and adds to each rank's sample what was wrong.
-    void conclude(std::vector<Sample>& samples);
+    void finish(std::vector<Sample>& samples);
 
 private:
     std::uint64_t failed_checks() const;

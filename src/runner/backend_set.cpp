@@ -14,7 +14,7 @@
 namespace rollcall {
 
 // All must have their GPUs before any waits for the others inside NCCL.
-Backend* BackendSet::open(const std::vector<Rank>& grouped, const Method& method) {
+ProcessCommunicator* BackendSet::open(const std::vector<Rank>& grouped, const Method& method) {
     context_.progress.enter("opening the GPUs");
     const Rank& first = context_.own_ranks.front();
     std::vector<Fact> bindings;
@@ -22,7 +22,8 @@ Backend* BackendSet::open(const std::vector<Rank>& grouped, const Method& method
     try {
         if (!team_) bindings = start_threads(method);
         if (context_.rank_map.backend == BackendKind::nccl) override_settings(grouped, method);
-        backends_.push_back(make_backend(comm_ranks_of(grouped, context_.control.process()), method));
+        if (!backend_) backend_ = make_backend(method);
+        add_communicator(grouped, method);
     } catch (const Failure& failure) {
         const Rank& rank = context_.ranks()[std::max(failure.rank(), first.rank)];
         failures.push_back(
@@ -35,7 +36,7 @@ Backend* BackendSet::open(const std::vector<Rank>& grouped, const Method& method
     context_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
     context_.recorder.add({}, failures);
     context_.share_record();
-    return broadcast(context_.control, failures.empty()) ? backends_.back().get() : nullptr;
+    return broadcast(context_.control, failures.empty()) ? communicators_.back().get() : nullptr;
 }
 
 /// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
@@ -70,28 +71,33 @@ void BackendSet::override_settings(const std::vector<Rank>& grouped, const Metho
     }
 }
 
-std::unique_ptr<Backend> BackendSet::make_backend(const std::vector<CommRank>& comm_ranks, const Method& method) {
-    if (context_.rank_map.backend == BackendKind::mpi) return make_mpi_backend(comm_ranks.front());
+std::unique_ptr<Backend> BackendSet::make_backend(const Method& method) {
+    if (context_.rank_map.backend == BackendKind::mpi) return make_mpi_backend(context_.own_ranks.front().rank);
     if (!transport_)
         transport_.emplace(context_.control, context_.progress, context_.invocation, context_.recorder,
                            context_.ranks());
-    return make_nccl_backend(context_.control, *team_,
-                             {context_.own_ranks, comm_ranks, method, context_.shares_a_gpu(context_.own_ranks),
-                              !transport_->is_log_asked_for()});
+    return make_nccl_backend(
+        context_.control, *team_,
+        {context_.own_ranks, method, context_.shares_a_gpu(context_.own_ranks), !transport_->is_log_asked_for()});
+}
+
+void BackendSet::add_communicator(const std::vector<Rank>& grouped, const Method& method) {
+    const StreamKind kind = method.null_stream ? StreamKind::null : StreamKind::non_blocking;
+    std::vector<Stream*> streams;
+    for (Device* const device : backend_->devices()) streams.push_back(&device->create_stream(kind));
+    communicators_.push_back(
+        backend_->create_communicator(comm_ranks_of(grouped, context_.control.process()), streams));
 }
 
 void BackendSet::release() {
     context_.progress.enter("releasing memory");
-    backends_.clear();
+    communicators_.clear();
+    backend_.reset();
 }
 
 std::vector<Memory> BackendSet::own_memory() {
     std::vector<Memory> own;
-    for (int thread = 0; thread < team_->size(); ++thread) {
-        Communicator& communicator = backends_.front()->communicator(thread);
-        for (int local = 0; local < std::ssize(communicator.comm_ranks()); ++local)
-            own.push_back(communicator.memory(local));
-    }
+    for (const Device* const device : backend_->devices()) own.push_back(device->memory());
     return own;
 }
 

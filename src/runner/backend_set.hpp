@@ -7,18 +7,20 @@
 
 namespace rollcall {
 
-/// A process's threads, its reader of NCCL's log, and its back ends. Every process takes the same steps.
+/// A process's threads, its reader of NCCL's log, its devices, and the communicators that share those devices. Every
+/// process must call the same functions in the same order.
 class BackendSet {
 public:
     explicit BackendSet(RunContext& context) : context_(context) {}
 
-    /// Opens a back end for the job's ranks, in the groups that `grouped` gives them, and does not connect it. If any
-    /// process cannot, all get null and the record says why. The first call's `method` fixes the threads.
-    Backend* open(const std::vector<Rank>& grouped, const Method& method);
-    /// Frees the back ends, which must be disconnected.
+    /// Adds a communicator for the job's ranks, in the groups that `grouped` gives them, and does not connect it. It
+    /// has a stream of its own on each device. If any process fails, all get null and the record says why. The first
+    /// call also starts the threads and opens the devices, and its `method` applies to every communicator.
+    ProcessCommunicator* open(const std::vector<Rank>& grouped, const Method& method);
+    /// Frees the communicators, which must be disconnected, and the devices.
     void release();
 
-    /// Valid once a back end is open.
+    /// Valid after `open`.
     ThreadTeam& team() { return *team_; }
     /// Null in host memory.
     TransportMonitor* transport() { return transport_ ? &*transport_ : nullptr; }
@@ -28,12 +30,14 @@ public:
 private:
     std::vector<Fact> start_threads(const Method& method);
     void override_settings(const std::vector<Rank>& grouped, const Method& method);
-    std::unique_ptr<Backend> make_backend(const std::vector<CommRank>& comm_ranks, const Method& method);
+    std::unique_ptr<Backend> make_backend(const Method& method);
+    void add_communicator(const std::vector<Rank>& grouped, const Method& method);
 
     RunContext& context_;
     std::optional<TransportMonitor> transport_;
     std::optional<ThreadTeam> team_;
-    std::vector<std::unique_ptr<Backend>> backends_;
+    std::unique_ptr<Backend> backend_;
+    std::vector<std::unique_ptr<ProcessCommunicator>> communicators_;
 };
 
 }  // namespace rollcall

@@ -5,7 +5,7 @@
 
 #include "kernels/device.hpp"
 #include "kernels/host.hpp"
-#include "vendors/nvidia/device.hpp"
+#include "vendors/nvidia/cuda_device.hpp"
 
 namespace rollcall::kernels {
 namespace {
@@ -26,21 +26,21 @@ constexpr Shape shapes[] = {
 class DeviceKernels : public ::testing::Test {
 protected:
     void wait() {
-        while (!device.is_idle()) continue;
+        while (!stream.is_idle()) continue;
     }
 
     std::vector<std::byte> download() {
         std::vector<std::byte> bytes(buffer_bytes);
-        device.copy(bytes.data(), buffer, buffer_bytes, cudaMemcpyDeviceToHost);
+        stream.copy(bytes.data(), buffer, buffer_bytes, cudaMemcpyDeviceToHost);
         wait();
         return bytes;
     }
 
     Tally verified(const Pattern& pattern, const Region& region) {
-        device.verify(Subject::output, pattern, region, 100);
-        device.fetch_and_clear_evidence();
+        stream.verify(Subject::output, pattern, region, 100);
+        stream.fetch_and_clear_evidence();
         wait();
-        return device.evidence().tallies[0];
+        return stream.evidence().tallies[0];
     }
 
     /// Calls `check` for the inputs and the result of every type and op, in every shape.
@@ -65,8 +65,9 @@ protected:
         }
     }
 
-    Device device{0, 0};
-    std::byte* buffer = device.allocate(buffer_bytes);
+    CudaDevice device{0, 0};
+    CudaStream& stream = device.create_stream(StreamKind::non_blocking);
+    std::byte* buffer = allocate_buffers(stream, {buffer_bytes, 0}, Allocator::runtime)[0];
 };
 
 TEST_F(DeviceKernels, WriteWhatTheHostWritesAndNothingElse) {
@@ -75,21 +76,21 @@ TEST_F(DeviceKernels, WriteWhatTheHostWritesAndNothingElse) {
         Region on_host = region;
         on_host.data = expected.data() + (static_cast<std::byte*>(region.data) - buffer);
         fill(pattern, on_host, Ink::value);
-        device.fill(pattern, region, Ink::value);
+        stream.fill(pattern, region, Ink::value);
         ASSERT_TRUE(download() == expected);
     });
 }
 
 TEST_F(DeviceKernels, FindEveryPoisonedElementAndOneFlippedBit) {
     for_each_region([&](const Pattern& pattern, const Region& region) {
-        device.fill(pattern, region, Ink::poison);
+        stream.fill(pattern, region, Ink::poison);
         ASSERT_EQ(verified(pattern, region).wrong, region.count);
-        device.fill(pattern, region, Ink::value);
+        stream.fill(pattern, region, Ink::value);
         ASSERT_EQ(verified(pattern, region).wrong, 0U);
 
         const std::uint64_t index = region.count - 1;
         const std::uint64_t flipped = element_at(pattern, region.origin, index) ^ 4;
-        device.copy(static_cast<std::byte*>(region.data) + index * bytes_of(pattern.type), &flipped, 1,
+        stream.copy(static_cast<std::byte*>(region.data) + index * bytes_of(pattern.type), &flipped, 1,
                     cudaMemcpyHostToDevice);
         const Tally tally = verified(pattern, region);
         ASSERT_EQ(tally.wrong, 1U);

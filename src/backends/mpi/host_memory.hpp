@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "backends/backend.hpp"
+#include "backends/device.hpp"
 
 namespace rollcall {
 

@@ -4,8 +4,7 @@
 
 namespace rollcall {
 
-/// Host memory and MPI's blocking collectives, for a process that is `comm_rank.rank` of MPI_COMM_WORLD. It has one
-/// lane.
-std::unique_ptr<Backend> make_mpi_backend(const CommRank& comm_rank);
+/// Host memory and MPI's collectives, for the process that is `rank` of MPI_COMM_WORLD. It has one device and thread.
+std::unique_ptr<Backend> make_mpi_backend(int rank);
 
 }  // namespace rollcall

@@ -28,8 +28,8 @@ Shares shares_of(const Call& call, int rank, Direction direction) {
 /// The collectives that reduce nothing.
 class MpiMovement final : public MpiOperation {
 public:
-    MpiMovement(const Call& call, const CommRank& comm_rank, MPI_Comm comm, HostMarks& marks)
-        : MpiOperation(marks),
+    MpiMovement(const Call& call, const CommRank& comm_rank, MPI_Comm comm, HostEvents& events)
+        : MpiOperation(events),
           call_(call),
           rank_(comm_rank.rank),
           member_(comm_rank.member),
@@ -127,8 +127,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
-                                                HostMarks& marks) {
-    return std::make_unique<MpiMovement>(call, comm_rank, comm, marks);
+                                                HostEvents& events) {
+    return std::make_unique<MpiMovement>(call, comm_rank, comm, events);
 }
 
 }  // namespace rollcall

@@ -3,32 +3,29 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
-#include "backends/backend.hpp"
+#include "backends/communicator.hpp"
+#include "backends/mpi/host_device.hpp"
 #include "core/bytes.hpp"
 
 namespace rollcall {
 
-using HostClock = std::chrono::steady_clock;
-using HostMarks = std::vector<HostClock::time_point>;
-
 std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
-                                                 HostMarks& marks);
+                                                 HostEvents& events);
 std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
-                                                HostMarks& marks);
+                                                HostEvents& events);
 
 /// A small call takes so little time that the way to it and back would show. So a lone call reads the clock itself,
 /// just before its first step and after its last.
 class MpiOperation : public Operation {
 public:
-    explicit MpiOperation(HostMarks& marks) : marks_(marks) {}
+    explicit MpiOperation(HostEvents& events) : events_(events) {}
 
-    void enqueue_between_events(Communicator& communicator, std::span<const Buffers> all) final {
-        if (all.size() != 1) return Operation::enqueue_between_events(communicator, all);
-        start_ = &marks_[0];
-        end_ = &marks_[1];
+    void enqueue_between_events(std::span<Stream* const> streams, std::span<const Buffers> all) final {
+        if (all.size() != 1) return Operation::enqueue_between_events(streams, all);
+        start_ = &events_[0];
+        end_ = &events_[1];
         enqueue(all);
         end_ = nullptr;
     }
@@ -42,7 +39,7 @@ protected:
     }
 
 private:
-    HostMarks& marks_;
+    HostEvents& events_;
     HostClock::time_point* start_ = nullptr;
     HostClock::time_point* end_ = nullptr;
 };

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "backends/mpi/mpi_backend.hpp"
+#include "backends/mpi/mpi_communicator.hpp"
 #include "backends/mpi/mpi_operations.hpp"
 #include "backends/mpi/mpi_types.hpp"
 #include "backends/pair_end.hpp"
@@ -17,12 +17,13 @@ public:
         : rank_(rank.rank),
           timeout_s_(timeout_s),
           heartbeat_(std::move(heartbeat)),
-          memory_(make_mpi_backend({rank.rank})) {}
+          device_(rank.rank),
+          communicator_({rank.rank}, device_.create_stream(StreamKind::non_blocking)) {}
 
-    Communicator& communicator() override { return memory_->communicator(0); }
+    Communicator& communicator() override { return communicator_; }
     std::vector<std::uint8_t> make_unique_id() override { return {}; }
-    void join(const PeerInfo& peer_info) override { peer_info_ = peer_info; }
-    void leave() override {}
+    void connect(const PeerInfo& peer_info) override { peer_info_ = peer_info; }
+    void disconnect() override {}
 
     std::unique_ptr<Operation> prepare(const Call& call) override { return std::make_unique<Exchange>(*this, call); }
 
@@ -96,7 +97,8 @@ private:
     double timeout_s_;
     std::function<void()> heartbeat_;
     Stopwatch last_heartbeat_;
-    std::unique_ptr<Backend> memory_;
+    HostDevice device_;
+    MpiCommunicator communicator_;
     PeerInfo peer_info_;
     std::vector<MPI_Request> requests_;
 };

@@ -13,8 +13,8 @@ constexpr std::uint64_t mulsum_piece_bytes = 16 * MiB;
 
 class MpiReduction final : public MpiOperation {
 public:
-    MpiReduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm, HostMarks& marks)
-        : MpiOperation(marks),
+    MpiReduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm, HostEvents& events)
+        : MpiOperation(events),
           call_(call),
           rank_(comm_rank.rank),
           member_(comm_rank.member),
@@ -98,8 +98,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
-                                                 HostMarks& marks) {
-    return std::make_unique<MpiReduction>(call, comm_rank, comm, marks);
+                                                 HostEvents& events) {
+    return std::make_unique<MpiReduction>(call, comm_rank, comm, events);
 }
 
 }  // namespace rollcall

@@ -16,10 +16,11 @@ CheckedAllreduce::CheckedAllreduce(Communicator& communicator, std::string name,
     for (const CommRank& comm_rank : communicator.comm_ranks()) {
         const int local = static_cast<int>(calls_.size());
         const BufferBytes used = buffer_bytes(calls_.emplace_back(call_for(comm_rank.members, bytes)));
-        slots_.emplace_back(communicator.allocate(local, bytes_for_slots(used, slots), Allocator::runtime), used,
-                            slots);
+        slots_.emplace_back(
+            allocate_buffers(communicator.stream(local), bytes_for_slots(used, slots), Allocator::runtime), used,
+            slots);
     }
-    communicator.reserve_events(2);
+    for (Stream* const stream : communicator.streams()) stream->reserve_events(2);
 }
 
 Call CheckedAllreduce::call_for(int members, std::uint64_t bytes) {
@@ -69,14 +70,14 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
 
         progress.enter(fmt::format("{} {}", activity, subject), stretch_s, steps, queues_work);
         for (CheckedAllreduce* trial : trials) trial->communicator_.align();
-        for (CheckedAllreduce* trial : trials) trial->communicator_.record_event(0);
+        for (CheckedAllreduce* trial : trials) record_events(trial->communicator_.streams(), 0);
         for (std::int64_t slot = 0; slot < batch.calls; ++slot) {
             progress.begin_iteration(static_cast<int>(batch.first + slot + 1));
             for (CheckedAllreduce* trial : trials) trial->enqueue(slot);
         }
         for (CheckedAllreduce* trial : trials) {
             if (!queues_work) wait_for(*trial, activity);
-            trial->communicator_.record_event(1);
+            record_events(trial->communicator_.streams(), 1);
         }
         for (CheckedAllreduce* trial : trials) wait_for(*trial, activity);
 
@@ -99,7 +100,7 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
             control, [&] { run_batch(loop_order(iterations).first_of_launch(0), batch, "timing", iterations); });
         for (std::size_t i = 0; i < trials.size(); ++i) {
             for (int local = 0; local < std::ssize(times_us[i]); ++local)
-                times_us[i][local] += trials[i]->communicator_.elapsed_us(local, 0, 1) / iterations;
+                times_us[i][local] += trials[i]->communicator_.stream(local).elapsed_us(0, 1) / iterations;
         }
     }
     for (std::size_t i = 0; i < trials.size(); ++i) result.samples.push_back(trials[i]->conclude(times_us[i]));
@@ -132,7 +133,7 @@ void CheckedAllreduce::enqueue(std::int64_t slot) {
 std::vector<Sample> CheckedAllreduce::conclude(const std::vector<double>& times_us) {
     std::vector<Sample> samples(calls_.size());
     for (std::size_t local = 0; local < samples.size(); ++local) samples[local].time_us = times_us[local];
-    verifier_->conclude(samples);
+    verifier_->finish(samples);
     calls_made_.verified += verifier_->verified_calls();
     operation_.reset();
     return samples;

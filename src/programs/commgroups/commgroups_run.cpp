@@ -22,7 +22,7 @@ namespace {
 /// This process's part in one partition.
 struct Circle {
     diagnose::Partition partition;
-    Backend* backend = nullptr;
+    ProcessCommunicator* communicator = nullptr;
     std::unique_ptr<CheckedAllreduce> trial;
     CommunicatorRow row;
     std::set<int> blamed;  ///< in the lead: whose wrong data has been reported
@@ -96,8 +96,8 @@ private:
     bool open() {
         if (own_.connects_lazily) setenv("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0", 1);
         for (Circle& circle : circles_) {
-            circle.backend = backend_set_.open(circle.partition.ranks, context_.options.sweep.method);
-            if (circle.backend == nullptr) return false;
+            circle.communicator = backend_set_.open(circle.partition.ranks, context_.options.sweep.method);
+            if (circle.communicator == nullptr) return false;
         }
         return true;
     }
@@ -117,7 +117,7 @@ private:
         progress_.enter("allocating buffers");
         std::uint64_t seed = context_.options.measure.seed;
         for (Circle& circle : circles_) {
-            Communicator& communicator = circle.backend->communicator(0);
+            Communicator& communicator = circle.communicator->for_thread(0);
             seed = kernels::stir(seed, 0);
             circle.trial = std::make_unique<CheckedAllreduce>(
                 communicator, own_name_for(circle.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
@@ -129,7 +129,7 @@ private:
     void create(Circle& circle) {
         const bool is_world = &circle == &circles_.front();
         // MPI made its own as it started.
-        if (is_world && !uses_nccl()) return circle.backend->connect();
+        if (is_world && !uses_nccl()) return circle.communicator->connect();
         progress_.enter("waiting to create " + circle.trial->name());
         const std::vector<Memory> before = backend_set_.own_memory();
         was_resumed();
@@ -137,8 +137,8 @@ private:
 
         progress_.enter("creating " + circle.trial->name());
         const Stopwatch clock;
-        is_world || own_.uses_fresh_ids ? circle.backend->connect()
-                                        : circle.backend->split_from(*circles_.front().backend);
+        is_world || own_.uses_fresh_ids ? circle.communicator->connect()
+                                        : circle.communicator->split_from(*circles_.front().communicator);
         const double time_us = clock.elapsed_us();
         progress_.enter("collecting the results of creating " + circle.row.name);
         for (const double other : gather(control_, time_us))
@@ -212,7 +212,7 @@ private:
     void time_alone(Circle& circle) {
         if (!circle.is_sound()) return;
         progress_.enter("lining up " + circle.trial->name());
-        circle.backend->prepare_alignment();
+        circle.communicator->prepare_alignment();
         const std::vector<Sample> samples = time_loop({circle.trial.get()}).front();
         Row row;
         std::vector<Finding> findings;
@@ -252,7 +252,7 @@ private:
         // The world goes last, since the others may have been split from it.
         for (; !circles_.empty(); circles_.pop_back()) {
             progress_.enter("closing " + circles_.back().trial->name());
-            circles_.back().backend->disconnect();
+            circles_.back().communicator->disconnect();
         }
         progress_.set_wrong_data_source(nullptr);
     }

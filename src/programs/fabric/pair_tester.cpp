@@ -86,16 +86,16 @@ void PairTester::take_step(const StepRequest& request) {
     }
     Communicator& communicator = end_->communicator();
     switch (request.step) {
-        case Step::start: status_.result.memory = communicator.memory(0); return communicator.wait();
+        case Step::start: status_.result.memory = communicator.stream(0).device().memory(); return communicator.wait();
         case Step::prepare_buffers: return prepare_buffers(request);
         case Step::connect:
             // Libraries connect at first use, which must be over before the round's experiments start together.
             report_activity(fmt::format("connecting ranks {} and {}", request.rank, request.peer));
-            end_->join(request.peer_info);
+            end_->connect(request.peer_info);
             handshakes_ = 0;
             return handshake(request);
         case Step::transfer: transfer(request, 0); return transfer(request, 1);
-        case Step::disconnect: report_activity("closing the communicator"); return end_->leave();
+        case Step::disconnect: report_activity("closing the communicator"); return end_->disconnect();
         case Step::abandon: return;
     }
 }
@@ -110,12 +110,12 @@ void PairTester::prepare_buffers(const StepRequest& request) {
     report_activity("getting ready");
     Communicator& communicator = end_->communicator();
     if (!buffers_) {
-        buffers_ = communicator.allocate(0, bytes_for_slots({request.bytes, request.bytes}, request.slots),
-                                         Allocator::runtime);
-        handshake_buffers_ =
-            communicator.allocate(0, bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
+        buffers_ = allocate_buffers(communicator.stream(0),
+                                    bytes_for_slots({request.bytes, request.bytes}, request.slots), Allocator::runtime);
+        handshake_buffers_ = allocate_buffers(communicator.stream(0),
+                                              bytes_for_slots({sizeof(float), sizeof(float)}, 1), Allocator::runtime);
     }
-    communicator.reserve_events(request.slots + 1);
+    communicator.stream(0).reserve_events(request.slots + 1);
     communicator.wait();
     if (request.peer_info.member == 0) status_.result.unique_id = end_->make_unique_id();
 }
@@ -132,7 +132,7 @@ RankVerifier PairTester::check_for(const StepRequest& request, const Call& call,
 }
 
 void PairTester::conclude(RankVerifier& check, const StepRequest& request, std::int64_t calls) {
-    const std::optional<Mismatch> mismatch = check.conclude();
+    const std::optional<Mismatch> mismatch = check.finish();
     StepResult& result = status_.result;
     result.calls.verified += calls;
     if (!mismatch) return;
@@ -184,11 +184,12 @@ void PairTester::transfer(const StepRequest& request, int sender) {
         // Or the first time would hold the wait for the other end to fill its buffers.
         if (untimed == 0) handshake(request);
         for (std::int64_t slot = 0; slot < untimed; ++slot) enqueue(*operation, slots.at(slot));
-        communicator.record_event(0);
-        for (std::int64_t i = 0; i < timed; communicator.record_event(++i)) enqueue(*operation, slots.at(untimed + i));
+        communicator.stream(0).record_event(0);
+        for (std::int64_t i = 0; i < timed; communicator.stream(0).record_event(++i))
+            enqueue(*operation, slots.at(untimed + i));
         for (std::int64_t slot = 0; slot < calls; ++slot) check.verify_buffers(done + slot, slot);
         conclude(check, request, calls);
-        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(communicator.elapsed_us(0, i, i + 1));
+        for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(communicator.stream(0).elapsed_us(i, i + 1));
         done += calls;
         transfer_s = clock.elapsed_s() / static_cast<double>(calls);
     };

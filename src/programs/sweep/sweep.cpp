@@ -46,12 +46,12 @@ bool Sweep::make_plan() {
 }
 
 void Sweep::run_plan() {
-    backend_ = backend_set_.open(context_.ranks(), plan_.method);
-    if (backend_ != nullptr) {
+    communicator_ = backend_set_.open(context_.ranks(), plan_.method);
+    if (communicator_ != nullptr) {
         memory_ = backend_set_.own_memory();
         context_.progress.enter("creating the communicator");
-        backend_->connect();
-        backend_->prepare_alignment();
+        communicator_->connect();
+        communicator_->prepare_alignment();
         note_memory_growth(&MemoryUse::init_bytes);
         if (backend_set_.transport() != nullptr) backend_set_.transport()->review(TransportMonitor::Stage::connected);
         const auto [count, capacity] = fit_sizes();
@@ -60,7 +60,7 @@ void Sweep::run_plan() {
         if (context_.control.is_process_0()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
         context_.share_record();
         context_.progress.enter("closing the communicator");
-        backend_->disconnect();
+        communicator_->disconnect();
     }
     backend_set_.release();
 }
@@ -87,26 +87,26 @@ std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
 bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
     context_.progress.enter("allocating buffers");
-    RowRunner measure(context_.control, backend_set_.team(), context_.progress, *backend_, plan_,
-                      groups_of(context_.ranks()), capacity, context_.options.measure);
-    register_buffers(measure);
+    RowRunner row_runner(context_.control, backend_set_.team(), context_.progress, *communicator_, plan_,
+                         groups_of(context_.ranks()), capacity, context_.options.measure);
+    register_buffers(row_runner);
     note_memory_growth(&MemoryUse::buffer_bytes);
     context_.share_record();
     context_.recorder.begin();
 
-    const bool ran_whole = SweepLoop(context_.control, measure, context_.recorder, backend_set_.transport(), plan_,
+    const bool ran_whole = SweepLoop(context_.control, row_runner, context_.recorder, backend_set_.transport(), plan_,
                                      context_.options, context_.ranks(), relaunch())
                                .run(sizes);
     note_memory_growth(&MemoryUse::collective_bytes);
     return ran_whole;
 }
 
-void Sweep::register_buffers(RowRunner& measure) {
+void Sweep::register_buffers(RowRunner& row_runner) {
     if (plan_.method.registration == 0) return;
     context_.progress.enter("registering the buffers");
     const bool is_ruled_out = plan_.method.registration == Method::symmetric_windows &&
                               backend_set_.transport() != nullptr && backend_set_.transport()->rules_out_windows();
-    const std::vector<bool> accepted = gather(context_.control, measure.register_buffers() && !is_ruled_out);
+    const std::vector<bool> accepted = gather(context_.control, row_runner.register_buffers() && !is_ruled_out);
     std::set<std::string> hosts;
     for (std::size_t process = 0; process < accepted.size(); ++process) {
         if (!accepted[process]) hosts.insert(context_.processes[process].host);

@@ -24,7 +24,7 @@ private:
     std::pair<std::size_t, BufferBytes> fit_sizes();
     /// Returns false if the transport ended it early.
     bool measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
-    void register_buffers(RowRunner& measure);
+    void register_buffers(RowRunner& row_runner);
     void note_memory_growth(std::uint64_t MemoryUse::*stage);
     void judge(bool largest_ran);
     std::vector<std::string> relaunch() const;
@@ -34,7 +34,7 @@ private:
     Baseline baseline_;  ///< in the lead only
     Plan plan_;
     BackendSet backend_set_;
-    Backend* backend_ = nullptr;
+    ProcessCommunicator* communicator_ = nullptr;
     std::vector<Memory> memory_;  ///< of this process's ranks, when a stage last ended
 };
 

@@ -14,11 +14,11 @@ class SweepLoop {
 public:
     /// `relaunch` is the command that starts this job again, up to the program's flags. Only the lead needs it.
     /// `transport` is null in host memory.
-    SweepLoop(ControlPlane& control, RowRunner& measure, Recorder& recorder, TransportMonitor* transport,
+    SweepLoop(ControlPlane& control, RowRunner& row_runner, Recorder& recorder, TransportMonitor* transport,
               const Plan& plan, const TestOptions& options, const std::vector<Rank>& ranks,
               std::vector<std::string> relaunch)
         : control_(control),
-          row_runner_(measure),
+          row_runner_(row_runner),
           recorder_(recorder),
           transport_(transport),
           plan_(plan),

@@ -1,14 +1,14 @@
-#include "backends/backend.hpp"
+#include "backends/communicator.hpp"
 
 #include <algorithm>
 #include <set>
 
 namespace rollcall {
 
-void Operation::enqueue_between_events(Communicator& communicator, std::span<const Buffers> buffers) {
-    communicator.record_event(0);
+void Operation::enqueue_between_events(std::span<Stream* const> streams, std::span<const Buffers> buffers) {
+    record_events(streams, 0);
     enqueue(buffers);
-    communicator.record_event(1);
+    record_events(streams, 1);
 }
 
 std::vector<CommRank> comm_ranks_of(const std::vector<Rank>& ranks, int process) {
@@ -24,18 +24,11 @@ std::vector<CommRank> comm_ranks_of(const std::vector<Rank>& ranks, int process)
     return comm_ranks;
 }
 
-std::uint64_t largest_growth(const std::vector<Memory>& before, const std::vector<Memory>& after) {
-    std::uint64_t most = 0;
-    for (std::size_t i = 0; i < before.size(); ++i)
-        most = std::max(most, after[i].used_bytes - std::min(after[i].used_bytes, before[i].used_bytes));
-    return most;
-}
-
 std::vector<int> ranks_with_failed_checks(const std::vector<const Communicator*>& communicators) {
     std::set<int> ranks;
     for (const Communicator* communicator : communicators) {
         for (int local = 0; local < std::ssize(communicator->comm_ranks()); ++local) {
-            if (communicator->failed_checks(local) > 0) ranks.insert(communicator->comm_ranks()[local].rank);
+            if (communicator->stream(local).failed_checks() > 0) ranks.insert(communicator->comm_ranks()[local].rank);
         }
     }
     return {ranks.begin(), ranks.end()};

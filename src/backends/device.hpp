@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "collectives/layout.hpp"
+#include "kernels/evidence.hpp"
+
+// A GPU or host memory, and the streams on it. Neither knows which communicators use it. Errors are thrown as Failure.
+
+namespace rollcall {
+
+struct Memory {
+    std::uint64_t free_bytes = 0;
+    std::uint64_t total_bytes = 0;
+    std::uint64_t used_bytes = 0;    ///< only the difference between two readings has a meaning
+    std::uint64_t others_bytes = 0;  ///< an estimate of what other programs use
+
+    static void fields(auto& self, auto&& visit) {
+        visit("free_bytes", self.free_bytes);
+        visit("total_bytes", self.total_bytes);
+        visit("used_bytes", self.used_bytes);
+        visit("others_bytes", self.others_bytes);
+    }
+};
+
+/// The largest increase of `used_bytes` on any device. Both vectors list the same devices.
+std::uint64_t largest_growth(const std::vector<Memory>& before, const std::vector<Memory>& after);
+
+/// Where a GPU's buffers come from: `cudaMalloc`, or `ncclMemAlloc` where NCCL has it, as in nccl-tests.
+enum class Allocator { runtime, library };
+
+/// `null` is CUDA's null stream, which `-y` asks for.
+enum class StreamKind { non_blocking, null };
+
+/// Captured work, which can be launched many times on the stream that captured it.
+class Graph {
+public:
+    virtual ~Graph() = default;
+
+    virtual void launch() = 0;
+};
+
+class Device;
+
+/// A queue of work that runs in order. On a GPU, these functions return before their work has run, and
+/// `Communicator::wait` waits for it. In host memory they do the work at once.
+class Stream {
+public:
+    virtual ~Stream() = default;
+
+    virtual Device& device() const = 0;
+
+    virtual void zero(void* data, std::uint64_t bytes) = 0;
+    virtual void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) = 0;
+    /// Adds the region's wrong elements to the stream's evidence.
+    virtual void verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+                        std::uint64_t first_index) = 0;
+    /// Ends the verification of one call.
+    virtual void close_check(const kernels::Closing& closing) = 0;
+    /// The number of calls with wrong data so far. Any thread may call it, even while the stream is stuck.
+    virtual std::uint32_t failed_checks() const = 0;
+    /// Copies the evidence to the host, and clears it on the device.
+    virtual void fetch_and_clear_evidence() = 0;
+    /// The evidence that was fetched last. It is valid after a wait.
+    virtual const kernels::Evidence& evidence() const = 0;
+
+    /// Creates the events with indices below `count`.
+    virtual void reserve_events(std::size_t count) = 0;
+    /// The event takes the time at which the work before it ends.
+    virtual void record_event(std::size_t index) = 0;
+    /// The time between two events. It is valid after a wait.
+    virtual double elapsed_us(std::size_t from, std::size_t to) const = 0;
+
+    /// Captures what `work` enqueues on this stream, and runs none of it.
+    virtual std::unique_ptr<Graph> capture(const std::function<void()>& work) = 0;
+};
+
+/// The GPU or the host memory of one rank. It owns its streams and allocations, which last as long as it does.
+class Device {
+public:
+    virtual ~Device() = default;
+
+    virtual Memory memory() const = 0;
+    virtual std::byte* allocate(std::uint64_t bytes, Allocator allocator) = 0;
+    virtual Stream& create_stream(StreamKind kind) = 0;
+};
+
+/// Allocates two buffers on the stream's device, and zeroes them on the stream.
+Buffers allocate_buffers(Stream& stream, const BufferBytes& bytes, Allocator allocator);
+
+/// Records the event with that index on each stream.
+inline void record_events(std::span<Stream* const> streams, std::size_t index) {
+    for (Stream* const stream : streams) stream->record_event(index);
+}
+
+}  // namespace rollcall

@@ -1,0 +1,62 @@
+#include "backends/mpi/host_device.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "backends/mpi/host_memory.hpp"
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+#include "kernels/host.hpp"
+
+namespace rollcall {
+
+void HostStream::zero(void* data, std::uint64_t bytes) { std::memset(data, 0, bytes); }
+
+void HostStream::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) {
+    kernels::fill(pattern, region, ink);
+}
+
+void HostStream::verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+                        std::uint64_t first_index) {
+    kernels::verify(pattern, region, first_index, evidence_.tallies[static_cast<int>(subject)]);
+}
+
+void HostStream::close_check(const kernels::Closing& closing) {
+    if (kernels::close_check(closing, evidence_)) ++failed_checks_;
+}
+
+void HostStream::fetch_and_clear_evidence() { fetched_evidence_ = std::exchange(evidence_, {}); }
+
+void HostStream::reserve_events(std::size_t count) { events_.resize(std::max(events_.size(), count)); }
+
+double HostStream::elapsed_us(std::size_t from, std::size_t to) const {
+    return std::chrono::duration<double, std::micro>(events_[to] - events_[from]).count();
+}
+
+std::unique_ptr<Graph> HostStream::capture(const std::function<void()>& /*work*/) {
+    throw Failure("the mpi back end cannot capture calls in a graph. Leave out -G.");
+}
+
+Memory HostDevice::memory() const { return host_memory(); }
+
+// With malloc, MPI's own buffer would often follow ours and start 16 bytes into a page. On AMD's Zen 3, a copy from the
+// start of a page to such an address takes twice as long.
+std::byte* HostDevice::allocate(std::uint64_t bytes, Allocator /*allocator*/) {
+    const Unmap unmap{std::max<std::uint64_t>(bytes, 1)};
+    void* const data = mmap(nullptr, unmap.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) {
+        throw Failure(
+            fmt::format("cannot allocate {} of host memory. Ask for a smaller size with -e.", format_bytes(bytes)),
+            rank_);
+    }
+    allocations_.emplace_back(data, unmap);
+    return static_cast<std::byte*>(data);
+}
+
+void HostDevice::Unmap::operator()(void* memory) const { munmap(memory, bytes); }
+
+}  // namespace rollcall

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+
+#include "backends/device.hpp"
+
+namespace rollcall {
+
+using HostClock = std::chrono::steady_clock;
+using HostEvents = std::vector<HostClock::time_point>;
+
+/// Does its work at once, on the calling thread. An event is a reading of the host's clock.
+class HostStream final : public Stream {
+public:
+    explicit HostStream(Device& device) : device_(device) {}
+
+    Device& device() const override { return device_; }
+
+    void zero(void* data, std::uint64_t bytes) override;
+    void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) override;
+    void verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+                std::uint64_t first_index) override;
+    void close_check(const kernels::Closing& closing) override;
+    std::uint32_t failed_checks() const override { return failed_checks_; }
+    void fetch_and_clear_evidence() override;
+    const kernels::Evidence& evidence() const override { return fetched_evidence_; }
+
+    void reserve_events(std::size_t count) override;
+    void record_event(std::size_t index) override { events_[index] = HostClock::now(); }
+    double elapsed_us(std::size_t from, std::size_t to) const override;
+    /// For `MpiOperation`, which reads the clock itself.
+    HostEvents& events() { return events_; }
+
+    std::unique_ptr<Graph> capture(const std::function<void()>& work) override;
+
+private:
+    Device& device_;
+    HostEvents events_;
+    kernels::Evidence evidence_;
+    kernels::Evidence fetched_evidence_;
+    std::atomic<std::uint32_t> failed_checks_ = 0;
+};
+
+/// The host memory of one rank.
+class HostDevice final : public Device {
+public:
+    explicit HostDevice(int rank) : rank_(rank) {}
+
+    Memory memory() const override;
+    std::byte* allocate(std::uint64_t bytes, Allocator allocator) override;
+    HostStream& create_stream(StreamKind /*kind*/) override { return streams_.emplace_back(*this); }
+
+private:
+    struct Unmap {
+        std::size_t bytes;
+        void operator()(void* memory) const;
+    };
+
+    int rank_;
+    std::deque<HostStream> streams_;
+    std::vector<std::unique_ptr<void, Unmap>> allocations_;
+};
+
+}  // namespace rollcall
