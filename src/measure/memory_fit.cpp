@@ -53,14 +53,14 @@ std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::v
 std::int64_t useful_slots(const Plan& plan, const MeasureOptions& options) {
     const CallOrder order = call_order(plan.method, options);
     const std::int64_t calls = std::max(order.warmup_calls(), order.loop_calls());
-    return plan.method.checks_every ? 1 : std::min(calls, std::max(most_useful_slots, order.aggregated));
+    return plan.method.checks_every ? 1 : std::min(calls, std::max(max_useful_slots, order.aggregated));
 }
 
 void size_buffers(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                   const std::vector<Memory>& memory, MemoryFit& fit) {
     // MPI's calls block, so a short batch of large ones takes no longer for each, and new pages are slow to get.
-    constexpr std::uint64_t most_host_bytes = 128 * MiB;
-    constexpr std::int64_t most_extra_guards = 64;
+    constexpr std::uint64_t max_host_bytes = 128 * MiB;
+    constexpr std::int64_t max_extra_guards = 64;
     const std::uint64_t largest = plan.range.sizes[fit.sizes - 1];
     const BufferBytes used = plan.buffers_for(largest);
     const Method& method = plan.method;
@@ -72,12 +72,12 @@ void size_buffers(const Plan& plan, const MeasureOptions& options, const std::ve
         calls = std::min(calls, std::max<std::int64_t>(cached_calls, method.aggregated));
     }
     const std::int64_t slots =
-        slots_to_allocate(slot_stride(used[0]) + slot_stride(used[1]), calls, ranks, memory, most_host_bytes);
+        slots_to_allocate(slot_stride(used[0]) + slot_stride(used[1]), calls, ranks, memory, max_host_bytes);
     fit.capacity = bytes_for_slots(used, slots);
     // The smaller sizes have more slots in the same buffers, and each slot has guards.
     const std::uint64_t available_bytes = bytes_for_extra_slots(ranks, memory);
     const std::uint64_t unused_bytes = available_bytes - std::min(available_bytes, fit.capacity[0] + fit.capacity[1]);
-    const auto more_slots = static_cast<std::uint64_t>(std::min(calls - slots, most_extra_guards));
+    const auto more_slots = static_cast<std::uint64_t>(std::min(calls - slots, max_extra_guards));
     for (std::uint64_t& bytes : fit.capacity) bytes += std::min(more_slots * slot_stride(1), unused_bytes / 2);
     if (options.verifies() && is_gpu(ranks[0]) && slots < method.aggregated) {
         fit.notes.push_back(fmt::format(
@@ -121,12 +121,12 @@ MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const s
                     format_bytes(usable(fullest)), describe_memory(fullest, its_memory, sharers[fullest.rank]));
     const bool would_fit_if_idle =
         count_within(usable_if_idle(*std::ranges::min_element(ranks, {}, usable_if_idle))) > fit.sizes;
-    const bool is_held = is_busy(fullest, its_memory) || would_fit_if_idle;
-    if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked || is_held)) {
+    const bool is_used_by_others = is_busy(fullest, its_memory) || would_fit_if_idle;
+    if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked || is_used_by_others)) {
         fit.findings.push_back(
             {Verdict::incomplete, fullest.rank, fullest.host,
              fmt::format("{} did not run. {}. {}", count_of(sizes.size() - fit.sizes, "size"), why,
-                         is_held ? "End the process that holds it, or ask for less." : "Ask for less.")});
+                         is_used_by_others ? "End the process that holds it, or ask for less." : "Ask for less.")});
     } else {
         fit.notes.push_back(fmt::format("the sweep stops at {}. {}.", format_bytes(sizes[fit.sizes - 1]), why));
     }
@@ -148,11 +148,11 @@ std::int64_t slots_for_row(const Plan& plan, const MeasureOptions& options, cons
 }
 
 std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, const std::vector<Rank>& ranks,
-                               const std::vector<Memory>& memory, std::uint64_t most_host_bytes) {
+                               const std::vector<Memory>& memory, std::uint64_t max_host_bytes) {
     // A batch of that much takes milliseconds on any link, and its start some microseconds.
-    constexpr std::uint64_t most_gpu_bytes = 16 * GiB;
+    constexpr std::uint64_t max_gpu_bytes = 16 * GiB;
     const std::uint64_t available_bytes =
-        std::min(is_gpu(ranks[0]) ? most_gpu_bytes : most_host_bytes, bytes_for_extra_slots(ranks, memory));
+        std::min(is_gpu(ranks[0]) ? max_gpu_bytes : max_host_bytes, bytes_for_extra_slots(ranks, memory));
     return std::clamp<std::int64_t>(static_cast<std::int64_t>(available_bytes / slot_bytes), 1, calls);
 }
 

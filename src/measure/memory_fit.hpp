@@ -24,9 +24,9 @@ std::int64_t slots_for_row(const Plan& plan, const MeasureOptions& options, cons
                            const Point& point, bool in_place);
 
 /// How many slots of `slot_bytes` (both buffers together) each rank takes for a loop of `calls`: at least one, and
-/// beyond that within half of the tightest rank's room, and within 16 GiB on a GPU or `most_host_bytes` on a host.
+/// beyond that within half of the tightest rank's room, and within 16 GiB on a GPU or `max_host_bytes` on a host.
 std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, const std::vector<Rank>& ranks,
-                               const std::vector<Memory>& memory, std::uint64_t most_host_bytes = 512 * MiB);
+                               const std::vector<Memory>& memory, std::uint64_t max_host_bytes = 512 * MiB);
 
 /// INCOMPLETE, for the rank with the least room, unless every rank has room for that many bytes of buffers.
 std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<Rank>& ranks,

@@ -14,7 +14,7 @@ bool any_process(ControlPlane& control, bool condition) {
 }
 
 bool time_without_suspension(ControlPlane& control, const std::function<void()>& time_batch) {
-    for (int attempt = 0; attempt < most_timing_attempts; ++attempt) {
+    for (int attempt = 0; attempt < max_timing_attempts; ++attempt) {
         was_resumed();  // forgets a suspension that came before this attempt
         time_batch();
         if (!any_process(control, was_resumed())) return true;
@@ -26,7 +26,7 @@ Finding suspended_too_often(std::string_view what) {
     return {Verdict::incomplete, -1, "",
             fmt::format("the time of {} is too long, because the job was suspended in each of {} attempts to measure "
                         "it. Run the test where it is not suspended, or lower -n.",
-                        what, most_timing_attempts)};
+                        what, max_timing_attempts)};
 }
 
 }  // namespace rollcall

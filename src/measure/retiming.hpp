@@ -8,7 +8,7 @@
 namespace rollcall {
 
 /// A scheduler that shares the nodes in time slices may suspend a long loop every time.
-constexpr int most_timing_attempts = 5;
+constexpr int max_timing_attempts = 5;
 
 /// Whether any process says yes. Every process calls it.
 bool any_process(ControlPlane& control, bool condition);

@@ -62,7 +62,7 @@ std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place)
     const std::uint64_t bytes = std::max<std::uint64_t>(bytes_of(call), 1);
     const double growth = std::max(1.0, static_cast<double>(bytes) / static_cast<double>(row_bytes_));
     call_s_ *= growth;
-    data_s_ *= growth;
+    fill_and_verify_s_ *= growth;
     row_bytes_ = bytes;
     const std::int64_t slots = slots_for_row(plan_, options_, capacity_, point, in_place);
     row_ = {describe(make_row(call, {0}, options_.average)), options_.verifies() ? slots : INT64_MAX};
@@ -100,9 +100,9 @@ void RowRunner::begin(std::string_view activity, double expected_s) {
 // On GPUs, `queued` of the loop's iterations may run before the host sees any progress.
 void RowRunner::begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued,
                            double iteration_s) {
-    const double unseen = queues_work_ ? std::max(static_cast<double>(queued), 1.0) : 1;
-    progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * iteration_s * unseen,
-                    static_cast<int>(iterations), unseen > 1);
+    const double unobserved = queues_work_ ? std::max(static_cast<double>(queued), 1.0) : 1;
+    progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * iteration_s * unobserved,
+                    static_cast<int>(iterations), unobserved > 1);
 }
 
 // A step of its own, so that a process that never gets here shows as behind those that wait for it.
@@ -120,14 +120,14 @@ void RowRunner::capture(std::int64_t calls) {
 void RowRunner::fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run) {
     const auto calls = static_cast<double>(batch.calls);
     if (options_.verifies()) {
-        begin("filling the buffers for", data_s_ * calls);
+        begin("filling the buffers for", fill_and_verify_s_ * calls);
         const Stopwatch clock;
         on_each_thread([&](ThreadRunner& runner) { runner.fill(first_call, batch); });
-        data_s_ = 2 * clock.elapsed_s() / calls;
+        fill_and_verify_s_ = 2 * clock.elapsed_s() / calls;
     }
     run();
     // Even with nothing to verify, a process that has ended its calls must show as ahead of one that has not.
-    begin(options_.verifies() ? "verifying" : "finishing", data_s_ * calls);
+    begin(options_.verifies() ? "verifying" : "finishing", fill_and_verify_s_ * calls);
     if (options_.verifies()) on_each_thread([&](ThreadRunner& runner) { runner.verify(first_call, batch); });
 }
 
@@ -205,11 +205,11 @@ void RowRunner::time_batch(const Batch& batch, int first_launch, int launches) {
 void RowRunner::check_and_time() {
     capture(1);
     for (Batch batch; batch.end() < order_.iterations;) {
-        batch = batch_at(batch.end(), order_.iterations, most_queued_checks);
+        batch = batch_at(batch.end(), order_.iterations, max_queued_checks);
         time_and_keep(batch, 1, [&] {
             barrier_before("timing and checking");
             begin_loop("timing and checking", order_.iterations, plan_.method.blocking != 0 ? 1 : batch.calls,
-                       call_s_ + data_s_);
+                       call_s_ + fill_and_verify_s_);
             on_each_thread([&](ThreadRunner& runner) { runner.check_and_time(order_.first_of_launch(0), batch); });
             begin("finishing");
         });
@@ -219,9 +219,9 @@ void RowRunner::check_and_time() {
 
 void RowRunner::check() {
     for (Batch batch; batch.end() < order_.checks && !row_.is_stopped;) {
-        batch = batch_at(batch.end(), order_.checks, most_queued_checks);
+        batch = batch_at(batch.end(), order_.checks, max_queued_checks);
         capture(1);
-        begin_loop("checking", order_.checks, batch.calls, call_s_ + data_s_);
+        begin_loop("checking", order_.checks, batch.calls, call_s_ + fill_and_verify_s_);
         on_each_thread([&](ThreadRunner& runner) { runner.check(order_.first_of_launch(order_.launches), batch); });
         stops_after(batch);
     }

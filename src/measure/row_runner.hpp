@@ -67,7 +67,7 @@ private:
     // For the watchdog: how long one call of the row in hand, and its data, are likely to take.
     std::uint64_t row_bytes_ = 1;
     double call_s_ = 0;
-    double data_s_ = 0;
+    double fill_and_verify_s_ = 0;
 };
 
 }  // namespace rollcall

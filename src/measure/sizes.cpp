@@ -11,7 +11,7 @@ namespace rollcall {
 namespace {
 
 constexpr std::uint64_t default_min_bytes = 8;
-constexpr std::size_t most_sizes = 100'000;
+constexpr std::size_t max_sizes = 100'000;
 
 }  // namespace
 
@@ -41,9 +41,9 @@ SizeRange plan_sizes(const SizeOptions& options, std::uint64_t default_max_bytes
     }
 
     for (std::uint64_t size = range.min_bytes;; size = size * factor + range.step_bytes) {
-        if (range.sizes.size() == most_sizes) {
+        if (range.sizes.size() == max_sizes) {
             throw UsageError(
-                fmt::format("the sweep has more than {} sizes. Take larger steps, or lower -e.", most_sizes));
+                fmt::format("the sweep has more than {} sizes. Take larger steps, or lower -e.", max_sizes));
         }
         range.sizes.push_back(size);
         if (size == range.max_bytes || size > range.max_bytes / factor || range.step_bytes > range.max_bytes - size) {

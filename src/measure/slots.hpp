@@ -11,7 +11,7 @@ namespace rollcall {
 constexpr std::uint64_t guard_bytes = 4096;
 
 /// The pause between batches is under a percent of so many of the fastest calls, so more slots would gain nothing.
-constexpr std::int64_t most_useful_slots = 256;
+constexpr std::int64_t max_useful_slots = 256;
 
 /// From the start of one slot to the next, for calls that use `used_bytes` of a buffer.
 std::uint64_t slot_stride(std::uint64_t used_bytes, std::uint64_t guard = guard_bytes);

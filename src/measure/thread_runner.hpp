@@ -8,7 +8,7 @@
 namespace rollcall {
 
 /// The most single calls, each between its own fill and verification, that the host queues before it waits.
-constexpr std::int64_t most_queued_checks = 1024;
+constexpr std::int64_t max_queued_checks = 1024;
 
 /// One thread's share of measuring a row: its lane's buffers, and the steps, in the order that they are taken. Every
 /// step has run when it returns. `first_call` is the row's number for the first call of the loop that a batch is of.

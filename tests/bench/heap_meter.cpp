@@ -8,8 +8,8 @@
 
 namespace {
 
-thread_local std::ptrdiff_t held_bytes = 0;
-thread_local std::ptrdiff_t most_held_bytes = 0;
+thread_local std::ptrdiff_t allocated_bytes = 0;
+thread_local std::ptrdiff_t peak_allocated_bytes = 0;
 
 }  // namespace
 
@@ -17,20 +17,20 @@ thread_local std::ptrdiff_t most_held_bytes = 0;
 [[gnu::noinline]] void* operator new(std::size_t bytes) {
     void* const block = std::malloc(std::max<std::size_t>(bytes, 1));
     if (block == nullptr) throw std::bad_alloc();
-    held_bytes += static_cast<std::ptrdiff_t>(malloc_usable_size(block));
-    most_held_bytes = std::max(most_held_bytes, held_bytes);
+    allocated_bytes += static_cast<std::ptrdiff_t>(malloc_usable_size(block));
+    peak_allocated_bytes = std::max(peak_allocated_bytes, allocated_bytes);
     return block;
 }
 
 [[gnu::noinline]] void operator delete(void* block) noexcept {
-    held_bytes -= static_cast<std::ptrdiff_t>(malloc_usable_size(block));
+    allocated_bytes -= static_cast<std::ptrdiff_t>(malloc_usable_size(block));
     std::free(block);
 }
 
 [[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { operator delete(block); }
 
 std::size_t rollcall::bench::peak_bytes_of(const std::function<void()>& work) {
-    held_bytes = most_held_bytes = 0;
+    allocated_bytes = peak_allocated_bytes = 0;
     work();
-    return most_held_bytes;
+    return peak_allocated_bytes;
 }

@@ -24,7 +24,7 @@ std::optional<std::uint64_t> number_in(const fs::path& file, std::string_view ke
     return std::nullopt;
 }
 
-struct GroupFiles {
+struct CgroupFiles {
     const char* mount;
     const char* limit;
     const char* usage;
@@ -32,20 +32,20 @@ struct GroupFiles {
     const char* active_cache;
 };
 
-constexpr GroupFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-                               "total_inactive_file", "total_active_file"};
-constexpr GroupFiles version_2{"sys/fs/cgroup", "memory.max", "memory.current", "inactive_file", "active_file"};
+constexpr CgroupFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+                                "total_inactive_file", "total_active_file"};
+constexpr CgroupFiles version_2{"sys/fs/cgroup", "memory.max", "memory.current", "inactive_file", "active_file"};
 
-void limit_by_group(const fs::path& group, const GroupFiles& files, Memory& memory) {
+void limit_by_cgroup(const fs::path& group, const CgroupFiles& files, Memory& memory) {
     const auto limit = number_in(group / files.limit);
     if (!limit) return;
     // Cached files count as usage, but give way.
     const std::uint64_t cache = number_in(group / "memory.stat", files.inactive_cache).value_or(0) +
                                 number_in(group / "memory.stat", files.active_cache).value_or(0);
     const std::uint64_t usage = number_in(group / files.usage).value_or(0);
-    const std::uint64_t held = usage - std::min(usage, cache);
+    const std::uint64_t in_use = usage - std::min(usage, cache);
     memory.total_bytes = std::min(memory.total_bytes, *limit);
-    memory.free_bytes = std::min(memory.free_bytes, *limit - std::min(*limit, held));
+    memory.free_bytes = std::min(memory.free_bytes, *limit - std::min(*limit, in_use));
 }
 
 }  // namespace
@@ -60,10 +60,10 @@ Memory host_memory(const fs::path& root) {
     for (std::string id, controllers, path;
          std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
         if (!controllers.empty() && controllers != "memory") continue;
-        const GroupFiles& files = controllers.empty() ? version_2 : version_1;
+        const CgroupFiles& files = controllers.empty() ? version_2 : version_1;
         fs::path group = root / files.mount;
-        limit_by_group(group, files, memory);
-        for (const fs::path& name : fs::path(path).relative_path()) limit_by_group(group /= name, files, memory);
+        limit_by_cgroup(group, files, memory);
+        for (const fs::path& name : fs::path(path).relative_path()) limit_by_cgroup(group /= name, files, memory);
     }
     memory.used_bytes = number_in(root / "proc/self/status", "VmRSS:").value_or(0) * KiB;
     memory.others_bytes = memory.total_bytes - std::min(memory.total_bytes, memory.free_bytes + memory.total_bytes / 8);

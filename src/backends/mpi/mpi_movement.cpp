@@ -9,20 +9,20 @@ namespace rollcall {
 namespace {
 
 /// One direction of MPI_Alltoallv, by peer.
-struct Shares {
+struct CountsAndOffsets {
     std::vector<int> counts;
     std::vector<int> offsets;
 };
 
-Shares shares_of(const Call& call, int rank, Direction direction) {
-    Shares shares{std::vector<int>(call.ranks), std::vector<int>(call.ranks)};
+CountsAndOffsets counts_and_offsets_of(const Call& call, int rank, Direction direction) {
+    CountsAndOffsets result{std::vector<int>(call.ranks), std::vector<int>(call.ranks)};
     const std::vector<Round> rounds = call.collective->rounds(call, rank);
     for (const Transfer& transfer : rounds.front()) {
         if (transfer.direction != direction) continue;
-        shares.counts[transfer.peer] = static_cast<int>(transfer.count);
-        shares.offsets[transfer.peer] = static_cast<int>(transfer.offset);
+        result.counts[transfer.peer] = static_cast<int>(transfer.count);
+        result.offsets[transfer.peer] = static_cast<int>(transfer.offset);
     }
-    return shares;
+    return result;
 }
 
 /// The collectives that reduce nothing.
@@ -41,8 +41,8 @@ public:
             routine_ = Routine::none;
         if (routine_ == Routine::none) rounds_ = messages_of(call, member_);
         if (routine_ == Routine::alltoallv) {
-            sent_ = shares_of(call, member_, Direction::send);
-            received_ = shares_of(call, member_, Direction::receive);
+            sent_ = counts_and_offsets_of(call, member_, Direction::send);
+            received_ = counts_and_offsets_of(call, member_, Direction::receive);
         }
     }
 
@@ -118,8 +118,8 @@ private:
     Layout layout_;
     MPI_Datatype type_;
     Routine routine_;
-    Shares sent_;
-    Shares received_;
+    CountsAndOffsets sent_;
+    CountsAndOffsets received_;
     std::vector<std::vector<Message>> rounds_;
     std::vector<MPI_Request> requests_;
 };

@@ -50,13 +50,13 @@ constexpr std::uint64_t mpi_piece_bytes = GiB;
 /// Cuts a run of elements into pieces. It divides beforehand, since that would show in the time of a small call.
 class Pieces {
 public:
-    Pieces(DataType type, std::uint64_t piece_bytes) : size_(bytes_of(type)), most_(piece_bytes / size_) {}
+    Pieces(DataType type, std::uint64_t piece_bytes) : size_(bytes_of(type)), max_count_(piece_bytes / size_) {}
 
     /// Calls `visit(offset_bytes, count)` for each piece of `count` elements, and once even when there are none.
     void for_each(std::uint64_t count, const auto& visit) const {
         std::uint64_t done = 0;
         do {
-            const std::uint64_t piece = std::min(count - done, most_);
+            const std::uint64_t piece = std::min(count - done, max_count_);
             visit(done * size_, static_cast<int>(piece));
             done += piece;
         } while (done < count);
@@ -64,7 +64,7 @@ public:
 
 private:
     std::uint64_t size_;
-    std::uint64_t most_;
+    std::uint64_t max_count_;
 };
 
 }  // namespace rollcall

@@ -58,12 +58,12 @@ MPI_Datatype mpi_type(DataType type) {
     }
 }
 
-MpiOp::MpiOp(DataType type, ReduceOp op) : op_(built_in(op)), is_ours_(function_for(type, op) != nullptr) {
-    if (is_ours_) check_mpi(MPI_Op_create(function_for(type, op), /*commute=*/1, &op_), "MPI_Op_create");
+MpiOp::MpiOp(DataType type, ReduceOp op) : op_(built_in(op)), is_user_defined_(function_for(type, op) != nullptr) {
+    if (is_user_defined_) check_mpi(MPI_Op_create(function_for(type, op), /*commute=*/1, &op_), "MPI_Op_create");
 }
 
 MpiOp::~MpiOp() {
-    if (is_ours_) MPI_Op_free(&op_);
+    if (is_user_defined_) MPI_Op_free(&op_);
 }
 
 }  // namespace rollcall

@@ -24,7 +24,7 @@ public:
 
 private:
     MPI_Op op_ = MPI_OP_NULL;
-    bool is_ours_;
+    bool is_user_defined_;
 };
 
 }  // namespace rollcall

@@ -13,7 +13,7 @@
 #include "measure/retiming.hpp"
 #include "programs/commgroups/checked_allreduce.hpp"
 #include "programs/commgroups/group_checks.hpp"
-#include "runner/backend_set.hpp"
+#include "runner/communicator_set.hpp"
 #include "system/suspension.hpp"
 
 namespace rollcall {
@@ -51,7 +51,7 @@ public:
           control_(context.control),
           progress_(context.progress),
           own_(context.options.own_as<CommgroupsOptions>()),
-          backend_set_(context) {}
+          communicator_set_(context) {}
 
     void run() override {
         if (!context_.rank_map.can_run()) return;
@@ -62,10 +62,10 @@ public:
             count();
             for (Circle& circle : circles_) time_alone(circle);
             time_at_once();
-            if (uses_nccl()) backend_set_.transport()->review(TransportMonitor::Stage::every_point_ran);
+            if (uses_nccl()) communicator_set_.transport()->review(TransportMonitor::Stage::every_point_ran);
             close();
         }
-        backend_set_.release();
+        communicator_set_.release();
     }
 
 private:
@@ -96,7 +96,7 @@ private:
     bool open() {
         if (own_.connects_lazily) setenv("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0", 1);
         for (Circle& circle : circles_) {
-            circle.communicator = backend_set_.open(circle.partition.ranks, context_.options.sweep.method);
+            circle.communicator = communicator_set_.open(circle.partition.ranks, context_.options.sweep.method);
             if (circle.communicator == nullptr) return false;
         }
         return true;
@@ -105,12 +105,12 @@ private:
     // All the buffers come first, so that what memory grows by afterwards is the library's.
     bool allocate() {
         progress_.enter("measuring the free memory");
-        const std::vector<Memory> memory = gather_joined(control_, backend_set_.own_memory());
+        const std::vector<Memory> memory = gather_joined(control_, communicator_set_.own_memory());
         const std::uint64_t each = std::min(CheckedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
         if (!publish(control_.is_process_0() ? require_free_memory(each * circles_.size(), context_.ranks(), memory)
                                              : std::vector<Finding>{}))
             return false;
-        const std::int64_t calls = std::min<std::int64_t>(context_.options.measure.iterations, most_useful_slots);
+        const std::int64_t calls = std::min<std::int64_t>(context_.options.measure.iterations, max_useful_slots);
         const std::int64_t slots = broadcast(
             control_,
             control_.is_process_0() ? slots_to_allocate(each * circles_.size(), calls, context_.ranks(), memory) : 0);
@@ -131,7 +131,7 @@ private:
         // MPI made its own as it started.
         if (is_world && !uses_nccl()) return circle.communicator->connect();
         progress_.enter("waiting to create " + circle.trial->name());
-        const std::vector<Memory> before = backend_set_.own_memory();
+        const std::vector<Memory> before = communicator_set_.own_memory();
         was_resumed();
         control_.barrier();
 
@@ -150,7 +150,7 @@ private:
 
     // The members are asked only after the first call, or asking would be the call that connects them.
     void verify(Circle& circle) {
-        const std::vector<Memory> before = backend_set_.own_memory();
+        const std::vector<Memory> before = communicator_set_.own_memory();
         was_resumed();
         std::vector<Sample> samples = circle.trial->time_first_call(control_, progress_);
         count_calls(circle.trial->take_calls());
@@ -194,7 +194,7 @@ private:
         progress_.enter("counting the communicators");
         std::vector<diagnose::CommunicatorCount> own;
         const std::vector<NcclRank> shown =
-            uses_nccl() ? backend_set_.transport()->shown() : std::vector<NcclRank>(answered_.size());
+            uses_nccl() ? communicator_set_.transport()->shown() : std::vector<NcclRank>(answered_.size());
         for (std::size_t local = 0; local < shown.size(); ++local) {
             const bool is_logged = shown[local].communicator_count() > 0;
             own.push_back({is_logged ? shown[local].communicator_count() : answered_[local], is_logged,
@@ -312,7 +312,7 @@ private:
     /// In the lead, the most for any rank.
     std::int64_t growth_since(const std::vector<Memory>& before) {
         std::uint64_t most = 0;
-        for (const std::uint64_t other : gather(control_, largest_growth(before, backend_set_.own_memory())))
+        for (const std::uint64_t other : gather(control_, largest_growth(before, communicator_set_.own_memory())))
             most = std::max(most, other);
         return static_cast<std::int64_t>(most);
     }
@@ -348,7 +348,7 @@ private:
     ControlPlane& control_;
     Progress& progress_;
     const CommgroupsOptions& own_;
-    BackendSet backend_set_;
+    CommunicatorSet communicator_set_;
     std::vector<Circle> circles_;  ///< the world first
     std::vector<int> answered_;    ///< for each of this process's ranks, the communicators that gave their members
 };

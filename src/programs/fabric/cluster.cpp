@@ -92,7 +92,7 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
         if (own.free_bytes >= PairTester::bytes_needed(sizing.bytes)) room[rank.rank] = own;
     }
     sizing.slots =
-        slots_to_allocate(PairTester::bytes_needed(sizing.bytes), std::min(transfers, most_useful_slots), ranks, room);
+        slots_to_allocate(PairTester::bytes_needed(sizing.bytes), std::min(transfers, max_useful_slots), ranks, room);
     if (!asked && sizing.bytes < usual && sizing.findings.empty()) {
         sizing.notes.push_back(fmt::format("the size is {}, as {} does not fit in the free memory of every rank.",
                                            format_bytes(sizing.bytes), format_bytes(2 * sizing.bytes)));

@@ -42,7 +42,7 @@ RoundResult Coordinator::run_round(const search::Round& round, const Sizing& siz
         RoundResult result = round_runner_.run(round, sizing.bytes, sizing.slots);
         calls_ += result.calls;
         if (!was_resumed() || !std::ranges::all_of(result.observations, is_measured)) return result;
-        if (attempt == most_timing_attempts) {
+        if (attempt == max_timing_attempts) {
             context_.recorder.add({}, {suspended_too_often("a round of the search")});
             return result;
         }

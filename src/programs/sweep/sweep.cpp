@@ -46,14 +46,15 @@ bool Sweep::make_plan() {
 }
 
 void Sweep::run_plan() {
-    communicator_ = backend_set_.open(context_.ranks(), plan_.method);
+    communicator_ = communicator_set_.open(context_.ranks(), plan_.method);
     if (communicator_ != nullptr) {
-        memory_ = backend_set_.own_memory();
+        memory_ = communicator_set_.own_memory();
         context_.progress.enter("creating the communicator");
         communicator_->connect();
         communicator_->prepare_alignment();
         note_memory_growth(&MemoryUse::init_bytes);
-        if (backend_set_.transport() != nullptr) backend_set_.transport()->review(TransportMonitor::Stage::connected);
+        if (communicator_set_.transport() != nullptr)
+            communicator_set_.transport()->review(TransportMonitor::Stage::connected);
         const auto [count, capacity] = fit_sizes();
         const std::span<const std::uint64_t> sizes = std::span(plan_.range.sizes).first(count);
         const bool ran_whole = measure_all(sizes, capacity);
@@ -62,12 +63,12 @@ void Sweep::run_plan() {
         context_.progress.enter("closing the communicator");
         communicator_->disconnect();
     }
-    backend_set_.release();
+    communicator_set_.release();
 }
 
 void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
     context_.progress.enter("measuring the memory in use");
-    const std::vector<Memory> before = std::exchange(memory_, backend_set_.own_memory());
+    const std::vector<Memory> before = std::exchange(memory_, communicator_set_.own_memory());
     std::uint64_t most = largest_growth(before, memory_);
     for (const std::uint64_t other : gather(context_.control, most)) most = std::max(most, other);
     context_.recorder.edit([&](RunRecord& record) { record.run.memory.*stage = most; });
@@ -75,7 +76,7 @@ void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
 
 std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
     context_.progress.enter("measuring the free memory");
-    const std::vector<Memory> all = gather_joined(context_.control, backend_set_.own_memory());
+    const std::vector<Memory> all = gather_joined(context_.control, communicator_set_.own_memory());
     const MemoryFit fit = context_.control.is_process_0()
                               ? fit_in_memory(plan_, context_.options.measure, context_.ranks(), all)
                               : MemoryFit{};
@@ -87,15 +88,15 @@ std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
 bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
     context_.progress.enter("allocating buffers");
-    RowRunner row_runner(context_.control, backend_set_.team(), context_.progress, *communicator_, plan_,
+    RowRunner row_runner(context_.control, communicator_set_.team(), context_.progress, *communicator_, plan_,
                          groups_of(context_.ranks()), capacity, context_.options.measure);
     register_buffers(row_runner);
     note_memory_growth(&MemoryUse::buffer_bytes);
     context_.share_record();
     context_.recorder.begin();
 
-    const bool ran_whole = SweepLoop(context_.control, row_runner, context_.recorder, backend_set_.transport(), plan_,
-                                     context_.options, context_.ranks(), relaunch())
+    const bool ran_whole = SweepLoop(context_.control, row_runner, context_.recorder, communicator_set_.transport(),
+                                     plan_, context_.options, context_.ranks(), relaunch())
                                .run(sizes);
     note_memory_growth(&MemoryUse::collective_bytes);
     return ran_whole;
@@ -105,7 +106,8 @@ void Sweep::register_buffers(RowRunner& row_runner) {
     if (plan_.method.registration == 0) return;
     context_.progress.enter("registering the buffers");
     const bool is_ruled_out = plan_.method.registration == Method::symmetric_windows &&
-                              backend_set_.transport() != nullptr && backend_set_.transport()->rules_out_windows();
+                              communicator_set_.transport() != nullptr &&
+                              communicator_set_.transport()->rules_out_windows();
     const std::vector<bool> accepted = gather(context_.control, row_runner.register_buffers() && !is_ruled_out);
     std::set<std::string> hosts;
     for (std::size_t process = 0; process < accepted.size(); ++process) {

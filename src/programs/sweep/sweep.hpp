@@ -1,7 +1,7 @@
 #pragma once
 
 #include "measure/row_runner.hpp"
-#include "runner/backend_set.hpp"
+#include "runner/communicator_set.hpp"
 
 namespace rollcall {
 
@@ -9,7 +9,7 @@ namespace rollcall {
 class Sweep final : public Test {
 public:
     Sweep(RunContext& context, const Collective& collective)
-        : context_(context), collective_(collective), backend_set_(context) {}
+        : context_(context), collective_(collective), communicator_set_(context) {}
 
     void read_files() override;
     void run() override;
@@ -33,7 +33,7 @@ private:
     const Collective& collective_;
     Baseline baseline_;  ///< in the lead only
     Plan plan_;
-    BackendSet backend_set_;
+    CommunicatorSet communicator_set_;
     ProcessCommunicator* communicator_ = nullptr;
     std::vector<Memory> memory_;  ///< of this process's ranks, when a stage last ended
 };

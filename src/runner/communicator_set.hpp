@@ -9,9 +9,9 @@ namespace rollcall {
 
 /// A process's threads, its reader of NCCL's log, its devices, and the communicators that share those devices. Every
 /// process must call the same functions in the same order.
-class BackendSet {
+class CommunicatorSet {
 public:
-    explicit BackendSet(RunContext& context) : context_(context) {}
+    explicit CommunicatorSet(RunContext& context) : context_(context) {}
 
     /// Adds a communicator for the job's ranks, in the groups that `grouped` gives them, and does not connect it. It
     /// has a stream of its own on each device. If any process fails, all get null and the record says why. The first

@@ -1,4 +1,4 @@
-#include "runner/backend_set.hpp"
+#include "runner/communicator_set.hpp"
 
 #include <fmt/format.h>
 
@@ -14,7 +14,7 @@
 namespace rollcall {
 
 // All must have their GPUs before any waits for the others inside NCCL.
-ProcessCommunicator* BackendSet::open(const std::vector<Rank>& grouped, const Method& method) {
+ProcessCommunicator* CommunicatorSet::open(const std::vector<Rank>& grouped, const Method& method) {
     context_.progress.enter("opening the GPUs");
     const Rank& first = context_.own_ranks.front();
     std::vector<Fact> bindings;
@@ -40,7 +40,7 @@ ProcessCommunicator* BackendSet::open(const std::vector<Rank>& grouped, const Me
 }
 
 /// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
-std::vector<Fact> BackendSet::start_threads(const Method& method) {
+std::vector<Fact> CommunicatorSet::start_threads(const Method& method) {
     const bool uses_gpus = context_.rank_map.backend == BackendKind::nccl;
     const auto bind = [&](const std::vector<Rank>& near, const std::string& suffix) -> Fact {
         return {near.front().host, fmt::format("binding.{}{}", context_.control.process(), suffix),
@@ -62,7 +62,7 @@ std::vector<Fact> BackendSet::start_threads(const Method& method) {
     return bindings;
 }
 
-void BackendSet::override_settings(const std::vector<Rank>& grouped, const Method& method) {
+void CommunicatorSet::override_settings(const std::vector<Rank>& grouped, const Method& method) {
     const bool has_several_groups = std::ranges::count(grouped, grouped[0].group, &Rank::group) < std::ssize(grouped);
     for (const auto& [name, value, note] :
          required_overrides(all_nccl_settings(current_environment()), method.cta_policy, has_several_groups)) {
@@ -71,7 +71,7 @@ void BackendSet::override_settings(const std::vector<Rank>& grouped, const Metho
     }
 }
 
-std::unique_ptr<Backend> BackendSet::make_backend(const Method& method) {
+std::unique_ptr<Backend> CommunicatorSet::make_backend(const Method& method) {
     if (context_.rank_map.backend == BackendKind::mpi) return make_mpi_backend(context_.own_ranks.front().rank);
     if (!transport_)
         transport_.emplace(context_.control, context_.progress, context_.invocation, context_.recorder,
@@ -81,7 +81,7 @@ std::unique_ptr<Backend> BackendSet::make_backend(const Method& method) {
         {context_.own_ranks, method, context_.shares_a_gpu(context_.own_ranks), !transport_->is_log_asked_for()});
 }
 
-void BackendSet::add_communicator(const std::vector<Rank>& grouped, const Method& method) {
+void CommunicatorSet::add_communicator(const std::vector<Rank>& grouped, const Method& method) {
     const StreamKind kind = method.null_stream ? StreamKind::null : StreamKind::non_blocking;
     std::vector<Stream*> streams;
     for (Device* const device : backend_->devices()) streams.push_back(&device->create_stream(kind));
@@ -89,13 +89,13 @@ void BackendSet::add_communicator(const std::vector<Rank>& grouped, const Method
         backend_->create_communicator(comm_ranks_of(grouped, context_.control.process()), streams));
 }
 
-void BackendSet::release() {
+void CommunicatorSet::release() {
     context_.progress.enter("releasing memory");
     communicators_.clear();
     backend_.reset();
 }
 
-std::vector<Memory> BackendSet::own_memory() {
+std::vector<Memory> CommunicatorSet::own_memory() {
     std::vector<Memory> own;
     for (const Device* const device : backend_->devices()) own.push_back(device->memory());
     return own;
