@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// What the lead sends over MPI.
-struct Directions {
+struct Process0Contact {
     Endpoint endpoint;
     std::string host;
     std::vector<std::string> ips;
@@ -32,10 +32,10 @@ struct Directions {
     }
 };
 
-std::vector<std::string> routes_to_lead(const Directions& directions) {
-    if (directions.endpoint.one_host) return {net::loopback};
-    std::vector<std::string> ips = directions.ips;
-    if (directions.host == net::local_hostname()) return ips;
+std::vector<std::string> ips_of_process_0(const Process0Contact& contact) {
+    if (contact.endpoint.one_host) return {net::loopback};
+    std::vector<std::string> ips = contact.ips;
+    if (contact.host == net::local_hostname()) return ips;
     // An address that both hosts have, such as a container bridge's, leads only back here.
     const std::vector<std::string> own = net::own_ips();
     std::erase_if(ips, [&](const std::string& ip) { return std::ranges::count(own, ip) > 0; });
@@ -54,26 +54,26 @@ std::set<std::string> hosts_that_failed(ControlPlane& control, bool succeeded) {
 /// Returns why it could not; nothing when it could.
 std::string open_side_channel(ControlPlane& control, SideChannel& channel) {
     const std::vector<std::string> hosts = control.gather(net::local_hostname());
-    Directions directions;
+    Process0Contact contact;
     if (control.is_process_0()) {
-        directions = {{random_token(), {0}, std::ranges::count(hosts, hosts[0]) == control.processes()},
-                      hosts[0],
-                      net::own_ips()};
-        const auto port = channel.open(0, control.processes(), directions.endpoint);
-        directions.endpoint.ports.assign(port ? 1 : 0, port.value_or(0));
+        contact = {{random_token(), {0}, std::ranges::count(hosts, hosts[0]) == control.processes()},
+                   hosts[0],
+                   net::own_ips()};
+        const auto port = channel.open(0, control.processes(), contact.endpoint);
+        contact.endpoint.ports.assign(port ? 1 : 0, port.value_or(0));
     }
-    directions = broadcast(control, directions);
+    contact = broadcast(control, contact);
 
     const auto join = [&] {
         // Twice, since thousands at once can overflow the lead's queue.
         for (int attempt = 0; attempt < 2; ++attempt) {
-            if (channel.join(routes_to_lead(directions), directions.endpoint.ports, 4s)) return true;
+            if (channel.join(ips_of_process_0(contact), contact.endpoint.ports, 4s)) return true;
         }
         return false;
     };
     auto failed = hosts_that_failed(
-        control, control.is_process_0() ||
-                     (channel.open(control.process(), control.processes(), directions.endpoint) && join()));
+        control,
+        control.is_process_0() || (channel.open(control.process(), control.processes(), contact.endpoint) && join()));
     if (failed.empty()) failed = hosts_that_failed(control, channel.wait_for_tree(20s));
     if (failed.empty()) return "";
     channel.disable();

@@ -16,9 +16,9 @@ namespace {
 constexpr int process_0 = 0;
 
 /// Readies MPI to start a process that is a world of its own.
-class LoneStart {
+class SingletonSetup {
 public:
-    LoneStart() {
+    SingletonSetup() {
         for (const std::string& name : variables_that_mislead_mpi(current_environment())) unsetenv(name.c_str());
         // Otherwise Open MPI starts a daemon, and fails on a host without ssh.
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
@@ -38,7 +38,7 @@ public:
     }
 
     /// A lone process has no use for the directory once MPI has started.
-    ~LoneStart() {
+    ~SingletonSetup() {
         if (directory_.empty()) return;
         std::error_code ignored;
         std::filesystem::remove_all(directory_, ignored);
@@ -49,8 +49,8 @@ public:
         }
     }
 
-    LoneStart(const LoneStart&) = delete;
-    LoneStart& operator=(const LoneStart&) = delete;
+    SingletonSetup(const SingletonSetup&) = delete;
+    SingletonSetup& operator=(const SingletonSetup&) = delete;
 
 private:
     std::filesystem::path directory_;
@@ -125,13 +125,13 @@ private:
 }  // namespace
 
 std::unique_ptr<ControlPlane> make_mpi_control_plane(bool alone) {
-    std::optional<LoneStart> lone_start;
-    if (alone) lone_start.emplace();
+    std::optional<SingletonSetup> singleton_setup;
+    if (alone) singleton_setup.emplace();
     return std::make_unique<MpiControlPlane>();
 }
 
-MpiFlavour mpi_flavour() {
-    return mpi_library_version().starts_with("Open MPI") ? MpiFlavour::open_mpi : MpiFlavour::mpich;
+MpiImplementation mpi_implementation() {
+    return mpi_library_version().starts_with("Open MPI") ? MpiImplementation::open_mpi : MpiImplementation::mpich;
 }
 
 std::string mpi_library_version() {

@@ -12,7 +12,7 @@ namespace rollcall {
 std::unique_ptr<ControlPlane> make_mpi_control_plane(bool alone);
 
 // These need no job.
-MpiFlavour mpi_flavour();
+MpiImplementation mpi_implementation();
 /// Such as `Open MPI v4.1.4`.
 std::string mpi_library_version();
 

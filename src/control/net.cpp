@@ -20,8 +20,8 @@ using asio::ip::tcp;
 using namespace std::chrono_literals;
 
 // With a process's few lasting connections, these keep it well under the usual limit of 1,024 descriptors.
-constexpr std::size_t most_requests = 256;
-constexpr std::size_t most_strangers = 256;
+constexpr std::size_t max_requests = 256;
+constexpr std::size_t max_unidentified = 256;
 
 struct Header {
     static constexpr std::uint32_t rollcall = 0x4c4c4f52;
@@ -86,10 +86,10 @@ private:
                              const bool is_ours = header_.magic == Header::rollcall && header_.token == token_ &&
                                                   header_.kind <= static_cast<std::uint32_t>(Kind::result) &&
                                                   header_.bytes <= max_body_bytes(kind);
-                             if (error || !is_ours) return lose();
+                             if (error || !is_ours) return on_lost();
                              body_.resize(header_.bytes);
                              asio::async_read(socket, asio::buffer(body_), [this, self, kind](auto body_error, auto) {
-                                 if (body_error) return lose();
+                                 if (body_error) return on_lost();
                                  // A copy, since the handler may replace itself.
                                  if (const auto handle = on_frame) handle(kind, std::exchange(body_, {}));
                                  if (!is_closing_) read();
@@ -109,10 +109,10 @@ private:
                           });
     }
 
-    void lose() {
-        const auto tell = std::exchange(on_close, nullptr);
+    void on_lost() {
+        const auto notify = std::exchange(on_close, nullptr);
         close();
-        if (tell) tell();
+        if (notify) notify();
     }
 
     Token token_;
@@ -150,22 +150,22 @@ struct Loop::State {
             const auto link = std::make_shared<TcpLink>(std::move(socket), token, unwritten);
             link->on_frame = [this, raw = link.get()](Kind kind, std::string body) {
                 const LinkPtr known = raw->shared_from_this();
-                std::erase(strangers, known);
+                std::erase(unidentified, known);
                 hand_over(known, [&] { serve(known, kind, std::move(body)); });
             };
-            link->on_close = [this, raw = link.get()] { std::erase(strangers, raw->shared_from_this()); };
+            link->on_close = [this, raw = link.get()] { std::erase(unidentified, raw->shared_from_this()); };
             link->start();
-            strangers.push_back(link);
-            if (strangers.size() > most_strangers) {
-                strangers.front()->close();
-                strangers.pop_front();
+            unidentified.push_back(link);
+            if (unidentified.size() > max_unidentified) {
+                unidentified.front()->close();
+                unidentified.pop_front();
             }
             accept();
         });
     }
 
     void start_requests() {
-        for (; open_requests < most_requests && !requests.empty(); requests.pop_front()) {
+        for (; open_requests < max_requests && !requests.empty(); requests.pop_front()) {
             ++open_requests;
             start(std::make_shared<Request>(std::move(requests.front())));
         }
@@ -229,7 +229,7 @@ struct Loop::State {
     Token token{};
     std::function<void(const LinkPtr&, Kind, std::string)> serve;
     std::function<void(int)> on_signal;
-    std::deque<LinkPtr> strangers;
+    std::deque<LinkPtr> unidentified;
     std::deque<Request> requests;
     std::size_t open_requests = 0;
     std::thread thread;
@@ -271,17 +271,17 @@ void Loop::set_token(const Token& token) { state_->token = token; }
 std::optional<std::uint16_t> Loop::listen(bool loopback_only, const std::vector<std::uint16_t>& ports,
                                           std::function<void(const LinkPtr&, Kind, std::string)> serve) {
     using asio::ip::address;
-    const std::vector<address> places =
+    const std::vector<address> bind_addresses =
         loopback_only ? std::vector<address>{asio::ip::address_v4::loopback()}
                       : std::vector<address>{asio::ip::address_v6::any(), asio::ip::address_v4::any()};
     tcp::acceptor& acceptor = state_->acceptor;
     for (const std::uint16_t port : ports) {
-        for (const address& place : places) {
-            const tcp::endpoint endpoint(place, port);
+        for (const address& address_to_bind : bind_addresses) {
+            const tcp::endpoint endpoint(address_to_bind, port);
             asio::error_code error;
             acceptor.close(error);
             acceptor.open(endpoint.protocol(), error);
-            if (!error && place.is_v6()) acceptor.set_option(asio::ip::v6_only(false), error);
+            if (!error && address_to_bind.is_v6()) acceptor.set_option(asio::ip::v6_only(false), error);
             if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
             if (!error) acceptor.bind(endpoint, error);
             if (!error) acceptor.listen(tcp::acceptor::max_listen_connections, error);

@@ -29,15 +29,15 @@ public:
         position_.iterations = 0;
     }
 
-    /// `witness` gives this process's ranks that have had a check fail, which a row that never ends would not report.
-    void set_wrong_data_source(std::function<std::vector<int>()> witness) {
+    /// `source` gives this process's ranks that have had a check fail, which a row that never ends would not report.
+    void set_wrong_data_source(std::function<std::vector<int>()> source) {
         const std::lock_guard lock(mutex_);
-        witness_ = std::move(witness);
+        wrong_data_source_ = std::move(source);
     }
 
     std::vector<int> ranks_with_wrong_data() const {
         const std::lock_guard lock(mutex_);
-        return witness_ ? witness_() : std::vector<int>{};
+        return wrong_data_source_ ? wrong_data_source_() : std::vector<int>{};
     }
 
     /// The position, and its stretch.
@@ -52,7 +52,7 @@ private:
     mutable std::mutex mutex_;
     Position position_{.phase = "starting"};
     double extra_timeout_s_ = 0;
-    std::function<std::vector<int>()> witness_;
+    std::function<std::vector<int>()> wrong_data_source_;
     std::atomic<int> iteration_ = 0;
 };
 

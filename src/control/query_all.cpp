@@ -15,15 +15,17 @@ void query_all(net::Loop& loop, const std::vector<net::Address>& addresses, int 
     if (*waiting == 0) return request.on_finish();
 
     const auto shared = std::make_shared<const Query>(std::move(request));
-    const auto settle = [shared, waiting](int process, const net::Reply& reply) {
+    const auto finish_one = [shared, waiting](int process, const net::Reply& reply) {
         shared->on_reply(process, reply);
         if (--*waiting == 0) shared->on_finish();
     };
     for (const auto& entry : by_host) {
-        const auto ask_the_rest = [&loop, shared, settle, all = entry.second](const net::Reply& first) {
-            settle(all.front().first, first);
+        const auto ask_the_rest = [&loop, shared, finish_one, all = entry.second](const net::Reply& first) {
+            finish_one(all.front().first, first);
             for (std::size_t i = 1; i < all.size(); ++i) {
-                const auto done = [settle, process = all[i].first](const net::Reply& reply) { settle(process, reply); };
+                const auto done = [finish_one, process = all[i].first](const net::Reply& reply) {
+                    finish_one(process, reply);
+                };
                 if (first.outcome == net::Reply::Outcome::unreachable) {
                     done(first);
                 } else {

@@ -13,9 +13,9 @@ namespace {
 using net::Kind;
 using net::Reply;
 
-constexpr net::Seconds adoption_limit{10};
+constexpr net::Seconds add_child_timeout{10};
 
-struct Arrival {
+struct JoinRequest {
     int process = 0;
     int processes = 0;
     net::Address address;
@@ -61,7 +61,7 @@ std::optional<std::uint16_t> SideChannel::open(int process, int processes, const
 
 bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports,
                        net::Seconds limit) {
-    const std::string arrival = encode(Arrival{process_, processes_, {"", port_, net::local_hostname()}});
+    const std::string join_request = encode(JoinRequest{process_, processes_, {"", port_, net::local_hostname()}});
     // Port by port, so that no later one is troubled once process 0 is found.
     for (const std::uint16_t port : ports) {
         if (ips.empty()) break;
@@ -69,14 +69,14 @@ bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<st
         const auto tries_left = std::make_shared<std::size_t>(ips.size());
         auto has_joined = joined->get_future();
         for (const std::string& ip : ips) {
-            const auto settle = [=, this](const Reply& reply) {
+            const auto on_reply = [=, this](const Reply& reply) {
                 if (*tries_left == 0) return;
                 const bool is_welcome = reply.outcome == Reply::Outcome::answered && reply.kind == Kind::welcome;
                 if (is_welcome && !is_formed_) addresses_[0] = {ip, port, reply.body};
                 *tries_left = is_welcome ? 0 : *tries_left - 1;
                 if (*tries_left == 0) joined->set_value(is_welcome);
             };
-            loop_.post([=, this] { loop_.request({ip, port}, Kind::join, arrival, limit, settle); });
+            loop_.post([=, this] { loop_.request({ip, port}, Kind::join, join_request, limit, on_reply); });
         }
         if (has_joined.get()) return true;
     }
@@ -90,7 +90,7 @@ bool SideChannel::wait_for_tree(net::Seconds limit) {
 
 void SideChannel::disable() {
     loop_.run([&] {
-        has_given_up_ = true;
+        is_disabled_ = true;
         is_formed_ = false;
         for (net::Address& address : addresses_) address.port = 0;
         for (const auto& [neighbour, link] : neighbours_) link->close();
@@ -126,9 +126,9 @@ void SideChannel::send_to_neighbours(Kind kind, const std::string& body) {
 }
 
 void SideChannel::serve(const net::LinkPtr& link, Kind kind, const std::string& body) {
-    if (has_given_up_) return;
+    if (is_disabled_) return;
     try {
-        if (kind == Kind::join) return admit(*link, body);
+        if (kind == Kind::join) return on_join(*link, body);
         if (on_rpc && (kind == Kind::order || kind == Kind::collect)) return on_rpc(link, kind, body);
         if (kind != Kind::add_child) return on_message(*link, kind, body);
 
@@ -136,15 +136,15 @@ void SideChannel::serve(const net::LinkPtr& link, Kind kind, const std::string& 
         if (process_ == 0 || is_formed_ || std::ssize(addresses) != processes_) return;
         addresses_ = std::move(addresses);
         link->send(Kind::welcome, "");
-        keep(parent(), link);
-        grow_tree();
+        add_neighbour(parent(), link);
+        connect_children();
     } catch (const nlohmann::json::exception&) {
         // A frame that makes no sense changes nothing.
     }
 }
 
-void SideChannel::admit(net::Link& link, const std::string& body) {
-    auto [process, processes, address] = decode<Arrival>(body);
+void SideChannel::on_join(net::Link& link, const std::string& body) {
+    auto [process, processes, address] = decode<JoinRequest>(body);
     if (process_ != 0 || processes != processes_ || process <= 0 || process >= processes || address.port == 0) return;
 
     // The same process may arrive twice, by two routes. Another that claims its place is turned away.
@@ -156,32 +156,33 @@ void SideChannel::admit(net::Link& link, const std::string& body) {
 
     const bool is_local = link.remote_ip() == link.local_ip() || net::is_loopback(link.remote_ip());
     entry = {is_local ? net::loopback : link.remote_ip(), address.port, address.host};
-    if (!is_local) outward_ip_ = link.local_ip();
+    if (!is_local) external_ip_ = link.local_ip();
     if (++arrived_ < processes_) return;
 
     // Other hosts reach the processes of this one where they reached process 0.
     for (net::Address& each : addresses_) {
-        if (each.ip == net::loopback && !outward_ip_.empty()) each.ip = outward_ip_;
+        if (each.ip == net::loopback && !external_ip_.empty()) each.ip = external_ip_;
     }
-    grow_tree();
+    connect_children();
 }
 
-void SideChannel::grow_tree() {
+void SideChannel::connect_children() {
     is_formed_ = true;
     const std::vector<int> all = children();
     const std::string addresses = all.empty() ? "" : encode(addresses_);
     for (const int child : all) {
-        loop_.request(addresses_[child], Kind::add_child, addresses, adoption_limit, [this, child](const Reply& reply) {
-            if (has_given_up_) return;
-            if (reply.outcome != Reply::Outcome::answered) return on_neighbour_lost();
-            keep(child, reply.link);
-            note_tree_grew();
-        });
+        loop_.request(addresses_[child], Kind::add_child, addresses, add_child_timeout,
+                      [this, child](const Reply& reply) {
+                          if (is_disabled_) return;
+                          if (reply.outcome != Reply::Outcome::answered) return on_neighbour_lost();
+                          add_neighbour(child, reply.link);
+                          update_has_tree();
+                      });
     }
-    note_tree_grew();
+    update_has_tree();
 }
 
-void SideChannel::keep(int neighbour, const net::LinkPtr& link) {
+void SideChannel::add_neighbour(int neighbour, const net::LinkPtr& link) {
     neighbours_[neighbour] = link;
     link->on_close = [this] { on_neighbour_lost(); };
     link->on_frame = [this, neighbour, raw = link.get()](Kind kind, std::string body) {
@@ -192,7 +193,7 @@ void SideChannel::keep(int neighbour, const net::LinkPtr& link) {
     };
 }
 
-void SideChannel::note_tree_grew() {
+void SideChannel::update_has_tree() {
     const std::lock_guard lock(mutex_);
     has_tree_ = neighbours_.size() == children().size() + (process_ == 0 ? 0 : 1);
     changed_.notify_all();

@@ -66,10 +66,10 @@ public:
 
 private:
     void serve(const net::LinkPtr& link, net::Kind kind, const std::string& body);
-    void admit(net::Link& link, const std::string& body);
-    void grow_tree();
-    void keep(int neighbour, const net::LinkPtr& link);
-    void note_tree_grew();
+    void on_join(net::Link& link, const std::string& body);
+    void connect_children();
+    void add_neighbour(int neighbour, const net::LinkPtr& link);
+    void update_has_tree();
 
     net::Loop& loop_;
     int process_ = 0;
@@ -78,9 +78,9 @@ private:
 
     std::vector<net::Address> addresses_;
     int arrived_ = 1;
-    std::string outward_ip_;
+    std::string external_ip_;
     bool is_formed_ = false;
-    bool has_given_up_ = false;
+    bool is_disabled_ = false;
     std::map<int, net::LinkPtr> neighbours_;
 
     std::mutex mutex_;

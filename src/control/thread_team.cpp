@@ -4,8 +4,8 @@ namespace rollcall {
 
 ThreadTeam::ThreadTeam(ControlPlane& control, int threads, std::function<void(const Failure&)> fail)
     : control_(control), size_(threads), fail_(std::move(fail)), barrier_(threads) {
-    attempt([&] {
-        for (int thread = 1; thread < threads; ++thread) threads_.emplace_back([this, thread] { serve(thread); });
+    run_or_fail([&] {
+        for (int thread = 1; thread < threads; ++thread) threads_.emplace_back([this, thread] { worker_loop(thread); });
     });
 }
 
@@ -18,7 +18,7 @@ void ThreadTeam::run(const std::function<void(int)>& work) {
     if (size_ == 1) return work(0);
     work_ = &work;
     barrier_.arrive_and_wait();
-    attempt([&] { work(0); });
+    run_or_fail([&] { work(0); });
     barrier_.arrive_and_wait();
 }
 
@@ -28,14 +28,14 @@ void ThreadTeam::barrier(int thread) {
     if (size_ > 1) barrier_.arrive_and_wait();
 }
 
-void ThreadTeam::serve(int thread) {
+void ThreadTeam::worker_loop(int thread) {
     for (barrier_.arrive_and_wait(); work_ != nullptr; barrier_.arrive_and_wait()) {
-        attempt([&] { (*work_)(thread); });
+        run_or_fail([&] { (*work_)(thread); });
         barrier_.arrive_and_wait();
     }
 }
 
-void ThreadTeam::attempt(const std::function<void()>& step) const {
+void ThreadTeam::run_or_fail(const std::function<void()>& step) const {
     try {
         step();
     } catch (const Failure& failure) {

@@ -28,8 +28,8 @@ public:
     void barrier(int thread);
 
 private:
-    void serve(int thread);
-    void attempt(const std::function<void()>& step) const;
+    void worker_loop(int thread);
+    void run_or_fail(const std::function<void()>& step) const;
 
     ControlPlane& control_;
     int size_;

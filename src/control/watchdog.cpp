@@ -22,25 +22,25 @@ using net::Seconds;
 
 // From a missed deadline to the exit these add up to under 10 s, even when the heirs are lost too.
 constexpr auto tick_period = 100ms;
-constexpr auto answer_limit = 2500ms;  // allows for one lost packet
-constexpr auto summon_limit = 1500ms;
-constexpr auto report_limit = 4s;
-constexpr auto time_to_write = 500ms;
-constexpr auto farewell_limit = 1s;
-constexpr auto led_farewell_limit = 6s;  // the tree is broken, so thousands may have to be told one by one
+constexpr auto answer_timeout = 2500ms;  // allows for one lost packet
+constexpr auto request_timeout = 1500ms;
+constexpr auto report_timeout = 4s;
+constexpr auto flush_timeout = 500ms;
+constexpr auto exit_timeout = 1s;
+constexpr auto coordinated_exit_timeout = 6s;  // the tree is broken, so thousands may have to be told one by one
 constexpr double kill_after_s = 8;
 
 /// The heirs act at once. The rest, who may be thousands, first give them time to.
-constexpr auto deference = 500ms;
+constexpr auto follower_delay = 500ms;
 constexpr auto quiet_period = 8s;
 
 /// A process that wakes from a stop must read any order to exit before it finds everybody else gone.
-constexpr auto shortest_roll_call = 60ms;
+constexpr auto min_roll_call_time = 60ms;
 
 /// The hosts that still reach each other know more, and so report first.
-constexpr auto cut_off_delay = 1s;
+constexpr auto isolated_report_delay = 1s;
 
-constexpr std::size_t longest_failure = 2000;
+constexpr std::size_t max_failure_length = 2000;
 
 Answer answer_in(const Reply& reply, const std::string& host) {
     if (reply.outcome == Reply::Outcome::unreachable) return {Presence::unreachable, host};
@@ -77,7 +77,7 @@ Watchdog::Watchdog(WatchdogOptions options) : options_(std::move(options)) {
         };
         channel_.on_neighbour_lost = [this] {
             lost_neighbour_ = true;
-            if (is_coordinated_ && options_.process != 0 && !is_ending_) check_on_lead();
+            if (is_coordinated_ && options_.process != 0 && !is_ending_) ping_process_0();
         };
         loop_.on_signals({SIGTERM, SIGINT, SIGTSTP}, [this](int signal) { on_signal(signal); });
         tick();
@@ -88,11 +88,11 @@ Watchdog::~Watchdog() {
     loop_.stop();
     if (!options_.output.is_empty()) {
         // The reader may take any time, and the loop no longer answers signals.
-        kill_switch_.set(0);
+        kill_timer_.set(0);
         for (const int signal : {SIGTERM, SIGINT, SIGTSTP}) std::signal(signal, SIG_DFL);
         options_.output.flush();
     }
-    arm_kill_switch();
+    arm_kill_timer();
 }
 
 bool Watchdog::all_arrived(int process, int processes) {
@@ -102,7 +102,7 @@ bool Watchdog::all_arrived(int process, int processes) {
         options_.processes = processes;
         have_all_arrived_ = true;
         last_progress_ = Clock::now();
-        if (options_.ends_itself_if_stopped) arm_kill_switch();  // a stop may come before the next tick
+        if (options_.ends_itself_if_stopped) arm_kill_timer();  // a stop may come before the next tick
         may_report = is_standby();
     });
     return may_report;
@@ -115,7 +115,7 @@ void Watchdog::set_ranks(std::vector<Rank> ranks) {
 void Watchdog::fail(const Failure& failure) {
     loop_.run([&] {
         if (!own_.failure.empty() && !own_.is_peer_failure) return;  // another thread's, which came first
-        own_.failure = std::string(failure.what()).substr(0, longest_failure);
+        own_.failure = std::string(failure.what()).substr(0, max_failure_length);
         own_.failed_rank = failure.rank();
         own_.is_peer_failure = failure.is_caused_by_peer();
     });
@@ -136,7 +136,7 @@ void Watchdog::announce_exit(int exit_code) {
 
 std::future<int> Watchdog::expect_exit_code() {
     std::future<int> exit_code;
-    loop_.run([&] { exit_code = dismissal_.emplace().get_future(); });
+    loop_.run([&] { exit_code = exit_code_.emplace().get_future(); });
     return exit_code;
 }
 
@@ -153,17 +153,17 @@ void Watchdog::exclude(const std::vector<int>& processes) {
 
 void Watchdog::exit_if_isolated() {
     progress_.enter("looking for the other hosts", std::numeric_limits<float>::max());  // a roll call always ends
-    std::future<void> all_clear;
+    std::future<void> passed;
     loop_.run([&] {
-        all_clear = all_clear_.emplace().get_future();
+        passed = roll_call_passed_.emplace().get_future();
         take_roll_call();
     });
-    all_clear.get();
+    passed.get();
 }
 
 void Watchdog::end_job(int exit_code) {
     loop_.run([&] {
-        if (!std::exchange(is_ending_, true)) end_everybody(exit_code);
+        if (!std::exchange(is_ending_, true)) end_all_processes(exit_code);
     });
     while (true) std::this_thread::sleep_for(1h);
 }
@@ -173,17 +173,17 @@ bool Watchdog::is_stuck() const {
     return own.allowed_s > 0 && own.idle_s >= own.allowed_s;
 }
 
-void Watchdog::check_on_lead() {
+void Watchdog::ping_process_0() {
     note_process_0_alive();
-    loop_.request(channel_.addresses()[0], Kind::call, "", answer_limit,
-                  [this](const Reply& reply) { misses_lead_ = reply.outcome != Reply::Outcome::answered; });
+    loop_.request(channel_.addresses()[0], Kind::call, "", answer_timeout,
+                  [this](const Reply& reply) { lost_process_0_ = reply.outcome != Reply::Outcome::answered; });
 }
 
 void Watchdog::tick() {
     loop_.after(tick_period, [this] { tick(); });
     if (is_ending_) return;
     const auto now = Clock::now();
-    if (options_.ends_itself_if_stopped) arm_kill_switch();
+    if (options_.ends_itself_if_stopped) arm_kill_timer();
 
     // Time spent suspended is not time without progress.
     if (const auto gap = now - std::exchange(last_tick_, now); gap > 1s) last_progress_ += gap;
@@ -193,24 +193,24 @@ void Watchdog::tick() {
     last_progress_ = std::min(last_progress_, now);
     last_position_ = position;
 
-    const bool lead_is_overdue = timeout_s() > 0 && now - last_word_from_lead_ >= Seconds(timeout_s());
-    if (is_coordinated_ && options_.process != 0 && lead_is_overdue) check_on_lead();
+    const bool process_0_is_overdue = timeout_s() > 0 && now - last_heard_from_process_0_ >= Seconds(timeout_s());
+    if (is_coordinated_ && options_.process != 0 && process_0_is_overdue) ping_process_0();
 
-    if (!is_alarmed()) return alarmed_since_.reset();
-    if (!alarmed_since_) alarmed_since_ = now;
-    if (is_calling_ || now < quiet_until_) return;
-    if (options_.process != 0 && !is_standby() && now - *alarmed_since_ < deference) return;
+    if (!needs_roll_call()) return roll_call_needed_since_.reset();
+    if (!roll_call_needed_since_) roll_call_needed_since_ = now;
+    if (is_taking_roll_call_ || now < quiet_until_) return;
+    if (options_.process != 0 && !is_standby() && now - *roll_call_needed_since_ < follower_delay) return;
     request_roll_call();
 }
 
 double Watchdog::timeout_s() const { return have_all_arrived_ ? options_.timeout_s : options_.start_timeout_s; }
 
-void Watchdog::arm_kill_switch() const { kill_switch_.set(timeout_s() > 0 ? timeout_s() + kill_after_s : 0); }
+void Watchdog::arm_kill_timer() const { kill_timer_.set(timeout_s() > 0 ? timeout_s() + kill_after_s : 0); }
 
 void Watchdog::on_signal(int signal) {
     if (signal == SIGTSTP) {
         // Ctrl-Z and Slurm's suspend stop the whole job on purpose.
-        kill_switch_.set(0);
+        kill_timer_.set(0);
         raise(SIGSTOP);
         return;
     }
@@ -223,14 +223,14 @@ void Watchdog::on_signal(int signal) {
 void Watchdog::on_message(net::Link& link, Kind kind, const std::string& body) {
     if (kind == Kind::call || kind == Kind::request_roll_call) link.send(Kind::answer, encode(status()));
     if (kind == Kind::request_roll_call) take_roll_call();
-    if (kind == Kind::call && !is_standby()) quiet_until_ = Clock::now() + answer_limit;
+    if (kind == Kind::call && !is_standby()) quiet_until_ = Clock::now() + answer_timeout;
 
     const auto code = to_number<std::uint8_t>(body);
     if (kind != Kind::end || !code || std::exchange(is_ending_, true)) return;
     channel_.send_to_neighbours(Kind::end, body);
-    if (dismissal_) dismissal_->set_value(*code);
+    if (exit_code_) exit_code_->set_value(*code);
     // A dismissed process exits by itself, unless it is stuck on its way there.
-    loop_.after(dismissal_ ? 3s : 20ms, [code] { std::_Exit(*code); });
+    loop_.after(exit_code_ ? 3s : 20ms, [code] { std::_Exit(*code); });
 }
 
 Status Watchdog::status() const {
@@ -245,9 +245,9 @@ Status Watchdog::status() const {
 }
 
 // The timeout is not stretched here: a long step is no reason not to answer.
-bool Watchdog::is_alarmed() const {
+bool Watchdog::needs_roll_call() const {
     if (own_.signal != 0 || !own_.failure.empty()) return true;
-    if (is_coordinated_) return options_.process == 0 ? is_stuck() : misses_lead_;
+    if (is_coordinated_) return options_.process == 0 ? is_stuck() : lost_process_0_;
     return (lost_neighbour_ && channel_.is_formed()) || (timeout_s() > 0 && status().idle_s >= timeout_s());
 }
 
@@ -262,47 +262,47 @@ void Watchdog::request_roll_call() {
     if (is_standby() || standbys.empty()) take_roll_call();
     if (standbys.empty()) return;
 
-    quiet_until_ = Clock::now() + (is_standby() ? Clock::duration(answer_limit) : quiet_period);
-    const auto unheard = std::make_shared<std::size_t>(standbys.size());
+    quiet_until_ = Clock::now() + (is_standby() ? Clock::duration(answer_timeout) : quiet_period);
+    const auto unanswered = std::make_shared<std::size_t>(standbys.size());
     for (const int standby : standbys) {
-        loop_.request(channel_.addresses()[standby], Kind::request_roll_call, "", summon_limit,
-                      [this, unheard](const Reply& reply) {
-                          if (reply.outcome != Reply::Outcome::answered && --*unheard == 0 && !is_standby())
+        loop_.request(channel_.addresses()[standby], Kind::request_roll_call, "", request_timeout,
+                      [this, unanswered](const Reply& reply) {
+                          if (reply.outcome != Reply::Outcome::answered && --*unanswered == 0 && !is_standby())
                               take_roll_call();
                       });
     }
 }
 
 void Watchdog::take_roll_call() {
-    if (is_ending_ || std::exchange(is_calling_, true)) return;
+    if (is_ending_ || std::exchange(is_taking_roll_call_, true)) return;
     const auto roll =
         std::make_shared<RollCall>(RollCall{options_.process, std::vector<Answer>(options_.processes), ranks_});
     const auto waiting = std::make_shared<int>(2);
-    const auto count_off = [this, roll, waiting] {
+    const auto finish_one = [this, roll, waiting] {
         if (--*waiting > 0) return;
         roll->answers[roll->caller] = {Presence::present, net::local_hostname(), status()};
-        weigh(*roll);
-        is_calling_ = false;
+        act_on(*roll);
+        is_taking_roll_call_ = false;
     };
     const auto note = [this, roll](int process, const Reply& reply) {
         roll->answers[process] = answer_in(reply, channel_.addresses()[process].host);
     };
 
-    loop_.after(shortest_roll_call, count_off);
+    loop_.after(min_roll_call_time, finish_one);
     // When the job is being ended from outside, who has already gone says nothing about a fault.
-    if (own_.signal != 0 && options_.process == 0 && !lost_neighbour_) return count_off();
+    if (own_.signal != 0 && options_.process == 0 && !lost_neighbour_) return finish_one();
     std::vector<net::Address> addresses = channel_.addresses();
     for (const int process : excused_) addresses[process].port = 0;
-    query_all(loop_, addresses, options_.process, {Kind::call, "", answer_limit, note, count_off});
+    query_all(loop_, addresses, options_.process, {Kind::call, "", answer_timeout, note, finish_one});
 }
 
-void Watchdog::weigh(const RollCall& roll) {
+void Watchdog::act_on(const RollCall& roll) {
     if (is_ending_) return;
     const int signal = ending_signal(roll);
-    const bool is_meeting =
+    const bool is_starting =
         !have_all_arrived_ && !channel_.is_formed() && !channel_.addresses().empty() && roll.caller == 0;
     std::vector<Finding> findings;
-    if (is_meeting && signal == 0 && own_.failure.empty()) {
+    if (is_starting && signal == 0 && own_.failure.empty()) {
         // Whoever started first runs out of time first.
         const auto is_overdue = [](const Answer& answer) {
             return answer.status.allowed_s > 0 && answer.status.idle_s >= answer.status.allowed_s;
@@ -314,8 +314,8 @@ void Watchdog::weigh(const RollCall& roll) {
     // The search may be going on without it, and its findings and files must not replace the lead's.
     if (is_coordinated_ && caller_lost_process_0(roll)) std::_Exit(exit_code(Verdict::hung));
     if (findings.empty()) {
-        if (all_clear_) std::exchange(all_clear_, std::nullopt)->set_value();
-        lost_neighbour_ = misses_lead_ = false;
+        if (roll_call_passed_) std::exchange(roll_call_passed_, std::nullopt)->set_value();
+        lost_neighbour_ = lost_process_0_ = false;
         quiet_until_ = Clock::now() + 1s;
         return;
     }
@@ -328,25 +328,26 @@ void Watchdog::weigh(const RollCall& roll) {
     std::vector<int> order = standbys_in(channel_.addresses());
     for (int process = 0; process <= roll.caller; ++process) order.push_back(process);
     if (*std::ranges::find_if(order, is_present) != roll.caller) {
-        quiet_until_ = Clock::now() + report_limit;
+        quiet_until_ = Clock::now() + report_timeout;
         return;
     }
 
     is_ending_ = true;
-    kill_switch_.set(2 * kill_after_s);
+    kill_timer_.set(2 * kill_after_s);
     if (!channel_.is_formed() && roll.caller != 0) return end_alone(findings, signal);
-    loop_.after(caller_is_isolated(roll) ? cut_off_delay : 0s, [this, findings, signal] { report(findings, signal); });
+    loop_.after(caller_is_isolated(roll) ? isolated_report_delay : 0s,
+                [this, findings, signal] { report(findings, signal); });
 }
 
 // With no way to ask, it must assume that process 0 gives the verdict, once that has arrived.
 void Watchdog::end_alone(const std::vector<Finding>& findings, int signal) {
     const bool has_own_failure = !own_.failure.empty() && !own_.is_peer_failure;
-    const bool speaks = has_own_failure || (options_.reports_if_alone && own_.failure.empty());
+    const bool reports = has_own_failure || (options_.reports_if_alone && own_.failure.empty());
     // A launcher ends the job when one process exits, so process 0 gets time to report.
-    loop_.after(has_own_failure ? 0s : 2s, [this, findings, signal, speaks] {
-        if (speaks && !have_all_arrived_) return report(findings, signal);
-        if (speaks) options_.output.print_error(lines_of("error: ", findings));
-        options_.output.flush_within(time_to_write);
+    loop_.after(has_own_failure ? 0s : 2s, [this, findings, signal, reports] {
+        if (reports && !have_all_arrived_) return report(findings, signal);
+        if (reports) options_.output.print_error(lines_of("error: ", findings));
+        options_.output.flush_within(flush_timeout);
         std::_Exit(exit_code(verdict_of(findings), signal));
     });
 }
@@ -369,31 +370,31 @@ void Watchdog::report(const std::vector<Finding>& findings, int signal) {
     // On another thread, so that this one still answers, and survives a file system that hangs.
     const auto is_done = std::make_shared<bool>(false);
     std::thread([this, findings, signal, is_done] {
-        const int code = options_.conclude(findings, signal);
+        const int code = options_.finish_run(findings, signal);
         loop_.post([this, code, is_done] {
-            if (!std::exchange(*is_done, true)) end_everybody(code);
+            if (!std::exchange(*is_done, true)) end_all_processes(code);
         });
     }).detach();
 
-    loop_.after(report_limit, [this, findings, signal, is_done] {
+    loop_.after(report_timeout, [this, findings, signal, is_done] {
         if (std::exchange(*is_done, true)) return;
         const Verdict verdict = std::max(verdict_of(findings), options_.verdict_so_far());
         options_.output.print(
             fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. `rollcall "
                         "recover` stores the rows and findings that were logged.\n",
                         name_of(verdict), lines_of("# Finding: ", findings)));
-        end_everybody(exit_code(verdict, signal));
+        end_all_processes(exit_code(verdict, signal));
     });
 }
 
-void Watchdog::end_everybody(int exit_code) {
-    options_.output.flush_within(time_to_write);
+void Watchdog::end_all_processes(int exit_code) {
+    options_.output.flush_within(flush_timeout);
     // Also straight to each, since the tree may be broken, and so that a stopped process finds it on waking.
     const std::string code = std::to_string(exit_code);
     const auto exit = [exit_code] { std::_Exit(exit_code); };
     channel_.send_to_neighbours(Kind::end, code);
     query_all(loop_, channel_.addresses(), options_.process, {Kind::end, code, 300ms, [](int, const Reply&) {}, exit});
-    loop_.after(is_coordinated_ ? led_farewell_limit : farewell_limit, exit);
+    loop_.after(is_coordinated_ ? coordinated_exit_timeout : exit_timeout, exit);
 }
 
 }  // namespace rollcall

@@ -3,7 +3,7 @@
 #include <future>
 #include <set>
 
-#include "control/kill_switch.hpp"
+#include "control/kill_timer.hpp"
 #include "control/progress.hpp"
 #include "control/side_channel.hpp"
 #include "core/errors.hpp"
@@ -26,8 +26,8 @@ struct WatchdogOptions {
 
     /// Stores and prints a run that ends early, and returns its exit code. It is called at most once, on a thread of
     /// its own, while the main thread may be anywhere.
-    std::function<int(const std::vector<Finding>& findings, int signal)> conclude;
-    /// For when `conclude` does not return in time. It must not block.
+    std::function<int(const std::vector<Finding>& findings, int signal)> finish_run;
+    /// For when `finish_run` does not return in time. It must not block.
     std::function<Verdict()> verdict_so_far;
 
     /// Time spent waiting for its reader is not time without progress.
@@ -71,7 +71,7 @@ public:
     [[noreturn]] void end_job(int exit_code);
 
     // These are for the loop's thread.
-    void note_process_0_alive() { last_word_from_lead_ = Clock::now(); }
+    void note_process_0_alive() { last_heard_from_process_0_ = Clock::now(); }
     void note_lost_neighbour() { lost_neighbour_ = true; }
     /// Whether the main thread has made no progress for as long as it is allowed.
     bool is_stuck() const;
@@ -81,25 +81,25 @@ private:
 
     void tick();
     double timeout_s() const;
-    void arm_kill_switch() const;
+    void arm_kill_timer() const;
     void on_signal(int signal);
     void on_message(net::Link& link, net::Kind kind, const std::string& body);
     Status status() const;
-    bool is_alarmed() const;
+    bool needs_roll_call() const;
     bool is_standby() const;
 
-    void check_on_lead();
+    void ping_process_0();
     void request_roll_call();
     void take_roll_call();
-    void weigh(const RollCall& roll);
+    void act_on(const RollCall& roll);
     std::vector<Finding> judge_arrivals() const;
     void report(const std::vector<Finding>& findings, int signal);
     void end_alone(const std::vector<Finding>& findings, int signal);
-    void end_everybody(int exit_code);
+    void end_all_processes(int exit_code);
 
     WatchdogOptions options_;
     Progress progress_;
-    KillSwitch kill_switch_;
+    KillTimer kill_timer_;
     net::Loop loop_;
     SideChannel channel_{loop_};
 
@@ -112,17 +112,17 @@ private:
 
     Status own_;  ///< its signal and failure
     bool lost_neighbour_ = false;
-    std::optional<Clock::time_point> alarmed_since_;
+    std::optional<Clock::time_point> roll_call_needed_since_;
     Clock::time_point quiet_until_;  ///< another process is seeing to it
-    bool is_calling_ = false;
+    bool is_taking_roll_call_ = false;
     bool is_ending_ = false;
-    std::optional<std::promise<int>> dismissal_;
+    std::optional<std::promise<int>> exit_code_;
 
     bool is_coordinated_ = false;
     std::set<int> excused_;
-    Clock::time_point last_word_from_lead_;
-    bool misses_lead_ = false;
-    std::optional<std::promise<void>> all_clear_;  ///< for the end of a roll call that finds nothing
+    Clock::time_point last_heard_from_process_0_;
+    bool lost_process_0_ = false;
+    std::optional<std::promise<void>> roll_call_passed_;  ///< for the end of a roll call that finds nothing
 };
 
 /// Process 0 and those that stand in for it: process 1, and the first of each of the next two hosts.

@@ -14,7 +14,7 @@ namespace {
 
 using Processes = std::vector<int>;
 
-constexpr std::size_t most_of_a_kind = 16;
+constexpr std::size_t max_findings_of_a_kind = 16;
 
 Processes select(const RollCall& roll, const auto& test) {
     Processes chosen;
@@ -35,20 +35,21 @@ std::vector<std::string> hosts_of(const RollCall& roll, const Processes& process
 }
 
 /// Those that were called, on other hosts than the caller's.
-Processes elsewhere(const RollCall& roll) {
+Processes on_other_hosts(const RollCall& roll) {
     const std::string& local_hostname = roll.answers[roll.caller].host;
     return select(roll, [&](const Answer& answer) {
         return answer.presence != Presence::not_asked && answer.host != local_hostname;
     });
 }
 
-std::ptrdiff_t count_elsewhere(const RollCall& roll, Presence presence) {
-    return std::ranges::count(elsewhere(roll), presence, [&](int process) { return roll.answers[process].presence; });
+std::ptrdiff_t count_on_other_hosts(const RollCall& roll, Presence presence) {
+    return std::ranges::count(on_other_hosts(roll), presence,
+                              [&](int process) { return roll.answers[process].presence; });
 }
 
 /// Some processes, by their ranks once those are known.
-struct Party {
-    Party(const RollCall& roll, const Processes& processes) : hosts(hosts_of(roll, processes)) {
+struct ProcessSet {
+    ProcessSet(const RollCall& roll, const Processes& processes) : hosts(hosts_of(roll, processes)) {
         for (const Rank& each : roll.ranks) {
             if (std::ranges::binary_search(processes, each.process)) numbers.push_back(each.rank);
         }
@@ -64,7 +65,7 @@ struct Party {
         return fmt::format("{} {} on {}", noun, fold_ranges(numbers), name_hosts(hosts));
     }
 
-    Finding blame(Verdict kind, std::string text) const {
+    Finding finding(Verdict kind, std::string text) const {
         return {kind, are_ranks && is_one() ? numbers[0] : -1, hosts.size() == 1 ? hosts[0] : "", std::move(text)};
     }
 
@@ -84,14 +85,14 @@ std::string describe(const Position& position) {
 const Position& own_position(const RollCall& roll) { return roll.answers[roll.caller].status.position; }
 
 /// A party for each host, so that each finding can carry one; or one for all, when there are too many to read.
-std::vector<Party> by_host(const RollCall& roll, const Processes& processes) {
+std::vector<ProcessSet> by_host(const RollCall& roll, const Processes& processes) {
     std::map<std::string_view, Processes> of_host;
     for (const int process : processes) of_host[roll.answers[process].host].push_back(process);
-    if (of_host.size() > most_of_a_kind) return {Party(roll, processes)};
-    std::vector<Party> parties;
-    parties.reserve(of_host.size());
-    for (const auto& [host, some] : of_host) parties.emplace_back(roll, some);
-    return parties;
+    if (of_host.size() > max_findings_of_a_kind) return {ProcessSet(roll, processes)};
+    std::vector<ProcessSet> per_host;
+    per_host.reserve(of_host.size());
+    for (const auto& [host, some] : of_host) per_host.emplace_back(roll, some);
+    return per_host;
 }
 
 std::vector<Finding> judge_unreachable(const RollCall& roll) {
@@ -99,12 +100,13 @@ std::vector<Finding> judge_unreachable(const RollCall& roll) {
     const std::string& local_hostname = roll.answers[roll.caller].host;
     const std::string when = describe(own_position(roll));
     if (caller_is_isolated(roll)) {
-        const Party own(roll, select(roll, [&](const Answer& answer) { return answer.host == local_hostname; }));
-        return {own.blame(Verdict::hung,
-                          fmt::format("{} is cut off from every other host, with {}, while {}. Check its network link.",
-                                      local_hostname, own.name(), when))};
+        const ProcessSet own(roll, select(roll, [&](const Answer& answer) { return answer.host == local_hostname; }));
+        return {
+            own.finding(Verdict::hung,
+                        fmt::format("{} is cut off from every other host, with {}, while {}. Check its network link.",
+                                    local_hostname, own.name(), when))};
     }
-    const auto others = hosts_of(roll, elsewhere(roll));
+    const auto others = hosts_of(roll, on_other_hosts(roll));
     if (others.size() == 1 && hosts_of(roll, unreachable) == others) {
         return {
             {Verdict::hung, -1, "",
@@ -113,11 +115,11 @@ std::vector<Finding> judge_unreachable(const RollCall& roll) {
                  others[0], local_hostname, when)}};
     }
     std::vector<Finding> findings;
-    for (const Party& party : by_host(roll, unreachable)) {
-        findings.push_back(party.blame(
+    for (const ProcessSet& affected : by_host(roll, unreachable)) {
+        findings.push_back(affected.finding(
             Verdict::hung,
             fmt::format("{} cannot be reached, with {}, while {}. The host is down, or its network link is.",
-                        name_hosts(party.hosts), party.name(), when)));
+                        name_hosts(affected.hosts), affected.name(), when)));
     }
     return findings;
 }
@@ -125,10 +127,10 @@ std::vector<Finding> judge_unreachable(const RollCall& roll) {
 std::vector<Finding> judge_absent(const RollCall& roll) {
     std::vector<Finding> findings = judge_unreachable(roll);
     const auto add = [&](Presence presence, std::string_view what) {
-        for (const Party& party : by_host(roll, with_presence(roll, presence))) {
+        for (const ProcessSet& affected : by_host(roll, with_presence(roll, presence))) {
             findings.push_back(
-                party.blame(Verdict::hung, fmt::format("{} {} {}. The others were {}.", party.name(), party.verb(),
-                                                       what, describe(own_position(roll)))));
+                affected.finding(Verdict::hung, fmt::format("{} {} {}. The others were {}.", affected.name(),
+                                                            affected.verb(), what, describe(own_position(roll)))));
         }
     };
     add(Presence::gone, "gone: the process crashed or was killed");
@@ -146,22 +148,22 @@ std::vector<Finding> judge_failures(const RollCall& roll) {
     std::vector<Finding> findings;
     Processes rest;
     for (const auto& [failure, processes] : with_failure) {
-        if (findings.size() == most_of_a_kind) {
+        if (findings.size() == max_findings_of_a_kind) {
             rest.insert(rest.end(), processes.begin(), processes.end());
             continue;
         }
-        Party party(roll, processes);
+        ProcessSet affected(roll, processes);
         const Status& status = roll.answers[processes[0]].status;
-        if (processes.size() == 1 && status.failed_rank >= 0) party.numbers = {status.failed_rank};
-        findings.push_back(party.blame(
-            Verdict::error, fmt::format("{}: {} (while {})", party.name(), failure, describe(status.position))));
+        if (processes.size() == 1 && status.failed_rank >= 0) affected.numbers = {status.failed_rank};
+        findings.push_back(affected.finding(
+            Verdict::error, fmt::format("{}: {} (while {})", affected.name(), failure, describe(status.position))));
     }
     if (rest.empty()) return findings;
     std::ranges::sort(rest);
-    const Party party(roll, rest);
-    findings.push_back(
-        party.blame(Verdict::error, fmt::format("{} failed too, with {}.", party.name(),
-                                                count_of(with_failure.size() - most_of_a_kind, "other message"))));
+    const ProcessSet affected(roll, rest);
+    findings.push_back(affected.finding(
+        Verdict::error, fmt::format("{} failed too, with {}.", affected.name(),
+                                    count_of(with_failure.size() - max_findings_of_a_kind, "other message"))));
     return findings;
 }
 
@@ -185,12 +187,12 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
         return {{Verdict::hung, -1, "",
                  fmt::format("{} while {}, as seen from {}. There is no side channel to the others, so who is at fault "
                              "cannot be told.",
-                             stalled, where, Party(roll, present).name())}};
+                             stalled, where, ProcessSet(roll, present).name())}};
     }
     if (place(status(last)) == place(status(first))) {
-        const Party all(roll, present);
+        const ProcessSet all(roll, present);
         if (all.is_one())
-            return {all.blame(Verdict::hung, fmt::format("{} made {} while {}.", all.name(), stalled, where))};
+            return {all.finding(Verdict::hung, fmt::format("{} made {} while {}.", all.name(), stalled, where))};
         return {{Verdict::hung, -1, "",
                  fmt::format("{}: all ranks answer, and all are inside the same call, while {}. Which is at fault "
                              "cannot be told from here.",
@@ -198,10 +200,11 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
     }
     const Processes behind =
         select(roll, [&](const Answer& answer) { return place(answer.status) == place(status(last)); });
-    const Party party(roll, behind);
-    const std::string text = fmt::format("{} {} behind, with {}: still {}, when others have reached {}.", party.name(),
-                                         party.verb(), stalled, where, describe(status(first).position));
-    if (behind.size() == 1) return {party.blame(Verdict::hung, text)};
+    const ProcessSet affected(roll, behind);
+    const std::string text =
+        fmt::format("{} {} behind, with {}: still {}, when others have reached {}.", affected.name(), affected.verb(),
+                    stalled, where, describe(status(first).position));
+    if (behind.size() == 1) return {affected.finding(Verdict::hung, text)};
     return {{Verdict::hung, -1, "", text + " Some of them may only be waiting for another."}};
 }
 
@@ -224,26 +227,26 @@ Finding judge_missing(const std::vector<int>& processes, const std::map<std::str
 }
 
 bool caller_is_isolated(const RollCall& roll) {
-    const Processes others = elsewhere(roll);
-    return hosts_of(roll, others).size() > 1 && count_elsewhere(roll, Presence::unreachable) == std::ssize(others);
+    const Processes others = on_other_hosts(roll);
+    return hosts_of(roll, others).size() > 1 && count_on_other_hosts(roll, Presence::unreachable) == std::ssize(others);
 }
 
 bool caller_lost_process_0(const RollCall& roll) {
-    return roll.answers[0].presence != Presence::present && count_elsewhere(roll, Presence::present) == 0 &&
-           hosts_of(roll, elsewhere(roll)).size() > 1;
+    return roll.answers[0].presence != Presence::present && count_on_other_hosts(roll, Presence::present) == 0 &&
+           hosts_of(roll, on_other_hosts(roll)).size() > 1;
 }
 
 std::vector<Finding> judge_unreported_data(const RollCall& roll) {
-    const Processes witnesses =
+    const Processes detectors =
         select(roll, [](const Answer& answer) { return !answer.status.ranks_with_wrong_data.empty(); });
-    if (witnesses.empty()) return {};
+    if (detectors.empty()) return {};
     std::vector<int> ranks;
-    for (const int process : witnesses)
+    for (const int process : detectors)
         std::ranges::copy(roll.answers[process].status.ranks_with_wrong_data, std::back_inserter(ranks));
     return {
         {Verdict::corrupt, -1, "",
          fmt::format("{} {} on {} found wrong data, but the job ended before it could be examined.",
-                     ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks), name_hosts(hosts_of(roll, witnesses)))}};
+                     ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks), name_hosts(hosts_of(roll, detectors)))}};
 }
 
 int ending_signal(const RollCall& roll) {
@@ -263,7 +266,7 @@ std::vector<Finding> judge_roll_call(const RollCall& roll) {
 
 std::vector<Finding> judge_coordinated_roll_call(const RollCall& roll) {
     const bool is_isolated =
-        count_elsewhere(roll, Presence::unreachable) > 0 && count_elsewhere(roll, Presence::present) == 0;
+        count_on_other_hosts(roll, Presence::unreachable) > 0 && count_on_other_hosts(roll, Presence::present) == 0;
     if (is_isolated || ending_signal(roll) != 0 || roll.answers[0].presence != Presence::present)
         return judge_roll_call(roll);
     const std::vector<Finding> failures = judge_failures(roll);

@@ -103,9 +103,9 @@ std::string try_binding(const std::vector<Rank>& ranks, const std::filesystem::p
 }  // namespace
 
 CpuMask allowed_cpus() {
-    constexpr std::size_t most_cpus = 8192;
-    CpuMask mask(most_cpus / 64);
-    if (sched_getaffinity(0, most_cpus / 8, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) return {};
+    constexpr std::size_t max_cpus = 8192;
+    CpuMask mask(max_cpus / 64);
+    if (sched_getaffinity(0, max_cpus / 8, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) return {};
     while (!mask.empty() && mask.back() == 0) mask.pop_back();
     return mask;
 }

@@ -13,22 +13,22 @@
 namespace rollcall {
 namespace {
 
-constexpr std::size_t most_subjects = 4;
-constexpr std::size_t most_values = 3;
-constexpr std::size_t most_hosts = 3;
+constexpr std::size_t max_subjects = 4;
+constexpr std::size_t max_values = 3;
+constexpr std::size_t max_hosts = 3;
 
-using Reading = std::function<std::string(const ProcessInfo&)>;
+using ValueOf = std::function<std::string(const ProcessInfo&)>;
 
 /// The tasks that have one value.
-struct Camp {
+struct ValueGroup {
     std::string value;
     std::vector<int> processes;
 };
 
 /// One thing on which the tasks differ.
-struct Split {
+struct Disagreement {
     std::string subject;
-    std::vector<Camp> camps;  ///< the largest first
+    std::vector<ValueGroup> groups;  ///< the largest first
 };
 
 std::string shortened(const std::string& text) {
@@ -38,31 +38,32 @@ std::string shortened(const std::string& text) {
 
 class Comparison {
 public:
-    explicit Comparison(const std::vector<ProcessInfo>& processes) : tasks_(processes) {
-        for (const ProcessInfo& info : processes) ++tasks_on_[info.host];
+    explicit Comparison(const std::vector<ProcessInfo>& processes) : processes_(processes) {
+        for (const ProcessInfo& info : processes) ++process_count_on_[info.host];
     }
 
     /// Tasks are in one camp when `key` reads the same. The camp's value is what `shown` reads in its first.
-    void compare(const std::string& subject, const Reading& key, const Reading& shown) {
-        std::vector<Camp> camps;
+    void compare(const std::string& subject, const ValueOf& key, const ValueOf& shown) {
+        std::vector<ValueGroup> groups;
         std::map<std::string, std::size_t> index_of;
-        for (int info = 0; info < std::ssize(tasks_); ++info) {
-            const auto [entry, is_new] = index_of.try_emplace(key(tasks_[info]), camps.size());
-            if (is_new) camps.push_back({shown(tasks_[info]), {}});
-            camps[entry->second].processes.push_back(info);
+        for (int info = 0; info < std::ssize(processes_); ++info) {
+            const auto [entry, is_new] = index_of.try_emplace(key(processes_[info]), groups.size());
+            if (is_new) groups.push_back({shown(processes_[info]), {}});
+            groups[entry->second].processes.push_back(info);
         }
-        if (camps.size() < 2) return;
-        std::ranges::stable_sort(camps, std::greater{}, [](const Camp& camp) { return camp.processes.size(); });
-        splits_.push_back({subject, std::move(camps)});
+        if (groups.size() < 2) return;
+        std::ranges::stable_sort(groups, std::greater{},
+                                 [](const ValueGroup& group) { return group.processes.size(); });
+        disagreements_.push_back({subject, std::move(groups)});
     }
-    void compare(const std::string& subject, const Reading& value) { compare(subject, value, value); }
+    void compare(const std::string& subject, const ValueOf& value) { compare(subject, value, value); }
 
-    bool differs() const { return !splits_.empty(); }
+    bool differs() const { return !disagreements_.empty(); }
 
     std::vector<std::string> subjects() const {
         std::vector<std::string> subjects;
-        for (const Split& split : splits_) {
-            if (subjects.size() < most_subjects) subjects.push_back(split.subject);
+        for (const Disagreement& disagreement : disagreements_) {
+            if (subjects.size() < max_subjects) subjects.push_back(disagreement.subject);
         }
         return subjects;
     }
@@ -70,11 +71,11 @@ public:
     std::string text() const {
         std::vector<std::string> sentences;
         std::vector<std::string> others;
-        for (const Split& split : splits_) {
-            if (sentences.size() < most_subjects) {
-                sentences.push_back(sentence(split));
+        for (const Disagreement& disagreement : disagreements_) {
+            if (sentences.size() < max_subjects) {
+                sentences.push_back(sentence(disagreement));
             } else {
-                others.push_back(split.subject);
+                others.push_back(disagreement.subject);
             }
         }
         if (!others.empty()) sentences.push_back(fmt::format("They also differ in {}.", list_of(others)));
@@ -83,52 +84,53 @@ public:
 
     void report(std::string_view what, std::string_view fix, std::vector<Finding>& findings) const {
         if (!differs()) return;
-        findings.push_back({Verdict::error, -1, odd_host(), fmt::format("the processes {}: {} {}", what, text(), fix)});
+        findings.push_back(
+            {Verdict::error, -1, outlier_host(), fmt::format("the processes {}: {} {}", what, text(), fix)});
     }
 
 private:
-    std::string holders(const Camp& camp) const {
+    std::string name_holders(const ValueGroup& group) const {
         std::map<std::string_view, std::vector<int>> by_host;
-        for (const int info : camp.processes) by_host[tasks_[info].host].push_back(info);
+        for (const int info : group.processes) by_host[processes_[info].host].push_back(info);
         std::vector<std::string> names;
         for (const auto& [host, processes] : by_host) {
-            const bool is_whole_host = processes.size() == tasks_on_.at(host);
+            const bool is_whole_host = processes.size() == process_count_on_.at(host);
             names.push_back(is_whole_host
                                 ? std::string(host)
                                 : fmt::format("{} ({} {})", host, processes.size() == 1 ? "process" : "processes",
                                               shortened(fold_ranges(processes))));
         }
-        return list_of(names, most_hosts);
+        return list_of(names, max_hosts);
     }
 
-    std::string sentence(const Split& split) const {
+    std::string sentence(const Disagreement& disagreement) const {
         std::vector<std::string> parts;
-        for (const Camp& camp : split.camps) {
-            if (parts.size() == most_values) {
-                parts.push_back(count_of(split.camps.size() - most_values, "more value") + " elsewhere");
+        for (const ValueGroup& group : disagreement.groups) {
+            if (parts.size() == max_values) {
+                parts.push_back(count_of(disagreement.groups.size() - max_values, "more value") + " elsewhere");
                 break;
             }
             parts.push_back(
-                fmt::format("{} on {}", camp.value.empty() ? "unset" : shortened(camp.value), holders(camp)));
+                fmt::format("{} on {}", group.value.empty() ? "unset" : shortened(group.value), name_holders(group)));
         }
-        return fmt::format("{} is {}.", split.subject, fmt::join(parts, "; "));
+        return fmt::format("{} is {}.", disagreement.subject, fmt::join(parts, "; "));
     }
 
     /// The one host that departs from a majority; empty when there is no such host.
-    std::string odd_host() const {
+    std::string outlier_host() const {
         std::set<std::string> hosts;
-        for (const Split& split : splits_) {
-            const bool has_majority = 2 * split.camps.front().processes.size() > tasks_.size();
-            for (std::size_t camp = has_majority ? 1 : 0; camp < split.camps.size(); ++camp) {
-                for (const int info : split.camps[camp].processes) hosts.insert(tasks_[info].host);
+        for (const Disagreement& disagreement : disagreements_) {
+            const bool has_majority = 2 * disagreement.groups.front().processes.size() > processes_.size();
+            for (std::size_t group = has_majority ? 1 : 0; group < disagreement.groups.size(); ++group) {
+                for (const int info : disagreement.groups[group].processes) hosts.insert(processes_[info].host);
             }
         }
         return hosts.size() == 1 ? *hosts.begin() : "";
     }
 
-    const std::vector<ProcessInfo>& tasks_;
-    std::map<std::string_view, std::size_t> tasks_on_;
-    std::vector<Split> splits_;
+    const std::vector<ProcessInfo>& processes_;
+    std::map<std::string_view, std::size_t> process_count_on_;
+    std::vector<Disagreement> disagreements_;
 };
 
 std::set<std::string> names_in(const std::vector<ProcessInfo>& processes, Environment ProcessInfo::*member) {
@@ -151,8 +153,8 @@ void compare_options(const std::vector<ProcessInfo>& processes, BackendKind back
     for (const std::string& flag : names_in(processes, &ProcessInfo::call_options)) {
         options.compare(flag, [&](const ProcessInfo& info) {
             const std::string value = value_of(info.call_options, flag);
-            const bool follows_the_job = flag == "--backend" && value == name_of(BackendKind::automatic);
-            return follows_the_job ? std::string(name_of(backend)) : value;
+            const bool is_automatic = flag == "--backend" && value == name_of(BackendKind::automatic);
+            return is_automatic ? std::string(name_of(backend)) : value;
         });
     }
     options.report("have different options", "Give every process the same.", agreement.findings);

@@ -11,16 +11,16 @@
 namespace rollcall {
 namespace {
 
-using RanksByTask = std::vector<std::vector<const Rank*>>;
+using RanksByProcess = std::vector<std::vector<const Rank*>>;
 
-RanksByTask ranks_by_task(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks) {
-    RanksByTask by_task(processes.size());
-    for (const Rank& rank : ranks) by_task[rank.process].push_back(&rank);
-    return by_task;
+RanksByProcess ranks_by_process(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks) {
+    RanksByProcess by_process(processes.size());
+    for (const Rank& rank : ranks) by_process[rank.process].push_back(&rank);
+    return by_process;
 }
 
 /// CPUs and the GPUs that they drive.
-struct Load {
+struct CpuUse {
     CpuMask cpus;
     std::size_t gpus = 0;
 
@@ -40,10 +40,10 @@ struct Load {
 };
 
 /// Empty when the host has enough.
-std::string shortage_on(const Host& host, const std::vector<ProcessInfo>& processes, const RanksByTask& by_task) {
-    Load whole;
+std::string shortage_on(const Host& host, const std::vector<ProcessInfo>& processes, const RanksByProcess& by_process) {
+    CpuUse whole;
     for (const int info : host.processes) {
-        const Load own{processes[info].cpus, by_task[info].size()};
+        const CpuUse own{processes[info].cpus, by_process[info].size()};
         if (own.is_short()) return fmt::format("a task has {} for {} GPUs", count_of(own.cpu_count(), "CPU"), own.gpus);
         whole.add(own.cpus, own.gpus);
     }
@@ -51,13 +51,13 @@ std::string shortage_on(const Host& host, const std::vector<ProcessInfo>& proces
     return fmt::format("the tasks share {} for {} GPUs", count_of(whole.cpu_count(), "CPU"), whole.gpus);
 }
 
-bool hides_a_gpu(const Host& host, const std::vector<ProcessInfo>& processes, const RanksByTask& by_task) {
+bool hides_a_gpu(const Host& host, const std::vector<ProcessInfo>& processes, const RanksByProcess& by_process) {
     for (const int owner : host.processes) {
-        for (const Rank* rank : by_task[owner]) {
-            const auto is_blind = [&](int info) {
+        for (const Rank* rank : by_process[owner]) {
+            const auto cannot_see_it = [&](int info) {
                 return std::ranges::count(processes[info].gpus, rank->uuid, &Gpu::uuid) == 0;
             };
-            if (std::ranges::any_of(host.processes, is_blind)) return true;
+            if (std::ranges::any_of(host.processes, cannot_see_it)) return true;
         }
     }
     return false;
@@ -86,11 +86,11 @@ void read_gpu_allocation(const Environment& environment, Launcher chosen, Proces
 }
 
 std::string cpu_shortage_note(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks) {
-    const RanksByTask by_task = ranks_by_task(processes, ranks);
+    const RanksByProcess by_process = ranks_by_process(processes, ranks);
     std::vector<std::string> hosts;
     std::string example;
     for (const Host& host : hosts_of(processes)) {
-        const std::string shortage = shortage_on(host, processes, by_task);
+        const std::string shortage = shortage_on(host, processes, by_process);
         if (shortage.empty()) continue;
         if (hosts.empty()) example = shortage;
         hosts.push_back(host.name);
@@ -103,10 +103,10 @@ std::string cpu_shortage_note(const std::vector<ProcessInfo>& processes, const s
 }
 
 std::string gpu_isolation_note(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks) {
-    const RanksByTask by_task = ranks_by_task(processes, ranks);
+    const RanksByProcess by_process = ranks_by_process(processes, ranks);
     std::vector<std::string> hosts;
     for (const Host& host : hosts_of(processes)) {
-        if (hides_a_gpu(host, processes, by_task)) hosts.push_back(host.name);
+        if (hides_a_gpu(host, processes, by_process)) hosts.push_back(host.name);
     }
     if (hosts.empty()) return "";
     return fmt::format(

@@ -11,7 +11,7 @@
 namespace rollcall {
 namespace {
 
-using Hand = std::vector<const Gpu*>;
+using GpuList = std::vector<const Gpu*>;
 
 std::optional<int> count_asked(const ProcessInfo& info, const AssignmentOptions& options) {
     if (info.asked_gpus > 0) return info.asked_gpus;
@@ -19,59 +19,62 @@ std::optional<int> count_asked(const ProcessInfo& info, const AssignmentOptions&
 }
 
 /// Deals one host's GPUs.
-class HostDeal {
+class HostAssigner {
 public:
-    HostDeal(const std::vector<ProcessInfo>& processes, const Host& host, const AssignmentOptions& options)
-        : tasks_(processes), host_(host), options_(options) {
+    HostAssigner(const std::vector<ProcessInfo>& processes, const Host& host, const AssignmentOptions& options)
+        : processes_(processes), host_(host), options_(options) {
         for (const int info : host.processes) {
             for (const Gpu& gpu : processes[info].gpus) seen_by_[gpu.uuid].push_back(info);
         }
     }
 
-    /// Fills in this host's `hands`, or says why it cannot.
-    std::optional<std::string> assignment(std::vector<Hand>& hands) {
+    /// Fills in this host's `gpus_of`, or says why it cannot.
+    std::optional<std::string> assignment(std::vector<GpuList>& gpus_of) {
         // Those with the least choice go first.
         std::vector<int> order = host_.processes;
-        std::ranges::stable_sort(order, {},
-                                 [&](int info) { return tasks_[info].first_gpu >= 0 ? 0 : tasks_[info].gpus.size(); });
+        std::ranges::stable_sort(
+            order, {}, [&](int info) { return processes_[info].first_gpu >= 0 ? 0 : processes_[info].gpus.size(); });
         for (const int info : order) {
-            hands[info] = take(info);
-            if (hands[info].empty()) return shortage(info);
+            gpus_of[info] = choose_gpus(info);
+            if (gpus_of[info].empty()) return shortage_message(info);
         }
         return std::nullopt;
     }
 
     int visible() const { return static_cast<int>(seen_by_.size()); }
-    int used() const { return static_cast<int>(holders_.size()); }
+    int used() const { return static_cast<int>(user_counts_.size()); }
 
 private:
     bool is_private(const Gpu* gpu) const { return seen_by_.at(gpu->uuid).size() == 1; }
-    std::size_t holders(const Gpu* gpu) const { return holders_.contains(gpu->uuid) ? holders_.at(gpu->uuid) : 0; }
-
-    Hand take(int info) {
-        Hand hand;
-        for (const Gpu& gpu : tasks_[info].gpus) hand.push_back(&gpu);
-        const auto own = std::ranges::count_if(hand, [&](const Gpu* gpu) { return is_private(gpu); });
-        const std::size_t wanted = count_asked(tasks_[info], options_).value_or(std::max(static_cast<int>(own), 1));
-        if (const std::int64_t first = tasks_[info].first_gpu; first >= 0) {
-            std::erase_if(hand,
-                          [&](const Gpu* gpu) { return static_cast<std::size_t>(gpu->device - first) >= wanted; });
-        }
-        if (hand.size() < wanted) return {};
-
-        std::ranges::stable_sort(hand, {}, [&](const Gpu* gpu) { return std::pair(holders(gpu), !is_private(gpu)); });
-        hand.resize(wanted);
-        if (holders(hand.back()) > 0 && !options_.share_gpus) return {};
-        for (const Gpu* gpu : hand) ++holders_[gpu->uuid];
-        std::ranges::sort(hand, {}, &Gpu::device);
-        return hand;
+    std::size_t user_count(const Gpu* gpu) const {
+        return user_counts_.contains(gpu->uuid) ? user_counts_.at(gpu->uuid) : 0;
     }
 
-    std::string shortage(int info) const {
-        const auto& gpus = tasks_[info].gpus;
-        const std::int64_t each = count_asked(tasks_[info], options_).value_or(1);
+    GpuList choose_gpus(int info) {
+        GpuList chosen;
+        for (const Gpu& gpu : processes_[info].gpus) chosen.push_back(&gpu);
+        const auto own = std::ranges::count_if(chosen, [&](const Gpu* gpu) { return is_private(gpu); });
+        const std::size_t wanted = count_asked(processes_[info], options_).value_or(std::max(static_cast<int>(own), 1));
+        if (const std::int64_t first = processes_[info].first_gpu; first >= 0) {
+            std::erase_if(chosen,
+                          [&](const Gpu* gpu) { return static_cast<std::size_t>(gpu->device - first) >= wanted; });
+        }
+        if (chosen.size() < wanted) return {};
+
+        std::ranges::stable_sort(chosen, {},
+                                 [&](const Gpu* gpu) { return std::pair(user_count(gpu), !is_private(gpu)); });
+        chosen.resize(wanted);
+        if (user_count(chosen.back()) > 0 && !options_.share_gpus) return {};
+        for (const Gpu* gpu : chosen) ++user_counts_[gpu->uuid];
+        std::ranges::sort(chosen, {}, &Gpu::device);
+        return chosen;
+    }
+
+    std::string shortage_message(int info) const {
+        const auto& gpus = processes_[info].gpus;
+        const std::int64_t each = count_asked(processes_[info], options_).value_or(1);
         const std::int64_t count = std::ssize(host_.processes);
-        if (const int first = tasks_[info].first_gpu; first >= 0) {
+        if (const int first = processes_[info].first_gpu; first >= 0) {
             return fmt::format(
                 "NCCL_TESTS_DEVICE or NCCL_TESTS_COMM_LOCAL_RANK gives task {} on {} {} from device {}, but {}. Change "
                 "or unset it.",
@@ -101,11 +104,11 @@ private:
             info, host_.name, count_of(each, "GPU"), gpus.size());
     }
 
-    const std::vector<ProcessInfo>& tasks_;
+    const std::vector<ProcessInfo>& processes_;
     const Host& host_;
     const AssignmentOptions& options_;
     std::map<std::string_view, std::vector<int>> seen_by_;
-    std::map<std::string_view, std::size_t> holders_;
+    std::map<std::string_view, std::size_t> user_counts_;
 };
 
 /// A host whose GPU has fallen off the bus must not pass on the rest.
@@ -136,10 +139,11 @@ int gpus_given(const Host& host, const std::vector<ProcessInfo>& processes) {
     return std::min(allocated, bound);
 }
 
-std::optional<Finding> gpu_on_two_hosts(const std::vector<ProcessInfo>& processes, const std::vector<Hand>& hands) {
+std::optional<Finding> gpu_on_two_hosts(const std::vector<ProcessInfo>& processes,
+                                        const std::vector<GpuList>& gpus_of) {
     std::map<std::string_view, std::set<std::string>> hosts_with;
     for (std::size_t info = 0; info < processes.size(); ++info) {
-        for (const Gpu* gpu : hands[info]) hosts_with[gpu->uuid].insert(processes[info].host);
+        for (const Gpu* gpu : gpus_of[info]) hosts_with[gpu->uuid].insert(processes[info].host);
     }
     std::erase_if(hosts_with, [](const auto& entry) { return entry.second.size() == 1; });
     if (hosts_with.empty()) return std::nullopt;
@@ -157,27 +161,27 @@ std::optional<Finding> gpu_on_two_hosts(const std::vector<ProcessInfo>& processe
 RankAssignment assign_gpus(const std::vector<ProcessInfo>& processes, const AssignmentOptions& options) {
     RankAssignment assignment;
     const std::vector<Host> hosts = hosts_of(processes);
-    std::vector<Hand> hands(processes.size());
+    std::vector<GpuList> gpus_of(processes.size());
     std::vector<int> visible;
     std::vector<std::string> hosts_with_idle;
     int idle = 0;
     for (const Host& host : hosts) {
-        HostDeal host_deal(processes, host, options);
-        if (auto shortage = host_deal.assignment(hands))
-            assignment.findings.push_back({Verdict::error, -1, host.name, *shortage});
-        visible.push_back(host_deal.visible());
-        idle += host_deal.visible() - host_deal.used();
-        if (host_deal.used() < host_deal.visible()) hosts_with_idle.push_back(host.name);
+        HostAssigner assigner(processes, host, options);
+        if (auto shortage_message = assigner.assignment(gpus_of))
+            assignment.findings.push_back({Verdict::error, -1, host.name, *shortage_message});
+        visible.push_back(assigner.visible());
+        idle += assigner.visible() - assigner.used();
+        if (assigner.used() < assigner.visible()) hosts_with_idle.push_back(host.name);
     }
     if (assignment.findings.empty() && !options.share_gpus) {
-        if (auto duplicate = gpu_on_two_hosts(processes, hands)) assignment.findings.push_back(*duplicate);
+        if (auto duplicate = gpu_on_two_hosts(processes, gpus_of)) assignment.findings.push_back(*duplicate);
     }
     if (!assignment.findings.empty()) return assignment;
 
     const int most = std::ranges::max(visible);
     for (std::size_t i = 0; i < hosts.size(); ++i) {
-        const auto chose = [&](int info) { return count_asked(processes[info], options).has_value(); };
-        if (std::ranges::any_of(hosts[i].processes, chose)) continue;
+        const auto has_count = [&](int info) { return count_asked(processes[info], options).has_value(); };
+        if (std::ranges::any_of(hosts[i].processes, has_count)) continue;
         if (auto missing = missing_gpus(hosts[i].name, visible[i], gpus_given(hosts[i], processes), most)) {
             assignment.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *missing});
         } else if (auto unseen = unseen_gpus(hosts[i], processes)) {
@@ -185,7 +189,7 @@ RankAssignment assign_gpus(const std::vector<ProcessInfo>& processes, const Assi
         }
     }
     for (int info = 0; info < std::ssize(processes); ++info) {
-        for (const Gpu* gpu : hands[info]) {
+        for (const Gpu* gpu : gpus_of[info]) {
             assignment.ranks.push_back({static_cast<int>(assignment.ranks.size()), processes[info].host, gpu->device,
                                         gpu->uuid, gpu->pci, gpu->model, info, processes[info].pid});
         }

@@ -26,8 +26,8 @@ constexpr RankVariables nccl_tests_variables{"NCCL_TESTS_COMM_RANK", "NCCL_TESTS
 
 class Detector {
 public:
-    Detector(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour)
-        : environment_(environment), options_(options), is_open_mpi_(flavour == MpiFlavour::open_mpi) {}
+    Detector(const Environment& environment, const LaunchOptions& options, MpiImplementation implementation)
+        : environment_(environment), options_(options), is_open_mpi_(implementation == MpiImplementation::open_mpi) {}
 
     Launch detect() {
         std::optional<Rendezvous> named;
@@ -42,10 +42,10 @@ public:
             default: read_lone_process(); return launch_;
         }
         if (named) launch_.rendezvous_point = named;
-        if (!launch_.rendezvous_point && launch_.processes > 1 && has("NCCL_COMM_ID")) meet_at_nccl_root();
+        if (!launch_.rendezvous_point && launch_.processes > 1 && has("NCCL_COMM_ID")) use_nccl_comm_id();
         if (launch_.rendezvous_point) {
             launch_.rendezvous_point->identity =
-                fmt::format("{}\n{}\n{}", job_, launch_.processes, text("ROLLCALL_TOKEN"));
+                fmt::format("{}\n{}\n{}", job_id_, launch_.processes, text("ROLLCALL_TOKEN"));
         }
         return launch_;
     }
@@ -65,7 +65,7 @@ private:
 
     /// Job scripts export RANK and WORLD_SIZE for every task alike, so in a step of several tasks they count only
     /// where the sizes show that each task started several processes.
-    bool rank_variables_count() const {
+    bool rank_variables_apply() const {
         if (!has("RANK") || number("WORLD_SIZE") < 2) return false;
         const std::int64_t processes = is_in_step() ? number("SLURM_STEP_NUM_TASKS") : 1;
         const std::int64_t each = number("LOCAL_WORLD_SIZE");
@@ -98,7 +98,7 @@ private:
         if (has_nccl_tests_variables()) return Launcher::env;
         if (has("TORCHELASTIC_RUN_ID") && has("RANK")) return Launcher::torchrun;
         if (has("OMPI_COMM_WORLD_SIZE") || is_under_hydra()) return Launcher::mpirun;
-        if (rank_variables_count()) return Launcher::env;
+        if (rank_variables_apply()) return Launcher::env;
         if (is_in_step()) return Launcher::srun;
         if (other_launchers_variables()) return Launcher::env;
         if (!has("SLURM_STEP_ID") && (has("PMIX_RANK") || has("PMI_RANK") || has("PMI_PORT"))) return Launcher::mpirun;
@@ -113,7 +113,7 @@ private:
             name, launch_.description));
     }
 
-    void read_place(std::string_view rank_name, std::string_view size_name, std::string_view local_name) {
+    void read_rank_and_size(std::string_view rank_name, std::string_view size_name, std::string_view local_name) {
         const std::string rank = required(rank_name);
         const std::string size = required(size_name);
         launch_.process = to_number<int>(rank).value_or(-1);
@@ -134,16 +134,16 @@ private:
         launch_.mpi_fix = fmt::format("Start it with the mpirun of the {} that it was built with.", own_mpi());
         if (has("OMPI_COMM_WORLD_SIZE")) {
             launch_.description = "mpirun (Open MPI)";
-            read_place("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK");
+            read_rank_and_size("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK");
             launch_.mpi_joins = is_open_mpi_;
-            job_ = text(has("PMIX_NAMESPACE") ? "PMIX_NAMESPACE" : "OMPI_MCA_ess_base_jobid");
-            if (!job_.empty() && number("OMPI_COMM_WORLD_LOCAL_SIZE") == launch_.processes) {
-                launch_.rendezvous_point = {std::string(loopback_address), ports_of_job(job_)};
+            job_id_ = text(has("PMIX_NAMESPACE") ? "PMIX_NAMESPACE" : "OMPI_MCA_ess_base_jobid");
+            if (!job_id_.empty() && number("OMPI_COMM_WORLD_LOCAL_SIZE") == launch_.processes) {
+                launch_.rendezvous_point = {std::string(loopback_address), ports_of_job(job_id_)};
             }
         } else if (is_under_hydra()) {
             // Hydra gives no job id, so two jobs could not be told apart at an address that we chose.
             launch_.description = "mpirun (Hydra)";
-            read_place("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID");
+            read_rank_and_size("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID");
             launch_.mpi_joins = !is_open_mpi_;
         } else if (is_in_step()) {
             throw UsageError("--launcher is mpirun, but srun started this process. Leave --launcher out.");
@@ -175,36 +175,36 @@ private:
 
     void read_srun() {
         launch_.description = "srun";
-        job_ = fmt::format("{}.{}", text("SLURM_JOB_ID"), required("SLURM_STEP_ID"));
-        read_place("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID");
+        job_id_ = fmt::format("{}.{}", text("SLURM_JOB_ID"), required("SLURM_STEP_ID"));
+        read_rank_and_size("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID");
         launch_.description = fmt::format("srun ({})", mpi_plugin());
         launch_.hosts = expand_host_list(text("SLURM_STEP_NODELIST"));
         launch_.mpi_joins = mpi_plugin() == own_plugin();
         launch_.mpi_fix = fmt::format("Start it with srun --mpi={}, or with mpirun.", own_plugin());
         if (const std::string host = host_of_first_task(); !host.empty())
-            launch_.rendezvous_point = {host, ports_of_job(job_)};
+            launch_.rendezvous_point = {host, ports_of_job(job_id_)};
     }
 
     void read_rank_variables(const RankVariables& names) {
         launch_.description =
             launch_.launcher == Launcher::torchrun ? "torchrun" : fmt::format("{} and {}", names.rank, names.size);
-        read_place(names.rank, names.size, names.local_rank);
+        read_rank_and_size(names.rank, names.size, names.local_rank);
         launch_.mpi_fix = fmt::format("Start it with mpirun, or with srun --mpi={}.", own_plugin());
     }
 
     /// NCCL itself listens on the port of NCCL_COMM_ID. The ports after it are left to jobs that count up from it.
-    void meet_at_nccl_root() {
+    void use_nccl_comm_id() {
         const Rendezvous root = parse_rendezvous(required("NCCL_COMM_ID"), "NCCL_COMM_ID");
         // Not its host, which each process may spell in its own way.
-        job_ = fmt::format("NCCL_COMM_ID:{}", root.ports.front());
-        launch_.rendezvous_point = {root.host, ports_of_job(job_)};
+        job_id_ = fmt::format("NCCL_COMM_ID:{}", root.ports.front());
+        launch_.rendezvous_point = {root.host, ports_of_job(job_id_)};
         std::erase(launch_.rendezvous_point->ports, root.ports.front());
     }
 
     void read_plain_variables() {
         // `rollcall run` names this launcher and sets RANK, whatever its processes inherit.
         const bool uses_rank =
-            options_.launcher == Launcher::env ? has("RANK") : !has_nccl_tests_variables() && rank_variables_count();
+            options_.launcher == Launcher::env ? has("RANK") : !has_nccl_tests_variables() && rank_variables_apply();
         const auto names = has_nccl_tests_variables() ? nccl_tests_variables : other_launchers_variables();
         if (uses_rank || !names) {
             read_torch_variables();
@@ -218,17 +218,17 @@ private:
                                              nccl_tests_variables.local_rank, text(nccl_tests_variables.local_rank)));
             }
         }
-        if (options_.rendezvous.empty()) meet_at_nccl_root();
+        if (options_.rendezvous.empty()) use_nccl_comm_id();
     }
 
     void read_torch_variables() {
         const bool is_torchrun = launch_.launcher == Launcher::torchrun;
         read_rank_variables(torch_variables);
         // Not MASTER_ADDR, which each host may spell in its own way.
-        job_ = fmt::format("{}:{}", text("TORCHELASTIC_RUN_ID"), text("MASTER_PORT"));
+        job_id_ = fmt::format("{}:{}", text("TORCHELASTIC_RUN_ID"), text("MASTER_PORT"));
         if (!options_.rendezvous.empty() || launch_.processes == 1) return;
         if (has("NCCL_COMM_ID") && (!has("MASTER_ADDR") || !has("MASTER_PORT"))) {
-            meet_at_nccl_root();
+            use_nccl_comm_id();
             return;
         }
 
@@ -269,13 +269,13 @@ private:
     const LaunchOptions& options_;
     bool is_open_mpi_;
     Launch launch_;
-    std::string job_;
+    std::string job_id_;
 };
 
 }  // namespace
 
-Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour) {
-    return Detector(environment, options, flavour).detect();
+Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiImplementation implementation) {
+    return Detector(environment, options, implementation).detect();
 }
 
 bool is_nccl_tests_launch_variable(std::string_view name) { return name.starts_with("NCCL_TESTS_COMM_"); }

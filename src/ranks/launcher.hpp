@@ -11,7 +11,7 @@ namespace rollcall {
 enum class Launcher { automatic, mpirun, srun, torchrun, env, none };
 
 /// The MPI library that the program is linked with. Each joins processes only under some launchers.
-enum class MpiFlavour { open_mpi, mpich };
+enum class MpiImplementation { open_mpi, mpich };
 
 /// Where the processes meet when MPI cannot join them.
 struct Rendezvous {
@@ -44,7 +44,7 @@ struct Launch {
 };
 
 /// Throws UsageError when the options or the launcher's variables make no sense.
-Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiFlavour flavour);
+Launch detect_launch(const Environment& environment, const LaunchOptions& options, MpiImplementation implementation);
 
 /// Whether it is one of `NCCL_TESTS_COMM_*`, which describe one launch and are no settings of NCCL.
 bool is_nccl_tests_launch_variable(std::string_view name);

@@ -56,15 +56,15 @@ Environment nccl_settings(const Environment& environment, const std::filesystem:
 
 std::vector<EnvOverride> required_overrides(const Environment& settings, int cta_policy, bool has_several_groups) {
     std::vector<EnvOverride> changes;
-    const auto insist = [&](const char* name, const std::optional<std::string>& value, std::string_view reason) {
+    const auto require = [&](const char* name, const std::optional<std::string>& value, std::string_view reason) {
         const auto given = settings.find(name);
         if (given == settings.end() || given->second == value) return;
         changes.push_back({name, value, fmt::format("{}={} was ignored: {}.", name, given->second, reason)});
     };
     // NCCL puts these two before a communicator's configuration.
-    insist("NCCL_COMM_BLOCKING", "1", "calls are timed on blocking communicators");
-    if (cta_policy >= 0) insist("NCCL_CTA_POLICY", std::to_string(cta_policy), "-x names another policy");
-    if (has_several_groups) insist("NCCL_COMM_ID", std::nullopt, "the groups cannot all meet at one address");
+    require("NCCL_COMM_BLOCKING", "1", "calls are timed on blocking communicators");
+    if (cta_policy >= 0) require("NCCL_CTA_POLICY", std::to_string(cta_policy), "-x names another policy");
+    if (has_several_groups) require("NCCL_COMM_ID", std::nullopt, "the groups cannot all meet at one address");
     return changes;
 }
 

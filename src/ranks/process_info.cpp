@@ -37,22 +37,22 @@ std::vector<Finding> findings_by_problem(const std::vector<ProcessInfo>& process
 }
 
 std::vector<Fact> facts_of(const std::vector<ProcessInfo>& processes) {
-    struct Holders {
+    struct Users {
         std::size_t processes = 0;
         std::set<std::string_view> hosts;
     };
-    std::map<std::pair<std::string_view, std::string_view>, Holders> holders_of;
+    std::map<std::pair<std::string_view, std::string_view>, Users> users_of;
     for (const ProcessInfo& info : processes) {
         for (const auto& [key, value] : info.settings) {
-            Holders& holders = holders_of[{key, value}];
-            ++holders.processes;
-            holders.hosts.insert(info.host);
+            Users& users = users_of[{key, value}];
+            ++users.processes;
+            users.hosts.insert(info.host);
         }
     }
     std::vector<Fact> facts;
-    for (auto& [setting, holders] : holders_of) {
-        if (holders.processes == processes.size()) holders.hosts = {""};
-        for (const auto host : holders.hosts) {
+    for (auto& [setting, users] : users_of) {
+        if (users.processes == processes.size()) users.hosts = {""};
+        for (const auto host : users.hosts) {
             facts.push_back({std::string(host), std::string(setting.first), std::string(setting.second)});
         }
     }

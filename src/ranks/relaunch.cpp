@@ -11,9 +11,9 @@ namespace {
 using Words = std::vector<std::string>;
 
 /// Every finding of wrong data ends with the command, so a longer list gives way to the name of a file.
-constexpr std::size_t longest_host_list = 1000;
+constexpr std::size_t max_host_list_length = 1000;
 
-Words srun_words(const Launch& launch, const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
+Words srun_argv(const Launch& launch, const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
     // Slurm's names for the nodes need not be their host names.
     Words names = launch.hosts;
     if (names.empty()) {
@@ -22,7 +22,7 @@ Words srun_words(const Launch& launch, const std::vector<ProcessInfo>& processes
     const std::string list = slurm_host_list(names);
     Words words{"srun"};
     if (launch.mpi_joins) words.emplace_back(launch.description.ends_with("(pmi2)") ? "--mpi=pmi2" : "--mpi=pmix");
-    words.insert(words.end(), {"--nodelist=" + (list.size() > longest_host_list ? "./HOSTFILE" : list),
+    words.insert(words.end(), {"--nodelist=" + (list.size() > max_host_list_length ? "./HOSTFILE" : list),
                                fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", processes.size())});
     if (processes[0].allocated_gpus > 0)
         words.push_back(fmt::format("--gpus-per-node={}", processes[0].allocated_gpus));
@@ -30,7 +30,7 @@ Words srun_words(const Launch& launch, const std::vector<ProcessInfo>& processes
 }
 
 /// To be typed on each host.
-Words torchrun_words(const std::vector<Host>& hosts) {
+Words torchrun_argv(const std::vector<Host>& hosts) {
     Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].processes.size())};
     if (hosts.size() > 1) {
         words.insert(words.end(), {fmt::format("--nnodes={}", hosts.size()), "--rdzv_backend=c10d",
@@ -40,12 +40,12 @@ Words torchrun_words(const std::vector<Host>& hosts) {
     return words;
 }
 
-Words mpirun_words(const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
+Words mpirun_argv(const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
     Words words{"mpirun", "-np", std::to_string(processes.size())};
     Words slots;
     for (const Host& host : hosts) slots.push_back(fmt::format("{}:{}", host.name, host.processes.size()));
     const std::string list = fmt::format("{}", fmt::join(slots, ","));
-    if (list.size() > longest_host_list) {
+    if (list.size() > max_host_list_length) {
         words.insert(words.end(), {"--hostfile", "HOSTFILE"});
     } else if (hosts.size() > 1) {
         words.insert(words.end(), {"--host", list});
@@ -57,10 +57,10 @@ Words mpirun_words(const std::vector<ProcessInfo>& processes, const std::vector<
 
 std::vector<std::string> launcher_argv(const Launch& launch, const std::vector<ProcessInfo>& processes) {
     const std::vector<Host> hosts = hosts_of(processes);
-    if (launch.launcher == Launcher::srun) return srun_words(launch, processes, hosts);
+    if (launch.launcher == Launcher::srun) return srun_argv(launch, processes, hosts);
     if (processes.size() == 1) return {};
     // Whatever set RANK and WORLD_SIZE is unknown, and mpirun can start the same processes.
-    return launch.launcher == Launcher::torchrun ? torchrun_words(hosts) : mpirun_words(processes, hosts);
+    return launch.launcher == Launcher::torchrun ? torchrun_argv(hosts) : mpirun_argv(processes, hosts);
 }
 
 std::vector<std::string> common_settings_argv(const std::vector<ProcessInfo>& processes) {

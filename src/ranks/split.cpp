@@ -42,7 +42,7 @@ int group_by_arithmetic(const SplitRule& rule, int number) {
     }
 }
 
-void assign_by_place(SplitKind kind, std::vector<Rank>& ranks) {
+void assign_by_host_or_rail(SplitKind kind, std::vector<Rank>& ranks) {
     std::map<std::string_view, std::pair<int, std::vector<Rank*>>> hosts;
     for (Rank& rank : ranks) {
         hosts.try_emplace(rank.host, static_cast<int>(hosts.size()), std::vector<Rank*>{})
@@ -89,7 +89,7 @@ std::string describe(const SplitRule& rule) {
 }
 
 void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks) {
-    if (rule.kind == SplitKind::host || rule.kind == SplitKind::rail) return assign_by_place(rule.kind, ranks);
+    if (rule.kind == SplitKind::host || rule.kind == SplitKind::rail) return assign_by_host_or_rail(rule.kind, ranks);
     for (Rank& rank : ranks) rank.group = group_by_arithmetic(rule, rule.by_process ? rank.process : rank.rank);
 }
 

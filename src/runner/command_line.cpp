@@ -69,7 +69,7 @@ void apply_flags(const CLI::App& app, const std::vector<CLI::Option*>& parsed, I
 void find_launch(Invocation& invocation) {
     for (const LaunchOptions& options : {invocation.options.launch, LaunchOptions{}}) {
         try {
-            invocation.launch = detect_launch(invocation.environment, options, mpi_flavour());
+            invocation.launch = detect_launch(invocation.environment, options, mpi_implementation());
             return;
         } catch (const UsageError& error) {
             if (invocation.usage_error.empty()) invocation.usage_error = error.what();

@@ -15,9 +15,9 @@ namespace {
 using Text = const std::string&;
 
 // Far above any real use, and low enough that no product of them overflows.
-constexpr int most_threads = 1024;
-constexpr int most_gpus = 1 << 20;
-constexpr int most_aggregated = 1 << 20;
+constexpr int max_threads = 1024;
+constexpr int max_gpus = 1 << 20;
+constexpr int max_aggregated = 1 << 20;
 
 bool is_all(Text text) { return to_lower(text) == "all"; }
 
@@ -87,7 +87,7 @@ constexpr Flag flags[] = {
     {"Timing", "-a,--average", "0|1|2|3", "Report rank 0's time, or the ranks' mean, min or max [1]",
      [](TestOptions& o, Text text) { o.measure.average = static_cast<Average>(whole_number(text, 0, 3)); }},
     {"Timing", "-m,--agg_iters,--agg-iters", "N", "Calls in an iteration, made as one NCCL group [1]",
-     set_number<&Method::aggregated, 1, most_aggregated>},
+     set_number<&Method::aggregated, 1, max_aggregated>},
     {"Timing", "-N,--run_cycles,--run-cycles", "N", "Go through the sizes this many times; 0 for ever [1]",
      set_number<&Method::cycles, 0>},
     {"Timing", "--duration", "TIME", "Soak: repeat the sweep for this long, such as 30m or 8h",
@@ -106,7 +106,7 @@ constexpr Flag flags[] = {
      set_number<&Method::skipped_iterations, 0>},
 
     {"On GPUs only", "-t,--nthreads", "N", "Threads in each process, each driving -g GPUs [1]",
-     set_number<&Method::threads, 1, most_threads>},
+     set_number<&Method::threads, 1, max_threads>},
     {"On GPUs only", "-p,--parallel_init,--parallel-init", "0|1", "Each thread creates its own communicators [0]",
      set_switch<&Method::parallel_init>},
     {"On GPUs only", "-G,--cudagraph", "N", "Capture the timed loop as a graph, and launch it N times [0]",
@@ -129,7 +129,7 @@ constexpr Flag flags[] = {
      },
      "ROLLCALL_BACKEND", "$ROLLCALL_BACKEND, else nccl; auto is nccl too"},
     {"Ranks", "-g,--ngpus", "N", "GPUs for each thread [all that a process alone sees, else 1]",
-     [](TestOptions& o, Text text) { o.gpus_per_thread = whole_number(text, 1, most_gpus); }, "", "1"},
+     [](TestOptions& o, Text text) { o.gpus_per_thread = whole_number(text, 1, max_gpus); }, "", "1"},
     {"Ranks", "--split", "host|rail|EXPR",
      "Run side by side in groups: by host, by a GPU's place on\nits host, or by rank as in 'MOD 8' (AND, OR, MOD, DIV)",
      [](TestOptions& o, Text text) { o.split = parse_split(text, false); }},
@@ -196,7 +196,7 @@ constexpr Variable variables[] = {
     {"NCCL_TESTS_SPLIT_MASK", "The same as AND with this hexadecimal number",
      [](TestOptions& o, Text text) { o.split = parse_split_mask(text); }},
     {"NCCL_TESTS_DEVICE", "The process's first GPU",
-     [](TestOptions& o, Text text) { o.first_gpu = whole_number(text, -1, most_gpus); }},
+     [](TestOptions& o, Text text) { o.first_gpu = whole_number(text, -1, max_gpus); }},
     {"NCCL_TESTS_MIN_BW", "SLOW if the average busbw is under 0.9 of this",
      [](TestOptions& o, Text text) { o.min_average_busbw = trim(text) == "-1" ? -1 : limit(text); }},
     {"NCCL_TESTS_ALLTOALLV_SPREAD", "From 0, equal shares, to 1, shares by distance [1]",

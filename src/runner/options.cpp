@@ -49,7 +49,7 @@ void take_perf_defaults(TestOptions& options) {
     if (!options.results_were_named) options.results.reset();
 }
 
-void settle_method(TestOptions& options) {
+void validate_method(TestOptions& options) {
     Method& method = options.sweep.method;
     // Scripts written for nccl-tests count on it dropping these.
     const auto drop = [&](bool clashes, auto& setting, std::string_view flag, std::string_view why) {
@@ -74,7 +74,7 @@ void settle_method(TestOptions& options) {
     }
 }
 
-void settle_checks_and_soak(TestOptions& options) {
+void validate_checks_and_soak(TestOptions& options) {
     Method& method = options.sweep.method;
     const auto refuse = [](bool clashes, const char* why) {
         if (clashes) throw UsageError(fmt::format("{}. Leave one of them out.", why));
@@ -99,8 +99,8 @@ void validate(TestOptions& options) {
     if (options.sweep.like_nccl_tests) take_perf_defaults(options);
     // Only the back end's default maximum is still unknown, and no such default is smaller than this.
     plan_sizes(options.sweep.sizes, MiB);
-    settle_method(options);
-    settle_checks_and_soak(options);
+    validate_method(options);
+    validate_checks_and_soak(options);
 
     options.baseline.results = options.results;
     const int threads = options.sweep.method.threads;

@@ -22,17 +22,17 @@ namespace rollcall {
 namespace {
 
 std::vector<Finding> gpu_problems(const TestOptions& options, const std::vector<ProcessInfo>& processes) {
-    std::string aside;
-    const auto signed_task =
+    std::string explanation;
+    const auto with_evidence =
         std::ranges::find_if(processes, [](const ProcessInfo& info) { return !info.gpu_evidence.empty(); });
-    if (options.backend == BackendKind::automatic && signed_task != processes.end()) {
-        aside = fmt::format(" This is taken for a GPU job because {}; --backend mpi tests host memory instead.",
-                            signed_task->gpu_evidence);
+    if (options.backend == BackendKind::automatic && with_evidence != processes.end()) {
+        explanation = fmt::format(" This is taken for a GPU job because {}; --backend mpi tests host memory instead.",
+                                  with_evidence->gpu_evidence);
     }
     std::vector<std::string> problems;
     problems.reserve(processes.size());
     for (const ProcessInfo& info : processes)
-        problems.push_back(info.gpu_problem.empty() ? "" : info.gpu_problem + aside);
+        problems.push_back(info.gpu_problem.empty() ? "" : info.gpu_problem + explanation);
     return findings_by_problem(processes, problems);
 }
 
@@ -49,8 +49,8 @@ void append(std::vector<Item>& items, const std::vector<Item>& more) {
     items.insert(items.end(), more.begin(), more.end());
 }
 
-void seat_in_host_memory(const Invocation& invocation, const std::vector<ProcessInfo>& processes, bool joined_by_mpi,
-                         RankAssignment& assignment) {
+void assign_in_host_memory(const Invocation& invocation, const std::vector<ProcessInfo>& processes, bool joined_by_mpi,
+                           RankAssignment& assignment) {
     const bool is_by_default = invocation.options.backend == BackendKind::automatic;
     if (joined_by_mpi || processes.size() == 1) {
         assignment = assign_host_memory(processes);
@@ -64,15 +64,15 @@ void seat_in_host_memory(const Invocation& invocation, const std::vector<Process
                      invocation.launch.mpi_fix)});
 }
 
-void seat_on_gpus(const Invocation& invocation, const std::vector<ProcessInfo>& processes, bool do_agree,
-                  RankMap& rank_map) {
+void assign_on_gpus(const Invocation& invocation, const std::vector<ProcessInfo>& processes, bool processes_agree,
+                    RankMap& rank_map) {
     const TestOptions& options = invocation.options;
     RankAssignment& assignment = rank_map.assignment;
-    if (do_agree && invocation.program.survives_broken_hosts)
+    if (processes_agree && invocation.program.survives_broken_hosts)
         std::tie(assignment, rank_map.excluded) = assign_to_working_hosts(processes, options.assignment);
     if (assignment.ranks.empty()) {
         assignment.findings = gpu_problems(options, processes);
-        if (!assignment.findings.empty() || !do_agree) return;
+        if (!assignment.findings.empty() || !processes_agree) return;
         assignment = assign_gpus(processes, options.assignment);
     }
     rank_map.lacks_fp8 = who_lacks_fp8(processes, assignment.ranks);
@@ -83,7 +83,7 @@ void seat_on_gpus(const Invocation& invocation, const std::vector<ProcessInfo>& 
 }
 
 /// A call into a wedged driver never returns, so its thread is left behind.
-void survey_gpus_within(double limit_s, ProcessInfo& info, const Method& method) {
+void list_gpus_within(double limit_s, ProcessInfo& info, const Method& method) {
     std::packaged_task<ProcessInfo()> survey([info, method]() mutable {
         survey_gpus(info, method);
         return info;
@@ -132,7 +132,7 @@ ProcessInfo inspect_process(const Invocation& invocation) {
     info.gpu_evidence = invocation.options.gpus_per_thread ? "-g is given" : gpu_evidence(environment);
     read_gpu_allocation(environment, invocation.options.launch.launcher, info);
     if (const double limit_s = extra_survey_timeout_s(invocation); limit_s > 0) {
-        survey_gpus_within(limit_s, info, invocation.options.sweep.method);
+        list_gpus_within(limit_s, info, invocation.options.sweep.method);
     } else {
         survey_gpus(info, invocation.options.sweep.method);
     }
@@ -152,9 +152,9 @@ RankMap make_rank_map(const Invocation& invocation, const std::vector<ProcessInf
     RankAssignment& assignment = rank_map.assignment;
     const Agreement agreement = check_agreement(processes, rank_map.backend);
     if (rank_map.backend == BackendKind::mpi) {
-        seat_in_host_memory(invocation, processes, joined_by_mpi, assignment);
+        assign_in_host_memory(invocation, processes, joined_by_mpi, assignment);
     } else {
-        seat_on_gpus(invocation, processes, agreement.findings.empty(), rank_map);
+        assign_on_gpus(invocation, processes, agreement.findings.empty(), rank_map);
     }
     assign_groups(options.split, assignment.ranks);
     append(assignment.notes, agreement.notes);

@@ -21,9 +21,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // Past these, further cycles are stored as summaries, so that the run can still be held and be stored in time.
-constexpr std::size_t most_whole_rows = 5'000;
-constexpr std::size_t most_whole_timings = 500'000;
-constexpr double folding_period_s = 600;
+constexpr std::size_t max_whole_rows = 5'000;
+constexpr std::size_t max_whole_timings = 500'000;
+constexpr double summary_period_s = 600;
 
 bool same_file(const fs::path& one, const fs::path& other) {
     std::error_code error;
@@ -61,7 +61,7 @@ Recorder::Recorder(const Invocation& invocation)
     if (options_.measure.checks == 0) add({"the data is not checked (-c 0)."}, {});
 }
 
-void Recorder::take_role(Role role) {
+void Recorder::set_role(Role role) {
     const std::lock_guard lock(mutex_);
     role_ = role;
 }
@@ -141,8 +141,8 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
         const bool is_soak = record.run.method.is_soak();
         if (role_ == Role::process_0 && !is_soak) unprinted_.push_back(row);
         // Limits judge the worst cycle, so that one is never folded.
-        if (is_soak || (folding_ && !ledger_.is_slowest_yet(row, record.ranks))) {
-            ledger_.add(row);
+        if (is_soak || (since_summary_ && !summaries_.is_slowest_yet(row, record.ranks))) {
+            summaries_.add(row);
             if (!findings.empty()) log({}, findings);
             return;
         }
@@ -159,9 +159,9 @@ void Recorder::end_line(std::string_view remarks) {
 
 void Recorder::print_line(std::string_view remarks) {
     const std::lock_guard lock(mutex_);
-    if (folding_ && folding_->elapsed_s() > folding_period_s) summarise();
-    if (!folding_ && (record_.rows.size() >= most_whole_rows || whole_timings_ >= most_whole_timings))
-        folding_.emplace();
+    if (since_summary_ && since_summary_->elapsed_s() > summary_period_s) summarise();
+    if (!since_summary_ && (record_.rows.size() >= max_whole_rows || whole_timings_ >= max_whole_timings))
+        since_summary_.emplace();
     if (unprinted_.empty()) return;
     const std::vector<Row> rows = std::exchange(unprinted_, {});
     for (const auto line : lines_of(rows)) output_.print(format_line(record_.run, line));
@@ -180,12 +180,12 @@ void Recorder::print_line(std::string_view remarks) {
 
 void Recorder::summarise() {
     const std::lock_guard lock(mutex_);
-    if (folding_) folding_.emplace();
-    const std::vector<Row> rows = exit_code_ ? std::vector<Row>{} : ledger_.summarise();
+    if (since_summary_) since_summary_.emplace();
+    const std::vector<Row> rows = exit_code_ ? std::vector<Row>{} : summaries_.summarise();
     if (rows.empty()) return;
     record_.rows.insert(record_.rows.end(), rows.begin(), rows.end());
     log(rows, {});
-    add({ledger_.take_bimodal_note()}, {});
+    add({summaries_.take_bimodal_note()}, {});
     if (role_ != Role::process_0 || !record_.run.method.is_soak()) return;
     unprinted_ = rows;
     print_line();
@@ -225,7 +225,7 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     if (role_ == Role::standby) open_files();
     write_json();
     const std::size_t known = record_.findings.size();
-    try_to_store([&] { publish(); });
+    try_to_store([&] { append_to_results(); });
     if (record_.findings.size() != known) write_json();
     output_.print(format_footer(record_));
     return exit_code_.emplace(exit_code(record_.run.verdict, signal));
@@ -247,7 +247,7 @@ void Recorder::open_files() {
     if (!options_.json) return;
     try_to_store([&] {
         json_.emplace(*options_.json, json_context_);
-        output_.print(fmt::format("# Writing JSON output to {}\n", one_line(json_->path().string() + whereabouts())));
+        output_.print(fmt::format("# Writing JSON output to {}\n", one_line(json_->path().string() + host_suffix())));
         json_->write(record_);
     });
 }
@@ -260,7 +260,7 @@ void Recorder::write_json() {
     });
 }
 
-std::string Recorder::whereabouts() const { return role_ == Role::process_0 ? "" : " on " + net::local_hostname(); }
+std::string Recorder::host_suffix() const { return role_ == Role::process_0 ? "" : " on " + net::local_hostname(); }
 
 void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
     for (Finding& finding : findings) finding.text = redacted(finding.text);
@@ -271,11 +271,11 @@ void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) 
     }
 }
 
-void Recorder::publish() {
+void Recorder::append_to_results() {
     if (!writer_) return;
-    const std::vector<std::string> recovered = writer_->publish(record_);
+    const std::vector<std::string> recovered = writer_->append_to_results(record_);
     output_.print(
-        fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + whereabouts()), record_.run.run_id));
+        fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + host_suffix()), record_.run.run_id));
     if (recovered.empty()) return;
     output_.print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
 }

@@ -26,7 +26,7 @@ public:
 
     explicit Recorder(const Invocation& invocation);
 
-    void take_role(Role role);
+    void set_role(Role role);
     /// Throws UsageError when a file that the user named will not do. Changes no file.
     void check_files();
 
@@ -68,8 +68,8 @@ private:
     void open_files();
     void log(const std::vector<Row>& rows, std::vector<Finding> findings);
     void write_json();
-    void publish();
-    std::string whereabouts() const;
+    void append_to_results();
+    std::string host_suffix() const;
     void try_to_store(const std::function<void()>& store);
 
     const Program& program_;
@@ -83,9 +83,9 @@ private:
     std::optional<CsvFile> csv_;
     JsonContext json_context_;
     std::optional<JsonFile> json_;
-    SoakSummariser ledger_;
+    SoakSummariser summaries_;
     std::size_t whole_timings_ = 0;
-    std::optional<Stopwatch> folding_;  ///< once cycles are stored as summaries: the time since the last
+    std::optional<Stopwatch> since_summary_;  ///< once cycles are stored as summaries: the time since the last
     std::size_t shown_findings_ = 0;
     bool has_begun_ = false;
     std::vector<Row> unprinted_;

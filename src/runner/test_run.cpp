@@ -10,39 +10,40 @@ namespace rollcall {
 namespace {
 
 /// Processes with bad arguments wait only so long to refuse together.
-constexpr double refusal_timeout_s = 5;
+constexpr double usage_error_timeout_s = 5;
 
-int refuse(const std::string& usage_error, const OutputQueue& output) {
+int print_usage_error(const std::string& usage_error, const OutputQueue& output) {
     output.print_error(fmt::format("error: {}\n", one_line(usage_error)));
     return usage_exit_code;
 }
 
 WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorder) {
     const Launch& launch = invocation.launch;
-    const bool shares_a_screen = launch.launcher == Launcher::mpirun || launch.launcher == Launcher::srun;
-    return {.timeout_s = invocation.options.timeout_s,
-            .start_timeout_s = invocation.usage_error.empty() ? invocation.options.start_timeout_s : refusal_timeout_s,
-            .ends_itself_if_stopped = launch.launcher != Launcher::mpirun,
-            .process = launch.process,
-            .processes = launch.processes,
-            .reports_if_alone = launch.process == 1 || (!shares_a_screen && launch.local_process == 0),
-            .hosts = launch.hosts,
-            .conclude =
-                [&](const std::vector<Finding>& findings, int signal) {
-                    return invocation.usage_error.empty() ? recorder.finish(findings, signal)
-                                                          : refuse(invocation.usage_error, recorder.output());
-                },
-            .verdict_so_far = [&] { return recorder.verdict_so_far(); },
-            .output = recorder.output()};
+    const bool merges_output = launch.launcher == Launcher::mpirun || launch.launcher == Launcher::srun;
+    return {
+        .timeout_s = invocation.options.timeout_s,
+        .start_timeout_s = invocation.usage_error.empty() ? invocation.options.start_timeout_s : usage_error_timeout_s,
+        .ends_itself_if_stopped = launch.launcher != Launcher::mpirun,
+        .process = launch.process,
+        .processes = launch.processes,
+        .reports_if_alone = launch.process == 1 || (!merges_output && launch.local_process == 0),
+        .hosts = launch.hosts,
+        .finish_run =
+            [&](const std::vector<Finding>& findings, int signal) {
+                return invocation.usage_error.empty() ? recorder.finish(findings, signal)
+                                                      : print_usage_error(invocation.usage_error, recorder.output());
+            },
+        .verdict_so_far = [&] { return recorder.verdict_so_far(); },
+        .output = recorder.output()};
 }
 
-/// Calls `conclude` in the lead, and returns its exit code in every process. The job is left first where the side
+/// Calls `finish_run` in the lead, and returns its exit code in every process. The job is left first where the side
 /// channel can carry the code, so that a hang in leaving is still in time for the verdict.
-int wind_up(const Bootstrap& startup, Watchdog& watchdog, const std::function<int()>& conclude) {
+int shut_down(const Bootstrap& startup, Watchdog& watchdog, const std::function<int()>& finish_run) {
     ControlPlane& control = *startup.control;
     const bool is_process_0 = control.is_process_0();
-    std::future<int> dismissal;
-    if (!is_process_0 && startup.has_side_channel) dismissal = watchdog.expect_exit_code();
+    std::future<int> announced_code;
+    if (!is_process_0 && startup.has_side_channel) announced_code = watchdog.expect_exit_code();
     watchdog.progress().enter("waiting for all to finish");
     control.barrier();
 
@@ -52,9 +53,9 @@ int wind_up(const Bootstrap& startup, Watchdog& watchdog, const std::function<in
     };
     if (startup.has_side_channel) leave();
     watchdog.progress().enter("storing the results", Recorder::extra_store_timeout_s);
-    if (dismissal.valid()) return dismissal.get();
+    if (announced_code.valid()) return announced_code.get();
 
-    int code = is_process_0 ? conclude() : 0;
+    int code = is_process_0 ? finish_run() : 0;
     if (!startup.has_side_channel) {
         code = std::stoi(control.broadcast(std::to_string(code)));
         leave();
@@ -76,9 +77,9 @@ int run_test(const Invocation& invocation) {
         startup = bootstrap(invocation.launch, watchdog);
         ControlPlane& control = *startup.control;
         using Role = Recorder::Role;
-        recorder.take_role(control.is_process_0() ? Role::process_0
-                           : startup.is_standby   ? Role::standby
-                                                  : Role::follower);
+        recorder.set_role(control.is_process_0() ? Role::process_0
+                          : startup.is_standby   ? Role::standby
+                                                 : Role::follower);
         if (!startup.has_side_channel) recorder.add({startup.warning}, {});
         if (!startup.has_side_channel && control.is_process_0()) recorder.warn(startup.warning);
         try {
@@ -88,9 +89,9 @@ int run_test(const Invocation& invocation) {
             // Different programs would take different steps from here on.
             if (context->rank_map.runs_one_program) test->run();
         } catch (const UsageError& error) {
-            return wind_up(startup, watchdog, [&] { return refuse(error.what(), recorder.output()); });
+            return shut_down(startup, watchdog, [&] { return print_usage_error(error.what(), recorder.output()); });
         }
-        return wind_up(startup, watchdog, [&] { return recorder.finish(); });
+        return shut_down(startup, watchdog, [&] { return recorder.finish(); });
     } catch (const Failure& failure) {
         watchdog.fail(failure);
     } catch (const std::exception& error) {

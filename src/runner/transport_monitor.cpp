@@ -19,7 +19,7 @@ std::vector<Rank> ranks_of_process(std::vector<Rank> ranks, int process) {
 }  // namespace
 
 /// What a review changes in the record, of which every process keeps a copy.
-struct TransportMonitor::News {
+struct TransportMonitor::Update {
     std::vector<Fact> facts;  ///< empty when they are as before
     std::string note;
     std::vector<Finding> untested;  ///< the run goes on
@@ -53,7 +53,7 @@ bool TransportMonitor::review(Stage stage) {
     const bool has_changed = std::exchange(sent_, own) != own;
     auto changes = gather(control_, has_changed ? own : std::vector<RankTransport>{});
 
-    News news;
+    Update update;
     if (control_.is_process_0()) {
         by_process_.resize(changes.size());
         std::vector<RankTransport> all;
@@ -61,29 +61,29 @@ bool TransportMonitor::review(Stage stage) {
             if (!changes[process].empty()) by_process_[process] = std::move(changes[process]);
             std::ranges::copy(by_process_[process], std::back_inserter(all));
         }
-        if (auto facts = transport_facts(all); facts != facts_) news.facts = facts_ = std::move(facts);
-        judge_sockets_once(all, news);
-        if (stage != Stage::connected) news.unmet = judge_transport(options_.required_transport, all);
+        if (auto facts = transport_facts(all); facts != facts_) update.facts = facts_ = std::move(facts);
+        judge_sockets_once(all, update);
+        if (stage != Stage::connected) update.unmet = judge_transport(options_.required_transport, all);
         if (stage != Stage::every_point_ran)
-            std::erase_if(news.unmet, [](const Finding& finding) { return finding.kind != Verdict::error; });
+            std::erase_if(update.unmet, [](const Finding& finding) { return finding.kind != Verdict::error; });
     }
 
-    news = broadcast(control_, news);
+    update = broadcast(control_, update);
     recorder_.edit([&](RunRecord& record) {
-        if (news.facts.empty()) return;
+        if (update.facts.empty()) return;
         std::erase_if(record.facts, [](const Fact& fact) { return fact.key.starts_with(transport_fact_prefix); });
-        std::ranges::copy(news.facts, std::back_inserter(record.facts));
+        std::ranges::copy(update.facts, std::back_inserter(record.facts));
     });
-    recorder_.add({news.note}, news.untested);
-    recorder_.add({}, news.unmet);
-    return news.unmet.empty();
+    recorder_.add({update.note}, update.untested);
+    recorder_.add({}, update.unmet);
+    return update.unmet.empty();
 }
 
-std::vector<NcclRank> TransportMonitor::shown() const { return log_.shown(own_ranks_); }
+std::vector<NcclRank> TransportMonitor::logged() const { return log_.logged(own_ranks_); }
 
 bool TransportMonitor::rules_out_windows() const {
     const bool are_off = integer_of(log_.settings(), "NCCL_WIN_ENABLE") == 0;
-    return std::ranges::any_of(shown(), [&](const NcclRank& rank) {
+    return std::ranges::any_of(logged(), [&](const NcclRank& rank) {
         return rank.version.starts_with("2.27.") && (are_off || rank.nodes > 1);
     });
 }
@@ -91,23 +91,23 @@ bool TransportMonitor::rules_out_windows() const {
 std::vector<RankTransport> TransportMonitor::own_transport(Stage stage) const {
     std::vector<RankTransport> own;
     own.reserve(own_ranks_.size());
-    for (const NcclRank& each : shown()) own.push_back(describe_rank(own_ranks_[own.size()], each, stage));
+    for (const NcclRank& each : logged()) own.push_back(describe_rank(own_ranks_[own.size()], each, stage));
     return own;
 }
 
-RankTransport TransportMonitor::describe_rank(const Rank& rank, const NcclRank& shown, Stage stage) const {
-    RankTransport own = log_.transport_of(shown, groups_across_hosts_.contains(rank.group));
+RankTransport TransportMonitor::describe_rank(const Rank& rank, const NcclRank& logged, Stage stage) const {
+    RankTransport own = log_.transport_of(logged, groups_across_hosts_.contains(rank.group));
 
     // The kernels for symmetric windows multicast without a word in the log.
     const bool would_show_use =
         stage == Stage::every_point_ran && options_.sweep.method.registration != Method::symmetric_windows;
-    if (shown.nvls == Nvls::used) own.nvls = "on";
-    if (shown.nvls == Nvls::off) own.nvls = "off";
-    if (shown.nvls == Nvls::available && would_show_use) own.nvls = "unused";
+    if (logged.nvls == Nvls::used) own.nvls = "on";
+    if (logged.nvls == Nvls::off) own.nvls = "off";
+    if (logged.nvls == Nvls::available && would_show_use) own.nvls = "unused";
     return own;
 }
 
-void TransportMonitor::judge_sockets_once(const std::vector<RankTransport>& all, News& news) {
+void TransportMonitor::judge_sockets_once(const std::vector<RankTransport>& all, Update& update) {
     const std::string warning = has_warned_ ? "" : sockets_warning(all);
     if (warning.empty()) return;
     has_warned_ = true;
@@ -117,8 +117,8 @@ void TransportMonitor::judge_sockets_once(const std::vector<RankTransport>& all,
     // A requirement that is not met has a finding of its own.
     if (options_.required_transport.rdma || options_.required_transport.gdr) return;
     // Ranks that share GPUs test correctness only.
-    if (!options_.assignment.share_gpus) news.untested = judge_untested_fabric(all);
-    if (news.untested.empty()) news.note = warning;
+    if (!options_.assignment.share_gpus) update.untested = judge_untested_fabric(all);
+    if (update.untested.empty()) update.note = warning;
 }
 
 }  // namespace rollcall

@@ -25,17 +25,17 @@ public:
     bool review(Stage stage);
 
     /// What the log has shown so far of each of this process's ranks.
-    std::vector<NcclRank> shown() const;
+    std::vector<NcclRank> logged() const;
     /// Whether NCCL is one that turns a window into an ordinary registration without a sign, and must have done so.
     bool rules_out_windows() const;
 
 private:
-    struct News;
+    struct Update;
 
     std::vector<RankTransport> own_transport(Stage stage) const;
-    RankTransport describe_rank(const Rank& rank, const NcclRank& shown, Stage stage) const;
+    RankTransport describe_rank(const Rank& rank, const NcclRank& logged, Stage stage) const;
     /// In the lead.
-    void judge_sockets_once(const std::vector<RankTransport>& all, News& news);
+    void judge_sockets_once(const std::vector<RankTransport>& all, Update& update);
 
     ControlPlane& control_;
     Progress& progress_;

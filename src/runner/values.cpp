@@ -40,7 +40,7 @@ double limit(const std::string& text) {
     throw UsageError(fmt::format("'{}' is not a limit. Give a positive number with no unit, such as 12.5.", text));
 }
 
-std::size_t place_among(const std::string& text, const std::vector<std::string>& names) {
+std::size_t index_among(const std::string& text, const std::vector<std::string>& names) {
     const auto found = std::ranges::find(names, to_lower(text));
     if (found == names.end()) throw UsageError(fmt::format("'{}' is not one of {}.", text, list_of(names)));
     return found - names.begin();

@@ -18,10 +18,10 @@ double real_number(const std::string& text, double most = std::numeric_limits<do
 double limit(const std::string& text);
 
 /// The place of `text` in `names`.
-std::size_t place_among(const std::string& text, const std::vector<std::string>& names);
+std::size_t index_among(const std::string& text, const std::vector<std::string>& names);
 template <class Choice>
 Choice one_of(const std::string& text, const std::vector<std::string>& names) {
-    return static_cast<Choice>(place_among(text, names));
+    return static_cast<Choice>(index_among(text, names));
 }
 
 std::filesystem::path file_name(const std::string& text);

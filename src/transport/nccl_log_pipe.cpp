@@ -15,13 +15,13 @@ namespace rollcall {
 namespace {
 
 constexpr int crash_signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
-constexpr int longest_linger_ms = 500;
+constexpr int max_drain_ms = 500;
 
 /// Room for a burst of lines, so that NCCL need not wait for the tap's thread.
 constexpr int pipe_bytes = 1 << 18;
 
 // A signal handler can reach nothing else.
-const NcclLogPipe* the_tap = nullptr;
+const NcclLogPipe* the_pipe = nullptr;
 struct sigaction earlier_handlers[NSIG];
 
 int bytes_waiting_in(int pipe) {
@@ -51,19 +51,19 @@ NcclLogPipe* NcclLogPipe::open(const NcclDebug& asked, const std::string& host, 
     close(probe);
     fcntl(ends[0], F_SETPIPE_SZ, pipe_bytes);
 
-    auto* const tap = new NcclLogPipe(asked, ends[0], open_sink(asked.file(host, getpid())), output);
-    the_tap = tap;
-    std::thread([tap] { tap->listen(); }).detach();
+    auto* const log_pipe = new NcclLogPipe(asked, ends[0], open_sink(asked.file(host, getpid())), output);
+    the_pipe = log_pipe;
+    std::thread([log_pipe] { log_pipe->listen(); }).detach();
     for (const auto& [variable, value] : asked.capture_settings(name)) setenv(variable.c_str(), value.c_str(), 1);
-    if (asked.level() == NcclLevel::none) return tap;
+    if (asked.level() == NcclLevel::none) return log_pipe;
 
     // The last lines before a crash are the ones that the user wanted most.
-    std::atexit([] { the_tap->linger(); });
+    std::atexit([] { the_pipe->wait_until_drained(); });
     struct sigaction action {};
     action.sa_sigaction = on_crash;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     for (const int signal : crash_signals) sigaction(signal, &action, &earlier_handlers[signal]);
-    return tap;
+    return log_pipe;
 }
 
 NcclLogSummary NcclLogPipe::summary() {
@@ -81,7 +81,7 @@ void NcclLogPipe::listen() {
 }
 
 // A line to a write, so that other processes' lines and the table's rows do not land inside it.
-void NcclLogPipe::pass_on(std::string_view line) const {
+void NcclLogPipe::forward(std::string_view line) const {
     if (sink_ == STDOUT_FILENO) {
         output_.print(std::string(line));
     } else {
@@ -99,7 +99,7 @@ void NcclLogPipe::read_waiting() {
 
     std::string_view rest = text;
     for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-        pass_on(asked_.output_for_user(rest.substr(0, end)));
+        forward(asked_.output_for_user(rest.substr(0, end)));
         log_.take(rest.substr(0, end));
         rest.remove_prefix(end + 1);
     }
@@ -108,14 +108,13 @@ void NcclLogPipe::read_waiting() {
 }
 
 // Takes no lock, since the thread that crashed may hold any.
-void NcclLogPipe::linger() const {
-    for (int ms = 0; ms < longest_linger_ms && (bytes_waiting_in(source_) > 0 || is_reading_ || !output_.is_empty());
-         ++ms)
+void NcclLogPipe::wait_until_drained() const {
+    for (int ms = 0; ms < max_drain_ms && (bytes_waiting_in(source_) > 0 || is_reading_ || !output_.is_empty()); ++ms)
         poll(nullptr, 0, 1);
 }
 
 void NcclLogPipe::on_crash(int signal, siginfo_t* info, void* /*context*/) {
-    the_tap->linger();
+    the_pipe->wait_until_drained();
     sigaction(signal, &earlier_handlers[signal], nullptr);
     // A fault recurs by itself, and so keeps its address for the earlier handler.
     if (info->si_code <= 0) raise(signal);

@@ -27,8 +27,8 @@ private:
 
     void listen();
     void read_waiting();
-    void pass_on(std::string_view line) const;
-    void linger() const;
+    void forward(std::string_view line) const;
+    void wait_until_drained() const;
     static void on_crash(int signal, siginfo_t* info, void* context);
 
     NcclDebug asked_;

@@ -17,11 +17,11 @@ TransportLog::TransportLog(const Environment& environment, std::string host, con
       rdma_ports_(active_rdma_ports()) {
     const NcclDebug asked(settings_);
     is_asked_for_ = asked.level() != NcclLevel::none;
-    tap_ = NcclLogPipe::open(asked, host_, output);
+    log_pipe_ = NcclLogPipe::open(asked, host_, output);
 }
 
-std::vector<NcclRank> TransportLog::shown(const std::vector<Rank>& ranks) const {
-    const std::vector<NcclRank> all = tap_ != nullptr ? tap_->summary().ranks : std::vector<NcclRank>{};
+std::vector<NcclRank> TransportLog::logged(const std::vector<Rank>& ranks) const {
+    const std::vector<NcclRank> all = log_pipe_ != nullptr ? log_pipe_->summary().ranks : std::vector<NcclRank>{};
     std::vector<NcclRank> own;
     own.reserve(ranks.size());
     for (const Rank& rank : ranks) {
@@ -31,30 +31,30 @@ std::vector<NcclRank> TransportLog::shown(const std::vector<Rank>& ranks) const 
     return own;
 }
 
-RankTransport TransportLog::transport_of(const NcclRank& shown, bool crosses_hosts) const {
-    const std::string setting = setting_for_sockets(shown);
+RankTransport TransportLog::transport_of(const NcclRank& logged, bool crosses_hosts) const {
+    const std::string setting = setting_for_sockets(logged);
     // Unless NCCL counts the hosts as one, as it does those that NVLink joins, the network carries what crosses.
-    const bool stays_off_the_network = !crosses_hosts || (shown.nodes == 1 && !shown.used_network);
+    const bool stays_off_the_network = !crosses_hosts || (logged.nodes == 1 && !logged.used_network);
     return {.host = host_,
             .crosses_hosts = crosses_hosts,
-            .network = shown.network,
-            .between_hosts = stays_off_the_network ? "none" : shown.network_kind,
-            .gdr = shown.used_network ? shown.gdr : "",
-            .plugin = shown.plugin,
-            .hcas = shown.hcas,
-            .why_no_rdma = setting.empty() ? shown.why_no_rdma : setting,
+            .network = logged.network,
+            .between_hosts = stays_off_the_network ? "none" : logged.network_kind,
+            .gdr = logged.used_network ? logged.gdr : "",
+            .plugin = logged.plugin,
+            .hcas = logged.hcas,
+            .why_no_rdma = setting.empty() ? logged.why_no_rdma : setting,
             .rdma_ports = rdma_ports_,
             .asks_for_sockets = !setting.empty()};
 }
 
 /// Empty unless a setting asks for sockets.
-std::string TransportLog::setting_for_sockets(const NcclRank& shown) const {
+std::string TransportLog::setting_for_sockets(const NcclRank& logged) const {
     const std::string network = value_of(settings_, "NCCL_NET");
     if (to_lower(network).ends_with("socket")) return "NCCL_NET is " + network;
     if (integer_of(settings_, "NCCL_IB_DISABLE").value_or(0) != 0) return "NCCL_IB_DISABLE is set";
     // NCCL's own Socket network does not use libfabric, so there the variable was meant for MPI.
     const bool names_tcp = libfabric_provider_.starts_with("tcp") || libfabric_provider_ == "sockets";
-    return names_tcp && shown.network != "Socket" ? "FI_PROVIDER is " + libfabric_provider_ : "";
+    return names_tcp && logged.network != "Socket" ? "FI_PROVIDER is " + libfabric_provider_ : "";
 }
 
 }  // namespace rollcall

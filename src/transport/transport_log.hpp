@@ -21,19 +21,19 @@ public:
     const Environment& settings() const { return settings_; }
 
     /// What the log has shown so far of each of these ranks, which are this process's.
-    std::vector<NcclRank> shown(const std::vector<Rank>& ranks) const;
+    std::vector<NcclRank> logged(const std::vector<Rank>& ranks) const;
     /// All but NVLS, whose use depends on the calls that were made.
-    RankTransport transport_of(const NcclRank& shown, bool crosses_hosts) const;
+    RankTransport transport_of(const NcclRank& logged, bool crosses_hosts) const;
 
 private:
-    std::string setting_for_sockets(const NcclRank& shown) const;
+    std::string setting_for_sockets(const NcclRank& logged) const;
 
     std::string host_;
     Environment settings_;
     std::string libfabric_provider_;
     std::vector<std::string> rdma_ports_;
     bool is_asked_for_ = false;
-    NcclLogPipe* tap_ = nullptr;
+    NcclLogPipe* log_pipe_ = nullptr;
 };
 
 }  // namespace rollcall

@@ -12,7 +12,7 @@ using ::testing::IsEmpty;
 
 class Arguments : public ProgramTest {
 protected:
-    void expect_refusal(const std::string& command, const std::string& cause) const {
+    void expect_usage_error(const std::string& command, const std::string& cause) const {
         const Report report = run("export ROLLCALL_BACKEND=mpi; " + command);
         EXPECT_EQ(report.exit_code, 2) << report;
         EXPECT_EQ(report.out, "") << report;
@@ -23,8 +23,8 @@ protected:
 TEST_F(Arguments, ABadVariableIsNamed) {
     for (const std::string setting : {"SPLIT=8", "SPLIT_MASK=x", "DEVICE=first", "MIN_BW=10GB", "ALLTOALLV_SPREAD=2",
                                       "ALLTOALLV_MATRIX_SCALE=-1", "ALLTOALLV_PRINT_SUMMARY=yes"}) {
-        expect_refusal(fmt::format("NCCL_TESTS_{} alltoallv_perf", setting),
-                       "NCCL_TESTS_" + setting.substr(0, setting.find('=')));
+        expect_usage_error(fmt::format("NCCL_TESTS_{} alltoallv_perf", setting),
+                           "NCCL_TESTS_" + setting.substr(0, setting.find('=')));
     }
 }
 
@@ -83,17 +83,17 @@ TEST_F(Arguments, ABadOneGetsOneMessageAndNothingRuns) {
         {"--frobnicate", "--frobnicate"},
         {"-n", "--iters"},
         {"stray", "stray"}};
-    for (const auto& [flags, cause] : cases) expect_refusal(fmt::format("broadcast_test {}", flags), cause);
-    expect_refusal("ROLLCALL_BACKEND=gpu allreduce_test", "ROLLCALL_BACKEND");
+    for (const auto& [flags, cause] : cases) expect_usage_error(fmt::format("broadcast_test {}", flags), cause);
+    expect_usage_error("ROLLCALL_BACKEND=gpu allreduce_test", "ROLLCALL_BACKEND");
 
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
 TEST_F(Arguments, ARefusalIsPrintedOnceForTheWholeJob) {
-    expect_refusal("mpirun -np 4 allreduce_test -d int7", "unknown type");
-    expect_refusal("mpirun -np 3 hypercube_test", "power of two");
-    expect_refusal("mpirun -np 3 reduce_test -r 3", "root 3 is out of range");
-    expect_refusal("mpirun -np 1 allreduce_test : -np 1 allreduce_test -n 0", "-n/--iters");
+    expect_usage_error("mpirun -np 4 allreduce_test -d int7", "unknown type");
+    expect_usage_error("mpirun -np 3 hypercube_test", "power of two");
+    expect_usage_error("mpirun -np 3 reduce_test -r 3", "root 3 is out of range");
+    expect_usage_error("mpirun -np 1 allreduce_test : -np 1 allreduce_test -n 0", "-n/--iters");
 
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
@@ -101,11 +101,11 @@ TEST_F(Arguments, ARefusalIsPrintedOnceForTheWholeJob) {
 TEST_F(Arguments, ANamedFileThatWillNotDoIsRefusedAndLeftAlone) {
     scratch.write("notes.txt", "mine");
 
-    expect_refusal("mpirun -np 2 allreduce_test --results notes.txt", "notes.txt");
-    expect_refusal("ROLLCALL_RESULTS=notes.txt allreduce_test", "notes.txt");
-    expect_refusal("allreduce_test --csv notes.txt", "notes.txt");
-    expect_refusal("allreduce_test --results missing/a.h5", "missing");
-    expect_refusal("allreduce_test --results /proc/a.h5", "/proc");
+    expect_usage_error("mpirun -np 2 allreduce_test --results notes.txt", "notes.txt");
+    expect_usage_error("ROLLCALL_RESULTS=notes.txt allreduce_test", "notes.txt");
+    expect_usage_error("allreduce_test --csv notes.txt", "notes.txt");
+    expect_usage_error("allreduce_test --results missing/a.h5", "missing");
+    expect_usage_error("allreduce_test --results /proc/a.h5", "/proc");
 
     EXPECT_EQ(scratch.read("notes.txt"), "mine");
     EXPECT_THAT(scratch.names(), ElementsAre("notes.txt"));

@@ -15,14 +15,14 @@ const std::filesystem::path source_folder = ROLLCALL_SOURCE;
 
 namespace {
 
-std::istream& operator>>(std::istream& stream, Placed& placed) {
+std::istream& operator>>(std::istream& stream, PlacementColumns& placed) {
     stream >> placed.time_us >> placed.algbw >> placed.busbw >> placed.wrong;
     for (std::string& cell : placed.per_iteration) stream >> cell;
     return stream;
 }
 
 // One host, as any user, with more ranks than cores, and none of the caller's own settings.
-constexpr const char* surroundings =
+constexpr const char* test_environment =
     "unset ${!ROLLCALL_*} CUDA_VISIBLE_DEVICES RANK WORLD_SIZE ${!SLURM_*} ${!NCCL_*}; "
     "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 "
     "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 "
@@ -66,7 +66,7 @@ Report ProgramTest::run(const std::string& command, int limit_s) const {
     // One mpirun that ends can remove the shared top directory from under one that is starting.
     const Scratch session;
     Outcome outcome =
-        run_command(fmt::format("{} TMPDIR={} PATH={}:$PATH FAKE_GPU_LIBS={}; {}", surroundings,
+        run_command(fmt::format("{} TMPDIR={} PATH={}:$PATH FAKE_GPU_LIBS={}; {}", test_environment,
                                 shell_line({session.path()}), path, shell_line({ROLLCALL_BUILD "/fake_gpu"}), command),
                     scratch.path(), limit_s);
     outcome.command = command;

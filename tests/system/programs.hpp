@@ -9,7 +9,7 @@
 
 namespace rollcall::testing {
 
-struct Placed {
+struct PlacementColumns {
     std::string time_us, algbw, busbw, wrong;
     std::vector<std::string> per_iteration;
 };
@@ -19,7 +19,7 @@ struct Line {
     std::uint64_t count = 0;
     std::string type, op;
     int root = 0;
-    Placed out, in;
+    PlacementColumns out, in;
     std::string timestamp;
 };
 

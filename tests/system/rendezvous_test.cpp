@@ -45,9 +45,9 @@ TEST_F(Rendezvous, WhoeverNeverArrivesIsNamed) {
     EXPECT_THAT(follower.findings(), ElementsAre(StartsWith("process 2 did not arrive")));
     EXPECT_EQ(scratch.read("codes"), "5\n5\n5\n");
 
-    const Report lead = launch(2, "start 1 --start-timeout 1");
-    EXPECT_TRUE(ends_as(lead, "HUNG"));
-    EXPECT_THAT(lead.findings(), ElementsAre(HasSubstr("waiting for process 0")));
+    const Report process_0 = launch(2, "start 1 --start-timeout 1");
+    EXPECT_TRUE(ends_as(process_0, "HUNG"));
+    EXPECT_THAT(process_0.findings(), ElementsAre(HasSubstr("waiting for process 0")));
 }
 
 TEST_F(Rendezvous, GarbageIdleConnectionsAndAnotherJobsRankChangeNothing) {

@@ -47,63 +47,65 @@ std::vector<Sample> CheckedAllreduce::time_first_call(ControlPlane& control, Pro
     return conclude(times_us);
 }
 
-CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllreduce* const> trials, int iterations,
+CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllreduce* const> allreduces, int iterations,
                                                          ControlPlane& control, Progress& progress) {
     constexpr double margin = 4;
-    const bool overlap = trials.size() > 1;
-    const bool queues_work = trials[0]->communicator_.queues_work();
-    const std::int64_t slots = trials[0]->slots_[0].count();
-    const std::string subject = overlap ? "all groups at once" : trials[0]->name_ + " alone";
-    double stretch_s = 0;
+    const bool overlap = allreduces.size() > 1;
+    const bool queues_work = allreduces[0]->communicator_.queues_work();
+    const std::int64_t slots = allreduces[0]->slots_[0].count();
+    const std::string subject = overlap ? "all groups at once" : allreduces[0]->name_ + " alone";
+    double extra_timeout_s = 0;
     // A step for each, so that a hang names the one that it is in.
-    const auto wait_for = [&](CheckedAllreduce& trial, std::string_view activity) {
-        progress.enter(fmt::format("{} {}{}", activity, subject, overlap ? ", waiting for " + trial.name_ : ""),
-                       stretch_s);
-        trial.communicator_.wait();
+    const auto wait_for = [&](CheckedAllreduce& allreduce, std::string_view activity) {
+        progress.enter(fmt::format("{} {}{}", activity, subject, overlap ? ", waiting for " + allreduce.name_ : ""),
+                       extra_timeout_s);
+        allreduce.communicator_.wait();
     };
     const auto run_batch = [&](std::int64_t first_call, const Batch& batch, std::string_view activity, int steps) {
-        progress.enter("filling the buffers for " + subject, stretch_s);
-        for (CheckedAllreduce* trial : trials) trial->verifier_->fill(first_call + batch.first, batch.calls);
-        for (CheckedAllreduce* trial : trials) trial->communicator_.wait();
+        progress.enter("filling the buffers for " + subject, extra_timeout_s);
+        for (CheckedAllreduce* allreduce : allreduces)
+            allreduce->verifier_->fill(first_call + batch.first, batch.calls);
+        for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
         progress.enter(fmt::format("waiting to begin {} {}", activity, subject));
         control.barrier();
 
-        progress.enter(fmt::format("{} {}", activity, subject), stretch_s, steps, queues_work);
-        for (CheckedAllreduce* trial : trials) trial->communicator_.align();
-        for (CheckedAllreduce* trial : trials) record_events(trial->communicator_.streams(), 0);
+        progress.enter(fmt::format("{} {}", activity, subject), extra_timeout_s, steps, queues_work);
+        for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.align();
+        for (CheckedAllreduce* allreduce : allreduces) record_events(allreduce->communicator_.streams(), 0);
         for (std::int64_t slot = 0; slot < batch.calls; ++slot) {
             progress.begin_iteration(static_cast<int>(batch.first + slot + 1));
-            for (CheckedAllreduce* trial : trials) trial->enqueue(slot);
+            for (CheckedAllreduce* allreduce : allreduces) allreduce->enqueue(slot);
         }
-        for (CheckedAllreduce* trial : trials) {
-            if (!queues_work) wait_for(*trial, activity);
-            record_events(trial->communicator_.streams(), 1);
+        for (CheckedAllreduce* allreduce : allreduces) {
+            if (!queues_work) wait_for(*allreduce, activity);
+            record_events(allreduce->communicator_.streams(), 1);
         }
-        for (CheckedAllreduce* trial : trials) wait_for(*trial, activity);
+        for (CheckedAllreduce* allreduce : allreduces) wait_for(*allreduce, activity);
 
-        progress.enter("verifying " + subject, stretch_s);
-        for (CheckedAllreduce* trial : trials) trial->verifier_->verify(first_call + batch.first, batch.calls);
-        for (CheckedAllreduce* trial : trials) trial->communicator_.wait();
+        progress.enter("verifying " + subject, extra_timeout_s);
+        for (CheckedAllreduce* allreduce : allreduces)
+            allreduce->verifier_->verify(first_call + batch.first, batch.calls);
+        for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
     };
 
     progress.enter("preparing to time " + subject);
-    for (CheckedAllreduce* trial : trials) trial->prepare(overlap);
+    for (CheckedAllreduce* allreduce : allreduces) allreduce->prepare(overlap);
     const Stopwatch warm_up;
     run_batch(0, {0, 1}, "warming up", 0);
-    stretch_s = margin * warm_up.elapsed_s() * static_cast<double>(queues_work ? slots : 1);
+    extra_timeout_s = margin * warm_up.elapsed_s() * static_cast<double>(queues_work ? slots : 1);
 
     LoopResult result;
-    std::vector<std::vector<double>> times_us(trials.size(), std::vector<double>(trials[0]->calls_.size()));
+    std::vector<std::vector<double>> times_us(allreduces.size(), std::vector<double>(allreduces[0]->calls_.size()));
     for (Batch batch; batch.end() < iterations;) {
         batch = batch_at(batch.end(), iterations, slots);
         result.includes_suspension |= !time_without_suspension(
             control, [&] { run_batch(loop_order(iterations).first_of_launch(0), batch, "timing", iterations); });
-        for (std::size_t i = 0; i < trials.size(); ++i) {
+        for (std::size_t i = 0; i < allreduces.size(); ++i) {
             for (int local = 0; local < std::ssize(times_us[i]); ++local)
-                times_us[i][local] += trials[i]->communicator_.stream(local).elapsed_us(0, 1) / iterations;
+                times_us[i][local] += allreduces[i]->communicator_.stream(local).elapsed_us(0, 1) / iterations;
         }
     }
-    for (std::size_t i = 0; i < trials.size(); ++i) result.samples.push_back(trials[i]->conclude(times_us[i]));
+    for (std::size_t i = 0; i < allreduces.size(); ++i) result.samples.push_back(allreduces[i]->conclude(times_us[i]));
     return result;
 }
 

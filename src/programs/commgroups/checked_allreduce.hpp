@@ -35,7 +35,7 @@ public:
     std::vector<Sample> time_first_call(ControlPlane& control, Progress& progress);
 
     /// Several run at once, each in its own queue, and are launched in the same order everywhere.
-    static LoopResult time_loop(std::span<CheckedAllreduce* const> trials, int iterations, ControlPlane& control,
+    static LoopResult time_loop(std::span<CheckedAllreduce* const> allreduces, int iterations, ControlPlane& control,
                                 Progress& progress);
 
 private:

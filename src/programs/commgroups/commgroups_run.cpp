@@ -20,27 +20,27 @@ namespace rollcall {
 namespace {
 
 /// This process's part in one partition.
-struct Circle {
+struct CommGroup {
     diagnose::Partition partition;
     ProcessCommunicator* communicator = nullptr;
-    std::unique_ptr<CheckedAllreduce> trial;
+    std::unique_ptr<CheckedAllreduce> allreduce;
     CommunicatorRow row;
-    std::set<int> blamed;  ///< in the lead: whose wrong data has been reported
+    std::set<int> reported;  ///< in the lead: whose wrong data has been reported
 
-    bool is_sound() const { return row.members == CommunicatorRow::right_members; }
+    bool has_right_members() const { return row.members == CommunicatorRow::right_members; }
 };
 
 /// `tp`, and for a process that is in just one of several groups, `tp (ranks 2-3)`.
-std::string own_name_for(const diagnose::Partition& partition, std::span<const CommRank> comm_ranks) {
+std::string display_name(const diagnose::Partition& partition, std::span<const CommRank> comm_ranks) {
     const bool is_in_one =
         std::ranges::count(comm_ranks, comm_ranks[0].group, &CommRank::group) == std::ssize(comm_ranks);
     if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
-    const std::vector<int> fellows = diagnose::members_of(comm_ranks[0].rank, partition);
+    const std::vector<int> members = diagnose::members_of(comm_ranks[0].rank, partition);
     constexpr std::size_t longest = 40;
-    const std::string all = fold_ranges(fellows);
+    const std::string all = fold_ranges(members);
     return fmt::format(
         "{} (ranks {})", partition.name,
-        all.size() > longest ? fmt::format("{},{},...,{}", fellows[0], fellows[1], fellows.back()) : all);
+        all.size() > longest ? fmt::format("{},{},...,{}", members[0], members[1], members.back()) : all);
 }
 
 /// Every process takes the same steps. Figures are the lead's until they are published.
@@ -57,10 +57,10 @@ public:
         if (!context_.rank_map.can_run()) return;
         if (plan() && open() && allocate()) {
             context_.recorder.begin();
-            for (Circle& circle : circles_) create(circle);
-            for (Circle& circle : circles_) verify(circle);
+            for (CommGroup& group : groups_) create(group);
+            for (CommGroup& group : groups_) verify(group);
             count();
-            for (Circle& circle : circles_) time_alone(circle);
+            for (CommGroup& group : groups_) time_alone(group);
             time_at_once();
             if (uses_nccl()) communicator_set_.transport()->review(TransportMonitor::Stage::every_point_ran);
             close();
@@ -82,7 +82,7 @@ private:
         for (diagnose::Partition& each : plan.partitions) {
             const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
                                       each.members};
-            circles_.push_back({.partition = std::move(each), .row = row});
+            groups_.push_back({.partition = std::move(each), .row = row});
         }
         context_.recorder.edit([&](RunRecord& record) {
             record.run.min_bytes = record.run.max_bytes = own_.bytes;
@@ -95,9 +95,9 @@ private:
 
     bool open() {
         if (own_.connects_lazily) setenv("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0", 1);
-        for (Circle& circle : circles_) {
-            circle.communicator = communicator_set_.open(circle.partition.ranks, context_.options.sweep.method);
-            if (circle.communicator == nullptr) return false;
+        for (CommGroup& group : groups_) {
+            group.communicator = communicator_set_.open(group.partition.ranks, context_.options.sweep.method);
+            if (group.communicator == nullptr) return false;
         }
         return true;
     }
@@ -106,99 +106,99 @@ private:
     bool allocate() {
         progress_.enter("measuring the free memory");
         const std::vector<Memory> memory = gather_joined(control_, communicator_set_.own_memory());
-        const std::uint64_t each = std::min(CheckedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / circles_.size());
-        if (!publish(control_.is_process_0() ? require_free_memory(each * circles_.size(), context_.ranks(), memory)
-                                             : std::vector<Finding>{}))
+        const std::uint64_t each = std::min(CheckedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / groups_.size());
+        if (!share_results(control_.is_process_0()
+                               ? require_free_memory(each * groups_.size(), context_.ranks(), memory)
+                               : std::vector<Finding>{}))
             return false;
         const std::int64_t calls = std::min<std::int64_t>(context_.options.measure.iterations, max_useful_slots);
         const std::int64_t slots = broadcast(
             control_,
-            control_.is_process_0() ? slots_to_allocate(each * circles_.size(), calls, context_.ranks(), memory) : 0);
+            control_.is_process_0() ? slots_to_allocate(each * groups_.size(), calls, context_.ranks(), memory) : 0);
         progress_.enter("allocating buffers");
         std::uint64_t seed = context_.options.measure.seed;
-        for (Circle& circle : circles_) {
-            Communicator& communicator = circle.communicator->for_thread(0);
+        for (CommGroup& group : groups_) {
+            Communicator& communicator = group.communicator->for_thread(0);
             seed = kernels::stir(seed, 0);
-            circle.trial = std::make_unique<CheckedAllreduce>(
-                communicator, own_name_for(circle.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
+            group.allreduce = std::make_unique<CheckedAllreduce>(
+                communicator, display_name(group.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
         }
         watch_for_wrong_data();
         return true;
     }
 
-    void create(Circle& circle) {
-        const bool is_world = &circle == &circles_.front();
+    void create(CommGroup& group) {
+        const bool is_world = &group == &groups_.front();
         // MPI made its own as it started.
-        if (is_world && !uses_nccl()) return circle.communicator->connect();
-        progress_.enter("waiting to create " + circle.trial->name());
+        if (is_world && !uses_nccl()) return group.communicator->connect();
+        progress_.enter("waiting to create " + group.allreduce->name());
         const std::vector<Memory> before = communicator_set_.own_memory();
         was_resumed();
         control_.barrier();
 
-        progress_.enter("creating " + circle.trial->name());
+        progress_.enter("creating " + group.allreduce->name());
         const Stopwatch clock;
-        is_world || own_.uses_fresh_ids ? circle.communicator->connect()
-                                        : circle.communicator->split_from(*circles_.front().communicator);
+        is_world || own_.uses_fresh_ids ? group.communicator->connect()
+                                        : group.communicator->split_from(*groups_.front().communicator);
         const double time_us = clock.elapsed_us();
-        progress_.enter("collecting the results of creating " + circle.row.name);
-        for (const double other : gather(control_, time_us))
-            circle.row.create_us = std::max(circle.row.create_us, other);
-        forget_if_suspended(circle.row.create_us);
-        circle.row.create_bytes = growth_since(before);
-        publish({});
+        progress_.enter("collecting the results of creating " + group.row.name);
+        for (const double other : gather(control_, time_us)) group.row.create_us = std::max(group.row.create_us, other);
+        forget_if_suspended(group.row.create_us);
+        group.row.create_bytes = growth_since(before);
+        share_results({});
     }
 
     // The members are asked only after the first call, or asking would be the call that connects them.
-    void verify(Circle& circle) {
+    void verify(CommGroup& group) {
         const std::vector<Memory> before = communicator_set_.own_memory();
         was_resumed();
-        std::vector<Sample> samples = circle.trial->time_first_call(control_, progress_);
-        count_calls(circle.trial->take_calls());
-        progress_.enter("collecting the results of the first call in " + circle.row.name);
+        std::vector<Sample> samples = group.allreduce->time_first_call(control_, progress_);
+        count_calls(group.allreduce->take_calls());
+        progress_.enter("collecting the results of the first call in " + group.row.name);
         samples = gather_joined(control_, samples);
-        circle.row.first_bytes = growth_since(before);
-        if (control_.is_process_0()) circle.row.first_us = row_for(circle, samples).time_us;
-        forget_if_suspended(circle.row.first_us);
+        group.row.first_bytes = growth_since(before);
+        if (control_.is_process_0()) group.row.first_us = row_for(group, samples).time_us;
+        forget_if_suspended(group.row.first_us);
 
-        std::vector<Finding> findings = diagnose::judge_members(circle.partition, ask_for_members(circle));
-        circle.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
+        std::vector<Finding> findings = diagnose::judge_members(group.partition, ask_for_members(group));
+        group.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
         // Among the wrong members the sum is bound to be wrong.
         if (control_.is_process_0() && findings.empty())
-            findings = judge_data(circle, samples, "the first call", {.checks = 1});
-        publish(findings);
+            findings = judge_data(group, samples, "the first call", {.checks = 1});
+        share_results(findings);
         watch_for_wrong_data();
     }
 
     /// In the lead, those who heard anything but their own group.
-    std::vector<diagnose::MembershipError> ask_for_members(Circle& circle) {
-        progress_.enter("checking the members of " + circle.trial->name());
+    std::vector<diagnose::MembershipError> ask_for_members(CommGroup& group) {
+        progress_.enter("checking the members of " + group.allreduce->name());
         const std::uint64_t seed = context_.options.measure.seed;
-        std::vector<std::uint64_t> badges;
-        badges.reserve(context_.own_ranks.size());
-        for (const Rank& rank : context_.own_ranks) badges.push_back(diagnose::tag_of(rank.rank, seed));
-        const auto heard = circle.trial->communicator().allgather_values(badges);
-        answered_.resize(heard.size());
-        std::vector<diagnose::MembershipError> odd;
-        for (std::size_t local = 0; local < heard.size(); ++local) {
-            if (!heard[local].empty()) ++answered_[local];
-            if (auto hearing =
-                    diagnose::check_members(context_.own_ranks[local].rank, circle.partition, heard[local], seed))
-                odd.push_back(std::move(*hearing));
+        std::vector<std::uint64_t> tags;
+        tags.reserve(context_.own_ranks.size());
+        for (const Rank& rank : context_.own_ranks) tags.push_back(diagnose::tag_of(rank.rank, seed));
+        const auto received = group.allreduce->communicator().allgather_values(tags);
+        answered_.resize(received.size());
+        std::vector<diagnose::MembershipError> errors;
+        for (std::size_t local = 0; local < received.size(); ++local) {
+            if (!received[local].empty()) ++answered_[local];
+            if (auto membership =
+                    diagnose::check_members(context_.own_ranks[local].rank, group.partition, received[local], seed))
+                errors.push_back(std::move(*membership));
         }
-        progress_.enter("collecting the members of " + circle.row.name);
-        return gather_joined(control_, odd);
+        progress_.enter("collecting the members of " + group.row.name);
+        return gather_joined(control_, errors);
     }
 
     // NCCL's log also shows any communicator that this program did not ask for.
     void count() {
         progress_.enter("counting the communicators");
         std::vector<diagnose::CommunicatorCount> own;
-        const std::vector<NcclRank> shown =
-            uses_nccl() ? communicator_set_.transport()->shown() : std::vector<NcclRank>(answered_.size());
-        for (std::size_t local = 0; local < shown.size(); ++local) {
-            const bool is_logged = shown[local].communicator_count() > 0;
-            own.push_back({is_logged ? shown[local].communicator_count() : answered_[local], is_logged,
-                           shown[local].connected_eagerly});
+        const std::vector<NcclRank> logged =
+            uses_nccl() ? communicator_set_.transport()->logged() : std::vector<NcclRank>(answered_.size());
+        for (std::size_t local = 0; local < logged.size(); ++local) {
+            const bool is_logged = logged[local].communicator_count() > 0;
+            own.push_back({is_logged ? logged[local].communicator_count() : answered_[local], is_logged,
+                           logged[local].connected_eagerly});
         }
         const std::vector<diagnose::CommunicatorCount> all = gather_joined(control_, own);
         diagnose::CountOutcome outcome;
@@ -206,61 +206,61 @@ private:
             outcome = diagnose::judge_counts(all, context_.ranks(), own_.expect_communicators,
                                              own_.connects_lazily.value_or(false));
         for (const auto& [key, value] : broadcast(control_, outcome.facts)) add_fact(key, value);
-        publish(outcome.findings);
+        share_results(outcome.findings);
     }
 
-    void time_alone(Circle& circle) {
-        if (!circle.is_sound()) return;
-        progress_.enter("lining up " + circle.trial->name());
-        circle.communicator->prepare_alignment();
-        const std::vector<Sample> samples = time_loop({circle.trial.get()}).front();
+    void time_alone(CommGroup& group) {
+        if (!group.has_right_members()) return;
+        progress_.enter("lining up " + group.allreduce->name());
+        group.communicator->prepare_alignment();
+        const std::vector<Sample> samples = time_loop({group.allreduce.get()}).front();
         Row row;
         std::vector<Finding> findings;
         if (control_.is_process_0()) {
-            row = row_for(circle, samples);
-            circle.row.steady_us = row.time_us;
-            circle.row.busbw = row.busbw;
-            findings = judge_data(circle, samples, "alone", loop_order());
+            row = row_for(group, samples);
+            group.row.steady_us = row.time_us;
+            group.row.busbw = row.busbw;
+            findings = judge_data(group, samples, "alone", loop_order());
         }
-        publish(findings);
-        row.calls = circle.trial->take_calls();
-        if (&circle != &circles_.front()) return count_calls(row.calls);
+        share_results(findings);
+        row.calls = group.allreduce->take_calls();
+        if (&group != &groups_.front()) return count_calls(row.calls);
         context_.recorder.add_row(broadcast(control_, row), {});
         context_.recorder.end_line();
     }
 
     void time_at_once() {
-        std::vector<CheckedAllreduce*> trials;
-        for (const Circle& circle : circles_) {
-            if (circle.is_sound()) trials.push_back(circle.trial.get());
+        std::vector<CheckedAllreduce*> allreduces;
+        for (const CommGroup& group : groups_) {
+            if (group.has_right_members()) allreduces.push_back(group.allreduce.get());
         }
-        if (trials.size() < 2) return;
-        const std::vector<std::vector<Sample>> all = time_loop(trials);
-        for (CheckedAllreduce* trial : trials) count_calls(trial->take_calls());
+        if (allreduces.size() < 2) return;
+        const std::vector<std::vector<Sample>> all = time_loop(allreduces);
+        for (CheckedAllreduce* allreduce : allreduces) count_calls(allreduce->take_calls());
         std::vector<Finding> findings;
         auto samples = all.begin();
-        for (Circle& circle : circles_) {
-            if (!circle.is_sound() || !control_.is_process_0()) continue;
-            circle.row.at_once_us = row_for(circle, *samples).time_us;
-            std::ranges::move(judge_data(circle, *samples++, "with all groups at once", loop_order()),
+        for (CommGroup& group : groups_) {
+            if (!group.has_right_members() || !control_.is_process_0()) continue;
+            group.row.at_once_us = row_for(group, *samples).time_us;
+            std::ranges::move(judge_data(group, *samples++, "with all groups at once", loop_order()),
                               std::back_inserter(findings));
         }
-        publish(findings);
+        share_results(findings);
     }
 
     void close() {
         // The world goes last, since the others may have been split from it.
-        for (; !circles_.empty(); circles_.pop_back()) {
-            progress_.enter("closing " + circles_.back().trial->name());
-            circles_.back().communicator->disconnect();
+        for (; !groups_.empty(); groups_.pop_back()) {
+            progress_.enter("closing " + groups_.back().allreduce->name());
+            groups_.back().communicator->disconnect();
         }
         progress_.set_wrong_data_source(nullptr);
     }
 
     /// For each trial: in the lead, every rank's sample.
-    std::vector<std::vector<Sample>> time_loop(const std::vector<CheckedAllreduce*>& trials) {
+    std::vector<std::vector<Sample>> time_loop(const std::vector<CheckedAllreduce*>& allreduces) {
         auto [samples, includes_suspension] =
-            CheckedAllreduce::time_loop(trials, context_.options.measure.iterations, control_, progress_);
+            CheckedAllreduce::time_loop(allreduces, context_.options.measure.iterations, control_, progress_);
         if (includes_suspension) context_.recorder.add({}, {suspended_too_often("a group's loop")});
         progress_.enter("collecting the times");
         for (std::vector<Sample>& each : samples) each = gather_joined(control_, each);
@@ -278,34 +278,34 @@ private:
         if (any_process(control_, was_resumed())) time_us = -1;
     }
 
-    Row row_for(const Circle& circle, const std::vector<Sample>& samples) const {
+    Row row_for(const CommGroup& group, const std::vector<Sample>& samples) const {
         std::vector<double> times_us(samples.size());
         std::ranges::transform(samples, times_us.begin(), &Sample::time_us);
-        Row row = make_row(CheckedAllreduce::call_for(circle.row.ranks, own_.bytes), std::move(times_us), Average::max);
+        Row row = make_row(CheckedAllreduce::call_for(group.row.ranks, own_.bytes), std::move(times_us), Average::max);
         row.wrong = 0;
         for (const Sample& sample : samples) row.wrong += sample.wrong();
         return row;
     }
 
     /// Adds to the circle's count of wrong elements. A fault that lasts is reported once.
-    std::vector<Finding> judge_data(Circle& circle, const std::vector<Sample>& samples, std::string_view when,
+    std::vector<Finding> judge_data(CommGroup& group, const std::vector<Sample>& samples, std::string_view when,
                                     const CallOrder& order) const {
-        const Row row = row_for(circle, samples);
-        circle.row.wrong = std::max<std::int64_t>(circle.row.wrong, 0) + row.wrong;
+        const Row row = row_for(group, samples);
+        group.row.wrong = std::max<std::int64_t>(group.row.wrong, 0) + row.wrong;
         std::vector<Mismatch> mismatches;
         for (const Sample& sample : samples) std::ranges::copy(sample.mismatches, std::back_inserter(mismatches));
-        const std::size_t known = circle.blamed.size();
-        for (const Mismatch& mismatch : mismatches) circle.blamed.insert(mismatch.rank);
-        if (circle.blamed.size() == known) return {};
+        const std::size_t known = group.reported.size();
+        for (const Mismatch& mismatch : mismatches) group.reported.insert(mismatch.rank);
+        if (group.reported.size() == known) return {};
 
         std::vector<std::string> words = context_.relaunch();
         words.insert(words.end(), context_.invocation.words.begin() + 1, context_.invocation.words.end());
         words.insert(words.end(), {"--seed", std::to_string(context_.options.measure.seed)});
         std::vector<Finding> findings = judge_mismatches(
-            row, mismatches, circle.partition.ranks,
+            row, mismatches, group.partition.ranks,
             {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
         for (Finding& finding : findings)
-            finding.text = fmt::format("in {} ({}), {}", circle.row.name, when, finding.text);
+            finding.text = fmt::format("in {} ({}), {}", group.row.name, when, finding.text);
         return findings;
     }
 
@@ -320,9 +320,9 @@ private:
     /// So that a hang does not hide wrong data that was found before it.
     void watch_for_wrong_data() {
         std::vector<const Communicator*> communicators;
-        for (const Circle& circle : circles_) {
-            if (circle.row.members != CommunicatorRow::wrong_members)
-                communicators.push_back(&circle.trial->communicator());
+        for (const CommGroup& group : groups_) {
+            if (group.row.members != CommunicatorRow::wrong_members)
+                communicators.push_back(&group.allreduce->communicator());
         }
         progress_.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
     }
@@ -334,14 +334,14 @@ private:
     }
 
     /// Gives every process the lead's rows and `findings`, and records them. Returns whether there were no findings.
-    bool publish(const std::vector<Finding>& findings) {
-        std::pair<std::vector<CommunicatorRow>, std::vector<Finding>> news{{}, findings};
-        for (const Circle& circle : circles_) news.first.push_back(circle.row);
-        news = broadcast(control_, news);
-        for (std::size_t i = 0; i < circles_.size(); ++i) circles_[i].row = news.first[i];
-        context_.recorder.edit([&](RunRecord& record) { record.communicators = news.first; });
-        context_.recorder.add({}, news.second);
-        return news.second.empty();
+    bool share_results(const std::vector<Finding>& findings) {
+        std::pair<std::vector<CommunicatorRow>, std::vector<Finding>> update{{}, findings};
+        for (const CommGroup& group : groups_) update.first.push_back(group.row);
+        update = broadcast(control_, update);
+        for (std::size_t i = 0; i < groups_.size(); ++i) groups_[i].row = update.first[i];
+        context_.recorder.edit([&](RunRecord& record) { record.communicators = update.first; });
+        context_.recorder.add({}, update.second);
+        return update.second.empty();
     }
 
     RunContext& context_;
@@ -349,8 +349,8 @@ private:
     Progress& progress_;
     const CommgroupsOptions& own_;
     CommunicatorSet communicator_set_;
-    std::vector<Circle> circles_;  ///< the world first
-    std::vector<int> answered_;    ///< for each of this process's ranks, the communicators that gave their members
+    std::vector<CommGroup> groups_;  ///< the world first
+    std::vector<int> answered_;      ///< for each of this process's ranks, the communicators that gave their members
 };
 
 }  // namespace

@@ -13,8 +13,8 @@
 namespace rollcall::diagnose {
 namespace {
 
-constexpr std::size_t most_member_findings = 16;
-constexpr int seal_shift = 32;
+constexpr std::size_t max_member_findings = 16;
+constexpr int checksum_shift = 32;
 
 std::vector<std::string> hosts_holding(const std::vector<int>& numbers, const std::vector<Rank>& ranks) {
     std::set<std::string> hosts;
@@ -36,37 +36,39 @@ std::vector<int> ranks_only_in(const std::vector<int>& some, const std::vector<i
     return {rest.begin(), rest.end()};
 }
 
-std::string fault_in(const std::vector<int>& heard, const std::vector<int>& fellows, const std::vector<Rank>& ranks) {
+std::string fault_in(const std::vector<int>& received, const std::vector<int>& members,
+                     const std::vector<Rank>& ranks) {
     std::vector<std::string> faults;
-    if (const auto strangers = ranks_only_in(heard, fellows); !strangers.empty())
-        faults.push_back("holds " + ranks_on_hosts(strangers, ranks));
-    if (const auto missing = ranks_only_in(fellows, heard); !missing.empty())
+    if (const auto unexpected = ranks_only_in(received, members); !unexpected.empty())
+        faults.push_back("holds " + ranks_on_hosts(unexpected, ranks));
+    if (const auto missing = ranks_only_in(members, received); !missing.empty())
         faults.push_back("lacks " + ranks_on_hosts(missing, ranks));
     if (!faults.empty()) return list_of(faults);
     return fmt::format("has them out of order from member {} on",
-                       std::ranges::mismatch(heard, fellows).in1 - heard.begin());
+                       std::ranges::mismatch(received, members).in1 - received.begin());
 }
 
-/// `witnesses` are of one group, and all heard the same.
-Finding member_finding(const Partition& partition, const std::vector<int>& witnesses, const MembershipError& hearing) {
-    const std::string who = ranks_on_hosts(witnesses, partition.ranks);
-    if (hearing.is_garbled()) {
-        const int rank = witnesses.size() == 1 ? witnesses[0] : -1;
+/// `reporters` are of one group, and all heard the same.
+Finding member_finding(const Partition& partition, const std::vector<int>& reporters,
+                       const MembershipError& membership) {
+    const std::string who = ranks_on_hosts(reporters, partition.ranks);
+    if (membership.is_corrupt()) {
+        const int rank = reporters.size() == 1 ? reporters[0] : -1;
         return {Verdict::corrupt, rank, rank < 0 ? "" : partition.ranks[rank].host,
                 fmt::format("in {}, {} received wrong data in the allgather of the members' numbers.", partition.name,
                             who)};
     }
     // Whether the library went wrong at the stranger or at its hosts cannot be told.
-    return {
-        Verdict::error, -1, "",
-        fmt::format(
-            "in {}, the communicator of {} has the wrong members. It should be {}, but {}. Nothing more ran in {}.",
-            partition.name, who, numbered_ranks(members_of(witnesses[0], partition)), hearing.fault, partition.name)};
+    return {Verdict::error, -1, "",
+            fmt::format(
+                "in {}, the communicator of {} has the wrong members. It should be {}, but {}. Nothing more ran in {}.",
+                partition.name, who, numbered_ranks(members_of(reporters[0], partition)), membership.fault,
+                partition.name)};
 }
 
 /// When all ranks are alike, none of them is at fault.
-Finding census_error(const std::vector<int>& numbers, const std::vector<Rank>& ranks, std::string_view asked,
-                     std::string_view done) {
+Finding count_error(const std::vector<int>& numbers, const std::vector<Rank>& ranks, std::string_view asked,
+                    std::string_view done) {
     if (numbers.size() == ranks.size())
         return {Verdict::error, -1, "", fmt::format("{}, but every rank {}", asked, done)};
     const std::vector<std::string> hosts = hosts_holding(numbers, ranks);
@@ -74,99 +76,101 @@ Finding census_error(const std::vector<int>& numbers, const std::vector<Rank>& r
             fmt::format("{}, but {} {}", asked, ranks_on_hosts(numbers, ranks), done)};
 }
 
-void judge_connections(const std::vector<CommunicatorCount>& census, const std::vector<Rank>& ranks, bool must_be_lazy,
-                       CountOutcome& outcome) {
-    if (census.size() == 1) return;  // it has nobody to connect to
+void judge_connections(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,
+                       bool must_be_lazy, CountOutcome& outcome) {
+    if (per_rank.size() == 1) return;  // it has nobody to connect to
     std::vector<int> eager;
-    for (int rank = 0; rank < std::ssize(census); ++rank) {
-        if (census[rank].connected_eagerly) eager.push_back(rank);
+    for (int rank = 0; rank < std::ssize(per_rank); ++rank) {
+        if (per_rank[rank].connected_eagerly) eager.push_back(rank);
     }
-    if (std::ranges::all_of(census, &CommunicatorCount::is_from_log)) {
-        outcome.facts.emplace_back("connect", eager.empty()                   ? "lazy"
-                                              : eager.size() == census.size() ? "eager"
-                                                                              : "mixed");
+    if (std::ranges::all_of(per_rank, &CommunicatorCount::is_from_log)) {
+        outcome.facts.emplace_back("connect", eager.empty()                     ? "lazy"
+                                              : eager.size() == per_rank.size() ? "eager"
+                                                                                : "mixed");
     } else if (must_be_lazy) {
         outcome.findings.push_back(
             {Verdict::incomplete, -1, "",
              "NCCL's log could not be read, so whether it followed --connect lazy cannot be told."});
     }
     if (!must_be_lazy || eager.empty()) return;
-    outcome.findings.push_back(census_error(eager, ranks, "--connect is lazy",
-                                            "connected at creation. NCCL waits for the first call only from 2.22, and "
-                                            "with its cuMem allocator: check NCCL_CUMEM_ENABLE and the driver."));
+    outcome.findings.push_back(count_error(eager, ranks, "--connect is lazy",
+                                           "connected at creation. NCCL waits for the first call only from 2.22, and "
+                                           "with its cuMem allocator: check NCCL_CUMEM_ENABLE and the driver."));
 }
 
 }  // namespace
 
 std::uint64_t tag_of(int rank, std::uint64_t seed) {
     // Never 0, and another for each rank.
-    std::minstd_rand seal((seed % std::minstd_rand::max() + rank) % std::minstd_rand::max() + 1);
-    seal.discard(2);
-    return std::uint64_t{seal()} << seal_shift | static_cast<std::uint32_t>(rank);
+    std::minstd_rand checksum((seed % std::minstd_rand::max() + rank) % std::minstd_rand::max() + 1);
+    checksum.discard(2);
+    return std::uint64_t{checksum()} << checksum_shift | static_cast<std::uint32_t>(rank);
 }
 
 std::vector<int> members_of(int rank, const Partition& partition) {
-    std::vector<int> fellows;
+    std::vector<int> members;
     for (const Rank& other : partition.ranks) {
-        if (other.group == partition.ranks[rank].group) fellows.push_back(other.rank);
+        if (other.group == partition.ranks[rank].group) members.push_back(other.rank);
     }
-    return fellows;
+    return members;
 }
 
 std::optional<MembershipError> check_members(int rank, const Partition& partition,
-                                             const std::vector<std::uint64_t>& badges, std::uint64_t seed) {
-    constexpr int garbled = -1;
-    std::vector<int> heard;
-    for (const std::uint64_t badge : badges) {
-        const auto number = static_cast<std::int32_t>(badge);
-        const bool is_sound = number >= 0 && number < std::ssize(partition.ranks) && badge == tag_of(number, seed);
-        heard.push_back(is_sound ? number : garbled);
+                                             const std::vector<std::uint64_t>& tags, std::uint64_t seed) {
+    constexpr int corrupt_tag = -1;
+    std::vector<int> received;
+    for (const std::uint64_t tag : tags) {
+        const auto number = static_cast<std::int32_t>(tag);
+        const bool is_valid = number >= 0 && number < std::ssize(partition.ranks) && tag == tag_of(number, seed);
+        received.push_back(is_valid ? number : corrupt_tag);
     }
-    const std::vector<int> fellows = members_of(rank, partition);
-    if (heard == fellows) return std::nullopt;
-    return MembershipError{rank, std::hash<std::string>{}(fmt::format("{}", fmt::join(heard, ","))),
-                           std::ranges::count(heard, garbled) > 0 ? "" : fault_in(heard, fellows, partition.ranks)};
+    const std::vector<int> members = members_of(rank, partition);
+    if (received == members) return std::nullopt;
+    return MembershipError{
+        rank, std::hash<std::string>{}(fmt::format("{}", fmt::join(received, ","))),
+        std::ranges::count(received, corrupt_tag) > 0 ? "" : fault_in(received, members, partition.ranks)};
 }
 
-std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& hearings) {
-    struct Witnesses {
-        const MembershipError* hearing = nullptr;
+std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& errors) {
+    struct Reporters {
+        const MembershipError* membership = nullptr;
         std::vector<int> ranks;
     };
     // Wording one takes a pass over all ranks, so only those that are kept are worded: the garbled first.
-    std::map<std::tuple<bool, int, std::uint64_t>, Witnesses> witnesses_of;
-    for (const MembershipError& hearing : hearings) {
-        Witnesses& alike = witnesses_of[{!hearing.is_garbled(), partition.ranks[hearing.rank].group, hearing.digest}];
-        alike.hearing = &hearing;
-        alike.ranks.push_back(hearing.rank);
+    std::map<std::tuple<bool, int, std::uint64_t>, Reporters> reporters_of;
+    for (const MembershipError& membership : errors) {
+        Reporters& alike =
+            reporters_of[{!membership.is_corrupt(), partition.ranks[membership.rank].group, membership.digest}];
+        alike.membership = &membership;
+        alike.ranks.push_back(membership.rank);
     }
     std::vector<Finding> findings;
-    for (const auto& [key, alike] : witnesses_of) {
-        if (findings.size() < most_member_findings)
-            findings.push_back(member_finding(partition, alike.ranks, *alike.hearing));
+    for (const auto& [key, alike] : reporters_of) {
+        if (findings.size() < max_member_findings)
+            findings.push_back(member_finding(partition, alike.ranks, *alike.membership));
     }
-    if (findings.size() == witnesses_of.size()) return findings;
-    const std::string rest = count_of(witnesses_of.size() - findings.size(), "more communicator");
+    if (findings.size() == reporters_of.size()) return findings;
+    const std::string rest = count_of(reporters_of.size() - findings.size(), "more communicator");
     findings.push_back(
         {Verdict::error, -1, "", fmt::format("in {}, {} failed the check of members.", partition.name, rest)});
     return findings;
 }
 
-CountOutcome judge_counts(const std::vector<CommunicatorCount>& census, const std::vector<Rank>& ranks,
+CountOutcome judge_counts(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,
                           std::optional<int> expected, bool must_be_lazy) {
     CountOutcome outcome;
-    judge_connections(census, ranks, must_be_lazy, outcome);
+    judge_connections(per_rank, ranks, must_be_lazy, outcome);
     std::map<int, std::vector<int>> holders;
-    for (int rank = 0; rank < std::ssize(census); ++rank) holders[census[rank].created].push_back(rank);
+    for (int rank = 0; rank < std::ssize(per_rank); ++rank) holders[per_rank[rank].created].push_back(rank);
     std::vector<std::string> counts;
     for (const auto& [count, numbers] : holders) {
         counts.push_back(fmt::format("{} on {}", count, holders.size() == 1 ? "every rank" : numbered_ranks(numbers)));
         if (!expected || count == *expected) continue;
-        outcome.findings.push_back(census_error(numbers, ranks, fmt::format("--expect-communicators is {}", *expected),
-                                                fmt::format("created {}, the world's included.", count)));
+        outcome.findings.push_back(count_error(numbers, ranks, fmt::format("--expect-communicators is {}", *expected),
+                                               fmt::format("created {}, the world's included.", count)));
     }
     outcome.facts.emplace_back("count", fmt::format("{}", fmt::join(counts, "; ")));
-    outcome.facts.emplace_back("counted_from", std::ranges::all_of(census, &CommunicatorCount::is_from_log)
+    outcome.facts.emplace_back("counted_from", std::ranges::all_of(per_rank, &CommunicatorCount::is_from_log)
                                                    ? "NCCL's log"
                                                    : "the communicators that answered");
     return outcome;

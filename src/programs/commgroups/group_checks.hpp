@@ -18,7 +18,7 @@ struct MembershipError {
     std::uint64_t digest = 0;  ///< the same for all who heard the same
     std::string fault;         ///< `lacks rank 5 on node02`; empty when a badge was damaged
 
-    bool is_garbled() const { return fault.empty(); }
+    bool is_corrupt() const { return fault.empty(); }
 
     static void fields(auto& self, auto&& visit) {
         visit("rank", self.rank);
@@ -32,10 +32,10 @@ std::vector<int> members_of(int rank, const Partition& partition);
 
 /// Nothing when the badges are those of the rank's fellows.
 std::optional<MembershipError> check_members(int rank, const Partition& partition,
-                                             const std::vector<std::uint64_t>& badges, std::uint64_t seed);
+                                             const std::vector<std::uint64_t>& tags, std::uint64_t seed);
 
 /// CORRUPT for a garbled badge, and ERROR for wrong members.
-std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& hearings);
+std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& errors);
 
 /// What became of one rank's communicators.
 struct CommunicatorCount {
@@ -55,8 +55,8 @@ struct CountOutcome {
     std::vector<Finding> findings;
 };
 
-/// `census` is by rank. ERROR for those that created another number than `expected`, or that could not be lazy.
-CountOutcome judge_counts(const std::vector<CommunicatorCount>& census, const std::vector<Rank>& ranks,
+/// `per_rank` is by rank. ERROR for those that created another number than `expected`, or that could not be lazy.
+CountOutcome judge_counts(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,
                           std::optional<int> expected, bool must_be_lazy);
 
 }  // namespace rollcall::diagnose

@@ -89,9 +89,8 @@ CombinedGroup parse_combined_group(std::string_view text) {
 }
 
 void validate_layout(const ParallelLayout& layout) {
-    if (layout.dimensions.size() + layout.groups.size() > ParallelLayout::most_names)
-        throw UsageError(
-            fmt::format("a layout may have at most {} dimensions and groups.", ParallelLayout::most_names));
+    if (layout.dimensions.size() + layout.groups.size() > ParallelLayout::max_names)
+        throw UsageError(fmt::format("a layout may have at most {} dimensions and groups.", ParallelLayout::max_names));
     std::set<std::string> taken;
     const auto take = [&](const std::string& name) {
         if (!taken.insert(name).second)

@@ -22,7 +22,7 @@ struct CombinedGroup {
 };
 
 struct ParallelLayout {
-    static constexpr std::size_t most_names = 64;
+    static constexpr std::size_t max_names = 64;
 
     std::vector<Dimension> dimensions;  ///< innermost first: neighbouring ranks differ in the first
     std::vector<CombinedGroup> groups;

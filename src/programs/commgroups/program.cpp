@@ -39,7 +39,7 @@ constexpr Flag commgroups_flags[] = {
      [](TestOptions& o, const std::string& text) { o.measure.iterations = whole_number(text, 1); }},
 };
 
-void settle_commgroups(TestOptions& options) {
+void validate_commgroups(TestOptions& options) {
     const CommgroupsOptions& own = commgroups(options);
     diagnose::validate_layout(own.layout);
     Environment& agreed = options.own_call_options;
@@ -65,7 +65,7 @@ Program commgroups_program() {
             "  srun -N16 --gpus-per-node=8 commgroups_test --layout tp=8,pp=4,dp=auto --group model=tp+pp\n",
         .flags = {std::begin(commgroups_flags), std::end(commgroups_flags)},
         .defaults = {.measure = {.average = Average::max}, .own = CommgroupsOptions{.bytes = 8 * MiB}},
-        .validate = settle_commgroups,
+        .validate = validate_commgroups,
         .make_test = make_commgroups_run};
     program.flags.push_back(test_flag("--seed"));
     program.flags.back().group = "Calls";

@@ -100,8 +100,8 @@ int serve_as_worker() {
         const auto request = decode<StepRequest>(message);
         StepResult result = tester.perform(request);
         // After every step, since reading the log also passes on the user's lines before a failure ends this process.
-        const NcclRank shown = log.shown({config.rank}).front();
-        if (request.step == Step::connect) result.transport = {log.transport_of(shown, true)};
+        const NcclRank logged = log.logged({config.rank}).front();
+        if (request.step == Step::connect) result.transport = {log.transport_of(logged, true)};
         if (result.is_aborted) output.flush_within(std::chrono::milliseconds(500));
         on_status({.result = result, .is_last = true});
         if (result.is_aborted) std::_Exit(exit_code(Verdict::error));

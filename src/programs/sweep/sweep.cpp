@@ -52,13 +52,13 @@ void Sweep::run_plan() {
         context_.progress.enter("creating the communicator");
         communicator_->connect();
         communicator_->prepare_alignment();
-        note_memory_growth(&MemoryUse::init_bytes);
+        record_memory_growth(&MemoryUse::init_bytes);
         if (communicator_set_.transport() != nullptr)
             communicator_set_.transport()->review(TransportMonitor::Stage::connected);
         const auto [count, capacity] = fit_sizes();
         const std::span<const std::uint64_t> sizes = std::span(plan_.range.sizes).first(count);
-        const bool ran_whole = measure_all(sizes, capacity);
-        if (context_.control.is_process_0()) judge(ran_whole && sizes.size() == plan_.range.sizes.size());
+        const bool completed = measure_all(sizes, capacity);
+        if (context_.control.is_process_0()) judge(completed && sizes.size() == plan_.range.sizes.size());
         context_.share_record();
         context_.progress.enter("closing the communicator");
         communicator_->disconnect();
@@ -66,7 +66,7 @@ void Sweep::run_plan() {
     communicator_set_.release();
 }
 
-void Sweep::note_memory_growth(std::uint64_t MemoryUse::*stage) {
+void Sweep::record_memory_growth(std::uint64_t MemoryUse::*stage) {
     context_.progress.enter("measuring the memory in use");
     const std::vector<Memory> before = std::exchange(memory_, communicator_set_.own_memory());
     std::uint64_t most = largest_growth(before, memory_);
@@ -91,15 +91,15 @@ bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes&
     RowRunner row_runner(context_.control, communicator_set_.team(), context_.progress, *communicator_, plan_,
                          groups_of(context_.ranks()), capacity, context_.options.measure);
     register_buffers(row_runner);
-    note_memory_growth(&MemoryUse::buffer_bytes);
+    record_memory_growth(&MemoryUse::buffer_bytes);
     context_.share_record();
     context_.recorder.begin();
 
-    const bool ran_whole = SweepLoop(context_.control, row_runner, context_.recorder, communicator_set_.transport(),
+    const bool completed = SweepLoop(context_.control, row_runner, context_.recorder, communicator_set_.transport(),
                                      plan_, context_.options, context_.ranks(), relaunch())
                                .run(sizes);
-    note_memory_growth(&MemoryUse::collective_bytes);
-    return ran_whole;
+    record_memory_growth(&MemoryUse::collective_bytes);
+    return completed;
 }
 
 void Sweep::register_buffers(RowRunner& row_runner) {

@@ -25,7 +25,7 @@ private:
     /// Returns false if the transport ended it early.
     bool measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
     void register_buffers(RowRunner& row_runner);
-    void note_memory_growth(std::uint64_t MemoryUse::*stage);
+    void record_memory_growth(std::uint64_t MemoryUse::*stage);
     void judge(bool largest_ran);
     std::vector<std::string> relaunch() const;
 

@@ -18,7 +18,7 @@ namespace rollcall {
 namespace {
 
 /// A fault that recurs for hours must not fill the memory. The rows go on counting it.
-constexpr int most_findings_of_a_rank = 16;
+constexpr int max_findings_per_rank = 16;
 
 /// One line on a terminal, written over and over.
 class ProgressLine {
@@ -42,13 +42,13 @@ private:
 }  // namespace
 
 bool SweepLoop::run(std::span<const std::uint64_t> sizes) {
-    const bool ran_whole = plan_.method.is_soak() ? soak(sizes) : cycle_through(sizes);
-    if (ran_whole && transport_ != nullptr) transport_->review(TransportMonitor::Stage::every_point_ran);
-    if (!ran_whole) recorder_.add({}, {{Verdict::incomplete, -1, "", "--require-transport ended the run early."}});
-    return ran_whole;
+    const bool completed = plan_.method.is_soak() ? run_soak(sizes) : run_cycles(sizes);
+    if (completed && transport_ != nullptr) transport_->review(TransportMonitor::Stage::every_point_ran);
+    if (!completed) recorder_.add({}, {{Verdict::incomplete, -1, "", "--require-transport ended the run early."}});
+    return completed;
 }
 
-bool SweepLoop::cycle_through(std::span<const std::uint64_t> sizes) {
+bool SweepLoop::run_cycles(std::span<const std::uint64_t> sizes) {
     const int cycles = plan_.method.cycles;
     for (const TypeAndOp& type_and_op : plan_.types_and_ops) {
         for (const int root : plan_.roots) {
@@ -56,7 +56,7 @@ bool SweepLoop::cycle_through(std::span<const std::uint64_t> sizes) {
                 const bool is_last_series = cycles == Method::endless ||
                                             (&type_and_op == &plan_.types_and_ops.back() && root == plan_.roots.back());
                 for (const std::uint64_t bytes : sizes) {
-                    if (!transport_holds(is_last_series && cycle > 0)) return false;
+                    if (!check_transport(is_last_series && cycle > 0)) return false;
                     measure({type_and_op, root, bytes, cycle});
                 }
                 if (cycles != Method::endless || broadcast(control_, recorder_.has_reader())) continue;
@@ -70,7 +70,7 @@ bool SweepLoop::cycle_through(std::span<const std::uint64_t> sizes) {
 }
 
 // The lead's clock decides. Every point runs at least once, however short the duration.
-bool SweepLoop::soak(std::span<const std::uint64_t> sizes) {
+bool SweepLoop::run_soak(std::span<const std::uint64_t> sizes) {
     const Method& method = plan_.method;
     const std::uint64_t series = sizes.size() * plan_.roots.size();
     const std::uint64_t points = series * plan_.types_and_ops.size();
@@ -78,7 +78,7 @@ bool SweepLoop::soak(std::span<const std::uint64_t> sizes) {
     ProgressLine progress(recorder_.output(), control_.is_process_0());
     double summary_due_s = method.summary_s;
     for (std::uint64_t done = 0;;) {
-        if (!transport_holds(done / points > 0)) {
+        if (!check_transport(done / points > 0)) {
             progress.show("");
             recorder_.summarise();
             return false;
@@ -100,9 +100,9 @@ bool SweepLoop::soak(std::span<const std::uint64_t> sizes) {
 }
 
 // New connections grow rare as a run goes on, and so do the reviews: after 1, 2, 4, 8... points.
-bool SweepLoop::transport_holds(bool every_point_ran) {
-    const bool has_just_come_round = every_point_ran && !std::exchange(had_every_point_run_, true);
-    const bool is_due = std::has_single_bit(points_begun_++) || has_just_come_round;
+bool SweepLoop::check_transport(bool every_point_ran) {
+    const bool has_just_finished_cycle = every_point_ran && !std::exchange(had_every_point_run_, true);
+    const bool is_due = std::has_single_bit(points_begun_++) || has_just_finished_cycle;
     using Stage = TransportMonitor::Stage;
     return transport_ == nullptr || !is_due ||
            transport_->review(every_point_ran ? Stage::every_point_ran : Stage::some_points_ran);
@@ -145,8 +145,8 @@ std::vector<Finding> SweepLoop::judge(const Measurement& measurement, const Poin
     const bool may_recur = method.is_soak() || method.cycles == Method::endless || point.cycle > 0;
     std::erase_if(findings, [&](const Finding& finding) {
         int& count = findings_by_rank_[finding.rank];
-        count = std::min(count, most_findings_of_a_rank) + 1;
-        return may_recur && count > most_findings_of_a_rank;
+        count = std::min(count, max_findings_per_rank) + 1;
+        return may_recur && count > max_findings_per_rank;
     });
     return findings;
 }

@@ -30,10 +30,10 @@ public:
     bool run(std::span<const std::uint64_t> sizes);
 
 private:
-    bool cycle_through(std::span<const std::uint64_t> sizes);
-    bool soak(std::span<const std::uint64_t> sizes);
+    bool run_cycles(std::span<const std::uint64_t> sizes);
+    bool run_soak(std::span<const std::uint64_t> sizes);
     /// Before each point. Returns whether to go on.
-    bool transport_holds(bool every_point_ran);
+    bool check_transport(bool every_point_ran);
     /// Returns whether it added a finding.
     bool measure(const Point& point);
     std::vector<Finding> judge(const Measurement& measurement, const Point& point);

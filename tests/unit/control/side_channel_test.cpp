@@ -64,11 +64,11 @@ TEST(SideChannel, CarriesAJobOverATreeOfThreeLevelsInAnyOrderOfArrival) {
         ASSERT_TRUE(ends[process].channel.join({loopback}, {port}, 30s));
     }
 
-    std::vector<std::future<std::string>> heard(processes);
+    std::vector<std::future<std::string>> received(processes);
     std::string expected;
     for (int process = 0; process < processes; ++process) {
         expected += std::to_string(process) + ' ';
-        heard[process] = std::async(std::launch::async, [&, process] {
+        received[process] = std::async(std::launch::async, [&, process] {
             if (!ends[process].channel.wait_for_tree(30s)) return std::string("no tree");
             const auto control = make_tcp_control_plane(ends[process].channel);
             control->barrier();
@@ -77,12 +77,12 @@ TEST(SideChannel, CarriesAJobOverATreeOfThreeLevelsInAnyOrderOfArrival) {
             return control->broadcast(joined);
         });
     }
-    for (auto& each : heard) EXPECT_EQ(each.get(), expected);
+    for (auto& each : received) EXPECT_EQ(each.get(), expected);
 }
 
 TEST(SideChannel, TurnsAwayAnotherJobAnotherSizeAndASecondClaimant) {
-    End lead;
-    const std::uint16_t port = lead.open(0, 3);
+    End process_0;
+    const std::uint16_t port = process_0.open(0, 3);
     const auto joins = [&](End&& end, int processes, const std::string& identity) {
         end.open(1, processes, identity);
         return end.channel.join({loopback}, {port}, 30s);
@@ -97,9 +97,9 @@ TEST(SideChannel, TurnsAwayAnotherJobAnotherSizeAndASecondClaimant) {
 }
 
 TEST(SideChannel, DropsAFrameThatIsTooLongOrMakesNoSense) {
-    End lead;
+    End process_0;
     End other;
-    const std::uint16_t port = lead.open(0, 2);
+    const std::uint16_t port = process_0.open(0, 2);
     other.open(1, 2);
 
     EXPECT_EQ(answered(other.loop, 1, port, Kind::call,
@@ -117,23 +117,23 @@ TEST(SideChannel, Meets16384ProcessesAndCallsThemWithin1024Descriptors) {
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
 
     // One loop plays all the others, and shares the limit.
-    End lead;
-    net::Loop crowd;
-    const std::uint16_t lead_port = lead.open(0, processes);
-    std::uint16_t crowd_port = 0;
-    crowd.run([&] {
-        crowd.set_token(token_from("job"));
-        crowd_port = *crowd.listen(
+    End process_0;
+    net::Loop others;
+    const std::uint16_t process_0_port = process_0.open(0, processes);
+    std::uint16_t others_port = 0;
+    others.run([&] {
+        others.set_token(token_from("job"));
+        others_port = *others.listen(
             true, {0}, [](const net::LinkPtr& link, Kind, const std::string&) { link->send(Kind::welcome, ""); });
     });
     const auto arrival = [&](int i) {
         return encode(nlohmann::json{
-            {"process", i + 1}, {"processes", processes}, {"address", net::Address{"", crowd_port, "host"}}});
+            {"process", i + 1}, {"processes", processes}, {"address", net::Address{"", others_port, "host"}}});
     };
 
-    EXPECT_EQ(answered(crowd, processes - 1, lead_port, Kind::join, arrival), processes - 1);
-    EXPECT_TRUE(lead.channel.wait_for_tree(30s));
-    EXPECT_EQ(answered(lead.loop, processes - 1, crowd_port, Kind::call, [](int) { return ""; }), processes - 1);
+    EXPECT_EQ(answered(others, processes - 1, process_0_port, Kind::join, arrival), processes - 1);
+    EXPECT_TRUE(process_0.channel.wait_for_tree(30s));
+    EXPECT_EQ(answered(process_0.loop, processes - 1, others_port, Kind::call, [](int) { return ""; }), processes - 1);
     setrlimit(RLIMIT_NOFILE, &usual);
 }
 
@@ -156,7 +156,7 @@ TEST(Query, WaitsOnceForALostHostAndAsksEachProcessOfALiveOne) {
     EXPECT_EQ(outcomes, (decltype(outcomes){{Reply::Outcome::answered, 4}, {Reply::Outcome::unreachable, 99'995}}));
 }
 
-TEST(Heirs, AreTheFirstTwoProcessesAndTheFirstOfTheNextTwoHosts) {
+TEST(Standbys, AreTheFirstTwoProcessesAndTheFirstOfTheNextTwoHosts) {
     std::vector<net::Address> addresses;
     for (const char* host : {"a", "a", "a", "b", "b", "c", "c", "d"}) addresses.push_back({loopback, 1, host});
 

@@ -89,22 +89,22 @@ TEST(RollCall, NamesAHostFromWhichNobodyCameOnlyIfTheNamesMatch) {
 }
 
 /// Nobody is overdue.
-RollCall led(const std::vector<std::string>& hosts) {
+RollCall coordinated(const std::vector<std::string>& hosts) {
     RollCall roll = stalled(hosts);
     for (Answer& answer : roll.answers) answer.status.idle_s = 0;
     return roll;
 }
 
-TEST(LedRollCall, LeavesTheLossOfOthersToTheLeadUnlessTheJobEndsAnyway) {
-    RollCall roll = led({"a", "b", "c"});
+TEST(CoordinatedRollCall, LeavesTheLossOfOthersToTheLeadUnlessTheJobEndsAnyway) {
+    RollCall roll = coordinated({"a", "b", "c"});
     roll.answers[1].presence = Presence::unreachable;
     EXPECT_THAT(judge_coordinated_roll_call(roll), IsEmpty());
     roll.answers[2].status.signal = 15;
     EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 1, "b", "cannot be reached"));
 }
 
-TEST(LedRollCall, EndsTheJobWhenTheLeadIsStuckOrGone) {
-    RollCall roll = led({"a", "b", "c"});
+TEST(CoordinatedRollCall, EndsTheJobWhenTheLeadIsStuckOrGone) {
+    RollCall roll = coordinated({"a", "b", "c"});
     roll.answers[0].status.idle_s = 130;
     EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "no progress"));
     roll.caller = 1;
@@ -115,8 +115,8 @@ TEST(LedRollCall, EndsTheJobWhenTheLeadIsStuckOrGone) {
     EXPECT_TRUE(caller_lost_process_0(roll));
 }
 
-TEST(LedRollCall, ALeadThatReachesNobodyBlamesItselfWhoeverWasLostBefore) {
-    RollCall roll = led({"a", "b", "c", "d"});
+TEST(CoordinatedRollCall, ALeadThatReachesNobodyBlamesItselfWhoeverWasLostBefore) {
+    RollCall roll = coordinated({"a", "b", "c", "d"});
     roll.answers[1].presence = roll.answers[2].presence = Presence::unreachable;
     roll.answers[3] = {};
     EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "is cut off"));

@@ -6,7 +6,7 @@ namespace rollcall {
 namespace {
 
 /// Two tasks and two GPUs on each host.
-std::vector<ProcessInfo> two_tasks_on_each(const std::vector<std::string>& hosts) {
+std::vector<ProcessInfo> two_processes_on_each(const std::vector<std::string>& hosts) {
     std::vector<ProcessInfo> processes;
     for (const std::string& host : hosts)
         processes.insert(processes.end(), 2, {.host = host, .gpus = {{0, host + "0"}, {1, host + "1"}}});
@@ -14,7 +14,7 @@ std::vector<ProcessInfo> two_tasks_on_each(const std::vector<std::string>& hosts
 }
 
 TEST(ExcludedHosts, TheOthersGetRanksBesideABrokenDriverAndAMissingGpu) {
-    std::vector<ProcessInfo> processes = two_tasks_on_each({"a", "b", "c", "d", "e"});
+    std::vector<ProcessInfo> processes = two_processes_on_each({"a", "b", "c", "d", "e"});
     processes[1].gpu_problem = "no driver";
     processes[4].gpus.pop_back();
     processes[5].gpus.pop_back();
@@ -28,7 +28,7 @@ TEST(ExcludedHosts, TheOthersGetRanksBesideABrokenDriverAndAMissingGpu) {
 }
 
 TEST(ExcludedHosts, WhatMostHostsLackIsNoReasonToDrainThem) {
-    std::vector<ProcessInfo> processes = two_tasks_on_each({"a", "b", "c"});
+    std::vector<ProcessInfo> processes = two_processes_on_each({"a", "b", "c"});
     processes[2].gpu_problem = processes[4].gpu_problem = "no libnccl";
     const auto [assignment, excluded] = assign_to_working_hosts(processes, {});
     EXPECT_EQ(assignment.ranks.size(), 2);

@@ -44,15 +44,16 @@ Environment variables(const std::string& words) {
     return environment;
 }
 
-Launch detect(const std::string& words, const LaunchOptions& options = {}, MpiFlavour flavour = MpiFlavour::open_mpi) {
-    return detect_launch(variables(words), options, flavour);
+Launch detect(const std::string& words, const LaunchOptions& options = {},
+              MpiImplementation implementation = MpiImplementation::open_mpi) {
+    return detect_launch(variables(words), options, implementation);
 }
 
 Rendezvous rendezvous_point(const std::string& words, const LaunchOptions& options = {}) {
     return detect(words, options).rendezvous_point.value();
 }
 
-TEST(Meeting, LocalhostAsTheFirstHostsOwnSpellingStillAdmitsOtherHosts) {
+TEST(RendezvousPoint, LocalhostAsTheFirstHostsOwnSpellingStillAdmitsOtherHosts) {
     EXPECT_TRUE(rendezvous_point(torchrun + "MASTER_ADDR=localhost").spans_hosts);
     EXPECT_FALSE(rendezvous_point(torchrun + "MASTER_ADDR=localhost LOCAL_WORLD_SIZE=16").spans_hosts);
 }
@@ -97,11 +98,11 @@ TEST(Detection, EachMpiJoinsOnlyUnderItsOwnLaunchers) {
                                                          {step + pmix + torchrun, false, false}};
     for (const auto& [words, open_mpi, mpich] : cases) {
         EXPECT_EQ(detect(words).mpi_joins, open_mpi) << words;
-        EXPECT_EQ(detect(words, {}, MpiFlavour::mpich).mpi_joins, mpich) << words;
+        EXPECT_EQ(detect(words, {}, MpiImplementation::mpich).mpi_joins, mpich) << words;
     }
     EXPECT_EQ(detect(step + pmix).description, "srun (pmix)");
     EXPECT_THAT(detect(step).mpi_fix, HasSubstr("--mpi=pmix"));
-    EXPECT_THAT(detect(step, {}, MpiFlavour::mpich).mpi_fix, HasSubstr("--mpi=pmi2"));
+    EXPECT_THAT(detect(step, {}, MpiImplementation::mpich).mpi_fix, HasSubstr("--mpi=pmi2"));
 }
 
 TEST(Detection, TheUsersChoiceWins) {
@@ -142,7 +143,7 @@ TEST(Detection, VariablesThatMakeNoSenseAreRefusedByName) {
     }
 }
 
-TEST(Meeting, AStepMeetsAtTaskZeroOnPortsOfItsOwn) {
+TEST(RendezvousPoint, AStepMeetsAtTaskZeroOnPortsOfItsOwn) {
     const Rendezvous point = rendezvous_point(step + pmix);
     EXPECT_EQ(point.host, "node01");
     EXPECT_THAT(point.ports, AllOf(SizeIs(8), Each(Lt(32768))));
@@ -155,26 +156,26 @@ TEST(Meeting, AStepMeetsAtTaskZeroOnPortsOfItsOwn) {
     EXPECT_FALSE(detect(arbitrary).rendezvous_point);
 }
 
-TEST(Meeting, TheIdentityDiffersWithTheJobTheCountAndTheToken) {
+TEST(RendezvousPoint, TheIdentityDiffersWithTheJobTheCountAndTheToken) {
     for (const char* change : {"SLURM_JOB_ID=42", "SLURM_STEP_ID=4", "SLURM_STEP_NUM_TASKS=5", "ROLLCALL_TOKEN=t"}) {
         EXPECT_NE(rendezvous_point(step + change).identity, rendezvous_point(step).identity) << change;
     }
     EXPECT_NE(rendezvous_point(plain + "MASTER_PORT=29501").identity, rendezvous_point(plain).identity);
 }
 
-TEST(Meeting, TorchrunKeepsItsPort) {
+TEST(RendezvousPoint, TorchrunKeepsItsPort) {
     EXPECT_THAT(rendezvous_point(torchrun).ports, ElementsAre(29501, 29502, 29503, 29504, 29505, 29506, 29507, 29508));
     EXPECT_THAT(rendezvous_point(torchrun + "MASTER_PORT=65535").ports, Each(AllOf(Lt(65535), Ne(0))));
     EXPECT_EQ(rendezvous_point(torchrun).host, "head");
     EXPECT_EQ(rendezvous_point(plain).ports.front(), 29500);
 }
 
-TEST(Meeting, MpirunGivesAnAddressOnlyOnOneHost) {
+TEST(RendezvousPoint, MpirunGivesAnAddressOnlyOnOneHost) {
     EXPECT_FALSE(detect(mpirun).rendezvous_point);
     EXPECT_EQ(rendezvous_point(mpirun + "OMPI_COMM_WORLD_LOCAL_SIZE=6").host, "127.0.0.1");
 }
 
-TEST(Meeting, ANamedAddressIsTheOnlyOne) {
+TEST(RendezvousPoint, ANamedAddressIsTheOnlyOne) {
     EXPECT_THAT(rendezvous_point(mpirun, {.rendezvous = "[fd00::1]:99"}),
                 FieldsAre("fd00::1", ElementsAre(99), Ne(""), false));
     EXPECT_THAT(rendezvous_point("RANK=0 WORLD_SIZE=2", {.rendezvous = "a:1"}),

@@ -23,10 +23,10 @@ using ::testing::IsEmpty;
 using ::testing::Lt;
 using ::testing::SizeIs;
 
-std::vector<ProcessInfo> alike(int hosts, int tasks_each = 1) {
-    std::vector<ProcessInfo> processes(static_cast<std::size_t>(hosts) * tasks_each);
+std::vector<ProcessInfo> identical_processes(int hosts, int processes_each = 1) {
+    std::vector<ProcessInfo> processes(static_cast<std::size_t>(hosts) * processes_each);
     for (int info = 0; info < std::ssize(processes); ++info) {
-        processes[info] = {.host = fmt::format("n{}", info / tasks_each),
+        processes[info] = {.host = fmt::format("n{}", info / processes_each),
                            .settings = {{"nccl_version", "2.28.9"}, {"nccl_path", "/lib/a"}},
                            .test = "allreduce",
                            .version = "1.0.0",
@@ -42,7 +42,7 @@ auto one_error(const std::string& host, const std::string& text) {
 }
 
 TEST(Agreement, HarmlessDifferencesAreNotMentioned) {
-    auto processes = alike(2);
+    auto processes = identical_processes(2);
     processes[0].settings.insert({{"NCCL_HOSTID", "x"}, {"NCCL_ALGO", "ring"}, {"UCX_TLS", "tcp"}});
     processes[1].settings["NCCL_ALGO"] = "Ring";
     processes[1].settings["nccl_path"] = "/lib/b";
@@ -51,7 +51,7 @@ TEST(Agreement, HarmlessDifferencesAreNotMentioned) {
 }
 
 TEST(Agreement, AnotherProgramIsOneError) {
-    auto processes = alike(3);
+    auto processes = identical_processes(3);
     processes[2].test = "gather";
     processes[2].version = "1.1.0";
     processes[2].call_options.clear();
@@ -60,20 +60,20 @@ TEST(Agreement, AnotherProgramIsOneError) {
 }
 
 TEST(Agreement, AnOptionIsNamedByItsFlagAndProcess) {
-    auto processes = alike(2, 2);
+    auto processes = identical_processes(2, 2);
     processes[0].call_options["-e"] = "8";
     EXPECT_THAT(on_nccl(processes).findings,
                 one_error("n0", "-e is 1024 on n0 (process 1) and n1; 8 on n0 (process 0)."));
 }
 
 TEST(Agreement, AnotherLibraryIsNamedWithBothVersionsAndPaths) {
-    auto processes = alike(3);
+    auto processes = identical_processes(3);
     processes[1].settings = {{"nccl_version", "2.20.5"}, {"nccl_path", "/lib/b"}};
     EXPECT_THAT(on_nccl(processes).findings, one_error("n1", "2.28.9 (/lib/a) on n0 and n2; 2.20.5 (/lib/b) on n1"));
 }
 
 TEST(Agreement, ASettingIsAnErrorOnlyWhereItMustMatch) {
-    auto processes = alike(2);
+    auto processes = identical_processes(2);
     processes[0].settings.insert({{"NCCL_PROTO", "LL"}, {"NCCL_IB_HCA", "mlx5_0"}});
     const Agreement agreement = on_nccl(processes);
 
@@ -84,7 +84,7 @@ TEST(Agreement, ASettingIsAnErrorOnlyWhereItMustMatch) {
 }
 
 TEST(Agreement, AMessageStaysShortAtThousandsOfHosts) {
-    auto processes = alike(2000, 2);
+    auto processes = identical_processes(2000, 2);
     for (int info = 0; info < std::ssize(processes); ++info) {
         processes[info].settings["NCCL_BUFFSIZE"] = std::to_string(info);
         processes[info].settings[fmt::format("NCCL_OTHER{}", info % 30)] = "1";
@@ -113,20 +113,20 @@ ProcessInfo seeing(const std::string& host, const std::vector<std::string>& uuid
     return info;
 }
 
-TEST(Allotment, OneGpuOnTwoHostsIsADuplicate) {
+TEST(Allocation, OneGpuOnTwoHostsIsADuplicate) {
     const std::vector processes{seeing("a", {"GPU-x"}), seeing("b", {"GPU-x"})};
     EXPECT_THAT(assign_gpus(processes, {}).findings, one_error("", "a and b would use the same GPU, GPU-x"));
     EXPECT_THAT(count_sharers(assign_gpus(processes, {.share_gpus = true}).ranks), ElementsAre(2, 2));
 }
 
-TEST(Allotment, EachTaskMayAskForItsOwnCount) {
+TEST(Allocation, EachTaskMayAskForItsOwnCount) {
     std::vector processes{seeing("a", {"0", "1"}), seeing("b", {"2"})};
     processes[0].asked_gpus = 2;
     processes[1].asked_gpus = 1;
     EXPECT_THAT(assign_gpus(processes, {2}), FieldsAre(SizeIs(3), IsEmpty(), IsEmpty()));
 }
 
-TEST(Allotment, ATaskMissesOnlyTheGpusThatWereItsOwn) {
+TEST(Allocation, ATaskMissesOnlyTheGpusThatWereItsOwn) {
     const auto findings = [](Environment environment, Launcher chosen) {
         environment["SLURM_GPUS_ON_NODE"] = "8";
         ProcessInfo info = seeing("a", {"0"});
@@ -141,7 +141,7 @@ TEST(Allotment, ATaskMissesOnlyTheGpusThatWereItsOwn) {
     EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3"}}, Launcher::automatic), SizeIs(1));
 }
 
-TEST(Allotment, FewerCpusThanGpusIsNotedForATaskOrAHost) {
+TEST(Allocation, FewerCpusThanGpusIsNotedForATaskOrAHost) {
     const auto note = [](const std::vector<ProcessInfo>& processes) {
         return cpu_shortage_note(processes, assign_gpus(processes, {}).ranks);
     };
@@ -151,7 +151,7 @@ TEST(Allotment, FewerCpusThanGpusIsNotedForATaskOrAHost) {
     EXPECT_EQ(note({seeing("a", {"0"}, 1), seeing("a", {"1"}, 2)}), "");
 }
 
-TEST(Allotment, TasksThatCannotSeeEachOthersGpusAreNoted) {
+TEST(Allocation, TasksThatCannotSeeEachOthersGpusAreNoted) {
     const auto note = [](const std::vector<ProcessInfo>& processes) {
         return gpu_isolation_note(processes, assign_gpus(processes, {}).ranks);
     };

@@ -75,7 +75,7 @@ TEST(ParallelLayout, RefusesWhatItCannotRead) {
     EXPECT_THAT([] { layout_for(2, "tp=2", {"g=tp+pp"}); },
                 ThrowsMessage<UsageError>(HasSubstr("'pp' is not a dimension of --layout tp=2")));
     std::string many = "tp=2";
-    for (std::size_t i = 0; i < ParallelLayout::most_names; ++i) many += ",d" + std::to_string(i) + "=1";
+    for (std::size_t i = 0; i < ParallelLayout::max_names; ++i) many += ",d" + std::to_string(i) + "=1";
     EXPECT_THROW(layout_for(2, many), UsageError);
 }
 
@@ -84,63 +84,64 @@ protected:
     static constexpr std::uint64_t seed = ~std::uint64_t{0};
 
     /// Of rank 4, whose group is ranks 4 and 5.
-    std::vector<Finding> findings_on_hearing(const std::vector<std::uint64_t>& badges) const {
-        const auto hearing = check_members(4, tp, badges, seed);
-        return judge_members(tp, hearing ? std::vector{*hearing} : std::vector<MembershipError>{});
+    std::vector<Finding> findings_on_receiving(const std::vector<std::uint64_t>& tags) const {
+        const auto membership = check_members(4, tp, tags, seed);
+        return judge_members(tp, membership ? std::vector{*membership} : std::vector<MembershipError>{});
     }
-    static std::uint64_t badge(int rank) { return tag_of(rank, seed); }
+    static std::uint64_t tag(int rank) { return tag_of(rank, seed); }
 
     Partition tp = layout_for(8, "tp=2,dp=4").partitions[1];
 };
 
 TEST_F(GroupMembers, MustBeTheGroupsRanksInOrder) {
     const auto error = [](const char* text) { return ElementsAre(is_finding(Verdict::error, -1, "", text)); };
-    EXPECT_THAT(findings_on_hearing({badge(4), badge(5)}), IsEmpty());
-    EXPECT_THAT(findings_on_hearing({badge(4), badge(3)}),
+    EXPECT_THAT(findings_on_receiving({tag(4), tag(5)}), IsEmpty());
+    EXPECT_THAT(findings_on_receiving({tag(4), tag(3)}),
                 error("ranks 4-5, but holds rank 3 on node0 and lacks rank 5 on node1"));
-    EXPECT_THAT(findings_on_hearing({badge(4)}), error("but lacks rank 5"));
-    EXPECT_THAT(findings_on_hearing({badge(5), badge(4)}), error("out of order from member 0"));
+    EXPECT_THAT(findings_on_receiving({tag(4)}), error("but lacks rank 5"));
+    EXPECT_THAT(findings_on_receiving({tag(5), tag(4)}), error("out of order from member 0"));
 }
 
 TEST_F(GroupMembers, ADamagedBadgeIsNeverTakenForAnotherRank) {
     const auto corrupt = ElementsAre(is_finding(Verdict::corrupt, 4, "node1", "in tp"));
     for (int bit = 0; bit < 64; ++bit)
-        EXPECT_THAT(findings_on_hearing({badge(4), badge(5) ^ (std::uint64_t{1} << bit)}), corrupt) << bit;
-    EXPECT_THAT(findings_on_hearing({badge(4), 0}), corrupt);
+        EXPECT_THAT(findings_on_receiving({tag(4), tag(5) ^ (std::uint64_t{1} << bit)}), corrupt) << bit;
+    EXPECT_THAT(findings_on_receiving({tag(4), 0}), corrupt);
 }
 
 TEST_F(GroupMembers, WhatARankSendsTheLeadStaysShortInALargeWorld) {
     const Partition world = layout_for(16'384, "tp=2,dp=auto").partitions[0];
-    std::vector<std::uint64_t> badges(16'384);
-    for (int rank = 0; rank < 16'384; ++rank) badges[rank] = badge(rank % 7 == 3 ? 0 : rank);
-    const MembershipError hearing = check_members(4, world, badges, seed).value();
-    EXPECT_THAT(hearing.fault, ::testing::StartsWith("lacks ranks 3,10,"));
-    EXPECT_LT(hearing.fault.size(), 400U);
+    std::vector<std::uint64_t> tags(16'384);
+    for (int rank = 0; rank < 16'384; ++rank) tags[rank] = tag(rank % 7 == 3 ? 0 : rank);
+    const MembershipError membership = check_members(4, world, tags, seed).value();
+    EXPECT_THAT(membership.fault, ::testing::StartsWith("lacks ranks 3,10,"));
+    EXPECT_LT(membership.fault.size(), 400U);
 }
 
 TEST_F(GroupMembers, ManyFindingsAreCutAndKeepTheWorst) {
     const Partition many = layout_for(64, "tp=2,dp=auto").partitions[1];
-    std::vector<MembershipError> hearings(64);
+    std::vector<MembershipError> errors(64);
     for (int rank = 0; rank < 64; ++rank)
-        hearings[rank] = {rank, static_cast<std::uint64_t>(rank), rank < 63 ? "lacks one" : ""};
-    const std::vector<Finding> findings = judge_members(many, hearings);
+        errors[rank] = {rank, static_cast<std::uint64_t>(rank), rank < 63 ? "lacks one" : ""};
+    const std::vector<Finding> findings = judge_members(many, errors);
     EXPECT_THAT(findings, SizeIs(17));
     EXPECT_EQ(verdict_of(findings), Verdict::corrupt);
 }
 
-TEST(CommunicatorCensus, BlamesOnlyTheRanksThatDiffer) {
+TEST(CommunicatorCounts, BlamesOnlyTheRanksThatDiffer) {
     const std::vector<Rank> ranks = ranks_in_fours(8);
-    std::vector<CommunicatorCount> census(8, {3, true});
-    EXPECT_THAT(judge_counts(census, ranks, 3, true).findings, IsEmpty());
-    EXPECT_THAT(judge_counts(census, ranks, 4, false).findings,
+    std::vector<CommunicatorCount> per_rank(8, {3, true});
+    EXPECT_THAT(judge_counts(per_rank, ranks, 3, true).findings, IsEmpty());
+    EXPECT_THAT(judge_counts(per_rank, ranks, 4, false).findings,
                 ElementsAre(is_finding(Verdict::error, -1, "", "every rank created 3")));
-    census[6].created = 4;
-    EXPECT_THAT(judge_counts(census, ranks, 3, false).findings,
+    per_rank[6].created = 4;
+    EXPECT_THAT(judge_counts(per_rank, ranks, 3, false).findings,
                 ElementsAre(is_finding(Verdict::error, 6, "node1", "created 4")));
-    EXPECT_THAT(judge_counts(census, ranks, {}, false).facts, Contains(Pair("count", "3 on ranks 0-5,7; 4 on rank 6")));
+    EXPECT_THAT(judge_counts(per_rank, ranks, {}, false).facts,
+                Contains(Pair("count", "3 on ranks 0-5,7; 4 on rank 6")));
 }
 
-TEST(CommunicatorCensus, LazyMustBeSeenInTheLog) {
+TEST(CommunicatorCounts, LazyMustBeSeenInTheLog) {
     const std::vector<Rank> ranks = ranks_in_fours(2);
     const std::vector<CommunicatorCount> mixed{{2, true}, {2, true, true}};
     EXPECT_THAT(judge_counts(mixed, ranks, {}, true).findings,

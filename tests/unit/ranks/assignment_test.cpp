@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 /// A task that sees those GPUs of its host, and numbers them from 0.
-ProcessInfo info(const std::string& host, std::initializer_list<int> gpus) {
+ProcessInfo process_seeing(const std::string& host, std::initializer_list<int> gpus) {
     ProcessInfo made{.host = host};
     for (const int gpu : gpus)
         made.gpus.push_back({static_cast<int>(made.gpus.size()), fmt::format("GPU-{}{}", host, gpu)});
@@ -25,7 +25,7 @@ ProcessInfo info(const std::string& host, std::initializer_list<int> gpus) {
 }
 
 /// Each rank as `process:device:uuid`.
-std::vector<std::string> dealt(const RankAssignment& assignment) {
+std::vector<std::string> describe_ranks(const RankAssignment& assignment) {
     std::vector<std::string> ranks;
     ranks.reserve(assignment.ranks.size());
     for (const Rank& rank : assignment.ranks)
@@ -37,68 +37,71 @@ auto is_error(const std::string& host, const std::string& text) {
     return ElementsAre(FieldsAre(Verdict::error, -1, host, HasSubstr(text)));
 }
 
-TEST(Dealing, ALoneTaskTakesEveryGpuOfItsHost) {
-    const RankAssignment assignment = assign_gpus({info("a", {0, 1}), info("b", {0, 1})}, {});
+TEST(GpuAssignment, ALoneTaskTakesEveryGpuOfItsHost) {
+    const RankAssignment assignment = assign_gpus({process_seeing("a", {0, 1}), process_seeing("b", {0, 1})}, {});
 
-    EXPECT_THAT(dealt(assignment), ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:0:GPU-b0", "1:1:GPU-b1"));
+    EXPECT_THAT(describe_ranks(assignment), ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:0:GPU-b0", "1:1:GPU-b1"));
     EXPECT_THAT(assignment.findings, IsEmpty());
     EXPECT_THAT(assignment.notes, IsEmpty());
 }
 
-TEST(Dealing, GpusThatSeveralSeeGoOneEachAndTheRestAreNoted) {
-    const RankAssignment assignment = assign_gpus({info("a", {0, 1, 2}), info("a", {0, 1, 2})}, {});
+TEST(GpuAssignment, GpusThatSeveralSeeGoOneEachAndTheRestAreNoted) {
+    const RankAssignment assignment = assign_gpus({process_seeing("a", {0, 1, 2}), process_seeing("a", {0, 1, 2})}, {});
 
-    EXPECT_THAT(dealt(assignment), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1"));
+    EXPECT_THAT(describe_ranks(assignment), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1"));
     EXPECT_THAT(assignment.notes, ElementsAre(HasSubstr("1 GPU left idle on a")));
 }
 
-TEST(Dealing, GoesByUuidAndNotByDeviceNumber) {
-    EXPECT_THAT(dealt(assign_gpus({info("a", {0}), info("a", {1})}, {})), ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
-    EXPECT_THAT(dealt(assign_gpus({info("a", {0, 1}), info("a", {1, 0})}, {})),
+TEST(GpuAssignment, GoesByUuidAndNotByDeviceNumber) {
+    EXPECT_THAT(describe_ranks(assign_gpus({process_seeing("a", {0}), process_seeing("a", {1})}, {})),
                 ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
-    EXPECT_THAT(dealt(assign_gpus({info("a", {0, 1, 2}), info("a", {0, 1, 2}), info("a", {0})}, {})),
+    EXPECT_THAT(describe_ranks(assign_gpus({process_seeing("a", {0, 1}), process_seeing("a", {1, 0})}, {})),
+                ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
+    EXPECT_THAT(describe_ranks(assign_gpus(
+                    {process_seeing("a", {0, 1, 2}), process_seeing("a", {0, 1, 2}), process_seeing("a", {0})}, {})),
                 ElementsAre("0:1:GPU-a1", "1:2:GPU-a2", "2:0:GPU-a0"));
 }
 
-TEST(Dealing, TheCountCanBeChosen) {
-    EXPECT_THAT(dealt(assign_gpus({info("a", {0, 1, 2, 3}), info("a", {0, 1, 2, 3})}, {2})),
-                ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:2:GPU-a2", "1:3:GPU-a3"));
+TEST(GpuAssignment, TheCountCanBeChosen) {
+    EXPECT_THAT(
+        describe_ranks(assign_gpus({process_seeing("a", {0, 1, 2, 3}), process_seeing("a", {0, 1, 2, 3})}, {2})),
+        ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:2:GPU-a2", "1:3:GPU-a3"));
 }
 
-TEST(Dealing, TooFewGpusIsOneMessageForTheHost) {
-    EXPECT_THAT(assign_gpus(std::vector(3, info("a", {0, 1})), {}).findings,
+TEST(GpuAssignment, TooFewGpusIsOneMessageForTheHost) {
+    EXPECT_THAT(assign_gpus(std::vector(3, process_seeing("a", {0, 1})), {}).findings,
                 is_error("a", "a has 2 GPUs but runs 3 tasks"));
-    EXPECT_THAT(assign_gpus(std::vector(8, info("a", {0, 1})), {8}).findings,
+    EXPECT_THAT(assign_gpus(std::vector(8, process_seeing("a", {0, 1})), {8}).findings,
                 is_error("a", "a has 2 GPUs but needs 64"));
-    EXPECT_THAT(assign_gpus({info("a", {0}), info("a", {1, 2, 3})}, {2}).findings,
+    EXPECT_THAT(assign_gpus({process_seeing("a", {0}), process_seeing("a", {1, 2, 3})}, {2}).findings,
                 is_error("a", "task 0 on a needs 2 GPUs"));
 }
 
-TEST(Dealing, TwoTasksOnOneGpuAreRefusedUnlessTheyMayShare) {
-    const std::vector processes(2, info("a", {0}));
+TEST(GpuAssignment, TwoTasksOnOneGpuAreRefusedUnlessTheyMayShare) {
+    const std::vector processes(2, process_seeing("a", {0}));
     EXPECT_THAT(assign_gpus(processes, {}).findings, AllOf(is_error("a", "tasks 0-1 on a"), is_error("a", "GPU-a0")));
 
-    const RankAssignment shared = assign_gpus(std::vector(3, info("a", {0, 1})), {.share_gpus = true});
-    EXPECT_THAT(dealt(shared), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1", "2:0:GPU-a0"));
+    const RankAssignment shared = assign_gpus(std::vector(3, process_seeing("a", {0, 1})), {.share_gpus = true});
+    EXPECT_THAT(describe_ranks(shared), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1", "2:0:GPU-a0"));
     EXPECT_THAT(count_sharers(shared.ranks), ElementsAre(2, 1, 2));
     EXPECT_THAT(shared.notes, ElementsAre(HasSubstr("share GPUs")));
 }
 
-TEST(Dealing, AHostThatIsMissingAGpuMakesTheRunIncomplete) {
-    const std::vector processes{info("a", {0, 1}), info("b", {0})};
+TEST(GpuAssignment, AHostThatIsMissingAGpuMakesTheRunIncomplete) {
+    const std::vector processes{process_seeing("a", {0, 1}), process_seeing("b", {0})};
     EXPECT_THAT(
         assign_gpus(processes, {}).findings,
         ElementsAre(FieldsAre(Verdict::incomplete, -1, "b", HasSubstr("b shows 1 GPU, but other hosts show 2"))));
     EXPECT_THAT(assign_gpus(processes, {1}).findings, IsEmpty());
 
-    ProcessInfo short_of_its_allocation = info("a", {0});
+    ProcessInfo short_of_its_allocation = process_seeing("a", {0});
     short_of_its_allocation.allocated_gpus = 8;
     EXPECT_THAT(assign_gpus({short_of_its_allocation}, {}).findings,
                 ElementsAre(FieldsAre(Verdict::incomplete, -1, "a", HasSubstr("Slurm gave it 8"))));
 }
 
 TEST(BackendChoice, OneSignOfAGpuAnywhereRulesOutHostMemory) {
-    std::vector processes{info("a", {}), info("b", {})};
+    std::vector processes{process_seeing("a", {}), process_seeing("b", {})};
     EXPECT_EQ(choose_backend(BackendKind::automatic, processes), BackendKind::mpi);
 
     processes[1].gpu_evidence = "any";
@@ -121,14 +124,15 @@ TEST(BackendChoice, FindsAGpuWithoutItsDriver) {
     EXPECT_THAT(gpu_evidence({}, root.path()), HasSubstr("/dev/nvidia"));
 }
 
-TEST(Tasks, AProblemIsReportedOnceWithItsHosts) {
-    const std::vector processes{info("a", {}), info("a", {}), info("b", {}), info("c", {})};
+TEST(Processes, AProblemIsReportedOnceWithItsHosts) {
+    const std::vector processes{process_seeing("a", {}), process_seeing("a", {}), process_seeing("b", {}),
+                                process_seeing("c", {})};
 
     EXPECT_THAT(findings_by_problem(processes, {"x", "x", "", "x"}), is_error("", "a and c: x"));
     EXPECT_THAT(findings_by_problem(processes, {"x", "x", "", ""}), is_error("a", "a: x"));
 }
 
-TEST(Tasks, ASettingHasAHostOnlyWhereTasksDiffer) {
+TEST(Processes, ASettingHasAHostOnlyWhereTasksDiffer) {
     const std::vector<ProcessInfo> processes{{.host = "a", .settings = {{"same", "1"}, {"differs", "1"}}},
                                              {.host = "b", .settings = {{"same", "1"}, {"differs", "2"}}}};
 
@@ -137,7 +141,7 @@ TEST(Tasks, ASettingHasAHostOnlyWhereTasksDiffer) {
 }
 
 TEST(Relaunch, UsesTheSameLauncherAndHosts) {
-    const std::vector processes{info("a", {}), info("a", {}), info("b", {})};
+    const std::vector processes{process_seeing("a", {}), process_seeing("a", {}), process_seeing("b", {})};
     const auto line = [&](const Launch& launch) { return shell_line(launcher_argv(launch, processes)); };
 
     EXPECT_THAT(launcher_argv(Launch{}, {processes[0]}), IsEmpty());

@@ -7,17 +7,17 @@ namespace rollcall {
 
 /// A kernel timer that kills this process unless it is put off. It is the only thing that ends a stopped process, and
 /// srun waits for one for ever. The timer outlives this object, so that it also covers the way out of `main`.
-class KillSwitch {
+class KillTimer {
 public:
-    KillSwitch() {
+    KillTimer() {
         sigevent event{};
         event.sigev_notify = SIGEV_SIGNAL;
         event.sigev_signo = SIGKILL;
         exists_ = timer_create(CLOCK_MONOTONIC, &event, &timer_) == 0;
     }
 
-    KillSwitch(const KillSwitch&) = delete;
-    KillSwitch& operator=(const KillSwitch&) = delete;
+    KillTimer(const KillTimer&) = delete;
+    KillTimer& operator=(const KillTimer&) = delete;
 
     /// 0 disarms it.
     void set(double seconds) const {
