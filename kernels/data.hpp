@@ -2,7 +2,7 @@
 
 #include "kernels/float_sum.hpp"
 #include "kernels/integer_data.hpp"
-#include "kernels/turn_data.hpp"
+#include "kernels/single_owner_data.hpp"
 
 // The one definition of the test data, for the host and the device. docs/measuring.md says what it can and cannot show.
 // It is made a word at a time, from one hash: 64 bits for the types of that size, and 32 for all the others.
@@ -10,82 +10,82 @@
 namespace rollcall::kernels {
 
 /// Data that is only moved may hold any bits at all.
-struct Moved {
+struct CopiedData {
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
         return noise;
     }
 };
 
 /// One era of a rank's input, or of the result.
 template <class Format, class Data, bool is_result>
-struct Words {
+struct WordSource {
     using Word = typename Format::Word;
-    static constexpr std::uint32_t step = Noise<Format>::step;
+    static constexpr std::uint32_t step = WordHash<Format>::step;
     static constexpr int lanes = Format::lanes;
     /// The input of a reduction is never poisoned in a check, so that need not be fast.
-    static constexpr bool is_output = is_result || std::is_same_v<Data, Moved>;
+    static constexpr bool is_output = is_result || std::is_same_v<Data, CopiedData>;
 
-    Noise<Format> noise;
+    WordHash<Format> noise;
     Data data;
 
     template <class W>
-    ROLLCALL_SHARED W from(W hash, [[maybe_unused]] W angle) const {
+    ROLLCALL_HOST_DEVICE W from(W hash, [[maybe_unused]] W counter) const {
         if constexpr (is_result) {
             return data.result(hash);
         } else {
-            return data.input(hash, angle);
+            return data.input(hash, counter);
         }
     }
 
     template <class W>
-    ROLLCALL_SHARED W at(W angle) const {
-        return from(noise.at(angle), angle);
+    ROLLCALL_HOST_DEVICE W at(W counter) const {
+        return from(noise.at(counter), counter);
     }
 };
 
-ROLLCALL_SHARED std::uint32_t element_bytes_of(DataType type) {
+ROLLCALL_HOST_DEVICE std::uint32_t element_bytes_of(DataType type) {
     std::uint32_t bytes = 1;
     with_format(type, [&](auto format) { bytes = decltype(format)::width / 8; });
     return bytes;
 }
 
 /// Where an element lies among the words.
-struct Place {
-    std::uint64_t era;
+struct WordPosition {
+    std::uint64_t block;
     std::uint32_t word;  ///< the low bits of its number
     std::uint32_t byte;  ///< in the word
     std::uint32_t word_bytes;
 
-    ROLLCALL_SHARED Place(std::uint64_t position, std::uint32_t element_bytes) {
+    ROLLCALL_HOST_DEVICE WordPosition(std::uint64_t position, std::uint32_t element_bytes) {
         const int lane_bits = element_bytes >= 4 ? 0 : 3 - static_cast<int>(element_bytes);
-        era = (position >> lane_bits) / words_per_era;
+        block = (position >> lane_bits) / words_per_block;
         word = static_cast<std::uint32_t>(position >> lane_bits);
         word_bytes = element_bytes << lane_bits;
         byte = static_cast<std::uint32_t>(position) * element_bytes & (word_bytes - 1);
     }
 
-    ROLLCALL_SHARED std::uint32_t bytes_left_in_era() const {
-        return (words_per_era - word % words_per_era) * word_bytes - byte;
+    ROLLCALL_HOST_DEVICE std::uint32_t bytes_left_in_block() const {
+        return (words_per_block - word % words_per_block) * word_bytes - byte;
     }
 };
 
 /// Calls `use` with the Words of `rank`'s input, or of the result when `rank` is `Origin::reduction`. Each choice is
 /// its own instantiation, so that the loops in `use` hold no dispatch.
 template <class Use>
-ROLLCALL_SHARED void with_words(const Pattern& pattern, std::int32_t rank, std::uint64_t era, const Use& use) {
+ROLLCALL_HOST_DEVICE void with_words(const Pattern& pattern, std::int32_t rank, std::uint64_t block, const Use& use) {
     const std::uint32_t owner = rank == Origin::reduction ? 0 : rank;
-    const Keys keys(pattern.seed, pattern.op == ReduceOp::none ? std::int64_t{owner} : -1, era);
+    const Keys keys(pattern.seed, pattern.op == ReduceOp::none ? std::int64_t{owner} : -1, block);
     with_format(pattern.type, [&]<class Format>(Format) {
         const auto use_either = [&]<class Data>(const Data& data) {
-            if (rank == Origin::reduction) return use(Words<Format, Data, true>{Noise<Format>(keys), data});
-            use(Words<Format, Data, false>{Noise<Format>(keys), data});
+            if (rank == Origin::reduction) return use(WordSource<Format, Data, true>{WordHash<Format>(keys), data});
+            use(WordSource<Format, Data, false>{WordHash<Format>(keys), data});
         };
         using Plain = Integer<typename Format::Bits>;
         using FloatSum = std::conditional_t<Format::lanes == 1, WideFloatSum<Format>, NarrowFloatSum<Format>>;
         using Sum = std::conditional_t<Format::is_float, FloatSum, IntegerSum<Format>>;
         switch (pattern.op) {
-            case ReduceOp::none: return use(Words<Plain, Moved, false>{Noise<Plain>(keys), {}});
+            case ReduceOp::none: return use(WordSource<Plain, CopiedData, false>{WordHash<Plain>(keys), {}});
             case ReduceOp::avg:
                 if constexpr (Format::is_float) {
                     return use_either(FloatAverage<Format>(pattern, owner));
@@ -97,7 +97,7 @@ ROLLCALL_SHARED void with_words(const Pattern& pattern, std::int32_t rank, std::
             case ReduceOp::mulsum: return use_either(Sum(pattern, owner));
             case ReduceOp::prod: return use_either(Product<Format>(pattern, owner));
             case ReduceOp::max:
-            case ReduceOp::min: return use_either(Extreme<Format>(pattern, owner));
+            case ReduceOp::min: return use_either(MinOrMax<Format>(pattern, owner));
         }
     });
 }

@@ -3,11 +3,11 @@
 
 #ifdef __CUDACC__
 #define ROLLCALL_DEVICE __device__ __forceinline__
-#define ROLLCALL_APART __device__ __noinline__
+#define ROLLCALL_NOINLINE __device__ __noinline__
 #define ROLLCALL_UNROLL _Pragma("unroll")
 #else
 #define ROLLCALL_DEVICE inline
-#define ROLLCALL_APART __attribute__((noinline))
+#define ROLLCALL_NOINLINE __attribute__((noinline))
 #define ROLLCALL_UNROLL
 #endif
 
@@ -38,22 +38,22 @@ struct Span {
     ROLLCALL_DEVICE Pack& pack(unsigned at) const { return *reinterpret_cast<Pack*>(line + at); }
 };
 
-/// The pack that begins `shift` bits into the word at `angle`.
+/// The pack that begins `shift` bits into the word at `counter`.
 template <class Source>
-ROLLCALL_DEVICE Pack pack_at(const Source& words, std::uint32_t angle, unsigned shift) {
+ROLLCALL_DEVICE Pack pack_at(const Source& words, std::uint32_t counter, unsigned shift) {
     Pack pack;
     if constexpr (sizeof(typename Source::Word) == 8) {
         ROLLCALL_UNROLL
-        for (unsigned i = 0; i < 4; i += 2, angle += Source::step) {
-            const std::uint64_t word = words.at(std::uint64_t{angle} << 32 | angle);
+        for (unsigned i = 0; i < 4; i += 2, counter += Source::step) {
+            const std::uint64_t word = words.at(std::uint64_t{counter} << 32 | counter);
             pack.parts[i] = static_cast<std::uint32_t>(word);
             pack.parts[i + 1] = static_cast<std::uint32_t>(word >> 32);
         }
     } else {
         ROLLCALL_UNROLL
-        for (unsigned i = 0; i < 4; ++i, angle += Source::step) pack.parts[i] = words.at(angle);
+        for (unsigned i = 0; i < 4; ++i, counter += Source::step) pack.parts[i] = words.at(counter);
         if (Source::lanes > 1 && shift != 0) {
-            const std::uint32_t fifth = words.at(angle);
+            const std::uint32_t fifth = words.at(counter);
             ROLLCALL_UNROLL
             for (unsigned i = 0; i < 4; ++i) {
                 const std::uint64_t next = i < 3 ? pack.parts[i + 1] : fifth;
@@ -67,8 +67,8 @@ ROLLCALL_DEVICE Pack pack_at(const Source& words, std::uint32_t angle, unsigned 
 /// Gives a Worker each of this thread's packs in the span. If this were inlined, the set-up of every type and op would
 /// be hoisted out of the loop over tiles, and take a hundred registers.
 template <class Worker>
-ROLLCALL_APART typename Worker::Outcome work_on(Pattern pattern, std::int32_t rank, Place place, Span span,
-                                                typename Worker::Setting setting) {
+ROLLCALL_NOINLINE typename Worker::Outcome work_on(Pattern pattern, std::int32_t rank, WordPosition place, Span span,
+                                                   typename Worker::Setting setting) {
 #ifdef __CUDA_ARCH__
     __builtin_assume(__isGlobal(span.line));
 #endif
@@ -76,14 +76,14 @@ ROLLCALL_APART typename Worker::Outcome work_on(Pattern pattern, std::int32_t ra
     const unsigned stride = blockDim.x * pack_bytes;
     const unsigned offset = line_bytes + first + place.byte - span.begin;
     Worker worker(span, first, setting);
-    with_words(pattern, rank, place.era, [&]<class Source>(const Source& words) {
+    with_words(pattern, rank, place.block, [&]<class Source>(const Source& words) {
         constexpr unsigned word_bytes = sizeof(typename Source::Word);
-        std::uint32_t angle = words.noise.angle_of(place.word + offset / word_bytes - line_bytes / word_bytes);
+        std::uint32_t counter = words.noise.counter_of(place.word + offset / word_bytes - line_bytes / word_bytes);
         unsigned at = first;
         ROLLCALL_NO_UNROLL
         do {
-            worker.take(at, stride, [&] { return pack_at(words, angle, offset % word_bytes * 8); });
-            angle += stride / word_bytes * Source::step;
+            worker.take(at, stride, [&] { return pack_at(words, counter, offset % word_bytes * 8); });
+            counter += stride / word_bytes * Source::step;
         } while ((at += stride) < span.end);
     });
     return worker.outcome();
@@ -99,10 +99,10 @@ ROLLCALL_DEVICE void for_each_span(const Region& region, std::uint32_t size, con
         const std::int32_t rank = region.origin.rank + static_cast<std::int32_t>(chunk);
         std::uint64_t position = region.origin.position + in_chunk;
         auto* data = static_cast<unsigned char*>(region.data) + (chunk * tiling.chunk_count + in_chunk) * size;
-        auto left = static_cast<unsigned>(lesser(tiling.tile_count, tiling.chunk_count - in_chunk)) * size;
+        auto left = static_cast<unsigned>(min_of(tiling.tile_count, tiling.chunk_count - in_chunk)) * size;
         while (left != 0) {
-            const Place place(position, size);
-            const unsigned bytes = lesser(left, place.bytes_left_in_era());
+            const WordPosition place(position, size);
+            const unsigned bytes = min_of(left, place.bytes_left_in_block());
             const auto begin = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(data) % line_bytes);
             if (threadIdx.x * pack_bytes < begin + bytes) visit(rank, place, Span{data - begin, begin, begin + bytes});
             left -= bytes;
@@ -112,20 +112,20 @@ ROLLCALL_DEVICE void for_each_span(const Region& region, std::uint32_t size, con
     }
 }
 
-ROLLCALL_APART void store_part(Span span, unsigned at, Pack pack) {
+ROLLCALL_NOINLINE void store_part(Span span, unsigned at, Pack pack) {
     ROLLCALL_NO_UNROLL
-    for (unsigned i = greater(at, span.begin); i < lesser(at + pack_bytes, span.end); ++i) {
+    for (unsigned i = max_of(at, span.begin); i < min_of(at + pack_bytes, span.end); ++i) {
         span.line[i] = pack.byte(i - at);
     }
 }
 
 class Filler {
 public:
-    using Setting = Ink;
+    using Setting = FillMode;
     using Outcome = void;
 
-    ROLLCALL_DEVICE Filler(const Span& span, unsigned /*first*/, Ink ink)
-        : span_(span), flip_(ink == Ink::poison ? ~0U : 0U) {}
+    ROLLCALL_DEVICE Filler(const Span& span, unsigned /*first*/, FillMode fill_mode)
+        : span_(span), flip_(fill_mode == FillMode::poison ? ~0U : 0U) {}
 
     template <class Make>
     ROLLCALL_DEVICE void take(unsigned at, unsigned /*stride*/, const Make& make) const {
@@ -144,52 +144,53 @@ private:
 };
 
 /// A thread's wrong elements in one span, by their offsets.
-struct Misses {
+struct ThreadMismatches {
     unsigned count = 0;
     unsigned first = 0;
     unsigned last = 0;
 };
 
-ROLLCALL_APART Misses with_misses(Misses misses, Span span, unsigned at, Pack expected, unsigned size) {
+ROLLCALL_NOINLINE ThreadMismatches add_mismatches(ThreadMismatches mismatches, Span span, unsigned at, Pack expected,
+                                                  unsigned size) {
     ROLLCALL_NO_UNROLL
-    for (unsigned i = greater(at, span.begin); i < lesser(at + pack_bytes, span.end); ++i) {
+    for (unsigned i = max_of(at, span.begin); i < min_of(at + pack_bytes, span.end); ++i) {
         const unsigned element = i & ~(size - 1);
-        if (span.line[i] == expected.byte(i - at) || (misses.count != 0 && misses.last == element)) continue;
-        if (misses.count++ == 0) misses.first = element;
-        misses.last = element;
+        if (span.line[i] == expected.byte(i - at) || (mismatches.count != 0 && mismatches.last == element)) continue;
+        if (mismatches.count++ == 0) mismatches.first = element;
+        mismatches.last = element;
     }
-    return misses;
+    return mismatches;
 }
 
 class Verifier {
 public:
     using Setting = unsigned;
-    using Outcome = Misses;
+    using Outcome = ThreadMismatches;
 
     ROLLCALL_DEVICE Verifier(const Span& span, unsigned first, unsigned element_bytes)
         : span_(span), element_bytes_(element_bytes) {
-        for (unsigned turn = 1; turn < turns_ahead; ++turn) prefetch(first + turn * blockDim.x * pack_bytes);
+        for (unsigned turn = 1; turn < prefetch_distance; ++turn) prefetch(first + turn * blockDim.x * pack_bytes);
     }
 
     template <class Make>
     ROLLCALL_DEVICE void take(unsigned at, unsigned stride, const Make& make) {
         const bool is_whole = span_.holds_pack(at);
         const Pack actual = is_whole ? span_.pack(at) : Pack{};
-        prefetch(at + turns_ahead * stride);
+        prefetch(at + prefetch_distance * stride);
         const Pack expected = make();
         std::uint32_t difference = 0;
         ROLLCALL_UNROLL
         for (unsigned i = 0; i < 4; ++i) difference |= actual.parts[i] ^ expected.parts[i];
         if (difference != 0 || !is_whole) {
-            misses_ = with_misses(misses_, span_, at, expected, element_bytes_);
+            mismatches_ = add_mismatches(mismatches_, span_, at, expected, element_bytes_);
         }
     }
 
-    ROLLCALL_DEVICE Misses outcome() const { return misses_; }
+    ROLLCALL_DEVICE ThreadMismatches outcome() const { return mismatches_; }
 
 private:
     /// One load a thread would not keep the memory busy, and a prefetch takes no registers.
-    static constexpr unsigned turns_ahead = 3;
+    static constexpr unsigned prefetch_distance = 3;
 
     ROLLCALL_DEVICE void prefetch([[maybe_unused]] unsigned at) const {
 #ifdef __CUDA_ARCH__
@@ -199,29 +200,29 @@ private:
 
     Span span_;
     unsigned element_bytes_;
-    Misses misses_;
+    ThreadMismatches mismatches_;
 };
 
 }  // namespace
 
 ROLLCALL_KERNEL void fill_kernel(FillArgs args) {
     const std::uint32_t size = element_bytes_of(args.pattern.type);
-    for_each_span(args.region, size, [&](std::int32_t rank, const Place& place, const Span& span) {
-        work_on<Filler>(args.pattern, rank, place, span, args.ink);
+    for_each_span(args.region, size, [&](std::int32_t rank, const WordPosition& place, const Span& span) {
+        work_on<Filler>(args.pattern, rank, place, span, args.fill_mode);
     });
 }
 
 ROLLCALL_KERNEL void verify_kernel(VerifyArgs args) {
     const std::uint32_t size = element_bytes_of(args.pattern.type);
-    for_each_span(args.region, size, [&](std::int32_t rank, const Place& place, const Span& span) {
-        const Misses misses = work_on<Verifier>(args.pattern, rank, place, span, size);
-        if (misses.count == 0) return;
+    for_each_span(args.region, size, [&](std::int32_t rank, const WordPosition& place, const Span& span) {
+        const ThreadMismatches mismatches = work_on<Verifier>(args.pattern, rank, place, span, size);
+        if (mismatches.count == 0) return;
         const auto index = [&](unsigned at) -> unsigned long long {
             return args.first_index + (span.line + at - static_cast<unsigned char*>(args.region.data)) / size;
         };
-        atomicAdd(&args.tally->wrong, static_cast<unsigned long long>(misses.count));
-        atomicMin(&args.tally->first, index(misses.first));
-        atomicMax(&args.tally->last, index(misses.last));
+        atomicAdd(&args.mismatch_count->wrong, static_cast<unsigned long long>(mismatches.count));
+        atomicMin(&args.mismatch_count->first, index(mismatches.first));
+        atomicMax(&args.mismatch_count->last, index(mismatches.last));
     });
 }
 

@@ -16,14 +16,14 @@ namespace rollcall::kernels {
 struct FillArgs {
     Pattern pattern;
     Region region;
-    Ink ink;
+    FillMode fill_mode;
 };
 
 struct VerifyArgs {
     Pattern pattern;
     Region region;
-    std::uint64_t first_index;  ///< what `tally` calls the region's first element
-    Tally* tally;
+    std::uint64_t first_index;  ///< what `mismatch_count` calls the region's first element
+    MismatchCount* mismatch_count;
 };
 
 ROLLCALL_KERNEL void fill_kernel(FillArgs args);
@@ -36,7 +36,7 @@ constexpr std::uint64_t tile_bytes = std::uint64_t{128} << 10;
 
 class Tiling {
 public:
-    ROLLCALL_SHARED Tiling(const Region& region, std::uint64_t element_bytes)
+    ROLLCALL_HOST_DEVICE Tiling(const Region& region, std::uint64_t element_bytes)
         : chunk_count(region.origin.chunk_count != 0 ? region.origin.chunk_count : region.count),
           tile_count(tile_bytes / element_bytes),
           tiles_per_chunk((chunk_count + tile_count - 1) / tile_count),
@@ -50,7 +50,7 @@ public:
 
 /// How many blocks to launch either kernel with, for a region that is not empty.
 inline unsigned blocks_for(const Region& region, DataType type) {
-    return static_cast<unsigned>(lesser<std::uint64_t>(Tiling(region, bytes_of(type)).tiles, 1U << 20));
+    return static_cast<unsigned>(min_of<std::uint64_t>(Tiling(region, bytes_of(type)).tiles, 1U << 20));
 }
 
 }  // namespace rollcall::kernels

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/formats.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 #include "kernels/pattern.hpp"
 
 // Test data for sums and mulsums of floats. The result is a whole number that fills the significand, times a unit of
@@ -16,7 +16,7 @@ public:
     using Word = typename Format::Word;
 
     template <class W>
-    ROLLCALL_SHARED W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W noise) const {
         return (noise & (Format::signs | exponents | fractions)) + field(lowest_unit + Format::fraction_bits);
     }
 
@@ -30,19 +30,19 @@ protected:
     static constexpr Word fractions = leading_ones - Format::ones;
     static constexpr Word exponents = (choices - 1) * leading_ones;
 
-    ROLLCALL_SHARED FloatTotal(const Pattern& pattern, std::uint32_t rank) {
+    ROLLCALL_HOST_DEVICE FloatTotal(const Pattern& pattern, std::uint32_t rank) {
         const int scalar = pattern.op == ReduceOp::mulsum ? mulsum_scalar(true, rank) : 1;
         negation_ = scalar < 0 ? Format::signs : 0;
         lowest_ = scalar % 2 == 0 ? lowest_unit - 1 : lowest_unit;
     }
 
-    static ROLLCALL_SHARED Word field(int exponent) {
+    static ROLLCALL_HOST_DEVICE Word field(int exponent) {
         return typename Format::Bits(Word(exponent) << Format::fraction_bits) * Format::ones;
     }
 
     /// The unit over the rank's scalar, times 2^`shift`.
     template <class W>
-    ROLLCALL_SHARED W unit(W noise, int shift) const {
+    ROLLCALL_HOST_DEVICE W unit(W noise, int shift) const {
         const W chosen = noise & (Format::signs | exponents);
         if constexpr (Format::lanes == 4) return (chosen ^ negation_) + field(lowest_ + shift);
         return add_lanes<Format>(chosen, W{} + (field(lowest_ + shift) ^ negation_));
@@ -61,23 +61,23 @@ public:
     using Word = typename Format::Word;
     using Real = typename Format::Real;
 
-    ROLLCALL_SHARED WideFloatSum(const Pattern& pattern, std::uint32_t rank)
+    ROLLCALL_HOST_DEVICE WideFloatSum(const Pattern& pattern, std::uint32_t rank)
         : FloatTotal<Format>(pattern, rank), below_(pattern, rank), above_(pattern, rank + 1) {
         const Word even = one / pattern.ranks;
         even_share_ = rank + 1 == pattern.ranks ? one - even * rank : even;
     }
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
         using Reals = As<Real, W>;
         if constexpr (Format::width == 32) {
             const W share = above_.of(noise) - below_.of(noise) + even_share_;
-            return same_bits<W>(to_float(share) * same_bits<Reals>(this->unit(noise, 0)));
+            return bit_cast<W>(to_float(share) * bit_cast<Reals>(this->unit(noise, 0)));
         } else {
             // AVX2 cannot convert 64 bits to a double. No step rounds, so a compiler may fuse them.
             const W lead = this->unit(noise, Format::fraction_bits);
-            return same_bits<W>(same_bits<Reals>(lead | above_.of(noise)) - same_bits<Reals>(lead | below_.of(noise)) +
-                                same_bits<Reals>(lead) * (Real(even_share_) / Real(one)));
+            return bit_cast<W>(bit_cast<Reals>(lead | above_.of(noise)) - bit_cast<Reals>(lead | below_.of(noise)) +
+                               bit_cast<Reals>(lead) * (Real(even_share_) / Real(one)));
         }
     }
 
@@ -86,25 +86,25 @@ private:
 
     class Border {
     public:
-        ROLLCALL_SHARED Border(const Pattern& pattern, std::uint32_t index) {
+        ROLLCALL_HOST_DEVICE Border(const Pattern& pattern, std::uint32_t index) {
             const int bits = Format::fraction_bits - bit_length(pattern.ranks - 1);
             if (index == pattern.ranks) {
                 shift_ = Format::width == 32 ? 32 - Format::fraction_bits : 0;
-                remix_ = Remix(1U << shift_);
+                rehash_ = Rehash(1U << shift_);
             } else if (index != 0 && bits > 0) {
                 shift_ = Format::width - bits;
-                remix_ = Remix(pattern.seed, index);
+                rehash_ = Rehash(pattern.seed, index);
             }
         }
 
         template <class W>
-        ROLLCALL_SHARED W of(W noise) const {
-            const W bits = shift_down(remix_.high_bits(noise), shift_);
+        ROLLCALL_HOST_DEVICE W of(W noise) const {
+            const W bits = shift_down(rehash_.high_bits(noise), shift_);
             return Format::width == 32 ? bits : bits & (one - 1);
         }
 
     private:
-        Remix remix_;
+        Rehash rehash_;
         Word shift_ = 0;
     };
 
@@ -117,24 +117,24 @@ private:
 template <class Format>
 class NarrowFloatSum : public FloatTotal<Format> {
 public:
-    ROLLCALL_SHARED NarrowFloatSum(const Pattern& pattern, std::uint32_t rank)
+    ROLLCALL_HOST_DEVICE NarrowFloatSum(const Pattern& pattern, std::uint32_t rank)
         : FloatTotal<Format>(pattern, rank),
           is_coarse_(pattern.ranks <= 1U << (coarse_bits - 1)),
           begin_(border(pattern, rank)),
           arc_(border(pattern, rank + 1) - begin_) {}
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W angle) const {
+    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
         const W totals = (noise & this->fractions) | this->leading_ones;
         if constexpr (Format::lanes == 4) {
-            return scaled(noise, byte_shares(totals, angle + 2 * begin_), 1);
+            return scaled(noise, byte_shares(totals, counter + 2 * begin_), 1);
         } else {
             // Each lane turns by the low bits of its own half of the angle.
             constexpr std::uint32_t turn_bits = (1U << coarse_bits) - 1;
-            if constexpr (requires { high_products(totals, angle); }) {
+            if constexpr (requires { high_products(totals, counter); }) {
                 // The same shares for a third less work, as the units before the arc's end less those before its start.
                 if (is_coarse_) [[likely]] {
-                    const W begin = (angle & turn_bits * Format::ones) + (begin_ >> 16) * Format::ones;
+                    const W begin = (counter & turn_bits * Format::ones) + (begin_ >> 16) * Format::ones;
                     const W end = begin + (arc_ >> 16) * Format::ones;
                     const W shares = high_products(2 * totals, end) - high_products(2 * totals, begin);
                     return scaled_pair(noise, shares << 16, shares & ~0xffffU, 16);
@@ -145,8 +145,8 @@ public:
                 const W reach = (total * begin >> (32 - place_bits)) + total * (arc_ >> (31 - place_bits));
                 return reach & ~0U << place_bits;
             };
-            return scaled_pair(noise, share(totals & 0xffff, angle << (32 - coarse_bits)),
-                               share(totals >> 16, 2 * (angle & turn_bits << 16)), place_bits);
+            return scaled_pair(noise, share(totals & 0xffff, counter << (32 - coarse_bits)),
+                               share(totals >> 16, 2 * (counter & turn_bits << 16)), place_bits);
         }
     }
 
@@ -159,18 +159,18 @@ private:
     static constexpr int coarse_bits = 15;
 
     /// While each rank has a unit or more, borders move by up to a quarter of an arc, so that ranks differ.
-    ROLLCALL_SHARED std::uint32_t border(const Pattern& pattern, std::uint32_t index) const {
+    ROLLCALL_HOST_DEVICE std::uint32_t border(const Pattern& pattern, std::uint32_t index) const {
         if (index == 0 || index == pattern.ranks) return index == 0 ? 0 : circle;
         const std::uint32_t arc = circle / pattern.ranks;
         const std::uint32_t play = pattern.ranks < 1U << Format::fraction_bits ? arc / 2 : 0;
-        const auto moved = static_cast<std::uint32_t>((stir(pattern.seed, index) >> 32) * play >> 32);
+        const auto moved = static_cast<std::uint32_t>((mix_seed(pattern.seed, index) >> 32) * play >> 32);
         const std::uint32_t place = arc * index - play / 2 + moved;
         return Format::lanes == 2 ? place & ~((circle >> (is_coarse_ ? coarse_bits : place_bits)) - 1) : place;
     }
 
     /// Places are so coarse that one multiplication serves four lanes. Most arcs then span none or one.
     template <class W>
-    ROLLCALL_SHARED W byte_shares(W totals, W begin) const {
+    ROLLCALL_HOST_DEVICE W byte_shares(W totals, W begin) const {
         constexpr std::uint32_t fine = ~0U >> place_bits;
         constexpr std::uint32_t part = ((1U << place_bits) - 1) * Format::ones;
         const W spanned = (((begin & fine) + (2 * arc_ & fine)) >> (32 - place_bits)) + (arc_ >> (31 - place_bits));
@@ -182,16 +182,16 @@ private:
 
     /// `shares` are floats of the format, in which a share of one unit has the exponent field `field_of_one`.
     template <class W>
-    ROLLCALL_SHARED W scaled(W noise, W shares, int field_of_one) const {
+    ROLLCALL_HOST_DEVICE W scaled(W noise, W shares, int field_of_one) const {
         const W scale = unless_zero<Format>(this->unit(noise, -field_of_one), shares);
         return Format::lanes == 2 ? add_lanes<Format>(shares, scale) : shares + scale;
     }
 
     /// The two lanes' shares are whole numbers from `first_bit` up. Each keeps what fits of a float's exponent.
     template <class W>
-    ROLLCALL_SHARED W scaled_pair(W noise, W low, W high, int first_bit) const {
-        const W shares = join_halves(same_bits<W>(to_float(low)) >> (24 - precision), same_bits<W>(to_float(high))
-                                                                                          << (precision - 8));
+    ROLLCALL_HOST_DEVICE W scaled_pair(W noise, W low, W high, int first_bit) const {
+        const W shares =
+            join_halves(bit_cast<W>(to_float(low)) >> (24 - precision), bit_cast<W>(to_float(high)) << (precision - 8));
         return scaled(noise, shares, 127 + first_bit);
     }
 

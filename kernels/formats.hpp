@@ -28,7 +28,7 @@ struct Integer : Width<B> {
     static constexpr bool is_float = false;
 };
 
-ROLLCALL_SHARED bool is_signed_integer(DataType type) {
+ROLLCALL_HOST_DEVICE bool is_signed_integer(DataType type) {
     return type == DataType::int8 || type == DataType::int32 || type == DataType::int64;
 }
 
@@ -47,28 +47,28 @@ struct Float : Width<B> {
     // e4m3 has no infinity, and only all ones is NaN.
     static constexpr Word largest = exponent_bits == 4 ? sign_bit - 2 : sign_bit - (Word{1} << fraction_bits) - 1;
 
-    static ROLLCALL_SHARED Real power_of_two(int exponent) {
-        return same_bits<Real>(width == 64 ? Word(std::uint64_t(exponent + 1023) << 52) : Word(exponent + 127) << 23);
+    static ROLLCALL_HOST_DEVICE Real power_of_two(int exponent) {
+        return bit_cast<Real>(width == 64 ? Word(std::uint64_t(exponent + 1023) << 52) : Word(exponent + 127) << 23);
     }
 
-    static ROLLCALL_SHARED Real to_real(B bits) {
+    static ROLLCALL_HOST_DEVICE Real to_real(B bits) {
         if constexpr (dropped_bits == 0) {
-            return same_bits<Real>(bits);
+            return bit_cast<Real>(bits);
         } else if constexpr (rebias == 0) {
-            return same_bits<Real>(Word{bits} << dropped_bits);
+            return bit_cast<Real>(Word{bits} << dropped_bits);
         } else {
             const Word magnitude = bits & (sign_bit - 1);
             Word wide = (magnitude << dropped_bits) + rebias;
-            if (magnitude >> fraction_bits == 0) wide = same_bits<Word>(Real(int(magnitude)) * smallest());
+            if (magnitude >> fraction_bits == 0) wide = bit_cast<Word>(Real(int(magnitude)) * smallest());
             if (magnitude > largest) wide = float_infinity | magnitude << dropped_bits;
-            return same_bits<Real>(wide | (bits & sign_bit) << (32 - width));
+            return bit_cast<Real>(wide | (bits & sign_bit) << (32 - width));
         }
     }
 
     /// Rounds to nearest, ties to even. The 8-bit formats saturate, as they do in NCCL. A narrow NaN has no sign, which
     /// would depend on the order that a compiler gives to operands.
-    static ROLLCALL_SHARED B from_real(Real value) {
-        const Word bits = same_bits<Word>(value);
+    static ROLLCALL_HOST_DEVICE B from_real(Real value) {
+        const Word bits = bit_cast<Word>(value);
         if constexpr (dropped_bits == 0) {
             return bits;
         } else {
@@ -78,9 +78,9 @@ struct Float : Width<B> {
             if (rebias != 0 && magnitude < rebias + (1U << 23)) {
                 // Beside this number, a float's last place is the format's smallest step.
                 const Real anchor = smallest() * 0x1p23F;
-                narrow = same_bits<Word>(same_bits<Real>(magnitude) + anchor) - same_bits<Word>(anchor);
+                narrow = bit_cast<Word>(bit_cast<Real>(magnitude) + anchor) - bit_cast<Word>(anchor);
             }
-            narrow = lesser<Word>(narrow, width == 8 ? largest : largest + 1) | (bits >> 31) << (width - 1);
+            narrow = min_of<Word>(narrow, width == 8 ? largest : largest + 1) | (bits >> 31) << (width - 1);
             return B(magnitude > float_infinity ? sign_bit - 1 : narrow);
         }
     }
@@ -90,14 +90,14 @@ private:
     static constexpr Word rebias = width < 32 ? Word(127 - bias) << 23 : 0;
     static constexpr Word float_infinity = 0x7f800000U;
 
-    static ROLLCALL_SHARED Real smallest() { return power_of_two(1 - bias - fraction_bits); }
+    static ROLLCALL_HOST_DEVICE Real smallest() { return power_of_two(1 - bias - fraction_bits); }
 };
 
 using Half = Float<std::uint16_t, 5>;
 
 /// Calls `use` with a value of the format of `type`.
 template <class Use>
-ROLLCALL_SHARED void with_format(DataType type, const Use& use) {
+ROLLCALL_HOST_DEVICE void with_format(DataType type, const Use& use) {
     switch (type) {
         case DataType::int8:
         case DataType::uint8: return use(Integer<std::uint8_t>{});
@@ -116,7 +116,7 @@ ROLLCALL_SHARED void with_format(DataType type, const Use& use) {
 
 /// An integer average: the quotient of a wrapped sum, truncated toward zero.
 template <class Format>
-ROLLCALL_SHARED typename Format::Bits divide(typename Format::Bits sum, std::uint32_t ranks, bool is_signed) {
+ROLLCALL_HOST_DEVICE typename Format::Bits divide(typename Format::Bits sum, std::uint32_t ranks, bool is_signed) {
     using Bits = typename Format::Bits;
     using Word = typename Format::Word;
     const bool negative = is_signed && (sum & Format::sign_bit) != 0;

@@ -16,17 +16,19 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "a word's first element is in its low bytes");
 
-constexpr std::uint64_t grain = Pass::grain_bytes;
+constexpr std::uint64_t vector_block = HostPass::vector_block_bytes;
 
 /// Elements of one rank and era.
 struct Piece {
     std::int32_t rank;
-    Place place;
+    WordPosition place;
     std::byte* data;
     std::uint64_t bytes;
 
-    bool is_whole_grains() const { return place.byte == 0 && bytes % grain == 0; }
-    Pass pass(Pass::Action action, Ink ink) const { return {action, ink, rank, place.era, place.word, data, bytes}; }
+    bool is_whole_vector_blocks() const { return place.byte == 0 && bytes % vector_block == 0; }
+    HostPass pass(HostPass::Action action, FillMode fill_mode) const {
+        return {action, fill_mode, rank, place.block, place.word, data, bytes};
+    }
 };
 
 /// What belongs in a small piece, which may begin and end anywhere in a word.
@@ -34,17 +36,18 @@ class Expected {
 public:
     static constexpr std::uint64_t most_bytes = 4096;
 
-    Expected(const HostPath& path, const Pattern& pattern, const Piece& piece, Ink ink) : skipped_(piece.place.byte) {
-        Pass pass = piece.pass(Pass::Action::store, ink);
+    Expected(const HostPath& path, const Pattern& pattern, const Piece& piece, FillMode fill_mode)
+        : skipped_(piece.place.byte) {
+        HostPass pass = piece.pass(HostPass::Action::store, fill_mode);
         pass.data = words_;
-        pass.bytes = (skipped_ + piece.bytes + grain - 1) / grain * grain;
+        pass.bytes = (skipped_ + piece.bytes + vector_block - 1) / vector_block * vector_block;
         path.run(pattern, pass);
     }
 
     const std::byte* data() const { return words_ + skipped_; }
 
 private:
-    alignas(grain) std::byte words_[most_bytes + grain];
+    alignas(vector_block) std::byte words_[most_bytes + vector_block];
     std::uint32_t skipped_;
 };
 
@@ -62,15 +65,15 @@ void for_each_piece(const Region& region, std::uint32_t size, std::uint64_t begi
     const std::uint64_t chunk = region.origin.chunk_count != 0 ? region.origin.chunk_count : region.count;
     for (std::uint64_t index = begin; index < end;) {
         const Origin origin = advanced(region.origin, index);
-        const Place place(origin.position, size);
+        const WordPosition place(origin.position, size);
         std::byte* const data = static_cast<std::byte*>(region.data) + index * size;
         std::uint64_t bytes = std::min({std::min(end - index, chunk - index % chunk) * size,
-                                        std::uint64_t{place.bytes_left_in_era()}, most_bytes});
+                                        std::uint64_t{place.bytes_left_in_block()}, most_bytes});
         if (bytes > Expected::most_bytes) {
-            const std::uint64_t to_line = -reinterpret_cast<std::uintptr_t>(data) % grain;
+            const std::uint64_t to_line = -reinterpret_cast<std::uintptr_t>(data) % vector_block;
             const std::uint64_t to_word = (place.word_bytes - place.byte) % place.word_bytes;
             const std::uint64_t head = to_line % place.word_bytes == to_word ? to_line : to_word;
-            bytes = head != 0 ? head : bytes / grain * grain;
+            bytes = head != 0 ? head : bytes / vector_block * vector_block;
         }
         visit(index, Piece{origin.rank, place, data, bytes});
         index += bytes / size;
@@ -109,49 +112,53 @@ std::span<const HostPath> host_paths() {
     return paths;
 }
 
-void fill(const HostPath& path, const Pattern& pattern, const Region& region, Ink ink) {
+void fill(const HostPath& path, const Pattern& pattern, const Region& region, FillMode fill_mode) {
     const std::uint32_t size = element_bytes_of(pattern.type);
     const bool is_large = region.count * size >= streaming_bytes;
     for_each_piece(region, size, 0, region.count, UINT64_MAX, [&](std::uint64_t /*index*/, const Piece& piece) {
-        if (piece.is_whole_grains()) {
-            const bool streams = is_large && reinterpret_cast<std::uintptr_t>(piece.data) % grain == 0;
-            path.run(pattern, piece.pass(streams ? Pass::Action::stream : Pass::Action::store, ink));
+        if (piece.is_whole_vector_blocks()) {
+            const bool streams = is_large && reinterpret_cast<std::uintptr_t>(piece.data) % vector_block == 0;
+            path.run(pattern, piece.pass(streams ? HostPass::Action::stream : HostPass::Action::store, fill_mode));
         } else {
-            memcpy(piece.data, Expected(path, pattern, piece, ink).data(), piece.bytes);
+            memcpy(piece.data, Expected(path, pattern, piece, fill_mode).data(), piece.bytes);
         }
     });
 }
 
 void verify(const HostPath& path, const Pattern& pattern, const Region& region, std::uint64_t first_index,
-            Tally& tally) {
+            MismatchCount& mismatch_count) {
     const std::uint32_t size = element_bytes_of(pattern.type);
     const auto count_wrong = [&](std::uint64_t index, const Piece& piece) {
-        const Expected expected(path, pattern, piece, Ink::value);
+        const Expected expected(path, pattern, piece, FillMode::value);
         if (memcmp(piece.data, expected.data(), piece.bytes) == 0) return;
         for (std::uint64_t i = 0; i < piece.bytes / size; ++i) {
             if (memcmp(piece.data + i * size, expected.data() + i * size, size) == 0) continue;
-            ++tally.wrong;
-            tally.first = std::min<unsigned long long>(tally.first, first_index + index + i);
-            tally.last = std::max<unsigned long long>(tally.last, first_index + index + i);
+            ++mismatch_count.wrong;
+            mismatch_count.first = std::min<unsigned long long>(mismatch_count.first, first_index + index + i);
+            mismatch_count.last = std::max<unsigned long long>(mismatch_count.last, first_index + index + i);
         }
     };
     // A piece that differs is read again, so it should still be in a cache.
     constexpr std::uint64_t piece_bytes = std::uint64_t{256} << 10;
     for_each_piece(region, size, 0, region.count, piece_bytes, [&](std::uint64_t index, const Piece& piece) {
-        if (piece.is_whole_grains() && !path.run(pattern, piece.pass(Pass::Action::compare, Ink::value))) return;
+        if (piece.is_whole_vector_blocks() &&
+            !path.run(pattern, piece.pass(HostPass::Action::compare, FillMode::value)))
+            return;
         for_each_piece(region, size, index, index + piece.bytes / size, Expected::most_bytes, count_wrong);
     });
 }
 
-void fill(const Pattern& pattern, const Region& region, Ink ink) { fill(host_paths().front(), pattern, region, ink); }
+void fill(const Pattern& pattern, const Region& region, FillMode fill_mode) {
+    fill(host_paths().front(), pattern, region, fill_mode);
+}
 
-void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, Tally& tally) {
-    verify(host_paths().front(), pattern, region, first_index, tally);
+void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, MismatchCount& mismatch_count) {
+    verify(host_paths().front(), pattern, region, first_index, mismatch_count);
 }
 
 std::uint64_t element_at(const Pattern& pattern, const Origin& origin, std::uint64_t index) {
     std::uint64_t element = 0;
-    fill(pattern, {&element, 1, advanced(origin, index)}, Ink::value);
+    fill(pattern, {&element, 1, advanced(origin, index)}, FillMode::value);
     return element;
 }
 

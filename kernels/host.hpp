@@ -6,10 +6,10 @@
 
 namespace rollcall::kernels {
 
-void fill(const Pattern& pattern, const Region& region, Ink ink);
+void fill(const Pattern& pattern, const Region& region, FillMode fill_mode);
 
-/// Adds the region's wrong elements to `tally`, which calls the region's first element `first_index`.
-void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, Tally& tally);
+/// Adds the region's wrong elements to `mismatch_count`, which calls the region's first element `first_index`.
+void verify(const Pattern& pattern, const Region& region, std::uint64_t first_index, MismatchCount& mismatch_count);
 
 /// The bits that belong `index` elements into a stretch from `origin`.
 std::uint64_t element_at(const Pattern& pattern, const Origin& origin, std::uint64_t index);

@@ -18,9 +18,9 @@ public:
         const bool is_signed = is_signed_integer(type);
         with_format(type, [&]<class Format>(Format) {
             if (op == ReduceOp::max) {
-                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return greater(a, b); });
+                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return max_of(a, b); });
             } else if (op == ReduceOp::min) {
-                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return lesser(a, b); });
+                combine_with<Format>(in, inout, count, is_signed, [](auto a, auto b) { return min_of(a, b); });
             } else if (op == ReduceOp::prod) {
                 combine_with<Format>(in, inout, count, false, [](auto a, auto b) { return a * b; });
             } else {

@@ -2,6 +2,6 @@
 
 namespace rollcall::kernels {
 
-bool run_with_avx512(const Pattern& pattern, const Pass& pass) { return DataLoops<64>::run(pattern, pass); }
+bool run_with_avx512(const Pattern& pattern, const HostPass& pass) { return DataLoops<64>::run(pattern, pass); }
 
 }  // namespace rollcall::kernels

@@ -16,61 +16,62 @@ namespace rollcall::kernels {
 template <std::size_t vector_bytes>
 class DataLoops {
 public:
-    static bool run(const Pattern& pattern, const Pass& pass) {
+    static bool run(const Pattern& pattern, const HostPass& pass) {
         bool differs = false;
-        with_words(pattern, pass.rank, pass.era, [&](const auto& words) { differs = run_over(words, pass); });
+        with_words(pattern, pass.rank, pass.block, [&](const auto& words) { differs = run_over(words, pass); });
 #ifdef __SSE2__
-        if (pass.action == Pass::Action::stream) _mm_sfence();
+        if (pass.action == HostPass::Action::stream) _mm_sfence();
 #endif
         return differs;
     }
 
 private:
-    using Angles = typename VectorOf<std::uint32_t, vector_bytes>::Type;
+    using Counters = typename VectorOf<std::uint32_t, vector_bytes>::Type;
 
     static constexpr std::size_t page_bytes = 4096;
 
     // The arguments are copies, or every store might change them.
     template <class Source>
-    [[gnu::noinline, gnu::flatten]] static bool run_over(const Source words, const Pass pass) {
-        using W = As<typename Source::Word, Angles>;
+    [[gnu::noinline, gnu::flatten]] static bool run_over(const Source words, const HostPass pass) {
+        using W = As<typename Source::Word, Counters>;
         constexpr std::uint32_t per_vector = vector_bytes / sizeof(typename Source::Word);
-        Angles angles{};
-        for (std::uint32_t i = 0; i < vector_bytes / 4; ++i) angles[i] = sizeof(typename Source::Word) == 8 ? i / 2 : i;
-        angles = angles * Source::step + words.noise.angle_of(pass.first_word);
+        Counters counters{};
+        for (std::uint32_t i = 0; i < vector_bytes / 4; ++i)
+            counters[i] = sizeof(typename Source::Word) == 8 ? i / 2 : i;
+        counters = counters * Source::step + words.noise.counter_of(pass.first_word);
 
         // A word takes a long chain of steps, which runs faster if its hash was begun two vectors earlier.
-        const auto hash_of = [&](Angles some) { return words.noise.at(same_bits<W>(some)); };
-        Angles next_angles = angles + per_vector * Source::step;
-        W hash = hash_of(angles);
-        W next_hash = hash_of(next_angles);
+        const auto hash_of = [&](Counters some) { return words.noise.at(bit_cast<W>(some)); };
+        Counters next_counters = counters + per_vector * Source::step;
+        W hash = hash_of(counters);
+        W next_hash = hash_of(next_counters);
         const auto next = [&] {
-            const W value = words.from(hash, same_bits<W>(angles));
-            angles = next_angles;
-            next_angles += per_vector * Source::step;
+            const W value = words.from(hash, bit_cast<W>(counters));
+            counters = next_counters;
+            next_counters += per_vector * Source::step;
             hash = next_hash;
-            next_hash = hash_of(next_angles);
-            return same_bits<Angles>(value);
+            next_hash = hash_of(next_counters);
+            return bit_cast<Counters>(value);
         };
-        const Angles flip = Angles{} + (pass.ink == Ink::poison ? ~0U : 0U);
-        Angles differences{};
+        const Counters flip = Counters{} + (pass.fill_mode == FillMode::poison ? ~0U : 0U);
+        Counters differences{};
         for (std::byte *at = pass.data, *const end = at + pass.bytes; at != end;) {
             // Otherwise the loop would stand still at each page while its address is translated.
             __builtin_prefetch(at + 2 * page_bytes);
-            std::byte* const stop = at + lesser<std::size_t>(page_bytes, end - at);
-            if (pass.action == Pass::Action::stream && (Source::is_output || pass.ink == Ink::value)) {
+            std::byte* const stop = at + min_of<std::size_t>(page_bytes, end - at);
+            if (pass.action == HostPass::Action::stream && (Source::is_output || pass.fill_mode == FillMode::value)) {
                 for (; at != stop; at += vector_bytes) stream(at, Source::is_output ? next() ^ flip : next());
             }
             for (; at != stop; at += vector_bytes) {
-                const Angles value = next();
-                if (pass.action == Pass::Action::compare) [[likely]] {
-                    Angles actual;
+                const Counters value = next();
+                if (pass.action == HostPass::Action::compare) [[likely]] {
+                    Counters actual;
                     memcpy(&actual, at, vector_bytes);
                     __builtin_prefetch(at + page_bytes / 2);
                     differences |= actual ^ value;
                 } else {
-                    const Angles inked = value ^ flip;
-                    memcpy(at, &inked, vector_bytes);
+                    const Counters stored = value ^ flip;
+                    memcpy(at, &stored, vector_bytes);
                 }
             }
         }
@@ -79,17 +80,15 @@ private:
         return any != 0;
     }
 
-    static ROLLCALL_SHARED void stream(std::byte* to, Angles value) {
+    static ROLLCALL_HOST_DEVICE void stream(std::byte* to, Counters value) {
 #if defined(__AVX512F__)
-        if constexpr (vector_bytes == 64)
-            _mm512_stream_si512(reinterpret_cast<__m512i*>(to), same_bits<__m512i>(value));
+        if constexpr (vector_bytes == 64) _mm512_stream_si512(reinterpret_cast<__m512i*>(to), bit_cast<__m512i>(value));
 #endif
 #if defined(__AVX2__)
-        if constexpr (vector_bytes == 32)
-            _mm256_stream_si256(reinterpret_cast<__m256i*>(to), same_bits<__m256i>(value));
+        if constexpr (vector_bytes == 32) _mm256_stream_si256(reinterpret_cast<__m256i*>(to), bit_cast<__m256i>(value));
 #endif
 #if defined(__SSE2__)
-        if constexpr (vector_bytes == 16) _mm_stream_si128(reinterpret_cast<__m128i*>(to), same_bits<__m128i>(value));
+        if constexpr (vector_bytes == 16) _mm_stream_si128(reinterpret_cast<__m128i*>(to), bit_cast<__m128i>(value));
 #else
         memcpy(to, &value, vector_bytes);
 #endif

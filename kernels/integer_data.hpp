@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/formats.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 #include "kernels/pattern.hpp"
 
 // Test data for sums of integers. As everywhere, `input` is one rank's word and `result` is the reduction's.
@@ -10,7 +10,7 @@ namespace rollcall::kernels {
 
 /// In each lane, the difference of `above` and `below` without their lowest bits, plus one. The one absorbs a borrow.
 template <class Format, class W>
-ROLLCALL_SHARED W odd_difference(W above, W below) {
+ROLLCALL_HOST_DEVICE W odd_difference(W above, W below) {
     const W difference = (above | Format::ones) - (below & ~Format::ones);
     return Format::lanes == 1 ? difference : difference | Format::ones;
 }
@@ -22,32 +22,32 @@ class IntegerSum {
 public:
     using Word = typename Format::Word;
 
-    ROLLCALL_SHARED IntegerSum(const Pattern& pattern, std::uint32_t rank)
-        : below_(rank == 0 ? Remix() : Remix(pattern.seed, rank)),
+    ROLLCALL_HOST_DEVICE IntegerSum(const Pattern& pattern, std::uint32_t rank)
+        : below_(rank == 0 ? Rehash() : Rehash(pattern.seed, rank)),
           above_(pattern.seed, rank + 1),
           last_(pattern.seed, pattern.ranks),
           ranks_(typename Format::Bits(pattern.ranks) * Format::ones),
           negation_(pattern.op == ReduceOp::mulsum && mulsum_scalar(false, rank) < 0 ? ~Format::ones : 0) {}
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
         return odd_difference<Format>(above_.leading_bits<Format>(noise), below_.leading_bits<Format>(noise)) ^
                negation_;
     }
 
     template <class W>
-    ROLLCALL_SHARED W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W noise) const {
         return add_lanes<Format>(last_.leading_bits<Format>(noise) & ~Format::ones, W{} + ranks_);
     }
 
 private:
-    Remix below_, above_, last_;
+    Rehash below_, above_, last_;
     Word ranks_, negation_;
 };
 
 /// A mask of the fewest low bits that can hold every number below `count`.
 template <class Word>
-ROLLCALL_SHARED Word mask_below(Word count) {
+ROLLCALL_HOST_DEVICE Word mask_below(Word count) {
     return count < 2 ? 0 : static_cast<Word>(~0ULL >> (64 - bit_length(count - 1)));
 }
 
@@ -58,7 +58,7 @@ class WideQuotients {
 public:
     using Word = typename Format::Word;
 
-    ROLLCALL_SHARED explicit WideQuotients(const Pattern& pattern)
+    ROLLCALL_HOST_DEVICE explicit WideQuotients(const Pattern& pattern)
         : ranks_(pattern.ranks),
           remainder_(pattern.ranks == 1 ? 0 : 1 + static_cast<std::uint32_t>(pattern.seed) % (pattern.ranks - 1)),
           count_(-remainder_ / ranks_ - 1),
@@ -67,18 +67,18 @@ public:
           to_sign_(Format::sign_bit - (Format::sign_bit - 1 - remainder_) / ranks_) {}
 
     template <class W>
-    ROLLCALL_SHARED W sum(W noise) const {
+    ROLLCALL_HOST_DEVICE W sum(W noise) const {
         return draw(noise) * ranks_ + (ranks_ + remainder_);
     }
 
     template <class W>
-    ROLLCALL_SHARED W quotient(W noise) const {
+    ROLLCALL_HOST_DEVICE W quotient(W noise) const {
         return draw(noise) + 1 - (top_mask<Format>(draw(noise) + to_sign_) & wrap_);
     }
 
 private:
     template <class W>
-    ROLLCALL_SHARED W draw(W noise) const {
+    ROLLCALL_HOST_DEVICE W draw(W noise) const {
         return wrap_at<Format>(noise & mask_, W{} + count_);
     }
 
@@ -91,7 +91,7 @@ private:
 template <class Format>
 class NarrowQuotients {
 public:
-    ROLLCALL_SHARED explicit NarrowQuotients(const Pattern& pattern) : ranks_(pattern.ranks) {
+    ROLLCALL_HOST_DEVICE explicit NarrowQuotients(const Pattern& pattern) : ranks_(pattern.ranks) {
         // One rank's quotients are the same bytes either way.
         const bool is_signed = is_signed_integer(pattern.type) || ranks_ == 1;
         const std::uint32_t most = (is_signed ? 127 : 255) / ranks_;
@@ -106,19 +106,19 @@ public:
 
     /// A remainder might not fit beside the greatest magnitude, which has no shortfall.
     template <class W>
-    ROLLCALL_SHARED W sum(W noise) const {
+    ROLLCALL_HOST_DEVICE W sum(W noise) const {
         return with_sign(noise,
                          [&](W magnitude, W shortfall) { return magnitude * ranks_ + (shortfall & remainders_); });
     }
 
     template <class W>
-    ROLLCALL_SHARED W quotient(W noise) const {
+    ROLLCALL_HOST_DEVICE W quotient(W noise) const {
         return with_sign(noise, [](W magnitude, W /*shortfall*/) { return magnitude; });
     }
 
 private:
     template <class W, class Size>
-    ROLLCALL_SHARED W with_sign(W noise, const Size& size) const {
+    ROLLCALL_HOST_DEVICE W with_sign(W noise, const Size& size) const {
         const W negative = top_mask<Format>((noise | must_be_negative_) & may_be_negative_);
         const W most = most_ + (negative & more_if_negative_);
         const W shortfall = wrap_at<Format>(noise & shortfalls_, most);
@@ -133,25 +133,25 @@ private:
 template <class Format>
 class IntegerAverage {
 public:
-    ROLLCALL_SHARED explicit IntegerAverage(const Pattern& pattern)
+    ROLLCALL_HOST_DEVICE explicit IntegerAverage(const Pattern& pattern)
         : quotients_(pattern),
-          below_(Remix::between(pattern.seed, pattern.ranks - 1, pattern.ranks)),
+          below_(Rehash::between(pattern.seed, pattern.ranks - 1, pattern.ranks)),
           correction_(typename Format::Bits(2 - typename Format::Word{pattern.ranks}) * Format::ones) {}
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W /*angle*/) const {
+    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
         const W rest = add_lanes<Format>(~below_.leading_bits<Format>(noise) | Format::ones, W{} + correction_);
         return add_lanes<Format>(quotients_.sum(noise), rest);
     }
 
     template <class W>
-    ROLLCALL_SHARED W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W noise) const {
         return quotients_.quotient(noise);
     }
 
 private:
     std::conditional_t<Format::lanes == 1, WideQuotients<Format>, NarrowQuotients<Format>> quotients_;
-    Remix below_;
+    Rehash below_;
     typename Format::Word correction_;
 };
 

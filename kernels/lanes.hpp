@@ -29,7 +29,7 @@ struct ByteTable {
 
 /// Applies `change` to every 32 bits, the most that SIMD units and GPUs multiply in one step.
 template <OneWord W, class Change>
-ROLLCALL_SHARED W by_32_bits(W word, const Change& change) {
+ROLLCALL_HOST_DEVICE W by_32_bits(W word, const Change& change) {
     if constexpr (sizeof(W) == 8) {
         return W{change(static_cast<std::uint32_t>(word >> 32))} << 32 | change(static_cast<std::uint32_t>(word));
     } else {
@@ -38,11 +38,11 @@ ROLLCALL_SHARED W by_32_bits(W word, const Change& change) {
 }
 
 /// A mask of whether `left` is the greater, with both taken as signed.
-ROLLCALL_SHARED std::uint32_t exceeds(std::uint32_t left, std::uint32_t right) {
+ROLLCALL_HOST_DEVICE std::uint32_t exceeds(std::uint32_t left, std::uint32_t right) {
     return static_cast<std::int32_t>(left) > static_cast<std::int32_t>(right) ? ~0U : 0U;
 }
 
-ROLLCALL_SHARED std::uint32_t rotate(std::uint32_t bits, std::uint32_t by) {
+ROLLCALL_HOST_DEVICE std::uint32_t rotate(std::uint32_t bits, std::uint32_t by) {
 #ifdef __CUDA_ARCH__
     return __funnelshift_l(bits, bits, by);
 #else
@@ -50,11 +50,13 @@ ROLLCALL_SHARED std::uint32_t rotate(std::uint32_t bits, std::uint32_t by) {
 #endif
 }
 
-ROLLCALL_SHARED float to_float(std::uint32_t small) { return static_cast<float>(static_cast<std::int32_t>(small)); }
+ROLLCALL_HOST_DEVICE float to_float(std::uint32_t small) {
+    return static_cast<float>(static_cast<std::int32_t>(small));
+}
 
 /// A mask of the lanes whose top bit is set.
 template <class Format, OneWord W>
-ROLLCALL_SHARED W top_mask(W word) {
+ROLLCALL_HOST_DEVICE W top_mask(W word) {
 #ifdef __CUDA_ARCH__
     if constexpr (Format::lanes > 1) {
         asm("prmt.b32 %0, %0, 0, %1;" : "+r"(word) : "n"(Format::lanes == 4 ? 0xba98 : 0xbb99));
@@ -66,7 +68,7 @@ ROLLCALL_SHARED W top_mask(W word) {
 
 /// Each lane wraps by itself.
 template <class Format, OneWord W>
-ROLLCALL_SHARED W add_lanes(W left, W right) {
+ROLLCALL_HOST_DEVICE W add_lanes(W left, W right) {
     if constexpr (Format::lanes == 1) return left + right;
 #ifdef __CUDA_ARCH__
     if constexpr (Format::lanes == 2) return __vadd2(left, right);
@@ -77,15 +79,15 @@ ROLLCALL_SHARED W add_lanes(W left, W right) {
 /// Takes `limit` from each lane that is not below it. No lane may reach twice its limit, and where a word
 /// has several, no limit may pass half of their range, nor a lane reach that.
 template <class Format, OneWord W>
-ROLLCALL_SHARED W wrap_at(W word, W limit) {
-    if constexpr (Format::lanes == 1) return lesser<W>(word, word - limit);
+ROLLCALL_HOST_DEVICE W wrap_at(W word, W limit) {
+    if constexpr (Format::lanes == 1) return min_of<W>(word, word - limit);
     return word - (limit & top_mask<Format>((word | Format::signs) - limit));
 }
 
 /// Turns each lane that is zero into one.
 template <class Format, OneWord W>
-ROLLCALL_SHARED W at_least_one(W word) {
-    if constexpr (Format::lanes == 1) return greater<W>(word, 1);
+ROLLCALL_HOST_DEVICE W at_least_one(W word) {
+    if constexpr (Format::lanes == 1) return max_of<W>(word, 1);
 #ifdef __CUDA_ARCH__
     if constexpr (Format::lanes == 2) return __vmaxu2(word, Format::ones);
 #endif
@@ -94,24 +96,24 @@ ROLLCALL_SHARED W at_least_one(W word) {
 
 /// Clears the lanes in which `test` is zero. No lane of `test` may have its top bit set.
 template <class Format, OneWord W>
-ROLLCALL_SHARED W unless_zero(W word, W test) {
+ROLLCALL_HOST_DEVICE W unless_zero(W word, W test) {
     return word & top_mask<Format>(test + ~Format::signs);
 }
 
 template <OneWord W>
-ROLLCALL_SHARED W shift_down(W word, W count) {
+ROLLCALL_HOST_DEVICE W shift_down(W word, W count) {
     return word >> count;
 }
 
 /// The low 16 bits of `low` and the high 16 of `high`, whose others must be zero.
 template <OneWord W>
-ROLLCALL_SHARED W join_halves(W low, W high) {
+ROLLCALL_HOST_DEVICE W join_halves(W low, W high) {
     return (low & 0xffff) | high;
 }
 
 /// Replaces each byte, which is less than `entries`, with that entry of the table.
 template <int entries>
-ROLLCALL_SHARED std::uint32_t look_up(const ByteTable& table, std::uint32_t indices) {
+ROLLCALL_HOST_DEVICE std::uint32_t look_up(const ByteTable& table, std::uint32_t indices) {
 #ifdef __CUDA_ARCH__
     const std::uint32_t nibbles = __byte_perm(indices + (indices >> 4), 0, 0x4420);
     const auto among = [&](std::uint64_t eight) {
@@ -131,7 +133,7 @@ ROLLCALL_SHARED std::uint32_t look_up(const ByteTable& table, std::uint32_t indi
 
 /// Takes one from each lane of the mask. None of those may be zero.
 template <class Format, class W>
-ROLLCALL_SHARED W less_one(W word, W mask) {
+ROLLCALL_HOST_DEVICE W less_one(W word, W mask) {
     return Format::lanes == 1 ? word + mask : word - (mask & Format::ones);
 }
 

@@ -34,10 +34,10 @@ struct Region {
 };
 
 /// Poison is the complement of the right value, so an element that was never written cannot pass.
-enum class Ink : std::uint8_t { value, poison };
+enum class FillMode : std::uint8_t { value, poison };
 
 /// What verifying finds. The types are those of CUDA's atomics.
-struct Tally {
+struct MismatchCount {
     unsigned long long wrong = 0;
     unsigned long long first = ~0ULL;  ///< the lowest index of a wrong element
     unsigned long long last = 0;       ///< the highest
@@ -54,7 +54,7 @@ std::optional<Pattern> scaled_after_sum(const Pattern& pattern);
 bool average_is_always_zero(DataType type, int ranks);
 
 /// What `rank` multiplies its input by in mulsum. Each has an exact inverse in its type.
-ROLLCALL_SHARED int mulsum_scalar(bool is_float, std::uint32_t rank) {
+ROLLCALL_HOST_DEVICE int mulsum_scalar(bool is_float, std::uint32_t rank) {
     return (rank % 2 == 0 ? -1 : 1) * (is_float && rank % 3 == 0 ? 2 : 1);
 }
 

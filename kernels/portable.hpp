@@ -5,9 +5,9 @@
 
 // Marks what is compiled for both the host and the device.
 #ifdef __CUDACC__
-#define ROLLCALL_SHARED __host__ __device__ __forceinline__
+#define ROLLCALL_HOST_DEVICE __host__ __device__ __forceinline__
 #else
-#define ROLLCALL_SHARED __attribute__((always_inline)) inline
+#define ROLLCALL_HOST_DEVICE __attribute__((always_inline)) inline
 #endif
 
 #ifdef __CUDA_ARCH__
@@ -19,7 +19,7 @@
 namespace rollcall::kernels {
 
 template <class To, class From>
-ROLLCALL_SHARED To same_bits(From from) {
+ROLLCALL_HOST_DEVICE To bit_cast(From from) {
     static_assert(sizeof(To) == sizeof(From));
     To to;
     memcpy(&to, &from, sizeof to);
@@ -27,17 +27,17 @@ ROLLCALL_SHARED To same_bits(From from) {
 }
 
 template <class T>
-ROLLCALL_SHARED T lesser(T a, T b) {
+ROLLCALL_HOST_DEVICE T min_of(T a, T b) {
     return b < a ? b : a;
 }
 
 template <class T>
-ROLLCALL_SHARED T greater(T a, T b) {
+ROLLCALL_HOST_DEVICE T max_of(T a, T b) {
     return a < b ? b : a;
 }
 
 /// How many bits it takes to write `value`.
-ROLLCALL_SHARED int bit_length(std::uint64_t value) {
+ROLLCALL_HOST_DEVICE int bit_length(std::uint64_t value) {
 #ifdef __CUDA_ARCH__
     return 64 - __clzll(static_cast<long long>(value));
 #else

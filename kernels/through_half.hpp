@@ -15,30 +15,30 @@ public:
     static constexpr std::uint64_t count = 8;
     using Floats = VectorOf<float, 32>::Type;
 
-    static ROLLCALL_SHARED Floats load(const typename Format::Bits* from) {
+    static ROLLCALL_HOST_DEVICE Floats load(const typename Format::Bits* from) {
         Halves halves;
         if constexpr (Format::width == 16) {
             memcpy(&halves, from, sizeof halves);
         } else {
-            const auto bytes = same_bits<Halves>(_mm_cvtepu8_epi16(_mm_loadu_si64(from)));
+            const auto bytes = bit_cast<Halves>(_mm_cvtepu8_epi16(_mm_loadu_si64(from)));
             const Halves magnitude = bytes & 0x7f;
-            halves = (bytes & 0x80) << 8 | magnitude << shift | (same_bits<Halves>(magnitude == 0x7f) & nan);
+            halves = (bytes & 0x80) << 8 | magnitude << shift | (bit_cast<Halves>(magnitude == 0x7f) & nan);
         }
-        return _mm256_cvtph_ps(same_bits<__m128i>(halves)) * scale;
+        return _mm256_cvtph_ps(bit_cast<__m128i>(halves)) * scale;
     }
 
-    static ROLLCALL_SHARED void store(typename Format::Bits* to, Floats values) {
-        const auto halves = same_bits<Halves>(_mm256_cvtps_ph(values * (1 / scale), _MM_FROUND_TO_NEAREST_INT));
+    static ROLLCALL_HOST_DEVICE void store(typename Format::Bits* to, Floats values) {
+        const auto halves = bit_cast<Halves>(_mm256_cvtps_ph(values * (1 / scale), _MM_FROUND_TO_NEAREST_INT));
         const Halves magnitude = halves & nan;
-        const auto is_nan = same_bits<Halves>(magnitude > infinity);
+        const auto is_nan = bit_cast<Halves>(magnitude > infinity);
         if constexpr (Format::width == 16) {
             const Halves bits = (halves & ~is_nan) | is_nan >> 1;
             memcpy(to, &bits, sizeof bits);
         } else {
             constexpr std::uint16_t under_half = (1 << (shift - 1)) - 1;
             const Halves rounded = (magnitude + under_half + (magnitude >> shift & 1)) >> shift;
-            const Halves number = lesser(rounded, Halves{} + std::uint16_t{Format::largest}) | (halves >> 8 & 0x80);
-            const auto bits = same_bits<__m128i>((number & ~is_nan) | is_nan >> 9);
+            const Halves number = min_of(rounded, Halves{} + std::uint16_t{Format::largest}) | (halves >> 8 & 0x80);
+            const auto bits = bit_cast<__m128i>((number & ~is_nan) | is_nan >> 9);
             _mm_storeu_si64(to, _mm_packus_epi16(bits, bits));
         }
     }

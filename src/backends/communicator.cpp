@@ -28,7 +28,8 @@ std::vector<int> ranks_with_failed_checks(const std::vector<const Communicator*>
     std::set<int> ranks;
     for (const Communicator* communicator : communicators) {
         for (int local = 0; local < std::ssize(communicator->comm_ranks()); ++local) {
-            if (communicator->stream(local).failed_checks() > 0) ranks.insert(communicator->comm_ranks()[local].rank);
+            if (communicator->stream(local).failed_verifications() > 0)
+                ranks.insert(communicator->comm_ranks()[local].rank);
         }
     }
     return {ranks.begin(), ranks.end()};

@@ -53,14 +53,14 @@ public:
     virtual Device& device() const = 0;
 
     virtual void zero(void* data, std::uint64_t bytes) = 0;
-    virtual void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) = 0;
+    virtual void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::FillMode fill_mode) = 0;
     /// Adds the region's wrong elements to the stream's evidence.
-    virtual void verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+    virtual void verify(kernels::VerifyTarget subject, const kernels::Pattern& pattern, const kernels::Region& region,
                         std::uint64_t first_index) = 0;
     /// Ends the verification of one call.
-    virtual void close_check(const kernels::Closing& closing) = 0;
+    virtual void finish_verify(const kernels::FinishedVerification& verification) = 0;
     /// The number of calls with wrong data so far. Any thread may call it, even while the stream is stuck.
-    virtual std::uint32_t failed_checks() const = 0;
+    virtual std::uint32_t failed_verifications() const = 0;
     /// Copies the evidence to the host, and clears it on the device.
     virtual void fetch_and_clear_evidence() = 0;
     /// The evidence that was fetched last. It is valid after a wait.

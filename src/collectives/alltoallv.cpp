@@ -41,15 +41,15 @@ std::uint64_t extent(const Call& call) {
     return std::max(busiest<Direction::send>(call), busiest<Direction::receive>(call));
 }
 
-std::vector<Stretch> expect(const Call& call, int rank) {
-    std::vector<Stretch> stretches;
+std::vector<Segment> expect(const Call& call, int rank) {
+    std::vector<Segment> segments;
     for (const Transfer& share : shares(call, rank, Direction::receive)) {
-        const std::size_t distance = stretches.size();
+        const std::size_t distance = segments.size();
         const std::uint64_t sent_from =
             has_matrix(call) ? shares(call, share.peer, Direction::send)[distance].offset : share.offset;
-        stretches.push_back({share.offset, share.count, {share.peer, sent_from, 0}});
+        segments.push_back({share.offset, share.count, {share.peer, sent_from, 0}});
     }
-    return stretches;
+    return segments;
 }
 
 std::vector<Round> rounds(const Call& call, int rank) {

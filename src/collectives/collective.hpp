@@ -33,7 +33,7 @@ inline std::uint64_t one_chunk(const Call& call) { return call.count; }
 inline std::uint64_t chunk_per_rank(const Call& call) { return call.count * call.ranks; }
 
 /// A part of a rank's output, and where it comes from.
-struct Stretch {
+struct Segment {
     std::uint64_t offset;
     std::uint64_t count;
     Origin origin;
@@ -84,7 +84,7 @@ struct Collective {
     double (*bus_factor)(int ranks) = [](int) { return 1.0; };
 
     /// What a rank that has an output finds in it.
-    std::vector<Stretch> (*expect)(const Call& call, int rank) = nullptr;
+    std::vector<Segment> (*expect)(const Call& call, int rank) = nullptr;
     /// The same job by send and receive, for a back end that lacks the routine.
     std::vector<Round> (*rounds)(const Call& call, int rank) = nullptr;
 
@@ -103,12 +103,12 @@ struct Collective {
 inline double all_but_own(int ranks) { return (ranks - 1.0) / ranks; }
 
 /// Every rank's chunk, in rank order, each taken from `position` in that rank's input.
-inline std::vector<Stretch> chunk_of_each_rank(const Call& call, std::uint64_t position) {
+inline std::vector<Segment> chunk_of_each_rank(const Call& call, std::uint64_t position) {
     return {{0, chunk_per_rank(call), {0, position, call.count}}};
 }
 
 /// One chunk, taken from `position` in the input of `rank`.
-inline std::vector<Stretch> chunk_from(const Call& call, int rank, std::uint64_t position) {
+inline std::vector<Segment> chunk_from(const Call& call, int rank, std::uint64_t position) {
     return {{0, call.count, {rank, position, 0}}};
 }
 

@@ -44,11 +44,11 @@ Layout layout_of(const Call& call, int rank) {
 
 bool has_input(const Call& call, int rank) { return call.collective->root != Root::sends || rank == call.root; }
 
-std::vector<Stretch> expected_output(const Call& call, int rank) {
+std::vector<Segment> expected_output(const Call& call, int rank) {
     if (call.collective->root == Root::receives && rank != call.root) return {};
-    auto stretches = call.collective->expect(call, rank);
-    std::erase_if(stretches, [](const Stretch& stretch) { return stretch.count == 0; });
-    return stretches;
+    auto segments = call.collective->expect(call, rank);
+    std::erase_if(segments, [](const Segment& segment) { return segment.count == 0; });
+    return segments;
 }
 
 std::vector<std::vector<Message>> messages_of(const Call& call, int rank) {

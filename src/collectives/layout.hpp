@@ -57,7 +57,7 @@ Layout layout_of(const Call& call, int rank);
 bool has_input(const Call& call, int rank);
 
 /// Empty for a rank that receives nothing.
-std::vector<Stretch> expected_output(const Call& call, int rank);
+std::vector<Segment> expected_output(const Call& call, int rank);
 
 /// The collective's rounds, less what is empty and what a rank would send to itself onto the same bytes.
 std::vector<std::vector<Message>> messages_of(const Call& call, int rank);

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint64_t largest_cell_bytes = std::uint64_t{1} << 44;
 constexpr std::size_t longest_row_bytes = 4 * MiB;
 
-std::uint64_t whole_packs(double bytes) { return static_cast<std::uint64_t>(bytes) / 16 * 16; }
+std::uint64_t round_down_to_16(double bytes) { return static_cast<std::uint64_t>(bytes) / 16 * 16; }
 
 std::uint64_t parse_cell(std::string_view word, double scale) {
     std::string_view bare = word;
@@ -31,7 +31,7 @@ std::uint64_t parse_cell(std::string_view word, double scale) {
     if (!(*number * scale <= static_cast<double>(largest_cell_bytes))) {
         throw UsageError(fmt::format("{} times {:g} is over {}", word, scale, format_bytes(largest_cell_bytes)));
     }
-    return whole_packs(*number * scale);
+    return round_down_to_16(*number * scale);
 }
 
 /// An empty cell between two commas is refused, since skipping it would shift the rest to other ranks.
@@ -101,7 +101,7 @@ std::uint64_t Traffic::bytes(int from, int to, int ranks, std::uint64_t total_by
     const auto total = static_cast<double>(total_bytes);
     const double distance = (to - from + ranks) % ranks;
     const double all_distances = ranks * (ranks - 1.0) / 2;
-    return whole_packs((1 - spread) * (total / ranks) + spread * (distance * total / all_distances));
+    return round_down_to_16((1 - spread) * (total / ranks) + spread * (distance * total / all_distances));
 }
 
 TrafficMatrix read_traffic_matrix(const std::filesystem::path& file, double scale) {

@@ -13,7 +13,7 @@ using AttributionKind = Attribution::Kind;
 
 /// Only a rank's first failed check is known in detail, so any within its span may have failed too.
 bool may_fail_with(const Mismatch& one, const Mismatch& other) {
-    return other.failed_checks > 0 && other.check <= one.check && one.check <= other.last_check;
+    return other.failed_verifications > 0 && other.check <= one.check && one.check <= other.last_check;
 }
 
 /// The sender's rank in the job; -1 in a reduction, whose data comes from all.

@@ -47,8 +47,9 @@ private:
     }
 
     std::string when(const Mismatch& one) const {
-        return fmt::format("at {}, in {}{}", describe(row_), context_.order.describe(one.check),
-                           one.failed_checks > 1 ? " and in " + count_of(one.failed_checks - 1, "more call") : "");
+        return fmt::format(
+            "at {}, in {}{}", describe(row_), context_.order.describe(one.check),
+            one.failed_verifications > 1 ? " and in " + count_of(one.failed_verifications - 1, "more call") : "");
     }
 
     std::string where(const WrongRange& wrong_range) const {

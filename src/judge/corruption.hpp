@@ -60,7 +60,7 @@ struct Mismatch {
     std::uint64_t wrong = 0;  ///< elements and guard bytes, over all checks
     std::int64_t check = 0;
     std::int64_t last_check = 0;
-    std::uint64_t failed_checks = 0;
+    std::uint64_t failed_verifications = 0;
     WrongRange output;
     WrongRange input;
     DamageDiagnosis diagnosis;
@@ -74,7 +74,7 @@ struct Mismatch {
         visit("wrong", self.wrong);
         visit("check", self.check);
         visit("last_check", self.last_check);
-        visit("failed_checks", self.failed_checks);
+        visit("failed_checks", self.failed_verifications);
         visit("output", self.output);
         visit("input", self.input);
         visit("diagnosis", self.diagnosis);

@@ -27,13 +27,13 @@ std::uint64_t bits_at(const unsigned char* elements, std::uint64_t index, std::u
     return bits;
 }
 
-const Stretch& stretch_at(const std::vector<Stretch>& stretches, std::uint64_t index) {
-    return *std::ranges::find_if(stretches, [&](const Stretch& each) { return index - each.offset < each.count; });
+const Segment& stretch_at(const std::vector<Segment>& segments, std::uint64_t index) {
+    return *std::ranges::find_if(segments, [&](const Segment& each) { return index - each.offset < each.count; });
 }
 
 /// Whose element belongs `index` into an output, and where in that rank's input it lies.
-Origin origin_at(const std::vector<Stretch>& stretches, std::uint64_t index) {
-    const auto& [offset, count, origin] = stretch_at(stretches, index);
+Origin origin_at(const std::vector<Segment>& segments, std::uint64_t index) {
+    const auto& [offset, count, origin] = stretch_at(segments, index);
     const std::uint64_t chunk = origin.chunk_count != 0 ? origin.chunk_count : count;
     return {origin.rank + static_cast<int>((index - offset) / chunk), origin.position + (index - offset) % chunk, 0};
 }
@@ -41,7 +41,7 @@ Origin origin_at(const std::vector<Stretch>& stretches, std::uint64_t index) {
 /// Holds guesses against the first wrong elements of an output, and keeps the one that explains the most of them.
 class DamageClassifier {
 public:
-    DamageClassifier(const Expectation& expectation, const kernels::Exhibit& exhibit, const Pattern& pattern)
+    DamageClassifier(const Expectation& expectation, const kernels::FirstMismatch& exhibit, const Pattern& pattern)
         : expectation_(expectation),
           exhibit_(exhibit),
           pattern_(pattern),
@@ -49,9 +49,9 @@ public:
           stretches_(expected_output(expectation.call, expectation.member)),
           first_(exhibit.output.first),
           origin_(origin_at(stretches_, first_)) {
-        const Stretch& stretch = stretch_at(stretches_, first_);
-        count_ = std::min<std::uint64_t>({exhibit.output.last + 1 - first_, stretch.offset + stretch.count - first_,
-                                          kernels::Exhibit::window_bytes / size_});
+        const Segment& segment = stretch_at(stretches_, first_);
+        count_ = std::min<std::uint64_t>({exhibit.output.last + 1 - first_, segment.offset + segment.count - first_,
+                                          kernels::FirstMismatch::window_bytes / size_});
     }
 
     DamageDiagnosis diagnose() {
@@ -76,8 +76,8 @@ private:
     std::uint64_t actual(std::uint64_t i) const { return bits_at(exhibit_.output_window, i, size_); }
 
     std::uint64_t expected(const Pattern& pattern, std::uint64_t i) const {
-        const Stretch& stretch = stretch_at(stretches_, first_);
-        return element_at(pattern, stretch.origin, first_ - stretch.offset + i);
+        const Segment& segment = stretch_at(stretches_, first_);
+        return element_at(pattern, segment.origin, first_ - segment.offset + i);
     }
 
     /// Only wrong elements count toward `least`: the right ones between two flipped bits prove nothing.
@@ -122,12 +122,12 @@ private:
     /// Byte by byte, since that row may have had another type.
     void try_previous_row(const EarlierCall& earlier) {
         const std::uint64_t its_size = bytes_of(earlier.call.type);
-        const std::vector<Stretch> stretches = expected_output(earlier.call, expectation_.member);
+        const std::vector<Segment> segments = expected_output(earlier.call, expectation_.member);
         const auto byte_at = [&](std::uint64_t offset) -> std::uint64_t {
             const std::uint64_t index = offset / its_size;
-            if (std::ranges::none_of(stretches, [&](const Stretch& each) { return index - each.offset < each.count; }))
+            if (std::ranges::none_of(segments, [&](const Segment& each) { return index - each.offset < each.count; }))
                 return 0;
-            return element_at(earlier.pattern, origin_at(stretches, index), 0) >> 8 * (offset % its_size) & 0xff;
+            return element_at(earlier.pattern, origin_at(segments, index), 0) >> 8 * (offset % its_size) & 0xff;
         };
         const auto element = [&](std::uint64_t i) {
             std::uint64_t bits = 0;
@@ -172,7 +172,7 @@ private:
 
     void search_block(int source, std::uint64_t start, std::uint64_t count) {
         std::vector<std::uint64_t> words(count * size_ / sizeof(std::uint64_t) + 1);
-        kernels::fill(pattern_, {words.data(), count, {source, start, 0}}, kernels::Ink::value);
+        kernels::fill(pattern_, {words.data(), count, {source, start, 0}}, kernels::FillMode::value);
         const std::string_view block(reinterpret_cast<const char*>(words.data()), count * size_);
         const std::string_view sought(reinterpret_cast<const char*>(exhibit_.output_window),
                                       std::min(long_match_bytes, count_ * size_));
@@ -182,10 +182,10 @@ private:
     }
 
     const Expectation& expectation_;
-    const kernels::Exhibit& exhibit_;
+    const kernels::FirstMismatch& exhibit_;
     Pattern pattern_;
     std::uint64_t size_;
-    std::vector<Stretch> stretches_;
+    std::vector<Segment> stretches_;
     std::uint64_t first_;
     Origin origin_;
     std::uint64_t count_;  ///< of the elements that the exhibit holds
@@ -193,36 +193,36 @@ private:
     std::uint64_t explained_ = 0;
 };
 
-WrongRange wrong_range_of(const kernels::Tally& tally, const Pattern& pattern, const Origin& origin,
+WrongRange wrong_range_of(const kernels::MismatchCount& mismatch_count, const Pattern& pattern, const Origin& origin,
                           const unsigned char* actual) {
     const std::uint64_t size = bytes_of(pattern.type);
-    return {tally.wrong, tally.first * size, (tally.last + 1) * size, element_at(pattern, origin, 0),
-            bits_at(actual, 0, size)};
+    return {mismatch_count.wrong, mismatch_count.first * size, (mismatch_count.last + 1) * size,
+            element_at(pattern, origin, 0), bits_at(actual, 0, size)};
 }
 
 }  // namespace
 
 Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidence& evidence) {
-    if (evidence.failed_checks == 0) return {};
-    const kernels::Exhibit& exhibit = evidence.first;
+    if (evidence.failed_verifications == 0) return {};
+    const kernels::FirstMismatch& exhibit = evidence.first;
     Mismatch mismatch{.wrong = evidence.wrong,
                       .check = exhibit.check,
-                      .last_check = evidence.last_failed_check,
-                      .failed_checks = evidence.failed_checks};
+                      .last_check = evidence.last_failed_verification,
+                      .failed_verifications = evidence.failed_verifications};
     Pattern pattern = expectation.pattern_for(exhibit.check);
-    if (exhibit.is_otherwise) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
+    if (exhibit.is_alternative) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
     if (exhibit.input.wrong > 0) {
         mismatch.input =
             wrong_range_of(exhibit.input, pattern, {expectation.member, exhibit.input.first, 0}, exhibit.input_element);
     }
     if (exhibit.output.wrong == 0) return mismatch;
 
-    const std::vector<Stretch> stretches = expected_output(expectation.call, expectation.member);
-    const Origin origin = origin_at(stretches, exhibit.output.first);
+    const std::vector<Segment> segments = expected_output(expectation.call, expectation.member);
+    const Origin origin = origin_at(segments, exhibit.output.first);
     mismatch.output = wrong_range_of(exhibit.output, pattern, origin, exhibit.output_window);
     mismatch.diagnosis = DamageClassifier(expectation, exhibit, pattern).diagnose();
     mismatch.sender = origin.rank;
-    mismatch.has_one_sender = origin.rank >= 0 && origin_at(stretches, exhibit.output.last).rank == origin.rank;
+    mismatch.has_one_sender = origin.rank >= 0 && origin_at(segments, exhibit.output.last).rank == origin.rank;
     return mismatch;
 }
 

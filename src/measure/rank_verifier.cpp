@@ -5,7 +5,7 @@
 namespace rollcall {
 namespace {
 
-using kernels::Subject;
+using kernels::VerifyTarget;
 
 /// Before and after the first buffer, then the second.
 constexpr int guards = 4;
@@ -31,7 +31,8 @@ RankVerifier::RankVerifier(Communicator& communicator, int local, Expectation ex
 void RankVerifier::write_guards() {
     const kernels::Pattern pattern = guard_pattern();
     for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
-        for (int number = 0; number < guards; ++number) stream_.fill(pattern, guard(slot, number), kernels::Ink::value);
+        for (int number = 0; number < guards; ++number)
+            stream_.fill(pattern, guard(slot, number), kernels::FillMode::value);
     }
 }
 
@@ -39,64 +40,66 @@ void RankVerifier::fill_buffers(std::int64_t check, std::int64_t slot) {
     const Buffers buffers = slots_.at(slot);
     const kernels::Pattern pattern = expectation_.pattern_for(check);
     if (!input_covers_output_) {
-        for (const Stretch& stretch : stretches_)
-            stream_.fill(pattern, region_of(layout_.output.in(buffers), stretch), kernels::Ink::poison);
+        for (const Segment& segment : stretches_)
+            stream_.fill(pattern, region_of(layout_.output.in(buffers), segment), kernels::FillMode::poison);
     }
     stream_.fill(pattern, region_of(layout_.input.in(buffers), {0, input_count_, {expectation_.member, 0, 0}}),
-                 kernels::Ink::value);
+                 kernels::FillMode::value);
 }
 
 void RankVerifier::verify_buffers(std::int64_t check, std::int64_t slot) {
     const Buffers buffers = slots_.at(slot);
     const kernels::Pattern pattern = expectation_.pattern_for(check);
     const auto other = kernels::scaled_after_sum(pattern);
-    for (const Stretch& stretch : stretches_) {
-        stream_.verify(Subject::output, pattern, region_of(layout_.output.in(buffers), stretch), stretch.offset);
+    for (const Segment& segment : stretches_) {
+        stream_.verify(VerifyTarget::output, pattern, region_of(layout_.output.in(buffers), segment), segment.offset);
         if (other)
-            stream_.verify(Subject::output_otherwise, *other, region_of(layout_.output.in(buffers), stretch),
-                           stretch.offset);
+            stream_.verify(VerifyTarget::alternative_output, *other, region_of(layout_.output.in(buffers), segment),
+                           segment.offset);
     }
-    for (const Stretch& stretch : preserved_input_) {
-        stream_.verify(Subject::input, pattern, region_of(layout_.send.in(buffers), stretch), stretch.offset);
+    for (const Segment& segment : preserved_input_) {
+        stream_.verify(VerifyTarget::input, pattern, region_of(layout_.send.in(buffers), segment), segment.offset);
     }
     const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
-    stream_.close_check({check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers), output_count,
-                         layout_.send.in(buffers), input_count_});
+    stream_.finish_verify({check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers), output_count,
+                           layout_.send.in(buffers), input_count_});
 }
 
 std::optional<Mismatch> RankVerifier::finish() {
     const kernels::Pattern pattern = guard_pattern();
     for (std::int64_t slot = 0; slot < slots_.count(); ++slot) {
         for (int number = 0; number < guards; ++number)
-            stream_.verify(Subject::guards, pattern, guard(slot, number), number * guard_bytes);
+            stream_.verify(VerifyTarget::guards, pattern, guard(slot, number), number * guard_bytes);
     }
     stream_.fetch_and_clear_evidence();
     communicator_.wait();
     const kernels::Evidence& evidence = stream_.evidence();
     Mismatch mismatch = analyse_mismatch(expectation_, evidence);
     mismatch.rank = communicator_.comm_ranks()[local_].rank;
-    if (const kernels::Tally& tally = evidence.tallies[static_cast<int>(Subject::guards)]; tally.wrong > 0) {
-        const std::uint64_t number = tally.first / guard_bytes;
+    if (const kernels::MismatchCount& mismatch_count = evidence.mismatch_counts[static_cast<int>(VerifyTarget::guards)];
+        mismatch_count.wrong > 0) {
+        const std::uint64_t number = mismatch_count.first / guard_bytes;
         const bool is_output = static_cast<int>(number / 2) == layout_.output.buffer;
         // A long write past one slot's end also reaches the guard before the next one's start, and the reverse.
-        const char* const side = tally.last / guard_bytes != number ? "outside"
-                                 : number % 2 == 0                  ? "before the start of"
-                                                                    : "past the end of";
-        mismatch.wrong += tally.wrong;
-        mismatch.overrun = {tally.wrong, fmt::format("{} its {} buffer", side, is_output ? "output" : "input")};
+        const char* const side = mismatch_count.last / guard_bytes != number ? "outside"
+                                 : number % 2 == 0                           ? "before the start of"
+                                                                             : "past the end of";
+        mismatch.wrong += mismatch_count.wrong;
+        mismatch.overrun = {mismatch_count.wrong,
+                            fmt::format("{} its {} buffer", side, is_output ? "output" : "input")};
     }
     return mismatch.wrong > 0 ? std::optional(mismatch) : std::nullopt;
 }
 
-kernels::Region RankVerifier::region_of(std::byte* buffer, const Stretch& stretch) const {
-    return {buffer + stretch.offset * bytes_of(expectation_.call.type), stretch.count, stretch.origin};
+kernels::Region RankVerifier::region_of(std::byte* buffer, const Segment& segment) const {
+    return {buffer + segment.offset * bytes_of(expectation_.call.type), segment.count, segment.origin};
 }
 
 // Only a reduction in place writes over its input with something else.
-std::vector<Stretch> RankVerifier::preserved_input() const {
+std::vector<Segment> RankVerifier::preserved_input() const {
     const Call& call = expectation_.call;
     const auto part = [&](std::uint64_t from, std::uint64_t to) {
-        return Stretch{from, to - from, {expectation_.member, from, 0}};
+        return Segment{from, to - from, {expectation_.member, from, 0}};
     };
     if (!call.in_place || !call.collective->reduces || stretches_.empty()) return {part(0, input_count_)};
     if (input_count_ == call.count || !communicator_.preserves_other_chunks()) return {};

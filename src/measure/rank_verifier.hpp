@@ -22,8 +22,8 @@ public:
     std::optional<Mismatch> finish();
 
 private:
-    kernels::Region region_of(std::byte* buffer, const Stretch& stretch) const;
-    std::vector<Stretch> preserved_input() const;
+    kernels::Region region_of(std::byte* buffer, const Segment& segment) const;
+    std::vector<Segment> preserved_input() const;
     kernels::Region guard(std::int64_t slot, int number) const;
     kernels::Pattern guard_pattern() const;
 
@@ -33,11 +33,11 @@ private:
     Expectation expectation_;
     Slots slots_;
     Layout layout_;
-    std::vector<Stretch> stretches_;
+    std::vector<Segment> stretches_;
     BufferBytes used_bytes_;
     std::uint64_t input_count_;  ///< 0 for a rank that gives nothing
     bool input_covers_output_;
-    std::vector<Stretch> preserved_input_;
+    std::vector<Segment> preserved_input_;
 };
 
 }  // namespace rollcall

@@ -5,7 +5,7 @@
 
 #include "core/errors.hpp"
 #include "core/stopwatch.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 
 namespace rollcall {
 namespace {
@@ -13,12 +13,12 @@ namespace {
 // The data depends on nothing that ran before, so this one point, run with the cycle added to --seed, sees the same.
 Expectation expectation_for(const Call& call, const CommRank& comm_rank, const Point& point, bool in_place,
                             std::uint64_t run_seed) {
-    std::uint64_t seed = kernels::stir(run_seed + point.cycle, point.bytes);
+    std::uint64_t seed = kernels::mix_seed(run_seed + point.cycle, point.bytes);
     for (const int part :
          {static_cast<int>(call.type), static_cast<int>(call.op), call.root, int{in_place}, comm_rank.group})
-        seed = kernels::stir(seed, part);
+        seed = kernels::mix_seed(seed, part);
     return {call, comm_rank.member, [call, seed](std::int64_t number) {
-                return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, number));
+                return kernels::make_pattern(call.type, call.op, call.ranks, kernels::mix_seed(seed, number));
             }};
 }
 

@@ -3,7 +3,7 @@
 namespace rollcall {
 
 Verifier::Verifier(Communicator& communicator, std::vector<RankVerifier> checks)
-    : communicator_(communicator), checks_(std::move(checks)), failed_before_(failed_checks()) {
+    : communicator_(communicator), checks_(std::move(checks)), failed_before_(failed_verifications()) {
     for (RankVerifier& check : checks_) check.write_guards();
 }
 
@@ -35,9 +35,10 @@ void Verifier::finish(std::vector<Sample>& samples) {
     }
 }
 
-std::uint64_t Verifier::failed_checks() const {
+std::uint64_t Verifier::failed_verifications() const {
     std::uint64_t failed = 0;
-    for (int local = 0; local < std::ssize(checks_); ++local) failed += communicator_.stream(local).failed_checks();
+    for (int local = 0; local < std::ssize(checks_); ++local)
+        failed += communicator_.stream(local).failed_verifications();
     return failed;
 }
 

@@ -16,7 +16,7 @@ public:
     void verify(std::int64_t first_call, std::int64_t calls);
 
     /// Whether a call of this row has failed, of those whose verification has run.
-    bool has_failed() const { return failed_checks() != failed_before_; }
+    bool has_failed() const { return failed_verifications() != failed_before_; }
     std::int64_t verified_calls() const { return verified_calls_; }
     /// What the rank's last verified call gave, which the next row may receive as stale data.
     EarlierCall last_call(int local) const;
@@ -25,7 +25,7 @@ public:
     void finish(std::vector<Sample>& samples);
 
 private:
-    std::uint64_t failed_checks() const;
+    std::uint64_t failed_verifications() const;
 
     Communicator& communicator_;
     std::vector<RankVerifier> checks_;

@@ -15,7 +15,7 @@
 #include "ranks/agreement.hpp"
 #include "ranks/allocation.hpp"
 #include "ranks/nccl_settings.hpp"
-#include "system/patience.hpp"
+#include "system/deadline.hpp"
 #include "vendors/nvidia/nccl_backend.hpp"
 
 namespace rollcall {
@@ -90,7 +90,7 @@ void list_gpus_within(double limit_s, ProcessInfo& info, const Method& method) {
     });
     std::future<ProcessInfo> surveyed = survey.get_future();
     std::thread(std::move(survey)).detach();
-    for (Patience patience(limit_s); !patience.has_run_out();) {
+    for (Deadline patience(limit_s); !patience.has_expired();) {
         if (surveyed.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) continue;
         info = surveyed.get();
         return;

@@ -24,15 +24,15 @@ namespace fs = std::filesystem;
 struct Plan {
     std::vector<NewRun> runs;
     std::vector<std::string> superseded;
-    std::uint64_t room_bytes = overhead_bytes;
+    std::uint64_t reserve_bytes = overhead_bytes;
     bool only_adds_rows = true;
     std::vector<IdHash> ids;  ///< of all runs, once it is carried out
 };
 
-std::uint64_t room_for_run(const RunRecord& record) {
+std::uint64_t estimate_run_bytes(const RunRecord& record) {
     const RunEntry entry{.run = record.run};
-    std::uint64_t bytes = room_for(cells_of(std::vector{entry}));
-    for (const Part* part : all_parts) bytes += room_for(part->cells(record, entry));
+    std::uint64_t bytes = estimate_bytes(cells_of(std::vector{entry}));
+    for (const RunTable* run_table : all_run_tables) bytes += estimate_bytes(run_table->cells(record, entry));
     return bytes;
 }
 
@@ -58,7 +58,7 @@ void plan_runs(Plan& plan, const std::vector<RunEntry>& entries, const std::vect
         stored[id] = &planned;
         plan.runs.push_back(run);
         plan.ids.push_back(crc_of(id));
-        plan.room_bytes += room_for_run(*run.record);
+        plan.reserve_bytes += estimate_run_bytes(*run.record);
     }
 }
 
@@ -84,8 +84,8 @@ Plan plan_append(const fs::path& file, std::uint64_t file_bytes, const std::opti
         return plan;
     }
     const Handle opened = open_to_extend(file);
-    const bool are_new = spare && are_all_new(runs, spare->handover.ids);
-    if (are_new) plan.ids = spare->handover.ids;
+    const bool are_new = spare && are_all_new(runs, spare->metadata.ids);
+    if (are_new) plan.ids = spare->metadata.ids;
     plan_runs(plan, are_new ? std::vector<RunEntry>() : read_entries(opened), runs);
 
     bool rebuilds = false;
@@ -93,12 +93,12 @@ Plan plan_append(const fs::path& file, std::uint64_t file_bytes, const std::opti
         table.require_types(columns);
         const bool is_rebuilt = table.needs_rebuild(columns);
         if (is_rebuilt || !plan.superseded.empty()) table.require_readable(columns, {0, table.size()});
-        if (is_rebuilt) plan.room_bytes += table.room_to_rebuild(columns);
+        if (is_rebuilt) plan.reserve_bytes += table.bytes_to_rebuild(columns);
         rebuilds = rebuilds || is_rebuilt;
     });
     // Rebuilding a table, or moving its rows up, writes their strings anew.
     const std::size_t rewrites = plan.superseded.size() + (rebuilds ? 1 : 0);
-    plan.room_bytes += rewrites * file_bytes;
+    plan.reserve_bytes += rewrites * file_bytes;
     plan.only_adds_rows = rewrites == 0;
     return plan;
 }
@@ -108,17 +108,17 @@ void append_runs(hid_t file, const std::vector<NewRun>& runs) {
     entries.reserve(runs.size());
     for (const NewRun& run : runs) entries.push_back({.run = run.record->run, .partial = run.partial});
     // /results points into /timings, so that is placed first.
-    auto parts = all_parts;
-    std::ranges::stable_partition(parts, [](const Part* part) { return part == &timings_part; });
-    for (const Part* part : parts) {
-        const Columns columns = part->columns();
-        Table table = Table::ready_for(file, part->table, columns);
+    auto parts = all_run_tables;
+    std::ranges::stable_partition(parts, [](const RunTable* run_table) { return run_table == &timings_table; });
+    for (const RunTable* run_table : parts) {
+        const Columns columns = run_table->columns();
+        Table table = Table::ready_for(file, run_table->table, columns);
         std::int64_t written = table.size();
         Cells waiting;
         const auto rows_waiting = [&] { return std::ssize(waiting) / std::ssize(columns); };
         for (std::size_t i = 0; i < runs.size(); ++i) {
-            Cells cells = part->cells(*runs[i].record, entries[i]);
-            entries[i].*part->span = {written + rows_waiting(), std::ssize(cells) / std::ssize(columns)};
+            Cells cells = run_table->cells(*runs[i].record, entries[i]);
+            entries[i].*run_table->span = {written + rows_waiting(), std::ssize(cells) / std::ssize(columns)};
             std::ranges::move(cells, std::back_inserter(waiting));
             if (rows_waiting() < batch_rows && i + 1 < runs.size()) continue;
             table.write(columns, written, waiting);
@@ -136,10 +136,10 @@ std::optional<struct stat> status_to_copy(const fs::path& file) {
     return Descriptor(file, O_RDONLY | O_NONBLOCK).status();
 }
 
-void carry_out(const Plan& plan, const fs::path& work, const std::optional<struct stat>& original) {
+void write_runs(const Plan& plan, const fs::path& work, const std::optional<struct stat>& original) {
     const Descriptor copy(work, O_RDWR);
     // HDF5 can crash when a write fails. It gives back what it did not use when it closes the file.
-    copy.reserve_more(plan.room_bytes);
+    copy.reserve_more(plan.reserve_bytes);
     Handle opened = open_results(work, Access::write);
     for (const auto& id : plan.superseded) erase_run(opened, id);
     append_runs(opened, plan.runs);
@@ -152,7 +152,8 @@ void carry_out(const Plan& plan, const fs::path& work, const std::optional<struc
 /// `locked` is the lock's room before `original` was looked at.
 bool makes_a_spare(const struct stat& original, const struct stat& locked, const Plan& plan) {
     // Rows are copied far more slowly than bytes.
-    const bool is_worth_it = std::cmp_greater_equal(original.st_size, std::max(least_bytes_for_spare, plan.room_bytes));
+    const bool is_worth_it =
+        std::cmp_greater_equal(original.st_size, std::max(least_bytes_for_spare, plan.reserve_bytes));
     // A second edit in the tick of the first would go unseen.
     const bool was_at_rest = fingerprint_of(original).written_ns < fingerprint_of(locked).written_ns;
     return plan.only_adds_rows && is_worth_it && was_at_rest;
@@ -183,7 +184,7 @@ bool supersedes(const NewRun& run, const RunEntry& stored) {
             std::ssize(run.record->experiments) > std::max<std::int64_t>(stored.experiments.count, 0));
 }
 
-void require_sound_tables(const fs::path& file) {
+void require_appendable_tables(const fs::path& file) {
     for_each_table(open_to_extend(file), [](const Table& table, const Columns& columns) {
         table.require_types(columns);
         if (table.size() > 0) table.read(columns, {table.size() - 1, 1});
@@ -191,14 +192,14 @@ void require_sound_tables(const fs::path& file) {
 }
 
 std::vector<std::string> append_under(const Lock& lock, const fs::path& file, const std::vector<NewRun>& runs) {
-    const auto locked = status_of(lock.room());
+    const auto locked = status_of(lock.work_dir());
     const auto original = status_to_copy(file);
     const std::uint64_t file_bytes = original ? original->st_size : 0;
     const auto spare = original ? find_spare(file, *original) : std::nullopt;
     Plan plan = plan_append(file, file_bytes, spare, runs);
     if (plan.runs.empty()) return {};
 
-    const fs::path work = lock.room() / "work.h5";
+    const fs::path work = lock.work_dir() / "work.h5";
     const bool is_started = spare && plan.only_adds_rows && start_from_spare(file, *spare, work);
     discard_spares(file);
     if (file_bytes == 0) {
@@ -206,12 +207,12 @@ std::vector<std::string> append_under(const Lock& lock, const fs::path& file, co
     } else if (!is_started) {
         start_from_copy(file, file_bytes, work);
     }
-    carry_out(plan, work, original);
+    write_runs(plan, work, original);
 
     std::optional<NextSpare> next;
     if (original && locked && makes_a_spare(*original, *locked, plan)) next.emplace(file, *original, work);
     replace(file, work, lock);
-    if (next) next->leave({plan.room_bytes, std::move(plan.ids)});
+    if (next) next->leave({plan.reserve_bytes, std::move(plan.ids)});
 
     std::vector<std::string> ids;
     ids.reserve(plan.runs.size());

@@ -23,7 +23,7 @@ struct NewRun {
 bool supersedes(const NewRun& run, const RunEntry& stored);
 
 /// Throws unless `file`, which has content, is a results file whose tables can take more rows.
-void require_sound_tables(const std::filesystem::path& file);
+void require_appendable_tables(const std::filesystem::path& file);
 
 /// Replaces `file`, which may be missing or empty, by one with `runs` appended, synced to the disk. A run that is there
 /// already is skipped, unless what is there is partial and the new record is more complete, or the new

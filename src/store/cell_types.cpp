@@ -57,27 +57,27 @@ Handle type_for(const std::string& /*like*/) {
 }
 
 template <class Plain>
-Slot slot_holding(Plain value) {
-    Slot slot{};
-    std::memcpy(slot.data(), &value, sizeof value);
-    return slot;
+CellBuffer buffer_holding(Plain value) {
+    CellBuffer buffer{};
+    std::memcpy(buffer.data(), &value, sizeof value);
+    return buffer;
 }
 
 template <class Plain>
-Plain held_in(const Slot& slot) {
+Plain held_in(const CellBuffer& buffer) {
     Plain value{};
-    std::memcpy(&value, slot.data(), sizeof value);
+    std::memcpy(&value, buffer.data(), sizeof value);
     return value;
 }
 
-Cell cell_in(const Slot& slot, bool /*like*/) { return held_in<std::int8_t>(slot) != 0; }
-Cell cell_in(const Slot& slot, const std::string& /*like*/) {
-    const auto* const text = held_in<const char*>(slot);
+Cell cell_in(const CellBuffer& buffer, bool /*like*/) { return held_in<std::int8_t>(buffer) != 0; }
+Cell cell_in(const CellBuffer& buffer, const std::string& /*like*/) {
+    const auto* const text = held_in<const char*>(buffer);
     return unescaped(text != nullptr ? text : "");
 }
 template <class Number>
-Cell cell_in(const Slot& slot, Number /*like*/) {
-    return held_in<Number>(slot);
+Cell cell_in(const CellBuffer& buffer, Number /*like*/) {
+    return held_in<Number>(buffer);
 }
 
 }  // namespace
@@ -99,8 +99,8 @@ bool can_hold(hid_t type, const Cell& cell) {
     return H5Tget_class(ours) != H5T_INTEGER || H5Tget_sign(type) == H5Tget_sign(ours);
 }
 
-Handle slots_type(const Columns& columns, hid_t stored, StringsAs strings) {
-    Handle row(H5Tcreate(H5T_COMPOUND, columns.size() * sizeof(Slot)));
+Handle cell_buffers_type(const Columns& columns, hid_t stored, StringsAs strings) {
+    Handle row(H5Tcreate(H5T_COMPOUND, columns.size() * sizeof(CellBuffer)));
     for (std::size_t i = 0; i < columns.size(); ++i) {
         const auto theirs = member_type(stored, columns[i].name);
         if (!theirs) continue;
@@ -108,28 +108,28 @@ Handle slots_type(const Columns& columns, hid_t stored, StringsAs strings) {
         const Handle ours = by_reference ? reference_type() : type_of(columns[i].fallback);
         // HDF5 does not convert between ASCII and UTF-8.
         if (H5Tis_variable_str(ours) > 0) checked(H5Tset_cset(ours, H5Tget_cset(*theirs)));
-        checked(H5Tinsert(row, columns[i].name.c_str(), i * sizeof(Slot), ours));
+        checked(H5Tinsert(row, columns[i].name.c_str(), i * sizeof(CellBuffer), ours));
     }
     return row;
 }
 
-Slot to_slot(const Cell& cell, std::deque<std::string>& texts) {
-    const auto slot_of = [&]<class Value>(const Value& value) {
+CellBuffer to_cell_buffer(const Cell& cell, std::deque<std::string>& texts) {
+    const auto buffer_of = [&]<class Value>(const Value& value) {
         if constexpr (std::is_same_v<Value, std::string>) {
-            return slot_holding(texts.emplace_back(escaped(value)).c_str());
+            return buffer_holding(texts.emplace_back(escaped(value)).c_str());
         } else {
-            return slot_holding(value);
+            return buffer_holding(value);
         }
     };
-    return std::visit(slot_of, cell);
+    return std::visit(buffer_of, cell);
 }
 
-Cell from_slot(const Slot& slot, const Cell& like, std::optional<StringHeaps>& heaps) {
-    if (heaps && std::holds_alternative<std::string>(like)) return unescaped(heaps->text_at(slot));
-    return std::visit([&](const auto& value) { return cell_in(slot, value); }, like);
+Cell from_cell_buffer(const CellBuffer& buffer, const Cell& like, std::optional<StringHeaps>& heaps) {
+    if (heaps && std::holds_alternative<std::string>(like)) return unescaped(heaps->text_at(buffer));
+    return std::visit([&](const auto& value) { return cell_in(buffer, value); }, like);
 }
 
-std::uint64_t room_for(const Cells& cells) {
+std::uint64_t estimate_bytes(const Cells& cells) {
     constexpr std::uint64_t in_row = 16;
     constexpr std::uint64_t heap_header = 24;
     std::uint64_t bytes = cells.size() * in_row;
@@ -145,13 +145,13 @@ std::uint64_t room_for(const Cells& cells) {
 ReadBuffer::ReadBuffer(hid_t type, hid_t space)
     : type_(type),
       space_(space),
-      slots_(checked(H5Sget_simple_extent_npoints(space)) * H5Tget_size(type) / sizeof(Slot) + 1) {}
+      buffers_(checked(H5Sget_simple_extent_npoints(space)) * H5Tget_size(type) / sizeof(CellBuffer) + 1) {}
 
 ReadBuffer::~ReadBuffer() {
 #if H5_VERSION_GE(1, 12, 0)
-    H5Treclaim(type_, space_, H5P_DEFAULT, slots_.data());
+    H5Treclaim(type_, space_, H5P_DEFAULT, buffers_.data());
 #else
-    H5Dvlen_reclaim(type_, space_, H5P_DEFAULT, slots_.data());
+    H5Dvlen_reclaim(type_, space_, H5P_DEFAULT, buffers_.data());
 #endif
 }
 

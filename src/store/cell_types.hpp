@@ -23,21 +23,21 @@ std::optional<Handle> member_type(hid_t compound, const std::string& name);
 bool can_hold(hid_t type, const Cell& cell);
 
 /// Room for one cell in memory.
-using Slot = StringReference;
+using CellBuffer = StringReference;
 
 enum class StringsAs { pointers, references };
 
 /// The compound of a row of slots, one a column. It leaves out the columns that `stored` lacks.
-Handle slots_type(const Columns& columns, hid_t stored, StringsAs strings);
+Handle cell_buffers_type(const Columns& columns, hid_t stored, StringsAs strings);
 
 /// A string's slot points into `texts`.
-Slot to_slot(const Cell& cell, std::deque<std::string>& texts);
+CellBuffer to_cell_buffer(const Cell& cell, std::deque<std::string>& texts);
 
 /// With `heaps`, a string's slot holds a reference into them.
-Cell from_slot(const Slot& slot, const Cell& like, std::optional<StringHeaps>& heaps);
+Cell from_cell_buffer(const CellBuffer& buffer, const Cell& like, std::optional<StringHeaps>& heaps);
 
 /// No less than the cells will take in a file.
-std::uint64_t room_for(const Cells& cells);
+std::uint64_t estimate_bytes(const Cells& cells);
 
 /// Memory that HDF5 reads into, with the strings that it allocates as it does.
 class ReadBuffer {
@@ -48,12 +48,12 @@ public:
     ReadBuffer(const ReadBuffer&) = delete;
     ReadBuffer& operator=(const ReadBuffer&) = delete;
 
-    Slot* data() { return slots_.data(); }
+    CellBuffer* data() { return buffers_.data(); }
 
 private:
     hid_t type_;
     hid_t space_;
-    std::vector<Slot> slots_;
+    std::vector<CellBuffer> buffers_;
 };
 
 }  // namespace rollcall::store

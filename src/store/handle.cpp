@@ -25,14 +25,14 @@ Hdf5Error last_hdf5_error() {
 
 void fail_in_hdf5() {
     const Hdf5Error error = last_hdf5_error();
-    const std::string sign = "HDF5: " + one_line(error.text);
-    if (error.kind == H5E_WRITEERROR) throw Failure(fmt::format("writing failed ({}). Check the disk", sign));
-    fail_as_damaged(sign);
+    const std::string evidence = "HDF5: " + one_line(error.text);
+    if (error.kind == H5E_WRITEERROR) throw Failure(fmt::format("writing failed ({}). Check the disk", evidence));
+    fail_as_damaged(evidence);
 }
 
-void fail_as_damaged(const std::string& sign) {
+void fail_as_damaged(const std::string& evidence) {
     throw Failure(
-        fmt::format("it is damaged or truncated ({}). Restore it from a copy, or name another results file", sign));
+        fmt::format("it is damaged or truncated ({}). Restore it from a copy, or name another results file", evidence));
 }
 
 int descriptor_of(hid_t file) {

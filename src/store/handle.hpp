@@ -18,7 +18,7 @@ struct Hdf5Error {
 Hdf5Error last_hdf5_error();
 
 [[noreturn]] void fail_in_hdf5();
-[[noreturn]] void fail_as_damaged(const std::string& sign);
+[[noreturn]] void fail_as_damaged(const std::string& evidence);
 
 /// The one that HDF5 has open for `file`.
 int descriptor_of(hid_t file);

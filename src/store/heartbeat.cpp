@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 bool touch(const fs::path& path) { return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0; }
 
 // Opening makes an NFS client ask the server, where stat alone may answer from its cache.
-Stamp last_touch(const fs::path& path) {
-    return Stamp(std::chrono::seconds(Descriptor(path, O_RDONLY | O_NONBLOCK).status().st_mtime));
+FileTime last_touch(const fs::path& path) {
+    return FileTime(std::chrono::seconds(Descriptor(path, O_RDONLY | O_NONBLOCK).status().st_mtime));
 }
 
 // A thread inherits the mask, and signals meant for the job must not land on ours.
@@ -36,12 +36,12 @@ private:
 
 }  // namespace
 
-Stamp file_system_now(const fs::path& own) {
+FileTime file_system_now(const fs::path& own) {
     if (!touch(own)) fail_to("touch", own);
     return last_touch(own);
 }
 
-std::chrono::seconds silence_of(const fs::path& path, Stamp now) {
+std::chrono::seconds time_since_touched(const fs::path& path, FileTime now) {
     try {
         return std::chrono::abs(now - last_touch(path));
     } catch (const Failure&) {
@@ -50,8 +50,8 @@ std::chrono::seconds silence_of(const fs::path& path, Stamp now) {
 }
 
 bool seems_abandoned(const fs::path& path) {
-    const Stamp now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-    return silence_of(path, now) > std::chrono::minutes(1);
+    const FileTime now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+    return time_since_touched(path, now) > std::chrono::minutes(1);
 }
 
 Heartbeat::Heartbeat(const fs::path& path, std::chrono::milliseconds period) {

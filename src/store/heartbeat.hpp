@@ -11,14 +11,14 @@
 
 namespace rollcall::store {
 
-using Stamp = std::chrono::sys_seconds;
+using FileTime = std::chrono::sys_seconds;
 
 /// Touches `own`, and so reads the file system's clock. Throws Failure.
-Stamp file_system_now(const std::filesystem::path& own);
+FileTime file_system_now(const std::filesystem::path& own);
 
 /// How far from `now` the path was last touched; zero when that cannot be told. A date in the future counts as one in
 /// the past does, since a live job would have replaced it.
-std::chrono::seconds silence_of(const std::filesystem::path& path, Stamp now);
+std::chrono::seconds time_since_touched(const std::filesystem::path& path, FileTime now);
 
 /// For readers, which must write nothing and so use this host's clock: whether the path has missed so many heartbeats
 /// that its job seems dead. A wrong answer only shows a run early or late.

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 // A claim is the folder that its owner tries to rename onto the lock.
 constexpr std::string_view claim_kind = "claim";
-constexpr auto claim_forsaken_after = 1h;
+constexpr auto claim_stale_after = 1h;
 
 fs::path lock_of(const fs::path& file) { return file.string() + ".lock"; }
 
@@ -34,29 +34,29 @@ std::optional<Owner> holder_of(const fs::path& lock) {
 }
 
 // The room is named after its owner, so a late call cannot hit the next holder.
-void break_if_stale(const fs::path& file, const Owner& holder, Stamp now) {
-    const fs::path room = lock_of(file) / name_of(holder);
-    if (life_of(holder) != Life::dead && silence_of(room, now) < Lock::stale_after) return;
+void break_if_stale(const fs::path& file, const Owner& holder, FileTime now) {
+    const fs::path work_dir = lock_of(file) / name_of(holder);
+    if (state_of(holder) != ProcessState::dead && time_since_touched(work_dir, now) < Lock::stale_after) return;
     const fs::path aside = sibling_of(file, claim_kind, holder);
-    if (std::rename(room.c_str(), aside.c_str()) == 0) discard(aside);
+    if (std::rename(work_dir.c_str(), aside.c_str()) == 0) discard(aside);
 }
 
-void discard_forsaken_claims(const fs::path& file, Stamp now) {
+void discard_stale_claims(const fs::path& file, FileTime now) {
     for (const auto& [path, owner] : siblings_of(file, claim_kind)) {
-        if (life_of(owner) == Life::dead || silence_of(path, now) > claim_forsaken_after) discard(path);
+        if (state_of(owner) == ProcessState::dead || time_since_touched(path, now) > claim_stale_after) discard(path);
     }
 }
 
 }  // namespace
 
-Lock::Lock(const fs::path& file, std::chrono::milliseconds patience)
+Lock::Lock(const fs::path& file, std::chrono::milliseconds timeout)
     : file_(file),
       owner_(new_owner()),
       claim_(sibling_of(file, claim_kind, owner_)),
-      room_(lock_of(file) / name_of(owner_)) {
+      work_dir_(lock_of(file) / name_of(owner_)) {
     try {
-        acquire(patience);
-        heartbeat_.emplace(room_);
+        acquire(timeout);
+        heartbeat_.emplace(work_dir_);
     } catch (...) {
         discard(claim_);
         release();
@@ -66,20 +66,20 @@ Lock::Lock(const fs::path& file, std::chrono::milliseconds patience)
 
 Lock::~Lock() { release(); }
 
-bool Lock::held() const { return status_of(room_).has_value(); }
+bool Lock::held() const { return status_of(work_dir_).has_value(); }
 
-void Lock::acquire(std::chrono::milliseconds patience) {
-    const fs::path lock = room_.parent_path();
-    const fs::path future_room = claim_ / room_.filename();
+void Lock::acquire(std::chrono::milliseconds timeout) {
+    const fs::path lock = work_dir_.parent_path();
+    const fs::path future_work_dir = claim_ / work_dir_.filename();
     make_shared_folder(claim_);
-    make_shared_folder(future_room);
-    discard_forsaken_claims(file_, file_system_now(claim_));
+    make_shared_folder(future_work_dir);
+    discard_stale_claims(file_, file_system_now(claim_));
 
     const auto start = std::chrono::steady_clock::now();
     auto last_handover = start;
     std::uint32_t last_holder = 0;
     for (auto pause = 1ms;; pause = std::min(2 * pause, 100ms)) {
-        const Stamp now = file_system_now(future_room);
+        const FileTime now = file_system_now(future_work_dir);
         // A folder can be renamed only onto nothing or an empty folder. NFS may report a rename that worked as failed.
         const int error = std::rename(claim_.c_str(), lock.c_str()) == 0 ? 0 : errno;
         if (error == 0 || held()) return;
@@ -92,7 +92,7 @@ void Lock::acquire(std::chrono::milliseconds patience) {
             last_holder = holder->nonce;
             last_handover = time;
         }
-        if (time - last_handover > patience || time - start > 5 * patience) {
+        if (time - last_handover > timeout || time - start > 5 * timeout) {
             throw Failure(fmt::format("{} is still locked{}. If no job is writing to it, remove {}", file_.string(),
                                       holder ? fmt::format(" by process {} on {}", holder->pid, holder->host) : "",
                                       lock.string()));
@@ -104,8 +104,8 @@ void Lock::acquire(std::chrono::milliseconds patience) {
 
 void Lock::release() {
     heartbeat_.reset();
-    discard(room_);
-    rmdir(room_.parent_path().c_str());  // fails, as it should, once the next holder has moved in
+    discard(work_dir_);
+    rmdir(work_dir_.parent_path().c_str());  // fails, as it should, once the next holder has moved in
 }
 
 void Lock::require_possible(const fs::path& file) {

@@ -18,26 +18,26 @@ class Lock {
 public:
     static constexpr std::chrono::seconds stale_after{30};
 
-    /// Throws Failure when one holder keeps the lock for all of `patience`, or after five times that in all.
-    explicit Lock(const std::filesystem::path& file, std::chrono::milliseconds patience = 2 * stale_after);
+    /// Throws Failure when one holder keeps the lock for all of `timeout`, or after five times that in all.
+    explicit Lock(const std::filesystem::path& file, std::chrono::milliseconds timeout = 2 * stale_after);
     ~Lock();
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
 
-    const std::filesystem::path& room() const { return room_; }
+    const std::filesystem::path& work_dir() const { return work_dir_; }
     bool held() const;
 
     /// Throws Failure unless the caller could make a lock for `file`. Leaves nothing behind.
     static void require_possible(const std::filesystem::path& file);
 
 private:
-    void acquire(std::chrono::milliseconds patience);
+    void acquire(std::chrono::milliseconds timeout);
     void release();
 
     std::filesystem::path file_;
     Owner owner_;
     std::filesystem::path claim_;
-    std::filesystem::path room_;
+    std::filesystem::path work_dir_;
     std::optional<Heartbeat> heartbeat_;
 };
 

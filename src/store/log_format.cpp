@@ -7,7 +7,7 @@
 namespace rollcall::store {
 namespace {
 
-enum class Kind : char { start = 'S', progress = 'P', round = 'R', whole = 'W', farewell = 'F' };
+enum class Kind : char { start = 'S', progress = 'P', round = 'R', whole = 'W', handed_over = 'F' };
 
 constexpr std::size_t length_bytes = 8;
 constexpr std::size_t checksum_bytes = 4;
@@ -50,8 +50,8 @@ std::string_view take_body(std::string_view& log) {
     return body.size() == length && crc_of(body) == checksum ? body : std::string_view();
 }
 
-bool apply(Kind kind, std::string_view cbor, Replay& state) {
-    state.farewell = kind == Kind::farewell;
+bool apply(Kind kind, std::string_view cbor, LogContents& state) {
+    state.handed_over = kind == Kind::handed_over;
     if (kind == Kind::start || kind == Kind::whole) {
         state.record = decode<RunRecord>(cbor);
         state.whole = kind == Kind::whole;
@@ -67,7 +67,7 @@ bool apply(Kind kind, std::string_view cbor, Replay& state) {
         for (auto& row : decode<std::vector<ExperimentRow>>(cbor)) state.record->experiments.push_back(std::move(row));
         return true;
     }
-    return state.farewell;
+    return state.handed_over;
 }
 
 }  // namespace
@@ -82,10 +82,10 @@ std::string round_entry(const std::vector<ExperimentRow>& round) { return entry(
 
 std::string whole_entry(const RunRecord& whole) { return entry(Kind::whole, encode(whole)); }
 
-std::string farewell_entry() { return entry(Kind::farewell, ""); }
+std::string handover_entry() { return entry(Kind::handed_over, ""); }
 
-Replay replay(std::string_view log) {
-    Replay state;
+LogContents decode_log(std::string_view log) {
+    LogContents state;
     try {
         for (auto body = take_body(log); !body.empty() && state.understood; body = take_body(log)) {
             state.understood = apply(static_cast<Kind>(body.front()), body.substr(1), state);

@@ -19,16 +19,16 @@ std::string round_entry(const std::vector<ExperimentRow>& round);
 std::string whole_entry(const RunRecord& whole);
 
 /// Ends the log of a job that will not publish, so that nobody need wait to learn that it is dead.
-std::string farewell_entry();
+std::string handover_entry();
 
-struct Replay {
+struct LogContents {
     std::optional<RunRecord> record;  ///< empty when not even the first entry is whole
     bool whole = false;
-    bool farewell = false;
+    bool handed_over = false;
     bool understood = true;  ///< false for the log of a later version
 };
 
 /// What the entries amount to, up to the first that is torn.
-Replay replay(std::string_view log);
+LogContents decode_log(std::string_view log);
 
 }  // namespace rollcall::store

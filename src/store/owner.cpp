@@ -97,12 +97,13 @@ std::optional<Owner> owner_named(std::string_view name) {
     return owner;
 }
 
-Life life_of(const Owner& owner) {
-    if (owner.pid_space == 0 || owner.pid_space != own_pid_space()) return Life::unknown;
-    if (kill(owner.pid, 0) != 0 && errno == ESRCH) return Life::dead;
+ProcessState state_of(const Owner& owner) {
+    if (owner.pid_space == 0 || owner.pid_space != own_pid_space()) return ProcessState::unknown;
+    if (kill(owner.pid, 0) != 0 && errno == ESRCH) return ProcessState::dead;
     const auto process = process_numbered(owner.pid);
-    if (!process) return Life::unknown;  // /proc may hide other users' processes
-    return process->start_ticks == owner.start_ticks && process->state != 'Z' ? Life::alive : Life::dead;
+    if (!process) return ProcessState::unknown;  // /proc may hide other users' processes
+    return process->start_ticks == owner.start_ticks && process->state != 'Z' ? ProcessState::alive
+                                                                              : ProcessState::dead;
 }
 
 fs::path sibling_of(const fs::path& file, std::string_view kind, const Owner& owner) {

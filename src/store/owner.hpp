@@ -24,10 +24,10 @@ Owner new_owner();
 std::string name_of(const Owner& owner);
 std::optional<Owner> owner_named(std::string_view name);
 
-enum class Life { alive, dead, unknown };
+enum class ProcessState { alive, dead, unknown };
 
 /// Only a process in the caller's own pid space can be told alive or dead.
-Life life_of(const Owner& owner);
+ProcessState state_of(const Owner& owner);
 
 /// `FILE.KIND.OWNER`
 std::filesystem::path sibling_of(const std::filesystem::path& file, std::string_view kind, const Owner& owner);

@@ -156,10 +156,11 @@ std::vector<std::string> ids_of_no_run(const RunIndex& index, const std::vector<
     return ids;
 }
 
-void require_not_garbled(const std::string& run_id, const std::vector<std::string>& strays, const Table& table) {
-    for (const std::string& stray : strays) {
-        if (is_one_byte_off(stray, run_id))
-            fail_as_damaged(fmt::format("run {} is {} in /{}", run_id, stray, table.name()));
+void require_id_not_damaged(const std::string& run_id, const std::vector<std::string>& unknown_ids,
+                            const Table& table) {
+    for (const std::string& unknown_id : unknown_ids) {
+        if (is_one_byte_off(unknown_id, run_id))
+            fail_as_damaged(fmt::format("run {} is {} in /{}", run_id, unknown_id, table.name()));
     }
 }
 

@@ -33,8 +33,8 @@ void create_results(const std::filesystem::path& file);
 /// Visits those of Rollcall's tables that the file has, each with the columns that it should have.
 void for_each_table(hid_t file, auto&& visit) {
     if (const auto runs = Table::find(file, runs_table)) visit(*runs, columns_of<RunEntry>());
-    for (const Part* part : all_parts) {
-        if (const auto table = Table::find(file, part->table)) visit(*table, part->columns());
+    for (const RunTable* run_table : all_run_tables) {
+        if (const auto table = Table::find(file, run_table->table)) visit(*table, run_table->columns());
     }
 }
 
@@ -45,8 +45,8 @@ RunIndex index_by_run(const Table& table);
 
 std::vector<std::string> ids_of_no_run(const RunIndex& index, const std::vector<RunEntry>& entries);
 
-/// For a run that lacks rows. Throws when one of `strays` is one byte off its id: that is damage, not an edit.
-void require_not_garbled(const std::string& run_id, const std::vector<std::string>& strays, const Table& table);
+/// For a run that lacks rows. Throws when one of `unknown_ids` is one byte off its id: that is damage, not an edit.
+void require_id_not_damaged(const std::string& run_id, const std::vector<std::string>& unknown_ids, const Table& table);
 
 /// The rows of `table` that belong to a run. They are searched for only when `recorded` turns out to be wrong, as it is
 /// after someone has deleted or sorted rows.

@@ -8,7 +8,7 @@
 #include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
-#include "store/part_reader.hpp"
+#include "store/run_table_reader.hpp"
 #include "store/unstored.hpp"
 
 namespace rollcall {
@@ -73,14 +73,14 @@ struct ResultsReader::Tables {
 
     Handle file;
     std::vector<RunEntry> entries = read_entries(file);
-    PartReader<Rank> ranks{file, ranks_part, entries};
-    PartReader<Result> results{file, results_part, entries};
-    PartReader<Timing> timings{file, timings_part, entries};
-    PartReader<Fact> facts{file, facts_part, entries};
-    PartReader<Finding> findings{file, findings_part, entries};
-    PartReader<GroupResult> groups{file, groups_part, entries};
-    PartReader<CommunicatorRow> communicators{file, communicators_part, entries};
-    PartReader<ExperimentRow> experiments{file, experiments_part, entries};
+    RunTableReader<Rank> ranks{file, ranks_table, entries};
+    RunTableReader<Result> results{file, results_table, entries};
+    RunTableReader<Timing> timings{file, timings_table, entries};
+    RunTableReader<Fact> facts{file, facts_table, entries};
+    RunTableReader<Finding> findings{file, findings_table, entries};
+    RunTableReader<GroupResult> groups{file, groups_table, entries};
+    RunTableReader<CommunicatorRow> communicators{file, communicators_table, entries};
+    RunTableReader<ExperimentRow> experiments{file, experiments_table, entries};
 };
 
 ResultsReader::ResultsReader(fs::path file) : file_(std::move(file)) {

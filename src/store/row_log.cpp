@@ -22,10 +22,10 @@ namespace fs = std::filesystem;
 bool seems_handed_over(const fs::path& log) {
     const auto status = status_of(log);
     if (!status || !S_ISREG(status->st_mode)) return false;
-    const std::string farewell = farewell_entry();
-    std::string tail(farewell.size(), '\0');
+    const std::string handed_over = handover_entry();
+    std::string tail(handed_over.size(), '\0');
     std::ifstream(log, std::ios::binary).seekg(-std::ssize(tail), std::ios::end).read(tail.data(), std::ssize(tail));
-    return tail == farewell;
+    return tail == handed_over;
 }
 
 void mark_ended_early(RunRecord& record) {
@@ -64,7 +64,7 @@ void RowLog::open() {
 
 void RowLog::add(const std::string& entry) {
     entries_ += entry;
-    settled_ = false;
+    is_closed_ = false;
     if (!status_of(path_)) descriptor_.reset();
     if (!descriptor_) open();
     try {
@@ -87,22 +87,22 @@ bool RowLog::try_add_and_sync(const std::string& entry) {
 }
 
 void RowLog::hand_over() {
-    if (!settled_) settled_ = try_add_and_sync(farewell_entry());
+    if (!is_closed_) is_closed_ = try_add_and_sync(handover_entry());
 }
 
 void RowLog::remove() {
     descriptor_.reset();
     unlink(path_.c_str());
-    settled_ = true;
+    is_closed_ = true;
 }
 
 std::optional<DeadLog> read_log(const fs::path& path) {
     const auto content = content_of(path);
     if (!content) return std::nullopt;
-    Replay state = replay(*content);
+    LogContents state = decode_log(*content);
     if (!state.understood) return std::nullopt;
     if (state.record && !state.whole) mark_ended_early(*state.record);
-    return DeadLog{path, content->size(), std::move(state.record), !state.whole, state.farewell};
+    return DeadLog{path, content->size(), std::move(state.record), !state.whole, state.handed_over};
 }
 
 void sort_logs(std::vector<DeadLog>& logs) {
@@ -113,13 +113,14 @@ void sort_logs(std::vector<DeadLog>& logs) {
     });
 }
 
-std::vector<DeadLog> dead_logs(const fs::path& file, Stamp now, Unseen unseen) {
+std::vector<DeadLog> dead_logs(const fs::path& file, FileTime now, RemoteJobs remote) {
     std::vector<DeadLog> logs;
     for (const auto& [path, owner] : siblings_of(file, log_kind)) {
-        const Life life = life_of(owner);
-        const bool dead = life == Life::dead ||
-                          (life == Life::unknown && (unseen == Unseen::all || silence_of(path, now) > log_stale_after));
-        const bool takes_verdict = life == Life::unknown && unseen == Unseen::with_verdict;
+        const ProcessState process_state = state_of(owner);
+        const bool dead = process_state == ProcessState::dead ||
+                          (process_state == ProcessState::unknown &&
+                           (remote == RemoteJobs::all || time_since_touched(path, now) > log_stale_after));
+        const bool takes_verdict = process_state == ProcessState::unknown && remote == RemoteJobs::with_verdict;
         if (!dead && !takes_verdict && !seems_handed_over(path)) continue;
         auto log = read_log(path);
         if (log && (dead || log->is_handed_over || (takes_verdict && !log->partial))) logs.push_back(std::move(*log));

@@ -45,7 +45,7 @@ private:
     std::filesystem::path path_;
     std::string entries_;  ///< all of them, as a job that was taken for dead has to write its log again
     std::size_t written_ = 0;
-    bool settled_ = false;
+    bool is_closed_ = false;
     std::optional<Descriptor> descriptor_;
     Heartbeat heartbeat_;
 };
@@ -68,10 +68,10 @@ std::optional<DeadLog> read_log(const std::filesystem::path& path);
 void sort_logs(std::vector<DeadLog>& logs);
 
 /// Which logs to take from jobs that cannot be seen from this host, besides those that have been silent for too long.
-enum class Unseen { none, with_verdict, all };
+enum class RemoteJobs { none, with_verdict, all };
 
 /// The logs beside `file` that their jobs will not publish, sorted.
-std::vector<DeadLog> dead_logs(const std::filesystem::path& file, Stamp now, Unseen unseen = Unseen::none);
+std::vector<DeadLog> dead_logs(const std::filesystem::path& file, FileTime now, RemoteJobs remote = RemoteJobs::none);
 
 /// Removes the log, unless its job has turned out to be alive and has added to it.
 void remove_if_unchanged(const DeadLog& log);

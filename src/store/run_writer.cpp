@@ -25,9 +25,10 @@ std::string cannot_store(const fs::path& file, const std::exception& cause) {
 }
 
 /// `whole` is null when there are only logs to store.
-std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord* whole, Unseen unseen) {
+std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord* whole,
+                                       RemoteJobs remote) {
     const auto is_whole = [&](const std::string& id) { return whole != nullptr && id == whole->run.run_id; };
-    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.room()), unseen);
+    const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.work_dir()), remote);
     std::vector<NewRun> runs;
     for (const auto& log : logs) {
         if (log.record && !is_whole(log.record->run.run_id)) runs.push_back({&*log.record, log.partial});
@@ -53,8 +54,8 @@ std::vector<std::string> with_lock(const fs::path& file, const auto& publish) {
     }
 }
 
-std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord* whole, Unseen unseen) {
-    return with_lock(file, [&](const Lock& lock) { return publish_under(lock, file, whole, unseen); });
+std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord* whole, RemoteJobs remote) {
+    return with_lock(file, [&](const Lock& lock) { return publish_under(lock, file, whole, remote); });
 }
 
 std::vector<std::string> lock_and_append(const fs::path& file, const std::vector<NewRun>& runs) {
@@ -67,14 +68,15 @@ std::vector<std::string> lock_and_append(const fs::path& file, const std::vector
 }
 
 std::vector<KeptLog> kept_logs(const fs::path& file) {
-    const Stamp now = file_system_now(file.parent_path() / ".");
+    const FileTime now = file_system_now(file.parent_path() / ".");
     std::vector<KeptLog> kept;
     for (const auto& [path, owner] : siblings_of(file, log_kind)) {
         KeptLog log{path, owner.host, owner.pid, KeptLog::Reason::unreadable,
-                    std::chrono::duration_cast<std::chrono::seconds>(silence_of(path, now))};
-        const Life life = life_of(owner);
-        if (life == Life::alive) log.reason = KeptLog::Reason::running;
-        if (life == Life::unknown && log.silence <= log_stale_after) log.reason = KeptLog::Reason::unseen;
+                    std::chrono::duration_cast<std::chrono::seconds>(time_since_touched(path, now))};
+        const ProcessState process_state = state_of(owner);
+        if (process_state == ProcessState::alive) log.reason = KeptLog::Reason::running;
+        if (process_state == ProcessState::unknown && log.idle_time <= log_stale_after)
+            log.reason = KeptLog::Reason::remote;
         kept.push_back(log);
     }
     std::ranges::sort(kept, {}, &KeptLog::path);
@@ -83,11 +85,12 @@ std::vector<KeptLog> kept_logs(const fs::path& file) {
 
 }  // namespace
 
-Recovered recover_runs(const fs::path& file, bool unseen_are_dead) {
+Recovered recover_runs(const fs::path& file, bool remote_jobs_are_dead) {
     try {
         const fs::path path = replaceable_path(file);
         if (siblings_of(path, log_kind).empty()) return {};
-        return {lock_and_publish(path, nullptr, unseen_are_dead ? Unseen::all : Unseen::with_verdict), kept_logs(path)};
+        return {lock_and_publish(path, nullptr, remote_jobs_are_dead ? RemoteJobs::all : RemoteJobs::with_verdict),
+                kept_logs(path)};
     } catch (const std::runtime_error& error) {
         throw Failure(cannot_store(file, error));
     }
@@ -111,7 +114,7 @@ void replace_run(const fs::path& file, const RunRecord& record) {
 void require_appendable(const fs::path& file) {
     try {
         const fs::path path = replaceable_path(file);
-        if (has_content(path)) require_sound_tables(path);
+        if (has_content(path)) require_appendable_tables(path);
     } catch (const HeldByWriter& failure) {
         throw FileInUse(cannot_store(file, failure));
     } catch (const Failure& failure) {
@@ -151,7 +154,7 @@ std::vector<std::string> RunWriter::publish(const RunRecord& whole) {
     log_->try_add_and_sync(whole_entry(whole));
     try {
         // A run can take days, and what was true of the path at its start may no longer be.
-        auto recovered = lock_and_publish(replaceable_path(file_), &whole, Unseen::none);
+        auto recovered = lock_and_publish(replaceable_path(file_), &whole, RemoteJobs::none);
         log_->remove();
         return recovered;
     } catch (const std::exception& error) {

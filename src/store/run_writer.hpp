@@ -20,13 +20,13 @@ void require_appendable(const std::filesystem::path& file);
 
 /// A row log that `recover_runs` did not store.
 struct KeptLog {
-    enum class Reason { running, unseen, unreadable };
+    enum class Reason { running, remote, unreadable };
 
     std::filesystem::path path;
     std::string host;
     int pid = 0;
     Reason reason = Reason::running;
-    std::chrono::seconds silence{};
+    std::chrono::seconds idle_time{};
 };
 
 struct Recovered {
@@ -35,8 +35,8 @@ struct Recovered {
 };
 
 /// Stores the runs in dead jobs' logs, as `RunWriter::publish` does, with no new run. A job that cannot be seen
-/// from this host counts as dead at once if it has logged its verdict, or with `unseen_are_dead`. Throws Failure.
-Recovered recover_runs(const std::filesystem::path& file, bool unseen_are_dead);
+/// from this host counts as dead at once if it has logged its verdict, or with `remote_jobs_are_dead`. Throws Failure.
+Recovered recover_runs(const std::filesystem::path& file, bool remote_jobs_are_dead);
 
 /// Appends whole runs, all or none, less those whose id is in `file` already or earlier in `runs`. Returns the ids that
 /// it stored; when there are none, `file` is neither changed nor created. Throws Failure.

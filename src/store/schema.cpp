@@ -52,16 +52,16 @@ Cells group_cells(const RunRecord& record, const RunEntry& /*placed*/) {
 
 }  // namespace
 
-const Part ranks_part{"ranks", &RunEntry::ranks, columns_of<Keyed<Rank>>, member_cells<&RunRecord::ranks>};
-const Part results_part{"results", &RunEntry::results, columns_of<Keyed<Result>>, result_cells};
-const Part timings_part{"timings", &RunEntry::timings, columns_of<Keyed<Timing>>, timing_cells};
-const Part facts_part{"facts", &RunEntry::facts, columns_of<Keyed<Fact>>, member_cells<&RunRecord::facts>};
-const Part findings_part{"findings", &RunEntry::findings, columns_of<Keyed<Finding>>,
-                         member_cells<&RunRecord::findings>};
-const Part groups_part{"groups", &RunEntry::groups, columns_of<Keyed<GroupResult>>, group_cells};
-const Part communicators_part{"communicators", &RunEntry::communicators, columns_of<Keyed<CommunicatorRow>>,
-                              member_cells<&RunRecord::communicators>};
-const Part experiments_part{"experiments", &RunEntry::experiments, columns_of<Keyed<ExperimentRow>>,
-                            member_cells<&RunRecord::experiments>};
+const RunTable ranks_table{"ranks", &RunEntry::ranks, columns_of<Keyed<Rank>>, member_cells<&RunRecord::ranks>};
+const RunTable results_table{"results", &RunEntry::results, columns_of<Keyed<Result>>, result_cells};
+const RunTable timings_table{"timings", &RunEntry::timings, columns_of<Keyed<Timing>>, timing_cells};
+const RunTable facts_table{"facts", &RunEntry::facts, columns_of<Keyed<Fact>>, member_cells<&RunRecord::facts>};
+const RunTable findings_table{"findings", &RunEntry::findings, columns_of<Keyed<Finding>>,
+                              member_cells<&RunRecord::findings>};
+const RunTable groups_table{"groups", &RunEntry::groups, columns_of<Keyed<GroupResult>>, group_cells};
+const RunTable communicators_table{"communicators", &RunEntry::communicators, columns_of<Keyed<CommunicatorRow>>,
+                                   member_cells<&RunRecord::communicators>};
+const RunTable experiments_table{"experiments", &RunEntry::experiments, columns_of<Keyed<ExperimentRow>>,
+                                 member_cells<&RunRecord::experiments>};
 
 }  // namespace rollcall::store

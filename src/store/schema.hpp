@@ -117,23 +117,23 @@ struct Keyed {
 constexpr const char* runs_table = "runs";
 
 /// A table that holds a part of each run.
-struct Part {
+struct RunTable {
     const char* table;
     Span RunEntry::*span;
     Columns (*columns)();
     Cells (*cells)(const RunRecord& record, const RunEntry& placed);
 };
 
-extern const Part ranks_part;
-extern const Part results_part;
-extern const Part timings_part;
-extern const Part facts_part;
-extern const Part findings_part;
-extern const Part groups_part;
-extern const Part communicators_part;
-extern const Part experiments_part;
+extern const RunTable ranks_table;
+extern const RunTable results_table;
+extern const RunTable timings_table;
+extern const RunTable facts_table;
+extern const RunTable findings_table;
+extern const RunTable groups_table;
+extern const RunTable communicators_table;
+extern const RunTable experiments_table;
 
-inline constexpr std::array all_parts{&ranks_part,    &results_part, &timings_part,       &facts_part,
-                                      &findings_part, &groups_part,  &communicators_part, &experiments_part};
+inline constexpr std::array all_run_tables{&ranks_table,    &results_table, &timings_table,       &facts_table,
+                                           &findings_table, &groups_table,  &communicators_table, &experiments_table};
 
 }  // namespace rollcall::store

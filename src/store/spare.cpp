@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view spare_kind = "spare";
 constexpr const char* spare_name = "previous";
-constexpr const char* note_name = "note";
+constexpr const char* metadata_name = "note";
 // Whoever later makes the results file private will not think of its spare.
 constexpr mode_t private_mode = S_IRUSR | S_IWUSR;
 constexpr std::int64_t ns_per_s = 1'000'000'000;
@@ -28,48 +28,50 @@ std::uint64_t nanoseconds_of(const timespec& time) {
 }
 
 /// With the one time that no program can set back.
-struct Sighting {
+struct FileState {
     Fingerprint fingerprint;
     std::uint64_t changed_ns = 0;
 
-    bool operator==(const Sighting&) const = default;
+    bool operator==(const FileState&) const = default;
 };
 
-Sighting sighting_of(const struct stat& status) { return {fingerprint_of(status), nanoseconds_of(status.st_ctim)}; }
+FileState file_state_of(const struct stat& status) { return {fingerprint_of(status), nanoseconds_of(status.st_ctim)}; }
 
 /// A note is this, then the ids' hashes, in the writer's byte order.
-struct NoteHead {
+struct MetadataHeader {
     std::uint64_t checksum = 0;  ///< of all that follows
-    Sighting published;
-    Sighting spare;
+    FileState published;
+    FileState spare;
     std::uint64_t lag_bytes = 0;
 };
 
-std::uint64_t checksum_of_note(std::string_view note) { return crc_of(note.substr(sizeof NoteHead::checksum)); }
+std::uint64_t checksum_of_metadata(std::string_view note) {
+    return crc_of(note.substr(sizeof MetadataHeader::checksum));
+}
 
-std::string note_of(NoteHead head, const std::vector<IdHash>& ids) {
+std::string encode_metadata(MetadataHeader head, const std::vector<IdHash>& ids) {
     std::string note(reinterpret_cast<const char*>(&head), sizeof head);
     note.append(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(IdHash));
-    head.checksum = checksum_of_note(note);
+    head.checksum = checksum_of_metadata(note);
     std::memcpy(note.data(), &head, sizeof head);
     return note;
 }
 
 std::optional<Spare> spare_in(const fs::path& folder, const struct stat& published) {
-    const auto author = status_of(folder / note_name);
+    const auto author = status_of(folder / metadata_name);
     if (!author || author->st_uid != published.st_uid) return std::nullopt;
-    const std::string note = content_of(folder / note_name).value_or("");
-    NoteHead head;
+    const std::string note = content_of(folder / metadata_name).value_or("");
+    MetadataHeader head;
     if (note.size() <= sizeof head || (note.size() - sizeof head) % sizeof(IdHash) != 0) return std::nullopt;
     std::memcpy(static_cast<void*>(&head), note.data(), sizeof head);
-    if (head.checksum != checksum_of_note(note) || head.published != sighting_of(published)) return std::nullopt;
+    if (head.checksum != checksum_of_metadata(note) || head.published != file_state_of(published)) return std::nullopt;
 
     Spare spare{.folder = folder,
-                .handover = {head.lag_bytes, std::vector<IdHash>((note.size() - sizeof head) / sizeof(IdHash))},
+                .metadata = {head.lag_bytes, std::vector<IdHash>((note.size() - sizeof head) / sizeof(IdHash))},
                 .fingerprint = head.spare.fingerprint};
-    std::memcpy(spare.handover.ids.data(), &note[sizeof head], note.size() - sizeof head);
+    std::memcpy(spare.metadata.ids.data(), &note[sizeof head], note.size() - sizeof head);
     const auto status = fresh_status_of(folder / spare_name);
-    spare.is_untouched = status && sighting_of(*status) == head.spare && status->st_uid == published.st_uid &&
+    spare.is_untouched = status && file_state_of(*status) == head.spare && status->st_uid == published.st_uid &&
                          (geteuid() == 0 || geteuid() == status->st_uid);
     return spare;
 }
@@ -133,7 +135,7 @@ NextSpare::NextSpare(fs::path file, const struct stat& copied, const fs::path& w
     }
 }
 
-void NextSpare::leave(const Handover& handover) const {
+void NextSpare::leave(const SpareMetadata& metadata) const {
     if (!published_) return;
     const auto published = fresh_status_of(file_);
     if (!published || fingerprint_of(*published) != published_) return;
@@ -143,12 +145,13 @@ void NextSpare::leave(const Handover& handover) const {
         // A second name is somebody's snapshot, whose mode must not change.
         if (fingerprint_of(status) != replaced_ || status.st_nlink != 1 || status.st_uid != published->st_uid) return;
         if (fchmod(spare.number(), private_mode) != 0) return;
-        const NoteHead head{0, sighting_of(*published), sighting_of(spare.status()), handover.lag_bytes};
-        Descriptor(folder_ / note_name, O_WRONLY | O_CREAT | O_EXCL).write_at(0, note_of(head, handover.ids));
+        const MetadataHeader head{0, file_state_of(*published), file_state_of(spare.status()), metadata.lag_bytes};
+        Descriptor(folder_ / metadata_name, O_WRONLY | O_CREAT | O_EXCL)
+            .write_at(0, encode_metadata(head, metadata.ids));
     } catch (const Failure&) {
         return;
     }
-    share_like(folder_ / note_name, *published, private_mode);
+    share_like(folder_ / metadata_name, *published, private_mode);
     std::error_code ignored;
     fs::rename(folder_, sibling_of(file_, spare_kind, new_owner()), ignored);
 }

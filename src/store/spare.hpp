@@ -32,14 +32,14 @@ Fingerprint fingerprint_of(const struct stat& status);
 using IdHash = std::uint32_t;
 
 /// What an append tells the next.
-struct Handover {
+struct SpareMetadata {
     std::uint64_t lag_bytes = 0;  ///< no less than the rows that the spare lacks will take
     std::vector<IdHash> ids;      ///< the CRC of each published id: the ids lie scattered through the file
 };
 
 struct Spare {
     std::filesystem::path folder;
-    Handover handover;
+    SpareMetadata metadata;
     bool is_untouched = false;  ///< and ours to write
     Fingerprint fingerprint;
 };
@@ -59,7 +59,7 @@ public:
     NextSpare(std::filesystem::path file, const struct stat& copied, const std::filesystem::path& work);
 
     /// For when `work` is published.
-    void leave(const Handover& handover) const;
+    void leave(const SpareMetadata& metadata) const;
 
 private:
     std::filesystem::path file_;

@@ -147,11 +147,11 @@ bool Table::needs_rebuild(const Columns& columns) const {
     return most_rows != H5S_UNLIMITED || !missing(columns).empty();
 }
 
-std::uint64_t Table::room_to_rebuild(const Columns& columns) const {
+std::uint64_t Table::bytes_to_rebuild(const Columns& columns) const {
     Cells added;
     for (const auto& column : missing(columns)) added.push_back(column.fallback);
     // A string's place in a row is twice as wide in the file as in memory, and its heap entry as wide again.
-    return size() * (4 * H5Tget_size(type_) + room_for(added));
+    return size() * (4 * H5Tget_size(type_) + estimate_bytes(added));
 }
 
 Handle Table::select(Span rows) const {
@@ -174,7 +174,7 @@ Cells Table::read(const Columns& columns, Span rows) const {
     for (const auto& column : columns) stored.push_back(has(column.name));
 
     auto heaps = StringHeaps::of(dataset_);
-    const Handle type = slots_type(columns, type_, heaps ? StringsAs::references : StringsAs::pointers);
+    const Handle type = cell_buffers_type(columns, type_, heaps ? StringsAs::references : StringsAs::pointers);
     const Handle space = space_for(rows.count);
     ReadBuffer slots(type, space);
     if (checked(H5Tget_nmembers(type)) > 0) {
@@ -185,7 +185,7 @@ Cells Table::read(const Columns& columns, Span rows) const {
     for (std::int64_t row = 0; row < rows.count; ++row) {
         for (std::size_t i = 0; i < columns.size(); ++i) {
             const Cell& fallback = columns[i].fallback;
-            cells.push_back(stored[i] ? from_slot(slots.data()[cells.size()], fallback, heaps) : fallback);
+            cells.push_back(stored[i] ? from_cell_buffer(slots.data()[cells.size()], fallback, heaps) : fallback);
         }
     }
     return cells;
@@ -209,10 +209,10 @@ void Table::write(const Columns& columns, std::int64_t offset, const Cells& cell
     if (rows.end() > size()) resize(rows.end());
 
     std::deque<std::string> texts;
-    std::vector<Slot> slots;
+    std::vector<CellBuffer> slots;
     slots.reserve(cells.size());
-    for (const auto& cell : cells) slots.push_back(to_slot(cell, texts));
-    const Handle type = slots_type(columns, type_, StringsAs::pointers);
+    for (const auto& cell : cells) slots.push_back(to_cell_buffer(cell, texts));
+    const Handle type = cell_buffers_type(columns, type_, StringsAs::pointers);
     checked(H5Dwrite(dataset_, type, space_for(rows.count), select(rows), transfer_for(rows.count, type, type_),
                      slots.data()));
 }

@@ -41,7 +41,7 @@ public:
     bool needs_rebuild(const Columns& columns) const;
 
     /// No less than a rebuilt table will take, apart from the text of its present strings.
-    std::uint64_t room_to_rebuild(const Columns& columns) const;
+    std::uint64_t bytes_to_rebuild(const Columns& columns) const;
 
     Cells read(const Columns& columns, Span rows) const;
 

@@ -25,18 +25,20 @@ struct LogSurvey {
 };
 
 LogSurvey survey_logs(const std::filesystem::path& file) {
-    using store::Life;
+    using store::ProcessState;
     LogSurvey survey;
     for (const auto& [path, owner] : row_logs_of(file)) {
-        const Life life = store::life_of(owner);
-        const bool seems_dead = life == Life::dead || (life == Life::unknown && store::seems_abandoned(path));
+        const ProcessState process_state = store::state_of(owner);
+        const bool seems_dead = process_state == ProcessState::dead ||
+                                (process_state == ProcessState::unknown && store::seems_abandoned(path));
         auto log = store::read_log(path);
         if (!log) {
             // One that has gone was stored meanwhile.
-            if (life != Life::alive && store::status_of(path)) survey.skipped.unreadable.insert(path.filename());
+            if (process_state != ProcessState::alive && store::status_of(path))
+                survey.skipped.unreadable.insert(path.filename());
         } else if (seems_dead || log->is_handed_over || !log->partial) {
             if (log->record) survey.waiting.push_back(std::move(*log));
-        } else if (life == Life::unknown) {
+        } else if (process_state == ProcessState::unknown) {
             survey.skipped.hosts.insert(owner.host);
         }
     }

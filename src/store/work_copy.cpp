@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 
 void catch_up(const fs::path& file, const Spare& spare, const fs::path& work) {
     const Handle published = open_results(file, Access::read);
-    Descriptor(work, O_RDWR).reserve_more(spare.handover.lag_bytes);
+    Descriptor(work, O_RDWR).reserve_more(spare.metadata.lag_bytes);
     Handle behind = open_results(work, Access::write);
     for_each_table(published, [&](const Table& table, const Columns& columns) {
         Table::ready_for(behind, table.name(), columns).catch_up_with(table, columns);

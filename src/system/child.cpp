@@ -50,8 +50,8 @@ private:
 };
 
 /// A child whose output is kept.
-struct Errand {
-    Errand(const Words& words, ChildSetup setup)
+struct CapturedChild {
+    CapturedChild(const Argv& words, ChildSetup setup)
         : out(words.front()), err(words.front()), child(words, with_captures(std::move(setup))) {}
 
     ChildSetup with_captures(ChildSetup setup) const {
@@ -74,14 +74,14 @@ struct Errand {
     std::size_t place = 0;
 };
 
-std::vector<char*> pointers_to(const Words& words) {
+std::vector<char*> pointers_to(const Argv& words) {
     std::vector<char*> pointers(words.size() + 1);
     for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
     return pointers;
 }
 
 /// Returns only if it fails.
-void become(const ChildSetup& setup, pid_t parent, char** arguments, char** variables) {
+void exec_child(const ChildSetup& setup, pid_t parent, char** arguments, char** variables) {
     if (setup.is_detached) setsid();
     prctl(PR_SET_PDEATHSIG, setup.orphan_signal);
     if (getppid() != parent) return;
@@ -101,12 +101,12 @@ void become(const ChildSetup& setup, pid_t parent, char** arguments, char** vari
     execvp(arguments[0], arguments);
 }
 
-constexpr std::chrono::milliseconds glance{5};
+constexpr std::chrono::milliseconds poll_period{5};
 
 }  // namespace
 
-Child::Child(const Words& words, const ChildSetup& setup) {
-    Words assignments;
+Child::Child(const Argv& words, const ChildSetup& setup) {
+    Argv assignments;
     for (const auto& [name, value] : setup.environment.value_or(Environment{}))
         assignments.push_back(fmt::format("{}={}", name, value));
     std::vector<char*> arguments = pointers_to(words);
@@ -119,13 +119,13 @@ Child::Child(const Words& words, const ChildSetup& setup) {
     pid_ = fork();
     if (pid_ < 0) throw std::system_error(errno, std::generic_category());
     if (pid_ == 0) {
-        become(setup, parent, arguments.data(), variables.data());
+        exec_child(setup, parent, arguments.data(), variables.data());
         const int error = errno;
-        _exit(write(failure.inlet(), &error, sizeof error) > 0 ? 127 : 126);
+        _exit(write(failure.write_end(), &error, sizeof error) > 0 ? 127 : 126);
     }
-    failure.close_inlet();
+    failure.close_write_end();
     int error = 0;
-    if (TEMP_FAILURE_RETRY(read(failure.outlet(), &error, sizeof error)) <= 0) return;
+    if (TEMP_FAILURE_RETRY(read(failure.read_end(), &error, sizeof error)) <= 0) return;
     waitpid(pid_, nullptr, 0);
     throw std::system_error(error, std::generic_category());
 }
@@ -133,7 +133,7 @@ Child::Child(const Words& words, const ChildSetup& setup) {
 Child::~Child() {
     signal(SIGKILL);
     // Not for ever: a process that is wedged in a driver cannot be killed.
-    for (int tries = 0; tries < 400 && !exit_code(); ++tries) std::this_thread::sleep_for(glance);
+    for (int tries = 0; tries < 400 && !exit_code(); ++tries) std::this_thread::sleep_for(poll_period);
 }
 
 std::optional<int> Child::exit_code() {
@@ -148,22 +148,22 @@ void Child::signal(int number) {
     if (!exit_code()) kill(pid_, number);
 }
 
-std::optional<ChildOutcome> run_child(const Words& words, std::chrono::milliseconds limit,
+std::optional<ChildOutcome> run_child(const Argv& words, std::chrono::milliseconds limit,
                                       const std::optional<Environment>& environment) {
     try {
-        Errand errand(words, {.environment = environment, .is_detached = false});
-        while (!errand.is_over(limit)) std::this_thread::sleep_for(glance);
-        return errand.outcome();
+        CapturedChild captured(words, {.environment = environment, .is_detached = false});
+        while (!captured.is_over(limit)) std::this_thread::sleep_for(poll_period);
+        return captured.outcome();
     } catch (const std::system_error& error) {
         if (error.code().value() == ENOENT) return std::nullopt;
         throw Failure(cannot_run(words.front(), error.code().value()));
     }
 }
 
-void run_children(const std::vector<Words>& commands, std::chrono::milliseconds patience,
+void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds timeout,
                   const std::function<void(std::size_t, const ChildOutcome&)>& take, const std::string& input) {
     constexpr std::size_t most_at_once = 128;
-    std::list<Errand> running;
+    std::list<CapturedChild> running;
     for (std::size_t next = 0; next < commands.size() || !running.empty();) {
         for (; next < commands.size() && running.size() < most_at_once; ++next) {
             try {
@@ -172,12 +172,12 @@ void run_children(const std::vector<Words>& commands, std::chrono::milliseconds 
                 take(next, {127, "", cannot_run(commands[next].front(), error.code().value())});
             }
         }
-        std::this_thread::sleep_for(glance);
-        running.remove_if([&](Errand& errand) {
-            const off_t printed = errand.out.size();
-            if (std::exchange(errand.printed, printed) != printed) errand.since = std::chrono::steady_clock::now();
-            if (!errand.is_over(patience)) return false;
-            take(errand.place, errand.outcome());
+        std::this_thread::sleep_for(poll_period);
+        running.remove_if([&](CapturedChild& captured) {
+            const off_t printed = captured.out.size();
+            if (std::exchange(captured.printed, printed) != printed) captured.since = std::chrono::steady_clock::now();
+            if (!captured.is_over(timeout)) return false;
+            take(captured.place, captured.outcome());
             return true;
         });
     }

@@ -13,7 +13,7 @@
 
 namespace rollcall {
 
-using Words = std::vector<std::string>;
+using Argv = std::vector<std::string>;
 
 struct ChildSetup {
     int out = -1;  ///< the descriptor for its standard output; -1 for this process's own
@@ -29,7 +29,7 @@ struct ChildSetup {
 class Child {
 public:
     /// Throws std::system_error.
-    Child(const Words& words, const ChildSetup& setup);
+    Child(const Argv& words, const ChildSetup& setup);
     ~Child();
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
@@ -52,12 +52,12 @@ struct ChildOutcome {
 };
 
 /// Runs a program from the PATH, with no shell and no input. Empty when there is no such program. Throws Failure.
-std::optional<ChildOutcome> run_child(const Words& words, std::chrono::milliseconds limit,
+std::optional<ChildOutcome> run_child(const Argv& words, std::chrono::milliseconds limit,
                                       const std::optional<Environment>& environment = std::nullopt);
 
 /// Runs many side by side, each on `input`, and hands over each outcome with its place in `commands`. One is ended when
-/// it has printed nothing for `patience`. One that cannot start has the code 127. Throws Failure.
-void run_children(const std::vector<Words>& commands, std::chrono::milliseconds patience,
+/// it has printed nothing for `timeout`. One that cannot start has the code 127. Throws Failure.
+void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds timeout,
                   const std::function<void(std::size_t, const ChildOutcome&)>& take,
                   const std::string& input = "/dev/null");
 

@@ -14,19 +14,19 @@ Pipe::Pipe() {
 }
 
 Pipe::~Pipe() {
-    close_inlet();
-    if (outlet() >= 0) close(outlet());
+    close_write_end();
+    if (read_end() >= 0) close(read_end());
 }
 
-void Pipe::close_inlet() {
-    if (inlet() >= 0) close(std::exchange(ends_[1], -1));
+void Pipe::close_write_end() {
+    if (write_end() >= 0) close(std::exchange(ends_[1], -1));
 }
 
 bool Pipe::read_lines(const std::function<void(std::string_view)>& take) {
-    pollfd waiting{outlet(), POLLIN, 0};
-    if (outlet() < 0 || poll(&waiting, 1, 0) <= 0) return false;
+    pollfd waiting{read_end(), POLLIN, 0};
+    if (read_end() < 0 || poll(&waiting, 1, 0) <= 0) return false;
     char block[1 << 16];
-    const ssize_t got = TEMP_FAILURE_RETRY(read(outlet(), block, sizeof block));
+    const ssize_t got = TEMP_FAILURE_RETRY(read(read_end(), block, sizeof block));
     if (got > 0) unfinished_.append(block, got);
     if (got <= 0) close(std::exchange(ends_[0], -1));
 
@@ -39,30 +39,30 @@ bool Pipe::read_lines(const std::function<void(std::string_view)>& take) {
     return true;
 }
 
-Interrupts::Interrupts() {
-    sigemptyset(&held_);
-    for (const int number : {SIGINT, SIGTERM, SIGPIPE}) sigaddset(&held_, number);
+BlockedSignals::BlockedSignals() {
+    sigemptyset(&blocked_);
+    for (const int number : {SIGINT, SIGTERM, SIGPIPE}) sigaddset(&blocked_, number);
     struct sigaction on_hang_up {};
     sigaction(SIGHUP, nullptr, &on_hang_up);
-    if (on_hang_up.sa_handler != SIG_IGN) sigaddset(&held_, SIGHUP);  // as it is under nohup
-    pthread_sigmask(SIG_BLOCK, &held_, &before_);
+    if (on_hang_up.sa_handler != SIG_IGN) sigaddset(&blocked_, SIGHUP);  // as it is under nohup
+    pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
 }
 
-Interrupts::~Interrupts() {
+BlockedSignals::~BlockedSignals() {
     while (next() != 0) continue;
     pthread_sigmask(SIG_SETMASK, &before_, nullptr);
 }
 
-int Interrupts::next() {
+int BlockedSignals::next() {
     const timespec at_once{};
     int number = SIGPIPE;
-    while (number == SIGPIPE) number = sigtimedwait(&held_, nullptr, &at_once);
+    while (number == SIGPIPE) number = sigtimedwait(&blocked_, nullptr, &at_once);
     if (number < 0) return 0;
     if (first_ == 0) first_ = number;
     return number;
 }
 
-int Interrupts::first() {
+int BlockedSignals::first() {
     next();
     return first_;
 }

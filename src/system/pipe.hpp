@@ -18,9 +18,9 @@ public:
     Pipe(const Pipe&) = delete;
     Pipe& operator=(const Pipe&) = delete;
 
-    int inlet() const { return ends_[1]; }
-    int outlet() const { return ends_[0]; }  ///< -1 once all has been read
-    void close_inlet();
+    int write_end() const { return ends_[1]; }
+    int read_end() const { return ends_[0]; }  ///< -1 once all has been read
+    void close_write_end();
 
     /// Hands over, without waiting, whole lines with their endings, and at the end what is left. A bounded number, so
     /// that a flood cannot keep the caller from its deadlines. Returns whether anything had come.
@@ -32,12 +32,12 @@ private:
 };
 
 /// While it lives, SIGINT, SIGTERM and SIGHUP wait to be asked for, and a reader that has gone ends nothing.
-class Interrupts {
+class BlockedSignals {
 public:
-    Interrupts();
-    ~Interrupts();
-    Interrupts(const Interrupts&) = delete;
-    Interrupts& operator=(const Interrupts&) = delete;
+    BlockedSignals();
+    ~BlockedSignals();
+    BlockedSignals(const BlockedSignals&) = delete;
+    BlockedSignals& operator=(const BlockedSignals&) = delete;
 
     /// A signal that has come and was not asked for yet, or 0.
     int next();
@@ -45,7 +45,7 @@ public:
     int first();
 
 private:
-    sigset_t held_{};
+    sigset_t blocked_{};
     sigset_t before_{};
     int first_ = 0;
 };

@@ -7,7 +7,7 @@ namespace rollcall::system_files {
 
 namespace fs = std::filesystem;
 
-std::string bytes_in(const fs::path& file, std::size_t most) {
+std::string read_bytes(const fs::path& file, std::size_t most) {
     std::string bytes(most, '\0');
     std::ifstream stream(file, std::ios::binary);
     stream.read(bytes.data(), std::ssize(bytes));
@@ -15,7 +15,7 @@ std::string bytes_in(const fs::path& file, std::size_t most) {
     return bytes;
 }
 
-std::string text_in(const fs::path& file) { return std::string(trim(bytes_in(file))); }
+std::string text_in(const fs::path& file) { return std::string(trim(read_bytes(file))); }
 
 std::vector<fs::path> entries_of(const fs::path& folder) {
     std::error_code absent;

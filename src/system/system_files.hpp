@@ -11,13 +11,13 @@
 namespace rollcall::system_files {
 
 /// Its start, or nothing.
-std::string bytes_in(const std::filesystem::path& file, std::size_t most = 16384);
+std::string read_bytes(const std::filesystem::path& file, std::size_t most = 16384);
 
 std::string text_in(const std::filesystem::path& file);
 
 /// From `16`, `16.0 GT/s PCIe` or `400 Gb/sec (4X NDR)`; 0 for anything else.
 template <class Number>
-Number figure_in(const std::filesystem::path& file) {
+Number number_in(const std::filesystem::path& file) {
     const std::string text = text_in(file);
     return to_number<Number>(text.substr(0, text.find(' '))).value_or(0);
 }

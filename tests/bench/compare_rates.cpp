@@ -18,7 +18,7 @@ struct RunCounts {
     std::size_t fresh = 0;
 };
 
-class Tally {
+class MismatchCount {
 public:
     /// Compares the first runs of `drawn` with the next ones, whose times it multiplies by `factor`.
     void add(std::span<const TimedRun> drawn, RunCounts counts, double factor) {
@@ -58,20 +58,20 @@ std::vector<TimedRun> read_pool(const char* file, std::uint64_t only_bytes) {
 
 std::string at_random(std::vector<TimedRun> pool, RunCounts counts, int draws, double factor) {
     std::mt19937_64 random(1);
-    Tally tally;
+    MismatchCount mismatch_count;
     for (int draw = 0; draw < draws; ++draw) {
         std::ranges::shuffle(pool, random);
-        tally.add(pool, counts, factor);
+        mismatch_count.add(pool, counts, factor);
     }
-    return tally.cell();
+    return mismatch_count.cell();
 }
 
 std::string in_order(std::span<const TimedRun> pool, RunCounts counts) {
-    Tally tally;
+    MismatchCount mismatch_count;
     for (std::size_t first = 0; first + counts.base + counts.fresh <= pool.size(); ++first) {
-        tally.add(pool.subspan(first), counts, 1);
+        mismatch_count.add(pool.subspan(first), counts, 1);
     }
-    return tally.cell();
+    return mismatch_count.cell();
 }
 
 void print_rates(const std::vector<TimedRun>& pool, int draws) {

@@ -76,10 +76,10 @@ public:
         while (state.KeepRunning()) {
             const double set = seconds_for([&] { memset(data_.data(), 1, buffer_bytes); });
             const double compare = seconds_for([&] { require(memcmp(data_.data(), ones_.data(), buffer_bytes) == 0); });
-            state.counters["fill"] = set / time_fill(pattern, input, Ink::value);
+            state.counters["fill"] = set / time_fill(pattern, input, FillMode::value);
             state.counters["verify_input"] = compare / time_verify(pattern, input);
-            state.counters["poison"] = set / time_fill(pattern, output, Ink::poison);
-            time_fill(pattern, output, Ink::value);
+            state.counters["poison"] = set / time_fill(pattern, output, FillMode::poison);
+            time_fill(pattern, output, FillMode::value);
             state.counters["verify"] = compare / time_verify(pattern, output);
         }
     }
@@ -87,7 +87,7 @@ public:
     void at_many_ranks(benchmark::State& state, DataType type, ReduceOp op) {
         const auto time_at = [&](int ranks) {
             const Pattern pattern = make_pattern(type, op, ranks, 1);
-            time_fill(pattern, Origin::reduction, Ink::value);
+            time_fill(pattern, Origin::reduction, FillMode::value);
             return time_verify(pattern, Origin::reduction);
         };
         while (state.KeepRunning()) state.counters["time_ratio"] = time_at(many_ranks) / time_at(few_ranks);
@@ -98,7 +98,7 @@ public:
         constexpr std::uint64_t bytes = 128 * KiB;
         const std::uint64_t count = bytes / bytes_of(type);
         const Pattern pattern = make_pattern(type, ReduceOp::sum, few_ranks, 1);
-        fill(pattern, {data_.data(), 2 * count, {0, 0, count}}, Ink::value);
+        fill(pattern, {data_.data(), 2 * count, {0, 0, count}}, FillMode::value);
         while (state.KeepRunning()) {
             memcpy(&data_[2 * bytes], &data_[bytes], bytes);
             path.combine(type, ReduceOp::sum, data_.data(), &data_[2 * bytes], count);
@@ -115,14 +115,14 @@ private:
         return {data_.data(), buffer_bytes / bytes_of(pattern.type), {rank, 0, 0}};
     }
 
-    double time_fill(const Pattern& pattern, int rank, Ink ink) {
-        return seconds_for([&] { fill(path_, pattern, region(pattern, rank), ink); });
+    double time_fill(const Pattern& pattern, int rank, FillMode fill_mode) {
+        return seconds_for([&] { fill(path_, pattern, region(pattern, rank), fill_mode); });
     }
 
     double time_verify(const Pattern& pattern, int rank) {
-        Tally tally;
-        const double seconds = seconds_for([&] { verify(path_, pattern, region(pattern, rank), 0, tally); });
-        require(tally.wrong == 0);
+        MismatchCount mismatch_count;
+        const double seconds = seconds_for([&] { verify(path_, pattern, region(pattern, rank), 0, mismatch_count); });
+        require(mismatch_count.wrong == 0);
         return seconds;
     }
 

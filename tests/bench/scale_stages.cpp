@@ -111,7 +111,7 @@ Work judging_wrong_data(const MadeUpJob& job, int stride, MismatchContext contex
         const WrongRange wrong_range{1, 0, 4, 0, static_cast<std::uint64_t>(rank) + 1};
         mismatches.push_back({.rank = rank,
                               .wrong = 1,
-                              .failed_checks = 1,
+                              .failed_verifications = 1,
                               .output = wrong_range,
                               .input = inputs_changed ? wrong_range : WrongRange{},
                               .sender = context.reduces ? -1 : (rank + 1) % job.ranks});

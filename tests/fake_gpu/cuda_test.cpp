@@ -137,21 +137,21 @@ TEST(Kernels, RunOverTheWholeGrid) {
     constexpr std::size_t count = 100'000;
     const Gpu gpu(0, 4 * count);
     const Region region{gpu.send, count};
-    ok(launch(fill_kernel, {pattern, region, Ink::value}, gpu));
+    ok(launch(fill_kernel, {pattern, region, FillMode::value}, gpu));
     for (const std::size_t index : {40'000, 99'999}) {
         gpu.write<int>(gpu.send + 4 * index, {~gpu.read<int>(gpu.send + 4 * index, 1).front()});
     }
-    gpu.write(gpu.recv, std::vector<Tally>(1));
-    ok(launch(verify_kernel, {pattern, region, 0, reinterpret_cast<Tally*>(gpu.recv)}, gpu));
-    const Tally tally = gpu.read<Tally>(gpu.recv, 1).front();
-    EXPECT_EQ(tally.wrong, 2U);
-    EXPECT_EQ(tally.first, 40'000U);
+    gpu.write(gpu.recv, std::vector<MismatchCount>(1));
+    ok(launch(verify_kernel, {pattern, region, 0, reinterpret_cast<MismatchCount*>(gpu.recv)}, gpu));
+    const MismatchCount mismatch_count = gpu.read<MismatchCount>(gpu.recv, 1).front();
+    EXPECT_EQ(mismatch_count.wrong, 2U);
+    EXPECT_EQ(mismatch_count.first, 40'000U);
 }
 
 TEST(Kernels, RefuseWrongPointersAndEmptyGrids) {
     const Gpu other(1);
     const Gpu gpu(0);
-    Tally on_host;
+    MismatchCount on_host;
     expect_refusal("out of range", [&] { return launch(fill_kernel, {pattern, {gpu.send, 257}}, gpu); });
     expect_refusal("memory of device 1", [&] { return launch(fill_kernel, {pattern, {other.send, 1}}, gpu); });
     expect_refusal("not aligned", [&] { return launch(fill_kernel, {pattern, {gpu.send + 1, 1}}, gpu); });

@@ -27,13 +27,13 @@ std::vector<int> replayed_sums(int launches) {
 
 TEST(Graphs, RunKernelsSetsAndCopiesAtEachLaunchAndNotBefore) {
     const Gpu gpu(0);
-    ok(launch(fill_kernel, {pattern, {gpu.send, 1}, Ink::value}, gpu));
+    ok(launch(fill_kernel, {pattern, {gpu.send, 1}, FillMode::value}, gpu));
     const int filled = gpu.read<int>(gpu.send, 1).front();
     int* pinned = nullptr;
     ok(cudaMallocHost(reinterpret_cast<void**>(&pinned), 2 * sizeof(int)));
     gpu.write<int>(gpu.recv, {5, 5, 5, 5});
     const Replay graph(gpu, [&] {
-        ok(launch(fill_kernel, {pattern, {gpu.recv, 1}, Ink::value}, gpu));
+        ok(launch(fill_kernel, {pattern, {gpu.recv, 1}, FillMode::value}, gpu));
         ok(cudaMemsetAsync(gpu.recv + 4, 0, 4, gpu.stream));
         ok(cudaMemcpyAsync(gpu.recv + 8, pinned, 4, cudaMemcpyHostToDevice, gpu.stream));
         ok(cudaMemcpyAsync(gpu.recv + 12, gpu.recv + 8, 4, cudaMemcpyDeviceToDevice, gpu.stream));

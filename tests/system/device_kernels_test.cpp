@@ -36,11 +36,11 @@ protected:
         return bytes;
     }
 
-    Tally verified(const Pattern& pattern, const Region& region) {
-        stream.verify(Subject::output, pattern, region, 100);
+    MismatchCount verified(const Pattern& pattern, const Region& region) {
+        stream.verify(VerifyTarget::output, pattern, region, 100);
         stream.fetch_and_clear_evidence();
         wait();
-        return stream.evidence().tallies[0];
+        return stream.evidence().mismatch_counts[0];
     }
 
     /// Calls `check` for the inputs and the result of every type and op, in every shape.
@@ -75,27 +75,27 @@ TEST_F(DeviceKernels, WriteWhatTheHostWritesAndNothingElse) {
     for_each_region([&](const Pattern& pattern, const Region& region) {
         Region on_host = region;
         on_host.data = expected.data() + (static_cast<std::byte*>(region.data) - buffer);
-        fill(pattern, on_host, Ink::value);
-        stream.fill(pattern, region, Ink::value);
+        fill(pattern, on_host, FillMode::value);
+        stream.fill(pattern, region, FillMode::value);
         ASSERT_TRUE(download() == expected);
     });
 }
 
 TEST_F(DeviceKernels, FindEveryPoisonedElementAndOneFlippedBit) {
     for_each_region([&](const Pattern& pattern, const Region& region) {
-        stream.fill(pattern, region, Ink::poison);
+        stream.fill(pattern, region, FillMode::poison);
         ASSERT_EQ(verified(pattern, region).wrong, region.count);
-        stream.fill(pattern, region, Ink::value);
+        stream.fill(pattern, region, FillMode::value);
         ASSERT_EQ(verified(pattern, region).wrong, 0U);
 
         const std::uint64_t index = region.count - 1;
         const std::uint64_t flipped = element_at(pattern, region.origin, index) ^ 4;
         stream.copy(static_cast<std::byte*>(region.data) + index * bytes_of(pattern.type), &flipped, 1,
                     cudaMemcpyHostToDevice);
-        const Tally tally = verified(pattern, region);
-        ASSERT_EQ(tally.wrong, 1U);
-        ASSERT_EQ(tally.first, 100 + index);
-        ASSERT_EQ(tally.last, 100 + index);
+        const MismatchCount mismatch_count = verified(pattern, region);
+        ASSERT_EQ(mismatch_count.wrong, 1U);
+        ASSERT_EQ(mismatch_count.first, 100 + index);
+        ASSERT_EQ(mismatch_count.last, 100 + index);
     });
 }
 

@@ -90,12 +90,12 @@ public:
         std::vector<double> rates;
         std::array<std::vector<double>, steps.size()> ratios;
         for (int round = 0; round < rounds; ++round) {
-            const double fill = gpu_.fill(pattern, input, Ink::value);
+            const double fill = gpu_.fill(pattern, input, FillMode::value);
             const double verify_input = time_verify(pattern, input);
             // A copy moves each byte twice, and a kernel once.
             const double pass = gpu_.copy(copy_.get(), data_.get(), bytes_) / 2;
-            const double poison = gpu_.fill(pattern, output, Ink::poison);
-            gpu_.fill(pattern, output, Ink::value);
+            const double poison = gpu_.fill(pattern, output, FillMode::poison);
+            gpu_.fill(pattern, output, FillMode::value);
             const std::array seconds{fill, poison, time_verify(pattern, output), verify_input};
             for (std::size_t step = 0; step < steps.size(); ++step) ratios[step].push_back(pass / seconds[step]);
             rates.push_back(1e-9 * static_cast<double>(bytes_) / pass);
@@ -113,16 +113,18 @@ private:
 
     /// The host checks the end too, since the two kernels could be wrong alike.
     double time_verify(const Pattern& pattern, const Region& region) {
-        Tally tally;
-        const double seconds = gpu_.verify(pattern, region, tally);
+        MismatchCount mismatch_count;
+        const double seconds = gpu_.verify(pattern, region, mismatch_count);
         std::array<std::uint64_t, KiB / sizeof(std::uint64_t)> end{};
         const std::uint64_t size = bytes_of(pattern.type);
         const std::uint64_t first = region.count - KiB / size;
         gpu_.download(end.data(), static_cast<std::byte*>(region.data) + first * size, KiB);
-        if (tally.wrong == 0) verify(pattern, {end.data(), KiB / size, {region.origin.rank, first, 0}}, first, tally);
-        if (tally.wrong == 0) return seconds;
+        if (mismatch_count.wrong == 0)
+            verify(pattern, {end.data(), KiB / size, {region.origin.rank, first, 0}}, first, mismatch_count);
+        if (mismatch_count.wrong == 0) return seconds;
         throw Failure(fmt::format("{} {}: {} elements were wrong just after they were written, from element {}.",
-                                  name_of(pattern.type), name_of(pattern.op), tally.wrong, tally.first));
+                                  name_of(pattern.type), name_of(pattern.op), mismatch_count.wrong,
+                                  mismatch_count.first));
     }
 
     TimedGpu& gpu_;

@@ -27,7 +27,7 @@ TimedGpu::TimedGpu()
     : stream_(make_stream(), cudaStreamDestroy),
       start_(make_event()),
       stop_(make_event()),
-      tally_(allocate(sizeof(kernels::Tally))) {}
+      tally_(allocate(sizeof(kernels::MismatchCount))) {}
 
 TimedGpu::Event TimedGpu::make_event() {
     cudaEvent_t event = nullptr;
@@ -81,16 +81,17 @@ double TimedGpu::copy(void* to, const void* from, std::uint64_t bytes) {
                        [&] { return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_.get()); });
 }
 
-double TimedGpu::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) {
-    return launch("the fill kernel", kernels::fill_kernel, {pattern, region, ink});
+double TimedGpu::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::FillMode fill_mode) {
+    return launch("the fill kernel", kernels::fill_kernel, {pattern, region, fill_mode});
 }
 
-double TimedGpu::verify(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Tally& tally) {
-    check(cudaMemcpyAsync(tally_.get(), &tally, sizeof tally, cudaMemcpyHostToDevice, stream_.get()),
+double TimedGpu::verify(const kernels::Pattern& pattern, const kernels::Region& region,
+                        kernels::MismatchCount& mismatch_count) {
+    check(cudaMemcpyAsync(tally_.get(), &mismatch_count, sizeof mismatch_count, cudaMemcpyHostToDevice, stream_.get()),
           "a copy to the GPU");
     const double seconds = launch("the verify kernel", kernels::verify_kernel,
-                                  {pattern, region, 0, static_cast<kernels::Tally*>(tally_.get())});
-    download(&tally, tally_.get(), sizeof tally);
+                                  {pattern, region, 0, static_cast<kernels::MismatchCount*>(tally_.get())});
+    download(&mismatch_count, tally_.get(), sizeof mismatch_count);
     return seconds;
 }
 

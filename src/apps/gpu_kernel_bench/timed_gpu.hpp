@@ -22,8 +22,9 @@ public:
     Memory allocate(std::uint64_t bytes) const;
 
     double copy(void* to, const void* from, std::uint64_t bytes);
-    double fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink);
-    double verify(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Tally& tally);
+    double fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::FillMode fill_mode);
+    double verify(const kernels::Pattern& pattern, const kernels::Region& region,
+                  kernels::MismatchCount& mismatch_count);
     void download(void* to, const void* from, std::uint64_t bytes);
 
 private:

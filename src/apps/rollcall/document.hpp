@@ -4,7 +4,7 @@
 
 #include "report/model/output.hpp"
 #include "selection.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 // What `report` and `export` share: runs chosen from a file, and text in some format that goes to another.
 
@@ -32,7 +32,7 @@ public:
 
 private:
     std::filesystem::path path_;
-    std::optional<Draft> draft_;
+    std::optional<AtomicFile> draft_;
 };
 
 }  // namespace rollcall

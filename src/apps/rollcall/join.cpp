@@ -76,8 +76,8 @@ GpuDecision decide_for(const JoinedNode& node, const Cluster& here, const Joined
     return decide_by_gpu(run.launch.gpu_filter, {{report.name, models_in_use(node, report.gpu_models)}});
 }
 
-Words test_command(const std::string& program, const JoinedRun& run) {
-    Words words{program};
+Argv test_command(const std::string& program, const JoinedRun& run) {
+    Argv words{program};
     if (run.names_results) words.push_back("--results=" + run.job.results.value_or("none").string());
     for (const auto& [key, value] : run.job.tags) words.push_back(fmt::format("--tag={}={}", key, value));
     words.insert(words.end(), run.job.flags.begin(), run.job.flags.end());
@@ -166,7 +166,7 @@ int run_joined(const JoinOptions& options, JoinedRun run) {
     const AgentConfig config =
         joined_agent_config(node, test, test_command(builder.program(test.program()), run), forwarding);
     if (!run.is_dry_run) return run_node(node, config, run);
-    Words words = agent_argv(config);
+    Argv words = agent_argv(config);
     words.insert(words.begin(), builder.program("rollcall"));
     print(as_shell_script({words}, config.variables.set, config.channel));
     return 0;

@@ -17,7 +17,7 @@
 #include "login/matrix/workspace.hpp"
 #include "report/export/formats.hpp"
 #include "store/default_file.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 namespace rollcall::matrix {
 namespace {
@@ -112,7 +112,7 @@ int publish_reports(reports::Report report, int code, const MatrixOptions& optio
     for (const std::size_t format : options.formats) {
         const std::filesystem::path path = workspace.file(reports::report_formats()[format].suffixes[0]);
         try {
-            Draft draft(path);
+            AtomicFile draft(path);
             draft.write(reports::format_report(report, format));
             draft.publish();
             paths.push_back(path);

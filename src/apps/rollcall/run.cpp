@@ -18,7 +18,7 @@ namespace {
 
 struct RunOptions {
     std::string test;
-    Words rest;  ///< after `--`
+    Argv rest;  ///< after `--`
     HostOptions hosts;
     LaunchSettings launch;
     JoinOptions join;

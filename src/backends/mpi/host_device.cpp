@@ -16,17 +16,17 @@ namespace rollcall {
 
 void HostStream::zero(void* data, std::uint64_t bytes) { std::memset(data, 0, bytes); }
 
-void HostStream::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) {
-    kernels::fill(pattern, region, ink);
+void HostStream::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::FillMode fill_mode) {
+    kernels::fill(pattern, region, fill_mode);
 }
 
-void HostStream::verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+void HostStream::verify(kernels::VerifyTarget subject, const kernels::Pattern& pattern, const kernels::Region& region,
                         std::uint64_t first_index) {
-    kernels::verify(pattern, region, first_index, evidence_.tallies[static_cast<int>(subject)]);
+    kernels::verify(pattern, region, first_index, evidence_.mismatch_counts[static_cast<int>(subject)]);
 }
 
-void HostStream::close_check(const kernels::Closing& closing) {
-    if (kernels::close_check(closing, evidence_)) ++failed_checks_;
+void HostStream::finish_verify(const kernels::FinishedVerification& verification) {
+    if (kernels::finish_verify(verification, evidence_)) ++failed_checks_;
 }
 
 void HostStream::fetch_and_clear_evidence() { fetched_evidence_ = std::exchange(evidence_, {}); }

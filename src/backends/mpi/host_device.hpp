@@ -19,11 +19,11 @@ public:
     Device& device() const override { return device_; }
 
     void zero(void* data, std::uint64_t bytes) override;
-    void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::Ink ink) override;
-    void verify(kernels::Subject subject, const kernels::Pattern& pattern, const kernels::Region& region,
+    void fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::FillMode fill_mode) override;
+    void verify(kernels::VerifyTarget subject, const kernels::Pattern& pattern, const kernels::Region& region,
                 std::uint64_t first_index) override;
-    void close_check(const kernels::Closing& closing) override;
-    std::uint32_t failed_checks() const override { return failed_checks_; }
+    void finish_verify(const kernels::FinishedVerification& verification) override;
+    std::uint32_t failed_verifications() const override { return failed_checks_; }
     void fetch_and_clear_evidence() override;
     const kernels::Evidence& evidence() const override { return fetched_evidence_; }
 

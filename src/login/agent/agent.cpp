@@ -46,13 +46,13 @@ public:
             environment.try_emplace("NCCL_DEBUG", "INFO");
             // A command may start many processes.
             environment["NCCL_DEBUG_FILE"] = stem + (config.is_user_command ? ".nccl.%p.log" : ".nccl.log");
-            setup.out = out_.inlet();
-            setup.err = err_.inlet();
+            setup.out = out_.write_end();
+            setup.err = err_.write_end();
         }
         setup.environment = std::move(environment);
         child_.emplace(config.command, setup);
-        out_.close_inlet();
-        err_.close_inlet();
+        out_.close_write_end();
+        err_.close_write_end();
     }
 
     int number() const { return number_; }
@@ -84,16 +84,16 @@ public:
     Reaper(const std::string& job_id, std::list<LocalProcess>& processes) : pid_(fork()) {
         if (pid_ != 0) return;
         setsid();
-        agent_pipe_.close_inlet();
+        agent_pipe_.close_write_end();
         for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(descriptor);
         char nothing = 0;
-        while (TEMP_FAILURE_RETRY(read(agent_pipe_.outlet(), &nothing, 1)) > 0) continue;
+        while (TEMP_FAILURE_RETRY(read(agent_pipe_.read_end(), &nothing, 1)) > 0) continue;
         for (LocalProcess& process : processes) kill(-process.child().pid(), SIGKILL);
         kill_job_processes(job_id);
         _exit(0);
     }
     ~Reaper() {
-        agent_pipe_.close_inlet();
+        agent_pipe_.close_write_end();
         if (pid_ > 0) waitpid(pid_, nullptr, 0);
     }
     Reaper(const Reaper&) = delete;
@@ -127,7 +127,7 @@ void print_failure(const AgentConfig& config, int number, int code) {
     write_all(STDERR_FILENO, fmt::format("error: {} on {} ended with code {}.\n", who, local_hostname(), code));
 }
 
-int supervise_processes(const AgentConfig& config, std::list<LocalProcess>& processes, Interrupts& interrupts) {
+int supervise_processes(const AgentConfig& config, std::list<LocalProcess>& processes, BlockedSignals& interrupts) {
     const double grace_s = config.survives_lost_processes ? search_grace_s : survivors_grace_s;
     int first_code = 0;
     std::optional<Stopwatch> since_failure;
@@ -162,7 +162,7 @@ int supervise_processes(const AgentConfig& config, std::list<LocalProcess>& proc
 int run_agent(const AgentConfig& config) {
     Environment inherited = current_environment();
     if (inherited.contains("MPI_LOCALNRANKS")) block_sigusr1();
-    Interrupts interrupts;
+    BlockedSignals interrupts;
     const bool has_files = config.keeps_logs || !config.is_user_command;
     if (!config.folder.empty() && has_files) create_job_folder(config.folder);
     if (chdir(config.directory.c_str()) == 0) inherited["PWD"] = config.directory;

@@ -31,12 +31,12 @@ struct AgentConfig {
     std::string hosts;  ///< a list, in which srun's task finds its NODE_RANK
     bool keeps_logs = false;
     bool is_user_command = false;  ///< the command is no test, and so will not
-    Words command;
+    Argv command;
     bool survives_lost_processes = false;  ///< the test goes on without a process or a host
 };
 
 /// The words after `rollcall` that give these orders.
-Words agent_argv(const AgentConfig& config);
+Argv agent_argv(const AgentConfig& config);
 
 /// Undoes what `agent_argv` did to hide a word of the command from mpirun.
 std::string unescape_from_mpirun(const std::string& word);

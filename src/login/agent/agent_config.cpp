@@ -20,8 +20,8 @@ std::string escape_for_mpirun(const std::string& word) {
     return word.empty() || word == ":" || word.starts_with('%') || is_a_flag ? "%" + word : word;
 }
 
-Words comma_separated(const std::string& list) {
-    Words words;
+Argv comma_separated(const std::string& list) {
+    Argv words;
     std::istringstream stream(list);
     for (std::string word; std::getline(stream, word, ',');) words.push_back(word);
     return words;
@@ -30,8 +30,8 @@ Words comma_separated(const std::string& list) {
 /// A scheduler may have given this job only some of the host's GPUs, and the others are not ours to choose.
 void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
     const bool is_limited = environment.contains("CUDA_VISIBLE_DEVICES");
-    const Words given = comma_separated(value_of(environment, "CUDA_VISIBLE_DEVICES"));
-    Words chosen;
+    const Argv given = comma_separated(value_of(environment, "CUDA_VISIBLE_DEVICES"));
+    Argv chosen;
     for (const int gpu : gpus) {
         if (is_limited && gpu >= std::ssize(given)) {
             throw Failure(fmt::format("GPU {} was asked for, but CUDA_VISIBLE_DEVICES holds {}, counted from 0.", gpu,
@@ -46,8 +46,8 @@ void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
 
 }  // namespace
 
-Words agent_argv(const AgentConfig& config) {
-    Words words{"agent", "start"};
+Argv agent_argv(const AgentConfig& config) {
+    Argv words{"agent", "start"};
     const auto add = [&](std::string_view flag, const auto& value) {
         words.push_back(fmt::format("--{}={}", flag, value));
     };
@@ -84,7 +84,7 @@ Environment agent_environment(const AgentConfig& config, const Environment& inhe
     }
     if (!config.hosts.empty()) {
         // srun numbers its tasks in Slurm's order of the nodes, which need not be the user's.
-        const Words hosts = comma_separated(config.hosts);
+        const Argv hosts = comma_separated(config.hosts);
         const auto own = std::ranges::find(hosts, value_of(inherited, "SLURMD_NODENAME"));
         if (own == hosts.end()) throw Failure("Slurm has another name for this host. Name the hosts as sinfo does.");
         environment["NODE_RANK"] = std::to_string(own - hosts.begin());

@@ -74,10 +74,10 @@ Environment receive_variables(std::size_t count, VariableChannel channel) {
                                           : "They come in mpirun's environment: see that it passes that on."));
 }
 
-std::string as_shell_script(const std::vector<Words>& commands, const Environment& variables, VariableChannel channel) {
+std::string as_shell_script(const std::vector<Argv>& commands, const Environment& variables, VariableChannel channel) {
     const bool is_on_input = channel == VariableChannel::standard_input;
     std::string before;
-    Words secrets;
+    Argv secrets;
     for (const auto& [name, value] : variables) {
         const bool is_secret = redacted_value(name, value) != value;
         if (is_secret) secrets.push_back(name);

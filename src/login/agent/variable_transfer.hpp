@@ -34,6 +34,6 @@ Environment receive_variables(std::size_t count, VariableChannel channel);
 
 /// Lines for a shell, which run the commands side by side and send them the variables. One that looks like a secret is
 /// not written out: the lines take it from the shell.
-std::string as_shell_script(const std::vector<Words>& commands, const Environment& variables, VariableChannel channel);
+std::string as_shell_script(const std::vector<Argv>& commands, const Environment& variables, VariableChannel channel);
 
 }  // namespace rollcall

@@ -67,8 +67,8 @@ void fetch_abandoned_runs(const CommandBuilder& builder, const std::filesystem::
         fetch_pending_run(builder, *pending, keep, [](const RunRecord&) { return true; });
 }
 
-Words store_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& results) {
-    Words stored;
+Argv store_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& results) {
+    Argv stored;
     const RunSaver store = [&](const RunRecord& record) {
         try {
             std::ranges::move(store_runs(results, {record}), std::back_inserter(stored));
@@ -81,8 +81,8 @@ Words store_abandoned_runs(const CommandBuilder& builder, const std::filesystem:
     return stored;
 }
 
-Words recover_abandoned_runs(const std::filesystem::path& results, bool includes_stale) {
-    Words stored;
+Argv recover_abandoned_runs(const std::filesystem::path& results, bool includes_stale) {
+    Argv stored;
     const RunSaver store = [&](const RunRecord& record) {
         std::ranges::move(store_runs(results, {record}), std::back_inserter(stored));
         return true;

@@ -12,11 +12,11 @@ namespace rollcall {
 void fetch_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& beside, const RunSaver& keep);
 
 /// The same into a results file, where a run that its hosts no longer have is stored without rows. Returns their ids.
-Words store_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& results);
+Argv store_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& results);
 
 /// The same from whichever hosts the tickets name. With `includes_stale`, also for callers on other hosts that have
 /// stopped touching their tickets. Throws Failure.
-Words recover_abandoned_runs(const std::filesystem::path& results, bool includes_stale);
+Argv recover_abandoned_runs(const std::filesystem::path& results, bool includes_stale);
 
 /// For the ticket of a job on `builder`.
 PendingRunDetails pending_run_details(const CommandBuilder& builder, RunRecord run);

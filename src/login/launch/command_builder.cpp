@@ -13,13 +13,13 @@
 namespace rollcall {
 namespace {
 
-void extend(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+void extend(Argv& words, const Argv& more) { words.insert(words.end(), more.begin(), more.end()); }
 
 bool is_loopback_name(const std::string& name) { return name == "localhost" || name == "127.0.0.1" || name == "::1"; }
 
 bool allocation_includes(const Cluster& cluster, const Environment& environment) {
     if (value_of(environment, "SLURM_JOB_ID").empty()) return false;
-    const Words allocated = expand_host_list(value_of(environment, "SLURM_JOB_NODELIST"));
+    const Argv allocated = expand_host_list(value_of(environment, "SLURM_JOB_NODELIST"));
     return cluster.source == "slurm" || std::ranges::all_of(cluster.hosts, [&](const HostSpec& host) {
                return std::ranges::count(allocated, host.name) > 0;
            });
@@ -41,7 +41,7 @@ bool has_gpus_per_task(const Environment& environment) {
 }
 
 /// A test's survivors must be left to name the casualty.
-Words srun_failure_flags(const AgentConfig& config) {
+Argv srun_failure_flags(const AgentConfig& config) {
     if (config.is_user_command) return {"--kill-on-bad-exit=1", "--wait=0"};
     if (config.survives_lost_processes)
         return {"--kill-on-bad-exit=0", fmt::format("--wait={}", search_grace_s), "--no-kill"};
@@ -49,7 +49,7 @@ Words srun_failure_flags(const AgentConfig& config) {
 }
 
 bool are_alike(const std::vector<HostLaunch>& parts) {
-    const Words first = agent_argv(parts[0].config);
+    const Argv first = agent_argv(parts[0].config);
     return std::ranges::all_of(parts, [&](const HostLaunch& part) {
         return part.processes == parts[0].processes && agent_argv(part.config) == first;
     });
@@ -58,7 +58,7 @@ bool are_alike(const std::vector<HostLaunch>& parts) {
 /// `a:8,b:8`, for `count` hosts from the `first`.
 std::string hosts_with_slots(const Cluster& cluster, const std::vector<HostLaunch>& parts, std::size_t first,
                              std::size_t count) {
-    Words hosts;
+    Argv hosts;
     for (std::size_t i = first; i < first + count; ++i)
         hosts.push_back(fmt::format("{}:{}", cluster.hosts[i].name, parts[i].processes));
     return fmt::format("{}", fmt::join(hosts, ","));
@@ -71,8 +71,8 @@ std::string_view name_of(LauncherKind launcher) {
     return names[static_cast<int>(launcher)];
 }
 
-Words host_names(const Cluster& cluster) {
-    Words names(cluster.hosts.size());
+Argv host_names(const Cluster& cluster) {
+    Argv names(cluster.hosts.size());
     std::ranges::transform(cluster.hosts, names.begin(), &HostSpec::name);
     return names;
 }
@@ -124,8 +124,8 @@ std::string CommandBuilder::program(std::string_view name) const {
     return fmt::format("{}/{}", caller_.program_folder, name);
 }
 
-Words CommandBuilder::rollcall_argv(const Words& words, const Forwarding& variables) const {
-    Words line;
+Argv CommandBuilder::rollcall_argv(const Argv& words, const Forwarding& variables) const {
+    Argv line;
     // The tool's own libraries may be there. env would take a path with `=` for a variable.
     const std::string libraries = value_of(variables.set, "LD_LIBRARY_PATH");
     if (!libraries.empty() && caller_.program_folder.find('=') == std::string::npos) {
@@ -145,8 +145,8 @@ int CommandBuilder::allocated_gpus(const HostSpec& host) const {
         host.name));
 }
 
-Words CommandBuilder::env_without_step_variables() const {
-    Words words;
+Argv CommandBuilder::env_without_step_variables() const {
+    Argv words;
     for (const auto& [name, value] : caller_.environment) {
         if (is_step_variable(name)) extend(words, {"-u", name});
     }
@@ -154,8 +154,8 @@ Words CommandBuilder::env_without_step_variables() const {
     return words;
 }
 
-Words CommandBuilder::srun(const std::string& hosts, std::size_t count, int each, int gpus) const {
-    Words words = env_without_step_variables();
+Argv CommandBuilder::srun(const std::string& hosts, std::size_t count, int each, int gpus) const {
+    Argv words = env_without_step_variables();
     extend(words,
            {"srun", fmt::format("--nodes={}", count), "--nodelist=" + hosts, fmt::format("--ntasks={}", count * each),
             fmt::format("--ntasks-per-node={}", each), "--overlap", "--whole", "--overcommit", "--cpu-bind=none",
@@ -167,9 +167,9 @@ Words CommandBuilder::srun(const std::string& hosts, std::size_t count, int each
     return words;
 }
 
-Words CommandBuilder::ssh_options(const HostSpec& host) const {
+Argv CommandBuilder::ssh_options(const HostSpec& host) const {
     // With BatchMode an unknown host key is refused rather than asked about. The first value of an option holds.
-    Words words = settings_.launcher == LauncherKind::ssh ? settings_.launcher_arguments : Words{};
+    Argv words = settings_.launcher == LauncherKind::ssh ? settings_.launcher_arguments : Argv{};
     extend(words, {"-T", "-o", "BatchMode=yes", "-o",
                    fmt::format("ConnectTimeout={}", std::ceil(settings_.reach_timeout_s / 3)), "-o",
                    "ServerAliveInterval=15"});
@@ -179,9 +179,9 @@ Words CommandBuilder::ssh_options(const HostSpec& host) const {
     return words;
 }
 
-Words CommandBuilder::command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const {
-    const Words command = rollcall_argv(words, variables);
-    Words line;
+Argv CommandBuilder::command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const {
+    const Argv command = rollcall_argv(words, variables);
+    Argv line;
     if (launcher_for(host) == LauncherKind::ssh) {
         line = {"ssh"};
         extend(line, ssh_options(host));
@@ -196,25 +196,25 @@ Words CommandBuilder::command_on(const HostSpec& host, const Words& words, const
     return line;
 }
 
-Words CommandBuilder::file_command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const {
+Argv CommandBuilder::file_command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const {
     const bool is_own_step = value_of(caller_.environment, "SLURMD_NODENAME") == host.name;
     return launcher_for(host) == LauncherKind::srun && is_own_step ? rollcall_argv(words, variables)
                                                                    : command_on(host, words, variables);
 }
 
-Words CommandBuilder::salloc_argv() const {
-    Words words{"salloc",
-                fmt::format("--nodes={}", cluster_.hosts.size()),
-                "--nodelist=" + joined_names(cluster_),
-                "--exclusive",
-                "--no-kill",
-                "--kill-command",
-                "--job-name=rollcall"};
+Argv CommandBuilder::salloc_argv() const {
+    Argv words{"salloc",
+               fmt::format("--nodes={}", cluster_.hosts.size()),
+               "--nodelist=" + joined_names(cluster_),
+               "--exclusive",
+               "--no-kill",
+               "--kill-command",
+               "--job-name=rollcall"};
     extend(words, settings_.launcher_arguments);
     return words;
 }
 
-Words CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const {
+Argv CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const {
     std::vector<int> gpus;
     gpus.reserve(parts.size());
     for (const HostSpec& host : cluster_.hosts) gpus.push_back(allocated_gpus(host));
@@ -224,7 +224,7 @@ Words CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch
             "the hosts differ in their slots or GPUs, and srun starts the same on each. Pass --ranks-per-node, or "
             "choose another --launcher.");
     }
-    Words words = srun(joined_names(cluster_), parts.size(), parts[0].processes, fewest);
+    Argv words = srun(joined_names(cluster_), parts.size(), parts[0].processes, fewest);
     words.emplace_back(!needs_mpi ? "--mpi=none" : caller_.has_hydra ? "--mpi=pmi2" : "--mpi=pmix");
     extend(words, srun_failure_flags(parts[0].config));
     if (caller_.slurm_job.empty() && is_allocated_) extend(words, settings_.launcher_arguments);
@@ -234,7 +234,7 @@ Words CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch
 
 /// Empty when no host is reached by ssh.
 std::string CommandBuilder::mpirun_ssh_options() const {
-    std::optional<Words> options;
+    std::optional<Argv> options;
     for (const HostSpec& host : cluster_.hosts) {
         if (launcher_for(host) != LauncherKind::ssh) continue;
         if (options.value_or(ssh_options(host)) != ssh_options(host)) {
@@ -245,11 +245,11 @@ std::string CommandBuilder::mpirun_ssh_options() const {
     if (options && cluster_.ssh_key.find_first_of(" \"") != std::string::npos) {
         throw UsageError("mpirun cannot pass on an SSH_KEY_PATH with a space or a quote. Put it in ~/.ssh/config.");
     }
-    return fmt::format("{}", fmt::join(options.value_or(Words{}), " "));
+    return fmt::format("{}", fmt::join(options.value_or(Argv{}), " "));
 }
 
-Words CommandBuilder::open_mpi_argv(const std::vector<HostLaunch>& parts) const {
-    Words words{caller_.mpirun, "--oversubscribe", "--bind-to", "none"};
+Argv CommandBuilder::open_mpi_argv(const std::vector<HostLaunch>& parts) const {
+    Argv words{caller_.mpirun, "--oversubscribe", "--bind-to", "none"};
     if (caller_.is_superuser) words.emplace_back("--allow-run-as-root");
     // For versions 4 and 5, each of which passes over the other's. Version 4 then always exits 0, which will not do for
     // a command that stands alone.
@@ -272,19 +272,19 @@ Words CommandBuilder::open_mpi_argv(const std::vector<HostLaunch>& parts) const 
     return words;
 }
 
-Words CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
+Argv CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
     if (parts[0].config.is_user_command) {
         throw UsageError(
             "MPICH's mpirun does not end a command that has failed on one host. Choose another --launcher.");
     }
-    Words words{caller_.mpirun};
+    Argv words{caller_.mpirun};
     if (const std::string options = mpirun_ssh_options(); !options.empty())
         words = {"env", "HYDRA_LAUNCHER_EXTRA_ARGS=" + options, caller_.mpirun, "-launcher", "ssh"};
     // Left to itself it gives every host all the caller's variables, needs the caller's directory there, and kills a
     // casualty's survivors before they can name it.
-    Words names;
+    Argv names;
     for (const auto& [name, value] : parts[0].config.variables.set) names.push_back(name_under_mpirun(name));
-    extend(words, names.empty() ? Words{"-genvnone"} : Words{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
+    extend(words, names.empty() ? Argv{"-genvnone"} : Argv{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
     extend(words, {"-wdir", "/", "-disable-auto-cleanup"});
     extend(words, {"-hosts", hosts_with_slots(cluster_, parts, 0, parts.size())});
     extend(words, settings_.launcher_arguments);
@@ -298,9 +298,9 @@ Words CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
     return words;
 }
 
-Words CommandBuilder::mpirun_argv(const std::vector<HostLaunch>& parts) const {
+Argv CommandBuilder::mpirun_argv(const std::vector<HostLaunch>& parts) const {
     // In an allocation it starts its daemons with an srun of its own.
-    Words words = is_allocated_ ? env_without_step_variables() : Words{};
+    Argv words = is_allocated_ ? env_without_step_variables() : Argv{};
     if (const int gpus = allocated_gpus(cluster_.hosts[0]); gpus > 0) {
         if (words.empty()) words.emplace_back("env");
         words.push_back(fmt::format("SLURM_GPUS_PER_NODE={}", gpus));
@@ -309,15 +309,15 @@ Words CommandBuilder::mpirun_argv(const std::vector<HostLaunch>& parts) const {
     return words;
 }
 
-std::vector<Words> CommandBuilder::launch(LauncherKind launcher, bool needs_mpi,
-                                          const std::vector<HostLaunch>& parts) const {
+std::vector<Argv> CommandBuilder::launch(LauncherKind launcher, bool needs_mpi,
+                                         const std::vector<HostLaunch>& parts) const {
     if (launcher == LauncherKind::mpirun) return {mpirun_argv(parts)};
     if (launcher == LauncherKind::srun) {
-        Words words = needs_allocation() ? salloc_argv() : Words{};
+        Argv words = needs_allocation() ? salloc_argv() : Argv{};
         extend(words, srun_job_argv(needs_mpi, parts));
         return {words};
     }
-    std::vector<Words> commands;
+    std::vector<Argv> commands;
     commands.reserve(parts.size());
     for (std::size_t i = 0; i < parts.size(); ++i)
         commands.push_back(command_on(cluster_.hosts[i], agent_argv(parts[i].config), parts[i].config.variables));

@@ -50,27 +50,27 @@ public:
     std::string program(std::string_view name) const;
 
     /// Runs `rollcall` with these words on one host.
-    Words command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const;
+    Argv command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const;
     /// The same where it needs none of the job's resources, which Slurm refuses once the allocation is ending.
-    Words file_command_on(const HostSpec& host, const Words& words, const Forwarding& variables) const;
+    Argv file_command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const;
     /// An salloc for all the hosts, which lacks only its command.
-    Words salloc_argv() const;
+    Argv salloc_argv() const;
 
     /// To be run side by side. `parts` follow the cluster's hosts. Throws UsageError.
-    std::vector<Words> launch(LauncherKind launcher, bool needs_mpi, const std::vector<HostLaunch>& parts) const;
+    std::vector<Argv> launch(LauncherKind launcher, bool needs_mpi, const std::vector<HostLaunch>& parts) const;
 
 private:
     bool is_here(const HostSpec& host) const;
-    Words rollcall_argv(const Words& words, const Forwarding& variables) const;
+    Argv rollcall_argv(const Argv& words, const Forwarding& variables) const;
     int allocated_gpus(const HostSpec& host) const;
-    Words env_without_step_variables() const;
-    Words srun(const std::string& hosts, std::size_t count, int each, int gpus) const;
-    Words ssh_options(const HostSpec& host) const;
-    Words srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const;
+    Argv env_without_step_variables() const;
+    Argv srun(const std::string& hosts, std::size_t count, int each, int gpus) const;
+    Argv ssh_options(const HostSpec& host) const;
+    Argv srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const;
     std::string mpirun_ssh_options() const;
-    Words open_mpi_argv(const std::vector<HostLaunch>& parts) const;
-    Words hydra_argv(const std::vector<HostLaunch>& parts) const;
-    Words mpirun_argv(const std::vector<HostLaunch>& parts) const;
+    Argv open_mpi_argv(const std::vector<HostLaunch>& parts) const;
+    Argv hydra_argv(const std::vector<HostLaunch>& parts) const;
+    Argv mpirun_argv(const std::vector<HostLaunch>& parts) const;
 
     Cluster cluster_;
     LaunchSettings settings_;
@@ -78,7 +78,7 @@ private:
     bool is_allocated_;
 };
 
-Words host_names(const Cluster& cluster);
+Argv host_names(const Cluster& cluster);
 /// `a,b,c`.
 std::string joined_names(const Cluster& cluster);
 

@@ -22,7 +22,7 @@ int run_on_each_host(const Cluster& cluster, const LaunchSettings& settings, con
     if (!plan.findings.empty()) return exit_code(verdict_of(plan.findings));
 
     const auto logs = settings.log_folder.empty() ? "" : make_log_folder(settings.log_folder, "command");
-    Interrupts interrupts;
+    BlockedSignals interrupts;
     const auto show = [&](std::string_view line, bool is_error) {
         output.print(line, is_error);
         return false;

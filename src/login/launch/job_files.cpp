@@ -18,7 +18,7 @@
 #include "report/terminal/json_file.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 namespace rollcall {
 namespace {
@@ -26,7 +26,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void write_whole(const fs::path& path, std::string_view bytes) {
-    Draft draft(path);
+    AtomicFile draft(path);
     draft.write(bytes);
     draft.publish();
 }
@@ -135,7 +135,7 @@ void require_usable(const std::vector<TransferredFile>& files, const std::option
     }
 }
 
-void require_host_lists_kept(Words flags, const HostOptions& hosts) {
+void require_host_lists_kept(Argv flags, const HostOptions& hosts) {
     std::vector<TransferredFile> files = take_transferred_files(flags);
     files.push_back({.kind = TransferredFile::Kind::input, .path = hosts.hostfile.value_or("")});
     for (const std::string& path : hosts.excluded)
@@ -156,8 +156,8 @@ JobFiles::JobFiles(const CommandBuilder& builder, Forwarding forwarding, const s
       forwarding_(std::move(forwarding)),
       folder_(folder.empty() ? (fs::path(builder.settings().scratch_folder) / new_job_name()).string() : folder) {}
 
-std::vector<Words> JobFiles::agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const {
-    std::vector<Words> commands;
+std::vector<Argv> JobFiles::agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const {
+    std::vector<Argv> commands;
     commands.reserve(hosts.size());
     for (const HostSpec& host : hosts)
         commands.push_back(builder_.file_command_on(host, {"agent", action, "--folder=" + folder_}, forwarding_));
@@ -166,7 +166,7 @@ std::vector<Words> JobFiles::agent_commands(const std::string& action, const std
 
 std::vector<Finding> JobFiles::send(const TransferredFile& file) const {
     const std::vector<HostSpec>& hosts = builder_.cluster().hosts;
-    std::vector<Words> commands;
+    std::vector<Argv> commands;
     commands.reserve(hosts.size());
     for (const HostSpec& host : hosts) {
         commands.push_back(

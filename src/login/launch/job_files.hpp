@@ -13,7 +13,7 @@ namespace rollcall {
 void require_usable(const std::vector<TransferredFile>& files, const std::optional<std::filesystem::path>& results);
 
 /// Throws UsageError if a test's `flags` would have it replace a file that the job's hosts were chosen by.
-void require_host_lists_kept(Words flags, const HostOptions& hosts);
+void require_host_lists_kept(Argv flags, const HostOptions& hosts);
 
 /// A new folder inside `parent`, named after the time and `what`. Throws UsageError.
 std::filesystem::path make_log_folder(const std::filesystem::path& parent, const std::string& what);
@@ -36,7 +36,7 @@ public:
     const std::string& folder() const { return folder_; }
 
     /// The same errand for each host.
-    std::vector<Words> agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const;
+    std::vector<Argv> agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const;
 
     /// Returns an ERROR for each host that did not take it.
     std::vector<Finding> send(const TransferredFile& file) const;

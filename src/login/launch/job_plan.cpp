@@ -21,8 +21,8 @@ constexpr int max_gpus_per_host = 1024;
 /// One host, as a job sees it.
 struct HostSlots {
     std::string name;
-    std::optional<Words> models;  ///< empty when it was not asked
-    int requested = 0;            ///< ranks that the job or the hostfile asks of it; 0 for all its GPUs
+    std::optional<Argv> models;  ///< empty when it was not asked
+    int requested = 0;           ///< ranks that the job or the hostfile asks of it; 0 for all its GPUs
     bool is_by_slots = false;
     std::vector<int> gpus;  ///< empty for all
 
@@ -60,8 +60,8 @@ bool is_cluster_without_gpus(const PlanContext& context) {
 
 /// A host that shows none is left to the test, which can say why.
 void check_gpu_counts(const std::vector<HostSlots>& hosts, JobPlan& plan) {
-    std::map<std::string, Words> hosts_with;
-    Words with_idle_gpus;
+    std::map<std::string, Argv> hosts_with;
+    Argv with_idle_gpus;
     for (const HostSlots& host : hosts) {
         if (host.gpus.empty() || host.visible_gpus() == 0) continue;
         if (host.is_by_slots && host.requested < host.visible_gpus()) with_idle_gpus.push_back(host.name);
@@ -88,8 +88,8 @@ void apply_gpu_filter(const GpuFilter& filter, const std::vector<HostSlots>& hos
     if (filter.is_empty() || !hosts[0].models || !plan.findings.empty()) return;
     std::vector<HostGpuModels> in_use;
     for (const HostSlots& host : hosts) {
-        const Words models = host.models.value_or(Words{});
-        in_use.push_back({host.name, host.gpus.empty() ? models : Words{}});
+        const Argv models = host.models.value_or(Argv{});
+        in_use.push_back({host.name, host.gpus.empty() ? models : Argv{}});
         for (const int gpu : host.gpus) {
             if (gpu < host.visible_gpus()) in_use.back().models.push_back(models[gpu]);
         }
@@ -99,7 +99,7 @@ void apply_gpu_filter(const GpuFilter& filter, const std::vector<HostSlots>& hos
     if (!decision.skips && !decision.reason.empty()) plan.notes.push_back(decision.reason);
 }
 
-AgentConfig common_agent_config(const PlanContext& context, const Environment& variables, Words command) {
+AgentConfig common_agent_config(const PlanContext& context, const Environment& variables, Argv command) {
     AgentConfig config{.folder = context.folder,
                        .directory = context.builder.caller().directory,
                        .variables = context.forwarding,
@@ -109,15 +109,15 @@ AgentConfig common_agent_config(const PlanContext& context, const Environment& v
     return config;
 }
 
-int gpus_per_process(const Words& flags) {
-    const auto number = [&](const Words& names) {
+int gpus_per_process(const Argv& flags) {
+    const auto number = [&](const Argv& names) {
         return std::clamp(to_number<int>(flag_value(flags, names).value_or("")).value_or(1), 1, max_gpus_per_host);
     };
     return number({"-g", "--ngpus"}) * number({"-t", "--nthreads"});
 }
 
 /// The preflight reads a host once, and must see all its GPUs whatever the slots are. It fails if they are too few.
-void plan_preflight_slots(std::vector<HostSlots>& hosts, Words& flags) {
+void plan_preflight_slots(std::vector<HostSlots>& hosts, Argv& flags) {
     int expected = 0;
     bool is_short = false;
     for (HostSlots& host : hosts) {
@@ -131,7 +131,7 @@ void plan_preflight_slots(std::vector<HostSlots>& hosts, Words& flags) {
 
 /// A process for each GPU keeps each near its own. Where the hosts differ or were not asked, one takes all of a host's,
 /// and the test names the host that is short.
-std::vector<int> processes_on_gpus(const std::vector<HostSlots>& hosts, const Words& flags) {
+std::vector<int> processes_on_gpus(const std::vector<HostSlots>& hosts, const Argv& flags) {
     const bool is_even =
         std::ranges::all_of(hosts, [&](const HostSlots& host) { return host.ranks() == hosts[0].ranks(); });
     std::vector<int> counts;

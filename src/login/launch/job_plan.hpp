@@ -8,7 +8,7 @@ namespace rollcall {
 
 struct JobPlan {
     LauncherKind launcher = LauncherKind::local;
-    std::vector<Words> commands;
+    std::vector<Argv> commands;
     Environment variables;  ///< to send to each command
     int processes = 0;
     std::vector<Finding> findings;  ///< why it is not to start: a fault, or a skip that was asked for

@@ -40,7 +40,7 @@ public:
         require_usable(transferred_, job_.results);
         flag_value(remote.flags, {"--tag"});  // refuses one with no value now, rather than after the job
         // First, so that a flag of the user's that lacks its value cannot swallow one of these.
-        Words own{fmt::format("--results={}/{}", files_.folder(), agent_results_file)};
+        Argv own{fmt::format("--results={}/{}", files_.folder(), agent_results_file)};
         for (const TransferredFile& file : transferred_)
             own.push_back(fmt::format("{}={}/{}", file.flag, files_.folder(), file.name));
         remote.flags.insert(remote.flags.begin(), own.begin(), own.end());
@@ -94,7 +94,7 @@ private:
         const std::string& logs = builder_.settings().log_folder;
         if (!logs.empty()) log_folder_ = make_log_folder(logs, job_.test);
         if (job_.results) {
-            const Words stored = store_abandoned_runs(builder_, *job_.results);
+            const Argv stored = store_abandoned_runs(builder_, *job_.results);
             if (!stored.empty())
                 output_.print_line("# Note: also stored what ended jobs had left:", list_of(stored) + ".");
         }
@@ -193,7 +193,7 @@ private:
     }
 
     RunRecord record_without_rows() const {
-        Words command = job_.flags;
+        Argv command = job_.flags;
         command.insert(command.begin(), job_.test + "_test");
         RunRecord record{.run = {.run_id = new_run_id(),
                                  .test = job_.test,
@@ -271,7 +271,7 @@ private:
     TestJob job_;
     JobOutput output_;
     JobFiles files_;
-    Interrupts interrupts_;
+    BlockedSignals interrupts_;
     std::string started_ = utc_now();
     std::vector<TransferredFile> transferred_;
     JobPlan plan_;
@@ -281,7 +281,7 @@ private:
     std::string why_unstored_;      ///< when no default file will do
     LauncherExit exit_;
     FetchedFiles fetched_;
-    Words printed_;           ///< the verdict and findings that the test printed
+    Argv printed_;            ///< the verdict and findings that the test printed
     std::string error_line_;  ///< Rollcall's first error, else the launcher's first line
     bool is_error_line_ours_ = false;
 };

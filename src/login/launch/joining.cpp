@@ -82,7 +82,7 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
     return place;
 }
 
-AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables) {
+AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Argv command, Forwarding variables) {
     // A test that refuses its flags meets by MASTER_ADDR and MASTER_PORT instead, to say so once for all.
     const Rendezvous point = parse_rendezvous(node.rendezvous);
     // Processes know their job by this too, and each node may have inherited its own.
@@ -104,8 +104,8 @@ AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, W
     return config;
 }
 
-Words models_in_use(const JoinedNode& node, const Words& shown) {
-    Words models;
+Argv models_in_use(const JoinedNode& node, const Argv& shown) {
+    Argv models;
     for (int rank = 0; rank < node.ranks_per_node; ++rank) {
         const int gpu = node.gpus.empty() ? rank : node.gpus[rank];
         models.push_back(gpu < std::ssize(shown) ? shown[gpu] : "");

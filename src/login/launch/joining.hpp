@@ -35,10 +35,10 @@ struct JoinedNode {
 JoinedNode place_node(const JoinRequest& request, const Environment& environment);
 
 /// A process for each rank of one of several nodes. `command` is the test's program and the user's flags for it.
-AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Words command, Forwarding variables);
+AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Argv command, Forwarding variables);
 
 /// The models of the GPUs that the node would use, among those that it shows.
-Words models_in_use(const JoinedNode& node, const Words& shown);
+Argv models_in_use(const JoinedNode& node, const Argv& shown);
 
 /// The verdict's code, from that of the node's first process to fail.
 int joined_exit_code(int first_code);

@@ -26,15 +26,15 @@ int gpus_in_gres(const std::string& gres) {
 
 }  // namespace
 
-SlurmAllocation::SlurmAllocation(Words salloc) {
+SlurmAllocation::SlurmAllocation(Argv salloc) {
     salloc.insert(salloc.end(), {"sh", "-c", R"(echo "$SLURM_JOB_ID"; exec sleep infinity)"});
     try {
-        salloc_.emplace(salloc, ChildSetup{.out = output_.inlet(), .orphan_signal = SIGHUP});
+        salloc_.emplace(salloc, ChildSetup{.out = output_.write_end(), .orphan_signal = SIGHUP});
     } catch (const std::system_error& error) {
         throw Failure(fmt::format("cannot run salloc ({}). Choose another --launcher.", error.code().message()));
     }
-    output_.close_inlet();
-    while (id_.empty() && output_.outlet() >= 0) {
+    output_.close_write_end();
+    while (id_.empty() && output_.read_end() >= 0) {
         poll(nullptr, 0, 20);
         output_.read_lines([&](std::string_view line) {
             if (to_number<unsigned>(trim(line))) id_ = trim(line);

@@ -11,7 +11,7 @@ namespace rollcall {
 class SlurmAllocation {
 public:
     /// `salloc` lacks only its command. Waits for the hosts. Throws Failure.
-    explicit SlurmAllocation(Words salloc);
+    explicit SlurmAllocation(Argv salloc);
     ~SlurmAllocation();
     SlurmAllocation(const SlurmAllocation&) = delete;
     SlurmAllocation& operator=(const SlurmAllocation&) = delete;

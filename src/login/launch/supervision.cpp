@@ -20,11 +20,13 @@ constexpr double stopping_s = 10;
 constexpr double terminating_s = 3;
 
 struct LauncherProcess {
-    LauncherProcess(const Words& words, const ChildSetup& setup)
-        : child(words,
-                {.out = out.inlet(), .err = err.inlet(), .input = setup.input, .environment = setup.environment}) {
-        out.close_inlet();
-        err.close_inlet();
+    LauncherProcess(const Argv& words, const ChildSetup& setup)
+        : child(words, {.out = out.write_end(),
+                        .err = err.write_end(),
+                        .input = setup.input,
+                        .environment = setup.environment}) {
+        out.close_write_end();
+        err.close_write_end();
     }
 
     Pipe out;
@@ -32,8 +34,8 @@ struct LauncherProcess {
     Child child;
 };
 
-void start_all(const std::vector<Words>& commands, const ChildSetup& setup, std::list<LauncherProcess>& started) {
-    for (const Words& words : commands) {
+void start_all(const std::vector<Argv>& commands, const ChildSetup& setup, std::list<LauncherProcess>& started) {
+    for (const Argv& words : commands) {
         try {
             started.emplace_back(words, setup);
         } catch (const std::system_error& error) {
@@ -58,7 +60,7 @@ public:
         start_all(plan.commands, VariableSender(plan.variables, plan.channel()).setup(), launchers_);
     }
 
-    LauncherExit run(Interrupts& interrupts) {
+    LauncherExit run(BlockedSignals& interrupts) {
         while (stage_ != Stage::over && is_running()) {
             if (!read_output()) pause();
             if (interrupts.next() != 0) {
@@ -123,8 +125,8 @@ private:
     void pause() const {
         std::vector<pollfd> pipes;
         for (const LauncherProcess& each : launchers_) {
-            pipes.push_back({each.out.outlet(), POLLIN, 0});
-            pipes.push_back({each.err.outlet(), POLLIN, 0});
+            pipes.push_back({each.out.read_end(), POLLIN, 0});
+            pipes.push_back({each.err.read_end(), POLLIN, 0});
         }
         poll(pipes.data(), pipes.size(), 20);
     }
@@ -141,7 +143,7 @@ private:
 
 }  // namespace
 
-LauncherExit supervise(const JobPlan& plan, const SupervisionOptions& options, Interrupts& interrupts) {
+LauncherExit supervise(const JobPlan& plan, const SupervisionOptions& options, BlockedSignals& interrupts) {
     return Supervisor(plan, options).run(interrupts);
 }
 

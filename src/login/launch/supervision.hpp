@@ -11,7 +11,7 @@ struct SupervisionOptions {
     /// Once one launcher has failed or a verdict is out, the rest may go on for so long.
     double grace_s = 0;
     /// Commands that ask the job's processes to end, which a signal to srun would not leave them the time for.
-    std::vector<Words> stop;
+    std::vector<Argv> stop;
     /// After a launcher has failed, the grace starts only so much later, unless a verdict comes first.
     double failure_delay_s = 0;
 };
@@ -22,6 +22,6 @@ struct LauncherExit {
 };
 
 /// Runs the plan's launchers side by side until all have ended, or been ended. Throws Failure when one cannot start.
-LauncherExit supervise(const JobPlan& plan, const SupervisionOptions& options, Interrupts& interrupts);
+LauncherExit supervise(const JobPlan& plan, const SupervisionOptions& options, BlockedSignals& interrupts);
 
 }  // namespace rollcall

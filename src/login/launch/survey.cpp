@@ -128,7 +128,7 @@ Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, cons
         survey.allocation = std::make_shared<SlurmAllocation>(builder.salloc_argv());
         builder = CommandBuilder(cluster, settings, find_caller(settings, survey));
     }
-    std::vector<Words> commands;
+    std::vector<Argv> commands;
     commands.reserve(cluster.hosts.size());
     for (const HostSpec& host : cluster.hosts)
         commands.push_back(builder.command_on(host, agent_argv(config), config.variables));
@@ -142,7 +142,7 @@ Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, cons
 }
 
 Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int hosts_run_on) {
-    std::map<std::string, Words> names_of;
+    std::map<std::string, Argv> names_of;
     for (const HostReport& host : survey.hosts) {
         if (std::ranges::count(cluster.hosts, host.name, &HostSpec::name) > 0)
             names_of[host.hostname].push_back(host.name);
@@ -155,7 +155,7 @@ Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int 
 }
 
 std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey) {
-    std::map<std::string, Words> hosts_with;
+    std::map<std::string, Argv> hosts_with;
     for (const HostReport& host : survey.hosts) {
         if (host.problem.empty() || std::ranges::count(cluster.hosts, host.name, &HostSpec::name) == 0) continue;
         hosts_with[host.problem].push_back(host.name);

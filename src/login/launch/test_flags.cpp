@@ -8,9 +8,9 @@
 
 namespace rollcall {
 
-Words take_flags(Words& flags, const Words& names) {
-    Words values;
-    Words rest;
+Argv take_flags(Argv& flags, const Argv& names) {
+    Argv values;
+    Argv rest;
     for (std::size_t i = 0; i < flags.size(); ++i) {
         const std::string& word = flags[i];
         rest.push_back(word);
@@ -27,23 +27,23 @@ Words take_flags(Words& flags, const Words& names) {
     return values;
 }
 
-std::optional<std::string> flag_value(Words flags, const Words& names) {
-    const Words values = take_flags(flags, names);
+std::optional<std::string> flag_value(Argv flags, const Argv& names) {
+    const Argv values = take_flags(flags, names);
     return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
-std::vector<TransferredFile> take_transferred_files(Words& flags) {
+std::vector<TransferredFile> take_transferred_files(Argv& flags) {
     using Kind = TransferredFile::Kind;
     // A test's new file needs only a line here.
-    const std::pair<Kind, Words> file_flags[] = {{Kind::input, {"--baseline"}},
-                                                 {Kind::csv, {"--csv"}},
-                                                 {Kind::numbered, {"--output-file", "--output_file", "-J"}},
-                                                 {Kind::input, {"--topology"}},
-                                                 {Kind::bad_hosts, {"--bad-hosts"}},
-                                                 {Kind::good_hosts, {"--good-hosts"}}};
+    const std::pair<Kind, Argv> file_flags[] = {{Kind::input, {"--baseline"}},
+                                                {Kind::csv, {"--csv"}},
+                                                {Kind::numbered, {"--output-file", "--output_file", "-J"}},
+                                                {Kind::input, {"--topology"}},
+                                                {Kind::bad_hosts, {"--bad-hosts"}},
+                                                {Kind::good_hosts, {"--good-hosts"}}};
     std::vector<TransferredFile> files;
     for (const auto& [kind, names] : file_flags) {
-        const Words paths = take_flags(flags, names);
+        const Argv paths = take_flags(flags, names);
         if (paths.empty()) continue;
         const std::string name = fmt::format("{}{}{}", kind == Kind::input ? "in-" : agent_output_prefix,
                                              names[0].substr(2), kind == Kind::numbered ? ".json" : "");
@@ -52,8 +52,8 @@ std::vector<TransferredFile> take_transferred_files(Words& flags) {
     return files;
 }
 
-Words redacted_tags(Words words) {
-    const Words safe = redacted_words(words);
+Argv redacted_tags(Argv words) {
+    const Argv safe = redacted_words(words);
     for (std::size_t i = 0; i < words.size(); ++i) {
         if (words[i].starts_with("--tag=") || (i > 0 && words[i - 1] == "--tag")) words[i] = safe[i];
     }

@@ -8,10 +8,10 @@ namespace rollcall {
 
 /// Removes the flags among `names`, however each is spelt (`--csv x`, `--csv=x`, `-J x`, `-Jx`), and returns their
 /// values. Throws UsageError.
-Words take_flags(Words& flags, const Words& names);
+Argv take_flags(Argv& flags, const Argv& names);
 
 /// The last one's, which is what counts.
-std::optional<std::string> flag_value(Words flags, const Words& names);
+std::optional<std::string> flag_value(Argv flags, const Argv& names);
 
 /// A file on the calling host that a flag names. The test is given one in the job's folder instead.
 struct TransferredFile {
@@ -26,9 +26,9 @@ struct TransferredFile {
 };
 
 /// Removes their flags.
-std::vector<TransferredFile> take_transferred_files(Words& flags);
+std::vector<TransferredFile> take_transferred_files(Argv& flags);
 
 /// A test's words, as they may stand on other hosts' command lines. Its other flags must reach it as they are.
-Words redacted_tags(Words words);
+Argv redacted_tags(Argv words);
 
 }  // namespace rollcall

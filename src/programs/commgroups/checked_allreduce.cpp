@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/stopwatch.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 #include "measure/retiming.hpp"
 
 namespace rollcall {
@@ -111,13 +111,13 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
 
 // Each group has data of its own, so that what strays in from another cannot pass.
 void CheckedAllreduce::prepare(bool overlaps) {
-    seed_ = kernels::stir(seed_, 1);
+    seed_ = kernels::mix_seed(seed_, 1);
     std::vector<RankVerifier> checks;
     for (int local = 0; local < std::ssize(calls_); ++local) {
         const CommRank& comm_rank = communicator_.comm_ranks()[local];
         const auto pattern_for = [call = calls_[local],
-                                  seed = kernels::stir(seed_, comm_rank.group)](std::int64_t check) {
-            return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, check));
+                                  seed = kernels::mix_seed(seed_, comm_rank.group)](std::int64_t check) {
+            return kernels::make_pattern(call.type, call.op, call.ranks, kernels::mix_seed(seed, check));
         };
         checks.emplace_back(communicator_, local, Expectation{calls_[local], comm_rank.member, pattern_for},
                             slots_[local]);

@@ -8,7 +8,7 @@
 
 #include "control/exchange.hpp"
 #include "core/text.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
 #include "programs/commgroups/checked_allreduce.hpp"
@@ -119,7 +119,7 @@ private:
         std::uint64_t seed = context_.options.measure.seed;
         for (CommGroup& group : groups_) {
             Communicator& communicator = group.communicator->for_thread(0);
-            seed = kernels::stir(seed, 0);
+            seed = kernels::mix_seed(seed, 0);
             group.allreduce = std::make_unique<CheckedAllreduce>(
                 communicator, display_name(group.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
         }

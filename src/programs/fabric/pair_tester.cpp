@@ -5,7 +5,7 @@
 #include "core/statistics.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 
 namespace rollcall::fabric {
 namespace {
@@ -24,7 +24,7 @@ const Collective delivery{
     .name = "delivery",
     .expect =
         [](const Call& call, int member) {
-            return std::vector<Stretch>{{0, count_sent_by(call, 1 - member), {1 - member, 0, 0}}};
+            return std::vector<Segment>{{0, count_sent_by(call, 1 - member), {1 - member, 0, 0}}};
         },
     .rounds = delivery_rounds,
 };
@@ -123,10 +123,10 @@ void PairTester::prepare_buffers(const StepRequest& request) {
 // Each experiment has data of its own, so that what strays in from another cannot pass.
 RankVerifier PairTester::check_for(const StepRequest& request, const Call& call, const Slots& slots,
                                    std::uint64_t seed) {
-    seed = kernels::stir(kernels::stir(config_.seed, request.peer_info.round), seed);
-    seed = kernels::stir(seed, request.peer_info.member == call.root ? request.rank : request.peer);
+    seed = kernels::mix_seed(kernels::mix_seed(config_.seed, request.peer_info.round), seed);
+    seed = kernels::mix_seed(seed, request.peer_info.member == call.root ? request.rank : request.peer);
     const auto pattern_for = [=](std::int64_t number) {
-        return kernels::make_pattern(call.type, call.op, call.ranks, kernels::stir(seed, number));
+        return kernels::make_pattern(call.type, call.op, call.ranks, kernels::mix_seed(seed, number));
     };
     return {end_->communicator(), 0, {call, request.peer_info.member, pattern_for}, slots};
 }

@@ -133,7 +133,7 @@ Worker::~Worker() {
 
 void Worker::assign(const StepRequest& request) {
     latest_ = {.activity = "waiting for its worker process"};
-    patience_ = Patience(config_.timeout_s,
+    deadline_ = Deadline(config_.timeout_s,
                          request.step <= Step::prepare_buffers ? extra_start_timeouts * config_.timeout_s : 0);
     send(encode(request));
 }
@@ -146,11 +146,11 @@ std::optional<StepResult> Worker::result() {
         }
         latest_ = decode<TesterStatus>(*message);
         if (latest_.is_last) return latest_.result;
-        patience_ = Patience(config_.timeout_s, latest_.stretch_s);
+        deadline_ = Deadline(config_.timeout_s, latest_.stretch_s);
     }
-    if (!patience_.has_run_out()) return std::nullopt;
+    if (!deadline_.has_expired()) return std::nullopt;
     latest_.result.abort(search::Outcome::hung,
-                         fmt::format("no progress for {:.3g} s while {}", patience_.limit_s(), latest_.activity));
+                         fmt::format("no progress for {:.3g} s while {}", deadline_.limit_s(), latest_.activity));
     return latest_.result;
 }
 

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include "programs/fabric/pair_tester.hpp"
-#include "system/patience.hpp"
+#include "system/deadline.hpp"
 
 namespace rollcall::fabric {
 
@@ -43,7 +43,7 @@ private:
     int socket_ = -1;
     std::optional<int> status_;
     TesterStatus latest_;
-    Patience patience_;
+    Deadline deadline_;
 };
 
 }  // namespace rollcall::fabric

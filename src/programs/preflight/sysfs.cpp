@@ -27,7 +27,7 @@ bool is_pci_device(const fs::path& folder) { return path_exists(folder / "vendor
 
 /// Nothing when the extended configuration space is hidden, as it is from all but root.
 std::optional<bool> redirects(const fs::path& bridge) {
-    const std::string config = bytes_in(bridge / "config");
+    const std::string config = read_bytes(bridge / "config");
     if (config.size() < PCI_CFG_SPACE_SIZE) return std::nullopt;
     const auto word_at = [&](std::size_t at) -> unsigned {
         return static_cast<unsigned char>(config[at]) + 256U * static_cast<unsigned char>(config[at + 1]);
@@ -59,7 +59,7 @@ RdmaPort read_port(const ListedPort& port) {
             .number = port.number,
             .state = port.state,
             .link_layer = text_in(port.folder / "link_layer"),
-            .rate_gbps = figure_in<double>(port.folder / "rate"),
+            .rate_gbps = number_in<double>(port.folder / "rate"),
             .board = text_in(port.device_folder / "board_id"),
             .link = read_pci_link(port.device_folder / "device")};
 }
@@ -75,20 +75,20 @@ BusGpu read_bus_gpu(const fs::path& device) {
     return {.pci = device.filename(),
             .model = pci_model_of(device),
             .driver = fs::read_symlink(device / "driver", unbound).filename(),
-            .is_unresponsive = bytes_in(device / "config", header_bytes) == std::string(header_bytes, '\xff')};
+            .is_unresponsive = read_bytes(device / "config", header_bytes) == std::string(header_bytes, '\xff')};
 }
 
 bool is_virtual_machine(const fs::path& root) {
     // Arm has no such flag.
     const std::string maker = text_in(root / "sys/class/dmi/id/sys_vendor");
     const std::string product = text_in(root / "sys/class/dmi/id/product_name");
-    return bytes_in(root / "proc/cpuinfo").find(" hypervisor") != std::string::npos || maker == "QEMU" ||
+    return read_bytes(root / "proc/cpuinfo").find(" hypervisor") != std::string::npos || maker == "QEMU" ||
            product.find("Virtual") != std::string::npos;
 }
 
 /// CAP_IPC_LOCK lifts the limit, but not inside a user namespace.
 bool may_lock_any_amount(const fs::path& root) {
-    const std::string status = bytes_in(root / "proc/self/status");
+    const std::string status = read_bytes(root / "proc/self/status");
     const std::size_t line = status.find("CapEff:");
     if (line == std::string::npos || !text_in(root / "proc/self/uid_map").ends_with(" 4294967295")) return false;
     std::uint64_t capabilities = 0;
@@ -119,16 +119,16 @@ PciLink read_pci_link(const fs::path& device) {
     if (absent || !is_pci_device(folder))
         return {.redirecting_ports = {.problem = "sysfs does not show the PCI device"}};
     const auto of_both_ends = [&]<class Number>(const char* file, Number) {
-        const auto own = figure_in<Number>(folder / file);
-        const auto slots = figure_in<Number>(folder.parent_path() / file);
+        const auto own = number_in<Number>(folder / file);
+        const auto slots = number_in<Number>(folder.parent_path() / file);
         return slots > 0 ? std::min(own, slots) : own;
     };
     // A virtual function has no link of its own, and reports 0, or all ones.
     const auto if_real = [](int width) { return width <= 32 ? width : 0; };
     return {.model = pci_model_of(folder),
-            .width = if_real(figure_in<int>(folder / "current_link_width")),
+            .width = if_real(number_in<int>(folder / "current_link_width")),
             .full_width = if_real(of_both_ends("max_link_width", 0)),
-            .speed_gts = figure_in<double>(folder / "current_link_speed"),
+            .speed_gts = number_in<double>(folder / "current_link_speed"),
             .full_speed_gts = of_both_ends("max_link_speed", 0.0),
             .redirecting_ports = count_redirecting_ports(folder)};
 }

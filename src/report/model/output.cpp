@@ -7,7 +7,7 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 namespace rollcall::reports {
 namespace {

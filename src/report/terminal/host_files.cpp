@@ -14,7 +14,7 @@
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "report/model/output.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 namespace rollcall {
 namespace {
@@ -126,7 +126,7 @@ bool HostFiles::write(const RunRecord& search) const {
             const std::optional<std::string> text = of_good ? good_list(search) : bad_list(path, search);
             // The reader of a pipe waits until it is opened.
             if (!text && !is_stream(path)) continue;
-            Draft draft(path);
+            AtomicFile draft(path);
             draft.write(text.value_or(""));
             draft.publish();
             has_written = true;

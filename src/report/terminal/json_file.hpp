@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "report/terminal/json.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 namespace rollcall {
 

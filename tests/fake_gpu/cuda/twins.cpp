@@ -50,16 +50,17 @@ void resolve(FillArgs& args, Stream& stream) { resolve(args.region, args.pattern
 
 void resolve(VerifyArgs& args, Stream& stream) {
     resolve(args.region, args.pattern, stream);
-    args.tally = static_cast<Tally*>(resolve(args.tally, 1, sizeof(Tally), alignof(Tally), stream, "the tally"));
+    args.mismatch_count = static_cast<MismatchCount*>(
+        resolve(args.mismatch_count, 1, sizeof(MismatchCount), alignof(MismatchCount), stream, "the tally"));
 }
 
-void resolve(CloseArgs& args, Stream& stream) {
-    require(pinned_behind(args.failed_checks, sizeof *args.failed_checks, stream, "the count") != nullptr,
+void resolve(FinishArgs& args, Stream& stream) {
+    require(pinned_behind(args.failed_verifications, sizeof *args.failed_verifications, stream, "the count") != nullptr,
             cudaErrorInvalidValue, "the count is not in pinned memory");
-    Closing& closing = args.closing;
-    const std::size_t bytes = closing.element_bytes;
-    closing.output = resolve(closing.output, closing.output_count, bytes, bytes, stream, "the output");
-    closing.input = resolve(closing.input, closing.input_count, bytes, bytes, stream, "the input");
+    FinishedVerification& verification = args.verification;
+    const std::size_t bytes = verification.element_bytes;
+    verification.output = resolve(verification.output, verification.output_count, bytes, bytes, stream, "the output");
+    verification.input = resolve(verification.input, verification.input_count, bytes, bytes, stream, "the input");
     args.evidence =
         static_cast<Evidence*>(resolve(args.evidence, 1, sizeof(Evidence), alignof(Evidence), stream, "the evidence"));
 }
@@ -82,7 +83,7 @@ std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
 Twin find_twin(std::string_view kernel) {
     if (kernel == "rollcall::kernels::fill_kernel") return twin<FillArgs, fill_kernel>;
     if (kernel == "rollcall::kernels::verify_kernel") return twin<VerifyArgs, verify_kernel>;
-    if (kernel == "rollcall::kernels::close_kernel") return twin<CloseArgs, close_kernel>;
+    if (kernel == "rollcall::kernels::close_kernel") return twin<FinishArgs, finish_kernel>;
     return nullptr;
 }
 

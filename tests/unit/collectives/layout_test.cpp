@@ -75,7 +75,7 @@ public:
                 Buffers{memory_.emplace_back(bytes[0] + 1).data(), memory_.emplace_back(bytes[1] + 1).data()});
             const Layout layout = layout_of(call, rank);
             kernels::fill(pattern_, {layout.input.in(buffers), call.collective->input(call), {rank, 0, 0}},
-                          kernels::Ink::value);
+                          kernels::FillMode::value);
             if (layout.copy)
                 std::memcpy(layout.copy->to.in(buffers), layout.copy->from.in(buffers), layout.copy->bytes);
         }
@@ -91,14 +91,14 @@ public:
     }
 
     std::uint64_t wrong_elements() {
-        kernels::Tally tally;
+        kernels::MismatchCount mismatch_count;
         for (int rank = 0; rank < call_.ranks; ++rank) {
-            for (const Stretch& stretch : expected_output(call_, rank)) {
-                std::byte* const data = layout_of(call_, rank).output.in(buffers_[rank]) + stretch.offset;
-                kernels::verify(pattern_, {data, stretch.count, stretch.origin}, 0, tally);
+            for (const Segment& segment : expected_output(call_, rank)) {
+                std::byte* const data = layout_of(call_, rank).output.in(buffers_[rank]) + segment.offset;
+                kernels::verify(pattern_, {data, segment.count, segment.origin}, 0, mismatch_count);
             }
         }
-        return tally.wrong;
+        return mismatch_count.wrong;
     }
 
 private:

@@ -148,7 +148,7 @@ TEST(Data, ASumOf16BitFloatsIsExactAndReachesEveryRankWhereBordersAreFine) {
             for (const int position : {0, 1}) EXPECT_TRUE(is_exact_in_any_order(pattern, position));
             std::vector<std::uint16_t> input(16384);
             for (int rank = ranks - 1; rank >= 0; rank -= 499) {
-                fill(pattern, {input.data(), input.size(), {rank, 0, 0}}, Ink::value);
+                fill(pattern, {input.data(), input.size(), {rank, 0, 0}}, FillMode::value);
                 EXPECT_TRUE(std::ranges::any_of(input, [](int bits) { return (bits & 0x7fff) != 0; })) << rank;
             }
         }
@@ -159,7 +159,7 @@ TEST(Data, TheNarrowestSumReachesAnyOf16384RanksWithin64KiB) {
     const Pattern pattern = make_pattern(DataType::f8e5m2, ReduceOp::sum, most_ranks, 1);
     std::vector<std::uint8_t> input(65536);
     for (const int rank : {0, 1, 4095, 8192, most_ranks - 1}) {
-        fill(pattern, {input.data(), input.size(), {rank, 0, 0}}, Ink::value);
+        fill(pattern, {input.data(), input.size(), {rank, 0, 0}}, FillMode::value);
         EXPECT_TRUE(std::ranges::any_of(input, [](int bits) { return (bits & 0x7f) != 0; })) << rank;
     }
 }

@@ -13,17 +13,18 @@ constexpr std::size_t chunk_bytes = 512;
 
 /// A correct output of some collective, to be spoilt.
 struct Output {
-    Output(DataType type, ReduceOp op, std::uint64_t seed, std::uint64_t position = 0, Ink ink = Ink::value)
+    Output(DataType type, ReduceOp op, std::uint64_t seed, std::uint64_t position = 0,
+           FillMode fill_mode = FillMode::value)
         : pattern(make_pattern(type, op, 8, seed)), origin{op == ReduceOp::none ? 3 : Origin::reduction, position, 0} {
-        fill(pattern, region(), ink);
+        fill(pattern, region(), fill_mode);
     }
 
     Region region() { return {bytes.data(), buffer_bytes / bytes_of(pattern.type), origin}; }
 
-    Tally verified() {
-        Tally tally;
-        verify(pattern, region(), 0, tally);
-        return tally;
+    MismatchCount verified() {
+        MismatchCount mismatch_count;
+        verify(pattern, region(), 0, mismatch_count);
+        return mismatch_count;
     }
 
     Pattern pattern;
@@ -47,9 +48,9 @@ TEST(Verify, FindsOneFlippedBitWhereverItIs) {
         EXPECT_EQ(output.verified().wrong, 0U);
         for (const std::size_t byte : {std::size_t{0}, std::size_t{16383}, std::size_t{16384}, buffer_bytes - 1}) {
             output.bytes[byte] ^= static_cast<unsigned char>(1U << byte % 8);
-            const Tally tally = output.verified();
-            EXPECT_EQ(tally.wrong, 1U);
-            EXPECT_EQ(tally.first, byte / bytes_of(type));
+            const MismatchCount mismatch_count = output.verified();
+            EXPECT_EQ(mismatch_count.wrong, 1U);
+            EXPECT_EQ(mismatch_count.first, byte / bytes_of(type));
             output.bytes[byte] ^= static_cast<unsigned char>(1U << byte % 8);
         }
     });
@@ -57,7 +58,7 @@ TEST(Verify, FindsOneFlippedBitWhereverItIs) {
 
 TEST(Verify, NoPoisonedElementPasses) {
     for_each_type_and_op([](DataType type, ReduceOp op) {
-        EXPECT_EQ(Output(type, op, 1, 0, Ink::poison).verified().wrong, buffer_bytes / bytes_of(type));
+        EXPECT_EQ(Output(type, op, 1, 0, FillMode::poison).verified().wrong, buffer_bytes / bytes_of(type));
     });
 }
 
@@ -76,7 +77,7 @@ TEST(Fill, GivesEachChunkToTheNextRank) {
     const Pattern pattern = make_pattern(DataType::uint32, ReduceOp::none, 3, 1);
     std::vector<std::uint32_t> gathered(12);
 
-    fill(pattern, {gathered.data(), gathered.size(), {0, 100, 4}}, Ink::value);
+    fill(pattern, {gathered.data(), gathered.size(), {0, 100, 4}}, FillMode::value);
 
     for (int i = 0; i < 12; ++i) EXPECT_EQ(gathered[i], element_at(pattern, {i / 4, 0, 0}, 100 + i % 4));
     EXPECT_NE(gathered[0], gathered[4]);

@@ -15,11 +15,11 @@ using Bytes = std::vector<std::uint8_t>;
 
 /// An element as a GPU makes it, without vectors.
 std::uint64_t from_one_word(const Pattern& pattern, std::int32_t rank, std::uint64_t position) {
-    const Place place(position, element_bytes_of(pattern.type));
+    const WordPosition place(position, element_bytes_of(pattern.type));
     std::uint64_t word = 0;
-    with_words(pattern, rank, place.era, [&]<class Source>(const Source& words) {
-        const std::uint64_t angle = words.noise.angle_of(place.word);
-        word = words.at(static_cast<typename Source::Word>(angle << 32 | angle));
+    with_words(pattern, rank, place.block, [&]<class Source>(const Source& words) {
+        const std::uint64_t counter = words.noise.counter_of(place.word);
+        word = words.at(static_cast<typename Source::Word>(counter << 32 | counter));
     });
     return word >> 8 * place.byte;
 }
@@ -37,13 +37,14 @@ void expect_on_every_path(const Pattern& pattern, const Origin& origin, std::uin
                                  name_of(pattern.op), count, origin.position, origin.rank, pattern.ranks));
         Bytes actual(expected.size(), 0xa5);
         const Region region{&actual[skew * size], count, origin};
-        fill(path, pattern, region, Ink::value);
+        fill(path, pattern, region, FillMode::value);
         ASSERT_TRUE(actual == expected);
         actual[skew * size] ^= 1;
         actual[(skew + count) * size - 1] ^= 0x80;
-        Tally tally;
-        verify(path, pattern, region, 10, tally);
-        ASSERT_EQ(std::tuple(tally.wrong, tally.first, tally.last), std::tuple(std::min(count, 2UL), 10, 9 + count));
+        MismatchCount mismatch_count;
+        verify(path, pattern, region, 10, mismatch_count);
+        ASSERT_EQ(std::tuple(mismatch_count.wrong, mismatch_count.first, mismatch_count.last),
+                  std::tuple(std::min(count, 2UL), 10, 9 + count));
     }
 }
 
@@ -51,13 +52,13 @@ TEST(HostPaths, AgreeWithOneWordAtATimeForAnyAlignmentAndPosition) {
     std::mt19937_64 random(1);
     for (const DataType type : all_data_types) {
         // An era ends here, and a word's number outgrows 32 bits.
-        const std::uint64_t era = std::max<std::uint64_t>(1, 4 / bytes_of(type)) << 32;
+        const std::uint64_t block = std::max<std::uint64_t>(1, 4 / bytes_of(type)) << 32;
         for (int op = 0; op <= static_cast<int>(ReduceOp::mulsum); ++op) {
             for (const int ranks : {1, 2, 3, 7, 64, 128, 1000, 16384, 16385, 100000}) {
                 const Pattern pattern = make_pattern(type, static_cast<ReduceOp>(op), ranks, random());
                 for (const int rank : {static_cast<int>(random() % ranks), ranks - 1, Origin::reduction}) {
                     const std::uint64_t count = 1 + random() % (ranks == 7 ? 12000 / bytes_of(type) : 200);
-                    const std::uint64_t position = random() % 2 == 0 ? era - random() % count : random() >> 4;
+                    const std::uint64_t position = random() % 2 == 0 ? block - random() % count : random() >> 4;
                     expect_on_every_path(pattern, {rank, position, 0}, count, random() % 64);
                 }
             }
@@ -72,14 +73,14 @@ TEST(HostPaths, WriteTheSameAroundTheCachesAsThroughThem) {
     for (const HostPath& path : host_paths()) {
         for (const auto& [rank, skew] : {std::pair(1, 0), {1, 1}, {Origin::reduction, 4}}) {
             const Region region{&bytes[skew], count, {rank, 0, 0}};
-            fill(path, pattern, region, Ink::poison);
+            fill(path, pattern, region, FillMode::poison);
             const Bytes poisoned = bytes;
-            fill(path, pattern, region, Ink::value);
+            fill(path, pattern, region, FillMode::value);
             EXPECT_TRUE(std::equal(&bytes[skew], &bytes[skew] + count, &poisoned[skew],
                                    [](int value, int poison) { return (value ^ poison) == 0xff; }));
-            Tally tally;
-            verify(path, pattern, region, 0, tally);
-            EXPECT_EQ(tally.wrong, 0U) << path.name;
+            MismatchCount mismatch_count;
+            verify(path, pattern, region, 0, mismatch_count);
+            EXPECT_EQ(mismatch_count.wrong, 0U) << path.name;
         }
     }
 }
@@ -92,7 +93,7 @@ void expect_arithmetic_of_single_elements(DataType type) {
     std::vector<Bits> right(left.size());
     for (std::size_t i = 0; i < left.size(); ++i) {
         left[i] = Bits(i);
-        right[i] = Bits(Format::width == 8 ? i >> 8 : i % 2 == 0 ? stir(1, i) : i ^ (stir(1, i) & 0x8fff));
+        right[i] = Bits(Format::width == 8 ? i >> 8 : i % 2 == 0 ? mix_seed(1, i) : i ^ (mix_seed(1, i) & 0x8fff));
     }
     const auto expect_each = [&](const std::vector<Bits>& results, const auto& operation) {
         for (std::size_t i = 0; i < left.size(); ++i) {

@@ -16,7 +16,7 @@ namespace {
 std::vector<std::uint64_t> elements_of(const Pattern& pattern, int rank, std::uint64_t position, std::uint64_t count) {
     const std::uint64_t size = bytes_of(pattern.type);
     std::vector<std::uint64_t> packed(count);
-    fill(pattern, {packed.data(), count, {rank, position, 0}}, Ink::value);
+    fill(pattern, {packed.data(), count, {rank, position, 0}}, FillMode::value);
     std::vector<std::uint64_t> elements(count);
     for (std::uint64_t i = 0; i < count; ++i) {
         memcpy(&elements[i], reinterpret_cast<const char*>(packed.data()) + i * size, size);
@@ -104,7 +104,7 @@ TEST(Variety, DataFromAnotherPlaceOrSeedMatchesOnlyByChance) {
 TEST(Variety, NoThirtyTwoBytesComeTwice) {
     for_each_result([](const Pattern& pattern, int rank) {
         std::vector<std::array<std::uint64_t, 4>> windows(4096);
-        fill(pattern, {windows.data(), windows.size() * 32 / bytes_of(pattern.type), {rank, 0, 0}}, Ink::value);
+        fill(pattern, {windows.data(), windows.size() * 32 / bytes_of(pattern.type), {rank, 0, 0}}, FillMode::value);
         std::sort(windows.begin(), windows.end());
         EXPECT_TRUE(std::adjacent_find(windows.begin(), windows.end()) == windows.end());
     });

@@ -18,14 +18,14 @@ protected:
     MismatchAnalysis() { write(0, 3 * chunk, {0, 0, chunk}); }
 
     void write(std::uint64_t at, std::uint64_t count, const Origin& origin, std::int64_t check = 5) {
-        kernels::fill(expectation.pattern_for(check), {output.data() + at, count, origin}, kernels::Ink::value);
+        kernels::fill(expectation.pattern_for(check), {output.data() + at, count, origin}, kernels::FillMode::value);
     }
 
     Mismatch analysed() {
         kernels::Evidence evidence;
         kernels::verify(expectation.pattern_for(5), {output.data(), output.size(), {0, 0, chunk}}, 0,
-                        evidence.tallies[0]);
-        kernels::close_check({5, false, 4, output.data(), output.size(), nullptr, 0}, evidence);
+                        evidence.mismatch_counts[0]);
+        kernels::finish_verify({5, false, 4, output.data(), output.size(), nullptr, 0}, evidence);
         return analyse_mismatch(expectation, evidence);
     }
 
@@ -55,7 +55,8 @@ TEST_F(MismatchAnalysis, FindsTheCheckThatStaleDataIsFrom) {
 TEST_F(MismatchAnalysis, FindsStaleDataOfThePreviousRowInAnotherType) {
     const Call call{expectation.call.collective, 3, DataType::uint8, ReduceOp::none, -1, 4 * chunk, true};
     expectation.previous_row = {call, kernels::make_pattern(call.type, call.op, 3, 99)};
-    kernels::fill(expectation.previous_row->pattern, {output.data() + chunk + 7, 80, {1, 28, 0}}, kernels::Ink::value);
+    kernels::fill(expectation.previous_row->pattern, {output.data() + chunk + 7, 80, {1, 28, 0}},
+                  kernels::FillMode::value);
 
     EXPECT_THAT(analysed().diagnosis, FieldsAre(Damage::stale, _, DamageDiagnosis::previous_row, _, _));
 }

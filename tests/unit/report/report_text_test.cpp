@@ -6,7 +6,7 @@
 #include "report/model/wording.hpp"
 #include "report/page/axis.hpp"
 #include "support/scratch.hpp"
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 namespace rollcall::reports {
 namespace {
@@ -57,14 +57,14 @@ TEST(Axis, TakesInItsValuesWithAFewTicks) {
     }
 }
 
-TEST(Draft, ChangesNothingUntilItIsPublished) {
+TEST(AtomicFile, ChangesNothingUntilItIsPublished) {
     const testing::Scratch scratch;
     const auto file = scratch.write("out", "old");
-    Draft(file).write("half");
+    AtomicFile(file).write("half");
     EXPECT_EQ(scratch.read("out"), "old");
     EXPECT_THAT(scratch.names(), ::testing::ElementsAre("out"));
 
-    Draft draft(file);
+    AtomicFile draft(file);
     draft.write("new");
     draft.publish();
     EXPECT_EQ(scratch.read("out"), "new");

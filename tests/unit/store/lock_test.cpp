@@ -32,7 +32,7 @@ protected:
         return start_child([&] {
             umask(077);
             const Lock lock(file);
-            std::ofstream(lock.room() / "work.h5") << "half written";
+            std::ofstream(lock.work_dir() / "work.h5") << "half written";
             raise(SIGKILL);
         });
     }
@@ -52,10 +52,10 @@ TEST_F(Locking, ConcurrentJobsAllStoreTheirRunsAndADeadJobsOnce) {
 }
 
 TEST_F(Locking, TheWaitForALiveHolderEndsAndNamesIt) {
-    const fs::path room = lock_for(owner_on_another_host());
+    const fs::path work_dir = lock_for(owner_on_another_host());
     EXPECT_THAT([&] { const Lock lock(file, 50ms); },
                 ThrowsMessage<Failure>(AllOf(HasSubstr("on node77"), HasSubstr("results.h5.lock"))));
-    EXPECT_TRUE(fs::exists(room));
+    EXPECT_TRUE(fs::exists(work_dir));
     EXPECT_THAT(scratch.names(), ElementsAre("results.h5.lock"));
 }
 
@@ -88,9 +88,9 @@ TEST_F(Locking, AReusedPidDoesNotKeepALockAlive) {
 
 TEST_F(Locking, APidOfAnotherBootOrNamespaceSaysNothing) {
     Owner owner = new_owner();
-    EXPECT_EQ(life_of(owner), Life::alive);
+    EXPECT_EQ(state_of(owner), ProcessState::alive);
     ++owner.pid_space;
-    EXPECT_EQ(life_of(owner), Life::unknown);
+    EXPECT_EQ(state_of(owner), ProcessState::unknown);
 }
 
 TEST_F(Locking, ASilentLockOfAnotherHostIsBroken) {
@@ -114,11 +114,11 @@ TEST_F(Locking, AHolderWhoseClockIsALittleAheadKeepsItsLock) {
 
 TEST_F(Locking, AHolderWhoseLockWasBrokenCanNeitherWorkNorReleaseTheNext) {
     std::optional<Lock> suspended(std::in_place, file);
-    backdate(suspended->room(), 1h);
+    backdate(suspended->work_dir(), 1h);
     const Lock next(file);
 
     EXPECT_FALSE(suspended->held());
-    EXPECT_FALSE(std::ofstream(suspended->room() / "work.h5").is_open());
+    EXPECT_FALSE(std::ofstream(suspended->work_dir() / "work.h5").is_open());
     suspended.reset();
     EXPECT_TRUE(next.held());
 }

@@ -13,7 +13,7 @@ protected:
     const std::string first_row = start_entry(start_of(whole)) + progress_entry({whole.rows[0]}, {});
     const std::string both_rows = first_row + progress_entry({whole.rows[1]}, {});
 
-    static std::vector<Row> rows_in(std::string_view log) { return replay(log).record.value().rows; }
+    static std::vector<Row> rows_in(std::string_view log) { return decode_log(log).record.value().rows; }
 };
 
 TEST_F(LogFormat, AnEntryCutAtAnyByteIsDropped) {
@@ -35,14 +35,14 @@ TEST_F(LogFormat, TheZerosThatACrashCanLeaveAreIgnored) {
 }
 
 TEST_F(LogFormat, AWholeRecordReplacesTheEntriesBeforeIt) {
-    const Replay state = replay(first_row + whole_entry(whole));
+    const LogContents state = decode_log(first_row + whole_entry(whole));
     EXPECT_TRUE(state.whole);
     EXPECT_EQ(state.record, whole);
 }
 
 TEST_F(LogFormat, ASoundEntryOfAnUnknownKindIsNotTakenForATornOne) {
     const std::string entry_z("\x01\0\0\0\0\0\0\0\x67\x57\xbc\x59Z", 13);
-    EXPECT_FALSE(replay(both_rows + entry_z).understood);
+    EXPECT_FALSE(decode_log(both_rows + entry_z).understood);
 }
 
 }  // namespace

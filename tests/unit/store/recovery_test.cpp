@@ -25,10 +25,10 @@ using ::testing::ThrowsMessage;
 
 class Recovery : public StoreTest {
 protected:
-    fs::path move_to_another_host(const fs::path& log, std::chrono::seconds silence) const {
+    fs::path move_to_another_host(const fs::path& log, std::chrono::seconds idle_time) const {
         fs::path moved = store::sibling_of(file, "rows", owner_on_another_host());
         fs::rename(log, moved);
-        backdate(moved, silence);
+        backdate(moved, idle_time);
         return moved;
     }
 };
@@ -118,9 +118,9 @@ TEST_F(Recovery, AHeartbeatEndsTheSilence) {
     const fs::path log = scratch.write("log", "");
     backdate(log, 1h);
     const store::Heartbeat heartbeat(log, 1ms);
-    const auto silence = [&] { return store::silence_of(log, store::file_system_now(scratch.path())); };
-    for (int i = 0; i < 1000 && silence() > 1min; ++i) std::this_thread::sleep_for(10ms);
-    EXPECT_LT(silence(), 1min);
+    const auto idle_time = [&] { return store::time_since_touched(log, store::file_system_now(scratch.path())); };
+    for (int i = 0; i < 1000 && idle_time() > 1min; ++i) std::this_thread::sleep_for(10ms);
+    EXPECT_LT(idle_time(), 1min);
 }
 
 TEST_F(Recovery, AJobWronglyTakenForDeadStillStoresItsWholeRecord) {
@@ -167,7 +167,7 @@ TEST_F(Recovery, OnlyAJobThatCannotBeSeenMayBeAssumedDead) {
     move_to_another_host(killed_job(sample_run("remote")), 1min);
     const Recovered patient = recover_runs(file, false);
     EXPECT_THAT(patient.run_ids, IsEmpty());
-    EXPECT_THAT(patient.kept, ElementsAre(Field(&KeptLog::reason, KeptLog::Reason::unseen)));
+    EXPECT_THAT(patient.kept, ElementsAre(Field(&KeptLog::reason, KeptLog::Reason::remote)));
 
     const RunWriter live(file, start_of(sample_run("live")));
     const Recovered hasty = recover_runs(file, true);

@@ -33,18 +33,18 @@ TEST(FileArchive, NamesNoFileOutsideItsFolder) {
 }
 
 TEST(TransferredFiles, AreTakenInEverySpelling) {
-    Words flags{"--csv", "old", "-n", "5", "-Ja.json", "--csv=new", "--csv_other", "--baseline", "-b.h5"};
+    Argv flags{"--csv", "old", "-n", "5", "-Ja.json", "--csv=new", "--csv_other", "--baseline", "-b.h5"};
     const std::vector<TransferredFile> files = take_transferred_files(flags);
     EXPECT_THAT(flags, ElementsAre("-n", "5", "--csv_other"));
     ASSERT_THAT(files, SizeIs(3));
-    EXPECT_THAT((Words{files[0].path, files[1].path, files[2].path}), ElementsAre("-b.h5", "new", "a.json"));
+    EXPECT_THAT((Argv{files[0].path, files[1].path, files[2].path}), ElementsAre("-b.h5", "new", "a.json"));
     flags = {"--csv"};
     EXPECT_THROW(take_transferred_files(flags), UsageError);
 }
 
 TEST(TransferredFiles, AreRefusedBeforeTheJobIfTheyCannotBeKept) {
     const testing::Scratch scratch;
-    const auto check = [&](Words flags) { require_usable(take_transferred_files(flags), scratch / "results.h5"); };
+    const auto check = [&](Argv flags) { require_usable(take_transferred_files(flags), scratch / "results.h5"); };
     EXPECT_NO_THROW(check({"--csv", scratch / "new.csv"}));
     EXPECT_THROW(check({"--csv", scratch / "results.h5"}), UsageError);
     EXPECT_THROW(check({"--csv", scratch.write("other.csv", "a,b\n")}), UsageError);
@@ -54,7 +54,7 @@ TEST(TransferredFiles, AreRefusedBeforeTheJobIfTheyCannotBeKept) {
 
 TEST(TransferredFiles, CsvGrowsBelowOneHeaderAndJsonReplacesNothing) {
     const testing::Scratch scratch;
-    Words flags{"--csv", scratch / "a.csv", "-J", scratch.write("a.json", "old")};
+    Argv flags{"--csv", scratch / "a.csv", "-J", scratch.write("a.json", "old")};
     const std::vector<TransferredFile> files = take_transferred_files(flags);
     const FetchedFiles fetched{.outputs = {{files[0].name, "header\nrow\ntor"}, {files[1].name, "new"}}};
     const RunRecord record{.rows = {Row{}}};
@@ -65,7 +65,7 @@ TEST(TransferredFiles, CsvGrowsBelowOneHeaderAndJsonReplacesNothing) {
 
 TEST(TransferredFiles, HostFilesAreWrittenFromTheRecordOfASearchThatRan) {
     const testing::Scratch scratch;
-    Words flags{"--bad-hosts", scratch.write("bad", "stale\n"), "--good-hosts", scratch.write("good", "stale\n")};
+    Argv flags{"--bad-hosts", scratch.write("bad", "stale\n"), "--good-hosts", scratch.write("good", "stale\n")};
     const std::vector<TransferredFile> files = take_transferred_files(flags);
     RunRecord record;
     for (const TransferredFile& file : files) write_output_file(file, {}, record);
@@ -98,7 +98,7 @@ TEST(BestRecord, HasAVerdictThenTheWorstThenTheMostRows) {
 
 TEST(PendingRun, CanBeTakenOnlyOnceItsCallerHasGone) {
     const testing::Scratch scratch;
-    std::optional<PendingRun> pending(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x", "y"});
+    std::optional<PendingRun> pending(std::in_place, scratch / "a.h5", "/tmp/job", Argv{"x", "y"});
     EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5"), IsEmpty());
     pending.reset();
     EXPECT_THAT(PendingRun::take_abandoned(scratch / "b.h5"), IsEmpty());
@@ -114,7 +114,7 @@ TEST(PendingRun, StandsForItsRunUntilThatIsStored) {
     const testing::Scratch scratch;
     const PendingRunDetails details{
         .run = {.run = {.run_id = "7", .test = "reduce"}}, .users = {"me"}, .ssh_ports = {2222}};
-    std::optional<PendingRun> pending(std::in_place, scratch / "a.h5", "/tmp/job", Words{"x"}, details);
+    std::optional<PendingRun> pending(std::in_place, scratch / "a.h5", "/tmp/job", Argv{"x"}, details);
     const auto only = [&] { return std::move(PendingRun::read_all(scratch / "a.h5").at(0)); };
     EXPECT_EQ(only()->state(), PendingRun::State::running);
     pending.reset();

@@ -26,7 +26,7 @@ protected:
         cluster.hosts = parse_host_list(hosts);
         survey.hosts.clear();
         for (std::size_t i = 0; i < gpus.size(); ++i)
-            survey.hosts.push_back({cluster.hosts[i].name, "", Words(gpus[i], "NVIDIA H100"), gpus[i] > 0});
+            survey.hosts.push_back({cluster.hosts[i].name, "", Argv(gpus[i], "NVIDIA H100"), gpus[i] > 0});
     }
 
     void allocate(const std::string& hosts) {
@@ -283,10 +283,10 @@ TEST(AgentConfig, GpusAreChosenAmongThoseThatTheHostWasGiven) {
 }
 
 TEST(AgentConfig, WordsThatMpirunWouldTakeAreHiddenAndRestored) {
-    const Words command{"run", ":", "", "--mca", "-gmca", "%", "%:", "plain"};
-    const Words words = agent_argv({.command = command});
+    const Argv command{"run", ":", "", "--mca", "-gmca", "%", "%:", "plain"};
+    const Argv words = agent_argv({.command = command});
     EXPECT_THAT(words, AllOf(Not(Contains(":")), Not(Contains("")), Not(Contains("--mca")), IsSupersetOf({"plain"})));
-    Words restored;
+    Argv restored;
     std::transform(words.end() - std::ssize(command), words.end(), std::back_inserter(restored), unescape_from_mpirun);
     EXPECT_EQ(restored, command);
     for (const std::string flag : {"--personality", "--map-by", "--rank-by", "--bind-to", "--runtime-options"})

@@ -8,12 +8,12 @@
 namespace rollcall {
 
 /// A deadline for one who asks often. A long gap between askings means that the job was suspended, and counts little.
-class Patience {
+class Deadline {
 public:
     /// A `limit_s` of 0 never runs out, whatever it is stretched by.
-    explicit Patience(double limit_s = 0, double stretch_s = 0) : limit_s_(limit_s > 0 ? limit_s + stretch_s : 0) {}
+    explicit Deadline(double limit_s = 0, double extra_s = 0) : limit_s_(limit_s > 0 ? limit_s + extra_s : 0) {}
 
-    bool has_run_out() {
+    bool has_expired() {
         constexpr double longest_gap_s = 1;
         waited_s_ += std::min(std::exchange(since_, {}).elapsed_s(), longest_gap_s);
         return limit_s_ > 0 && waited_s_ >= limit_s_;

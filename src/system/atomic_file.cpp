@@ -1,4 +1,4 @@
-#include "system/new_file.hpp"
+#include "system/atomic_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -26,29 +26,30 @@ std::string why_unwritable(const std::filesystem::path& path) {
     return access(written.c_str(), W_OK) == 0 ? "" : std::strerror(errno);
 }
 
-Draft::Draft(std::filesystem::path path) : path_(std::move(path)) {
+AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
     std::error_code ignored;
     const std::filesystem::file_status old = std::filesystem::status(path_, ignored);
     if (!std::filesystem::is_other(old)) {
-        draft_ = path_.parent_path() / fmt::format(".rollcall-{:08x}", std::random_device{}());
+        temporary_ = path_.parent_path() / fmt::format(".rollcall-{:08x}", std::random_device{}());
     }
-    stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
+    stream_.open(temporary_.empty() ? path_ : temporary_, std::ios::binary);
     if (!stream_) fail_to_write(path_, errno);
-    if (std::filesystem::is_regular_file(old)) std::filesystem::permissions(draft_, old.permissions(), ignored);
+    if (std::filesystem::is_regular_file(old)) std::filesystem::permissions(temporary_, old.permissions(), ignored);
 }
 
-Draft::~Draft() {
-    if (!draft_.empty()) unlink(draft_.c_str());
+AtomicFile::~AtomicFile() {
+    if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void Draft::write(std::string_view text) {
+void AtomicFile::write(std::string_view text) {
     if (!(stream_ << text)) fail_to_write(path_, errno);
 }
 
-void Draft::publish() {
+void AtomicFile::publish() {
     stream_.close();
-    if (!stream_ || (!draft_.empty() && rename(draft_.c_str(), path_.c_str()) != 0)) fail_to_write(path_, errno);
-    draft_.clear();
+    if (!stream_ || (!temporary_.empty() && rename(temporary_.c_str(), path_.c_str()) != 0))
+        fail_to_write(path_, errno);
+    temporary_.clear();
 }
 
 NewFile::NewFile(const std::filesystem::path& wanted) : path_(wanted) {
@@ -62,7 +63,7 @@ NewFile::NewFile(const std::filesystem::path& wanted) : path_(wanted) {
 }
 
 void NewFile::replace_content(std::string_view text) const {
-    Draft draft(path_);
+    AtomicFile draft(path_);
     draft.write(text);
     draft.publish();
 }

@@ -5,7 +5,7 @@
 namespace rollcall::kernels {
 
 /// A seed that depends on every bit of `seed` and of `value`.
-ROLLCALL_SHARED std::uint64_t stir(std::uint64_t seed, std::uint64_t value) {
+ROLLCALL_HOST_DEVICE std::uint64_t mix_seed(std::uint64_t seed, std::uint64_t value) {
     std::uint64_t x = seed + (value + 1) * 0x9e3779b97f4a7c15U;
     x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9U;
     x = (x ^ x >> 27) * 0x94d049bb133111ebU;
@@ -14,43 +14,43 @@ ROLLCALL_SHARED std::uint64_t stir(std::uint64_t seed, std::uint64_t value) {
 
 /// Words are numbered from the start of a rank's data, and so many share a key. The hash is too short to part words
 /// whose numbers differ only in high bits, and a new key does that at no cost to a loop, which never runs past an era.
-constexpr std::uint32_t words_per_era = 1U << 18;
+constexpr std::uint32_t words_per_block = 1U << 18;
 
 /// Streams of one seed are unrelated. Ranks number theirs from 0, so the one that they share is -1.
 struct Keys {
-    ROLLCALL_SHARED Keys(std::uint64_t seed, std::int64_t stream, std::uint64_t era)
-        : of_stream(stir(seed, static_cast<std::uint64_t>(stream))), of_era(stir(of_stream, era)) {}
+    ROLLCALL_HOST_DEVICE Keys(std::uint64_t seed, std::int64_t stream, std::uint64_t block)
+        : of_stream(mix_seed(seed, static_cast<std::uint64_t>(stream))), of_block(mix_seed(of_stream, block)) {}
 
-    std::uint64_t of_stream, of_era;
+    std::uint64_t of_stream, of_block;
 };
 
 /// Random bits for each word, in any order. A word is known by its angle, which goes round a circle of 2^32 in steps of
 /// the golden ratio. So a loop gets the hash's first multiplication for the price of an addition.
 template <class Format>
-class Noise {
+class WordHash {
 public:
     using Word = typename Format::Word;
 
     /// From one word's angle to the next. It is odd, so no angle comes twice in an era.
     static constexpr std::uint32_t step = 0x9e3779b9U;
 
-    ROLLCALL_SHARED explicit Noise(const Keys& keys)
-        : start_(static_cast<std::uint32_t>(keys.of_stream)), key_(static_cast<Word>(keys.of_era | 1)) {}
+    ROLLCALL_HOST_DEVICE explicit WordHash(const Keys& keys)
+        : start_(static_cast<std::uint32_t>(keys.of_stream)), key_(static_cast<Word>(keys.of_block | 1)) {}
 
-    ROLLCALL_SHARED std::uint32_t angle_of(std::uint32_t word) const { return word * step + start_; }
+    ROLLCALL_HOST_DEVICE std::uint32_t counter_of(std::uint32_t word) const { return word * step + start_; }
 
     /// The key goes in halfway, so that no stream is a shifted copy of another. A word of 64 bits has its angle in both
     /// halves, and they differ by the key.
     template <class W>
-    ROLLCALL_SHARED W at(W angle) const {
+    ROLLCALL_HOST_DEVICE W at(W counter) const {
         const auto fold = [](auto x) { return x ^ x >> 16; };
         if constexpr (Format::is_float && Format::width == 32) {
             // The last fold is one to one, so it would make no two elements differ that do not already.
-            return fold(angle) * key_;
+            return fold(counter) * key_;
         } else if constexpr (sizeof(Word) == 4) {
-            return fold(fold(angle) * key_);
+            return fold(fold(counter) * key_);
         } else {
-            return by_32_bits(by_32_bits(angle, fold) ^ key_, [&](auto x) { return fold(x * 0x85ebca6bU); });
+            return by_32_bits(by_32_bits(counter, fold) ^ key_, [&](auto x) { return fold(x * 0x85ebca6bU); });
         }
     }
 
@@ -60,28 +60,28 @@ private:
 };
 
 /// Makes other random bits from a word's noise, at less cost than a second hash.
-class Remix {
+class Rehash {
 public:
     /// Gives only zeros.
-    Remix() = default;
-    ROLLCALL_SHARED explicit Remix(std::uint32_t factor) : factor_(factor) {}
-    ROLLCALL_SHARED Remix(std::uint64_t seed, std::uint32_t index)
-        : factor_(static_cast<std::uint32_t>(stir(seed, index)) | 1) {}
+    Rehash() = default;
+    ROLLCALL_HOST_DEVICE explicit Rehash(std::uint32_t factor) : factor_(factor) {}
+    ROLLCALL_HOST_DEVICE Rehash(std::uint64_t seed, std::uint32_t index)
+        : factor_(static_cast<std::uint32_t>(mix_seed(seed, index)) | 1) {}
 
     /// For the border below rank `index`, in a telescope that begins and ends with zero.
-    static ROLLCALL_SHARED Remix between(std::uint64_t seed, std::uint32_t index, std::uint32_t ranks) {
-        return index == 0 || index == ranks ? Remix() : Remix(seed, index);
+    static ROLLCALL_HOST_DEVICE Rehash between(std::uint64_t seed, std::uint32_t index, std::uint32_t ranks) {
+        return index == 0 || index == ranks ? Rehash() : Rehash(seed, index);
     }
 
     /// Only the high bits of each 32 are well mixed.
     template <class W>
-    ROLLCALL_SHARED W high_bits(W noise) const {
+    ROLLCALL_HOST_DEVICE W high_bits(W noise) const {
         return by_32_bits(noise, [&](auto x) { return x * factor_; });
     }
 
     /// The high bits of each element are well mixed.
     template <class Format, class W>
-    ROLLCALL_SHARED W leading_bits(W noise) const {
+    ROLLCALL_HOST_DEVICE W leading_bits(W noise) const {
         const W bits = high_bits(noise);
         return Format::lanes == 1 ? bits : bits ^ bits >> 16;
     }
@@ -93,9 +93,9 @@ private:
 /// Gives each element to one rank. As many ranks as a word has lanes share an arc of the circle, and split the words
 /// whose angle is on it. So any 3 * `ranks` elements in a row reach every rank.
 template <class Format>
-class Turns {
+class ElementOwners {
 public:
-    ROLLCALL_SHARED Turns(std::uint32_t rank, std::uint32_t ranks) {
+    ROLLCALL_HOST_DEVICE ElementOwners(std::uint32_t rank, std::uint32_t ranks) {
         constexpr std::uint32_t lanes = Format::lanes;
         const std::uint32_t first = rank / lanes * lanes;
         const std::uint32_t arc = ~0U / ((ranks + lanes - 1) / lanes);
@@ -106,15 +106,15 @@ public:
         last_ = half + (first + lanes >= ranks ? ~begin : arc - 1);
         // The last arc may have fewer ranks, which then take several lanes each.
         ROLLCALL_NO_UNROLL
-        for (std::uint32_t lane = rank - first; lane < lanes; lane += greater(1U, lesser(lanes, ranks - first))) {
+        for (std::uint32_t lane = rank - first; lane < lanes; lane += max_of(1U, min_of(lanes, ranks - first))) {
             other_lanes_ ^= static_cast<std::uint32_t>(typename Format::Bits(~0U)) << lane * Format::width;
         }
     }
 
     /// A mask of the elements that are not this rank's.
     template <class W>
-    ROLLCALL_SHARED W others(W angle) const {
-        return by_32_bits(angle, [&]<class V>(V x) {
+    ROLLCALL_HOST_DEVICE W others(W counter) const {
+        return by_32_bits(counter, [&]<class V>(V x) {
             const V elsewhere = exceeds(x + turn_, V{} + last_);
             if constexpr (Format::lanes == 1) {
                 return elsewhere;

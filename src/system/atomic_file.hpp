@@ -11,19 +11,19 @@ std::string why_unwritable(const std::filesystem::path& path);
 
 /// Text that takes the place of the file at `path` all at once, or not at all. A device or a pipe gets it as it comes.
 /// Throws Failure.
-class Draft {
+class AtomicFile {
 public:
-    explicit Draft(std::filesystem::path path);
-    ~Draft();
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
+    explicit AtomicFile(std::filesystem::path path);
+    ~AtomicFile();
+    AtomicFile(const AtomicFile&) = delete;
+    AtomicFile& operator=(const AtomicFile&) = delete;
 
     void write(std::string_view text);
     void publish();
 
 private:
     std::filesystem::path path_;
-    std::filesystem::path draft_;  ///< empty when there is nothing to rename or remove
+    std::filesystem::path temporary_;  ///< empty when there is nothing to rename or remove
     std::ofstream stream_;
 };
 

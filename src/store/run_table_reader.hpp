@@ -12,15 +12,18 @@ namespace rollcall::store {
 /// Reads run after run from one table. A call to HDF5 costs as much as hundreds of rows, so it reads ahead for as long
 /// as runs are asked for in order. Throws Failure.
 template <class Record>
-class PartReader {
+class RunTableReader {
 public:
     /// `entries` must outlive the reader.
-    PartReader(hid_t file, const Part& part, const std::vector<RunEntry>& entries)
-        : part_(part), entries_(entries), table_(Table::find(file, part.table)), size_(table_ ? table_->size() : 0) {}
+    RunTableReader(hid_t file, const RunTable& run_table, const std::vector<RunEntry>& entries)
+        : run_table_(run_table),
+          entries_(entries),
+          table_(Table::find(file, run_table.table)),
+          size_(table_ ? table_->size() : 0) {}
 
     std::vector<Record> read(const RunEntry& entry) {
         const std::string& id = entry.run.run_id;
-        const Span recorded = entry.*part_.span;
+        const Span recorded = entry.*run_table_.span;
         std::vector<Record> records;
         if (!table_ || recorded.count == 0) return records;
         records.reserve(std::clamp<std::int64_t>(recorded.count, 0, batch_rows));
@@ -30,7 +33,7 @@ public:
         // Someone has deleted or sorted rows.
         if (!index_) {
             index_ = index_by_run(*table_);
-            strays_ = ids_of_no_run(*index_, entries_);
+            unknown_ids_ = ids_of_no_run(*index_, entries_);
         }
         records.clear();
         const std::vector<Span>& found = (*index_)[id];
@@ -40,7 +43,7 @@ public:
         for (const Span rows : std::ranges::any_of(found, holds_recorded) ? std::vector{recorded} : found) {
             collect(id, rows, records);
         }
-        if (std::ssize(records) < recorded.count) require_not_garbled(id, strays_, *table_);
+        if (std::ssize(records) < recorded.count) require_id_not_damaged(id, unknown_ids_, *table_);
         return records;
     }
 
@@ -65,14 +68,14 @@ private:
         start_ = needed.offset;
     }
 
-    const Part& part_;
+    const RunTable& run_table_;
     const std::vector<RunEntry>& entries_;
     std::optional<Table> table_;
     std::int64_t size_;
     std::int64_t start_ = 0;
     std::vector<Keyed<Record>> window_;
     std::optional<RunIndex> index_;
-    std::vector<std::string> strays_;
+    std::vector<std::string> unknown_ids_;
 };
 
 }  // namespace rollcall::store

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/formats.hpp"
-#include "kernels/noise.hpp"
+#include "kernels/hash.hpp"
 #include "kernels/pattern.hpp"
 
 // Test data in which the ranks take turns to hold the value that decides an element. The floats of prod, min and max
@@ -13,14 +13,14 @@ namespace rollcall::kernels {
 template <class Format>
 class Product {
 public:
-    ROLLCALL_SHARED Product(const Pattern& pattern, std::uint32_t rank)
-        : below_(Remix::between(pattern.seed, rank, pattern.ranks)),
-          above_(Remix::between(pattern.seed, rank + 1, pattern.ranks)),
-          turns_(rank, pattern.ranks) {}
+    ROLLCALL_HOST_DEVICE Product(const Pattern& pattern, std::uint32_t rank)
+        : below_(Rehash::between(pattern.seed, rank, pattern.ranks)),
+          above_(Rehash::between(pattern.seed, rank + 1, pattern.ranks)),
+          owners_(rank, pattern.ranks) {}
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W angle) const {
-        const W others = turns_.others(angle);
+    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
+        const W others = owners_.others(counter);
         const W signs = below_.leading_bits<Format>(noise) ^ above_.leading_bits<Format>(noise);
         if constexpr (Format::is_float) {
             return result(noise & ~others) ^ (signs & Format::signs);
@@ -31,7 +31,7 @@ public:
 
     /// A noise of zero gives the float 1. An odd integer is neither zero nor its own negative.
     template <class W>
-    ROLLCALL_SHARED W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W noise) const {
         if constexpr (Format::is_float) {
             constexpr auto lowest = Format::signs / 4;
             constexpr auto one = Format::bias * Format::ones << Format::fraction_bits;
@@ -42,30 +42,30 @@ public:
     }
 
 private:
-    Remix below_, above_;
-    Turns<Format> turns_;
+    Rehash below_, above_;
+    ElementOwners<Format> owners_;
 };
 
 /// Min and max. One rank holds the winner, and every other a strictly worse value.
 template <class Format>
-class Extreme {
+class MinOrMax {
 public:
     using Word = typename Format::Word;
 
-    ROLLCALL_SHARED Extreme(const Pattern& pattern, std::uint32_t rank)
+    ROLLCALL_HOST_DEVICE MinOrMax(const Pattern& pattern, std::uint32_t rank)
         : losses_(pattern.seed, rank),
-          turns_(rank, pattern.ranks),
+          owners_(rank, pattern.ranks),
           flip_((pattern.op == ReduceOp::min ? all_keys : 0) ^ (Format::is_float ? Format::signs / 2 : 0) ^
                 (is_signed_integer(pattern.type) ? Format::signs : 0)) {}
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W angle) const {
-        const W others = turns_.others(angle);
+    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
+        const W others = owners_.others(counter);
         return value_of(less_one<Format>(winner(noise), others) & ~(losses_.leading_bits<Format>(noise) & others));
     }
 
     template <class W>
-    ROLLCALL_SHARED W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W noise) const {
         return value_of(winner(noise));
     }
 
@@ -75,17 +75,17 @@ private:
 
     /// Never zero, so that there is a worse key.
     template <class W>
-    static ROLLCALL_SHARED W winner(W noise) {
+    static ROLLCALL_HOST_DEVICE W winner(W noise) {
         return at_least_one<Format>(noise & all_keys);
     }
 
     template <class W>
-    ROLLCALL_SHARED W value_of(W key) const {
+    ROLLCALL_HOST_DEVICE W value_of(W key) const {
         if constexpr (Format::is_float && Format::width == 32) {
             // The bits of the general case in a step less. Of a key's value as a positive and as a negative, the wrong
             // one is the greater. Min differs from max only in the sign, and only its `flip_` is odd.
             constexpr Word middle = Format::signs / 2;
-            return lesser<W>(key - middle, ~middle - key) + (Format::signs / 4 | flip_ << 31);
+            return min_of<W>(key - middle, ~middle - key) + (Format::signs / 4 | flip_ << 31);
         } else {
             const W value = key ^ flip_;
             // A float's key has its sign one bit down. The complement moves it up, and reverses the order of negatives.
@@ -93,8 +93,8 @@ private:
         }
     }
 
-    Remix losses_;
-    Turns<Format> turns_;
+    Rehash losses_;
+    ElementOwners<Format> owners_;
     Word flip_;
 };
 
@@ -104,8 +104,8 @@ class FloatAverage {
 public:
     using Real = typename Format::Real;
 
-    ROLLCALL_SHARED FloatAverage(const Pattern& pattern, std::uint32_t rank)
-        : turns_(rank, pattern.ranks), factor_(Real(pattern.avg_factor)) {
+    ROLLCALL_HOST_DEVICE FloatAverage(const Pattern& pattern, std::uint32_t rank)
+        : owners_(rank, pattern.ranks), factor_(Real(pattern.avg_factor)) {
         if constexpr (Format::width == 8) {
             ROLLCALL_NO_UNROLL
             for (int k = Format::bias; k >= 0; --k) {
@@ -116,13 +116,13 @@ public:
     }
 
     template <class W>
-    ROLLCALL_SHARED W input(W noise, W angle) const {
-        return value(noise) & ~turns_.others(angle);
+    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
+        return value(noise) & ~owners_.others(counter);
     }
 
     template <class W>
-    ROLLCALL_SHARED W result(W noise) const {
-        const auto scaled = [&](W bits) { return same_bits<W>(same_bits<As<Real, W>>(bits) * factor_); };
+    ROLLCALL_HOST_DEVICE W result(W noise) const {
+        const auto scaled = [&](W bits) { return bit_cast<W>(bit_cast<As<Real, W>>(bits) * factor_); };
         if constexpr (Format::width == 8) {
             return look_up<Format::bias + 1>(results_, (noise & exponents) >> Format::fraction_bits) |
                    (noise & Format::signs);
@@ -141,11 +141,11 @@ private:
     static constexpr auto exponents = Format::bias * Format::ones << Format::fraction_bits;
 
     template <class W>
-    static ROLLCALL_SHARED W value(W noise) {
+    static ROLLCALL_HOST_DEVICE W value(W noise) {
         return (noise & (Format::signs | exponents)) + exponents;
     }
 
-    Turns<Format> turns_;
+    ElementOwners<Format> owners_;
     Real factor_;
     ByteTable results_;  ///< for fp8, by k
 };
