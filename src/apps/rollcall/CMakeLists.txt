@@ -7,8 +7,9 @@ set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS "ROLLCAL
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 rollcall_folder(apps/rollcall SOURCES ${sources}
-    PRIVATE rollcall_collectives rollcall_importer rollcall_login_matrix rollcall_report_export rollcall_report_terminal
-            rollcall_store)
+    PUBLIC rollcall_system
+    PRIVATE rollcall_collectives rollcall_compare rollcall_importer rollcall_login_matrix rollcall_login_results
+            rollcall_report_export rollcall_report_terminal)
 
 add_executable(rollcall main.cpp)
 target_link_libraries(rollcall PRIVATE rollcall_apps_rollcall rollcall_core CLI11::CLI11)

@@ -2,8 +2,9 @@
 
 #include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "system/console.hpp"
 
 // A subcommand as plain data, which keeps CLI11, slow to compile, in one file.
 
@@ -49,11 +50,5 @@ Argument results_file_argument(std::string& file);
 
 /// `--format PLAIN|json`, where the first is the default.
 Argument json_or_argument(const std::string& plain, bool& as_json);
-
-/// `$ROLLCALL_RESULTS`, else `results.h5`.
-std::string default_results_file();
-
-/// To the standard output. Throws Failure.
-void print(std::string_view text);
 
 }  // namespace rollcall

@@ -1,12 +1,7 @@
 #include <fmt/format.h>
-
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
-
 #include "command.hpp"
-#include "core/environment.hpp"
 #include "core/errors.hpp"
+#include "login/results/selection.hpp"
 
 namespace rollcall {
 
@@ -28,17 +23,6 @@ Argument json_or_argument(const std::string& plain, bool& as_json) {
                     throw UsageError(fmt::format("'{}' is not {} or json.", text, plain));
                 as_json = text == "json";
             }};
-}
-
-std::string default_results_file() {
-    const std::string named = value_of(current_environment(), "ROLLCALL_RESULTS");
-    return named.empty() || named == "none" ? "results.h5" : named;
-}
-
-void print(std::string_view text) {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-        throw Failure(fmt::format("cannot write the output ({}).", std::generic_category().message(errno)));
-    }
 }
 
 }  // namespace rollcall

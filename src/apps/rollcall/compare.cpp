@@ -6,9 +6,8 @@
 #include "command.hpp"
 #include "compare/comparison.hpp"
 #include "core/errors.hpp"
-#include "known_runs.hpp"
 #include "report/terminal/comparison.hpp"
-#include "selection.hpp"
+#include "selection_arguments.hpp"
 
 namespace rollcall {
 namespace {

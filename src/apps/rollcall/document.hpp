@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "report/model/output.hpp"
-#include "selection.hpp"
+#include "selection_arguments.hpp"
 #include "system/atomic_file.hpp"
 
 // What `report` and `export` share: runs chosen from a file, and text in some format that goes to another.

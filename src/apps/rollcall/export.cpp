@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "document.hpp"
-#include "known_runs.hpp"
 
 namespace rollcall {
 namespace {

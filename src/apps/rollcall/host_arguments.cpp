@@ -1,9 +1,5 @@
 #include "host_arguments.hpp"
 
-#include <fmt/format.h>
-
-#include "core/text.hpp"
-
 namespace rollcall {
 
 std::vector<Argument> host_arguments(HostOptions& options) {
@@ -23,12 +19,6 @@ std::vector<Argument> host_arguments(HostOptions& options) {
              .help = "Drop these hosts; may be repeated",
              .take = [&options](Text text) { options.excluded.push_back(text); },
              .may_repeat = true}};
-}
-
-Cluster find_cluster(const HostOptions& options) {
-    Cluster cluster = discover_cluster(options, current_environment());
-    for (const std::string& warning : cluster.warnings) fmt::print(stderr, "warning: {}\n", one_line(warning));
-    return cluster;
 }
 
 }  // namespace rollcall

@@ -1,14 +1,12 @@
 #include <fmt/format.h>
-
 #include <memory>
 #include <optional>
-
 #include "command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "nccl_log/nccl_log_files.hpp"
 #include "nccl_log/nccl_summary.hpp"
 #include "report/terminal/grid.hpp"
-#include "system/lines.hpp"
 
 namespace rollcall {
 namespace {
@@ -19,32 +17,6 @@ struct LogsOptions {
     bool by_rank = false;
     std::optional<int> expect_communicators;
 };
-
-NcclLogSummary digest_logs(const std::vector<std::string>& paths) {
-    NcclLog log;
-    const std::vector<std::string> files = log_files_in(paths);
-    std::vector<std::string> foreign;
-    for (const std::string& file : files) {
-        try {
-            if (log.read(*open_log(file), log_name(file)) == 0) foreign.push_back(log_name(file));
-        } catch (const EndlessLine& error) {
-            // A job's folder may hold a core dump or a checkpoint beside its logs.
-            if (std::ranges::count(paths, file) > 0) throw;
-            fmt::print(stderr, "warning: {}\n", one_line(error.what()));
-            foreign.push_back(file);
-        }
-    }
-    const std::string lack = fmt::format("no line of NCCL's log is in {}.", list_of(foreign, 3));
-    if (foreign.size() == files.size()) throw UsageError(lack + " Run the job with NCCL_DEBUG=INFO.");
-    if (!foreign.empty()) fmt::print(stderr, "warning: {}\n", one_line(lack));
-
-    NcclLogSummary summary = log.summary();
-    if (summary.overlong_lines > 0) {
-        fmt::print(stderr, "warning: passed over {} of more than {} bytes.\n", count_of(summary.overlong_lines, "line"),
-                   longest_line_bytes);
-    }
-    return summary;
-}
 
 std::string format_digest(const NcclLogSummary& summary, bool by_rank) {
     std::string text = one_line(describe_ranks_and_hosts(summary)) + "\n\n";
@@ -66,7 +38,7 @@ int communicator_number(const std::string& text) {
 }
 
 int report_on_logs(const LogsOptions& options) {
-    const NcclLogSummary summary = digest_logs(options.paths);
+    const NcclLogSummary summary = read_nccl_logs(options.paths);
     if (!options.expect_communicators) {
         print(options.as_json ? format_nccl_json(summary) : format_digest(summary, options.by_rank));
         return 0;

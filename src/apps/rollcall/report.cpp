@@ -2,31 +2,13 @@
 
 #include <map>
 #include <memory>
-#include <set>
 
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "document.hpp"
-#include "known_runs.hpp"
 
 namespace rollcall {
 namespace {
-
-/// Without its runs, a matrix would look as if it had never started.
-std::vector<std::size_t> with_parts_of_matrices(KnownRuns& reader, std::vector<std::size_t> numbers) {
-    std::set<std::string> matrices;
-    for (const std::size_t number : numbers) {
-        if (reader.run(number).test == matrix_test) matrices.insert(reader.run(number).run_id);
-    }
-    if (matrices.empty()) return numbers;
-    std::set<std::size_t> all(numbers.begin(), numbers.end());
-    for (std::size_t number = 0; number < reader.size(); ++number) {
-        if (all.contains(number)) continue;
-        const std::optional<MatrixLink> part = matrix_link_in(reader.facts(number));
-        if (part && matrices.contains(part->matrix_id)) all.insert(number);
-    }
-    return {all.begin(), all.end()};
-}
 
 void write_report(const DocumentOptions& options) {
     using namespace reports;
@@ -36,7 +18,7 @@ void write_report(const DocumentOptions& options) {
     KnownRuns reader(options.file);
     std::vector<RunSummary> runs;
     std::map<std::string, std::size_t> number_of;
-    for (const std::size_t number : with_parts_of_matrices(reader, numbers_selected(reader, options.selection))) {
+    for (const std::size_t number : with_runs_of_matrices(reader, numbers_selected(reader, options.selection))) {
         runs.push_back(summarise(reader.record(number, Timings::skip)));
         number_of[runs.back().run_id] = number;
     }

@@ -5,10 +5,11 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "host_arguments.hpp"
-#include "join.hpp"
+#include "join_arguments.hpp"
 #include "launch_arguments.hpp"
 #include "login/launch/job_files.hpp"
 #include "login/launch/job_plan.hpp"
+#include "login/launch/joined_run.hpp"
 #include "login/launch/test_flags.hpp"
 #include "login/launch/test_names.hpp"
 #include "system/child.hpp"
@@ -79,7 +80,7 @@ int run_named_test(const RunOptions& options, const KnownTest& test) {
     job.flags.insert(job.flags.end(), options.rest.begin(), options.rest.end());
     require_host_lists_kept(job.flags, options.hosts);
     if (options.join.is_asked()) {
-        return run_joined(options.join,
+        return run_joined(options.join.request,
                           {job, options.results.has_value(), options.hosts, options.launch, options.is_dry_run});
     }
     const Cluster cluster = find_cluster(options.hosts);

@@ -1,11 +1,8 @@
 #include <memory>
-
 #include "command.hpp"
-#include "core/matrix_plan.hpp"
-#include "report/terminal/grid.hpp"
+#include "login/results/run_list.hpp"
 #include "report/terminal/table.hpp"
-#include "selection.hpp"
-#include "store/results_reader.hpp"
+#include "selection_arguments.hpp"
 
 namespace rollcall {
 namespace {
@@ -16,28 +13,10 @@ struct ShowOptions {
     Selection selection;
 };
 
-std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
-
-std::string list_runs(const ShowOptions& options) {
-    KnownRuns reader(options.file);
-    Grid grid{{"run", "started", "test", "backend", "ranks", "hosts", "verdict"}};
-    if (reader.size() == 0) return format_grid(std::move(grid));
-    bool has_matrix = false;
-    for (std::size_t i = 0; i < reader.size(); ++i) has_matrix |= reader.run(i).test == matrix_test;
-    if (has_matrix) grid.front().emplace_back("case");
-    for (const std::size_t number : numbers_selected(reader, options.selection)) {
-        const Run& run = reader.run(number);
-        grid.push_back({run.run_id, or_dash(run.started), or_dash(run.test), or_dash(run.backend),
-                        std::to_string(run.ranks), std::to_string(run.hosts), std::string(name_of(run.verdict))});
-        if (has_matrix) grid.back().push_back(or_dash(tag_in(reader.facts(number), "case")));
-    }
-    return format_grid(std::move(grid));
-}
-
 std::string show(ShowOptions& options) {
     if (options.names_file && options.selection.runs.empty())
         options.file = file_of_operand(options.file, options.selection);
-    if (options.selection.runs.empty()) return list_runs(options);
+    if (options.selection.runs.empty()) return list_runs(options.file, options.selection);
     std::string text;
     read_selected(options.file, options.selection, Timings::read, [&](const RunRecord& record) {
         if (text.empty()) text = format_run(record);

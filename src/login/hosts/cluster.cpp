@@ -13,6 +13,7 @@
 #include "core/text.hpp"
 #include "login/hosts/ec2.hpp"
 #include "login/hosts/hostfile.hpp"
+#include "system/console.hpp"
 
 namespace rollcall {
 namespace {
@@ -215,6 +216,12 @@ Cluster discover_cluster(const HostOptions& options, const Environment& environm
     if (!options.region.empty() && cluster.source != "ec2") throw UsageError("--region needs --ec2-tag.");
     apply_range_and_exclusions(cluster, options);
     apply_environment(cluster, environment);
+    return cluster;
+}
+
+Cluster find_cluster(const HostOptions& options) {
+    Cluster cluster = discover_cluster(options, current_environment());
+    for (const std::string& warning : cluster.warnings) print_warning(warning);
     return cluster;
 }
 

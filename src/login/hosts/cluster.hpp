@@ -38,6 +38,9 @@ struct Cluster {
 /// Throws UsageError, also when there is no host, and Failure when `aws` fails.
 Cluster discover_cluster(const HostOptions& options, const Environment& environment);
 
+/// Calls `discover_cluster` with this process's environment, and prints its warnings.
+Cluster find_cluster(const HostOptions& options);
+
 std::string format_cluster_json(const Cluster& cluster);
 
 }  // namespace rollcall

@@ -1,10 +1,11 @@
-#include "known_runs.hpp"
+#include "login/results/known_runs.hpp"
 
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "login/launch/pending_run.hpp"
+#include "system/console.hpp"
 
 namespace rollcall {
 namespace {
@@ -42,17 +43,17 @@ void warn_of_unseen_jobs(const std::filesystem::path& file) {
         if (pending->state() == PendingRun::State::running_elsewhere) hosts.insert(pending->caller());
         if (pending->state() == PendingRun::State::unreadable) unreadable.insert(pending->path().filename());
     }
-    const auto warn = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", one_line(text)); };
+
     if (!hosts.empty()) {
-        warn(fmt::format(
+        print_warning(fmt::format(
             "this lacks the run of a job on {}, which is running or was killed within the last minute. "
             "If it is dead: {}",
             list_of({hosts.begin(), hosts.end()}, 3), shell_line({"rollcall", "recover", file, "--assume-dead"})));
     }
     if (!unreadable.empty()) {
-        warn(fmt::format("this may lack a run, since {} cannot be read. Its owner, or a newer Rollcall, can run: {}",
-                         list_of({unreadable.begin(), unreadable.end()}, 3),
-                         shell_line({"rollcall", "recover", file})));
+        print_warning(
+            fmt::format("this may lack a run, since {} cannot be read. Its owner, or a newer Rollcall, can run: {}",
+                        list_of({unreadable.begin(), unreadable.end()}, 3), shell_line({"rollcall", "recover", file})));
     }
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 
-#include "command.hpp"
-#include "known_runs.hpp"
+#include "login/results/known_runs.hpp"
 
 namespace rollcall {
 
@@ -18,14 +18,20 @@ struct Selection {
     std::string until;                                  ///< the same; it is included
 };
 
-/// `--run`, `--test`, `--tag`, `--since` and `--until`, with `prefix` before each name. They write to `selection`.
-std::vector<Argument> selection_arguments(Selection& selection, const std::string& prefix = "");
+/// `$ROLLCALL_RESULTS`, or `results.h5` if that is not set.
+std::string default_results_file();
+
+/// Checks a UTC date or time, such as `2026-01`, and returns it as a prefix of `Run::started`. Throws UsageError.
+std::string parse_time_prefix(std::string text);
 
 /// The file that `FILE`, `FILE:RUN` or `RUN` means. A run is added to `selection`.
 std::string file_of_operand(const std::string& operand, Selection& selection);
 
 /// Their numbers, in order. Throws UsageError when there are none.
 std::vector<std::size_t> numbers_selected(KnownRuns& reader, const Selection& selection);
+
+/// Adds the runs of each selected matrix. Without them, a matrix would look as if it had never started.
+std::vector<std::size_t> with_runs_of_matrices(KnownRuns& reader, std::vector<std::size_t> numbers);
 
 /// Passes the selected runs to `take`, in the order that they were stored. Throws UsageError when there are none.
 void read_selected(const std::filesystem::path& file, const Selection& selection, Timings timings,

@@ -1,4 +1,4 @@
-#include "selection.hpp"
+#include "login/results/selection.hpp"
 
 #include <fmt/format.h>
 
@@ -6,29 +6,13 @@
 #include <chrono>
 #include <cstdio>
 
+#include "core/environment.hpp"
 #include "core/errors.hpp"
+#include "core/matrix_plan.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
 namespace {
-
-/// `text` as the start of a time that `Run::started` could hold.
-std::string start_of_time(std::string text) {
-    const std::string given = text;
-    if (text.ends_with('Z')) text.pop_back();
-    std::ranges::replace(text, ' ', 'T');
-    const std::string whole = text + std::string("0000-01-01T00:00:00").substr(std::min<std::size_t>(text.size(), 19));
-    const auto number = [&](std::size_t at, std::size_t digits) {
-        return to_number<unsigned>(whole.substr(at, digits)).value_or(~0U);
-    };
-    const std::chrono::year_month_day date{std::chrono::year(static_cast<int>(number(0, 4) % 10'000)),
-                                           std::chrono::month(number(5, 2)), std::chrono::day(number(8, 2))};
-    const bool is_valid = date.ok() && number(11, 2) < 24 && number(14, 2) < 60 && number(17, 2) < 61 &&
-                          whole == fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", number(0, 4), number(5, 2),
-                                               number(8, 2), number(11, 2), number(14, 2), number(17, 2));
-    if (is_valid && text.size() >= 4 && text.size() % 3 == 1) return text;
-    throw UsageError(fmt::format("'{}' is not a date in UTC, such as 2026-01, 2026-01-31 or 2026-01-31T12:00.", given));
-}
 
 bool has_test_and_date(const Run& run, const Selection& selection) {
     const bool is_dated = !selection.since.empty() || !selection.until.empty();
@@ -105,6 +89,28 @@ void for_each_selected(KnownRuns& reader, const Selection& selection, const auto
 
 }  // namespace
 
+std::string default_results_file() {
+    const std::string named = value_of(current_environment(), "ROLLCALL_RESULTS");
+    return named.empty() || named == "none" ? "results.h5" : named;
+}
+
+std::string parse_time_prefix(std::string text) {
+    const std::string given = text;
+    if (text.ends_with('Z')) text.pop_back();
+    std::ranges::replace(text, ' ', 'T');
+    const std::string whole = text + std::string("0000-01-01T00:00:00").substr(std::min<std::size_t>(text.size(), 19));
+    const auto number = [&](std::size_t at, std::size_t digits) {
+        return to_number<unsigned>(whole.substr(at, digits)).value_or(~0U);
+    };
+    const std::chrono::year_month_day date{std::chrono::year(static_cast<int>(number(0, 4) % 10'000)),
+                                           std::chrono::month(number(5, 2)), std::chrono::day(number(8, 2))};
+    const bool is_valid = date.ok() && number(11, 2) < 24 && number(14, 2) < 60 && number(17, 2) < 61 &&
+                          whole == fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", number(0, 4), number(5, 2),
+                                               number(8, 2), number(11, 2), number(14, 2), number(17, 2));
+    if (is_valid && text.size() >= 4 && text.size() % 3 == 1) return text;
+    throw UsageError(fmt::format("'{}' is not a date in UTC, such as 2026-01, 2026-01-31 or 2026-01-31T12:00.", given));
+}
+
 std::string file_of_operand(const std::string& operand, Selection& selection) {
     if (is_results_file_in_use(operand)) return operand;
     const std::size_t colon = operand.rfind(':');
@@ -122,29 +128,6 @@ std::string file_of_operand(const std::string& operand, Selection& selection) {
     return is_run ? default_results_file() : operand.substr(0, colon);
 }
 
-std::vector<Argument> selection_arguments(Selection& selection, const std::string& prefix) {
-    using Text = const std::string&;
-    const auto add_tag = [&selection](Text text) {
-        const auto [key, value] = split_assignment(text);
-        selection.tags[key].insert(value);
-    };
-    return {{.names = "--" + prefix + "run",
-             .value = "ID",
-             .help = "Only this run: its id, the start of its id, or last",
-             .take = [&selection](Text text) { selection.runs.push_back(text); },
-             .may_repeat = true},
-            {.names = "--" + prefix + "test",
-             .value = "NAME",
-             .help = "Only runs of this test, such as allreduce",
-             .take = [&selection](Text text) { selection.tests.insert(canonical_test_name(text)); },
-             .may_repeat = true},
-            {"--" + prefix + "tag", "KEY=VALUE", "Only runs with this tag", add_tag, false, true},
-            {"--" + prefix + "since", "DATE", "Only runs from this day or time on, in UTC",
-             [&selection](Text text) { selection.since = start_of_time(text); }},
-            {"--" + prefix + "until", "DATE", "Only runs up to the end of this day or time",
-             [&selection](Text text) { selection.until = start_of_time(text); }}};
-}
-
 std::vector<std::size_t> numbers_selected(KnownRuns& reader, const Selection& selection) {
     require_named(selection.runs);
     std::vector<std::size_t> numbers;
@@ -157,6 +140,21 @@ void read_selected(const std::filesystem::path& file, const Selection& selection
     require_named(selection.runs);
     KnownRuns reader(file);
     for_each_selected(reader, selection, [&](std::size_t i) { take(reader.record(i, timings)); });
+}
+
+std::vector<std::size_t> with_runs_of_matrices(KnownRuns& reader, std::vector<std::size_t> numbers) {
+    std::set<std::string> matrices;
+    for (const std::size_t number : numbers) {
+        if (reader.run(number).test == matrix_test) matrices.insert(reader.run(number).run_id);
+    }
+    if (matrices.empty()) return numbers;
+    std::set<std::size_t> all(numbers.begin(), numbers.end());
+    for (std::size_t number = 0; number < reader.size(); ++number) {
+        if (all.contains(number)) continue;
+        const std::optional<MatrixLink> part = matrix_link_in(reader.facts(number));
+        if (part && matrices.contains(part->matrix_id)) all.insert(number);
+    }
+    return {all.begin(), all.end()};
 }
 
 }  // namespace rollcall

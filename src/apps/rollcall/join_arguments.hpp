@@ -1,10 +1,9 @@
 #pragma once
 
 #include "command.hpp"
-#include "login/launch/job_run.hpp"
 #include "login/launch/joining.hpp"
 
-// `rollcall run` with neither ssh nor a scheduler: the same command, run on each node, joins up.
+// The flags of `rollcall run` for a job that the user starts by hand on each node.
 
 namespace rollcall {
 
@@ -26,17 +25,5 @@ std::vector<Argument> join_arguments(JoinOptions& options);
 
 /// What `-l` prints.
 std::string format_known_tests();
-
-/// The rest of `rollcall run`'s options.
-struct JoinedRun {
-    TestJob job;
-    bool names_results = false;  ///< else the default file, which need not be writable
-    HostOptions hosts;           ///< only the range; any other choice of hosts is refused
-    LaunchSettings launch;
-    bool is_dry_run = false;
-};
-
-/// Runs this node's part, and returns the exit code. Throws UsageError or Failure.
-int run_joined(const JoinOptions& options, JoinedRun run);
 
 }  // namespace rollcall

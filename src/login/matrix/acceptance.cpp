@@ -1,0 +1,203 @@
+#include "login/matrix/acceptance.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include "core/text.hpp"
+#include "login/launch/abandoned_runs.hpp"
+#include "login/matrix/nic_limits.hpp"
+#include "login/matrix/resume.hpp"
+#include "login/matrix/workspace.hpp"
+#include "report/export/formats.hpp"
+#include "store/default_file.hpp"
+#include "system/atomic_file.hpp"
+#include "system/console.hpp"
+
+namespace rollcall::matrix {
+namespace {
+
+volatile std::sig_atomic_t stop_signal = 0;
+
+/// Between jobs too, a signal must leave a verdict and a report.
+void catch_stop_signals() {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+        const auto earlier = std::signal(number, [](int caught) { stop_signal = caught; });
+        if (earlier == SIG_IGN) std::signal(number, SIG_IGN);
+    }
+}
+
+/// A screen that has gone is no reason to lose results, so this does not throw.
+void put_line(std::FILE* stream, const std::string& line) {
+    std::fprintf(stream, "%s\n", one_line(line).c_str());
+    std::fflush(stream);
+}
+
+void print_line(const std::string& line) { put_line(stdout, line); }
+
+std::string default_out_dir(const Environment& environment) {
+    const std::filesystem::path usual = "reports";
+    std::error_code ignored;
+    const std::string why = why_unwritable(std::filesystem::exists(usual, ignored) ? usual / ".rollcall-" : usual);
+    const std::filesystem::path state = state_folder(environment);
+    if (why.empty() || state.empty()) return usual;
+    print_warning(fmt::format("cannot use the folder '{}': {}. The results go to {} instead.", usual.string(), why,
+                              (state / usual).string()));
+    return state / usual;
+}
+
+void apply_defaults(MatrixOptions& options, const Environment& environment) {
+    if (options.config.empty()) options.config = value_of(environment, "CONFIG_FILE");
+    if (options.config.empty()) throw UsageError("name the matrix's file with --config, or in CONFIG_FILE.");
+    if (options.out_dir.empty()) options.out_dir = value_of(environment, "OUT_DIR");
+    if (options.out_dir.empty()) options.out_dir = default_out_dir(environment);
+    const std::string format = value_of(environment, "FORMAT");
+    try {
+        if (options.formats.empty()) add_formats(options.formats, format.empty() ? "md" : format);
+    } catch (const UsageError& error) {
+        throw UsageError(fmt::format("FORMAT: {}", error.what()));
+    }
+    const char* const conflicting = !options.policy.has_preflight    ? "--no-preflight"
+                                    : options.policy.skips_bad_hosts ? "--skip-bad-hosts"
+                                    : options.resumes                ? "--resume"
+                                                                     : nullptr;
+    if (options.is_preflight_only && conflicting != nullptr) {
+        throw UsageError(fmt::format("--preflight-only does not go with {}. Leave one out.", conflicting));
+    }
+}
+
+JobOutcome run_logged(const MatrixOptions& options, const Workspace& workspace, const PlacedCase& placed,
+                      const Survey& survey, std::size_t number) {
+    TestJob job = placed.job;
+    job.output = NewFile(workspace.logs() / fmt::format("{:03}-{}.log", number, job.test)).path();
+    job.pending_run_base = workspace.pending_runs();
+    if (isatty(STDERR_FILENO) == 1) {
+        const auto name = job.tags.find("case");
+        put_line(stderr, fmt::format("running {} into {}", name == job.tags.end() ? job.test : name->second,
+                                     job.output->string()));
+    }
+    return run_job(placed.cluster, options.launch, survey, job);
+}
+
+/// Returns the exit code, which is no better than INCOMPLETE's if a report could not be written.
+int publish_reports(reports::Report report, int code, const MatrixOptions& options, const Workspace& workspace) {
+    report.source = workspace.results().filename();
+    std::vector<std::string> paths;
+    for (const std::size_t format : options.formats) {
+        const std::filesystem::path path = workspace.file(reports::report_formats()[format].suffixes[0]);
+        try {
+            AtomicFile draft(path);
+            draft.write(reports::format_report(report, format));
+            draft.publish();
+            paths.push_back(path);
+        } catch (const Failure& failure) {
+            put_line(stderr, fmt::format("error: {}", failure.what()));
+            code = std::max(code, exit_code(Verdict::incomplete));
+            report.verdict = std::max(report.verdict, Verdict::incomplete);
+        }
+    }
+    print_line(fmt::format("Verdict: {}", name_of(report.verdict)));
+    for (const reports::MatrixSummary& summary : report.matrices) {
+        for (const Finding& finding : summary.findings) print_line("Finding: " + finding.text);
+    }
+    if (!report.matrices.empty() && (report.verdict == Verdict::slow || report.verdict == Verdict::hung))
+        print_line("Note: to find the GPU, NIC, host or link at fault, start `rollcall run fabric` on the same hosts.");
+    print_line("Results: " + workspace.results().string());
+    for (const std::string& path : paths) print_line("Report: " + path);
+    return code;
+}
+
+int run_preflight_only(const MatrixOptions& options, const Matrix& matrix, const Cluster& cluster) {
+    PlacedCase placed = place_preflight(matrix, cluster);
+    if (options.is_dry) {
+        print(job_commands(placed.cluster, options.launch, {}, placed.job));
+        return 0;
+    }
+    const Survey survey = survey_hosts(cluster, options.launch, placed.job.test);
+    const Workspace workspace = Workspace::create(options.out_dir, matrix.name, ".preflight");
+    placed.job.results = workspace.results();
+    const JobOutcome outcome = run_job(placed.cluster, options.launch, survey, placed.job);
+    if (outcome.record.run.run_id.empty()) {
+        workspace.discard();
+        throw UsageError(outcome.problem);
+    }
+    if (survey_findings(cluster, survey).empty()) {
+        for (const std::string& text : nic_warnings(matrix, cluster, survey, outcome.record)) print_warning(text);
+    }
+    return publish_reports(reports::make_report({&outcome.record, 1}), outcome.exit_code, options, workspace);
+}
+
+int run_dry(const MatrixOptions& options, const Matrix& matrix, const Cluster& cluster, const MatrixState* earlier) {
+    const DryRun dry = dry_run(matrix, cluster, options.policy, earlier, [&](const PlacedCase& placed) {
+        return job_commands(placed.cluster, options.launch, {}, placed.job);
+    });
+    print(dry.text);
+    if (const std::string idle = idle_hosts_warning(matrix, cluster); !idle.empty()) print_warning(idle);
+    return dry.can_all_start ? 0 : exit_code(Verdict::error);
+}
+
+}  // namespace
+
+void add_formats(std::set<std::size_t>& formats, const std::string& list) {
+    const std::vector<reports::Format> known = reports::report_formats();
+    for (const std::string& name : split_text(list, ',')) {
+        const auto found = std::ranges::find(known, to_lower(trim(name)), &reports::Format::name);
+        if (found == known.end()) throw UsageError(fmt::format("'{}' is not md, json or html.", name));
+        formats.insert(found - known.begin());
+    }
+}
+
+int accept_cluster(MatrixOptions& options) {
+    const Environment environment = current_environment();
+    apply_defaults(options, environment);
+    Forwarding forwarding = plan_forwarding(options.launch.forwarding, environment);
+    for (const auto& [name, value] : options.launch.variables) forwarding.set[name] = value;
+    const Matrix matrix = read_matrix(options.config, apply_forwarding(forwarding, environment));
+    const Cluster cluster = find_cluster(options.hosts);
+    if (options.is_preflight_only) return run_preflight_only(options, matrix, cluster);
+
+    const MatrixPlan plan = plan_of(matrix, cluster, forwarding.set);
+    auto earlier = options.resumes ? Workspace::latest(options.out_dir, matrix.name) : std::nullopt;
+    if (options.resumes && !earlier)
+        print_warning(fmt::format("{} holds no {} to resume, so it starts afresh.", options.out_dir, matrix.name));
+    std::optional<MatrixState> state;
+    if (earlier) state = MatrixState::resume(earlier->results(), plan);
+    if (options.is_dry) return run_dry(options, matrix, cluster, state ? &*state : nullptr);
+
+    const bool is_fresh = !earlier;
+    const Workspace workspace = is_fresh ? Workspace::create(options.out_dir, matrix.name) : std::move(*earlier);
+    const MatrixActions actions{
+        .survey =
+            [&](const Cluster& hosts, const std::string& test) {
+                Survey survey = survey_hosts(hosts, options.launch, test);
+                // Not before, since a signal must end a wait in Slurm's queue.
+                catch_stop_signals();
+                return survey;
+            },
+        .run = [&](const PlacedCase& placed, const Survey& survey,
+                   std::size_t number) { return run_logged(options, workspace, placed, survey, number); },
+        .signal = [] { return static_cast<int>(stop_signal); },
+        .print_line = print_line,
+        .warn = print_warning,
+        .fetch_abandoned =
+            [&](const Cluster& hosts, const Survey& survey, const RunSaver& keep) {
+                if (is_fresh) return;
+                fetch_abandoned_runs({hosts, options.launch, find_caller(options.launch, survey)},
+                                     workspace.pending_runs(), keep);
+            }};
+    try {
+        if (is_fresh) state = MatrixState::begin(workspace.results(), plan);
+        print_line(fmt::format("{}: {} on {}, {} {}", matrix.name, count_of(matrix.cases.size(), "case"),
+                               count_of(cluster.hosts.size(), "host"), is_fresh ? "into" : "resuming",
+                               workspace.results().string()));
+        const int code = run_matrix(matrix, cluster, options.policy, actions, *state);
+        return publish_reports(state->report(), code, options, workspace);
+    } catch (const UsageError&) {
+        // Or it would hide from --resume an earlier matrix that is half done.
+        if (is_fresh) workspace.discard();
+        throw;
+    }
+}
+
+}  // namespace rollcall::matrix
