@@ -4,29 +4,30 @@
 #include "kernels/integer_data.hpp"
 #include "kernels/single_owner_data.hpp"
 
-// The one definition of the test data, for the host and the device. docs/measuring.md says what it can and cannot show.
-// It is made a word at a time, from one hash: 64 bits for the types of that size, and 32 for all the others.
+// The one definition of the test data, for the host and the device.
+// The data is made one word at a time, from a hash of the word's position. A word has 64 bits for the 64-bit types,
+// and 32 bits for all other types.
 
 namespace rollcall::kernels {
 
-/// Data that is only moved may hold any bits at all.
+/// Data that a collective only copies may hold any bits, so it is the hash itself.
 struct CopiedData {
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
-        return noise;
+    ROLLCALL_HOST_DEVICE W input(W hash, W /*counter*/) const {
+        return hash;
     }
 };
 
-/// One era of a rank's input, or of the result.
+/// Generates one block of a rank's input, or of the result.
 template <class Format, class Data, bool is_result>
 struct WordSource {
     using Word = typename Format::Word;
     static constexpr std::uint32_t step = WordHash<Format>::step;
     static constexpr int lanes = Format::lanes;
-    /// The input of a reduction is never poisoned in a check, so that need not be fast.
+    /// The input of a reduction is never poisoned during a test, so that case need not be fast.
     static constexpr bool is_output = is_result || std::is_same_v<Data, CopiedData>;
 
-    WordHash<Format> noise;
+    WordHash<Format> hasher;
     Data data;
 
     template <class W>
@@ -40,7 +41,7 @@ struct WordSource {
 
     template <class W>
     ROLLCALL_HOST_DEVICE W at(W counter) const {
-        return from(noise.at(counter), counter);
+        return from(hasher.at(counter), counter);
     }
 };
 
@@ -53,7 +54,7 @@ ROLLCALL_HOST_DEVICE std::uint32_t element_bytes_of(DataType type) {
 /// Where an element lies among the words.
 struct WordPosition {
     std::uint64_t block;
-    std::uint32_t word;  ///< the low bits of its number
+    std::uint32_t word;  ///< the low 32 bits of the word's index
     std::uint32_t byte;  ///< in the word
     std::uint32_t word_bytes;
 
@@ -70,8 +71,8 @@ struct WordPosition {
     }
 };
 
-/// Calls `use` with the Words of `rank`'s input, or of the result when `rank` is `Origin::reduction`. Each choice is
-/// its own instantiation, so that the loops in `use` hold no dispatch.
+/// Calls `use` with the WordSource of `rank`'s input, or of the result when `rank` is `Origin::reduction`. Each choice
+/// is its own instantiation, so that the loops in `use` hold no dispatch.
 template <class Use>
 ROLLCALL_HOST_DEVICE void with_words(const Pattern& pattern, std::int32_t rank, std::uint64_t block, const Use& use) {
     const std::uint32_t owner = rank == Origin::reduction ? 0 : rank;

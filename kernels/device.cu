@@ -28,8 +28,8 @@ constexpr unsigned pack_bytes = sizeof(Pack);
 constexpr unsigned line_bytes = 128;
 static_assert(threads_per_block * pack_bytes >= line_bytes, "only a thread's first pack may lie before a span");
 
-/// Elements of one tile and era. Packs lie at offsets from the cache line that it begins in, wherever its elements and
-/// words lie, so only a pack at either end can be partly outside.
+/// Elements of one tile and block of the pattern. Packs lie at offsets from the cache line that it begins in, wherever
+/// its elements and words lie, so only a pack at either end can be partly outside.
 struct Span {
     unsigned char* line;
     unsigned begin, end;
@@ -78,7 +78,7 @@ ROLLCALL_NOINLINE typename Worker::Outcome work_on(Pattern pattern, std::int32_t
     Worker worker(span, first, setting);
     with_words(pattern, rank, place.block, [&]<class Source>(const Source& words) {
         constexpr unsigned word_bytes = sizeof(typename Source::Word);
-        std::uint32_t counter = words.noise.counter_of(place.word + offset / word_bytes - line_bytes / word_bytes);
+        std::uint32_t counter = words.hasher.counter_of(place.word + offset / word_bytes - line_bytes / word_bytes);
         unsigned at = first;
         ROLLCALL_NO_UNROLL
         do {
@@ -169,7 +169,7 @@ public:
 
     ROLLCALL_DEVICE Verifier(const Span& span, unsigned first, unsigned element_bytes)
         : span_(span), element_bytes_(element_bytes) {
-        for (unsigned turn = 1; turn < prefetch_distance; ++turn) prefetch(first + turn * blockDim.x * pack_bytes);
+        for (unsigned step = 1; step < prefetch_distance; ++step) prefetch(first + step * blockDim.x * pack_bytes);
     }
 
     template <class Make>
@@ -189,7 +189,7 @@ public:
     ROLLCALL_DEVICE ThreadMismatches outcome() const { return mismatches_; }
 
 private:
-    /// One load a thread would not keep the memory busy, and a prefetch takes no registers.
+    /// One load for each thread would not keep the memory busy, and a prefetch takes no registers.
     static constexpr unsigned prefetch_distance = 3;
 
     ROLLCALL_DEVICE void prefetch([[maybe_unused]] unsigned at) const {

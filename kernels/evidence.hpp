@@ -2,15 +2,15 @@
 
 #include "kernels/device.hpp"
 
-// The next check overwrites what the last one found, and the host does not look in between. So a rank keeps the
-// evidence of its first failed check beside its buffers.
+// Each call overwrites the previous output, and the host does not read the buffers between calls. So each rank keeps a
+// copy of its first wrong data in device memory.
 
 namespace rollcall::kernels {
 
-/// What a verification is of.
+/// The buffer that is being verified.
 enum class VerifyTarget : std::uint8_t {
     output,
-    alternative_output,  ///< against the other result that NCCL may give
+    alternative_output,  ///< the output, compared with the second result that NCCL may give
     input,
     guards,
 };
@@ -18,23 +18,23 @@ enum class VerifyTarget : std::uint8_t {
 struct FirstMismatch {
     static constexpr std::uint64_t window_bytes = 2048;
 
-    std::int64_t check = -1;
+    std::int64_t check = -1;  ///< the number of the verification
     bool is_alternative = false;
     MismatchCount output;
     MismatchCount input;
-    unsigned char output_window[window_bytes] = {};  ///< from the first wrong element, as far as the last
+    unsigned char output_window[window_bytes] = {};  ///< from the first wrong element to the last, if they fit
     unsigned char input_element[8] = {};             ///< the first that is wrong
 };
 
 struct Evidence {
-    MismatchCount mismatch_counts[4];  ///< by Subject, for the check under way; the guards' is never cleared
+    MismatchCount mismatch_counts[4];  ///< by VerifyTarget; all but the guards' are reset after each verification
     std::uint64_t wrong = 0;
     std::uint64_t failed_verifications = 0;
     std::int64_t last_failed_verification = -1;
     FirstMismatch first;
 };
 
-/// Ends a check. A buffer that was not verified has a count of 0.
+/// Describes the verification that has just ended. A buffer that was not verified has a count of 0.
 struct FinishedVerification {
     std::int64_t check;
     bool has_alternative;
@@ -46,14 +46,15 @@ struct FinishedVerification {
 };
 
 ROLLCALL_HOST_DEVICE void copy_wrong_elements(const void* buffer, const MismatchCount& mismatch_count,
-                                              std::uint64_t element_bytes, unsigned char* to, std::uint64_t room) {
+                                              std::uint64_t element_bytes, unsigned char* to, std::uint64_t capacity) {
     if (mismatch_count.wrong == 0) return;
     const auto* const from = static_cast<const unsigned char*>(buffer) + mismatch_count.first * element_bytes;
-    const auto bytes = min_of<std::uint64_t>((mismatch_count.last - mismatch_count.first + 1) * element_bytes, room);
+    const auto bytes =
+        min_of<std::uint64_t>((mismatch_count.last - mismatch_count.first + 1) * element_bytes, capacity);
     for (std::uint64_t i = 0; i < bytes; ++i) to[i] = from[i];
 }
 
-/// Returns whether the check failed.
+/// Adds the verification's counts to the totals, and returns whether it failed.
 ROLLCALL_HOST_DEVICE bool finish_verify(const FinishedVerification& verification, Evidence& evidence) {
     MismatchCount& usual = evidence.mismatch_counts[static_cast<int>(VerifyTarget::output)];
     MismatchCount& other = evidence.mismatch_counts[static_cast<int>(VerifyTarget::alternative_output)];
@@ -88,7 +89,7 @@ struct FinishArgs {
     std::uint32_t* failed_verifications;  ///< in pinned host memory
 };
 
-/// For one thread.
+/// Runs `finish_verify`. Launch it with one thread.
 ROLLCALL_KERNEL void finish_kernel(FinishArgs args);
 
 }  // namespace rollcall::kernels

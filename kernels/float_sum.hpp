@@ -9,15 +9,15 @@
 
 namespace rollcall::kernels {
 
-/// The result, whose sign, exponent and fraction are those bits of the noise.
+/// The result, whose sign, exponent and fraction are those bits of the hash.
 template <class Format>
 class FloatTotal {
 public:
     using Word = typename Format::Word;
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W result(W noise) const {
-        return (noise & (Format::signs | exponents | fractions)) + field(lowest_unit + Format::fraction_bits);
+    ROLLCALL_HOST_DEVICE W result(W hash) const {
+        return (hash & (Format::signs | exponents | fractions)) + field(lowest_unit + Format::fraction_bits);
     }
 
 protected:
@@ -42,8 +42,8 @@ protected:
 
     /// The unit over the rank's scalar, times 2^`shift`.
     template <class W>
-    ROLLCALL_HOST_DEVICE W unit(W noise, int shift) const {
-        const W chosen = noise & (Format::signs | exponents);
+    ROLLCALL_HOST_DEVICE W unit(W hash, int shift) const {
+        const W chosen = hash & (Format::signs | exponents);
         if constexpr (Format::lanes == 4) return (chosen ^ negation_) + field(lowest_ + shift);
         return add_lanes<Format>(chosen, W{} + (field(lowest_ + shift) ^ negation_));
     }
@@ -68,15 +68,15 @@ public:
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
+    ROLLCALL_HOST_DEVICE W input(W hash, W /*counter*/) const {
         using Reals = As<Real, W>;
         if constexpr (Format::width == 32) {
-            const W share = above_.of(noise) - below_.of(noise) + even_share_;
-            return bit_cast<W>(to_float(share) * bit_cast<Reals>(this->unit(noise, 0)));
+            const W share = above_.of(hash) - below_.of(hash) + even_share_;
+            return bit_cast<W>(to_float(share) * bit_cast<Reals>(this->unit(hash, 0)));
         } else {
             // AVX2 cannot convert 64 bits to a double. No step rounds, so a compiler may fuse them.
-            const W lead = this->unit(noise, Format::fraction_bits);
-            return bit_cast<W>(bit_cast<Reals>(lead | above_.of(noise)) - bit_cast<Reals>(lead | below_.of(noise)) +
+            const W lead = this->unit(hash, Format::fraction_bits);
+            return bit_cast<W>(bit_cast<Reals>(lead | above_.of(hash)) - bit_cast<Reals>(lead | below_.of(hash)) +
                                bit_cast<Reals>(lead) * (Real(even_share_) / Real(one)));
         }
     }
@@ -98,8 +98,8 @@ private:
         }
 
         template <class W>
-        ROLLCALL_HOST_DEVICE W of(W noise) const {
-            const W bits = shift_down(rehash_.high_bits(noise), shift_);
+        ROLLCALL_HOST_DEVICE W of(W hash) const {
+            const W bits = shift_down(rehash_.high_bits(hash), shift_);
             return Format::width == 32 ? bits : bits & (one - 1);
         }
 
@@ -112,8 +112,8 @@ private:
     Word even_share_;
 };
 
-/// For 8 and 16 bits, where there may be more ranks than units. The units lie evenly around a circle, which the word's
-/// angle turns, and a rank takes those on its arc.
+/// For 8 and 16 bits, where there may be more ranks than units. The units are spaced evenly on a circle of 2^31
+/// positions, which is rotated by the word's counter. Each rank contributes the units that fall on its arc.
 template <class Format>
 class NarrowFloatSum : public FloatTotal<Format> {
 public:
@@ -124,12 +124,12 @@ public:
           arc_(border(pattern, rank + 1) - begin_) {}
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
-        const W totals = (noise & this->fractions) | this->leading_ones;
+    ROLLCALL_HOST_DEVICE W input(W hash, W counter) const {
+        const W totals = (hash & this->fractions) | this->leading_ones;
         if constexpr (Format::lanes == 4) {
-            return scaled(noise, byte_shares(totals, counter + 2 * begin_), 1);
+            return scaled(hash, byte_shares(totals, counter + 2 * begin_), 1);
         } else {
-            // Each lane turns by the low bits of its own half of the angle.
+            // Each lane turns by the low bits of its own half of the counter.
             constexpr std::uint32_t turn_bits = (1U << coarse_bits) - 1;
             if constexpr (requires { high_products(totals, counter); }) {
                 // The same shares for a third less work, as the units before the arc's end less those before its start.
@@ -137,7 +137,7 @@ public:
                     const W begin = (counter & turn_bits * Format::ones) + (begin_ >> 16) * Format::ones;
                     const W end = begin + (arc_ >> 16) * Format::ones;
                     const W shares = high_products(2 * totals, end) - high_products(2 * totals, begin);
-                    return scaled_pair(noise, shares << 16, shares & ~0xffffU, 16);
+                    return scaled_pair(hash, shares << 16, shares & ~0xffffU, 16);
                 }
             }
             const auto share = [&](W total, W turn) {
@@ -145,7 +145,7 @@ public:
                 const W reach = (total * begin >> (32 - place_bits)) + total * (arc_ >> (31 - place_bits));
                 return reach & ~0U << place_bits;
             };
-            return scaled_pair(noise, share(totals & 0xffff, counter << (32 - coarse_bits)),
+            return scaled_pair(hash, share(totals & 0xffff, counter << (32 - coarse_bits)),
                                share(totals >> 16, 2 * (counter & turn_bits << 16)), place_bits);
         }
     }
@@ -182,17 +182,17 @@ private:
 
     /// `shares` are floats of the format, in which a share of one unit has the exponent field `field_of_one`.
     template <class W>
-    ROLLCALL_HOST_DEVICE W scaled(W noise, W shares, int field_of_one) const {
-        const W scale = unless_zero<Format>(this->unit(noise, -field_of_one), shares);
+    ROLLCALL_HOST_DEVICE W scaled(W hash, W shares, int field_of_one) const {
+        const W scale = unless_zero<Format>(this->unit(hash, -field_of_one), shares);
         return Format::lanes == 2 ? add_lanes<Format>(shares, scale) : shares + scale;
     }
 
     /// The two lanes' shares are whole numbers from `first_bit` up. Each keeps what fits of a float's exponent.
     template <class W>
-    ROLLCALL_HOST_DEVICE W scaled_pair(W noise, W low, W high, int first_bit) const {
+    ROLLCALL_HOST_DEVICE W scaled_pair(W hash, W low, W high, int first_bit) const {
         const W shares =
             join_halves(bit_cast<W>(to_float(low)) >> (24 - precision), bit_cast<W>(to_float(high)) << (precision - 8));
-        return scaled(noise, shares, 127 + first_bit);
+        return scaled(hash, shares, 127 + first_bit);
     }
 
     bool is_coarse_;

@@ -12,11 +12,11 @@ ROLLCALL_HOST_DEVICE std::uint64_t mix_seed(std::uint64_t seed, std::uint64_t va
     return x ^ x >> 31;
 }
 
-/// Words are numbered from the start of a rank's data, and so many share a key. The hash is too short to part words
-/// whose numbers differ only in high bits, and a new key does that at no cost to a loop, which never runs past an era.
+/// A rank's data is cut into blocks of this many words, and each block has its own hash key. The hash is too weak to
+/// separate words whose indices differ only in high bits. A new key does that, and costs nothing inside a loop.
 constexpr std::uint32_t words_per_block = 1U << 18;
 
-/// Streams of one seed are unrelated. Ranks number theirs from 0, so the one that they share is -1.
+/// The random streams of one seed are independent. Stream r belongs to rank r, and stream -1 is shared by all ranks.
 struct Keys {
     ROLLCALL_HOST_DEVICE Keys(std::uint64_t seed, std::int64_t stream, std::uint64_t block)
         : of_stream(mix_seed(seed, static_cast<std::uint64_t>(stream))), of_block(mix_seed(of_stream, block)) {}
@@ -24,14 +24,14 @@ struct Keys {
     std::uint64_t of_stream, of_block;
 };
 
-/// Random bits for each word, in any order. A word is known by its angle, which goes round a circle of 2^32 in steps of
-/// the golden ratio. So a loop gets the hash's first multiplication for the price of an addition.
+/// Random bits for each word, computed in any order. The hash's input is a Weyl counter: the word's index times an odd
+/// constant, modulo 2^32. A loop can therefore replace the hash's first multiplication by an addition.
 template <class Format>
 class WordHash {
 public:
     using Word = typename Format::Word;
 
-    /// From one word's angle to the next. It is odd, so no angle comes twice in an era.
+    /// From one word's counter to the next. It is odd, so no counter value repeats within a block.
     static constexpr std::uint32_t step = 0x9e3779b9U;
 
     ROLLCALL_HOST_DEVICE explicit WordHash(const Keys& keys)
@@ -39,8 +39,8 @@ public:
 
     ROLLCALL_HOST_DEVICE std::uint32_t counter_of(std::uint32_t word) const { return word * step + start_; }
 
-    /// The key goes in halfway, so that no stream is a shifted copy of another. A word of 64 bits has its angle in both
-    /// halves, and they differ by the key.
+    /// The key goes in halfway, so that no stream is a shifted copy of another. A word of 64 bits has its counter in
+    /// both halves, and they differ by the key.
     template <class W>
     ROLLCALL_HOST_DEVICE W at(W counter) const {
         const auto fold = [](auto x) { return x ^ x >> 16; };
@@ -59,7 +59,7 @@ private:
     Word key_;
 };
 
-/// Makes other random bits from a word's noise, at less cost than a second hash.
+/// Makes other random bits from a word's hash, at less cost than a second hash.
 class Rehash {
 public:
     /// Gives only zeros.
@@ -68,21 +68,21 @@ public:
     ROLLCALL_HOST_DEVICE Rehash(std::uint64_t seed, std::uint32_t index)
         : factor_(static_cast<std::uint32_t>(mix_seed(seed, index)) | 1) {}
 
-    /// For the border below rank `index`, in a telescope that begins and ends with zero.
+    /// The term between ranks `index` - 1 and `index` of a telescoping sum. The first and last terms are zero.
     static ROLLCALL_HOST_DEVICE Rehash between(std::uint64_t seed, std::uint32_t index, std::uint32_t ranks) {
         return index == 0 || index == ranks ? Rehash() : Rehash(seed, index);
     }
 
     /// Only the high bits of each 32 are well mixed.
     template <class W>
-    ROLLCALL_HOST_DEVICE W high_bits(W noise) const {
-        return by_32_bits(noise, [&](auto x) { return x * factor_; });
+    ROLLCALL_HOST_DEVICE W high_bits(W hash) const {
+        return by_32_bits(hash, [&](auto x) { return x * factor_; });
     }
 
     /// The high bits of each element are well mixed.
     template <class Format, class W>
-    ROLLCALL_HOST_DEVICE W leading_bits(W noise) const {
-        const W bits = high_bits(noise);
+    ROLLCALL_HOST_DEVICE W leading_bits(W hash) const {
+        const W bits = high_bits(hash);
         return Format::lanes == 1 ? bits : bits ^ bits >> 16;
     }
 
@@ -90,21 +90,21 @@ private:
     std::uint32_t factor_ = 0;
 };
 
-/// Gives each element to one rank. As many ranks as a word has lanes share an arc of the circle, and split the words
-/// whose angle is on it. So any 3 * `ranks` elements in a row reach every rank.
+/// Assigns each element to one rank. The counter's range is cut into intervals, and the ranks that share an interval
+/// take one lane each of the words in it. Any 3 * `ranks` consecutive elements include one of every rank.
 template <class Format>
 class ElementOwners {
 public:
     ROLLCALL_HOST_DEVICE ElementOwners(std::uint32_t rank, std::uint32_t ranks) {
         constexpr std::uint32_t lanes = Format::lanes;
         const std::uint32_t first = rank / lanes * lanes;
-        const std::uint32_t arc = ~0U / ((ranks + lanes - 1) / lanes);
-        const std::uint32_t begin = arc * (rank / lanes);
-        // Half a turn makes a signed comparison, which is all that AVX2 has, an unsigned one.
+        const std::uint32_t interval = ~0U / ((ranks + lanes - 1) / lanes);
+        const std::uint32_t begin = interval * (rank / lanes);
+        // AVX2 compares only signed numbers. Adding 2^31 to both sides gives the unsigned comparison.
         constexpr std::uint32_t half = 1U << 31;
-        turn_ = half - begin;
-        last_ = half + (first + lanes >= ranks ? ~begin : arc - 1);
-        // The last arc may have fewer ranks, which then take several lanes each.
+        offset_ = half - begin;
+        last_ = half + (first + lanes >= ranks ? ~begin : interval - 1);
+        // The last interval may have fewer ranks, which then take several lanes each.
         ROLLCALL_NO_UNROLL
         for (std::uint32_t lane = rank - first; lane < lanes; lane += max_of(1U, min_of(lanes, ranks - first))) {
             other_lanes_ ^= static_cast<std::uint32_t>(typename Format::Bits(~0U)) << lane * Format::width;
@@ -115,7 +115,7 @@ public:
     template <class W>
     ROLLCALL_HOST_DEVICE W others(W counter) const {
         return by_32_bits(counter, [&]<class V>(V x) {
-            const V elsewhere = exceeds(x + turn_, V{} + last_);
+            const V elsewhere = exceeds(x + offset_, V{} + last_);
             if constexpr (Format::lanes == 1) {
                 return elsewhere;
             } else {
@@ -125,7 +125,7 @@ public:
     }
 
 private:
-    std::uint32_t turn_, last_;
+    std::uint32_t offset_, last_;
     std::uint32_t other_lanes_ = ~0U;
 };
 

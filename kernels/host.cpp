@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "a word's first elemen
 
 constexpr std::uint64_t vector_block = HostPass::vector_block_bytes;
 
-/// Elements of one rank and era.
+/// Elements of one rank and block.
 struct Piece {
     std::int32_t rank;
     WordPosition place;
@@ -51,15 +51,15 @@ private:
     std::uint32_t skipped_;
 };
 
-/// The rank and position of the element `index` into a stretch.
+/// The rank and position of the element `index` into a region.
 Origin advanced(const Origin& origin, std::uint64_t index) {
     if (origin.chunk_count == 0) return {origin.rank, origin.position + index, 0};
     return {origin.rank + static_cast<std::int32_t>(index / origin.chunk_count),
             origin.position + index % origin.chunk_count, 0};
 }
 
-/// Calls `visit` with the elements from `begin` to `end`, in pieces of at most `most_bytes`. A piece is whole grains,
-/// which begin on a cache line if any word does, or else is small.
+/// Calls `visit` with the elements from `begin` to `end`, in pieces of at most `most_bytes`. A piece is whole vector
+/// blocks, which begin on a cache line if any word does, or else is small.
 void for_each_piece(const Region& region, std::uint32_t size, std::uint64_t begin, std::uint64_t end,
                     std::uint64_t most_bytes, const auto& visit) {
     const std::uint64_t chunk = region.origin.chunk_count != 0 ? region.origin.chunk_count : region.count;

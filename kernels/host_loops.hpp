@@ -38,10 +38,10 @@ private:
         Counters counters{};
         for (std::uint32_t i = 0; i < vector_bytes / 4; ++i)
             counters[i] = sizeof(typename Source::Word) == 8 ? i / 2 : i;
-        counters = counters * Source::step + words.noise.counter_of(pass.first_word);
+        counters = counters * Source::step + words.hasher.counter_of(pass.first_word);
 
         // A word takes a long chain of steps, which runs faster if its hash was begun two vectors earlier.
-        const auto hash_of = [&](Counters some) { return words.noise.at(bit_cast<W>(some)); };
+        const auto hash_of = [&](Counters some) { return words.hasher.at(bit_cast<W>(some)); };
         Counters next_counters = counters + per_vector * Source::step;
         W hash = hash_of(counters);
         W next_hash = hash_of(next_counters);
@@ -56,7 +56,7 @@ private:
         const Counters flip = Counters{} + (pass.fill_mode == FillMode::poison ? ~0U : 0U);
         Counters differences{};
         for (std::byte *at = pass.data, *const end = at + pass.bytes; at != end;) {
-            // Otherwise the loop would stand still at each page while its address is translated.
+            // Otherwise the loop would stall at each page while its address is translated.
             __builtin_prefetch(at + 2 * page_bytes);
             std::byte* const stop = at + min_of<std::size_t>(page_bytes, end - at);
             if (pass.action == HostPass::Action::stream && (Source::is_output || pass.fill_mode == FillMode::value)) {

@@ -10,7 +10,7 @@
 
 namespace rollcall::kernels {
 
-/// A pass over whole words of one rank and era.
+/// A pass over whole words of one rank and block.
 struct HostPass {
     enum class Action : std::uint8_t {
         store,
@@ -40,11 +40,11 @@ struct HostPath {
 extern const HostPath portable_path;
 #ifdef __x86_64__
 extern const HostPath avx2_path;
-/// AVX-512's path has only this of its own. The reductions are AVX2's.
+/// The AVX-512 path has only this function of its own, and uses the AVX2 path's reductions.
 bool run_with_avx512(const Pattern& pattern, const HostPass& pass);
 #endif
 
-/// Those that this processor can run, the fastest first.
+/// The paths that this processor can run, the fastest first.
 std::span<const HostPath> host_paths();
 
 /// From this size, a region would not stay in the caches until it is read, so `fill` does not fetch it into them.

@@ -30,14 +30,13 @@ public:
           negation_(pattern.op == ReduceOp::mulsum && mulsum_scalar(false, rank) < 0 ? ~Format::ones : 0) {}
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
-        return odd_difference<Format>(above_.leading_bits<Format>(noise), below_.leading_bits<Format>(noise)) ^
-               negation_;
+    ROLLCALL_HOST_DEVICE W input(W hash, W /*counter*/) const {
+        return odd_difference<Format>(above_.leading_bits<Format>(hash), below_.leading_bits<Format>(hash)) ^ negation_;
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W result(W noise) const {
-        return add_lanes<Format>(last_.leading_bits<Format>(noise) & ~Format::ones, W{} + ranks_);
+    ROLLCALL_HOST_DEVICE W result(W hash) const {
+        return add_lanes<Format>(last_.leading_bits<Format>(hash) & ~Format::ones, W{} + ranks_);
     }
 
 private:
@@ -67,19 +66,19 @@ public:
           to_sign_(Format::sign_bit - (Format::sign_bit - 1 - remainder_) / ranks_) {}
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W sum(W noise) const {
-        return draw(noise) * ranks_ + (ranks_ + remainder_);
+    ROLLCALL_HOST_DEVICE W sum(W hash) const {
+        return draw(hash) * ranks_ + (ranks_ + remainder_);
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W quotient(W noise) const {
-        return draw(noise) + 1 - (top_mask<Format>(draw(noise) + to_sign_) & wrap_);
+    ROLLCALL_HOST_DEVICE W quotient(W hash) const {
+        return draw(hash) + 1 - (top_mask<Format>(draw(hash) + to_sign_) & wrap_);
     }
 
 private:
     template <class W>
-    ROLLCALL_HOST_DEVICE W draw(W noise) const {
-        return wrap_at<Format>(noise & mask_, W{} + count_);
+    ROLLCALL_HOST_DEVICE W draw(W hash) const {
+        return wrap_at<Format>(hash & mask_, W{} + count_);
     }
 
     std::uint32_t ranks_;
@@ -106,29 +105,29 @@ public:
 
     /// A remainder might not fit beside the greatest magnitude, which has no shortfall.
     template <class W>
-    ROLLCALL_HOST_DEVICE W sum(W noise) const {
-        return with_sign(noise,
+    ROLLCALL_HOST_DEVICE W sum(W hash) const {
+        return with_sign(hash,
                          [&](W magnitude, W shortfall) { return magnitude * ranks_ + (shortfall & remainders_); });
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W quotient(W noise) const {
-        return with_sign(noise, [](W magnitude, W /*shortfall*/) { return magnitude; });
+    ROLLCALL_HOST_DEVICE W quotient(W hash) const {
+        return with_sign(hash, [](W magnitude, W /*shortfall*/) { return magnitude; });
     }
 
 private:
     template <class W, class Size>
-    ROLLCALL_HOST_DEVICE W with_sign(W noise, const Size& size) const {
-        const W negative = top_mask<Format>((noise | must_be_negative_) & may_be_negative_);
+    ROLLCALL_HOST_DEVICE W with_sign(W hash, const Size& size) const {
+        const W negative = top_mask<Format>((hash | must_be_negative_) & may_be_negative_);
         const W most = most_ + (negative & more_if_negative_);
-        const W shortfall = wrap_at<Format>(noise & shortfalls_, most);
+        const W shortfall = wrap_at<Format>(hash & shortfalls_, most);
         return less_one<Format>(size(most - shortfall, shortfall), negative) ^ negative;
     }
 
     std::uint32_t ranks_, most_, more_if_negative_, may_be_negative_, must_be_negative_, shortfalls_, remainders_;
 };
 
-/// The quotient is drawn first, which saves dividing, and is never zero, which would tell nothing. The other ranks give
+/// The quotient is drawn first, which saves dividing, and is never zero, which could hide a fault. The other ranks give
 /// their terms of an IntegerSum, and this one, the last, brings the total to the quotient's multiple plus a remainder.
 template <class Format>
 class IntegerAverage {
@@ -139,14 +138,14 @@ public:
           correction_(typename Format::Bits(2 - typename Format::Word{pattern.ranks}) * Format::ones) {}
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W /*angle*/) const {
-        const W rest = add_lanes<Format>(~below_.leading_bits<Format>(noise) | Format::ones, W{} + correction_);
-        return add_lanes<Format>(quotients_.sum(noise), rest);
+    ROLLCALL_HOST_DEVICE W input(W hash, W /*counter*/) const {
+        const W rest = add_lanes<Format>(~below_.leading_bits<Format>(hash) | Format::ones, W{} + correction_);
+        return add_lanes<Format>(quotients_.sum(hash), rest);
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W result(W noise) const {
-        return quotients_.quotient(noise);
+    ROLLCALL_HOST_DEVICE W result(W hash) const {
+        return quotients_.quotient(hash);
     }
 
 private:

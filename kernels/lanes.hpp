@@ -5,7 +5,7 @@
 #include "kernels/portable.hpp"
 
 // The test data is written once, for a type W: one word on a GPU, and a vector of words on the host. These are the few
-// steps that C++'s operators do not spell alike for both. A mask has all of a lane's bits set, or none.
+// operations that must be written differently for the two. A mask has all of a lane's bits set, or none.
 
 namespace rollcall::kernels {
 

@@ -8,7 +8,7 @@
 
 namespace rollcall::kernels {
 
-/// All that fixes every rank's input, and so the result.
+/// The parameters that determine every rank's input, and so the result.
 struct Pattern {
     DataType type;
     ReduceOp op;
@@ -17,16 +17,16 @@ struct Pattern {
     double avg_factor;  ///< what a float average multiplies by
 };
 
-/// Which elements of the pattern a stretch of memory holds.
+/// Which elements of the pattern a region of memory holds.
 struct Origin {
     static constexpr std::int32_t reduction = -1;
 
     std::int32_t rank;          ///< whose input; or `reduction`, for the result of reducing all inputs
-    std::uint64_t position;     ///< where in it the stretch begins
-    std::uint64_t chunk_count;  ///< when not 0: after each so many elements, begin again with the next rank
+    std::uint64_t position;     ///< the index of the region's first element in that data
+    std::uint64_t chunk_count;  ///< when not 0: the region holds a chunk of this many elements from each rank in turn
 };
 
-/// A stretch of memory and what belongs in it.
+/// A range of memory and what belongs in it.
 struct Region {
     void* data;
     std::uint64_t count;
@@ -36,7 +36,7 @@ struct Region {
 /// Poison is the complement of the right value, so an element that was never written cannot pass.
 enum class FillMode : std::uint8_t { value, poison };
 
-/// What verifying finds. The types are those of CUDA's atomics.
+/// The wrong elements that a verification found. The types are those of CUDA's atomics.
 struct MismatchCount {
     unsigned long long wrong = 0;
     unsigned long long first = ~0ULL;  ///< the lowest index of a wrong element

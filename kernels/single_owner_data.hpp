@@ -4,7 +4,7 @@
 #include "kernels/hash.hpp"
 #include "kernels/pattern.hpp"
 
-// Test data in which the ranks take turns to hold the value that decides an element. The floats of prod, min and max
+// Test data in which one rank, the element's owner, holds the value that decides it. The floats of prod, min and max
 // have the middle half of the exponents: none is zero, subnormal, infinite or NaN.
 
 namespace rollcall::kernels {
@@ -19,25 +19,25 @@ public:
           owners_(rank, pattern.ranks) {}
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
+    ROLLCALL_HOST_DEVICE W input(W hash, W counter) const {
         const W others = owners_.others(counter);
-        const W signs = below_.leading_bits<Format>(noise) ^ above_.leading_bits<Format>(noise);
+        const W signs = below_.leading_bits<Format>(hash) ^ above_.leading_bits<Format>(hash);
         if constexpr (Format::is_float) {
-            return result(noise & ~others) ^ (signs & Format::signs);
+            return result(hash & ~others) ^ (signs & Format::signs);
         } else {
-            return ((noise & ~others) ^ top_mask<Format>(signs)) | Format::ones;
+            return ((hash & ~others) ^ top_mask<Format>(signs)) | Format::ones;
         }
     }
 
-    /// A noise of zero gives the float 1. An odd integer is neither zero nor its own negative.
+    /// A hash of zero gives the float 1. An odd integer is neither zero nor its own negative.
     template <class W>
-    ROLLCALL_HOST_DEVICE W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W hash) const {
         if constexpr (Format::is_float) {
             constexpr auto lowest = Format::signs / 4;
             constexpr auto one = Format::bias * Format::ones << Format::fraction_bits;
-            return ((noise & ~(Format::signs / 2)) ^ (one - lowest)) + lowest;
+            return ((hash & ~(Format::signs / 2)) ^ (one - lowest)) + lowest;
         } else {
-            return noise | Format::ones;
+            return hash | Format::ones;
         }
     }
 
@@ -59,14 +59,14 @@ public:
                 (is_signed_integer(pattern.type) ? Format::signs : 0)) {}
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
+    ROLLCALL_HOST_DEVICE W input(W hash, W counter) const {
         const W others = owners_.others(counter);
-        return value_of(less_one<Format>(winner(noise), others) & ~(losses_.leading_bits<Format>(noise) & others));
+        return value_of(less_one<Format>(winner(hash), others) & ~(losses_.leading_bits<Format>(hash) & others));
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W result(W noise) const {
-        return value_of(winner(noise));
+    ROLLCALL_HOST_DEVICE W result(W hash) const {
+        return value_of(winner(hash));
     }
 
 private:
@@ -75,8 +75,8 @@ private:
 
     /// Never zero, so that there is a worse key.
     template <class W>
-    static ROLLCALL_HOST_DEVICE W winner(W noise) {
-        return at_least_one<Format>(noise & all_keys);
+    static ROLLCALL_HOST_DEVICE W winner(W hash) {
+        return at_least_one<Format>(hash & all_keys);
     }
 
     template <class W>
@@ -116,24 +116,24 @@ public:
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W input(W noise, W counter) const {
-        return value(noise) & ~owners_.others(counter);
+    ROLLCALL_HOST_DEVICE W input(W hash, W counter) const {
+        return value(hash) & ~owners_.others(counter);
     }
 
     template <class W>
-    ROLLCALL_HOST_DEVICE W result(W noise) const {
+    ROLLCALL_HOST_DEVICE W result(W hash) const {
         const auto scaled = [&](W bits) { return bit_cast<W>(bit_cast<As<Real, W>>(bits) * factor_); };
         if constexpr (Format::width == 8) {
-            return look_up<Format::bias + 1>(results_, (noise & exponents) >> Format::fraction_bits) |
-                   (noise & Format::signs);
+            return look_up<Format::bias + 1>(results_, (hash & exponents) >> Format::fraction_bits) |
+                   (hash & Format::signs);
         } else if constexpr (Format::width == 16) {
             // With its fields in a float's places, a value scales as it should, even into the subnormals.
             constexpr int shift = 23 - Format::fraction_bits;
-            const W powers = (noise & exponents) + exponents;
+            const W powers = (hash & exponents) + exponents;
             return scaled((powers & 0xffff) << shift) >> shift | scaled(powers >> 16 << shift) << (16 - shift) |
-                   (noise & Format::signs);
+                   (hash & Format::signs);
         } else {
-            return scaled(value(noise));
+            return scaled(value(hash));
         }
     }
 
@@ -141,8 +141,8 @@ private:
     static constexpr auto exponents = Format::bias * Format::ones << Format::fraction_bits;
 
     template <class W>
-    static ROLLCALL_HOST_DEVICE W value(W noise) {
-        return (noise & (Format::signs | exponents)) + exponents;
+    static ROLLCALL_HOST_DEVICE W value(W hash) {
+        return (hash & (Format::signs | exponents)) + exponents;
     }
 
     ElementOwners<Format> owners_;

@@ -6,7 +6,7 @@
 namespace rollcall::collectives {
 namespace {
 
-/// A rank's exchanges in one direction, laid end to end by distance. Without a matrix, all ranks' have the same sizes.
+/// A rank's exchanges in one direction, laid end to end by distance. Without a matrix, every rank has the same sizes.
 Round shares(const Call& call, int rank, Direction direction) {
     const Traffic by_distance;
     const Traffic& traffic = call.traffic != nullptr ? *call.traffic : by_distance;
@@ -36,7 +36,7 @@ std::uint64_t busiest(const Call& call) {
     return most;
 }
 
-// Both buffers are as long, so that in place either can hold the input.
+// Both buffers have the same length, so that in place either can hold the input.
 std::uint64_t extent(const Call& call) {
     return std::max(busiest<Direction::send>(call), busiest<Direction::receive>(call));
 }

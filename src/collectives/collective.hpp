@@ -6,7 +6,8 @@
 
 #include "kernels/pattern.hpp"
 
-// A collective states facts and owns no loop. Offsets and counts here are in elements.
+// A Collective only describes its buffers and results; the runner owns every loop. Offsets and counts here are in
+// elements.
 
 namespace rollcall {
 
@@ -53,7 +54,7 @@ struct Transfer {
 /// Transfers that run together. One round ends before the next begins.
 using Round = std::vector<Transfer>;
 
-/// The library routine that does the whole job, where a back end has it.
+/// The library routine that does the whole collective, where a back end has it.
 enum class Routine {
     none,
     allreduce,
@@ -78,14 +79,14 @@ struct Collective {
     Extent input = one_chunk;
     Extent output = one_chunk;
 
-    /// algbw over bytes a second.
+    /// algbw is the size times this factor, divided by the time.
     double (*alg_factor)(int ranks) = [](int) { return 1.0; };
-    /// busbw over algbw.
+    /// busbw is algbw times this factor.
     double (*bus_factor)(int ranks) = [](int) { return 1.0; };
 
-    /// What a rank that has an output finds in it.
+    /// The expected content of a rank's output.
     std::vector<Segment> (*expect)(const Call& call, int rank) = nullptr;
-    /// The same job by send and receive, for a back end that lacks the routine.
+    /// The same collective made of send and receive, for a back end that lacks the routine.
     std::vector<Round> (*rounds)(const Call& call, int rank) = nullptr;
 
     /// A rank's output would overwrite input that it has yet to send, so in place it first copies the input aside.
@@ -93,7 +94,7 @@ struct Collective {
     /// Its rounds begin with the rank's own chunk already in its output.
     bool keeps_own_chunk = false;
     bool needs_power_of_two = false;
-    /// All ranks end with the same output, so they are witnesses for each other.
+    /// All ranks end with the same output, so their outputs can be compared to find the faulty rank.
     bool shares_output = false;
     /// What the table's op column says when nothing is reduced.
     std::string_view op_label = "none";

@@ -37,7 +37,7 @@ struct Layout {
     Address output;
 };
 
-/// A transfer, placed.
+/// A transfer, with its address in the buffers.
 struct Message {
     Direction direction;
     int peer;
@@ -59,7 +59,7 @@ bool has_input(const Call& call, int rank);
 /// Empty for a rank that receives nothing.
 std::vector<Segment> expected_output(const Call& call, int rank);
 
-/// The collective's rounds, less what is empty and what a rank would send to itself onto the same bytes.
+/// The collective's rounds, without empty transfers and those from a rank to itself at the same address.
 std::vector<std::vector<Message>> messages_of(const Call& call, int rank);
 
 }  // namespace rollcall

@@ -13,7 +13,7 @@ using TrafficMatrix = std::vector<std::vector<std::uint64_t>>;
 struct Traffic {
     double spread = 1;     ///< from 0, equal shares, to 1, shares in proportion to the distance in rank
     TrafficMatrix matrix;  ///< replaces the spread and the size, unless it is empty
-    double scale = 1;      ///< that the matrix has been multiplied by
+    double scale = 1;      ///< the factor that has been applied to the matrix
 
     static void fields(auto& self, auto&& visit) {
         visit("spread", self.spread);

@@ -26,7 +26,7 @@ struct Plan {
     std::vector<std::string> superseded;
     std::uint64_t reserve_bytes = overhead_bytes;
     bool only_adds_rows = true;
-    std::vector<IdHash> ids;  ///< of all runs, once it is carried out
+    std::vector<IdHash> ids;  ///< of all runs, after the append
 };
 
 std::uint64_t estimate_run_bytes(const RunRecord& record) {
@@ -149,12 +149,12 @@ void write_runs(const Plan& plan, const fs::path& work, const std::optional<stru
     copy.sync();
 }
 
-/// `locked` is the lock's room before `original` was looked at.
+/// `locked` is the status of the lock's work directory from before `original` was looked at.
 bool makes_a_spare(const struct stat& original, const struct stat& locked, const Plan& plan) {
     // Rows are copied far more slowly than bytes.
     const bool is_worth_it =
         std::cmp_greater_equal(original.st_size, std::max(least_bytes_for_spare, plan.reserve_bytes));
-    // A second edit in the tick of the first would go unseen.
+    // A second edit within the same clock tick as the first would not change the fingerprint.
     const bool was_at_rest = fingerprint_of(original).written_ns < fingerprint_of(locked).written_ns;
     return plan.only_adds_rows && is_worth_it && was_at_rest;
 }

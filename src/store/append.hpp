@@ -6,7 +6,7 @@
 
 #include "core/records.hpp"
 
-// Everything here throws Failure, with a cause and a fix that read on from `cannot store results in PATH: `.
+// Everything here throws Failure, with a cause and a fix that continue the text `cannot store results in PATH: `.
 
 namespace rollcall::store {
 
@@ -16,7 +16,7 @@ struct RunEntry;
 struct NewRun {
     const RunRecord* record;
     bool partial = false;   ///< its job had reached no verdict
-    bool replaces = false;  ///< whatever is stored under its id
+    bool replaces = false;  ///< it replaces whatever is stored under its id
 };
 
 /// Whether an append of `run` would take the place of `stored`, which has the same id.

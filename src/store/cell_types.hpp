@@ -10,7 +10,7 @@
 #include "store/handle.hpp"
 #include "store/string_heap.hpp"
 
-// How cells look to HDF5.
+// Conversion between cells and HDF5's types.
 
 namespace rollcall::store {
 
@@ -22,21 +22,21 @@ std::optional<Handle> member_type(hid_t compound, const std::string& name);
 /// Whether a column of this type holds every value of the cell's type unchanged.
 bool can_hold(hid_t type, const Cell& cell);
 
-/// Room for one cell in memory.
+/// The memory that HDF5 reads one cell into, or writes it from.
 using CellBuffer = StringReference;
 
 enum class StringsAs { pointers, references };
 
-/// The compound of a row of slots, one a column. It leaves out the columns that `stored` lacks.
+/// The compound of a row of cell buffers, one for each column. It leaves out the columns that `stored` lacks.
 Handle cell_buffers_type(const Columns& columns, hid_t stored, StringsAs strings);
 
-/// A string's slot points into `texts`.
+/// A string's buffer points into `texts`.
 CellBuffer to_cell_buffer(const Cell& cell, std::deque<std::string>& texts);
 
-/// With `heaps`, a string's slot holds a reference into them.
+/// With `heaps`, a string's buffer holds a reference into them.
 Cell from_cell_buffer(const CellBuffer& buffer, const Cell& like, std::optional<StringHeaps>& heaps);
 
-/// No less than the cells will take in a file.
+/// An upper bound on the bytes that the cells take in a file.
 std::uint64_t estimate_bytes(const Cells& cells);
 
 /// Memory that HDF5 reads into, with the strings that it allocates as it does.

@@ -37,8 +37,8 @@ DefaultFile choose_default_file(const std::filesystem::path& usual, const Enviro
     const std::filesystem::path folder = state_folder(environment);
     if (folder.empty()) throw UsageError(cause + " There is no other place, as XDG_STATE_HOME and HOME are not set.");
 
-    std::error_code found_below;
-    std::filesystem::create_directories(folder.parent_path(), found_below);
+    std::error_code ignored;
+    std::filesystem::create_directories(folder.parent_path(), ignored);
     mkdir(folder.c_str(), 0700);
     const std::filesystem::path file = folder / "results.h5";
     if (const std::string second = why_not_appendable(file); !second.empty())

@@ -20,7 +20,7 @@ Hdf5Error last_hdf5_error();
 [[noreturn]] void fail_in_hdf5();
 [[noreturn]] void fail_as_damaged(const std::string& evidence);
 
-/// The one that HDF5 has open for `file`.
+/// The file descriptor that HDF5 has open for `file`.
 int descriptor_of(hid_t file);
 
 /// Passes on what an HDF5 call returned, or throws Failure.

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-// A job shows other hosts that it lives by touching a file. Hosts' clocks may disagree, so only times that the file
+// A job shows other hosts that it is alive by touching a file. Hosts' clocks may disagree, so only times that the file
 // system itself stamped are compared.
 
 namespace rollcall::store {

@@ -33,7 +33,7 @@ std::optional<Owner> holder_of(const fs::path& lock) {
     return owner_named(entry->path().filename().string());
 }
 
-// The room is named after its owner, so a late call cannot hit the next holder.
+// The work directory is named after its owner, so a late call cannot hit the next holder.
 void break_if_stale(const fs::path& file, const Owner& holder, FileTime now) {
     const fs::path work_dir = lock_of(file) / name_of(holder);
     if (state_of(holder) != ProcessState::dead && time_since_touched(work_dir, now) < Lock::stale_after) return;
@@ -105,7 +105,7 @@ void Lock::acquire(std::chrono::milliseconds timeout) {
 void Lock::release() {
     heartbeat_.reset();
     discard(work_dir_);
-    rmdir(work_dir_.parent_path().c_str());  // fails, as it should, once the next holder has moved in
+    rmdir(work_dir_.parent_path().c_str());  // fails, as it should, once the next holder has taken the lock
 }
 
 void Lock::require_possible(const fs::path& file) {

@@ -9,11 +9,11 @@
 
 namespace rollcall::store {
 
-/// The right to replace a results file. It is made of names, as flock may not exclude other hosts: the holder is
-/// whoever has a folder, its room, in `FILE.lock`.
+/// The exclusive right to replace a results file. It uses folder renames, because flock may not exclude other hosts.
+/// The holder is the process whose work directory is inside `FILE.lock`.
 ///
-/// Breaking a lock moves the room away. A holder that keeps its work there cannot publish afterwards, so taking a live
-/// holder for dead costs time, but never data.
+/// Breaking a lock moves the work directory away, so its holder cannot publish afterwards. Breaking the lock of a
+/// process that is still alive therefore costs time, but never data.
 class Lock {
 public:
     static constexpr std::chrono::seconds stale_after{30};

@@ -14,7 +14,7 @@ namespace rollcall::store {
 
 std::string start_entry(const RunRecord& so_far);
 std::string progress_entry(const std::vector<Row>& rows, const std::vector<Finding>& findings);
-/// A kind of its own, so that a version that would drop the experiments leaves the log alone.
+/// Rounds have their own kind of entry, so that a version which does not know them leaves the log alone.
 std::string round_entry(const std::vector<ExperimentRow>& round);
 std::string whole_entry(const RunRecord& whole);
 
@@ -28,7 +28,7 @@ struct LogContents {
     bool understood = true;  ///< false for the log of a later version
 };
 
-/// What the entries amount to, up to the first that is torn.
+/// The run that the entries describe, up to the first entry that is incomplete or damaged.
 LogContents decode_log(std::string_view log);
 
 }  // namespace rollcall::store

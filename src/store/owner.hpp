@@ -9,13 +9,13 @@
 
 namespace rollcall::store {
 
-/// The process that made a row log or a lock. It is spelled out in the file's name, so that no file is ever without it.
+/// The process that made a row log or a lock. It is written in the file's name, so no file is ever without it.
 struct Owner {
     std::string host;
     std::uint64_t pid_space = 0;  ///< equal where pids mean the same: one host, boot and namespace; 0 when not known
     int pid = 0;
-    std::uint64_t start_ticks = 0;  ///< tells the process from a later one with its pid
-    std::uint32_t nonce = 0;        ///< tells apart the files of one process
+    std::uint64_t start_ticks = 0;  ///< distinguishes the process from a later one with its pid
+    std::uint32_t nonce = 0;        ///< distinguishes the files of one process
 };
 
 /// This process, with a fresh nonce.
@@ -26,7 +26,7 @@ std::optional<Owner> owner_named(std::string_view name);
 
 enum class ProcessState { alive, dead, unknown };
 
-/// Only a process in the caller's own pid space can be told alive or dead.
+/// The state is unknown unless the process is in the caller's own pid space.
 ProcessState state_of(const Owner& owner);
 
 /// `FILE.KIND.OWNER`

@@ -20,7 +20,7 @@ std::optional<struct stat> status_of(const std::filesystem::path& path);
 /// As `status_of`, but it opens the file, which makes an NFS client ask the server rather than its cache.
 std::optional<struct stat> fresh_status_of(const std::filesystem::path& path);
 
-/// Empty unless a regular file was read to its end: one that was read in part must not pass for a torn one.
+/// Empty unless a regular file was read to its end: one that was read in part must not look like a truncated one.
 std::optional<std::string> content_of(const std::filesystem::path& file);
 
 /// Gives `path` the group of `model`, and its owner too where that is allowed, then sets `mode`.

@@ -9,11 +9,11 @@
 #include "store/handle.hpp"
 #include "store/schema.hpp"
 
-// Everything here throws Failure, with a cause and a fix that read on from `cannot read PATH: `.
+// Everything here throws Failure, with a cause and a fix that continue the text `cannot read PATH: `.
 
 namespace rollcall::store {
 
-/// A file that cannot be opened for now.
+/// Another program has the file open for writing.
 class HeldByWriter : public Failure {
 public:
     using Failure::Failure;
@@ -45,7 +45,8 @@ RunIndex index_by_run(const Table& table);
 
 std::vector<std::string> ids_of_no_run(const RunIndex& index, const std::vector<RunEntry>& entries);
 
-/// For a run that lacks rows. Throws when one of `unknown_ids` is one byte off its id: that is damage, not an edit.
+/// For a run that lacks rows. Throws when one of `unknown_ids` differs from its id in one byte: that is damage, not an
+/// edit.
 void require_id_not_damaged(const std::string& run_id, const std::vector<std::string>& unknown_ids, const Table& table);
 
 /// The rows of `table` that belong to a run. They are searched for only when `recorded` turns out to be wrong, as it is

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Spares reading the whole log of every job that is running.
+// Avoids reading the whole log of every job that is running.
 bool seems_handed_over(const fs::path& log) {
     const auto status = status_of(log);
     if (!status || !S_ISREG(status->st_mode)) return false;
@@ -31,10 +31,12 @@ bool seems_handed_over(const fs::path& log) {
 void mark_ended_early(RunRecord& record) {
     const std::string finished = record.experiments.empty() ? count_of(record.rows.size(), "row")
                                                             : count_of(record.experiments.size(), "experiment");
-    record.findings.push_back({.kind = Verdict::incomplete,
-                               .text = fmt::format("the job ended early, without a verdict; the {} that it had "
-                                                   "finished came from its log",
-                                                   finished)});
+    record.findings.push_back(
+        {.kind = Verdict::incomplete,
+         .text =
+             fmt::format("the job ended early, without a verdict, perhaps because it was killed. Run the test again. "
+                         "The {} that it had finished came from its row log",
+                         finished)});
     record.run.verdict = verdict_of(record.findings);
     record.run.finished.clear();
     if (!record.rows.empty()) record.run.calls = {};

@@ -35,7 +35,7 @@ public:
     /// Leaves the log to the next job that publishes.
     void hand_over();
 
-    /// For when the run is stored.
+    /// Call this once the run is stored.
     void remove();
 
 private:
@@ -50,7 +50,7 @@ private:
     Heartbeat heartbeat_;
 };
 
-/// A job that cannot be seen from this host counts as dead when its log has been silent for this long.
+/// A job that cannot be seen from this host counts as dead when its log has not been touched for this long.
 constexpr std::chrono::minutes log_stale_after{10};
 
 struct DeadLog {
@@ -67,7 +67,7 @@ std::optional<DeadLog> read_log(const std::filesystem::path& path);
 /// Oldest run first, and the fullest log of a run first.
 void sort_logs(std::vector<DeadLog>& logs);
 
-/// Which logs to take from jobs that cannot be seen from this host, besides those that have been silent for too long.
+/// Which logs to take from jobs on other hosts, besides the logs that have not been touched for too long.
 enum class RemoteJobs { none, with_verdict, all };
 
 /// The logs beside `file` that their jobs will not publish, sorted.

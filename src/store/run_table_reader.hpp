@@ -27,7 +27,7 @@ public:
         std::vector<Record> records;
         if (!table_ || recorded.count == 0) return records;
         records.reserve(std::clamp<std::int64_t>(recorded.count, 0, batch_rows));
-        // Once the offsets have proved wrong, trying each would drag the window to and fro.
+        // Once the offsets have proved wrong, trying each would move the window back and forth.
         if (!index_ && recorded.lies_within(size_) && collect(id, recorded, records)) return records;
 
         // Someone has deleted or sorted rows.
@@ -50,7 +50,7 @@ public:
 private:
     /// Stops, and returns false, at a row of another run.
     bool collect(const std::string& id, Span rows, std::vector<Record>& records) {
-        // So that a run which is asked for twice lies in one window, and reading it again is no step back.
+        // Keep the whole run in one window, so that reading it a second time needs no call to HDF5.
         if (rows.end() > start_ + std::ssize(window_)) move_window(rows);
         for (std::int64_t row = rows.offset; row < rows.end(); ++row) {
             if (row < start_ || row >= start_ + std::ssize(window_)) move_window({row, rows.end() - row});

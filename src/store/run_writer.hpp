@@ -38,14 +38,14 @@ struct Recovered {
 /// from this host counts as dead at once if it has logged its verdict, or with `remote_jobs_are_dead`. Throws Failure.
 Recovered recover_runs(const std::filesystem::path& file, bool remote_jobs_are_dead);
 
-/// Appends whole runs, all or none, less those whose id is in `file` already or earlier in `runs`. Returns the ids that
-/// it stored; when there are none, `file` is neither changed nor created. Throws Failure.
+/// Appends whole runs, all or none, except those whose id is in `file` already or earlier in `runs`. Returns the ids
+/// that it stored; when there are none, `file` is neither changed nor created. Throws Failure.
 std::vector<std::string> store_runs(const std::filesystem::path& file, const std::vector<RunRecord>& runs);
 
 /// Appends a run whose record changes over time, and takes out its earlier state, in one step. Throws Failure.
 void store_latest(const std::filesystem::path& file, const RunRecord& record);
 
-/// The same for a run that is whole, even if it has no dates, as an imported one may not.
+/// As `store_latest`, for a complete run, even if it has no dates, as an imported one may not.
 void replace_run(const std::filesystem::path& file, const RunRecord& record);
 
 /// Takes one run into a results file. If it is never published, the next run on that file stores what it logged.

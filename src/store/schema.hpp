@@ -116,7 +116,7 @@ struct Keyed {
 
 constexpr const char* runs_table = "runs";
 
-/// A table that holds a part of each run.
+/// A table other than /runs. Each run has a span of its rows.
 struct RunTable {
     const char* table;
     Span RunEntry::*span;

@@ -27,7 +27,7 @@ std::uint64_t nanoseconds_of(const timespec& time) {
     return static_cast<std::uint64_t>(time.tv_sec) * ns_per_s + time.tv_nsec;
 }
 
-/// With the one time that no program can set back.
+/// A fingerprint with the ctime, which no program can set back.
 struct FileState {
     Fingerprint fingerprint;
     std::uint64_t changed_ns = 0;
@@ -37,7 +37,7 @@ struct FileState {
 
 FileState file_state_of(const struct stat& status) { return {fingerprint_of(status), nanoseconds_of(status.st_ctim)}; }
 
-/// A note is this, then the ids' hashes, in the writer's byte order.
+/// The metadata file holds this, then the ids' hashes, in the writer's byte order.
 struct MetadataHeader {
     std::uint64_t checksum = 0;  ///< of all that follows
     FileState published;
@@ -104,10 +104,10 @@ bool take_spare(const Spare& spare, const fs::path& work) {
     try {
         const Descriptor taken(work, O_RDWR | O_NOFOLLOW);
         if (!is_sole_holder(taken, work)) return false;
-        // A second name is somebody's snapshot.
+        // A second hard link is somebody's snapshot.
         const struct stat status = taken.status();
         if (fingerprint_of(status) != spare.fingerprint || status.st_nlink != 1) return false;
-        // After a power cut, a spare that was half written must not be back beside its note.
+        // After a power cut, a spare that was half written must not be back beside its metadata.
         Descriptor(spare.folder, O_RDONLY | O_DIRECTORY).sync();
         return true;
     } catch (const Failure&) {
@@ -126,7 +126,7 @@ NextSpare::NextSpare(fs::path file, const struct stat& copied, const fs::path& w
     : file_(std::move(file)), folder_(work.parent_path() / spare_kind), replaced_(fingerprint_of(copied)) {
     try {
         const Descriptor finished(work, O_RDWR);
-        // Where this cannot be proved of a file that nobody else knows, it never will be of the spare.
+        // If the kernel cannot prove this for a new file, it will not be able to for the spare either.
         if (!is_sole_holder(finished, work) || !backdate_by_a_tick(finished)) return;
         make_shared_folder(folder_);
         if (link(file_.c_str(), (folder_ / spare_name).c_str()) == 0) published_ = fingerprint_of(finished.status());
@@ -142,7 +142,7 @@ void NextSpare::leave(const SpareMetadata& metadata) const {
     try {
         const Descriptor spare(folder_ / spare_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
         const struct stat status = spare.status();
-        // A second name is somebody's snapshot, whose mode must not change.
+        // A second hard link is somebody's snapshot, whose mode must not change.
         if (fingerprint_of(status) != replaced_ || status.st_nlink != 1 || status.st_uid != published->st_uid) return;
         if (fchmod(spare.number(), private_mode) != 0) return;
         const MetadataHeader head{0, file_state_of(*published), file_state_of(spare.status()), metadata.lag_bytes};

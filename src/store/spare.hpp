@@ -10,9 +10,10 @@
 #include "core/bytes.hpp"
 #include "store/posix.hpp"
 
-// The file that an append replaces lacks only that append's rows, so the next append can start from it rather than from
-// a full copy. It waits in the folder `FILE.spare.OWNER`, with a note of what both files were like, and only its owner
-// may read it. Nothing depends on a spare: whatever goes wrong here costs a full copy, and nothing throws.
+// The spare copy is the previous version of a results file. It lacks only the last append's rows, so the next append
+// can start from it rather than from a full copy. It is kept in the folder `FILE.spare.OWNER`, with metadata about both
+// files, and only its owner may read it. Nothing depends on a spare: whatever goes wrong here costs a full copy, and
+// nothing throws.
 
 namespace rollcall::store {
 
@@ -31,16 +32,16 @@ Fingerprint fingerprint_of(const struct stat& status);
 
 using IdHash = std::uint32_t;
 
-/// What an append tells the next.
+/// What one append records for the next one.
 struct SpareMetadata {
-    std::uint64_t lag_bytes = 0;  ///< no less than the rows that the spare lacks will take
+    std::uint64_t lag_bytes = 0;  ///< an upper bound on the size of the rows that the spare lacks
     std::vector<IdHash> ids;      ///< the CRC of each published id: the ids lie scattered through the file
 };
 
 struct Spare {
     std::filesystem::path folder;
     SpareMetadata metadata;
-    bool is_untouched = false;  ///< and ours to write
+    bool is_untouched = false;  ///< unchanged since it was left, and writable by this user
     Fingerprint fingerprint;
 };
 
@@ -52,13 +53,13 @@ bool take_spare(const Spare& spare, const std::filesystem::path& work);
 
 void discard_spares(const std::filesystem::path& file);
 
-/// Holds on to `file`, from the lock's room, while `work` replaces it.
+/// Keeps a hard link to `file` in the lock's work directory while `work` replaces it.
 class NextSpare {
 public:
     /// `copied` is what `file` was like before `work`, which is finished, was made from it.
     NextSpare(std::filesystem::path file, const struct stat& copied, const std::filesystem::path& work);
 
-    /// For when `work` is published.
+    /// Call this once `work` is published.
     void leave(const SpareMetadata& metadata) const;
 
 private:

@@ -40,7 +40,7 @@ public:
     void require_types(const Columns& columns) const;
     bool needs_rebuild(const Columns& columns) const;
 
-    /// No less than a rebuilt table will take, apart from the text of its present strings.
+    /// An upper bound on the size of the rebuilt table, apart from the text of its present strings.
     std::uint64_t bytes_to_rebuild(const Columns& columns) const;
 
     Cells read(const Columns& columns, Span rows) const;

@@ -11,8 +11,9 @@
 namespace rollcall {
 
 /// A file's runs, and those that wait in its row logs: of jobs that seem dead, or that have reached their verdict.
-/// Without them, a file whose last job was killed would look as if all had gone well. A waiting run is numbered after
-/// the last stored run that started no later. Throws UsageError on a bad file, and on a missing one unless a run waits.
+/// Without the logs, a file whose last job was killed would look as if all had gone well. A waiting run is numbered
+/// after the last stored run that started no later. Throws UsageError on a bad file, and on a missing one unless a run
+/// waits.
 class ResultsWithLogs {
 public:
     /// `elsewhere` are more runs that wait to be stored in `file`.
@@ -38,7 +39,7 @@ private:
     std::vector<Place> places_;
 };
 
-/// The row logs whose runs a `ResultsWithLogs` lacks, less those of jobs that are seen to be running on this host.
+/// The row logs whose runs a `ResultsWithLogs` lacks, except those of jobs that are seen to be running on this host.
 struct SkippedLogs {
     std::set<std::string> hosts;       ///< of jobs that cannot be seen from here, and wrote within the last minute
     std::set<std::string> unreadable;  ///< the names of logs that are another user's, or of a later version

@@ -63,9 +63,9 @@ NewFile::NewFile(const std::filesystem::path& wanted) : path_(wanted) {
 }
 
 void NewFile::replace_content(std::string_view text) const {
-    AtomicFile draft(path_);
-    draft.write(text);
-    draft.publish();
+    AtomicFile file(path_);
+    file.write(text);
+    file.publish();
 }
 
 }  // namespace rollcall

@@ -27,7 +27,7 @@ private:
     std::ofstream stream_;
 };
 
-/// A file that takes no other's place, and that readers only ever see whole. Both calls throw Failure.
+/// A file that never replaces an existing one, and that readers only ever see complete. Both calls throw Failure.
 class NewFile {
 public:
     /// Takes the first free name of `wanted`, `wanted.0`, `wanted.1` and so on.

@@ -23,7 +23,7 @@ std::string cannot_run(const std::string& program, int error) {
     return fmt::format("cannot run {} ({}).", program, std::generic_category().message(error));
 }
 
-/// A file with no name. Unlike a pipe it never fills, and a grandchild that keeps it open holds nobody up.
+/// A file with no name. Unlike a pipe it never fills, and a grandchild that keeps it open blocks nobody.
 class Capture {
 public:
     explicit Capture(const std::string& program) : file_(std::tmpfile()) {
@@ -51,8 +51,8 @@ private:
 
 /// A child whose output is kept.
 struct CapturedChild {
-    CapturedChild(const Argv& words, ChildSetup setup)
-        : out(words.front()), err(words.front()), child(words, with_captures(std::move(setup))) {}
+    CapturedChild(const Argv& argv, ChildSetup setup)
+        : out(argv.front()), err(argv.front()), child(argv, with_captures(std::move(setup))) {}
 
     ChildSetup with_captures(ChildSetup setup) const {
         setup.out = out.descriptor();
@@ -71,12 +71,12 @@ struct CapturedChild {
     Child child;
     std::chrono::steady_clock::time_point since = std::chrono::steady_clock::now();
     off_t printed = 0;
-    std::size_t place = 0;
+    std::size_t index = 0;
 };
 
-std::vector<char*> pointers_to(const Argv& words) {
-    std::vector<char*> pointers(words.size() + 1);
-    for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
+std::vector<char*> pointers_to(const Argv& argv) {
+    std::vector<char*> pointers(argv.size() + 1);
+    for (std::size_t i = 0; i < argv.size(); ++i) pointers[i] = const_cast<char*>(argv[i].c_str());
     return pointers;
 }
 
@@ -105,11 +105,11 @@ constexpr std::chrono::milliseconds poll_period{5};
 
 }  // namespace
 
-Child::Child(const Argv& words, const ChildSetup& setup) {
+Child::Child(const Argv& argv, const ChildSetup& setup) {
     Argv assignments;
     for (const auto& [name, value] : setup.environment.value_or(Environment{}))
         assignments.push_back(fmt::format("{}={}", name, value));
-    std::vector<char*> arguments = pointers_to(words);
+    std::vector<char*> arguments = pointers_to(argv);
     std::vector<char*> variables = pointers_to(assignments);
 
     // A parent that ignores this signal passes that on, and the exit code would then be lost.
@@ -132,7 +132,7 @@ Child::Child(const Argv& words, const ChildSetup& setup) {
 
 Child::~Child() {
     signal(SIGKILL);
-    // Not for ever: a process that is wedged in a driver cannot be killed.
+    // Not for ever: a process that is stuck in a driver cannot be killed.
     for (int tries = 0; tries < 400 && !exit_code(); ++tries) std::this_thread::sleep_for(poll_period);
 }
 
@@ -148,15 +148,15 @@ void Child::signal(int number) {
     if (!exit_code()) kill(pid_, number);
 }
 
-std::optional<ChildOutcome> run_child(const Argv& words, std::chrono::milliseconds limit,
+std::optional<ChildOutcome> run_child(const Argv& argv, std::chrono::milliseconds limit,
                                       const std::optional<Environment>& environment) {
     try {
-        CapturedChild captured(words, {.environment = environment, .is_detached = false});
+        CapturedChild captured(argv, {.environment = environment, .is_detached = false});
         while (!captured.is_over(limit)) std::this_thread::sleep_for(poll_period);
         return captured.outcome();
     } catch (const std::system_error& error) {
         if (error.code().value() == ENOENT) return std::nullopt;
-        throw Failure(cannot_run(words.front(), error.code().value()));
+        throw Failure(cannot_run(argv.front(), error.code().value()));
     }
 }
 
@@ -167,7 +167,7 @@ void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds t
     for (std::size_t next = 0; next < commands.size() || !running.empty();) {
         for (; next < commands.size() && running.size() < most_at_once; ++next) {
             try {
-                running.emplace_back(commands[next], ChildSetup{.input = input}).place = next;
+                running.emplace_back(commands[next], ChildSetup{.input = input}).index = next;
             } catch (const std::system_error& error) {
                 take(next, {127, "", cannot_run(commands[next].front(), error.code().value())});
             }
@@ -177,7 +177,7 @@ void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds t
             const off_t printed = captured.out.size();
             if (std::exchange(captured.printed, printed) != printed) captured.since = std::chrono::steady_clock::now();
             if (!captured.is_over(timeout)) return false;
-            take(captured.place, captured.outcome());
+            take(captured.index, captured.outcome());
             return true;
         });
     }

@@ -20,16 +20,16 @@ struct ChildSetup {
     int err = -1;
     std::string input = "/dev/null";
     std::optional<Environment> environment;
-    /// A session of its own keeps a terminal's Ctrl-C from it, and the terminal too.
+    /// A session of its own detaches it from the terminal, so that Ctrl-C does not reach it.
     bool is_detached = true;
     int orphan_signal = SIGTERM;  ///< sent to it if this thread ends first
 };
 
-/// A running program from the PATH, started with no shell. It is killed if it outlives this.
+/// A running program from the PATH, started with no shell. The destructor kills it.
 class Child {
 public:
     /// Throws std::system_error.
-    Child(const Argv& words, const ChildSetup& setup);
+    Child(const Argv& argv, const ChildSetup& setup);
     ~Child();
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
@@ -52,11 +52,12 @@ struct ChildOutcome {
 };
 
 /// Runs a program from the PATH, with no shell and no input. Empty when there is no such program. Throws Failure.
-std::optional<ChildOutcome> run_child(const Argv& words, std::chrono::milliseconds limit,
+std::optional<ChildOutcome> run_child(const Argv& argv, std::chrono::milliseconds limit,
                                       const std::optional<Environment>& environment = std::nullopt);
 
-/// Runs many side by side, each on `input`, and hands over each outcome with its place in `commands`. One is ended when
-/// it has printed nothing for `timeout`. One that cannot start has the code 127. Throws Failure.
+/// Runs the commands in parallel, each reading `input`, and passes each outcome to `take` with the command's index. A
+/// command is killed when it has printed nothing for `timeout`. One that cannot start has the exit code 127. Throws
+/// Failure.
 void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds timeout,
                   const std::function<void(std::size_t, const ChildOutcome&)>& take,
                   const std::string& input = "/dev/null");

@@ -7,10 +7,10 @@
 
 namespace rollcall {
 
-/// A deadline for one who asks often. A long gap between askings means that the job was suspended, and counts little.
+/// A polled timeout that does not count time spent suspended. Poll it often: a gap between polls counts as at most 1 s.
 class Deadline {
 public:
-    /// A `limit_s` of 0 never runs out, whatever it is stretched by.
+    /// A `limit_s` of 0 never expires, whatever `extra_s` is.
     explicit Deadline(double limit_s = 0, double extra_s = 0) : limit_s_(limit_s > 0 ? limit_s + extra_s : 0) {}
 
     bool has_expired() {

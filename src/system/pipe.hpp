@@ -22,8 +22,8 @@ public:
     int read_end() const { return ends_[0]; }  ///< -1 once all has been read
     void close_write_end();
 
-    /// Hands over, without waiting, whole lines with their endings, and at the end what is left. A bounded number, so
-    /// that a flood cannot keep the caller from its deadlines. Returns whether anything had come.
+    /// Passes to `take` the complete lines that have arrived, and at the end of input the rest. It does not wait, and
+    /// reads at most one block, so that heavy output cannot delay the caller. Returns whether it read anything.
     bool read_lines(const std::function<void(std::string_view)>& take);
 
 private:
@@ -31,7 +31,7 @@ private:
     std::string unfinished_;
 };
 
-/// While it lives, SIGINT, SIGTERM and SIGHUP wait to be asked for, and a reader that has gone ends nothing.
+/// Blocks SIGINT, SIGTERM and SIGHUP while it exists, so that the caller can poll for them. SIGPIPE is ignored.
 class BlockedSignals {
 public:
     BlockedSignals();
@@ -39,9 +39,9 @@ public:
     BlockedSignals(const BlockedSignals&) = delete;
     BlockedSignals& operator=(const BlockedSignals&) = delete;
 
-    /// A signal that has come and was not asked for yet, or 0.
+    /// The next pending signal, or 0.
     int next();
-    /// The first that came, or 0.
+    /// The first signal that arrived, or 0.
     int first();
 
 private:

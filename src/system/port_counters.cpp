@@ -21,7 +21,8 @@ struct KnownCounter {
     int bits = 64;  ///< InfiniBand's own counters are narrow, and stop at their greatest value
 };
 
-// The most telling first. Counters of traffic and congestion are left out: they rise on a sound port under load.
+// The strongest signs of a fault come first. Counters of traffic and congestion are left out: they rise on a healthy
+// port under load.
 constexpr KnownCounter known_counters[] = {
     {"counters", "link_downed", 8},
     {"counters", "link_error_recovery", 8},

@@ -24,10 +24,10 @@ struct PortCounters {
     std::vector<PortCounter> counters;
 };
 
-/// Those of `counters/` and `hw_counters/` that tell of a fault, for each port of this host.
+/// The counters in `counters/` and `hw_counters/` that indicate a fault, for each port of this host.
 std::vector<PortCounters> read_port_counters(const std::filesystem::path& sysfs = "/sys");
 
-/// What became of a port's error counters between two readings.
+/// How a port's error counters changed between two readings.
 struct PortChange {
     std::string port;
     bool is_read = false;              ///< some counter could be compared

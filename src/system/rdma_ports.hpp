@@ -18,7 +18,7 @@ struct ListedPort {
 /// This host's ports, by device and number.
 std::vector<ListedPort> list_rdma_ports(const std::filesystem::path& sysfs = "/sys");
 
-/// Those that are up, as `mlx5_0:1`, sorted.
+/// The ports that are up, as `mlx5_0:1`, sorted.
 std::vector<std::string> active_rdma_ports(const std::filesystem::path& sysfs = "/sys");
 
 }  // namespace rollcall

@@ -10,7 +10,7 @@
 
 namespace rollcall::system_files {
 
-/// Its start, or nothing.
+/// The first `most` bytes of the file. Empty when it cannot be read.
 std::string read_bytes(const std::filesystem::path& file, std::size_t most = 16384);
 
 std::string text_in(const std::filesystem::path& file);

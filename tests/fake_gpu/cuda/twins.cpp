@@ -83,7 +83,7 @@ std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
 Twin find_twin(std::string_view kernel) {
     if (kernel == "rollcall::kernels::fill_kernel") return twin<FillArgs, fill_kernel>;
     if (kernel == "rollcall::kernels::verify_kernel") return twin<VerifyArgs, verify_kernel>;
-    if (kernel == "rollcall::kernels::close_kernel") return twin<FinishArgs, finish_kernel>;
+    if (kernel == "rollcall::kernels::finish_kernel") return twin<FinishArgs, finish_kernel>;
     return nullptr;
 }
 

@@ -18,7 +18,7 @@ std::uint64_t from_one_word(const Pattern& pattern, std::int32_t rank, std::uint
     const WordPosition place(position, element_bytes_of(pattern.type));
     std::uint64_t word = 0;
     with_words(pattern, rank, place.block, [&]<class Source>(const Source& words) {
-        const std::uint64_t counter = words.noise.counter_of(place.word);
+        const std::uint64_t counter = words.hasher.counter_of(place.word);
         word = words.at(static_cast<typename Source::Word>(counter << 32 | counter));
     });
     return word >> 8 * place.byte;

@@ -40,7 +40,7 @@ TEST_F(LogFormat, AWholeRecordReplacesTheEntriesBeforeIt) {
     EXPECT_EQ(state.record, whole);
 }
 
-TEST_F(LogFormat, ASoundEntryOfAnUnknownKindIsNotTakenForATornOne) {
+TEST_F(LogFormat, AValidEntryOfAnUnknownKindIsNotTakenForATornOne) {
     const std::string entry_z("\x01\0\0\0\0\0\0\0\x67\x57\xbc\x59Z", 13);
     EXPECT_FALSE(decode_log(both_rows + entry_z).understood);
 }

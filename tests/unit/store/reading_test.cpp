@@ -56,7 +56,7 @@ TEST_F(Reading, TheFilterSeesFactsAndTimingsCanBeLeftOut) {
                 ElementsAre(expected));
 }
 
-TEST_F(Reading, WhatTheTakerThrowsIsNotBlamedOnTheFile) {
+TEST_F(Reading, WhatTheCallbackThrowsIsNotBlamedOnTheFile) {
     append(sample_run("a"));
     EXPECT_THROW(read_runs(file, any, Timings::skip, [](const RunRecord&) { throw Failure("full"); }), Failure);
 }
@@ -78,7 +78,7 @@ TEST_F(Reading, AFlippedIdIsNotTakenForADeletedRow) {
     expect_damaged();
 }
 
-TEST_F(Reading, AZeroedStretchOfStringsStopsReadersAndWriters) {
+TEST_F(Reading, AZeroedRangeOfStringsStopsReadersAndWriters) {
     append(sample_run("a"));
     overwrite(scratch.read(file).find("GCOL") + 16, std::string(512, '\0'));
     expect_damaged();

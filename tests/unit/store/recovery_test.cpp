@@ -88,14 +88,14 @@ TEST_F(Recovery, AWriterThatIsDroppedHandsItsRowsOver) {
     EXPECT_THAT(append(sample_run("a")), ElementsAre("dropped"));
 }
 
-TEST_F(Recovery, ALiveJobOnThisHostIsLeftAloneHoweverLongItsSilence) {
+TEST_F(Recovery, ALiveJobOnThisHostIsLeftAloneHoweverLongItsLogIsIdle) {
     RunWriter live(file, start_of(sample_run("live")));
     backdate(logs().at(0), 48h);
     EXPECT_THAT(append(sample_run("a")), IsEmpty());
     EXPECT_EQ(logs().size(), 1U);
 }
 
-TEST_F(Recovery, AJobOnAnotherHostIsDeadOnlyAfterALongSilence) {
+TEST_F(Recovery, AJobOnAnotherHostIsDeadOnlyAfterItsLogIsLongIdle) {
     const fs::path log = move_to_another_host(killed_job(sample_run("remote")), store::log_stale_after - 1min);
     EXPECT_THAT(append(sample_run("a")), IsEmpty());
     backdate(log, store::log_stale_after + 1min);
@@ -107,14 +107,14 @@ TEST_F(Recovery, ALogDatedInTheFutureDoesNotKeepItsJobAlive) {
     EXPECT_THAT(append(sample_run("a")), ElementsAre("remote"));
 }
 
-TEST_F(Recovery, NeedsNoSilenceOfAJobThatLoggedItsVerdict) {
+TEST_F(Recovery, StoresAtOnceAJobThatLoggedItsVerdict) {
     const RunRecord whole = sample_run("remote");
     scratch.write(store::sibling_of(file, "rows", owner_on_another_host()), store::whole_entry(whole));
     EXPECT_THAT(recover_runs(file, false).run_ids, ElementsAre("remote"));
     EXPECT_EQ(read_run(file, "remote"), whole);
 }
 
-TEST_F(Recovery, AHeartbeatEndsTheSilence) {
+TEST_F(Recovery, AHeartbeatTouchesTheLog) {
     const fs::path log = scratch.write("log", "");
     backdate(log, 1h);
     const store::Heartbeat heartbeat(log, 1ms);
@@ -175,7 +175,7 @@ TEST_F(Recovery, OnlyAJobThatCannotBeSeenMayBeAssumedDead) {
     EXPECT_THAT(hasty.kept, ElementsAre(Field(&KeptLog::reason, KeptLog::Reason::running)));
 }
 
-TEST_F(Recovery, TheLogOfALeadWhoseRunAnotherStoredChangesNothing) {
+TEST_F(Recovery, TheLogOfAProcess0WhoseRunAnotherStoredChangesNothing) {
     move_to_another_host(killed_job(sample_run("run", 5)), 0s);
     append(sample_run("run", 4));
     const std::string before = scratch.read(file);
@@ -186,7 +186,7 @@ TEST_F(Recovery, TheLogOfALeadWhoseRunAnotherStoredChangesNothing) {
     EXPECT_THAT(logs(), IsEmpty());
 }
 
-TEST_F(Recovery, AProcessThatTakesOverDropsTheLogOfALeadOnItsHost) {
+TEST_F(Recovery, AProcessThatTakesOverDropsTheLogOfProcess0OnItsHost) {
     killed_job(sample_run("run", 5));
     EXPECT_THAT(append(sample_run("run", 4)), IsEmpty());
     EXPECT_THAT(stored_ids(), ElementsAre("run"));

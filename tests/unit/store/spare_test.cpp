@@ -105,7 +105,7 @@ TEST_F(SpareTest, OneThatWasEditedIsNotUsed) {
     expect_one_full_copy();
 }
 
-TEST_F(SpareTest, OneWithADamagedNoteIsNotUsed) {
+TEST_F(SpareTest, OneWithADamagedMetadataFileIsNotUsed) {
     const fs::path note = spare().parent_path() / "note";
     store::Descriptor(note, O_WRONLY).write_at(fs::file_size(note) - 4, "edit");
     EXPECT_THAT(store_runs(file, {sample_run("a")}), ElementsAre());

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::chrono::minutes ample{1};
 
-TEST(Child, GetsItsWordsIntactAndGivesBackAllThatItPrints) {
+TEST(Child, GetsItsArgumentsIntactAndGivesBackAllThatItPrints) {
     const ChildOutcome outcome =
         run_child({"sh", "-c", "cat; printf %s \"$1\" >&2; head -c 200000 /dev/zero; exit 7", "sh", "a '$(b)'"}, ample)
             .value();

@@ -49,7 +49,7 @@ TEST_F(ErrorCounters, WhatCannotBeReadIsNeverZero) {
     EXPECT_EQ(describe(changes_between(before, {})), "port error counters not read");
 }
 
-TEST_F(ErrorCounters, OneThatWasResetOrIsFullTellsNothing) {
+TEST_F(ErrorCounters, OneThatWasResetOrIsSaturatedIsReportedAsNotRead) {
     set("mlx5_0", "counters/link_downed", "255");
     set("mlx5_0", "counters/symbol_error", "9");
     set("mlx5_0", "counters/port_rcv_errors", "255");
