@@ -32,9 +32,13 @@ protected:
     }
 
     /// Three processes on the mpi back end, of which the last has the fault.
+    static std::string job_with_faulty_last(const std::string& fault, const std::string& flags) {
+        return fmt::format("mpirun -np 2 allreduce_test {0} : -np 1 env {1} allreduce_test {0}",
+                           "--backend mpi " + flags, mpi_fault(fault));
+    }
+
     Report with_faulty_last(const std::string& fault, const std::string& flags) const {
-        return run(fmt::format("mpirun -np 2 allreduce_test {0} : -np 1 env {1} allreduce_test {0}",
-                               "--backend mpi " + flags, mpi_fault(fault)));
+        return run(job_with_faulty_last(fault, flags));
     }
 };
 
@@ -63,10 +67,14 @@ TEST_F(Hangs, ARankThatTheOthersHaveLeftBehindIsNamed) {
 }
 
 TEST_F(Hangs, AStallInMpiFinalizeIsStillInTimeForTheVerdict) {
-    Report report = with_faulty_last("stall-finalize", "-e 16 -T 2");
-    // Open MPI 4.1's mpirun now and then crashes over ranks that exit inside MPI_Finalize, after it has told their
-    // code.
-    if (report.exit_code == 139 && report.err.find("Exit code:    5") != std::string::npos) report.exit_code = 5;
+    // When ranks exit inside MPI_Finalize, Open MPI 4.1's mpirun sometimes crashes or hangs in PMIx_server_finalize.
+    // By then all ranks have exited and it has printed their exit code, so the test takes the code from there.
+    const Report report = run(fmt::format(R"(: >err; {} 2>err & job=$!
+        while kill -0 $job 2>/dev/null && ! grep -q 'Exit code: *[0-9]' err; do sleep 0.05; done
+        code=$(awk '/Exit code:/ {{ print $3 }}' err)
+        if [[ -n $code ]]; then kill -KILL $job 2>/dev/null; wait $job; else wait $job; code=$?; fi
+        cat err >&2; exit $code)",
+                                          job_with_faulty_last("stall-finalize", "-e 16 -T 2")));
 
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("MPI_Finalize")));
