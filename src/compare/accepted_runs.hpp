@@ -2,22 +2,21 @@
 
 #include "compare/timed_run.hpp"
 
-// `rollcall accept` makes a range of runs the new baseline. It gives the last of them a fact that names the first.
+// `rollcall accept` makes a range of runs the new baseline. It adds a fact to the last run that names the first one.
 
 namespace rollcall {
 
 /// Whether `run` has times, and no fault other than its speed.
 bool can_be_accepted(const TimedRun& run);
 
-/// Whether they have the same set-up and arrangement.
+/// Whether two runs have the same set-up and arrangement.
 bool are_repeats(const TimedRun& one, const TimedRun& other);
 
-/// Sorts by start time. Where a run has no date, the order in which they were stored stands.
+/// Sorts by start time. If any run has no date, the order is left unchanged.
 void sort_by_date(std::vector<const TimedRun*>& runs);
 
-/// For each of `runs` that an acceptance changes, the run as a baseline must use it. An accepted run counts as passed.
-/// An earlier repeat of it loses the cases that the accepted runs have, and keeps the others. `runs` are sorted by
-/// date.
+/// Returns a changed copy of each run that `rollcall accept` affects. An accepted run counts as passed. An earlier
+/// repeat of it loses the cases that the accepted runs have, and keeps the others. `runs` must be sorted by date.
 std::map<const TimedRun*, TimedRun> apply_acceptances(std::span<const TimedRun* const> runs);
 
 }  // namespace rollcall

@@ -13,11 +13,11 @@ namespace {
 /// A log gives times to two decimals.
 constexpr double printed_step_us = 0.01;
 
-/// Keeps a change of just the limit within it.
+/// Keeps floating-point error from putting a change of exactly the limit over it.
 constexpr double rounding_margin = 1e-12;
 
-/// Among many sizes, chance puts a few over the default tolerance. On its own such a size may rise by the first figure,
-/// or by as much more as the repeats' spikes do, but never by more than the second.
+/// Among many sizes, noise puts a few over the default tolerance. An isolated size may rise by the first figure plus
+/// the height of the repeats' spikes, but never by more than the second figure.
 constexpr double isolated_tolerance_percent = 15;
 constexpr double isolated_spike_percent = 50;
 
@@ -78,7 +78,8 @@ ComparedCase compare_case(const CaseKey& which, const CaseTimes& case_times, con
             .noise_percent = estimate.noise ? std::optional(as_percent(*estimate.noise)) : std::nullopt};
 }
 
-/// Takes the doubt from each size that is only a little over the tolerance, while most of its neighbours are not.
+/// Changes an unclear case to `same` if it is only a little over the tolerance and most of its neighbours are within
+/// it.
 void pass_isolated_rises(std::span<ComparedCase* const> sweep, std::span<const Estimate> estimates) {
     const auto is_over = [](const ComparedCase* each) {
         return each->outcome == CaseOutcome::unclear || each->outcome == CaseOutcome::slower;

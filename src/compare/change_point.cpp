@@ -9,45 +9,45 @@
 namespace rollcall {
 namespace {
 
-/// A rise is sure from this many standard errors. It is high because the best of many places and cases is taken, and
-/// higher in a short history, which may show too little of its noise.
+/// A rise of this many standard errors is significant. The number is high because the best of many positions and cases
+/// is chosen, and higher for a short history, which may underestimate its noise.
 double significant_score(std::size_t runs) { return 5 + 30 / static_cast<double>(runs); }
 
-/// From this many, a rise over a stretch of cases is too likely to let a run pass.
+/// A rise of this many standard errors over a window of cases is too likely to let a run pass.
 double suspect_score(std::size_t runs) { return 3 + 10 / static_cast<double>(runs); }
 
 /// The median of |a - 2b + c| for three normal samples, in standard deviations.
 constexpr double median_second_difference = 1.652;
-/// Its 90th percentile.
+/// The 90th percentile of the same.
 constexpr double high_second_difference = 4.029;
 
-/// The best of many steps fits a little too well, so the noise around it is taken to be this much greater.
+/// The best of many steps overfits a little, so the noise around it is multiplied by this factor.
 constexpr double step_noise_margin = 1.25;
 
 /// Keeps the score of identical repeats finite.
 constexpr double min_noise = 1e-3;
 
-/// With fewer runs, a rise cannot be told from the noise around it.
+/// With fewer runs, a rise cannot be separated from the noise.
 constexpr std::size_t min_history = 4;
 
-/// With fewer runs, no rise is sure.
+/// With fewer runs, no rise is significant.
 constexpr std::size_t min_significant_history = 6;
 
 /// From this many runs on, the history shows its noise better than the runs before a rise do.
 constexpr std::size_t long_history = 12;
 
-/// A level that does not start the history needs this many runs. Fewer may be a lucky spell of the machine.
+/// A level that is not at the start of the history needs this many runs. Fewer runs may have been fast by chance.
 constexpr std::size_t min_later_level = 10;
 
-/// The logarithms of the times of one case, or of a stretch of cases, in the runs that have it.
+/// The logarithms of the times of one case, or of a window of cases, in the runs that measured it.
 struct TimeSeries {
-    std::vector<std::size_t> runs;  ///< places in the history
+    std::vector<std::size_t> runs;  ///< indexes into the history
     std::vector<double> values;
     double noise = 0;
     bool is_window = false;
 };
 
-/// They are blind to a steady creep, and a step makes only two of them large.
+/// A steady drift does not affect second differences, and a step makes only two of them large.
 std::vector<double> second_differences(const std::vector<double>& values) {
     std::vector<double> differences;
     for (std::size_t i = 2; i < values.size(); ++i) {
@@ -72,7 +72,8 @@ double noise_around_a_step(const std::vector<double>& values) {
     return std::sqrt(std::max(squares - explained, 0.0) / (count - 2));
 }
 
-/// Second differences overstate the noise of runs that alternate, and the other figure that of a creep or of spikes.
+/// Takes the smaller of two estimates. Second differences overestimate the noise of runs that alternate, and the fit of
+/// a step overestimates it when there is drift or there are spikes.
 double noise_in(const std::vector<double>& values) {
     // The median of two or three differences is mostly chance.
     if (values.size() < min_significant_history) return std::max(noise_around_a_step(values), min_noise);
@@ -80,8 +81,7 @@ double noise_in(const std::vector<double>& values) {
     return std::max(std::min(by_differences, step_noise_margin * noise_around_a_step(values)), min_noise);
 }
 
-/// The noise from a high quantile of the second differences, which also sees a machine that moves between levels now
-/// and then.
+/// Estimates the noise from a high quantile of the second differences, which includes occasional moves between levels.
 double noise_with_drift(const std::vector<double>& values) {
     std::vector<double> differences = second_differences(values);
     std::ranges::sort(differences);
@@ -122,13 +122,14 @@ TimeSeries series_of_window(std::span<const TimeSeries> cases) {
     return series;
 }
 
-/// Each case on its own, for a rise at one size, and each stretch of cases, for a small rise at many.
+/// Adds a series for each window of cases. A single case shows a rise at one size, and a window shows a small rise at
+/// many sizes.
 std::vector<TimeSeries> with_windows(std::vector<TimeSeries> all) {
     std::vector<TimeSeries> windows;
     for (std::size_t first = 0; first < all.size(); first += window_cases) {
         const auto cases = std::span(all).subspan(first, std::min(window_cases, all.size() - first));
         windows.push_back(series_of_window(cases));
-        // A few runs may, by chance, show too little of one case's noise.
+        // A few runs may underestimate the noise of one case.
         std::vector<double> noises;
         for (const TimeSeries& each : cases) noises.push_back(each.noise);
         const double usual = quantile(std::move(noises), 0.5);
@@ -158,8 +159,8 @@ struct Rise {
     double score = 0;
 };
 
-/// The clearest rise among the first `count` values, from a level that is under `ceiling`. Its score is 0 if none is
-/// over `min_score`.
+/// Returns the rise with the highest score among the first `count` values, from a level that is under `ceiling`. Its
+/// score is 0 if no rise scores over `min_score`.
 Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, double tolerance, double min_score) {
     const std::vector<double> smooth = without_spikes(series.values);
     std::vector<double> sums(smooth.size() + 1);
@@ -184,7 +185,7 @@ Rise clearest_rise(const TimeSeries& series, std::size_t count, double ceiling, 
         }
     }
     if (best.score == 0) return best;
-    // A few fast runs can lower the mean of a stretch of runs, but they make no level.
+    // A few fast runs can lower the mean, so the median must show the rise too.
     const auto level = std::span(series.values).subspan(best.first, best.end - best.first);
     const bool is_level = mean(best.end, count) - quantile({level.begin(), level.end()}, 0.5) > tolerance;
     return is_level ? best : Rise{};
@@ -232,7 +233,7 @@ EarlierLevel level_before_the_rise(const Sides& sides, double tolerance_percent)
     const double tolerance = std::log1p(tolerance_percent / 100);
     EarlierLevel level = clearest_level(sides, tolerance);
     if (level.runs.size() != 1 || sides.base.size() == 1) return level;
-    // One fast run must not hide a later rise that is sure.
+    // One fast run must not hide a later rise that is significant.
     Sides others = sides;
     std::erase(others.base, level.runs.front());
     const EarlierLevel later = clearest_level(others, tolerance);
@@ -258,7 +259,7 @@ Onset onset_of(std::span<const TimedRun* const> history, std::span<const Compare
     const double margin = std::min(
         std::max(std::log1p(default_tolerance_percent / 100), 2 * lower_median(std::move(noises))), new_rise / 2);
 
-    // Each is the place from which the runs that fit outnumber the others by most, so one odd run does not move it.
+    // Each index is the one from which the matching runs have the largest majority, so one outlier does not move it.
     Onset onset{history.size() - 1, history.size() - 1};
     int slow_majority = 0;
     int level_majority = 0;

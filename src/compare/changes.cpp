@@ -33,7 +33,7 @@ constexpr std::pair<std::string_view, std::string_view> plain_names[] = {
     {"processes", "the number of processes"},
     {"hosts", "the number of hosts"}};
 
-/// Ids, addresses and scratch paths, and what is no setting at all.
+/// True for ids, addresses and scratch paths, and for facts that are not settings.
 bool differs_by_job(std::string_view key) {
     constexpr std::string_view starts[] = {
         Fact::note_key,           baseline_key,     "import",       "binding.",        "SLURM_",
@@ -64,7 +64,7 @@ std::string plain_name(const std::string& key) {
     return key;
 }
 
-/// The flags that bear on a time.
+/// The flags that affect the measured time.
 std::vector<std::pair<const char*, int>> timing_flags(const Run& run) {
     const Method& method = run.method;
     return {{"-n", run.iterations},      {"-w", run.warmups},          {"-a", run.average},
@@ -80,7 +80,7 @@ struct ObservedValue {
     std::size_t runs = 0;
 };
 
-/// By the values alone, since which hosts a job is given says nothing of their settings.
+/// The key is made of the values without their hosts, since a job on other hosts does not have other settings.
 using ObservedValues = std::map<std::string, ObservedValue>;
 
 ObservedValues observed_values(Runs runs, const std::string& key) {
@@ -111,7 +111,7 @@ bool differ(const ObservedValues& one, const ObservedValues& other) {
     return !std::ranges::equal(one, other, {}, &ObservedValues::value_type::first, &ObservedValues::value_type::first);
 }
 
-/// A site's own job ids are on no list.
+/// Detects a site's own job ids, which `differs_by_job` cannot know.
 bool never_repeats(const ObservedValues& observed) {
     return observed.size() >= 3 &&
            std::ranges::all_of(observed, [](const auto& each) { return each.second.runs == 1; });
@@ -163,7 +163,7 @@ RunConditions conditions_of(const RunRecord& record) {
     for (const Rank& rank : record.ranks) {
         if (!rank.host.empty()) own.hosts.insert(rank.host);
     }
-    // Only a test notes its launcher, and it does so beside its variables.
+    // Only a run of Rollcall's own records its launcher, and such a run also records its variables.
     own.knows_variables = own.values.contains("launcher");
 
     const auto add = [&](const char* key, const auto& value) { own.values[key][fmt::to_string(value)]; };

@@ -8,9 +8,9 @@
 
 namespace rollcall {
 
-/// What a run ran with, less what changes with every job.
+/// The versions, settings and hosts of a run, without the values that differ in every job.
 struct RunConditions {
-    /// For each key its values, and for each of those the hosts that had it: none when all did.
+    /// Maps each key to its values, and each value to the hosts that had it. The set of hosts is empty if all had it.
     std::map<std::string, std::map<std::string, std::set<std::string>>> values;
     std::set<std::string> hosts;
     /// Whether a variable that is not among the values was unset. An imported log does not say.
@@ -19,7 +19,8 @@ struct RunConditions {
 
 RunConditions conditions_of(const RunRecord& record);
 
-/// What differs between the sides, by kind and key. What one side did not record is no change.
+/// Returns what differs between the sides, sorted by kind and key. A value that one side did not record is not a
+/// change.
 std::vector<Change> changes_between(std::span<const RunConditions* const> base,
                                     std::span<const RunConditions* const> fresh);
 

@@ -17,7 +17,7 @@
 namespace rollcall {
 namespace {
 
-/// How often chance alone may fail a whole comparison. The cases share it.
+/// The probability that noise alone fails a whole comparison. It is divided among the cases.
 constexpr double false_alarm_rate = 0.005;
 
 constexpr std::size_t max_runs_named = 3;
@@ -37,11 +37,11 @@ std::vector<std::string> ids_of(const RunList& runs) {
     return ids;
 }
 
-std::string name_runs(const RunList& runs) {
-    return fmt::format("{} ({})", count_of(runs.size(), "run"), list_of(ids_of(runs), max_runs_named));
+std::string name_runs(const RunList& runs, std::string_view noun = "run") {
+    return fmt::format("{} ({})", count_of(runs.size(), noun), list_of(ids_of(runs), max_runs_named));
 }
 
-/// Removes and returns those for which `is_taken` holds.
+/// Removes and returns the runs for which `is_taken` is true.
 RunList take_from(RunList& runs, const auto& is_taken) {
     RunList taken;
     std::ranges::copy_if(runs, std::back_inserter(taken), is_taken);
@@ -49,7 +49,6 @@ RunList take_from(RunList& runs, const auto& is_taken) {
     return taken;
 }
 
-/// Those of `runs` that are also among `others`.
 std::set<const TimedRun*> runs_also_in(const RunList& runs, const RunList& others) {
     std::map<std::string_view, const TimedRun*> by_id;
     for (const TimedRun* other : others) by_id.emplace(other->id, other);
@@ -63,7 +62,7 @@ std::set<const TimedRun*> runs_also_in(const RunList& runs, const RunList& other
 
 using Replacements = std::map<const TimedRun*, TimedRun>;
 
-/// Puts in the runs as acceptances have changed them, and drops those that have no case left.
+/// Replaces the runs that `rollcall accept` has changed, and drops those that have no case left.
 void replace_accepted(RunList& base, const Replacements& replacements) {
     for (const TimedRun*& run : base) {
         const auto found = replacements.find(run);
@@ -72,7 +71,8 @@ void replace_accepted(RunList& base, const Replacements& replacements) {
     std::erase(base, nullptr);
 }
 
-/// Either NEW is picked out of BASE, or it is a later copy of BASE with more runs.
+/// A run is on both sides if the new runs were selected from the baseline's file, or if their file is a later copy of
+/// it with more runs.
 void remove_duplicate_runs(Sides& all, const Replacements& replacements, Comparison& comparison) {
     const bool is_picked = runs_also_in(all.fresh, all.base).size() == all.fresh.size();
     RunList& reduced_side = is_picked ? all.base : all.fresh;
@@ -84,8 +84,10 @@ void remove_duplicate_runs(Sides& all, const Replacements& replacements, Compari
     const RunList taken =
         take_from(reduced_side, [&](const TimedRun* run) { return duplicates.contains(run) && !is_accepted(run); });
     if (taken.empty()) return;
-    comparison.notes.push_back(
-        fmt::format("on both sides, and counted only as {}: {}.", is_picked ? "new" : "baseline", name_runs(taken)));
+    const bool is_one = taken.size() == 1;
+    comparison.notes.push_back(fmt::format("{} {} selected both as baseline and as new; {} counted only as {}.",
+                                           name_runs(taken), is_one ? "is" : "are", is_one ? "it is" : "they are",
+                                           is_picked ? "new" : "baseline"));
 }
 
 void report_failed(RunList& fresh, Comparison& comparison) {
@@ -99,8 +101,11 @@ void report_failed(RunList& fresh, Comparison& comparison) {
         if (!std::ranges::all_of(failed, is_matrix)) std::erase_if(failed, is_matrix);
         if (failed.empty()) continue;
         const std::string& why = failed.back()->failure;
-        const std::string text = fmt::format("of the new runs, {} ended {}{}", name_runs(failed), name_of(verdict),
-                                             why.empty() ? "." : ": " + why);
+        const std::string text =
+            fmt::format("{} ended {}. {}{}", name_runs(failed, "new run"), name_of(verdict),
+                        verdict == Verdict::slow ? "That does not affect this comparison, which uses only the times."
+                                                 : "Fix the cause, and run the test again.",
+                        why.empty() ? "" : fmt::format(" Run {} reported: {}", failed.back()->id, why));
         if (verdict == Verdict::slow) {
             comparison.notes.push_back(text);  // the baseline may have missed that limit too
         } else {
@@ -110,7 +115,7 @@ void report_failed(RunList& fresh, Comparison& comparison) {
     std::erase_if(fresh, [](auto* run) { return run->verdict >= Verdict::error || run->times_us.empty(); });
 }
 
-/// A run that names no GPU model takes the other side's, if there is only one that it could have.
+/// A run that names no GPU model takes the other side's model, if only one can match.
 Setup setup_with_model(const TimedRun& run, const std::set<Setup>& others) {
     const auto fits = [&](const Setup& other) { return !other.model.empty() && may_match(run.setup, other); };
     const bool is_clear = run.setup.model.empty() && std::ranges::count_if(others, fits) == 1;
@@ -133,12 +138,14 @@ std::map<Setup, Sides> sort_by_setup(const Sides& all, Comparison& comparison) {
     add(&Sides::fresh, &Sides::base);
     if (!guessed.empty()) {
         comparison.notes.push_back(
-            fmt::format("the GPU model is not recorded for {}, and is taken to be the same.", name_runs(guessed)));
+            fmt::format("the GPU model is not recorded for {}, so the baseline and the new runs are assumed to have "
+                        "the same model.",
+                        name_runs(guessed)));
     }
     return sorted;
 }
 
-/// Or the difference between two layouts of one side would pass for noise, and hide a regression in either.
+/// Without this split, the difference between two layouts on one side would count as noise and hide a regression.
 std::map<Setup, Sides> split_by_arrangement(const std::map<Setup, Sides>& by_setup) {
     std::map<Setup, Sides> split;
     for (const auto& [setup, sides] : by_setup) {
@@ -168,13 +175,15 @@ std::map<Setup, Sides> split_by_arrangement(const std::map<Setup, Sides>& by_set
 /// Undecided runs are kept for `judge_setup`, which counts them as new runs or as noise.
 bool counts_as_passed(const TimedRun* run) { return run->verdict == Verdict::pass || run->is_undecided; }
 
-/// Returns those that it drops.
+/// Drops and returns the runs that did not pass, unless the baseline has no others.
 RunList drop_failed_runs(RunList& base, Comparison& comparison) {
     const auto has_failed = std::not_fn(counts_as_passed);
     if (!std::ranges::all_of(base, has_failed)) return take_from(base, has_failed);
     if (!base.empty()) {
-        comparison.notes.push_back(fmt::format("the baseline of {} is only SLOW or INCOMPLETE runs: {}.",
-                                               describe(base.front()->setup), name_runs(base)));
+        comparison.notes.push_back(
+            fmt::format("{} has no baseline run that passed, so it is compared with SLOW or INCOMPLETE runs. Add runs "
+                        "that pass to the baseline. It now has {}.",
+                        describe(base.front()->setup), name_runs(base)));
     }
     return {};
 }
@@ -232,9 +241,10 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
         comparison.setups.push_back(std::move(compared));
     }
     if (common == 0) {
-        comparison.findings.push_back({Verdict::incomplete, -1, "",
-                                       "nothing was compared: the sides have no case in common. Runs must match in "
-                                       "test, back end, ranks, GPU model and split, and rows in type, op and size."});
+        comparison.findings.push_back(
+            {Verdict::incomplete, -1, "",
+             "nothing was compared, because the baseline and the new runs have no case in common. Choose runs with the "
+             "same test, back end, number of ranks, GPU model and split, and with the same types, ops and sizes."});
     }
     if (std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0)
         move_unclear_findings_to_notes(comparison);
@@ -260,13 +270,14 @@ Comparison compare_live(std::span<const TimedRun> stored, TimedRun own, std::opt
     RunList base = pointers_to(stored);
     const Replacements replacements = apply_acceptances(base);
     replace_accepted(base, replacements);
-    // The SLOW runs stay, only to show when a regression began.
+    // The SLOW runs are kept only to show when a regression began.
     std::erase_if(base, [&](auto* run) { return !can_be_accepted(*run) || !may_match(run->setup, own.setup); });
     if (std::ranges::none_of(base, counts_as_passed)) {
-        return {.findings = {{Verdict::incomplete, -1, "",
-                              fmt::format("speed was not judged: the baseline holds no run of {} that passed. Store "
-                                          "some there first, without --baseline.",
-                                          describe(own.setup))}}};
+        return {.findings = {
+                    {Verdict::incomplete, -1, "",
+                     fmt::format("speed was not judged, because the baseline has no run of {} that passed. Store a few "
+                                 "runs there first: run the test without --baseline, and name that file in --results.",
+                                 describe(own.setup))}}};
     }
     for (std::size_t i = 0; i < own.arrangement.size(); ++i) {
         const auto differs = [&](const TimedRun* run) { return run->arrangement[i] != own.arrangement[i]; };
@@ -278,7 +289,7 @@ Comparison compare_live(std::span<const TimedRun> stored, TimedRun own, std::opt
         const auto key = [](const auto& each) -> const CaseKey& { return each.first; };
         return counts_as_passed(run) && std::ranges::equal(run->times_us, own.times_us, {}, key, key);
     });
-    // A SLOW run whose set-up no passed run has would be taken for a baseline.
+    // A SLOW run would become the baseline of its set-up if no run of that set-up passed.
     std::set<std::pair<Setup, Arrangement>> passed;
     for (const TimedRun* run : base) {
         if (counts_as_passed(run)) passed.emplace(run->setup, run->arrangement);

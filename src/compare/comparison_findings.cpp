@@ -17,16 +17,16 @@ namespace {
 
 using CaseList = std::vector<const ComparedCase*>;
 
-/// The advice where the noise is not known yet, and the least that is ever given.
+/// The number of runs to ask for on each side when the noise is unknown. It is also the minimum.
 constexpr int usual_runs = 5;
-/// No more runs a side than this are asked for.
+/// The maximum number of runs to ask for on each side.
 constexpr int max_runs_asked = 20;
-/// The standard errors that a rise needs, about, in a comparison of some dozens of cases.
+/// About this many standard errors make a rise significant in a comparison of a few dozen cases.
 constexpr double needed_score = 4.5;
 
-/// A run is an outlier from this many standard deviations over the baseline.
+/// A run is an outlier if it is this many standard deviations over the baseline.
 constexpr double outlier_deviations = 6;
-/// One run of several that is this many times slower is not outvoted.
+/// A run that is this many times slower gets a finding even if the other new runs are healthy.
 constexpr double severe_factor = 5;
 
 constexpr std::size_t max_changes_cited = 5;
@@ -70,26 +70,38 @@ std::string worst_text(const CaseList& cases) {
     const ComparedCase& worst = **std::ranges::max_element(cases, {}, &ComparedCase::change_percent);
     const std::string limit =
         std::isfinite(worst.limit_percent) ? fmt::format(", where the limit is {:+.1f}%", worst.limit_percent) : "";
-    return fmt::format("{}{} took {} us against {}: {:+.1f}%{}", cases.size() > 1 ? "At worst, " : "",
+    return fmt::format("{}{} took {} us, against {} in the baseline: {:+.1f}%{}", cases.size() > 1 ? "At worst, " : "",
                        describe(worst.which), format_time_us(worst.new_us), format_time_us(worst.base_us),
                        worst.change_percent(), limit);
 }
 
-std::string changes_text(const std::vector<Change>& changes) {
+/// `NCCL was 2.27.3 and is 2.28.9; ...`, or an empty string if nothing but tags changed.
+std::string list_changes(const std::vector<Change>& changes) {
     std::vector<std::string> texts;
     for (const Change& change : changes) {
         if (change.kind == Change::Kind::tag) continue;
         texts.push_back(fmt::format("{} was {} and is {}", change.name, change.before, change.after));
     }
-    if (texts.empty()) return "No recorded version, setting or transport changed.";
     if (const std::size_t count = texts.size(); count > max_changes_cited) {
         texts.resize(max_changes_cited);
         texts.push_back(fmt::format("and {} more", count - max_changes_cited));
     }
-    return fmt::format("Changed: {}.", fmt::join(texts, "; "));
+    return fmt::format("{}", fmt::join(texts, "; "));
 }
 
-/// The sentence with the command that makes the run at `first` of the history, and those after it, the baseline.
+std::string changes_text(const std::vector<Change>& changes) {
+    const std::string list = list_changes(changes);
+    return list.empty() ? "No recorded version, setting or transport changed." : fmt::format("What changed: {}.", list);
+}
+
+std::string slowdown_advice(const std::vector<Change>& changes) {
+    const std::string list = list_changes(changes);
+    return list.empty() ? "Run fabric_test to look for a slow GPU, NIC or link, since no recorded version, setting or "
+                          "transport changed."
+                        : fmt::format("Check what changed: {}.", list);
+}
+
+/// Returns the sentence with the command that makes the baseline start at index `first` of the history.
 std::string accept_text(const SetupRuns& runs, std::size_t first) {
     if (!runs.files) return "";
     const auto& [base, fresh] = *runs.files;
@@ -97,18 +109,18 @@ std::string accept_text(const SetupRuns& runs, std::size_t first) {
     if (file.empty()) return "";
     std::vector<std::string> words{"rollcall", "accept", file + ":" + runs.history[first]->id};
     if (file != base) words.insert(words.end(), {"--baseline", base});
-    return fmt::format(" If the new level is expected, accept it with `{}`.", shell_line(words));
+    return fmt::format(" If the slowdown is expected, accept it as the new baseline with `{}`.", shell_line(words));
 }
 
-/// When some cases became slower, and the sentences that tell it.
+/// The run at which some cases became slower, and the sentences about it.
 struct RiseHistory {
     std::string first_slow_id;
-    std::string since_text;  ///< empty when it began with the new runs
+    std::string since_text;  ///< empty if the slowdown began with the new runs
     std::string accept_text;
 };
 
 RiseHistory history_of(const CaseList& slower, const SetupRuns& runs) {
-    // A creep, or a rise too short to be found as a change point, may have begun among the baseline's own runs.
+    // A gradual rise, or one too short to be found as a change point, may have begun among the baseline's own runs.
     const std::size_t start = std::ranges::find(runs.history, runs.compared.base.front()) - runs.history.begin();
     const std::size_t first = std::min(start + 1, runs.first_new);
     const auto later = std::span(runs.history).subspan(first);
@@ -116,7 +128,7 @@ RiseHistory history_of(const CaseList& slower, const SetupRuns& runs) {
     const TimedRun& first_slow = *later[onset.first_slow];
     RiseHistory history{first_slow.id, "", accept_text(runs, first + onset.first_of_level)};
     if (first + onset.first_slow != runs.first_new) {
-        history.since_text = fmt::format(" The rise began with run {}{}, and has lasted {}.", first_slow.id,
+        history.since_text = fmt::format(" The slowdown began with run {}{}, and has lasted {}.", first_slow.id,
                                          first_slow.started.empty() ? "" : " at " + first_slow.started,
                                          count_of(later.size() - onset.first_slow, "run"));
     }
@@ -128,11 +140,11 @@ void report_slower(ComparedSetup& compared, const CaseList& slower, const SetupR
     compared.slower_since = history.first_slow_id;
     comparison.findings.push_back(
         {Verdict::slow, -1, "",
-         fmt::format("{} is slower than its baseline at {}.{} {}. {}{}", describe(compared.setup), sizes_text(slower),
-                     history.since_text, worst_text(slower), changes_text(compared.changes), history.accept_text)});
+         fmt::format("{} is slower than its baseline at {}. {}{}{} {}.", describe(compared.setup), sizes_text(slower),
+                     slowdown_advice(compared.changes), history.accept_text, history.since_text, worst_text(slower))});
 }
 
-/// The runs a side that would show the typical rise among `unclear` to be real, or to be chance.
+/// Returns how many runs each side needs, to show whether the typical rise among `unclear` is real.
 int runs_to_decide(const CaseList& unclear, const Sides& sides) {
     const double by_noise = median_of(unclear, [](const ComparedCase& each) {
         const double noise = std::log1p(each.noise_percent.value_or(0) / 100);
@@ -143,21 +155,21 @@ int runs_to_decide(const CaseList& unclear, const Sides& sides) {
     return std::max({asked, usual_runs, made + std::max(made / 2, 2)});
 }
 
-/// `Make 2 more baseline runs and 4 more new runs, for 5 a side`.
+/// `Make 2 more baseline runs and 4 more new runs, so that there are 5 of each`.
 std::string more_runs_text(int needed, const Sides& sides) {
     std::vector<std::string> more;
     for (const auto& [side, noun] : {std::pair{&sides.base, "more baseline run"}, {&sides.fresh, "more new run"}}) {
         if (std::ssize(*side) < needed) more.push_back(count_of(needed - side->size(), noun));
     }
-    return fmt::format("Make {}, for {} a side", list_of(more), needed);
+    return fmt::format("Make {}, so that there are {} of each", list_of(more), needed);
 }
 
-/// A single run was named as `last`, or judged as it ran. Doing the same with the next would leave the others out.
+/// A user who compares only the last run would do the same with the next one, and so never compare several together.
 std::string compare_together_text(const SetupRuns& runs) {
     const TimedRun& first = *runs.compared.fresh.front();
     const bool is_single = runs.first_new + 1 == runs.history.size();
     if (!is_single || !runs.files || runs.files->fresh.empty() || first.started.empty()) return "";
-    return fmt::format(", and judge them together with `{}`",
+    return fmt::format(", and compare them together with `{}`",
                        shell_line({"rollcall", "compare", runs.files->base, runs.files->fresh, "--test",
                                    first.setup.test, "--new-since", first.started}));
 }
@@ -166,20 +178,20 @@ std::string unclear_opening(const ComparedSetup& compared) {
     return describe(compared.setup) + " may be slower than its baseline";
 }
 
-/// What may settle a doubt. No run can be added to a level of the past.
+/// The advice for an unclear result. A baseline from before a rise cannot get more runs.
 std::string next_step_text(int needed, const SetupRuns& runs) {
     const Sides& sides = runs.compared;
     if (!runs.has_earlier_level) {
         return more_runs_text(needed, sides) + compare_together_text(runs) +
-               ". If the doubt stays, raise -n or --tolerance";
+               ". If the result is still unclear, raise -n or --tolerance";
     }
-    const std::string opening =
-        fmt::format("The baseline is the {} before the rise", count_of(sides.base.size(), "run"));
-    if (sides.base.size() == 1) {
-        return opening + ", which is too few to be sure. Look for a cause, or accept the new level";
-    }
-    return fmt::format("{}. Make {}. If the doubt stays, look for a cause, or accept the new level", opening,
-                       count_of(std::max(needed - static_cast<int>(sides.fresh.size()), 1), "more new run"));
+    if (sides.base.size() == 1)
+        return "Look for a change after the only run that was faster; one run is too few to be sure";
+    return fmt::format(
+        "Make {}, to compare with the {} from before the slowdown. If the result is still unclear, look for a change "
+        "at that time",
+        count_of(std::max(needed - static_cast<int>(sides.fresh.size()), 1), "more new run"),
+        count_of(sides.base.size(), "run"));
 }
 
 void report_unclear(ComparedSetup& compared, const CaseList& unclear, const SetupRuns& runs, Comparison& comparison) {
@@ -190,12 +202,12 @@ void report_unclear(ComparedSetup& compared, const CaseList& unclear, const Setu
     const RiseHistory history = has_lasted ? history_of(unclear, runs) : RiseHistory{};
     comparison.findings.push_back(
         {Verdict::incomplete, -1, "",
-         fmt::format("{} at {}, but that cannot be told from noise.{} {}. {}. {}{}", unclear_opening(compared),
-                     sizes_text(unclear), history.since_text, next_step_text(compared.runs_needed, runs),
-                     worst_text(unclear), changes_text(compared.changes), history.accept_text)});
+         fmt::format("{} at {}, but the difference could be noise. {}.{}{} {}. {}", unclear_opening(compared),
+                     sizes_text(unclear), next_step_text(compared.runs_needed, runs), history.accept_text,
+                     history.since_text, worst_text(unclear), changes_text(compared.changes))});
 }
 
-/// Whether `predicate` is so for most cases of some stretch, or of all where they are too few to make one.
+/// Whether `predicate` is true for most cases of some window. With too few cases for a window, all of them form one.
 bool is_true_over_a_window(std::span<const ComparedCase* const> judged, const auto& predicate) {
     const std::size_t length = std::min(window_cases, judged.size());
     for (std::size_t first = 0; first + length <= judged.size(); ++first) {
@@ -210,7 +222,8 @@ public:
     OutlierSearch(const CaseList& judged, double tolerance_percent, double factor)
         : judged_(judged), min_factor_(std::max(factor, 1 + 2 * tolerance_percent / 100)) {}
 
-    /// The ids of those that are so over a stretch of cases, or are twice as slow in a case where a third of them are.
+    /// Returns the ids of the runs that are outliers over a window of cases, or that take twice the time in a case
+    /// where a third of the runs do.
     std::vector<std::string> among(std::span<const TimedRun* const> runs) const {
         CaseList shared;
         std::ranges::copy_if(judged_, std::back_inserter(shared), [&](const ComparedCase* each) {
@@ -239,7 +252,7 @@ private:
     double min_factor_;
 };
 
-/// Slow runs that were set aside as spikes may be the only ones since a change, or show a fault that comes and goes.
+/// Slow runs that were removed as spikes may be the only runs since a change, or may show an intermittent fault.
 void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const SetupRuns& runs, bool has_finding,
                     Comparison& comparison) {
     const Sides& sides = runs.compared;
@@ -252,13 +265,15 @@ void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const
     const bool is_severe = !OutlierSearch(judged, runs.tolerance_percent, severe_factor).among(sides.fresh).empty();
     if (has_finding || (!is_severe && (!are_many || are_usual))) {
         comparison.notes.push_back(
-            fmt::format("far slower than the baseline, but outvoted by the other new runs: {}.", list_of(ids, 3)));
+            fmt::format("{} was far slower than usual in {} of its {} new runs ({}). Such outliers do not count in the "
+                        "comparison. If they recur, look for what the slow runs share, such as a host.",
+                        describe(compared.setup), ids.size(), sides.fresh.size(), list_of(ids, 3)));
         return;
     }
     comparison.findings.push_back(
         {Verdict::incomplete, -1, "",
          fmt::format("{} is far slower than its baseline in {} of its {} new runs: {}. Look for what those runs share, "
-                     "such as a host, then make {} new runs and compare them alone. {}",
+                     "such as a host. Then make {} more runs, and compare only those with the baseline. {}",
                      describe(compared.setup), ids.size(), sides.fresh.size(), list_of(ids, 3), usual_runs,
                      changes_text(compared.changes))});
 }
@@ -266,7 +281,7 @@ void judge_outliers(const ComparedSetup& compared, const CaseList& judged, const
 void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
     const CaseList added = cases_that_are(CaseOutcome::added, compared);
     CaseList missing = cases_that_are(CaseOutcome::missing, compared);
-    // It did run, but only one side's time includes a copy.
+    // A case is not missing if the only difference is that one side's time includes a copy.
     std::set<CaseKey> restaged;
     for (const ComparedCase* each : added) {
         CaseKey other_staging = each->which;
@@ -277,13 +292,13 @@ void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
 
     const std::string subject = describe(compared.setup);
     if (!missing.empty()) {
-        comparison.findings.push_back(
-            {Verdict::incomplete, -1, "",
-             fmt::format("{} lacks {} of its baseline: {}. Run the same sizes, types and ops.", subject,
-                         count_of(missing.size(), "case"), cases_text(missing))});
+        comparison.findings.push_back({Verdict::incomplete, -1, "",
+                                       fmt::format("{} did not measure {} that its baseline has. Run the same sizes, "
+                                                   "types and ops as the baseline. Missing: {}.",
+                                                   subject, count_of(missing.size(), "case"), cases_text(missing))});
     }
     if (added.empty()) return;
-    comparison.notes.push_back(fmt::format("{} has {} with no baseline, and so not judged: {}.", subject,
+    comparison.notes.push_back(fmt::format("{} has {} with no baseline. Not compared: {}.", subject,
                                            count_of(added.size(), "case"), cases_text(added)));
 }
 
@@ -292,11 +307,11 @@ void judge_coverage(const ComparedSetup& compared, Comparison& comparison) {
 void move_unclear_findings_to_notes(Comparison& comparison) {
     for (const ComparedSetup& compared : comparison.setups) {
         if (compared.runs_needed == 0) continue;
-        const auto doubt = std::ranges::find_if(
+        const auto unclear = std::ranges::find_if(
             comparison.findings, [&](const Finding& each) { return each.text.starts_with(unclear_opening(compared)); });
-        if (doubt == comparison.findings.end()) continue;
-        comparison.notes.push_back(doubt->text);
-        comparison.findings.erase(doubt);
+        if (unclear == comparison.findings.end()) continue;
+        comparison.notes.push_back(unclear->text);
+        comparison.findings.erase(unclear);
     }
 }
 
@@ -304,18 +319,19 @@ void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& co
     const Sides& sides = runs.compared;
     const std::string subject = describe(compared.setup);
     if (sides.fresh.empty()) {
-        comparison.findings.push_back(
-            {Verdict::incomplete, -1, "",
-             fmt::format("{} is in the baseline, but no new run measured it. Run it, or narrow the baseline.",
-                         subject)});
+        comparison.findings.push_back({Verdict::incomplete, -1, "",
+                                       fmt::format("{} is in the baseline, but no new run measured it. Run it, or "
+                                                   "leave it out of the comparison with a filter such as --test.",
+                                                   subject)});
     }
-    if (sides.base.empty()) comparison.notes.push_back(subject + " has no baseline, and was not judged.");
+    if (sides.base.empty()) comparison.notes.push_back(subject + " is not in the baseline, so it was not compared.");
     judge_coverage(compared, comparison);
     const CaseList judged = cases_where(compared, [](const ComparedCase& each) { return each.has_both(); });
     if (judged.empty()) return;
     if (compared.setup.test == "unknown" || compared.setup.ranks == 0) {
         comparison.notes.push_back(subject +
-                                   " is from logs that lack the test or the ranks, so the sides may differ in them.");
+                                   " comes from logs that do not name the test or the ranks. Check that the baseline "
+                                   "and the new runs are the same test on the same number of ranks.");
     }
     const CaseList slower = cases_that_are(CaseOutcome::slower, compared);
     const CaseList unclear = cases_that_are(CaseOutcome::unclear, compared);
@@ -325,7 +341,9 @@ void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& co
         report_unclear(compared, unclear, runs, comparison);
     }
     if (std::ranges::none_of(judged, [](const ComparedCase* each) { return each->noise_percent.has_value(); })) {
-        comparison.notes.push_back(subject + " has one run a side, so the noise between runs is unknown.");
+        comparison.notes.push_back(subject +
+                                   " has only one baseline run and one new run, so the noise between runs is unknown. "
+                                   "More runs of each give a more reliable result.");
     }
     judge_outliers(compared, judged, runs, !slower.empty() || !unclear.empty(), comparison);
 }

@@ -4,18 +4,18 @@
 
 namespace rollcall {
 
-/// The files of the two sides, for the command that accepts a slower level.
+/// The files of the baseline and of the new runs, for the commands that findings suggest.
 struct SideFiles {
     std::string base;
     std::string fresh;  ///< empty when the new run is not stored
 };
 
-/// What the findings of a set-up need beside its cases.
+/// The runs of one set-up, as its findings need them.
 struct SetupRuns {
     Sides compared;
-    /// Every run with sound times, oldest first: the whole baseline with its SLOW runs, then the new runs.
+    /// Every run with valid times, oldest first: the whole baseline with its SLOW runs, then the new runs.
     std::vector<const TimedRun*> history;
-    std::size_t first_new = 0;       ///< a place in `history`
+    std::size_t first_new = 0;       ///< an index into `history`
     bool has_earlier_level = false;  ///< the baseline is only the runs before a rise
     double tolerance_percent = 0;
     std::optional<SideFiles> files;
@@ -25,8 +25,8 @@ struct SetupRuns {
 /// hides. Sets `slower_since` and `runs_needed`.
 void add_findings(ComparedSetup& compared, const SetupRuns& runs, Comparison& comparison);
 
-/// Turns the findings of slowdowns that cannot be told from noise into notes. Since INCOMPLETE outranks SLOW, such a
-/// doubt would otherwise hide a verdict that is sure.
+/// Turns the findings of slowdowns that could be noise into notes. INCOMPLETE is more severe than SLOW, so such a
+/// finding would otherwise hide a SLOW verdict.
 void move_unclear_findings_to_notes(Comparison& comparison);
 
 }  // namespace rollcall

@@ -13,24 +13,24 @@ namespace {
 /// Where times jump by more than this from one case to the next, something else is using the machine.
 constexpr double busy_jitter = 0.1;
 
-/// Where they jump by more than this, a whole run may take three times as long as the runs before it, however well
-/// those agree.
+/// Where times jump by more than this, a whole run may take three times as long as the runs before it, even if those
+/// agree well.
 constexpr double unsteady_jitter = 0.06;
 constexpr double unsteady_run_limit = 1.1;
 
-/// On a busy machine, or in one placement only, a size that is slower on its own must be so in this many runs.
+/// On a busy machine, or in only one placement, an isolated size must be slower in this many runs.
 constexpr std::size_t runs_to_confirm = 5;
 
-/// With fewer new runs than this, their median is no defence against a spike.
+/// With fewer new runs than this, their median does not remove a spike.
 constexpr std::size_t min_runs_for_median = 3;
 
 /// Fewer repeated times than this say nothing about how often spikes come.
 constexpr double min_samples = 20;
 
-/// With one run a side, a rise of up to 25% may be any difference between two jobs.
+/// With one run on each side, a rise of up to 25% may be an ordinary difference between two jobs.
 constexpr double single_run_limit = 0.223;
 
-/// No spell explains a fivefold time.
+/// Drift never explains a time that is five times as long.
 constexpr double max_drift = 1.61;
 
 double combinations(std::size_t all, std::size_t chosen) {
@@ -55,7 +55,7 @@ Repeats::Times deviations_of(const Repeats& repeats) {
 /// The standard deviation of one time, spikes included, from how a run jumps between one case and the next.
 double jitter_within_runs(std::span<const Repeats> sweep, std::span<const Estimate> estimates) {
     SumOfSquares jumps;
-    // One huge spike must not stand for the whole sweep.
+    // The cap keeps one huge spike from dominating the whole sweep.
     const auto add = [&](double jump, double times_involved) {
         jumps.squares += std::min(jump * jump, 1.0) / times_involved;
         ++jumps.freedom;
@@ -98,7 +98,8 @@ RiseExtent extent_of_rise(std::span<const Repeats> sweep, std::span<const int> s
     return extent;
 }
 
-/// The height of spike that `slow` of `runs` runs all meet with probability `false_alarm`. `spikes` descend.
+/// Returns the height of a spike that occurs in `slow` of `runs` runs with probability `false_alarm`. `spikes` must be
+/// in descending order.
 double spike_allowance(std::span<const double> spikes, double samples, std::size_t slow, std::size_t runs,
                        double false_alarm) {
     const double rate = std::pow(false_alarm / combinations(runs, slow), 1 / static_cast<double>(slow));
@@ -106,8 +107,8 @@ double spike_allowance(std::span<const double> spikes, double samples, std::size
     return place < spikes.size() ? spikes[place] : 0;
 }
 
-/// The rise that a spell explains. The fewer ways there are to order the runs, the likelier it is that the spell has
-/// met one side only. More runs do not make it small, since consecutive runs share their spells.
+/// Returns the rise that drift explains. The fewer ways there are to order the runs, the more likely it is that drift
+/// affected only one side. More runs do not make it small, since consecutive runs drift together.
 double drift_allowance(double run_noise, std::size_t base_runs, std::size_t new_runs) {
     const std::size_t fewer = std::min(base_runs, new_runs);
     const double deviations = std::max(40 / std::sqrt(combinations(base_runs + fewer, fewer)), 3.0);
@@ -117,7 +118,7 @@ double drift_allowance(double run_noise, std::size_t base_runs, std::size_t new_
 /// The rise that other work on the machine explains.
 double load_allowance(double jitter, std::size_t base_runs, std::size_t new_runs) {
     const double weight = 1 / static_cast<double>(base_runs) + 1 / static_cast<double>(new_runs);
-    // Two runs may agree by luck, and then show half of the jitter.
+    // Two runs may agree by chance, and then show only half of the jitter.
     const bool is_unsteady = jitter > (base_runs == 2 ? unsteady_jitter / 2 : unsteady_jitter);
     const double for_few_runs = is_unsteady && new_runs < min_runs_for_median ? unsteady_run_limit : 0;
     return std::max(jitter * (jitter > busy_jitter ? 2 + 2.5 * weight : 2.5 * weight), for_few_runs);
@@ -140,7 +141,7 @@ void allow_for_heavy_tails(std::span<const Repeats> sweep, Disturbances seen, do
         const std::size_t base_runs = times_in(sweep[nth].base).size();
         const std::size_t new_runs = times_in(sweep[nth].fresh).size();
         const RiseExtent extent = extent_of_rise(sweep, steps, estimates, nth);
-        // The rise that these runs are too few to judge, whatever noise they show.
+        // So few runs cannot confirm a rise under this threshold, whatever noise they show.
         double few_runs_threshold = estimate.noise ? 0 : single_run_limit;
         if (!extent.neighbours || extent.other_placement == false) {
             estimate.spike = spike_allowance(seen.spikes, samples, extent.runs, new_runs, false_alarm);

@@ -11,7 +11,7 @@ namespace {
 /// Of the runs between the baseline and the new runs, this many may count as new.
 constexpr std::size_t max_runs_pooled = 19;
 
-/// `slower`, else `unclear`, else `same`.
+/// Returns `slower` if any case is slower, otherwise `unclear` if any is unclear, and otherwise `same`.
 CaseOutcome worst_outcome(const JudgedSetup& judged) {
     for (const CaseOutcome outcome : {CaseOutcome::slower, CaseOutcome::unclear}) {
         if (std::ranges::count(judged.cases, outcome, &ComparedCase::outcome) > 0) return outcome;
@@ -19,14 +19,13 @@ CaseOutcome worst_outcome(const JudgedSetup& judged) {
     return CaseOutcome::same;
 }
 
-/// The one of `cases` that is the same case as `other`. Null unless both have a time on both sides.
+/// Returns the entry of `cases` for the same case as `other`. Null unless both have a time on both sides.
 ComparedCase* judged_case(std::vector<ComparedCase>& cases, const ComparedCase& other) {
     const auto found = std::ranges::lower_bound(cases, other.which, {}, &ComparedCase::which);
     const bool is_judged = found != cases.end() && found->which == other.which && found->has_both() && other.has_both();
     return is_judged ? &*found : nullptr;
 }
 
-/// Chooses among the runs of one set-up.
 class SetupJudge {
 public:
     SetupJudge(const Sides& all, double false_alarm, std::optional<double> tolerance_percent)
@@ -44,7 +43,7 @@ public:
         if (level.is_significant)
             return with_latest_runs(worst_outcome(earlier) >= worst_outcome(judged) ? earlier : judged);
 
-        // A level that is not sure keeps the new runs from passing, but cannot make them SLOW.
+        // A rise that is not significant keeps the new runs from passing, but cannot make them SLOW.
         judged = with_latest_runs(judged);
         for (ComparedCase& each : earlier.cases) {
             if (each.outcome != CaseOutcome::slower) continue;
@@ -63,8 +62,8 @@ private:
         return sides;
     }
 
-    /// Undecided runs among the baseline's may be noise, which the passed runs alone understate. So a case is slower
-    /// only if it is so with those runs in the baseline too.
+    /// The undecided runs between baseline runs may be noise, which the passed runs alone would underestimate. A case
+    /// is therefore slower only if it is still slower with those runs in the baseline.
     std::vector<ComparedCase> cases_of(const Sides& sides, double false_alarm) const {
         std::vector<ComparedCase> cases = compare_cases(sides, false_alarm, tolerance_percent_);
         Sides wider = sides;
@@ -85,7 +84,7 @@ private:
         return {std::ranges::find(all_.base, run) + 1, all_.base.end()};
     }
 
-    /// The cases of `judged`, judged by other runs. Those were chosen among many, so the bar is higher.
+    /// Judges the cases of `judged` again with other runs. Those runs were chosen among many, so the test is stricter.
     JudgedSetup judged_by(const Sides& other, const JudgedSetup& judged, bool only_unclear) const {
         JudgedSetup again{other, judged.cases, judged.has_earlier_level};
         const double stricter = false_alarm_ / static_cast<double>(all_.base.size());
@@ -96,7 +95,7 @@ private:
         return again;
     }
 
-    /// Where the new runs alone leave a doubt, the latest of the runs that came after the baseline may confirm it.
+    /// If the new runs alone give an unclear result, the latest runs after the baseline may confirm the slowdown.
     JudgedSetup with_latest_runs(const JudgedSetup& judged) const {
         const auto later = runs_after(judged.sides.base.back());
         if (worst_outcome(judged) != CaseOutcome::unclear || later.empty()) return judged;

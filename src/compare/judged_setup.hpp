@@ -11,8 +11,8 @@ struct JudgedSetup {
     bool has_earlier_level = false;  ///< the baseline is only the runs before a rise
 };
 
-/// Chooses which of a set-up's runs to hold against which, so that slow runs in the baseline hide nothing. Both sides
-/// have runs.
+/// Chooses which runs of a set-up to compare, so that slow runs in the baseline do not hide a regression. Both sides
+/// must have runs.
 JudgedSetup judge_setup(const Sides& all, double false_alarm, std::optional<double> tolerance_percent);
 
 }  // namespace rollcall

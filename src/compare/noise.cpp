@@ -35,7 +35,8 @@ std::vector<double> gaps_in(const Repeats& repeats) {
     return gaps;
 }
 
-/// For each size, how far over the median a spike begins. Medians make this blind to the spikes themselves.
+/// Returns, for each size, how far over the median a time must be to count as a spike. It uses medians, so that the
+/// spikes themselves do not affect it.
 std::vector<double> spike_thresholds(std::span<const Repeats> sweep, std::span<const int> steps, double tolerance) {
     std::vector<std::vector<double>> gaps;
     for (const Repeats& repeats : sweep) gaps.push_back(gaps_in(repeats));
@@ -52,7 +53,7 @@ std::vector<double> spike_thresholds(std::span<const Repeats> sweep, std::span<c
     return thresholds;
 }
 
-/// One side of one size, with its spikes set apart.
+/// The times of one side at one size, with the spikes removed.
 struct Trimmed {
     double mean = 0;
     double count = 0;
@@ -98,7 +99,7 @@ struct TrimmedPair {
     }
 };
 
-/// The share of the scatter in `window` that comes of whole runs being slow or fast together.
+/// The fraction of the variance in `window` that comes from whole runs being slow or fast.
 double shared_by_runs(std::span<const RunTimes> residuals, SweepWindow window) {
     double products = 0;
     double squares = 0;
@@ -116,13 +117,13 @@ double shared_by_runs(std::span<const RunTimes> residuals, SweepWindow window) {
     return squares > 0 ? std::clamp(products / squares, 0.0, 1.0) : 0;
 }
 
-/// Satterthwaite's: what the sizes share is known only as well as one size's noise is, however many are pooled.
+/// Satterthwaite's approximation. Pooling sizes adds no degrees of freedom to the noise that the sizes share.
 double effective_freedom(const SumOfSquares& own, const SumOfSquares& pooled, double shared) {
     return 1 / (shared * shared / std::max(own.freedom, 1.0) + (1 - shared * shared) / pooled.freedom);
 }
 
-/// With one run a side, the only sign of noise is how the change jumps from one size to the next. Infinite where
-/// the sizes are too few to show that.
+/// With one run on each side, the only measure of noise is how the change jumps from one size to the next. Returns
+/// infinity if there are too few sizes.
 double jitter_around(std::span<const int> steps, std::span<const Estimate> estimates, std::size_t nth) {
     std::vector<double> gaps;
     const SweepWindow window = window_around(steps, nth, 8);
@@ -132,8 +133,8 @@ double jitter_around(std::span<const int> steps, std::span<const Estimate> estim
     return gaps.size() < min_gaps ? HUGE_VAL : lower_median(std::move(gaps)) / median_gap;
 }
 
-/// The standard deviation of whole runs. Few runs may agree by luck, so the fewer they are, the more of the noise
-/// between one size and the next stands in for it.
+/// Estimates the standard deviation of whole runs. A few runs may agree by chance, so its lower bound comes from the
+/// noise between sizes, and is higher when there are fewer runs.
 Disturbances noise_of_runs(std::span<const RunTimes> residuals, std::span<const Estimate> estimates) {
     SumOfSquares sum{.freedom = -2};
     for (std::size_t run = 0; run < residuals.front().size(); ++run) {

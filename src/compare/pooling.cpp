@@ -9,13 +9,13 @@
 namespace rollcall {
 namespace {
 
-/// Sizes scatter alike unless a test says otherwise by this many standard deviations.
+/// The variances of sizes count as equal unless a test rejects that by this many standard deviations.
 constexpr double unequal_variance_score = 2.6;
 
 /// Keeps the logarithm of identical repeats finite.
 constexpr double min_variance = 1e-10;
 
-/// With two or three runs of one size, Student's t would excuse a hundredfold time.
+/// With two or three runs of one size, Student's t would accept a time that is a hundred times as long.
 constexpr double max_critical_ratio = 7;
 
 /// Wilson and Hilferty's normal score for a chi-squared value.
@@ -29,7 +29,7 @@ struct Pool {
     bool has_equal_variance = true;
 };
 
-/// By Bartlett's test.
+/// Uses Bartlett's test for equal variances.
 Pool pool_of(std::span<const SumOfSquares> per_case_squares, SweepWindow window) {
     SumOfSquares sum;
     double logs = 0;
@@ -49,7 +49,7 @@ Pool pool_of(std::span<const SumOfSquares> per_case_squares, SweepWindow window)
     return {sum, score_of(statistic, members - 1) < unequal_variance_score};
 }
 
-/// Bartlett's test is slow to see noise that rises gradually towards one end.
+/// Bartlett's test has little power against noise that rises gradually towards one end.
 bool is_noisier(const SumOfSquares& part, const SumOfSquares& whole) {
     return part.freedom > 0 &&
            score_of(part.squares / (whole.variance() + min_variance), part.freedom) > unequal_variance_score - 1;

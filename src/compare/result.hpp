@@ -6,19 +6,19 @@
 
 #include "core/records.hpp"
 
-// What holding runs against a baseline comes to.
+// The result of comparing new runs with a baseline. These two sets of runs are called the sides.
 
 namespace rollcall {
 
-/// The fact that names the file against which a run was judged as it ran.
+/// The key of the fact that names the file given to `--baseline`.
 constexpr const char* baseline_key = "baseline";
-/// A note on that judgement, which comes too late for the header.
+/// A note on that comparison. It is made after the header was printed.
 constexpr const char* baseline_note_key = "baseline.note";
-/// The verdict of that judgement alone, but SLOW even if cases were missing too. A run that ended before it has none.
+/// The verdict of that comparison alone. It is SLOW even if cases were missing too. A run that ended earlier has none.
 constexpr const char* baseline_verdict_key = "baseline.verdict";
-/// How many runs a side would settle that judgement. Only a run has it that was slower, but within the noise.
+/// How many runs each side needs for a clear result. A run has this fact only if its slowdown could be noise.
 constexpr const char* baseline_runs_needed_key = "baseline.runs_needed";
-/// The id of the first run that `rollcall accept` made the baseline. The last of those runs has it.
+/// The id of the first run that `rollcall accept` made the baseline. The last accepted run has this fact.
 constexpr const char* baseline_accepted_key = "baseline.accepted_from";
 
 /// What runs must share to be compared.
@@ -33,7 +33,7 @@ struct Setup {
     auto operator<=>(const Setup&) const = default;
 };
 
-/// What rows must share. Cases that differ only from `bytes` on make one sweep.
+/// What rows must share to be compared. Cases with the same type, op, root and group form one sweep.
 struct CaseKey {
     std::string dtype;
     std::string op;
@@ -47,7 +47,7 @@ struct CaseKey {
 };
 
 enum class CaseOutcome {
-    same,     ///< within the tolerance, or changed only as chance changes single sizes
+    same,     ///< within the tolerance, or a small rise at isolated sizes
     unclear,  ///< slower by more than the tolerance, but by no more than the noise explains
     slower,
     faster,
@@ -86,7 +86,7 @@ struct ComparedSetup {
     std::vector<ComparedCase> cases;  ///< in order; empty unless both sides have runs
     std::vector<Change> changes;
     std::string slower_since;  ///< the id of the first slow run; empty unless a case is slower
-    int runs_needed = 0;       ///< a side, to tell a slowdown from noise; 0 when none is in doubt
+    int runs_needed = 0;       ///< on each side, for a clear result; 0 if no case is unclear
 };
 
 struct Comparison {
@@ -106,7 +106,7 @@ std::string describe(const CaseKey& which);
 
 bool share_a_sweep(const CaseKey& one, const CaseKey& other);
 
-/// To four figures, and never with an exponent.
+/// Uses four significant digits and no exponent.
 std::string format_time_us(double time_us);
 
 }  // namespace rollcall

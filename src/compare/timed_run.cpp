@@ -60,7 +60,7 @@ TimedRun timed_run_of(const RunRecord& record) {
             .verdict = run.verdict,
             .failure = worst == record.findings.end() ? "" : worst->text,
             .setup = {run.test, run.backend, run.ranks, model_of(record.ranks), run.split},
-            // The preflight's few calls are there to be verified, and their times are mostly chance.
+            // The preflight makes a few calls only to verify data, so its times are mostly noise.
             .times_us = run.test == preflight_diagnostic.name ? std::map<CaseKey, double>{} : times_of(record.rows),
             .conditions = conditions_of(record),
             .arrangement = arrangement_of(record),

@@ -11,7 +11,7 @@
 namespace rollcall {
 namespace {
 
-/// Not inside a character of UTF-8.
+/// Never cuts inside a UTF-8 character.
 std::string shortened(std::string_view line) {
     std::size_t bytes = 300;
     if (line.size() <= bytes) return std::string(line);
@@ -49,7 +49,8 @@ std::string quote_causes(const LoggedRun& run, std::string_view finding) {
     for (const std::string& cause : run.causes) quotes.push_back(fmt::format("\"{}\"", cause));
     std::string text = quotes.empty() ? "" : fmt::format(" The log also says: {}.", list_of(quotes));
 
-    // Other jobs' warnings may lie among a mixed run's. One of no known kind is often harmless, so it comes last.
+    // A mixed run may contain other jobs' warnings. A warning of unknown kind is often harmless, so a known kind is
+    // preferred.
     const std::vector<NcclError> errors = run.is_mixed ? std::vector<NcclError>{} : run.nccl_log.summary().errors;
     auto error = std::ranges::find_if(errors, [](const NcclError& each) { return each.cause != nullptr; });
     if (error == errors.end()) error = errors.begin();

@@ -22,18 +22,20 @@ namespace {
 std::string modified_time_of(const std::string& path) {
     struct stat status {};
     if (path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-        throw UsageError(fmt::format("{} is no file, so it has no mtime. Give --date a date.", log_name(path)));
+        throw UsageError(fmt::format(
+            "{} is not a regular file, so it has no modification time. Give a date to --date instead of mtime.",
+            log_name(path)));
     }
     return format_utc(status.st_mtime);
 }
 
 void add_transport_facts(RunRecord& record, const std::vector<NcclRank>& shown) {
-    // So that a fact names its hosts when the others logged nothing.
-    std::set<std::string> silent;
-    for (const Rank& rank : record.ranks) silent.insert(rank.host);
+    // Hosts that logged nothing are added too, so that a fact names the hosts that it applies to.
+    std::set<std::string> without_log;
+    for (const Rank& rank : record.ranks) without_log.insert(rank.host);
     std::vector<RankTransport> ranks;
     for (const NcclRank& each : shown) {
-        silent.erase(each.host);
+        without_log.erase(each.host);
         // An old NCCL does not log how many hosts it spans.
         const bool spans_hosts = each.nodes < 0 && record.run.hosts > 1 && record.run.split.empty();
         const std::string between_hosts = spans_hosts ? each.network_kind : each.between_hosts();
@@ -48,12 +50,12 @@ void add_transport_facts(RunRecord& record, const std::vector<NcclRank>& shown) 
         if (each.nvls == Nvls::off) ranks.back().nvls = "off";
     }
     if (ranks.empty()) return;
-    for (const std::string& host : silent) ranks.push_back({.host = host, .crosses_hosts = true});
+    for (const std::string& host : without_log) ranks.push_back({.host = host, .crosses_hosts = true});
     std::ranges::move(transport_facts(ranks), std::back_inserter(record.facts));
 }
 
 constexpr std::string_view lost_rows_advice =
-    "Import the test's own output, or take off what was put around its lines.";
+    "Import the test's own output, or remove the text that was added to its lines.";
 
 /// Such a log would be stored as runs that measured nothing, although it shows that they did.
 void refuse_if_all_rows_are_lost(const NamedLog& named) {
@@ -65,7 +67,7 @@ void refuse_if_all_rows_are_lost(const NamedLog& named) {
                                  named.log.unused.first_unread_row, lost_rows_advice));
 }
 
-/// The same for some runs of a log that has others. Returns the complaint, which is empty if no run was taken out.
+/// Removes the runs whose rows cannot be read. Returns a message about them, or "" if there were none.
 std::string take_out_runs_with_lost_rows(NamedLog& named) {
     TestLog& log = named.log;
     TestLog kept{.unused = log.unused};
@@ -110,12 +112,12 @@ NamedLog read_named_log(const std::string& path, const ImportOptions& options) {
 [[noreturn]] void refuse_logs(const std::vector<std::string>& names, const std::string& first_cause, bool has_good) {
     const std::vector<std::string> others(names.begin() + 1, names.end());
     throw UsageError(fmt::format("{}{}{}", first_cause,
-                                 others.empty() ? "" : fmt::format(" Nor can {} be imported.", list_of(others)),
+                                 others.empty() ? "" : fmt::format(" {} cannot be imported either.", list_of(others)),
                                  has_good ? " Nothing was stored: --keep-going stores the rest." : ""));
 }
 
-/// Those that `logs` could repeat, continue or be cut from.
-std::vector<RunRecord> stored_relatives(const std::string& file, const std::vector<NamedLog>& logs) {
+/// The stored runs that the runs in `logs` may repeat, continue, or be a truncated copy of.
+std::vector<RunRecord> related_stored_runs(const std::string& file, const std::vector<NamedLog>& logs) {
     std::vector<RunRecord> stored;
     std::error_code missing;
     if (std::filesystem::file_size(file, missing) == 0 || missing) return stored;
@@ -152,7 +154,7 @@ int import_logs(ImportOptions options) {
     if (!refused.empty() && (logs.empty() || !options.keeps_going)) refuse_logs(refused, causes[0], !logs.empty());
     for (const std::string& cause : causes) print_warning(cause);
 
-    const std::vector<RunRecord> stored = stored_relatives(options.results, logs);
+    const std::vector<RunRecord> stored = related_stored_runs(options.results, logs);
     const ImportPlan plan = plan_import(std::move(logs), stored);
     const std::size_t added = options.is_dry_run ? plan.runs.size() : store_runs(options.results, plan.runs).size();
     const std::size_t known = plan.known + plan.runs.size() - added;

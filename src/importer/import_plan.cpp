@@ -54,18 +54,18 @@ public:
         }
     }
 
-    /// Why `record` adds nothing. If it does add, this is empty, and the run is known from now on.
+    /// Returns why `record` is a duplicate. If it is not, this remembers the run and returns an empty string.
     std::string add_if_new(const RunRecord& record) {
         for (const std::string& id : {record.run.run_id, printed_id_of(record)}) {
             const auto same = by_id_.find(id);
             if (id.empty() || same == by_id_.end()) continue;
             const std::string& test = same->second->run.test;
             return fmt::format("stored already{}{}", id == record.run.run_id ? "" : " as " + id,
-                               test == record.run.test ? "" : ", and its test stays " + test);
+                               test == record.run.test ? "" : ", where its test is still " + test);
         }
         const RunRecord* const whole =
             find_related(record, [&](const RunRecord& other) { return is_cut_from(record, other); });
-        if (whole != nullptr) return "only the start of " + whole->run.run_id;
+        if (whole != nullptr) return "skipped, since it is only the start of " + whole->run.run_id;
         by_id_[record.run.run_id] = &record;
         return "";
     }
@@ -93,8 +93,11 @@ std::string hints_for(const std::vector<RunRecord>& runs) {
         std::ranges::count_if(runs, [](const RunRecord& each) { return each.run.test == unknown_test; });
     const auto undated = std::ranges::count_if(runs, [](const RunRecord& each) { return each.run.started.empty(); });
     std::string text;
-    if (unnamed > 0) text += fmt::format("No collective is named for {}: see --test.\n", count_of(unnamed, "run"));
-    if (undated > 0) text += fmt::format("No date is known for {}: see --date.\n", count_of(undated, "run"));
+    if (unnamed > 0)
+        text +=
+            fmt::format("The log does not name the collective of {}. Give it with --test.\n", count_of(unnamed, "run"));
+    if (undated > 0)
+        text += fmt::format("The log does not give the date of {}. Give it with --date.\n", count_of(undated, "run"));
     return text;
 }
 
@@ -128,7 +131,7 @@ ImportPlan plan_import(std::vector<NamedLog> logs, const std::vector<RunRecord>&
                 new_runs.push_back(&record);
                 if (const RunRecord* const start = known.stored_start_of(record)) {
                     record.facts.push_back({"", import_key::continues, start->run.run_id});
-                    remark = fmt::format("continues {}, which stays", start->run.run_id);
+                    remark = fmt::format("continues the stored run {}, which is kept too", start->run.run_id);
                 }
             }
             plan.description +=

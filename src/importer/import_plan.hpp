@@ -15,11 +15,11 @@ struct NamedLog {
 
 struct ImportPlan {
     std::vector<RunRecord> runs;  ///< to store
-    std::size_t known = 0;        ///< runs that add nothing
+    std::size_t known = 0;        ///< the number of runs that are skipped as duplicates
     std::string description;      ///< lines for the user, on each log and run
 };
 
-/// A test of a stored run's id: whether `plan_import` needs to see that run.
+/// Returns a predicate on a stored run's id, which is true if `plan_import` needs to see that run.
 std::function<bool(const std::string&)> related_run_filter(const std::vector<NamedLog>& logs);
 
 /// Leaves out the runs that are stored already, or that are only the start of another.

@@ -60,7 +60,7 @@ private:
     std::vector<std::size_t> lengths_;
 };
 
-/// The parser holds a value whole, so its input ends where one grows too long.
+/// The parser keeps a whole value in memory, so this iterator ends the input where a value grows too long.
 struct BoundedInput {
     using iterator_category = std::input_iterator_tag;
     using value_type = char;

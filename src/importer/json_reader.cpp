@@ -49,7 +49,7 @@ public:
         if (!record.ranks.empty() && record.ranks.front().device < 0) record.run.backend = "mpi";
         if (!words_.empty()) record.run.program = words_.front();
         record.run.command = shell_line(words_);
-        // Rollcall keeps its document whole while it runs, so only the time of the end shows that there was one.
+        // Rollcall's document is valid JSON while it runs, so only the end time shows that the run ended.
         logged_.has_footer = has_bounds_ && has_end_;
         logged_.footer_failed &= logged_.has_footer;
         logged_.average_failed &= logged_.has_footer && !logged_.footer_failed;

@@ -9,16 +9,17 @@
 
 namespace rollcall {
 
-/// Gathers the runs in `-J` documents. A killed job leaves its document open, so one that breaks off gives the rows
-/// before the break.
+/// Gathers the runs in `-J` documents. A killed job leaves its document incomplete, and the rows before the break are
+/// still read.
 class JsonReader {
 public:
     explicit JsonReader(LineCounts& unused) : unused_(unused) {}
 
-    /// Reads the documents that `text` starts with, if any, and leaves the rest. Others have read `other_lines` of it.
+    /// Reads the documents that `text` starts with, if any, and leaves the rest. `other_lines` is the number of lines
+    /// that other readers have consumed.
     void read(std::streambuf& text, std::uint64_t other_lines);
 
-    /// How many ends of lines it has passed.
+    /// The number of newlines that it has read.
     std::uint64_t lines() const { return lines_; }
 
     std::vector<LoggedRun> finish() { return std::move(runs_); }

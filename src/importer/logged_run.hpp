@@ -8,7 +8,8 @@
 
 namespace rollcall {
 
-/// `Row::wrong` in the old layout, whose `error` is a distance that only the footer judges.
+/// The value of `Row::wrong` for the old layout. Its `error` column is a numeric distance, and only the footer says
+/// whether that was too large.
 constexpr std::int64_t unjudged_error = -2;
 
 /// What a log says of one run, before it is judged.
@@ -19,13 +20,14 @@ struct LoggedRun {
     std::int32_t ranks_per_process = 0;  ///< 0 when it is not known
     std::uint64_t reduced_max_bytes = 0;
     std::uint64_t damaged_rows = 0;
-    std::uint64_t first_unread_row = 0;  ///< the number of a line that holds figures of its own, but gave it no row
-    bool is_mixed = false;               ///< with other jobs' lines, and nothing tells them apart
+    /// the number of the first line that looks like one of its rows but could not be read
+    std::uint64_t first_unread_row = 0;
+    bool is_mixed = false;  ///< its lines are mixed with those of other jobs, with no labels
     bool has_footer = false;
     bool footer_failed = false;
     bool footer_counts_wrong = false;
     bool average_failed = false;
-    std::optional<Verdict> verdict;  ///< which only Rollcall prints
+    std::optional<Verdict> verdict;  ///< only Rollcall prints one
     NcclLog nccl_log;
     std::vector<std::string> causes;  ///< lines of free text after its last row that may say why it ended
 
@@ -41,7 +43,7 @@ struct LoggedRun {
     std::uint64_t rounding_bytes() const { return std::uint64_t{16} * std::max(rank_count(), 1); }
 };
 
-/// Keys of the facts that tell of the log, and not of the cluster.
+/// Keys of the facts that describe the log rather than the cluster.
 namespace import_key {
 constexpr const char* source = "import.source";
 constexpr const char* average_busbw = "import.avg_busbw";
@@ -50,7 +52,7 @@ constexpr const char* continues = "import.continues";
 constexpr const char* later_failure = "import.later_failure";
 }  // namespace import_key
 
-/// Bounds what a log can make its reader hold.
+/// Limits the memory that a damaged log can make the reader use.
 constexpr std::int32_t max_logged_ranks = 1 << 24;
 
 /// `2.28.9` for 22809, and `2.7.8` for 2708.

@@ -36,7 +36,7 @@ OpenRun* RunStream::newest(const Test& test) const {
 OpenRun* RunStream::claim(const Test& test) {
     OpenRun* const run = newest(test);
     if (run == nullptr || run == newest()) return run;
-    // Once the newest has ended by itself, what follows is another run's, whose start is missing.
+    // After the newest run has ended normally, the following lines belong to another run, whose start is missing.
     if (!newest()->is_mixed && newest()->reached >= TablePart::footer) return nullptr;
     for (auto newer = runs_.rbegin(); *newer != run; ++newer) (*newer)->is_mixed = true;
     run->is_mixed = true;

@@ -25,8 +25,8 @@ struct OpenRun : LoggedRun {
     void add_line(const std::vector<Row>& rows);
 };
 
-/// The runs that one stream of a log has begun. As a rule a line is the newest run's. But jobs may have printed at the
-/// same time, so a line that cannot be the newest's goes to an older one that is waiting for it.
+/// The runs that one stream of a log has begun. A line normally belongs to the newest run. Jobs may have printed at the
+/// same time, so a line that does not fit the newest run goes to an older run that expects it.
 class RunStream {
 public:
     using Test = std::function<bool(const OpenRun&)>;
@@ -37,7 +37,8 @@ public:
     OpenRun* newest() const { return runs_.empty() ? nullptr : runs_.back(); }
     OpenRun* newest(const Test& test) const;
 
-    /// The same, for a line that the run is then given.
+    /// Like `newest`, for a line that the caller then adds to the run. If that is an older run, it and all later runs
+    /// are marked as mixed.
     OpenRun* claim(const Test& test);
 
     /// The pieces of a row so far, and the lines that they came from.

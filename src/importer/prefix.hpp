@@ -5,7 +5,7 @@
 
 namespace rollcall {
 
-/// A line, less what launchers and log collectors put before it. The views are of that line.
+/// A line without the prefixes that launchers and log collectors add. The views point into that line.
 struct BareLine {
     std::string_view text;  ///< keeps its own indent
     std::string stream;     ///< the same for all that one process printed, to stdout or stderr; empty with no label
@@ -21,7 +21,8 @@ BareLine strip_prefixes(std::string_view line);
 /// Whether `word` is a log level such as `INFO`, or names an output channel. One process prints under several.
 bool is_log_level(std::string_view word);
 
-/// Where in `text` another of mpirun's tags starts, or npos. It tags each piece of a line that was written in pieces.
+/// Returns where the next of mpirun's tags starts in `text`, or npos. mpirun tags each piece of a line that was written
+/// in pieces.
 std::size_t find_output_tag(std::string_view text);
 
 }  // namespace rollcall

@@ -55,7 +55,7 @@ bool is_time_or_serial(std::string_view word) {
     constexpr std::string_view calendar =
         " jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm ";
     if (calendar.find(" " + to_lower(word) + " ") != std::string_view::npos) return true;
-    // As glog's I0304, which holds the date.
+    // For example glog's I0304, which contains the date.
     if (word.size() > 1 && std::isupper(static_cast<unsigned char>(word[0])) != 0 && is_a_digit(word[1])) return true;
     return word.size() >= 8 && word.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
 }
@@ -65,8 +65,8 @@ struct PrefixLabel {
     std::string ids;
 };
 
-/// The names in a prefix, and the numbers that it shows to be ids, as in `pid=77` and `sh[77]`. Any other number may be
-/// a time or a count of lines. To take two jobs for one is the safer mistake, since the reader notices that.
+/// Returns the names in a prefix, and the numbers that are clearly ids, as in `pid=77` and `sh[77]`. Any other number
+/// may be a time or a line number. Treating two jobs as one is the safer mistake, since the table reader detects it.
 PrefixLabel label_in(std::string_view whole) {
     // The line break keeps the prefix's end, such as the `12:` of grep -n, from being taken for srun's label.
     const std::string ended = std::string(trim(whole)) + "\n";
@@ -218,7 +218,8 @@ void PrefixFinder::note_shape(const std::string& shape, std::string_view kind) {
 
 std::size_t PrefixFinder::prefix_bytes_of(const HeldLine& line) {
     constexpr std::size_t max_in_use = 8;
-    // Also where the prefix seems known: the `12:` of grep -n looks like srun's label only before a row.
+    // This applies even if the prefix seems known, since the `12:` of grep -n looks like srun's label only before a
+    // row.
     if (line.prefix_bytes && prefix_shapes_.contains(line.shape)) {
         std::erase(shapes_in_use_, line.shape);
         shapes_in_use_.push_front(line.shape);
@@ -229,7 +230,7 @@ std::size_t PrefixFinder::prefix_bytes_of(const HeldLine& line) {
         shapes_in_use_.clear();
         return 0;
     }
-    // A run's first line may follow a killed run's last, and so have its own shape hidden.
+    // A run's first line may be joined to a killed run's last line, which hides its shape.
     if (line.prefix_bytes) {
         for (std::size_t bytes = line.shape.size(); bytes > 0; --bytes) {
             if (const auto shape = prefix_shapes_.find(line.shape.substr(0, bytes)); shape != prefix_shapes_.end())

@@ -10,7 +10,7 @@
 
 namespace rollcall {
 
-/// A line, less a prefix of a kind that `strip_prefixes` does not know. Known prefixes may remain after it.
+/// A line without a prefix of a kind that `strip_prefixes` does not know. Known prefixes may remain.
 struct FoundLine {
     std::string text;
     std::uint64_t number = 0;
@@ -20,9 +20,9 @@ struct FoundLine {
 
 /// Learns prefixes from the log itself, such as Ray's `(head, rank=0, pid=77)` or journald's `node01 sh[77]:`.
 ///
-/// A prefix's shape is its punctuation and the places of its words. A shape counts as a prefix once it has stood
-/// before two different lines of a table, since what stands before just one may be the end of another program's
-/// line. So lines come out some way behind those that go in.
+/// A prefix's shape is its punctuation and the positions of its words. A shape counts as a prefix once it has appeared
+/// before two different lines of a table, since text before only one line may be the end of another program's line.
+/// Lines are therefore returned with a delay.
 class PrefixFinder {
 public:
     void add(std::string line, std::uint64_t number);
@@ -39,11 +39,11 @@ private:
         std::string shape;
     };
 
-    /// The ids in the prefixes that hold the same names. They name no job if each line has a new one, as it has when a
-    /// script runs `logger` for every line.
+    /// The ids in the prefixes that have the same names. They do not identify a job if each line has a new one, as when
+    /// a script runs `logger` for every line.
     struct IdHistory {
-        std::deque<std::string> latest;                 ///< of the table's last lines to go in
-        std::set<std::string_view> kinds_with_new_ids;  ///< since an id last came again
+        std::deque<std::string> latest;                 ///< the ids of the table lines that were added last
+        std::set<std::string_view> kinds_with_new_ids;  ///< since an id was last repeated
         bool changes_each_line = false;
     };
 
@@ -56,8 +56,8 @@ private:
     std::map<std::string, std::string_view> first_kind_by_shape_;
     std::set<std::string> prefix_shapes_;
     std::map<std::string, IdHistory> ids_by_names_;
-    std::string shape_of_last_row_;          ///< empty unless the table's last line to go in was a row
-    std::deque<std::string> shapes_in_use_;  ///< of the table's last lines to come out, the latest first
+    std::string shape_of_last_row_;          ///< empty unless the last table line that was added is a row
+    std::deque<std::string> shapes_in_use_;  ///< of the table lines that were returned last, the latest first
 };
 
 /// Whether `line` holds, anywhere, the start of a row and the figures of at least one placement.

@@ -7,8 +7,9 @@
 
 namespace rollcall {
 
-/// Names the runs of one log by what they hold, as `import-START-WHOLE`. START stands for the settings, ranks and first
-/// row, and WHOLE for all the rows and the ending too. Files hold these ids, so the recipe must never change.
+/// Gives each run of one log an id of the form `import-START-WHOLE`. START is a hash of the settings, the ranks and the
+/// first row, and WHOLE adds all the rows and the ending. Results files store these ids, so the hashes must never
+/// change.
 class RunNamer {
 public:
     std::string id_of(const LoggedRun& logged);
@@ -17,7 +18,7 @@ private:
     std::map<std::uint64_t, int> times_seen_;
 };
 
-/// `import-START-`, which a run shares with a copy of itself that was cut off. Empty for an id that is no import's.
+/// Returns `import-START-`, which a run shares with a truncated copy of itself. Empty if the run was not imported.
 std::string_view start_of_id(std::string_view run_id);
 
 /// Whether `shorter` is what a copy of `longer`'s log, made before it ended, would give.

@@ -95,7 +95,7 @@ std::optional<std::uint64_t> first_missing_size(const LoggedRun& logged) {
     constexpr int max_sizes = 100'000;
     const auto& [run, ranks, facts, rows, findings, communicators, experiments] = logged.record;
     if (!logged.has_settings || run.test == "alltoallv") return std::nullopt;
-    // With no ranks listed, allow for the rounding of 65,536.
+    // If no ranks are listed, allow for the rounding of a job with 65,536 ranks.
     const std::uint64_t rounding = ranks.empty() ? MiB : logged.rounding_bytes();
     std::map<std::tuple<std::string_view, std::string_view, int>, std::set<std::uint64_t, std::greater<>>> sizes_of;
     for (const Row& row : rows) sizes_of[{row.dtype, row.op, row.root}].insert(row.bytes);
@@ -114,50 +114,62 @@ std::string why_incomplete(const LoggedRun& logged) {
     const std::vector<Row>& rows = logged.record.rows;
     if (!logged.has_footer) {
         return fmt::format(
-            "the log ends {}, with no footer: the run was cut off, or the log was.",
+            "the log ends {}, with no footer. Check whether the job was killed or the log was truncated.",
             rows.empty() ? "before the first row" : "after the row for " + format_bytes(rows.back().bytes));
     }
-    if (rows.empty()) return "the table has no rows.";
-    if (logged.damaged_rows > 0) return fmt::format("{} could not be read.", count_of(logged.damaged_rows, "row"));
+    if (rows.empty()) return "the table has no rows. Run the test again.";
+    if (logged.damaged_rows > 0)
+        return fmt::format("{} could not be read. Run the test again, and keep other programs' output out of its log.",
+                           count_of(logged.damaged_rows, "row"));
     const auto missing = first_missing_size(logged);
     if (!missing) return "";
     if (logged.reduced_max_bytes > 0 && *missing > logged.reduced_max_bytes) {
-        return fmt::format("sizes from {} were asked for, but did not fit in memory.", format_bytes(*missing));
+        return fmt::format(
+            "sizes from {} were asked for, but did not fit in memory. Run the test again with a smaller -e.",
+            format_bytes(*missing));
     }
-    return fmt::format("the log lacks a row for {}, which was asked for.", format_bytes(*missing));
+    return fmt::format("the log lacks a row for {}, which was asked for. Check that the log is complete.",
+                       format_bytes(*missing));
 }
 
 void add_findings(LoggedRun& logged) {
     auto& [run, ranks, facts, rows, findings, communicators, experiments] = logged.record;
     const auto add = [&logged](Verdict kind, std::string text) {
-        // Rollcall has given its own reasons.
+        // A table that Rollcall printed already has findings for its verdict.
         if (logged.verdict < kind) logged.record.findings.push_back({kind, -1, "", std::move(text)});
     };
     const auto wrong = std::ranges::find_if(rows, [](const Row& row) { return row.wrong > 0; });
     if (wrong != rows.end()) {
-        add(Verdict::corrupt,
-            fmt::format("the log shows wrong data, first at {}. It does not say on which rank.", describe(*wrong)));
+        add(Verdict::corrupt, fmt::format("the log shows wrong data, first at {}. Run Rollcall's test of this "
+                                          "collective to find the rank, which the log does not name.",
+                                          describe(*wrong)));
     } else if (logged.footer_counts_wrong) {
-        add(Verdict::corrupt, "the footer counts values out of bounds. It does not say where.");
+        add(Verdict::corrupt,
+            "the footer counts wrong values (\"Out of bounds\"). Run Rollcall's test of this collective to find the "
+            "size and the rank.");
     } else if (logged.footer_failed && findings.empty() && logged.verdict <= Verdict::slow) {
-        add(Verdict::error, "the footer says FAILED, and gives no cause.");
+        add(Verdict::error, "the footer says FAILED, and gives no cause. Look at the job's standard error.");
     }
-    if (logged.average_failed) add(Verdict::slow, "the footer says that the run missed its limit on speed.");
+    if (logged.average_failed)
+        add(Verdict::slow,
+            "the footer says that the run missed its limit on speed. Run fabric_test to find the slow GPU, NIC or "
+            "link.");
     if (logged.is_mixed) {
         add(Verdict::incomplete,
-            "other jobs printed at the same time with no labels, so the rows may be theirs. A program built without "
-            "MPI does this under mpirun.");
+            "other jobs printed into the log at the same time, so the rows may be theirs. Give each job its own log, "
+            "and check that the program was built with MPI: without it, mpirun starts separate jobs.");
     }
     if (verdict_of(findings) < Verdict::incomplete && logged.verdict != Verdict::skipped) {
         if (const std::string text = why_incomplete(logged); !text.empty()) add(Verdict::incomplete, text);
     }
     run.verdict = std::max(verdict_of(findings), logged.verdict.value_or(Verdict::pass));
     if (findings.empty() && run.verdict > Verdict::skipped) {
-        findings.push_back({run.verdict, -1, "", "the log gives this verdict, but not its cause."});
+        findings.push_back(
+            {run.verdict, -1, "", "the log gives this verdict, but not its cause. Check that the log is complete."});
     }
 }
 
-/// Rollcall's own table gives its causes itself.
+/// A table that Rollcall printed needs no quotes, since its findings give the causes.
 void add_causes(LoggedRun& logged) {
     std::vector<Finding>& findings = logged.record.findings;
     const auto ending = std::ranges::find_if(findings, [&](const Finding& finding) {
@@ -178,7 +190,7 @@ void add_import_facts(LoggedRun& logged, const LogContext& context) {
     if (!logged.record.rows.empty() && std::ranges::none_of(logged.record.rows, is_checked)) {
         note("the log shows no check of any row's data.");
     }
-    if (logged.record.run.method.shows_cpu_time) note("the log gives CPU times, so time_us is worked out from algbw.");
+    if (logged.record.run.method.shows_cpu_time) note("the log gives CPU times, so time_us is computed from algbw.");
     for (const auto& [name, value] : context.tags) {
         const std::string key = Fact::tag_prefix + name;
         std::erase_if(facts, [&](const Fact& fact) { return fact.key == key; });

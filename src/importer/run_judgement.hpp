@@ -5,7 +5,8 @@
 
 namespace rollcall {
 
-/// The run as Rollcall would have recorded it. It is a PASS only if the log shows all that was asked, and a good end.
+/// Returns the run as Rollcall would have recorded it. It is a PASS only if the log has every requested size and a
+/// footer that says OK.
 RunRecord record_of(LoggedRun logged, const LogContext& context);
 
 }  // namespace rollcall

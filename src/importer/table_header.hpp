@@ -21,7 +21,7 @@ void read_settings_line(std::string_view text, LoggedRun& run);
 /// `0 Group 0 Pid 77 on node01 device 0 [0000:18:00] NAME`, after `Rank`.
 std::optional<Rank> read_rank_line(std::string_view text);
 
-/// One of the lines that only some runs have, whole. Returns whether it knows the line.
+/// Reads a whole line of a kind that only some runs have. Returns whether it knows the line.
 bool read_optional_line(std::string_view text, LoggedRun& run);
 
 /// Whether the line is part of the layout, but says nothing.

@@ -14,7 +14,7 @@
 namespace rollcall {
 namespace {
 
-/// Where a run's first line starts. It may follow a killed run's last, which lacks its end.
+/// Returns where a run's first line starts. It may be joined to the unfinished last line of a killed run.
 std::size_t find_opening(std::string_view text) {
     const std::size_t at = text.rfind("# ");
     if (at == std::string_view::npos) return at;
@@ -75,14 +75,14 @@ void TableReader::read_found(const FoundLine& found) {
 }
 
 void TableReader::note_other_line(std::string_view whole) {
-    // What passed for a host's label may be the start of the message, as in `error: `.
+    // Text that looked like a host's label may be the start of the message, as in `error: `.
     const std::string_view text = trim(line_.host.empty() ? line_.text : whole);
     // A shell's trace explains nothing, and may hold a secret.
     if (text.starts_with('+') || text.starts_with('#')) return;
     last_other_line_ = text;
     if (!reads_as_an_error(text)) return;
     OpenRun* const run = run_on(line_.host);
-    // What follows a failure is mostly the launcher's account of it.
+    // The lines after a failure are mostly the launcher's report of that failure.
     if (run != nullptr && (!run->has_failed || (run->causes.empty() && is_setup_error(text)))) {
         add_cause(*run, text);
     } else if (is_setup_error(text) && (run == nullptr || std::ranges::count(run->causes, text) == 0)) {
@@ -168,7 +168,7 @@ bool TableReader::read_footer(std::string_view text) {
     if (run == nullptr) run = stream().claim(may_end);
     if (run == nullptr) return false;
     if (!run->is_mixed) drop_unread_row(stream());
-    // A run that reached its footer printed rows. If it has none, their prefix passed for another job's.
+    // A run that reached its footer printed rows. If it has none, their prefix was mistaken for another job's.
     if (run->record.rows.empty() && run->first_unread_row == 0) run->first_unread_row = run->first_stray_row;
     run->reached = TablePart::footer;
     run->has_footer = true;
@@ -226,7 +226,7 @@ bool TableReader::read_interleaved_line(const InterleavedLine& interleaved) {
     return true;
 }
 
-// A rank can fail while it cleans up, but so can the next job before it prints. Only a pid tells them apart.
+// A failure after the footer may come from this run's clean-up or from the next job's start. Only a pid shows which.
 bool TableReader::read_later_failure(const InterleavedLine& interleaved) {
     if (runs_.empty() || is_unended(runs_.back()) || runs_.back().verdict > Verdict::pass) return false;
     OpenRun& run = runs_.back();

@@ -45,7 +45,7 @@ private:
     RunStream& stream();
     void note_unread_row(const RunStream& stream, std::uint64_t number);
     void drop_pending(RunStream& stream);
-    /// The same where the table goes on, so that the row was not cut off.
+    /// Like `drop_pending`, for a row that more of the table follows. Such a row is unreadable, not truncated.
     void drop_unread_row(RunStream& stream);
 
     LineCounts& counts_;

@@ -18,7 +18,7 @@ bool starts_with_letter(std::string_view text) {
     return !text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) != 0;
 }
 
-/// rccl-tests stars an error that is past its bound.
+/// rccl-tests adds an asterisk to an error that is over its bound.
 std::optional<double> starred_number(std::string_view cell) {
     return to_number<double>(cell.substr(0, cell.size() - (cell.ends_with('*') ? 1 : 0)));
 }
@@ -57,7 +57,7 @@ bool read_check(std::string_view title, std::string_view cell, std::int64_t& wro
     return true;
 }
 
-/// A column that it does not know is passed over.
+/// An unknown column is skipped.
 bool read_column(std::string_view title, const std::string& cell, Row& row) {
     if (title == "size") return read_cell(cell, row.bytes);
     if (title == "count") return read_cell(cell, row.count);
@@ -100,7 +100,7 @@ std::optional<TableLayout> TableLayout::titled(std::string_view text) {
 
 bool TableLayout::has(std::string_view title) const { return std::ranges::count(titles_, title) > 0; }
 
-// As old versions do for a collective that reduces nothing.
+// Old versions leave the op blank for a collective that reduces nothing.
 bool TableLayout::leaves_op_blank(const TableCells& cells) const {
     return titles_[3] == "redop" && cells.size() > 3 && !starts_with_letter(cells[3]);
 }
@@ -149,7 +149,7 @@ std::pair<std::string_view, std::string_view> split_off_host(std::string_view te
     for (std::size_t at = word; at < text.size(); ++at) {
         if (hosts.contains(text.substr(at))) return split_at(at);
     }
-    // The digits of an unknown name cannot be told from the cell's, except after the few cells that nothing can extend.
+    // Digits at the start of an unknown host's name look like part of the cell. Only a few cells have a clear end.
     for (const std::string_view shape : {"9e+99", "9e-99", "-1", "0", "N/A"}) {
         Scanner in(text.substr(word));
         if (in.take_shape(shape) && starts_with_letter(in.rest())) return split_at(word + shape.size());

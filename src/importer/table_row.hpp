@@ -18,7 +18,7 @@ TableCells cells_in(std::string_view text);
 /// A table's columns, which differ between versions and with flags.
 class TableLayout {
 public:
-    /// That of nccl-tests 2.13 and later, with no flags.
+    /// The layout of nccl-tests 2.13 and later, with no flags.
     TableLayout();
 
     /// From `size count type ...`.
@@ -29,7 +29,7 @@ public:
     /// Whether `cells` are too few for a row.
     bool lacks_cells(const TableCells& cells) const;
 
-    /// A row for each placement that was measured. None if the cells are no row.
+    /// Returns a row for each placement that was measured, or none if the cells are not a row.
     std::vector<Row> rows_of(const TableCells& cells) const;
 
 private:
@@ -40,7 +40,7 @@ private:
 
 bool starts_a_row(const TableCells& cells);
 
-/// Whether all are such as come after a row's type and op.
+/// Whether all the cells are of the kinds that follow a row's type and op.
 bool continues_a_row(const TableCells& cells);
 
 /// nccl-tests prints a row in three pieces, and other output lands between them with no space: `-1node01:7:7 [0] NCCL`.

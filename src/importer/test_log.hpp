@@ -21,10 +21,10 @@ struct LogContext {
     std::string test;     ///< for runs that name no collective
     std::string started;  ///< for runs that hold no date
     std::map<std::string, std::string> tags;
-    std::set<std::string> staging_tests;  ///< those whose time in place, under Rollcall's names, includes a copy
+    std::set<std::string> staging_tests;  ///< the tests whose in-place time includes a copy when Rollcall runs them
 };
 
-/// Of the lines that were not used.
+/// Counts of the lines that were not used.
 struct LineCounts {
     std::uint64_t nccl_log = 0;
     std::uint64_t overlong = 0;

@@ -11,35 +11,35 @@ namespace {
 using Mismatches = std::vector<const Mismatch*>;
 using AttributionKind = Attribution::Kind;
 
-/// Only a rank's first failed check is known in detail, so any within its span may have failed too.
+/// Only a rank's first and last failed calls are known, so any call between them may have failed too.
 bool may_fail_with(const Mismatch& one, const Mismatch& other) {
     return other.failed_verifications > 0 && other.check <= one.check && one.check <= other.last_check;
 }
 
-/// The sender's rank in the job; -1 in a reduction, whose data comes from all.
+/// Returns the sender's rank in the job, or -1 in a reduction, whose data comes from all ranks.
 int source_of(const Mismatch& wrong_output, const Group& group) {
     return wrong_output.sender < 0 ? -1 : group.ranks[wrong_output.sender];
 }
 
-/// Takes from `wrong_outputs` those whose wrong data a changed input explains.
+/// Removes from `wrong_outputs` the entries that a changed input explains.
 void attribute_changed_inputs(const Mismatches& all, const Group& group, Mismatches& wrong_outputs,
                               std::vector<Attribution>& attributions) {
-    std::multimap<std::pair<int, std::int64_t>, const Mismatch*> unexplained;  // by source and check
+    std::multimap<std::pair<int, std::int64_t>, const Mismatch*> unexplained;  // by source and call
     for (const Mismatch* wrong_output : wrong_outputs)
         unexplained.emplace(std::pair(source_of(*wrong_output, group), wrong_output->check), wrong_output);
     std::set<const Mismatch*> explained;
-    for (const Mismatch* culprit : all) {
-        if (culprit->input.wrong == 0) continue;
+    for (const Mismatch* owner : all) {
+        if (owner->input.wrong == 0) continue;
         Mismatches affected;
-        for (const int source : {-1, culprit->rank}) {
-            auto next = unexplained.lower_bound({source, culprit->check});
-            while (next != unexplained.end() && next->first.first == source && may_fail_with(*next->second, *culprit)) {
+        for (const int source : {-1, owner->rank}) {
+            auto next = unexplained.lower_bound({source, owner->check});
+            while (next != unexplained.end() && next->first.first == source && may_fail_with(*next->second, *owner)) {
                 affected.push_back(next->second);
                 next = unexplained.erase(next);
             }
         }
         explained.insert(affected.begin(), affected.end());
-        attributions.push_back({AttributionKind::changed_input, culprit, std::move(affected), culprit->rank});
+        attributions.push_back({AttributionKind::changed_input, owner, std::move(affected), owner->rank});
     }
     std::erase_if(wrong_outputs, [&](const Mismatch* wrong_output) { return explained.contains(wrong_output); });
 }
@@ -69,7 +69,8 @@ std::vector<Mismatches> group_by_wrong_value(const Mismatches& wrong_outputs, bo
     return kinds;
 }
 
-/// The spans of a group's failed checks, sorted so that no holder need be held against every other.
+/// For each rank of a group, the range from its first to its last failed call. The ends are sorted, so that a query
+/// need not visit every rank.
 class FailedCallRanges {
 public:
     FailedCallRanges(const Mismatches& all, const Group& group) : group_(group) {
@@ -83,14 +84,14 @@ public:
         std::ranges::sort(lasts_);
     }
 
-    /// Whether no other rank can have failed the holder's check.
+    /// Whether no other rank can have had wrong data in the same call.
     bool is_alone(const Mismatch& wrong_output) const {
         const std::ptrdiff_t failed_ranges =
             count_under(firsts_, wrong_output.check + 1) - count_under(lasts_, wrong_output.check);
         return failed_ranges == (may_fail_with(wrong_output, wrong_output) ? 1 : 0);
     }
 
-    /// Whether an input that the holder's data came from may have changed in a check of which no details were kept.
+    /// Whether an input that the wrong data came from may have changed in a call whose details were not kept.
     bool source_may_have_changed(const Mismatch& wrong_output) const {
         if (wrong_output.sender < 0)
             return count_under(firsts_, wrong_output.check) > count_under(lasts_, wrong_output.check);
@@ -110,8 +111,8 @@ private:
     std::vector<std::int64_t> lasts_;
 };
 
-/// Zeros, flipped bits and a rank's own input can all come of a contributor's fault. Only the holder has its poison,
-/// and only it ever had the whole result.
+/// In a reduction, any contributing rank can cause zeros, flipped bits or a copy of an input. Only the rank that gets
+/// the result can show its own poison value, an earlier result, or another part of the result.
 bool can_only_be_local(const DamageDiagnosis& diagnosis, bool in_place) {
     return diagnosis.damage == Damage::stale || (diagnosis.damage == Damage::misplaced && diagnosis.source < 0) ||
            (diagnosis.damage == Damage::never_written && !in_place);

@@ -4,25 +4,25 @@
 
 namespace rollcall {
 
-/// One account of wrong data, in one group.
+/// One fault in one group: the wrong data that it explains, and the faulty rank if that is known.
 struct Attribution {
     enum class Kind {
-        overrun,
-        changed_input,   ///< `wrong_outputs` have wrong data because of it
-        only_this_rank,  ///< every other rank's data is right
-        every_receiver,  ///< all that one rank sent to hold wrong data from it, and nothing else is wrong
-        same_wrong_value,
-        different_wrong_values,  ///< other ranks hold other wrong data
+        overrun,                 ///< bytes outside a rank's buffer changed
+        changed_input,           ///< a rank's input changed, which explains `wrong_outputs`
+        only_this_rank,          ///< every other rank has the right data
+        every_receiver,          ///< all receivers of one rank have wrong data from it, and nothing else is wrong
+        same_wrong_value,        ///< several ranks have the same wrong value
+        different_wrong_values,  ///< other ranks have other wrong values
     };
 
     Kind kind;
-    const Mismatch* subject;
+    const Mismatch* example;  ///< the mismatch whose details the finding gives
     std::vector<const Mismatch*> wrong_outputs;
-    int culprit = -1;                ///< in the job's numbering; -1 when that cannot be told
-    bool inputs_are_intact = false;  ///< those that the wrong data came from were verified, and right
+    int faulty_rank = -1;            ///< in the job's numbering; -1 if it is not known
+    bool inputs_are_intact = false;  ///< the inputs that the wrong data came from were verified and are right
 };
 
-/// `mismatches` are those of `group`'s ranks, one at most for each, and must outlive the result.
+/// `mismatches` has at most one entry for each rank of `group`. The result points into it.
 std::vector<Attribution> attribute_mismatches(const std::vector<const Mismatch*>& mismatches, const Group& group,
                                               const MismatchContext& context);
 

@@ -12,11 +12,12 @@
 namespace rollcall {
 namespace {
 
-// With these, fewer than 1 in 1,000 rows of simulated noise are called bimodal, even where its tail is heavy.
+// With these thresholds, fewer than 1 in 1,000 rows of simulated noise are called bimodal, even if the noise has a
+// heavy tail.
 constexpr std::size_t min_mode_count = 5;
 constexpr double min_gap_factor = 1.3;
 constexpr double min_gap_over_widths = 1.5;
-/// Shorter times fall into clusters by the resolution of the clock alone.
+/// The resolution of the clock alone can make smaller gaps.
 constexpr double min_gap_us = 10;
 
 /// The range of some sorted times, without the lowest and the highest tenth.
@@ -27,7 +28,7 @@ struct ModeRange {
     explicit ModeRange(std::span<const double> sorted)
         : low_us(sorted[sorted.size() / 10]), high_us(sorted[sorted.size() - 1 - sorted.size() / 10]) {}
 
-    /// As a logarithm, since noise grows with the time.
+    /// The width is a logarithm, since noise grows with the time.
     double width() const { return std::log(high_us / low_us); }
 };
 
@@ -47,7 +48,7 @@ std::vector<double> iteration_times_of(const Row& row, const Group& group, std::
     return slowest;
 }
 
-/// Of one size, type, op, root and placement, over its cycles.
+/// Counts the bimodal cycles of one size, type, op, root and placement.
 struct BimodalCounts {
     std::size_t cycles = 0;
     std::size_t bimodal_cycles = 0;
@@ -81,7 +82,7 @@ std::optional<TwoModes> two_modes_of(std::vector<double> times_us) {
     for (std::size_t cut = least; cut + least <= sorted.size(); ++cut) {
         const auto fast = sorted.first(cut);
         const auto slow = sorted.subspan(cut);
-        // Neighbouring cuts pass too, since the ranges leave out their ends. The true one has the widest step.
+        // Neighbouring cuts pass the test too, since the ranges leave out their ends. The best cut has the widest step.
         const double step_us = slow.front() - fast.back();
         if (step_us <= widest_step_us || !are_apart(ModeRange(fast), ModeRange(slow))) continue;
         widest_step_us = step_us;
@@ -92,7 +93,8 @@ std::optional<TwoModes> two_modes_of(std::vector<double> times_us) {
 
 std::string bimodal_note(std::string_view extent, std::string_view example, const TwoModes& modes) {
     return fmt::format(
-        "iteration times are bimodal{}, which the mean hides. Look for a cause that comes and goes: "
+        "iteration times are bimodal{}: they fall into a fast and a slow group, which the mean hides. "
+        "Look for a cause that comes and goes: "
         "throttling, another job, or a link that retransmits. At {}, {} of {} iterations took about {:.0f} us, and "
         "the others about {:.0f} us.",
         extent, example, modes.slow_count, modes.fast_count + modes.slow_count, modes.slow_us, modes.fast_us);

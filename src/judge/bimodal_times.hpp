@@ -14,14 +14,14 @@ struct TwoModes {
     double slow_us = 0;
 };
 
-/// Nothing for a few outliers, a long tail, a steady drift or a wide spread.
+/// Returns nothing for a few outliers, a long tail, a steady drift or a wide spread.
 std::optional<TwoModes> two_modes_of(std::vector<double> times_us);
 
-/// `extent` follows "are bimodal", and `example` names the iterations that `modes` is of.
+/// `extent` follows the words "are bimodal", and `example` names the iterations that `modes` describes.
 std::string bimodal_note(std::string_view extent, std::string_view example, const TwoModes& modes);
 
-/// One note for all the rows whose iteration times are bimodal, which their mean hides. Empty if none is. Each group of
-/// a split job is looked at by itself. `skipped_iterations` is `-K`.
+/// Returns one note for all the rows whose iteration times are bimodal, or an empty string. Each group of a split job
+/// is examined separately. `skipped_iterations` is the value of `-K`.
 std::string bimodal_times_note(const std::vector<Row>& rows, const std::vector<Rank>& ranks,
                                std::size_t skipped_iterations);
 

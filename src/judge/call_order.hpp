@@ -5,7 +5,8 @@
 
 namespace rollcall {
 
-/// The calls of one row are numbered from 0: first the warm-up, then the timed loop, then the single checks of `-c`.
+/// The calls of one row are numbered from 0: first the warm-up, then the timed loop, then the verification calls of
+/// `-c`.
 struct CallOrder {
     std::int64_t warmups = 0;     ///< iterations
     std::int64_t iterations = 0;  ///< of the timed loop

@@ -14,140 +14,227 @@
 namespace rollcall {
 namespace {
 
-/// A fault that reaches thousands of ranks, each differently, must still be readable.
+/// Keeps the output readable when thousands of ranks each have different wrong data.
 constexpr std::size_t max_findings = 16;
 
-/// `rank 3 on node02 holds`, `ranks 0-7 on node01 and node02 hold`.
-std::string who_holds(const std::vector<int>& numbers, const std::vector<Rank>& ranks) {
-    if (numbers.size() == 1) return describe(ranks[numbers[0]]) + " holds";
+constexpr const char* search_advice = "Run fabric_test to find the faulty GPU, NIC or link.";
+
+std::vector<std::string> hosts_of_ranks(const std::vector<int>& numbers, const std::vector<Rank>& ranks) {
     std::set<std::string> hosts;
     for (const int number : numbers) hosts.insert(ranks[number].host);
-    return fmt::format("ranks {} on {} hold", fold_ranges(numbers), name_hosts({hosts.begin(), hosts.end()}));
+    return {hosts.begin(), hosts.end()};
 }
 
-/// Puts one group's charges into words.
+/// `rank 3 on node02`, `ranks 0-7 on node01 and node02`.
+std::string ranks_and_hosts(const std::vector<int>& numbers, const std::vector<Rank>& ranks) {
+    if (numbers.size() == 1) return describe(ranks[numbers[0]]);
+    return fmt::format("ranks {} on {}", fold_ranges(numbers), name_hosts(hosts_of_ranks(numbers, ranks)));
+}
+
+/// The same, followed by `has` or `have`.
+std::string ranks_have(const std::vector<int>& numbers, const std::vector<Rank>& ranks) {
+    return ranks_and_hosts(numbers, ranks) + (numbers.size() == 1 ? " has" : " have");
+}
+
+std::vector<int> ranks_with_wrong_output(const Attribution& attribution) {
+    std::vector<int> numbers(attribution.wrong_outputs.size());
+    std::ranges::transform(attribution.wrong_outputs, numbers.begin(), &Mismatch::rank);
+    return numbers;
+}
+
+/// Writes the finding for one attribution: the ranks, what is wrong, where the fault is, what to do, and the evidence.
 class FindingWriter {
 public:
-    FindingWriter(const Row& row, const std::vector<Rank>& ranks, const Group& group, const MismatchContext& context)
-        : row_(row), ranks_(ranks), group_(group), context_(context) {}
+    FindingWriter(Attribution attribution, const Group& group, const Row& row, const std::vector<Rank>& ranks,
+                  const MismatchContext& context)
+        : attribution_(std::move(attribution)), group_(group), row_(row), ranks_(ranks), context_(context) {
+        if (is(Kind::same_wrong_value)) {
+            named_ranks_ = ranks_with_wrong_output(attribution_);
+        } else {
+            named_ranks_ = {is(Kind::every_receiver) ? attribution_.faulty_rank : example().rank};
+        }
+        fold_key_ = fmt::format("{}|{}|{}|{:d}", problem(), location(), evidence(), attribution_.faulty_rank >= 0);
+    }
 
-    Finding write(const Attribution& attribution) const {
-        return {Verdict::corrupt, attribution.culprit, attribution.culprit >= 0 ? ranks_[attribution.culprit].host : "",
-                fmt::format("{} Repeat with: {}", account(attribution), context_.repeat_command)};
+    /// Adds the ranks of `other` to this finding, if the two would differ only in their ranks and hosts.
+    bool try_fold(const FindingWriter& other) {
+        if (other.fold_key_ != fold_key_ || is(Kind::same_wrong_value)) return false;
+        named_ranks_.push_back(other.named_ranks_.front());
+        return true;
+    }
+
+    Finding finding() const {
+        const std::vector<std::string> hosts = hosts_of_ranks(named_ranks_, ranks_);
+        const bool is_attributed = attribution_.faulty_rank >= 0;
+        return {Verdict::corrupt, is_folded() ? -1 : attribution_.faulty_rank,
+                is_attributed && hosts.size() == 1 ? hosts.front() : "",
+                fmt::format("{} {} {} {}{} Repeat with: {}", ranks_and_hosts(named_ranks_, ranks_), problem(),
+                            location(), advice(), evidence(), context_.repeat_command)};
     }
 
 private:
-    std::string member(int number) const { return describe(ranks_[group_.ranks[number]]); }
+    using Kind = Attribution::Kind;
 
-    std::string wrong_outputs(const Attribution& attribution) const {
-        std::vector<int> numbers;
-        numbers.reserve(attribution.wrong_outputs.size());
-        for (const Mismatch* wrong_output : attribution.wrong_outputs) numbers.push_back(wrong_output->rank);
-        return who_holds(numbers, ranks_);
+    bool is(Kind kind) const { return attribution_.kind == kind; }
+    bool is_folded() const { return named_ranks_.size() > 1 && !is(Kind::same_wrong_value); }
+    const Mismatch& example() const { return *attribution_.example; }
+    const char* this_rank() const { return is_folded() ? "these ranks" : "this rank"; }
+
+    std::string when() const {
+        const std::uint64_t failed = example().failed_verifications;
+        return fmt::format("at {}, in {}{}", describe(row_), context_.order.describe(example().check),
+                           failed > 1 ? " and in " + count_of(failed - 1, "more call") : "");
     }
 
-    std::string when(const Mismatch& one) const {
+    std::string wrong_elements() const {
+        std::uint64_t wrong = 0;
+        for (const Mismatch* each : attribution_.wrong_outputs) wrong += each->output.wrong;
+        return count_of(wrong, "wrong element");
+    }
+
+    /// The rest of the sentence that starts with the ranks.
+    std::string problem() const {
+        const char* const has = is_folded() ? "have the same fault: each has" : "has";
+        switch (attribution_.kind) {
+            case Kind::overrun:
+                return fmt::format("{} {} written {}, at {}.", has, count_of(example().overrun.bytes, "byte"),
+                                   example().overrun.place, describe(row_));
+            case Kind::changed_input:
+                return fmt::format("{} {} in its input buffer {}.", has,
+                                   count_of(example().input.wrong, "changed element"), when());
+            case Kind::every_receiver: return fmt::format("sent wrong data {}.", when());
+            case Kind::same_wrong_value: return fmt::format("have {} {}.", wrong_elements(), when());
+            default: return fmt::format("{} {} {}.", has, wrong_elements(), when());
+        }
+    }
+
+    /// What the run shows of where the fault is.
+    std::string location() const {
+        switch (attribution_.kind) {
+            case Kind::overrun: return "A collective must not write there.";
+            case Kind::changed_input:
+                return fmt::format("A collective must not change its input, so the fault is on {}.", this_rank());
+            case Kind::every_receiver:
+                return "All its receivers have wrong data from it, and from no other rank, so the fault is on this "
+                       "rank or its link.";
+            case Kind::same_wrong_value: return location_of_shared_value();
+            case Kind::different_wrong_values:
+                return "Other ranks have wrong data too, so the fault may be on another rank.";
+            case Kind::only_this_rank: break;
+        }
+        if (attribution_.faulty_rank < 0) return "This run cannot show which rank or link damaged the data.";
+        if (group_.ranks.size() == 1) return "No other rank took part in the call.";
+        return fmt::format("The other ranks have the right data, so the fault is on {} or {}.", this_rank(),
+                           is_folded() ? "their links" : "its link");
+    }
+
+    std::string location_of_shared_value() const {
+        const char* const who = named_ranks_.size() == group_.ranks.size() ? "All ranks" : "These ranks";
+        if (context_.reduces && attribution_.inputs_are_intact) {
+            return fmt::format(
+                "{} have the same wrong value and the inputs are intact, so the reduction itself went wrong. This run "
+                "cannot show on which rank.",
+                who);
+        }
         return fmt::format(
-            "at {}, in {}{}", describe(row_), context_.order.describe(one.check),
-            one.failed_verifications > 1 ? " and in " + count_of(one.failed_verifications - 1, "more call") : "");
+            "{} have the same wrong value, so one rank or link damaged it and it was passed on. This run cannot show "
+            "which one.",
+            who);
     }
 
-    std::string where(const WrongRange& wrong_range) const {
+    std::string advice() const {
+        const bool has_gpu = ranks_[named_ranks_.front()].device >= 0;
+        const std::string hosts = name_hosts(hosts_of_ranks(named_ranks_, ranks_));
+        if (is(Kind::overrun)) {
+            return fmt::format("Try another version of {}. If that does not help, drain {}.", has_gpu ? "NCCL" : "MPI",
+                               hosts);
+        }
+        if (attribution_.faulty_rank < 0 || is(Kind::different_wrong_values)) return search_advice;
+        return fmt::format("Drain {}, and check dmesg there for {} errors.", hosts,
+                           has_gpu ? "GPU (Xid) and NIC" : "memory and NIC");
+    }
+
+    /// Each of its sentences starts with a space.
+    std::string evidence() const {
+        if (is(Kind::overrun)) return "";
+        const std::vector<int> receivers = ranks_with_wrong_output(attribution_);
+        if (is(Kind::changed_input)) {
+            return position(example().input) +
+                   (receivers.empty() ? ""
+                                      : fmt::format(" As a result, {} wrong data.", ranks_have(receivers, ranks_)));
+        }
+        const std::string details = position(example().output) + damage();
+        if (!is(Kind::every_receiver)) return details + sender();
+        return fmt::format(" In all, {} {}.{}", ranks_have(receivers, ranks_), wrong_elements(), details);
+    }
+
+    std::string position(const WrongRange& range) const {
         const std::uint64_t size = bytes_of(parse_data_type(row_.dtype));
-        return fmt::format("The first is at byte offset {} (element {}): expected 0x{:0{}x}, actual 0x{:0{}x}.{}",
-                           wrong_range.offset_bytes, wrong_range.offset_bytes / size, wrong_range.expected_bits,
-                           2 * size, wrong_range.actual_bits, 2 * size,
-                           wrong_range.wrong > 1
-                               ? fmt::format(" They span {} bytes.", wrong_range.end_bytes - wrong_range.offset_bytes)
-                               : "");
+        return fmt::format(
+            " The first wrong element is at byte offset {} (element {}): expected 0x{:0{}x}, actual 0x{:0{}x}.{}",
+            range.offset_bytes, range.offset_bytes / size, range.expected_bits, 2 * size, range.actual_bits, 2 * size,
+            range.wrong > 1 ? fmt::format(" The wrong elements span {} bytes.", range.end_bytes - range.offset_bytes)
+                            : "");
     }
 
-    std::string what(const DamageDiagnosis& diagnosis) const {
+    std::string damage() const {
+        const DamageDiagnosis& diagnosis = example().diagnosis;
         switch (diagnosis.damage) {
-            case Damage::flipped: return fmt::format("It has {}.", count_of(diagnosis.flipped_bits, "flipped bit"));
-            case Damage::never_written: return "It was never written.";
-            case Damage::zeroed: return "It is zeros.";
+            case Damage::flipped:
+                return fmt::format(" The data has {}.", count_of(diagnosis.flipped_bits, "flipped bit"));
+            case Damage::never_written: return " The data was never written.";
+            case Damage::zeroed: return " The wrong data is all zeros.";
             case Damage::stale:
-                return diagnosis.stale_call == DamageDiagnosis::previous_row
-                           ? "It is stale, from the last call of the previous row."
-                           : fmt::format("It is stale, from {}.", context_.order.describe(diagnosis.stale_call));
+                return fmt::format(" The data is stale: it is left over from {}.",
+                                   diagnosis.stale_call == DamageDiagnosis::previous_row
+                                       ? "the last call of the previous row"
+                                       : context_.order.describe(diagnosis.stale_call));
             case Damage::misplaced:
-                return fmt::format("It is misplaced, from byte offset {} of {}.", diagnosis.source_offset_bytes,
-                                   diagnosis.source < 0
-                                       ? "the result"
-                                       : fmt::format("rank {}'s input", group_.ranks[diagnosis.source]));
+                return fmt::format(
+                    " The data is misplaced: it belongs at byte offset {} of {}.", diagnosis.source_offset_bytes,
+                    diagnosis.source < 0 ? "the result"
+                                         : fmt::format("rank {}'s input", group_.ranks[diagnosis.source]));
             case Damage::unrecognised: break;
         }
-        return "It matches no data that was looked for.";
+        return "";
     }
 
-    /// Shared data may have been relayed, so there only its origin is known.
-    std::string sender(const Mismatch& one, bool input_is_intact) const {
-        if (one.sender < 0 || group_.ranks[one.sender] == one.rank) return "";
-        return fmt::format(" {} {} {}{}.", one.has_one_sender ? "It" : "The first",
-                           context_.shares_output ? "came from" : "was sent by", member(one.sender),
-                           input_is_intact ? ", whose input is intact" : "");
+    /// Data that all ranks share may have been relayed, so for such data only the origin is known.
+    std::string sender() const {
+        const auto was_received = [&](const Mismatch& one) {
+            return one.sender >= 0 && group_.ranks[one.sender] != one.rank;
+        };
+        const Mismatch& last = *attribution_.wrong_outputs.back();
+        const Mismatch& receiver = was_received(last) ? last : example();
+        if (!was_received(receiver)) return "";
+        return fmt::format(" {} {} {}{}.", receiver.has_one_sender ? "The data" : "The first wrong element",
+                           context_.shares_output ? "came from" : "was sent by",
+                           describe(ranks_[group_.ranks[receiver.sender]]),
+                           attribution_.inputs_are_intact ? ", whose input is intact" : "");
     }
 
-    std::string inference(const Attribution& attribution) const {
-        const bool inputs_are_intact = context_.reduces && attribution.inputs_are_intact;
-        switch (attribution.kind) {
-            case Attribution::Kind::every_receiver:
-                return " Every rank that it sent to holds wrong data from it alone, so it is at fault.";
-            case Attribution::Kind::same_wrong_value:
-                return fmt::format(
-                    " {} agree on it, so it arose at or before the first of them{}; where cannot be told.",
-                    attribution.wrong_outputs.size() == group_.ranks.size() ? "All ranks" : "They",
-                    inputs_are_intact ? ", though no input changed" : "");
-            case Attribution::Kind::different_wrong_values:
-                return " Other ranks hold wrong data too, so it may have arisen elsewhere.";
-            default:
-                if (group_.ranks.size() == 1) return "";
-                if (context_.shares_output) return " The other ranks have it right, so this one received it wrong.";
-                return attribution.culprit < 0 ? " No other rank holds this result, so it may have arisen on the way."
-                                               : "";
-        }
-    }
-
-    std::string account(const Attribution& attribution) const {
-        const Mismatch& one = *attribution.subject;
-        if (attribution.kind == Attribution::Kind::overrun) {
-            return fmt::format("{} had {} written {}, at {}.", describe(ranks_[one.rank]),
-                               count_of(one.overrun.bytes, "byte"), one.overrun.place, describe(row_));
-        }
-        if (attribution.kind == Attribution::Kind::changed_input) {
-            return fmt::format(
-                "{} had {} of its input change {}. {}{}", describe(ranks_[one.rank]),
-                count_of(one.input.wrong, "element"), when(one), where(one.input),
-                attribution.wrong_outputs.empty() ? "" : fmt::format(" So {} wrong data.", wrong_outputs(attribution)));
-        }
-        std::uint64_t wrong = 0;
-        for (const Mismatch* wrong_output : attribution.wrong_outputs) wrong += wrong_output->output.wrong;
-        const Mismatch& receiver = *attribution.wrong_outputs.back();
-        const bool last_is_receiver = receiver.sender >= 0 && group_.ranks[receiver.sender] != receiver.rank;
-        return fmt::format("{} {} {}. {} {}{}{}", wrong_outputs(attribution), count_of(wrong, "wrong element"),
-                           when(one), where(one.output), what(one.diagnosis),
-                           sender(last_is_receiver ? receiver : one, attribution.inputs_are_intact),
-                           inference(attribution));
-    }
-
+    Attribution attribution_;
+    const Group& group_;
     const Row& row_;
     const std::vector<Rank>& ranks_;
-    const Group& group_;
     const MismatchContext& context_;
+    std::vector<int> named_ranks_;  ///< the ranks that the finding starts with
+    std::string fold_key_;          ///< the text without those ranks and their hosts
 };
 
-/// For a row in which nothing else was wrong. Each such allreduce takes the result of the last, so an error spreads.
-Finding wrong_alignment(const Row& row, const std::vector<Mismatch>& mismatches, const std::vector<Rank>& ranks,
-                        const MismatchContext& context) {
-    std::vector<int> wrong_outputs;
+/// For a row in which nothing else was wrong. Each of these allreduces takes the result of the previous one as its
+/// input, so an error spreads to other ranks.
+Finding wrong_barrier_result(const Row& row, const std::vector<Mismatch>& mismatches, const std::vector<Rank>& ranks,
+                             const MismatchContext& context) {
+    std::vector<int> numbers;
     for (const Mismatch& one : mismatches) {
-        if (one.in_alignment) wrong_outputs.push_back(one.rank);
+        if (one.in_alignment) numbers.push_back(one.rank);
     }
-    return {Verdict::corrupt, -1, "",
-            fmt::format("{} a wrong result of the one-byte allreduce that lines the ranks up, at {}. Where it arose "
-                        "cannot be told. Repeat with: {}",
-                        who_holds(wrong_outputs, ranks), describe(row), context.repeat_command)};
+    return {
+        Verdict::corrupt, -1, "",
+        fmt::format("{} a wrong result from the one-byte allreduce that serves as a barrier, at {}. This run cannot "
+                    "show which rank or link damaged the data. {} Repeat with: {}",
+                    ranks_have(numbers, ranks), describe(row), search_advice, context.repeat_command)};
 }
 
 }  // namespace
@@ -157,24 +244,32 @@ std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch
     std::map<int, std::vector<const Mismatch*>> by_group;
     for (const Mismatch& one : mismatches) by_group[ranks[one.rank].group].push_back(&one);
 
-    std::vector<Finding> findings;
-    std::set<int> rest;
-    for (const Group& group : groups_of(ranks)) {
+    const std::vector<Group> groups = groups_of(ranks);
+    std::vector<FindingWriter> writers;
+    std::set<int> unlisted;
+    for (const Group& group : groups) {
         for (const Attribution& attribution : attribute_mismatches(by_group[group.number], group, context)) {
-            if (findings.size() < max_findings) {
-                findings.push_back(FindingWriter(row, ranks, group, context).write(attribution));
+            const FindingWriter writer(attribution, group, row, ranks, context);
+            if (std::ranges::any_of(writers, [&](FindingWriter& earlier) { return earlier.try_fold(writer); }))
+                continue;
+            if (writers.size() < max_findings) {
+                writers.push_back(writer);
                 continue;
             }
-            rest.insert(attribution.subject->rank);
-            for (const Mismatch* wrong_output : attribution.wrong_outputs) rest.insert(wrong_output->rank);
+            unlisted.insert(attribution.example->rank);
+            for (const Mismatch* each : attribution.wrong_outputs) unlisted.insert(each->rank);
         }
     }
-    if (!rest.empty()) {
+    std::vector<Finding> findings(writers.size());
+    std::ranges::transform(writers, findings.begin(), &FindingWriter::finding);
+    if (!unlisted.empty()) {
         findings.push_back(
             {Verdict::corrupt, -1, "",
-             fmt::format("{} wrong elements too at {}.", who_holds({rest.begin(), rest.end()}, ranks), describe(row))});
+             fmt::format("{} wrong data too, at {}. {}", ranks_have({unlisted.begin(), unlisted.end()}, ranks),
+                         describe(row), search_advice)});
     }
-    if (findings.empty() && !mismatches.empty()) findings.push_back(wrong_alignment(row, mismatches, ranks, context));
+    if (findings.empty() && !mismatches.empty())
+        findings.push_back(wrong_barrier_result(row, mismatches, ranks, context));
     return findings;
 }
 

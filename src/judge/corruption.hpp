@@ -5,11 +5,11 @@
 
 namespace rollcall {
 
-/// The wrong elements of one buffer in one check, and the first of them.
+/// The wrong elements of one buffer after one call, and the values of the first one.
 struct WrongRange {
     std::uint64_t wrong = 0;
     std::uint64_t offset_bytes = 0;
-    std::uint64_t end_bytes = 0;  ///< just past the last
+    std::uint64_t end_bytes = 0;  ///< just past the last wrong element
     std::uint64_t expected_bits = 0;
     std::uint64_t actual_bits = 0;
 
@@ -24,14 +24,14 @@ struct WrongRange {
 
 enum class Damage { unrecognised, flipped, never_written, stale, misplaced, zeroed };
 
-/// What the wrong data is. Ranks are counted within their group, and -1 is the result of the reduction.
+/// The kind of the wrong data. Ranks are numbered within their group.
 struct DamageDiagnosis {
     static constexpr std::int64_t previous_row = -1;
 
     Damage damage = Damage::unrecognised;
     std::uint64_t flipped_bits = 0;
     std::int64_t stale_call = previous_row;
-    std::int32_t source = -1;  ///< whose data it is, when misplaced
+    std::int32_t source = -1;  ///< for misplaced data, the rank whose input it is; -1 for the result of the reduction
     std::uint64_t source_offset_bytes = 0;
 
     static void fields(auto& self, auto&& visit) {
@@ -57,7 +57,7 @@ struct Overrun {
 /// What went wrong on one rank in one row. The details are of its first failed call, as CallOrder numbers them.
 struct Mismatch {
     std::int32_t rank = 0;
-    std::uint64_t wrong = 0;  ///< elements and guard bytes, over all checks
+    std::uint64_t wrong = 0;  ///< elements and guard bytes, over all calls
     std::int64_t check = 0;
     std::int64_t last_check = 0;
     std::uint64_t failed_verifications = 0;
@@ -67,7 +67,7 @@ struct Mismatch {
     std::int32_t sender = -1;  ///< of the first wrong element, within the group; -1 in a reduction
     bool has_one_sender = false;
     Overrun overrun;
-    bool in_alignment = false;  ///< the one-byte allreduce that lines the ranks up left this rank a wrong result
+    bool in_alignment = false;  ///< the one-byte allreduce that serves as a barrier gave this rank a wrong result
 
     static void fields(auto& self, auto&& visit) {
         visit("rank", self.rank);
@@ -85,7 +85,7 @@ struct Mismatch {
     }
 };
 
-/// What bears on where wrong data can have arisen, and on how to tell of it.
+/// The properties of the call that decide which rank can be at fault, and what the findings need to describe it.
 struct MismatchContext {
     bool reduces = false;
     bool shares_output = false;  ///< all ranks end with the same data, which may have passed through any of them
@@ -94,8 +94,8 @@ struct MismatchContext {
     bool in_place = false;
 };
 
-/// CORRUPT findings, each of which ends with the command that repeats it. One has a `rank` only where the evidence
-/// points at that rank and no other.
+/// Returns CORRUPT findings, each with the command that repeats the call. A finding has a `rank` only if the evidence
+/// points to that rank alone. Ranks with exactly the same fault share one finding.
 std::vector<Finding> judge_mismatches(const Row& row, const std::vector<Mismatch>& mismatches,
                                       const std::vector<Rank>& ranks, const MismatchContext& context);
 

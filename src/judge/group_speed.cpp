@@ -44,4 +44,17 @@ std::string describe(const GroupOnHosts& group) {
                        fold_ranges(group.ranks), name_hosts(group.hosts));
 }
 
+std::vector<std::string> hosts_of_groups(const std::vector<const GroupOnHosts*>& groups) {
+    std::set<std::string> hosts;
+    for (const GroupOnHosts* group : groups) hosts.insert(group->hosts.begin(), group->hosts.end());
+    return {hosts.begin(), hosts.end()};
+}
+
+std::string describe(const std::vector<const GroupOnHosts*>& groups) {
+    if (groups.size() == 1) return describe(*groups.front());
+    std::vector<int> numbers(groups.size());
+    std::ranges::transform(groups, numbers.begin(), &Group::number);
+    return fmt::format("groups {} (on {})", fold_ranges(numbers), name_hosts(hosts_of_groups(groups)));
+}
+
 }  // namespace rollcall

@@ -2,7 +2,7 @@
 
 #include "core/records.hpp"
 
-// A collective is over only when its slowest rank is done, so that rank's speed is the speed of its group.
+// A collective ends only when its slowest rank finishes, so the speed of that rank is the speed of its group.
 
 namespace rollcall {
 
@@ -11,13 +11,14 @@ struct Speed {
     double busbw = 0;  ///< GB/s
 };
 
-/// `printed` is for the time that `-a` chose. It is returned as it is where `slowest_us` is not known, and so is 0.
+/// `printed` is the speed for the time that `-a` chose. It is returned unchanged if `slowest_us` is 0, which means
+/// unknown.
 Speed speed_of_slowest(const Speed& printed, double slowest_us);
 
-/// Of the slowest rank of the whole job.
+/// The speed of the slowest rank of the whole job.
 Speed speed_of_slowest(const Row& row);
 
-/// Of the slowest rank of one group of a split job. `own` is that group's entry in `row.groups`.
+/// The speed of the slowest rank of one group of a split job. `own` is that group's entry in `row.groups`.
 Speed speed_of_slowest(const Row& row, const GroupRow& own, const Group& group);
 
 struct GroupOnHosts : Group {
@@ -29,5 +30,11 @@ std::vector<GroupOnHosts> groups_on_hosts(const std::vector<Rank>& ranks);
 
 /// `group 1 (ranks 8-15 on node02)`.
 std::string describe(const GroupOnHosts& group);
+
+/// Sorted, and without duplicates.
+std::vector<std::string> hosts_of_groups(const std::vector<const GroupOnHosts*>& groups);
+
+/// `groups 0,2-3 (on node01, node03 and node04)`. A single group is described as above.
+std::string describe(const std::vector<const GroupOnHosts*>& groups);
 
 }  // namespace rollcall

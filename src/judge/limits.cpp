@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <tuple>
@@ -14,14 +15,13 @@
 namespace rollcall {
 namespace {
 
-/// NCCL_TESTS_MIN_BW allows the average to fall this far.
+/// As in nccl-tests, the average may fall to this fraction of NCCL_TESTS_MIN_BW.
 constexpr double average_allowance = 0.9;
 
-/// Whom a series of rows measures: the job, or one group of it.
+/// The ranks that a limit applies to: the whole job, or one group of a split job.
 struct LimitScope {
-    Group group{.number = -1};
+    GroupOnHosts group{{.number = -1}};
     std::string text_prefix;
-    std::string host;
     bool measures_links = true;
 };
 
@@ -31,12 +31,8 @@ std::vector<LimitScope> scopes_of(const Run& run, const std::vector<Rank>& ranks
 
     std::vector<LimitScope> scopes;
     scopes.reserve(groups.size());
-    for (const GroupOnHosts& group : groups) {
-        scopes.push_back({{group.number, group.ranks},
-                          fmt::format("in {}, ", describe(group)),
-                          group.hosts.size() == 1 ? group.hosts.front() : "",
-                          group.ranks.size() > 1 && !shares_gpus});
-    }
+    for (const GroupOnHosts& group : groups)
+        scopes.push_back({group, fmt::format("in {}, ", describe(group)), group.ranks.size() > 1 && !shares_gpus});
     return scopes;
 }
 
@@ -60,7 +56,7 @@ struct JudgedRow {
     Speed slowest;
 };
 
-/// `nth` is the place of `group` among the job's groups.
+/// `nth` is the index of `group` among the job's groups.
 std::vector<JudgedRow> judged_rows(const Series& series, std::size_t nth, const Group& group) {
     // A staged row's time includes a copy, which says nothing about a link.
     const bool all_staged = std::ranges::all_of(series, &Row::staged);
@@ -84,19 +80,21 @@ std::vector<JudgedRow> judged_rows(const Series& series, std::size_t nth, const 
     return rows;
 }
 
-/// Four figures or more: a large job's smallest call can take over 10,000 us.
+/// The smallest call of a large job can take over 10,000 us, which `g` would print with an exponent.
 std::string without_exponent(double time_us) {
     return time_us < 1000 ? fmt::format("{:.4g}", time_us) : fmt::format("{:.0f}", time_us);
 }
 
-/// Explains a judged figure that is not the one in the row. It names no rank, since the slowest may only have waited.
+/// Explains why the judged figure is not the one in the table. It names no rank, since the slowest rank may only have
+/// waited for another.
 std::string slowest_rank_remark(const std::string& judged, const std::string& in_row, const char* unit) {
-    return judged == in_row ? "" : fmt::format(" The limit judges the slowest rank; -a reports {} {}.", in_row, unit);
+    if (judged == in_row) return "";
+    return fmt::format(" The limit applies to the slowest rank; the table shows {} {} (see -a).", in_row, unit);
 }
 
 LimitCase evaluate_series(const Run& run, const Row& first, const std::vector<JudgedRow>& rows,
                           const LimitScope& scope) {
-    // Of a size's placements and cycles, the worst.
+    // Among the placements and cycles of a size, the worst one counts.
     const JudgedRow& largest = *std::ranges::max_element(
         rows, {}, [](const JudgedRow& each) { return std::pair(each.row.bytes, -each.slowest.busbw); });
     const JudgedRow& smallest = *std::ranges::min_element(
@@ -106,36 +104,34 @@ LimitCase evaluate_series(const Run& run, const Row& first, const std::vector<Ju
                      first.op,
                      first.root,
                      scope.group.number,
-                     scope.host,
-                     scope.measures_links,
                      {largest.row.bytes, largest.slowest.busbw, run.min_busbw},
                      {smallest.row.bytes, smallest.slowest.time_us, run.max_latency_us}};
     if (result.busbw.value < run.min_busbw) {
         const std::string busbw = fmt::format("{:.4g}", result.busbw.value);
-        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g}.{}", scope.text_prefix,
-                                        busbw, describe(largest.row), run.min_busbw,
-                                        slowest_rank_remark(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s"));
+        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g}.", scope.text_prefix, busbw,
+                                        describe(largest.row), run.min_busbw);
+        result.busbw.remark = slowest_rank_remark(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s");
     }
     if (run.max_latency_us > 0 && result.latency.value > run.max_latency_us) {
         const std::string latency = without_exponent(result.latency.value);
-        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.{}", scope.text_prefix,
-                                          latency, describe(smallest.row), run.max_latency_us,
-                                          slowest_rank_remark(latency, without_exponent(smallest.row.time_us), "us"));
+        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.", scope.text_prefix,
+                                          latency, describe(smallest.row), run.max_latency_us);
+        result.latency.remark = slowest_rank_remark(latency, without_exponent(smallest.row.time_us), "us");
     }
     return result;
 }
 
 LimitAverage evaluate_average(const Run& run, const std::vector<Row>& rows, const LimitScope& scope) {
-    LimitResult check{0, average_busbw(rows), average_allowance * run.min_average_busbw};
-    if (check.value < check.limit || std::isnan(check.value)) {
-        check.miss =
+    LimitResult result{0, average_busbw(rows), average_allowance * run.min_average_busbw};
+    if (result.value < result.limit || std::isnan(result.value)) {
+        result.miss =
             fmt::format("{}the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.",
-                        scope.text_prefix, check.value, average_allowance, run.min_average_busbw);
+                        scope.text_prefix, result.value, average_allowance, run.min_average_busbw);
     }
-    return {scope.group.number, check};
+    return {scope.group.number, result};
 }
 
-/// With `-a 0` the job's rows tell only of the first group, so each group's own average counts.
+/// With `-a 0` the job's rows show only the first group, so each group's own average is judged.
 std::vector<LimitAverage> evaluate_averages(const Run& run, const std::vector<Row>& rows,
                                             const std::vector<LimitScope>& scopes) {
     if (rows.empty() || run.min_average_busbw < 0) return {};
@@ -151,67 +147,121 @@ std::vector<LimitAverage> evaluate_averages(const Run& run, const std::vector<Ro
     return averages;
 }
 
-LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, const std::vector<LimitScope>& scopes) {
+enum class LimitKind { busbw, latency, average };
+
+/// The parts of one finding. Its advice goes between `problem` and `evidence`.
+struct MissedLimit {
+    LimitKind kind;
+    std::string host;
+    std::string problem;
+    std::string evidence;
+};
+
+struct ScopeResult {
+    const LimitScope* scope;
+    LimitResult* result;
+};
+
+/// Adds one entry to `missed` for all the scopes that miss the limit, and sets their `folded_miss`.
+void fold_misses(LimitKind kind, std::vector<ScopeResult> results, std::vector<MissedLimit>& missed) {
+    std::erase_if(results,
+                  [](const ScopeResult& each) { return each.result->miss.empty() || !each.scope->measures_links; });
+    if (results.empty()) return;
+    std::vector<const GroupOnHosts*> groups(results.size());
+    std::ranges::transform(results, groups.begin(), [](const ScopeResult& each) { return &each.scope->group; });
+    const std::vector<std::string> hosts = hosts_of_groups(groups);
+    const std::string host = hosts.size() == 1 ? hosts.front() : "";
+    const LimitResult& worst = *std::ranges::min_element(results, {}, [&](const ScopeResult& each) {
+                                    return kind == LimitKind::latency ? -each.result->value : each.result->value;
+                                })->result;
+    if (results.size() == 1) {
+        missed.push_back({kind, host, worst.miss, worst.remark});
+        return;
+    }
+    constexpr std::array figure_names{"busbw", "latency", "the average busbw"};
+    const std::string problem =
+        fmt::format("{} miss the limit on {}.", describe(groups), figure_names.at(static_cast<std::size_t>(kind)));
+    for (const ScopeResult& each : results) each.result->folded_miss = problem;
+    missed.push_back({kind, host, problem, fmt::format(" The worst case: {}{}", worst.miss, worst.remark)});
+}
+
+LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, const std::vector<LimitScope>& scopes,
+                                std::vector<MissedLimit>& missed) {
     LimitEvaluation evaluation{.averages = evaluate_averages(run, rows, scopes)};
-    for (const Series& series : series_in(rows)) {
+    const std::vector<Series> all_series = series_in(rows);
+    evaluation.cases.reserve(all_series.size() * scopes.size());  // pointers to the cases are kept below
+    for (const Series& series : all_series) {
+        std::vector<ScopeResult> busbws;
+        std::vector<ScopeResult> latencies;
         for (std::size_t nth = 0; nth < scopes.size(); ++nth) {
             if (const auto judged = judged_rows(series, nth, scopes[nth].group); !judged.empty()) {
-                evaluation.cases.push_back(evaluate_series(run, *series[0], judged, scopes[nth]));
+                LimitCase& added = evaluation.cases.emplace_back(evaluate_series(run, *series[0], judged, scopes[nth]));
+                busbws.push_back({&scopes[nth], &added.busbw});
+                latencies.push_back({&scopes[nth], &added.latency});
             } else if (std::ranges::count(evaluation.empty_types, series[0]->dtype) == 0) {
                 evaluation.empty_types.push_back(series[0]->dtype);
             }
         }
+        fold_misses(LimitKind::busbw, std::move(busbws), missed);
+        fold_misses(LimitKind::latency, std::move(latencies), missed);
     }
+    if (!std::ranges::all_of(scopes, &LimitScope::measures_links)) return evaluation;
+
+    const LimitScope whole_job;
+    std::vector<ScopeResult> averages;
+    for (LimitAverage& each : evaluation.averages)
+        averages.push_back({each.group < 0 ? &whole_job : &scopes[averages.size()], &each.busbw});
+    fold_misses(LimitKind::average, std::move(averages), missed);
     return evaluation;
 }
 
-void judge_case(const LimitCase& judged, bool largest_ran, std::vector<Finding>& findings) {
-    constexpr const char* caveat = " One collective cannot tell which rank or link is slow.";
-    if (!judged.busbw.miss.empty()) {
-        findings.push_back({largest_ran ? Verdict::slow : Verdict::incomplete, -1, judged.host,
-                            judged.busbw.miss +
-                                (largest_ran ? caveat : " Larger sizes, which might meet it, did not fit in memory.")});
+Finding finding_for(const MissedLimit& missed, bool largest_ran) {
+    const bool is_undecided = missed.kind == LimitKind::busbw && !largest_ran;
+    const char* const advice = is_undecided ? "Larger sizes might meet the limit, but did not fit in memory. Free "
+                                              "memory, or set a limit that suits this size."
+                                            : "Run fabric_test to find the slow GPU, NIC or link.";
+    return {is_undecided ? Verdict::incomplete : Verdict::slow, -1, missed.host,
+            fmt::format("{} {}{}", missed.problem, advice, missed.evidence)};
+}
+
+std::string why_no_link(const LimitScope& scope, bool shares_gpus) {
+    if (shares_gpus) {
+        return "the limits were not checked, because ranks that share a GPU measure no link. Give each rank its own "
+               "GPU, or remove the limits.";
     }
-    if (!judged.latency.miss.empty())
-        findings.push_back({Verdict::slow, -1, judged.host, judged.latency.miss + caveat});
+    return scope.text_prefix +
+           "the limits were not checked, because one rank measures no link. Use two or more ranks, or remove the "
+           "limits.";
 }
 
 }  // namespace
 
 LimitEvaluation evaluate_limits(const Run& run, const std::vector<Row>& rows, const std::vector<Rank>& ranks) {
-    return evaluate_scopes(run, rows, scopes_of(run, ranks, false));
+    std::vector<MissedLimit> missed;
+    return evaluate_scopes(run, rows, scopes_of(run, ranks, false), missed);
 }
 
 std::vector<Finding> judge_limits(const Run& run, const std::vector<Row>& rows, bool largest_ran, bool shares_gpus,
                                   const std::vector<Rank>& ranks) {
     const std::vector<LimitScope> scopes = scopes_of(run, ranks, shares_gpus);
-    const LimitEvaluation evaluation = evaluate_scopes(run, rows, scopes);
+    std::vector<MissedLimit> missed;
+    const LimitEvaluation evaluation = evaluate_scopes(run, rows, scopes, missed);
 
-    std::vector<Finding> findings;
-    for (const LimitCase& each : evaluation.cases) {
-        if (each.measures_links) judge_case(each, largest_ran, findings);
-    }
+    std::vector<Finding> findings(missed.size());
+    std::ranges::transform(missed, findings.begin(),
+                           [&](const MissedLimit& each) { return finding_for(each, largest_ran); });
     if (!evaluation.empty_types.empty()) {
         findings.push_back(
             {Verdict::incomplete, -1, "",
-             fmt::format("nothing was tested for {}: {}, every size rounds down to no elements. Raise {}.",
+             fmt::format("nothing was tested for {}, because every size rounds down to 0 elements {}. Raise {}.",
                          list_of(evaluation.empty_types, 12),
-                         scopes.size() > 1 ? "in some group" : "on " + count_of(run.ranks, "rank"),
-                         run.max_bytes == 0 ? "the size" : "-e")});
+                         scopes.size() > 1 ? "in at least one group" : "on " + count_of(run.ranks, "rank"),
+                         run.max_bytes == 0 ? "the size" : "the largest size (-e)")});
     }
-
     const auto without_links = std::ranges::find(scopes, false, &LimitScope::measures_links);
-    if (without_links == scopes.end()) {
-        for (const LimitAverage& average : evaluation.averages) {
-            if (!average.busbw.miss.empty()) findings.push_back({Verdict::slow, -1, "", average.busbw.miss});
-        }
-    } else if (run.min_busbw > 0 || run.max_latency_us > 0 || run.min_average_busbw > 0) {
-        findings.push_back({Verdict::incomplete, -1, "",
-                            shares_gpus
-                                ? "the limits cannot be judged: ranks that share a GPU measure no link."
-                                : without_links->text_prefix +
-                                      "the limits cannot be judged: one rank measures no link. Start two or more."});
-    }
+    const bool has_limits = run.min_busbw > 0 || run.max_latency_us > 0 || run.min_average_busbw > 0;
+    if (has_limits && without_links != scopes.end())
+        findings.push_back({Verdict::incomplete, -1, "", why_no_link(*without_links, shares_gpus)});
     return findings;
 }
 

@@ -4,24 +4,21 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
-#include "core/host_names.hpp"
 #include "core/quantile.hpp"
-#include "core/text.hpp"
 #include "judge/group_speed.hpp"
 
 namespace rollcall {
 namespace {
 
-/// Half of a link's lanes give a factor of nearly 2, and healthy groups differ by a few percent.
+/// A link that has lost half of its lanes is nearly 2 times slower, and healthy groups differ by a few percent.
 constexpr double far_slower_factor = 1.5;
-/// Calls of a few microseconds differ by that factor for no lasting reason.
+/// Calls that take a few microseconds often differ by that factor by chance.
 constexpr double min_group_delay_us = 10;
-/// The upper quartile is still a healthy group's when most groups are slow.
+/// The upper quartile still belongs to a healthy group when most groups are slow.
 constexpr double reference_quantile = 0.75;
 
-/// How often one group was far slower than its peers, and the worst time.
+/// In how many rows a group was far slower than comparable groups, and the worst of those rows.
 struct GroupSlowdown {
     std::size_t slow_rows = 0;
     const Row* worst_row = nullptr;
@@ -31,7 +28,8 @@ struct GroupSlowdown {
     double factor() const { return slow_rows == 0 ? 0 : peers_busbw / busbw; }
 };
 
-/// Sets of places in `groups`. Between hosts, busbw grows with the ranks on each host, since each brings its NIC.
+/// Returns sets of indexes into `groups`. Between hosts, busbw grows with the number of ranks on each host, since each
+/// rank adds a NIC.
 std::vector<std::vector<std::size_t>> comparable_groups(const std::vector<GroupOnHosts>& groups) {
     std::map<std::size_t, std::vector<std::size_t>> by_path;
     for (std::size_t nth = 0; nth < groups.size(); ++nth) {
@@ -63,24 +61,18 @@ void add_slowdowns(const Row& row, const std::vector<GroupOnHosts>& groups, cons
 }
 
 std::string describe_slowdowns(const std::vector<GroupOnHosts>& groups, const std::vector<GroupSlowdown>& slowdowns) {
-    std::vector<int> numbers;
-    std::set<std::string> hosts;
+    std::vector<const GroupOnHosts*> slow;
     for (std::size_t nth = 0; nth < groups.size(); ++nth) {
-        if (slowdowns[nth].slow_rows == 0) continue;
-        numbers.push_back(groups[nth].number);
-        hosts.insert(groups[nth].hosts.begin(), groups[nth].hosts.end());
+        if (slowdowns[nth].slow_rows > 0) slow.push_back(&groups[nth]);
     }
-    if (numbers.empty()) return "";
+    if (slow.empty()) return "";
 
     const auto worst = std::ranges::max_element(slowdowns, {}, &GroupSlowdown::factor);
-    const GroupOnHosts& slowest = groups[worst - slowdowns.begin()];
-    const std::string subject = numbers.size() == 1 ? describe(slowest) + " is"
-                                                    : fmt::format("groups {} (on {}) are", fold_ranges(numbers),
-                                                                  name_hosts({hosts.begin(), hosts.end()}));
     return fmt::format(
-        "{} far slower than the other groups. Run fabric_test to find the GPU, NIC or link at fault. At {}, the busbw "
-        "of group {} is {:.4g} GB/s, against {:.4g}.",
-        subject, describe(*worst->worst_row), slowest.number, worst->busbw, worst->peers_busbw);
+        "{} {} far slower than the other groups. Run fabric_test to find the GPU, NIC or link at fault. At {}, the "
+        "busbw of group {} is {:.4g} GB/s, against {:.4g}.",
+        describe(slow), slow.size() == 1 ? "is" : "are", describe(*worst->worst_row),
+        groups[worst - slowdowns.begin()].number, worst->busbw, worst->peers_busbw);
 }
 
 }  // namespace
@@ -98,7 +90,7 @@ std::string slow_groups_note(const std::vector<Row>& rows, const std::vector<Ran
         ++compared_rows;
         for (const std::vector<std::size_t>& peers : sets) add_slowdowns(row, groups, peers, slowdowns);
     }
-    // One disturbed row does not make a group slow.
+    // A group counts as slow only if it is slow in most rows.
     for (GroupSlowdown& slowdown : slowdowns) {
         if (2 * slowdown.slow_rows <= compared_rows) slowdown = {};
     }

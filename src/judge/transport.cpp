@@ -16,9 +16,9 @@ namespace {
 constexpr std::pair<std::string_view, bool RequiredTransport::*> transport_names[] = {
     {"rdma", &RequiredTransport::rdma}, {"gdr", &RequiredTransport::gdr}, {"nvls", &RequiredTransport::nvls}};
 
-/// What the ranks of one host come to, in the same terms.
+/// The transports of all the ranks of one host, merged.
 struct HostTransport : RankTransport {
-    bool lacks_a_log = false;  ///< in any of its processes, which may be the one that fell back
+    bool lacks_a_log = false;  ///< one of its processes has no log, and may be the one that fell back
 };
 
 HostTransport merge_ranks(const std::vector<const RankTransport*>& ranks) {
@@ -68,11 +68,11 @@ std::vector<HostTransport> transport_by_host(const std::vector<RankTransport>& r
 
 std::string sockets_advice(const HostTransport& host) {
     return fmt::format(
-        "{}{}", host.why_no_rdma.empty() ? "" : fmt::format("It does so because {}. ", host.why_no_rdma),
+        "{}{}", host.why_no_rdma.empty() ? "" : fmt::format("NCCL does so because {}. ", host.why_no_rdma),
         host.rdma_ports.empty()
-            ? "No RDMA port is active there: check ibstat, and that a container is given the devices."
-            : "Check NCCL_IB_DISABLE, NCCL_NET and NCCL_IB_HCA, that libibverbs and the fabric's plugin are installed "
-              "(EFA needs one), and that a container has /dev/infiniband.");
+            ? "No RDMA port is active there. Check ibstat, and in a container check that it has the RDMA devices."
+            : "Check NCCL_IB_DISABLE, NCCL_NET and NCCL_IB_HCA. Check that libibverbs and the fabric's plugin are "
+              "installed (EFA needs one). In a container, check that /dev/infiniband exists.");
 }
 
 std::vector<HostTransport> hosts_on_sockets_beside_rdma(const std::vector<RankTransport>& ranks) {
@@ -100,7 +100,7 @@ std::string describe_sockets(const std::vector<HostTransport>& hosts) {
                        sockets_advice(hosts.front()));
 }
 
-/// What a host lacks. Its text goes before and after the list of hosts.
+/// Why a host does not meet --require-transport.
 struct UnmetRequirement {
     Verdict kind = Verdict::pass;
     std::string what;
@@ -111,13 +111,13 @@ struct UnmetRequirement {
 
 UnmetRequirement without_a_log() {
     return {Verdict::incomplete, "NCCL's log shows no network",
-            "Rollcall reads it through /proc/self/fd, which must be mounted, and by NCCL_DEBUG_FILE, which a plugin "
-            "must not override."};
+            "Check that /proc is mounted and that no plugin overrides NCCL_DEBUG_FILE, since Rollcall needs both to "
+            "read the log."};
 }
 
 UnmetRequirement without_a_connection() {
     return {Verdict::incomplete, "NCCL made no connection over the network",
-            "NVLink may have carried everything. Test hosts that it does not join, or leave the flag out."};
+            "NVLink may have carried all the data. Test hosts that NVLink does not connect, or remove the flag."};
 }
 
 UnmetRequirement unmet_rdma(const HostTransport& host) {
@@ -126,8 +126,8 @@ UnmetRequirement unmet_rdma(const HostTransport& host) {
         return {Verdict::error, "NCCL uses sockets between hosts", sockets_advice(host)};
     if (host.lacks_a_log) return without_a_log();
     if (host.gdr.empty()) return without_a_connection();
-    return {Verdict::incomplete, fmt::format("the log does not say whether the network '{}' is RDMA", host.network),
-            "Require gdr instead, or leave the flag out."};
+    return {Verdict::incomplete, fmt::format("NCCL's log does not say whether the network '{}' is RDMA", host.network),
+            "Require gdr instead, or remove the flag."};
 }
 
 UnmetRequirement unmet_gdr(const HostTransport& host) {
@@ -136,7 +136,7 @@ UnmetRequirement unmet_gdr(const HostTransport& host) {
     if (host.gdr.empty()) return host.lacks_a_log ? without_a_log() : without_a_connection();
     if (host.gdr == "partial") {
         return {Verdict::error, "only some connections use GPUDirect RDMA",
-                "Check that each GPU has a NIC near it (nvidia-smi topo -m), and NCCL_NET_GDR_LEVEL and "
+                "Check that each GPU has a NIC near it (nvidia-smi topo -m), and check NCCL_NET_GDR_LEVEL and "
                 "NCCL_NET_GDR_READ."};
     }
     return {Verdict::error, "GPUDirect RDMA is off",
@@ -147,15 +147,15 @@ UnmetRequirement unmet_nvls(const HostTransport& host) {
     if (host.nvls == "on") return {};
     if (host.nvls == "off") {
         return {Verdict::error, "NVLS is off",
-                "It needs several Hopper or later GPUs on NVSwitches. Check Fabric Manager and NCCL_NVLS_ENABLE."};
+                "Check Fabric Manager and NCCL_NVLS_ENABLE. NVLS needs several Hopper or later GPUs on NVSwitches."};
     }
     if (host.nvls == "unused") {
         return {Verdict::error, "NVLS is available and no call used it",
-                "NCCL chooses it for large reductions on many GPUs. Test those, and check NCCL_ALGO."};
+                "Test a large reduction on many GPUs, for which NCCL chooses NVLS, and check NCCL_ALGO."};
     }
     if (host.lacks_a_log) return without_a_log();
-    return {Verdict::incomplete, "the log does not show whether a call used NVLS",
-            "It does only from NCCL 2.22, with NCCL_RUNTIME_CONNECT and NCCL_CUMEM_ENABLE on, and without -R 2."};
+    return {Verdict::incomplete, "NCCL's log does not show whether a call used NVLS",
+            "Use NCCL 2.22 or later, with NCCL_RUNTIME_CONNECT and NCCL_CUMEM_ENABLE on, and without -R 2."};
 }
 
 }  // namespace
@@ -229,7 +229,7 @@ std::vector<Finding> judge_transport(const RequiredTransport& required, const st
             const UnmetRequirement unmet =
                 is_testable ? unmet_on(host)
                             : UnmetRequirement{Verdict::incomplete, "no rank has a peer on another host",
-                                               "Run across two hosts or more, or leave the flag out."};
+                                               "Run across two hosts or more, or remove the flag."};
             if (unmet.kind == Verdict::pass) continue;
             missed[unmet].hosts.insert(host.host);
             missed[unmet].names.insert(name);
@@ -242,12 +242,13 @@ std::vector<Finding> judge_transport(const RequiredTransport& required, const st
     std::vector<Finding> findings;
     findings.reserve(missed.size());
     for (const auto& [unmet, where] : missed) {
-        findings.push_back(
-            {unmet.kind, -1, where.hosts.size() == 1 ? *where.hosts.begin() : "",
-             fmt::format("{} transport: --require-transport asks for {}, but on {} {}. {}",
-                         unmet.kind == Verdict::error ? "wrong" : "unknown",
-                         list_of({where.names.begin(), where.names.end()}),
-                         name_hosts({where.hosts.begin(), where.hosts.end()}), unmet.what, unmet.advice)});
+        const std::string names = list_of({where.names.begin(), where.names.end()});
+        const std::string consequence = unmet.kind == Verdict::error
+                                            ? "but --require-transport asks for " + names
+                                            : fmt::format("so {} (--require-transport) could not be checked", names);
+        findings.push_back({unmet.kind, -1, where.hosts.size() == 1 ? *where.hosts.begin() : "",
+                            fmt::format("on {}, {}, {}. {}", name_hosts({where.hosts.begin(), where.hosts.end()}),
+                                        unmet.what, consequence, unmet.advice)});
     }
     return findings;
 }

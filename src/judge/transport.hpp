@@ -12,25 +12,25 @@ struct RequiredTransport {
     bool gdr = false;
     bool nvls = false;
 
-    /// Adds those in `rdma,gdr`. Throws UsageError.
+    /// Adds the transports in a list such as `rdma,gdr`. Throws UsageError.
     void add(std::string_view list);
-    /// As `add` takes them; empty for none.
+    /// Returns the list in the form that `add` takes.
     std::string list() const;
 };
 
-/// How one rank's data travels, so far as NCCL's log has shown. Empty text is what it has not.
+/// The transport that one rank uses, according to NCCL's log. An empty string means that the log does not show it.
 struct RankTransport {
     std::string host;
-    bool crosses_hosts = false;  ///< its group does
+    bool crosses_hosts = false;  ///< its group spans several hosts
     std::string network;
     std::string between_hosts;  ///< `rdma`, `sockets` or `none`
     std::string gdr;            ///< `on`, `off` or `partial`
-    std::string nvls;           ///< `on`, `off`, or `unused` when it was there and no call took it
+    std::string nvls;           ///< `on`, `off`, or `unused` if it was available and no call used it
     std::string plugin;
     std::set<std::string> hcas;
     std::string why_no_rdma;
-    std::vector<std::string> rdma_ports;  ///< that are active on its host
-    bool asks_for_sockets = false;        ///< the user's settings do
+    std::vector<std::string> rdma_ports;  ///< the active ports of its host
+    bool asks_for_sockets = false;        ///< the user's settings select sockets
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -50,7 +50,7 @@ struct RankTransport {
 
 constexpr std::string_view transport_fact_prefix = "transport.";
 
-/// Once, with no host, where all hosts agree, and otherwise by host. What is not known is left out.
+/// A fact has no host if all hosts agree, and otherwise there is one for each host. Unknown values are left out.
 std::vector<Fact> transport_facts(const std::vector<RankTransport>& ranks);
 
 /// Empty unless a host with an active RDMA port reaches others over sockets.
@@ -62,7 +62,8 @@ std::vector<std::string> hosts_with_untested_fabric(const std::vector<RankTransp
 /// One INCOMPLETE for all those hosts, or nothing.
 std::vector<Finding> judge_untested_fabric(const std::vector<RankTransport>& ranks);
 
-/// An ERROR for hosts that fell back, and an INCOMPLETE for those of which it cannot be told.
+/// Returns an ERROR for the hosts that lack a required transport, and an INCOMPLETE for those whose transport is
+/// unknown. Hosts with the same problem share one finding.
 std::vector<Finding> judge_transport(const RequiredTransport& required, const std::vector<RankTransport>& ranks);
 
 }  // namespace rollcall

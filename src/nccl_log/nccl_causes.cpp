@@ -17,44 +17,50 @@ constexpr std::string_view protection_advice =
     "the HCA was refused access to memory. With GPUDirect RDMA, check that PCIe ACS and the IOMMU do not redirect its "
     "traffic.";
 constexpr std::string_view disagreement_advice =
-    "the ranks made different calls, or differ in settings such as NCCL_ALGO and NCCL_PROTO.";
+    "the ranks made different calls, or have different settings. Compare their calls, and settings such as NCCL_ALGO "
+    "and NCCL_PROTO.";
 constexpr std::string_view route_advice =
     "the peer cannot be reached on the interface that NCCL chose. Name a shared one in NCCL_SOCKET_IFNAME, and check "
     "the firewall.";
-constexpr std::string_view peer_gone_advice = "the peer ended first. Look for the cause in its own log.";
+constexpr std::string_view peer_gone_advice = "the peer exited first. Look for the cause in its own log.";
 constexpr std::string_view shared_memory_advice =
     "/dev/shm is full or too small. Give a container more, as with --shm-size.";
 constexpr std::string_view no_interface_advice = "no interface matches NCCL_SOCKET_IFNAME. Compare it with `ip link`.";
 constexpr std::string_view no_network_advice =
-    "the network that NCCL_NET or the plugin asks for did not start. The lines before this one say why.";
-constexpr std::string_view versions_advice = "the ranks load different versions of NCCL. Install one everywhere.";
+    "the network that NCCL_NET or the plugin asks for did not start. Look for the reason in the log's earlier lines.";
+constexpr std::string_view versions_advice =
+    "the ranks load different versions of NCCL. Install the same version on every host.";
 constexpr std::string_view duplicate_gpu_advice =
-    "two ranks chose one GPU. Start at most a rank for each GPU, and check CUDA_VISIBLE_DEVICES.";
+    "two ranks chose one GPU. Start at most one rank for each GPU, and check CUDA_VISIBLE_DEVICES.";
 constexpr std::string_view gpu_memory_advice =
-    "the GPU has no memory left for NCCL's buffers. Look for other processes on it, or use less.";
+    "the GPU has no memory left for NCCL's buffers. Look for other processes on it, or make the job use less memory.";
 
-// The first that fits is taken. The detail of a completion is its ibv_wc_status, between angle brackets.
+// The first entry that matches is used. For a completion, `detail` is its ibv_wc_status in angle brackets.
 constexpr NcclCause known_causes[] = {
     {"ib-retries-exceeded", completion_marker, "<12>",
-     "the peer did not answer over RDMA. It ended, or the path loses packets: check both ports, their cables and "
+     "the peer did not answer over RDMA, because it exited or the path loses packets. Check both ports, their cables "
+     "and "
      "switches, and on RoCE the GID index and flow control."},
-    {"ib-flushed", completion_marker, "<5>", "work was discarded after an earlier error on the same connection.", true},
+    {"ib-flushed", completion_marker, "<5>",
+     "work was discarded after an earlier error on the same connection. Look for that error.", true},
     {"ib-protection", completion_marker, "<4>", protection_advice},
     {"ib-protection", completion_marker, "<10>", protection_advice},
     {"ib-protection", completion_marker, "<11>", protection_advice},
     {"ib-receiver-not-ready", completion_marker, "<13>",
-     "the peer posted no receive in time: it is stalled or ending."},
+     "the peer posted no receive in time, because it has stalled or is exiting. Look at its log."},
     {"ib-completion", completion_marker, "",
      "an RDMA operation failed. Check dmesg and the port counters at both ends."},
-    {"ib-port-active", "async", "port active", "an RDMA port came up again, so it had been down.", true},
+    {"ib-port-active", "async", "port active",
+     "an RDMA port came up again, so it had been down. Check its cable and switch port.", true},
     {"ib-port-down", "async", "port error", "an RDMA port went down. Check its cable, transceiver and switch port."},
     {"ib-fatal-event", "async fatal event", "", "the HCA reported a fatal event. Check dmesg on this host."},
-    {"ib-after-fatal-event", "communicator encountered a fatal error", "", "it follows a fatal event of the HCA.",
-     true},
+    {"ib-after-fatal-event", "communicator encountered a fatal error", "",
+     "the HCA had a fatal event earlier. Check dmesg on this host.", true},
     {"ib-locked-memory", "Call to ibv_reg_", "", locked_memory_advice},
     {"ib-locked-memory", "Call to ibv_create_", "", locked_memory_advice},
     {"ib-address", "Call to ibv_modify_qp", "",
-     "the two HCAs could not be joined. Check NCCL_IB_HCA, on RoCE NCCL_IB_GID_INDEX, and that they share a fabric."},
+     "the two HCAs could not be connected. Check NCCL_IB_HCA, on RoCE NCCL_IB_GID_INDEX, and that they share a "
+     "fabric."},
     {"ib-link-types", "NET/IB", "incompatible",
      "InfiniBand and RoCE ports are mixed. Name ports of one kind in NCCL_IB_HCA."},
     {"libfabric", "NET/OFI", "",
@@ -64,7 +70,7 @@ constexpr NcclCause known_causes[] = {
     {"peer-closed", "Connection reset by peer", "", peer_gone_advice, true},
     {"peer-closed", "Broken pipe", "", peer_gone_advice, true},
     {"connection-refused", "Connection refused", "",
-     "nothing listens at the peer. It ended early, or a firewall rejects the port."},
+     "nothing listens on the peer's port. Check whether the peer exited early, and check the firewall."},
     {"unreachable", "No route to host", "", route_advice},
     {"unreachable", "Network is unreachable", "", route_advice},
     {"unreachable", "Connection timed out", "", route_advice},
@@ -75,14 +81,16 @@ constexpr NcclCause known_causes[] = {
     {"no-interface", "No usable listening interface", "", no_interface_advice},
     {"no-network", "Error: network ", "not found", no_network_advice},
     {"no-network", "Failed to initialize any NET plugin", "", no_network_advice},
-    {"stray-connection", "wrong magic", "", "another job or a port scanner connected to one of NCCL's ports."},
+    {"stray-connection", "wrong magic", "",
+     "another job or a port scanner connected to one of NCCL's ports. Check what else runs on these hosts."},
     {"mixed-versions", "Mismatched NCCL version", "", versions_advice},
     {"mixed-versions", "NCCL version mismatch", "", versions_advice},
     {"mixed-nics", "mixed local Net device counts", "",
      "a host shows fewer NICs than the others. Check ibstat on each."},
     {"ranks-disagree", "essage truncated", "", disagreement_advice},
     {"ranks-disagree", "collective mismatch", "", disagreement_advice},
-    {"rank-count", "Bootstrap Root : mismatch", "", "the processes disagree on how many ranks there are."},
+    {"rank-count", "Bootstrap Root : mismatch", "",
+     "the processes disagree on how many ranks there are. Check that all were started with the same number of ranks."},
     {"duplicate-gpu", "Duplicate GPU detected", "", duplicate_gpu_advice},
     {"duplicate-gpu", "Multiple Ranks are using the same GPU", "", duplicate_gpu_advice},
     {"shared-memory", "/dev/shm", "", shared_memory_advice},
@@ -100,7 +108,7 @@ constexpr NcclCause known_causes[] = {
     {"cuda", "Cuda failure", "", "a CUDA call failed, perhaps from an earlier fault. Look for Xid lines in dmesg."},
 };
 
-/// Written `with error 12`, then `with status=12`, and now `with status=IBV_WC_RETRY_EXC_ERR(12)`.
+/// NCCL's versions write `with error 12`, `with status=12` or `with status=IBV_WC_RETRY_EXC_ERR(12)`.
 std::optional<int> completion_status(std::string_view warning) {
     if (!mentions(warning, completion_marker)) return std::nullopt;
     const auto status = text_after(warning, "status=");

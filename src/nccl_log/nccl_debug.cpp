@@ -19,7 +19,8 @@ struct InitLine {
     std::string_view also_for;
 };
 
-// A line does not say its subsystem. These are most of INIT's; one that is not here is passed on, rather than lost.
+// A line does not name its subsystem. These are most of INIT's lines. A line that is not listed is passed on to the
+// user.
 constexpr InitLine init_lines[] = {
     {" via NET/", "net"},
     {" via COLLNET/", "net"},
@@ -66,7 +67,7 @@ NcclLevel level_named(std::string_view name) {
     return word == "trace" || word == "abort" ? NcclLevel::trace : NcclLevel::none;
 }
 
-/// As they are written, without any `^`.
+/// Returns the names in a list, without a leading `^`.
 std::vector<std::string> names_in(const std::string& list) {
     std::istringstream stream(list.substr(list.starts_with('^') ? 1 : 0));
     std::vector<std::string> names;
@@ -74,7 +75,7 @@ std::vector<std::string> names_in(const std::string& list) {
     return names;
 }
 
-/// The loudest of the levels that NCCL_DEBUG_LEVELS adds.
+/// The most verbose of the levels that NCCL_DEBUG_LEVELS adds.
 NcclLevel most_verbose_in(const std::string& list) {
     if (list.starts_with('^')) return NcclLevel::trace;
     NcclLevel most_verbose = NcclLevel::none;
@@ -86,7 +87,7 @@ NcclLevel most_verbose_in(const std::string& list) {
 
 bool is_subsystem(std::string_view written, std::string_view name) { return to_lower(trim(written)) == name; }
 
-/// `list`, which leaves INIT out, with it.
+/// Adds INIT to a list of subsystems that lacks it.
 std::string with_init(const std::string& list) {
     if (!list.starts_with('^')) return list + ",INIT";
     std::vector<std::string> names = names_in(list);
@@ -116,7 +117,7 @@ Environment NcclDebug::capture_settings(const std::string& private_file) const {
     Environment settings{{"NCCL_DEBUG", level_named(level_name_) < NcclLevel::info ? "INFO" : level_name_},
                          {"NCCL_DEBUG_FILE", private_file}};
     if (level_ < NcclLevel::info) {
-        // The user's subsystems were silent at this level, and some would speak for each call.
+        // The user's subsystems log nothing at this level, and at INFO some would log every call.
         settings["NCCL_DEBUG_SUBSYS"] = rises_on_warning_ ? default_subsystems : "INIT";
     } else if (subsystems_) {
         settings["NCCL_DEBUG_SUBSYS"] = wants("init") ? *subsystems_ : with_init(*subsystems_);

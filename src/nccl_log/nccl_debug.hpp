@@ -7,15 +7,16 @@
 
 namespace rollcall {
 
-/// What the user's NCCL_DEBUG settings ask for. NCCL has one level, one mask and one file, so whoever wants to read its
-/// log must ask for more, elsewhere, and pass on the user's share.
+/// The log that the user's NCCL_DEBUG settings ask for. NCCL has only one level, one mask and one file. To read the
+/// log, Rollcall therefore asks for a more verbose one in a private file, and passes on the lines that the user asked
+/// for.
 class NcclDebug {
 public:
     /// `settings` holds the NCCL_* variables, with those of nccl.conf.
     explicit NcclDebug(const Environment& settings);
 
-    /// The variables that make NCCL write to `private_file` both what the user wants and how it connects. They add
-    /// only the INIT subsystem, which says nothing for each call.
+    /// Returns the variables that make NCCL write to `private_file` both what the user asked for and how it connects.
+    /// They add only the INIT subsystem, which logs nothing per call.
     Environment capture_settings(const std::string& private_file) const;
 
     NcclLevel level() const { return level_; }
@@ -23,8 +24,8 @@ public:
     /// Where NCCL would have written; empty for the standard output.
     std::string file(std::string_view host, int pid) const;
 
-    /// What NCCL would have written for this line of the private file, with its newline; empty for nothing. Give it
-    /// the lines in order.
+    /// Returns what NCCL would have written for this line of the private file, with its newline, or an empty string.
+    /// The lines must be given in order.
     std::string output_for_user(std::string_view line);
 
 private:

@@ -44,7 +44,7 @@ bool read_writer(std::string_view text, NcclLine& line) {
     return pid && !line.host.empty() && line.host.size() <= longest_nccl_host;
 }
 
-/// `head` ends before the level. A place in NCCL's source may come between the device and that.
+/// `head` is the text before the level. A source location may come between the device and the level.
 bool read_head(std::string_view head, NcclLine& line) {
     for (std::size_t open = head.rfind(" ["); open != std::string_view::npos; open = head.rfind(" [")) {
         const auto device = number_after(head.substr(open), "[");

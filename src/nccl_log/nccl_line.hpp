@@ -6,21 +6,22 @@
 
 namespace rollcall {
 
-/// What NCCL_DEBUG names, from the quietest.
+/// The levels of NCCL_DEBUG, from the least verbose.
 enum class NcclLevel : std::uint8_t { none, version, warn, attention, info, trace };
 
-/// `node02:4711:4790 [3] NCCL INFO text`, taken apart. Its views are into the line.
+/// The fields of `node02:4711:4790 [3] NCCL INFO text`. The views point into the line.
 struct NcclLine {
     std::string_view host;
     int pid = 0;
     int device = -1;  ///< the writing thread's current GPU
     NcclLevel level = NcclLevel::info;
     std::string_view text;
-    bool follows_cut_line = false;  ///< another of NCCL's lines broke off before it, so `host` may begin with its end
+    /// a truncated NCCL line comes before it, so `host` may start with the end of that line
+    bool follows_cut_line = false;
 };
 
-/// Anything may come before the host, such as a launcher's prefix, a time or part of a table. Of lines that ran into
-/// each other it gives the last, since the others may be cut short.
+/// Any text may come before the host, such as a launcher's prefix, a time or part of a table. If several of NCCL's
+/// lines are joined, it parses the last one, since the others may be truncated.
 std::optional<NcclLine> parse_nccl_line(std::string_view line);
 
 /// `2.21.5`, from text that holds `NCCL version 2.21.5+cuda12.4`; else empty.

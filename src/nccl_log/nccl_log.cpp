@@ -17,7 +17,7 @@ namespace {
 /// NCCL's own lines end at about this length.
 constexpr std::size_t longest_warning = 1024;
 
-/// So that warnings fold that differ only in a size, a handle or a rank.
+/// Lets warnings that differ only in a size, a handle or a rank be counted together.
 std::string without_numbers(std::string_view text) {
     std::string rest;
     bool is_in_number = false;
@@ -29,7 +29,7 @@ std::string without_numbers(std::string_view text) {
     return rest;
 }
 
-/// Whether a cell of a table can end so.
+/// Whether `text` could be the end of a table's cell.
 bool could_end_a_cell(std::string_view text) {
     return text == "A" || text.find_first_not_of("0123456789-") == std::string_view::npos;
 }
@@ -39,7 +39,7 @@ bool could_end_a_cell(std::string_view text) {
 bool NcclLog::take(std::string_view line) {
     const auto parsed = parse_nccl_line(line);
     if (!parsed) {
-        // People trim the logs that they pass on, and an error must outlive that.
+        // People often remove the prefixes from a log that they pass on, and its errors must still be found.
         if (const auto warning = text_after(line, "NCCL WARN ")) {
             take_warning(trim(*warning), std::nullopt);
             return true;
@@ -63,7 +63,7 @@ std::uint64_t NcclLog::read(std::istream& bytes, const std::string& name) {
     return taken;
 }
 
-// A line may be glued to a cell or to another line, whose end then looks like the start of its host.
+// A line may be joined to a table's cell or to another line, whose end then looks like the start of the host's name.
 std::size_t NcclLog::process_of(const NcclLine& line, std::string_view whole) {
     const bool may_be_joined = line.host.data() != whole.data();
     for (std::size_t skipped = 0; skipped < (may_be_joined ? line.host.size() : 1); ++skipped) {
@@ -146,10 +146,12 @@ std::vector<std::string> log_files_in(const std::vector<std::string>& paths) {
                 if (entry.is_regular_file(ignored)) inside.insert(entry.path());
             }
         } catch (const fs::filesystem_error& error) {
-            throw UsageError(
-                fmt::format("cannot list all of '{}': {}. Name the logs themselves.", path, error.code().message()));
+            throw UsageError(fmt::format("cannot list all of '{}': {}. Give the paths of the log files instead.", path,
+                                         error.code().message()));
         }
-        if (inside.empty()) throw UsageError(fmt::format("the folder '{}' holds no file. Name the logs.", path));
+        if (inside.empty())
+            throw UsageError(
+                fmt::format("the folder '{}' is empty. Give the path of a log, or of a folder that has logs.", path));
         std::ranges::for_each(inside, add);
     }
     return files;

@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// Who wrote a line.
+/// The process that wrote a line.
 struct NcclWriter {
     std::string host;
     int rank = -1;
@@ -18,31 +18,32 @@ struct NcclWriter {
 
 /// The warnings of one kind that name one peer, or none.
 struct NcclError {
-    std::string kind;                  ///< its cause's name; for want of one, its text less any numbers
+    std::string kind;                  ///< the name of its cause, or else its text without numbers
     const NcclCause* cause = nullptr;  ///< null when it is not known
-    std::string text;                  ///< of the first
+    std::string text;                  ///< the text of the first warning
     std::string peer;                  ///< an address
-    std::string peer_host;             ///< that listens there, if the logs show just one
+    std::string peer_host;             ///< the host with that address, if the logs show exactly one
     std::uint64_t count = 0;
     std::set<NcclWriter> writers;
 };
 
 struct NcclLogSummary {
     std::vector<NcclRank> ranks;    ///< by host, rank and pid
-    std::vector<NcclError> errors;  ///< in the order met, but those that follow from another last
+    std::vector<NcclError> errors;  ///< in order of appearance, but consequences of other errors last
     std::set<std::string> versions_without_host;
     std::uint64_t unlisted_errors = 0;  ///< past `NcclLog::max_errors`
     std::uint64_t overlong_lines = 0;
 };
 
-/// Digests NCCL_DEBUG output of any number of processes. Its memory grows with them, and not with the lines.
+/// Summarises the NCCL_DEBUG output of any number of processes. Its memory grows with the processes, not with the
+/// lines.
 class NcclLog {
 public:
     static constexpr std::size_t max_errors = 20'000;
 
     /// Returns whether the line is NCCL's.
     bool take(std::string_view line);
-    /// Returns how many of the lines are. `name` is for messages.
+    /// Returns how many of the lines are NCCL's. `name` is for messages.
     std::uint64_t read(std::istream& bytes, const std::string& name = "the log");
 
     NcclLogSummary summary() const;

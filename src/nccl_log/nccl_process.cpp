@@ -97,7 +97,7 @@ bool NcclProcess::take_communicator(const NcclLine& line) {
     return true;
 }
 
-// Support for multicast does not settle it: only the count of channels says that the communicator can use it.
+// Support for multicast is not enough. Only the number of channels shows that the communicator can use NVLS.
 bool NcclProcess::take_nvls(const NcclLine& line) {
     const std::string_view text = line.text;
     const auto advance_to = [&](Nvls stage) {
@@ -139,7 +139,7 @@ void NcclProcess::take_network(std::string_view text) {
     } else if (text.starts_with("Bootstrap") || text.starts_with("NET/Socket : Using")) {
         listens_on("Using ");
     } else if (mentions(text, "Failed to open libibverbs") || text.ends_with(" not open libibverbs.so.1")) {
-        // From 2.30 each name that it tries has a line, and this is the last.
+        // From 2.30, NCCL logs a line for each library name that it tries, and this name is the last.
         explain("it could not load libibverbs");
     } else if (text.starts_with("NCCL_IB_DISABLE set by") && number_after(text, " to ").value_or(0) != 0) {
         explain("NCCL_IB_DISABLE is set");

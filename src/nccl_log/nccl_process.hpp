@@ -10,16 +10,16 @@
 
 namespace rollcall {
 
-/// How far NVLink SHARP got.
+/// The state of NVLink SHARP that the log shows.
 enum class Nvls : std::uint8_t {
     not_shown,
     off,
     available,  ///< no call has asked for it, or the log ends before one did
-    set_up,     ///< with the communicator, whether or not a call would use it
+    set_up,     ///< it was set up with the communicator, whether or not a call uses it
     used,
 };
 
-/// What a log shows of one GPU of one process. Empty text, or -1, is what it does not show.
+/// What a log shows about one GPU of one process. An empty string or -1 means that the log does not show the value.
 struct NcclRank {
     std::string host;
     int pid = 0;
@@ -33,11 +33,11 @@ struct NcclRank {
     std::set<std::string> hcas;  ///< as `mlx5_0:1/RoCE`, or only `none`
     std::string gdr;             ///< `on`, `off` or `partial`, of its connections over the network
     Nvls nvls = Nvls::not_shown;
-    int nodes = -1;                    ///< the most that one of its communicators spans
+    int nodes = -1;                    ///< the number of hosts in its widest communicator
     bool used_network = false;         ///< it made a connection over the network
-    bool shows_communicators = false;  ///< the log is of a level and subsystem that would
+    bool shows_communicators = false;  ///< the log's level and subsystems include the creation of communicators
     std::map<int, int> communicators;  ///< how many it created, by their number of ranks
-    int unfinished_communicators = 0;  ///< that it began to create
+    int unfinished_communicators = 0;  ///< communicators that it began to create and did not finish
     bool connected_eagerly = false;    ///< it had connected its rings before its first communicator was complete
 
     /// `rdma`, `sockets` or `none`.
@@ -55,21 +55,21 @@ public:
 
     const std::string& host() const { return common_.host; }
     int pid() const { return common_.pid; }
-    /// That it listens on, by which its peers name it.
+    /// The addresses that it listens on. Its peers' warnings name it by these.
     const std::set<std::string>& addresses() const { return addresses_; }
-    /// By device. At least one, whose device is -1 if no line ties the process to a GPU.
+    /// Returns one entry for each device. If no line names a GPU, there is one entry, whose device is -1.
     std::vector<NcclRank> ranks() const;
 
 private:
     struct Device {
         int rank = -1;
-        int largest = 0;  ///< ranks in the communicator that `rank` is of
+        int largest = 0;  ///< the size of the communicator that `rank` belongs to
         int nodes = -1;
         int begun = 0;
         std::map<int, int> communicators;
         std::set<std::string, std::less<>> live_handles;
-        bool has_direct = false;  ///< connections with GPUDirect RDMA
-        bool has_staged = false;  ///< and without
+        bool has_direct = false;  ///< it has connections with GPUDirect RDMA
+        bool has_staged = false;  ///< it has connections without GPUDirect RDMA
         bool connected_eagerly = false;
         Nvls nvls = Nvls::not_shown;
     };

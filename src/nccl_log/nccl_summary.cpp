@@ -48,7 +48,7 @@ constexpr NcclProperty nccl_properties[] = {
     {"HCAs", [](const NcclRank& rank) { return fmt::format("{}", fmt::join(rank.hcas, " ")); }},
 };
 
-/// Names some of a digest's ranks as briefly as it can.
+/// Gives short names to sets of ranks.
 class RankNames {
 public:
     explicit RankNames(const NcclLogSummary& summary) : total_(summary.ranks.size()) {
@@ -60,7 +60,7 @@ public:
         return each_of(writers);
     }
 
-    /// With their ranks, unless the hosts are whole and too many to list.
+    /// Lists the hosts with their ranks. In a long list, a host whose ranks are all included has only its name.
     std::string each_of(const std::vector<NcclWriter>& writers) const {
         if (writers.empty()) return std::string(line_without_host);
         std::map<std::string_view, std::vector<NcclWriter>> by_host;
@@ -89,7 +89,7 @@ private:
 
 using RanksWithValue = std::pair<std::string, std::vector<NcclWriter>>;
 
-/// The commonest first, and what is not shown last.
+/// The most common value comes first, and the unknown value last.
 std::vector<RanksWithValue> ranks_by_value(const NcclLogSummary& summary, const NcclProperty& property) {
     std::map<std::string, std::vector<NcclWriter>> writers;
     for (const NcclRank& rank : summary.ranks)
@@ -108,7 +108,7 @@ void describe_kind(std::vector<const NcclError*> errors, const RankNames& names,
     lines.push_back(fmt::format("Error{}: {}", count > 1 ? fmt::format(" ({} like it)", count) : "", first.text));
     lines.push_back(fmt::format("  likely cause: {}", first.cause != nullptr ? first.cause->advice : "not known."));
 
-    // A peer that many complain of is the likeliest culprit.
+    // The peer that the most ranks name is the most likely to be faulty.
     std::ranges::stable_sort(errors, std::greater{}, [](const NcclError* error) { return error->writers.size(); });
     for (const NcclError* error : std::span(errors).first(std::min(errors.size(), max_shown_peers))) {
         std::string& line = lines.emplace_back("  on " + names.each_of({error->writers.begin(), error->writers.end()}));
@@ -119,7 +119,7 @@ void describe_kind(std::vector<const NcclError*> errors, const RankNames& names,
         lines.push_back("  and with " + count_of(errors.size() - max_shown_peers, "more peer"));
 }
 
-/// Leaves out what is no rank: a GPU that only a stray line names, in a process that made its communicators on another.
+/// Leaves out a GPU that only a stray line names, in a process that created its communicators on another GPU.
 std::vector<const NcclRank*> ranks_to_count(const NcclLogSummary& summary) {
     const auto has_any = [](const NcclRank& rank) {
         return !rank.communicators.empty() || rank.unfinished_communicators > 0;
@@ -161,7 +161,7 @@ NcclCells fold_by_property(const NcclLogSummary& summary) {
                 cells.push_back({"", version, fmt::format("on {}", line_without_host)});
             if (values.size() == 1 && values[0].first.empty()) values.clear();
         }
-        // The rarest are the ones to see, so it is the middle that goes.
+        // The rarest values matter most, so the ones in the middle are hidden.
         const std::size_t hidden = values.size() > max_shown_values ? values.size() - max_shown_values + 1 : 0;
         for (std::size_t i = 0; i < values.size(); ++i) {
             const auto& [value, writers] = values[i];
@@ -212,24 +212,26 @@ std::vector<Finding> judge_communicator_count(const NcclLogSummary& summary, int
     for (const auto& [count, who] : by_count) {
         if (count == expected) continue;
         add(Verdict::error, who,
-            fmt::format("--expect-communicators is {}, but {} created {}, the world's included.", expected,
-                        names.each_of(who), count));
+            fmt::format("{} created {}, but --expect-communicators is {}. Check the job's parallel layout. The count "
+                        "includes the communicator of all ranks.",
+                        names.each_of(who), count_of(count, "communicator"), expected));
     }
     if (!unfinished.empty()) {
         add(Verdict::incomplete, unfinished,
-            fmt::format("{} began to create more than {}, and the logs end before that does.",
+            fmt::format("{} began to create more than {}, and the logs end before the creation finished. Give the "
+                        "complete logs, or check whether the job hung there.",
                         names.each_of(unfinished), count_of(expected, "communicator")));
     }
     if (!silent.empty() || summary.ranks.empty()) {
         add(Verdict::incomplete, silent,
-            fmt::format("the communicators{} cannot be counted. Run the job with NCCL_DEBUG=INFO, and INIT among any "
-                        "NCCL_DEBUG_SUBSYS.",
+            fmt::format("the communicators{} cannot be counted. Run the job with NCCL_DEBUG=INFO, and if "
+                        "NCCL_DEBUG_SUBSYS is set, include INIT in it.",
                         silent.empty() ? "" : " of " + names.each_of(silent)));
     }
     if (counted + silent.size() < largest) {
         add(Verdict::incomplete, {},
-            fmt::format("the logs show {} of a communicator's {} ranks. Give the logs of all.", counted + silent.size(),
-                        largest));
+            fmt::format("the logs show {} of a communicator's {} ranks. Give the logs of all ranks.",
+                        counted + silent.size(), largest));
     }
     return findings;
 }
@@ -252,7 +254,7 @@ std::vector<std::string> describe_errors(const NcclLogSummary& summary) {
                                                    count_of(kinds.size() - max_shown_kinds, "more kind"))});
     }
     if (summary.unlisted_errors > 0)
-        lines.push_back(count_of(summary.unlisted_errors, "further error") + " went unlisted.");
+        lines.push_back(fmt::format("Not listed: {}.", count_of(summary.unlisted_errors, "further error")));
     return lines;
 }
 

@@ -40,7 +40,7 @@ class Compare(ProgramTest):
         self.make_runs("after:1.h5", new)
         self.make_runs("results.h5", old + new)
 
-        with self.subTest("the regression stands beside its cause"):
+        with self.subTest("the regression is shown with its cause"):
             text = self.rollcall("compare", "before.h5", "after:1.h5", expect=1).stdout
             self.assertRegex(text, r"transport +GPUDirect RDMA +on -> off")
             self.assertRegex(text, r"1 KiB +out +[\d.]+ +1[45]\d\.\d +\+[45]\d\.\d% +\d\.\d% +\+\d+\.\d% +SLOWER")

@@ -41,7 +41,7 @@ class EndlessInputTest(ProgramTest):
         self.assert_tool_refuses("the first at line 3, but none can be read", "import", "a.log")
         self.assertFalse(self.file.exists())
 
-    def test_nor_is_a_run_whose_rows_are_lost_beside_one_that_can_be_read(self):
+    def test_a_run_whose_rows_are_lost_is_not_stored_beside_a_readable_run(self):
         lines = [
             "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)",
             "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong ",

@@ -18,7 +18,7 @@ using ::testing::Not;
 using Baselines = ProgramTest;
 
 auto blames_only(const std::string& change) {
-    return ::testing::ContainsRegex("Changed: " + change + R"(\. If the new level)");
+    return ::testing::ContainsRegex("Check what changed: " + change + R"(\. If the slowdown is expected)");
 }
 
 /// On the stand-in's own clock, every call takes just `delay_us`.
@@ -85,11 +85,11 @@ TEST_F(GpuBaselines, ARegressionThatJoinedTheBaselineIsReportedUntilItIsAccepted
     EXPECT_TRUE(ends_as(timed(180, judged), "SLOW"));
 }
 
-TEST_F(GpuBaselines, ASlowdownInDoubtIsSettledByRunningAgainAndAcceptedInAnotherFile) {
+TEST_F(GpuBaselines, AnUnclearSlowdownIsConfirmedByAnotherRunAndAcceptedInAnotherFile) {
     timed(100, "allreduce_test --results 'my baseline.h5'");
-    const Report doubt = timed(120, "allreduce_test --baseline 'my baseline.h5' --results 'my baseline.h5'");
-    EXPECT_TRUE(ends_as(doubt, "INCOMPLETE"));
-    EXPECT_THAT(doubt.findings(), ElementsAre(HasSubstr("4 more new runs")));
+    const Report unclear = timed(120, "allreduce_test --baseline 'my baseline.h5' --results 'my baseline.h5'");
+    EXPECT_TRUE(ends_as(unclear, "INCOMPLETE"));
+    EXPECT_THAT(unclear.findings(), ElementsAre(HasSubstr("4 more new runs")));
 
     const std::string judged = "allreduce_test --baseline 'my baseline.h5'";
     const Report again = timed(120, judged);
@@ -102,7 +102,7 @@ TEST_F(GpuBaselines, ASlowdownInDoubtIsSettledByRunningAgainAndAcceptedInAnother
     EXPECT_THAT(accept_as_told(slower).out, HasSubstr("In my baseline.h5, "));
     EXPECT_TRUE(ends_as(timed(150, judged), "PASS"));
     EXPECT_TRUE(ends_as(timed(180, judged), "INCOMPLETE"));
-    EXPECT_TRUE(ends_as(timed(180, judged + " --max-latency 1"), "SLOW")) << "a doubt hides no sure verdict";
+    EXPECT_TRUE(ends_as(timed(180, judged + " --max-latency 1"), "SLOW")) << "an unclear result must not hide SLOW";
 }
 
 TEST_F(GpuBaselines, GpuDirectRdmaWasOnAndIsOff) {
@@ -126,10 +126,10 @@ TEST_F(Baselines, NoMatchingRunIsIncomplete) {
 
     const Report report = on_mpi(2, "allreduce_test --size 8 --baseline one.h5");
     EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
-    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("holds no run of allreduce on 2 ranks")));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("has no run of allreduce on 2 ranks")));
 }
 
-TEST_F(Baselines, ABadOneIsRefusedBeforeAnythingIsMeasured) {
+TEST_F(Baselines, ABadBaselineIsRefusedBeforeAnythingIsMeasured) {
     scratch.write("notes.txt", "no results");
     scratch.write("empty.h5", "");
     const std::pair<const char*, const char*> cases[] = {{"--baseline gone.h5", "gone.h5: there is no such file"},

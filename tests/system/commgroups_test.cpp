@@ -122,7 +122,7 @@ TEST_F(CommgroupsOnGpus, FindsWrongDataInOneGroupInEachPhase) {
             alone(fmt::format("FAKE_NCCL_FAULT=flip,call=allreduce,comm=2,device=3,after={},times=1", call));
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
         EXPECT_THAT(report.findings(),
-                    ElementsAre(StartsWith(fmt::format("in dp ({}), rank 3 on {} holds 1 wrong", phase, host()))));
+                    ElementsAre(StartsWith(fmt::format("in dp ({}), rank 3 on {} has 1 wrong", phase, host()))));
         EXPECT_THAT(report.after("# Out of bounds values : "), ElementsAre("1 FAILED"));
     }
 }

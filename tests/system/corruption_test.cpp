@@ -32,7 +32,7 @@ TEST_F(WrongDataOnGpus, OneFlippedBitIsLocatedAndItsCommandRepeatsIt) {
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     ASSERT_EQ(report.findings().size(), 2U) << report;
     EXPECT_THAT(report.findings(),
-                Each(AllOf(StartsWith("rank 2 on " + host() + " holds 1 wrong element at 4 KiB (float max"),
+                Each(AllOf(StartsWith("rank 2 on " + host() + " has 1 wrong element at 4 KiB (float max"),
                            HasSubstr("byte offset 1000 (element 250)"))));
     const std::string finding = report.findings()[1];
     EXPECT_EQ(differing_bits(finding), 1U << 11);
@@ -44,7 +44,7 @@ TEST_F(WrongDataOnGpus, OneFlippedBitIsLocatedAndItsCommandRepeatsIt) {
     EXPECT_THAT(run("rollcall show --run last").findings(), ElementsAre(finding));
 }
 
-TEST_F(WrongDataOnGpus, AmongSixtyFourRanksIsBlamedOnItsRankAndFolds) {
+TEST_F(WrongDataOnGpus, AChangedInputAmongSixtyFourRanksGivesOneFindingThatNamesItsRank) {
     const std::string command = "allreduce_test -g 8 --size 1K -n 1 -w 0 --placement out";
 
     const Report report =
@@ -52,7 +52,8 @@ TEST_F(WrongDataOnGpus, AmongSixtyFourRanksIsBlamedOnItsRankAndFolds) {
 
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_EQ(report.after("#  Rank ").size(), 64U);
-    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("rank 37 on "), HasSubstr("So ranks 0-63 on "))));
+    EXPECT_THAT(report.findings(),
+                ElementsAre(AllOf(StartsWith("rank 37 on "), HasSubstr("As a result, ranks 0-63 on "))));
     EXPECT_EQ(run("rollcall show --run last").findings(), report.findings());
 }
 
@@ -72,8 +73,8 @@ TEST_F(WrongDataOnGpus, EveryCollectiveCatchesAFlippedBit) {
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
         if (collective->name == "hypercube") {  // rank 3 passes what it received on to rank 1
             EXPECT_THAT(report.findings(),
-                        ElementsAre(AllOf(StartsWith("rank 1 on "), HasSubstr("may have arisen elsewhere")),
-                                    AllOf(StartsWith("rank 3 on "), HasSubstr("may have arisen elsewhere"))));
+                        ElementsAre(AllOf(StartsWith("rank 1 on "), HasSubstr("the fault may be on another rank")),
+                                    AllOf(StartsWith("rank 3 on "), HasSubstr("the fault may be on another rank"))));
         } else {
             EXPECT_THAT(report.findings(), ElementsAre(StartsWith("rank 3 on "))) << report;
         }
@@ -99,11 +100,13 @@ TEST_F(WrongDataOnGpus, RanksThatReceiveTheSameWrongSumAreNotBlamed) {
         on_fake_gpus(2, "allreduce_test -g 2 --size 4K --placement out", "FAKE_NCCL_FAULT=omit,rank=1");
 
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("ranks 0-3 on "), HasSubstr("cannot be told"))));
+    EXPECT_THAT(report.findings(),
+                ElementsAre(AllOf(StartsWith("ranks 0-3 on "), HasSubstr("This run cannot show on which rank."))));
 }
 
-TEST_F(WrongDataOnGpus, EachCheckHasItsOwnData) {
-    // The first three calls are the warm-up, the timed one and the first check. The fifth gives what the fourth gave.
+TEST_F(WrongDataOnGpus, EachVerificationCallHasItsOwnData) {
+    // The first three calls are the warm-up, the timed call and the first verification call. Each later call repeats
+    // the output of the call before it.
     const std::string fault = "FAKE_NCCL_FAULT=stale,rank=0,after=3";
     const std::string command = "allgather_test -g 2 --size 4K -n 1 --placement out -c ";
 

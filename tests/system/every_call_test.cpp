@@ -55,7 +55,7 @@ TEST_F(EveryCallOnGpus, OneFlippedBitIsPlacedInItsCallInEveryMode) {
     const std::tuple<const char*, int, const char*> cases[] = {
         {"", 0, "warm-up iteration 1 of 1"},
         {"", 8, "iteration 8 of 20"},
-        {"-c 2", 22, "check 2 of 2"},
+        {"-c 2", 22, "verification call 2 of 2"},
         {"-w 5 --check-every", 3, "warm-up iteration 4 of 5"},
         {"-z 1 -I 1", 20, "iteration 20 of 20"},
         {"-z 3", 5, "iteration 5 of 20"},
@@ -136,7 +136,7 @@ TEST_F(EveryCallOnGpus, ThatLinesTheRanksUpIsVerifiedToo) {
                                        "FAKE_NCCL_FAULT=flip,rank=1,bytes=1,after=3,times=1");
 
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("one-byte allreduce that lines the ranks up, at 4 KiB")));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("one-byte allreduce that serves as a barrier, at 4 KiB")));
 }
 
 TEST_F(EveryCallOnGpus, ALongRowEndsSoonAfterItsDataGoesWrong) {

@@ -1,4 +1,4 @@
-// What is said of wrong data, and who is blamed for it.
+// How findings describe wrong data, and which rank they name.
 
 #include <fmt/format.h>
 
@@ -19,7 +19,7 @@ using ::testing::HasSubstr;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
 
-/// The start of one received stretch of 512 bytes or more, in the terms of FAKE_NCCL_FAULT.
+/// The start of a received segment of 512 bytes or more, as FAKE_NCCL_FAULT addresses it.
 struct Target {
     std::uint64_t call_bytes;
     std::uint64_t offset;         ///< in that call's output
@@ -27,18 +27,19 @@ struct Target {
     int sender;
 };
 
-/// Avoids what a rank already holds or passes on, where harm would do nothing or reach other ranks.
-Target target_in(const Call& call, int victim, std::mt19937& random) {
+/// Avoids data that the rank already has or passes on, since a fault there would have no effect or would reach other
+/// ranks.
+Target target_in(const Call& call, int faulty_rank, std::mt19937& random) {
     const auto within = [&](std::uint64_t bytes) { return 8 + random() % (bytes - 520) / 8 * 8; };
     const Routine routine = call.collective->routine;
     if (routine == Routine::none || routine == Routine::alltoallv) {
-        const Transfer last = call.collective->rounds(call, victim).back().back();
+        const Transfer last = call.collective->rounds(call, faulty_rank).back().back();
         const int origin = call.collective->keeps_own_chunk ? static_cast<int>(last.offset / call.count) : last.peer;
         return {last.count, within(call.count), last.offset, origin};
     }
-    const Origin origin = expected_output(call, victim).front().origin;
+    const Origin origin = expected_output(call, faulty_rank).front().origin;
     if (origin.chunk_count == 0) return {call.count, within(call.count), 0, origin.rank};
-    const int sender = static_cast<int>(victim + 1 + random() % (call.ranks - 1)) % call.ranks;
+    const int sender = static_cast<int>(faulty_rank + 1 + random() % (call.ranks - 1)) % call.ranks;
     return {call.collective->output(call), sender * call.count + within(call.count), 0, sender};
 }
 
@@ -50,41 +51,44 @@ std::vector<int> blamed_in(const Scratch& scratch) {
     return ranks;
 }
 
-class Campaign : public FakeGpuTest, public ::testing::WithParamInterface<const Collective*> {};
+class RandomFaults : public FakeGpuTest, public ::testing::WithParamInterface<const Collective*> {};
 
-// A run plants one fault in each of 24 rows, so the eleven collectives get 1,056. Each --gtest_repeat draws anew.
-TEST_P(Campaign, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
+// A run injects one fault in each of 24 rows, so the eleven collectives get 1,056. Each --gtest_repeat draws new
+// faults.
+TEST_P(RandomFaults, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
     const Collective& collective = *GetParam();
     static std::map<const Collective*, int> rounds;
     const std::string seed = fmt::format("{} {}", collective.name, rounds[&collective]++);
     std::seed_seq seeds(seed.begin(), seed.end());
     std::mt19937 random(seeds);
-    for (const auto& [kind, diagnosis] : {std::pair("flip", "It has 1 flipped bit."),
-                                          {"drop", "It was never written."},
-                                          {"stale", "It is stale, from "},
-                                          {"swap", "It is misplaced, from "}}) {
+    for (const auto& [kind, diagnosis] : {std::pair("flip", "The data has 1 flipped bit."),
+                                          {"drop", "The data was never written."},
+                                          {"stale", "The data is stale: "},
+                                          {"swap", "The data is misplaced: "}}) {
         const int ranks = static_cast<int>(collective.needs_power_of_two ? 2 << random() % 3 : 2 + random() % 7);
-        const int victim = static_cast<int>(random() % ranks);
-        const int root = collective.root == Root::receives ? victim : (victim + 1) % ranks;
+        const int faulty_rank = static_cast<int>(random() % ranks);
+        const int root = collective.root == Root::receives ? faulty_rank : (faulty_rank + 1) % ranks;
         const std::uint64_t bytes = std::uint64_t{2048} * ranks * (1 + random() % 3);
         const ReduceOp op = all_reduce_ops[random() % std::size(all_reduce_ops)];
         const Call call{&collective, ranks, DataType::uint8,
                         op,          root,  count_for(collective, ranks, DataType::uint8, bytes)};
-        const Target target = target_in(call, victim, random);
+        const Target target = target_in(call, faulty_rank, random);
 
         const Report report = run(fmt::format(
             "FAKE_NCCL_FAULT={},rank={},bytes={},offset={},bit={} with-fake-gpus {}_test -g {} --size {} -d all -o {} "
             "-r {} -n 1 {} --seed {}",
-            kind, victim, target.call_bytes, target.offset, random() % 8, collective.name, ranks, bytes, name_of(op),
-            root, random() % 2 == 0 ? "" : "--check-every", random()));
+            kind, faulty_rank, target.call_bytes, target.offset, random() % 8, collective.name, ranks, bytes,
+            name_of(op), root, random() % 2 == 0 ? "" : "--check-every", random()));
 
         ASSERT_TRUE(ends_as(report, "CORRUPT"));
         ASSERT_THAT(report.findings(), SizeIs(24)) << report;
-        // Where only one rank holds a reduction, a flipped bit may have come from any, and so may its own input.
-        const bool may_be_untold = collective.reduces && !collective.shares_output;
-        EXPECT_THAT(blamed_in(scratch), Each(::testing::AnyOf(victim, may_be_untold ? -1 : victim))) << report;
+        // If only one rank gets the result of a reduction, any rank may have caused a flipped bit or a copy of an
+        // input.
+        const bool may_be_unattributed = collective.reduces && !collective.shares_output;
+        EXPECT_THAT(blamed_in(scratch), Each(::testing::AnyOf(faulty_rank, may_be_unattributed ? -1 : faulty_rank)))
+            << report;
         for (const std::string& finding : report.findings()) {
-            EXPECT_THAT(finding, AllOf(StartsWith(fmt::format("rank {} on", victim)), HasSubstr(diagnosis)))
+            EXPECT_THAT(finding, AllOf(StartsWith(fmt::format("rank {} on", faulty_rank)), HasSubstr(diagnosis)))
                 << report.command;
             const std::uint64_t found_at = std::stoull(finding.substr(finding.find("byte offset ") + 12));
             EXPECT_LT(found_at - (target.output_offset + target.offset), 256U) << finding;
@@ -96,7 +100,8 @@ TEST_P(Campaign, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Forensics, Campaign, ::testing::ValuesIn(all_collectives().begin(), all_collectives().end()),
+INSTANTIATE_TEST_SUITE_P(Forensics, RandomFaults,
+                         ::testing::ValuesIn(all_collectives().begin(), all_collectives().end()),
                          [](const auto& test) { return std::string(test.param->name); });
 
 using ForensicsOnGpus = FakeGpuTest;
@@ -110,10 +115,11 @@ TEST_F(ForensicsOnGpus, AFaultInIteration7Of20IsCaught) {
     for (const char* mode : {"", "-G 1", "--check-every", "--check-every -G 1", "--check-every -z 3 -u 1 -R 1"}) {
         const Report report = on_fake_gpus(2, command + mode, fault);
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
-        EXPECT_THAT(report.findings(),
-                    ElementsAre(AllOf(StartsWith("rank 2 on"), HasSubstr("in iteration 7 of 20. "),
-                                      HasSubstr("They span 256 bytes. It is stale, from iteration 6 of 20."),
-                                      HasSubstr("this one received it wrong"))));
+        EXPECT_THAT(
+            report.findings(),
+            ElementsAre(AllOf(StartsWith("rank 2 on"), HasSubstr("in iteration 7 of 20. "),
+                              HasSubstr("span 256 bytes. The data is stale: it is left over from iteration 6 of 20."),
+                              HasSubstr("the fault is on this rank or its link. Drain " + host()))));
         EXPECT_EQ(report.findings().at(0).find("--check-every") != std::string::npos,
                   std::string_view(mode).starts_with("--"));
     }
@@ -148,7 +154,7 @@ TEST_F(ForensicsOnGpus, MoreIterationsThanOneBatchAreAllTimedAndChecked) {
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("in iteration 1028 of 1030 and in 2 more")));
 }
 
-TEST_F(ForensicsOnGpus, AChangedInputIsBlamedOnItsOwnerAndNotOnThoseItReached) {
+TEST_F(ForensicsOnGpus, AChangedInputIsBlamedOnItsRankAndNotOnTheReceivers) {
     for (const Collective* collective : all_collectives()) {
         if (collective->keeps_own_chunk) continue;  // it sends from its output
         const Report report = run(fmt::format(
@@ -156,7 +162,7 @@ TEST_F(ForensicsOnGpus, AChangedInputIsBlamedOnItsOwnerAndNotOnThoseItReached) {
             collective->name, collective->root == Root::sends ? 2 : 0));
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
         EXPECT_THAT(report.findings().at(0),
-                    AllOf(StartsWith("rank 2 on " + host() + " had "), HasSubstr("of its input change"),
+                    AllOf(StartsWith("rank 2 on " + host() + " has "), HasSubstr(" in its input buffer at "),
                           HasSubstr("byte offset 40 "), HasSubstr(" wrong data.")));
         // In place, an allreduce leaves no input to look at.
         EXPECT_THAT(blamed_in(scratch), ElementsAre(2, collective->name == "allreduce" ? -1 : 2)) << report;
@@ -166,7 +172,8 @@ TEST_F(ForensicsOnGpus, AChangedInputIsBlamedOnItsOwnerAndNotOnThoseItReached) {
 TEST_F(ForensicsOnGpus, AWrongSumFromIntactInputsIsBlamedOnNobody) {
     const std::string fault = "FAKE_NCCL_FAULT=omit,rank=1";
     EXPECT_THAT(on_fake_gpus(1, "allreduce_test -g 3 --size 4K --placement out", fault).findings(),
-                ElementsAre(AllOf(HasSubstr("All ranks agree on it"), HasSubstr("though no input changed"))));
+                ElementsAre(AllOf(HasSubstr("All ranks have the same wrong value and the inputs are intact"),
+                                  HasSubstr("Run fabric_test"))));
     for (const char* command : {"reduce_test -g 2", "reduce_test -g 4", "reducescatter_test -g 3"}) {
         on_fake_gpus(1, fmt::format("{} --size 4K -n 1 -d all -o all --seed 1", command), fault + ",length=16");
         EXPECT_THAT(blamed_in(scratch), AllOf(SizeIs(::testing::Gt(100U)), Each(-1))) << command;
@@ -205,7 +212,7 @@ TEST_F(ForensicsOnGpus, AWritePastEitherEndIsCaught) {
                              fmt::format("FAKE_NCCL_FAULT={},rank=1,after={},times=1,length=3", kind, after));
             EXPECT_TRUE(ends_as(report, "CORRUPT"));
             const std::string start =
-                fmt::format("rank 1 on {} had 3 bytes written {} of its output buffer", host(), place);
+                fmt::format("rank 1 on {} has 3 bytes written {} of its output buffer", host(), place);
             EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith(start), HasSubstr(row))));
         }
     }
@@ -215,12 +222,12 @@ TEST_F(ForensicsOnGpus, AWriteThatReachesTheNextSlotsGuardIsGivenNoDirection) {
     const Report report = on_fake_gpus(1, "allreduce_test -g 2 --size 4K --placement out",
                                        "FAKE_NCCL_FAULT=overrun,rank=1,after=7,times=1,length=4100");
 
-    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("had 4100 bytes written outside its output buffer")));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("has 4100 bytes written outside its output buffer")));
 }
 
 TEST_F(ForensicsOnMpi, AWritePastTheEndIsCaught) {
     EXPECT_THAT(on_mpi(2, "broadcast_test --size 1K --placement in", mpi_fault("flip 1 1024 1024 21")).findings(),
-                ElementsAre(HasSubstr("had 1 byte written past the end of its output buffer")));
+                ElementsAre(HasSubstr("has 1 byte written past the end of its output buffer")));
 }
 
 }  // namespace

@@ -59,8 +59,8 @@ TEST_F(TwoHosts, RdmaIsRequiredAndNcclChoseSockets) {
     const Report report = across("FAKE_NCCL_NET=IB NCCL_IB_DISABLE=1", "-e 1K --duration 8h --require-transport rdma");
     EXPECT_TRUE(ends_as(report, "ERROR"));
     EXPECT_THAT(report.findings(),
-                ElementsAre(AllOf(StartsWith("wrong transport"), HasSubstr("on host0 and host1 NCCL uses sockets"),
-                                  HasSubstr("NCCL_IB_DISABLE is set")),
+                ElementsAre(AllOf(StartsWith("on host0 and host1, NCCL uses sockets"),
+                                  HasSubstr("--require-transport asks for rdma"), HasSubstr("NCCL_IB_DISABLE is set")),
                             HasSubstr("ended the run early")));
     EXPECT_THAT(report.lines, SizeIs(1));
     EXPECT_THAT(facts(),
@@ -135,7 +135,9 @@ TEST_F(TwoHosts, TheHostWithoutGpuDirectIsNamed) {
     const Report report =
         across("FAKE_NCCL_NET=IB FAKE_NCCL_GDR=1 SECOND=FAKE_NCCL_GDR=0", "--size 8 --require-transport gdr");
     EXPECT_TRUE(ends_as(report, "ERROR"));
-    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("but on host1 GPUDirect RDMA is off. Load nvidia-peermem")));
+    EXPECT_THAT(report.findings(),
+                ElementsAre(AllOf(StartsWith("on host1, GPUDirect RDMA is off, but --require-transport asks for gdr"),
+                                  HasSubstr("Load nvidia-peermem"))));
     EXPECT_THAT(facts(), IsSupersetOf({"host0 transport.gdr=on", "host1 transport.gdr=off"}));
 }
 

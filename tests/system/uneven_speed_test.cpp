@@ -1,4 +1,4 @@
-// What a mean hides: a slow rank, a slow group, and iterations of two speeds.
+// Differences that a mean hides: a slow rank, a slow group, and bimodal iteration times.
 
 #include <fmt/format.h>
 

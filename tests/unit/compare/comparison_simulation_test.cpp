@@ -122,19 +122,19 @@ private:
 
 constexpr double tenth_less_bandwidth = 1 / 0.9;
 
-TEST(SimulatedSweeps, FiveASideNameATenthLessBandwidthAtOneSizeAndSeldomCryWolf) {
+TEST(SimulatedSweeps, FiveRunsEachFindATenthLessBandwidthAtOneSizeWithFewFalseAlarms) {
     for (const double spike_rate : {0.0, 0.02}) {
         EXPECT_GE(Simulation({.spike_rate = spike_rate}, 1500).named(tenth_less_bandwidth), 95);
         EXPECT_LE(Simulation({.spike_rate = spike_rate}, 2000).flagged(), 1);
     }
 }
 
-// A judge that knew the noise, and met no spike, could reach just 95% at 1% of false alarms.
-TEST(SimulatedSweeps, OnePlacementMostlyNamesATenthMoreTime) {
+// Even a test that knew the noise, and saw no spikes, could find only 95% with 1% of false alarms.
+TEST(SimulatedSweeps, ATenthMoreTimeIsUsuallyFoundWithOnePlacement) {
     for (const double spike_rate : {0.0, 0.02}) EXPECT_GE(Simulation({.spike_rate = spike_rate}, 200).named(1.1), 85);
 }
 
-TEST(SimulatedSweeps, BothPlacementsNameATenthMoreTime) {
+TEST(SimulatedSweeps, ATenthMoreTimeIsFoundWithBothPlacements) {
     Simulation both({.placements = 2, .spike_rate = 0.02}, 400);
     EXPECT_GE(both.named(1.1), 95);
     EXPECT_LE(both.flagged(), 2);
@@ -151,7 +151,7 @@ TEST(SimulatedSweeps, OneNewRunIsJudgedByTheBaselinesNoise) {
     EXPECT_LE(spiky.flagged(), 2);
 }
 
-TEST(SimulatedSweeps, AllSizesSlowedTogetherAreNotTakenForALuckyRun) {
+TEST(SimulatedSweeps, ASlowdownAtAllSizesIsNotMistakenForNoise) {
     EXPECT_GE(Simulation({.spike_rate = 0.02}, 100).caught(1.07), 99);
 }
 
@@ -172,7 +172,7 @@ TEST(SimulatedSweeps, UnchangedRepeatsAreSeldomSlowWhateverTheirNumber) {
     }
 }
 
-TEST(SimulatedSweeps, OneNewRunInASlowSpellOfAnUnsteadyMachineIsSeldomSlow) {
+TEST(SimulatedSweeps, OneNewRunOnAnUnsteadyMachineIsSeldomSlow) {
     for (const int base_runs : {2, 5}) {
         const World world{.base_runs = base_runs, .new_runs = 1, .placements = 2, .small_noise = 6, .spell_rate = 0.15};
         EXPECT_LE(Simulation(world, 150).caught(1), 2);

@@ -24,7 +24,7 @@ TEST_F(Comparing, ARunAgainstItsOwnRepeatIsNoRegression) {
     }
 }
 
-TEST_F(Comparing, TheRegressionStandsBesideTheLossOfGpuDirectRdma) {
+TEST_F(Comparing, ARegressionIsReportedWithTheLossOfGpuDirectRdma) {
     const Comparison comparison =
         compare_runs(runs(5, {fact("transport.gdr", "on"), fact("nccl_version", "2.27.3")}),
                      runs(1, {fact("transport.gdr", "off"), fact("nccl_version", "2.28.9"), slowed(2, 16 * MiB)}));
@@ -34,7 +34,7 @@ TEST_F(Comparing, TheRegressionStandsBesideTheLossOfGpuDirectRdma) {
                                   finding(Verdict::slow, "GPUDirect RDMA was on and is off; NCCL was 2.27.3 and"))));
 }
 
-TEST_F(Comparing, SingleRunsAreHeldToTheTolerance) {
+TEST_F(Comparing, SingleRunsAreJudgedByTheTolerance) {
     const Edit even = [](RunRecord& record) {
         for (Row& row : record.rows) row.time_us = 100;
     };
@@ -42,15 +42,15 @@ TEST_F(Comparing, SingleRunsAreHeldToTheTolerance) {
         return compare_runs(runs(1, {even}), runs(1, {even, slowed(factor, MiB, MiB)}), tolerance);
     };
     EXPECT_EQ(verdict(with(1.10, {})), Verdict::pass);
-    EXPECT_THAT(
-        with(1.11, {}).findings,
-        ElementsAre(finding(Verdict::incomplete, "Make 4 more baseline runs and 4 more new runs, for 5 a side")));
+    EXPECT_THAT(with(1.11, {}).findings,
+                ElementsAre(finding(Verdict::incomplete,
+                                    "Make 4 more baseline runs and 4 more new runs, so that there are 5 of each")));
     EXPECT_EQ(with(1.11, {}).setups.at(0).runs_needed, 5);
     EXPECT_EQ(verdict(with(1.5, {})), Verdict::incomplete) << "one time may be a spike";
     EXPECT_EQ(verdict(with(1.19, 20)), Verdict::pass);
     EXPECT_EQ(verdict(with(1.21, 20)), Verdict::slow);
     EXPECT_EQ(verdict(with(1.03, 2)), Verdict::slow);
-    EXPECT_THAT(with(1, 20).notes, ElementsAre(HasSubstr("one run a side")));
+    EXPECT_THAT(with(1, 20).notes, ElementsAre(HasSubstr("only one baseline run and one new run")));
 }
 
 TEST_F(Comparing, SingleRunsAreSlowOnlyWhereTheSweepShowsASteadyMachine) {
@@ -64,14 +64,14 @@ TEST_F(Comparing, SingleRunsAreSlowOnlyWhereTheSweepShowsASteadyMachine) {
     EXPECT_EQ(verdict(compare_runs(runs(1, {jumpy}), runs(1))), Verdict::pass);
 }
 
-TEST_F(Comparing, ADoubtInOneSetUpDoesNotHideThatAnotherIsSlow) {
+TEST_F(Comparing, AnUnclearResultInOneSetUpDoesNotHideThatAnotherIsSlow) {
     const Comparison comparison = compare_runs(joined(runs(1), runs(5, {on("A100")})),
                                                joined(runs(1, {slowed(1.2)}), runs(5, {on("A100"), slowed(2)})));
     EXPECT_THAT(comparison.findings, ElementsAre(finding(Verdict::slow, "A100")));
     EXPECT_THAT(comparison.notes, Contains(HasSubstr("H100) may be slower")));
 }
 
-TEST_F(Comparing, TheRunsThatAreAskedForSettleTheDoubt) {
+TEST_F(Comparing, TheSuggestedNumberOfRunsGivesAClearResult) {
     // Whole runs are 4% apart.
     const auto scattered = [&](int count, double factor) {
         std::vector<TimedRun> all;
@@ -79,7 +79,7 @@ TEST_F(Comparing, TheRunsThatAreAskedForSettleTheDoubt) {
         return all;
     };
     const Comparison few = compare_runs(scattered(3, 1), scattered(2, 1.17));
-    ASSERT_THAT(few.findings, ElementsAre(finding(Verdict::incomplete, "cannot be told from noise")));
+    ASSERT_THAT(few.findings, ElementsAre(finding(Verdict::incomplete, "the difference could be noise")));
 
     const int needed = few.setups.at(0).runs_needed;
     EXPECT_EQ(verdict(compare_runs(scattered(needed, 1), scattered(needed, 1.17))), Verdict::slow);
@@ -95,7 +95,7 @@ TEST_F(Comparing, OneSizeJustOverTheDefaultTolerancePassesButNotOverAGivenOne) {
     EXPECT_EQ(verdict(compare_runs(base, runs(1, {slowed(1.1, MiB)}))), Verdict::incomplete);
 }
 
-TEST_F(Comparing, ASureChangeWithinTheToleranceOrAGainPasses) {
+TEST_F(Comparing, ASignificantChangeWithinTheToleranceOrASpeedupPasses) {
     EXPECT_EQ(verdict(compare_runs(runs(9), runs(9, {slowed(1.03)}))), Verdict::pass);
     EXPECT_EQ(verdict(compare_runs(runs(9), runs(9, {slowed(1.03)}), 1)), Verdict::slow);
     EXPECT_EQ(verdict(compare_runs(runs(9), runs(9, {slowed(3)}), 250)), Verdict::pass);
@@ -109,12 +109,13 @@ TEST_F(Comparing, OneSlowRunNeitherHidesARegressionNorMakesOne) {
     const auto base = joined(runs(4), runs(1, {slowed(2)}));
     EXPECT_EQ(verdict(compare_runs(base, runs(5, {slowed(1.1)}))), Verdict::slow);
 
-    const Comparison outvoted = compare_runs(runs(5), base);
-    EXPECT_EQ(verdict(outvoted), Verdict::pass);
-    EXPECT_THAT(outvoted.notes, ElementsAre(HasSubstr("outvoted by the other new runs: " + base.back().id)));
+    const Comparison one_outlier = compare_runs(runs(5), base);
+    EXPECT_EQ(verdict(one_outlier), Verdict::pass);
+    EXPECT_THAT(one_outlier.notes,
+                ElementsAre(HasSubstr("in 1 of its 5 new runs (" + base.back().id + "). Such outliers do not count")));
 }
 
-TEST_F(Comparing, HalfOfTheNewRunsAreNotOutvoted) {
+TEST_F(Comparing, HalfOfTheNewRunsAreNotIgnoredAsOutliers) {
     const auto slow_when_large = [&](int count) { return runs(count, {slowed(3, 2 * MiB)}); };
     for (const int half : {1, 2}) {
         const auto fresh = joined(runs(half), slow_when_large(half));
@@ -123,12 +124,12 @@ TEST_F(Comparing, HalfOfTheNewRunsAreNotOutvoted) {
             ElementsAre(AllOf(finding(Verdict::incomplete, fmt::format("in {} of its {} new runs", half, 2 * half)),
                               finding(Verdict::incomplete, fresh.back().id))));
     }
-    const Comparison outvoted = compare_runs(runs(9), joined(runs(2), slow_when_large(1)));
-    EXPECT_EQ(verdict(outvoted), Verdict::pass);
-    EXPECT_THAT(outvoted.notes, ElementsAre(HasSubstr("outvoted")));
+    const Comparison one_outlier = compare_runs(runs(9), joined(runs(2), slow_when_large(1)));
+    EXPECT_EQ(verdict(one_outlier), Verdict::pass);
+    EXPECT_THAT(one_outlier.notes, ElementsAre(HasSubstr("far slower than usual in 1 of its 3 new runs")));
 }
 
-TEST_F(Comparing, TwoOfFiveNewRunsAreNotOutvotedNorOneThatIsTenTimesSlower) {
+TEST_F(Comparing, TwoSlowRunsOfFiveOrOneThatIsTenTimesSlowerAreIncomplete) {
     for (const Edit& slow : {slowed(10), slowed(1.5), slowed(10, 32 * MiB)}) {
         const auto fresh = joined(joined(runs(1, {slow}), runs(3)), runs(1, {slow}));
         EXPECT_THAT(compare_runs(runs(5), fresh).findings,
@@ -157,20 +158,21 @@ TEST_F(Comparing, AMatrixIsNamedOnlyForAVerdictThatNoCaseHas) {
     EXPECT_EQ(verdict(compare_runs(runs(2), joined(runs(2), matrix(Verdict::error)))), Verdict::error);
 }
 
-TEST_F(Comparing, NoiseTooGreatToTellIsSaid) {
-    const auto wild = joined(joined(runs(1, {slowed(0.7)}), runs(1)), runs(1, {slowed(1.4)}));
+TEST_F(Comparing, ASlowdownWithinLargeNoiseIsIncomplete) {
+    const auto noisy = joined(joined(runs(1, {slowed(0.7)}), runs(1)), runs(1, {slowed(1.4)}));
 
-    EXPECT_EQ(verdict(compare_runs(wild, runs(1))), Verdict::pass);
+    EXPECT_EQ(verdict(compare_runs(noisy, runs(1))), Verdict::pass);
     for (const double factor : {1.2, 2.0}) {
-        EXPECT_THAT(compare_runs(wild, runs(1, {slowed(factor)})).findings,
-                    ElementsAre(finding(Verdict::incomplete, "cannot be told from noise. Make ")));
+        EXPECT_THAT(compare_runs(noisy, runs(1, {slowed(factor)})).findings,
+                    ElementsAre(finding(Verdict::incomplete, "the difference could be noise. Make ")));
     }
-    EXPECT_EQ(verdict(compare_runs(wild, runs(1, {slowed(100)}))), Verdict::slow);
+    EXPECT_EQ(verdict(compare_runs(noisy, runs(1, {slowed(100)}))), Verdict::slow);
 }
 
 TEST_F(Comparing, ACaseMissingFromTheNewRunsIsIncompleteAndAnAddedOneIsNoted) {
     EXPECT_THAT(compare_runs(runs(2), runs(2, {shortened})).findings,
-                ElementsAre(finding(Verdict::incomplete, "lacks 1 case of its baseline: 32 MiB")));
+                ElementsAre(AllOf(finding(Verdict::incomplete, "did not measure 1 case that its baseline has"),
+                                  finding(Verdict::incomplete, "Missing: 32 MiB"))));
 
     const Comparison longer = compare_runs(runs(2, {shortened}), runs(2));
     EXPECT_EQ(verdict(longer), Verdict::pass);
@@ -202,7 +204,8 @@ TEST_F(Comparing, ALogWithoutAModelMatchesOnlyWhereThatIsUnambiguous) {
 
 TEST_F(Comparing, LogsThatNameNoTestAreComparedWithAWarning) {
     const Edit unnamed = [](RunRecord& record) { record.run.test = "unknown"; };
-    EXPECT_THAT(compare_runs(runs(2, {unnamed}), runs(2, {unnamed})).notes, ElementsAre(HasSubstr("lack the test")));
+    EXPECT_THAT(compare_runs(runs(2, {unnamed}), runs(2, {unnamed})).notes,
+                ElementsAre(HasSubstr("do not name the test")));
 }
 
 TEST_F(Comparing, TheLastPrintedDigitIsNoChange) {
@@ -245,7 +248,8 @@ TEST_F(Comparing, AFailedNewRunNeverPassesAndAFailedOldOneIsNoBaseline) {
         EXPECT_EQ(verdict(compare_live(base, runs(1, {slowed(2)})[0])), Verdict::slow);
     }
     EXPECT_EQ(verdict(compare_runs(runs(2, {ended(Verdict::corrupt)}), runs(2))), Verdict::incomplete);
-    EXPECT_THAT(compare_runs(runs(2, {ended(Verdict::slow)}), runs(2)).notes, ElementsAre(HasSubstr("only SLOW")));
+    EXPECT_THAT(compare_runs(runs(2, {ended(Verdict::slow)}), runs(2)).notes,
+                ElementsAre(HasSubstr("has no baseline run that passed")));
     EXPECT_EQ(verdict(compare_live(runs(2, {ended(Verdict::slow)}), runs(1)[0])), Verdict::incomplete);
 }
 
@@ -258,13 +262,13 @@ TEST_F(Comparing, ARunOnBothSidesCountsOnOne) {
         EXPECT_EQ(verdict(comparison), Verdict::slow);
         EXPECT_EQ(comparison.setups.at(0).base_runs.size(), 4U);
         EXPECT_THAT(comparison.setups.at(0).new_runs, ElementsAre(after[0].id));
-        EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("on both sides")));
+        EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("selected both as baseline and as new")));
     }
     EXPECT_TRUE(are_the_same_runs(all, all));
     EXPECT_EQ(verdict(compare_runs(all, all)), Verdict::incomplete);
 }
 
-TEST_F(Comparing, RunsThatAreArrangedOtherwiseAreNoRepeatsOfEachOther) {
+TEST_F(Comparing, RunsWithDifferentArrangementsAreNotRepeats) {
     const Edit in_matrix = fact("tag.matrix", "rack");
     const auto on_hosts = [](int hosts) { return Edit([=](RunRecord& record) { record.run.hosts = hosts; }); };
     const auto as_case = [](const std::string& name) { return fact("tag.case", name + " 1 KiB"); };
@@ -297,7 +301,7 @@ TEST_F(Comparing, APreflightCountsByItsVerdictAndNotByItsTimes) {
               Verdict::error);
 }
 
-TEST_F(Comparing, ALiveRunAnswersOnlyForItsOwnSetUpAndSweep) {
+TEST_F(Comparing, ALiveRunIsComparedOnlyWithItsOwnSetUpAndSweep) {
     const auto stored = joined(runs(3), runs(3, {on("A100")}));
     EXPECT_EQ(verdict(compare_live(stored, runs(1, {ended(Verdict::incomplete)})[0])), Verdict::pass);
     EXPECT_EQ(verdict(compare_runs(stored, runs(1))), Verdict::incomplete);
@@ -307,7 +311,7 @@ TEST_F(Comparing, ALiveRunAnswersOnlyForItsOwnSetUpAndSweep) {
     const auto with_a_smoke_test = joined(stored, runs(1, {[](RunRecord& record) { record.rows.resize(1); }}));
     EXPECT_EQ(verdict(compare_live(with_a_smoke_test, runs(1, {shortened})[0])), Verdict::incomplete);
     EXPECT_THAT(compare_live(stored, runs(1, {on("B200")})[0]).findings,
-                ElementsAre(finding(Verdict::incomplete, "holds no run of allreduce on 2 ranks (nccl, B200)")));
+                ElementsAre(finding(Verdict::incomplete, "has no run of allreduce on 2 ranks (nccl, B200)")));
 }
 
 TEST_F(Comparing, ChangesComeLikeliestFirst) {

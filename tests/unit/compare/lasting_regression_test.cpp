@@ -80,12 +80,13 @@ TEST_F(Histories, NoNumberOfRunsLetsARegressionPass) {
 TEST_F(Histories, ARegressionAtOneSizeIsFoundWithWhatChangedThen) {
     const auto history = joined(runs(5, {fact("nccl_version", "2.27.3")}),
                                 runs(30, {fact("nccl_version", "2.28.9"), slowed(1.3, MiB, MiB)}));
-    EXPECT_THAT(judge_last(history).findings,
-                ElementsAre(AllOf(finding(Verdict::slow, "at 1 MiB. The rise began with run " + history[5].id),
-                                  finding(Verdict::slow, "NCCL was 2.27.3 and is 2.28.9."))));
+    EXPECT_THAT(
+        judge_last(history).findings,
+        ElementsAre(AllOf(finding(Verdict::slow, "The slowdown began with run " + history[5].id),
+                          finding(Verdict::slow, "at 1 MiB. Check what changed: NCCL was 2.27.3 and is 2.28.9."))));
 }
 
-TEST_F(Histories, ACreepIsHeldAgainstWhereItStarted) {
+TEST_F(Histories, AGradualSlowdownIsComparedWithItsStart) {
     for (const int steps : {13, 21, 60, 300}) {
         std::vector<TimedRun> history;
         for (int step = 0; step <= steps; ++step) {
@@ -101,11 +102,11 @@ TEST_F(Histories, TheBaselineIsTheFastestLastingLevel) {
     const auto twice = levels({{5, 1}, {20, 1.4}, {20, 2}});
     EXPECT_THAT(judge_last(twice).findings, ElementsAre(AllOf(finding(Verdict::slow, "began with run " + twice[5].id),
                                                               finding(Verdict::slow, "accept r.h5:" + twice[25].id))));
-    EXPECT_EQ(verdict(judge_last(levels({{5, 1}, {20, 2}, {20, 1.4}}))), Verdict::slow) << "half mended";
+    EXPECT_EQ(verdict(judge_last(levels({{5, 1}, {20, 2}, {20, 1.4}}))), Verdict::slow) << "half fixed";
     EXPECT_EQ(verdict(judge_last(levels({{60, 1.4}, {12, 1}, {30, 1.4}}))), Verdict::slow) << "a gain that was lost";
 }
 
-TEST_F(Histories, WhatIsMendedOrWasBriefOrIsWithinTheTolerancePasses) {
+TEST_F(Histories, AFixedRegressionABriefSpeedupAndASmallRiseAllPass) {
     EXPECT_EQ(verdict(judge_last(levels({{5, 1}, {20, 1.4}, {1, 1}}))), Verdict::pass);
     EXPECT_EQ(verdict(judge_last(levels({{20, 1}, {2, 0.6}, {20, 1}}))), Verdict::pass);
     EXPECT_EQ(verdict(judge_last(levels({{20, 1}, {20, 1.02}}))), Verdict::pass);
@@ -153,7 +154,7 @@ TEST_F(Histories, TheCommandNamesTheFileThatHoldsTheRun) {
     EXPECT_THAT(text({}), Not(HasSubstr("accept")));
 }
 
-TEST_F(Histories, ASingleRunInDoubtIsToldHowToJudgeSeveralTogether) {
+TEST_F(Histories, AnUnclearSingleRunGetsTheCommandThatComparesSeveral) {
     auto history = levels({{1, 1}, {1, 1.2}});
     history[0].started = "2026-01-30T02:00:00Z";
     history[1].started = "2026-01-31T02:00:00Z";
@@ -166,12 +167,12 @@ TEST_F(Histories, UndecidedRunsCountAsNewAndNeverAsBaseline) {
     const auto base = levels({{1, 0.98}, {1, 1.02}, {1, 0.99}, {1, 1.01}, {1, 1}});
     EXPECT_EQ(verdict(judge_last(joined(base, runs(1, {slowed(1.13)})))), Verdict::incomplete);
 
-    const auto doubts = joined(base, runs(4, {slowed(1.13), undecided}));
-    const Comparison settled = judge_last(joined(doubts, runs(1, {slowed(1.13)})));
-    EXPECT_EQ(verdict(settled), Verdict::slow);
-    EXPECT_EQ(settled.setups.at(0).new_runs.size(), 5U);
+    const auto with_undecided = joined(base, runs(4, {slowed(1.13), undecided}));
+    const Comparison decided = judge_last(joined(with_undecided, runs(1, {slowed(1.13)})));
+    EXPECT_EQ(verdict(decided), Verdict::slow);
+    EXPECT_EQ(decided.setups.at(0).new_runs.size(), 5U);
 
-    const Comparison later = judge_last(joined(doubts, runs(2)));
+    const Comparison later = judge_last(joined(with_undecided, runs(2)));
     EXPECT_EQ(verdict(later), Verdict::pass);
     EXPECT_EQ(later.setups.at(0).base_runs.size(), 6U);
 }
@@ -208,7 +209,7 @@ TEST_F(Histories, ARiseAmongScatteredRunsNeverPassesAndBecomesSlow) {
     }
 }
 
-TEST_F(Histories, OneFastFirstRunLeavesADoubtThatAcceptingEnds) {
+TEST_F(Histories, OneFastFirstRunIsIncompleteUntilTheLaterRunsAreAccepted) {
     for (const double first : {0.5, 0.8, 0.88}) {
         for (int later = 3; later <= 15; ++later) {
             auto history = levels({{1, first}, {later, 1}});
@@ -229,7 +230,7 @@ TEST_F(Histories, OneFastFirstRunHidesNoLaterRegression) {
     EXPECT_THAT(live(levels({{1, 0.8}, {10, 1}}), levels({{2, 1.8}})), ElementsAre(Not(Verdict::pass), Verdict::slow));
 }
 
-TEST_F(Histories, OneSizeIsHeldToAGivenToleranceAndATenfoldTimeIsSlowWithoutOne) {
+TEST_F(Histories, OneSizeIsJudgedByAGivenToleranceAndATenfoldTimeIsSlowWithoutOne) {
     for (std::size_t count = 2; count <= 5; ++count) {
         const auto base = flat(std::vector<double>(count, 100), 1);
         EXPECT_EQ(verdict(compare_runs(base, flat({109}, 1), 10)), Verdict::pass);
@@ -241,7 +242,7 @@ TEST_F(Histories, OneSizeIsHeldToAGivenToleranceAndATenfoldTimeIsSlowWithoutOne)
     EXPECT_EQ(verdict(compare_runs(flat({90, 110, 100}, 1), flat({120}, 1), 10)), Verdict::incomplete);
 }
 
-TEST_F(Histories, AGivenToleranceHoldsForOnePlacementAndForAnUnevenRise) {
+TEST_F(Histories, AGivenToleranceAppliesToOnePlacementAndToAnUnevenRise) {
     const Edit both_placements = [](RunRecord& record) {
         record.rows = {{.bytes = 8, .time_us = 100}, {.bytes = 8, .time_us = 100}};
         record.rows[1].in_place = true;

@@ -62,7 +62,7 @@ TEST(AnyPrefix, LeavesARunAsItIs) { expect_same_run(whole()); }
 
 TEST(AnyPrefix, LeavesATableWithNoHeaderAsItIs) {
     expect_same_run(titles() + rows() + foot());
-    // With rows alone, the `1:` of grep -n cannot be told from the label of srun.
+    // With rows alone, the `1:` of grep -n looks the same as the label of srun.
     for (const std::string_view prefix : foreign_prefixes) {
         EXPECT_EQ(only_run(under(prefix, rows())).rows, only_run(rows()).rows) << prefix;
     }
@@ -79,7 +79,7 @@ TEST(AnyPrefix, LetsARowBeRejoinedThatNcclsLogSplit) {
                     "  11.00  3.50  4.50  0\n" + row(2048) + row(4096) + foot());
 }
 
-TEST(AnyPrefix, MayComeBeforeTheSourcePlacesOfADebugBuild) {
+TEST(AnyPrefix, MayComeBeforeTheSourceLocationsOfADebugBuild) {
     expect_same_run(prefixed("run(), a.cu:9, ", head()) + prefixed("time(), b.cu:70, ", rows() + foot()));
 }
 
@@ -102,7 +102,7 @@ TEST(AnyPrefix, MayHaveALevelThatChangesFromLineToLine) {
     }
 }
 
-TEST(AnyPrefix, TellsJobsApartByALastingPidAfterOneThatChangedWithEachLine) {
+TEST(AnyPrefix, AStablePidSeparatesJobsEvenAfterAPidThatChangedOnEachLine) {
     const auto of = [](int pid, const std::string& text) { return prefixed(fmt::format("ash sh[{}]: ", pid), text); };
     const TestLog log = read(under("ash sh[40{0:02}]: ", whole(100)) + of(7, head(200)) + of(8, head(300)) +
                              of(7, rows(20) + foot()) + of(8, rows(30) + foot()));
@@ -149,7 +149,7 @@ TEST(UnreadRows, AreNoticedButHalfARowOfAHungRunIsNotOne) {
     EXPECT_EQ(read(whole()).unused.first_unread_row, 0);
 }
 
-TEST(AnyPrefixProperties, JobsThatItNamesComeApartHoweverTheyInterleave) {
+TEST(AnyPrefixProperties, JobsThatItNamesAreSeparatedHoweverTheyInterleave) {
     EXPECT_TRUE(rc::check([] {
         const std::string runs[] = {whole(100, 10), whole(200, 20)};
         const std::string_view prefix =

@@ -27,7 +27,7 @@ TEST(FailureCause, IsQuotedWhereverTheStandardErrorLanded) {
     }
 }
 
-TEST(FailureCause, OfNoKnownWordingIsTheLineBeforeTheTrace) {
+TEST(FailureCause, IsTheLineBeforeTheTraceIfNoLineHasAKnownWording) {
     EXPECT_THAT(finding_in(head() + "hello\nthe widget is too small\n" + trace),
                 EndsWith("says: \"the widget is too small\"."));
 }
@@ -57,7 +57,7 @@ TEST(FailureCause, IsShortAndHoldsNoSecret) {
     EXPECT_THAT(finding_in(head() + "error: api_token=hush\n" + trace), HasSubstr("api_token=REDACTED"));
 }
 
-TEST(FailureCause, InRollcallsOwnTableIsItsFindingAlone) {
+TEST(FailureCause, IsNotAddedToTheFindingsOfRollcallsOwnTable) {
     const TestLog log = read(head() + "an error\n# Verdict: HUNG\n# Finding: rank 1 stopped.\n" +
                              "# Avg bus bandwidth    : 0 FAILED\n#\n# Collective test concluded: all_reduce_perf\n");
     EXPECT_EQ(log.runs.at(0).findings, (std::vector<Finding>{{Verdict::hung, -1, "", "rank 1 stopped."}}));

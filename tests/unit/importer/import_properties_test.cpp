@@ -65,7 +65,7 @@ TEST(ImportProperties, ARunIsTheSameHoweverItWasLabelledAndSavedAndWhateverCameB
     }));
 }
 
-TEST(ImportProperties, LabelledJobsComeApartHoweverTheyInterleave) {
+TEST(ImportProperties, LabelledJobsAreSeparatedHoweverTheyInterleave) {
     EXPECT_TRUE(rc::check([] {
         const std::string runs[] = {any_run(100), any_run(200)};
         std::istringstream jobs[] = {std::istringstream(prefixed("ash: ", runs[0])),

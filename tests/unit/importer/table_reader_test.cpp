@@ -72,7 +72,7 @@ TEST(TableImport, ReadsTheColumnsThatFlagsAdd) {
     EXPECT_THAT(record.run.started, HasSubstr("2025-03-1"));
 }
 
-TEST(TableImport, KnowsThatOnlyRollcallsOwnNamesTimeACopy) {
+TEST(TableImport, MarksRowsAsStagedOnlyForRollcallsOwnPrograms) {
     const auto staged = [](const char* program, std::size_t nth) {
         return only_run(replaced(whole(), "all_reduce_perf", program), {.staging_tests = {"sendrecv"}})
             .rows.at(nth)
@@ -104,7 +104,7 @@ TEST(TableImport, RejoinsARowThatOtherOutputSplit) {
         only_run(whole()).rows);
 }
 
-TEST(TableImport, NeverPassesWhatTheLogDoesNotShowWhole) {
+TEST(TableImport, NeverPassesAnIncompleteLog) {
     expect_outcome(head() + row(1024), Verdict::incomplete, "after the row for 1 KiB, with no footer");
     expect_outcome(head() + foot(), Verdict::incomplete, "no rows");
     expect_outcome(head() + row(1024) + row(4096) + foot(), Verdict::incomplete, "lacks a row for 2 KiB");
@@ -135,7 +135,7 @@ TEST(TableImport, BlamesAHostThatFailedButNotOneThatLostItsPeer) {
                 ElementsAre(Field(&Finding::host, "")));
 }
 
-TEST(TableImport, AFailureAfterTheFooterIsTheRunsIfItsPidIs) {
+TEST(TableImport, AFailureAfterTheFooterBelongsToTheRunIfThePidMatches) {
     const std::string failure = "7elm: Test NCCL failure a.cu:1 'bad'\n .. 7elm pid 101: Test failure a.cu:9\n";
     expect_outcome(whole() + failure, Verdict::error, "7elm reported: Test NCCL failure");
     expect_outcome(prefixed("0: ", whole()) + prefixed("1: ", failure), Verdict::error, "Test NCCL failure");
@@ -148,7 +148,7 @@ TEST(TableImport, AFailureAfterTheFooterIsTheRunsIfItsPidIs) {
     }
 }
 
-TEST(TableImport, MissesARowEvenWithNoRanksListed) {
+TEST(TableImport, NoticesAMissingRowEvenWithNoRanksListed) {
     const std::string start = settings(1 << 20, 4 << 20) + titles() + row(1 << 20);
     expect_outcome(start + row(4 << 20) + foot(), Verdict::incomplete, "lacks a row for 2 MiB");
     EXPECT_EQ(only_run(start + row((2 << 20) - 512) + row(4 << 20) + foot()).run.verdict, Verdict::pass);
@@ -220,7 +220,7 @@ TEST(JsonImport, ReadsDocumentsAmongTextAndStopsAtAnEndlessValue) {
     EXPECT_THAT(read(replaced(json(), "Ring", std::string(1'100'000, 'x'))).runs, IsEmpty());
 }
 
-TEST(RunIds, KeepTheirRecipeSinceFilesHoldThem) {
+TEST(RunIds, NeverChangeSinceResultsFilesStoreThem) {
     EXPECT_EQ(only_run(whole()).run.run_id, "import-b6d722fa-9b2a87e0fa18");
 }
 
@@ -230,7 +230,7 @@ TEST(RunIds, DifferBetweenRunsThatDifferInOneFigureOrHaveNone) {
     EXPECT_NE(hung.runs.at(0).run.run_id, hung.runs.at(1).run.run_id);
 }
 
-TEST(ImportPlan, LeavesOutWhatAddsNothing) {
+TEST(ImportPlan, SkipsRunsThatAreStoredOrAreOnlyTheStartOfAnother) {
     const std::string start = head() + row(1024);
     const auto planned = [](const std::string& text, const std::string& stored) {
         return plan_import({{"a.log", read(text)}}, read(stored).runs);

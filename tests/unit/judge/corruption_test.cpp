@@ -6,9 +6,11 @@ namespace rollcall {
 namespace {
 
 using ::testing::_;
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
+using ::testing::StartsWith;
 
 const MismatchContext like_allreduce{true, true, {.iterations = 20}, "again"};
 const MismatchContext like_reducescatter{true, false};
@@ -22,7 +24,8 @@ std::vector<Finding> judged(const std::vector<Mismatch>& mismatches, const Misma
                             int groups = 1) {
     std::vector<Rank> ranks(count);
     for (int rank = 0; rank < count; ++rank)
-        ranks[rank] = {.rank = rank, .host = rank < 2 ? "node01" : "node02", .group = rank % groups};
+        ranks[rank] = {
+            .rank = rank, .host = rank < 2 ? "node01" : "node02", .device = rank % 2, .group = rank % groups};
     return judge_mismatches({.bytes = 64, .dtype = "float", .op = "sum"}, mismatches, ranks, context);
 }
 
@@ -33,17 +36,40 @@ TEST(Corruption, NamesTheRankHostIterationOffsetBitsKindAndCommand) {
         judged({wrong_output(3, 0x3f800001)}, like_allreduce),
         ElementsAre(Finding{
             Verdict::corrupt, 3, "node02",
-            "rank 3 on node02 holds 1 wrong element at 64 B (float sum, out of place), in iteration 7 of 20. The "
-            "first is at byte offset 12 (element 3): expected 0x3f800000, actual 0x3f800001. It has 1 flipped "
-            "bit. The other ranks have it right, so this one received it wrong. Repeat with: again"}));
+            "rank 3 on node02 has 1 wrong element at 64 B (float sum, out of place), in iteration 7 of 20. The other "
+            "ranks have the right data, so the fault is on this rank or its link. Drain node02, and check dmesg there "
+            "for GPU (Xid) and NIC errors. The first wrong element is at byte offset 12 (element 3): expected "
+            "0x3f800000, actual 0x3f800001. The data has 1 flipped bit. Repeat with: again"}));
 }
 
 TEST(Corruption, RanksThatAgreeOnAWrongValueAreNotBlamed) {
-    EXPECT_THAT(judged({wrong_output(0, 2), wrong_output(1, 2), wrong_output(2, 2)}, like_allreduce),
-                ElementsAre(blames(-1, "ranks 0-2 on node01 and node02")));
+    EXPECT_THAT(
+        judged({wrong_output(0, 2), wrong_output(1, 2), wrong_output(2, 2)}, like_allreduce),
+        ElementsAre(AllOf(
+            blames(-1, "ranks 0-2 on node01 and node02 have 3 wrong elements"),
+            blames(-1, "so the reduction itself went wrong. This run cannot show on which rank. Run fabric_test"))));
 }
 
-TEST(Corruption, NorAreRanksThatMayHavePassedItToEachOther) {
+TEST(Corruption, RanksWithExactlyTheSameFaultShareOneFinding) {
+    const auto overrun = [](int rank, std::uint64_t bytes) {
+        return Mismatch{.rank = rank, .overrun = {bytes, "past the end of its output buffer"}};
+    };
+    EXPECT_THAT(
+        judged({overrun(0, 3), overrun(1, 5), overrun(3, 3)}, like_allreduce),
+        ElementsAre(
+            FieldsAre(Verdict::corrupt, -1, "",
+                      StartsWith(
+                          "ranks 0,3 on node01 and node02 have the same fault: each has 3 bytes written past the end")),
+            blames(1, "rank 1 on node01 has 5 bytes written")));
+
+    EXPECT_THAT(
+        judged({wrong_output(2, 2), wrong_output(3, 2)}, like_allreduce, 4, 2),
+        ElementsAre(FieldsAre(Verdict::corrupt, -1, "node02",
+                              AllOf(StartsWith("ranks 2-3 on node02 have the same fault: each has 1 wrong element"),
+                                    HasSubstr("the fault is on these ranks or their links. Drain node02,")))));
+}
+
+TEST(Corruption, RanksThatMayHavePassedWrongDataToEachOtherAreNotBlamed) {
     EXPECT_THAT(judged({wrong_output(0, 2), wrong_output(1, 3)}, like_allreduce), ElementsAre(blames(-1), blames(-1)));
 
     // Rank 0's evidence is of an earlier iteration, but it may have agreed with rank 1 in the later one.
@@ -52,27 +78,31 @@ TEST(Corruption, NorAreRanksThatMayHavePassedItToEachOther) {
     EXPECT_THAT(judged({earlier, wrong_output(1, 3)}, like_allreduce), ElementsAre(blames(0), blames(-1)));
 }
 
-TEST(Corruption, GroupsAreJudgedApart) {
-    EXPECT_THAT(judged({wrong_output(2, 2), wrong_output(3, 2)}, like_allreduce, 4, 2),
+TEST(Corruption, EachGroupIsJudgedSeparately) {
+    EXPECT_THAT(judged({wrong_output(2, 2), wrong_output(3, 3)}, like_allreduce, 4, 2),
                 ElementsAre(blames(2), blames(3)));
     EXPECT_THAT(judged({wrong_output(1, 2, Damage::stale, 1)}, like_alltoall, 4, 2),
                 ElementsAre(blames(1, "sent by rank 3 on node02")));
 }
 
-TEST(Corruption, TheOnlyHolderOfAResultIsNotBlamedForWhatAContributorMayHaveDone) {
+TEST(Corruption, TheOnlyRankThatGetsAResultIsNotBlamedIfAContributorMayBeAtFault) {
     for (const Damage damage : {Damage::unrecognised, Damage::zeroed, Damage::flipped}) {
-        EXPECT_THAT(judged({wrong_output(1, 2, damage)}, like_reducescatter),
-                    ElementsAre(blames(-1, "rank 1 on node01 holds")));
+        EXPECT_THAT(
+            judged({wrong_output(1, 2, damage)}, like_reducescatter),
+            ElementsAre(blames(-1, "This run cannot show which rank or link damaged the data. Run fabric_test")));
     }
     EXPECT_THAT(judged({wrong_output(1, 2, Damage::never_written)}, like_reducescatter), ElementsAre(blames(1)));
 }
 
-TEST(Corruption, ASenderIsBlamedWhenAllItsReceiversHoldWrongDataFromItAlone) {
+TEST(Corruption, ASenderIsNamedFirstWhenAllItsReceiversHaveWrongDataOnlyFromIt) {
     std::vector mismatches{wrong_output(0, 2, Damage::zeroed, 2), wrong_output(1, 3, Damage::zeroed, 2)};
     EXPECT_THAT(judged(mismatches, like_alltoall), ElementsAre(blames(0), blames(1)));
 
     mismatches.push_back(wrong_output(3, 4, Damage::zeroed, 2));
-    EXPECT_THAT(judged(mismatches, like_alltoall), ElementsAre(blames(2, "ranks 0-1,3 on")));
+    EXPECT_THAT(judged(mismatches, like_alltoall),
+                ElementsAre(FieldsAre(Verdict::corrupt, 2, "node02",
+                                      AllOf(StartsWith("rank 2 on node02 sent wrong data"),
+                                            HasSubstr("ranks 0-1,3 on node01 and node02 have 3 wrong elements")))));
 }
 
 TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
@@ -80,7 +110,7 @@ TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
 
     EXPECT_THAT(judged({wrong_output(0, 2, Damage::flipped, 2), wrong_output(1, 2, Damage::flipped, 3), culprit},
                        like_alltoall),
-                ElementsAre(blames(2, "So rank 0 on node01 holds wrong data"), blames(1)));
+                ElementsAre(blames(2, "As a result, rank 0 on node01 has wrong data"), blames(1)));
 }
 
 TEST(Corruption, AReceiverIsNotBlamedWhenItsSendersInputMayHaveChangedUnseen) {

@@ -36,10 +36,11 @@ TEST(Limits, TheSlowestRankIsJudgedAndNotNamed) {
     uneven.rank_times_us = {0, 0, 0, 100};
 
     EXPECT_THAT(judge_limits({.ranks = 4, .min_busbw = 1, .max_latency_us = 100}, {uneven}, true), IsEmpty());
-    EXPECT_THAT(judge_limits({.ranks = 4, .min_busbw = 2}, {uneven}, true),
-                is_only(Verdict::slow,
-                        "busbw is 1 GB/s at 8 B (float sum, out of place), under the limit of 2. The limit judges "
-                        "the slowest rank; -a reports 4 GB/s."));
+    EXPECT_THAT(
+        judge_limits({.ranks = 4, .min_busbw = 2}, {uneven}, true),
+        is_only(Verdict::slow,
+                "busbw is 1 GB/s at 8 B (float sum, out of place), under the limit of 2. Run fabric_test to find the "
+                "slow GPU, NIC or link. The limit applies to the slowest rank; the table shows 4 GB/s (see -a)."));
     EXPECT_THAT(judge_limits({.ranks = 4, .max_latency_us = 50}, {uneven}, true),
                 is_only(Verdict::slow, "latency is 100 us"));
     EXPECT_THAT(judge_limits({.ranks = 4, .min_average_busbw = 4}, {uneven}, true), IsEmpty());
@@ -54,7 +55,30 @@ TEST(Limits, TheWorstCycleIsTheOneWithTheSlowestRank) {
     EXPECT_THAT(judge_limits({.ranks = 8, .max_latency_us = 30}, rows, true), is_only(Verdict::slow, "is 50 us"));
 }
 
-TEST(Limits, ALongLatencyIsWrittenOut) {
+TEST(Limits, GroupsThatMissTheSameLimitShareOneFindingThatGivesTheWorst) {
+    std::vector<Rank> ranks(6);
+    for (int rank = 0; rank < 6; ++rank)
+        ranks[rank] = {.rank = rank, .host = "n" + std::to_string(rank / 2), .group = rank / 2};
+    Row split = row(8, 20, 5);
+    split.groups = {{.group = 0, .bytes = 8, .time_us = 20, .busbw = 4},
+                    {.group = 1, .bytes = 8, .time_us = 10, .busbw = 8},
+                    {.group = 2, .bytes = 8, .time_us = 40, .busbw = 2}};
+    const auto judged = [&](const rollcall::Run& run) { return judge_limits(run, {split}, true, false, ranks); };
+    const std::string advice =
+        " Run fabric_test to find the slow GPU, NIC or link. The worst case: in group 2 (ranks 4-5 on n2), ";
+
+    EXPECT_THAT(
+        judged({.ranks = 6, .min_busbw = 5}),
+        is_only(Verdict::slow, "groups 0,2 (on n0 and n2) miss the limit on busbw." + advice + "busbw is 2 GB/s"));
+    EXPECT_THAT(
+        judged({.ranks = 6, .max_latency_us = 15}),
+        is_only(Verdict::slow, "groups 0,2 (on n0 and n2) miss the limit on latency." + advice + "latency is 40 us"));
+    EXPECT_THAT(judged({.ranks = 6, .min_busbw = 3}),
+                ElementsAre(FieldsAre(Verdict::slow, -1, "n2",
+                                      ::testing::StartsWith("in group 2 (ranks 4-5 on n2), busbw is 2"))));
+}
+
+TEST(Limits, ALongLatencyHasNoExponent) {
     EXPECT_THAT(judge_limits({.ranks = 2, .max_latency_us = 9}, {row(8, 22'270.2, 1)}, true),
                 is_only(Verdict::slow, "latency is 22270 us"));
 }
@@ -82,7 +106,7 @@ TEST(Limits, AnEmptyRowIsNeverJudged) {
                 is_only(Verdict::incomplete, "nothing was tested"));
 }
 
-TEST(Limits, WhatCannotBeToldIsIncompleteAndNotSlow) {
+TEST(Limits, ALimitThatCannotBeCheckedIsIncompleteAndNotSlow) {
     EXPECT_THAT(judge_limits({.ranks = 1, .max_latency_us = 5}, {row(8, 1, 0)}, true),
                 is_only(Verdict::incomplete, "one rank"));
     EXPECT_THAT(judge_limits({.ranks = 2, .min_busbw = 5}, {row(8, 1, 9)}, true, true),

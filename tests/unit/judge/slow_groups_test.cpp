@@ -49,7 +49,7 @@ TEST_F(SlowGroups, NoiseIsNotNoted) {
     EXPECT_EQ(slow_groups_note({row_with(uneven.rank_times_us, 8), even}, ranks), "");
 }
 
-TEST_F(SlowGroups, AGroupBetweenHostsIsNotHeldAgainstThoseWithinOne) {
+TEST_F(SlowGroups, AGroupAcrossHostsIsNotComparedWithGroupsWithinOneHost) {
     ranks[3].host = "n9";
     EXPECT_EQ(slow_groups_note({uneven}, ranks), "");
 

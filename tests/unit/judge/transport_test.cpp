@@ -7,7 +7,8 @@
 namespace rollcall {
 namespace {
 
-/// Two ranks on each of three hosts, with everything. As in a ring, only one of each two has a network connection.
+/// Two ranks on each of three hosts, with RDMA, GPUDirect RDMA and NVLS. As in a ring, only one rank of each host has a
+/// network connection.
 class Transport : public ::testing::Test {
 protected:
     Transport() {
@@ -46,7 +47,8 @@ TEST_F(Transport, OneRankWithoutGpuDirectNamesItsHost) {
     EXPECT_EQ(judged("rdma"), "");
     EXPECT_THAT(
         judged("gdr"),
-        ::testing::StartsWith("ERROR|elm|wrong transport: --require-transport asks for gdr, but on elm only some"));
+        ::testing::StartsWith(
+            "ERROR|elm|on elm, only some connections use GPUDirect RDMA, but --require-transport asks for gdr. Check"));
     EXPECT_THAT(transport_facts(ranks),
                 ::testing::IsSupersetOf({Fact{"ash", "transport.gdr", "on"}, Fact{"elm", "transport.gdr", "partial"}}));
 }
@@ -57,10 +59,13 @@ TEST_F(Transport, SocketsAreOneErrorAndAWarningWherePortsAreActive) {
     EXPECT_THAT(
         judged("rdma"),
         ::testing::StartsWith(
-            "ERROR||wrong transport: --require-transport asks for rdma, but on ash, elm and oak NCCL uses sockets"));
+            "ERROR||on ash, elm and oak, NCCL uses sockets between hosts, but --require-transport asks for rdma."));
     ranks[0].rdma_ports.clear();
     EXPECT_THAT(sockets_warning(ranks), ::testing::HasSubstr("active on elm and oak (such as mlx5_0:1)"));
-    EXPECT_THAT(judged("gdr"), ::testing::HasSubstr("on ash NCCL uses sockets between hosts. No RDMA port is active"));
+    EXPECT_THAT(
+        judged("gdr"),
+        ::testing::HasSubstr(
+            "on ash, NCCL uses sockets between hosts, but --require-transport asks for gdr. No RDMA port is active"));
     for (RankTransport& rank : ranks) rank.crosses_hosts = false;
     EXPECT_EQ(sockets_warning(ranks), "");
 }
@@ -92,13 +97,15 @@ TEST_F(Transport, OneProcessWithNoLogIsNeverAPass) {
     for (const Fact& fact : transport_facts(ranks)) EXPECT_FALSE(fact.host == "oak" && fact.key == "transport.gdr");
 }
 
-TEST_F(Transport, WhatCannotBeToldIsIncomplete) {
+TEST_F(Transport, AnUnknownTransportIsIncomplete) {
     ranks[0].between_hosts = "";
     EXPECT_THAT(judged("rdma"), ::testing::AllOf(::testing::StartsWith("INCOMPLETE|ash|"),
                                                  ::testing::HasSubstr("whether the network 'IB' is RDMA")));
     for (RankTransport& rank : ranks) rank = {rank.host, true, "IB", "none"};
     EXPECT_THAT(judged("rdma,gdr"), ::testing::HasSubstr("no connection over the network"));
-    EXPECT_THAT(judged("nvls"), ::testing::StartsWith("INCOMPLETE"));
+    EXPECT_THAT(judged("nvls"),
+                ::testing::StartsWith("INCOMPLETE||on ash, elm and oak, NCCL's log does not show whether a call used "
+                                      "NVLS, so nvls (--require-transport) could not be checked."));
     for (RankTransport& rank : ranks) rank.crosses_hosts = false;
     EXPECT_THAT(judged("gdr"), ::testing::AllOf(::testing::StartsWith("INCOMPLETE"),
                                                 ::testing::HasSubstr("no rank has a peer on another host")));
@@ -106,7 +113,8 @@ TEST_F(Transport, WhatCannotBeToldIsIncomplete) {
 
 TEST_F(Transport, NvlsThatNoCallUsedIsOff) {
     for (RankTransport& rank : ranks) rank.nvls = "unused";
-    EXPECT_THAT(judged("nvls"), ::testing::StartsWith("ERROR"));
+    EXPECT_THAT(judged("nvls"),
+                ::testing::StartsWith("ERROR||on ash, elm and oak, NVLS is available and no call used it"));
     EXPECT_THAT(transport_facts(ranks), ::testing::Contains(Fact{"", "transport.nvls", "off"}));
 }
 

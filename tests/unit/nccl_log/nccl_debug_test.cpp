@@ -63,7 +63,7 @@ TEST(NcclDebug, AWarningIsPassedOnEvenIfItsWriterCannotBeRead) {
     EXPECT_EQ(share_for({{"NCCL_DEBUG", "WARN"}}, odd + "(none):7:9 [-1] NCCL INFO a.cc:2 -> 3\n"), odd);
 }
 
-TEST(NcclDebug, InitLinesAreHeldBackFromOneWhoDidNotAskForThem) {
+TEST(NcclDebug, InitLinesAreNotPassedOnUnlessTheUserAskedForThem) {
     EXPECT_EQ(share_for({{"NCCL_DEBUG", "INFO"}, {"NCCL_DEBUG_SUBSYS", "COLL"}}),
               version_entry + warning_entry + call_entry);
     EXPECT_EQ(share_for({{"NCCL_DEBUG", "INFO"}, {"NCCL_DEBUG_SUBSYS", "^init"}}),

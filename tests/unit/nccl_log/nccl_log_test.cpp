@@ -77,7 +77,7 @@ TEST(NcclLog, ReadsARanksTransport) {
                                                              .communicators = {{16, 1}}}));
 }
 
-TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourcePlaces) {
+TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourceLocations) {
     for (const char* line :
          {"[1,3]<stdout>:oak-1:7:9 [2] NCCL WARN x", " 3: [2026-01-02 03:04:05] oak-1:7:9 [2] a.cc:1 (f) NCCL WARN x",
           "oak-1:7:9 [2] f(), a.cc:1 NCCL INFO x", "oak-1:7:9 [2] 0.25 f:1 NCCL TRACE x \r"}) {
@@ -88,7 +88,7 @@ TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourcePlaces) {
     EXPECT_FALSE(parse_nccl_line("set NCCL INFO to see more"));
 }
 
-TEST(NcclLog, ALineGluedToACellOrACutLineMakesNoNewHost) {
+TEST(NcclLog, ALineJoinedToACellOrATruncatedLineAddsNoHost) {
     const NcclLogSummary summary = digest_of(
         "oak:7:9 [0] NCCL INFO Using network IB\n"
         "  1024  256  float  sum  -1oak:7:9 [0] NCCL INFO Channel 00 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA\n"
@@ -157,7 +157,7 @@ TEST(NcclLog, CountsCommunicatorsAndTakesTheRankFromTheLargest) {
     EXPECT_EQ(rank.unfinished_communicators, 1);
 }
 
-TEST(NcclLog, WhatItDoesNotShowIsNeverOff) {
+TEST(NcclLog, AValueThatTheLogDoesNotShowIsNeverReportedAsOff) {
     const NcclLogSummary summary =
         digest_of("NCCL version 2.20.5+cuda12.4\n\noak:7:9 [0] a.cc:1 NCCL WARN something new\n");
     const NcclCells cells = fold_by_property(summary);
@@ -177,7 +177,7 @@ TEST(NcclLog, ThousandsOfRanksFoldAndTheOddOneShows) {
     EXPECT_THAT(cells, Contains(ElementsAre("", "off", "n154 (rank 1234)")));
 }
 
-TEST(NcclLog, AnErrorComesWithItsPeerAndCauseBeforeItsEchoes) {
+TEST(NcclLog, AnErrorIsListedWithItsPeerAndCauseBeforeItsConsequences) {
     std::string log =
         job_log(24) + "n000:100:5 [0] a.cc:1 NCCL WARN socketProgress: Connection closed by remote peer n002<5>\n";
     // The three spellings of a status, written by threads that chose no device.
@@ -261,7 +261,7 @@ TEST(NcclLogProperty, InterleavingPrefixesAndNoiseChangeNothing) {
     }));
 }
 
-TEST(NcclLogProperty, LosingLinesNeverShowsWhatWasNotSo) {
+TEST(NcclLogProperty, LostLinesNeverProduceAWrongValue) {
     EXPECT_TRUE(rc::check([] {
         std::string log;
         for (const std::string& line : lines_of_rank(3, 16, true)) log += *rc::gen::arbitrary<bool>() ? line : "";
