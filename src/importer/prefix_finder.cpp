@@ -12,7 +12,7 @@ namespace rollcall {
 namespace {
 
 constexpr std::size_t longest_prefix_bytes = 1024;
-constexpr std::size_t lines_held = 64;
+constexpr std::size_t lookahead_lines = 64;
 constexpr std::string_view row_kind = "row";
 
 bool is_a_digit(char c) { return c >= '0' && c <= '9'; }
@@ -159,8 +159,8 @@ std::optional<TableText> find_table_text(std::string_view text) {
 }  // namespace
 
 void PrefixFinder::add(std::string line, std::uint64_t number) {
-    HeldLine& held = held_.emplace_back(HeldLine{std::move(line), number});
-    const std::string_view text = held.text;
+    BufferedLine& buffered = buffered_.emplace_back(BufferedLine{std::move(line), number});
+    const std::string_view text = buffered.text;
     const auto table = find_table_text(text);
     if (!table) return;
     const bool has_prefix = !trim(text.substr(0, table->at)).empty();
@@ -171,14 +171,14 @@ void PrefixFinder::add(std::string line, std::uint64_t number) {
     unknown = unknown.substr(0, find_output_tag(unknown));
     // A comment may quote a row, and a row that is commented out is no result.
     if (trim(unknown) == "#" || trim(unknown).starts_with("# ")) return;
-    held.prefix_bytes = known + unknown.size();
-    held.has_known_prefix = trim(unknown).empty();
-    held.shape = shape_of(text.substr(0, *held.prefix_bytes));
-    if (!held.has_known_prefix) {
-        note_shape(held.shape, table->kind);
-        note_ids(text.substr(0, *held.prefix_bytes), table->kind);
+    buffered.prefix_bytes = known + unknown.size();
+    buffered.has_known_prefix = trim(unknown).empty();
+    buffered.shape = shape_of(text.substr(0, *buffered.prefix_bytes));
+    if (!buffered.has_known_prefix) {
+        note_shape(buffered.shape, table->kind);
+        note_ids(text.substr(0, *buffered.prefix_bytes), table->kind);
     }
-    shape_of_last_row_ = table->kind == row_kind ? held.shape : "";
+    shape_of_last_row_ = table->kind == row_kind ? buffered.shape : "";
 }
 
 void PrefixFinder::note_ids(std::string_view prefix, std::string_view kind) {
@@ -196,7 +196,7 @@ void PrefixFinder::note_ids(std::string_view prefix, std::string_view kind) {
     }
     if (history.kinds_with_new_ids.size() >= min_kinds) history.changes_each_line = true;
     history.latest.push_back(std::move(label.ids));
-    if (history.latest.size() > 2 * lines_held) history.latest.pop_front();
+    if (history.latest.size() > 2 * lookahead_lines) history.latest.pop_front();
 }
 
 std::string PrefixFinder::stream_of(std::string_view prefix, bool is_of_a_table) const {
@@ -216,7 +216,7 @@ void PrefixFinder::note_shape(const std::string& shape, std::string_view kind) {
     }
 }
 
-std::size_t PrefixFinder::prefix_bytes_of(const HeldLine& line) {
+std::size_t PrefixFinder::prefix_bytes_of(const BufferedLine& line) {
     constexpr std::size_t max_in_use = 8;
     // This applies even if the prefix seems known, since the `12:` of grep -n looks like srun's label only before a
     // row.
@@ -243,8 +243,8 @@ std::size_t PrefixFinder::prefix_bytes_of(const HeldLine& line) {
 }
 
 std::optional<FoundLine> PrefixFinder::next(bool has_ended) {
-    if (held_.size() <= (has_ended ? 0 : lines_held)) return std::nullopt;
-    HeldLine& line = held_.front();
+    if (buffered_.size() <= (has_ended ? 0 : lookahead_lines)) return std::nullopt;
+    BufferedLine& line = buffered_.front();
     FoundLine found{.number = line.number};
     if (const std::size_t bytes = prefix_bytes_of(line); bytes > 0) {
         const std::string_view prefix = std::string_view(line.text).substr(0, bytes);
@@ -253,7 +253,7 @@ std::optional<FoundLine> PrefixFinder::next(bool has_ended) {
         line.text.erase(0, bytes);
     }
     found.text = std::move(line.text);
-    held_.pop_front();
+    buffered_.pop_front();
     return found;
 }
 

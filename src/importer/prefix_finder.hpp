@@ -31,7 +31,7 @@ public:
     std::optional<FoundLine> next(bool has_ended);
 
 private:
-    struct HeldLine {
+    struct BufferedLine {
         std::string text;
         std::uint64_t number = 0;
         std::optional<std::size_t> prefix_bytes;  ///< if it is a line of a table
@@ -50,9 +50,9 @@ private:
     void note_ids(std::string_view prefix, std::string_view kind);
     std::string stream_of(std::string_view prefix, bool is_of_a_table) const;
     void note_shape(const std::string& shape, std::string_view kind);
-    std::size_t prefix_bytes_of(const HeldLine& line);
+    std::size_t prefix_bytes_of(const BufferedLine& line);
 
-    std::deque<HeldLine> held_;
+    std::deque<BufferedLine> buffered_;
     std::map<std::string, std::string_view> first_kind_by_shape_;
     std::set<std::string> prefix_shapes_;
     std::map<std::string, IdHistory> ids_by_names_;

@@ -13,7 +13,7 @@ using AttributionKind = Attribution::Kind;
 
 /// Only a rank's first and last failed calls are known, so any call between them may have failed too.
 bool may_fail_with(const Mismatch& one, const Mismatch& other) {
-    return other.failed_verifications > 0 && other.check <= one.check && one.check <= other.last_check;
+    return other.failed_verifications > 0 && other.check <= one.check && one.check <= other.last_call;
 }
 
 /// Returns the sender's rank in the job, or -1 in a reduction, whose data comes from all ranks.
@@ -78,7 +78,7 @@ public:
             if (!may_fail_with(*one, *one)) continue;
             of_rank_.emplace(one->rank, one);
             firsts_.push_back(one->check);
-            lasts_.push_back(one->last_check);
+            lasts_.push_back(one->last_call);
         }
         std::ranges::sort(firsts_);
         std::ranges::sort(lasts_);

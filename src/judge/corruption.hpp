@@ -59,7 +59,7 @@ struct Mismatch {
     std::int32_t rank = 0;
     std::uint64_t wrong = 0;  ///< elements and guard bytes, over all calls
     std::int64_t check = 0;
-    std::int64_t last_check = 0;
+    std::int64_t last_call = 0;
     std::uint64_t failed_verifications = 0;
     WrongRange output;
     WrongRange input;
@@ -73,7 +73,7 @@ struct Mismatch {
         visit("rank", self.rank);
         visit("wrong", self.wrong);
         visit("check", self.check);
-        visit("last_check", self.last_check);
+        visit("last_check", self.last_call);
         visit("failed_checks", self.failed_verifications);
         visit("output", self.output);
         visit("input", self.input);

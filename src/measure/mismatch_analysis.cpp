@@ -207,7 +207,7 @@ Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidenc
     const kernels::FirstMismatch& exhibit = evidence.first;
     Mismatch mismatch{.wrong = evidence.wrong,
                       .check = exhibit.check,
-                      .last_check = evidence.last_failed_verification,
+                      .last_call = evidence.last_failed_verification,
                       .failed_verifications = evidence.failed_verifications};
     Pattern pattern = expectation.pattern_for(exhibit.check);
     if (exhibit.is_alternative) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);

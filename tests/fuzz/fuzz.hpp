@@ -13,8 +13,8 @@ inline std::istringstream stream_of(const std::uint8_t* data, std::size_t size) 
 }
 
 /// Unlike assert, it stays in a release build.
-inline void require(bool holds) {
-    if (!holds) std::abort();
+inline void require(bool condition) {
+    if (!condition) std::abort();
 }
 
 }  // namespace rollcall::fuzz

@@ -19,11 +19,11 @@ struct World {
     int base_runs = 5;
     int new_runs = 5;
     int placements = 1;
-    double spike_rate = 0;   ///< of samples that are 30% slow
-    double small_noise = 1;  ///< how many times noisier the smallest size is than the larger half
-    double run_noise = 0;    ///< shared by all sizes of a run
-    double stall_rate = 0;   ///< of samples that are 10 to 1,000 times slow, as on a machine that has other work
-    double spell_rate = 0;   ///< of runs that take twice the time, as on cores that lie further apart
+    double spike_rate = 0;     ///< of samples that are 30% slow
+    double small_noise = 1;    ///< how many times noisier the smallest size is than the larger half
+    double run_noise = 0;      ///< shared by all sizes of a run
+    double stall_rate = 0;     ///< of samples that are 10 to 1,000 times slow, as on a machine that has other work
+    double slow_run_rate = 0;  ///< of runs that take twice the time, as on cores that lie further apart
 };
 
 int number_from(const char* variable, int otherwise) {
@@ -48,11 +48,12 @@ public:
     /// The percentage that are SLOW and name the one size whose time was multiplied by `factor`.
     double named(double factor) {
         return percent("named", [&] {
-            const std::uint64_t culprit = std::uint64_t{8} << random_() % simulated_sizes;
-            const Comparison comparison = judge([&](std::uint64_t bytes) { return bytes == culprit ? factor : 1; });
+            const std::uint64_t slowed_bytes = std::uint64_t{8} << random_() % simulated_sizes;
+            const Comparison comparison =
+                judge([&](std::uint64_t bytes) { return bytes == slowed_bytes ? factor : 1; });
             bool is_named = false;
             for (const ComparedCase& each : comparison.setups.at(0).cases) {
-                is_named = is_named || (each.which.bytes == culprit && each.outcome == CaseOutcome::slower);
+                is_named = is_named || (each.which.bytes == slowed_bytes && each.outcome == CaseOutcome::slower);
             }
             return is_named && verdict_of(comparison.findings) == Verdict::slow;
         });
@@ -87,13 +88,13 @@ private:
 
     void measure(std::vector<TimedRun>& runs, const auto& factor_at) {
         for (TimedRun& run : runs) {
-            double luck = 1 + world_.run_noise * normal();
-            if (world_.spell_rate > 0 && uniform() < world_.spell_rate) luck *= 2;
+            double run_factor = 1 + world_.run_noise * normal();
+            if (world_.slow_run_rate > 0 && uniform() < world_.slow_run_rate) run_factor *= 2;
             for (auto& [which, time_us] : run.times_us) {
                 const auto bytes = static_cast<double>(which.bytes);
                 const double smallness = std::max(0.0, 1 - 2 * std::log2(bytes / 8) / simulated_sizes);
                 const double noise = 0.03 * (1 + (world_.small_noise - 1) * smallness);
-                time_us = (20 + bytes / 2e5) * luck * factor_at(which.bytes) * (1 + noise * normal());
+                time_us = (20 + bytes / 2e5) * run_factor * factor_at(which.bytes) * (1 + noise * normal());
                 if (uniform() < world_.spike_rate) time_us *= 1.3;
                 if (world_.stall_rate > 0 && uniform() < world_.stall_rate) time_us *= std::pow(10, 1 + 2 * uniform());
             }
@@ -174,7 +175,8 @@ TEST(SimulatedSweeps, UnchangedRepeatsAreSeldomSlowWhateverTheirNumber) {
 
 TEST(SimulatedSweeps, OneNewRunOnAnUnsteadyMachineIsSeldomSlow) {
     for (const int base_runs : {2, 5}) {
-        const World world{.base_runs = base_runs, .new_runs = 1, .placements = 2, .small_noise = 6, .spell_rate = 0.15};
+        const World world{
+            .base_runs = base_runs, .new_runs = 1, .placements = 2, .small_noise = 6, .slow_run_rate = 0.15};
         EXPECT_LE(Simulation(world, 150).caught(1), 2);
         EXPECT_EQ(Simulation(world, 50).flagged(3), 100);
         EXPECT_GE(Simulation(world, 50).caught(10), 70);

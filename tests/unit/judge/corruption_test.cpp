@@ -106,9 +106,9 @@ TEST(Corruption, ASenderIsNamedFirstWhenAllItsReceiversHaveWrongDataOnlyFromIt) 
 }
 
 TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
-    const Mismatch culprit{2, 1, 6, 6, 1, {}, {1, 0, 4, 1, 3}};
+    const Mismatch changed_input{2, 1, 6, 6, 1, {}, {1, 0, 4, 1, 3}};
 
-    EXPECT_THAT(judged({wrong_output(0, 2, Damage::flipped, 2), wrong_output(1, 2, Damage::flipped, 3), culprit},
+    EXPECT_THAT(judged({wrong_output(0, 2, Damage::flipped, 2), wrong_output(1, 2, Damage::flipped, 3), changed_input},
                        like_alltoall),
                 ElementsAre(blames(2, "As a result, rank 0 on node01 has wrong data"), blames(1)));
 }

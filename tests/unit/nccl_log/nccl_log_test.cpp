@@ -20,7 +20,7 @@ using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::Pair;
 
-NcclLogSummary digest_of(const std::string& text) {
+NcclLogSummary summary_of(const std::string& text) {
     std::istringstream bytes(text);
     NcclLog log;
     log.read(bytes);
@@ -31,7 +31,7 @@ NcclLogSummary digest_of(const std::string& text) {
 NcclRank rank_that_says(const std::vector<std::string>& texts) {
     std::string log;
     for (const std::string& text : texts) log += "oak:7:9 [2] NCCL INFO " + text + '\n';
-    return digest_of(log).ranks.at(0);
+    return summary_of(log).ranks.at(0);
 }
 
 /// One of a job with 8 ranks a host.
@@ -61,20 +61,20 @@ std::string job_log(int ranks, int rank_without_gdr = -1) {
 }
 
 TEST(NcclLog, ReadsARanksTransport) {
-    EXPECT_EQ(digest_of(job_log(16)).ranks.at(11), (NcclRank{.host = "n001",
-                                                             .pid = 103,
-                                                             .device = 3,
-                                                             .rank = 11,
-                                                             .version = "2.27.5",
-                                                             .network = "IB",
-                                                             .network_kind = "rdma",
-                                                             .plugin = "none",
-                                                             .hcas = {"mlx5_0:1/IB", "mlx5_1:1/IB"},
-                                                             .gdr = "on",
-                                                             .nvls = Nvls::off,
-                                                             .used_network = true,
-                                                             .shows_communicators = true,
-                                                             .communicators = {{16, 1}}}));
+    EXPECT_EQ(summary_of(job_log(16)).ranks.at(11), (NcclRank{.host = "n001",
+                                                              .pid = 103,
+                                                              .device = 3,
+                                                              .rank = 11,
+                                                              .version = "2.27.5",
+                                                              .network = "IB",
+                                                              .network_kind = "rdma",
+                                                              .plugin = "none",
+                                                              .hcas = {"mlx5_0:1/IB", "mlx5_1:1/IB"},
+                                                              .gdr = "on",
+                                                              .nvls = Nvls::off,
+                                                              .used_network = true,
+                                                              .shows_communicators = true,
+                                                              .communicators = {{16, 1}}}));
 }
 
 TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourceLocations) {
@@ -89,7 +89,7 @@ TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourceLocations) {
 }
 
 TEST(NcclLog, ALineJoinedToACellOrATruncatedLineAddsNoHost) {
-    const NcclLogSummary summary = digest_of(
+    const NcclLogSummary summary = summary_of(
         "oak:7:9 [0] NCCL INFO Using network IB\n"
         "  1024  256  float  sum  -1oak:7:9 [0] NCCL INFO Channel 00 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA\n"
         "oak:7:9 [0] NCCL INFO Channel 01 : 0[0] -> 1[0] [send] via NET/IB/0/Goak:7:9 [0] NCCL INFO Connected all "
@@ -159,7 +159,7 @@ TEST(NcclLog, CountsCommunicatorsAndTakesTheRankFromTheLargest) {
 
 TEST(NcclLog, AValueThatTheLogDoesNotShowIsNeverReportedAsOff) {
     const NcclLogSummary summary =
-        digest_of("NCCL version 2.20.5+cuda12.4\n\noak:7:9 [0] a.cc:1 NCCL WARN something new\n");
+        summary_of("NCCL version 2.20.5+cuda12.4\n\noak:7:9 [0] a.cc:1 NCCL WARN something new\n");
     const NcclCells cells = fold_by_property(summary);
     EXPECT_THAT(cells.at(0), ElementsAre("version", "2.20.5", "on a line that names no host"));
     EXPECT_THAT(NcclCells(cells.begin() + 1, cells.end()), Each(Contains("not shown")));
@@ -169,7 +169,7 @@ TEST(NcclLog, AValueThatTheLogDoesNotShowIsNeverReportedAsOff) {
 }
 
 TEST(NcclLog, ThousandsOfRanksFoldAndTheOddOneShows) {
-    const NcclCells cells = fold_by_property(digest_of(job_log(2048, 1234)));
+    const NcclCells cells = fold_by_property(summary_of(job_log(2048, 1234)));
     EXPECT_EQ(cells.size(), 9);
     EXPECT_THAT(cells, Contains(ElementsAre("network", "IB", "all")));
     EXPECT_THAT(cells,
@@ -191,7 +191,7 @@ TEST(NcclLog, AnErrorIsListedWithItsPeerAndCauseBeforeItsConsequences) {
     }
     log += "n001:100:5 [0] 1.5 f:1 NCCL TRACE Got completion from peer 10.1.0.2<1> with status=0 opcode=1\n";
     EXPECT_THAT(
-        describe_errors(digest_of(log)),
+        describe_errors(summary_of(log)),
         ElementsAre("", HasSubstr("Error (3 like it): NET/IB: Got completion"), HasSubstr("did not answer over RDMA"),
                     "  on n001 (ranks 9-11), with peer 10.1.0.2 (n002)", "", HasSubstr("Connection closed"),
                     HasSubstr("ended first"), "  on n000 (rank 0), with peer n002"));
@@ -199,12 +199,12 @@ TEST(NcclLog, AnErrorIsListedWithItsPeerAndCauseBeforeItsConsequences) {
 
 TEST(NcclLog, AnErrorThatLostItsHostIsStillAnError) {
     EXPECT_THAT(
-        describe_errors(digest_of("... NCCL WARN Cuda failure 2 'out of memory'\n")),
+        describe_errors(summary_of("... NCCL WARN Cuda failure 2 'out of memory'\n")),
         ElementsAre("", HasSubstr("Cuda failure 2"), HasSubstr("no memory left"), "  on a line that names no host"));
 }
 
 TEST(NcclLog, ANoticeIsNcclsLineAndNoError) {
-    const NcclLogSummary summary = digest_of("[2026-01-01 00:00:00] oak:7:9 [2] a.cc:1 (f) NCCL ATTN It is odd.\n");
+    const NcclLogSummary summary = summary_of("[2026-01-01 00:00:00] oak:7:9 [2] a.cc:1 (f) NCCL ATTN It is odd.\n");
     EXPECT_THAT(summary.ranks, ElementsAre(Field(&NcclRank::host, "oak")));
     EXPECT_TRUE(summary.errors.empty());
 }
@@ -212,7 +212,7 @@ TEST(NcclLog, ANoticeIsNcclsLineAndNoError) {
 TEST(NcclLog, ASharedGpuIsKnownInBothWordings) {
     for (const std::string text : {"Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 18000",
                                    "Multiple Ranks are using the same GPU/Partition."})
-        EXPECT_EQ(digest_of("oak:7:9 [0] a.cc:1 NCCL WARN " + text + '\n').errors.at(0).kind, "duplicate-gpu");
+        EXPECT_EQ(summary_of("oak:7:9 [0] a.cc:1 NCCL WARN " + text + '\n').errors.at(0).kind, "duplicate-gpu");
 }
 
 TEST(NcclLog, NoCauseIsHiddenByAnEarlierOne) {
@@ -257,7 +257,7 @@ TEST(NcclLogProperty, InterleavingPrefixesAndNoiseChangeNothing) {
             next->erase(next->begin());
             if (next->empty()) waiting.erase(next);
         }
-        RC_ASSERT(digest_of(log).ranks == digest_of(job_log(ranks, odd)).ranks);
+        RC_ASSERT(summary_of(log).ranks == summary_of(job_log(ranks, odd)).ranks);
     }));
 }
 
@@ -265,7 +265,7 @@ TEST(NcclLogProperty, LostLinesNeverProduceAWrongValue) {
     EXPECT_TRUE(rc::check([] {
         std::string log;
         for (const std::string& line : lines_of_rank(3, 16, true)) log += *rc::gen::arbitrary<bool>() ? line : "";
-        for (const NcclRank& rank : digest_of(log).ranks) {
+        for (const NcclRank& rank : summary_of(log).ranks) {
             RC_ASSERT((rank.gdr.empty() || rank.gdr == "on"));
             RC_ASSERT((rank.between_hosts().empty() || rank.between_hosts() == "rdma"));
             RC_ASSERT((rank.rank == -1 || rank.rank == 3));
@@ -286,7 +286,7 @@ TEST(NcclLog, ACountOfCommunicatorsPassesOnlyWhenEveryRankShowsIt) {
                            rank, stage);
     };
     const auto made = [&](int rank) { return line(rank, "START") + line(rank, "COMPLETE"); };
-    const auto judged = [](const std::string& log) { return judge_communicator_count(digest_of(log), 1); };
+    const auto judged = [](const std::string& log) { return judge_communicator_count(summary_of(log), 1); };
     const auto only = [](Verdict kind, int rank, const char* text) {
         return ElementsAre(::testing::AllOf(Field(&Finding::kind, kind), Field(&Finding::rank, rank),
                                             Field(&Finding::text, HasSubstr(text))));
