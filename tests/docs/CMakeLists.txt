@@ -1,5 +1,6 @@
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 add_test(NAME docs.commands COMMAND ${here}/commands_test.sh ${PROJECT_BINARY_DIR})
 add_test(NAME docs.links COMMAND ${here}/links_test.sh)
+add_test(NAME docs.tutorial COMMAND ${here}/tutorial_test.sh ${PROJECT_BINARY_DIR})
 add_test(NAME docs.walk COMMAND ${here}/walk_test.sh ${PROJECT_BINARY_DIR})
-set_tests_properties(docs.commands docs.links docs.walk PROPERTIES LABELS docs SKIP_RETURN_CODE 77 TIMEOUT 900)
+set_tests_properties(docs.commands docs.links docs.tutorial docs.walk PROPERTIES LABELS docs SKIP_RETURN_CODE 77 TIMEOUT 900)

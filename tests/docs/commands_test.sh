@@ -92,6 +92,9 @@ if (($# > 1)); then
     test_the_commands_of_the_docs_work
 else
     shopt -s globstar
-    pages=("$source_dir"/{README.md,CONTRIBUTING.md,docs/*.md,jobs/**/README.md})
+    pages=()
+    for page in "$source_dir"/{README.md,CONTRIBUTING.md,docs/**/*.md,jobs/**/README.md}; do
+        [[ $page == */tutorial.md ]] || pages+=("$page") # docs.tutorial runs that page, without cutting it down
+    done
     run_tests
 fi
