@@ -5,39 +5,40 @@
 
 namespace rollcall {
 
-/// How one rank meets another for one experiment.
+/// What one rank needs to connect to its peer for one experiment.
 struct PeerInfo {
     int member = 0;  ///< 0 or 1
     int peer_process = 0;
     int round = 0;
-    std::vector<std::uint8_t> unique_id;  ///< member 0's
+    std::vector<std::uint8_t> unique_id;  ///< made by member 0
 };
 
-/// A call was given up at its deadline. Its buffers may still be read and written, so they must not be used again.
+/// A call has timed out. The library may still read and write its buffers, so they must not be used again.
 class TransferTimeout : public Failure {
 public:
     using Failure::Failure;
 };
 
-/// One rank, which pairs up with one other after another, with no part for the rest of the job. It throws Failure.
+/// One end of a communicator of two ranks. It connects to one peer after another, and the rest of the job takes no
+/// part. Errors are thrown as Failure.
 class PairEnd {
 public:
     virtual ~PairEnd() = default;
 
     virtual Communicator& communicator() = 0;
-    /// What the other must be given before they join.
+    /// Member 0 calls this, and both members pass the id to `connect`.
     virtual std::vector<std::uint8_t> make_unique_id() = 0;
     virtual void connect(const PeerInfo& peer_info) = 0;
-    /// For a collective of two that goes by send and receive. In place of the lane's.
+    /// Prepares a collective that consists of sends and receives. Use it instead of the communicator's `prepare`.
     virtual std::unique_ptr<Operation> prepare(const Call& call) = 0;
-    /// Once both have finished.
+    /// Call it only after both ends have finished their calls.
     virtual void disconnect() = 0;
 };
 
-/// Its calls may block for ever, and it changes the environment. So it is for a process of its own.
+/// Use it only in a child process, because its calls may block for ever and it changes the environment.
 std::unique_ptr<PairEnd> make_nccl_pair_end(const Rank& rank, bool shares_gpu);
 
-/// A call throws Abandoned after `timeout_s`, unless that is 0. `heartbeat` is called now and then while it waits.
+/// A call throws TransferTimeout after `timeout_s`, unless that is 0. While it waits, it calls `heartbeat` regularly.
 std::unique_ptr<PairEnd> make_mpi_pair_end(const Rank& rank, double timeout_s, std::function<void()> heartbeat);
 
 }  // namespace rollcall

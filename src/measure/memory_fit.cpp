@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/bytes.hpp"
+#include "core/fold_findings.hpp"
 #include "core/text.hpp"
 #include "ranks/assignment.hpp"
 
@@ -16,30 +18,37 @@ bool is_busy(const Rank& rank, const Memory& memory) {
     return is_gpu(rank) && memory.free_bytes < memory.total_bytes / 2;
 }
 
-/// NCCL allocates when a connection is first used, and MPI inside a reduction.
+/// Some memory is left for the library: NCCL allocates when it first uses a connection, and MPI during a reduction.
 std::uint64_t usable_bytes(const Rank& rank, std::uint64_t free_bytes, int sharers) {
     const std::uint64_t share = free_bytes / sharers;
     return share - std::min(is_gpu(rank) ? GiB : 2 * GiB, share / 2);
 }
 
-std::string describe_memory(const Rank& rank, const Memory& memory, int sharers) {
-    return fmt::format("{} has {} free of {}{}{}", describe(rank), format_bytes(memory.free_bytes),
-                       format_bytes(memory.total_bytes),
+/// The sentences that end a message about too little memory.
+std::string memory_evidence(std::uint64_t needed_bytes, const Rank& rank, const Memory& memory, int sharers) {
+    return fmt::format("{} of buffers, and only {} can be used for them. The {} has {} free of {}{}{}.",
+                       format_bytes(needed_bytes), format_bytes(usable_bytes(rank, memory.free_bytes, sharers)),
+                       is_gpu(rank) ? "GPU" : "host", format_bytes(memory.free_bytes), format_bytes(memory.total_bytes),
                        sharers > 1 ? fmt::format(", shared by {} ranks", sharers) : "",
-                       is_busy(rank, memory) ? ": another process holds most of the GPU's memory" : "");
+                       is_busy(rank, memory) ? ", because another process holds most of its memory" : "");
 }
 
 void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& memory, MemoryFit& fit) {
-    std::vector<std::string> busy;
+    std::set<int> busy_ranks;
+    std::set<std::string> hosts;
     for (const Rank& rank : ranks) {
-        if (is_busy(rank, memory[rank.rank])) busy.push_back(describe(rank));
+        if (!is_busy(rank, memory[rank.rank])) continue;
+        busy_ranks.insert(rank.rank);
+        hosts.insert(rank.host);
     }
-    if (busy.empty()) return;
-    fit.notes.push_back(fmt::format("another process holds most of the GPU's memory for {}, and may disturb the times.",
-                                    list_of(busy)));
+    if (busy_ranks.empty()) return;
+    fit.notes.push_back(
+        fmt::format("{}: another process holds most of the GPU's memory, and may slow this test. "
+                    "Find it with nvidia-smi, and run the test again when it has ended.",
+                    describe_ranks(busy_ranks, hosts)));
 }
 
-/// What slots beyond the first may take: half of the tightest rank's room.
+/// Buffers with more than one slot may take half of the fullest rank's usable memory.
 std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
     const std::vector<int> sharers = count_sharers(ranks);
     std::uint64_t available_bytes = UINT64_MAX;
@@ -49,7 +58,7 @@ std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::v
     return available_bytes;
 }
 
-/// The most calls that a batch of the plan has use for.
+/// The most slots that a batch of the plan can use.
 std::int64_t useful_slots(const Plan& plan, const MeasureOptions& options) {
     const CallOrder order = call_order(plan.method, options);
     const std::int64_t calls = std::max(order.warmup_calls(), order.loop_calls());
@@ -58,15 +67,15 @@ std::int64_t useful_slots(const Plan& plan, const MeasureOptions& options) {
 
 void size_buffers(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                   const std::vector<Memory>& memory, MemoryFit& fit) {
-    // MPI's calls block, so a short batch of large ones takes no longer for each, and new pages are slow to get.
+    // MPI's calls block, so short batches do not raise the time of a large call, and new host pages are slow to get.
     constexpr std::uint64_t max_host_bytes = 128 * MiB;
     constexpr std::int64_t max_extra_guards = 64;
     const std::uint64_t largest = plan.range.sizes[fit.sizes - 1];
     const BufferBytes used = plan.buffers_for(largest);
     const Method& method = plan.method;
     std::int64_t calls = options.verifies() ? useful_slots(plan, options) : 1;
-    // With -z 3 no call follows another directly, so the buffers grow only as far as a cache holds them. The smallest
-    // calls still get a batch, since verifying between them would slow them.
+    // With -z 3 the calls do not run back to back, so the slots are limited to what a CPU cache holds. The smallest
+    // calls still run in batches, because verifying between them would slow them.
     if (method.blocking == Method::untimed_barrier) {
         const auto cached_calls = static_cast<std::int64_t>(64 * KiB / std::max(largest, KiB));
         calls = std::min(calls, std::max<std::int64_t>(cached_calls, method.aggregated));
@@ -80,10 +89,10 @@ void size_buffers(const Plan& plan, const MeasureOptions& options, const std::ve
     const auto more_slots = static_cast<std::uint64_t>(std::min(calls - slots, max_extra_guards));
     for (std::uint64_t& bytes : fit.capacity) bytes += std::min(more_slots * slot_stride(1), unused_bytes / 2);
     if (options.verifies() && is_gpu(ranks[0]) && slots < method.aggregated) {
-        fit.notes.push_back(fmt::format(
-            "at {} the buffers hold {}, so the {} calls of an iteration (-m) go in several NCCL groups. With -c 0 they "
-            "go in one, and are not verified.",
-            format_bytes(largest), count_of(slots, "call"), method.aggregated));
+        fit.notes.push_back(
+            fmt::format("at {} the buffers hold only {}, so the {} calls of an iteration (-m) go in several NCCL "
+                        "groups. To time them as one group, add -c 0, which turns verification off.",
+                        format_bytes(largest), count_of(slots, "call"), method.aggregated));
     }
 }
 
@@ -114,21 +123,23 @@ MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const s
     if (fit.sizes > 0) size_buffers(plan, options, ranks, memory, fit);
     if (fit.sizes == sizes.size()) return fit;
 
-    const Memory& its_memory = memory[fullest.rank];
-    const std::string why =
-        fmt::format("{} needs {} of buffers, and there is room for {} beside the library: {}",
-                    format_bytes(sizes[fit.sizes]), format_bytes(needed(sizes[fit.sizes])),
-                    format_bytes(usable(fullest)), describe_memory(fullest, its_memory, sharers[fullest.rank]));
+    const std::string evidence =
+        fmt::format("Size {} needs {}", format_bytes(sizes[fit.sizes]),
+                    memory_evidence(needed(sizes[fit.sizes]), fullest, memory[fullest.rank], sharers[fullest.rank]));
     const bool would_fit_if_idle =
         count_within(usable_if_idle(*std::ranges::min_element(ranks, {}, usable_if_idle))) > fit.sizes;
-    const bool is_used_by_others = is_busy(fullest, its_memory) || would_fit_if_idle;
+    const bool is_used_by_others = is_busy(fullest, memory[fullest.rank]) || would_fit_if_idle;
     if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked || is_used_by_others)) {
         fit.findings.push_back(
             {Verdict::incomplete, fullest.rank, fullest.host,
-             fmt::format("{} did not run. {}. {}", count_of(sizes.size() - fit.sizes, "size"), why,
-                         is_used_by_others ? "End the process that holds it, or ask for less." : "Ask for less.")});
+             fmt::format("{} has too little free memory, so {} did not run. {} {}", describe(fullest),
+                         count_of(sizes.size() - fit.sizes, "size"),
+                         is_used_by_others ? "End the process that is using the memory, or ask for smaller sizes."
+                                           : "Ask for smaller sizes.",
+                         evidence)});
     } else {
-        fit.notes.push_back(fmt::format("the sweep stops at {}. {}.", format_bytes(sizes[fit.sizes - 1]), why));
+        fit.notes.push_back(fmt::format("{} has too little memory for larger sizes, so the sweep stops at {}. {}",
+                                        describe(fullest), format_bytes(sizes[fit.sizes - 1]), evidence));
     }
     return fit;
 }
@@ -166,9 +177,8 @@ std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<
     if (bytes <= usable(fullest)) return {};
     return {{Verdict::incomplete, fullest.rank, fullest.host,
              fmt::format(
-                 "nothing ran. It needs {} of buffers, and there is room for {} beside the library: {}. Ask for less.",
-                 format_bytes(bytes), format_bytes(usable(fullest)),
-                 describe_memory(fullest, memory[fullest.rank], sharers[fullest.rank]))}};
+                 "{} has too little free memory, so nothing ran. Ask for a smaller size with --size. The test needs {}",
+                 describe(fullest), memory_evidence(bytes, fullest, memory[fullest.rank], sharers[fullest.rank]))}};
 }
 
 }  // namespace rollcall

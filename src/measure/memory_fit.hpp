@@ -14,21 +14,23 @@ struct MemoryFit {
     std::vector<Finding> findings;
 };
 
-/// A size that does not fit is INCOMPLETE if the user asked for it, or if another process's memory is the reason.
-/// Otherwise the maximum shrinks, with a note. One slot decides whether a size fits. `memory` is indexed by rank.
+/// Decides which sizes fit, and how large the buffers are. A size fits if one slot of it does. A size that does not fit
+/// is INCOMPLETE if the user asked for it, or if another process is using the memory. Otherwise the sweep ends before
+/// it, with a note. `memory` is indexed by rank.
 MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                         const std::vector<Memory>& memory);
 
-/// How many slots a row uses, of buffers that `fit_in_memory` sized. It is the same in every group.
+/// The number of slots that a row uses in buffers that `fit_in_memory` has sized. It is the same in every group.
 std::int64_t slots_for_row(const Plan& plan, const MeasureOptions& options, const BufferBytes& capacity,
                            const Point& point, bool in_place);
 
-/// How many slots of `slot_bytes` (both buffers together) each rank takes for a loop of `calls`: at least one, and
-/// beyond that within half of the tightest rank's room, and within 16 GiB on a GPU or `max_host_bytes` on a host.
+/// The number of slots that each rank allocates for a loop of `calls`. `slot_bytes` counts both buffers. There is
+/// always one slot. Several must fit in half of the fullest rank's usable memory, and in 16 GiB on a GPU or
+/// `max_host_bytes` in host memory.
 std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, const std::vector<Rank>& ranks,
                                const std::vector<Memory>& memory, std::uint64_t max_host_bytes = 512 * MiB);
 
-/// INCOMPLETE, for the rank with the least room, unless every rank has room for that many bytes of buffers.
+/// Returns an INCOMPLETE finding for the fullest rank, unless every rank can allocate `bytes` of buffers.
 std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<Rank>& ranks,
                                          const std::vector<Memory>& memory);
 

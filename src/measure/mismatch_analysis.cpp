@@ -17,7 +17,8 @@ constexpr std::int64_t stale_checks_tried = 64;
 constexpr std::uint64_t search_limit_bytes = 256 * MiB;
 constexpr std::uint64_t search_block_bytes = 256 * KiB;
 
-/// A match is taken for no accident from this length, or from the second where it covers all that is wrong.
+/// A match counts from `long_match_bytes`, or from `short_match_bytes` if it covers all the wrong data. A shorter match
+/// could be chance.
 constexpr std::uint64_t long_match_bytes = 64;
 constexpr std::uint64_t short_match_bytes = 16;
 
@@ -31,14 +32,14 @@ const Segment& stretch_at(const std::vector<Segment>& segments, std::uint64_t in
     return *std::ranges::find_if(segments, [&](const Segment& each) { return index - each.offset < each.count; });
 }
 
-/// Whose element belongs `index` into an output, and where in that rank's input it lies.
+/// The rank whose element belongs at `index` of an output, and the element's position in that rank's input.
 Origin origin_at(const std::vector<Segment>& segments, std::uint64_t index) {
     const auto& [offset, count, origin] = stretch_at(segments, index);
     const std::uint64_t chunk = origin.chunk_count != 0 ? origin.chunk_count : count;
     return {origin.rank + static_cast<int>((index - offset) / chunk), origin.position + (index - offset) % chunk, 0};
 }
 
-/// Holds guesses against the first wrong elements of an output, and keeps the one that explains the most of them.
+/// Compares the first wrong elements of an output with each kind of damage, and keeps the kind that explains the most.
 class DamageClassifier {
 public:
     DamageClassifier(const Expectation& expectation, const kernels::FirstMismatch& exhibit, const Pattern& pattern)
@@ -80,8 +81,9 @@ private:
         return element_at(pattern, segment.origin, first_ - segment.offset + i);
     }
 
-    /// Only wrong elements count toward `least`: the right ones between two flipped bits prove nothing.
-    void consider(const DamageDiagnosis& guess, std::uint64_t least,
+    /// Only wrong elements count toward `min_wrong_bytes`, because the right ones between two flipped bits prove
+    /// nothing.
+    void consider(const DamageDiagnosis& guess, std::uint64_t min_wrong_bytes,
                   const std::function<std::uint64_t(std::uint64_t)>& element) {
         // Damage need not begin or end on an element's boundary.
         const bool may_split_elements = count_ >= 6;
@@ -91,7 +93,8 @@ private:
             if (actual(length) != expected(pattern_, length)) wrong_bytes += size_;
         }
         const bool covers_all = length + (may_split_elements ? 1 : 0) >= count_;
-        const bool is_significant = wrong_bytes >= least && (covers_all || length * size_ >= long_match_bytes);
+        const bool is_significant =
+            wrong_bytes >= min_wrong_bytes && (covers_all || length * size_ >= long_match_bytes);
         if (!is_significant || length <= explained_) return;
         best_ = guess;
         explained_ = length;
@@ -119,15 +122,15 @@ private:
         }
     }
 
-    /// Byte by byte, since that row may have had another type.
+    /// It compares byte by byte, because the previous row may have had another data type.
     void try_previous_row(const EarlierCall& earlier) {
-        const std::uint64_t its_size = bytes_of(earlier.call.type);
+        const std::uint64_t earlier_size = bytes_of(earlier.call.type);
         const std::vector<Segment> segments = expected_output(earlier.call, expectation_.member);
         const auto byte_at = [&](std::uint64_t offset) -> std::uint64_t {
-            const std::uint64_t index = offset / its_size;
+            const std::uint64_t index = offset / earlier_size;
             if (std::ranges::none_of(segments, [&](const Segment& each) { return index - each.offset < each.count; }))
                 return 0;
-            return element_at(earlier.pattern, origin_at(segments, index), 0) >> 8 * (offset % its_size) & 0xff;
+            return element_at(earlier.pattern, origin_at(segments, index), 0) >> 8 * (offset % earlier_size) & 0xff;
         };
         const auto element = [&](std::uint64_t i) {
             std::uint64_t bits = 0;
@@ -150,13 +153,14 @@ private:
         for (int source = 0; source < ranks; ++source) consider_source(source, origin_.position);
         std::uint64_t budget_bytes = search_limit_bytes;
         search(origin_.rank, budget_bytes);
-        // A reduction's inputs are too plain to be recognised at just any offset.
+        // A reduction's inputs take so few values that they would match at many offsets, so other ranks are not
+        // searched.
         for (int step = 1; !expectation_.call.collective->reduces && step < ranks; ++step) {
             search((origin_.rank + step) % ranks, budget_bytes);
         }
     }
 
-    /// Outward from where the right data lies, so that a large buffer is searched where it matters most.
+    /// Searches outward from the position of the right data, because the budget may not cover a large buffer.
     void search(int source, std::uint64_t& budget_bytes) {
         const std::uint64_t length = expectation_.call.collective->input(expectation_.call);
         const std::uint64_t block = search_block_bytes / size_;
@@ -174,10 +178,10 @@ private:
         std::vector<std::uint64_t> words(count * size_ / sizeof(std::uint64_t) + 1);
         kernels::fill(pattern_, {words.data(), count, {source, start, 0}}, kernels::FillMode::value);
         const std::string_view block(reinterpret_cast<const char*>(words.data()), count * size_);
-        const std::string_view sought(reinterpret_cast<const char*>(exhibit_.output_window),
-                                      std::min(long_match_bytes, count_ * size_));
-        std::size_t at = block.find(sought);
-        while (at != std::string_view::npos && at % size_ != 0) at = block.find(sought, at + 1);
+        const std::string_view wrong_data(reinterpret_cast<const char*>(exhibit_.output_window),
+                                          std::min(long_match_bytes, count_ * size_));
+        std::size_t at = block.find(wrong_data);
+        while (at != std::string_view::npos && at % size_ != 0) at = block.find(wrong_data, at + 1);
         if (at != std::string_view::npos) consider_source(source, start + at / size_);
     }
 
@@ -188,7 +192,7 @@ private:
     std::vector<Segment> stretches_;
     std::uint64_t first_;
     Origin origin_;
-    std::uint64_t count_;  ///< of the elements that the exhibit holds
+    std::uint64_t count_;  ///< the number of elements in the captured window
     DamageDiagnosis best_;
     std::uint64_t explained_ = 0;
 };

@@ -14,17 +14,17 @@ struct EarlierCall {
     kernels::Pattern pattern;
 };
 
-/// What one rank's checks of a row should have seen.
+/// The data that one rank should have in each call of a row.
 struct Expectation {
     Call call;
     int member;
-    /// For each of the row's calls, counted from 0.
+    /// Returns the data pattern of a call. The row's calls are numbered from 0.
     std::function<kernels::Pattern(std::int64_t check)> pattern_for;
-    std::optional<EarlierCall> previous_row;  ///< its last call
+    std::optional<EarlierCall> previous_row;  ///< the last call of the row before
 };
 
-/// Works out what the first wrong data was, by making again whatever it might have been. It leaves the mismatch's
-/// `rank` and `overrun` alone.
+/// Finds out what the first wrong data was, by generating the data that it might have come from. It does not set the
+/// mismatch's `rank` or `overrun`.
 Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidence& evidence);
 
 }  // namespace rollcall

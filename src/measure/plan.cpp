@@ -37,7 +37,7 @@ std::string why_unsupported(DataType type, ReduceOp op, const Platform& platform
     for (const int ranks : group_sizes) {
         if (platform.uses_nccl && ranks == 1 && is_fp8(type) && scales) return "NCCL cannot scale fp8 on one rank";
         if (op == ReduceOp::avg && kernels::average_is_always_zero(type, ranks)) {
-            return fmt::format("the type is too narrow for an average over {} ranks, which could only be zero", ranks);
+            return fmt::format("in this type an average over {} ranks is always zero, so it cannot be verified", ranks);
         }
     }
     return "";
@@ -64,7 +64,7 @@ void choose_types_and_ops(const SweepOptions& options, const Platform& platform,
         if (plan.types_and_ops.empty()) {
             plan.findings.push_back(
                 {Verdict::error, -1, "",
-                 fmt::format("cannot run {}: {}. Choose another with -d.", list_of(skipped), reason)});
+                 fmt::format("cannot run {}: {}. Choose another data type with -d.", list_of(skipped), reason)});
         } else {
             plan.notes.push_back(fmt::format("skipped {}: {}.", list_of(skipped), reason));
         }
@@ -75,7 +75,7 @@ std::vector<int> choose_roots(int root, bool ignores_needless_root, const Plan& 
     const auto [fewest, most] = std::ranges::minmax(plan.group_sizes);
     if (plan.collective->root == Root::none && ignores_needless_root) return {-1};
     if (root >= fewest) {
-        throw UsageError(fmt::format("root {} is out of range: {} has {}. Use 0 to {}, or all.", root,
+        throw UsageError(fmt::format("root {} is out of range: {} has {}. Give -r a root from 0 to {}, or all.", root,
                                      scope_name(platform), count_of(fewest, "rank"), fewest - 1));
     }
     if (plan.collective->root == Root::none) return {-1};
@@ -85,18 +85,19 @@ std::vector<int> choose_roots(int root, bool ignores_needless_root, const Plan& 
     return roots;
 }
 
-/// A matrix leaves one size: what its busiest rank sends or receives.
+/// With a traffic matrix there is only one size: the most that any rank sends or receives.
 void take_size_from_matrix(const SizeOptions& asked, const Platform& platform, Plan& plan) {
     const int ranks = std::ranges::max(plan.group_sizes);
     const std::size_t rows = plan.traffic->matrix.size();
     if (std::cmp_less(rows, ranks)) {
         throw UsageError(
-            fmt::format("the traffic matrix has {}, and {} has {} ranks. Give a row and a column for each.",
+            fmt::format("the traffic matrix has {}, and {} has {} ranks. Give it a row and a column for each rank.",
                         count_of(rows, "row"), scope_name(platform), ranks));
     }
     if (std::cmp_greater(rows, ranks)) {
-        plan.notes.push_back(
-            fmt::format("the traffic matrix has {} rows, of which the first {} are used.", rows, ranks));
+        plan.notes.push_back(fmt::format(
+            "the traffic matrix has {} rows, which is more than there are ranks. Only the first {} are used.", rows,
+            ranks));
     }
     if (asked.min_bytes && asked.max_bytes && asked.min_bytes != asked.max_bytes) {
         throw UsageError("a traffic matrix sets the size, so it cannot be swept. Give -b and -e the same value.");
@@ -113,8 +114,10 @@ void choose_placements(const SweepOptions& options, Plan& plan) {
     if (options.placement != Placement::in) plan.in_place.push_back(false);
     if (options.placement != Placement::out) plan.in_place.push_back(true);
     if (!plan.collective->stages_in_place || !plan.in_place.back()) return;
-    plan.notes.push_back(fmt::format("in place, {} first copies its input aside, and the time {}.",
-                                     plan.collective->name, plan.times_staging ? "includes that" : "leaves that out"));
+    plan.notes.push_back(
+        fmt::format("{} cannot run in place directly, so its input is first copied to another buffer. The in-place "
+                    "time {} that copy.",
+                    plan.collective->name, plan.times_staging ? "includes" : "does not include"));
 }
 
 }  // namespace
@@ -129,7 +132,7 @@ BufferBytes Plan::buffers_for(std::uint64_t bytes) const {
     const std::uint64_t misalignment_bytes = method.misalignment * bytes_of(DataType::float64);
     BufferBytes most{};
     for (const int ranks : group_sizes) {
-        // One-byte elements lose the least to rounding, and out of place needs the most.
+        // The largest buffers are those of one-byte elements, which are rounded down the least, and of out of place.
         const BufferBytes used =
             buffer_bytes(call({{DataType::uint8, ReduceOp::none}, 0, bytes}, in_place.front(), ranks));
         most = {std::max(most[0], used[0] + misalignment_bytes), std::max(most[1], used[1] + misalignment_bytes)};
@@ -146,8 +149,9 @@ Plan plan_sweep(const SweepOptions& options, const Collective& collective, const
               .lowers_maximum = options.like_nccl_tests};
     for (const int ranks : plan.group_sizes) {
         if (!collective.needs_power_of_two || std::has_single_bit(static_cast<unsigned>(ranks))) continue;
-        throw UsageError(fmt::format("{} needs a power of two of ranks, and {} has {}.", collective.name,
-                                     scope_name(platform), ranks));
+        throw UsageError(fmt::format(
+            "{} needs a number of ranks that is a power of two, but {} has {}. Run it on 2, 4, 8, 16... ranks.",
+            collective.name, scope_name(platform), ranks));
     }
     plan.roots = choose_roots(options.root, options.like_nccl_tests, plan, platform);
     plan.range = plan_sizes(options.sizes, platform.uses_nccl ? GiB : 64 * MiB);

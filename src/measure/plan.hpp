@@ -25,11 +25,11 @@ struct SweepOptions {
     bool like_nccl_tests = false;
 };
 
-/// What the job has to run on.
+/// What the job runs on.
 struct Platform {
     int ranks = 1;
     bool uses_nccl = false;
-    std::string lacks_fp8;      ///< who cannot run the fp8 types, and why; empty when all can
+    std::string lacks_fp8;      ///< which rank cannot run the fp8 types, and why; empty if all can
     std::vector<Group> groups;  ///< may be empty unless the job is split
 };
 
@@ -38,18 +38,18 @@ struct TypeAndOp {
     ReduceOp op;
 };
 
-/// A line of the table.
+/// The parameters of one line of the results table.
 struct Point {
     TypeAndOp type_and_op;
     int root;
-    std::uint64_t bytes;  ///< as asked: a call may round it down
+    std::uint64_t bytes;  ///< as the user asked; a call may round it down
     std::int64_t cycle = 0;
 };
 
-/// A sweep runs each arithmetic, at each root, in each cycle, at each size, in each placement.
+/// What a sweep runs. Its loops are, from the outermost: type and op, root, cycle, size, placement.
 struct Plan {
     const Collective* collective = nullptr;
-    std::vector<int> group_sizes;  ///< each once, the first group's first
+    std::vector<int> group_sizes;  ///< the distinct sizes, starting with the first group's
     std::vector<TypeAndOp> types_and_ops;
     std::vector<int> roots;
     SizeRange range;
@@ -57,26 +57,27 @@ struct Plan {
     Method method;
     std::shared_ptr<const Traffic> traffic;
     bool times_staging = true;    ///< whether an in-place time includes the copy that some collectives need
-    bool lowers_maximum = false;  ///< to what the memory could hold if it were idle, even though it was asked for
+    bool lowers_maximum = false;  ///< whether sizes too large for an idle device are dropped even if -e asks
 
     std::vector<std::string> notes;
     std::vector<Finding> findings;
 
-    /// For a group of `ranks`, or else for the first group.
+    /// The call of a group of `ranks` ranks. Without `ranks`, it is the call of the first group.
     Call call(const Point& point, bool is_in_place, int ranks) const;
     Call call(const Point& point, bool is_in_place) const { return call(point, is_in_place, group_sizes.front()); }
 
-    /// Whether the calls of a row are in place. Where its time leaves the copy out, they are those of out of place.
+    /// Whether the calls of a row are in place. A row that must leave the staging copy out of its time makes
+    /// out-of-place calls.
     bool calls_in_place(bool row_is_in_place) const {
         return row_is_in_place && (times_staging || !collective->stages_in_place);
     }
 
-    /// What every call at that size, or a smaller one, fits in.
+    /// The buffer sizes that are enough for every call of at most `bytes`.
     BufferBytes buffers_for(std::uint64_t bytes) const;
 };
 
-/// Throws UsageError for what these ranks could never run. A type or op that the platform lacks is skipped with a
-/// note; if that leaves nothing, the plan has an ERROR.
+/// Throws UsageError for options that these ranks can never run. A type or op that the platform lacks is skipped with a
+/// note. If all are skipped, the plan has an ERROR finding.
 Plan plan_sweep(const SweepOptions& options, const Collective& collective, const Platform& platform);
 
 }  // namespace rollcall

@@ -7,7 +7,7 @@ namespace {
 
 using kernels::VerifyTarget;
 
-/// Before and after the first buffer, then the second.
+/// A slot has a guard before and after its first buffer, and then before and after its second.
 constexpr int guards = 4;
 
 }  // namespace
@@ -36,9 +36,9 @@ void RankVerifier::write_guards() {
     }
 }
 
-void RankVerifier::fill_buffers(std::int64_t check, std::int64_t slot) {
+void RankVerifier::fill_buffers(std::int64_t call_number, std::int64_t slot) {
     const Buffers buffers = slots_.at(slot);
-    const kernels::Pattern pattern = expectation_.pattern_for(check);
+    const kernels::Pattern pattern = expectation_.pattern_for(call_number);
     if (!input_covers_output_) {
         for (const Segment& segment : stretches_)
             stream_.fill(pattern, region_of(layout_.output.in(buffers), segment), kernels::FillMode::poison);
@@ -47,9 +47,9 @@ void RankVerifier::fill_buffers(std::int64_t check, std::int64_t slot) {
                  kernels::FillMode::value);
 }
 
-void RankVerifier::verify_buffers(std::int64_t check, std::int64_t slot) {
+void RankVerifier::verify_buffers(std::int64_t call_number, std::int64_t slot) {
     const Buffers buffers = slots_.at(slot);
-    const kernels::Pattern pattern = expectation_.pattern_for(check);
+    const kernels::Pattern pattern = expectation_.pattern_for(call_number);
     const auto other = kernels::scaled_after_sum(pattern);
     for (const Segment& segment : stretches_) {
         stream_.verify(VerifyTarget::output, pattern, region_of(layout_.output.in(buffers), segment), segment.offset);
@@ -61,8 +61,8 @@ void RankVerifier::verify_buffers(std::int64_t check, std::int64_t slot) {
         stream_.verify(VerifyTarget::input, pattern, region_of(layout_.send.in(buffers), segment), segment.offset);
     }
     const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
-    stream_.finish_verify({check, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers), output_count,
-                           layout_.send.in(buffers), input_count_});
+    stream_.finish_verify({call_number, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers),
+                           output_count, layout_.send.in(buffers), input_count_});
 }
 
 std::optional<Mismatch> RankVerifier::finish() {
@@ -95,7 +95,7 @@ kernels::Region RankVerifier::region_of(std::byte* buffer, const Segment& segmen
     return {buffer + segment.offset * bytes_of(expectation_.call.type), segment.count, segment.origin};
 }
 
-// Only a reduction in place writes over its input with something else.
+// Only an in-place reduction overwrites its input with other values.
 std::vector<Segment> RankVerifier::preserved_input() const {
     const Call& call = expectation_.call;
     const auto part = [&](std::uint64_t from, std::uint64_t to) {

@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-/// The checking of one rank's calls in one row. All but `conclude` only queue their work.
+/// Fills and verifies one rank's buffers during one row. All functions except `finish` only enqueue their work.
 class RankVerifier {
 public:
     RankVerifier(Communicator& communicator, int local, Expectation expectation, const Slots& slots);
@@ -14,11 +14,11 @@ public:
     const Expectation& expectation() const { return expectation_; }
 
     void write_guards();
-    /// Poisons the output and writes the input, which in place covers some or all of that.
-    void fill_buffers(std::int64_t check, std::int64_t slot);
-    /// Verifies the output, and as much of the input as the call must leave alone.
-    void verify_buffers(std::int64_t check, std::int64_t slot);
-    /// Verifies the guards, and waits. Returns nothing when all was right.
+    /// Poisons the output, and then writes the input. In place, the input overwrites some or all of the poison.
+    void fill_buffers(std::int64_t call_number, std::int64_t slot);
+    /// Verifies the output, and the parts of the input that the call must not change.
+    void verify_buffers(std::int64_t call_number, std::int64_t slot);
+    /// Verifies the guards, and waits. Returns nothing if all the data of the row was right.
     std::optional<Mismatch> finish();
 
 private:
@@ -35,7 +35,7 @@ private:
     Layout layout_;
     std::vector<Segment> stretches_;
     BufferBytes used_bytes_;
-    std::uint64_t input_count_;  ///< 0 for a rank that gives nothing
+    std::uint64_t input_count_;  ///< 0 for a rank that has no input
     bool input_covers_output_;
     std::vector<Segment> preserved_input_;
 };

@@ -23,10 +23,11 @@ bool time_without_suspension(ControlPlane& control, const std::function<void()>&
 }
 
 Finding suspended_too_often(std::string_view what) {
-    return {Verdict::incomplete, -1, "",
-            fmt::format("the time of {} is too long, because the job was suspended in each of {} attempts to measure "
-                        "it. Run the test where it is not suspended, or lower -n.",
-                        what, max_timing_attempts)};
+    return {
+        Verdict::incomplete, -1, "",
+        fmt::format("the time of {} is not valid, because the job was suspended in each of {} attempts to measure it. "
+                    "Run the test where the scheduler does not suspend jobs, or shorten the loop with a lower -n.",
+                    what, max_timing_attempts)};
 }
 
 }  // namespace rollcall

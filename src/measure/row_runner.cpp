@@ -14,10 +14,10 @@
 namespace rollcall {
 namespace {
 
-/// How many times as long as expected a step may take, beyond the timeout.
+/// A step may take the timeout plus this many times its expected duration.
 constexpr double step_margin = 4;
 
-/// After this many calls, a row checks whether any rank has found wrong data. If so, it ends early to report it.
+/// After this many calls the processes ask each other for wrong data. If there is any, the row ends early to report it.
 constexpr std::int64_t calls_between_error_polls = 1024;
 
 }  // namespace
@@ -44,7 +44,7 @@ RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress
     progress.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
 }
 
-// After a failure the back end stays, and the watchdog has yet to ask.
+// After a failure the communicators are not destroyed, and the watchdog still has to ask them for wrong data.
 RowRunner::~RowRunner() {
     if (std::uncaught_exceptions() == 0) progress_.set_wrong_data_source(nullptr);
 }
@@ -105,7 +105,7 @@ void RowRunner::begin_loop(std::string_view activity, std::int64_t iterations, s
                     static_cast<int>(iterations), unobserved > 1);
 }
 
-// A step of its own, so that a process that never gets here shows as behind those that wait for it.
+// The barrier is a step of its own, so that the watchdog sees a process that never reaches it as behind the others.
 void RowRunner::barrier_before(std::string_view activity) {
     progress_.enter(fmt::format("waiting to begin {} {}", activity, row_.name));
     control_.barrier();
@@ -126,7 +126,7 @@ void RowRunner::fill_run_verify(std::int64_t first_call, const Batch& batch, con
         fill_and_verify_s_ = 2 * clock.elapsed_s() / calls;
     }
     run();
-    // Even with nothing to verify, a process that has ended its calls must show as ahead of one that has not.
+    // This step begins even with -c 0, so that the watchdog sees which processes have finished their calls.
     begin(options_.verifies() ? "verifying" : "finishing", fill_and_verify_s_ * calls);
     if (options_.verifies()) on_each_thread([&](ThreadRunner& runner) { runner.verify(first_call, batch); });
 }
@@ -157,7 +157,7 @@ bool RowRunner::stops_after(const Batch& batch) {
 
 void RowRunner::warm_up() {
     for (Batch batch; batch.end() < order_.warmup_calls();) {
-        // The run's first iteration goes alone: until it is done, nothing says how long a queue of them may take.
+        // The run's first iteration is a batch of its own, because there is no estimate yet of how long a call takes.
         const std::int64_t most =
             std::exchange(has_made_a_call_, true) ? row_.batch_calls : std::min(row_.batch_calls, order_.aggregated);
         batch = batch_at(batch.end(), order_.warmup_calls(), most, order_.aggregated);
@@ -173,7 +173,7 @@ void RowRunner::warm_up() {
     }
 }
 
-// A graph's launches go one at a time, unless there is nothing to do between them.
+// A graph's launches are timed one at a time so that each can be verified. With -c 0 they are timed together.
 void RowRunner::time() {
     const int launches = static_cast<int>(order_.launches);
     const int at_once = options_.verifies() ? 1 : launches;

@@ -8,13 +8,13 @@ namespace rollcall {
 struct Measurement {
     Row row;
     std::vector<Mismatch> mismatches;
-    bool includes_suspension = false;  ///< in its time, since no attempt was free of one
+    bool includes_suspension = false;  ///< the job was suspended during every attempt to time it
 };
 
-/// Takes every thread of every process through the warming up, timing and verifying of a row.
+/// Warms up, times and verifies one row after another, on all the threads of a process.
 class RowRunner {
 public:
-    /// Allocates the buffers, once: `capacity` for each rank. Of `groups` only the lead makes use.
+    /// Allocates buffers of `capacity` for each rank, which all rows use. Only process 0 needs `groups`.
     RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress, ProcessCommunicator& communicator,
               const Plan& plan, std::vector<Group> groups, const BufferBytes& capacity, const MeasureOptions& options);
 
@@ -22,10 +22,10 @@ public:
     RowRunner(const RowRunner&) = delete;
     RowRunner& operator=(const RowRunner&) = delete;
 
-    /// Returns false when the library declined to.
+    /// Returns false if the library declined.
     bool register_buffers();
 
-    /// Every process calls it. Only the lead gets a result.
+    /// Every process must call it. Only process 0 gets a result.
     std::optional<Measurement> measure(const Point& point, bool in_place);
 
 private:
@@ -56,7 +56,7 @@ private:
 
     struct RowState {
         std::string name;
-        std::int64_t batch_calls = 0;  ///< the most
+        std::int64_t batch_calls = 0;  ///< the most calls in a batch
         std::int64_t calls_since_error_poll = 0;
         bool is_stopped = false;
         bool includes_suspension = false;
@@ -64,7 +64,7 @@ private:
     RowState row_;
     bool has_made_a_call_ = false;
 
-    // For the watchdog: how long one call of the row in hand, and its data, are likely to take.
+    // Estimates for the watchdog: how long one call of the current row takes, and its filling and verifying.
     std::uint64_t row_bytes_ = 1;
     double call_s_ = 0;
     double fill_and_verify_s_ = 0;

@@ -91,7 +91,7 @@ std::string format_traffic(const Call& call, double time_us) {
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
     for (int rank = 0; rank < call.ranks; ++rank) {
-        // Without a matrix the traffic goes by distance alone, so every rank's totals are the first's.
+        // Without a matrix the traffic depends only on the distance between ranks, so all ranks have rank 0's totals.
         if (rank == 0 || !traffic.matrix.empty()) {
             sent = received = 0;
             for (int peer = 0; peer < call.ranks; ++peer) {

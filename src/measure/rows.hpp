@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// `-a`: whose time a row reports.
+/// `-a`: how a row's time is chosen from the ranks' times.
 enum class Average { first_rank, mean, min, max };
 
 struct MeasureOptions {
@@ -20,7 +20,8 @@ struct MeasureOptions {
     bool verifies() const { return checks > 0; }
 };
 
-/// With `--check-every` a graph holds one call, so its launches are the iterations, and no checks follow.
+/// The order of a row's calls. With `--check-every`, a graph holds one call, each launch counts as an iteration, and
+/// the extra calls of `-c` are not made.
 inline CallOrder call_order(const Method& method, const MeasureOptions& options) {
     const std::int64_t launches = std::max(method.graph_launches, 1);
     if (method.checks_every) return {options.warmups, options.iterations * launches};
@@ -44,10 +45,11 @@ struct Sample {
     }
 };
 
-/// A row from some ranks' times for one call. It has not been checked.
+/// Makes a row from each rank's time for one call. The row is marked as not verified.
 Row make_row(const Call& call, std::vector<double> rank_times_us, Average average);
 
-/// The job's row, from every rank's sample. In a split job, its size is the first group's and its time is over all.
+/// Makes the job's row from every rank's sample. In a split job, the size is that of the first group and the time is
+/// taken over all ranks.
 Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vector<Group>& groups,
              const std::vector<Sample>& samples, const MeasureOptions& options);
 

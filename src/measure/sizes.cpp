@@ -22,8 +22,8 @@ SizeRange plan_sizes(const SizeOptions& options, std::uint64_t default_max_bytes
     range.max_bytes = options.max_bytes.value_or(std::max(default_max_bytes, range.min_bytes));
     range.max_was_asked = options.max_bytes.has_value();
     if (range.min_bytes > range.max_bytes) {
-        throw UsageError(
-            fmt::format("the smallest size, -b {}, is above the largest, -e {}.", range.min_bytes, range.max_bytes));
+        throw UsageError(fmt::format("the smallest size, -b {}, is above the largest, -e {}. Lower -b or raise -e.",
+                                     range.min_bytes, range.max_bytes));
     }
 
     // As in nccl-tests, a factor above 1 wins over -i, and -f 1 means a fixed step.
@@ -42,8 +42,8 @@ SizeRange plan_sizes(const SizeOptions& options, std::uint64_t default_max_bytes
 
     for (std::uint64_t size = range.min_bytes;; size = size * factor + range.step_bytes) {
         if (range.sizes.size() == max_sizes) {
-            throw UsageError(
-                fmt::format("the sweep has more than {} sizes. Take larger steps, or lower -e.", max_sizes));
+            throw UsageError(fmt::format(
+                "the sweep has more than {} sizes. Take larger steps with -i or -f, or lower -e.", max_sizes));
         }
         range.sizes.push_back(size);
         if (size == range.max_bytes || size > range.max_bytes / factor || range.step_bytes > range.max_bytes - size) {

@@ -7,19 +7,19 @@
 
 namespace rollcall {
 
-/// Lie before and after each slot that is verified. A page, so that alignment is kept.
+/// A guard lies before and after each verified slot, to detect writes outside it. It is a page, to keep the alignment.
 constexpr std::uint64_t guard_bytes = 4096;
 
-/// The pause between batches is under a percent of so many of the fastest calls, so more slots would gain nothing.
+/// More slots would gain nothing: the pause between batches is under 1% of the time of this many of the fastest calls.
 constexpr std::int64_t max_useful_slots = 256;
 
-/// From the start of one slot to the next, for calls that use `used_bytes` of a buffer.
+/// The distance from the start of one slot to the next, for calls that use `used_bytes` of a buffer.
 std::uint64_t slot_stride(std::uint64_t used_bytes, std::uint64_t guard = guard_bytes);
 
 /// The sizes of two buffers that hold `count` slots, with their guards.
 BufferBytes bytes_for_slots(const BufferBytes& used, std::uint64_t count);
 
-/// How many slots two buffers hold. They must hold one.
+/// The number of slots that fit in two buffers. At least one must fit.
 std::int64_t slots_in(const BufferBytes& capacity, const BufferBytes& used, std::uint64_t guard = guard_bytes);
 
 class Slots {
@@ -29,7 +29,7 @@ public:
 
     std::int64_t count() const { return count_; }
 
-    /// Goes round, for a loop that is not verified and has more calls than slots.
+    /// The buffers of a call. An unverified loop may have more calls than slots, and then reuses the slots in order.
     Buffers at(std::int64_t call) const {
         const std::uint64_t slot = call % count_;
         return {first_[0] + slot * strides_[0], first_[1] + slot * strides_[1]};

@@ -15,7 +15,7 @@ namespace {
 constexpr double bucket_width = 0.005;
 constexpr double shortest_us = 1e-3;
 
-/// A rate times its time is the same in every pass, so the totals give the rate of the mean time.
+/// Each bandwidth is weighted by its time, so that dividing by the total time gives the bandwidth of the mean time.
 void add_figures(auto& sum, const auto& pass) {
     sum.time_us += pass.time_us;
     sum.algbw += pass.algbw * pass.time_us;
@@ -58,7 +58,7 @@ Row mean_of(Row sum, double passes) {
     return sum;
 }
 
-/// Its percentiles stand for its times. Fewer times than those could fall into two modes by chance.
+/// Looks for two modes in the 100 percentiles. With fewer than 100 times, two modes could appear by chance.
 std::optional<TwoModes> modes_in(const Histogram& times) {
     constexpr int percentiles = 100;
     if (times.count() < percentiles) return std::nullopt;

@@ -14,7 +14,7 @@ public:
 
     std::int64_t count() const { return count_; }
     double worst_us() const { return worst_us_; }
-    /// By nearest rank.
+    /// Uses the nearest-rank method.
     double percentile_us(int percent) const;
 
 private:
@@ -24,17 +24,17 @@ private:
     double worst_us_ = 0;
 };
 
-/// Folds a soak's rows into one for each size, type, op, root and placement, a period at a time.
+/// Combines the rows of each period of a soak into one row for each case: a size, type, op, root and placement.
 class SoakSummariser {
 public:
     void add(const Row& row);
-    /// Whether the slowest rank of the row, or of one of its groups, is slower than in any row of its case that this
-    /// was asked of before.
+    /// Whether the slowest rank of the row, or of one of its groups, is slower than in every row of the same case that
+    /// was passed to this function before.
     bool is_slowest_yet(const Row& row, const std::vector<Rank>& ranks);
 
     /// A row for each case that ran since the last summary, in the order of the sweep.
     std::vector<Row> summarise();
-    /// Once: the note for the first summary whose iteration times were bimodal. Otherwise empty.
+    /// Returns the note for the first summary whose iteration times were bimodal, once. Otherwise it returns nothing.
     std::string take_bimodal_note() { return std::exchange(bimodal_note_, {}); }
 
 private:

@@ -10,7 +10,8 @@
 namespace rollcall {
 namespace {
 
-// The data depends on nothing that ran before, so this one point, run with the cycle added to --seed, sees the same.
+// The data does not depend on earlier rows. A run of this point alone, with the cycle added to --seed, therefore gets
+// the same data.
 Expectation expectation_for(const Call& call, const CommRank& comm_rank, const Point& point, bool in_place,
                             std::uint64_t run_seed) {
     std::uint64_t seed = kernels::mix_seed(run_seed + point.cycle, point.bytes);
@@ -45,7 +46,7 @@ void ThreadRunner::prepare(const Point& point, bool in_place, std::int64_t slots
     const std::uint64_t misalignment_bytes = plan_.method.misalignment * bytes_of(point.type_and_op.type);
     std::vector<Call> calls;
     std::vector<Slots> all_slots;
-    std::vector<RankVerifier> checks;
+    std::vector<RankVerifier> rank_verifiers;
     for (const CommRank& comm_rank : communicator_.comm_ranks()) {
         const int local = static_cast<int>(calls.size());
         const Call& call = calls.emplace_back(plan_.call(point, plan_.calls_in_place(in_place), comm_rank.members));
@@ -53,12 +54,12 @@ void ThreadRunner::prepare(const Point& point, bool in_place, std::int64_t slots
         all_slots.emplace_back(start, buffer_bytes(call), slots, options_.verifies() ? guard_bytes : 0);
         Expectation expectation = expectation_for(call, comm_rank, point, in_place, options_.seed);
         expectation.previous_row = previous_row_[local];
-        checks.emplace_back(communicator_, local, std::move(expectation), all_slots.back());
+        rank_verifiers.emplace_back(communicator_, local, std::move(expectation), all_slots.back());
     }
     if (options_.verifies()) {
-        verifier_.emplace(communicator_, std::move(checks));
+        verifier_.emplace(communicator_, std::move(rank_verifiers));
     } else {
-        for (RankVerifier& check : checks) check.fill_buffers(0, 0);
+        for (RankVerifier& verifier : rank_verifiers) verifier.fill_buffers(0, 0);
     }
     operation_ = communicator_.prepare(calls);
     loop_ = std::make_unique<TimedLoop>(communicator_, *operation_, thread_sync_, plan_.method, std::move(all_slots));
@@ -168,7 +169,8 @@ void ThreadRunner::make_one_call() {
     ++calls_made_;
 }
 
-// Ranks fill and verify at their own pace, so they line up again first: on their streams, where they have any.
+// The ranks take different times to fill and verify, so they are synchronised before the call. On GPUs that happens on
+// the streams.
 double ThreadRunner::time_one_call(std::size_t first_event) {
     const bool waits = plan_.method.blocking != 0;
     if (waits) communicator_.wait();

@@ -7,14 +7,15 @@
 
 namespace rollcall {
 
-/// The most single calls, each between its own fill and verification, that the host queues before it waits.
+/// The most calls that are enqueued without a wait, when each call has its own fill and verification.
 constexpr std::int64_t max_queued_checks = 1024;
 
-/// One thread's share of measuring a row: its lane's buffers, and the steps, in the order that they are taken. Every
-/// step has run when it returns. `first_call` is the row's number for the first call of the loop that a batch is of.
+/// One thread's part in measuring a row. It owns the thread's buffers, and its functions are the steps of a row, in
+/// order. Each step waits for its work. `first_call` is the number, within the row, of the first call of the loop that
+/// the batch belongs to.
 class ThreadRunner {
 public:
-    /// Allocates `capacity` for each of the lane's ranks.
+    /// Allocates buffers of `capacity` for each local rank.
     ThreadRunner(Communicator& communicator, const ThreadSync& thread_sync, const Plan& plan,
                  const BufferBytes& capacity, const MeasureOptions& options);
 
@@ -22,14 +23,14 @@ public:
     bool register_buffers() { return communicator_.register_buffers(allocations_, capacity_); }
 
     void prepare(const Point& point, bool in_place, std::int64_t slots);
-    /// Later batches of as many calls are launched as a graph, except in the warm-up.
+    /// Captures a graph of `calls` calls. Later batches of that length launch the graph, except in the warm-up.
     void capture(std::int64_t calls);
     bool has_graph(std::int64_t calls) const { return graphs_.contains(calls); }
     void fill(std::int64_t first_call, const Batch& batch);
     void warm_up(const Batch& batch);
     void time(const Batch& batch, int first_launch, int launches);
     void verify(std::int64_t first_call, const Batch& batch);
-    /// Fills, makes and verifies one call after another in the first slot. The second also times each call.
+    /// These fill, make and verify one call at a time, in the first slot. `check_and_time` also times each call.
     void check(std::int64_t first_call, const Batch& batch);
     void check_and_time(std::int64_t first_call, const Batch& batch);
     /// Adds the times of the batch that was timed last to the row's.
@@ -37,7 +38,7 @@ public:
 
     bool has_failed() const { return verifier_ && verifier_->has_failed(); }
     CallCount calls() const { return {calls_made_, verifier_ ? verifier_->verified_calls() : 0}; }
-    /// Of one call, so far.
+    /// The slowest local rank's mean time for one call, so far in this row.
     double slowest_us() const;
     /// Verifies the guards, and returns a sample for each rank.
     std::vector<Sample> finish();
@@ -54,7 +55,7 @@ private:
     std::vector<Buffers> allocations_;
     std::vector<std::optional<EarlierCall>> previous_row_;  ///< by rank
 
-    // For the row in hand.
+    // For the current row.
     std::optional<Verifier> verifier_;  ///< none with `-c 0`
     std::unique_ptr<Operation> operation_;
     std::unique_ptr<TimedLoop> loop_;

@@ -62,7 +62,7 @@ std::vector<Sample> TimedLoop::time(Graph& graph, int first_launch, int launches
 void TimedLoop::start_together() {
     thread_sync_.barrier();
     communicator_.align();
-    if (method_.blocking != 0) communicator_.wait();  // or the host's first wait would be for that too
+    if (method_.blocking != 0) communicator_.wait();  // otherwise the first timed wait would include the alignment
 }
 
 std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
@@ -105,8 +105,8 @@ std::vector<Sample> TimedLoop::time_between_barriers(const Batch& batch) {
     return samples;
 }
 
-// Such a lane has one rank, nothing to wait for, and the host's clock for its own. Even work outside the span slows a
-// small call, so none is done that need not be.
+// For a communicator whose calls block. It has one rank, and its events read the host's clock. Work between timed calls
+// raises the latency of small messages, so this loop does the minimum.
 Sample TimedLoop::time_blocking_calls(const Batch& batch) {
     Sample sample;
     const bool keeps = method_.keeps_iterations();

@@ -8,7 +8,7 @@
 
 namespace rollcall {
 
-/// How one thread keeps in step with the job. Thread 0 speaks for the process to the watchdog.
+/// One thread's barrier and progress counter. Only thread 0 reports its progress to the watchdog.
 struct ThreadSync {
     ThreadTeam& team;
     int thread;
@@ -20,20 +20,21 @@ struct ThreadSync {
     }
 };
 
-/// One lane's calls, in each of the method's ways of timing them. A batch uses the slots from 0.
+/// Makes and times one thread's calls, in the way that the method asks for. Each batch starts at slot 0.
 class TimedLoop {
 public:
-    /// `slots` has an entry for each of the lane's ranks.
+    /// `slots` has an entry for each local rank.
     TimedLoop(Communicator& communicator, Operation& operation, const ThreadSync& thread_sync, const Method& method,
               std::vector<Slots> slots);
 
     static std::size_t events_needed(const Method& method, int iterations);
 
-    /// Just the calls: no clock, no wait.
+    /// These enqueue the calls without timing them or waiting for them.
     void enqueue(const Batch& batch);
     void enqueue_one_call();
 
-    /// Both return a sample for each rank. Its times are totals: over the batch, and over each group of calls in it.
+    /// These return a sample for each rank. Its time is the total of the batch, and each of its iteration times is the
+    /// total of one group of calls.
     std::vector<Sample> time(const Batch& batch);
     std::vector<Sample> time(Graph& graph, int first_launch, int launches);
 

@@ -13,7 +13,7 @@ thread_local std::ptrdiff_t peak_allocated_bytes = 0;
 
 }  // namespace
 
-// The forms for arrays, and those that do not throw, call these. Inlined, they would look like mismatched pairs.
+// The array and nothrow forms call these. If they were inlined, the compiler would warn of mismatched new and free.
 [[gnu::noinline]] void* operator new(std::size_t bytes) {
     void* const block = std::malloc(std::max<std::size_t>(bytes, 1));
     if (block == nullptr) throw std::bad_alloc();

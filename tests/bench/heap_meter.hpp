@@ -5,8 +5,8 @@
 
 namespace rollcall::bench {
 
-/// The most bytes that `work` held at once from `new`, on this thread. The resident set would not do: it hides whatever
-/// fits in the holes that earlier work has left.
+/// The peak number of bytes that `work` had allocated with `new` on this thread. The resident set size cannot show
+/// this, because it misses allocations that reuse memory freed by earlier work.
 std::size_t peak_bytes_of(const std::function<void()>& work);
 
 }  // namespace rollcall::bench

@@ -233,7 +233,9 @@ TEST_F(FabricOnGpus, OneGpuWithNoPartnerStaysOnTheBadList) {
 TEST_F(FabricOnGpus, ASizeThatDoesNotFitRunsNothing) {
     const Report report = search({.hosts = 2, .gpus = 1, .flags = "--size 1G"});
     ASSERT_TRUE(ends_as(report, "INCOMPLETE"));
-    EXPECT_THAT(report.findings(), ElementsAre(StartsWith("nothing ran.")));
+    EXPECT_THAT(
+        report.findings(),
+        ElementsAre(::testing::ContainsRegex("^rank [01] on .* has too little free memory, so nothing ran\\. ")));
     EXPECT_THAT(report.notes(), Contains(StartsWith("--bad-hosts keeps")));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(lines_in("good"), IsEmpty());

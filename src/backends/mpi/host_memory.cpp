@@ -39,7 +39,7 @@ constexpr CgroupFiles version_2{"sys/fs/cgroup", "memory.max", "memory.current",
 void limit_by_cgroup(const fs::path& group, const CgroupFiles& files, Memory& memory) {
     const auto limit = number_in(group / files.limit);
     if (!limit) return;
-    // Cached files count as usage, but give way.
+    // Cached files count as usage, but the kernel frees them when memory is needed.
     const std::uint64_t cache = number_in(group / "memory.stat", files.inactive_cache).value_or(0) +
                                 number_in(group / "memory.stat", files.active_cache).value_or(0);
     const std::uint64_t usage = number_in(group / files.usage).value_or(0);
@@ -53,7 +53,8 @@ void limit_by_cgroup(const fs::path& group, const CgroupFiles& files, Memory& me
 Memory host_memory(const fs::path& root) {
     const auto free_kib = number_in(root / "proc/meminfo", "MemAvailable:");
     const auto total_kib = number_in(root / "proc/meminfo", "MemTotal:");
-    if (!free_kib || !total_kib) throw Failure("cannot read the free memory from /proc/meminfo. Mount /proc.");
+    if (!free_kib || !total_kib)
+        throw Failure("/proc/meminfo does not show the free memory. Check that /proc is mounted where the test runs.");
     Memory memory{*free_kib * KiB, *total_kib * KiB};
 
     std::ifstream groups(root / "proc/self/cgroup");

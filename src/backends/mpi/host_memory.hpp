@@ -6,8 +6,8 @@
 
 namespace rollcall {
 
-/// What this process's host has, or its control groups allow if that is less: past either, the kernel kills a process
-/// rather than refusing it memory. `root` is where /proc and /sys are.
+/// The host's memory, or what this process's cgroups allow if that is less. Beyond either limit the kernel kills the
+/// process instead of failing an allocation. `root` is the folder that holds /proc and /sys.
 Memory host_memory(const std::filesystem::path& root = "/");
 
 }  // namespace rollcall

@@ -16,8 +16,8 @@ std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const CommRan
 std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
                                                 HostEvents& events);
 
-/// A small call takes so little time that the way to it and back would show. So a lone call reads the clock itself,
-/// just before its first step and after its last.
+/// A small call is so fast that the function calls around it would add to its time. When a single call is timed, the
+/// operation therefore reads the clock itself, just before its first step and just after its last.
 class MpiOperation : public Operation {
 public:
     explicit MpiOperation(HostEvents& events) : events_(events) {}
@@ -31,7 +31,7 @@ public:
     }
 
 protected:
-    /// Whatever moves or changes data must be part of a step, and every call must have one.
+    /// All work that moves or changes data must be inside a step, and every call must have at least one step.
     [[gnu::always_inline]] void step(const auto& work) {
         if (start_ != nullptr) *std::exchange(start_, nullptr) = HostClock::now();
         work();
@@ -44,10 +44,10 @@ private:
     HostClock::time_point* end_ = nullptr;
 };
 
-/// MPI counts in an int, and may allocate as much again as it is given, so more than this goes in several calls.
+/// A larger buffer is sent in several calls, because MPI's counts are ints and MPI may allocate a copy of the buffer.
 constexpr std::uint64_t mpi_piece_bytes = GiB;
 
-/// Cuts a run of elements into pieces. It divides beforehand, since that would show in the time of a small call.
+/// Cuts a buffer into pieces. The constructor does the division, which would otherwise add to the time of a small call.
 class Pieces {
 public:
     Pieces(DataType type, std::uint64_t piece_bytes) : size_(bytes_of(type)), max_count_(piece_bytes / size_) {}

@@ -10,7 +10,7 @@
 namespace rollcall {
 namespace {
 
-/// Every call is non-blocking, so that it can be given up.
+/// Every call is non-blocking, so that it can time out.
 class MpiPairEnd final : public PairEnd {
 public:
     MpiPairEnd(const Rank& rank, double timeout_s, std::function<void()> heartbeat)
@@ -56,7 +56,7 @@ private:
     }
 
     void start(const Message& message, DataType type, std::byte* data) {
-        // What is left of an abandoned round matches nothing in a later one.
+        // Each round has its own tag, so that a message from a round that timed out matches nothing in a later round.
         constexpr int tags_in_any_mpi = 32768;
         const int tag = peer_info_.round % tags_in_any_mpi;
         const bool sends = message.direction == Direction::send;
@@ -85,7 +85,8 @@ private:
         }
     }
 
-    // Cancelling is only a wish, which no library grants a transfer that has begun, and waiting for it could block.
+    // The requests are freed and not cancelled. No MPI library cancels a transfer that has begun, and waiting for the
+    // cancellation could block.
     void abandon() {
         for (MPI_Request& request : requests_) {
             if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);

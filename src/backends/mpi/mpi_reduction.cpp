@@ -8,7 +8,7 @@
 namespace rollcall {
 namespace {
 
-/// Mulsum scales a piece of the input into scratch memory, rather than needing a third buffer.
+/// Mulsum scales its input into scratch memory one piece at a time, so that it needs no third full-size buffer.
 constexpr std::uint64_t mulsum_piece_bytes = 16 * MiB;
 
 class MpiReduction final : public MpiOperation {

@@ -7,12 +7,12 @@
 
 namespace rollcall {
 
-/// Always of fixed width: Open MPI 4.1 compares MPI_UNSIGNED_LONG as signed. A float that MPI lacks travels as the
-/// unsigned integer of its width.
+/// Always a fixed-width type, because Open MPI 4.1 compares MPI_UNSIGNED_LONG as signed. A floating-point type that MPI
+/// lacks is sent as the unsigned integer of the same width.
 MPI_Datatype mpi_type(DataType type);
 
-/// The op that MPI applies: a sum for avg and mulsum. It is our own for the 8 and 16-bit types, since MPI lacks those
-/// floats and Open MPI's 8-bit sum saturates in some elements and wraps in others.
+/// The op that MPI applies, which is a sum for avg and mulsum. The 8-bit and 16-bit types get a user-defined op,
+/// because MPI lacks those floats, and because Open MPI's 8-bit sum saturates in some elements and wraps in others.
 class MpiOp {
 public:
     MpiOp(DataType type, ReduceOp op);

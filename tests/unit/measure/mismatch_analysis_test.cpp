@@ -10,7 +10,7 @@ namespace {
 using ::testing::_;
 using ::testing::FieldsAre;
 
-/// Rank 1's output of an allgather of 1 MiB of int32 from each of 3 ranks, in check 5.
+/// Rank 1's output of an allgather of 1 MiB of int32 from each of 3 ranks, in call 5.
 class MismatchAnalysis : public ::testing::Test {
 protected:
     static constexpr std::uint64_t chunk = 1 << 18;
@@ -46,7 +46,7 @@ TEST_F(MismatchAnalysis, FindsAnotherRanksDataFromAFarOffset) {
     EXPECT_TRUE(mismatch.has_one_sender);
 }
 
-TEST_F(MismatchAnalysis, FindsTheCheckThatStaleDataIsFrom) {
+TEST_F(MismatchAnalysis, FindsTheCallThatStaleDataIsFrom) {
     write(7, 2, {0, 7, 0}, 2);
 
     EXPECT_THAT(analysed().diagnosis, FieldsAre(Damage::stale, _, 2, _, _));
@@ -61,7 +61,7 @@ TEST_F(MismatchAnalysis, FindsStaleDataOfThePreviousRowInAnotherType) {
     EXPECT_THAT(analysed().diagnosis, FieldsAre(Damage::stale, _, DamageDiagnosis::previous_row, _, _));
 }
 
-TEST_F(MismatchAnalysis, KnowsDamageThatBeginsAndEndsInsideAnElement) {
+TEST_F(MismatchAnalysis, RecognisesDamageThatBeginsAndEndsInsideAnElement) {
     const std::vector right = output;
     write(7, 10, {0, 7, 0}, 4);
     output[7] = (output[7] & 0xffff0000) | (right[7] & 0xffff);
@@ -79,7 +79,7 @@ TEST_F(MismatchAnalysis, CountsFlippedBitsThatAreFarApart) {
     EXPECT_FALSE(mismatch.has_one_sender);
 }
 
-TEST_F(MismatchAnalysis, TellsZerosFromNoise) {
+TEST_F(MismatchAnalysis, DistinguishesZerosFromUnrecognisedData) {
     std::fill_n(output.begin() + 50, 64, 0);
     EXPECT_EQ(analysed().diagnosis.damage, Damage::zeroed);
 

@@ -15,6 +15,7 @@ using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::StartsWith;
 
 std::vector<std::uint64_t> sizes(const SizeOptions& options) { return plan_sizes(options, 64).sizes; }
 
@@ -30,7 +31,7 @@ TEST(Sizes, DoubleUnlessAStepIsGiven) {
     EXPECT_THAT(sizes({MiB, 3 * MiB, std::nullopt, 1}), ElementsAre(MiB, 2 * MiB, 3 * MiB));
 }
 
-TEST(Sizes, OneBoundAloneMovesTheOther) {
+TEST(Sizes, ABoundBeyondTheOthersDefaultGivesOneSize) {
     EXPECT_THAT(sizes({.min_bytes = 1000}), ElementsAre(1000));
     EXPECT_THAT(sizes({.max_bytes = 4}), ElementsAre(4));
 }
@@ -51,7 +52,7 @@ TEST(Plan, TheDefaultMaximumDependsOnTheBackEnd) {
     EXPECT_EQ(allreduce_plan({}, {2, false}).range.sizes.back(), 64 * MiB);
 }
 
-TEST(Plan, AllSkipsWhatIsLackingWithANote) {
+TEST(Plan, AllSkipsUnsupportedTypesAndOpsWithANote) {
     const Plan plan = allreduce_plan({.type = std::nullopt, .op = std::nullopt}, {200, true, "too old"});
 
     EXPECT_EQ(plan.types_and_ops.size(), 10U * 6 - 1);
@@ -59,7 +60,7 @@ TEST(Plan, AllSkipsWhatIsLackingWithANote) {
     EXPECT_THAT(plan.findings, IsEmpty());
 }
 
-TEST(Plan, NamingWhatIsLackingIsAnError) {
+TEST(Plan, AskingForAnUnsupportedTypeOrOpIsAnError) {
     EXPECT_EQ(verdict_of(allreduce_plan({.type = DataType::f8e5m2, .op = std::nullopt}, {2, true, "too old"}).findings),
               Verdict::error);
     EXPECT_EQ(verdict_of(allreduce_plan({.type = DataType::f8e4m3, .op = ReduceOp::avg}, {1024, false}).findings),
@@ -92,7 +93,12 @@ TEST(MemoryFit, TwoBuffersOf32GiBFitAn80GiBGpuAndOf64DoNot) {
     const MemoryFit fit = fit_on_two_gpus({32 * GiB, 64 * GiB}, 78 * GiB);
 
     EXPECT_EQ(fit.sizes, 1U);
-    EXPECT_THAT(fit.findings, ElementsAre(FieldsAre(Verdict::incomplete, 1, "b", HasSubstr("64 GiB needs 128 GiB"))));
+    EXPECT_THAT(
+        fit.findings,
+        ElementsAre(FieldsAre(
+            Verdict::incomplete, 1, "b",
+            AllOf(StartsWith("rank 1 on b has too little free memory, so 1 size did not run. Ask for smaller sizes."),
+                  HasSubstr("64 GiB needs 128 GiB")))));
 }
 
 MemoryFit fit_default_sweep(const Memory& memory, int device = 0) {
@@ -100,20 +106,30 @@ MemoryFit fit_default_sweep(const Memory& memory, int device = 0) {
 }
 
 TEST(MemoryFit, ADefaultSweepThatAnotherProcessCutsShortIsIncomplete) {
-    const auto blames_another = ElementsAre(FieldsAre(Verdict::incomplete, 0, "a", HasSubstr("End the process")));
+    const auto names_another_process =
+        ElementsAre(FieldsAre(Verdict::incomplete, 0, "a", HasSubstr("End the process")));
 
-    EXPECT_THAT(fit_default_sweep({4 * MiB, 80 * GiB}).findings, blames_another);
-    EXPECT_THAT(fit_default_sweep({2500 * MiB, 4 * GiB, 0, GiB}).findings, blames_another);
-    EXPECT_THAT(fit_default_sweep({100 * MiB, 16 * GiB, 0, 14 * GiB}, -1).findings, blames_another);
+    EXPECT_THAT(fit_default_sweep({4 * MiB, 80 * GiB}).findings, names_another_process);
+    EXPECT_THAT(fit_default_sweep({2500 * MiB, 4 * GiB, 0, GiB}).findings, names_another_process);
+    EXPECT_THAT(fit_default_sweep({100 * MiB, 16 * GiB, 0, 14 * GiB}, -1).findings, names_another_process);
 }
 
-TEST(MemoryFit, OnlyTheDefaultMaximumMayShrinkToASmallGpu) {
+TEST(MemoryFit, OnlyTheDefaultMaximumIsLoweredToFitASmallGpu) {
     const MemoryFit shrunk = fit_default_sweep({4 * MiB, 4 * MiB});
     EXPECT_THAT(shrunk.findings, IsEmpty());
     EXPECT_THAT(shrunk.notes.back(), AllOf(HasSubstr("stops at 1 MiB"), HasSubstr("rank 0 on a")));
 
     EXPECT_EQ(verdict_of(fit_on_two_gpus({.max_bytes = GiB}, 4 * MiB).findings), Verdict::incomplete);
     EXPECT_EQ(verdict_of(fit_on_two_gpus({.min_bytes = 8 * MiB}, 4 * MiB).findings), Verdict::incomplete);
+}
+
+TEST(MemoryFit, BusyGpusShareOneNoteThatNamesNoIdleGpu) {
+    const Memory busy{30 * GiB, 80 * GiB};
+    const MemoryFit fit =
+        fit_in_memory(allreduce_plan({}, {3, true}), {}, {{0, "a", 0, "x"}, {1, "b", 0, "y"}, {2, "b", 1, "z"}},
+                      {{79 * GiB, 80 * GiB}, busy, busy});
+
+    EXPECT_THAT(fit.notes, ElementsAre(StartsWith("ranks 1-2 on b: another process holds most of the GPU's memory")));
 }
 
 TEST(MemoryFit, RanksOfOneHostShareItsMemory) {

@@ -57,7 +57,7 @@ TEST(SlotsOfASweep, HoldTheWholeLoopUpToALimitOfMemory) {
     EXPECT_EQ((SlotCase{.sweep = {{4 * KiB, 4 * KiB}}}.slots_at(4 * KiB)), 20);
 }
 
-TEST(SlotsOfASweep, WithoutVerificationGoRoundTheLargestSize) {
+TEST(SlotsOfASweep, WithoutVerificationFillTheBuffersOfTheLargestSize) {
     const SlotCase unverified{.sweep = {{KiB, MiB}}, .measure = {.checks = 0}};
 
     EXPECT_EQ(unverified.slots_at(MiB), 1);
@@ -70,7 +70,7 @@ TEST(SlotsOfASweep, ThatAreFewerThanAnIterationsCallsGetANote) {
     EXPECT_THAT(large.fit().notes, Contains(HasSubstr("go in several NCCL groups")));
 }
 
-TEST(SlotsOfASweep, NeverCostASizeAndAlwaysLieInTheBuffers) {
+TEST(SlotsOfASweep, DoNotChangeWhichSizesFitAndStayInsideTheBuffers) {
     std::mt19937_64 random(1);
     for (int round = 0; round < 500; ++round) {
         const std::uint64_t largest = 64 + random() % (std::uint64_t{1} << (8 + random() % 29));

@@ -24,7 +24,7 @@ Row pass(std::uint64_t bytes, double slow_us, std::int64_t wrong = 0) {
             .groups = {{.time_us = slow_us, .busbw = 100 / slow_us, .wrong = wrong}}};
 }
 
-TEST(SoakSummariser, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
+TEST(SoakSummariser, GivesTheBandwidthOfTheMeanTimeAndTheTotalOfWrongElements) {
     SoakSummariser summariser;
     for (const Row& row : {pass(8, 30, 1), pass(16, 10, Row::unchecked), pass(8, 70, 2)}) summariser.add(row);
 
@@ -39,7 +39,7 @@ TEST(SoakSummariser, GivesTheRateOfTheMeanTimeAndTheSumOfWhatWasWrong) {
     EXPECT_TRUE(summariser.summarise().empty());
 }
 
-TEST(SoakSummariser, ASummaryWeighsInTheAverageAsItsRowsWould) {
+TEST(SoakSummariser, TheAverageBusbwWeightsASummaryByItsNumberOfRows) {
     SoakSummariser summariser;
     for (const Row& row : {pass(8, 10), pass(8, 10), pass(8, 10), pass(16, 50)}) summariser.add(row);
 

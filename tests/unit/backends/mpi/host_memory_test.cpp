@@ -20,7 +20,7 @@ TEST_F(HostMemory, IsWhatTheKernelCallsAvailable) {
     EXPECT_THAT(host_memory(root.path()), FieldsAre(51200, 102400, 0, 38400));
 }
 
-TEST_F(HostMemory, IsLimitedByAnyGroupAboveTheProcessLessItsCache) {
+TEST_F(HostMemory, IsLimitedByAParentCgroupAndCountsItsCacheAsFree) {
     root.write("proc/self/cgroup", "0::/job/task\n");
     root.write("sys/fs/cgroup/job/task/memory.max", "max\n");
     root.write("sys/fs/cgroup/job/memory.max", "1000\n");
@@ -30,7 +30,7 @@ TEST_F(HostMemory, IsLimitedByAnyGroupAboveTheProcessLessItsCache) {
     EXPECT_THAT(host_memory(root.path()), FieldsAre(400, 1000, 0, 475));
 }
 
-TEST_F(HostMemory, IsLimitedByAVersion1Group) {
+TEST_F(HostMemory, IsLimitedByAVersion1Cgroup) {
     root.write("proc/self/cgroup", "5:cpu,cpuacct:/other\n4:memory:/job\n");
     root.write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "1000\n");
     root.write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "300\n");

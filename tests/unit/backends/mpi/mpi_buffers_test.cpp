@@ -13,7 +13,7 @@ using ::testing::ThrowsMessage;
 
 std::size_t bytes_from_malloc() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
-TEST(MpiBuffers, BeginOnAPageAndLeaveTheHeapToMpi) {
+TEST(MpiBuffers, StartOnAPageAndDoNotComeFromMalloc) {
     HostDevice device(0);
     Stream& stream = device.create_stream(StreamKind::non_blocking);
     const std::size_t before = bytes_from_malloc();
@@ -23,7 +23,7 @@ TEST(MpiBuffers, BeginOnAPageAndLeaveTheHeapToMpi) {
     EXPECT_LT(bytes_from_malloc(), before + 4 * KiB);
 }
 
-TEST(MpiBuffers, ThatNoAddressSpaceHoldsAreAnError) {
+TEST(MpiBuffers, LargerThanTheAddressSpaceAreAnError) {
     HostDevice device(0);
     Stream& stream = device.create_stream(StreamKind::non_blocking);
     const BufferBytes bytes{KiB, std::uint64_t{1} << 60};
