@@ -13,7 +13,7 @@ using AttributionKind = Attribution::Kind;
 
 /// Only a rank's first and last failed calls are known, so any call between them may have failed too.
 bool may_fail_with(const Mismatch& one, const Mismatch& other) {
-    return other.failed_verifications > 0 && other.check <= one.check && one.check <= other.last_call;
+    return other.failed_verifications > 0 && other.first_call <= one.first_call && one.first_call <= other.last_call;
 }
 
 /// Returns the sender's rank in the job, or -1 in a reduction, whose data comes from all ranks.
@@ -26,13 +26,13 @@ void attribute_changed_inputs(const Mismatches& all, const Group& group, Mismatc
                               std::vector<Attribution>& attributions) {
     std::multimap<std::pair<int, std::int64_t>, const Mismatch*> unexplained;  // by source and call
     for (const Mismatch* wrong_output : wrong_outputs)
-        unexplained.emplace(std::pair(source_of(*wrong_output, group), wrong_output->check), wrong_output);
+        unexplained.emplace(std::pair(source_of(*wrong_output, group), wrong_output->first_call), wrong_output);
     std::set<const Mismatch*> explained;
     for (const Mismatch* owner : all) {
         if (owner->input.wrong == 0) continue;
         Mismatches affected;
         for (const int source : {-1, owner->rank}) {
-            auto next = unexplained.lower_bound({source, owner->check});
+            auto next = unexplained.lower_bound({source, owner->first_call});
             while (next != unexplained.end() && next->first.first == source && may_fail_with(*next->second, *owner)) {
                 affected.push_back(next->second);
                 next = unexplained.erase(next);
@@ -48,7 +48,7 @@ bool is_every_receiver_of_one_sender(const Mismatches& wrong_outputs, const Grou
     const Mismatch& first = *wrong_outputs.front();
     const auto follows_first = [&](const Mismatch* wrong_output) {
         return wrong_output->has_one_sender && wrong_output->sender == first.sender &&
-               wrong_output->check == first.check;
+               wrong_output->first_call == first.first_call;
     };
     if (!std::ranges::all_of(wrong_outputs, follows_first)) return false;
     const auto receivers =
@@ -60,7 +60,7 @@ std::vector<Mismatches> group_by_wrong_value(const Mismatches& wrong_outputs, bo
     std::vector<Mismatches> kinds;
     std::map<std::tuple<int, std::int64_t, std::uint64_t, std::uint64_t>, std::size_t> index_of;
     for (const Mismatch* one : wrong_outputs) {
-        const std::tuple key(shares_output ? -1 : one->rank, one->check, one->output.offset_bytes,
+        const std::tuple key(shares_output ? -1 : one->rank, one->first_call, one->output.offset_bytes,
                              one->output.actual_bits);
         const auto [entry, is_new] = index_of.emplace(key, kinds.size());
         if (is_new) kinds.emplace_back();
@@ -77,7 +77,7 @@ public:
         for (const Mismatch* one : all) {
             if (!may_fail_with(*one, *one)) continue;
             of_rank_.emplace(one->rank, one);
-            firsts_.push_back(one->check);
+            firsts_.push_back(one->first_call);
             lasts_.push_back(one->last_call);
         }
         std::ranges::sort(firsts_);
@@ -87,22 +87,22 @@ public:
     /// Whether no other rank can have had wrong data in the same call.
     bool is_alone(const Mismatch& wrong_output) const {
         const std::ptrdiff_t failed_ranges =
-            count_under(firsts_, wrong_output.check + 1) - count_under(lasts_, wrong_output.check);
+            count_under(firsts_, wrong_output.first_call + 1) - count_under(lasts_, wrong_output.first_call);
         return failed_ranges == (may_fail_with(wrong_output, wrong_output) ? 1 : 0);
     }
 
     /// Whether an input that the wrong data came from may have changed in a call whose details were not kept.
     bool source_may_have_changed(const Mismatch& wrong_output) const {
         if (wrong_output.sender < 0)
-            return count_under(firsts_, wrong_output.check) > count_under(lasts_, wrong_output.check);
+            return count_under(firsts_, wrong_output.first_call) > count_under(lasts_, wrong_output.first_call);
         const auto source = of_rank_.find(source_of(wrong_output, group_));
-        return source != of_rank_.end() && source->second->check < wrong_output.check &&
+        return source != of_rank_.end() && source->second->first_call < wrong_output.first_call &&
                may_fail_with(wrong_output, *source->second);
     }
 
 private:
-    static std::ptrdiff_t count_under(const std::vector<std::int64_t>& checks, std::int64_t check) {
-        return std::ranges::lower_bound(checks, check) - checks.begin();
+    static std::ptrdiff_t count_under(const std::vector<std::int64_t>& calls, std::int64_t call) {
+        return std::ranges::lower_bound(calls, call) - calls.begin();
     }
 
     const Group& group_;

@@ -82,7 +82,7 @@ private:
 
     std::string when() const {
         const std::uint64_t failed = example().failed_verifications;
-        return fmt::format("at {}, in {}{}", describe(row_), context_.order.describe(example().check),
+        return fmt::format("at {}, in {}{}", describe(row_), context_.order.describe(example().first_call),
                            failed > 1 ? " and in " + count_of(failed - 1, "more call") : "");
     }
 

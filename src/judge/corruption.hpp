@@ -58,7 +58,7 @@ struct Overrun {
 struct Mismatch {
     std::int32_t rank = 0;
     std::uint64_t wrong = 0;  ///< elements and guard bytes, over all calls
-    std::int64_t check = 0;
+    std::int64_t first_call = 0;
     std::int64_t last_call = 0;
     std::uint64_t failed_verifications = 0;
     WrongRange output;
@@ -72,7 +72,7 @@ struct Mismatch {
     static void fields(auto& self, auto&& visit) {
         visit("rank", self.rank);
         visit("wrong", self.wrong);
-        visit("check", self.check);
+        visit("check", self.first_call);
         visit("last_check", self.last_call);
         visit("failed_checks", self.failed_verifications);
         visit("output", self.output);

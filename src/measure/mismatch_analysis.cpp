@@ -210,7 +210,7 @@ Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidenc
     if (evidence.failed_verifications == 0) return {};
     const kernels::FirstMismatch& exhibit = evidence.first;
     Mismatch mismatch{.wrong = evidence.wrong,
-                      .check = exhibit.check,
+                      .first_call = exhibit.check,
                       .last_call = evidence.last_failed_verification,
                       .failed_verifications = evidence.failed_verifications};
     Pattern pattern = expectation.pattern_for(exhibit.check);

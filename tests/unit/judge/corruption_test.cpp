@@ -74,7 +74,7 @@ TEST(Corruption, RanksThatMayHavePassedWrongDataToEachOtherAreNotBlamed) {
 
     // Rank 0's evidence is of an earlier iteration, but it may have agreed with rank 1 in the later one.
     Mismatch earlier = wrong_output(0, 2);
-    earlier.check = 1;
+    earlier.first_call = 1;
     EXPECT_THAT(judged({earlier, wrong_output(1, 3)}, like_allreduce), ElementsAre(blames(0), blames(-1)));
 }
 
@@ -115,7 +115,7 @@ TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
 
 TEST(Corruption, AReceiverIsNotBlamedWhenItsSendersInputMayHaveChangedUnseen) {
     Mismatch sender = wrong_output(2, 5, Damage::flipped, 1);
-    sender.check = 1;
+    sender.first_call = 1;
 
     EXPECT_THAT(judged({sender, wrong_output(3, 2, Damage::flipped, 2)}, like_alltoall),
                 ElementsAre(blames(2, "whose input is intact"), blames(-1, "sent by rank 2 on node02. ")));
