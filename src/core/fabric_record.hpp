@@ -7,7 +7,7 @@
 
 #include "core/records.hpp"
 
-// What a run of `fabric_test` keeps in its record beside the experiments, and how both are read back.
+// The facts that `fabric_test` stores in addition to its experiments, and functions that read both.
 
 namespace rollcall {
 
@@ -15,36 +15,36 @@ constexpr std::string_view fabric_test = "fabric";
 
 /// A fact `fabric.setting.NAME` is shown in the header, as `tolerance 5%`.
 constexpr const char* fabric_setting_prefix = "fabric.setting.";
-/// A fact with this key is shown just above the verdict: what was not covered, for one.
+/// A fact with this key is shown as a note just above the verdict.
 constexpr const char* fabric_note_key = "fabric.note";
 
-/// A host that the search has cleared or blamed. Any other has no standing.
+/// A host that the search has cleared (good) or found faulty (bad). Any other host has no status.
 struct HostStatus {
     std::string host;  ///< as in `Rank::host`
     std::string node;  ///< Slurm's name for it; empty when that is `host`
     bool is_good = false;
-    std::string reason;  ///< for draining a bad one: `rail 3 is slow`
+    std::string reason;  ///< why a bad host should be drained, such as `rail 3 slow`
 
     const std::string& node_name() const { return node.empty() ? host : node; }
     bool operator==(const HostStatus&) const = default;
 };
 
-/// Keeps them among the facts, in place of any earlier ones.
+/// Stores the statuses as facts, and replaces any earlier ones.
 void set_host_statuses(RunRecord& record, const std::vector<HostStatus>& statuses);
 std::vector<HostStatus> host_statuses_in(const RunRecord& record);
 
-/// Whether it is something that the search found, and so no setting.
+/// Whether the fact is a result of the search, and not a setting.
 bool is_search_result(const Fact& fact);
 
 std::vector<std::span<const ExperimentRow>> rounds_of(std::span<const ExperimentRow> experiments);
 
-/// The slower direction's GB/s, which is what the search judges. 0 unless it was measured.
+/// The GB/s of the slower direction, which is what the search judges. 0 unless the experiment was measured.
 double busbw_of(const ExperimentRow& experiment);
 
-/// Of the experiments between hosts; on a single host, of those within it.
+/// The mean over the experiments between hosts, or on a single host over those within it.
 double average_busbw(const std::vector<ExperimentRow>& experiments);
 
-/// A corrupt experiment counts for at least one.
+/// The number of wrong elements. A corrupt experiment counts for at least one.
 std::int64_t total_wrong(const std::vector<ExperimentRow>& experiments);
 
 }  // namespace rollcall

@@ -2,13 +2,13 @@
 
 #include <string_view>
 
-// How a preflight appears in a record, for those who write one and those who show it.
+// The keys of the facts that `preflight_test` stores, and that the reports read.
 
 namespace rollcall {
 
-/// Of the facts that say what a host has.
+/// The key prefix of the facts that list a host's hardware and software.
 constexpr std::string_view inventory_prefix = "host.";
-/// Of the facts that say how a check came out, as `STANDING: text`.
+/// The key prefix of the checks' results. A value has the form `STATUS: text`.
 constexpr std::string_view check_prefix = "check.";
 
 }  // namespace rollcall

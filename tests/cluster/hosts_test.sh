@@ -71,7 +71,7 @@ test_the_preflight_names_a_host_with_a_bad_gpu() {
     expect_exit 4 on_head "${two_hosts[@]}" setting-on node02 FAKE_NVML_ECC=2@1 preflight_test
     expect_verdict ERROR
     expect_count 1 '^# Finding: '
-    expect_finding 'node02: GPU .*2 uncorrected ECC errors'
+    expect_finding 'GPU .* on node02: 2 uncorrected ECC errors'
     expect_output '^#   ecc +OK: .*\(on node01\)'
     expect_stored 1 'nccl +16 +2 +ERROR'
 }

@@ -17,6 +17,10 @@ std::vector<std::string> checked(const Report& report, std::string_view name) {
     return report.after(fmt::format("#   {:15} ", name));
 }
 
+auto finding_on_gpu(std::string_view bus, std::string_view problem) {
+    return ::testing::ContainsRegex(fmt::format("^GPU 0000:{}:00.0 on [^ ]+: {}", bus, problem));
+}
+
 using Preflight = ProgramTest;
 
 TEST_F(Preflight, RunsInHostMemoryAndIsShownAgain) {
@@ -30,9 +34,13 @@ TEST_F(Preflight, RunsInHostMemoryAndIsShownAgain) {
     EXPECT_THAT(run("rollcall report -o r.md >&2 && cat r.md").out, HasSubstr("selects lo"));
 }
 
-TEST_F(Preflight, SharesNoFlagThatMeansNothing) {
-    EXPECT_EQ(run("preflight_test --size 1G").exit_code, 2);
-    EXPECT_EQ(run("allreduce_test --strict").exit_code, 2);
+TEST_F(Preflight, RefusesOtherProgramsFlagsAndKeepsStrictToItself) {
+    for (const auto& [program, flag] :
+         {std::pair("preflight_test", "--size"), std::pair("allreduce_test", "--strict")}) {
+        const Report report = run(fmt::format("{} {}", program, flag));
+        EXPECT_EQ(report.exit_code, 2);
+        EXPECT_THAT(report.err, AllOf(StartsWith("error: "), HasSubstr(flag)));
+    }
 }
 
 class PreflightOnGpus : public FakeGpuTest {
@@ -47,12 +55,12 @@ TEST_F(PreflightOnGpus, NamesEachFaultThatNvmlReportsAndStillRunsTheAllreduce) {
         "FAKE_GPU_BUSY=200000000@0 FAKE_NVML_ECC=2@1 FAKE_NVML_REMAP=1@2 FAKE_NVML_CLOCKS=1,72@0 "
         "FAKE_NVML_LINKS_DOWN=2@1 FAKE_NVML_LOST=1@3 FAKE_NVML_FABRIC=3,2@2");
     EXPECT_TRUE(ends_as(report, "ERROR"));
-    EXPECT_THAT(
-        report.findings(),
-        ::testing::IsSupersetOf({HasSubstr("30:00.0: NVML says 'GPU is lost'"), HasSubstr("18:00.0: 74% of the memory"),
-                                 HasSubstr("20:00.0: 2 uncorrected"), HasSubstr("28:00.0: bad memory is waiting"),
-                                 HasSubstr("18:00.0: the hardware has slowed"), HasSubstr("20:00.0: 16 NVLinks up")}));
-    EXPECT_THAT(checked(report, "fabric_manager"), Contains(HasSubstr("28:00.0: not in")));
+    EXPECT_THAT(report.findings(),
+                ::testing::IsSupersetOf(
+                    {finding_on_gpu("30", "NVML says 'GPU is lost'"), finding_on_gpu("18", "74% of the memory"),
+                     finding_on_gpu("20", "2 uncorrected"), finding_on_gpu("28", "bad memory is waiting"),
+                     finding_on_gpu("18", "the hardware has lowered"), finding_on_gpu("20", "16 NVLinks up")}));
+    EXPECT_THAT(checked(report, "fabric_manager"), Contains(HasSubstr("28:00.0: the GPU has not joined")));
     EXPECT_THAT(checked(report, "peer_access"), ElementsAre(StartsWith("OK")));
     EXPECT_THAT(report.lines, SizeIs(3));
 }
@@ -63,7 +71,7 @@ TEST_F(PreflightOnGpus, WithoutNvmlStrictIsIncomplete) {
     EXPECT_THAT(checked(report, "ecc"), ElementsAre(StartsWith("not checked: NVML says")));
 }
 
-TEST_F(PreflightOnGpus, KeepsTheChecksWhateverBecomesOfTheAllreduce) {
+TEST_F(PreflightOnGpus, StoresTheChecksEvenIfTheAllreduceFails) {
     const std::pair<const char*, const char*> endings[] = {{"FAKE_GPU_NO_DRIVER=1 CUDA_VISIBLE_DEVICES=0", "ERROR"},
                                                            {"FAKE_NCCL_FAULT=hang,rank=1", "HUNG"},
                                                            {"FAKE_NCCL_FAULT=flip,rank=1", "CORRUPT"}};
@@ -72,7 +80,8 @@ TEST_F(PreflightOnGpus, KeepsTheChecksWhateverBecomesOfTheAllreduce) {
         EXPECT_TRUE(ends_as(report, verdict));
         EXPECT_THAT(checked(report, "stack"), SizeIs(1));
         EXPECT_EQ(checked(run("rollcall show --run last"), "stack"), checked(report, "stack"));
-        EXPECT_THAT(report.findings(), Not(Contains(HasSubstr("preflight_test"))));  // it cannot repeat a row
+        EXPECT_THAT(report.findings(),
+                    Not(Contains(HasSubstr("preflight_test"))));  // preflight_test has no flags to repeat a row
     }
 }
 
@@ -106,7 +115,7 @@ protected:
     }
 };
 
-TEST_F(PreflightOnTwoHosts, APluginOnOneIsTwoGroupsAndNoFault) {
+TEST_F(PreflightOnTwoHosts, APluginOnOneHostGivesTwoGroupsAndPasses) {
     const Report report = across("export NCCL_NET_PLUGIN=libnvidia-ml.so.1");
     EXPECT_TRUE(ends_as(report, "PASS"));
     EXPECT_THAT(report.out, HasSubstr("Groups of like hosts"));
@@ -114,14 +123,14 @@ TEST_F(PreflightOnTwoHosts, APluginOnOneIsTwoGroupsAndNoFault) {
                 Contains(AllOf(HasSubstr(": net_plugin is "), HasSubstr("libnvidia-ml"), HasSubstr("none"))));
 }
 
-TEST_F(PreflightOnTwoHosts, LockedMemoryIsLimitedOnTheOneThatUsesRdma) {
+TEST_F(PreflightOnTwoHosts, ALowMemlockLimitFailsOnlyTheHostThatUsesRdma) {
     const Report report = across("mount -n --bind dev /dev && ulimit -Sl 64");
     EXPECT_TRUE(ends_as(report, "ERROR"));
     EXPECT_THAT(report.findings(),
                 ElementsAre(AllOf(StartsWith("host1: locked memory is limited to 64 KiB"), HasSubstr("limits.conf"))));
 }
 
-TEST_F(PreflightOnTwoHosts, AWedgedNvmlIsHungAndItsHostIsNamed) {
+TEST_F(PreflightOnTwoHosts, AHangInNvmlNamesItsHost) {
     const Report report = across("export FAKE_NVML_HANG=1@1", "-T 2");
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("rank 2 on host1 is behind"), HasSubstr("NVML"))));

@@ -38,7 +38,7 @@ CheckResults ResultCollector::results(const std::string& if_ok, const std::strin
     CheckResults results;
     for (const auto& [key, parts] : parts_with_) {
         const bool needs_names = key.first == CheckStatus::failed || parts.size() != parts_;
-        results.push_back({key.first, needs_names ? fmt::format("{}: {}", list_of(parts), key.second) : key.second});
+        results.push_back({key.first, key.second, needs_names ? list_of(parts) : ""});
     }
     if (!results.empty()) return results;
     if (has_read_ || if_absent.empty()) return {{CheckStatus::ok, if_ok}};
@@ -57,7 +57,7 @@ std::string describe_gpus(const HostState& host) {
 CheckResults without_gpus(const HostState& host) {
     if (!host.system.expects_gpus) return {{CheckStatus::not_applicable, "no GPU"}};
     return {{CheckStatus::unchecked,
-             host.gpu_problem.empty() ? "--backend mpi leaves the GPUs alone" : "CUDA shows no GPU"}};
+             host.gpu_problem.empty() ? "--backend mpi does not use the GPUs" : "CUDA shows no GPU"}};
 }
 
 }  // namespace rollcall::preflight

@@ -4,8 +4,8 @@
 
 #include "programs/preflight/host_state.hpp"
 
-// The checks. Each judges one host, beside the hosts that are like it. A host is failed only on proof of a fault, or
-// for lacking what most of its like have: what might be by design is a note.
+// Each check judges one host, and compares it with its peers: the hosts that have the same GPUs. A host fails only on
+// proof of a fault, or if it lacks something that most of its peers have. Anything that might be by design is a note.
 
 namespace rollcall::preflight {
 
@@ -13,15 +13,16 @@ enum class CheckStatus : std::uint8_t { failed, unchecked, note, ok, not_applica
 
 struct CheckResult {
     CheckStatus status = CheckStatus::ok;
-    std::string text;  ///< does not name the host; when it failed, it ends with the fix
+    std::string text;   ///< what is wrong, and for a failure what to do. It does not name the host.
+    std::string parts;  ///< the GPUs or ports that it is about; empty for the whole host
 };
 using CheckResults = std::vector<CheckResult>;
 
-/// Figures of hosts that have the same GPUs, by subject. More is better.
+/// The values that a set of peer hosts have for each metric. A higher value is better.
 class Peers {
 public:
     void add(const std::string& metric, double value) { ++counts_[metric][value]; }
-    /// The most that more than half reach; 0 when there are none.
+    /// The highest value that more than half of the values reach; 0 when there are none.
     double majority(const std::string& metric) const;
     double best(const std::string& metric) const;
 
@@ -33,16 +34,17 @@ private:
     std::map<std::string, std::map<double, std::size_t>> counts_;
 };
 
-/// Collects what is said of a host's GPUs or ports, to say each thing once.
+/// Collects one check's results for the GPUs or ports of a host, and merges those that have the same text.
 class ResultCollector {
 public:
-    /// What holds for all `parts` is said without their names, unless it fails. With 0, they are always named.
+    /// A result that applies to all `parts` does not list them, unless it is a failure. With 0, every result does.
     explicit ResultCollector(std::size_t parts) : parts_(parts) {}
 
     void add(CheckStatus status, const std::string& part, const std::string& text);
-    /// Whether there is a value. If it could not be read, that is added.
+    /// Whether the reading has a value. If it could not be read, this adds an `unchecked` result.
     bool has_value(const Reading& reading, const std::string& part);
-    /// OK, with `if_ok`, only if nothing else was said and something was read; with nothing to read, `if_absent`.
+    /// The merged results. If there are none, returns OK with `if_ok`, or n/a with `if_absent` when no part had a
+    /// value.
     CheckResults results(const std::string& if_ok, const std::string& if_absent = "") const;
 
 private:
@@ -51,12 +53,13 @@ private:
     std::map<std::pair<CheckStatus, std::string>, std::vector<std::string>> parts_with_;
 };
 
-/// By its PCI address, since its number depends on who asks.
+/// A GPU is named by its PCI address, because processes may number the same GPU differently.
 inline std::string label_of(const GpuState& gpu) { return "GPU " + gpu.pci; }
+inline std::string label_of(const RdmaPort& port) { return "port " + port.name(); }
 
 /// `8 x NVIDIA H100`.
 std::string describe_gpus(const HostState& host);
-/// For a host that shows no GPU.
+/// The result of a GPU check on a host where CUDA shows no GPU.
 CheckResults without_gpus(const HostState& host);
 /// The active ports that NCCL would use.
 std::vector<RdmaPort> ports_in_use(const HostState& host);

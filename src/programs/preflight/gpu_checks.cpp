@@ -10,24 +10,25 @@ namespace {
 
 using enum CheckStatus;
 
-constexpr const char* reset_fix = "Reset it (nvidia-smi -r) or reboot the host";
+constexpr const char* reset_fix = "Reset the GPU (nvidia-smi -r) or reboot the host";
 
 bool uses_mig(const GpuState& gpu) { return gpu.is_mig.is_known() && gpu.is_mig.value != 0; }
 
-/// A card may lack its bridge, and a virtual machine with one GPU has its links turned off.
+/// Elsewhere NVLink is optional: a PCIe card may have no bridge, and a virtual machine with one GPU has its links
+/// turned off.
 bool must_have_nvlink(const HostState& host, const GpuState& gpu) {
     return host.gpus.size() > 1 && (host.system.has_nvswitch || gpu.model.find("SXM") != std::string::npos);
 }
 
 /// For a GPU that is on the bus, but that CUDA does not show.
 CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
-    constexpr const char* fix = "Look for NVRM in dmesg, and power-cycle the host.";
-    if (hidden.is_unresponsive) return {failed, fmt::format("it has fallen off the PCI bus. {}", fix)};
+    constexpr const char* fix = "Look for NVRM errors in dmesg, and power-cycle the host.";
+    if (hidden.is_unresponsive) return {failed, fmt::format("the GPU has fallen off the PCI bus. {}", fix)};
     if (!hidden.driver.empty() && hidden.driver != "nvidia")
-        return {note, fmt::format("on the PCI bus, but held by {}", hidden.driver)};
+        return {note, fmt::format("on the PCI bus, but bound to the driver {}", hidden.driver)};
 
     const auto is_same_model = [&](const GpuState& gpu) { return gpu.link.model == hidden.model; };
-    // CUDA shows no whole GPU beside a part of one.
+    // When CUDA shows a MIG instance, it hides all whole GPUs.
     const auto is_mig_instance = [](const GpuState& gpu) {
         return uses_mig(gpu) || gpu.model.find("MIG") != std::string::npos;
     };
@@ -36,11 +37,11 @@ CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
         host.system.permitted_gpus < std::ranges::count(host.system.bus_gpus, "nvidia", &BusGpu::driver);
     if (std::ranges::any_of(host.gpus, is_same_model)) {
         if (hidden.driver.empty())
-            return {failed, fmt::format("on the PCI bus, but the driver has not taken it. {}", fix)};
+            return {failed, fmt::format("the GPU is on the PCI bus, but no driver is bound to it. {}", fix)};
         if (!is_confined && std::ranges::none_of(host.gpus, is_mig_instance))
-            return {failed, fmt::format("on the PCI bus, but CUDA does not show it. {}", fix)};
+            return {failed, fmt::format("the GPU is on the PCI bus, but CUDA does not show it. {}", fix)};
     }
-    return {note, "on the PCI bus, but not shown to this job, and so not examined"};
+    return {note, "on the PCI bus, but not visible to this job, so it was not checked"};
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ void add_gpu_metrics(const HostState& host, Peers& peers) {
     }
 }
 
-// Dealing the ranks is what fails a host that is short of GPUs, since it knows what the job was given.
+// A host with too few GPUs is only noted here. The rank assignment fails it, since that knows what the job was given.
 CheckResults check_gpus(const HostState& host, const Peers& peers) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
@@ -63,10 +64,10 @@ CheckResults check_gpus(const HostState& host, const Peers& peers) {
         if (host.gpus.size() < peers.most_gpus) {
             collector.add(
                 note, label_of(gpu),
-                fmt::format("{}, where another host shows {}", count_of(host.gpus.size(), "GPU"), peers.most_gpus));
+                fmt::format("{}, but another host shows {}", count_of(host.gpus.size(), "GPU"), peers.most_gpus));
         }
         if (gpu.model != host.gpus.front().model)
-            collector.add(note, label_of(gpu), "another model than the first GPU");
+            collector.add(note, label_of(gpu), "a different model from the host's first GPU");
     }
     return collector.results(describe_gpus(host));
 }
@@ -95,13 +96,15 @@ CheckResults check_gpu_memory(const HostState& host, const Peers& /*peers*/) {
         const bool blocks_the_job = gpu.is_assigned && !uses_mig(gpu) && gpu.used_percent.value > 50;
         collector.add(
             blocks_the_job ? failed : note, label_of(gpu),
-            fmt::format("{}% of the memory is in use. Find the process with nvidia-smi, and end it or wait for it.",
-                        gpu.used_percent.value));
+            fmt::format(
+                "{}% of the memory is in use by another process. Find it with nvidia-smi, and end it or wait for it.",
+                gpu.used_percent.value));
     }
     return collector.results("90% or more is free", "the GPUs have no memory of their own");
 }
 
-// Never a failure: many models, boards and virtual machines have none, and NCCL then goes through host memory.
+// This check never fails. Many models, boards and virtual machines have no peer access, and NCCL then goes through host
+// memory.
 CheckResults check_peer_access(const HostState& host, const Peers& /*peers*/) {
     if (host.gpus.size() == 1) return {{not_applicable, "one GPU"}};
     ResultCollector collector(host.gpus.size());
@@ -112,7 +115,7 @@ CheckResults check_peer_access(const HostState& host, const Peers& /*peers*/) {
             fmt::format("no direct access to {}, so NCCL goes through host memory. See nvidia-smi topo -p2p r.",
                         count_of(gpu.unreachable_peers.value, "other GPU")));
     }
-    return collector.results("every GPU reaches the others that its task sees");
+    return collector.results("every GPU can access the other GPUs that its process sees");
 }
 
 CheckResults check_ecc(const HostState& host, const Peers& /*peers*/) {
@@ -121,7 +124,7 @@ CheckResults check_ecc(const HostState& host, const Peers& /*peers*/) {
         if (gpu.uncorrected_errors.is_absent) collector.add(note, label_of(gpu), "ECC is off, or this model has none");
         if (!collector.has_value(gpu.uncorrected_errors, label_of(gpu)) || gpu.uncorrected_errors.value == 0) continue;
         collector.add(failed, label_of(gpu),
-                      fmt::format("{} since the driver loaded. {}, and replace it if they return.",
+                      fmt::format("{} since the driver loaded. {}, and replace the GPU if the errors return.",
                                   count_of(gpu.uncorrected_errors.value, "uncorrected ECC error"), reset_fix));
     }
     return collector.results("no uncorrected errors");
@@ -133,12 +136,12 @@ CheckResults check_row_remaps(const HostState& host, const Peers& /*peers*/) {
         if (gpu.remap_has_failed.is_known() && gpu.remap_has_failed.value != 0) {
             collector.add(failed, label_of(gpu), "a bad row of memory could not be remapped. Have the GPU replaced.");
         } else if (uses_mig(gpu) && gpu.remap_is_pending.is_absent) {
-            collector.add(unchecked, label_of(gpu), "NVML does not tell in MIG mode");
+            collector.add(unchecked, label_of(gpu), "NVML does not report remapped rows in MIG mode");
         } else if (collector.has_value(gpu.remap_is_pending, label_of(gpu)) && gpu.remap_is_pending.value != 0) {
             collector.add(failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix));
         }
     }
-    return collector.results("none is pending or has failed", "this model does not remap memory");
+    return collector.results("no remapping is pending or has failed", "this model does not remap memory");
 }
 
 CheckResults check_throttling(const HostState& host, const Peers& /*peers*/) {
@@ -147,19 +150,22 @@ CheckResults check_throttling(const HostState& host, const Peers& /*peers*/) {
         CheckStatus status;
         const char* text;
     };
-    // The gravest first. A plain hardware slowdown also shows during a change of clock.
+    // The most severe reason comes first. The generic hardware slowdown (0x08) also shows while the clock changes.
     constexpr Reason reasons[] = {
-        {0x40, failed, "the hardware has slowed the clocks for heat. Check the fans and the airflow."},
-        {0x80, failed, "the power brake has slowed the clocks. Check the power supplies and cables."},
-        {0x08, note, "a hardware slowdown, which may be brief. If it lasts, check the cooling and the power."},
-        {0x20, note, "the driver has slowed the clocks for heat. Check the cooling."},
-        {0x04, note, "the clocks are held by the power limit"},
-        {0x02, note, "the clocks are held by a setting"},
-        {~std::int64_t{1}, note, "the clocks are held by a policy or a limit. See nvidia-smi -q -d PERFORMANCE."},
+        {0x40, failed,
+         "the hardware has lowered the clocks because the GPU is too hot. Check the fans and the airflow."},
+        {0x80, failed, "the power brake has lowered the clocks. Check the power supplies and cables."},
+        {0x08, note,
+         "the hardware has lowered the clocks, perhaps only briefly. If it lasts, check the cooling and the power."},
+        {0x20, note, "the driver has lowered the clocks because the GPU is hot. Check the cooling."},
+        {0x04, note, "the clocks are limited by the power cap"},
+        {0x02, note, "the clocks are limited by a setting"},
+        {~std::int64_t{1}, note, "the clocks are limited for another reason. See nvidia-smi -q -d PERFORMANCE."},
         {0x01, note, "the clocks are low because nothing is running"}};
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.clock_reasons.is_absent) collector.add(unchecked, label_of(gpu), "this model does not tell");
+        if (gpu.clock_reasons.is_absent)
+            collector.add(unchecked, label_of(gpu), "this model does not report throttling");
         if (!collector.has_value(gpu.clock_reasons, label_of(gpu))) continue;
         const auto* const reason = std::ranges::find_if(
             reasons, [&](const Reason& each) { return (gpu.clock_reasons.value & each.bit) != 0; });
@@ -173,27 +179,29 @@ CheckResults check_nvlink(const HostState& host, const Peers& peers) {
     std::int64_t fewest = unlimited;
     for (const GpuState& gpu : host.gpus) {
         const std::string metric = "nvlinks " + gpu.model;
-        // With all its links down, a GPU may claim to have none.
+        // NVML may report that a GPU has no NVLink when all of its links are down.
         const bool should_have_some = gpu.active_nvlinks.is_absent && peers.best(metric) > 0;
         if (uses_mig(gpu) || (!collector.has_value(gpu.active_nvlinks, label_of(gpu)) && !should_have_some)) continue;
         const std::int64_t active = gpu.active_nvlinks.value;
         fewest = std::min(fewest, active);
         if (static_cast<double>(active) < peers.majority(metric) && (active > 0 || must_have_nvlink(host, gpu))) {
-            collector.add(failed, label_of(gpu),
-                          fmt::format("{} up, where most have {}. {}, and see nvidia-smi nvlink -s.",
-                                      count_of(active, "NVLink"), peers.majority(metric), reset_fix));
+            collector.add(
+                failed, label_of(gpu),
+                fmt::format("{} up, but most GPUs of this model have {}. {}, and then check nvidia-smi nvlink -s.",
+                            count_of(active, "NVLink"), peers.majority(metric), reset_fix));
         } else if (active == 0) {
-            collector.add(note, label_of(gpu), "no NVLink is up, as on a card without a bridge");
+            collector.add(note, label_of(gpu), "no NVLink is up, which is normal for a card without a bridge");
         } else if (static_cast<double>(active) < peers.best(metric)) {
             collector.add(note, label_of(gpu),
-                          fmt::format("{} up, where another has {}", count_of(active, "NVLink"), peers.best(metric)));
+                          fmt::format("{} up, but another GPU of this model has {}", count_of(active, "NVLink"),
+                                      peers.best(metric)));
         }
     }
     return collector.results(fmt::format("{} up on each GPU", count_of(fewest, "link")), "no NVLink");
 }
 
 CheckResults check_fabric_manager(const HostState& host, const Peers& /*peers*/) {
-    constexpr const char* fix = "Start nvidia-fabricmanager, of the driver's own version, and read its log.";
+    constexpr const char* fix = "Start nvidia-fabricmanager with the same version as the driver, and read its log.";
     // cudaErrorSystemNotReady.
     if (host.system.has_nvswitch && host.gpu_problem.find("system not yet initialized") != std::string::npos)
         return {{failed, fmt::format("CUDA is waiting for the NVSwitches. {}", fix)}};
@@ -203,12 +211,12 @@ CheckResults check_fabric_manager(const HostState& host, const Peers& /*peers*/)
         if (!collector.has_value(gpu.fabric, label_of(gpu)) || gpu.fabric.value == fabric_joined) continue;
         const bool needs_it = must_have_nvlink(host, gpu) && !uses_mig(gpu);
         collector.add(needs_it ? failed : note, label_of(gpu),
-                      needs_it ? fmt::format("not in the NVLink fabric. {}", fix)
-                               : "not in an NVLink fabric, which this host may not have");
+                      needs_it ? fmt::format("the GPU has not joined the NVLink fabric. {}", fix)
+                               : "the GPU has not joined an NVLink fabric, but this host may not have one");
     }
-    const auto is_unresponsive = [](const GpuState& gpu) { return gpu.fabric.is_absent; };
-    if (host.system.has_nvswitch && std::ranges::all_of(host.gpus, is_unresponsive))
-        return {{ok, "CUDA started, which behind an NVSwitch needs it"}};
+    const auto reports_no_fabric = [](const GpuState& gpu) { return gpu.fabric.is_absent; };
+    if (host.system.has_nvswitch && std::ranges::all_of(host.gpus, reports_no_fabric))
+        return {{ok, "CUDA started, so the fabric manager is running"}};
     return collector.results("the GPUs have joined the fabric", "no NVSwitch");
 }
 

@@ -26,11 +26,11 @@ struct Reading {
     }
 };
 
-/// A device's own PCIe link. Figures are 0 where unknown.
+/// The PCIe link between a device and its slot. A figure is 0 if it is unknown.
 struct PciLink {
     std::string model;  ///< vendor and device
     int width = 0;
-    int full_width = 0;  ///< that both ends are built for
+    int full_width = 0;  ///< the width that both the device and the slot support
     double speed_gts = 0;
     double full_speed_gts = 0;
     Reading redirecting_ports;  ///< switch ports above it with ACS on; absent when it is behind no switch
@@ -46,18 +46,18 @@ struct PciLink {
 };
 
 struct GpuState {
-    int device = 0;  ///< as the process that reads it numbers it
+    int device = 0;  ///< the device number in the process that reads this GPU
     std::string pci;
     std::string model;
     bool is_assigned = false;
     PciLink link;
     Reading unreachable_peers;
-    std::string lost_reason;  ///< NVML's words, if it has fallen off the bus or needs a reset
+    std::string lost_reason;  ///< NVML's message, if the GPU has fallen off the bus or needs a reset
     Reading used_percent;
     Reading uncorrected_errors;
     Reading remap_is_pending;
     Reading remap_has_failed;
-    Reading clock_reasons;  ///< NVML's bits
+    Reading clock_reasons;  ///< NVML's bit mask of throttle reasons
     Reading active_nvlinks;
     Reading fabric;  ///< a FabricState
     Reading is_mig;
@@ -66,10 +66,10 @@ struct GpuState {
         visit("device", self.device);
         visit("pci", self.pci);
         visit("model", self.model);
-        visit("is_dealt", self.is_assigned);
+        visit("is_assigned", self.is_assigned);
         visit("link", self.link);
         visit("unreachable_peers", self.unreachable_peers);
-        visit("loss", self.lost_reason);
+        visit("lost_reason", self.lost_reason);
         visit("used_percent", self.used_percent);
         visit("uncorrected_errors", self.uncorrected_errors);
         visit("remap_is_pending", self.remap_is_pending);
@@ -94,7 +94,7 @@ struct RdmaPort {
 
     std::string name() const { return device + ':' + std::to_string(number); }
     bool is_active() const { return state == "ACTIVE"; }
-    /// EFA's is not: NCCL reaches it through a plugin.
+    /// False for EFA, which NCCL reaches through a plugin.
     bool is_ib_or_roce() const { return link_layer == "InfiniBand" || link_layer == "Ethernet"; }
 
     static void fields(auto& self, auto&& visit) {
@@ -111,15 +111,15 @@ struct RdmaPort {
 /// A GPU as the PCI bus lists it, whether or not CUDA shows it.
 struct BusGpu {
     std::string pci;
-    std::string model;             ///< as in `PciLink`
-    std::string driver;            ///< empty when none has it
-    bool is_unresponsive = false;  ///< it no longer answers
+    std::string model;   ///< as in `PciLink`
+    std::string driver;  ///< empty when no driver is bound to the GPU
+    bool is_unresponsive = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("pci", self.pci);
         visit("model", self.model);
         visit("driver", self.driver);
-        visit("is_silent", self.is_unresponsive);
+        visit("is_unresponsive", self.is_unresponsive);
     }
 };
 
@@ -127,13 +127,13 @@ struct System {
     std::string rdma_problem;  ///< why the ports could not be listed
     std::vector<RdmaPort> ports;
     bool has_verbs = false;               ///< a container may see ports that it cannot open
-    std::vector<std::string> interfaces;  ///< running, and with an address
+    std::vector<std::string> interfaces;  ///< the interfaces that are running and have an address
     std::string driver;                   ///< the kernel module's version
     bool driver_is_open = false;
     bool has_peer_memory = false;
     bool has_nvswitch = false;
     bool is_virtual = false;
-    bool expects_gpus = false;
+    bool expects_gpus = false;  ///< the PCI bus, /dev or the environment shows that this host has GPUs
     std::vector<BusGpu> bus_gpus;
     int permitted_gpus = 0;  ///< device nodes that this process may open, which a container or a cgroup limits
 
@@ -147,7 +147,7 @@ struct System {
         visit("has_peer_memory", self.has_peer_memory);
         visit("has_nvswitch", self.has_nvswitch);
         visit("is_virtual", self.is_virtual);
-        visit("has_gpu_sign", self.expects_gpus);
+        visit("expects_gpus", self.expects_gpus);
         visit("bus_gpus", self.bus_gpus);
         visit("permitted_gpus", self.permitted_gpus);
     }
@@ -173,7 +173,7 @@ struct HostState {
     std::string gpu_problem;
     System system;
     Limits limits;
-    Environment settings;       ///< NCCL's
+    Environment settings;       ///< NCCL's environment variables
     Environment software;       ///< versions and plugins
     bool chooses_gpus = false;  ///< the job asked for particular GPUs
 

@@ -27,20 +27,22 @@ CheckResults check_locked_memory(const HostState& host, const Peers& /*peers*/) 
     if (ports_in_use(host).empty())
         return {{CheckStatus::not_applicable, amount(limit) + ", and no RDMA port is in use"}};
     return {
-        {CheckStatus::failed, fmt::format("locked memory is limited to {}, too little for RDMA. Set memlock to "
-                                          "unlimited in /etc/security/limits.conf, "
-                                          "LimitMEMLOCK=infinity for slurmd, or --ulimit memlock=-1 for a container.",
-                                          amount(limit))}};
+        {CheckStatus::failed,
+         fmt::format(
+             "locked memory is limited to {}, which is too little for RDMA. Set memlock to unlimited in "
+             "/etc/security/limits.conf, or LimitMEMLOCK=infinity for slurmd, or --ulimit memlock=-1 for a container.",
+             amount(limit))}};
 }
 
 CheckResults check_stack(const HostState& host, const Peers& /*peers*/) {
     const Reading& limit = host.limits.stack_bytes;
     if (!limit.is_known()) return {{CheckStatus::unchecked, limit.problem}};
     if (is_under(limit, 8 * MiB))
-        return {{CheckStatus::note, amount(limit) + ", which NCCL can overrun. Set ulimit -s 8192."}};
+        return {
+            {CheckStatus::note, amount(limit) + ", which may be too small for NCCL's threads. Set ulimit -s 8192."}};
     if (limit.value == unlimited && nccl_uses_stack_limit(host))
         return {
-            {CheckStatus::note, "unlimited, which before NCCL 2.28 gives its threads only 2 MiB. Set ulimit -s 8192."}};
+            {CheckStatus::note, "unlimited, so the threads of NCCL before 2.28 get only 2 MiB. Set ulimit -s 8192."}};
     return {{CheckStatus::ok, amount(limit)}};
 }
 
@@ -48,18 +50,20 @@ CheckResults check_descriptors(const HostState& host, const Peers& /*peers*/) {
     const Reading& limit = host.limits.descriptors;
     if (!limit.is_known()) return {{CheckStatus::unchecked, limit.problem}};
     if (!is_under(limit, 4096)) return {{CheckStatus::ok, fmt::format("up to {}", limit.value)}};
-    return {{CheckStatus::note,
-             fmt::format("at most {}, which a large job can use up. Raise nofile in /etc/security/limits.conf.",
-                         limit.value)}};
+    return {
+        {CheckStatus::note,
+         fmt::format(
+             "at most {} open files, which may be too few for a large job. Raise nofile in /etc/security/limits.conf.",
+             limit.value)}};
 }
 
 CheckResults check_shm(const HostState& host, const Peers& /*peers*/) {
     const Reading& free_bytes = host.limits.shm_free_bytes;
     if (!free_bytes.is_known()) return {{CheckStatus::unchecked, free_bytes.problem}};
     if (!is_under(free_bytes, GiB)) return {{CheckStatus::ok, "1 GiB or more is free"}};
-    return {
-        {is_under(free_bytes, MiB) ? CheckStatus::failed : CheckStatus::note,
-         fmt::format("/dev/shm has only {} free. Clear it, or give the container --shm-size=1g.", amount(free_bytes))}};
+    return {{is_under(free_bytes, MiB) ? CheckStatus::failed : CheckStatus::note,
+             fmt::format("/dev/shm has only {} free. Delete unused files there, or give the container --shm-size=1g.",
+                         amount(free_bytes))}};
 }
 
 }  // namespace rollcall::preflight

@@ -7,7 +7,7 @@
 namespace rollcall::preflight {
 
 /// NCCL_IB_HCA or NCCL_SOCKET_IFNAME as NCCL reads it: `^` to exclude, then `=` for whole names rather than prefixes,
-/// then `name[:port]`, with commas between. Spaces count.
+/// then a comma-separated list of `name[:port]`. Spaces are part of a name.
 struct NameFilter {
     static constexpr int any_port = -1;
 

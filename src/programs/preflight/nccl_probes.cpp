@@ -15,7 +15,7 @@
 namespace rollcall::preflight {
 namespace {
 
-/// Empty when it does not load. It stays loaded, since it may have started threads.
+/// The library's path, or empty if it does not load. It stays loaded, since it may have started threads.
 std::string file_of_library(const std::string& name) {
     void* const handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
     link_map* map = nullptr;
@@ -25,7 +25,7 @@ std::string file_of_library(const std::string& name) {
     return absent ? map->l_name : file.string();
 }
 
-/// NCCL takes each name in the setting for a file, and then for a suffix.
+/// NCCL tries each name in the setting first as a file name, and then as the suffix of one.
 std::string find_plugin(std::string_view kind, const std::string& setting) {
     if (to_lower(setting) == "none") return "none";
     std::vector<std::string> names;
@@ -39,7 +39,7 @@ std::string find_plugin(std::string_view kind, const std::string& setting) {
     return "none";
 }
 
-/// Empty when it cannot be read.
+/// Empty if the file cannot be read.
 std::string checksum_of(const std::string& file) {
     // A device or a pipe may have no end.
     if (std::error_code absent; !std::filesystem::is_regular_file(file, absent)) return "";
@@ -60,7 +60,7 @@ Environment find_plugins(const Environment& nccl_settings) {
     for (const auto& [kind, variable] : {std::pair{"net", "NCCL_NET_PLUGIN"}, {"tuner", "NCCL_TUNER_PLUGIN"}}) {
         const std::string file = find_plugin(kind, value_of(nccl_settings, variable));
         plugins[fmt::format("{}_plugin", kind)] = file;
-        // Each release of a plugin is installed under the same name.
+        // Every release of a plugin has the same file name, so only a checksum tells them apart.
         const std::string checksum = file == "none" ? "" : checksum_of(file);
         if (!checksum.empty()) plugins[fmt::format("{}_plugin_crc32", kind)] = checksum;
     }

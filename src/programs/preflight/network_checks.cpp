@@ -23,7 +23,8 @@ bool is_wanted(const HostState& host, const RdmaPort& port) {
            (!port.is_ib_or_roce() || hca_filter(host).selects(port.device, port.number));
 }
 
-/// Rather than caught by a prefix, or as the spare port of a device that is named.
+/// Whether NCCL_IB_HCA asks for this very port. A match by prefix does not count, nor does the unused second port of a
+/// device that it names.
 bool is_named(const HostState& host, const RdmaPort& port) {
     const NameFilter filter = hca_filter(host);
     const bool has_active_port = std::ranges::any_of(
@@ -51,7 +52,7 @@ CheckResult judge_down_port(const HostState& host, const RdmaPort& port, const P
     const bool is_up_elsewhere = peers.majority(port_metric("up", port)) > 0;
     if (!is_wanted(host, port) || (!is_named(host, port) && !is_up_elsewhere))
         return {note, port.state + ", and not in use"};
-    return {failed, fmt::format("the port is {}, though {}. {}", port.state,
+    return {failed, fmt::format("the port is {}, although {}. {}", port.state,
                                 is_up_elsewhere ? "it is active on most hosts" : "NCCL_IB_HCA names it",
                                 port.state == "INIT" ? "Check that a subnet manager is running."
                                                      : "Check its cable and its switch port.")};
@@ -87,13 +88,13 @@ CheckResults check_rdma_ports(const HostState& host, const Peers& peers) {
     ResultCollector collector(0);
     for (const RdmaPort& port : system.ports) {
         if (port.state.empty()) {
-            collector.add(unchecked, port.name(), "the state cannot be read");
+            collector.add(unchecked, label_of(port), "the state cannot be read");
         } else if (!port.is_active()) {
             const CheckResult result = judge_down_port(host, port, peers);
-            collector.add(result.status, port.name(), result.text);
+            collector.add(result.status, label_of(port), result.text);
         } else if (!system.has_verbs) {
             collector.add(
-                note, port.name(),
+                note, label_of(port),
                 "active, but there is no /dev/infiniband/uverbs*. Load ib_uverbs, or give the container that folder.");
         }
     }
@@ -101,26 +102,27 @@ CheckResults check_rdma_ports(const HostState& host, const Peers& peers) {
     for (const RdmaPort& port : used) {
         const double best = peers.best(port_metric("rate", port));
         if (port.rate_gbps == 0) {
-            collector.add(unchecked, port.name(), "the rate cannot be read");
+            collector.add(unchecked, label_of(port), "the rate cannot be read");
         } else if (port.rate_gbps < best) {
             const bool is_outlier = port.rate_gbps < peers.majority(port_metric("rate", port)) ||
                                     (peers.hosts == 2 && port.rate_gbps < peers.majority(board_rate_metric(port)));
-            collector.add(is_outlier ? failed : note, port.name(),
-                          fmt::format("{} Gb/s, where another host's has {}. Check its cable and its switch port.",
-                                      port.rate_gbps, best));
+            collector.add(
+                is_outlier ? failed : note, label_of(port),
+                fmt::format("the port runs at {} Gb/s, but at {} on another host. Check its cable and its switch port.",
+                            port.rate_gbps, best));
         } else if (port.rate_gbps < peers.majority(board_rate_metric(port))) {
-            collector.add(note, port.name(),
-                          fmt::format("{} Gb/s, where most of its model have {}", port.rate_gbps,
-                                      peers.majority(board_rate_metric(port))));
+            collector.add(note, label_of(port),
+                          fmt::format("the port runs at {} Gb/s, but most ports of this model run at {}",
+                                      port.rate_gbps, peers.majority(board_rate_metric(port))));
         }
     }
-    const std::string in_use = count_of(used.size(), "active port") + " to use";
+    const std::string in_use = count_of(used.size(), "active port") + " for NCCL";
     CheckResults results = collector.results(in_use);
     if (system.ports.empty()) results = {{not_applicable, "no RDMA device"}};
     if (static_cast<double>(used.size()) < peers.best("ports") && results[0].status != failed) {
         if (results[0].status >= ok) results.clear();
-        results.push_back({note, fmt::format("{}, where another host has {}. Compare their ibv_devinfo.", in_use,
-                                             peers.best("ports"))});
+        results.push_back({note, fmt::format("{}, but another host has {}. Compare the output of ibv_devinfo on both.",
+                                             in_use, peers.best("ports"))});
     }
     return results;
 }
@@ -146,11 +148,11 @@ CheckResults check_ib_hca(const HostState& host, const Peers& peers) {
         if (filter.selects(port.device, port.number)) chosen.push_back(port.name());
     }
     if (chosen.empty()) {
-        // A site's setting may reach hosts that were never meant to have RDMA.
+        // A site-wide setting may also reach hosts that were never meant to have RDMA.
         const bool is_harmless = (ports.empty() || (filter.excludes && active.empty())) && peers.best("ports") == 0;
         return {{is_harmless ? note : failed,
-                 fmt::format("NCCL_IB_HCA={} selects no active port, so NCCL would use sockets. Active here: {}. "
-                             "Correct the setting, or bring the ports up.",
+                 fmt::format("NCCL_IB_HCA={} selects no active port, so NCCL would use sockets. Correct the setting, "
+                             "or bring the ports up. Active ports: {}.",
                              setting, active.empty() ? "none" : list_of(active))}};
     }
     ResultCollector collector(0);
@@ -159,11 +161,11 @@ CheckResults check_ib_hca(const HostState& host, const Peers& peers) {
         const bool is_outlier = entry.port == NameFilter::any_port
                                     ? peers.majority("has " + entry.name) > 0
                                     : peers.majority("ports") > static_cast<double>(chosen.size());
-        collector.add(is_outlier ? failed : note, fmt::format("'{}'", entry.name),
-                      is_outlier
-                          ? "NCCL_IB_HCA names it and most hosts have it, but this one does not. Look for the card in "
-                            "lspci and dmesg."
-                          : "it matches no device");
+        collector.add(
+            is_outlier ? failed : note, fmt::format("NIC '{}'", entry.name),
+            is_outlier
+                ? "the NIC is missing. Look for it in lspci and dmesg. NCCL_IB_HCA names it, and most hosts have it."
+                : "NCCL_IB_HCA names it, but this host has no such device");
     }
     return collector.results("selects " + list_of(chosen, 16));
 }
@@ -179,13 +181,12 @@ CheckResults check_socket_ifname(const HostState& host, const Peers& /*peers*/) 
     std::ranges::copy_if(running, std::back_inserter(chosen),
                          [&](const std::string& name) { return filter.selects(name); });
     if (chosen.empty()) {
-        return {{failed,
-                 fmt::format(
-                     "NCCL_SOCKET_IFNAME={} selects no interface that is running and has an address. Name one of {}.",
-                     setting, list_of(running))}};
+        return {{failed, fmt::format("NCCL_SOCKET_IFNAME={} selects no interface that is running and has an address. "
+                                     "Set it to one of these: {}.",
+                                     setting, list_of(running))}};
     }
     if (std::ranges::count(chosen, "lo") > 0)
-        return {{note, "selects " + list_of(chosen) + ", and no other host can reach lo"}};
+        return {{note, "selects " + list_of(chosen) + ", but other hosts cannot connect to lo"}};
     return {{ok, "selects " + list_of(chosen)}};
 }
 
@@ -196,15 +197,17 @@ CheckResults check_gpudirect(const HostState& host, const Peers& peers) {
     if (used.empty()) return {{not_applicable, "no RDMA port is in use"}};
     if (system.has_peer_memory) return {{ok, "a peer-memory module is loaded"}};
     if (system.driver_is_open)
-        return {
-            {note, "no peer-memory module, so it rests on DMA-BUF. allreduce_test --require-transport gdr proves it."}};
-    if (std::ranges::none_of(used, &RdmaPort::is_ib_or_roce)) return {{unchecked, "the network's plugin decides"}};
+        return {{note,
+                 "no peer-memory module is loaded, so GPUDirect RDMA depends on DMA-BUF. Test it with allreduce_test "
+                 "--require-transport gdr."}};
+    if (std::ranges::none_of(used, &RdmaPort::is_ib_or_roce))
+        return {{unchecked, "GPUDirect RDMA depends on the network plugin"}};
     if (system.driver.empty()) return {{unchecked, "/sys/module does not show the driver"}};
     const bool is_outlier = peers.majority("gpudirect") > 0;
-    return {
-        {is_outlier ? failed : note,
-         fmt::format("there is no GPUDirect RDMA{}, so traffic goes through host memory. Run modprobe nvidia-peermem.",
-                     is_outlier ? ", unlike on most hosts" : "")}};
+    return {{is_outlier ? failed : note,
+             fmt::format(
+                 "GPUDirect RDMA is not available{}, so traffic goes through host memory. Run modprobe nvidia-peermem.",
+                 is_outlier ? ", unlike on most hosts" : "")}};
 }
 
 }  // namespace rollcall::preflight

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/host_checks.hpp"
+#include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "programs/preflight/checks.hpp"
 
@@ -19,9 +20,9 @@ CheckResults on_gpus(const HostState& host, const Peers& peers) {
 }
 
 struct NamedCheck {
-    std::string_view name;  ///< stored, and so a promise
+    std::string_view name;  ///< stored in results files, so it must not change
     Check* check;
-    /// It judges a setting, which hosts are given alike, rather than a part that each has to itself.
+    /// The check judges a setting, which all hosts usually share, and not a host's own hardware.
     bool checks_a_setting = false;
 };
 
@@ -91,7 +92,7 @@ class HostJudge {
 public:
     explicit HostJudge(const std::vector<HostState>& hosts) : hosts_(hosts), peers_(peers_by_gpus(hosts)) {}
 
-    /// Software that differs is nobody's fault: either side may be the one that is meant.
+    /// Software that differs between hosts fails none of them, because either version may be the intended one.
     void take_inventory() {
         std::map<std::string, std::map<std::string, HostNames>> hosts_with;
         for (const HostState& host : hosts_) {
@@ -107,15 +108,16 @@ public:
 
     void run(const NamedCheck& named) {
         const auto& [name, check, checks_a_setting] = named;
-        std::map<std::pair<CheckStatus, std::string>, HostNames> hosts_with;
+        std::map<std::tuple<CheckStatus, std::string, std::string>, HostNames> hosts_with;
         for (const HostState& host : hosts_) {
             for (const CheckResult& result : check(host, peers_.at(describe_gpus(host))))
-                hosts_with[{result.status, result.text}].push_back(host.name);
+                hosts_with[{result.status, result.parts, result.text}].push_back(host.name);
         }
         for (const auto& [result, names] : hosts_with) {
-            const auto& [status, text] = result;
+            const auto& [status, parts, problem] = result;
+            const std::string text = parts.empty() ? problem : fmt::format("{}: {}", parts, problem);
             add_fact(names, fmt::format("{}{}", check_prefix, name), fmt::format("{}: {}", status_text(status), text));
-            if (status == CheckStatus::failed) add_findings(names, text, checks_a_setting);
+            if (status == CheckStatus::failed) add_findings(names, parts, problem, checks_a_setting);
             if (status == CheckStatus::unchecked) unchecked_[{text, names}].emplace_back(name);
         }
     }
@@ -125,7 +127,7 @@ public:
             const auto& [reason, names] = gap;
             outcome_.findings.push_back(
                 {Verdict::incomplete, -1, names.size() == 1 ? names[0] : "",
-                 fmt::format("{}: {} could not be checked: {}. Mend that, or leave out --strict.", list_of(names),
+                 fmt::format("{}: {} could not be checked ({}). Fix that, or leave out --strict.", name_hosts(names),
                              list_of(checks, std::size(all_checks)), reason)});
         }
     }
@@ -147,10 +149,11 @@ private:
         if (!differing.empty()) {
             outcome_.facts.push_back(
                 {"", key,
-                 fmt::format("note: the hosts differ in {}. Unless that is meant, install the same everywhere.",
-                             list_of(differing))});
+                 fmt::format(
+                     "note: the hosts differ in {}. Unless that is intended, install the same versions on every host.",
+                     list_of(differing))});
         } else if (unread.empty()) {
-            outcome_.facts.push_back({"", key, "OK: the hosts agree in what could be read"});
+            outcome_.facts.push_back({"", key, "OK: all hosts have the same versions, as far as they could be read"});
         }
     }
 
@@ -159,18 +162,22 @@ private:
             outcome_.facts.push_back({name, key, value});
     }
 
-    void add_findings(const HostNames& names, const std::string& text, bool checks_a_setting) {
+    void add_findings(const HostNames& names, const std::string& parts, const std::string& problem,
+                      bool checks_a_setting) {
+        const auto text_for = [&](std::string_view hosts) {
+            return fmt::format("{}{}{}: {}", parts, parts.empty() ? "" : " on ", hosts, problem);
+        };
         if (checks_a_setting && names.size() > 1 && names.size() == hosts_.size()) {
-            outcome_.findings.push_back({Verdict::error, -1, "", "on every host: " + text});
+            outcome_.findings.push_back({Verdict::error, -1, "", text_for("every host")});
             return;
         }
-        for (const std::string& name : names)
-            outcome_.findings.push_back({Verdict::error, -1, name, fmt::format("{}: {}", name, text)});
+        for (const std::string& name : names) outcome_.findings.push_back({Verdict::error, -1, name, text_for(name)});
     }
 
     const std::vector<HostState>& hosts_;
     std::map<std::string, Peers> peers_;
-    std::map<std::pair<std::string, HostNames>, std::vector<std::string>> unchecked_;  ///< checks, by reason and hosts
+    /// The checks that could not run, by reason and hosts.
+    std::map<std::pair<std::string, HostNames>, std::vector<std::string>> unchecked_;
     PreflightResult outcome_;
 };
 

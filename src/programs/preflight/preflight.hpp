@@ -5,12 +5,13 @@
 namespace rollcall::preflight {
 
 struct PreflightResult {
-    std::vector<Fact> facts;  ///< the inventory, then every check's remarks; with no host where all hosts agree
+    /// The inventory, then every check's results. A fact has no host if all hosts have the same value.
+    std::vector<Fact> facts;
     std::vector<Finding> findings;
 };
 
-/// A failed check is an ERROR for its host, or for none if every host of several fails in the same way. `is_strict`
-/// makes what could not be checked INCOMPLETE.
+/// A failed check gives an ERROR finding for its host. If a setting is wrong in the same way on all of several hosts,
+/// there is one finding, with no host. With `is_strict`, a check that could not run gives an INCOMPLETE finding.
 PreflightResult judge_hosts(const std::vector<HostState>& hosts, bool is_strict);
 
 }  // namespace rollcall::preflight

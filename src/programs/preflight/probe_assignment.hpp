@@ -5,7 +5,7 @@
 
 namespace rollcall::preflight {
 
-/// What one process is to read, beside its own limits.
+/// What one process must read, in addition to its own resource limits.
 struct ProbeAssignment {
     bool reads_host = false;
     int visible_gpus = 0;
@@ -18,10 +18,11 @@ struct ProbeAssignment {
     }
 };
 
-/// By process. A host is read by its first process, and a GPU by the first that sees it.
+/// Returns one assignment for each process. A host is read by its first process, and a GPU by the first process that
+/// sees it.
 std::vector<ProbeAssignment> assign_probes(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks);
 
-/// From what each process read. A host's limits are the lowest among its processes.
+/// Merges what the processes read into one state for each host. A host's limits are the lowest among its processes.
 std::vector<HostState> join_by_host(const std::vector<ProcessInfo>& processes, const std::vector<HostState>& parts);
 
 }  // namespace rollcall::preflight

@@ -4,27 +4,27 @@
 
 #include "programs/preflight/host_state.hpp"
 
-// These only read, and judge nothing. `root` is where /sys, /proc and /dev are.
+// The probes read a host's state, and judge nothing. `root` is the folder that holds /sys, /proc and /dev.
 
 namespace rollcall::preflight {
 
-/// `device` is its folder in sysfs, or a link to that.
+/// `device` is the device's folder in sysfs, or a link to it.
 PciLink read_pci_link(const std::filesystem::path& device);
 
-/// All but `interfaces` and `expects_gpus`.
+/// Reads every member except `interfaces` and `expects_gpus`.
 System read_system(const std::filesystem::path& root);
 
-/// Of this process.
+/// The resource limits of this process.
 Limits read_limits(const std::filesystem::path& root);
 
-/// Those that NCCL would consider.
+/// The network interfaces that NCCL would consider.
 std::vector<std::string> running_interfaces();
 
-/// The files that NCCL would load, as `net_plugin` and `tuner_plugin`, and each one's `_crc32`. It loads them
-/// to find out.
+/// The plugin files that NCCL would load, under the keys `net_plugin` and `tuner_plugin`, and their checksums, under
+/// the same keys with `_crc32`. This loads the plugins.
 Environment find_plugins(const Environment& nccl_settings);
 
-/// Fills in what NVML knows of each GPU, or why it does not. It may block for ever on a wedged GPU.
+/// Fills in what NVML knows of each GPU, or why it could not be read. It may block for ever on a hung GPU.
 void read_nvml(std::vector<GpuState>& gpus);
 
 }  // namespace rollcall::preflight

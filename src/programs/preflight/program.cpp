@@ -18,7 +18,7 @@ struct PreflightOptions {
     bool is_strict = false;
 };
 
-constexpr Flag strict_flag{"Limits", "--strict", "", "INCOMPLETE if anything could not be checked",
+constexpr Flag strict_flag{"Limits", "--strict", "", "INCOMPLETE if any check could not run",
                            [](TestOptions& o, const std::string&) { o.own_as<PreflightOptions>().is_strict = true; }};
 
 TestOptions preflight_defaults() {
@@ -31,7 +31,7 @@ TestOptions preflight_defaults() {
 }
 
 Reading read_peers(int device, int visible_gpus) {
-    if (visible_gpus < 2) return {.problem = "a task sees only its own GPU"};
+    if (visible_gpus < 2) return {.problem = "each process sees only its own GPU"};
     try {
         return {std::ssize(unreachable_peers(device, visible_gpus))};
     } catch (const Failure& failure) {
@@ -39,7 +39,7 @@ Reading read_peers(int device, int visible_gpus) {
     }
 }
 
-/// Every process takes each step, so that one that blocks is seen to be behind.
+/// Every process enters every phase, so that the watchdog can tell which process is blocked.
 HostState read_host(const RunContext& context, const ProbeAssignment& assignment) {
     const Environment& environment = context.invocation.environment;
     HostState host{.gpus = assignment.gpus};
@@ -65,7 +65,7 @@ HostState read_host(const RunContext& context, const ProbeAssignment& assignment
 
 void check_all_hosts(RunContext& context) {
     ControlPlane& control = context.control;
-    context.progress.enter("sharing out the checks");
+    context.progress.enter("assigning the checks to processes");
     const std::vector<ProbeAssignment> assignments =
         broadcast(control, assign_probes(context.processes, context.rank_map.assignment.ranks));
     const HostState own = read_host(context, assignments[control.process()]);
@@ -84,7 +84,7 @@ class PreflightRun final : public Test {
 public:
     explicit PreflightRun(RunContext& context) : context_(context), sweep_(context, collective_named("allreduce")) {}
 
-    // What the checks find is printed, and copied to the heirs, before any GPU is opened.
+    // The results of the checks are printed, and copied to the standbys, before any GPU is opened.
     void run() override {
         const bool has_plan = sweep_.make_plan();
         check_all_hosts(context_);

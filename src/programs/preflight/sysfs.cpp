@@ -25,7 +25,8 @@ bool path_exists(const fs::path& path) {
 
 bool is_pci_device(const fs::path& folder) { return path_exists(folder / "vendor"); }
 
-/// Nothing when the extended configuration space is hidden, as it is from all but root.
+/// Whether ACS redirects peer traffic at this bridge. Empty if the extended configuration space cannot be read, which
+/// only root may do.
 std::optional<bool> redirects(const fs::path& bridge) {
     const std::string config = read_bytes(bridge / "config");
     if (config.size() < PCI_CFG_SPACE_SIZE) return std::nullopt;
@@ -33,7 +34,7 @@ std::optional<bool> redirects(const fs::path& bridge) {
         return static_cast<unsigned char>(config[at]) + 256U * static_cast<unsigned char>(config[at + 1]);
     };
     std::size_t at = PCI_CFG_SPACE_SIZE;
-    // A broken list may loop.
+    // The count limits the loop, because a broken capability list may be circular.
     for (int left = PCI_CFG_SPACE_EXP_SIZE / 8; left > 0 && at >= PCI_CFG_SPACE_SIZE && at + 8 <= config.size();
          --left) {
         if (word_at(at) == PCI_EXT_CAP_ID_ACS) return (word_at(at + PCI_ACS_CTRL) & (PCI_ACS_RR | PCI_ACS_CR)) != 0;
@@ -42,13 +43,13 @@ std::optional<bool> redirects(const fs::path& bridge) {
     return false;
 }
 
-/// The root port is left out: what reaches it goes through the CPU anyway.
+/// The root port is not counted, because traffic that reaches it goes through the CPU anyway.
 Reading count_redirecting_ports(const fs::path& device) {
     Reading ports{.is_absent = true};
     for (fs::path bridge = device.parent_path(); is_pci_device(bridge) && is_pci_device(bridge.parent_path());
          bridge = bridge.parent_path()) {
         const std::optional<bool> is_on = redirects(bridge);
-        if (!is_on) return {.problem = "only root can read a PCIe switch's settings"};
+        if (!is_on) return {.problem = "only root can read the settings of a PCIe switch"};
         ports = {ports.value + (*is_on ? 1 : 0)};
     }
     return ports;
@@ -69,7 +70,8 @@ std::string pci_model_of(const fs::path& device) {
 }
 
 BusGpu read_bus_gpu(const fs::path& device) {
-    // The kernel keeps listing a device that has gone. More than its ids, which on a virtual function are all ones too.
+    // The kernel still lists a device that has fallen off the bus, whose header then reads as all ones. The ids alone
+    // would not show that, because they are all ones on a virtual function too.
     constexpr std::size_t header_bytes = 16;
     std::error_code unbound;
     return {.pci = device.filename(),
@@ -79,7 +81,7 @@ BusGpu read_bus_gpu(const fs::path& device) {
 }
 
 bool is_virtual_machine(const fs::path& root) {
-    // Arm has no such flag.
+    // Arm processors have no `hypervisor` flag, so the DMI names are checked too.
     const std::string maker = text_in(root / "sys/class/dmi/id/sys_vendor");
     const std::string product = text_in(root / "sys/class/dmi/id/product_name");
     return read_bytes(root / "proc/cpuinfo").find(" hypervisor") != std::string::npos || maker == "QEMU" ||
@@ -106,7 +108,7 @@ Reading free_bytes_in(const fs::path& folder) {
     std::error_code error;
     const fs::space_info space = fs::space(folder, error);
     if (error) return {.problem = "/dev/shm: " + error.message()};
-    // A tmpfs with no size limit reports none.
+    // A tmpfs with no size limit reports a capacity of 0.
     if (space.capacity == 0) return {unlimited};
     return {static_cast<std::int64_t>(std::min<std::uintmax_t>(space.available, unlimited))};
 }

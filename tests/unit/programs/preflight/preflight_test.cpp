@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/bytes.hpp"
+#include "core/fold_findings.hpp"
 
 namespace rollcall::preflight {
 namespace {
@@ -18,7 +19,7 @@ using ::testing::StartsWith;
 using Host = HostState&;
 using Change = void (*)(Host);
 
-/// Healthy, and named node0, node1 and so on.
+/// Healthy hosts, named node0, node1 and so on.
 std::vector<HostState> cluster(int count) {
     HostState host{.system = {.has_verbs = true,
                               .interfaces = {"eth0", "lo"},
@@ -45,7 +46,7 @@ std::vector<HostState> cluster(int count) {
     return hosts;
 }
 
-/// As `host|value`.
+/// The facts with this key, each as `host|value`.
 std::vector<std::string> facts_of(const std::vector<HostState>& hosts, const std::string& key) {
     std::vector<std::string> lines;
     for (const Fact& fact : judge_hosts(hosts, false).facts) {
@@ -54,7 +55,7 @@ std::vector<std::string> facts_of(const std::vector<HostState>& hosts, const std
     return lines;
 }
 
-/// As `VERDICT|host|text`.
+/// The findings, each as `VERDICT|host|text`.
 std::vector<std::string> findings_of(const std::vector<HostState>& hosts, bool is_strict = false) {
     std::vector<std::string> lines;
     for (const Finding& finding : judge_hosts(hosts, is_strict).findings)
@@ -62,7 +63,7 @@ std::vector<std::string> findings_of(const std::vector<HostState>& hosts, bool i
     return lines;
 }
 
-TEST(HostChecks, HealthyHostsAreOneGroupAndAllIsOkay) {
+TEST(HostChecks, HealthyHostsPassEveryCheckAsOneGroup) {
     const PreflightResult outcome = judge_hosts(cluster(3), true);
     EXPECT_THAT(outcome.findings, IsEmpty());
     for (const Fact& fact : outcome.facts) {
@@ -71,7 +72,7 @@ TEST(HostChecks, HealthyHostsAreOneGroupAndAllIsOkay) {
     }
 }
 
-TEST(HostChecks, APluginOnSomeHostsIsTwoGroupsAndNoBadHost) {
+TEST(HostChecks, APluginOnOnlySomeHostsIsANoteAndFailsNoHost) {
     auto hosts = cluster(3);
     hosts[2].software["net_plugin"] = "/opt/libnccl-net.so";
     EXPECT_THAT(findings_of(hosts, true), IsEmpty());
@@ -80,41 +81,44 @@ TEST(HostChecks, APluginOnSomeHostsIsTwoGroupsAndNoBadHost) {
     EXPECT_THAT(facts_of(hosts, "check.software"), ElementsAre(StartsWith("|note: the hosts differ in net_plugin")));
 }
 
-TEST(HostChecks, AFaultFailsItsHostAloneWithAFix) {
+TEST(HostChecks, AFindingNamesThePartThenTheHostThenTheFix) {
     const std::tuple<Change, const char*, const char*> faults[] = {
-        {[](Host h) { h.limits.locked_bytes = {8 * MiB}; }, "limited to 8 MiB", "memlock"},
-        {[](Host h) { h.limits.shm_free_bytes = {0}; }, "/dev/shm", "--shm-size"},
-        {[](Host h) { h.gpus[1].used_percent = {80}; }, "bus1: 80%", "nvidia-smi"},
-        {[](Host h) { h.gpus[1].remap_has_failed = {1}; }, "bus1", "replaced"},
-        {[](Host h) { h.gpus[1].clock_reasons = {0x89}; }, "power brake", "supplies"},
-        {[](Host h) { h.gpus[1].active_nvlinks = {.is_absent = true}; }, "0 NVLinks up", "Reset"},
-        {[](Host h) { h.gpus[1].link.width = 8; }, "bus1: the PCIe link is x8 of x16", "Reseat"},
-        {[](Host h) { h.system.ports[1].link.width = 8; }, "mlx5_1:1", "Reseat"},
-        {[](Host h) { h.gpus[1].link.redirecting_ports = {1}; }, "ACS", "BIOS"},
-        {[](Host h) { h.system.ports[1].state = "INIT"; }, "mlx5_1:1: the port is INIT", "subnet manager"},
-        {[](Host h) { h.system.ports[1].rate_gbps = 200; }, "mlx5_1:1: 200 Gb/s", "cable"},
-        {[](Host h) { h.system.has_peer_memory = false; }, "GPUDirect", "modprobe"},
-        {[](Host h) { h.system.ports.clear(); }, "selects no active port", "Correct"},
-        {[](Host h) { h.settings["NCCL_IB_HCA"] = "=mlx5"; }, "NCCL_IB_HCA==mlx5", "mlx5_0:1"},
-        {[](Host h) { h.settings["NCCL_SOCKET_IFNAME"] = "ens"; }, "NCCL_SOCKET_IFNAME=ens", "eth0"},
+        {[](Host h) { h.limits.locked_bytes = {8 * MiB}; }, "node1: locked memory is limited to 8 MiB", "memlock"},
+        {[](Host h) { h.limits.shm_free_bytes = {0}; }, "node1: /dev/shm", "--shm-size"},
+        {[](Host h) { h.gpus[1].used_percent = {80}; }, "GPU bus1 on node1: 80%", "nvidia-smi"},
+        {[](Host h) { h.gpus[1].remap_has_failed = {1}; }, "GPU bus1 on node1: a bad row", "replaced"},
+        {[](Host h) { h.gpus[1].clock_reasons = {0x89}; }, "GPU bus1 on node1: the power brake", "supplies"},
+        {[](Host h) { h.gpus[1].active_nvlinks = {.is_absent = true}; }, "GPU bus1 on node1: 0 NVLinks up", "Reset"},
+        {[](Host h) { h.gpus[1].link.width = 8; }, "GPU bus1 on node1: the PCIe link runs at x8 instead of x16",
+         "Reseat"},
+        {[](Host h) { h.system.ports[1].link.width = 8; }, "port mlx5_1:1 on node1: the PCIe link", "Reseat"},
+        {[](Host h) { h.gpus[1].link.redirecting_ports = {1}; }, "GPU bus1 on node1: ACS", "BIOS"},
+        {[](Host h) { h.system.ports[1].state = "INIT"; }, "port mlx5_1:1 on node1: the port is INIT",
+         "subnet manager"},
+        {[](Host h) { h.system.ports[1].rate_gbps = 200; }, "port mlx5_1:1 on node1: the port runs at 200 Gb/s",
+         "cable"},
+        {[](Host h) { h.system.has_peer_memory = false; }, "node1: GPUDirect", "modprobe"},
+        {[](Host h) { h.system.ports.clear(); }, "node1: NCCL_IB_HCA=mlx5 selects no active port", "Correct"},
+        {[](Host h) { h.settings["NCCL_IB_HCA"] = "=mlx5"; }, "node1: NCCL_IB_HCA==mlx5", "mlx5_0:1"},
+        {[](Host h) { h.settings["NCCL_SOCKET_IFNAME"] = "ens"; }, "node1: NCCL_SOCKET_IFNAME=ens", "eth0"},
         {[](Host h) {
              h.gpus.clear();
              h.gpu_problem = "cudaGetDeviceCount: system not yet initialized";
          },
-         "NVSwitch", "fabricmanager"}};
+         "node1: CUDA is waiting for the NVSwitches", "fabricmanager"}};
     for (const auto& [change, what, fix] : faults) {
         auto hosts = cluster(3);
         change(hosts[1]);
         EXPECT_THAT(findings_of(hosts),
-                    ElementsAre(AllOf(StartsWith("ERROR|node1|node1: "), HasSubstr(what), HasSubstr(fix))));
+                    ElementsAre(AllOf(StartsWith(std::string("ERROR|node1|") + what), HasSubstr(fix))));
     }
 }
 
-TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
+TEST(HostChecks, AStateThatMayBeByDesignFailsNoHost) {
     const std::tuple<Change, const char*, const char*> variations[] = {
         {[](Host h) { h.gpus[0].clock_reasons = {1}; }, "throttling", "note"},
-        {[](Host h) { h.gpus[0].clock_reasons = {0x200}; }, "throttling", "a policy or a limit"},
-        {[](Host h) { h.gpus[0].clock_reasons = {0x401}; }, "throttling", "a policy or a limit"},
+        {[](Host h) { h.gpus[0].clock_reasons = {0x200}; }, "throttling", "for another reason"},
+        {[](Host h) { h.gpus[0].clock_reasons = {0x401}; }, "throttling", "for another reason"},
         {[](Host h) { h.gpus[0].link.speed_gts = 2.5; }, "pcie", "idle"},
         {[](Host h) { h.gpus[0].link.width = h.gpus[0].link.full_width = 8; }, "pcie", "OK"},
         {[](Host h) {
@@ -191,7 +195,7 @@ TEST(HostChecks, WhatMayBeByDesignFailsNobodyOnOneHostOrOnAll) {
     }
 }
 
-TEST(HostChecks, WhatEveryHostHasIsNoHostsFault) {
+TEST(HostChecks, AStateThatAllHostsShareBlamesNoHost) {
     auto hosts = cluster(3);
     for (HostState& host : hosts) {
         host.gpus[0].link = {"gpu", 8, 16, 32, 32, {1}};
@@ -199,18 +203,19 @@ TEST(HostChecks, WhatEveryHostHasIsNoHostsFault) {
         host.system.has_peer_memory = false;
     }
     EXPECT_THAT(findings_of(hosts), IsEmpty());
-    hosts[0].gpus.push_back(hosts[0].gpus.back());  // now it has no like
+    hosts[0].gpus.push_back(hosts[0].gpus.back());  // this host now has no peer
     EXPECT_THAT(findings_of(hosts), IsEmpty());
     for (HostState& host : hosts) host.limits.locked_bytes = {65536};
-    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR||on every host: locked memory")));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR||every host: locked memory")));
 }
 
 TEST(HostChecks, ANoteNamesThePortOrTheEntryThatItIsAbout) {
     auto hosts = cluster(1);
     hosts[0].system.ports[2].state = "DOWN";
     hosts[0].settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_7";
-    EXPECT_THAT(facts_of(hosts, "check.rdma_ports"), ElementsAre("|note: mlx5_2:1: DOWN, and not in use"));
-    EXPECT_THAT(facts_of(hosts, "check.ib_hca"), ElementsAre("|note: 'mlx5_7': it matches no device"));
+    EXPECT_THAT(facts_of(hosts, "check.rdma_ports"), ElementsAre("|note: port mlx5_2:1: DOWN, and not in use"));
+    EXPECT_THAT(facts_of(hosts, "check.ib_hca"),
+                ElementsAre("|note: NIC 'mlx5_7': NCCL_IB_HCA names it, but this host has no such device"));
 }
 
 TEST(HostChecks, RemapsThatMigHidesAreNotChecked) {
@@ -218,23 +223,26 @@ TEST(HostChecks, RemapsThatMigHidesAreNotChecked) {
     for (GpuState& gpu : hosts[0].gpus) gpu.remap_is_pending = gpu.remap_has_failed = {.is_absent = true};
     EXPECT_THAT(facts_of(hosts, "check.row_remaps"), ElementsAre("|n/a: this model does not remap memory"));
     for (GpuState& gpu : hosts[0].gpus) gpu.is_mig = {1};
-    EXPECT_THAT(facts_of(hosts, "check.row_remaps"), ElementsAre("|not checked: NVML does not tell in MIG mode"));
+    EXPECT_THAT(facts_of(hosts, "check.row_remaps"),
+                ElementsAre("|not checked: NVML does not report remapped rows in MIG mode"));
 }
 
-TEST(HostChecks, ABrokenPartOnEveryHostNamesEach) {
+TEST(HostChecks, TheSameBrokenPartOnEveryHostIsStoredForEachAndFoldsIntoOneFinding) {
     auto hosts = cluster(2);
     for (HostState& host : hosts) host.gpus[0].remap_has_failed = {1};
-    EXPECT_THAT(findings_of(hosts),
-                ElementsAre(StartsWith("ERROR|node0|node0: GPU bus0"), StartsWith("ERROR|node1|node1: GPU bus0")));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node0|GPU bus0 on node0: "),
+                                                StartsWith("ERROR|node1|GPU bus0 on node1: ")));
+    EXPECT_THAT(fold_findings(judge_hosts(hosts, false).findings),
+                ElementsAre(::testing::Field(&Finding::text, StartsWith("GPU bus0 on node0 and node1: a bad row"))));
 }
 
-TEST(HostChecks, AGpuThatOnlyTheBusShowsFailsAHostThatHasNoPeer) {
+TEST(HostChecks, AGpuOnTheBusThatCudaLacksFailsEvenASingleHost) {
     const std::pair<Change, const char*> losses[] = {{[](Host) {}, "CUDA does not show it"},
                                                      {[](Host h) {
                                                           h.system.bus_gpus[2].driver = "";
                                                           h.chooses_gpus = true;
                                                       },
-                                                      "the driver has not taken it"},
+                                                      "no driver is bound to it"},
                                                      {[](Host h) {
                                                           h.system.bus_gpus[2].is_unresponsive = true;
                                                           h.gpus.clear();
@@ -244,12 +252,12 @@ TEST(HostChecks, AGpuThatOnlyTheBusShowsFailsAHostThatHasNoPeer) {
         auto hosts = cluster(1);
         hosts[0].gpus.pop_back();
         change(hosts[0]);
-        EXPECT_THAT(findings_of(hosts), ElementsAre(AllOf(StartsWith("ERROR|node0|node0: GPU bus2: "), HasSubstr(what),
-                                                          HasSubstr("dmesg"))));
+        EXPECT_THAT(findings_of(hosts), ElementsAre(AllOf(StartsWith("ERROR|node0|GPU bus2 on node0: "),
+                                                          HasSubstr(what), HasSubstr("dmesg"))));
     }
 }
 
-TEST(HostChecks, AGpuThatIsKeptFromTheJobIsOnlyANote) {
+TEST(HostChecks, AGpuThatIsHiddenFromTheJobIsOnlyANote) {
     const Change reasons[] = {[](Host h) { h.chooses_gpus = true; }, [](Host h) { h.system.permitted_gpus = 2; },
                               [](Host h) { h.gpus[0].is_mig = {1}; },
                               [](Host h) { h.system.bus_gpus[2].driver = "vfio-pci"; },
@@ -265,7 +273,7 @@ TEST(HostChecks, AGpuThatIsKeptFromTheJobIsOnlyANote) {
     }
 }
 
-TEST(HostChecks, ADriverThatCannotBeReadIsNotSaidToAgree) {
+TEST(HostChecks, AnUnreadableDriverVersionIsNotChecked) {
     auto hosts = cluster(3);
     hosts[1].system.driver.clear();
     EXPECT_THAT(facts_of(hosts, "check.software"), ElementsAre(StartsWith("node1|not checked")));
@@ -273,7 +281,7 @@ TEST(HostChecks, ADriverThatCannotBeReadIsNotSaidToAgree) {
     EXPECT_THAT(findings_of(hosts, true), ElementsAre(StartsWith("INCOMPLETE|node1|node1: software")));
 }
 
-TEST(HostChecks, OfTwoHostsNeitherIsTheRuleUntilAPortIsNamed) {
+TEST(HostChecks, WithTwoHostsADownPortFailsOnlyIfNcclIbHcaNamesIt) {
     auto hosts = cluster(2);
     hosts[1].system.ports[2].state = "DOWN";
     EXPECT_THAT(findings_of(hosts), IsEmpty());
@@ -281,7 +289,7 @@ TEST(HostChecks, OfTwoHostsNeitherIsTheRuleUntilAPortIsNamed) {
     EXPECT_THAT(findings_of(hosts), ElementsAre(AllOf(StartsWith("ERROR|node1|"), HasSubstr("NCCL_IB_HCA names it"))));
 }
 
-TEST(HostChecks, NamingCardsFailsAHostThatHasNoneOnlyIfAnotherHas) {
+TEST(HostChecks, NcclIbHcaFailsAHostWithoutNicsOnlyIfAnotherHostHasSome) {
     auto hosts = cluster(2);
     hosts[1].system.ports.clear();
     EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node1|")));
@@ -289,11 +297,11 @@ TEST(HostChecks, NamingCardsFailsAHostThatHasNoneOnlyIfAnotherHas) {
     EXPECT_THAT(findings_of(hosts), IsEmpty());
 }
 
-TEST(HostChecks, ANamedCardThatHasVanishedFailsItsHost) {
+TEST(HostChecks, AMissingNicThatNcclIbHcaNamesFailsItsHost) {
     auto hosts = cluster(3);
     for (HostState& host : hosts) host.settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_2,mlx5_7";
     hosts[1].system.ports.pop_back();
-    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node1|node1: 'mlx5_2'")));
+    EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node1|NIC 'mlx5_2' on node1: the NIC is missing")));
 }
 
 TEST(HostChecks, WhatCannotBeReadIsNeverOkayAndFailsOnlyWhenStrict) {

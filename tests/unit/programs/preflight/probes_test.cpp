@@ -22,7 +22,7 @@ protected:
         root.write(folder / "config", config);
     }
 
-    /// Error reporting at 0x100, and after it ACS at 0x148.
+    /// A PCI configuration space with the error-reporting capability at 0x100, and ACS at 0x148.
     static std::string with_acs(char control) {
         std::string config(4096, '\0');
         config.replace(0x100, 4, "\x01\x00\x81\x14", 4);
@@ -65,7 +65,7 @@ TEST_F(Probes, AcsCountsOnSwitchesOnlyAndOnlyWhenItRedirects) {
     EXPECT_NE(read_pci_link(root / "nowhere").redirecting_ports.problem, "");
 }
 
-TEST_F(Probes, NoSysfsIsNotTheSameAsNoRdma) {
+TEST_F(Probes, AMissingSysfsIsAProblemButMissingRdmaDevicesAreNot) {
     EXPECT_NE(read_system(root.path()).rdma_problem, "");
     root.write("sys/class/net/lo/mtu", "");
     const System bare = read_system(root.path());
@@ -126,7 +126,7 @@ TEST(Plugins, AreToldApartByTheirContent) {
     EXPECT_FALSE(find_plugins({{"NCCL_NET_PLUGIN", "none"}}).contains("net_plugin_crc32"));
 }
 
-TEST_F(Probes, TheRightToLockMemoryLiftsItsLimitOutsideAUserNamespace) {
+TEST_F(Probes, CapIpcLockLiftsTheMemlockLimitOnlyOutsideAUserNamespace) {
     const Limits plain = read_limits(root.path());
     EXPECT_NE(plain.shm_free_bytes.problem, "");
     root.write("proc/self/status", "CapPrm:\t0000000000000000\nCapEff:\t0000000000004000\n");
@@ -147,7 +147,7 @@ TEST(NameFilters, SelectAsNcclDoes) {
         EXPECT_EQ(NameFilter(setting).selects(name, port), is_selected) << setting;
 }
 
-TEST(Duties, EachGpuIsReadOnceAndAHostHasItsLowestLimit) {
+TEST(ProbeAssignments, EachGpuIsReadOnceAndAHostHasItsLowestLimit) {
     const std::vector<ProcessInfo> processes{
         {.host = "a", .gpus = {{0, "A"}}}, {.host = "b"}, {.host = "a", .gpus = {{0, "B"}, {1, "A"}}}};
     const std::vector<ProbeAssignment> assignments = assign_probes(processes, {{.uuid = "B"}});
