@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <nlohmann/json.hpp>
 #include <system_error>
+#include <utility>
 
-#include "core/errors.hpp"
+#include "core/bytes.hpp"
 
 namespace rollcall {
 namespace {
@@ -47,8 +49,27 @@ private:
     std::array<char, 16384> block_{};
 };
 
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 /// Text that went through a web page or a mail program has them.
 constexpr std::string_view no_break_space = "\xC2\xA0";
+
+/// Converts the complete characters in `bytes`, and removes them from it.
+std::string take_utf16(iconv_t converter, std::string& bytes) {
+    std::string text(2 * bytes.size(), '\0');
+    char* in = bytes.data();
+    char* out = text.data();
+    std::size_t in_left = bytes.size();
+    std::size_t out_left = text.size();
+    iconv(converter, &in, &in_left, &out, &out_left);
+    bytes.erase(0, bytes.size() - in_left);
+    return text.substr(0, text.size() - out_left);
+}
+
+std::string with_invalid_utf8_replaced(std::string bytes) {
+    using nlohmann::json;
+    if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; })) return bytes;  // only for speed
+    return json::parse(json(std::move(bytes)).dump(-1, ' ', false, json::error_handler_t::replace));
+}
 
 bool is_control(char c) { return (static_cast<unsigned char>(c) < ' ' && c != '\t') || c == '\x7f'; }
 
@@ -92,6 +113,41 @@ void replace_by_spaces(std::string& line, std::string_view character) {
     line.resize(kept);
 }
 
+EndlessLine::EndlessLine(std::string_view file_name)
+    : UsageError(fmt::format("{} has a line that has not ended after {}. Name a text file.", file_name,
+                             format_bytes(endless_line_bytes))) {}
+
+LineReader::LineReader(std::istream& bytes, std::string name) : bytes_(*bytes.rdbuf()), name_(std::move(name)) {
+    read_block();
+    if (undecoded_.starts_with(byte_order_mark)) undecoded_.erase(0, byte_order_mark.size());
+    if (!undecoded_.starts_with("\xFF\xFE") && !undecoded_.starts_with("\xFE\xFF")) return;
+    iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
+    if (reinterpret_cast<std::intptr_t>(converter) == -1)
+        throw Failure(name_ + " is UTF-16, which iconv cannot read here. Save it as UTF-8.");
+    utf16_.reset(converter);
+}
+
+bool LineReader::read_block() {
+    std::array<char, 16384> block;
+    const std::streamsize count = bytes_.sgetn(block.data(), block.size());
+    undecoded_.append(block.data(), count);
+    // A block ends on a whole UTF-8 character, which has at most three bytes of the form 10xxxxxx.
+    for (int i = 0; i < 3 && bytes_.sgetc() >> 6 == 2; ++i) undecoded_ += traits_type::to_char_type(bytes_.sbumpc());
+    return count > 0;
+}
+
+LineReader::int_type LineReader::underflow() {
+    for (std::size_t zeros = 0; zeros <= endless_line_bytes;) {
+        decoded_ =
+            utf16_ ? take_utf16(utf16_.get(), undecoded_) : with_invalid_utf8_replaced(std::exchange(undecoded_, {}));
+        zeros += std::erase(decoded_, '\0');
+        setg(decoded_.data(), decoded_.data(), decoded_.data() + decoded_.size());
+        if (!decoded_.empty()) return traits_type::to_int_type(decoded_.front());
+        if (!read_block()) return traits_type::eof();
+    }
+    throw EndlessLine(name_);
+}
+
 std::optional<std::string_view> LineReader::next() {
     while (read_line()) {
         ++number_;
@@ -110,15 +166,16 @@ std::optional<std::string_view> LineReader::next() {
 bool LineReader::read_line() {
     line_.clear();
     std::size_t length = 0;
-    for (std::string_view block = text_.ahead(); !block.empty(); block = text_.ahead()) {
+    while (sgetc() != traits_type::eof()) {
+        const std::string_view block(gptr(), egptr());
         const std::string_view part(block.begin(),
                                     std::ranges::find_if(block, [](char c) { return c == '\n' || c == '\r'; }));
         line_ += part.substr(0, longest_line_bytes + 1 - line_.size());
-        text_.skip(part.size());
+        gbump(static_cast<int>(part.size()));
         length += part.size();
-        if (length > endless_line_bytes) throw EndlessLine(text_.name(), "Name a text file.");
+        if (length > endless_line_bytes) throw EndlessLine(name_);
         if (part.size() == block.size()) continue;
-        if (text_.sbumpc() == '\r' && text_.sgetc() == '\n') text_.sbumpc();
+        if (sbumpc() == '\r' && sgetc() == '\n') sbumpc();
         return true;
     }
     return !line_.empty();

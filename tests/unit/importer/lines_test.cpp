@@ -39,6 +39,15 @@ TEST(Lines, ComeFromUtf16OfEitherOrder) {
     EXPECT_THAT(lines_in("x\0\n\0y\0"s), ElementsAre("x", "y"));
 }
 
+TEST(Lines, KeepAUtf16CharacterThatSpansTwoBlocksAndSurviveALoneSurrogate) {
+    for (std::size_t letters = 8188; letters < 8194; ++letters) {
+        std::string bytes = "\xFF\xFE";
+        for (std::size_t i = 0; i < letters; ++i) bytes += "a\0"s;
+        bytes += "\x3D\xD8\x80\xDE\n\0\x00\xDEy\0\n\0z\0"s;
+        EXPECT_THAT(lines_in(bytes), ElementsAre(std::string(letters, 'a') + "🚀", "y", "z"));
+    }
+}
+
 TEST(Lines, LoseTerminalEscapesAndControls) {
     EXPECT_THAT(lines_in("\x1b[1;31mred\x1b[0m\x1b(B \x1b]0;title\a\tx\b\0y\x1b["s), ElementsAre("red \txy"));
 }
