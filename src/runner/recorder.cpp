@@ -273,7 +273,7 @@ void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) 
 
 void Recorder::append_to_results() {
     if (!writer_) return;
-    const std::vector<std::string> recovered = writer_->append_to_results(record_);
+    const std::vector<std::string> recovered = writer_->publish(record_);
     output_.print(
         fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + host_suffix()), record_.run.run_id));
     if (recovered.empty()) return;
