@@ -4,22 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "core/fact_keys.hpp"
 #include "core/records.hpp"
 
 // The result of comparing new runs with a baseline. These two sets of runs are called the sides.
 
 namespace rollcall {
-
-/// The key of the fact that names the file given to `--baseline`.
-constexpr const char* baseline_key = "baseline";
-/// A note on that comparison. It is made after the header was printed.
-constexpr const char* baseline_note_key = "baseline.note";
-/// The verdict of that comparison alone. It is SLOW even if cases were missing too. A run that ended earlier has none.
-constexpr const char* baseline_verdict_key = "baseline.verdict";
-/// How many runs each side needs for a clear result. A run has this fact only if its slowdown could be noise.
-constexpr const char* baseline_runs_needed_key = "baseline.runs_needed";
-/// The id of the first run that `rollcall accept` made the baseline. The last accepted run has this fact.
-constexpr const char* baseline_accepted_key = "baseline.accepted_from";
 
 /// What runs must share to be compared.
 struct Setup {
