@@ -60,7 +60,8 @@ public:
     /// the library says its communicator has.
     virtual std::vector<std::vector<std::uint64_t>> allgather_values(std::span<const std::uint64_t> values) = 0;
 
-    /// Returns when the calls, and all other work on the streams, have run. Throws Failure if a call has failed.
+    /// Returns when the calls, and all other work on the streams, have run. Throws Failure if a call of this
+    /// communicator has failed.
     virtual void wait() = 0;
 
     /// Enqueues a one-byte allreduce, so that the next work starts at the same time on every rank. It does nothing

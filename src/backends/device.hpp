@@ -61,7 +61,8 @@ public:
     virtual void finish_verify(const kernels::FinishedVerification& verification) = 0;
     /// The number of calls with wrong data so far. Any thread may call it, even while the stream is stuck.
     virtual std::uint32_t failed_verifications() const = 0;
-    /// Copies the evidence to the host, and clears it on the device.
+    /// Copies the evidence to the host, and clears it on the device. A stream has one record of evidence, so
+    /// communicators that share a stream must each fetch theirs before the next one verifies.
     virtual void fetch_and_clear_evidence() = 0;
     /// The evidence that was fetched last. It is valid after a wait.
     virtual const kernels::Evidence& evidence() const = 0;

@@ -35,9 +35,6 @@ public:
     virtual void disconnect() = 0;
 };
 
-/// Use it only in a child process, because its calls may block for ever and it changes the environment.
-std::unique_ptr<PairEnd> make_nccl_pair_end(const Rank& rank, bool shares_gpu);
-
 /// A call throws TransferTimeout after `timeout_s`, unless that is 0. While it waits, it calls `heartbeat` regularly.
 std::unique_ptr<PairEnd> make_mpi_pair_end(const Rank& rank, double timeout_s, std::function<void()> heartbeat);
 

@@ -2,7 +2,7 @@ add_library(mpi_shim MODULE mpi_shim.cpp)
 target_link_libraries(mpi_shim PRIVATE MPI::MPI_C)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(mpi_shim|device_kernels_test)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(mpi_shim|device_kernels_test|shared_device_test)\\.cpp$")
 add_executable(system_tests ${sources})
 target_link_libraries(system_tests PRIVATE rollcall_backends rollcall_control rollcall_store test_support GTest::gmock_main)
 get_filename_component(mpi_bin "${MPIEXEC_EXECUTABLE}" DIRECTORY)
@@ -24,7 +24,13 @@ gtest_discover_tests(system_tests TEST_PREFIX system. TEST_FILTER Large.* DISCOV
 
 if(ROLLCALL_HAVE_CUDA)
     add_executable(device_kernels_test device_kernels_test.cpp)
-    target_link_libraries(device_kernels_test PRIVATE rollcall_vendors_nvidia rollcall_device_kernels GTest::gtest_main)
+    target_link_libraries(device_kernels_test PRIVATE rollcall_vendors rollcall_device_kernels GTest::gtest_main)
     add_test(NAME system.DeviceKernels COMMAND ${PROJECT_SOURCE_DIR}/tests/fake_gpu/with-fake-gpus $<TARGET_FILE:device_kernels_test>)
-    set_tests_properties(system.DeviceKernels PROPERTIES LABELS system ENVIRONMENT FAKE_GPU_LIBS=${PROJECT_BINARY_DIR}/fake_gpu)
+
+    add_executable(shared_device_test shared_device_test.cpp)
+    target_link_libraries(shared_device_test PRIVATE rollcall_vendors rollcall_measure rollcall_device_kernels nccl_headers
+                          GTest::gmock_main)
+    add_test(NAME system.SharedDevice COMMAND ${PROJECT_SOURCE_DIR}/tests/fake_gpu/with-fake-gpus $<TARGET_FILE:shared_device_test>)
+    set_tests_properties(system.DeviceKernels system.SharedDevice
+                         PROPERTIES LABELS system ENVIRONMENT FAKE_GPU_LIBS=${PROJECT_BINARY_DIR}/fake_gpu)
 endif()

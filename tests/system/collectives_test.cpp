@@ -2,6 +2,8 @@
 
 #include "collectives/collective.hpp"
 #include "programs.hpp"
+#include "trace.hpp"
+#include "verified_calls.hpp"
 
 namespace rollcall::testing {
 namespace {
@@ -12,7 +14,8 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 void expect_all_verified(const Report& report) {
-    ASSERT_TRUE(ends_as(report, "PASS"));
+    ASSERT_TRUE(passes_with_every_call_verified(report));
+    ASSERT_FALSE(report.lines.empty()) << report;
     for (const Line& line : report.lines) ASSERT_TRUE(line.out.wrong == "0" && line.in.wrong == "0") << report;
 }
 
@@ -58,13 +61,13 @@ TEST_F(OnMpi, RunsEachRootInTurn) {
     EXPECT_THAT(roots, ElementsAre(0, 0, 1, 1, 2, 2));
 }
 
-TEST_F(OnMpi, ReducesInPiecesWhatExceedsItsScratchMemory) {
+TEST_F(OnMpi, AMulsumLargerThanItsScratchMemoryIsRight) {
     for (const char* name : {"allreduce", "reduce", "reducescatter"}) {
         expect_all_verified(on_mpi(2, fmt::format("{}_test --size 34M -o mulsum -d int64 -w 0 -n 1", name)));
     }
 }
 
-TEST_F(OnMpi, UncheckedAndUnrunCellsReadNA) {
+TEST_F(OnMpi, CellsThatWereNotVerifiedOrNotRunShowNA) {
     const Report report = on_mpi(2, "allreduce_test --size 1K -c 0 --placement in");
 
     ASSERT_TRUE(ends_as(report, "PASS"));
@@ -82,18 +85,42 @@ TEST_F(OnFakeGpus, TwoProcessesDriveEightGpus) {
     EXPECT_EQ(report.after("#  Rank").size(), 8U);
 }
 
-TEST_F(OnFakeGpus, ALoneProcessTakesEveryGpu) {
+TEST_F(OnFakeGpus, ASingleProcessUsesEveryGpu) {
     expect_all_verified(run("with-fake-gpus --gpus 3 allreduce_test -e 1K --expect-ranks 3"));
 }
 
 TEST_F(OnFakeGpus, AnOlderNcclGetsSendsAndReceives) {
+    // 4 ranks make 22 calls. In an alltoall each rank sends to all 4, and the other two have 4 transfers in all.
+    constexpr std::size_t calls = 22;
+    const std::tuple<const char*, const char*, std::size_t> cases[] = {
+        {"alltoall", "ncclAlltoAll", 16}, {"gather", "ncclGather", 4}, {"scatter", "ncclScatter", 4}};
+    for (const auto& [name, function, transfers] : cases) {
+        const std::string command = fmt::format("{}_test -g 2 --size 4K -r 1 --placement out", name);
+        const auto traced = [&](int version) {
+            std::filesystem::remove(scratch / "trace");
+            expect_all_verified(
+                on_fake_gpus(2, command, fmt::format("FAKE_NCCL_VERSION={} FAKE_NCCL_TRACE=trace", version)));
+            return Trace(scratch.read("trace"));
+        };
+        const Trace older = traced(21805);
+        EXPECT_EQ(older.of("ncclSend").size(), calls * transfers) << name;
+        EXPECT_EQ(older.of("ncclRecv").size(), calls * transfers) << name;
+        EXPECT_EQ(older.of(function).size(), 0U) << name;
+
+        const Trace newer = traced(22809);
+        EXPECT_EQ(newer.of("ncclSend").size(), 0U) << name;
+        EXPECT_EQ(newer.of(function).size(), calls * 4) << name;
+    }
+}
+
+TEST_F(OnFakeGpus, AnOlderNcclGivesVerifiedResultsInPlace) {
     for (const char* name : {"alltoall", "gather", "scatter"}) {
         expect_all_verified(
             on_fake_gpus(2, fmt::format("{}_test -g 2 --size 4K -r 1", name), "FAKE_NCCL_VERSION=21805"));
     }
 }
 
-TEST_F(OnFakeGpus, AllSkipsATypeThatIsLackingButNamingItIsAnError) {
+TEST_F(OnFakeGpus, AllSkipsAnUnsupportedTypeButAskingForItIsAnError) {
     for (const char* lack : {"FAKE_GPU_CAPABILITY=80", "FAKE_NCCL_VERSION=22304"}) {
         const Report all = on_fake_gpus(2, "allreduce_test --size 1K -d all", lack);
         expect_all_verified(all);
@@ -116,9 +143,9 @@ TEST_F(OnFakeGpus, ProcessesShareAGpuOnlyWhenAllowed) {
 
 TEST_F(OnFakeGpus, TheTimeIsThatOfTheWorkOnTheStreamAndOfNothingElse) {
     const Report report = on_fake_gpus(1, "allreduce_test -g 1 --size 1K -w 2 -n 3 --placement out",
-                                       "FAKE_NCCL_DELAY_US=20000 FAKE_NCCL_TRACE=trace");
+                                       "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=20000 FAKE_NCCL_TRACE=trace");
     ASSERT_TRUE(ends_as(report, "PASS"));
-    EXPECT_GE(std::stod(report.lines.at(0).out.time_us), 20000);
+    EXPECT_EQ(std::stod(report.lines.at(0).out.time_us), 20000);
 
     const Report timed = run("sed -n '/cudaEventRecord/,/cudaEventRecord/p' trace | cut -d' ' -f2");
     EXPECT_THAT(timed.after(""),

@@ -51,7 +51,7 @@ TEST_F(EveryCallOnGpus, OfEveryCollectiveIsVerifiedInBothPlacementsAndUnderBothN
     }
 }
 
-TEST_F(EveryCallOnGpus, OneFlippedBitIsPlacedInItsCallInEveryMode) {
+TEST_F(EveryCallOnGpus, OneFlippedBitIsReportedWithItsCallInEveryMode) {
     const std::tuple<const char*, int, const char*> cases[] = {
         {"", 0, "warm-up iteration 1 of 1"},
         {"", 8, "iteration 8 of 20"},
@@ -131,7 +131,7 @@ TEST_F(EveryCallOnGpus, BuffersComeFromNcclsAllocatorWhereItHasOne) {
     }
 }
 
-TEST_F(EveryCallOnGpus, ThatLinesTheRanksUpIsVerifiedToo) {
+TEST_F(EveryCallOnGpus, ThatSynchronisesTheRanksIsVerifiedToo) {
     const Report report = on_fake_gpus(2, "allreduce_test -g 1 -b 4K -e 8K --placement out --check-every",
                                        "FAKE_NCCL_FAULT=flip,rank=1,bytes=1,after=3,times=1");
 
@@ -164,7 +164,7 @@ TEST_F(EveryCallOnGpus, OfCommgroupsIsVerified) {
 TEST_F(EveryCallOnGpus, OfTheSearchIsVerified) {
     const std::string command = "with-fake-gpus fabric_test -g 2 --size 32K -n 4 --tolerance 99";
     for (const char* memory : {"", three_slots}) {
-        // The first transfer, the warm-up and the second timed one; and the greeting.
+        // The faults hit the first transfer, the warm-up, the second timed transfer, and the one-element handshake.
         for (const char* aim : {"bytes=32768,after=0", "bytes=32768,after=1", "bytes=32768,after=3", "bytes=4"}) {
             const Report report = run(fmt::format(
                 "rm -rf once; {}FAKE_NCCL_FAULT=flip,rank=1,call=recv,once=once,{} {}", memory, aim, command));

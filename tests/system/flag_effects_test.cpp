@@ -4,6 +4,7 @@
 
 #include "programs.hpp"
 #include "trace.hpp"
+#include "verified_calls.hpp"
 
 namespace rollcall::testing {
 namespace {
@@ -39,12 +40,12 @@ TEST_F(FlagEffects, AggregationPutsFourCallsInOneGroup) {
 TEST_F(FlagEffects, AGraphIsCapturedOnceAndReplayedTwice) {
     const Trace trace = traced("-G 2 -n 3");
 
-    // Each launch is verified, off the clock.
+    // Each launch is verified outside the timed span.
     const std::string launch = "EventRecord GraphLaunch EventRecord";
     EXPECT_THAT(trace.timed().functions(), MatchesRegex(launch + "( LaunchKernel| StreamQuery)+ " + launch));
     EXPECT_EQ(trace.of("cudaStreamEndCapture").size(), 2U);
     EXPECT_EQ(traced("-G 2 -n 3 -c 0").timed().functions(), "EventRecord GraphLaunch GraphLaunch EventRecord");
-    // The third is the check, which goes through a graph too.
+    // The third launch is the extra call of -c, which also runs as a graph.
     EXPECT_THAT(trace.of("cudaGraphLaunch").values("nccl_calls"), ElementsAre("3", "3", "1"));
 }
 
@@ -66,10 +67,10 @@ TEST_F(FlagEffects, RegistrationCoversAndReleasesEachBuffer) {
         EXPECT_THAT(trace.of(release).values("pointer"), UnorderedElementsAreArray(buffers));
         EXPECT_THAT(trace.of("ncclAllReduce").values("registered"), AllOf(SizeIs(8), Each("1")));
     }
-    EXPECT_THAT(traced("").of("ncclAllReduce").values("registered"), Each("0"));
+    EXPECT_THAT(traced("").of("ncclAllReduce").values("registered"), AllOf(SizeIs(4), Each("0")));
 }
 
-TEST_F(FlagEffects, ARegistrationThatNcclDeclinesIsNoPass) {
+TEST_F(FlagEffects, ARegistrationThatNcclDeclinesIsIncomplete) {
     // From 2.29 the handle is null. Before, it is that of an ordinary registration.
     for (const char* settings :
          {"FAKE_NCCL_VERSION=22902 FAKE_NCCL_NO_WINDOWS=1", "FAKE_NCCL_VERSION=22809 FAKE_NCCL_NO_WINDOWS=1",
@@ -82,9 +83,9 @@ TEST_F(FlagEffects, ARegistrationThatNcclDeclinesIsNoPass) {
     }
 }
 
-TEST_F(FlagEffects, TheFirstNcclsWithWindowsHaveThemWithinOneHostOnly) {
+TEST_F(FlagEffects, EarlyNcclVersionsHaveWindowsOnlyWithinOneHost) {
     for (const std::string version : {"FAKE_NCCL_VERSION=22707", "FAKE_NCCL_VERSION=22803"}) {
-        // Processes that share a GPU pose as hosts.
+        // Processes that share a GPU look like separate hosts to NCCL.
         const std::string command = "all_reduce_perf --size 1K -R 2 --share-gpus";
         EXPECT_TRUE(ends_as(on_fake_gpus(2, command, version), "PASS"));
         EXPECT_TRUE(ends_as(on_fake_gpus(2, command, version + " CUDA_VISIBLE_DEVICES=0"), "INCOMPLETE"));
@@ -153,7 +154,7 @@ TEST_F(FlagEffects, NoVariableOverridesHowTheCommunicatorsAreMade) {
     EXPECT_THAT(values("ncclGetUniqueId", "fixed"), AllOf(Contains("0"), Each("0")));
 }
 
-TEST_F(FlagEffects, TheNullStreamCarriesEverything) {
+TEST_F(FlagEffects, AllWorkGoesOnTheNullStreamWhenAsked) {
     const Trace trace = traced("--stream_null 1 -g 2");
 
     EXPECT_EQ(trace.of("ncclAllReduce").where("null_stream", "1").size(), 8U);
@@ -172,7 +173,7 @@ TEST_F(FlagEffects, MisalignmentCountsInElements) {
     }
 }
 
-TEST_F(FlagEffects, UnderNcclTestsNamesAnInPlaceTimeHoldsNoCopy) {
+TEST_F(FlagEffects, UnderNcclTestsNamesAnInPlaceTimeIncludesNoCopy) {
     EXPECT_EQ(traced("--placement in", "alltoall_perf").timed().of("cudaMemcpyAsync").size(), 0U);
     EXPECT_EQ(traced("--placement in -g 1", "alltoall_test").timed().of("cudaMemcpyAsync").size(), 2U);
 }
@@ -206,7 +207,7 @@ TEST_F(FlagEffects, EveryCollectiveIsVerifiedInEveryMode) {
         for (const char* flags : {"-g 2 -G 2 -m 2 -R 2 -u 1", "-t 2 -p 1 -z 1 -m 3 -y 1 -I 1 -R 1"}) {
             const Report report =
                 on_fake_gpus(2, fmt::format("{}_perf -b 1K -e 4K -f 4 -n 2 -o all -r 3 {}", name, flags));
-            ASSERT_TRUE(ends_as(report, "PASS"));
+            ASSERT_TRUE(passes_with_every_call_verified(report));
             EXPECT_THAT(report.after("# Back end: "), ElementsAre(HasSubstr("4 ranks")));
         }
     }

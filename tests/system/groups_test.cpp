@@ -1,9 +1,10 @@
-// Who talks to whom: splits, the choice of GPU, and alltoallv's traffic.
+// Split jobs, the choice of GPU, and alltoallv's traffic matrix.
 
 #include <fmt/format.h>
 
 #include "programs.hpp"
 #include "trace.hpp"
+#include "verified_calls.hpp"
 
 namespace rollcall::testing {
 namespace {
@@ -41,13 +42,13 @@ TEST_F(Groups, TheVariablesDivideProcessesAndTheFlagDividesRanks) {
 TEST_F(Groups, OfDifferentSizesAreEachVerified) {
     for (const char* name : {"reducescatter", "scatter", "alltoallv", "sendrecv"}) {
         const std::string command = fmt::format("{}_test --size 1K -n 1 -o all -r all --split /3", name);
-        EXPECT_TRUE(ends_as(on_fake_gpus(1, command + " -g 5"), "PASS"));
-        EXPECT_TRUE(ends_as(on_mpi(5, command), "PASS"));
+        EXPECT_TRUE(passes_with_every_call_verified(on_fake_gpus(1, command + " -g 5")));
+        EXPECT_TRUE(passes_with_every_call_verified(on_mpi(5, command)));
     }
-    EXPECT_TRUE(ends_as(on_fake_gpus(2, "hypercube_test --size 1K -g 3 --split /4"), "PASS"));
+    EXPECT_TRUE(passes_with_every_call_verified(on_fake_gpus(2, "hypercube_test --size 1K -g 3 --split /4")));
 }
 
-TEST_F(Groups, ASlowOneIsNamedThoughTheMeanMeetsTheLimit) {
+TEST_F(Groups, ASlowGroupIsNamedThoughTheMeanMeetsTheLimit) {
     const Report report = on_fake_gpus(2, "allreduce_test -g 2 --size 12000 --split %2 --min-busbw 5",
                                        "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=1,3@1,3@3");
 
@@ -57,14 +58,14 @@ TEST_F(Groups, ASlowOneIsNamedThoughTheMeanMeetsTheLimit) {
                 ElementsAre(StartsWith(fmt::format("in group 1 (ranks 1,3 on {}), busbw is 4 GB/s", host()))));
 }
 
-TEST_F(Groups, RankZerosTimeDoesNotHideASlowOneFromTheLeastAverage) {
+TEST_F(Groups, ASlowGroupFailsTheMinimumAverageEvenWhenRank0sTimeIsReported) {
     const Report report = on_fake_gpus(1, "all_reduce_perf -g 4 -e 12000 --split %2 -a 0",
                                        "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=1,3@1,3@3 NCCL_TESTS_MIN_BW=5");
 
     EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("in group 1 "), HasSubstr("average busbw is 4 GB/s"))));
 }
 
-TEST_F(Groups, WrongDataIsBlamedOnItsRankInTheJob) {
+TEST_F(Groups, WrongDataIsReportedWithTheRankInTheJob) {
     const std::string command = "allreduce_test --size 1K --placement out --split %2";
     for (const Report& report : {on_fake_gpus(2, command + " -g 2", "FAKE_NCCL_FAULT=flip,device=3"),
                                  on_mpi(4, command, mpi_fault("flip 3 1024 0"))}) {
@@ -73,7 +74,7 @@ TEST_F(Groups, WrongDataIsBlamedOnItsRankInTheJob) {
     }
 }
 
-TEST_F(GroupsOnMpi, ThatCannotRunOrBeJudgedAreNoPass) {
+TEST_F(GroupsOnMpi, ThatCannotRunOrBeJudgedDoNotPass) {
     EXPECT_THAT(on_mpi(4, "hypercube_test -e 1K --split /3").err, HasSubstr("a group has 3"));
     EXPECT_THAT(on_mpi(4, "reduce_test -e 1K --split /2 -r 2").err, HasSubstr("a group has 2 ranks"));
     EXPECT_TRUE(ends_as(on_mpi(3, "allreduce_test -e 1K --split /2 --max-latency 1e9"), "INCOMPLETE"));
@@ -94,7 +95,7 @@ TEST_F(FirstGpu, IsTheOneThatTheVariableNames) {
     EXPECT_THAT(of_each_rank(each, " device "), ElementsAre(7, 6));
 }
 
-TEST_F(FirstGpu, MustBeThereAndBeFree) {
+TEST_F(FirstGpu, MustExistAndNotBeUsedByAnotherProcess) {
     EXPECT_THAT(on_fake_gpus(1, "all_reduce_perf -g 2", "NCCL_TESTS_DEVICE=7").findings(),
                 ElementsAre(HasSubstr("it sees only 8")));
     EXPECT_THAT(on_fake_gpus(2, "all_reduce_perf", "NCCL_TESTS_DEVICE=0").findings(),
@@ -108,7 +109,7 @@ protected:
     const std::string settings = "NCCL_TESTS_ALLTOALLV_MATRIX_FILE=m.txt NCCL_TESTS_ALLTOALLV_MATRIX_SCALE=2 ";
 };
 
-TEST_F(TrafficMatrixRun, SendsWhatItSays) {
+TEST_F(TrafficMatrixRun, SendsTheAmountsInTheMatrix) {
     const Report report = on_fake_gpus(3, "alltoallv_perf -d int8 -n 1 -w 1 -c 0 --placement out",
                                        settings + "NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY=1 FAKE_NCCL_TRACE=trace");
 
@@ -134,7 +135,7 @@ TEST_F(TrafficMatrixRun, WithoutAMatrixEveryRankHasTheSameTotals) {
 TEST_F(TrafficMatrixRun, IsVerifiedOnBothBackEnds) {
     for (const Report& report :
          {on_fake_gpus(1, "alltoallv_test -g 3 -d all", settings), on_mpi(3, "alltoallv_test -d all", settings)}) {
-        EXPECT_TRUE(ends_as(report, "PASS"));
+        EXPECT_TRUE(passes_with_every_call_verified(report));
         EXPECT_THAT(report.lines, SizeIs(12));
     }
     EXPECT_THAT(on_mpi(2, "alltoallv_test", settings).notes(), Contains(HasSubstr("the first 2 are used")));

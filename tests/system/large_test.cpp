@@ -10,7 +10,8 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-/// Counts past 2^31 and sizes past 4 GiB. A flipped last byte shows that all before it were compared, and right.
+/// Counts above 2^31 and sizes above 4 GiB. If only a flipped last byte is reported, the verification reached the end
+/// of the buffer and found every earlier byte right.
 class Large : public ProgramTest {
 protected:
     void SetUp() override {

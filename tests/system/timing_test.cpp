@@ -1,7 +1,9 @@
-// The printed time against a known one. The stand-in's virtual clock is exact, and a real delay gives a lower bound.
+// Compares the printed time with a known one. The stand-in's virtual clock is exact. A real delay gives a lower bound,
+// and the wall time of the command gives an upper bound that no load on the machine can break.
 
 #include <fmt/format.h>
 
+#include "core/stopwatch.hpp"
 #include "programs.hpp"
 
 namespace rollcall::testing {
@@ -10,6 +12,17 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::MatchesRegex;
 using ::testing::SizeIs;
+
+/// Expects the time of one of `calls` calls to be at least `delay_us`, and all of them to fit in the time since
+/// `start`.
+void expect_time_of_one_call(const Report& report, int calls, double delay_us, const Stopwatch& start) {
+    const double wall_us = start.elapsed_us();
+    ASSERT_TRUE(ends_as(report, "PASS"));
+    const double time_us = std::stod(report.lines.at(0).out.time_us);
+    EXPECT_GT(time_us, 0) << report;
+    EXPECT_GE(time_us, delay_us) << report;
+    EXPECT_LT(time_us * calls, wall_us) << report;
+}
 
 class KnownTime : public FakeGpuTest {
 protected:
@@ -61,41 +74,45 @@ TEST_F(KnownTime, IsCpuTimeOnlyWhereTheHostWaitsForIt) {
     EXPECT_THAT(queued.after("#       size"), ElementsAre(MatchesRegex(".*cputime.*cputime.*")));
 
     for (const char* mode : {"-z 1", "-z 2", "-z 3"}) {
-        const Report waited =
-            on_fake_gpus(1, fmt::format("all_reduce_perf --size 1K -n 2 -C 1 {}", mode), "FAKE_NCCL_DELAY_US=20000");
-        EXPECT_GE(std::stod(waited.lines.at(0).out.time_us), 20000) << mode;
+        const std::string command = fmt::format("all_reduce_perf --size 1K -w 0 -n 6 --placement out -C 1 {}", mode);
+        const Stopwatch start;
+        expect_time_of_one_call(on_fake_gpus(1, command, "FAKE_NCCL_DELAY_US=200000"), 6, 200000, start);
     }
 }
 
 using MpiTime = ProgramTest;
 
+// Each mode times 6 calls. They take most of the command's time, so a time that is twice too long exceeds the bound.
 TEST_F(MpiTime, IsThatOfOneCallInEveryMode) {
-    for (const char* flags : {"-z 1", "-z 2", "-z 3", "-z 3 -C 1 -o avg", "-z 3 -m 2", "-m 3", "-I 1 -C 1"}) {
-        const Report report = on_mpi(2, fmt::format("all_reduce_perf --size 1K -n 2 -a 3 -u 1 {}", flags),
-                                     mpi_fault("delay 1 1024 5000"));
-        ASSERT_TRUE(ends_as(report, "PASS"));
-        EXPECT_GE(std::stod(report.lines.at(0).out.time_us), 5000) << flags;
+    for (const char* flags : {"-n 6", "-n 6 -z 1", "-n 6 -z 2", "-n 6 -z 3", "-n 6 -z 3 -C 1 -o avg", "-n 3 -m 2 -z 3",
+                              "-n 2 -m 3", "-n 6 -I 1 -C 1"}) {
+        SCOPED_TRACE(flags);
+        const std::string command = fmt::format("all_reduce_perf --size 1K -w 0 -a 3 -u 1 --placement out {}", flags);
+        const Stopwatch start;
+        expect_time_of_one_call(on_mpi(2, command, mpi_fault("delay 1 1024 250000")), 6, 250000, start);
     }
 }
 
-TEST_F(MpiTime, HoldsEveryPieceOfALoneCall) {
+TEST_F(MpiTime, IncludesEveryPieceOfASingleCall) {
     // A mulsum goes in pieces of 16 MiB.
+    const Stopwatch start;
     const Report report = on_mpi(1, "allreduce_test --size 32M -o mulsum -n 1 -w 0 -c 0 --placement out -z 3",
                                  mpi_fault("delay 0 16777216 200000"));
-    EXPECT_GE(std::stod(report.lines.at(0).out.time_us), 400000) << report;
+    expect_time_of_one_call(report, 1, 400000, start);
 }
 
-// These mark the time in their own code. The clock is unset before the first row.
-TEST_F(MpiTime, IsReadByEachKindOfLoneCall) {
+// These collectives each read the clock in their own code. If one missed a reading, its time would be zero, negative or
+// as long as the machine has been up.
+TEST_F(MpiTime, IsMeasuredForEachKindOfSingleCall) {
     for (const char* test : {"reduce_test", "reducescatter_test", "sendrecv_test"}) {
-        const Report report = on_mpi(2, fmt::format("{} --size 1M -n 1 -a 2 --placement out -z 3", test));
-        ASSERT_TRUE(ends_as(report, "PASS"));
-        EXPECT_GT(std::stod(report.lines.at(0).out.time_us), 0) << report;
+        const Stopwatch start;
+        expect_time_of_one_call(on_mpi(2, fmt::format("{} --size 1M -n 1 -a 2 --placement out -z 3", test)), 1, 0,
+                                start);
     }
 }
 
-// A barrier that takes so long cannot be mistaken for a slow call.
-TEST_F(MpiTime, HoldsTheBarrierOnlyInModeOne) {
+// The barrier is delayed so much that a slow call cannot be mistaken for it.
+TEST_F(MpiTime, IncludesTheBarrierOnlyInBlockingMode1) {
     for (const int mode : {1, 2, 3}) {
         const Report report = on_mpi(1, fmt::format("all_reduce_perf --size 8 -n 2 --placement out -z {}", mode),
                                      mpi_fault("delay-barrier 200000"));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-// The stand-ins' record of calls, FAKE_NCCL_TRACE.
+// Reads the file of calls that the stand-ins write to FAKE_NCCL_TRACE.
 
 namespace rollcall::testing {
 
@@ -21,11 +21,11 @@ public:
 
     Trace of(const std::string& function) const;
     Trace where(const std::string& key, const std::string& value) const;
-    /// From the first event that is recorded to the last.
+    /// The calls from the first cudaEventRecord to the last.
     Trace timed() const;
 
     std::size_t size() const { return calls_.size(); }
-    /// Joined by spaces, without their `cuda` and `nccl`.
+    /// The functions' names, without the prefixes `cuda` and `nccl`, joined by spaces.
     std::string functions() const;
     std::vector<std::string> values(const std::string& key) const;
 
