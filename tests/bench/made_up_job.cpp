@@ -48,7 +48,7 @@ std::vector<preflight::HostState> MadeUpJob::readings() const {
             part.system.ports.push_back(
                 {fmt::format("mlx5_{}", gpu.device), 1, "ACTIVE", "InfiniBand", 400, "board", link});
         }
-        part.gpus[0].uncorrected_errors.value = host % 2 == 1 ? host : 0;
+        part.gpus[0].health.uncorrected_errors.value = host % 2 == 1 ? host : 0;
     }
     return parts;
 }

@@ -7,7 +7,7 @@
 
 namespace rollcall::bench {
 
-/// A job that never ran, on hosts of 8 GPUs.
+/// A synthetic job, on hosts of 8 GPUs.
 struct MadeUpJob {
     int ranks = 0;
     int ranks_per_process = 1;
@@ -20,10 +20,11 @@ struct MadeUpJob {
     /// The same, with a group for each host.
     RunRecord split_record(int nth = 0) const;
 
-    /// Each sees all of its host's GPUs. Of their 40 variables, one differs by host and one by process.
+    /// Each process sees all of its host's GPUs. Of their 40 variables, one differs by host and one by process.
     std::vector<ProcessInfo> process_infos() const;
 
-    /// What each process reads for a preflight. Every other host has a GPU with ECC errors, of a count of its own.
+    /// What each process reads for a preflight. Every other host has a GPU with ECC errors, and no two such hosts have
+    /// the same count.
     std::vector<preflight::HostState> readings() const;
 };
 

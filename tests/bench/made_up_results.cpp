@@ -1,4 +1,4 @@
-// made_up_results FILE RUNS RANKS [ITERATIONS] fills a results file with runs that never ran, for timing what reads it.
+// made_up_results FILE RUNS RANKS [ITERATIONS] fills a results file with synthetic runs, for timing its readers.
 // ITERATIONS adds that many times for each rank and row, as `-I 1` does.
 
 #include "../unit/report/made_up.hpp"

@@ -16,8 +16,9 @@ namespace {
 
 constexpr std::array job_sizes{1'024, 4'096, 16'384};
 
-/// Of a rank's share of the cost, from the smallest job to the largest. Linear is 1 and quadratic 16; sorting, and data
-/// that outgrows the caches, lie between 1 and 2.
+/// The limit on the growth of the cost per rank, from the smallest job to the largest. Linear cost gives 1 and
+/// quadratic
+/// 16. Sorting, and data that outgrows the caches, give between 1 and 2.
 constexpr double max_growth = 3;
 
 struct Cost {
@@ -28,7 +29,7 @@ struct Cost {
 
 double cpu_ms() { return 1e3 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
-/// The least time of three turns, since a disturbance only adds. A stage that takes a second gets one.
+/// The shortest of three attempts, because noise only adds time. A stage that takes over a second runs once.
 Cost cost_of(const Work& work) {
     Cost cost;
     for (int attempt = 0; attempt < 3 && cost.cpu_ms < 1000; ++attempt) {

@@ -43,7 +43,7 @@ private:
     std::vector<std::string> parts_;
 };
 
-/// Throws unless the stage came to what its input was made for, so that no shorter path is measured.
+/// Throws unless the stage gave the expected result, so that a shorter code path is never measured by mistake.
 std::size_t footer_bytes(std::vector<Finding> findings, Verdict expected) {
     if (verdict_of(findings) != expected)
         throw std::logic_error(fmt::format("a stage that should end {} did not", name_of(expected)));
@@ -67,7 +67,7 @@ Work dealing(const MadeUpJob& job) {
     };
 }
 
-/// Every host has too few GPUs for its tasks.
+/// Every host has too few GPUs for its processes.
 Work refusing(const MadeUpJob& job) {
     std::vector<ProcessInfo> process_infos = job.process_infos();
     for (ProcessInfo& info : process_infos) info.asked_gpus = 9;
@@ -178,7 +178,7 @@ Work showing(const MadeUpJob& job) {
     return [file] { return format_run(ResultsReader(file).record(0, Timings::read)).size(); };
 }
 
-/// Of a run in which every group missed its limit, and which then hung.
+/// The input is a run in which every group missed its limit, and which then hung.
 Work reporting(const MadeUpJob& job) {
     RunRecord record = job.split_record();
     record.run.min_busbw = 1e6;

@@ -69,7 +69,7 @@ class PageTest(unittest.TestCase):
         self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": x, "y": y})
         return self.tip()
 
-    def test_it_asks_for_nothing_but_itself(self):
+    def test_the_page_requests_no_other_url(self):
         events = [json.loads(entry["message"])["message"] for entry in self.browser.get_log("performance")]
         asked = [
             event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
@@ -88,7 +88,7 @@ class PageTest(unittest.TestCase):
         self.assertEqual(self.hover("#trend .alarm use")[-2:], ["did not pass", "SLOW"])
         self.assertEqual(self.hover("h1"), [])
 
-    def test_a_marker_stands_where_the_axes_say(self):
+    def test_a_markers_position_matches_the_axes(self):
         marker, size, low, high = self.script(
             """const chart = document.querySelector("#run-1 .frame");
                const label = (text) => [...chart.querySelectorAll("text")].find((each) => each.textContent === text);
@@ -117,19 +117,19 @@ class PageTest(unittest.TestCase):
         self.assertEqual(self.browser.title, "ERROR: 2 of 3 runs did not pass · Rollcall")
 
     def test_it_is_dark_on_a_dark_screen_but_never_on_paper(self):
-        def has_light_ink():
+        def has_light_text():
             return brightness(self.find("body").value_of_css_property("color")) > 0.5
 
         self.addCleanup(self.emulate, "", "light")
         self.emulate("screen", "dark")
-        self.assertTrue(has_light_ink())
+        self.assertTrue(has_light_text())
         self.assertLess(brightness(self.find(".card").value_of_css_property("background-color")), 0.2)
         self.emulate("print", "dark")
-        self.assertFalse(has_light_ink())
+        self.assertFalse(has_light_text())
         self.emulate("screen", "light")
-        self.assertFalse(has_light_ink())
+        self.assertFalse(has_light_text())
         self.find("#theme").click()
-        self.assertTrue(has_light_ink())
+        self.assertTrue(has_light_text())
         self.find("#theme").click()
 
     def test_it_fits_a_phone(self):
@@ -138,7 +138,7 @@ class PageTest(unittest.TestCase):
         self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
         self.assertLessEqual(self.script("return document.documentElement.scrollWidth"), 380)
 
-    def test_printing_unfolds_everything_for_a_while(self):
+    def test_sections_are_expanded_only_while_printing(self):
         folded = "document.querySelectorAll('details:not([open])').length"
         before = self.script(f"addEventListener('beforeprint', () => window.onPaper = {folded}); return {folded}")
         pdf = base64.b64decode(self.browser.execute_cdp_cmd("Page.printToPDF", {})["data"])

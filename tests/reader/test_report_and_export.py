@@ -46,7 +46,7 @@ class DocumentTest(ProgramTest):
         self.assertEqual(len(families), len({family.name for family in families}))
         return {family.name: family.samples for family in families}
 
-    def test_a_real_run_comes_out_as_the_file_has_it(self):
+    def test_exports_of_a_real_run_match_the_results_file(self):
         self.allreduce("--tag", "rack=7", "--min-busbw", "1e6", expect=1)
         results, run = self.table("results"), self.table("runs")[0]
         lines = list(csv.DictReader(io.StringIO(self.exported("csv"))))
@@ -81,7 +81,7 @@ class DocumentTest(ProgramTest):
         cells = [last[name] for name in ("verdict", "tags", "bytes", "busbw", "wrong", "calls")]
         self.assertEqual(cells, ["HUNG", "rack=a", "", "", "", ""])
 
-    def test_the_calls_of_a_row_and_of_its_run_are_told_apart(self):
+    def test_the_calls_of_a_row_and_of_its_run_have_separate_columns(self):
         run = made_up_run(1, calls=numpy.int64(440), verified_calls=numpy.int64(400))
         for row in run["results"]:
             row.update(calls=numpy.int64(22), verified_calls=numpy.int64(20))
@@ -140,7 +140,7 @@ class DocumentTest(ProgramTest):
         self.passed_by_host(failed, run_on("ad", 2))
         self.assertEqual([sample.value for sample in self.metrics()["rollcall_run_passed"]], [1, 1])
 
-    def test_prometheus_takes_a_skipped_run_for_neither_a_pass_nor_a_repair(self):
+    def test_prometheus_counts_a_skipped_run_as_neither_a_pass_nor_a_recovery(self):
         self.assertEqual(self.passed_by_host(run_on("ab", 1), run_on("ab", 2, "SKIPPED")), {})
         self.assertEqual({sample.labels["verdict"] for sample in self.metrics()["rollcall_run_info"]}, {"SKIPPED"})
         self.assertEqual(self.passed_by_host(run_on("ab", 1, "SLOW"), run_on("ab", 2, "SKIPPED")), {"a": 0, "b": 0})
@@ -153,7 +153,7 @@ class DocumentTest(ProgramTest):
         samples = self.metrics()["rollcall_run_passed"]
         self.assertEqual([(sample.labels["tag_nightly"], sample.value) for sample in samples], [("true", 1)] * 2)
 
-    def test_any_bytes_stay_text_and_nan_stays_out(self):
+    def test_every_format_escapes_any_bytes_and_leaves_out_nan(self):
         run = made_up_run(1, "ERROR", HOSTILE)
         run["results"][0]["busbw"] = math.nan
         write_results(self.file, [run])
@@ -176,7 +176,7 @@ class DocumentTest(ProgramTest):
         for table in re.findall(r"(?m)(?:^\|.*\n)+", markup):
             self.assertEqual(len({line.count("|") for line in table.splitlines()}), 1, table)
 
-    def test_the_name_chooses_the_format_and_filters_the_runs(self):
+    def test_the_suffix_chooses_the_format_and_filters_select_the_runs(self):
         write_results(self.file, [made_up_run(1, "HUNG"), made_up_run(2), made_up_run(3, "SLOW", test="reduce")])
         for command, name, start in [
             ("report", "a.HTML", "<!DOCTYPE html>"),
@@ -191,7 +191,7 @@ class DocumentTest(ProgramTest):
         self.assert_tool_refuses("Add --format md|json|html", "report", "-o", "a.pdf")
         self.assert_tool_refuses("not one of csv|json|junit|prometheus", "export", "--format", "html")
 
-    def test_results_are_never_overwritten_nor_half_a_file_left(self):
+    def test_results_are_never_overwritten_and_no_partial_file_is_left(self):
         write_results(self.file, [made_up_run(1)])
         before = self.file.read_bytes()
         (self.folder / "other.csv").write_bytes(before)

@@ -1,4 +1,4 @@
-// The page is whole without this. It adds the dark theme and the values under the pointer, and writes only text.
+// The page is complete without this script. It adds the dark theme and the tooltips, and inserts only text, never HTML.
 "use strict";
 
 const tip = document.getElementById("tip");
@@ -42,50 +42,50 @@ function placeTip(target, isLow) {
   tip.style.top = `${scrollY + (isLow ? box.top - 16 - tip.offsetHeight : box.bottom + 16)}px`;
 }
 
-function enliven(frame) {
+function addChartTooltip(frame) {
   const share = (marker, axis) => parseFloat(marker.getAttribute(axis)) / 100;
   const markers = [...frame.querySelectorAll("use")].sort((one, other) => share(one, "x") - share(other, "x"));
   if (markers.length === 0) return;
-  const places = [...new Set(markers.map((marker) => marker.dataset.at))];
-  let place = 0;
+  const labels = [...new Set(markers.map((marker) => marker.dataset.at))];
+  let index = 0;
   const go = (to) => {
-    place = Math.min(Math.max(to, 0), places.length - 1);
-    show(markers.filter((marker) => marker.dataset.at === places[place]));
+    index = Math.min(Math.max(to, 0), labels.length - 1);
+    show(markers.filter((marker) => marker.dataset.at === labels[index]));
   };
   const point = (event) => {
     const box = frame.firstElementChild.getBoundingClientRect();
-    // Height counts for little, but enough to pick an outlier from a crowd.
+    // Vertical distance has a small weight, which is enough to select an outlier among many markers.
     const distance = (marker) =>
       Math.abs(box.left + share(marker, "x") * box.width - event.clientX) +
       Math.abs(box.top + share(marker, "y") * box.height - event.clientY) / 8;
-    go(places.indexOf(markers.reduce((best, next) => (distance(next) < distance(best) ? next : best)).dataset.at));
+    go(labels.indexOf(markers.reduce((best, next) => (distance(next) < distance(best) ? next : best)).dataset.at));
   };
   frame.addEventListener("pointermove", point);
   frame.addEventListener("pointerdown", point);
   frame.addEventListener("pointerleave", (event) => event.pointerType === "touch" || hide());
-  frame.addEventListener("focus", () => go(place));
+  frame.addEventListener("focus", () => go(index));
   frame.addEventListener("blur", hide);
   frame.addEventListener("keydown", (event) => {
     if (event.key === "Escape") hide();
-    const to = { ArrowLeft: place - 1, ArrowRight: place + 1, Home: 0, End: places.length }[event.key];
+    const to = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: labels.length }[event.key];
     if (to === undefined) return;
     event.preventDefault();
     go(to);
   });
 }
 
-function enlivenMap(frame) {
+function addHeatMapTooltip(frame) {
   const rows = [...frame.querySelectorAll("tr")].slice(1).map((row) => [...row.querySelectorAll("td")]);
-  const heads = frame.querySelectorAll("th[scope=col]");
+  const headers = frame.querySelectorAll("th[scope=col]");
   const within = (value, count) => Math.min(Math.max(value, 0), count - 1);
   let [row, column] = [0, 0];
   const go = (toRow, toColumn) => {
-    [row, column] = [within(toRow, rows.length), within(toColumn, heads.length)];
+    [row, column] = [within(toRow, rows.length), within(toColumn, headers.length)];
     const tile = rows[row][column];
     hide();
     chosen = [tile];
     tile.classList.add("chosen");
-    const at = tile.dataset.at ?? `${tile.parentNode.cells[0].textContent} × ${heads[column].textContent}`;
+    const at = tile.dataset.at ?? `${tile.parentNode.cells[0].textContent} × ${headers[column].textContent}`;
     tip.replaceChildren(element("b", at), element("p", tile.dataset.value ?? "not measured"));
     placeTip(tile, tile.getBoundingClientRect().top > innerHeight / 2);
   };
@@ -104,8 +104,8 @@ function enlivenMap(frame) {
   });
 }
 
-document.querySelectorAll(".frame").forEach(enliven);
-document.querySelectorAll(".tiles").forEach(enlivenMap);
+document.querySelectorAll(".frame").forEach(addChartTooltip);
+document.querySelectorAll(".tiles").forEach(addHeatMapTooltip);
 
 const theme = document.getElementById("theme");
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -119,12 +119,12 @@ for (const link of document.querySelectorAll("td a")) {
   link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
 }
 
-// Paper cannot be unfolded.
-let folded = [];
+// Collapsed sections are expanded for printing.
+let collapsed = [];
 addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll("details:not([open])")];
-  for (const details of folded) details.open = true;
+  collapsed = [...document.querySelectorAll("details:not([open])")];
+  for (const details of collapsed) details.open = true;
 });
 addEventListener("afterprint", () => {
-  for (const details of folded) details.open = false;
+  for (const details of collapsed) details.open = false;
 });

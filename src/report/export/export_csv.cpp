@@ -18,8 +18,8 @@ std::string csv_cell(std::integral auto value) { return fmt::format("{:d}", valu
 
 enum class CsvPart { names, values, blanks };
 
-/// A comma and a cell for each member but the lists, which are no columns of the results file either. The counts of
-/// calls are left out too: a row and a run have them under the same names.
+/// Returns a comma and a cell for each member that is not a list. The counts of calls are left out, because a row and a
+/// run use the same names for them.
 template <class Record>
 std::string csv_cells(const Record& record, CsvPart part) {
     std::string text;

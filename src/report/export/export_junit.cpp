@@ -14,8 +14,9 @@ namespace {
 std::string case_figures(const CaseSummary& each) {
     return fmt::format("{}{}: busbw {} at {} ({}), latency {} at {} ({})", case_text(each.dtype, each.op, each.root),
                        each.group < 0 ? "" : fmt::format(", group {}", each.group), rate_text(each.busbw.value),
-                       format_bytes(each.busbw.bytes), name_of(each.busbw.status), time_text(each.latency_us.value),
-                       format_bytes(each.latency_us.bytes), name_of(each.latency_us.status));
+                       format_bytes(each.busbw.bytes), limit_status_text(each.busbw.status),
+                       time_text(each.latency_us.value), format_bytes(each.latency_us.bytes),
+                       limit_status_text(each.latency_us.status));
 }
 
 JunitSuite suite_of(const RunRecord& record) {
@@ -24,7 +25,7 @@ JunitSuite suite_of(const RunRecord& record) {
     const auto started = unix_time_of(run.started);
     const auto finished = unix_time_of(run.finished);
     const std::string size = size_text(summary.shape);
-    // A failure is a test that ran and said no. An error is one that could not say.
+    // In JUnit, a failure is a test that found a fault, and an error is a test that could not finish.
     const bool is_failure = run.verdict == Verdict::slow || run.verdict == Verdict::corrupt;
     JunitSuite suite{
         .run_id = run.run_id,
@@ -44,7 +45,7 @@ JunitSuite suite_of(const RunRecord& record) {
     }
     for (const CaseSummary& each : summary.cases) suite.figures.push_back(case_figures(each));
     if (summary.baseline != LimitStatus::no_limit) {
-        suite.figures.push_back(fmt::format("baseline: {}", name_of(summary.baseline)));
+        suite.figures.push_back(fmt::format("baseline: {}", limit_status_text(summary.baseline)));
     }
     for (const auto& [key, value] : tags_of(record)) suite.properties.push_back({Fact::tag_prefix + key, value});
     return suite;
@@ -57,7 +58,7 @@ public:
 
     void add(const RunRecord& record) override {
         JunitSuite& suite = suites_.emplace_back(suite_of(record));
-        // A name without the id lets a server follow a test from build to build, but it may keep only one of a name.
+        // Names have no run id, so that a CI server can follow a test across builds. A server may drop duplicate names.
         if (const int count = ++uses_of_[suite.name]; count > 1) suite.name += fmt::format(" ({})", count);
     }
 

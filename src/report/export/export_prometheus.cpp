@@ -47,7 +47,7 @@ std::string labels_of(const Shape& shape, const RunRecord& record) {
     return labels;
 }
 
-/// Never empty: a run that names no host has the one name "".
+/// Never empty: for a run that names no host, the set contains "".
 std::set<std::string> host_names_in(const RunRecord& record) {
     std::set<std::string> hosts;
     for (const Rank& rank : record.ranks) hosts.insert(rank.host);
@@ -55,7 +55,7 @@ std::set<std::string> host_names_in(const RunRecord& record) {
         for (const Fact& fact : record.facts) hosts.insert(fact.host);
         hosts.erase("");
     }
-    // Last, since a finding may use the name that the user typed.
+    // Findings are the last resort, since they may spell a host as the user typed it.
     if (hosts.empty()) {
         for (const Finding& finding : record.findings) hosts.insert(finding.host);
     }
@@ -68,7 +68,7 @@ std::string with_host(const std::string& labels, const std::string& host) {
     return host.empty() ? labels : fmt::format(R"({},host="{}")", labels, label_text(host));
 }
 
-/// The series of a metric must stand together, and none twice, so nothing is written until the end.
+/// The series of a metric must be adjacent and unique, so nothing is written until the end.
 class PrometheusExporter final : public Exporter {
 public:
     explicit PrometheusExporter(TextSink write) : write_(std::move(write)) {}
@@ -109,13 +109,13 @@ public:
     }
 
 private:
-    /// When a run started, and among those of one second, when it was stored.
+    /// Orders runs by their start time, and then by the order in which they were stored.
     using RunOrder = std::pair<std::string, std::size_t>;
 
     struct Outcome {
         Run run;
         RunOrder order;
-        std::string startup_labels;  ///< the labels that even a run which failed at its start has right
+        std::string startup_labels;  ///< the labels that are known even for a run that failed at start-up
         std::vector<Curve> curves;
     };
 
@@ -123,7 +123,7 @@ private:
         std::shared_ptr<const Outcome> any;
         std::shared_ptr<const Outcome> tested;  ///< null if all were skipped
 
-        /// A run that was skipped clears no failure.
+        /// A skipped run does not clear an earlier failure.
         const Outcome& shown() const { return tested && tested->run.verdict != Verdict::pass ? *tested : *any; }
     };
 
@@ -170,7 +170,7 @@ private:
         std::set<const Outcome*> shown;
         for (const auto& [host, latest] : history.of_host) {
             const Outcome& outcome = latest.shown();
-            // No good run ever has the labels of one that failed before it had ranks, so its alert would never clear.
+            // A run that failed before it had ranks has labels that no passing run has, so its alert would never clear.
             if (outcome.run.ranks == 0 && outcome.curves.empty() &&
                 outcome.order < latest_by_startup_labels_[outcome.startup_labels][host])
                 continue;
@@ -196,7 +196,7 @@ private:
 
     TextSink write_;
     std::map<std::string, History> histories_;
-    /// Of the runs that were not skipped, by host. The host "" has those of all hosts.
+    /// The latest run that was not skipped, for each host. The host "" stands for any host.
     std::map<std::string, std::map<std::string, RunOrder>> latest_by_startup_labels_;
     std::size_t added_ = 0;
     std::map<const Metric*, std::map<std::string, double>> series_;

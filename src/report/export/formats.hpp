@@ -5,7 +5,7 @@
 namespace rollcall::reports {
 
 std::vector<Format> report_formats();
-/// `format` is a place in those.
+/// `format` is an index into `report_formats()`.
 std::string format_report(const Report& report, std::size_t format);
 
 }  // namespace rollcall::reports

@@ -36,7 +36,7 @@ Document document_of(const Value& value) {
         return list;
     } else {
         Document::object_t object;
-        // Growing would copy every member so far, however large.
+        // Without `reserve`, each reallocation would copy all earlier members, however large.
         std::size_t members = 0;
         Value::fields(value, [&](const char* /*name*/, const auto& /*member*/) { ++members; });
         object.reserve(members);
@@ -46,7 +46,7 @@ Document document_of(const Value& value) {
     }
 }
 
-/// Up to the comma before the first key of its own.
+/// The keys that start every document, up to and including the comma after them.
 std::string opening_of(std::string_view format) {
     return fmt::format(R"({{"format":"{}","format_version":{},"rollcall_version":"{}",)", format, document_version,
                        version());

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// The files in assets/, which the build compiles in.
+// The files in assets/, which the build embeds in the program.
 
 namespace rollcall::reports::assets {
 

@@ -14,11 +14,11 @@ struct Character {
 };
 
 Character first_character(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    const std::size_t length = std::countl_one(lead);
-    if (length == 0) return {lead, 1};
+    const auto first_byte = static_cast<unsigned char>(text.front());
+    const std::size_t length = std::countl_one(first_byte);
+    if (length == 0) return {first_byte, 1};
     if (length == 1 || length > 4 || length > text.size()) return {};
-    char32_t code = lead & (0x7fU >> length);
+    char32_t code = first_byte & (0x7fU >> length);
     for (const char next : text.substr(1, length - 1)) {
         if ((next & 0xc0) != 0x80) return {};
         code = code << 6 | (next & 0x3f);
@@ -57,7 +57,7 @@ bool is_markup(std::string_view line, std::size_t at) {
     const bool opens_line = before.find_first_not_of(" 0123456789") == std::string_view::npos;
     switch (line[at]) {
         case '_': return !is_word(at - 1) || !is_word(at + 1);
-        case ':':  // of an address, which would become a link
+        case ':':  // a URL would become a link
             return line.substr(at).starts_with("://");
         case '.': return before.ends_with("www") || (opens_line && !is_word(at + 1));
         case '-':

@@ -13,7 +13,7 @@
 namespace rollcall::reports {
 namespace {
 
-/// Beyond any host's, so that a damaged file cannot ask for all memory.
+/// More than any host has. The bound stops a damaged file from using all memory.
 constexpr int max_rails = 4096;
 
 void add_to_reading(Reading& reading, const ExperimentRow& experiment, double busbw) {
@@ -75,7 +75,7 @@ public:
             const auto [from, to, rail, is_uplink] = key;
             peers[{kinds_[from], is_uplink ? "uplink" : "path"}].add(reading);
         }
-        for (const auto& [kind, alike] : peers) alike.set_fractions_of_median();
+        for (const auto& [kind, similar] : peers) similar.set_fractions_of_median();
 
         detail.paths.reserve(paths_.size());
         for (auto& [key, reading] : paths_) {
@@ -86,7 +86,7 @@ public:
     }
 
 private:
-    /// The kind that the search gave it, or else its model; and how many ranks.
+    /// A host's kind according to the search, or else its GPU model; and its number of ranks.
     using Kind = std::pair<std::string, int>;
 
     int host_index(const std::string& host) {
@@ -145,7 +145,7 @@ std::vector<int> worst_first(const std::vector<FabricHost>& hosts) {
         for (const auto* readings : {&host.rails, &host.within}) {
             for (const Reading& reading : *readings) score = std::min(score, reading.score());
         }
-        // A bad host with no reading was lost before it could give one.
+        // A bad host with no reading was lost before it was measured.
         if (host.status == "bad" && score == std::numeric_limits<double>::infinity()) score = -1;
         scores.emplace_back(host.status == "bad" ? 0 : host.status == "open" ? 1 : 2, score);
     }

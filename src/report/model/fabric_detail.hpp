@@ -10,15 +10,15 @@
 
 namespace rollcall::reports {
 
-/// What some experiments show of one rail, one GPU or one path.
+/// The combined result of the experiments on one rail, one GPU or one path.
 struct Reading {
-    std::optional<double> busbw;  ///< the best, since a pair is as slow as its slower end
-    std::optional<double> share;  ///< of the median among hosts of its kind
-    int experiments = 0;          ///< that ran
+    std::optional<double> busbw;  ///< the highest, because a slow partner lowers a pair's speed
+    std::optional<double> share;  ///< `busbw` as a fraction of the median of similar hosts
+    int experiments = 0;          ///< how many ran
     int failures = 0;
-    std::string failure;  ///< the gravest outcome among those
+    std::string failure;  ///< the most severe outcome among the failures
 
-    /// Lower is worse: under 0 when it only ever failed, and infinite when nothing is known.
+    /// Lower is worse. Negative when every experiment failed, and infinite when none ran.
     double score() const;
 
     static void fields(auto& self, auto&& visit) {
@@ -32,7 +32,7 @@ struct Reading {
 
 struct FabricHost {
     std::string host;
-    std::string status;  ///< `good`, `bad` or `open`
+    std::string status;  ///< `good`, `bad`, or `open` for a host that the search did not decide on
     std::string reason;
     std::vector<Reading> rails;   ///< between hosts
     std::vector<Reading> within;  ///< by GPU, with the others of the host
@@ -57,7 +57,7 @@ struct FabricPath {
 struct FabricDetail {
     std::vector<RoundSummary> rounds;
     std::vector<FabricHost> hosts;  ///< in the order of their ranks
-    std::vector<FabricPath> paths;  ///< not in the JSON, for the export has every experiment
+    std::vector<FabricPath> paths;  ///< left out of the JSON report, since the export has every experiment
 
     static void fields(auto& self, auto&& visit) {
         visit("rounds", self.rounds);
@@ -68,7 +68,7 @@ struct FabricDetail {
 /// Empty for a run with no experiments.
 std::optional<FabricDetail> fabric_detail_of(const RunRecord& record);
 
-/// Places in `hosts`: the bad ones, then the open ones, then the good ones, each by their worst reading.
+/// Indices into `hosts`: bad hosts, then undecided ones, then good ones, each sorted by their worst reading.
 std::vector<int> worst_first(const std::vector<FabricHost>& hosts);
 
 }  // namespace rollcall::reports

@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 
-#include "compare/result.hpp"
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
 #include "core/text.hpp"
@@ -16,7 +15,7 @@ namespace {
 
 using ValuesByKey = std::map<std::string, std::set<std::string>>;
 
-/// Each process has a `binding.N` of its own, and they can be compared only under one name.
+/// Each process has its own `binding.N` key. They get one key here, so that hosts can be compared.
 std::string shared_key(const Fact& fact) { return fact.key.starts_with("binding.") ? "binding" : fact.key; }
 
 struct HostTraits {

@@ -4,12 +4,12 @@
 
 namespace rollcall::reports {
 
-/// Hosts that are alike.
+/// Hosts with the same devices and settings.
 struct HostGroup {
     std::vector<std::string> hosts;
-    std::string devices;                   ///< of each: `8 × NVIDIA H100`
-    std::vector<std::string> differences;  ///< its settings that are not the commonest kind's
-    bool is_minority = false;              ///< another kind has more hosts
+    std::string devices;                   ///< on each host: `8 × NVIDIA H100`
+    std::vector<std::string> differences;  ///< the settings that differ from the largest group's
+    bool is_minority = false;              ///< another group has more hosts
 
     static void fields(auto& self, auto&& visit) {
         visit("hosts", self.hosts);
@@ -24,7 +24,7 @@ struct HostGroup {
 struct Setting {
     std::string key;
     std::string value;
-    std::vector<std::string> hosts;  ///< empty when it holds for the whole run
+    std::vector<std::string> hosts;  ///< empty when the value applies to the whole run
 
     static void fields(auto& self, auto&& visit) {
         visit("key", self.key);
@@ -33,10 +33,10 @@ struct Setting {
     }
 };
 
-/// The commonest first. A setting that nearly every host has its own value of sets none apart.
+/// The largest group comes first. A setting whose value differs on nearly every host is ignored.
 std::vector<HostGroup> inventory_of(const RunRecord& record);
 
-/// All facts but the notes, by key, and the commonest value first.
+/// All facts except notes, sorted by key. The most common value of a key comes first.
 std::vector<Setting> settings_of(const RunRecord& record);
 
 }  // namespace rollcall::reports

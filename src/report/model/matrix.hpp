@@ -4,7 +4,7 @@
 
 #include "report/model/run_summary.hpp"
 
-// A matrix's plan, with what became of each case. The names in `fields` are keys of the JSON report.
+// A matrix's plan, with the result of each case. The names in `fields` are keys of the JSON report.
 
 namespace rollcall::reports {
 
@@ -13,12 +13,12 @@ struct MatrixLine {
     std::string test;
     std::string variant;
     std::uint64_t bytes = 0;
-    std::optional<double> busbw;  ///< the least of the run's types, ops, roots and groups
+    std::optional<double> busbw;  ///< the lowest over the run's types, ops, roots and groups
     std::optional<double> limit;
     LimitStatus status = LimitStatus::no_limit;
     Verdict verdict = Verdict::incomplete;
-    bool is_finished = false;  ///< it has a run that was not cut short
-    std::string run_id;        ///< empty when it has none
+    bool is_finished = false;  ///< the case has a run that was not interrupted
+    std::string run_id;        ///< empty when the case has no run
 
     static void fields(auto& self, auto&& visit) {
         visit("layout", self.layout);
@@ -37,13 +37,13 @@ struct MatrixLine {
 struct MatrixSummary {
     std::string name;
     std::string run_id;
-    Verdict verdict = Verdict::incomplete;  ///< the worst of its own, its cases' and its latest preflight's
+    Verdict verdict = Verdict::incomplete;  ///< the most severe of the matrix, its cases and its latest preflight
     std::vector<std::string> hosts;
     std::optional<Verdict> preflight;
     std::vector<MatrixLine> cases;
     std::vector<Finding> findings;
     std::vector<std::string> notes;
-    std::vector<std::string> repeated;  ///< the ids of runs that a later one took the place of
+    std::vector<std::string> repeated;  ///< the ids of runs that a later run replaced
 
     static void fields(auto& self, auto&& visit) {
         visit("name", self.name);
@@ -58,8 +58,8 @@ struct MatrixSummary {
     }
 };
 
-/// `runs` are in the order that they were stored, and may be of anything. Only a preflight, or a case that was cut
-/// short, is ever made up for by a later run.
+/// `runs` are in the order in which they were stored, and may include runs from outside this matrix. A later run
+/// replaces only a preflight or an interrupted case.
 MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs);
 
 MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run);

@@ -37,9 +37,9 @@ fs::path follow_symlinks(fs::path path) {
 std::string why_not_output(const fs::path& path, const fs::path& results) {
     std::error_code ignored;
     if (fs::equivalent(path, results, ignored)) return "it is the results file";
-    if (fs::is_symlink(path, ignored)) return "its links go round in a circle";
+    if (fs::is_symlink(path, ignored)) return "its symbolic links form a loop";
     if (fs::is_regular_file(path, ignored)) {
-        if (is_hdf5(path)) return "it is an HDF5 file, which may hold results";
+        if (is_hdf5(path)) return "it is an HDF5 file, which may contain results";
         if (path.filename().string().find(".rows.") != std::string::npos &&
             path.filename().string().starts_with(follow_symlinks(results).filename().string())) {
             return "it is a job's row log";
@@ -63,7 +63,8 @@ std::size_t choose_format(std::span<const Format> formats, const std::string& na
     if (named.empty() && output.empty()) return 0;
     const std::string choices = fmt::format("{}", fmt::join(names, "|"));
     if (!named.empty()) throw UsageError(fmt::format("--format: '{}' is not one of {}.", named, choices));
-    throw UsageError(fmt::format("the name '{}' tells no format. Add --format {}.", output.string(), choices));
+    throw UsageError(
+        fmt::format("the suffix of '{}' is not that of a known format. Add --format {}.", output.string(), choices));
 }
 
 fs::path output_path(const fs::path& wanted, const fs::path& results, std::string_view flag) {

@@ -15,12 +15,12 @@ struct Format {
     std::vector<std::string> suffixes;
 };
 
-/// The place in `formats` of the one that is `named`, else of the one that `output` ends in, else 0 if there is no
-/// output file.
+/// Returns the index of the format called `named`. Without a name, the suffix of `output` decides. Without either, the
+/// result is 0.
 std::size_t choose_format(std::span<const Format> formats, const std::string& named,
                           const std::filesystem::path& output);
 
-/// The file that `wanted` leads to, if it can be written and holds no results.
+/// Follows symbolic links from `wanted`. Refuses a file that cannot be written or that contains results.
 std::filesystem::path output_path(const std::filesystem::path& wanted, const std::filesystem::path& results,
                                   std::string_view flag = "-o");
 

@@ -10,8 +10,8 @@
 namespace rollcall::reports {
 namespace {
 
-/// By whole words, since a GH200 is no H200. Cards in slots and slices of a GPU lack the links that the figures rest
-/// on.
+/// Compares whole words, so that GH200 does not match H200. PCIe cards and MIG instances never match, because they lack
+/// the NVLink connections of the published systems.
 bool is_model(std::string model, const std::string& gpu) {
     std::ranges::replace(model, '-', ' ');
     const std::vector<std::string> words = split_text(to_lower(model), ' ');

@@ -4,7 +4,7 @@
 
 namespace rollcall::reports {
 
-/// What someone else measured on like hardware.
+/// A bus bandwidth that someone else measured on similar hardware.
 struct PublishedFigure {
     std::string gpu;
     double busbw = 0;

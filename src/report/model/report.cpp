@@ -23,7 +23,7 @@ Verdict verdict_over(const std::vector<RunSummary>& runs, const std::vector<Matr
     }
     if (verdicts.empty()) return Verdict::incomplete;
     const Verdict worst = *verdicts.rbegin();
-    // That its preflight passed does not make a pass of a matrix whose cases were all skipped.
+    // A matrix whose cases were all skipped is not a PASS, even if its preflight passed.
     if (std::ranges::count(matrices, Verdict::skipped, &MatrixSummary::verdict) > 0) return worst;
     return is_good(worst) && verdicts.contains(Verdict::pass) ? Verdict::pass : worst;
 }
@@ -48,7 +48,7 @@ std::vector<Trend> trends_over(const std::vector<RunSummary>& runs) {
         }
     };
     for (const RunSummary& run : runs) {
-        // The runs of a matrix differ in their settings, not in their time.
+        // The runs of a matrix use different settings, so they do not form a trend.
         if (!is_comparable(run.shape) || run.matrix_link) continue;
         for (const CaseSummary& each : run.cases) {
             add(run, each, true);

@@ -8,7 +8,7 @@
 #include "report/model/run_detail.hpp"
 #include "report/model/run_summary.hpp"
 
-// Records go in, a plain `Report` comes out, and each format is made from that alone.
+// `make_report` turns records into a `Report`. Every output format is made from the `Report` alone.
 
 namespace rollcall::reports {
 
@@ -49,12 +49,12 @@ struct Trend {
 
 struct Report {
     std::string source;   ///< the results file's name
-    std::string filters;  ///< that chose the runs; empty for none
+    std::string filters;  ///< the filters that selected the runs; empty for none
     Verdict verdict = Verdict::incomplete;
     std::vector<MatrixSummary> matrices;
-    std::vector<RunSummary> runs;    ///< all but the matrices' own, the newest first
-    std::vector<Trend> trends;       ///< those that reach the latest runs first
-    std::vector<RunDetail> details;  ///< of the runs that `select_runs` picks
+    std::vector<RunSummary> runs;    ///< newest first, without the matrices' own records
+    std::vector<Trend> trends;       ///< those with the latest runs come first
+    std::vector<RunDetail> details;  ///< for the runs that `select_runs` picks
 
     static void fields(auto& self, auto&& visit) {
         visit("source", self.source);
@@ -69,12 +69,12 @@ struct Report {
 
 constexpr std::size_t max_detailed_runs = 16;
 
-/// The places of at most `max_count` of `runs`, which are the newest first, in that order. The latest run of each shape
-/// is preferred, then one that did not pass, then the newer.
+/// Returns up to `max_count` indices into `runs`, in ascending order. `runs` must be newest first. The latest run of
+/// each shape is preferred, then runs that did not pass, then newer runs.
 std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count);
 
-/// `runs` are in the order that they were stored. `read_whole` gives the few that are shown in full, by id, so that a
-/// year of runs need not be in memory.
+/// `runs` are in the order that they were stored. `read_whole` loads, by id, the few runs that are shown in full, so
+/// that a year of runs need not be in memory.
 Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole);
 Report make_report(std::span<const RunRecord> records);
 

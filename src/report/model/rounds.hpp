@@ -22,7 +22,7 @@ struct RoundSummary {
     int hung = 0;
     int corrupt = 0;
     int not_run = 0;
-    std::string worst_pair;  ///< `node03/2 - node07/2`, by host and rail: the gravest failure, or else the slowest
+    std::string worst_pair;  ///< `node03/2 - node07/2`, by host and rail: the most severe failure, or else the slowest
 
     static void fields(auto& self, auto&& visit) {
         visit("round", self.round);
@@ -46,10 +46,10 @@ using RoundCells = std::array<std::string, 11>;
 RoundCells round_titles();
 RoundCells round_cells(const RoundSummary& summary);
 
-/// 0 unless the outcome is a failure, and higher for what is graver.
+/// 0 unless the outcome is a failure. A more severe failure has a higher value.
 int severity_of(std::string_view outcome);
 
-/// With three figures or more, since a slow link of a slow network gives hundredths of a GB/s.
+/// Keeps at least three significant digits, since a slow link on a slow network gives hundredths of a GB/s.
 std::string format_busbw(double busbw);
 
 }  // namespace rollcall

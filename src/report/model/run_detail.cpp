@@ -5,7 +5,6 @@
 #include <map>
 #include <tuple>
 
-#include "compare/result.hpp"
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
 #include "core/statistics.hpp"
@@ -45,7 +44,7 @@ std::optional<RankTimes> rank_times_in(const Row& row, const std::vector<Rank>& 
     }
     if (times.size() < 2) return std::nullopt;
 
-    // The lower of two middle times, so that of two ranks the slower is not its own yardstick.
+    // The lower of two middle times, so that the slower of two ranks is not compared with itself.
     std::ranges::sort(times);
     rank_times.median_us = times[(times.size() - 1) / 2];
     for (const auto& [host, own] : times_on) rank_times.hosts.push_back({host, statistics_of(own).mean});

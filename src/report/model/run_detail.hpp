@@ -11,7 +11,7 @@
 
 namespace rollcall::reports {
 
-/// One size of a curve. Of several cycles it has the slowest, as the limits do, and the wrong elements of all.
+/// One size of a curve. Like the limits, it uses the slowest cycle. `wrong` is the sum over all cycles.
 struct CurvePoint {
     std::uint64_t bytes = 0;
     double time_us = 0;
@@ -68,7 +68,7 @@ struct RankTime {
 
 struct HostTime {
     std::string host;
-    double time_us = 0;  ///< the mean of its ranks'
+    double time_us = 0;  ///< the mean over the host's ranks
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -78,10 +78,10 @@ struct HostTime {
 
 /// The ranks' times in the slowest row of the largest size.
 struct RankTimes {
-    std::string row;  ///< in words
+    std::string row;  ///< as `describe(Row)` gives it
     double median_us = 0;
     std::vector<RankTime> ranks;  ///< the slowest first
-    std::vector<HostTime> hosts;  ///< the same
+    std::vector<HostTime> hosts;  ///< the slowest first
 
     static void fields(auto& self, auto&& visit) {
         visit("row", self.row);
@@ -103,9 +103,9 @@ struct CycleTime {
     }
 };
 
-/// How the same size, case and placement fared through the cycles, or through a soak's summaries.
+/// The times of one size, case and placement in each cycle, or in each summary of a soak.
 struct TimeSeries {
-    std::string row;  ///< in words
+    std::string row;  ///< as `describe(Row)` gives it
     std::vector<CycleTime> cycle_times;
 
     static void fields(auto& self, auto&& visit) {

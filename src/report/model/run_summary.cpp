@@ -9,13 +9,13 @@
 #include <set>
 #include <tuple>
 
-#include "compare/result.hpp"
+#include "core/fact_keys.hpp"
 #include "judge/limits.hpp"
 
 namespace rollcall::reports {
 namespace {
 
-/// A worse verdict may mean that the sweep ended early, or that its times are of wrong data.
+/// A more severe verdict may mean that the sweep ended early, or that it timed calls that gave wrong data.
 bool has_trusted_times(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::slow; }
 
 LimitStatus baseline_status(const RunRecord& record) {
@@ -42,7 +42,7 @@ LimitStatus limit_status_of(const LimitResult& judged, Verdict verdict, const Sl
     if (judged.limit <= 0) return LimitStatus::no_limit;
     if (!std::isfinite(judged.value)) return LimitStatus::not_judged;
     if (judged.miss.empty()) return has_trusted_times(verdict) ? LimitStatus::met : LimitStatus::not_judged;
-    // Under a worse verdict the sweep may have ended early, and only a finding shows that it was judged.
+    // Under a more severe verdict the sweep may have ended early, and only a finding shows that it was judged.
     const auto nearest = slow.lower_bound(judged.miss);
     const bool has_finding = nearest != slow.end() && nearest->starts_with(judged.miss);
     const bool was_missed = verdict == Verdict::slow || (verdict > Verdict::slow && has_finding);
@@ -65,6 +65,7 @@ LimitEvaluation review_record(const RunRecord& record) {
 }  // namespace
 
 std::string_view name_of(LimitStatus status) {
+    // Scripts read these values from the JSON report, so they must not change.
     constexpr std::string_view names[] = {"no limit", "held", "missed", "not judged"};
     return names[static_cast<int>(status)];
 }

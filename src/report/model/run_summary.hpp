@@ -11,9 +11,10 @@ namespace rollcall::reports {
 
 enum class LimitStatus { no_limit, met, missed, not_judged };
 
-/// `no limit`, `met`, `missed` or `not judged`.
+/// The value in the JSON report: `no limit`, `held`, `missed` or `not judged`.
 std::string_view name_of(LimitStatus status);
 
+/// A measured value, its limit, and whether the limit was met.
 struct JudgedFigure {
     std::uint64_t bytes = 0;  ///< 0 for an average
     double value = 0;
@@ -64,7 +65,7 @@ struct SweepAverage {
     }
 };
 
-/// Runs are set beside each other only when all of this is the same.
+/// The test and the job's size and hardware. Only runs of the same shape are compared.
 struct Shape {
     std::string test;
     std::string backend;
@@ -93,7 +94,7 @@ struct RunSummary {
     std::vector<CaseSummary> cases;
     std::vector<SweepAverage> averages;
     LimitStatus baseline = LimitStatus::no_limit;  ///< of the whole sweep, against `--baseline`
-    std::optional<MatrixLink> matrix_link;         ///< in JSON, the matrix names its runs
+    std::optional<MatrixLink> matrix_link;         ///< not in the JSON report, where the matrix lists its runs
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);
@@ -107,8 +108,8 @@ struct RunSummary {
     }
 };
 
-/// Needs per-rank times only of a split run. A limit is held or missed only where the recorded verdict and findings
-/// bear that out.
+/// Per-rank times are needed only for a split run. A limit counts as met or missed only if the recorded verdict and
+/// findings agree.
 RunSummary summarise(const RunRecord& record);
 
 Shape shape_of(const RunRecord& record);

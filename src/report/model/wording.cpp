@@ -64,6 +64,10 @@ std::string size_text(const Shape& shape) {
     return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string limit_status_text(LimitStatus status) {
+    return status == LimitStatus::met ? "met" : std::string(name_of(status));
+}
+
 std::optional<std::int64_t> unix_time_of(const std::string& utc) {
     std::tm fields{};
     const char* const end = strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields);

@@ -2,7 +2,7 @@
 
 #include "report/model/run_summary.hpp"
 
-// Figures and runs in words, the same in every format. A figure that is not a number is a dash.
+// Figures and runs in words, the same in every format. A figure that is not finite is shown as a dash.
 
 namespace rollcall::reports {
 
@@ -27,10 +27,13 @@ std::string date_text(const std::string& started);
 /// `float sum, root 0`.
 std::string case_text(const std::string& dtype, const std::string& op, int root);
 
-/// `16 ranks on 2 hosts, nccl`, less whatever is not known.
+/// `16 ranks on 2 hosts, nccl`, without the parts that are not known.
 std::string size_text(const Shape& shape);
 
-/// The seconds since 1970 of a time as `Run::started` holds it.
+/// `no limit`, `met`, `missed` or `not judged`.
+std::string limit_status_text(LimitStatus status);
+
+/// Parses a time in the format of `Run::started`.
 std::optional<std::int64_t> unix_time_of(const std::string& utc);
 
 }  // namespace rollcall::reports

@@ -12,7 +12,7 @@
 namespace rollcall::reports {
 namespace {
 
-/// The least of 1, 2, 5, 10, 20 and so on that cuts `span` into at most five.
+/// The smallest of 1, 2, 5, 10, 20 and so on that cuts `span` into at most five steps.
 double round_step(double span) {
     const double decade = std::pow(10, std::floor(std::log10(span / 5)));
     for (const double factor : {1, 2, 5}) {

@@ -25,10 +25,10 @@ struct Axis {
     double fraction_of(double value) const;
 };
 
-/// False for NaN, for 0 on a logarithmic scale, and for what nothing measures.
+/// False for NaN, for 0 on a logarithmic scale, and for a value too large to be a real measurement.
 bool is_plottable(Scale scale, double value);
 
-/// An axis with a few round ticks that takes in both values, each of which has a place.
+/// An axis with a few round ticks that covers both values. Both must be plottable.
 Axis axis_for(Scale scale, double least, double most);
 
 }  // namespace rollcall::reports

@@ -70,10 +70,13 @@ Chart draw(Plot plot) {
         }
         if (series.samples.size() <= 2 * max_buckets) continue;
         series.samples = extremes_of(series.samples);
-        chart.remark = fmt::format("Shows the highest and lowest of each of {} stretches. ", max_buckets);
+        chart.remark = fmt::format(
+            "There are too many points to draw, so the chart shows the highest and lowest in each of {} intervals. ",
+            max_buckets);
     }
     if (unplottable > 0)
-        chart.remark += fmt::format("Leaves out {} with no usable figure.", amount_text(unplottable, "point"));
+        chart.remark +=
+            fmt::format("The chart leaves out {} with no usable figure.", amount_text(unplottable, "point"));
     std::erase_if(plot.all_series, [](const Series& series) { return series.samples.empty(); });
     if (plot.all_series.empty()) return chart;
 

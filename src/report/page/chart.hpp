@@ -4,8 +4,8 @@
 
 #include "report/page/axis.hpp"
 
-// A `Plot` says what to show, and a `Chart` where. Places are percentages of the frame, so that a chart fits any width
-// of screen or paper without a script, and its text keeps its size.
+// A `Plot` says what to show, and a `Chart` says where. Positions are percentages of the frame, so that a chart fits
+// any width of screen or paper without a script, and its text keeps its size.
 
 namespace rollcall::reports {
 
@@ -18,7 +18,7 @@ struct Sample {
 
 struct Series {
     std::string name;
-    std::vector<Sample> samples;  ///< by `x`
+    std::vector<Sample> samples;  ///< sorted by `x`
     bool is_joined = true;
     bool marks_failures = false;
 };
@@ -30,11 +30,11 @@ struct Plot {
     Scale x_scale = Scale::bytes;
     Scale y_scale = Scale::rate;
     std::vector<Series> all_series;
-    std::optional<double> reference;  ///< a line across, such as a limit
+    std::optional<double> reference;  ///< a horizontal line, such as a limit
     std::string reference_name;
 };
 
-/// Each has a colour, a marker and a dash of its own.
+/// Each series has a colour, a marker and a dash of its own.
 constexpr std::size_t max_series = 6;
 
 struct Tick {
@@ -42,7 +42,7 @@ struct Tick {
     std::string label;
 
     static void fields(auto& self, auto&& visit) {
-        visit("place", self.position);
+        visit("position", self.position);
         visit("label", self.label);
     }
 };
@@ -64,8 +64,8 @@ struct Marker {
 struct DrawnSeries {
     std::string name;
     std::string style;  ///< `s0` to `s5`, or `alarm`
-    std::string shape;  ///< of its markers: the same, or `dot`
-    std::string path;   ///< empty when the markers stand alone
+    std::string shape;  ///< the markers' shape: the same as `style`, or `dot`
+    std::string path;   ///< empty when the markers are not joined
     bool is_dense = false;
     std::vector<Marker> markers;
 
@@ -83,7 +83,7 @@ struct Chart {
     std::string title;
     std::string subtitle;
     std::string x_title;
-    std::string remark;  ///< what is not drawn
+    std::string remark;  ///< says what was left out
     std::vector<Tick> x_ticks;
     std::vector<Tick> y_ticks;
     std::optional<Tick> reference;
@@ -97,13 +97,13 @@ struct Chart {
         visit("remark", self.remark);
         visit("x_ticks", self.x_ticks);
         visit("y_ticks", self.y_ticks);
-        visit("level", self.reference);
-        visit("strokes", self.drawn_series);
+        visit("reference", self.reference);
+        visit("drawn_series", self.drawn_series);
         visit("has_legend", self.has_legend);
     }
 };
 
-/// Of a long trace it keeps the highest and lowest of each stretch, so that no outlier is lost.
+/// A long series is cut into buckets, and keeps the highest and lowest sample of each, so that no outlier is lost.
 Chart draw(Plot plot);
 
 }  // namespace rollcall::reports

@@ -45,8 +45,9 @@ HostAxis host_axis_of(const std::vector<FabricHost>& hosts) {
         add_row(with_own_row + (count - with_own_row) * band / bands,
                 with_own_row + (count - with_own_row) * (band + 1) / bands);
     }
-    axis.remark = fmt::format(" The {} worst of {} come first. The rest share rows, where a tile shows their worst.",
-                              with_own_row, amount_text(count, "host"));
+    axis.remark = fmt::format(
+        " The {} worst of {} come first. The other hosts share rows, and each tile shows their worst result.",
+        with_own_row, amount_text(count, "host"));
     return axis;
 }
 
@@ -61,8 +62,9 @@ struct WorstReading {
     void offer(const Reading& offered, int its_from, int its_to, int its_rail) {
         if (offered.experiments == 0) return;
         const bool failed = has_failures || offered.failures > 0;
-        const auto rank_of = [](const Reading& each) { return std::pair(each.score(), -each.failures); };
-        if (reading == nullptr || rank_of(offered) < rank_of(*reading)) *this = {&offered, its_from, its_to, its_rail};
+        const auto sort_key = [](const Reading& each) { return std::pair(each.score(), -each.failures); };
+        if (reading == nullptr || sort_key(offered) < sort_key(*reading))
+            *this = {&offered, its_from, its_to, its_rail};
         has_failures = failed;
     }
 };
@@ -83,7 +85,7 @@ Tile tile_of(const WorstReading& worst, std::string at, bool has_room) {
     tile.tone = fmt::format("h{}", std::ranges::count_if(steps, [&](int step) { return percent < step; }));
     tile.text = has_room ? format_busbw(*reading.busbw) : "";
     tile.is_marked = worst.has_failures;
-    if (worst.has_failures && reading.failures == 0) tile.value += "; another of this tile had a failure";
+    if (worst.has_failures && reading.failures == 0) tile.value += "; another link that shares this tile had a failure";
     return tile;
 }
 
@@ -105,7 +107,7 @@ HeatMap port_map(HeatMap map, const std::vector<FabricHost>& hosts, const HostAx
     if (rails == 0) return map;
     const int each = (rails + max_tiles_across - 1) / max_tiles_across;
     for (int rail = 0; rail < rails; rail += each) map.columns.push_back(std::to_string(rail));
-    if (each > 1) map.remark += fmt::format(" A column stands for {} rails, and shows their worst.", each);
+    if (each > 1) map.remark += fmt::format(" Each column covers {} rails, and shows their worst result.", each);
 
     std::vector<WorstReading> worst(axis.rows.size() * map.columns.size());
     for (int host = 0; host < std::ssize(hosts); ++host) {
@@ -120,11 +122,12 @@ HeatMap port_map(HeatMap map, const std::vector<FabricHost>& hosts, const HostAx
 }
 
 HeatMap pair_map(const FabricDetail& detail, const HostAxis& axis) {
-    HeatMap map{
-        .title = "Host × host",
-        .subtitle = "from the row's host to the column's, GB/s",
-        .remark = "A tile shows the pair's slowest rail. The search needs only some pairs; --all-pairs has all.",
-        .is_of_pairs = true};
+    HeatMap map{.title = "Host × host",
+                .subtitle = "from the row's host to the column's, GB/s",
+                .remark =
+                    "A tile shows the pair's slowest rail. The search measures only the pairs that it needs. To "
+                    "measure every pair, add --all-pairs.",
+                .is_of_pairs = true};
     if (detail.paths.empty()) return map;
     for (const TileRow& row : axis.rows) map.columns.push_back(row.label);
     std::vector<WorstReading> worst(axis.rows.size() * axis.rows.size());
@@ -143,9 +146,10 @@ std::vector<HeatMap> heat_maps_of(const FabricDetail& detail) {
     const HostAxis axis = host_axis_of(detail.hosts);
     std::vector<HeatMap> maps{
         port_map({"Host × rail", "between hosts, GB/s",
-                  "A pair is as slow as its slower end, so each rail shows the best of its experiments."},
+                  "Each tile shows the rail's best result, so that a slow partner does not make the rail look slow."},
                  detail.hosts, axis, &FabricHost::rails),
-        port_map({"Within each host", "by rail, GB/s", "Each GPU or process shows its best with another of its host."},
+        port_map({"Within each host", "by rail, GB/s",
+                  "Each tile shows the best result of one GPU or process with another on the same host."},
                  detail.hosts, axis, &FabricHost::within),
         pair_map(detail, axis)};
     std::erase_if(maps, [](const HeatMap& map) { return map.rows.empty(); });

@@ -5,9 +5,9 @@
 namespace rollcall::reports {
 
 struct Tile {
-    std::string tone;  ///< `h0` to `h4`, from level with its peers to far below; `broken`; empty when not measured
+    std::string tone;  ///< `h0` to `h4`, from as fast as its peers to much slower; `broken`; empty when not measured
     std::string text;
-    std::string at;  ///< whose it is
+    std::string at;  ///< the host and rail
     std::string value;
     bool is_marked = false;  ///< it was measured, but also failed
 
@@ -51,11 +51,11 @@ struct HeatMap {
     }
 };
 
-/// No map has more rows or columns. Beyond that the worst hosts keep a row each, and the rest share rows, in which a
-/// tile shows the worst of what it stands for.
+/// The most rows or columns of a map. With more hosts, the worst keep a row each and the rest share rows. A shared tile
+/// shows the worst of its readings.
 constexpr int max_tiles_across = 48;
 
-/// Host × rail, host × GPU and host × host, less those that would be empty.
+/// Host × rail, host × GPU and host × host, without any map that would be empty.
 std::vector<HeatMap> heat_maps_of(const FabricDetail& detail);
 
 /// `24.10 GB/s, 50% of its peers`, `hung` or `not measured`.

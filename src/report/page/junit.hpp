@@ -17,7 +17,7 @@ struct JunitProperty {
     }
 };
 
-/// A run, which is a suite of one case.
+/// Each run is a suite with one test case.
 struct JunitSuite {
     std::string run_id;
     std::string test;

@@ -31,7 +31,7 @@ std::vector<Tag> read_tags(std::string_view source) {
         }
         done = end + closing.size();
 
-        // A section's tag that has a line to itself leaves none behind.
+        // A section tag that is alone on its line leaves no empty line in the output.
         const std::size_t line = source.substr(0, start).find_last_not_of(' ') + 1;
         const bool is_alone = (line == 0 || source[line - 1] == '\n') && source.substr(done).starts_with('\n');
         if (is_alone && (is_opener(tag) || tag.sigil == '/')) {

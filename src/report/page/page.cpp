@@ -16,13 +16,13 @@ namespace {
 
 std::string_view meaning_of(Verdict verdict) {
     constexpr std::string_view meanings[] = {
-        "All that was asked ran and held.",
+        "Every test ran, and no fault was found.",
         "The run was skipped on request.",
-        "A limit or a baseline was missed, or a part is slow or flaky beside its peers.",
-        "Part of what was asked did not run, could not be judged, or could not be stored.",
-        "The set-up was wrong or lacked what was asked for, or CUDA, NCCL or MPI failed.",
+        "A test missed its limit or its baseline, or a GPU, NIC or link is slower or less reliable than its peers.",
+        "Some of the requested tests did not finish, or their results could not be judged or stored.",
+        "The set-up is wrong or lacks something that was required, or CUDA, NCCL or MPI reported an error.",
         "A rank stopped answering or making progress.",
-        "The data was wrong."};
+        "A rank received wrong data."};
     return meanings[static_cast<int>(verdict)];
 }
 
@@ -54,7 +54,7 @@ std::string overview_of(const std::vector<RunSummary>& runs) {
     std::size_t unchecked = 0;
     for (const RunSummary& run : runs) {
         ++verdict_counts[run.verdict];
-        // A search verifies all that it sends, and holds each part to its peers.
+        // fabric_test verifies all its data and compares each part with its peers, so it needs no limit.
         if (run.verdict != Verdict::pass || run.shape.test == fabric_test) continue;
         if (!has_any_limit(run)) ++unlimited;
         if (std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; })) ++unchecked;
@@ -72,22 +72,22 @@ std::string overview_of(const std::vector<RunSummary>& runs) {
         return runs.size() == 1 ? "" : " in " + amount_text(count, "passing run");
     };
     if (unlimited > 0) add_sentence(text, fmt::format("No limit was set on speed{}.", of(unlimited)));
-    if (unchecked > 0) add_sentence(text, fmt::format("The data was not checked{}.", of(unchecked)));
+    if (unchecked > 0) add_sentence(text, fmt::format("The data was not verified{}.", of(unchecked)));
     return text;
 }
 
 std::string matrix_overview(const MatrixSummary& matrix, const std::vector<RunSummary>& runs) {
     std::string text(meaning_of(matrix.verdict));
-    const auto say = [&](const char* what, std::ptrdiff_t count) {
+    const auto add_count = [&](const char* what, std::ptrdiff_t count) {
         if (count > 0) add_sentence(text, fmt::format("{} in {}.", what, amount_text(count, "passing case")));
     };
-    say("No limit was set on speed", std::ranges::count_if(matrix.cases, [](const MatrixLine& line) {
-            return line.verdict == Verdict::pass && line.bytes > 0 && !line.limit;
-        }));
-    say("The data was not checked", std::ranges::count_if(runs, [](const RunSummary& run) {
-            return run.verdict == Verdict::pass && !run.cases.empty() &&
-                   std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; });
-        }));
+    add_count("No limit was set on speed", std::ranges::count_if(matrix.cases, [](const MatrixLine& line) {
+                  return line.verdict == Verdict::pass && line.bytes > 0 && !line.limit;
+              }));
+    add_count("The data was not verified", std::ranges::count_if(runs, [](const RunSummary& run) {
+                  return run.verdict == Verdict::pass && !run.cases.empty() &&
+                         std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; });
+              }));
     return text;
 }
 
@@ -99,13 +99,13 @@ std::vector<Cell> metadata_of(const Report& report) {
     std::vector<std::string> dates;
     std::vector<std::string> tests;
     std::vector<std::string> models;
-    const auto note = [](std::vector<std::string>& names, const std::string& name) {
+    const auto add_unique = [](std::vector<std::string>& names, const std::string& name) {
         if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
     };
     for (const RunSummary& run : report.runs) {
         if (!run.started.empty()) dates.push_back(run.started);
-        note(tests, run.shape.test);
-        note(models, run.shape.model);
+        add_unique(tests, run.shape.test);
+        add_unique(models, run.shape.model);
     }
     if (report.runs.size() == 1) add("Run", report.runs[0].run_id);
     if (report.runs.size() > 1) add("Tests", list_of(tests, 4));
@@ -146,7 +146,7 @@ Cell verdict_cell(Verdict verdict) {
 
 Cell limit_status_cell(LimitStatus status, std::string annotation) {
     const char* const tone = status == LimitStatus::met ? "good" : status == LimitStatus::missed ? "warn" : "quiet";
-    return {std::string(name_of(status)), std::move(annotation), tone};
+    return {limit_status_text(status), std::move(annotation), tone};
 }
 
 Cell number_cell(std::string text, std::string annotation) {
@@ -154,7 +154,7 @@ Cell number_cell(std::string text, std::string annotation) {
 }
 
 Cell wrong_cell(std::int64_t wrong) {
-    if (wrong < 0) return {.text = "unchecked", .tone = "quiet", .is_number = true};
+    if (wrong < 0) return {.text = "not verified", .tone = "quiet", .is_number = true};
     return {.text = figure_text(static_cast<double>(wrong)), .tone = wrong > 0 ? "bad" : "", .is_number = true};
 }
 
@@ -170,10 +170,10 @@ const RunSummary& summary_of(const Report& report, const RunDetail& detail) {
 }
 
 void cut_table(Table& table, std::size_t max_count, std::string_view noun) {
-    if (table.lines.size() <= max_count) return;
-    add_sentence(table.remark, fmt::format("Shows {} of {}; the JSON report has all.", max_count,
-                                           amount_text(table.lines.size(), noun)));
-    table.lines.resize(max_count);
+    if (table.rows.size() <= max_count) return;
+    add_sentence(table.remark, fmt::format("This table shows {} of {}. The JSON report has all of them.", max_count,
+                                           amount_text(table.rows.size(), noun)));
+    table.rows.resize(max_count);
 }
 
 void add_sentence(std::string& text, std::string_view sentence) {

@@ -4,21 +4,21 @@
 #include "report/page/chart.hpp"
 #include "report/page/heat_map.hpp"
 
-// A report as a reader sees it: worded, ordered and cut to length. HTML and Markdown are two templates over this, and
-// every string in it is plain text.
+// The text and layout of a report. The HTML and Markdown templates are both filled from a `Page`, so every string in it
+// is plain text.
 
 namespace rollcall::reports {
 
 struct Cell {
     std::string text;
-    std::string annotation;  ///< in smaller type
-    std::string tone;        ///< `good`, `warn`, `bad`, `quiet` or `code`; never the only sign of anything
-    std::string link;        ///< the anchor of a part
+    std::string annotation;  ///< shown after `text`, in smaller type
+    std::string tone;        ///< `good`, `warn`, `bad`, `quiet` or `code`; the text must be clear without it
+    std::string link;        ///< the anchor of a card
     bool is_number = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("text", self.text);
-        visit("aside", self.annotation);
+        visit("annotation", self.annotation);
         visit("tone", self.tone);
         visit("link", self.link);
         visit("is_number", self.is_number);
@@ -34,20 +34,20 @@ struct TableRow {
 struct Table {
     std::string title;
     std::vector<Cell> headers;
-    std::vector<TableRow> lines;
+    std::vector<TableRow> rows;
     std::string remark;  ///< how to read it, and what it leaves out
     bool is_collapsed = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("title", self.title);
-        visit("heads", self.headers);
-        visit("lines", self.lines);
+        visit("headers", self.headers);
+        visit("rows", self.rows);
         visit("remark", self.remark);
-        visit("is_folded", self.is_collapsed);
+        visit("is_collapsed", self.is_collapsed);
     }
 };
 
-/// A card on the page.
+/// A box within a section, such as one run.
 struct Card {
     std::string title;
     std::string anchor;
@@ -72,7 +72,7 @@ struct Card {
         visit("has_heat_maps", !self.heat_maps.empty());
         visit("heat_maps", self.heat_maps);
         visit("tables", self.tables);
-        visit("is_folded", self.is_collapsed);
+        visit("is_collapsed", self.is_collapsed);
     }
 };
 
@@ -86,7 +86,7 @@ struct Section {
         visit("title", self.title);
         visit("anchor", self.anchor);
         visit("remark", self.remark);
-        visit("parts", self.cards);
+        visit("cards", self.cards);
     }
 };
 
@@ -94,7 +94,7 @@ struct Page {
     Cell verdict;
     std::string headline;
     std::string summary;
-    std::vector<Cell> metadata;  ///< each aside names its text
+    std::vector<Cell> metadata;  ///< each cell's annotation is its label
     std::vector<Section> sections;
     std::string version;
 
@@ -102,7 +102,7 @@ struct Page {
         visit("verdict", self.verdict);
         visit("headline", self.headline);
         visit("summary", self.summary);
-        visit("particulars", self.metadata);
+        visit("metadata", self.metadata);
         visit("sections", self.sections);
         visit("version", self.version);
     }

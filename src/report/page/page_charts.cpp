@@ -9,7 +9,7 @@
 namespace rollcall::reports {
 namespace {
 
-/// A curve that is drawn beside a limit has the figure that the limit judges, which is the slowest rank's.
+/// A curve that is drawn with a limit shows the slowest rank, because the limit applies to that rank.
 Series series_by_size(const Curve& curve, double Speed::*figure, std::string (*text_of)(double), bool has_limit) {
     Series series{curve_text(curve)};
     for (const CurvePoint& point : curve.points) {
@@ -49,8 +49,9 @@ std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summar
     std::vector charts{draw(std::move(busbw)), draw(std::move(latency))};
     if (curves.size() == detail.curves.size()) return charts;
     for (Chart& chart : charts) {
-        add_sentence(chart.remark, fmt::format("Shows {} of {}, any that is amiss first.", curves.size(),
-                                               amount_text(detail.curves.size(), "curve")));
+        add_sentence(chart.remark,
+                     fmt::format("The chart shows {} of {}, starting with any that missed a limit or had wrong data.",
+                                 curves.size(), amount_text(detail.curves.size(), "curve")));
     }
     return charts;
 }
@@ -64,7 +65,7 @@ Chart rank_times_chart(const RankTimes& rank_times) {
     }
     std::ranges::sort(series.samples, {}, &Sample::x);
     return draw({"Time by rank",
-                 "from the median, at " + rank_times.row,
+                 "difference from the median, at " + rank_times.row,
                  "Rank",
                  Scale::count,
                  Scale::percent,
@@ -78,7 +79,7 @@ Chart time_series_chart(const TimeSeries& time_series, bool is_soak) {
     for (const CycleTime& cycle_time : time_series.cycle_times) {
         const double times[] = {cycle_time.time_us, cycle_time.soak.p50_us, cycle_time.soak.p99_us,
                                 cycle_time.soak.worst_us};
-        // Past a point, cycles are stored as summaries, whose numbers start again.
+        // In a long run, later cycles are stored as summaries, whose numbers start again from 0.
         const auto nth = all_series[0].samples.size();
         const std::string at =
             fmt::format("{} {}", cycle_time.soak.samples > 0 ? "summary" : "cycle", cycle_time.cycle);
@@ -141,7 +142,9 @@ std::string rank_text(const RankTime& rank) {
 }
 
 std::string curve_text(const Curve& curve) {
-    const char* const placement = !curve.in_place ? "out of place" : curve.staged ? "in place by a copy" : "in place";
+    const char* const placement = !curve.in_place ? "out of place"
+                                  : curve.staged  ? "in place (includes a copy)"
+                                                  : "in place";
     return fmt::format("{}, {}", case_text(curve.dtype, curve.op, curve.root), placement);
 }
 

@@ -22,16 +22,15 @@ Table worst_hosts_table(const std::vector<FabricHost>& hosts) {
         return figure_text(static_cast<double>(std::ranges::count(hosts, status, &FabricHost::status)));
     };
     Table table{.title = "Hosts, the worst first",
-                .headers = {{"Host"}, {"Standing"}, {"Worst rail between hosts"}, {"Worst within the host"}},
-                .remark = fmt::format("{} good, {} bad, and {} open: neither cleared nor blamed.", with("good"),
-                                      with("bad"), with("open"))};
+                .headers = {{"Host"}, {"Status"}, {"Worst rail between hosts"}, {"Worst rail within the host"}},
+                .remark = fmt::format(
+                    "{} good, {} bad and {} undecided. An undecided host was not shown to be either healthy or faulty.",
+                    with("good"), with("bad"), with("open"))};
     for (const int index : worst_first(hosts)) {
         const FabricHost& host = hosts[index];
-        const char* const tone = host.status == "open" ? "quiet" : host.status.c_str();
-        table.lines.push_back({{{host.host},
-                                {host.status, host.reason, tone},
-                                worst_reading_cell(host.rails),
-                                worst_reading_cell(host.within)}});
+        const Cell status = host.status == "open" ? Cell{"undecided", host.reason, "quiet"}
+                                                  : Cell{host.status, host.reason, host.status};
+        table.rows.push_back({{{host.host}, status, worst_reading_cell(host.rails), worst_reading_cell(host.within)}});
     }
     cut_table(table, max_worst_hosts, "host");
     return table;
@@ -48,8 +47,10 @@ Table rounds_table(const std::vector<RoundSummary>& rounds) {
     };
     Table table{.title = "Rounds",
                 .headers = cells_from(round_titles()),
-                .remark = "Speeds are in GB/s, of each pair's slower direction."};
-    for (const RoundSummary& round : rounds) table.lines.push_back({cells_from(round_cells(round))});
+                .remark =
+                    "Speeds are in GB/s, in each pair's slower direction. The scope says what a round tests: the links "
+                    "within each host, the rails between hosts, or the switches' uplinks."};
+    for (const RoundSummary& round : rounds) table.rows.push_back({cells_from(round_cells(round))});
     cut_table(table, max_rounds, "round");
     return table;
 }

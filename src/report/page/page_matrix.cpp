@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/bytes.hpp"
+#include "core/fold_findings.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "report/model/wording.hpp"
@@ -13,7 +14,7 @@ namespace {
 
 TableRow matrix_cells(const Report& report, const MatrixLine& line) {
     Cell verdict = verdict_cell(line.verdict);
-    if (!line.is_finished) verdict.annotation = line.run_id.empty() ? "not run" : "cut short";
+    if (!line.is_finished) verdict.annotation = line.run_id.empty() ? "not run" : "interrupted";
     return {{{line.layout},
              {.text = line.test, .link = anchor_of(report, line.run_id)},
              number_cell(line.bytes == 0 ? "–" : format_bytes(line.bytes)),
@@ -31,9 +32,14 @@ Card matrix_card(const Report& report, const MatrixSummary& matrix) {
                             number_cell("Bus bandwidth"),
                             {"Limit"},
                             {"Verdict"}}};
-    for (const MatrixLine& line : matrix.cases) table.lines.push_back(matrix_cells(report, line));
+    for (const MatrixLine& line : matrix.cases) table.rows.push_back(matrix_cells(report, line));
+    if (std::ranges::any_of(matrix.cases, [](const MatrixLine& line) { return line.layout.ends_with("all"); }))
+        table.remark =
+            "A layout such as 2x4 has 2 hosts with 4 ranks on each, and “all” means every host or every GPU.";
     if (!matrix.repeated.empty()) {
-        table.remark = fmt::format("Repeated later, and so no part of the verdict: {}.", list_of(matrix.repeated));
+        add_sentence(table.remark,
+                     fmt::format("These runs were repeated later, so they do not count towards the verdict: {}.",
+                                 list_of(matrix.repeated)));
     }
     Card card{.title = matrix.name,
               .badge = verdict_cell(matrix.verdict),
@@ -41,11 +47,11 @@ Card matrix_card(const Report& report, const MatrixSummary& matrix) {
                                       matrix.preflight ? rollcall::name_of(*matrix.preflight) : "not run"),
               .tables = {table}};
 
-    Table remarks{.headers = {{"Kind"}, {"Of the matrix as a whole"}}};
-    for (const Finding& finding : matrix.findings)
-        remarks.lines.push_back({{verdict_cell(finding.kind), {finding.text}}});
-    for (const std::string& note : matrix.notes) remarks.lines.push_back({{{.text = "note", .tone = "quiet"}, {note}}});
-    if (!remarks.lines.empty()) card.tables.push_back(remarks);
+    Table remarks{.headers = {{"Kind"}, {"Findings and notes on the matrix"}}};
+    for (const Finding& finding : fold_findings(matrix.findings))
+        remarks.rows.push_back({{verdict_cell(finding.kind), {finding.text}}});
+    for (const std::string& note : matrix.notes) remarks.rows.push_back({{{.text = "note", .tone = "quiet"}, {note}}});
+    if (!remarks.rows.empty()) card.tables.push_back(remarks);
     return card;
 }
 

@@ -17,11 +17,13 @@ constexpr std::size_t max_named = 5;
 constexpr std::size_t max_notes = 20;
 
 Table published_table(const RunDetail& detail) {
-    Table table{.title = "Published figures for like hardware",
-                .headers = {{"System"}, number_cell("Bus bandwidth"), {"Conditions"}, {"Source"}},
-                .remark = "A guide, not a limit: others measured these, and they play no part in the verdict."};
+    Table table{
+        .title = "Published figures for similar hardware",
+        .headers = {{"System"}, number_cell("Bus bandwidth"), {"Conditions"}, {"Source"}},
+        .remark =
+            "Others measured these figures. They are a guide and not a limit, so they do not affect the verdict."};
     for (const PublishedFigure& each : detail.published) {
-        table.lines.push_back(
+        table.rows.push_back(
             {{{fmt::format("{} × {} on {}", detail.run.ranks, each.gpu, amount_text(detail.run.hosts, "host"))},
               number_cell(rate_text(each.busbw)),
               {each.conditions},
@@ -32,12 +34,12 @@ Table published_table(const RunDetail& detail) {
 
 Table slowest_table(const char* noun, const auto& times, const RankTimes& rank_times, const auto& name_of) {
     Table table{.title = fmt::format("Slowest {}s at {}", to_lower(noun), rank_times.row),
-                .headers = {{noun}, number_cell("Mean time"), number_cell("From the median rank")}};
+                .headers = {{noun}, number_cell("Mean time"), number_cell("Difference from the median")}};
     for (std::size_t nth = 0; nth < std::min(max_named, times.size()); ++nth) {
         const double time_us = times[nth].time_us;
-        table.lines.push_back({{{std::invoke(name_of, times[nth])},
-                                number_cell(time_text(time_us)),
-                                number_cell(change_text(time_us, rank_times.median_us))}});
+        table.rows.push_back({{{std::invoke(name_of, times[nth])},
+                               number_cell(time_text(time_us)),
+                               number_cell(change_text(time_us, rank_times.median_us))}});
     }
     return table;
 }
@@ -61,12 +63,12 @@ Table soak_table(const TimeSeries& time_series) {
                             number_cell("Drift")}};
     const auto add = [&](const char* name, const CycleTime& cycle_time) {
         const SoakSummary& soak = cycle_time.soak;
-        table.lines.push_back({{{fmt::format("{} ({})", name, cycle_time.cycle)},
-                                number_cell(figure_text(static_cast<double>(soak.samples))),
-                                number_cell(time_text(soak.p50_us)),
-                                number_cell(time_text(soak.p99_us)),
-                                number_cell(time_text(soak.worst_us)),
-                                number_cell(change_text(100 + soak.drift_percent, 100))}});
+        table.rows.push_back({{{fmt::format("{} ({})", name, cycle_time.cycle)},
+                               number_cell(figure_text(static_cast<double>(soak.samples))),
+                               number_cell(time_text(soak.p50_us)),
+                               number_cell(time_text(soak.p99_us)),
+                               number_cell(time_text(soak.worst_us)),
+                               number_cell(change_text(100 + soak.drift_percent, 100))}});
     };
     add("first", time_series.cycle_times.front());
     add("slowest", *std::ranges::max_element(time_series.cycle_times, {}, &CycleTime::time_us));
@@ -79,28 +81,29 @@ Table measurements_table(const RunDetail& detail, const RunSummary& summary) {
                 .headers = {{"Case"},
                             number_cell("Size"),
                             number_cell("Time (µs)"),
-                            number_cell("Fastest rank"),
-                            number_cell("Slowest rank"),
+                            number_cell("Fastest rank (µs)"),
+                            number_cell("Slowest rank (µs)"),
                             number_cell("algbw (GB/s)"),
                             number_cell("busbw (GB/s)"),
-                            number_cell("Wrong")}};
+                            number_cell("Wrong elements")}};
     bool repeats = false;
     const auto known = [](double time_us) { return number_cell(time_us > 0 ? figure_text(time_us) : ""); };
     for (const Curve* curve : curves_by_priority(detail, summary)) {
         for (const CurvePoint& point : curve->points) {
             repeats = repeats || point.cycles > 1;
             table.is_collapsed = table.is_collapsed || curve->points.size() > 1;
-            table.lines.push_back({{{curve_text(*curve)},
-                                    number_cell(format_bytes(point.bytes)),
-                                    number_cell(figure_text(point.time_us)),
-                                    known(point.time_min_us),
-                                    known(point.time_max_us),
-                                    number_cell(figure_text(point.algbw)),
-                                    number_cell(figure_text(point.busbw)),
-                                    wrong_cell(point.wrong)}});
+            table.rows.push_back({{{curve_text(*curve)},
+                                   number_cell(format_bytes(point.bytes)),
+                                   number_cell(figure_text(point.time_us)),
+                                   known(point.time_min_us),
+                                   known(point.time_max_us),
+                                   number_cell(figure_text(point.algbw)),
+                                   number_cell(figure_text(point.busbw)),
+                                   wrong_cell(point.wrong)}});
         }
     }
-    if (repeats) table.remark = "Here and in the charts, a size that ran more than once has its slowest row.";
+    if (repeats)
+        table.remark = "For a size that ran more than once, this table and the charts show the slowest result.";
     cut_table(table, max_measurements, "line");
     return table;
 }
@@ -108,9 +111,10 @@ Table measurements_table(const RunDetail& detail, const RunSummary& summary) {
 Table communicators_table(const std::vector<CommunicatorRow>& rows) {
     Table table{
         .title = "Communicators",
-        .remark = "Each figure is the largest of any rank. The other tables and charts are of the world alone."};
+        .remark =
+            "Each figure is the maximum over all ranks. The other tables and charts show only the world communicator."};
     for (const auto& texts : communicator_grid(rows)) {
-        std::vector<Cell>& cells = table.headers.empty() ? table.headers : table.lines.emplace_back().cells;
+        std::vector<Cell>& cells = table.headers.empty() ? table.headers : table.rows.emplace_back().cells;
         for (const std::string& text : texts)
             cells.push_back({.text = text, .is_number = cells.size() >= first_communicator_figure});
     }
@@ -123,7 +127,7 @@ std::vector<std::string> notes_on(const RunDetail& detail) {
     for (const std::string& note : detail.notes) notes.push_back("Note: " + note);
     if (notes.size() > max_notes) {
         notes.resize(max_notes);
-        notes.push_back(fmt::format("Shows {} of {}.", max_notes, amount_text(detail.notes.size(), "note")));
+        notes.push_back(fmt::format("This list shows {} of {}.", max_notes, amount_text(detail.notes.size(), "note")));
     }
     if (const CallCount& calls = detail.run.calls; calls.made > 0) {
         notes.push_back(fmt::format("Verified {} of {}.", figure_text(static_cast<double>(calls.verified)),
@@ -163,8 +167,9 @@ Section runs_section(const Report& report) {
     Section section{report.runs.size() == 1 ? "The run" : "Runs", "runs"};
     if (report.details.size() < report.runs.size()) {
         section.remark = fmt::format(
-            "Shows {} of {}: the latest of each test and job size, then those that did not pass, then the newest. "
-            "Inventory and settings are of these. For another, make a report with --run.",
+            "This section shows {} of {}: the latest of each test and job size, then those that did not pass, then the "
+            "newest. "
+            "The inventory and settings below cover only these runs. To see another run, use rollcall report --run ID.",
             report.details.size(), amount_text(report.runs.size(), "run"));
     }
     std::set<Shape> seen;

@@ -24,30 +24,30 @@ std::string runs_text(const Report& report, const RunIds& ids) {
 }
 
 Table hosts_table(const std::vector<HostGroup>& groups) {
-    Table table{.headers = {{"Hosts"}, number_cell("Count"), {"Ranks on each"}, {"Beside the others"}}};
+    Table table{.headers = {{"Hosts"}, number_cell("Count"), {"Ranks on each"}, {"Compared with the other hosts"}}};
     for (const HostGroup& kind : groups) {
-        Cell status{groups.size() == 1 ? "all alike" : "commonest", "", "quiet"};
+        Cell status{groups.size() == 1 ? "all the same" : "most common", "", "quiet"};
         if (kind.is_minority || (groups.size() > 1 && !groups[1].is_minority)) {
-            status = {kind.is_minority ? "odd one out" : "differs", list_of(kind.differences), "warn"};
+            status = {kind.is_minority ? "differs from most" : "differs", list_of(kind.differences), "warn"};
         }
-        table.lines.push_back({{{.text = fold_hosts(kind.hosts), .tone = "code"},
-                                number_cell(figure_text(static_cast<double>(kind.hosts.size()))),
-                                {kind.devices},
-                                status}});
+        table.rows.push_back({{{.text = fold_hosts(kind.hosts), .tone = "code"},
+                               number_cell(figure_text(static_cast<double>(kind.hosts.size()))),
+                               {kind.devices},
+                               status}});
     }
     cut_table(table, max_host_groups, "line");
     return table;
 }
 
-/// A vendor asks for the UUID of the GPU that was blamed, so those come first.
+/// A vendor asks for the UUID of the GPU that a finding names, so those GPUs come first.
 Table devices_table(const Report& report, const RunDetail& detail, const RunIds& ids) {
-    std::set<int> blamed_ranks;
-    std::set<std::string> blamed_hosts;
+    std::set<int> named_ranks;
+    std::set<std::string> named_hosts;
     for (const RunSummary& run : report.runs) {
         if (std::ranges::count(ids, run.run_id) == 0) continue;
         for (const Finding& finding : run.findings) {
-            blamed_ranks.insert(finding.rank);
-            blamed_hosts.insert(finding.host);
+            named_ranks.insert(finding.rank);
+            named_hosts.insert(finding.host);
         }
     }
     std::vector<Rank> ranks = detail.ranks;
@@ -56,17 +56,17 @@ Table devices_table(const Report& report, const RunDetail& detail, const RunIds&
                 .headers = {number_cell("Rank"), {"Host"}, number_cell("Device"), {"Model"}, {"PCI"}, {"UUID"}},
                 .is_collapsed = true};
     if (ranks.size() > max_devices) {
-        table.remark = "Any that a finding names come first.";
-        std::ranges::stable_partition(ranks, [&](const Rank& rank) { return blamed_hosts.contains(rank.host); });
-        std::ranges::stable_partition(ranks, [&](const Rank& rank) { return blamed_ranks.contains(rank.rank); });
+        table.remark = "GPUs that a finding names come first.";
+        std::ranges::stable_partition(ranks, [&](const Rank& rank) { return named_hosts.contains(rank.host); });
+        std::ranges::stable_partition(ranks, [&](const Rank& rank) { return named_ranks.contains(rank.rank); });
     }
     for (const Rank& rank : ranks) {
-        table.lines.push_back({{number_cell(std::to_string(rank.rank)),
-                                {rank.host},
-                                number_cell(std::to_string(rank.device)),
-                                {rank.model},
-                                {.text = rank.pci, .tone = "code"},
-                                {.text = rank.uuid, .tone = "code"}}});
+        table.rows.push_back({{number_cell(std::to_string(rank.rank)),
+                               {rank.host},
+                               number_cell(std::to_string(rank.device)),
+                               {rank.model},
+                               {.text = rank.pci, .tone = "code"},
+                               {.text = rank.uuid, .tone = "code"}}});
     }
     cut_table(table, max_devices, "GPU");
     return table;
@@ -132,7 +132,7 @@ Section inventory_section(const Report& report) {
     for (const auto& [detail, ids] : setups) {
         Card card{.tables = {hosts_table(detail->inventory)}};
         if (report.details.size() > 1) card.subtitle = "In " + runs_text(report, ids);
-        if (Table gpus = devices_table(report, *detail, ids); !gpus.lines.empty())
+        if (Table gpus = devices_table(report, *detail, ids); !gpus.rows.empty())
             card.tables.push_back(std::move(gpus));
         section.cards.push_back(std::move(card));
     }
@@ -152,15 +152,14 @@ Section settings_section(const Report& report) {
         const Cell name{.text = topic_of(key) <= 1 ? key.substr(key.find('.') + 1) : key, .tone = "code"};
         for (std::size_t nth = 0; nth < std::min(uses.size(), max_values_of_a_key); ++nth) {
             const SettingUse& use = uses[nth];
-            table.lines.push_back(
-                {{name, {use.value}, use.hosts.empty() ? Cell{"all", "", "quiet"} : Cell{use.hosts}}});
-            if (names_runs) table.lines.back().cells.push_back({runs_text(report, use.runs), "", "quiet"});
+            table.rows.push_back({{name, {use.value}, use.hosts.empty() ? Cell{"all", "", "quiet"} : Cell{use.hosts}}});
+            if (names_runs) table.rows.back().cells.push_back({runs_text(report, use.runs), "", "quiet"});
         }
         if (uses.size() <= max_values_of_a_key) continue;
-        add_sentence(table.remark,
-                     fmt::format("Shows {} of {} of {}.", max_values_of_a_key, amount_text(uses.size(), "value"), key));
+        add_sentence(table.remark, fmt::format("This table shows {} of {} of {}.", max_values_of_a_key,
+                                               amount_text(uses.size(), "value"), key));
     }
-    std::erase_if(tables, [](const Table& table) { return table.lines.empty(); });
+    std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
     for (Table& table : tables) cut_table(table, max_settings, "line");
     Section section{"Settings", "settings"};
     if (!tables.empty()) section.cards = {{.tables = tables}};

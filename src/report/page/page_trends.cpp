@@ -76,15 +76,15 @@ TableRow trend_line(const Trend& trend) {
 
 Section trend_section(const Report& report) {
     Section section{"Trend over runs", "trend"};
-    // Each shape's first pair comes before any shape's second, so that one sweep of many types hides no other test.
+    // Every shape keeps its first two trends when the list is cut, so that a sweep of many types hides no other test.
     std::map<Shape, std::size_t> seen;
     std::vector<std::pair<std::size_t, const Trend*>> ordered;
     ordered.reserve(report.trends.size());
     for (const Trend& trend : report.trends) ordered.emplace_back(seen[trend.shape]++ / 2, &trend);
     std::ranges::sort(ordered);
     if (ordered.size() > max_trends) {
-        section.remark =
-            fmt::format("Shows {} of {}; the JSON report has all.", max_trends, amount_text(ordered.size(), "trend"));
+        section.remark = fmt::format("This section shows {} of {}. The JSON report has all of them.", max_trends,
+                                     amount_text(ordered.size(), "trend"));
         ordered.resize(max_trends);
     }
 
@@ -101,15 +101,15 @@ Section trend_section(const Report& report) {
                                                              number_cell("Median"),
                                                              number_cell("Highest"),
                                                              number_cell("Latest"),
-                                                             number_cell("From median")}}}});
+                                                             number_cell("Latest against median")}}}});
         }
         Card& card = section.cards[entry->second];
         card.charts.push_back(trend_chart(*trend));
-        card.tables[0].lines.push_back(trend_line(*trend));
+        card.tables[0].rows.push_back(trend_line(*trend));
     }
     if (!ordered.empty())
         add_sentence(section.remark,
-                     "A trend joins only like runs: the same test, job size, devices, case and message size.");
+                     "A trend includes only runs with the same test, job size, devices, case and message size.");
     return section;
 }
 

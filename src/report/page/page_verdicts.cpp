@@ -5,6 +5,7 @@
 
 #include "core/bytes.hpp"
 #include "core/fabric_record.hpp"
+#include "core/fold_findings.hpp"
 #include "report/model/wording.hpp"
 #include "report/page/sections.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_findings = 100;
 constexpr std::size_t max_listed_runs = 200;
-/// Shared among the listed runs, though each may have a few.
+/// The listed runs share this many rows, but each gets at least `min_case_lines`.
 constexpr std::size_t case_lines = 600;
 constexpr std::size_t min_case_lines = 4;
 
@@ -37,7 +38,7 @@ std::string in_group(const std::string& text, int group) {
     return group < 0 ? text : fmt::format("{}, group {}", text, group);
 }
 
-/// From the column of the case on.
+/// A row of the table of cases, without the columns for the verdict and the run.
 struct CaseLine {
     bool has_fault = false;
     std::vector<Cell> cells;
@@ -58,37 +59,37 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
     }
     for (const SweepAverage& each : run.averages) {
         lines.push_back({each.busbw.status == LimitStatus::missed,
-                         {{in_group("average of the sweep", each.group), size},
+                         {{in_group("average of all sizes", each.group), size},
                           number_cell(rate_text(each.busbw.value)),
                           limit_cell(each.busbw, "≥ ", rate_text),
                           {},
                           {},
                           {}}});
     }
-    const char* const no_case = run.shape.test == fabric_test ? "a search, which has no cases" : "nothing measured";
+    const char* const no_case = run.shape.test == fabric_test ? "fault search" : "nothing measured";
     if (lines.empty()) lines.push_back({false, {{no_case, size, "quiet"}, {}, {}, {}, {}, {}}});
     if (run.baseline != LimitStatus::no_limit) {
         lines.insert(lines.begin(),
                      {run.baseline == LimitStatus::missed,
-                      {{"the sweep", size}, number_cell(""), limit_status_cell(run.baseline, "baseline"), {}, {}, {}}});
+                      {{"all sizes", size}, number_cell(""), limit_status_cell(run.baseline, "baseline"), {}, {}, {}}});
     }
     std::ranges::stable_partition(lines, &CaseLine::has_fault);
     return lines;
 }
 
 bool has_unjudged(const Table& table) {
-    return std::ranges::any_of(table.lines, [](const TableRow& line) {
-        return std::ranges::count(line.cells, name_of(LimitStatus::not_judged), &Cell::text) > 0;
+    return std::ranges::any_of(table.rows, [](const TableRow& line) {
+        return std::ranges::count(line.cells, limit_status_text(LimitStatus::not_judged), &Cell::text) > 0;
     });
 }
 
 }  // namespace
 
 Section findings_section(const Report& report) {
-    // Each run's worst comes before any run's second, so that one noisy run hides no other.
+    // When the list is cut, every run keeps its most severe finding, so that a run with many does not hide other runs.
     std::vector<std::tuple<std::size_t, const RunSummary*, Finding>> found;
     for (const RunSummary& run : report.runs) {
-        std::vector<Finding> own = run.findings;
+        std::vector<Finding> own = fold_findings(run.findings);
         if (own.empty() && !is_good(run.verdict)) own.push_back({run.verdict, -1, "", "No reason was recorded."});
         std::ranges::stable_sort(own, std::greater{}, &Finding::kind);
         for (std::size_t nth = 0; nth < own.size(); ++nth) found.emplace_back(nth, &run, own[nth]);
@@ -98,8 +99,9 @@ Section findings_section(const Report& report) {
 
     Table table{.headers = {{"Kind"}, {"Run"}, {"Finding"}}};
     if (found.size() > max_findings) {
-        table.remark = fmt::format("Shows {} of {}, the worst kinds and newest runs first; the JSON report has all.",
-                                   max_findings, amount_text(found.size(), "finding"));
+        table.remark =
+            fmt::format("This table shows {} of {}, the most severe and newest first. The JSON report has all of them.",
+                        max_findings, amount_text(found.size(), "finding"));
         std::ranges::stable_sort(found, {}, [](const auto& each) {
             return std::pair(std::get<0>(each), -static_cast<int>(std::get<2>(each).kind));
         });
@@ -109,7 +111,7 @@ Section findings_section(const Report& report) {
         return std::pair(-static_cast<int>(std::get<2>(each).kind), std::get<1>(each));
     });
     for (const auto& [nth, run, finding] : found) {
-        table.lines.push_back({{verdict_cell(finding.kind), run_cell(report, *run), {finding.text}}});
+        table.rows.push_back({{verdict_cell(finding.kind), run_cell(report, *run), {finding.text}}});
     }
     section.cards = {{.tables = {table}}};
     return section;
@@ -125,10 +127,10 @@ Section cases_section(const Report& report) {
                             {"Limit"},
                             number_cell("Latency"),
                             {"Limit"},
-                            number_cell("Wrong")},
+                            number_cell("Wrong elements")},
                 .remark =
-                    "Bandwidth is judged at the largest size and latency at the smallest, each for the slowest rank "
-                    "in the worst placement and cycle."};
+                    "Bandwidth is judged at the largest size, and latency at the smallest. Both are the slowest rank's "
+                    "figures, from the slowest cycle, in place or out of place."};
     const bool names_no_run = report.runs.size() == 1;
     if (names_no_run) table.headers.erase(table.headers.begin(), table.headers.begin() + 2);
     const std::vector<std::size_t> indices = select_runs(report.runs, max_listed_runs);
@@ -141,27 +143,32 @@ Section cases_section(const Report& report) {
         lines.resize(std::min(lines.size(), share));
         for (CaseLine& line : lines) {
             const bool is_first = &line == &lines.front();
-            // The verdict is the run's, and beside each case it would seem to be that case's.
+            // The verdict belongs to the run. Repeated on each row, it would look like the verdict of each case.
             if (!is_first || names_no_run) line.cells[0].annotation.clear();
             if (!names_no_run) {
                 line.cells.insert(line.cells.begin(), {is_first ? verdict_cell(run.verdict) : Cell{},
                                                        is_first ? run_cell(report, run) : Cell{}});
             }
-            table.lines.push_back({std::move(line.cells)});
+            table.rows.push_back({std::move(line.cells)});
         }
     }
     if (has_unjudged(table)) {
-        add_sentence(table.remark, "A limit is “not judged” where the run's verdict does not settle it.");
+        add_sentence(table.remark,
+                     "“Not judged” means that the run gave no reliable figure for that limit, for example because it "
+                     "ended early.");
     }
     if (indices.size() < report.runs.size()) {
         add_sentence(table.remark,
-                     fmt::format("Shows {} of {}: the latest of each test and job size, then those that did not pass, "
-                                 "then the newest. The JSON report has all.",
+                     fmt::format("This table shows {} of {}: the latest of each test and job size, then those that did "
+                                 "not pass, then the newest. The JSON report has all of them.",
                                  indices.size(), amount_text(report.runs.size(), "run")));
     }
     if (left_out > 0) {
-        add_sentence(table.remark, fmt::format("Leaves out {} of these runs, keeping first any that is amiss.",
-                                               amount_text(left_out, "case")));
+        add_sentence(
+            table.remark,
+            fmt::format(
+                "The table leaves out {} of these runs. Cases with a missed limit or wrong data are listed first.",
+                amount_text(left_out, "case")));
     }
     section.cards = {{.tables = {table}}};
     return section;

@@ -2,7 +2,7 @@
 
 #include "report/page/page.hpp"
 
-// What `make_page` is made of.
+// The sections of a page, and the helpers that they share.
 
 namespace rollcall::reports {
 
@@ -17,7 +17,7 @@ Section settings_section(const Report& report);
 std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary);
 void add_fabric(const FabricDetail& detail, Card& card);
 
-/// Those with something amiss first, then those out of place.
+/// Curves with a missed limit or wrong data come first. Otherwise, out-of-place curves come before in-place ones.
 std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary);
 std::string curve_text(const Curve& curve);
 std::string rank_text(const RankTime& rank);
@@ -35,7 +35,7 @@ Cell wrong_cell(std::int64_t wrong);
 std::string anchor_of(const Report& report, const std::string& run_id);
 const RunSummary& summary_of(const Report& report, const RunDetail& detail);
 
-/// Cuts the table to `max_count` lines, and has it say so.
+/// Cuts the table to `max_count` rows, and adds a remark that says so.
 void cut_table(Table& table, std::size_t max_count, std::string_view noun);
 void add_sentence(std::string& text, std::string_view sentence);
 

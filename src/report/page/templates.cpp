@@ -9,8 +9,8 @@
 namespace rollcall::reports {
 namespace {
 
-/// No finding or command that Rollcall writes comes near this.
-constexpr std::size_t longest_text = 8'000;
+/// Much longer than any finding or command that Rollcall itself writes.
+constexpr std::size_t max_text_bytes = 8'000;
 
 mustache::Value set_if(bool is_set, std::string text = {}) {
     return {is_set ? mustache::Value::Kind::set : mustache::Value::Kind::unset, std::move(text)};
@@ -22,9 +22,9 @@ mustache::Value template_data(const Value& value) {
     if constexpr (std::is_same_v<Value, bool>) {
         return set_if(value);
     } else if constexpr (std::is_same_v<Value, std::string>) {
-        if (value.size() <= longest_text) return set_if(!value.empty(), printable(value));
-        return set_if(true, fmt::format("{}… ({} more bytes)", printable(value.substr(0, longest_text)),
-                                        value.size() - longest_text));
+        if (value.size() <= max_text_bytes) return set_if(!value.empty(), printable(value));
+        return set_if(true, fmt::format("{}… ({} more bytes)", printable(value.substr(0, max_text_bytes)),
+                                        value.size() - max_text_bytes));
     } else if constexpr (requires { value.has_value(); }) {
         return value ? template_data(*value) : set_if(false);
     } else if constexpr (requires { value.begin(); }) {

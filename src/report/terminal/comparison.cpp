@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/bytes.hpp"
+#include "core/fold_findings.hpp"
 #include "core/text.hpp"
 #include "report/terminal/grid.hpp"
 
@@ -54,7 +55,7 @@ std::string case_line(const ComparedCase& each) {
                      word);
 }
 
-/// All but those that fared worst: by their slower and missing cases, then by their greatest rise.
+/// Only the worst groups are shown. They are ranked by their slower and missing cases, then by their largest slowdown.
 std::set<int> groups_to_hide(const std::vector<ComparedCase>& cases) {
     std::map<int, std::pair<int, double>> slowdown_of;
     for (const ComparedCase& each : cases) {
@@ -76,9 +77,10 @@ std::string hidden_groups_line(const std::vector<ComparedCase>& cases, const std
     for (const ComparedCase& each : cases) {
         if (each.outcome == CaseOutcome::slower && hidden.contains(each.which.group)) slower.insert(each.which.group);
     }
-    return fmt::format("\n  These are the worst {} of {} groups; --format json has all. Slower among the rest: {}.\n",
-                       max_groups_compared, max_groups_compared + hidden.size(),
-                       slower.empty() ? "none" : fold_ranges({slower.begin(), slower.end()}));
+    return fmt::format(
+        "\n  These are the worst {} of {} groups; --format json lists all of them. Other groups that are slower: {}.\n",
+        max_groups_compared, max_groups_compared + hidden.size(),
+        slower.empty() ? "none" : fold_ranges({slower.begin(), slower.end()}));
 }
 
 std::string setup_section(const ComparedSetup& compared) {
@@ -115,7 +117,8 @@ std::string format_comparison(const Comparison& comparison) {
     std::string text;
     for (const ComparedSetup& compared : comparison.setups) text += setup_section(compared);
     text += fmt::format("# Verdict: {}\n", name_of(verdict_of(comparison.findings)));
-    for (const Finding& finding : comparison.findings) text += fmt::format("# Finding: {}\n", one_line(finding.text));
+    for (const Finding& finding : fold_findings(comparison.findings))
+        text += fmt::format("# Finding: {}\n", one_line(finding.text));
     for (const std::string& note : comparison.notes) text += fmt::format("# Note: {}\n", one_line(note));
     return text;
 }

@@ -46,7 +46,7 @@ CsvFile::CsvFile(fs::path path) : path_(std::move(path)) {
     };
     if (const std::string why = why_unwritable(path_); !why.empty()) refuse(why);
     if (is_nonempty_file(path_) && !has_our_header(path_)) {
-        refuse(fmt::format("rows can be appended only below the line {}, and it begins otherwise", header));
+        refuse(fmt::format("the file is not empty, and its first line is not Rollcall's header ({})", header));
     }
 }
 

@@ -24,7 +24,7 @@ std::string round_columns(const RoundCells& cells) {
 
 std::string host_counts_line(const Run& run, const std::vector<HostStatus>& statuses) {
     const std::int64_t good = std::ranges::count(statuses, true, &HostStatus::is_good);
-    return fmt::format("Hosts: {} good, {} bad, {} neither cleared nor blamed", good, std::ssize(statuses) - good,
+    return fmt::format("Hosts: {} good, {} bad, {} undecided", good, std::ssize(statuses) - good,
                        std::max<std::int64_t>(run.hosts - std::ssize(statuses), 0));
 }
 
@@ -67,7 +67,7 @@ std::string fabric_hint(const RunRecord& record) {
     const Run& run = record.run;
     const bool is_collective = !is_diagnostic(run.test) && run.test != fabric_test && run.test != matrix_test;
     if (!is_collective || run.ranks < 2 || (run.verdict != Verdict::slow && run.verdict != Verdict::hung)) return "";
-    return "to find the GPU, NIC, host or link at fault, start fabric_test in the same way.";
+    return "to find the GPU, NIC, host or link at fault, start fabric_test with the same launcher command.";
 }
 
 }  // namespace rollcall

@@ -6,7 +6,7 @@
 
 #include "core/records.hpp"
 
-// What the table says of `fabric_test`, without the `#` that starts each line.
+// The lines that `fabric_test` prints, without the `#` that starts each line.
 
 namespace rollcall {
 
@@ -15,7 +15,7 @@ std::vector<std::string> fabric_heading_lines(const RunRecord& record);
 
 std::string round_line(std::span<const ExperimentRow> round);
 
-/// The hosts' standings, the search's notes and the drain commands. Empty for another test.
+/// The counts of good and bad hosts, the search's notes and the drain commands. Empty for another test.
 std::vector<std::string> fabric_closing_lines(const RunRecord& record);
 
 /// What to do after a collective of several ranks was slow or hung. Empty for any other run.

@@ -7,20 +7,20 @@
 #include <set>
 #include <span>
 
-#include "core/host_names.hpp"
+#include "core/fold_findings.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
 namespace {
 
-/// A fault of one rank in every row of a default sweep is still shown whole.
-constexpr std::size_t max_unfolded_findings = 64;
+/// Enough for one finding in every row of a default sweep.
+constexpr std::size_t max_finding_lines = 64;
 constexpr std::size_t max_finding_groups = 16;
 constexpr std::size_t examples_per_group = 2;
 
 using FindingList = std::vector<const Finding*>;
 
-/// Its words, less its host, those with a digit, and the unit or noun that follows one.
+/// The finding's text without its host, without words that contain a digit, and without the word after each of those.
 std::string wording_of(const Finding& finding) {
     std::string wording;
     bool follows_a_figure = false;
@@ -43,11 +43,11 @@ std::vector<FindingList> group_by_wording(const std::vector<Finding>& findings) 
         if (is_new) groups.emplace_back();
         groups[entry->second].push_back(&finding);
     }
-    std::ranges::stable_sort(groups, std::greater{}, [](const FindingList& sort) { return sort[0]->kind; });
+    std::ranges::stable_sort(groups, std::greater{}, [](const FindingList& group) { return group[0]->kind; });
     return groups;
 }
 
-/// `, naming ranks 2-63 on node[1-8]`; empty when they name nobody.
+/// `, for ranks 2-63 on node[1-8]`. Empty when the findings name no host.
 std::string ranks_and_hosts_named(std::span<const Finding* const> findings) {
     std::set<int> ranks;
     std::set<std::string> hosts;
@@ -55,11 +55,7 @@ std::string ranks_and_hosts_named(std::span<const Finding* const> findings) {
         if (finding->rank >= 0) ranks.insert(finding->rank);
         if (!finding->host.empty()) hosts.insert(finding->host);
     }
-    if (hosts.empty()) return "";
-    const std::string indices = name_hosts({hosts.begin(), hosts.end()});
-    if (ranks.empty()) return ", naming " + indices;
-    return fmt::format(", naming {} {} on {}", ranks.size() == 1 ? "rank" : "ranks",
-                       fold_ranges({ranks.begin(), ranks.end()}), indices);
+    return hosts.empty() ? "" : ", for " + describe_ranks(ranks, hosts);
 }
 
 }  // namespace
@@ -67,27 +63,29 @@ std::string ranks_and_hosts_named(std::span<const Finding* const> findings) {
 std::vector<std::string> finding_lines(const std::vector<Finding>& findings, const std::string& run_id) {
     std::vector<std::string> lines;
     const auto add = [&](const std::string& text) { lines.push_back("Finding: " + text); };
-    if (findings.size() <= max_unfolded_findings) {
-        for (const Finding& finding : findings) add(finding.text);
+    if (const std::vector<Finding> folded = fold_findings(findings); folded.size() <= max_finding_lines) {
+        for (const Finding& finding : folded) add(finding.text);
         return lines;
     }
     const std::vector<FindingList> groups = group_by_wording(findings);
     FindingList others;
     for (std::size_t nth = 0; nth < groups.size(); ++nth) {
-        const std::span sort(groups[nth]);
+        const std::span group(groups[nth]);
         if (nth >= max_finding_groups) {
-            others.insert(others.end(), sort.begin(), sort.end());
+            others.insert(others.end(), group.begin(), group.end());
             continue;
         }
-        const std::size_t shown = sort.size() <= examples_per_group + 1 ? sort.size() : examples_per_group;
-        for (const Finding* finding : sort.first(shown)) add(finding->text);
-        if (shown < sort.size())
-            add(fmt::format("and {} more like it{}.", sort.size() - shown, ranks_and_hosts_named(sort.subspan(shown))));
+        const std::size_t shown = group.size() <= examples_per_group + 1 ? group.size() : examples_per_group;
+        for (const Finding* finding : group.first(shown)) add(finding->text);
+        if (shown < group.size())
+            add(fmt::format("and {} more findings like the one above{}.", group.size() - shown,
+                            ranks_and_hosts_named(group.subspan(shown))));
     }
-    if (!others.empty()) add(fmt::format("and {}{}.", count_of(others.size(), "other"), ranks_and_hosts_named(others)));
+    if (!others.empty())
+        add(fmt::format("and {}{}.", count_of(others.size(), "other finding"), ranks_and_hosts_named(others)));
     lines.push_back(
-        fmt::format("Note: of a stored run, `rollcall export --run {} --format json` gives all {} findings.", run_id,
-                    findings.size()));
+        fmt::format("Note: once the run is stored, `rollcall export --run {} --format json` lists all {} findings.",
+                    run_id, findings.size()));
     return lines;
 }
 

@@ -15,10 +15,10 @@
 namespace rollcall {
 namespace {
 
-/// For one key's values, and for the groups of like hosts.
+/// The most lines for the values of one key, and for the groups of hosts.
 constexpr std::size_t max_host_lines = 16;
 
-/// Without the prefix.
+/// The facts whose keys start with `prefix`, which is removed from them.
 std::vector<Fact> facts_under(const RunRecord& record, std::string_view prefix) {
     std::vector<Fact> facts;
     for (const Fact& fact : record.facts) {
@@ -30,7 +30,7 @@ std::vector<Fact> facts_under(const RunRecord& record, std::string_view prefix) 
 /// The hosts that have one value of a key.
 struct HostsWithValue {
     std::string value;
-    std::set<std::string> hosts;  ///< none when all have it
+    std::set<std::string> hosts;  ///< empty when every host has the value
 };
 
 void add_key_lines(const std::string& key, std::vector<HostsWithValue> values, std::vector<std::string>& lines) {
@@ -65,7 +65,7 @@ void add_fact_lines(const std::vector<Fact>& facts, std::vector<std::string>& li
 void add_group_lines(const std::vector<Fact>& inventory, std::vector<std::string>& lines) {
     const std::vector<reports::HostGroup> groups = reports::inventory_of({.facts = inventory});
     if (groups.size() < 2) return;
-    lines.emplace_back("Groups of like hosts");
+    lines.emplace_back("Hosts grouped by hardware and settings");
     std::vector<std::string> rest;
     for (std::size_t nth = 0; nth < groups.size(); ++nth) {
         const reports::HostGroup& group = groups[nth];
@@ -73,8 +73,9 @@ void add_group_lines(const std::vector<Fact>& inventory, std::vector<std::string
             rest.insert(rest.end(), group.hosts.begin(), group.hosts.end());
             continue;
         }
-        const bool stands_alone = group.hosts.size() == 1 && groups.size() == 2 && groups[0].hosts.size() > 1;
-        lines.push_back(fmt::format("  {}{}{}{}", fold_hosts(group.hosts), stands_alone ? ", the odd one out" : "",
+        const bool is_only_outlier = group.hosts.size() == 1 && groups.size() == 2 && groups[0].hosts.size() > 1;
+        lines.push_back(fmt::format("  {}{}{}{}", fold_hosts(group.hosts),
+                                    is_only_outlier ? ", the only host that differs" : "",
                                     group.differences.empty() ? "" : ": ", fmt::join(group.differences, "; ")));
     }
     if (rest.empty()) return;

@@ -36,13 +36,14 @@ std::filesystem::path host_file_path(const std::filesystem::path& wanted, std::s
     if (wanted.empty()) return {};
     std::filesystem::path path = reports::output_path(wanted, {}, flag);
     if (std::ranges::any_of(others, [&](const auto& other) { return are_one_file(path, other); })) {
-        throw UsageError(fmt::format("'{}' is named for something else too. Name another file with {}.",
-                                     one_line(wanted.string()), flag));
+        throw UsageError(
+            fmt::format("'{}' is already one of this run's input or output files. Name another file with {}.",
+                        one_line(wanted.string()), flag));
     }
     return path;
 }
 
-/// Several hosts may be one node, as containers are. It is good only if none of them is bad.
+/// Several hosts may be one node, as containers are. The node is good only if none of them is bad.
 std::vector<std::string> nodes_among(const std::vector<HostStatus>& statuses, bool of_good) {
     std::set<std::string> left_out;
     for (const HostStatus& status : statuses) {
@@ -57,7 +58,7 @@ std::vector<std::string> nodes_among(const std::vector<HostStatus>& statuses, bo
     return nodes;
 }
 
-/// None for a file that is missing, or is a pipe. Throws Failure.
+/// Returns no lines for a missing file or a pipe. Throws Failure.
 std::vector<std::string> earlier_lines(const std::filesystem::path& path) {
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(path, ignored)) return {};
@@ -68,7 +69,7 @@ std::vector<std::string> earlier_lines(const std::filesystem::path& path) {
     return lines;
 }
 
-/// In lower case. The user may have edited the list, as to `node01 slots=8`.
+/// Returns the line's host name in lower case. The user may have edited the list, as to `node01 slots=8`.
 std::string host_on(std::string_view line) {
     if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
     line = trim(line);

@@ -18,7 +18,7 @@ public:
               const std::vector<std::filesystem::path>& others);
 
     /// Replaces each file in one step. The good hosts are those that this search cleared, and no others. The bad hosts
-    /// are those that it blamed, and the earlier ones that it did not clear.
+    /// are those that it found faulty, and the earlier ones that it did not clear.
     /// Returns whether it wrote a file. Throws Failure, once it has tried both.
     bool write(const RunRecord& search) const;
 
@@ -27,8 +27,8 @@ private:
     std::filesystem::path good_;
 };
 
-/// An `scontrol update` for each reason among the bad hosts, quoted for a POSIX shell. The footer of a run prints
-/// those of its standings; nothing runs them.
+/// An `scontrol update` for each reason among the bad hosts, quoted for a POSIX shell. Rollcall prints these
+/// commands, and never runs them.
 std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id);
 
 }  // namespace rollcall

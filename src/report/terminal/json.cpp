@@ -17,7 +17,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int layout_version = 3;
 
-/// The layout spells its truth values as strings.
+/// nccl-tests writes booleans as strings.
 const char* bool_text(bool value) { return value ? "true" : "false"; }
 
 /// 22809 for 2.28.9, and 0 where NCCL was not used.

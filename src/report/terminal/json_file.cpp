@@ -9,7 +9,7 @@ namespace rollcall {
 
 void JsonFile::require_possible(const std::filesystem::path& wanted) {
     std::error_code ignored;
-    // Whatever has the name is left alone, so only its folder matters.
+    // An existing file is never overwritten, so only the folder must be writable.
     std::string why = std::filesystem::is_directory(wanted, ignored)
                           ? "it is a directory"
                           : why_unwritable(wanted.parent_path() / ".rollcall-");

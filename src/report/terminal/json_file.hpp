@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// `-J`: a whole JSON document from the start of a run, kept up with it so that a kill loses little. Throws Failure.
+/// The file of `-J`. It is rewritten during the run, so that a killed run still leaves valid JSON. Throws Failure.
 class JsonFile {
 public:
     /// Throws UsageError unless a new file can be made beside `wanted`. Changes nothing.
@@ -18,7 +18,7 @@ public:
     const std::filesystem::path& path() const { return file_.path(); }
 
     void write(const RunRecord& record);
-    /// Writes no more often than keeps the cost small beside the run.
+    /// Skips the write if needed, so that writing takes at most about 2% of the run's time.
     void write_if_due(const RunRecord& record);
 
 private:

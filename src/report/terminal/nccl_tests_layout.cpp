@@ -6,7 +6,7 @@
 #include <ctime>
 #include <tuple>
 
-#include "compare/result.hpp"
+#include "core/fact_keys.hpp"
 
 namespace rollcall {
 

@@ -5,7 +5,7 @@
 
 #include "core/records.hpp"
 
-// What the table and its JSON twin both say of a run.
+// Values that appear both in nccl-tests' table and in its JSON.
 
 namespace rollcall {
 
@@ -25,7 +25,7 @@ bool is_unfinished(const Run& run);
 
 int gpus_per_thread(const Run& run);
 
-/// Without the PCI function, as the layout has it.
+/// Without the PCI function, as nccl-tests prints it.
 std::string short_pci(const Rank& rank);
 
 /// `2026-01-31 12:00:00`, in the local time zone.

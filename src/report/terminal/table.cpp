@@ -5,7 +5,6 @@
 #include <array>
 #include <sstream>
 
-#include "compare/result.hpp"
 #include "core/duration.hpp"
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
@@ -34,7 +33,7 @@ std::string fit(double value, std::size_t width) {
     return text;
 }
 
-/// One placement's. The last four are shown only with `-I 1`.
+/// The cells of one placement. The last four are shown only with `-I 1`.
 using Cells = std::array<std::string, 8>;
 
 std::string format_cells(const Cells& cells, const Method& method) {
@@ -70,13 +69,13 @@ std::string settings_line(const Run& run) {
                     run.iterations, method.aggregated, run.checks, method.graph_launches, method.misalignment));
 }
 
-/// The options that change the times, and for which the settings line has no place.
+/// The options that change the times, but are not part of nccl-tests' settings line.
 std::string method_line(const Run& run) {
     constexpr const char* blocking[] = {"", "a wait and a barrier after each iteration", "a wait after each iteration",
                                         "an untimed barrier between iterations"};
     const Method& method = run.method;
     std::vector<std::string> parts;
-    if (method.checks_every) parts.emplace_back("every iteration checked");
+    if (method.checks_every) parts.emplace_back("every iteration verified");
     if (method.is_soak()) parts.push_back("a soak of " + format_duration(method.duration_s));
     if (method.blocking > 0 && method.blocking < std::ssize(blocking)) parts.emplace_back(blocking[method.blocking]);
     if (method.registration == Method::local_registration) parts.emplace_back("registered buffers");
@@ -85,7 +84,8 @@ std::string method_line(const Run& run) {
     if (method.null_stream) parts.emplace_back("the null stream");
     if (method.parallel_init) parts.emplace_back("communicators made in parallel");
     if (method.skipped_iterations > 0)
-        parts.push_back(fmt::format("i_ columns without the first {}", method.skipped_iterations));
+        parts.push_back(
+            fmt::format("the first {} left out of the i_ columns", count_of(method.skipped_iterations, "iteration")));
     if (!run.split.empty()) parts.push_back(fmt::format("groups split by {}", run.split));
     return parts.empty() ? "" : comment("With " + list_of(parts));
 }
@@ -124,7 +124,7 @@ std::string column_titles(const Method& method) {
                 {"(us)", "(GB/s)", "(GB/s)", "", "(us)", "(us)", "(us)", "(%)"});
 }
 
-/// To three figures, in the layout's units, which are binary.
+/// Three significant digits. As in nccl-tests, KB, MB and GB are powers of 1,024.
 std::string amount_of(std::uint64_t bytes) {
     constexpr const char* units[] = {"B", "KB", "MB", "GB"};
     auto amount = static_cast<double>(bytes);
@@ -222,7 +222,7 @@ std::string format_from_verdict(const RunRecord& record) {
     if (const std::string hint = fabric_hint(record); !hint.empty()) text += comment("Note: " + hint);
     const std::optional<bool> speed = speed_is_okay(record);
     if (run.verdict == Verdict::pass && !speed.has_value() && !is_diagnostic(run.test) && run.test != matrix_test) {
-        text += comment("Note: speed was not judged. --min-busbw and --max-latency set limits.");
+        text += comment("Note: speed was not judged. To set limits, use --min-busbw or --max-latency.");
     }
 
     const auto word = [](bool is_okay) { return is_okay ? "OK" : "FAILED"; };

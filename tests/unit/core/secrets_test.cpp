@@ -76,7 +76,7 @@ TEST(Secrets, HarmlessTextStaysWhole) {
         EXPECT_EQ(redacted(text), text);
 }
 
-TEST(Secrets, APasswordInAUrlMayHoldASlash) {
+TEST(Secrets, APasswordInAUrlMayContainASlash) {
     EXPECT_EQ(redacted("https://me:SEK/RET@host/x"), "https://REDACTED@host/x");
     for (const char* secret : {"ab/SECRET", "/SECRET", "7/SECRET/", "1234"})
         EXPECT_EQ(redacted(filled("s3://AKID:%@bucket/a@b", secret)), "s3://AKID:REDACTED@bucket/a@b");
@@ -108,7 +108,7 @@ TEST(Secrets, AHostIsNotTakenForAToken) {
     for (const std::string& token : tokens) EXPECT_EQ(redacted(token), "REDACTED");
 }
 
-TEST(Secrets, ANameDecidesByItsWords) {
+TEST(Secrets, ANameIsClassifiedByItsWords) {
     for (const char* name : {"api_token", "API-KEY", "apikey", "clientSecret", "db.password", "SSHPASS", "TOKEN_2",
                              "pass", "auth", "wandb_key", "secret_cache_key"})
         EXPECT_EQ(redacted_value(name, "a b"), "REDACTED") << name;
@@ -116,7 +116,7 @@ TEST(Secrets, ANameDecidesByItsWords) {
         EXPECT_EQ(redacted_value(name, "a b"), "a b") << name;
 }
 
-TEST(Secrets, ARecordLosesThemInItsCommandFactsAndFindings) {
+TEST(Secrets, AreRedactedInARecordsCommandFactsAndFindings) {
     RunRecord record{.run = {.command = shell_line({"t", "--tag", "token=it's secret", "--tag=a_key=so is this",
                                                     "--tag", "agent=sshpass -p 'a b' ssh", "--tag", "rack=it's 7"})},
                      .facts = {{"", "tag.token", "s"}, {"", "NCCL_URL", "u?sig=s"}, {"", "tag.rack", "7"}},
@@ -131,13 +131,13 @@ TEST(Secrets, ARecordLosesThemInItsCommandFactsAndFindings) {
     EXPECT_EQ(record.findings[0].text, "Repeat with: env 'NCCL_URL=u?sig=REDACTED' t");
 }
 
-TEST(Secrets, AVariableThatHoldsOneIsNotShared) {
+TEST(Secrets, AVariableThatContainsOneIsNotShared) {
     EXPECT_THAT(shareable_variables(
                     {{"NCCL_IB_PKEY", "0x8001"}, {"NCCL_URL", "u?sig=s"}, {"OMPI_MCA_agent", "sshpass -p s ssh"}}),
                 ElementsAre(Key("NCCL_IB_PKEY")));
 }
 
-TEST(Secrets, AVariableThatMayHoldOneIsNotShared) {
+TEST(Secrets, AVariableThatMayContainOneIsNotShared) {
     for (const char* name : {"NCCL_PROFILER_TOKENS", "NCCL_AUTHHEADER", "NCCL_TOKEN_PER_JOB", "UCX_KEY_FILE",
                              "FI_CREDS2", "OMPI_MCA_mca_base_env_list"}) {
         for (const char* value : {"s", "1", "1234"}) EXPECT_THAT(shareable_variables({{name, value}}), IsEmpty());
@@ -148,7 +148,7 @@ TEST(Secrets, AVariableThatMayHoldOneIsNotShared) {
                     IsEmpty());
 }
 
-TEST(Secrets, NoneSurvivesAmongOthersAndASecondPassChangesNothing) {
+TEST(Secrets, SeveralInOneTextAreAllRedactedAndASecondPassChangesNothing) {
     std::mt19937 random(7);
     for (int round = 0; round < 2000; ++round) {
         std::string text;

@@ -35,7 +35,7 @@ TEST(Sizes, EveryUnitIsAPowerOf1024) {
     for (const auto& [text, bytes] : cases) EXPECT_EQ(parse_bytes(text), bytes) << text;
 }
 
-TEST(Sizes, ARefusalNamesTheCause) {
+TEST(Sizes, AnErrorNamesTheCause) {
     const std::pair<const char*, const char*> cases[] = {{"", "not a size"},
                                                          {"M", "not a size"},
                                                          {"1X", "not a size"},
@@ -76,7 +76,7 @@ TEST(Types, AnUnknownOrAmbiguousNameIsRefused) {
     for (const char* text : {"", "none", "xor"}) EXPECT_THROW(parse_reduce_op(text), UsageError) << text;
 }
 
-TEST(Verdicts, TheHighestExitCodeWins) {
+TEST(Verdicts, TheMostSevereFindingDecidesTheExitCode) {
     EXPECT_EQ(exit_code(verdict_of({})), 0);
     std::vector<Finding> findings;
     std::vector<int> codes;
@@ -87,7 +87,7 @@ TEST(Verdicts, TheHighestExitCodeWins) {
     EXPECT_THAT(codes, ElementsAre(1, 3, 4, 5, 6, 6));
 }
 
-TEST(Environment, SharesOnlyListedVariablesThatHoldNoSecret) {
+TEST(Environment, SharesOnlyListedVariablesWithoutSecrets) {
     const Environment environment{{"NCCL_DEBUG", "INFO"},
                                   {"SLURM_JOB_ID", "7"},
                                   {"UCX_TLS", "rc"},
@@ -108,12 +108,12 @@ TEST(Text, LongListsStayShort) {
     EXPECT_EQ(list_of({"a", "b", "c", "d"}, 2), "a, b and 2 more");
 }
 
-TEST(Text, EmptyPiecesAreKept) {
+TEST(Text, SplittingKeepsEmptyPieces) {
     EXPECT_EQ(split_text(",a,,bc,", ','), (std::vector<std::string>{"", "a", "", "bc", ""}));
     EXPECT_EQ(split_text("", ','), std::vector<std::string>{""});
 }
 
-TEST(Text, StaysDataInAShellAndOnATerminal) {
+TEST(Text, IsQuotedForAShellAndEscapedForATerminal) {
     EXPECT_EQ(shell_line({"a=b", "", "it's $(x)"}), R"(a=b '' 'it'\''s $(x)')");
     EXPECT_EQ(one_line("a\n\x1b[0m"), R"(a\x0a\x1b[0m)");
 }

@@ -43,7 +43,7 @@ protected:
     RunRecord record;
 };
 
-TEST_F(FabricReport, PrintOnlyCommentsWithALineARound) {
+TEST_F(FabricReport, PrintsOnlyCommentLinesWithOneLineForEachRound) {
     given(4);
     set_rail_result("n1", 1, 20);
     set_rail_result("n3", 0, 0, "corrupt");
@@ -55,14 +55,14 @@ TEST_F(FabricReport, PrintOnlyCommentsWithALineARound) {
     for (std::string line; std::getline(lines, line);) EXPECT_THAT(line, ::testing::StartsWith("#"));
     for (const char* part :
          {"# Search: tolerance 5%\n", "\n# +1 +rails +4 +20.00 +50.00 +50.00 +0 +0 +1 +0 +n2/0 - n3/0\n# +2 +rails ",
-          "# Hosts: 1 good, 1 bad, 2 neither", "# Note: uplinks were not tested.\n",
+          "# Hosts: 1 good, 1 bad, 2 undecided\n", "# Note: uplinks were not tested.\n",
           "#   scontrol update NodeName=n1 State=DRAIN [^\n]*\n#\n# Verdict: CORRUPT\n",
           "Out of bounds values : 2 FAILED", "Avg bus bandwidth    : 40 "}) {
         EXPECT_THAT(text, ::testing::ContainsRegex(part));
     }
 }
 
-TEST_F(FabricReport, AreSuggestedByASlowOrHungCollectiveOfSeveralRanks) {
+TEST_F(FabricReport, ASlowOrHungCollectiveOfSeveralRanksSuggestsFabricTest) {
     const auto suggests = [](const char* test, int ranks, Verdict verdict) {
         const std::string footer = format_footer({.run = {.test = test, .ranks = ranks, .verdict = verdict}});
         return footer.find("\n# Note: to find the GPU, NIC, host or link at fault, start fabric_test") !=
@@ -100,7 +100,7 @@ TEST_F(FabricReport, APairHasATileForEachDirectionAndNoneIfItWasNotMeasured) {
     EXPECT_EQ(rows[1].tiles[3].tone, "");
 }
 
-TEST_F(FabricReport, HostsOfAnotherKindAreNotShadedForIt) {
+TEST_F(FabricReport, AHostIsComparedOnlyWithHostsOfItsOwnKind) {
     given(6);
     for (const int rail : {0, 1}) set_rail_result("n0", rail, 20);
     EXPECT_EQ(maps().at(0).rows[0].tiles[0].tone, "h4");
@@ -108,7 +108,7 @@ TEST_F(FabricReport, HostsOfAnotherKindAreNotShadedForIt) {
     EXPECT_EQ(maps().at(0).rows[0].tiles[0].tone, "h0");
 }
 
-TEST_F(FabricReport, OfThousandsOfHostsTheWorstKeepARowAndNoFaultIsHidden) {
+TEST_F(FabricReport, AmongThousandsOfHostsTheWorstKeepARowAndNoFaultIsHidden) {
     given(4096);
     set_rail_result("n4000", 1, 0, "corrupt");
     std::vector<HostStatus> statuses{{"n4000"}};
@@ -128,15 +128,17 @@ TEST_F(FabricReport, OfThousandsOfHostsTheWorstKeepARowAndNoFaultIsHidden) {
     EXPECT_LT(format_html(make_report({&record, 1})).size(), 150'000U);
 }
 
-TEST_F(FabricReport, HaveTheirHostsAndRoundsInMarkdownAndJson) {
+TEST_F(FabricReport, ListsHostsAndRoundsInMarkdownAndJson) {
     given(4);
     EXPECT_THAT(format_markdown(make_report({&record, 1})),
-                ::testing::Not(::testing::ContainsRegex("not checked|nothing")));
+                ::testing::Not(::testing::ContainsRegex("not verified|nothing")));
     set_rail_result("n2", 1, 20);
     set_host_statuses(record, {{"n0", "", true}, {"n2", "", false, "rail 1 is slow"}});
     const Report report = make_report({&record, 1});
     EXPECT_THAT(format_markdown(report),
                 ::testing::HasSubstr("---|\n| n2 | bad (rail 1 is slow) | rail 1: 20.00 GB/s, 40% of its peers |"));
+    EXPECT_THAT(format_markdown(report), ::testing::HasSubstr("\n| n1 | undecided |"));
+    EXPECT_THAT(format_json(report), ::testing::HasSubstr(R"({"host":"n1","standing":"open",)"));
     EXPECT_THAT(format_markdown(report), ::testing::Not(::testing::HasSubstr("fabric.standing")));
     EXPECT_THAT(format_json(report),
                 ::testing::HasSubstr(R"("fabric":{"rounds":[{"round":1,"scope":"rails","pairs":4,"lowest":20.0,)"));
@@ -144,7 +146,7 @@ TEST_F(FabricReport, HaveTheirHostsAndRoundsInMarkdownAndJson) {
                 ::testing::HasSubstr(R"({"busbw":20.0,"share":0.4,"experiments":2,"failures":0,)"));
 }
 
-TEST_F(FabricReport, OfADamagedFileStillMakeAReport) {
+TEST_F(FabricReport, DamagedExperimentsAreShownAsNotMeasured) {
     given(2);
     record.experiments[0].rail_a = -1;
     record.experiments[1].rail_b = 2'000'000'000;

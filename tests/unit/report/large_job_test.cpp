@@ -1,4 +1,4 @@
-// What is printed of a job of 16,384 ranks, from the evidence to the screen.
+// The output for a job of 16,384 ranks must stay short.
 
 #include <gmock/gmock.h>
 
@@ -85,17 +85,18 @@ TEST_F(LargeJob, RanksThatHoldTheSameWrongDataAreOneRange) {
                 ElementsAre(StartsWith("ranks 1,3,...,16383 on node[001-2048] hold 8192 wrong elements")));
 }
 
-TEST_F(LargeJob, AllWrongInRowAfterRowIsAFewExamples) {
+TEST_F(LargeJob, WrongDataOnEveryRankInManyRowsPrintsAFewExamples) {
     std::vector<Finding> findings;
     for (const Row& row : std::span(record.rows).first(6))
         std::ranges::move(wrong_data(row, [](int rank) { return rank + 1; }), std::back_inserter(findings));
 
     EXPECT_THAT(printed(findings),
-                AllOf(SizeIs(12), Contains(StartsWith("rank 0 on node001 holds")), Contains("and 46 more like it."),
+                AllOf(SizeIs(12), Contains(StartsWith("rank 0 on node001 holds")),
+                      Contains("and 46 more findings like the one above."),
                       Contains(StartsWith("ranks 16-16383 on node[003-2048] hold wrong elements too"))));
 }
 
-TEST_F(LargeJob, ThoseMissingFromARollCallFold) {
+TEST_F(LargeJob, RanksMissingFromARollCallAreFolded) {
     EXPECT_THAT(printed(judge_roll_call(roll_with(Presence::gone, [](int rank) { return rank % 2 == 1; }))),
                 ElementsAre(StartsWith("ranks 1,3,...,16383 on node[001-2048] are gone")));
     EXPECT_THAT(printed(judge_roll_call(roll_with(Presence::unreachable, [](int rank) { return rank / 256 == 1; }))),
@@ -130,7 +131,7 @@ TEST_F(LargeJob, GroupsThatMissALimitFold) {
 
     EXPECT_THAT(printed(judge_limits(record.run, record.rows, true, false, record.ranks)),
                 ElementsAre(StartsWith("in group 0 (ranks 0-7 on node001)"), StartsWith("in group 1 "),
-                            "and 2046 more like it, naming node[003-2048]."));
+                            "and 2046 more findings like the one above, for node[003-2048]."));
 }
 
 TEST_F(LargeJob, ARareFindingIsNotLostAmongThousands) {
@@ -143,14 +144,14 @@ TEST_F(LargeJob, ARareFindingIsNotLostAmongThousands) {
 
     EXPECT_THAT(printed(findings),
                 ElementsAre("rank 9 on node002 holds wrong data.", "node001: 0 ECC errors.", "node002: 1 ECC errors.",
-                            "and 2046 more like it, naming ranks 16,24,...,16376 on node[003-2048].",
+                            "and 2046 more findings like the one above, for ranks 16,24,...,16376 on node[003-2048].",
                             "node007: a port is down."));
-    EXPECT_THAT(format_footer(record), HasSubstr("--format json` gives all 2050 findings."));
+    EXPECT_THAT(format_footer(record), HasSubstr("--format json` lists all 2050 findings."));
     findings.resize(64);
     EXPECT_THAT(printed(findings), SizeIs(64));
 }
 
-TEST_F(LargeJob, FindingsThatAreAllUnlikeAreCut) {
+TEST_F(LargeJob, FindingsThatAllDifferAreCutAndCounted) {
     std::vector<Finding> findings;
     findings.reserve(100);
     for (int nth = 0; nth < 100; ++nth) findings.push_back({Verdict::error, -1, host(nth), std::string(nth + 1, 'x')});
@@ -158,7 +159,7 @@ TEST_F(LargeJob, FindingsThatAreAllUnlikeAreCut) {
     const auto lines = printed(findings);
 
     ASSERT_THAT(lines, SizeIs(17));
-    EXPECT_EQ(lines.back(), "and 84 others, naming node[017-100].");
+    EXPECT_EQ(lines.back(), "and 84 other findings, for node[017-100].");
 }
 
 TEST_F(LargeJob, APreflightOfHostsThatDifferStaysShort) {
@@ -198,7 +199,7 @@ TEST_F(LargeJob, AComparisonShowsTheWorstGroupsAndNamesTheOtherSlowerOnes) {
     EXPECT_THAT(lines_starting("  float sum, group ", text),
                 ElementsAre("1092", "1093", "1094", "1095", "1096", "1097", "1098", "1099"));
     EXPECT_THAT(lines_starting("", text),
-                AllOf(is_readable(64), Contains(EndsWith("Slower among the rest: 1000-1091."))));
+                AllOf(is_readable(64), Contains(EndsWith("Other groups that are slower: 1000-1091."))));
 }
 
 }  // namespace

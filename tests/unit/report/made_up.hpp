@@ -10,7 +10,7 @@
 
 namespace rollcall::testing {
 
-/// An allreduce sweep that never ran: 8 B to 1 GiB in both placements, on hosts of 8 GPUs, `nth` hours into 2026.
+/// A synthetic allreduce sweep: 8 B to 1 GiB in both placements, on hosts of 8 GPUs, `nth` hours into 2026.
 inline RunRecord made_up_run(int ranks, int nth = 0) {
     const std::tm started = fmt::gmtime(std::time_t{1'767'225'600} + std::time_t{3'600} * nth);
     RunRecord record{.run = {.run_id = fmt::format("{:%Y%m%d-%H%M%S}-{:08x}", started, nth),

@@ -45,7 +45,7 @@ const Chart& chart_named(const Page& page, std::string_view title) {
     throw std::out_of_range("no such chart");
 }
 
-TEST(ReportedLimits, AreThoseThatTheJudgeFound) {
+TEST(ReportedLimits, AgreeWithTheFindingsOfTheRun) {
     using enum LimitStatus;
     EXPECT_EQ(statuses(made_up_run(2)), std::pair(no_limit, no_limit));
     EXPECT_EQ(statuses(judged(made_up_run(2), 394, 21)), std::pair(met, met));
@@ -55,7 +55,7 @@ TEST(ReportedLimits, AreThoseThatTheJudgeFound) {
     EXPECT_EQ(statuses(judged(made_up_run(1), 395, 21)), std::pair(not_judged, not_judged));
 }
 
-TEST(ReportedLimits, NeverGainsayTheRecordedVerdict) {
+TEST(ReportedLimits, NeverContradictTheRecordedVerdict) {
     for (const Verdict verdict : {Verdict::skipped, Verdict::incomplete, Verdict::hung}) {
         RunRecord record = made_up_run(2);
         record.run.min_busbw = 395;
@@ -65,6 +65,13 @@ TEST(ReportedLimits, NeverGainsayTheRecordedVerdict) {
         record.run.verdict = Verdict::pass;
         EXPECT_EQ(statuses(record), std::pair(LimitStatus::not_judged, LimitStatus::met));
     }
+}
+
+TEST(ReportedLimits, SayMetInTextButKeepTheValueHeldInJson) {
+    const Report report = make_report(std::vector{judged(made_up_run(2), 394, 0)});
+
+    EXPECT_THAT(format_markdown(report), AllOf(HasSubstr("| met (≥ 394 GB/s) |"), Not(HasSubstr("held"))));
+    EXPECT_THAT(format_json(report), HasSubstr(R"("limit":394.0,"standing":"held")"));
 }
 
 TEST(ReportedLimits, IncludeTheAverageOfTheSweep) {
@@ -87,12 +94,12 @@ TEST(ReportedLimits, IncludeTheBaseline) {
     EXPECT_EQ(summarise(against("PASS", Verdict::corrupt)).baseline, LimitStatus::not_judged);
     EXPECT_EQ(summarise(against("INCOMPLETE", Verdict::incomplete)).baseline, LimitStatus::not_judged);
     EXPECT_EQ(summarise(against(nullptr, Verdict::hung)).baseline, LimitStatus::not_judged);
-    EXPECT_THAT(markdown_of({against("SLOW", Verdict::slow)}), HasSubstr("| the sweep |  | missed (baseline) |"));
+    EXPECT_THAT(markdown_of({against("SLOW", Verdict::slow)}), HasSubstr("| all sizes |  | missed (baseline) |"));
     EXPECT_THAT(markdown_of({against("PASS", Verdict::pass)}),
-                AllOf(HasSubstr("held (baseline)"), HasSubstr("Note: it is noisy."), Not(HasSubstr("No limit was"))));
+                AllOf(HasSubstr("met (baseline)"), HasSubstr("Note: it is noisy."), Not(HasSubstr("No limit was"))));
 }
 
-TEST(ReportedLimits, AreEachGroupsOwnWhereGroupsHaveFigures) {
+TEST(ReportedLimits, AreJudgedForEachGroupThatHasFigures) {
     RunRecord record = made_up_run(4);
     for (Rank& rank : record.ranks) rank.group = rank.rank / 2;
     EXPECT_THAT(summarise(record).cases, SizeIs(1));
@@ -126,7 +133,7 @@ TEST(Report, SaysHowManyCallsWereVerifiedWhereThatIsKnown) {
     EXPECT_THAT(format_json(make_report(std::vector{record})), HasSubstr(R"("calls":1176,"verified_calls":1120)"));
 }
 
-TEST(Report, TellsTheVerdictThenFindingsCasesInventoryAndSettings) {
+TEST(Report, ShowsTheVerdictThenFindingsCasesInventoryAndSettings) {
     const std::string text = markdown_of({judged(made_up_run(16), 450, 0), made_up_run(16, 1)});
 
     EXPECT_THAT(text, StartsWith("# SLOW: 1 of 2 runs did not pass\n"));
@@ -138,7 +145,7 @@ TEST(Report, TellsTheVerdictThenFindingsCasesInventoryAndSettings) {
     }
 }
 
-TEST(Report, OfAWideRunIsSmallAndNamesItsSlowestRank) {
+TEST(Report, OfThousandsOfRanksIsSmallAndNamesItsSlowestRank) {
     std::vector records{made_up_run(4096)};
     for (Row& row : records[0].rows) row.rank_times_us[2749] *= 1.5;
     const Report report = make_report(records);
@@ -146,7 +153,7 @@ TEST(Report, OfAWideRunIsSmallAndNamesItsSlowestRank) {
     EXPECT_LT(format_html(report).size(), 10'000'000);
     EXPECT_LT(format_json(report).size(), 10'000'000);
     EXPECT_THAT(format_markdown(report), AllOf(HasSubstr(":|\n| rank 2749 on node344 |"), HasSubstr(":|\n| node344 |"),
-                                               HasSubstr("node\\[001-512\\]"), HasSubstr("Shows 64 of 4,096 GPUs")));
+                                               HasSubstr("node\\[001-512\\]"), HasSubstr("shows 64 of 4,096 GPUs")));
     const Page page = make_page(report);
     const Chart& chart = chart_named(page, "Time by rank");
     EXPECT_EQ(std::ranges::count(chart.drawn_series.at(0).markers, "rank 2749 on node344", &Marker::at), 1);
@@ -176,11 +183,11 @@ TEST(Report, OfAYearKeepsAnOldFailureAndSaysWhatItLeavesOut) {
     EXPECT_EQ(trend.x_ticks.at(1).label, "2026-04");
     const std::string html = format_html(page);
     EXPECT_LT(html.size(), 2'000'000);
-    EXPECT_THAT(html, AllOf(HasSubstr("1 of 10,000 runs did not pass"), HasSubstr("Shows 200 of 10,000 runs"),
-                            HasSubstr("Shows 16 of 10,000 runs")));
+    EXPECT_THAT(html, AllOf(HasSubstr("1 of 10,000 runs did not pass"), HasSubstr("shows 200 of 10,000 runs"),
+                            HasSubstr("shows 16 of 10,000 runs")));
 }
 
-TEST(Report, DrawsTrendsOnlyOverLikeRuns) {
+TEST(Report, DrawsTrendsOnlyOverRunsOfOneShape) {
     std::vector records{made_up_run(2, 5), made_up_run(4, 1), made_up_run(2, 2), made_up_run(2, 3), made_up_run(2, 4)};
     records[3].run.test = records[4].run.test = "unknown";
     const Report report = make_report(records);
@@ -190,7 +197,7 @@ TEST(Report, DrawsTrendsOnlyOverLikeRuns) {
     EXPECT_EQ(report.trends[0].points[1].run_id, records[0].run.run_id);
 }
 
-TEST(Report, ShowsASoaksCourseAndItsSlowestSummary) {
+TEST(Report, ShowsASoaksTimeSeriesAndItsSlowestSummary) {
     RunRecord record = made_up_run(2);
     record.run.method.duration_s = 60;
     record.rows.assign(3, record.rows.back());
@@ -206,7 +213,19 @@ TEST(Report, ShowsASoaksCourseAndItsSlowestSummary) {
     EXPECT_THAT(chart_named(make_page(report), "Time through the soak").drawn_series, SizeIs(4));
 }
 
-TEST(Report, TakesRunsThatLackAlmostEverything) {
+TEST(Report, FoldsFindingsThatDifferOnlyInTheHostExceptInJson) {
+    RunRecord record = made_up_run(16);
+    record.run.verdict = Verdict::error;
+    record.findings = {{Verdict::error, -1, "node001", "node001: a port is down."},
+                       {Verdict::error, -1, "node002", "node002: a port is down."}};
+    const Report report = make_report(std::vector{record});
+
+    EXPECT_THAT(format_markdown(report),
+                AllOf(HasSubstr("| node001 and node002: a port is down. |"), Not(HasSubstr("| node002: a port"))));
+    EXPECT_THAT(format_json(report), HasSubstr(R"("host":"node002","text":"node002: a port is down.")"));
+}
+
+TEST(Report, AcceptsRunsWithAlmostNoData) {
     RunRecord imported{.run = {.run_id = "a", .test = "unknown", .verdict = Verdict::pass},
                        .rows = made_up_run(0).rows};
     EXPECT_THAT(markdown_of({imported}), AllOf(StartsWith("# PASS: unknown\n"), HasSubstr("undated"),
@@ -216,7 +235,7 @@ TEST(Report, TakesRunsThatLackAlmostEverything) {
     EXPECT_THAT(markdown_of({}), StartsWith("# INCOMPLETE: No runs"));
 }
 
-TEST(Report, NeitherPrintsNorDrawsWhatIsNoNumber) {
+TEST(Report, NeitherPrintsNorDrawsNanOrInfinity) {
     for (const double odd : {0.0, -1.0, 1e-300, 1e300, double{NAN}, double{INFINITY}}) {
         std::vector records{made_up_run(2), made_up_run(2, 100)};
         for (RunRecord& record : records) {
@@ -250,7 +269,7 @@ TEST(Prometheus, AFailureToStartIsClearedOnlyByALaterRunOnAsManyHosts) {
     EXPECT_FALSE(is_cleared_by(made_up_run(16, 6)));
 }
 
-TEST(Inventory, FoldsLikeHostsAndShowsTheOddOnes) {
+TEST(Inventory, GroupsIdenticalHostsAndShowsHowOthersDiffer) {
     RunRecord record = made_up_run(48);
     record.ranks.pop_back();
     for (int host = 1; host <= 6; ++host) {
@@ -266,7 +285,7 @@ TEST(Inventory, FoldsLikeHostsAndShowsTheOddOnes) {
     EXPECT_THAT(groups[2].differences, ElementsAre("cuda_driver is 12.2, not 12.8"));
 }
 
-TEST(PublishedFigure, FitsOnlyTheSameTestModelAndCounts) {
+TEST(PublishedFigure, MatchesOnlyTheSameTestModelAndCounts) {
     const auto figures = [](
                              const char* model, int ranks, void (*change)(RunRecord&) = [](RunRecord&) {}) {
         RunRecord record = made_up_run(ranks);
@@ -288,7 +307,7 @@ TEST(PublishedFigure, FitsOnlyTheSameTestModelAndCounts) {
     EXPECT_THAT(figures("B200", 8, [](RunRecord& record) { record.ranks[1].uuid = record.ranks[0].uuid; }), IsEmpty());
 }
 
-TEST(PublishedFigure, IsAGuideAndNoLimit) {
+TEST(PublishedFigure, DoesNotAffectTheVerdict) {
     RunRecord record = made_up_run(8);
     for (Rank& rank : record.ranks) rank.model = "NVIDIA B200";
     EXPECT_THAT(markdown_of({record}), AllOf(StartsWith("# PASS"), Not(HasSubstr("missed")), HasSubstr("not a limit"),

@@ -11,14 +11,14 @@
 namespace rollcall::reports {
 namespace {
 
-TEST(Escape, KeepsCharactersAndSpellsOutOtherBytes) {
+TEST(Escape, KeepsValidCharactersAndWritesOtherBytesInHex) {
     EXPECT_EQ(printable("é µ 节点 😀"), "é µ 节点 😀");
     EXPECT_EQ(valid_utf8("a\n\xff\xc0\x80 \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x82"),
               "a\n\\xff\\xc0\\x80 \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80 \\xe2\\x82");
     EXPECT_EQ(printable("\n\x1b\xc2\x9b\xe2\x80\xa8\xef\xbf\xbf"), R"(\x0a\x1b\xc2\x9b\xe2\x80\xa8\xef\xbf\xbf)");
 }
 
-TEST(Escape, LeavesMarkdownNothingToActOn) {
+TEST(Escape, EscapesAllMarkdownSyntax) {
     EXPECT_EQ(markdown_text("NCCL_DEBUG is 2.5 (x-1)"), "NCCL_DEBUG is 2.5 (x-1)");
     EXPECT_EQ(markdown_text("a|b <i> ![x](y) *c* _d_ `e` &lt; \\"),
               R"(a\|b \<i\> !\[x\](y) \*c\* \_d\_ \`e\` \&lt; \\)");
@@ -27,7 +27,7 @@ TEST(Escape, LeavesMarkdownNothingToActOn) {
     EXPECT_EQ(markdown_text("1. a"), R"(1\. a)");
 }
 
-TEST(Escape, DefusesFormulas) {
+TEST(Escape, StopsASpreadsheetFromReadingACellAsAFormula) {
     EXPECT_EQ(csv_text("a-b=c"), "a-b=c");
     EXPECT_EQ(csv_text("=1+1"), "'=1+1");
     EXPECT_EQ(csv_text(" @a"), " '@a");
@@ -43,7 +43,7 @@ TEST(Wording, GivesFiguresWithTheirUnits) {
     EXPECT_EQ(change_text(1, 0), "–");
 }
 
-TEST(Axis, TakesInItsValuesWithAFewTicks) {
+TEST(Axis, CoversItsValuesWithAFewTicks) {
     for (const Scale scale : {Scale::bytes, Scale::count, Scale::percent, Scale::rate, Scale::time, Scale::log_time}) {
         for (const double least : {1.0, 8.0, 1000.0, 3e7}) {
             for (const double ratio : {1.0, 1.5, 2.0, 40.0, 1e3, 1e7}) {

@@ -39,7 +39,7 @@ TEST(Mustache, LooksOutwardsForANameButStopsAtOneThatIsUnset) {
     EXPECT_EQ(filled("{{#host}}{{rack}}({{note}}){{/host}}{{note}}"), "7()outer");
 }
 
-TEST(Mustache, DropsOnlyTheLinesThatHoldNothingButASectionsTag) {
+TEST(Mustache, DropsOnlyLinesThatContainNothingButASectionTag) {
     EXPECT_EQ(filled("{{#rack}}\n  {{#none}}\nx\n  {{/none}}\n{{.}}\n{{/rack}}\n{{#rack}}y{{/rack}}\n"), "7\ny\n");
 }
 

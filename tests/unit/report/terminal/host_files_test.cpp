@@ -34,20 +34,20 @@ TEST_F(HostLists, AreCheckedThenReplacedWhole) {
     EXPECT_THAT(scratch.names(), ::testing::ElementsAre("bad", "good"));
 }
 
-TEST_F(HostLists, TheBadOneIsNeitherChangedNorMadeByASearchThatDidNotStart) {
+TEST_F(HostLists, TheBadListIsNeitherChangedNorMadeByASearchThatDidNotStart) {
     EXPECT_FALSE(HostFiles(bad, "", {}).write({}));
     EXPECT_FALSE(HostFiles(scratch / "new-bad", "", {}).write({}));
     EXPECT_EQ(scratch.read("bad"), "stale\n");
     EXPECT_THAT(scratch.names(), ::testing::ElementsAre("bad", "good"));
 }
 
-TEST_F(HostLists, TheBadOneKeepsWhatTheUserWroteAndNamesNoHostTwice) {
+TEST_F(HostLists, TheBadListKeepsWhatTheUserWroteAndNamesNoHostTwice) {
     scratch.write("bad", "# by hand\r\nb # cable\r\nold");
     HostFiles(bad, good, {}).write(search_with({{"a"}, {"b"}}));
     EXPECT_EQ(scratch.read("bad"), "# by hand\r\nb # cable\r\nold\na\n");
 }
 
-TEST_F(HostLists, AHostLeavesTheBadOneOnlyIfThisSearchClearedIt) {
+TEST_F(HostLists, AHostLeavesTheBadListOnlyIfThisSearchClearedIt) {
     scratch.write("bad",
                   "\xef\xbb\xbf"
                   "A slots=8\r\nunreachable\nn1\nip-2\nn3\n");
@@ -57,7 +57,7 @@ TEST_F(HostLists, AHostLeavesTheBadOneOnlyIfThisSearchClearedIt) {
     EXPECT_EQ(scratch.read("bad"), "unreachable\nn3\n");
 }
 
-TEST_F(HostLists, ASearchThatEndsWithoutClearingAHostKeepsTheBadOnes) {
+TEST_F(HostLists, ASearchThatEndsWithoutClearingAHostKeepsTheBadHosts) {
     RunRecord search{.facts = {{"", fabric_note_key, "not covered: reductions."}}};
     search.experiments.emplace_back();
     HostFiles(bad, good, {}).write(search);
@@ -65,7 +65,7 @@ TEST_F(HostLists, ASearchThatEndsWithoutClearingAHostKeepsTheBadOnes) {
     EXPECT_EQ(scratch.read("good"), "");
 }
 
-TEST_F(HostLists, HostsThatFailAlikeAreNoLongerGood) {
+TEST_F(HostLists, HostsThatAllFailInTheSameWayAreNoLongerGood) {
     scratch.write("good", "a\nc\n");
     HostFiles(bad, good, {}).write({.findings = {{Verdict::error, -1, "", "a and c: cannot be reached"}}});
     EXPECT_EQ(scratch.read("bad"), "stale\n");
@@ -86,7 +86,7 @@ TEST_F(HostLists, ALinkStaysALink) {
     EXPECT_EQ(scratch.read("good"), "stale\n");
 }
 
-TEST_F(HostLists, OneThatFailsDoesNotCostTheOther) {
+TEST_F(HostLists, IfOneCannotBeWrittenTheOtherStillIs) {
     const HostFiles files(scratch.write("gone/bad", ""), good, {});
     std::filesystem::remove_all(scratch / "gone");
     EXPECT_THROW(files.write(search_with({{"a", "", true}})), Failure);
@@ -104,7 +104,7 @@ TEST_F(HostLists, AreRefusedIfTheyCannotBeWrittenOrWouldDestroySomething) {
     EXPECT_THAT([&] { HostFiles(scratch.write("old", "\x89HDF\r\n\x1a\n"), "", {}); }, refusal("HDF5"));
 }
 
-TEST(DrainCommands, NameTheBadNodesByReasonAndLeaveAShellNothingToActOn) {
+TEST(DrainCommands, GroupTheBadNodesByReasonAndAreQuotedForAShell) {
     const std::vector<HostStatus> statuses{{"a", "", false, "rail 3 is slow"},
                                            {"b", "", true},
                                            {"c.example", "c", false, "rail 3 is slow"},

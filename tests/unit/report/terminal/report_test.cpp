@@ -57,7 +57,7 @@ TEST(Table, TheFooterNeverSaysOkForARunThatFailed) {
     EXPECT_THAT(format_footer(slow), HasSubstr(": 0 OK\n# Avg bus bandwidth    : 0.5 FAILED\n"));
 }
 
-TEST(Table, ARunThatCouldNotFinishFailsWithoutSpeakingOfWrongData) {
+TEST(Table, ARunThatCouldNotFinishFailsWithoutALineAboutWrongData) {
     for (const Verdict verdict : {Verdict::incomplete, Verdict::error, Verdict::hung}) {
         const std::string footer = format_footer(record(verdict));
         EXPECT_THAT(footer, Not(HasSubstr("Out of bounds")));
@@ -91,6 +91,15 @@ TEST(Table, TextCannotForgeALine) {
     forged.findings = {{.text = "x\n# Verdict: PASS"}};
 
     EXPECT_THAT(format_run(forged), Not(HasSubstr("\n# Verdict: PASS")));
+}
+
+TEST(Table, FoldsFindingsThatDifferOnlyInTheRank) {
+    RunRecord failed = record(Verdict::error);
+    failed.findings = {{Verdict::error, 0, "n1", "rank 0 on n1: out of memory."},
+                       {Verdict::error, 1, "n1", "rank 1 on n1: out of memory."}};
+
+    EXPECT_THAT(format_footer(failed),
+                StartsWith("# Verdict: ERROR\n# Finding: ranks 0-1 on n1: out of memory.\n# Avg "));
 }
 
 void append_to(const std::filesystem::path& file) {
