@@ -118,7 +118,7 @@ protected:
 TEST_F(PreflightOnTwoHosts, APluginOnOneHostGivesTwoGroupsAndPasses) {
     const Report report = across("export NCCL_NET_PLUGIN=libnvidia-ml.so.1");
     EXPECT_TRUE(ends_as(report, "PASS"));
-    EXPECT_THAT(report.out, HasSubstr("Groups of like hosts"));
+    EXPECT_THAT(report.out, HasSubstr("Hosts grouped by hardware and settings"));
     EXPECT_THAT(report.after("#   host"),
                 Contains(AllOf(HasSubstr(": net_plugin is "), HasSubstr("libnvidia-ml"), HasSubstr("none"))));
 }
