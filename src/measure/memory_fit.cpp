@@ -8,6 +8,7 @@
 #include "core/bytes.hpp"
 #include "core/fold_findings.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "ranks/assignment.hpp"
 
 namespace rollcall {
@@ -44,8 +45,8 @@ void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& m
     if (busy_ranks.empty()) return;
     fit.notes.push_back(
         fmt::format("{}: another process holds most of the GPU's memory, and may slow this test. "
-                    "Find it with nvidia-smi, and run the test again when it has ended.",
-                    describe_ranks(busy_ranks, hosts)));
+                    "Find it with {}, and run the test again when it has ended.",
+                    describe_ranks(busy_ranks, hosts), gpu_vendor.tool));
 }
 
 /// Buffers with more than one slot may take half of the fullest rank's usable memory.

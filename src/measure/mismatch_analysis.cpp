@@ -13,7 +13,7 @@ namespace {
 using kernels::element_at;
 using kernels::Pattern;
 
-constexpr std::int64_t stale_checks_tried = 64;
+constexpr std::int64_t stale_calls_tried = 64;
 constexpr std::uint64_t search_limit_bytes = 256 * MiB;
 constexpr std::uint64_t search_block_bytes = 256 * KiB;
 
@@ -42,16 +42,16 @@ Origin origin_at(const std::vector<Segment>& segments, std::uint64_t index) {
 /// Compares the first wrong elements of an output with each kind of damage, and keeps the kind that explains the most.
 class DamageClassifier {
 public:
-    DamageClassifier(const Expectation& expectation, const kernels::FirstMismatch& exhibit, const Pattern& pattern)
+    DamageClassifier(const Expectation& expectation, const kernels::FirstMismatch& captured, const Pattern& pattern)
         : expectation_(expectation),
-          exhibit_(exhibit),
+          captured_(captured),
           pattern_(pattern),
           size_(bytes_of(expectation.call.type)),
           stretches_(expected_output(expectation.call, expectation.member)),
-          first_(exhibit.output.first),
+          first_(captured.output.first),
           origin_(origin_at(stretches_, first_)) {
         const Segment& segment = stretch_at(stretches_, first_);
-        count_ = std::min<std::uint64_t>({exhibit.output.last + 1 - first_, segment.offset + segment.count - first_,
+        count_ = std::min<std::uint64_t>({captured.output.last + 1 - first_, segment.offset + segment.count - first_,
                                           kernels::FirstMismatch::window_bytes / size_});
     }
 
@@ -74,7 +74,7 @@ public:
     }
 
 private:
-    std::uint64_t actual(std::uint64_t i) const { return bits_at(exhibit_.output_window, i, size_); }
+    std::uint64_t actual(std::uint64_t i) const { return bits_at(captured_.output_window, i, size_); }
 
     std::uint64_t expected(const Pattern& pattern, std::uint64_t i) const {
         const Segment& segment = stretch_at(stretches_, first_);
@@ -113,11 +113,11 @@ private:
     }
 
     void try_stale() {
-        const std::int64_t oldest = std::max<std::int64_t>(exhibit_.check - stale_checks_tried, 0);
-        for (std::int64_t check = exhibit_.check - 1; check >= oldest; --check) {
-            Pattern earlier = expectation_.pattern_for(check);
+        const std::int64_t oldest = std::max<std::int64_t>(captured_.check - stale_calls_tried, 0);
+        for (std::int64_t call_number = captured_.check - 1; call_number >= oldest; --call_number) {
+            Pattern earlier = expectation_.pattern_for(call_number);
             earlier.avg_factor = pattern_.avg_factor;
-            consider({.damage = Damage::stale, .stale_call = check}, 4,
+            consider({.damage = Damage::stale, .stale_call = call_number}, 4,
                      [&](std::uint64_t i) { return expected(earlier, i); });
         }
     }
@@ -178,7 +178,7 @@ private:
         std::vector<std::uint64_t> words(count * size_ / sizeof(std::uint64_t) + 1);
         kernels::fill(pattern_, {words.data(), count, {source, start, 0}}, kernels::FillMode::value);
         const std::string_view block(reinterpret_cast<const char*>(words.data()), count * size_);
-        const std::string_view wrong_data(reinterpret_cast<const char*>(exhibit_.output_window),
+        const std::string_view wrong_data(reinterpret_cast<const char*>(captured_.output_window),
                                           std::min(long_match_bytes, count_ * size_));
         std::size_t at = block.find(wrong_data);
         while (at != std::string_view::npos && at % size_ != 0) at = block.find(wrong_data, at + 1);
@@ -186,7 +186,7 @@ private:
     }
 
     const Expectation& expectation_;
-    const kernels::FirstMismatch& exhibit_;
+    const kernels::FirstMismatch& captured_;
     Pattern pattern_;
     std::uint64_t size_;
     std::vector<Segment> stretches_;
@@ -208,25 +208,25 @@ WrongRange wrong_range_of(const kernels::MismatchCount& mismatch_count, const Pa
 
 Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidence& evidence) {
     if (evidence.failed_verifications == 0) return {};
-    const kernels::FirstMismatch& exhibit = evidence.first;
+    const kernels::FirstMismatch& captured = evidence.first;
     Mismatch mismatch{.wrong = evidence.wrong,
-                      .first_call = exhibit.check,
+                      .first_call = captured.check,
                       .last_call = evidence.last_failed_verification,
                       .failed_verifications = evidence.failed_verifications};
-    Pattern pattern = expectation.pattern_for(exhibit.check);
-    if (exhibit.is_alternative) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
-    if (exhibit.input.wrong > 0) {
-        mismatch.input =
-            wrong_range_of(exhibit.input, pattern, {expectation.member, exhibit.input.first, 0}, exhibit.input_element);
+    Pattern pattern = expectation.pattern_for(captured.check);
+    if (captured.is_alternative) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
+    if (captured.input.wrong > 0) {
+        mismatch.input = wrong_range_of(captured.input, pattern, {expectation.member, captured.input.first, 0},
+                                        captured.input_element);
     }
-    if (exhibit.output.wrong == 0) return mismatch;
+    if (captured.output.wrong == 0) return mismatch;
 
     const std::vector<Segment> segments = expected_output(expectation.call, expectation.member);
-    const Origin origin = origin_at(segments, exhibit.output.first);
-    mismatch.output = wrong_range_of(exhibit.output, pattern, origin, exhibit.output_window);
-    mismatch.diagnosis = DamageClassifier(expectation, exhibit, pattern).diagnose();
+    const Origin origin = origin_at(segments, captured.output.first);
+    mismatch.output = wrong_range_of(captured.output, pattern, origin, captured.output_window);
+    mismatch.diagnosis = DamageClassifier(expectation, captured, pattern).diagnose();
     mismatch.sender = origin.rank;
-    mismatch.has_one_sender = origin.rank >= 0 && origin_at(segments, exhibit.output.last).rank == origin.rank;
+    mismatch.has_one_sender = origin.rank >= 0 && origin_at(segments, captured.output.last).rank == origin.rank;
     return mismatch;
 }
 

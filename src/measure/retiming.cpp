@@ -14,10 +14,15 @@ bool any_process(ControlPlane& control, bool condition) {
 }
 
 bool time_without_suspension(ControlPlane& control, const std::function<void()>& time_batch) {
+    return time_without_suspension(time_batch, [&](bool was_suspended) { return any_process(control, was_suspended); });
+}
+
+bool time_without_suspension(const std::function<void()>& time_batch,
+                             const std::function<bool(bool was_suspended)>& must_repeat) {
     for (int attempt = 0; attempt < max_timing_attempts; ++attempt) {
         was_resumed();  // forgets a suspension that came before this attempt
         time_batch();
-        if (!any_process(control, was_resumed())) return true;
+        if (!must_repeat(was_resumed())) return true;
     }
     return false;
 }

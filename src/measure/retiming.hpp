@@ -17,6 +17,10 @@ bool any_process(ControlPlane& control, bool condition);
 /// suspension. Returns false if every attempt was suspended. Every process must call it.
 bool time_without_suspension(ControlPlane& control, const std::function<void()>& time_batch);
 
+/// The same for one process, where `must_repeat` decides from whether this process was suspended in the attempt.
+bool time_without_suspension(const std::function<void()>& time_batch,
+                             const std::function<bool(bool was_suspended)>& must_repeat);
+
 /// The INCOMPLETE finding for the time of `what`, after `time_without_suspension` has returned false.
 Finding suspended_too_often(std::string_view what);
 

@@ -70,8 +70,8 @@ std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place)
     begin("preparing");
     on_each_thread([&](ThreadRunner& runner) { runner.prepare(point, in_place, slots); });
     warm_up();
-    plan_.method.checks_every ? check_and_time() : time();
-    check();
+    plan_.method.checks_every ? time_and_verify_each() : time();
+    verify_each();
 
     begin("collecting the results of");
     const CallCount calls = thread_runners_.front().calls();
@@ -149,7 +149,7 @@ bool RowRunner::stops_after(const Batch& batch) {
     row_.calls_since_error_poll += batch.calls;
     if (options_.verifies() && row_.calls_since_error_poll >= calls_between_error_polls) {
         row_.calls_since_error_poll = 0;
-        begin("waiting for all to verify");
+        begin("waiting for the other ranks to verify");
         row_.is_stopped |= any_process(control_, std::ranges::any_of(thread_runners_, &ThreadRunner::has_failed));
     }
     return row_.is_stopped;
@@ -202,7 +202,7 @@ void RowRunner::time_batch(const Batch& batch, int first_launch, int launches) {
     on_each_thread([&](ThreadRunner& runner) { runner.time(batch, first_launch, launches); });
 }
 
-void RowRunner::check_and_time() {
+void RowRunner::time_and_verify_each() {
     capture(1);
     for (Batch batch; batch.end() < order_.iterations;) {
         batch = batch_at(batch.end(), order_.iterations, max_queued_checks);
@@ -210,19 +210,21 @@ void RowRunner::check_and_time() {
             barrier_before("timing and checking");
             begin_loop("timing and checking", order_.iterations, plan_.method.blocking != 0 ? 1 : batch.calls,
                        call_s_ + fill_and_verify_s_);
-            on_each_thread([&](ThreadRunner& runner) { runner.check_and_time(order_.first_of_launch(0), batch); });
+            on_each_thread(
+                [&](ThreadRunner& runner) { runner.time_and_verify_each(order_.first_of_launch(0), batch); });
             begin("finishing");
         });
         if (stops_after(batch)) return;
     }
 }
 
-void RowRunner::check() {
+void RowRunner::verify_each() {
     for (Batch batch; batch.end() < order_.checks && !row_.is_stopped;) {
         batch = batch_at(batch.end(), order_.checks, max_queued_checks);
         capture(1);
         begin_loop("checking", order_.checks, batch.calls, call_s_ + fill_and_verify_s_);
-        on_each_thread([&](ThreadRunner& runner) { runner.check(order_.first_of_launch(order_.launches), batch); });
+        on_each_thread(
+            [&](ThreadRunner& runner) { runner.verify_each(order_.first_of_launch(order_.launches), batch); });
         stops_after(batch);
     }
 }

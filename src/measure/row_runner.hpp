@@ -40,8 +40,8 @@ private:
     void warm_up();
     void time();
     void time_batch(const Batch& batch, int first_launch, int launches);
-    void check_and_time();
-    void check();
+    void time_and_verify_each();
+    void verify_each();
 
     ControlPlane& control_;
     ThreadTeam& team_;

@@ -98,7 +98,7 @@ void ThreadRunner::verify(std::int64_t first_call, const Batch& batch) {
     communicator_.wait();
 }
 
-void ThreadRunner::check(std::int64_t first_call, const Batch& batch) {
+void ThreadRunner::verify_each(std::int64_t first_call, const Batch& batch) {
     for (std::int64_t call = batch.first; call < batch.end(); ++call) {
         thread_sync_.begin_iteration(call + 1);
         verifier_->fill(first_call + call, 1);
@@ -108,7 +108,7 @@ void ThreadRunner::check(std::int64_t first_call, const Batch& batch) {
     communicator_.wait();
 }
 
-void ThreadRunner::check_and_time(std::int64_t first_call, const Batch& batch) {
+void ThreadRunner::time_and_verify_each(std::int64_t first_call, const Batch& batch) {
     double cpu_us = 0;
     std::size_t events = 0;
     thread_sync_.barrier();

@@ -30,9 +30,9 @@ public:
     void warm_up(const Batch& batch);
     void time(const Batch& batch, int first_launch, int launches);
     void verify(std::int64_t first_call, const Batch& batch);
-    /// These fill, make and verify one call at a time, in the first slot. `check_and_time` also times each call.
-    void check(std::int64_t first_call, const Batch& batch);
-    void check_and_time(std::int64_t first_call, const Batch& batch);
+    /// These fill, make and verify one call at a time, in the first slot. `time_and_verify_each` also times each call.
+    void verify_each(std::int64_t first_call, const Batch& batch);
+    void time_and_verify_each(std::int64_t first_call, const Batch& batch);
     /// Adds the times of the batch that was timed last to the row's.
     void keep_times(const Batch& batch, int launches);
 
