@@ -43,8 +43,11 @@ LimitStatus limit_status_of(const LimitResult& judged, Verdict verdict, const Sl
     if (!std::isfinite(judged.value)) return LimitStatus::not_judged;
     if (judged.miss.empty()) return has_trusted_times(verdict) ? LimitStatus::met : LimitStatus::not_judged;
     // Under a more severe verdict the sweep may have ended early, and only a finding shows that it was judged.
-    const auto nearest = slow.lower_bound(judged.miss);
-    const bool has_finding = nearest != slow.end() && nearest->starts_with(judged.miss);
+    const auto starts_a_finding = [&](const std::string& text) {
+        const auto nearest = slow.lower_bound(text);
+        return !text.empty() && nearest != slow.end() && nearest->starts_with(text);
+    };
+    const bool has_finding = starts_a_finding(judged.miss) || starts_a_finding(judged.folded_miss);
     const bool was_missed = verdict == Verdict::slow || (verdict > Verdict::slow && has_finding);
     return was_missed ? LimitStatus::missed : LimitStatus::not_judged;
 }
