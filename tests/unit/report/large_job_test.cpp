@@ -80,9 +80,9 @@ TEST_F(LargeJob, KeepsALineForEachRankInTheHeader) {
 
 TEST_F(LargeJob, RanksThatHoldTheSameWrongDataAreOneRange) {
     EXPECT_THAT(printed(wrong_data(record.rows[0], [](int) { return 1; })),
-                ElementsAre(StartsWith("ranks 0-16383 on node[001-2048] hold 16384 wrong elements")));
+                ElementsAre(StartsWith("ranks 0-16383 on node[001-2048] have 16384 wrong elements")));
     EXPECT_THAT(printed(wrong_data(record.rows[0], [](int rank) { return rank % 2; })),
-                ElementsAre(StartsWith("ranks 1,3,...,16383 on node[001-2048] hold 8192 wrong elements")));
+                ElementsAre(StartsWith("ranks 1,3,...,16383 on node[001-2048] have 8192 wrong elements")));
 }
 
 TEST_F(LargeJob, WrongDataOnEveryRankInManyRowsPrintsAFewExamples) {
@@ -90,10 +90,9 @@ TEST_F(LargeJob, WrongDataOnEveryRankInManyRowsPrintsAFewExamples) {
     for (const Row& row : std::span(record.rows).first(6))
         std::ranges::move(wrong_data(row, [](int rank) { return rank + 1; }), std::back_inserter(findings));
 
-    EXPECT_THAT(printed(findings),
-                AllOf(SizeIs(12), Contains(StartsWith("rank 0 on node001 holds")),
-                      Contains("and 46 more findings like the one above."),
-                      Contains(StartsWith("ranks 16-16383 on node[003-2048] hold wrong elements too"))));
+    EXPECT_THAT(printed(findings), AllOf(SizeIs(12), Contains(StartsWith("rank 0 on node001 has 1 wrong element")),
+                                         Contains("and 46 more findings like the one above."),
+                                         Contains(StartsWith("ranks 16-16383 on node[003-2048] have wrong data too"))));
 }
 
 TEST_F(LargeJob, RanksMissingFromARollCallAreFolded) {
@@ -122,7 +121,7 @@ TEST_F(LargeJob, HostsThatFellBackToSocketsFold) {
     for (const Rank& rank : record.ranks) all.push_back({rank.host, true, "", rank.rank % 16 < 8 ? "rdma" : "sockets"});
 
     EXPECT_THAT(printed(judge_transport({.rdma = true}, all)),
-                ElementsAre(HasSubstr("on node[002,004,...,2048] NCCL uses sockets")));
+                ElementsAre(HasSubstr("on node[002,004,...,2048], NCCL uses sockets")));
 }
 
 TEST_F(LargeJob, GroupsThatMissALimitFold) {
@@ -130,8 +129,7 @@ TEST_F(LargeJob, GroupsThatMissALimitFold) {
     record.run.min_busbw = 1e6;
 
     EXPECT_THAT(printed(judge_limits(record.run, record.rows, true, false, record.ranks)),
-                ElementsAre(StartsWith("in group 0 (ranks 0-7 on node001)"), StartsWith("in group 1 "),
-                            "and 2046 more findings like the one above, for node[003-2048]."));
+                ElementsAre(StartsWith("groups 0-2047 (on node[001-2048]) miss the limit on busbw. Run fabric_test")));
 }
 
 TEST_F(LargeJob, ARareFindingIsNotLostAmongThousands) {
