@@ -24,6 +24,10 @@ TableRow matrix_cells(const Report& report, const MatrixLine& line) {
              verdict}};
 }
 
+bool uses_all_hosts_or_gpus(const MatrixLine& line) {
+    return line.layout == "all" || line.layout.starts_with("allx") || line.layout.ends_with("xall");
+}
+
 Card matrix_card(const Report& report, const MatrixSummary& matrix) {
     Table table{.headers = {{"Layout"},
                             {"Test"},
@@ -33,7 +37,7 @@ Card matrix_card(const Report& report, const MatrixSummary& matrix) {
                             {"Limit"},
                             {"Verdict"}}};
     for (const MatrixLine& line : matrix.cases) table.rows.push_back(matrix_cells(report, line));
-    if (std::ranges::any_of(matrix.cases, [](const MatrixLine& line) { return line.layout.ends_with("all"); }))
+    if (std::ranges::any_of(matrix.cases, uses_all_hosts_or_gpus))
         table.remark =
             "A layout such as 2x4 has 2 hosts with 4 ranks on each, and “all” means every host or every GPU.";
     if (!matrix.repeated.empty()) {
