@@ -81,7 +81,7 @@ class Ec2Discovery(unittest.TestCase):
             },
         )
 
-    def test_a_tag_stays_data(self):
+    def test_special_characters_in_a_tag_are_matched_literally(self):
         self.assertEqual(self.hosts("--ec2-tag", f"my team={AWKWARD}"), "ec2-user@10.0.2.4\n")
         self.assertEqual(self.hosts(CLUSTER_TAG_KEY="my team", CLUSTER_TAG_VALUE=AWKWARD), "ec2-user@10.0.2.4\n")
         self.assertIn("no running EC2 instance", self.hosts("--ec2-tag", "ll*", expect=2))

@@ -24,7 +24,7 @@ expect_each_case_passed_once() {
     expect_count 1 ' matrix .* PASS +-$'
     output=$(cat reports/*.md reports/*.json reports/*.html)
     expect_output '^# PASS: h100-2node, 8 of 8 cases passed$'
-    expect_count 8 '^\| 2x[1248] \| all.* \| 4 KiB \| – \| .* GB/s \| held \(.*\) \| PASS \|$'
+    expect_count 8 '^\| 2x[1248] \| all.* \| 4 KiB \| – \| .* GB/s \| met \(.*\) \| PASS \|$'
     expect_output '^\{"format":"rollcall-report".*"verdict":"PASS","matrices":\[\{"name":"h100-2node"'
     expect_output '<title>PASS: h100-2node, 8 of 8 cases passed'
 }
@@ -67,9 +67,9 @@ test_through_ssh_killed_halfway_and_resumed() {
     expect_exit 2 on_head "${matrix[@]}" --hosts 'node[02-03]' --launcher ssh --resume
     expect_output 'it had the host node01 where node02 is now'
     expect_exit 0 on_head "${matrix[@]}" "${pair[@]}" --launcher ssh --resume --format md,json,html
-    expect_count 4 '^\[[1-4]/8\] .*, from before$'
+    expect_count 4 '^\[[1-4]/8\] .*, from the earlier attempt$'
     expect_each_case_passed_once
-    ! compgen -G 'reports/*.logs/*.away.*' || fail "no ticket to be left"
+    ! compgen -G 'reports/*.logs/*.away.*' || fail "no pending-run file to be left"
     expect_no_job_folders
 }
 

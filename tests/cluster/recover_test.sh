@@ -19,7 +19,7 @@ test_a_killed_callers_run_is_seen_and_then_fetched() {
         expect_finding 'still on node01 and node02'
         expect_exit 0 on_head rollcall recover
         expect_output '^Stored run .* allreduce, [1-9][0-9]* rows?, '
-        ! compgen -G 'results.h5.away.*' || fail "no ticket to be left"
+        ! compgen -G 'results.h5.away.*' || fail "no pending-run file to be left"
     done
 }
 

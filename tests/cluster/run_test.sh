@@ -50,7 +50,7 @@ test_files_come_back_from_private_directories() {
     expect_no_job_folders
 }
 
-test_a_killed_lead_is_named_and_its_rows_come_back() {
+test_a_killed_process_0_is_named_and_its_rows_come_back() {
     local each
     for each in "${launchers[@]}"; do
         rm -f ./*
@@ -94,7 +94,7 @@ test_a_killed_caller_leaves_no_process_and_the_next_fetches_its_rows() {
         expect_exit 0 rollcall show --run "${BASH_REMATCH[1]}"
         expect_output "$row_pattern"
         expect_no_output 'Verdict: PASS'
-        ! compgen -G 'results.h5.away.*' || fail "no ticket to be left"
+        ! compgen -G 'results.h5.away.*' || fail "no pending-run file to be left"
     done
     expect_no_job_folders
 }
@@ -131,7 +131,7 @@ test_the_preflight_checks_every_host() {
 has_begun_a_search() { grep -qE '^# +1 +within ' log; }
 
 # node04 holds the search up, so that it cannot end before the kill.
-test_a_search_outlives_a_lost_host_and_its_lists_come_back() {
+test_a_search_survives_a_lost_host_and_its_lists_come_back() {
     local each pids
     echo 'SwitchName=leaf Nodes=node[01-04]' >topology.conf
     for each in "${launchers[@]}"; do
@@ -172,11 +172,11 @@ test_two_names_for_one_host_are_no_pass() {
     local address
     address=$(on_head getent hosts node01 | cut -d' ' -f1)
     expect_exit 4 on_head rollcall run preflight --hosts "node01,$address" -x FAKE_GPU_NETWORK
-    expect_finding "it ran on 1 host, not 2; node01 and $address answer as node01"
+    expect_finding "the test ran on 1 host, not 2; node01 and $address are the same host, node01"
     expect_stored 1 ERROR
 }
 
-test_a_command_gets_its_place_and_its_words() {
+test_a_command_gets_its_node_rank_and_its_arguments() {
     local each words=('a b' '' : '$(touch made)' "it's" --mca -x -- %)
     local tell='echo "$HOSTNAME $NODE_RANK/$NNODES $MASTER_ADDR:$MASTER_PORT $GPUS_PER_NODE $(printf "<%s>" "$@")"'
     for each in "${launchers[@]}"; do

@@ -82,7 +82,7 @@ class Interface(ProgramTest):
         for level, text in YAML_LEVELS.items():
             (self.folder / "m.yaml").write_text(text)
             refusal = self.rollcall("matrix", "--config", "m.yaml", expect=2).stderr
-            yield f"YAML keys at the {level} level", re.split(", | and ", re.search(r"', of (.*)\.", refusal)[1])
+            yield f"YAML keys at the {level} level", re.split(", | and ", re.search(r"keys are (.*)\.", refusal)[1])
 
     def outputs_of_a_test(self):
         printed = self.allreduce("-I", "1", "-S", "1", "--csv", "rows.csv", "-J", "rows.json").stdout

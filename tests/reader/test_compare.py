@@ -83,7 +83,7 @@ class Compare(ProgramTest):
             self.assert_tool_refuses("not an HDF5 file", "compare", "before.h5", "notes.txt")
             self.assert_tool_refuses("holds no run zz", "compare", "before.h5:zz", "last")
             self.assert_tool_refuses("names no run", "compare", "before.h5:", "last")
-            self.assert_tool_refuses("none that the filters accept", "compare", "--new-tag", "driver=none")
+            self.assert_tool_refuses("none matches the filters", "compare", "--new-tag", "driver=none")
             self.assert_tool_refuses("--tolerance: 'ten'", "compare", "old1", "last", "--tolerance", "ten")
             self.assert_tool_refuses("--format: 'xml'", "compare", "old1", "last", "--format", "xml")
             self.file.unlink()

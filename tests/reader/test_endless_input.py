@@ -16,7 +16,7 @@ class EndlessInputTest(ProgramTest):
         ):
             with self.subTest(arguments):
                 self.assert_tool_refuses("/dev/zero has a line that has not ended", *arguments, "/dev/zero")
-        self.assert_tool_refuses("goes on past 256 KiB", "matrix", "--dry-run", "/dev/zero")
+        self.assert_tool_refuses("is larger than 256 KiB", "matrix", "--dry-run", "/dev/zero")
 
     def test_a_line_of_text_is_refused_too(self):
         (self.folder / "a.log").write_bytes(b"x" * PAST_THE_LIMIT)

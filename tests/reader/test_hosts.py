@@ -25,7 +25,7 @@ class Hosts(ProgramTest):
 
     def test_a_name_that_a_shell_or_ssh_would_act_on_is_refused(self):
         for name in ("$(id)", "'a'", "-oProxyCommand=id"):
-            self.assert_tool_refuses("is no host name", "hosts", f"--hosts={name}")
+            self.assert_tool_refuses("is not a valid host name", "hosts", f"--hosts={name}")
 
     @unittest.skipUnless(SAMPLES.is_dir(), f"{SAMPLES} is not there")
     def test_real_hostfiles(self):

@@ -60,7 +60,8 @@ class Matrix(ProgramTest):
     def test_a_slow_matrix_points_to_the_search(self):
         self.write("{reduce: {min_busbw: 1e9}}")
         done = self.rollcall("matrix", "--config", "m.yaml", "--no-preflight", expect=1)
-        self.assertRegex(done.stdout, r"Verdict: SLOW\nFinding: .*\nNote: .*`rollcall run fabric`")
+        finding = r"Finding: reduce 1 KiB on all hosts with 2 processes each ran too slowly \(SLOW\)\..*"
+        self.assertRegex(done.stdout, rf"Verdict: SLOW\n{finding}\nNote: .*`rollcall run fabric`")
 
     def test_a_preflight_that_cannot_start_gives_no_warning_about_nics(self):
         (self.folder / "m.yaml").write_text("sizes: 1K\nlayouts: [{nodes: 2}]\ntests: {reduce: {min_busbw: 5}}\n")
@@ -69,7 +70,7 @@ class Matrix(ProgramTest):
         self.assertEqual(done.stdout.count("Finding: "), 1)
         self.assertEqual(done.stderr, "")
 
-    def test_an_interrupted_case_is_cut_short_and_the_report_is_written(self):
+    def test_an_interrupted_case_is_incomplete_and_the_report_is_written(self):
         self.write("{reduce: {flags: -N 0}, gather: }")
         command = [BIN / "rollcall", "matrix", "--config", "m.yaml", "--no-preflight", "--format", "json"]
         with subprocess.Popen(
@@ -94,9 +95,11 @@ class Matrix(ProgramTest):
     def test_a_dry_run_and_a_refusal_write_nothing(self):
         flags = ["matrix", "--config", MATRICES / "h100-2node.yaml"]
         done = self.rollcall(*flags, "--dry-run", "--hosts", "a,b", "--launcher", "mpirun")
-        self.assertRegex(done.stdout, r"# \[7/8\] 2x8 allreduce 16 GiB\n(#.*\n)*.*mpirun .*--min-busbw 491\.84")
-        self.assertIn("needs 2 hosts, and has only 1", self.rollcall(*flags, "--dry-run", expect=4).stdout)
+        heading = r"# \[7/8\] allreduce 16 GiB on 2 hosts with 8 GPUs each\n"
+        self.assertRegex(done.stdout, heading + r"(#.*\n)*.*mpirun .*--min-busbw 491\.84")
+        on_one_host = self.rollcall(*flags, "--dry-run", expect=4)
+        self.assertIn("needs 2 hosts, but the matrix has only 1", on_one_host.stdout)
         self.assert_tool_refuses("'pdf' is not md, json or html", *flags, "--format", "pdf")
-        self.assert_tool_refuses("does not go with --no-preflight", *flags, "--preflight-only", "--no-preflight")
+        self.assert_tool_refuses("combined with --no-preflight", *flags, "--preflight-only", "--no-preflight")
         self.assert_tool_refuses("absent.yaml", "matrix", "--config", "absent.yaml")
         self.assertEqual(list(self.folder.iterdir()), [])

@@ -15,7 +15,7 @@ class MatrixVariablesTest(ProgramTest):
         arguments = ["--env-profile", "site.env", "-x", "A=flag"]
         self.assertIn("NCCL_IB_HCA=flag-profile-shell", self.commands("$A-$B-$C", *arguments, A="0", B="0", C="shell"))
 
-    def test_the_callers_place_in_another_launch_stays_behind(self):
+    def test_the_callers_rank_in_another_launch_is_not_forwarded(self):
         commands = self.commands("x", NCCL_TESTS_COMM_RANK="1", NCCL_ALGO="Ring")
         self.assertIn("NCCL_ALGO", commands)
         self.assertNotIn("NCCL_TESTS_COMM_RANK", commands)

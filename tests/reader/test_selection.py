@@ -30,7 +30,7 @@ class Filters(ProgramTest):
         lines = self.rollcall("show", *filters).stdout.splitlines()[1:]
         self.assertEqual(" ".join(line.split()[0] for line in lines), expected, filters)
 
-    def test_a_test_goes_by_any_of_its_names(self):
+    def test_a_test_is_selected_by_any_of_its_names(self):
         self.assert_listed("a1 b3", "--test", "all_reduce_perf")
         self.assert_listed("a1 b3 b4", "--test", "allreduce_test", "--test", "Broadcast")
 
@@ -83,7 +83,7 @@ class Unreadable(ProgramTest):
         self.file.write_bytes(self.file.read_bytes()[:-1])
         self.assert_all_refuse("it is truncated")
 
-    def test_a_table_that_claims_more_rows_than_the_file_could_hold(self):
+    def test_a_table_that_claims_more_rows_than_the_file_could_hold_is_refused(self):
         with h5py.File(self.file, "w") as file:
             file.attrs["format_version"] = 1
             file.create_dataset("runs", (10**12,), [("run_id", h5py.string_dtype())], chunks=(64,))

@@ -20,8 +20,10 @@ class CommandLine(ProgramTest):
         self.assertRegex(self.rollcall("--version").stdout, r"\Arollcall \d+\.\d+\.\d+\n\Z")
 
     def test_each_help_has_examples(self):
-        for subcommand in ([], ["list"], ["show"], ["recover"]):
-            self.assertIn("Example", self.rollcall(*subcommand, "--help").stdout)
+        names = "run matrix hosts list show report compare accept export import logs recover"
+        for subcommand in ([], *([name] for name in names.split())):
+            example = " ".join(["rollcall", *subcommand])
+            self.assertRegex(self.rollcall(*subcommand, "--help").stdout, rf"Examples?:\n +{example}")
 
     def test_bad_input_gets_one_line(self):
         self.assert_tool_refuses("name a subcommand")
@@ -55,7 +57,7 @@ class Show(ProgramTest):
         )
         self.assertEqual([self.shown(first), self.shown("last")], printed)
 
-    def test_a_run_is_chosen_by_its_id_before_the_start_of_anothers(self):
+    def test_a_whole_id_wins_over_a_prefix_of_another(self):
         self.allreduce()
         self.allreduce()
         self.rename_runs("night", "nightly")
@@ -64,7 +66,7 @@ class Show(ProgramTest):
         self.assert_tool_refuses("2 runs: night and nightly", "show", "--run", "ni")
         self.assert_tool_refuses("no run day", "show", "--run", "day")
 
-    def test_a_run_may_stand_in_place_of_the_file(self):
+    def test_a_run_may_be_named_instead_of_the_file(self):
         printed = [self.printed_run(), self.printed_run()]
         first, _ = self.run_ids()
         operands = (first, f"results.h5:{first}", "last")
@@ -137,7 +139,7 @@ class Recover(ProgramTest):
         self.assertRegex(self.rollcall("show").stderr, r"\Awarning: .* on node07")
 
     def killed_caller(self):
-        """Returns the ticket of a `rollcall run` that was killed after its job's first row."""
+        """Returns the pending-run file of a `rollcall run` that was killed after its job's first row."""
         (self.folder / "scratch").mkdir()
         command = [BIN / "rollcall", "run", "allreduce", "--hosts", "localhost", "--launcher", "local", "--tag", "a=b"]
         command += ["--ranks-per-node", "1", "--scratch-dir", self.folder / "scratch"]
@@ -147,16 +149,16 @@ class Recover(ProgramTest):
             next(line for line in caller.stdout if not line.startswith("#") and line.strip())
             self.assertRegex(self.rollcall("recover").stdout, r"\ALeft results.h5.away.*is running")
             caller.kill()
-        (ticket,) = self.folder.glob("results.h5.away.*")
-        return ticket
+        (pending,) = self.folder.glob("results.h5.away.*")
+        return pending
 
     def test_the_run_of_a_killed_caller_is_seen_and_then_fetched(self):
-        ticket = self.killed_caller()
+        pending = self.killed_caller()
         self.assertRegex(self.rollcall("show", "--tag", "a=b").stdout, r" allreduce .*INCOMPLETE\n\Z")
         self.assertRegex(self.rollcall("report").stdout, r"(?s)# INCOMPLETE.*rollcall recover")
         self.assertRegex(self.rollcall("recover").stdout, r"\AStored run .* allreduce, [1-9]\d* rows?, \w+\.\n\Z")
         self.assertEqual(len(self.rollcall("show").stdout.splitlines()), 2)
-        self.assertEqual((ticket.exists(), os.listdir(self.folder / "scratch")), (False, []))
+        self.assertEqual((pending.exists(), os.listdir(self.folder / "scratch")), (False, []))
 
     def test_a_run_that_its_hosts_have_lost_is_stored_as_incomplete(self):
         self.killed_caller()

@@ -51,14 +51,14 @@ TEST_F(JoiningUp, TheNodesOfARangeMakeOneRunAndTheOthersSkip) {
     EXPECT_THAT(run("cat 2/logs/*/rank-3.*.nccl.log").out, HasSubstr("NCCL INFO"));
 }
 
-TEST_F(JoiningUp, ANodeThatNeverComesIsAVerdict) {
+TEST_F(JoiningUp, AMissingNodeEndsTheRunAsHung) {
     const Report report = on_nodes("node 0 send_recv --nranks 4 -- --start-timeout 2");
 
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), Contains(HasSubstr("-3 did not arrive")));
 }
 
-TEST_F(JoiningUp, AFlagThatTheTestRefusesIsRefusedOnceForAll) {
+TEST_F(JoiningUp, AFlagThatTheTestRefusesGivesOneErrorAndExitCode2OnEachNode) {
     const Report report =
         on_nodes("node 1 allreduce --nranks 4 --size x & node 0 allreduce --nranks 4 --size x 2>&1; wait");
 

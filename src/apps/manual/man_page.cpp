@@ -39,7 +39,7 @@ std::string roff_entries(const Topic& topic) {
     return text;
 }
 
-/// The tool's page leads to all the others, and they lead back to it.
+/// The page of `rollcall` refers to all other pages, and they refer back to it.
 std::string roff_references(const Topic& topic, const Manual& manual) {
     const Topic& tool = manual.tool.front();
     std::vector<std::string> names;

@@ -16,8 +16,8 @@ std::vector<std::string> names_or_all(const auto& values) {
     return names;
 }
 
-/// A value that is shown as `out|in|both` lists its choices. One in capitals stands for any text, and then none is
-/// offered: for `FILE|none`, a tab would choose to store nothing.
+/// A value that is shown as `out|in|both` lists its choices. If a choice is in capitals, any text is allowed and
+/// nothing is offered: for `FILE|none`, a tab would complete to `none`.
 std::vector<std::string> choices_for(std::string_view value) {
     if (value == "TYPE") return names_or_all(all_data_types);
     if (value == "OP") return names_or_all(all_reduce_ops);

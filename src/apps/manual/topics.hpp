@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-// What each program's and subcommand's --help says, in one shape.
+// What each program's and subcommand's --help says, in a common form.
 
 namespace rollcall::manual {
 
 struct Entry {
     std::string group;
-    std::vector<std::string> names;    ///< `-o` and `--output`, or `FILE` for one that goes by position
+    std::vector<std::string> names;    ///< `-o` and `--output`, or `FILE` for a positional argument
     std::string value;                 ///< empty for a switch or a positional
     std::string help;                  ///< on one line
     std::vector<std::string> choices;  ///< of the value, where they are known
@@ -21,12 +21,12 @@ struct Topic {
     std::string command;  ///< `allreduce_test`, or `rollcall run`
     std::string summary;
     std::string arguments;       ///< `[OPTIONS] [FILE]`
-    std::vector<Entry> entries;  ///< those of a group are together
+    std::vector<Entry> entries;  ///< sorted by group
     std::string footer;
 };
 
 struct Manual {
-    std::vector<Topic> collectives;  ///< the one that reads the most variables first
+    std::vector<Topic> collectives;  ///< the program that reads the most variables comes first
     std::vector<Topic> diagnostics;
     std::vector<Topic> tool;  ///< `rollcall`, then its subcommands
 

@@ -9,14 +9,14 @@ Command accept_command() {
     const auto options = std::make_shared<AcceptOptions>();
     return {
         .name = "accept",
-        .summary = "Make a run and its later repeats the new baseline",
-        .arguments = {{"RUN", "", "The first run of the new level: FILE:RUN, or a RUN of the default results file",
+        .summary = "Make a run, and later runs of the same test, the new baseline",
+        .arguments = {{"RUN", "", "The first run of the new baseline: FILE:RUN, or a RUN of the default results file",
                        [options](Text text) { options->operand = text; }, true},
                       {"--baseline", "FILE", "Copy the runs to this file, and accept them there (default: RUN's file)",
                        [options](Text text) { options->baseline = text; }}},
         .footer =
-            "From then on, compare and --baseline hold no run against the runs before them. No run is removed.\n"
-            "A SLOW finding prints this command, with the run.\n\n"
+            "After this, rollcall compare and --baseline ignore the runs before RUN. No run is removed.\n"
+            "A SLOW finding prints this command with the right RUN.\n\n"
             "Examples:\n"
             "  rollcall accept nightly.h5:20260131-1200\n"
             "  rollcall accept last --baseline good.h5",

@@ -15,7 +15,7 @@ namespace {
 struct AgentOptions {
     std::string action;
     AgentConfig config;
-    int variables = 0;  ///< that are to come by the orders' channel
+    int variables = 0;  ///< how many to read from `config.channel`
 };
 
 int act_as_agent(AgentOptions& options) {
@@ -31,7 +31,7 @@ int act_as_agent(AgentOptions& options) {
     } else if (options.action == "remove") {
         remove_job_folder(config.folder);
     } else {
-        throw UsageError("the agent is for rollcall run to start, and takes only what that gives it.");
+        throw UsageError("rollcall agent is internal, and these arguments are not valid. Use rollcall run.");
     }
     return 0;
 }
@@ -41,36 +41,37 @@ std::vector<Argument> agent_arguments(AgentOptions& options) {
     AgentConfig& config = options.config;
     const auto expect_variables = [&options](VariableChannel channel) {
         return [&options, channel](Text text) {
-            options.variables = checked_count("it", text, 1 << 30);
+            options.variables = checked_count("the value", text, 1 << 30);
             options.config.channel = channel;
         };
     };
-    return {
-        {"ACTION", "", "start, stop, put, collect or remove", [&options](Text text) { options.action = text; }},
-        {"--folder", "DIR", "The job's own", [&config](Text text) { config.folder = text; }},
-        {"--directory", "DIR", "Work here, if it exists", [&config](Text text) { config.directory = text; }},
-        {"--unset", "GLOB", "Drop these variables", [&config](Text text) { config.variables.unset.push_back(text); },
-         false, true},
-        {"--stdin-variables", "N", "Then set this many, read as NAME=VALUE and a null byte",
-         expect_variables(VariableChannel::standard_input)},
-        {"--mpirun-variables", "N", "Or this many from mpirun's environment",
-         expect_variables(VariableChannel::mpirun_environment)},
-        {"--set", "NAME=VALUE", "Then set this one",
-         [&config](Text text) {
-             const auto [name, value] = split_assignment(text);
-             config.launch_variables[name] = value;
-         },
-         false, true},
-        {"--gpus", "LIST", "Show only these", [&config](Text text) { config.gpus = parse_gpu_list(text); }},
-        {"--processes", "N", "Start this many, with RANK set",
-         [&config](Text text) { config.processes = checked_count("it", text, max_slots); }},
-        {"--first", "N", "The first one's RANK",
-         [&config](Text text) { config.first_process = checked_count("it", text, 1 << 30); }},
-        {"--hosts", "LIST", "Set NODE_RANK by this list", [&config](Text text) { config.hosts = text; }},
-        {"--logs", "", "Keep logs in the folder", [&config](Text) { config.keeps_logs = true; }},
-        {"--outlive-losses", "", "Let the others go on when a process fails",
-         [&config](Text) { config.survives_lost_processes = true; }},
-        {"--name-failure", "", "Say so when the command fails", [&config](Text) { config.is_user_command = true; }}};
+    return {{"ACTION", "", "start, stop, put, collect or remove", [&options](Text text) { options.action = text; }},
+            {"--folder", "DIR", "The job's folder on this host", [&config](Text text) { config.folder = text; }},
+            {"--directory", "DIR", "Work here, if it exists", [&config](Text text) { config.directory = text; }},
+            {"--unset", "GLOB", "Drop these variables",
+             [&config](Text text) { config.variables.unset.push_back(text); }, false, true},
+            {"--stdin-variables", "N", "Read N variables from the standard input, each as NAME=VALUE and a null byte",
+             expect_variables(VariableChannel::standard_input)},
+            {"--mpirun-variables", "N", "Read N variables from mpirun's environment",
+             expect_variables(VariableChannel::mpirun_environment)},
+            {"--set", "NAME=VALUE", "Set this variable last",
+             [&config](Text text) {
+                 const auto [name, value] = split_assignment(text);
+                 config.launch_variables[name] = value;
+             },
+             false, true},
+            {"--gpus", "LIST", "Make only these GPUs visible",
+             [&config](Text text) { config.gpus = parse_gpu_list(text); }},
+            {"--processes", "N", "Start N processes, with RANK set",
+             [&config](Text text) { config.processes = checked_count("the value", text, max_slots); }},
+            {"--first", "N", "The RANK of the first process",
+             [&config](Text text) { config.first_process = checked_count("the value", text, 1 << 30); }},
+            {"--hosts", "LIST", "Set NODE_RANK by this list", [&config](Text text) { config.hosts = text; }},
+            {"--logs", "", "Keep logs in the folder", [&config](Text) { config.keeps_logs = true; }},
+            {"--outlive-losses", "", "Let the other processes continue when one fails",
+             [&config](Text) { config.survives_lost_processes = true; }},
+            {"--name-failure", "", "Print an error when the command fails",
+             [&config](Text) { config.is_user_command = true; }}};
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ std::vector<Argument> agent_arguments(AgentOptions& options) {
 Command agent_command() {
     const auto options = std::make_shared<AgentOptions>();
     return {.name = "agent",
-            .summary = "Keep a job on one host, for rollcall run. Its flags may change with any version",
+            .summary = "Run a job's processes on one host, for rollcall run. Its flags may change with any version",
             .arguments = agent_arguments(*options),
             .run = [options] { return act_as_agent(*options); },
             .take_rest =

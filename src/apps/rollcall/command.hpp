@@ -6,12 +6,12 @@
 
 #include "system/console.hpp"
 
-// A subcommand as plain data, which keeps CLI11, slow to compile, in one file.
+// A subcommand as plain data, so that only one file includes CLI11, which is slow to compile.
 
 namespace rollcall {
 
 struct Argument {
-    std::string names;  ///< `-o,--output`, or `FILE` for one that goes by position
+    std::string names;  ///< `-o,--output`, or `FILE` for a positional argument
     std::string value;  ///< what --help calls the value; empty for a switch or a positional
     std::string help;
     /// Called for each value given. Throws UsageError, to which its caller adds the argument's name.
@@ -32,15 +32,15 @@ struct Command {
     bool is_listed = true;  ///< in --help
 };
 
-// Of `rollcall --help`.
+// The first and last part of `rollcall --help`.
 constexpr const char* tool_summary = "Rollcall's tool for the login node. It needs neither MPI nor a GPU.";
 constexpr const char* tool_footer =
     "Examples:\n"
     "  rollcall run allreduce --hosts a,b  run a test on two hosts\n"
-    "  rollcall list                       name the tests\n"
+    "  rollcall list                       list the tests\n"
     "  rollcall show                       list the runs in results.h5\n"
-    "  rollcall show --run last            print the latest of them\n"
-    "  rollcall report -o report.html      make a page of them all\n"
+    "  rollcall show --run last            print the latest run\n"
+    "  rollcall report -o report.html      write an HTML report of all runs\n"
     "  rollcall compare old.h5 new.h5      see what got slower, and what changed";
 
 std::vector<Command> all_commands();

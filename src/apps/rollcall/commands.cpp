@@ -12,12 +12,12 @@ std::vector<Command> all_commands() { return {ROLLCALL_COMMANDS}; }
 
 Argument results_file_argument(std::string& file) {
     file = default_results_file();
-    return {"FILE", "", "The results file (default: $ROLLCALL_RESULTS, else results.h5)",
+    return {"FILE", "", "The results file (default: $ROLLCALL_RESULTS or results.h5)",
             [&file](const std::string& text) { file = text; }};
 }
 
 Argument json_or_argument(const std::string& plain, bool& as_json) {
-    return {"--format", plain + "|json", fmt::format("How to print it (default: {})", plain),
+    return {"--format", plain + "|json", fmt::format("The output format (default: {})", plain),
             [plain, &as_json](const std::string& text) {
                 if (text != plain && text != "json")
                     throw UsageError(fmt::format("'{}' is not {} or json.", text, plain));

@@ -31,7 +31,7 @@ std::vector<TimedRun> read_side(const std::string& file, const Selection& select
     return runs;
 }
 
-/// Whether BASE's filters let the new runs in. If not, accepting them would not change this comparison.
+/// Whether BASE's filters also select the new runs. If not, accepting them would not change this comparison.
 bool would_select_new_runs(const Selection& base, const Selection& fresh) {
     return base.runs.empty() && (base.until.empty() || base.until == fresh.until) &&
            (base.tags.empty() || base.tags == fresh.tags);
@@ -47,7 +47,7 @@ int compare(CompareOptions options) {
     const std::vector<TimedRun> fresh = read_side(new_file, options.fresh.selection);
     if (are_the_same_runs(base, fresh)) {
         throw UsageError(
-            "BASE and NEW are the same runs. Name two files or runs, or tell the sides apart with filters such as "
+            "BASE and NEW are the same runs. Name two files or runs, or separate them with filters such as "
             "--base-tag and --new-since.");
     }
     const auto files = would_select_new_runs(options.base.selection, options.fresh.selection)
@@ -68,20 +68,20 @@ Command compare_command() {
     std::vector<Argument> arguments{
         {"BASE", "", "The baseline: FILE, FILE:RUN, or a RUN of the default results file",
          [options](Text text) { options->base.operand = text; }},
-        {"NEW", "", "The runs to judge, named likewise (default: BASE's file)",
+        {"NEW", "", "The runs to compare with it, in the same forms (default: BASE's file)",
          [options](Text text) { options->fresh.operand = text; }},
-        {"--tolerance", "PERCENT", "A rise in time of up to this is no regression (default: 5, or 10 for single runs)",
+        {"--tolerance", "PERCENT", "Allow times to rise by this much (default: 5, or 10 for single runs)",
          [options](Text text) { options->tolerance_percent = parse_tolerance_percent(text); }},
         json_or_argument("text", options->as_json)};
 
-    // Each filter stands three times: for both sides, and for each.
+    // Each filter has three flags: for both sides, for BASE and for NEW.
     const std::vector<Argument> for_base = selection_arguments(options->base.selection, "base-");
     const std::vector<Argument> for_new = selection_arguments(options->fresh.selection, "new-");
     for (std::size_t nth = 0; nth < for_base.size(); ++nth) {
         if (for_base[nth].names == "--base-run") continue;
         Argument& both = arguments.emplace_back(for_base[nth]);
         both.names.erase(2, std::string_view("base-").size());
-        both.help += ", on both sides";
+        both.help += ", in both BASE and NEW";
         both.take = [one = for_base[nth].take, other = for_new[nth].take](Text text) {
             one(text);
             other(text);
@@ -92,12 +92,12 @@ Command compare_command() {
 
     return {
         .name = "compare",
-        .summary = "Judge new runs against a baseline, and show what changed",
+        .summary = "Compare new runs with a baseline, and show what changed",
         .arguments = std::move(arguments),
         .footer =
             "RUN is a run's id, the start of its id, or last. The exit code is 1 for a regression, and 3 when\n"
-            "something of the baseline is missing or a slowdown cannot be told from noise. A regression is reported\n"
-            "until it is mended, or accepted with rollcall accept.\n\n"
+            "the new runs lack something that the baseline has, or a slowdown may be noise. A regression is reported\n"
+            "until it is fixed, or accepted with rollcall accept.\n\n"
             "Examples:\n"
             "  rollcall compare before.h5 after.h5\n"
             "  rollcall compare results.h5 last --test allreduce\n"

@@ -19,9 +19,10 @@ std::vector<Argument> document_arguments(DocumentOptions& options, std::span<con
     };
     std::vector<Argument> arguments{
         results_file_argument(options.file),
-        {"-o,--output", "FILE", "Write this file, not the standard output", take_output},
+        {"-o,--output", "FILE", "Write to this file (default: the standard output)", take_output},
         {"--format", names,
-         fmt::format("Default: by the end of -o's name ({}), or {} without -o", suffixes, formats[0].name),
+         fmt::format("The output format (default: from the extension of -o ({}), or {} without -o)", suffixes,
+                     formats[0].name),
          [&options](const std::string& text) { options.format = text; }}};
     for (Argument& filter : selection_arguments(options.selection)) {
         filter.take = [&options, name = filter.names, take = filter.take](const std::string& text) {

@@ -6,7 +6,7 @@
 #include "selection_arguments.hpp"
 #include "system/atomic_file.hpp"
 
-// What `report` and `export` share: runs chosen from a file, and text in some format that goes to another.
+// What `report` and `export` share: the flags that select runs and a format, and the output file.
 
 namespace rollcall {
 
@@ -18,7 +18,7 @@ struct DocumentOptions {
     std::vector<std::string> filters;  ///< the words that made `selection`
 };
 
-/// They write to `options`.
+/// The arguments store their values in `options`.
 std::vector<Argument> document_arguments(DocumentOptions& options, std::span<const reports::Format> formats);
 
 /// The file named by `-o`, which is replaced only by `publish`, or the standard output.

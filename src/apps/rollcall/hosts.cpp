@@ -17,9 +17,9 @@ Command hosts_command() {
             .summary = "Find a job's hosts, and print them as an Open MPI hostfile or JSON",
             .arguments = std::move(arguments),
             .footer =
-                "Without a flag that names them, the hosts are those of the Slurm, PBS, LSF or Grid\n"
-                "Engine job, else the EC2 instances of $CLUSTER_TAG_VALUE, else this host. The first\n"
-                "is the master.\n"
+                "If no flag names the hosts, they are taken from the Slurm, PBS, LSF or Grid Engine job.\n"
+                "Outside a job, they are the EC2 instances tagged with $CLUSTER_TAG_VALUE, if that is set,\n"
+                "or else this host. The first host is the master.\n"
                 "\n"
                 "Variables: CLUSTER_TAG_KEY [TrainingCluster], CLUSTER_TAG_VALUE, GPUS_PER_NODE,\n"
                 "MASTER_PORT [29500], SSH_KEY_PATH, SSH_USER [ec2-user on EC2]\n"

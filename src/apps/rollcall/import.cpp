@@ -36,29 +36,28 @@ Command import_command() {
         const auto [key, value] = split_assignment(text);
         options->context.tags[key] = value;
     };
-    return {.name = "import",
-            .summary = "Store the runs in logs of nccl-tests and rccl-tests",
-            .arguments = {{"LOG", "", "Text or -J JSON, plain or gzipped; - is the standard input",
-                           [options](Text text) { options->logs.push_back(text); }, true, true},
-                          {"--results", "FILE", "Where to store them (default: $ROLLCALL_RESULTS, else results.h5)",
-                           take_results},
-                          {"--test", "NAME", "The collective of runs that name none (default: unknown)",
-                           [options](Text text) {
-                               options->context.test = collective_named(canonical_test_name(text)).name;
-                           }},
-                          {"--date", "DATE", "The date in UTC of runs that hold none, or mtime for each log's own",
-                           [options](Text text) { take_import_date(*options, text); }},
-                          {"--tag", "KEY=VALUE", "Store a label with each run; may be repeated", take_tag, false, true},
-                          {"--keep-going", "", "Store the good logs even if others are refused, and exit 3",
-                           [options](Text) { options->keeps_going = true; }},
-                          {"--dry-run", "", "Say what would be stored, and store nothing",
-                           [options](Text) { options->is_dry_run = true; }}},
-            .footer =
-                "Examples:\n"
-                "  rollcall import slurm-*.out --date mtime --results history.h5\n"
-                "  rollcall import old.log --test allreduce --tag rack=7\n"
-                "  kubectl logs --timestamps launcher | rollcall import -",
-            .run = [options] { return import_logs(*options); }};
+    return {
+        .name = "import",
+        .summary = "Import logs of nccl-tests and rccl-tests into a results file",
+        .arguments =
+            {{"LOG", "", "A log, as text or JSON (-J), plain or gzipped; - is the standard input",
+              [options](Text text) { options->logs.push_back(text); }, true, true},
+             {"--results", "FILE", "The results file (default: $ROLLCALL_RESULTS or results.h5)", take_results},
+             {"--test", "NAME", "The collective, for logs that do not name it (default: unknown)",
+              [options](Text text) { options->context.test = collective_named(canonical_test_name(text)).name; }},
+             {"--date", "DATE", "The UTC date for runs that have none, or mtime to use each file's modification time",
+              [options](Text text) { take_import_date(*options, text); }},
+             {"--tag", "KEY=VALUE", "Store a label with each run; may be repeated", take_tag, false, true},
+             {"--keep-going", "", "Store the good logs even if others are refused, and exit 3",
+              [options](Text) { options->keeps_going = true; }},
+             {"--dry-run", "", "Say what would be stored, and store nothing",
+              [options](Text) { options->is_dry_run = true; }}},
+        .footer =
+            "Examples:\n"
+            "  rollcall import slurm-*.out --date mtime --results history.h5\n"
+            "  rollcall import old.log --test allreduce --tag rack=7\n"
+            "  kubectl logs --timestamps launcher | rollcall import -",
+        .run = [options] { return import_logs(*options); }};
 }
 
 }  // namespace rollcall

@@ -24,7 +24,7 @@ Argument count_argument(const std::string& name, const std::string& help, int le
         }};
 }
 
-/// The test judges the value, as it does its own flag's.
+/// The value is passed on unchecked, because the test checks it.
 Argument argument_for(const std::string& own_flag, const std::string& name, const std::string& value,
                       const std::string& help, std::vector<std::string>& flags) {
     return {with_either_dash(name), value, fmt::format("{} (the test's {})", help, own_flag),
@@ -37,18 +37,18 @@ Argument argument_for(const std::string& own_flag, const std::string& name, cons
 
 std::vector<Argument> join_arguments(JoinOptions& options) {
     using Text = const std::string&;
-    return {{"-l,--list", "", "Name the tests", [&options](Text) { options.lists_tests = true; }},
+    return {{"-l,--list", "", "List the tests", [&options](Text) { options.lists_tests = true; }},
             {"--test", "NAME", "The test, in place of TEST", [&options](Text text) { options.test = text; }},
             argument_for("--size", "--size", "SIZE", "One size, such as 32M", options.test_flags),
             argument_for("--iters", "--loop", "N", "Timed iterations", options.test_flags),
-            argument_for("--root", "--broadcast_root", "RANK", "The root", options.test_flags),
+            argument_for("--root", "--broadcast_root", "RANK", "The root rank", options.test_flags),
             argument_for("--csv", "--csv_path", "FILE", "Also append the rows to this CSV file", options.test_flags),
-            count_argument("--nranks", "Run this on each node, and join up: the GPUs of all nodes", 1,
+            count_argument("--nranks", "For a job that you start by hand on each node: the total number of GPUs", 1,
                            options.request.ranks),
-            count_argument("--ranks_per_node", "GPUs on each host, or processes where there are none", 1,
-                           options.request.ranks_per_node),
-            count_argument("--node_id", "When joining, this node's number, from 0", 0, options.request.node),
-            {"--rendezvous", "HOST:PORT", "When joining, where the first node listens (default: $ROLLCALL_RENDEZVOUS)",
+            count_argument("--ranks_per_node", "The GPUs to use on each host, or the processes on hosts without GPUs",
+                           1, options.request.ranks_per_node),
+            count_argument("--node_id", "With --nranks: this node's number, from 0", 0, options.request.node),
+            {"--rendezvous", "HOST:PORT", "With --nranks: the first node's address (default: $ROLLCALL_RENDEZVOUS)",
              [&options](Text text) { options.request.rendezvous = text; }}};
 }
 

@@ -10,10 +10,10 @@ namespace rollcall {
 struct JoinOptions {
     bool lists_tests = false;  ///< `-l`
     std::string test;          ///< `--test`, as it was spelt
-    /// `--size`, `--loop`, `--broadcast_root` and `--csv_path`, as the test's own flags. They suit any launcher.
+    /// `--size`, `--loop`, `--broadcast_root` and `--csv_path`, translated to the test's own flags.
     std::vector<std::string> test_flags;
 
-    JoinRequest request;  ///< without the range and the GPUs, which other arguments give
+    JoinRequest request;  ///< without the range and the GPUs, which other flags give
 
     /// Whether the flags ask for this mode. Neither `--ranks_per_node` nor ROLLCALL_RENDEZVOUS alone does.
     bool is_asked() const { return request.ranks || request.node || !request.rendezvous.empty(); }

@@ -18,7 +18,7 @@ struct LogsOptions {
     std::optional<int> expect_communicators;
 };
 
-std::string format_digest(const NcclLogSummary& summary, bool by_rank) {
+std::string format_log_summary(const NcclLogSummary& summary, bool by_rank) {
     std::string text = one_line(describe_ranks_and_hosts(summary)) + "\n\n";
     if (by_rank) {
         text += format_grid(list_by_rank(summary));
@@ -40,13 +40,14 @@ int communicator_number(const std::string& text) {
 int report_on_logs(const LogsOptions& options) {
     const NcclLogSummary summary = read_nccl_logs(options.paths);
     if (!options.expect_communicators) {
-        print(options.as_json ? format_nccl_json(summary) : format_digest(summary, options.by_rank));
+        print(options.as_json ? format_nccl_json(summary) : format_log_summary(summary, options.by_rank));
         return 0;
     }
     const std::vector<Finding> findings = judge_communicator_count(summary, *options.expect_communicators);
     std::string verdict = fmt::format("\nVerdict: {}\n", name_of(verdict_of(findings)));
     for (const Finding& finding : findings) verdict += fmt::format("Finding: {}\n", one_line(finding.text));
-    print(options.as_json ? format_nccl_json(summary, &findings) : format_digest(summary, options.by_rank) + verdict);
+    print(options.as_json ? format_nccl_json(summary, &findings)
+                          : format_log_summary(summary, options.by_rank) + verdict);
     return exit_code(verdict_of(findings));
 }
 
@@ -54,27 +55,27 @@ int report_on_logs(const LogsOptions& options) {
 
 Command logs_command() {
     const auto options = std::make_shared<LogsOptions>();
-    return {
-        .name = "logs",
-        .summary = "Digest NCCL_DEBUG logs: the transport, the odd rank out, and each error's likely cause",
-        .arguments = {{.names = "PATH",
-                       .help = "One job's logs, plain or gzipped: files, folders,\nor - for the standard input",
-                       .take = [options](const std::string& path) { options->paths.push_back(path); },
-                       .is_required = true,
-                       .may_repeat = true},
-                      json_or_argument("text", options->as_json),
-                      {"--ranks", "", "In text, a line for each rank, rather than like ranks folded",
-                       [options](const std::string&) { options->by_rank = true; }},
-                      {"--expect-communicators", "N", "ERROR unless each rank created this many, the world's\nincluded",
-                       [options](const std::string& text) {
-                           options->expect_communicators = communicator_number(text);
-                       }}},
-        .footer =
-            "Examples:\n"
-            "  rollcall logs slurm-4711.out\n"
-            "  rollcall logs nccl-logs/ --format json\n"
-            "  rollcall logs train.log --expect-communicators 5",
-        .run = [options] { return report_on_logs(*options); }};
+    return {.name = "logs",
+            .summary = "Summarise NCCL_DEBUG logs: the transport, ranks that differ, and each error's likely cause",
+            .arguments = {{.names = "PATH",
+                           .help = "One job's logs, plain or gzipped: files, folders,\nor - for the standard input",
+                           .take = [options](const std::string& path) { options->paths.push_back(path); },
+                           .is_required = true,
+                           .may_repeat = true},
+                          json_or_argument("text", options->as_json),
+                          {"--ranks", "", "Print a line for each rank, instead of grouping equal ranks",
+                           [options](const std::string&) { options->by_rank = true; }},
+                          {"--expect-communicators", "N",
+                           "End as ERROR unless each rank created N communicators,\nincluding the world communicator",
+                           [options](const std::string& text) {
+                               options->expect_communicators = communicator_number(text);
+                           }}},
+            .footer =
+                "Examples:\n"
+                "  rollcall logs slurm-4711.out\n"
+                "  rollcall logs nccl-logs/ --format json\n"
+                "  rollcall logs train.log --expect-communicators 5",
+            .run = [options] { return report_on_logs(*options); }};
 }
 
 }  // namespace rollcall

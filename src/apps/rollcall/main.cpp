@@ -35,7 +35,8 @@ int run_parsed(const Command& command, const CLI::App& parsed) {
     return command.run();
 }
 
-/// Returns the words for CLI11. A command that passes words on is given those after `--`, and takes `_` for `-`.
+/// Returns the words for CLI11. A command with `take_rest` gets the words after `--`, and accepts `_` for `-` in its
+/// flags.
 std::vector<std::string> own_words(const std::vector<Command>& commands, std::vector<std::string> words) {
     const auto command = std::ranges::find(commands, words.empty() ? "" : words[0], &Command::name);
     if (command == commands.end() || !command->take_rest) return words;
@@ -72,9 +73,10 @@ int run(int argc, char** argv) {
             throw UsageError(fmt::format("'{}' is not a subcommand. See rollcall --help.", argv[1]));
         }
         const std::string subcommand = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-        const bool may_be_a_tests = subcommand == "run " && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+        const bool may_be_a_test_flag =
+            subcommand == "run " && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
         throw UsageError(fmt::format("{}. {}See rollcall {}--help.", error.what(),
-                                     may_be_a_tests ? "A test's own flags go after --. " : "", subcommand));
+                                     may_be_a_test_flag ? "A test's own flags go after --. " : "", subcommand));
     }
     for (const Command& command : commands) {
         if (app.got_subcommand(command.name)) return run_parsed(command, *app.get_subcommand(command.name));

@@ -23,16 +23,17 @@ std::vector<Argument> matrix_arguments(MatrixOptions& options) {
              if (!options.config.empty()) throw UsageError("--config names a matrix too. Give only one.");
              set(text);
          }},
-        {"--out-dir", "FOLDER", "For the results, logs and report (default: $OUT_DIR, else reports)",
+        {"--out-dir", "FOLDER", "The folder for results, logs and reports (default: $OUT_DIR or reports)",
          set_path(options.out_dir)},
-        {"--format", "md|json|html", "Of the report; may be a list (default: $FORMAT, else md)",
+        {"--format", "md|json|html", "The report's format, or a list of formats (default: $FORMAT or md)",
          [&options](Text text) { add_formats(options.formats, text); }, false, true},
         {"--no-preflight", "", "Do not check the hosts first", set(options.policy.has_preflight, false)},
         {"--preflight-only", "", "Check the hosts, and run no case", set(options.is_preflight_only, true)},
-        {"--skip-bad-hosts", "", "Go on without the hosts that fail their checks; never ends in PASS",
+        {"--skip-bad-hosts", "", "Continue without the hosts that fail their checks; the verdict is then never PASS",
          set(options.policy.skips_bad_hosts, true)},
         {"--dry-run", "", "Print the commands, and contact no host", set(options.is_dry, true)},
-        {"--resume", "", "Finish the latest matrix of this name in the folder", set(options.resumes, true)}};
+        {"--resume", "", "Run the unfinished cases of the latest matrix of this name in --out-dir",
+         set(options.resumes, true)}};
     std::ranges::move(host_arguments(options.hosts), std::back_inserter(arguments));
     std::ranges::move(launch_arguments(options.launch), std::back_inserter(arguments));
     return arguments;
@@ -46,7 +47,7 @@ namespace rollcall {
 Command matrix_command() {
     const auto options = std::make_shared<matrix::MatrixOptions>();
     return {.name = "matrix",
-            .summary = "Accept a cluster: check its hosts, run a file's cases against their limits, and report",
+            .summary = "Run an acceptance test: check the hosts, run the cases of a YAML file, and write a report",
             .arguments = matrix::matrix_arguments(*options),
             .footer =
                 "Examples:\n"

@@ -10,8 +10,8 @@ Command recover_command() {
             .summary = "Store the rows that killed jobs had finished",
             .arguments = {results_file_argument(options->file),
                           {"--assume-dead", "",
-                           "Take jobs on other hosts for dead now, not after 10 minutes\n"
-                           "of silence. One that is running loses nothing",
+                           "Treat jobs on other hosts as dead now, instead of after 10 minutes\n"
+                           "without a write. A job that is still running loses no rows",
                            [options](const std::string&) { options->assume_dead = true; }}},
             .footer =
                 "Examples:\n"

@@ -36,7 +36,7 @@ void write_report(const DocumentOptions& options) {
 Command report_command() {
     const auto options = std::make_shared<DocumentOptions>();
     return {.name = "report",
-            .summary = "Write a report of runs, for people: Markdown, JSON or one HTML page",
+            .summary = "Write a report of the runs, as Markdown, JSON or one HTML page",
             .arguments = document_arguments(*options, reports::report_formats()),
             .footer =
                 "Examples:\n"

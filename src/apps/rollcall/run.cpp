@@ -36,7 +36,7 @@ void set_results_file(TestJob& job, const RunOptions& options) {
     job.has_default_results = !options.results && inherited.empty() && !flag_value(options.rest, {"--results"});
 }
 
-/// A dry run touches no other host.
+/// A dry run contacts no other host.
 Survey survey_for(const RunOptions& options, const Cluster& cluster, const std::string& test) {
     const LauncherKind launcher = options.launch.launcher;
     const bool stays_here =
@@ -47,10 +47,10 @@ Survey survey_for(const RunOptions& options, const Cluster& cluster, const std::
 int run_any_command(const RunOptions& options) {
     if (options.rest.empty()) throw UsageError("name a test, or give a command after --. See rollcall run --help.");
     if (options.rest[0].starts_with('-')) {
-        throw UsageError(fmt::format("'{}' is no command. Name the test before the --.", options.rest[0]));
+        throw UsageError(fmt::format("'{}' is not a command. Name the test before the --.", options.rest[0]));
     }
     if (!options.join.test_flags.empty() || !options.tags.empty() || options.results) {
-        throw UsageError("--results, --tag, --size and the like are for a test, and none is named.");
+        throw UsageError("--results, --tag, --size and similar flags need a test. Name a test, or leave them out.");
     }
     const Cluster cluster = find_cluster(options.hosts);
     const Survey survey = survey_for(options, cluster, "allreduce");
@@ -62,7 +62,8 @@ int run_any_command(const RunOptions& options) {
 
 int print_help_of(const KnownTest& test, const std::string& flag) {
     const auto answer = run_child({find_program(test.program()), flag}, std::chrono::minutes(1));
-    if (!answer || answer->exit_code != 0) throw Failure(fmt::format("{} does not run on this host.", test.program()));
+    if (!answer || answer->exit_code != 0)
+        throw Failure(fmt::format("{} does not run on this host. Ask for its help on a compute node.", test.program()));
     print(answer->out);
     return 0;
 }
@@ -96,7 +97,8 @@ int run_as_asked(const RunOptions& options) {
         print(format_known_tests());
         return 0;
     }
-    if (!options.test.empty() && !join.test.empty()) throw UsageError("name the test once, with --test or without.");
+    if (!options.test.empty() && !join.test.empty())
+        throw UsageError("the test is named twice. Give either TEST or --test.");
     const std::string test = options.test + join.test;
     if (test.empty() && join.is_asked())
         throw UsageError("name the test that the nodes are to run, as in --test allreduce.");
@@ -106,10 +108,12 @@ int run_as_asked(const RunOptions& options) {
 std::vector<Argument> run_arguments(RunOptions& options) {
     using Text = const std::string&;
     std::vector<Argument> arguments{
-        {"TEST", "", "Such as allreduce or preflight; -l lists them", [&options](Text text) { options.test = text; }},
+        {"TEST", "", "The test, such as allreduce or preflight; -l lists them",
+         [&options](Text text) { options.test = text; }},
         {"--gpus", "LIST", "Only these GPUs of each host, such as 0,1,4,5 or 0-3",
          [&options](Text text) { options.gpus = parse_gpu_list(text); }},
-        {"--results", "FILE|none", "Append the run to this file, here (default: $ROLLCALL_RESULTS, else results.h5)",
+        {"--results", "FILE|none",
+         "Append the run to this file on this host (default: $ROLLCALL_RESULTS or results.h5)",
          [&options](Text text) { options.results = text; }},
         {.names = "--tag",
          .value = "KEY=VALUE",

@@ -20,7 +20,7 @@
 namespace rollcall {
 namespace {
 
-/// For a test's other processes to take their roll call and store the verdict.
+/// After one process fails, the others need this long to take the roll call and store the verdict.
 constexpr double survivors_grace_s = 15;
 constexpr double sigterm_grace_s = 8;
 
@@ -58,7 +58,7 @@ public:
     int number() const { return number_; }
     Child& child() { return *child_; }
 
-    /// Returns whether there was anything.
+    /// Returns whether there was any output.
     bool forward_output() {
         const auto forward = [&](Pipe& pipe, int descriptor) {
             return pipe.read_lines([&](std::string_view line) {
@@ -78,7 +78,7 @@ private:
     std::optional<Child> child_;
 };
 
-/// A process apart that kills what the wards started once the agent has gone, even if a launcher killed that.
+/// A separate process that kills the job's processes when the agent ends, even if a launcher killed the agent.
 class Reaper {
 public:
     Reaper(const std::string& job_id, std::list<LocalProcess>& processes) : pid_(fork()) {
@@ -104,7 +104,7 @@ private:
     pid_t pid_;
 };
 
-/// sshd sends no signal when its client has gone, but it does close the pipes. This also serves as the pause.
+/// sshd sends no signal when its client has gone, but it does close the pipes. Also sleeps for `pause_ms`.
 bool has_lost_reader(int pause_ms) {
     pollfd output{STDOUT_FILENO, 0, 0};
     if (poll(&output, 1, pause_ms) <= 0) return false;
@@ -112,7 +112,7 @@ bool has_lost_reader(int pause_ms) {
     return true;
 }
 
-/// Hydra tells of a lost process by SIGUSR1, which would end the agent and so its ward.
+/// Hydra reports a lost process with SIGUSR1, which would end the agent and its processes.
 void block_sigusr1() {
     sigset_t signals;
     sigemptyset(&signals);
@@ -166,7 +166,7 @@ int run_agent(const AgentConfig& config) {
     const bool has_files = config.keeps_logs || !config.is_user_command;
     if (!config.folder.empty() && has_files) create_job_folder(config.folder);
     if (chdir(config.directory.c_str()) == 0) inherited["PWD"] = config.directory;
-    // Other agents of the job may be on this host, and each sweeps only its own.
+    // Other agents of the job may be on this host, and each must kill only its own processes.
     const std::string job_id =
         fmt::format("{}.{}", std::filesystem::path(config.folder).filename().string(), new_job_name());
 
@@ -177,8 +177,9 @@ int run_agent(const AgentConfig& config) {
         try {
             processes.emplace_back(config, std::move(environment));
         } catch (const std::system_error& error) {
-            write_all(STDERR_FILENO, fmt::format("error: {} cannot run {} ({}).\n", local_hostname(),
-                                                 one_line(config.command.front()), error.code().message()));
+            write_all(STDERR_FILENO,
+                      fmt::format("error: {} cannot run {} ({}). Check that the program exists there.\n",
+                                  local_hostname(), one_line(config.command.front()), error.code().message()));
             return error.code().value() == ENOENT ? 127 : 126;
         }
     }

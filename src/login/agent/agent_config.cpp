@@ -11,7 +11,7 @@
 namespace rollcall {
 namespace {
 
-/// mpirun reads these wherever they stand, even among its program's arguments. Open MPI 5's also respells some.
+/// mpirun acts on these words even among its program's arguments, and Open MPI 5 rewrites some of them.
 std::string escape_for_mpirun(const std::string& word) {
     constexpr std::string_view endings[] = {"mca",      "-am",     "-tune",    "-app",    "-personality",    "-map-by",
                                             "-rank-by", "-rankby", "-bind-to", "-bindto", "-runtime-options"};
@@ -40,7 +40,7 @@ void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
         chosen.push_back(is_limited ? given[gpu] : std::to_string(gpu));
     }
     environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(chosen, ","));
-    // Or the rest would count as missing.
+    // Otherwise the test would report the other GPUs as missing.
     if (environment.contains("SLURM_GPUS_ON_NODE")) environment["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
 }
 
@@ -86,7 +86,8 @@ Environment agent_environment(const AgentConfig& config, const Environment& inhe
         // srun numbers its tasks in Slurm's order of the nodes, which need not be the user's.
         const Argv hosts = comma_separated(config.hosts);
         const auto own = std::ranges::find(hosts, value_of(inherited, "SLURMD_NODENAME"));
-        if (own == hosts.end()) throw Failure("Slurm has another name for this host. Name the hosts as sinfo does.");
+        if (own == hosts.end())
+            throw Failure("Slurm knows this host by another name. Use the host names that sinfo shows.");
         environment["NODE_RANK"] = std::to_string(own - hosts.begin());
     }
     return environment;

@@ -104,12 +104,13 @@ private:
             forwarding_.set[name_] = *value;
         } else if (!is_first || (exports && is_at_blank())) {
             throw UsageError(fmt::format(
-                "'{:.80}' has a word that sets nothing. Put no blank beside '=', and quote a value that has one.",
+                "'{:.80}' has a word that is not NAME=VALUE. Put no blank beside '=', and quote a value that has one.",
                 line_));
         } else {
-            throw UsageError(fmt::format(
-                "'{:.80}' is none of NAME=VALUE, export NAME=VALUE and unset NAME. A profile is read, and never run.",
-                line_));
+            throw UsageError(
+                fmt::format("'{:.80}' is not NAME=VALUE, export NAME=VALUE or unset NAME. Remove the line: commands in "
+                            "a profile are never run.",
+                            line_));
         }
     }
 
@@ -135,7 +136,9 @@ private:
 
     std::string read_plain_piece(bool starts_entry, int depth) {
         if (take("\\$")) return "$";
-        if (take("$(")) throw UsageError("no command is run. Write out the value, or write \\$ for a plain '$'.");
+        if (take("$("))
+            throw UsageError(
+                "$(...) is not allowed, because no command is run. Write out the value, or write \\$ for a plain '$'.");
         if (take("$")) return read_expansion(false, depth);
         if (starts_entry && take("~/")) return required("HOME") + "/";
         return std::string(take_first(1));
@@ -169,13 +172,13 @@ private:
         }
         if (take("$")) return read_expansion(is_quoted, depth);
         if (take("\\")) {
-            if (rest_.empty()) throw UsageError("it ends in a backslash. Keep a setting on one line.");
+            if (rest_.empty()) throw UsageError("the line ends in a backslash. Keep a setting on one line.");
             if (is_quoted && std::string_view("$`\"\\").find(rest_.front()) == std::string_view::npos) return "\\";
         }
         return std::string(take_first(1));
     }
 
-    /// A variable may add to itself, though it is unset. Any other would leave a wrong value, such as `/lib`.
+    /// An unset variable may be used only in its own value. Elsewhere it would give a wrong value, such as `/lib`.
     std::string required(const std::string& name) const {
         const auto value = value_now(name);
         if (value || name == name_) return value.value_or("");
@@ -189,7 +192,7 @@ private:
         const bool is_default = take(":-");
         if (name.empty() || !(is_default || take(":+")) || depth == max_expansion_depth) {
             throw UsageError(
-                "after '$' must come NAME, {NAME}, {NAME:-TEXT} or {NAME:+TEXT}. For a plain one, write \\$.");
+                "after '$' must come NAME, {NAME}, {NAME:-TEXT} or {NAME:+TEXT}. For a plain '$', write \\$.");
         }
         std::string value = value_now(name).value_or("");
         const bool uses_text = is_default == value.empty();
@@ -204,7 +207,7 @@ private:
     std::string_view rest_;
     const Environment& here_;
     Forwarding& forwarding_;
-    std::string name_;  ///< that is being set
+    std::string name_;  ///< the variable that is being set
     bool has_quoting_ = true;
     bool is_unused_ = false;  ///< inside a TEXT that is not taken, where an unset variable does no harm
 };
@@ -220,7 +223,7 @@ void read_env_profile(std::istream& bytes, const std::string& name, const Enviro
             throw UsageError(fmt::format("{}, line {}: {}", name, lines.number(), error.what()));
         }
     }
-    // What a failed copy leaves must not pass for the settings that were meant.
+    // An empty file is probably a failed copy, so it must not count as "no settings".
     if (lines.number() == 0) throw UsageError(fmt::format("{} is empty. Put a NAME=VALUE on each line.", name));
     if (lines.overlong_lines() > 0) {
         throw UsageError(fmt::format("{} has a line of more than {} bytes.", name, longest_line_bytes));

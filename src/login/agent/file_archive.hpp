@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-// Files on their way from a host, as one stream: `archive_header`, a `archive_entry_header` and the bytes of each,
+// A host's files as one stream: `archive_header`, a `archive_entry_header` and the bytes of each,
 // `archive_trailer`.
 
 namespace rollcall {
@@ -22,7 +22,8 @@ struct ArchivedFile {
     bool operator==(const ArchivedFile&) const = default;
 };
 
-/// Whatever surrounds it, such as a login script's greeting, is skipped. Empty when it is absent or not whole.
+/// Text around the archive, such as a login script's greeting, is skipped. Empty when the archive is missing or
+/// truncated.
 std::optional<std::vector<ArchivedFile>> read_archive(std::string_view stream);
 
 }  // namespace rollcall

@@ -37,7 +37,7 @@ std::string checked_variable_glob(std::string_view glob) {
     };
     if (!glob.empty() && std::ranges::all_of(glob, fits) && !is_in_brackets) return std::string(glob);
     throw UsageError(
-        fmt::format("'{:.80}' is no variable's name, nor a pattern such as 'NCCL_IB_*'. Give one at a time.", glob));
+        fmt::format("'{:.80}' is not a variable's name or a pattern such as 'NCCL_IB_*'. Give one at a time.", glob));
 }
 
 bool is_unset(const Forwarding& forwarding, const std::string& name) {

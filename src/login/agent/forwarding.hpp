@@ -16,7 +16,7 @@ struct ForwardingOptions {
 /// What to do to the variables that a process inherits on its host: first drop, then set.
 struct Forwarding {
     std::vector<std::string> unset;  ///< globs, safe unquoted in a shell's `case`
-    Environment set;                 ///< the names are a shell's, and the values may hold anything
+    Environment set;                 ///< the names are valid in a shell; the values may be any text
 
     bool operator==(const Forwarding&) const = default;
 };
@@ -30,7 +30,7 @@ std::string checked_variable_glob(std::string_view glob);
 
 bool is_unset(const Forwarding& forwarding, const std::string& name);
 
-/// The forwarded variables of `here` that no glob matches, and over them the profiles'. Throws UsageError.
+/// The forwarded variables of `here` that no glob matches, overridden by those of the profiles. Throws UsageError.
 Forwarding plan_forwarding(const ForwardingOptions& options, const Environment& here);
 
 /// The variables that a process starts with, given those that it would inherit.

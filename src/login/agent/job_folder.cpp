@@ -21,11 +21,11 @@ namespace {
 
 constexpr std::string_view job_name_prefix = "rollcall-job-";
 
-/// So that a slip can neither remove another folder nor match other jobs' processes.
+/// Checks the name, so that a wrong argument cannot remove another folder or match another job's processes.
 std::string job_name_of(const std::filesystem::path& folder) {
     std::string name = folder.filename();
     if (name.starts_with(job_name_prefix) && name.size() == new_job_name().size()) return name;
-    throw Failure(fmt::format("'{}' is no job's folder.", folder.string()));
+    throw Failure(fmt::format("'{}' is not the folder of a Rollcall job.", folder.string()));
 }
 
 bool is_own_folder(const std::filesystem::path& folder) {
@@ -81,7 +81,7 @@ void stop_job(const std::filesystem::path& folder) { signal_job_processes(job_na
 
 void receive_file(const std::filesystem::path& folder, const std::string& name) {
     create_job_folder(folder);
-    // By way of another name, as several hosts may share the folder.
+    // The file is written under a temporary name, because several hosts may share the folder.
     const std::filesystem::path draft = folder / new_job_name();
     std::ofstream file(draft, std::ios::binary);
     if (std::cin.peek() != EOF) file << std::cin.rdbuf();

@@ -69,9 +69,9 @@ Environment receive_variables(std::size_t count, VariableChannel channel) {
     Environment variables = is_on_input ? read_from_input(count) : take_from_environment();
     if (variables.size() == count) return variables;
     throw Failure(fmt::format("the job's variables did not all arrive ({} of {}). {}", variables.size(), count,
-                              is_on_input ? "They come on the standard input: see that the launcher passes that on "
+                              is_on_input ? "Check that the launcher passes on its standard input "
                                             "(no ssh -n), and that no login script reads it."
-                                          : "They come in mpirun's environment: see that it passes that on."));
+                                          : "Check that mpirun passes on its environment."));
 }
 
 std::string as_shell_script(const std::vector<Argv>& commands, const Environment& variables, VariableChannel channel) {
@@ -95,7 +95,7 @@ std::string as_shell_script(const std::vector<Argv>& commands, const Environment
                            list_of(secrets, secrets.size()));
     for (std::size_t i = 1; i < commands.size(); ++i)
         text += fmt::format("{}{}{} &\n", before, shell_line(commands[i]), after);
-    // The first host's comes last, so that its exit code is the shell's.
+    // The first host's command comes last, so that its exit code is the shell's.
     return text + fmt::format("{}{}{}\n", before, shell_line(commands[0]), after);
 }
 

@@ -18,7 +18,7 @@ public:
     VariableSender(const VariableSender&) = delete;
     VariableSender& operator=(const VariableSender&) = delete;
 
-    /// To start a launcher with, while this lives.
+    /// The setup for a launcher's process. It is valid while this object exists.
     const ChildSetup& setup() const { return setup_; }
 
 private:
@@ -29,11 +29,11 @@ private:
 /// The name that a variable has in mpirun's environment.
 std::string name_under_mpirun(const std::string& name);
 
-/// In the agent, which is told their `count`. It takes them out of its own environment. Throws Failure.
+/// Reads `count` variables in the agent, and removes them from the agent's own environment. Throws Failure.
 Environment receive_variables(std::size_t count, VariableChannel channel);
 
-/// Lines for a shell, which run the commands side by side and send them the variables. One that looks like a secret is
-/// not written out: the lines take it from the shell.
+/// Lines for a shell, which run the commands side by side and send them the variables. A value that looks like a secret
+/// is not printed: the lines take it from the shell.
 std::string as_shell_script(const std::vector<Argv>& commands, const Environment& variables, VariableChannel channel);
 
 }  // namespace rollcall

@@ -20,7 +20,7 @@ namespace {
 
 constexpr int default_master_port = 29500;
 
-/// What `read` makes of a flag's or a variable's value, with its name before any complaint.
+/// Calls `read`, and puts the name of the flag or variable before the message of any UsageError.
 auto with_error_prefix(std::string_view name, const auto& read) {
     try {
         return read();
@@ -75,13 +75,15 @@ std::string with_slots_after_colons(const std::string& pairs) {
     std::istringstream words(pairs);
     std::string list;
     for (std::string host, slots; words >> host;) {
-        if (!(words >> slots)) throw UsageError(fmt::format("LSB_MCPU_HOSTS: '{:.80}' has no count after it.", host));
+        if (!(words >> slots))
+            throw UsageError(fmt::format(
+                "LSB_MCPU_HOSTS: '{:.80}' has no count after it. Name the hosts with --hosts or --hostfile.", host));
         list += fmt::format("{}:{},", host, slots);
     }
     return list;
 }
 
-/// The variables come before the file, which a container may not see.
+/// The variables are tried first, because the file may not be visible in a container.
 std::optional<Cluster> from_lsf(const Environment& environment) {
     if (const std::string pairs = value_of(environment, "LSB_MCPU_HOSTS"); !pairs.empty()) {
         return from_list("lsf", "LSB_MCPU_HOSTS", with_slots_after_colons(pairs));
@@ -117,7 +119,7 @@ Cluster without_slots(Cluster cluster) {
 /// A scheduler's file means the same whether `--hostfile` or its variable names it.
 Cluster from_named_file(const std::string& path, bool keeps_cpu_slots, const Environment& environment) {
     if (keeps_cpu_slots) return from_file("hostfile", path);
-    // The lines of LSF's file look like those of any other.
+    // LSF's file looks like a plain hostfile, so it is recognised by its path.
     for (const char* variable : {"LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
         std::error_code ignored;
         if (std::filesystem::equivalent(path, value_of(environment, variable), ignored))
@@ -134,7 +136,7 @@ Cluster from_source(const HostOptions& options, const Environment& environment) 
     if (options.hostfile) return from_named_file(*options.hostfile, options.keeps_cpu_slots, environment);
     if (options.ec2_tag) return from_ec2(options, environment);
     if (const std::string list = slurm_node_list(environment); !list.empty()) {
-        // A node in two components is no bigger for that.
+        // A node that is listed in two components must not get two slots.
         return without_slots(from_list("slurm", "SLURM_JOB_NODELIST", list));
     }
     if (const std::string file = value_of(environment, "PBS_NODEFILE"); !file.empty()) {
@@ -151,7 +153,8 @@ Cluster from_source(const HostOptions& options, const Environment& environment) 
 void keep_range(std::vector<HostSpec>& hosts, const NodeRange& range) {
     const std::size_t end = range.end.value_or(hosts.size());
     if (range.begin >= hosts.size() || end > hosts.size()) {
-        throw UsageError(fmt::format("--node-range reaches past the last host: 0:{0} is all {0}.", hosts.size()));
+        throw UsageError(fmt::format("--node-range goes past the last host. The list has {}, so use at most 0:{}.",
+                                     count_of(hosts.size(), "host"), hosts.size()));
     }
     hosts.resize(end);
     hosts.erase(hosts.begin(), hosts.begin() + static_cast<std::ptrdiff_t>(range.begin));
@@ -160,7 +163,7 @@ void keep_range(std::vector<HostSpec>& hosts, const NodeRange& range) {
 std::vector<HostSpec> read_excluded(const std::string& text) {
     std::error_code ignored;
     const bool is_file = std::filesystem::exists(text, ignored) && !std::filesystem::is_directory(text, ignored);
-    // A list of bad hosts that has gone missing must not pass for one host's name.
+    // A missing file of bad hosts must be an error, and not be read as a host's name.
     const bool looks_like_file = text.find('/') != std::string::npos || text.ends_with(".txt");
     return with_error_prefix("--exclude", [&] {
         return is_file || looks_like_file ? read_hostfile(text, Caret::keeps_host)
@@ -168,7 +171,7 @@ std::vector<HostSpec> read_excluded(const std::string& text) {
     });
 }
 
-// The range goes first, so that excluding a host never moves another into it.
+// The range is applied first, so that excluding a host never moves another into it.
 void apply_range_and_exclusions(Cluster& cluster, const HostOptions& options) {
     std::set<std::string> dropped;
     for (const std::string& text : options.excluded) {
@@ -179,13 +182,13 @@ void apply_range_and_exclusions(Cluster& cluster, const HostOptions& options) {
     }
     keep_range(cluster.hosts, options.range);
     std::erase_if(cluster.hosts, [&](const HostSpec& host) { return dropped.contains(host.name); });
-    if (cluster.hosts.empty()) throw UsageError("--exclude leaves no host.");
+    if (cluster.hosts.empty()) throw UsageError("--exclude leaves no host. Exclude fewer hosts, or name more.");
 }
 
 void apply_environment(Cluster& cluster, const Environment& environment) {
-    const auto count = [&](std::string_view name, int most, int fallback) {
+    const auto count = [&](std::string_view name, int max, int fallback) {
         const std::string text = value_of(environment, name);
-        return text.empty() ? fallback : checked_count(name, trim(text), most);
+        return text.empty() ? fallback : checked_count(name, trim(text), max);
     };
     cluster.master_port = count("MASTER_PORT", max_port, default_master_port);
     cluster.ssh_key = value_of(environment, "SSH_KEY_PATH");
@@ -208,7 +211,8 @@ NodeRange parse_node_range(std::string_view text) {
     const auto begin = first.empty() ? 0 : to_number<std::size_t>(first);
     const auto end = to_number<std::size_t>(last);
     if (begin && (last.empty() || (end && *end > *begin))) return {*begin, end};
-    throw UsageError(fmt::format("'{}' is not A:B with A below B. Hosts count from 0, so 0:2 is the first two.", text));
+    throw UsageError(fmt::format(
+        "'{}' is not a range A:B with A below B. Hosts are numbered from 0, so 0:2 means the first two.", text));
 }
 
 Cluster discover_cluster(const HostOptions& options, const Environment& environment) {

@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// Hosts by their places, from 0: `A:B` holds A, and not B.
+/// A range of positions in the host list, counted from 0. `A:B` includes A and excludes B.
 struct NodeRange {
     std::size_t begin = 0;
     std::optional<std::size_t> end;
@@ -22,8 +22,8 @@ struct HostOptions {
     std::optional<std::string> ec2_tag;  ///< `KEY=VALUE` or `VALUE`
     std::string region;
     NodeRange range;
-    std::vector<std::string> excluded;  ///< each a file or a list
-    bool keeps_cpu_slots = false;       ///< those of LSF and Grid Engine, which do not say how many GPUs to test
+    std::vector<std::string> excluded;  ///< each is a file or a list of hosts
+    bool keeps_cpu_slots = false;       ///< LSF and Grid Engine count CPUs as slots, so a run ignores them
 };
 
 /// The hosts of a job, and how to reach them.
@@ -31,7 +31,7 @@ struct Cluster {
     std::string source;           ///< `hosts`, `hostfile`, `slurm`, `pbs`, `lsf`, `sge`, `ec2` or `local`
     std::vector<HostSpec> hosts;  ///< never empty; the first is the master
     int master_port = 0;
-    std::string ssh_key;  ///< empty for ssh's own choice
+    std::string ssh_key;  ///< empty for ssh's default
     std::vector<std::string> warnings;
 };
 

@@ -29,7 +29,7 @@ std::string escape_wildcards(std::string_view text) {
     return escaped;
 }
 
-// As JSON, since the CLI's shorthand would split a value at a comma.
+// The filters are given as JSON, because the CLI's shorthand would split a value at a comma.
 std::vector<std::string> aws_argv(const Ec2Query& query) {
     const json filters = json::array({{{"Name", "tag:" + query.key}, {"Values", {escape_wildcards(query.value)}}},
                                       {{"Name", "instance-state-name"}, {"Values", {"running"}}}});
@@ -39,11 +39,11 @@ std::vector<std::string> aws_argv(const Ec2Query& query) {
     return words;
 }
 
-// Variables, since version 1 refuses the flags that only version 2 has.
+// These settings are variables, because version 1 of the CLI refuses the flags of version 2.
 Environment aws_environment() {
     Environment environment = current_environment();
     environment["AWS_CLI_AUTO_PROMPT"] = "off";
-    // Else the JSON is in the locale's encoding. Version 2 reads the first, and version 1 the second.
+    // Otherwise the JSON is in the locale's encoding. Version 2 reads the first, and version 1 the second.
     environment["AWS_CLI_OUTPUT_ENCODING"] = "utf-8";
     environment["PYTHONIOENCODING"] = "utf-8";
     return environment;
@@ -56,7 +56,7 @@ bool is_wanted(const json& instance, const Ec2Query& query) {
            });
 }
 
-/// Sorts as the addresses do, with IPv4 first.
+/// A key that sorts addresses numerically, with IPv4 first.
 using AddressBytes = std::array<unsigned char, 1 + sizeof(in6_addr)>;
 
 std::optional<AddressBytes> bytes_of_address(const std::string& address) {
@@ -75,11 +75,13 @@ void add_instance(const json& described, std::map<AddressBytes, Instance>& insta
     const Instance instance{described.at("InstanceId"),
                             described.value("PrivateIpAddress", described.value("Ipv6Address", ""))};
     const auto bytes = bytes_of_address(instance.address);
-    if (!bytes) throw Failure(fmt::format("the instance {} has the tag, but no private address.", instance.id));
-    const Instance& holder = instances.emplace(*bytes, instance).first->second;
-    if (holder.id == instance.id) return;
+    if (!bytes)
+        throw Failure(fmt::format(
+            "the instance {} has the tag, but no private address. Remove its tag, or use --hostfile.", instance.id));
+    const Instance& first = instances.emplace(*bytes, instance).first->second;
+    if (first.id == instance.id) return;
     throw Failure(fmt::format("the instances {} and {} both have the address {}. Use a tag that only one VPC has.",
-                              holder.id, instance.id, instance.address));
+                              first.id, instance.id, instance.address));
 }
 
 }  // namespace
@@ -89,7 +91,9 @@ std::vector<HostSpec> parse_ec2_hosts(const std::string& text, const Ec2Query& q
     try {
         const json document = json::parse(text);
         if (!document.value("NextToken", json()).is_null()) {
-            throw Failure("aws listed only a part of the instances. Let it page by itself.");
+            throw Failure(
+                "aws listed only a part of the instances. Turn pagination back on in its configuration, or use "
+                "--hostfile.");
         }
         for (const json& reservation : document.at("Reservations")) {
             for (const json& instance : reservation.at("Instances")) {
@@ -97,7 +101,10 @@ std::vector<HostSpec> parse_ec2_hosts(const std::string& text, const Ec2Query& q
             }
         }
     } catch (const json::exception& error) {
-        throw Failure(fmt::format("what aws printed is not a list of instances: {:.200}", error.what()));
+        throw Failure(
+            fmt::format("the output of aws is not a list of instances. Check `aws ec2 describe-instances` by hand. The "
+                        "parser said: {:.200}",
+                        error.what()));
     }
     std::vector<HostSpec> hosts;
     hosts.reserve(instances.size());

@@ -34,41 +34,42 @@ bool is_address(const std::string& name) {
 std::string checked_host_name(std::string_view name) {
     if (is_plain_name(name, ".-") || is_address(std::string(name))) return std::string(name);
     throw UsageError(fmt::format(
-        "'{:.80}' is no host name. One has letters, digits, '_', '.' and '-', and does not begin with the last two.",
+        "'{:.80}' is not a valid host name. Use letters, digits, '_', '.' and '-', and do not begin with '.' or '-'.",
         name));
 }
 
 std::string checked_user_name(std::string_view name) {
     if (is_plain_name(name, ".-@")) return std::string(name);
-    throw UsageError(fmt::format("'{:.80}' is no user name.", name));
+    throw UsageError(
+        fmt::format("'{:.80}' is not a valid user name. Use letters, digits, '_', '.', '-' and '@'.", name));
 }
 
-int checked_count(std::string_view what, std::string_view text, int most) {
+int checked_count(std::string_view what, std::string_view text, int max) {
     const int count = to_number<int>(text).value_or(0);
-    if (count >= 1 && count <= most) return count;
-    throw UsageError(fmt::format("{} is '{:.80}', and must be a whole number from 1 to {}.", what, text, most));
+    if (count >= 1 && count <= max) return count;
+    throw UsageError(fmt::format("{} is '{:.80}', and must be a whole number from 1 to {}.", what, text, max));
 }
 
 std::vector<HostSpec> parse_host_specs(std::string_view word) {
-    HostSpec model;
+    HostSpec spec;
     if (const auto at = word.rfind('@'); at != std::string_view::npos) {
-        model.user = checked_user_name(word.substr(0, at));
+        spec.user = checked_user_name(word.substr(0, at));
         word.remove_prefix(at + 1);
     }
     const std::size_t close = word.starts_with('[') ? word.find(']') : std::string_view::npos;
     const std::string inside(close == std::string_view::npos ? "" : word.substr(1, close - 1));
     if (const auto colon = word.find(':', inside.empty() ? 0 : close);
         colon != std::string_view::npos && !is_address(std::string(word))) {
-        model.slots = checked_count(fmt::format("the count after '{:.80}'", word.substr(0, colon + 1)),
-                                    word.substr(colon + 1), max_slots);
+        spec.slots = checked_count(fmt::format("the count after '{:.80}'", word.substr(0, colon + 1)),
+                                   word.substr(colon + 1), max_slots);
         word = word.substr(0, colon);
     }
     if (word.size() == inside.size() + 2 && is_address(inside)) word = inside;
     const bool has_brackets = word.find_first_of("[]") != std::string_view::npos;
     std::vector<HostSpec> hosts;
     for (const std::string& name : has_brackets ? expand_host_list(word) : std::vector{std::string(word)}) {
-        model.name = checked_host_name(name);
-        hosts.push_back(model);
+        spec.name = checked_host_name(name);
+        hosts.push_back(spec);
     }
     return hosts;
 }
@@ -95,18 +96,17 @@ NameMatches match_names(const std::vector<HostSpec>& hosts, const std::vector<Ho
 std::vector<HostSpec> merge_duplicates(const std::vector<HostSpec>& entries) {
     std::vector<HostSpec> hosts;
     std::unordered_map<std::string, std::size_t> index_of;
-    for (const HostSpec& duplicate : entries) {
-        const auto [entry, is_new] = index_of.emplace(to_lower(duplicate.name), hosts.size());
+    for (const HostSpec& listed : entries) {
+        const auto [entry, is_new] = index_of.emplace(to_lower(listed.name), hosts.size());
         if (is_new) {
-            hosts.push_back(duplicate);
+            hosts.push_back(listed);
             continue;
         }
         HostSpec& host = hosts[entry->second];
-        if (duplicate.user != host.user || duplicate.ssh_port != host.ssh_port) {
-            throw UsageError(
-                fmt::format("{} is named twice, with different users or ports. Keep one.", duplicate.name));
+        if (listed.user != host.user || listed.ssh_port != host.ssh_port) {
+            throw UsageError(fmt::format("{} is named twice, with different users or ports. Keep one.", listed.name));
         }
-        host.slots = std::max(host.slots, 1) + std::max(duplicate.slots, 1);
+        host.slots = std::max(host.slots, 1) + std::max(listed.slots, 1);
         checked_count("the sum of the slots of " + host.name, std::to_string(host.slots), max_slots);
     }
     return hosts;

@@ -10,9 +10,9 @@ namespace rollcall {
 /// A host that a job may be started on. Its name and user are safe on any command line.
 struct HostSpec {
     std::string name;
-    std::string user;  ///< empty for ssh's own choice
-    int slots = 0;     ///< 0 when nothing says
-    int ssh_port = 0;  ///< the same
+    std::string user;  ///< empty for ssh's default
+    int slots = 0;     ///< 0 when not given
+    int ssh_port = 0;  ///< 0 when not given
 
     bool operator==(const HostSpec&) const = default;
 };
@@ -21,12 +21,12 @@ struct HostSpec {
 std::string checked_host_name(std::string_view name);
 std::string checked_user_name(std::string_view name);
 /// `what` names the number in the message.
-int checked_count(std::string_view what, std::string_view text, int most);
+int checked_count(std::string_view what, std::string_view text, int max);
 
 constexpr int max_slots = 1 << 20;
 constexpr int max_port = 65535;
 
-/// The machines in `[USER@]HOSTS[:SLOTS]`, where HOSTS is one name, which may hold Slurm's brackets, or an address.
+/// The hosts in `[USER@]HOSTS[:SLOTS]`, where HOSTS is one name, which may hold Slurm's brackets, or an address.
 /// An IPv6 address needs brackets before SLOTS. Throws UsageError.
 std::vector<HostSpec> parse_host_specs(std::string_view word);
 
@@ -34,15 +34,15 @@ std::vector<HostSpec> parse_host_specs(std::string_view word);
 bool is_address(const std::string& name);
 
 struct NameMatches {
-    std::set<std::string> matched;       ///< as the machines spell them
-    std::vector<std::string> unmatched;  ///< of the names that were sought
+    std::set<std::string> matched;       ///< as `hosts` spells them
+    std::vector<std::string> unmatched;  ///< the wanted names that no host has
 };
 
 /// Which of `hosts` have the name of one of `wanted`. A name with no domain matches that name in any domain.
 NameMatches match_names(const std::vector<HostSpec>& hosts, const std::vector<HostSpec>& wanted);
 
-/// Each host once, where it was first named. Mentions add up their slots, and one without a number counts one if there
-/// are others. Throws UsageError when they differ in user or port.
+/// Keeps each host once, at its first position, with the sum of its entries' slots. A repeated entry without a number
+/// counts as one slot. Throws UsageError when a host's entries differ in user or port.
 std::vector<HostSpec> merge_duplicates(const std::vector<HostSpec>& entries);
 
 }  // namespace rollcall

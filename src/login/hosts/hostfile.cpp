@@ -13,20 +13,20 @@
 namespace rollcall {
 namespace {
 
-/// Separators inside brackets part nothing, and nor do blanks beside `=`.
+/// Does not split inside brackets, or at blanks beside `=`.
 std::vector<std::string> split_words(std::string_view text, std::string_view separators) {
     std::vector<std::string> words;
     bool is_in_brackets = false;
-    bool is_apart = true;
+    bool follows_separator = true;
     for (const char letter : text) {
         if (letter == '[' || letter == ']') is_in_brackets = letter == '[';
         if (!is_in_brackets && separators.find(letter) != std::string_view::npos) {
-            is_apart = true;
+            follows_separator = true;
             continue;
         }
-        if (words.empty() || (is_apart && letter != '=' && !words.back().ends_with('='))) words.emplace_back();
+        if (words.empty() || (follows_separator && letter != '=' && !words.back().ends_with('='))) words.emplace_back();
         words.back() += letter;
-        is_apart = false;
+        follows_separator = false;
     }
     return words;
 }
@@ -39,15 +39,17 @@ void apply_setting(const std::string& word, std::vector<HostSpec>& hosts) {
         if (key == "slots" || key == "cpu" || key == "count") {
             host.slots = checked_count(key, value, max_slots);
         } else if (key == "max_slots" || key == "max-slots") {
-            const int most = checked_count(key, value, max_slots);
-            if (host.slots == 0) host.slots = most;
+            const int max = checked_count(key, value, max_slots);
+            if (host.slots == 0) host.slots = max;
         } else if (key == "user" || key == "username") {
             host.user = checked_user_name(value);
         } else if (key == "port") {
             host.ssh_port = checked_count(key, value, max_port);
         } else if (key != "ifhn" && key != "binding") {
-            throw UsageError(fmt::format(
-                "'{:.80}' is none of slots=, max_slots=, user= and port=. Each host needs a line of its own.", word));
+            throw UsageError(
+                fmt::format("'{:.80}' is not one of the settings slots=, max_slots=, user= and port=. Each host needs "
+                            "a line of its own.",
+                            word));
         }
     }
 }
@@ -56,7 +58,7 @@ bool is_whole_number(std::string_view word) {
     return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-/// Grid Engine writes `HOST SLOTS QUEUE@HOST BINDING`. Returns how many of the words after the host are of that kind.
+/// Grid Engine writes `HOST SLOTS QUEUE@HOST BINDING`. Returns how many such columns follow the host.
 std::size_t grid_engine_words(const std::vector<std::string>& words) {
     if (words.size() < 2 || !is_whole_number(words[1])) return 0;
     const bool has_queue = words.size() > 2 && (words[2].find('@') != std::string::npos || words[2].ends_with(".q"));
@@ -112,7 +114,7 @@ public:
 private:
     void require_capacity(std::size_t more) const {
         if (kept_.size() + dropped_.size() + by_rank_.size() + more > max_slots) {
-            throw UsageError(fmt::format("hosts are named more than {} times.", max_slots));
+            throw UsageError(fmt::format("the list has more than {} entries. Check its ranges.", max_slots));
         }
     }
 
@@ -126,7 +128,8 @@ private:
     void add_rank(const std::vector<std::string>& words) {
         const auto [number, host] = split_assignment(words[1]);
         if (host.starts_with('+')) {
-            throw UsageError(fmt::format("'{:.80}' counts the hosts of another list. Give that list instead.", host));
+            throw UsageError(
+                fmt::format("'{:.80}' refers to a position in another host list. Give that list instead.", host));
         }
         const bool has_cores = words.size() == 3 && to_lower(words[2]).starts_with("slot");
         std::vector<HostSpec> hosts = hosts_named(host);

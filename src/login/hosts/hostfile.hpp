@@ -4,14 +4,14 @@
 
 #include "login/hosts/host_spec.hpp"
 
-// All of these give each host once, in order, and perhaps none. They throw UsageError.
+// The readers return each host once, in order. The list may be empty. They throw UsageError.
 
 namespace rollcall {
 
-/// What Open MPI's `^host` does. It asks for a host to be left out, so a list of hosts to leave out keeps it.
+/// Open MPI's `^host` leaves a host out. In a list for `--exclude`, such a host must stay in the list.
 enum class Caret { drops_host, keeps_host };
 
-/// What becomes of the slots on Grid Engine's own lines, which name a queue. They count CPUs, and not GPUs.
+/// Whether to keep the slots on Grid Engine's lines (those that name a queue). These slots count CPUs, and not GPUs.
 enum class CpuSlots { kept, dropped };
 
 /// A list such as `node[01-04],admin@login:2`.

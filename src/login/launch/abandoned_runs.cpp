@@ -13,8 +13,7 @@
 namespace rollcall {
 namespace {
 
-/// Asks those of the ticket's hosts that are on `builder`. `keep_lost` gets the run without rows if none has it any
-/// more.
+/// Asks the pending run's hosts that are in the cluster. If no host has the run, `keep_lost` gets it without rows.
 void fetch_pending_run(const CommandBuilder& builder, PendingRun& pending, const RunSaver& keep,
                        const RunSaver& keep_lost) {
     Cluster part = builder.cluster();
@@ -25,7 +24,7 @@ void fetch_pending_run(const CommandBuilder& builder, PendingRun& pending, const
     const JobFiles files(part_builder, forwarding_of(part_builder), pending.folder());
     const FetchedFiles fetched = files.fetch("");
     if (fetched.record && !keep(*fetched.record)) return;
-    // The ticket may outlive this, and readers must not show the run twice.
+    // The pending-run file may stay, and readers must not show the run twice.
     if (fetched.record) pending.mark_stored();
     files.remove(fetched);
     if (part.hosts.size() != pending.hosts().size() || !fetched.unanswered.empty() || !fetched.problems.empty()) return;

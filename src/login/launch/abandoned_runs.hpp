@@ -7,18 +7,18 @@
 
 namespace rollcall {
 
-/// Hands over the runs that earlier callers left on these hosts, as when they were killed, by their tickets `beside` a
-/// file. What cannot be fetched or kept is left for a later caller.
+/// Passes to `keep` each run that a killed caller left on these hosts, going by the pending-run files `beside` a path.
+/// A run that cannot be fetched or kept is left for a later caller.
 void fetch_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& beside, const RunSaver& keep);
 
-/// The same into a results file, where a run that its hosts no longer have is stored without rows. Returns their ids.
+/// Fetches such runs into a results file. A run that its hosts no longer have is stored without rows. Returns their
+/// ids.
 Argv store_abandoned_runs(const CommandBuilder& builder, const std::filesystem::path& results);
 
-/// The same from whichever hosts the tickets name. With `includes_stale`, also for callers on other hosts that have
-/// stopped touching their tickets. Throws Failure.
+/// Fetches such runs from the hosts that each pending-run file names. With `includes_stale`, it also takes the files of
+/// callers on other hosts that have stopped touching them. Throws Failure.
 Argv recover_abandoned_runs(const std::filesystem::path& results, bool includes_stale);
 
-/// For the ticket of a job on `builder`.
 PendingRunDetails pending_run_details(const CommandBuilder& builder, RunRecord run);
 
 }  // namespace rollcall

@@ -25,7 +25,8 @@ bool allocation_includes(const Cluster& cluster, const Environment& environment)
            });
 }
 
-/// srun takes these for flags. They describe the allocation's own tasks, and would hide GPUs from ours or refuse them.
+/// srun reads these variables as flags. They describe the allocation's own tasks, and would hide GPUs from ours or
+/// refuse them.
 bool is_step_variable(std::string_view name) {
     constexpr std::string_view prefixes[] = {
         "SLURM_GPUS",     "SLURM_GPU_BIND",     "SLURM_TRES_",   "SLURM_NTASKS_PER", "SLURM_CPUS_PER",  "SRUN_CPUS_PER",
@@ -40,7 +41,7 @@ bool has_gpus_per_task(const Environment& environment) {
            value_of(environment, "SLURM_TRES_PER_TASK").find("gpu") != std::string::npos;
 }
 
-/// A test's survivors must be left to name the casualty.
+/// srun must not kill a test's other processes when one is lost, because they report which one it was.
 Argv srun_failure_flags(const AgentConfig& config) {
     if (config.is_user_command) return {"--kill-on-bad-exit=1", "--wait=0"};
     if (config.survives_lost_processes)
@@ -89,7 +90,7 @@ CommandBuilder::CommandBuilder(Cluster cluster, LaunchSettings settings, Caller 
             "--launcher local runs on {} alone. Name no other host, or choose another launcher.", caller_.host));
     }
     if (settings_.launcher == LauncherKind::automatic && !settings_.launcher_arguments.empty()) {
-        throw UsageError("--launcher-arg needs --launcher, to say whose it is.");
+        throw UsageError("--launcher-arg needs --launcher, to say which launcher gets the argument.");
     }
 }
 
@@ -126,7 +127,7 @@ std::string CommandBuilder::program(std::string_view name) const {
 
 Argv CommandBuilder::rollcall_argv(const Argv& words, const Forwarding& variables) const {
     Argv line;
-    // The tool's own libraries may be there. env would take a path with `=` for a variable.
+    // `rollcall` itself may need LD_LIBRARY_PATH to start. env would take a path with `=` for a variable.
     const std::string libraries = value_of(variables.set, "LD_LIBRARY_PATH");
     if (!libraries.empty() && caller_.program_folder.find('=') == std::string::npos) {
         line = {"/usr/bin/env", "LD_LIBRARY_PATH=" + libraries};
@@ -160,7 +161,7 @@ Argv CommandBuilder::srun(const std::string& hosts, std::size_t count, int each,
            {"srun", fmt::format("--nodes={}", count), "--nodelist=" + hosts, fmt::format("--ntasks={}", count * each),
             fmt::format("--ntasks-per-node={}", each), "--overlap", "--whole", "--overcommit", "--cpu-bind=none",
             "--export=ALL", "--input=all", "--chdir=/", "--job-name=rollcall"});
-    // Left to itself, a step gets a GPU for each task under --gpus-per-task, and none under --exclusive.
+    // By default, a step gets a GPU for each task under --gpus-per-task, and none under --exclusive.
     if (gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", gpus));
     if (gpus > 0 && caller_.environment.contains("SLURM_GPUS")) words.push_back(fmt::format("--gpus={}", gpus * count));
     if (!caller_.slurm_job.empty()) words.push_back("--jobid=" + caller_.slurm_job);
@@ -168,7 +169,7 @@ Argv CommandBuilder::srun(const std::string& hosts, std::size_t count, int each,
 }
 
 Argv CommandBuilder::ssh_options(const HostSpec& host) const {
-    // With BatchMode an unknown host key is refused rather than asked about. The first value of an option holds.
+    // With BatchMode an unknown host key is refused rather than asked about. ssh uses an option's first value.
     Argv words = settings_.launcher == LauncherKind::ssh ? settings_.launcher_arguments : Argv{};
     extend(words, {"-T", "-o", "BatchMode=yes", "-o",
                    fmt::format("ConnectTimeout={}", std::ceil(settings_.reach_timeout_s / 3)), "-o",
@@ -238,7 +239,9 @@ std::string CommandBuilder::mpirun_ssh_options() const {
     for (const HostSpec& host : cluster_.hosts) {
         if (launcher_for(host) != LauncherKind::ssh) continue;
         if (options.value_or(ssh_options(host)) != ssh_options(host)) {
-            throw UsageError("mpirun has one ssh user and port for all hosts. Put them in ~/.ssh/config instead.");
+            throw UsageError(
+                "the hosts have different ssh users or ports, and mpirun takes only one of each. Put them in "
+                "~/.ssh/config instead.");
         }
         options = ssh_options(host);
     }
@@ -251,12 +254,12 @@ std::string CommandBuilder::mpirun_ssh_options() const {
 Argv CommandBuilder::open_mpi_argv(const std::vector<HostLaunch>& parts) const {
     Argv words{caller_.mpirun, "--oversubscribe", "--bind-to", "none"};
     if (caller_.is_superuser) words.emplace_back("--allow-run-as-root");
-    // For versions 4 and 5, each of which passes over the other's. Version 4 then always exits 0, which will not do for
-    // a command that stands alone.
+    // One setting is for Open MPI 4 and one for 5; each ignores the other's. Version 4 then always exits 0, so the
+    // commands of a dry run, which have only their exit code, do not get them.
     if (parts[0].config.survives_lost_processes && !parts[0].config.folder.empty())
         extend(words, {"--mca", "orte_enable_recovery", "1", "--mca", "state_base_recoverable", "1"});
     if (const std::string options = mpirun_ssh_options(); !options.empty()) {
-        // Else the hosts would have to reach each other by ssh.
+        // Otherwise the hosts would have to reach each other by ssh.
         extend(words, {"--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "plm_rsh_args", options});
     }
     extend(words, settings_.launcher_arguments);
@@ -280,8 +283,8 @@ Argv CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
     Argv words{caller_.mpirun};
     if (const std::string options = mpirun_ssh_options(); !options.empty())
         words = {"env", "HYDRA_LAUNCHER_EXTRA_ARGS=" + options, caller_.mpirun, "-launcher", "ssh"};
-    // Left to itself it gives every host all the caller's variables, needs the caller's directory there, and kills a
-    // casualty's survivors before they can name it.
+    // By default Hydra gives every host all the caller's variables, needs the caller's directory there, and kills the
+    // other processes before they can report a lost one.
     Argv names;
     for (const auto& [name, value] : parts[0].config.variables.set) names.push_back(name_under_mpirun(name));
     extend(words, names.empty() ? Argv{"-genvnone"} : Argv{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
@@ -299,7 +302,7 @@ Argv CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
 }
 
 Argv CommandBuilder::mpirun_argv(const std::vector<HostLaunch>& parts) const {
-    // In an allocation it starts its daemons with an srun of its own.
+    // In an allocation, mpirun starts its daemons with an srun of its own.
     Argv words = is_allocated_ ? env_without_step_variables() : Argv{};
     if (const int gpus = allocated_gpus(cluster_.hosts[0]); gpus > 0) {
         if (words.empty()) words.emplace_back("env");

@@ -3,11 +3,11 @@
 #include "login/agent/agent.hpp"
 #include "login/launch/job_run.hpp"
 
-// The command lines that reach hosts and start jobs on them. All is decided from plain data.
+// Builds the srun, mpirun and ssh command lines for a cluster. Nothing here runs a command.
 
 namespace rollcall {
 
-/// What the calling process finds around itself.
+/// The `rollcall` process that launches jobs, and its environment.
 struct Caller {
     std::string host;
     Environment environment;
@@ -15,8 +15,8 @@ struct Caller {
     std::string program_folder;  ///< on the hosts
     std::string mpirun = "mpirun";
     bool is_superuser = false;
-    std::string slurm_job;                  ///< of an allocation that was made for it
-    std::map<std::string, int> slurm_gpus;  ///< that its allocation has, by host
+    std::string slurm_job;                  ///< the id of an allocation that `rollcall` made itself
+    std::map<std::string, int> slurm_gpus;  ///< the allocation's GPU count on each host
     bool has_hydra = false;                 ///< its MPI is MPICH or one of that family, and not Open MPI
 };
 
@@ -51,12 +51,12 @@ public:
 
     /// Runs `rollcall` with these words on one host.
     Argv command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const;
-    /// The same where it needs none of the job's resources, which Slurm refuses once the allocation is ending.
+    /// Like `command_on`, but avoids srun on the caller's own node, because Slurm refuses new steps in an ending job.
     Argv file_command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const;
     /// An salloc for all the hosts, which lacks only its command.
     Argv salloc_argv() const;
 
-    /// To be run side by side. `parts` follow the cluster's hosts. Throws UsageError.
+    /// The commands to run in parallel. `parts` has one entry for each host of the cluster. Throws UsageError.
     std::vector<Argv> launch(LauncherKind launcher, bool needs_mpi, const std::vector<HostLaunch>& parts) const;
 
 private:

@@ -14,7 +14,7 @@ int run_on_each_host(const Cluster& cluster, const LaunchSettings& settings, con
     const Forwarding forwarding = forwarding_of(builder);
     const JobFiles files(builder, forwarding);
     const JobPlan plan = plan_command({builder, survey, forwarding, files.folder()}, job);
-    // The standard output is the command's alone.
+    // Rollcall's own lines go to the standard error, so that the standard output has only the command's.
     JobOutput output(std::nullopt);
     for (const std::string& note : plan.notes) output.print_line("note:", note, true);
     for (const Finding& finding : plan.findings)
@@ -33,7 +33,10 @@ int run_on_each_host(const Cluster& cluster, const LaunchSettings& settings, con
     files.remove(fetched);
     for (const std::string& problem : fetched.problems) output.print_line("warning:", problem, true);
     if (!fetched.unanswered.empty())
-        output.print_line("warning:", list_of(fetched.unanswered) + " did not answer after the command.", true);
+        output.print_line(
+            "warning:",
+            list_of(fetched.unanswered) + " did not answer after the command. Check for leftover processes there.",
+            true);
     if (!logs.empty()) output.print_line("Logs in", logs.string(), true);
     return interrupts.first() != 0 ? 128 + interrupts.first() : launcher_exit.exit_code;
 }

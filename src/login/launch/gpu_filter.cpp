@@ -51,7 +51,8 @@ std::string filter_flags(const GpuFilter& filter) {
 void add_gpu_models(std::vector<std::string>& models, std::string_view list) {
     for (const std::string& model : split_text(list, ',')) {
         if (model_words(model).empty() || model.find_first_of("*?") != std::string_view::npos) {
-            throw UsageError(fmt::format("'{:.80}' is no list of GPU models, such as A100 or 'H100 PCIe,L40S'.", list));
+            throw UsageError(
+                fmt::format("'{:.80}' is not a list of GPU models, such as A100 or 'H100 PCIe,L40S'.", list));
         }
         models.emplace_back(trim(model));
     }
@@ -84,7 +85,7 @@ GpuDecision decide_by_gpu(const GpuFilter& filter, const std::vector<HostGpuMode
     const std::string models = list_of({ruled_out_models.begin(), ruled_out_models.end()});
     if (!unknown.empty()) {
         return {false,
-                fmt::format("{} skips nothing, since the GPU model on {} cannot be told.", flags, list_of(unknown))};
+                fmt::format("{} skips nothing, because the GPU model on {} is unknown.", flags, list_of(unknown))};
     }
     if (!has_wanted) return {true, fmt::format("{} rules out the {} on {}.", flags, models, list_of(ruled_out))};
     if (ruled_out.empty()) return {};

@@ -28,7 +28,7 @@ struct HostGpuModels {
 
 struct GpuDecision {
     bool skips = false;
-    /// Why it skips. Else a note on why it runs though a filter might have held, or empty.
+    /// Why the run is skipped, or why it is not although a filter was given. May be empty.
     std::string reason;
 };
 

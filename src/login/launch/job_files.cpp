@@ -31,7 +31,7 @@ void write_whole(const fs::path& path, std::string_view bytes) {
     draft.publish();
 }
 
-/// The store reads only files, and completes a run from its row log only beside one.
+/// The files are written to a temporary folder, because the store reads runs and row logs only from disk.
 std::vector<RunRecord> records_among(const std::vector<ArchivedFile>& files) {
     struct Folder {
         fs::path path = fs::temp_directory_path() / new_job_name();
@@ -55,7 +55,7 @@ auto priority_of(const RunRecord& record) {
     return std::tuple(!record.run.finished.empty(), record.run.verdict, record.rows.size() + record.experiments.size());
 }
 
-/// The outputs to keep are those of whoever reported. An heir beside the lead numbers its JSON, as `x.json.0`.
+/// Keeps the outputs of the process that reported. A standby on process 0's host numbers its JSON, as `x.json.0`.
 void unpack(std::vector<ArchivedFile> files, const fs::path& log_folder, FetchedFiles& fetched) {
     std::ranges::sort(files, {}, &ArchivedFile::name);
     std::vector<ArchivedFile> of_store;
@@ -76,7 +76,7 @@ void unpack(std::vector<ArchivedFile> files, const fs::path& log_folder, Fetched
     }
 }
 
-/// Only the lead writes CSV, so after its loss the rows come from the record.
+/// Only process 0 writes CSV, so if it was lost, the rows come from the record.
 void append_csv(const fs::path& path, const std::string* sent, const RunRecord& record) {
     const bool is_whole = sent != nullptr && std::ranges::count(*sent, '\n') > std::ssize(record.rows);
     CsvFile(path).append(record.run, is_whole ? std::span<const Row>{} : record.rows);
@@ -131,7 +131,7 @@ void require_usable(const std::vector<TransferredFile>& files, const std::option
     try {
         if (results) require_appendable(*results);
     } catch (const FileInUse&) {
-        // It may be free by the end. If not, the row log keeps the run.
+        // The file may be free when the job ends. If not, the row log keeps the run.
     }
 }
 
@@ -172,35 +172,36 @@ std::vector<Finding> JobFiles::send(const TransferredFile& file) const {
         commands.push_back(
             builder_.file_command_on(host, {"agent", "put", "--folder=" + folder_, "--", file.name}, forwarding_));
     }
-    std::vector<Finding> findings;
+    HostsByProblem problems;
     const auto check = [&](std::size_t index, const ChildOutcome& answer) {
         const std::string& name = hosts[index].name;
         if (answer.exit_code == 0) return;
-        findings.push_back({Verdict::error, -1, name,
-                            fmt::format("{} did not take {} ({}).", name, file.path, last_error_line(answer, name))});
+        problems[fmt::format("cannot receive {} ({}). Check the connection, or choose another --scratch-dir.",
+                             file.path, last_error_line(answer, name))]
+            .push_back(name);
     };
     run_children(commands, reach_timeout_of(builder_.settings()), check, file.path);
-    return findings;
+    return findings_for(problems);
 }
 
 FetchedFiles JobFiles::fetch(const fs::path& log_folder) const {
     const std::vector<HostSpec>& hosts = builder_.cluster().hosts;
     FetchedFiles fetched;
-    run_children(
-        agent_commands("collect", hosts), reach_timeout_of(builder_.settings()),
-        [&](std::size_t index, const ChildOutcome& answer) {
-            const HostSpec& host = hosts[index];
-            const auto files = read_archive(answer.out);
-            if (!files) fetched.unanswered.push_back(host.name);
-            if (!files || files->empty()) return;
-            try {
-                unpack(*files, log_folder, fetched);
-                fetched.hosts_with_files.push_back(host);
-            } catch (const std::runtime_error& error) {
-                fetched.problems.push_back(fmt::format("cannot keep the files of {}, which stay in {} there: {}",
-                                                       host.name, folder_, error.what()));
-            }
-        });
+    run_children(agent_commands("collect", hosts), reach_timeout_of(builder_.settings()),
+                 [&](std::size_t index, const ChildOutcome& answer) {
+                     const HostSpec& host = hosts[index];
+                     const auto files = read_archive(answer.out);
+                     if (!files) fetched.unanswered.push_back(host.name);
+                     if (!files || files->empty()) return;
+                     try {
+                         unpack(*files, log_folder, fetched);
+                         fetched.hosts_with_files.push_back(host);
+                     } catch (const std::runtime_error& error) {
+                         fetched.problems.push_back(fmt::format(
+                             "the files of {} could not be saved here. Copy them from {} on that host. The cause: {}",
+                             host.name, folder_, error.what()));
+                     }
+                 });
     std::ranges::sort(fetched.unanswered);
     return fetched;
 }
@@ -223,7 +224,7 @@ std::string write_output_file(const TransferredFile& file, const FetchedFiles& f
         append_csv(file.path, bytes, record);
         return file.path;
     }
-    // From the record, which survives the loss of the host that had the file.
+    // The host lists are written from the record, which survives the loss of the host that had the file.
     if (file.kind == Kind::bad_hosts || file.kind == Kind::good_hosts)
         return host_files_among({file}).write(record) ? file.path : "";
     if (bytes == nullptr || file.kind == Kind::csv) return "";

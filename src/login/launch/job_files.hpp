@@ -5,7 +5,7 @@
 #include "login/launch/command_builder.hpp"
 #include "login/launch/test_flags.hpp"
 
-// A job's files, on their way between the calling host and the job's folder on the others.
+// Copies a job's files between the calling host and the job's folder on each host.
 
 namespace rollcall {
 
@@ -22,29 +22,29 @@ std::filesystem::path make_log_folder(const std::filesystem::path& parent, const
 struct FetchedFiles {
     std::optional<RunRecord> record;                          ///< the best copy
     std::map<std::string, std::string, std::less<>> outputs;  ///< by their names in the job's folder
-    std::vector<HostSpec> hosts_with_files;                   ///< that still have what they sent
-    std::vector<std::string> unanswered;                      ///< that sent nothing, not even that they have nothing
-    std::vector<std::string> problems;                        ///< with keeping what came
+    std::vector<HostSpec> hosts_with_files;                   ///< they still have a copy
+    std::vector<std::string> unanswered;                      ///< hosts that sent no archive
+    std::vector<std::string> problems;                        ///< errors in saving the files
 };
 
 class JobFiles {
 public:
-    /// Without a `folder`, those of a new job.
+    /// Without a `folder`, it names the folder of a new job.
     JobFiles(const CommandBuilder& builder, Forwarding forwarding, const std::string& folder = "");
 
-    /// On every host.
+    /// The path is the same on every host.
     const std::string& folder() const { return folder_; }
 
-    /// The same errand for each host.
+    /// For each host, the command that runs `rollcall agent ACTION` there.
     std::vector<Argv> agent_commands(const std::string& action, const std::vector<HostSpec>& hosts) const;
 
-    /// Returns an ERROR for each host that did not take it.
+    /// Returns an ERROR for the hosts that did not receive the file.
     std::vector<Finding> send(const TransferredFile& file) const;
 
     /// Kills what is left of the job on each host, and fetches its files. Logs go straight into `log_folder`.
     FetchedFiles fetch(const std::filesystem::path& log_folder) const;
 
-    /// For when all that came is kept here.
+    /// Removes the hosts' copies. Call it once the fetched files are saved.
     void remove(const FetchedFiles& fetched) const;
 
 private:
@@ -53,7 +53,8 @@ private:
     std::string folder_;
 };
 
-/// The one to go by, of the copies that the lead and its heirs left: one with a verdict, the worst, then the fullest.
+/// Chooses among the copies that process 0 and its standbys left. It prefers a finished run, then the most severe
+/// verdict, then the most rows.
 std::optional<RunRecord> best_record(std::vector<RunRecord> records);
 
 /// Writes an output where the user asked, and returns that path; empty if there was nothing to write. Throws Failure.

@@ -11,7 +11,7 @@ namespace rollcall {
 
 bool is_launcher_noise(std::string_view line) {
     const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
-    // Open MPI 4 says this of each process that fails in a job that it lets go on.
+    // Open MPI 4 prints this for each process that fails in a job that continues.
     if (has("PMIX ERROR: BAD-PARAM") && has("pmix_event_notification.c")) return true;
     return line.starts_with("srun: ") && (has("Exited with exit code") || has("lacks support for cpu binding"));
 }

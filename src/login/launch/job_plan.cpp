@@ -11,6 +11,7 @@
 #include "core/host_names.hpp"
 #include "core/programs.hpp"
 #include "core/text.hpp"
+#include "login/launch/survey.hpp"
 #include "login/launch/test_flags.hpp"
 
 namespace rollcall {
@@ -18,12 +19,12 @@ namespace {
 
 constexpr int max_gpus_per_host = 1024;
 
-/// One host, as a job sees it.
+/// The GPUs that one host has, and the ranks that the job wants on it.
 struct HostSlots {
     std::string name;
-    std::optional<Argv> models;  ///< empty when it was not asked
-    int requested = 0;           ///< ranks that the job or the hostfile asks of it; 0 for all its GPUs
-    bool is_by_slots = false;
+    std::optional<Argv> models;  ///< no value when the host was not surveyed
+    int requested = 0;           ///< ranks, by the job or the hostfile; 0 for all its GPUs
+    bool is_from_slots = false;
     std::vector<int> gpus;  ///< empty for all
 
     int visible_gpus() const { return models ? static_cast<int>(models->size()) : 0; }
@@ -41,7 +42,7 @@ std::vector<HostSlots> host_slots_of(const PlanContext& context, const std::vect
         HostSlots entry{host.name, std::nullopt, asked > 0 ? asked : host.slots, asked == 0, gpus};
         const auto report = std::ranges::find(context.survey.hosts, host.name, &HostReport::name);
         if (report != context.survey.hosts.end()) entry.models = report->gpu_models;
-        if (gpus.empty() && (!entry.is_by_slots || entry.requested != entry.visible_gpus())) {
+        if (gpus.empty() && (!entry.is_from_slots || entry.requested != entry.visible_gpus())) {
             entry.gpus.resize(std::min(entry.requested, max_gpus_per_host));
             std::iota(entry.gpus.begin(), entry.gpus.end(), 0);
         }
@@ -58,30 +59,29 @@ bool is_cluster_without_gpus(const PlanContext& context) {
     });
 }
 
-/// A host that shows none is left to the test, which can say why.
+/// A host that shows no GPU at all is left to the test, which can report the cause.
 void check_gpu_counts(const std::vector<HostSlots>& hosts, JobPlan& plan) {
-    std::map<std::string, Argv> hosts_with;
+    HostsByProblem hosts_with;
     Argv with_idle_gpus;
     for (const HostSlots& host : hosts) {
         if (host.gpus.empty() || host.visible_gpus() == 0) continue;
-        if (host.is_by_slots && host.requested < host.visible_gpus()) with_idle_gpus.push_back(host.name);
+        if (host.is_from_slots && host.requested < host.visible_gpus()) with_idle_gpus.push_back(host.name);
         if (std::ranges::max(host.gpus) < host.visible_gpus()) continue;
-        const std::string asked = host.is_by_slots ? fmt::format("its slots or GPUS_PER_NODE say {}", host.requested)
-                                                   : fmt::format("the job needs GPUs {}", fold_ranges(host.gpus));
+        const std::string asked = host.is_from_slots
+                                      ? fmt::format("the host list or GPUS_PER_NODE asks for {}", host.requested)
+                                      : fmt::format("the job needs GPUs {}", fold_ranges(host.gpus));
         // A matrix has no such flags, and never goes by slots.
         const char* const advice =
-            host.is_by_slots ? "choose with --gpus or --ranks-per-node" : "ask only for GPUs that it has";
+            host.is_from_slots ? "choose with --gpus or --ranks-per-node" : "ask only for GPUs that it has";
         hosts_with[fmt::format("{} found, but {}. Check nvidia-smi there, or {}.", count_of(host.visible_gpus(), "GPU"),
                                asked, advice)]
             .push_back(host.name);
     }
-    for (const auto& [problem, names] : hosts_with) {
-        plan.findings.push_back(
-            {Verdict::error, -1, names.size() == 1 ? names[0] : "", fmt::format("{}: {}", name_hosts(names), problem)});
-    }
+    std::ranges::move(findings_for(hosts_with), std::back_inserter(plan.findings));
     if (with_idle_gpus.empty()) return;
     plan.notes.push_back(
-        fmt::format("GPUs are left idle on {}, whose slots or GPUS_PER_NODE are fewer.", name_hosts(with_idle_gpus)));
+        fmt::format("Some GPUs are left idle on {}, because the host list's slots or GPUS_PER_NODE ask for fewer.",
+                    name_hosts(with_idle_gpus)));
 }
 
 void apply_gpu_filter(const GpuFilter& filter, const std::vector<HostSlots>& hosts, JobPlan& plan) {
@@ -119,18 +119,18 @@ int gpus_per_process(const Argv& flags) {
 /// The preflight reads a host once, and must see all its GPUs whatever the slots are. It fails if they are too few.
 void plan_preflight_slots(std::vector<HostSlots>& hosts, Argv& flags) {
     int expected = 0;
-    bool is_short = false;
+    bool has_too_few = false;
     for (HostSlots& host : hosts) {
-        if (!host.is_by_slots) return;
+        if (!host.is_from_slots) return;
         host.gpus.clear();
         expected += std::max(host.requested, host.visible_gpus());
-        is_short |= host.models && host.requested > host.visible_gpus();
+        has_too_few |= host.models && host.requested > host.visible_gpus();
     }
-    if (is_short) flags.insert(flags.begin(), fmt::format("--expect-ranks={}", expected));
+    if (has_too_few) flags.insert(flags.begin(), fmt::format("--expect-ranks={}", expected));
 }
 
-/// A process for each GPU keeps each near its own. Where the hosts differ or were not asked, one takes all of a host's,
-/// and the test names the host that is short.
+/// One process for each GPU lets each process run on its GPU's CPUs. If the hosts differ or were not surveyed, one
+/// process takes all of a host's GPUs, and the test names the host that has too few.
 std::vector<int> processes_on_gpus(const std::vector<HostSlots>& hosts, const Argv& flags) {
     const bool is_even =
         std::ranges::all_of(hosts, [&](const HostSlots& host) { return host.ranks() == hosts[0].ranks(); });
@@ -150,7 +150,7 @@ std::vector<int> processes_in_host_memory(const std::vector<HostSlots>& hosts, L
     return counts;
 }
 
-/// Tells the processes who started them, so that what they inherit from another launcher counts for nothing.
+/// Names the launcher, so that the processes ignore variables that they inherit from another one.
 void set_launch_variables(const PlanContext& context, const JobPlan& plan, AgentConfig& config) {
     if (!context.token.empty()) config.variables.set["ROLLCALL_TOKEN"] = context.token;
     Environment& variables = config.launch_variables;
@@ -242,7 +242,8 @@ JobPlan plan_command(const PlanContext& context, const CommandJob& job) {
     }
     if (!plan.findings.empty()) return plan;
     if (!is_requested && !hosts[0].models)
-        plan.notes.emplace_back("GPUS_PER_NODE is 0 here, as the hosts were not asked.");
+        plan.notes.emplace_back(
+            "GPUS_PER_NODE is 0 in these commands, because a dry run does not count the hosts' GPUs.");
 
     AgentConfig config = common_agent_config(context, {}, job.words);
     config.channel = plan.channel();

@@ -2,7 +2,7 @@
 
 #include "login/launch/command_builder.hpp"
 
-// From a job and what its hosts showed, to the commands that run it. Nothing here touches a host.
+// Turns a job and the survey of its hosts into the commands that run it. Nothing here contacts a host.
 
 namespace rollcall {
 
@@ -11,7 +11,7 @@ struct JobPlan {
     std::vector<Argv> commands;
     Environment variables;  ///< to send to each command
     int processes = 0;
-    std::vector<Finding> findings;  ///< why it is not to start: a fault, or a skip that was asked for
+    std::vector<Finding> findings;  ///< why the job must not start: a fault, or a skip that was asked for
     std::vector<std::string> notes;
 
     VariableChannel channel() const {
@@ -19,16 +19,16 @@ struct JobPlan {
     }
 };
 
-/// What a plan is made for. Without a folder, the commands stand alone.
+/// The inputs of a plan. Without a folder, the commands can be run by hand, as those of a dry run.
 struct PlanContext {
     const CommandBuilder& builder;
     const Survey& survey;
     Forwarding forwarding;
     std::string folder;
-    std::string token;  ///< that keeps others out of its rendezvous; empty for none
+    std::string token;  ///< keeps other jobs out of the rendezvous; may be empty
 };
 
-/// The test gets `job.flags` as they are, less the secrets in tags. Throws UsageError.
+/// The test gets `job.flags` as they are, except that secrets in tags are redacted. Throws UsageError.
 JobPlan plan_test(const PlanContext& context, const TestJob& job);
 
 struct ReachableHosts {
@@ -36,13 +36,13 @@ struct ReachableHosts {
     std::vector<Finding> unreachable;
 };
 
-/// A search for a fault goes on without the hosts that failed the survey, if any other is left. No other test does.
+/// The fabric search continues without the hosts that failed the survey, if any other is left. No other test does.
 ReachableHosts reachable_hosts(const std::string& test, const Cluster& cluster, const Survey& survey);
 
 /// Throws UsageError.
 JobPlan plan_command(const PlanContext& context, const CommandJob& job);
 
-/// For a shell: its commands, or in comments why it has none.
+/// The plan's commands as shell lines, or comments that say why it has none.
 std::string plan_as_text(const JobPlan& plan);
 
 /// `0,1,4-5`. Throws UsageError.

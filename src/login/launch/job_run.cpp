@@ -24,7 +24,7 @@
 namespace rollcall {
 namespace {
 
-/// The survivors of a casualty need this long for their roll call, and to store the run.
+/// After a process is lost, the others need this long for their roll call, and to store the run.
 constexpr double test_grace_s = 15;
 
 /// One test, from its plan to its stored run.
@@ -47,7 +47,7 @@ public:
         plan_ = plan_test({builder, survey, forwarding_of(builder), files_.folder(), new_job_name()}, remote);
     }
 
-    /// `unreachable` are of the hosts that the job goes without.
+    /// `unreachable` has the findings about the hosts that the job runs without.
     JobOutcome run(const std::vector<Finding>& unreachable) {
         std::optional<RunRecord> record;
         std::vector<Finding> findings = plan_.findings;
@@ -89,14 +89,15 @@ private:
         }
     }
 
-    /// Returns why it could not.
+    /// Returns findings if the job could not be started.
     std::vector<Finding> launch() {
         const std::string& logs = builder_.settings().log_folder;
         if (!logs.empty()) log_folder_ = make_log_folder(logs, job_.test);
         if (job_.results) {
             const Argv stored = store_abandoned_runs(builder_, *job_.results);
             if (!stored.empty())
-                output_.print_line("# Note: also stored what ended jobs had left:", list_of(stored) + ".");
+                output_.print_line("# Note: also stored the runs that killed jobs had left on the hosts:",
+                                   list_of(stored) + ".");
         }
         if (const auto& beside = job_.results ? job_.results : job_.pending_run_base)
             pending_.emplace(*beside, files_.folder(), host_names(builder_.cluster()),
@@ -118,7 +119,7 @@ private:
         return findings;
     }
 
-    /// The files in the job's folder, under the names that the user knows.
+    /// Replaces the paths in the job's folder with the paths that the user gave.
     std::string with_user_paths(std::string text) const {
         const auto rename = [&](std::string_view name, const std::string& path) {
             const std::string old = fmt::format("{}/{}", files_.folder(), name);
@@ -130,7 +131,7 @@ private:
         return text;
     }
 
-    /// The footer waits until the run is stored here, which may yet change the verdict.
+    /// The test's footer is withheld until the run is stored here, because a failure to store changes the verdict.
     bool show(std::string_view line, bool is_error) {
         if (is_error) {
             const bool is_ours = line.starts_with("error: ");
@@ -155,7 +156,7 @@ private:
     std::string how_it_ended() const {
         const bool is_of_one_host = plan_.launcher == LauncherKind::ssh || plan_.launcher == LauncherKind::local;
         return fmt::format("{} ended with code {}{}",
-                           is_of_one_host ? "its part on " + builder_.cluster().hosts[exit_.first].name
+                           is_of_one_host ? "the job on " + builder_.cluster().hosts[exit_.first].name
                                           : std::string(name_of(plan_.launcher)),
                            exit_.exit_code, error_line_.empty() ? "" : fmt::format(" ({})", error_line_));
     }
@@ -166,23 +167,28 @@ private:
         for (const std::string& problem : fetched_.problems) findings.push_back({Verdict::incomplete, -1, "", problem});
         const bool has_verdict = record && !record->run.finished.empty();
         if (!fetched_.unanswered.empty()) {
-            const std::string text = fmt::format("{} did not answer after the job. Its files stay in {} there.",
-                                                 list_of(fetched_.unanswered), files_.folder());
+            const std::string text =
+                fmt::format("{} did not answer after the job. Check the host. The job's files remain in {} there.",
+                            list_of(fetched_.unanswered), files_.folder());
             const std::string host = fetched_.unanswered.size() == 1 ? fetched_.unanswered[0] : "";
             if (!has_verdict || !log_folder_.empty()) findings.push_back({Verdict::incomplete, -1, host, text});
             if (has_verdict && log_folder_.empty()) output_.print_line("warning:", text, true);
         }
         if (!has_verdict) {
-            for (const std::string& line : printed_) output_.print_line("# Seen, but not recorded:", line);
+            for (const std::string& line : printed_)
+                output_.print_line("# The test printed this, but did not store it:", line);
             findings.push_back(
                 interrupts_.first() != 0
                     ? Finding{Verdict::incomplete, -1, "", fmt::format("signal {} ended the job.", interrupts_.first())}
-                    : Finding{Verdict::error, -1, "", fmt::format("the job recorded no verdict: {}.", how_it_ended())});
+                    : Finding{Verdict::error, -1, "",
+                              fmt::format("the job recorded no verdict: {}. Look for the cause in the job's output.",
+                                          how_it_ended())});
         } else if (record->run.verdict < Verdict::incomplete && record->run.processes != plan_.processes) {
-            findings.push_back({Verdict::error, -1, "",
-                                fmt::format("{} processes were started, but the run had {}: they did not join up. "
-                                            "Check that the launcher belongs to the MPI that Rollcall was built with.",
-                                            plan_.processes, record->run.processes)});
+            findings.push_back(
+                {Verdict::error, -1, "",
+                 fmt::format("{} processes were started, but the run had {}: they started as separate jobs. "
+                             "Check that the launcher belongs to the MPI that Rollcall was built with.",
+                             plan_.processes, record->run.processes)});
         } else if (record->run.verdict < Verdict::incomplete &&
                    record->run.hosts < std::ssize(builder_.cluster().hosts)) {
             findings.push_back(missing_hosts_finding(builder_.cluster(), survey_, record->run.hosts));
@@ -219,7 +225,7 @@ private:
         return record;
     }
 
-    /// What cannot be kept here stays on the hosts.
+    /// Saves the run and its output files. If that fails, the hosts keep their copies.
     void keep(JobOutcome& outcome, const std::vector<Finding>& findings) {
         RunRecord& record = outcome.record;
         record.run.command = with_user_paths(record.run.command);
@@ -277,12 +283,12 @@ private:
     JobPlan plan_;
     std::filesystem::path log_folder_;
     std::optional<PendingRun> pending_;
-    bool may_be_on_hosts_ = false;  ///< it may be on a host that did not hand it over
-    std::string why_unstored_;      ///< when no default file will do
+    bool may_be_on_hosts_ = false;  ///< the run may be on a host that did not send it
+    std::string why_unstored_;      ///< set when no default file is writable
     LauncherExit exit_;
     FetchedFiles fetched_;
     Argv printed_;            ///< the verdict and findings that the test printed
-    std::string error_line_;  ///< Rollcall's first error, else the launcher's first line
+    std::string error_line_;  ///< Rollcall's first error, or else the launcher's first line
     bool is_error_line_ours_ = false;
 };
 

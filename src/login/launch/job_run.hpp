@@ -17,7 +17,7 @@ namespace rollcall {
 /// What starts the processes. `local` starts them itself, on this host alone.
 enum class LauncherKind { automatic, srun, mpirun, ssh, local };
 
-/// What holds for every job of a campaign.
+/// The settings that all jobs of one `rollcall` command share.
 struct LaunchSettings {
     LauncherKind launcher = LauncherKind::automatic;
     std::vector<std::string> launcher_arguments;  ///< further words for srun, mpirun or ssh
@@ -27,25 +27,25 @@ struct LaunchSettings {
     std::string log_folder;                       ///< empty to keep no logs
     std::string scratch_folder = "/tmp";          ///< on the hosts, for a job's files until they are fetched
     ForwardingOptions forwarding;
-    Environment variables;  ///< over the forwarded ones
+    Environment variables;  ///< they override the forwarded ones
     GpuFilter gpu_filter;
 };
 
 /// What one host answered.
 struct HostReport {
-    std::string name;                     ///< as the cluster has it
+    std::string name;                     ///< as in the host list
     std::string problem;                  ///< why no test can start there, and the fix; empty when one can
     std::vector<std::string> gpu_models;  ///< one for each GPU
     bool should_have_gpus = false;        ///< it should have GPUs, even if CUDA shows none
-    std::string hostname;                 ///< what it calls itself, and so what findings call it
+    std::string hostname;                 ///< the name that the host reports, which findings use
 };
 
 class SlurmAllocation;
 
-/// A cluster's hosts as they were found. It serves for any part of that cluster.
+/// A cluster's hosts as they were found. It can be used for any subset of those hosts.
 struct Survey {
-    std::vector<HostReport> hosts;                ///< empty when none was asked, as in a dry run
-    std::shared_ptr<SlurmAllocation> allocation;  ///< held for srun, when the caller was in none
+    std::vector<HostReport> hosts;                ///< empty when no host was contacted, as in a dry run
+    std::shared_ptr<SlurmAllocation> allocation;  ///< made for srun, if the caller had no allocation
 };
 
 /// Asks all hosts at once whether they have `test`'s program, and for their GPUs. A host that fails is in the survey
@@ -61,24 +61,24 @@ struct TestJob {
     Environment tags;
     std::vector<int> gpus;   ///< on each host, counted among those that it shows; empty to go by `ranks_per_host`
     int ranks_per_host = 0;  ///< GPUs, or processes where there are none; 0 for a host's slots, else all its GPUs
-    Environment variables;   ///< for this job alone, over the forwarded ones
+    Environment variables;   ///< for this job only; they override the forwarded ones
     std::optional<std::filesystem::path> results;  ///< on the calling host; empty to store nothing
-    bool has_default_results = false;              ///< nobody named that file, so another may take its place
-    std::optional<std::filesystem::path> output;   ///< takes what the job prints; empty to show it
-    /// For a caller that stores the run itself: the job's ticket lies beside this path.
+    bool has_default_results = false;              ///< the user named no file, so another is used if it is not writable
+    std::optional<std::filesystem::path> output;   ///< the file for the job's output; empty to print it
+    /// For a caller that stores the run itself: the job's pending-run file is put beside this path.
     std::optional<std::filesystem::path> pending_run_base;
 };
 
 struct JobOutcome {
     Verdict verdict = Verdict::error;
     int exit_code = 0;    ///< the verdict's; 2 when the test refused its flags; 128+n after `signal`
-    int signal = 0;       ///< that interrupted the caller, which should then start no further job
+    int signal = 0;       ///< the signal that interrupted the caller, or 0
     std::string run_id;   ///< in `TestJob::results`; empty when nothing was stored
-    std::string problem;  ///< the worst finding or the refusal; empty after PASS
-    RunRecord record;     ///< the test's, or one with the tags and findings of a job that left none
+    std::string problem;  ///< the most severe finding or the usage error; empty after PASS
+    RunRecord record;     ///< the test's record, or one with only tags and findings if it left none
 };
 
-/// Returns whether the run is now safe, so that the hosts' copies may go.
+/// Returns whether it saved the run, so that the hosts' copies can be removed.
 using RunSaver = std::function<bool(const RunRecord& record)>;
 
 /// Runs the job to its end, leaves no process behind, and stores its run. A job that fails, is skipped or cannot start

@@ -27,12 +27,12 @@ void reject_host_and_launcher_flags(const JoinedRun& run) {
                               !launch.master_address.empty();
     if (!names_hosts && !names_launch) return;
     throw UsageError(
-        fmt::format("with --nranks, --node_id or --rendezvous, you start the command on each node, so it takes no {}. "
-                    "Leave out one or the other.",
+        fmt::format("with --nranks, --node_id or --rendezvous, you start the command on each node, so it takes no {0}. "
+                    "Remove either those flags or the {0}.",
                     names_hosts ? "list of hosts" : "launcher or master"));
 }
 
-/// As any run on this host, which also works without GPUs.
+/// A single node is launched like any other run on this host, which also works without GPUs.
 int run_alone(const Cluster& here, const JoinedRun& run) {
     const Survey survey = survey_hosts(here, run.launch, run.job.test);
     if (!run.is_dry_run) return run_job(here, run.launch, survey, run.job).exit_code;
@@ -40,7 +40,7 @@ int run_alone(const Cluster& here, const JoinedRun& run) {
     return 0;
 }
 
-GpuDecision decide_for(const JoinedNode& node, const Cluster& here, const JoinedRun& run) {
+GpuDecision apply_gpu_filter_to_node(const JoinedNode& node, const Cluster& here, const JoinedRun& run) {
     if (run.launch.gpu_filter.is_empty()) return {};
     LaunchSettings launch = run.launch;
     launch.launcher = LauncherKind::local;
@@ -69,7 +69,7 @@ int run_agent_with_logs(AgentConfig config, const std::filesystem::path& folder)
     return code;
 }
 
-std::string ending_of(int code) {
+std::string describe_exit_code(int code) {
     using enum Verdict;
     for (const Verdict verdict : {pass, slow, incomplete, error, hung, corrupt}) {
         if (code == exit_code(verdict)) return fmt::format("as {}", name_of(verdict));
@@ -80,14 +80,16 @@ std::string ending_of(int code) {
 int run_node(const JoinedNode& node, const AgentConfig& config, const JoinedRun& run) {
     const std::string& logs = run.launch.log_folder;
     const std::filesystem::path folder = logs.empty() ? "" : make_log_folder(logs, run.job.test);
-    fmt::print(stderr, "Node {} of {} meets the others at {}.\n", node.node, node.nodes, node.rendezvous);
+    fmt::print(stderr, "Node {} of {} connects to the others at {}.\n", node.node, node.nodes, node.rendezvous);
     const int code = joined_exit_code(logs.empty() ? run_agent(config) : run_agent_with_logs(config, folder));
     if (code == exit_code(Verdict::hung)) {
         fmt::print(stderr,
-                   "If the nodes never met, check that each has its own --node_id, and the same other numbers.\n");
+                   "If the nodes did not connect, check that each has a different --node_id, and the same --nranks, "
+                   "--ranks_per_node and --rendezvous.\n");
     }
     if (node.node > 0)
-        fmt::print(stderr, "Node {} ended {}. The first node gives the details.\n", node.node, ending_of(code));
+        fmt::print(stderr, "Node {} ended {}. See the first node's output for the details.\n", node.node,
+                   describe_exit_code(code));
     return code;
 }
 
@@ -107,7 +109,7 @@ int run_joined(JoinRequest request, JoinedRun run) {
     run.job.ranks_per_host = node.ranks_per_node;
     if (node.nodes == 1) return run_alone(here, run);
 
-    const GpuDecision decision = decide_for(node, here, run);
+    const GpuDecision decision = apply_gpu_filter_to_node(node, here, run);
     if (decision.skips) return end_as_skipped(decision.reason);
     if (!decision.reason.empty()) print(fmt::format("# Note: {}\n", one_line(decision.reason)));
 

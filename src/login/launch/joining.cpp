@@ -15,8 +15,9 @@ namespace {
 int ranks_on_each_node(const JoinRequest& request, const Environment& environment) {
     const int chosen = static_cast<int>(request.gpus.size());
     if (request.ranks_per_node && chosen > 0 && chosen != *request.ranks_per_node) {
-        throw UsageError(fmt::format("--gpus names {}, but --ranks_per_node is {}. A rank is a GPU: make them agree.",
-                                     count_of(chosen, "GPU"), *request.ranks_per_node));
+        throw UsageError(
+            fmt::format("--gpus names {}, but --ranks_per_node is {}. Each rank uses one GPU, so make them agree.",
+                        count_of(chosen, "GPU"), *request.ranks_per_node));
     }
     if (request.ranks_per_node) return *request.ranks_per_node;
     if (chosen > 0) return chosen;
@@ -35,14 +36,14 @@ std::size_t end_of_range(const JoinRequest& request, int ranks_per_node) {
     if (!request.ranks) throw UsageError("--nranks is missing. Give the number of GPUs on all nodes together.");
     if (*request.ranks % ranks_per_node != 0) {
         throw UsageError(
-            fmt::format("--nranks {} is no multiple of the {} on each node. Correct it, or --ranks_per_node.",
+            fmt::format("--nranks {} is not a multiple of the {} on each node. Correct it or --ranks_per_node.",
                         *request.ranks, count_of(ranks_per_node, "rank")));
     }
     const std::size_t nodes = *request.ranks / ranks_per_node;
     const std::size_t begin = request.range.begin;
     const std::size_t end = request.range.end.value_or(nodes);
     if (begin < end && (end <= nodes || end - begin == nodes)) return end;
-    throw UsageError(fmt::format("{} reaches past the {} that --nranks {} makes, at {} each. Correct one of them.",
+    throw UsageError(fmt::format("{} goes past the {} that --nranks {} gives with {} on each. Correct one of them.",
                                  range_flag(request.range), count_of(nodes, "node"), *request.ranks, ranks_per_node));
 }
 
@@ -52,9 +53,10 @@ std::string rendezvous_address(const JoinRequest& request, const Environment& en
     if (!address.empty()) parse_rendezvous(address);
     if (nodes == 1) return "";
     if (!address.empty()) return address;
-    throw UsageError(fmt::format(
-        "{} nodes need a place to meet. Give --rendezvous HOST:PORT or ROLLCALL_RENDEZVOUS, where HOST is node {}.",
-        nodes, request.range.begin));
+    throw UsageError(
+        fmt::format("{} nodes need a rendezvous address. Give --rendezvous HOST:PORT or ROLLCALL_RENDEZVOUS, where "
+                    "HOST is node {}.",
+                    nodes, request.range.begin));
 }
 
 }  // namespace
@@ -71,8 +73,9 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
     }
     const std::size_t node = request.node ? *request.node : begin;
     if (node >= end && !request.range.end) {
-        throw UsageError(fmt::format("--node_id is {}, but --nranks {} makes {}, counted from 0. Correct one of them.",
-                                     node, *request.ranks, count_of(end, "node")));
+        throw UsageError(
+            fmt::format("--node_id is {}, but --nranks {} gives only {}, numbered from 0. Correct one of them.", node,
+                        *request.ranks, count_of(end, "node")));
     }
     if (node < begin || node >= end) {
         place.skip_reason = fmt::format("node {} is outside {}.", node, range_flag(request.range));
@@ -83,9 +86,9 @@ JoinedNode place_node(const JoinRequest& request, const Environment& environment
 }
 
 AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Argv command, Forwarding variables) {
-    // A test that refuses its flags meets by MASTER_ADDR and MASTER_PORT instead, to say so once for all.
+    // A test that refuses its flags connects by MASTER_ADDR and MASTER_PORT instead, so that the error is printed once.
     const Rendezvous point = parse_rendezvous(node.rendezvous);
-    // Processes know their job by this too, and each node may have inherited its own.
+    // Processes also identify their job by this variable, and each node may have inherited a different value.
     variables.unset.emplace_back("TORCHELASTIC_RUN_ID");
     AgentConfig config{.variables = std::move(variables),
                        .launch_variables = {{"WORLD_SIZE", std::to_string(node.ranks())},
@@ -117,7 +120,7 @@ int joined_exit_code(int first_code) {
     const int signal = first_code - 128;
     if (first_code <= exit_code(Verdict::corrupt) || signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
         return first_code;
-    // The others miss a process that has died.
+    // The other nodes report HUNG for a process that was killed.
     return exit_code(signal > 0 ? Verdict::hung : Verdict::error);
 }
 

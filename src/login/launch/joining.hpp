@@ -16,7 +16,7 @@ struct JoinRequest {
     std::optional<int> node;
     std::string rendezvous;
     NodeRange range;
-    std::vector<int> gpus;  ///< counted among those that the node shows; empty for the first ones
+    std::vector<int> gpus;  ///< indices among the node's visible GPUs; empty for the first ones
 };
 
 struct JoinedNode {
@@ -34,13 +34,13 @@ struct JoinedNode {
 /// Throws UsageError when the numbers do not fit together, whichever node asks.
 JoinedNode place_node(const JoinRequest& request, const Environment& environment);
 
-/// A process for each rank of one of several nodes. `command` is the test's program and the user's flags for it.
+/// Configures one process for each of this node's ranks. `command` is the test's program and the user's flags for it.
 AgentConfig joined_agent_config(const JoinedNode& node, const KnownTest& test, Argv command, Forwarding variables);
 
 /// The models of the GPUs that the node would use, among those that it shows.
 Argv models_in_use(const JoinedNode& node, const Argv& shown);
 
-/// The verdict's code, from that of the node's first process to fail.
+/// Maps the exit code of the node's first failed process to the exit code of a verdict.
 int joined_exit_code(int first_code);
 
 }  // namespace rollcall

@@ -34,13 +34,14 @@ std::filesystem::path pending_run_prefix(const std::filesystem::path& results) {
     }
 }
 
-/// Those who read the results should see the ticket, and nobody else may write it. Arguments for ssh may hold a secret
-/// of any form, and `rollcall recover` needs them unchanged, so a ticket that has some is private.
+/// Whoever reads the results should be able to read this file, and nobody else may write it. Arguments for ssh may hold
+/// a secret of any form, and `rollcall recover` needs them unchanged, so a file that has some is private.
 mode_t widest_mode(const PendingRunDetails& details) { return details.ssh_arguments.empty() ? 0644 : 0600; }
 
 }  // namespace
 
-// Its lines are the calling host, the folder, and each host of the job. After an empty line come the details.
+// The format is read by later releases. Its lines are the calling host, the folder, and each host of the job. After an
+// empty line come the details.
 PendingRun::PendingRun(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
                        PendingRunDetails details)
     : path_(pending_run_prefix(results).string() + std::filesystem::path(folder).filename().string()),
@@ -70,7 +71,7 @@ PendingRun::PendingRun(std::filesystem::path path, bool takes_over)
     const int lock_error = flock(descriptor_, (takes_over ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0 ? 0 : errno;
     if (!takes_over) flock(descriptor_, LOCK_UN);
     if (!read()) return;
-    // Some shared file systems have no locks, and some keep each host's apart.
+    // Some shared file systems have no locks, and some do not share locks between hosts.
     const bool is_local = caller_ == local_hostname();
     if (lock_error == EWOULDBLOCK) {
         state_ = is_local ? State::running : State::running_elsewhere;

@@ -18,7 +18,7 @@ class Heartbeat;
 struct PendingRunDetails {
     RunRecord run;                   ///< as much as is known before the job starts
     std::vector<std::string> users;  ///< for each host
-    std::vector<int> ssh_ports;      ///< the same
+    std::vector<int> ssh_ports;      ///< for each host
     std::string ssh_key;
     bool needs_ssh = false;  ///< `--launcher ssh`
     std::vector<std::string> ssh_arguments;
@@ -41,24 +41,24 @@ class PendingRun {
 public:
     /// What is known of the process that wrote it.
     enum class State {
-        running,            ///< on this host
-        running_elsewhere,  ///< it is on another host, and touched the ticket within the last minute
-        stale,              ///< it is on another host, and did not
-        caller_dead,        ///< it was on this host
-        unreadable,         ///< or no ticket
+        running,            ///< it is running on this host
+        running_elsewhere,  ///< it is on another host, and touched the file within the last minute
+        stale,              ///< it is on another host, and has not touched the file for a minute
+        caller_dead,        ///< it was on this host, and has ended
+        unreadable,         ///< the file cannot be read, or is not a pending-run file
     };
 
-    /// Never fails: without a ticket the run only has to be fetched by hand.
+    /// Never fails: without the file, the run only has to be fetched by hand.
     PendingRun(const std::filesystem::path& results, std::string folder, std::vector<std::string> hosts,
                PendingRunDetails details = {});
     ~PendingRun();
     PendingRun(const PendingRun&) = delete;
     PendingRun& operator=(const PendingRun&) = delete;
 
-    /// All that lie beside `results`, by name, only to be looked at.
+    /// Opens all pending-run files beside `results` for reading, sorted by name.
     static std::vector<std::unique_ptr<PendingRun>> read_all(const std::filesystem::path& results);
 
-    /// This user's whose callers are gone, or with `includes_stale` silent. They are now this process's.
+    /// Locks and returns this user's files whose caller is dead, and with `includes_stale` also the stale ones.
     static std::vector<std::unique_ptr<PendingRun>> take_abandoned(const std::filesystem::path& results,
                                                                    bool includes_stale = false);
 
@@ -74,7 +74,7 @@ public:
     /// run for the job.
     std::optional<RunRecord> run_without_rows(const std::string& location) const;
 
-    /// For when a run is stored for the job, though files may be left on its hosts.
+    /// Records that the job's run is stored, although files may be left on its hosts.
     void mark_stored();
     bool is_marked_stored() const;
     void remove() const;
@@ -88,7 +88,7 @@ private:
     int descriptor_ = -1;
     State state_ = State::unreadable;
     bool is_own_ = false;
-    std::string caller_;  ///< its host
+    std::string caller_;  ///< the caller's host
     std::string folder_;
     std::vector<std::string> hosts_;
     PendingRunDetails details_;

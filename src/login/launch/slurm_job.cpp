@@ -40,7 +40,7 @@ SlurmAllocation::SlurmAllocation(Argv salloc) {
             if (to_number<unsigned>(trim(line))) id_ = trim(line);
         });
     }
-    if (id_.empty()) throw Failure("Slurm did not allocate the hosts, for the reason above. Check sinfo.");
+    if (id_.empty()) throw Failure("Slurm did not allocate the hosts; its reason is printed above. Check sinfo.");
 }
 
 SlurmAllocation::~SlurmAllocation() {

@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// An salloc, which lets the hosts go when this ends, or its process does.
+/// Runs salloc. The hosts are released when this object is destroyed or the process ends.
 class SlurmAllocation {
 public:
     /// `salloc` lacks only its command. Waits for the hosts. Throws Failure.

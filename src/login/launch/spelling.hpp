@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-/// The first of `choices` that the fewest edits make of `word`, ignoring case. Empty when there is no choice.
+/// The first of `choices` with the smallest edit distance to `word`, ignoring case. Empty when there is no choice.
 std::string nearest_spelling(std::string_view word, const std::vector<std::string>& choices);
 
 }  // namespace rollcall

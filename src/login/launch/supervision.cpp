@@ -94,12 +94,12 @@ private:
 
     bool is_running() {
         bool any = false;
-        std::size_t place = 0;
+        std::size_t index = 0;
         for (LauncherProcess& each : launchers_) {
             const std::optional<int> code = each.child.exit_code();
             any |= !code;
-            if (code.value_or(0) != 0 && exit_.exit_code == 0) exit_ = {*code, place};
-            ++place;
+            if (code.value_or(0) != 0 && exit_.exit_code == 0) exit_ = {*code, index};
+            ++index;
         }
         if (exit_.exit_code != 0 && !since_failure_) since_failure_.emplace();
         const bool is_past_delay = since_failure_ && since_failure_->elapsed_s() >= options_.failure_delay_s;
@@ -136,7 +136,7 @@ private:
     std::list<LauncherProcess> stoppers_;
     Stage stage_ = Stage::running;
     Stopwatch since_;
-    double printing_s_ = 0;  ///< of this stage: a reader that pauses must not use up its time
+    double printing_s_ = 0;  ///< time blocked on output, which does not count against the stage
     std::optional<Stopwatch> since_failure_;
     LauncherExit exit_;
 };

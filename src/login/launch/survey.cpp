@@ -1,19 +1,15 @@
 #include "login/launch/survey.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 #include <sstream>
-#include <system_error>
 
 #include "core/host_names.hpp"
-#include "core/local_hostname.hpp"
 #include "core/text.hpp"
 #include "login/launch/job_output.hpp"
 #include "login/launch/slurm_job.hpp"
-#include "login/launch/test_names.hpp"
 
 namespace rollcall {
 
@@ -49,33 +45,7 @@ std::string problem_in(const CommandBuilder& builder, const HostSpec& host, cons
         builder.caller().program_folder, error_line, advice);
 }
 
-/// The bundle brings its own. A module may have put the user's on the path, and else there is that of the build.
-std::string find_mpirun(const std::filesystem::path& own_folder, const Environment& environment) {
-    std::error_code ignored;
-    if (std::filesystem::exists(own_folder / "orted", ignored) && own_folder != "/usr/bin")
-        return own_folder / "mpirun";
-    const auto has_one = [](const std::string& folder) { return access((folder + "/mpirun").c_str(), X_OK) == 0; };
-    const bool is_on_path = std::ranges::any_of(split_text(value_of(environment, "PATH"), ':'), has_one);
-    return !is_on_path && has_one(ROLLCALL_MPI_FOLDER) ? ROLLCALL_MPI_FOLDER "/mpirun" : "mpirun";
-}
-
 }  // namespace
-
-Caller find_caller(const LaunchSettings& settings, const Survey& survey) {
-    std::error_code ignored;
-    const std::filesystem::path own_folder = find_program("rollcall").parent_path();
-    const Environment environment = current_environment();
-    const std::string own_job = survey.allocation ? survey.allocation->id() : "";
-    return {.host = local_hostname(),
-            .environment = environment,
-            .directory = std::filesystem::current_path(ignored),
-            .program_folder = settings.program_folder.empty() ? own_folder.string() : settings.program_folder,
-            .mpirun = find_mpirun(own_folder, environment),
-            .is_superuser = geteuid() == 0,
-            .slurm_job = own_job,
-            .slurm_gpus = query_job_gpus(own_job.empty() ? value_of(environment, "SLURM_JOB_ID") : own_job),
-            .has_hydra = ROLLCALL_HAS_HYDRA};
-}
 
 Forwarding forwarding_of(const CommandBuilder& builder) {
     Forwarding forwarding = plan_forwarding(builder.settings().forwarding, builder.caller().environment);
@@ -147,26 +117,30 @@ Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int 
         if (std::ranges::count(cluster.hosts, host.name, &HostSpec::name) > 0)
             names_of[host.hostname].push_back(host.name);
     }
-    std::string text = fmt::format("it ran on {}, not {}", count_of(hosts_run_on, "host"), cluster.hosts.size());
+    std::string text = fmt::format("the test ran on {}, not {}", count_of(hosts_run_on, "host"), cluster.hosts.size());
     for (const auto& [hostname, names] : names_of) {
-        if (names.size() > 1) text += fmt::format("; {} answer as {}", list_of(names), hostname);
+        if (names.size() > 1) text += fmt::format("; {} are the same host, {}", list_of(names), hostname);
     }
-    return {Verdict::error, -1, "", text + ". See that no two names lead to one host."};
+    return {Verdict::error, -1, "", text + ". Name each host only once."};
 }
 
-std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey) {
-    std::map<std::string, Argv> hosts_with;
-    for (const HostReport& host : survey.hosts) {
-        if (host.problem.empty() || std::ranges::count(cluster.hosts, host.name, &HostSpec::name) == 0) continue;
-        hosts_with[host.problem].push_back(host.name);
-    }
+std::vector<Finding> findings_for(const HostsByProblem& problems) {
     std::vector<Finding> findings;
-    findings.reserve(hosts_with.size());
-    for (const auto& [problem, hosts] : hosts_with) {
+    findings.reserve(problems.size());
+    for (const auto& [problem, hosts] : problems) {
         findings.push_back(
             {Verdict::error, -1, hosts.size() == 1 ? hosts[0] : "", fmt::format("{}: {}", name_hosts(hosts), problem)});
     }
     return findings;
+}
+
+std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey) {
+    HostsByProblem hosts_with;
+    for (const HostReport& host : survey.hosts) {
+        if (host.problem.empty() || std::ranges::count(cluster.hosts, host.name, &HostSpec::name) == 0) continue;
+        hosts_with[host.problem].push_back(host.name);
+    }
+    return findings_for(hosts_with);
 }
 
 }  // namespace rollcall

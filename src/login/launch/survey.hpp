@@ -1,19 +1,26 @@
 #pragma once
 
+#include <map>
+
 #include "login/launch/command_builder.hpp"
 
 namespace rollcall {
 
-/// The caller's variables, the profiles' and `--env`'s. Throws UsageError.
+/// The variables to forward: the caller's, then those of the profiles, then those of `--env`. Throws UsageError.
 Forwarding forwarding_of(const CommandBuilder& builder);
 
 std::chrono::milliseconds reach_timeout_of(const LaunchSettings& settings);
 
-/// What a launcher or a program said last of its failure, on one line and with `host` left out, so that hosts with one
-/// trouble share one message.
+/// The last error line of a launcher or program. The host's name is replaced by `HOST`, so that hosts with the same
+/// problem share one message.
 std::string last_error_line(const ChildOutcome& answer, const std::string& host);
 
-/// From how `PROGRAM --list-gpus` ended on a host.
+using HostsByProblem = std::map<std::string, std::vector<std::string>>;
+
+/// One ERROR for each problem, which begins with the hosts that have it.
+std::vector<Finding> findings_for(const HostsByProblem& problems);
+
+/// Reads a host's answer to `PROGRAM --list-gpus`.
 HostReport read_report(const CommandBuilder& builder, const HostSpec& host, const ChildOutcome& answer);
 
 /// For a job that ran on fewer hosts than the cluster names, as when a name resolves to another's address.

@@ -34,7 +34,7 @@ std::optional<std::string> flag_value(Argv flags, const Argv& names) {
 
 std::vector<TransferredFile> take_transferred_files(Argv& flags) {
     using Kind = TransferredFile::Kind;
-    // A test's new file needs only a line here.
+    // A new flag that names a file needs only a line here.
     const std::pair<Kind, Argv> file_flags[] = {{Kind::input, {"--baseline"}},
                                                 {Kind::csv, {"--csv"}},
                                                 {Kind::numbered, {"--output-file", "--output_file", "-J"}},

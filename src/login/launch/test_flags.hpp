@@ -2,7 +2,7 @@
 
 #include "system/child.hpp"
 
-// The few of a test's own flags that whoever launches it must understand.
+// The few flags of a test that `rollcall` must understand in order to launch it.
 
 namespace rollcall {
 
@@ -10,7 +10,7 @@ namespace rollcall {
 /// values. Throws UsageError.
 Argv take_flags(Argv& flags, const Argv& names);
 
-/// The last one's, which is what counts.
+/// The value of the last such flag, which is the one that the test uses.
 std::optional<std::string> flag_value(Argv flags, const Argv& names);
 
 /// A file on the calling host that a flag names. The test is given one in the job's folder instead.
@@ -25,10 +25,10 @@ struct TransferredFile {
     bool operator==(const TransferredFile&) const = default;
 };
 
-/// Removes their flags.
+/// Removes the flags that name such files, and returns the files.
 std::vector<TransferredFile> take_transferred_files(Argv& flags);
 
-/// A test's words, as they may stand on other hosts' command lines. Its other flags must reach it as they are.
+/// Redacts secrets in `--tag` values, because other users can read command lines. Other flags are not changed.
 Argv redacted_tags(Argv words);
 
 }  // namespace rollcall

@@ -33,8 +33,8 @@ KnownTest test_named(std::string_view spelling) {
         names.push_back(test.name);
     }
     throw UsageError(
-        fmt::format("there is no test named '{:.80}'. The nearest is {}; `rollcall list --all` names them.", spelling,
-                    nearest_spelling(name, names)));
+        fmt::format("there is no test named '{:.80}'. The nearest is {}; `rollcall list --all` lists all tests.",
+                    spelling, nearest_spelling(name, names)));
 }
 
 std::filesystem::path program_beside(const std::filesystem::path& tool, std::string_view program) {

@@ -10,7 +10,7 @@ namespace rollcall {
 struct KnownTest {
     std::string name;  ///< such as `allreduce` or `preflight`
     std::string summary;
-    bool is_collective = true;  ///< else a diagnostic, which takes few of a collective's flags
+    bool is_collective = true;  ///< false for a diagnostic, which takes few of a collective's flags
 
     std::string program() const { return name + "_test"; }
 };
@@ -18,8 +18,8 @@ struct KnownTest {
 /// The collectives, then the diagnostics.
 std::vector<KnownTest> known_tests();
 
-/// By any spelling, such as `all_reduce`, `send-recv`, `allreduce_test` or `all_reduce_perf`. Throws UsageError, which
-/// gives the nearest name.
+/// Finds a test by any spelling, such as `all_reduce`, `send-recv`, `allreduce_test` or `all_reduce_perf`. Throws
+/// UsageError, which gives the nearest name.
 KnownTest test_named(std::string_view spelling);
 
 /// The program that came with `tool`, which is the real path of a `rollcall` in a build, an install or the bundle. The

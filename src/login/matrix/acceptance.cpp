@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include "core/fold_findings.hpp"
 #include "core/text.hpp"
 #include "login/launch/abandoned_runs.hpp"
 #include "login/matrix/nic_limits.hpp"
@@ -20,7 +21,7 @@ namespace {
 
 volatile std::sig_atomic_t stop_signal = 0;
 
-/// Between jobs too, a signal must leave a verdict and a report.
+/// A signal that arrives between two jobs must also lead to a verdict and a report.
 void catch_stop_signals() {
     for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
         const auto earlier = std::signal(number, [](int caught) { stop_signal = caught; });
@@ -28,7 +29,7 @@ void catch_stop_signals() {
     }
 }
 
-/// A screen that has gone is no reason to lose results, so this does not throw.
+/// Does not throw, so that the results are still stored when the terminal has closed.
 void put_line(std::FILE* stream, const std::string& line) {
     std::fprintf(stream, "%s\n", one_line(line).c_str());
     std::fflush(stream);
@@ -63,7 +64,7 @@ void apply_defaults(MatrixOptions& options, const Environment& environment) {
                                     : options.resumes                ? "--resume"
                                                                      : nullptr;
     if (options.is_preflight_only && conflicting != nullptr) {
-        throw UsageError(fmt::format("--preflight-only does not go with {}. Leave one out.", conflicting));
+        throw UsageError(fmt::format("--preflight-only cannot be combined with {}. Leave one out.", conflicting));
     }
 }
 
@@ -73,8 +74,8 @@ JobOutcome run_logged(const MatrixOptions& options, const Workspace& workspace, 
     job.output = NewFile(workspace.logs() / fmt::format("{:03}-{}.log", number, job.test)).path();
     job.pending_run_base = workspace.pending_runs();
     if (isatty(STDERR_FILENO) == 1) {
-        const auto name = job.tags.find("case");
-        put_line(stderr, fmt::format("running {} into {}", name == job.tags.end() ? job.test : name->second,
+        put_line(stderr, fmt::format("running {}; its output goes to {}",
+                                     number == MatrixLink::preflight ? "the preflight" : fmt::format("case {}", number),
                                      job.output->string()));
     }
     return run_job(placed.cluster, options.launch, survey, job);
@@ -99,7 +100,7 @@ int publish_reports(reports::Report report, int code, const MatrixOptions& optio
     }
     print_line(fmt::format("Verdict: {}", name_of(report.verdict)));
     for (const reports::MatrixSummary& summary : report.matrices) {
-        for (const Finding& finding : summary.findings) print_line("Finding: " + finding.text);
+        for (const Finding& finding : fold_findings(summary.findings)) print_line("Finding: " + finding.text);
     }
     if (!report.matrices.empty() && (report.verdict == Verdict::slow || report.verdict == Verdict::hung))
         print_line("Note: to find the GPU, NIC, host or link at fault, start `rollcall run fabric` on the same hosts.");
@@ -160,7 +161,8 @@ int accept_cluster(MatrixOptions& options) {
     const MatrixPlan plan = plan_of(matrix, cluster, forwarding.set);
     auto earlier = options.resumes ? Workspace::latest(options.out_dir, matrix.name) : std::nullopt;
     if (options.resumes && !earlier)
-        print_warning(fmt::format("{} holds no {} to resume, so it starts afresh.", options.out_dir, matrix.name));
+        print_warning(fmt::format("{} holds no matrix named {} to resume, so a new one is started.", options.out_dir,
+                                  matrix.name));
     std::optional<MatrixState> state;
     if (earlier) state = MatrixState::resume(earlier->results(), plan);
     if (options.is_dry) return run_dry(options, matrix, cluster, state ? &*state : nullptr);
@@ -171,7 +173,7 @@ int accept_cluster(MatrixOptions& options) {
         .survey =
             [&](const Cluster& hosts, const std::string& test) {
                 Survey survey = survey_hosts(hosts, options.launch, test);
-                // Not before, since a signal must end a wait in Slurm's queue.
+                // Signals are caught only from here on, so that a signal still ends a wait in Slurm's queue.
                 catch_stop_signals();
                 return survey;
             },
@@ -188,13 +190,13 @@ int accept_cluster(MatrixOptions& options) {
             }};
     try {
         if (is_fresh) state = MatrixState::begin(workspace.results(), plan);
-        print_line(fmt::format("{}: {} on {}, {} {}", matrix.name, count_of(matrix.cases.size(), "case"),
-                               count_of(cluster.hosts.size(), "host"), is_fresh ? "into" : "resuming",
-                               workspace.results().string()));
+        print_line(fmt::format("{} the matrix {}: {} on {}. The results go to {}", is_fresh ? "Starting" : "Resuming",
+                               matrix.name, count_of(matrix.cases.size(), "case"),
+                               count_of(cluster.hosts.size(), "host"), workspace.results().string()));
         const int code = run_matrix(matrix, cluster, options.policy, actions, *state);
         return publish_reports(state->report(), code, options, workspace);
     } catch (const UsageError&) {
-        // Or it would hide from --resume an earlier matrix that is half done.
+        // An empty workspace would hide an earlier, unfinished matrix from --resume.
         if (is_fresh) workspace.discard();
         throw;
     }

@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::size_t max_case_bytes = MiB;
 
-/// The flags of all but a test's own level are a collective's, which a diagnostic would refuse.
+/// Later levels override earlier ones. A diagnostic gets only its own flags, because it would refuse a collective's.
 Settings merge_levels(const std::vector<const Settings*>& levels, const Settings* sole_source_of_flags) {
     Settings all;
     for (const Settings* level : levels) {
@@ -47,7 +47,8 @@ void add_expanded(Case& each, const Settings& settings, Environment known) {
     const auto within_limit = [&](const YamlNode& node, std::string text) {
         bytes += text.size();
         if (bytes > max_case_bytes) {
-            refuse(node, fmt::format("this takes a case's variables and flags past {}.", format_bytes(max_case_bytes)));
+            refuse(node, fmt::format("with this, a case's variables and flags are larger than {}.",
+                                     format_bytes(max_case_bytes)));
         }
         return text;
     };
@@ -72,7 +73,8 @@ void add_expanded(Case& each, const Settings& settings, Environment known) {
     }
 }
 
-/// A path that holds a job's id must not keep another job from resuming, so such a variable counts as it was typed.
+/// A variable that does not affect the measurement is hashed before expansion, so that a path with a Slurm job's id in
+/// it does not prevent resuming in another job.
 std::string digest_of(const Case& each, const Settings& settings) {
     const RankLayout& rank_layout = each.rank_layout;
     std::string text = fmt::format("{} {} {} [{}] {}", each.program, rank_layout.nodes, rank_layout.ranks_per_node,
@@ -88,7 +90,7 @@ std::string digest_of(const Case& each, const Settings& settings) {
 Case case_of(const PlannedCase& planned, const std::string& program, const RankLayout& rank_layout,
              const Settings& settings, const Environment& inherited) {
     // First, so that a flag of the user's that lacks its value cannot swallow one of these.
-    Case each{planned, program, rank_layout, {"--backend", rank_layout.is_on_gpus ? "nccl" : "mpi"}};
+    Case each{planned, "", program, rank_layout, {"--backend", rank_layout.is_on_gpus ? "nccl" : "mpi"}};
     const auto add = [&](const char* flag, auto value) {
         each.flags.insert(each.flags.end(), {flag, fmt::to_string(value)});
     };
@@ -105,13 +107,13 @@ std::vector<std::pair<std::uint64_t, double>> points_of(const TestConfig& test, 
                                                         const std::vector<std::uint64_t>& sizes) {
     if (!test.is_collective) return {{0, 0}};
     if (sizes.empty()) {
-        throw YamlError(test.line,
-                        fmt::format("{} of layout {} has no size. Add such as sizes: [1G].", test.label, layout.name));
+        throw YamlError(test.line, fmt::format("{} has no size in the layout '{}'. Add one, as in sizes: [1G].",
+                                               test.label, layout.name));
     }
     std::map<std::uint64_t, double> limits = test.limit_at;
     for (const auto& [bytes, limit] : limits) {
         if (std::ranges::count(sizes, bytes) > 0) continue;
-        throw YamlError(test.line, fmt::format("{} has a min_busbw at {}, a size that layout {} does not run.",
+        throw YamlError(test.line, fmt::format("{} has a min_busbw at {}, but the layout '{}' does not run that size.",
                                                test.label, format_bytes(bytes), layout.name));
     }
     if (test.limit_at_largest > 0) limits[std::ranges::max(sizes)] = test.limit_at_largest;
@@ -121,12 +123,19 @@ std::vector<std::pair<std::uint64_t, double>> points_of(const TestConfig& test, 
     return points;
 }
 
+std::string describe_case(const PlannedCase& planned, const LayoutConfig& layout) {
+    std::string text = planned.test;
+    if (planned.bytes > 0) text += " " + format_bytes(planned.bytes);
+    if (!planned.variant.empty()) text += fmt::format(" (variant {})", planned.variant);
+    return fmt::format("{} on {}", text, layout.description);
+}
+
 void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const LayoutConfig& layout,
                const Environment& inherited) {
     const std::vector<TestConfig>& tests = layout.tests.empty() ? config.tests : layout.tests;
     if (tests.empty()) {
         throw YamlError(layout.line,
-                        fmt::format("layout {} has no tests. Add such as tests: [allreduce].", layout.name));
+                        fmt::format("the layout '{}' has no tests. Add one, as in tests: [allreduce].", layout.name));
     }
     std::vector<VariantConfig> variants = layout.variants.empty() ? config.variants : layout.variants;
     if (variants.empty()) variants.emplace_back();
@@ -138,12 +147,14 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
         for (const auto& [bytes, limit] : points_of(test, layout, settings_under({}).sizes)) {
             for (const VariantConfig& variant : variants) {
                 if (cases.size() == max_cases) {
-                    throw YamlError(layout.line,
-                                    fmt::format("layout {} takes the matrix past {} cases. Split the file.",
-                                                layout.name, max_cases));
+                    throw YamlError(
+                        layout.line,
+                        fmt::format("with the layout '{}', the matrix has more than {} cases. Split the file.",
+                                    layout.name, max_cases));
                 }
                 cases.push_back(case_of({layout.name, test.label, variant.name, bytes, limit}, test.program,
                                         layout.rank_layout, settings_under(variant), inherited));
+                cases.back().description = describe_case(cases.back().planned, layout);
             }
         }
     }

@@ -10,6 +10,7 @@ constexpr std::size_t max_cases = 1'000;
 /// One launch.
 struct Case {
     PlannedCase planned;
+    std::string description;  ///< for the user: `allreduce 1 GiB on 2 hosts with 8 GPUs each`
     std::string program;
     RankLayout rank_layout;
     std::vector<std::string> flags;  ///< all but those that depend on the hosts
@@ -26,10 +27,11 @@ struct Matrix {
 /// and differ from one allocation to the next.
 bool affects_measurement(std::string_view name);
 
-/// `$NAME` in a value or a flag is what the matrix has set so far, else what `inherited` has. Throws BadLine.
+/// `$NAME` in a value or a flag is the value that the matrix has set so far, or else what `inherited` has. Throws
+/// BadLine.
 Matrix expand(const MatrixConfig& config, const Environment& inherited);
 
-/// `path` names it in messages, and the matrix if that has no name. Both throw UsageError.
+/// `path` is used in messages, and gives the matrix a name if the file does not. Both throw UsageError.
 Matrix read_matrix(std::istream& bytes, const std::string& path, const Environment& inherited);
 Matrix read_matrix(const std::string& path, const Environment& inherited);
 

@@ -20,7 +20,7 @@ using Node = const YamlNode&;
 constexpr int max_nodes = 1 << 20;
 constexpr int max_per_node = 1024;
 
-/// Flags that would make a case other than the report says, and what to do instead.
+/// Flags that would make a case differ from what the report says, and what to use instead.
 constexpr std::pair<std::string_view, std::string_view> reserved_flags[] = {
     {"--size", "use sizes"},
     {"--minbytes", "use sizes"},
@@ -65,7 +65,9 @@ std::vector<TypedFlag> flags_of(Node node, bool is_of_a_diagnostic) {
         for (Node item : node.items) add(text_of(item), false);
     } else {
         if (text_of(node).find_first_of("'\"\\") != std::string::npos) {
-            refuse(node, "no shell reads this. For a word with a space in it, write a list: [--split, MOD 8].");
+            refuse(node,
+                   "quotes and backslashes do not work here. For a word with a space in it, write a list: [--split, "
+                   "MOD 8].");
         }
         for (const std::string& word : typed_words_in(node.text))
             add(word, word.find_first_of(flag_separators) != std::string::npos);
@@ -79,7 +81,7 @@ std::vector<YamlNode> variables_of(Node node) {
         const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
         if (entry.key.empty() || std::isdigit(static_cast<unsigned char>(entry.key[0])) != 0 ||
             !std::ranges::all_of(entry.key, is_plain)) {
-            refuse(entry, "a variable's name is of letters, digits and _. Write NAME: value.");
+            refuse(entry, "a variable's name may have only letters, digits and _. Write NAME: value.");
         }
         if (entry.key == "CUDA_VISIBLE_DEVICES") refuse(entry, "choose GPUs with a layout's gpus.");
         variables.push_back({YamlNode::Kind::text, entry.line, entry.key, text_of(entry)});
@@ -174,8 +176,9 @@ std::vector<TestConfig> tests_of(Node node) {
     const auto add = [&](Node settings, const std::string& label) {
         tests.push_back(test_from(settings, label));
         if (labels.insert(tests.back().label).second) return;
-        throw YamlError(settings.line, fmt::format("{} is given twice. Name the second, as in again: {{test: {}}}.",
-                                                   tests.back().label, tests.back().program));
+        throw YamlError(settings.line,
+                        fmt::format("{} is given twice. Give the second one its own name, as in `again: {{test: {}}}`.",
+                                    tests.back().label, tests.back().program));
     };
     for (Node item : items_of(node)) {
         if (item.kind != YamlNode::Kind::map) add({.line = item.line}, text_of(item));
@@ -207,7 +210,8 @@ void take_gpus(RankLayout& rank_layout, Node node) {
         rank_layout.gpus.push_back(gpu);
     }
     if (node.kind != YamlNode::Kind::list) {
-        refuse(node, fmt::format("write gpus: [{0}] for that one GPU, or gpus_per_node: {0} for so many.", node.text));
+        refuse(node, fmt::format("write gpus: [{0}] for that one GPU, or gpus_per_node: {0} for that number of GPUs.",
+                                 node.text));
     }
     if (rank_layout.ranks_per_node != RankLayout::all && rank_layout.ranks_per_node != std::ssize(rank_layout.gpus)) {
         refuse(node, fmt::format("this lists {}, but gpus_per_node is {}.", count_of(rank_layout.gpus.size(), "GPU"),
@@ -222,12 +226,21 @@ std::string default_name(const RankLayout& rank_layout) {
     return fmt::format("{}x{}", word(rank_layout.nodes), word(rank_layout.ranks_per_node));
 }
 
+std::string describe_layout(const RankLayout& layout) {
+    const std::string hosts = layout.nodes == RankLayout::all ? "all hosts" : count_of(layout.nodes, "host");
+    if (layout.ranks_per_node == RankLayout::all) return hosts + " with all GPUs";
+    const int count = layout.ranks_per_node;
+    const std::string ranks =
+        layout.is_on_gpus ? count_of(count, "GPU") : fmt::format("{} process{}", count, count == 1 ? "" : "es");
+    return fmt::format("{} with {}{}", hosts, ranks, layout.nodes == 1 ? "" : " each");
+}
+
 LayoutConfig layout_from(Node node) {
     LayoutConfig layout{node.line};
     RankLayout& rank_layout = layout.rank_layout;
     const auto take_processes = [&](Node own) {
         if (std::ranges::any_of(node.items, [](Node entry) { return entry.key.starts_with("gpus"); })) {
-            refuse(own, "a layout is either of GPUs or of processes in host memory, not both.");
+            refuse(own, "a layout has either GPUs or processes in host memory, not both. Remove one of the keys.");
         }
         rank_layout.ranks_per_node = whole_number_of(own, 1, max_per_node);
         rank_layout.is_on_gpus = false;
@@ -244,6 +257,8 @@ LayoutConfig layout_from(Node node) {
                                    sizes_key(layout.settings)},
                                   layout.settings));
     if (layout.name.empty()) layout.name = default_name(rank_layout);
+    layout.description = describe_layout(rank_layout);
+    if (layout.name != default_name(rank_layout)) layout.description += fmt::format(" (layout {})", layout.name);
     return layout;
 }
 
@@ -253,8 +268,8 @@ std::vector<LayoutConfig> layouts_of(Node node) {
     for (Node item : items_of(node)) {
         const LayoutConfig& layout = layouts.emplace_back(layout_from(item));
         if (const auto [first, is_new] = line_of.emplace(layout.name, layout.line); !is_new) {
-            refuse(item, fmt::format("the one on line {} is called {} too. Give each a name of its own.", first->second,
-                                     layout.name));
+            refuse(item, fmt::format("the layout on line {} is also called '{}'. Give each layout its own name.",
+                                     first->second, layout.name));
         }
     }
     return layouts;
@@ -279,7 +294,7 @@ MatrixConfig config_from(const YamlNode& root) {
                                    sizes_key(config.settings)},
                                   config.settings));
     if (config.layouts.empty())
-        refuse(root, "there are no layouts. Add such as layouts: [{nodes: 2, gpus_per_node: 8}].");
+        refuse(root, "there are no layouts. Add one, as in layouts: [{nodes: 2, gpus_per_node: 8}].");
     return config;
 }
 

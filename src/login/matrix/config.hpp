@@ -13,14 +13,14 @@ namespace rollcall::matrix {
 /// One word of `flags`, before its variables are replaced.
 struct TypedFlag {
     YamlNode word;
-    bool is_split = false;  ///< at spaces afterwards, since it was typed with one, as in `${ITERS:---iters 50}`
+    bool is_split = false;  ///< split at spaces after expansion, as `${ITERS:---iters 50}` is
 };
 
 /// What the file, a layout, a test and a variant may each set.
 struct Settings {
     std::vector<YamlNode> variables;  ///< as typed, and in order, since one may use another
     std::vector<TypedFlag> flags;
-    std::vector<std::uint64_t> sizes;  ///< empty to inherit; never a variant's
+    std::vector<std::uint64_t> sizes;  ///< empty to inherit; a variant cannot set them
     std::optional<double> timeout_s;
 };
 
@@ -45,17 +45,18 @@ struct RankLayout {
 
     int nodes = all;
     int ranks_per_node = all;
-    std::vector<int> gpus;  ///< empty for the first
+    std::vector<int> gpus;  ///< empty for the first `ranks_per_node` GPUs
     bool is_on_gpus = true;
 };
 
 struct LayoutConfig {
     int line = 0;
     std::string name;
+    std::string description;  ///< `2 hosts with 8 GPUs each`, and the name if the file gives one
     RankLayout rank_layout;
     Settings settings;
     std::vector<TestConfig> tests;        ///< empty to inherit
-    std::vector<VariantConfig> variants;  ///< the same
+    std::vector<VariantConfig> variants;  ///< empty to inherit
 };
 
 struct MatrixConfig {
@@ -66,7 +67,7 @@ struct MatrixConfig {
     std::vector<LayoutConfig> layouts;
 };
 
-/// Throws BadLine if `word` is a flag that would make a case other than the report says.
+/// Throws BadLine if `word` is a flag that the matrix sets itself.
 void refuse_reserved_flag(const YamlNode& word, bool is_of_a_diagnostic);
 
 /// Throws BadLine.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/fold_findings.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "login/matrix/nic_limits.hpp"
@@ -19,22 +20,22 @@ void drop_skipped(Cluster& cluster, const MatrixPlan& plan) {
 }
 
 std::string heading_of(const Matrix& matrix, std::size_t nth) {
-    return fmt::format("[{}/{}] {}", nth + 1, matrix.cases.size(), describe(matrix.cases[nth].planned));
+    return fmt::format("[{}/{}] {}", nth + 1, matrix.cases.size(), matrix.cases[nth].description);
 }
 
 std::string outcome_text(const reports::MatrixLine& line) {
     std::string text(name_of(line.verdict));
     if (line.busbw) text += ", " + reports::rate_text(*line.busbw);
-    if (line.limit) text += fmt::format(" (limit {:g})", *line.limit);
+    if (line.limit) text += fmt::format(" (limit {:g} GB/s)", *line.limit);
     return text;
 }
 
-/// A failure is never put down to the signal, or a second try could hide it.
+/// Only INCOMPLETE counts as interrupted. Otherwise a second attempt could hide a real failure.
 bool was_interrupted(const JobOutcome& outcome) {
     return outcome.record.run.verdict == Verdict::incomplete && (outcome.signal != 0 || outcome.exit_code > 128);
 }
 
-/// The kill itself takes ranks away, and the others then report those as gone.
+/// HUNG and ERROR may be the result of the kill itself, because the other ranks report the killed ones as lost.
 bool is_valid_after_kill(const Run& run) {
     return run.verdict == Verdict::corrupt || (run.verdict < Verdict::incomplete && !run.finished.empty());
 }
@@ -48,14 +49,15 @@ public:
     int run() {
         const bool is_done = std::ranges::all_of(state_.summary().cases, &reports::MatrixLine::is_finished);
         if (is_done)
-            actions_.warn(fmt::format("nothing is left to run: these are the results of {}.",
-                                      reports::date_text(state_.run().started)));
+            actions_.warn(fmt::format(
+                "every case has run already, so these are the results of {}. To run them again, leave out --resume.",
+                reports::date_text(state_.run().started)));
         if (is_done || prepare()) {
             const std::vector<reports::MatrixLine> before = state_.summary().cases;
             for (std::size_t nth = 0; nth < before.size() && !is_stopped(); ++nth) {
                 if (before[nth].is_finished) {
-                    actions_.print_line(
-                        fmt::format("{}: {}, from before", heading_of(matrix_, nth), outcome_text(before[nth])));
+                    actions_.print_line(fmt::format("{}: {}, from the earlier attempt", heading_of(matrix_, nth),
+                                                    outcome_text(before[nth])));
                 } else {
                     run_case(nth);
                 }
@@ -63,8 +65,9 @@ public:
         }
         const bool is_cut =
             is_stopped() && !std::ranges::all_of(state_.summary().cases, &reports::MatrixLine::is_finished);
-        if (is_cut) stop_reasons_.push_back({Verdict::incomplete, -1, "", fmt::format("ended by signal {}.", signal_)});
-        state_.close(stop_reasons_);
+        if (is_cut)
+            stop_reasons_.push_back({Verdict::incomplete, -1, "", fmt::format("signal {} ended the matrix.", signal_)});
+        state_.close(matrix_, stop_reasons_);
         return exit_code(state_.summary().verdict, is_cut ? signal_ : 0);
     }
 
@@ -81,6 +84,7 @@ private:
     }
 
     void print_findings(std::vector<Finding> findings) {
+        findings = fold_findings(findings);
         std::ranges::stable_sort(findings, std::greater{}, &Finding::kind);
         for (std::size_t nth = 0; nth < std::min(findings.size(), max_findings_printed); ++nth) {
             actions_.print_line("    " + findings[nth].text);
@@ -153,32 +157,33 @@ private:
             if (!bad.empty()) {
                 stop_reasons_.push_back(
                     {verdict, -1, bad.size() == 1 ? *bad.begin() : "",
-                     fmt::format("the preflight found fault with {}.", name_hosts({bad.begin(), bad.end()}))});
+                     fmt::format("{} failed the preflight. Fix what the preflight found, or add --skip-bad-hosts.",
+                                 name_hosts({bad.begin(), bad.end()}))});
             }
             return false;
         }
         return false;
     }
 
-    /// Returns whether it left the hosts out, which must leave some and lose some.
+    /// Leaves the bad hosts out if that was asked for and at least one host remains. Returns whether it did.
     bool skip(const std::set<std::string>& bad, Verdict verdict) {
         const bool can_help = !bad.empty() && bad.size() < cluster_.hosts.size();
         if (!policy_.skips_bad_hosts) {
             if (can_help)
                 actions_.print_line(
-                    fmt::format("--skip-bad-hosts would go on without {}", name_hosts({bad.begin(), bad.end()})));
+                    fmt::format("To continue without {}, add --skip-bad-hosts.", name_hosts({bad.begin(), bad.end()})));
             return false;
         }
         if (!can_help) {
-            actions_.warn(
-                fmt::format("--skip-bad-hosts cannot help: {}.",
-                            bad.empty() ? "the fault is every host's, or no one host's" : "no host would be left"));
+            actions_.warn(fmt::format(
+                "--skip-bad-hosts cannot help: {}.",
+                bad.empty() ? "the fault is on all hosts, or is not tied to a host" : "no host would be left"));
             return false;
         }
         for (const std::string& host : bad) state_.skip_host(host, verdict);
         state_.checkpoint();
         drop_skipped(cluster_, state_.plan());
-        actions_.print_line(fmt::format("going on without {}", name_hosts({bad.begin(), bad.end()})));
+        actions_.print_line(fmt::format("Continuing without {}.", name_hosts({bad.begin(), bad.end()})));
         return true;
     }
 
@@ -206,7 +211,7 @@ private:
             fmt::format("{}: {}", heading_of(matrix_, nth), outcome_text(reports::matrix_line(each.planned, &run))));
         print_findings(run.findings);
         if (!had_store_error && !state_.store_error().empty())
-            actions_.warn(state_.store_error() + " It is tried again after each case.");
+            actions_.warn(state_.store_error() + " Rollcall tries to store the results again after each case.");
     }
 
     const Matrix& matrix_;
@@ -240,7 +245,7 @@ DryRun dry_run(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, 
         const PlacedCase placed = place_case(matrix, matrix.cases[nth], cluster, {});
         dry.text += "# " + heading_of(matrix, nth);
         if (before[nth].is_finished) {
-            dry.text += fmt::format(": {}, from before\n", outcome_text(before[nth]));
+            dry.text += fmt::format(": {}, from the earlier attempt\n", outcome_text(before[nth]));
         } else if (placed.problem.empty()) {
             dry.text += "\n" + commands(placed);
         } else {

@@ -12,12 +12,12 @@ struct HostPolicy {
     bool skips_bad_hosts = false;
 };
 
-/// What a matrix does to the world, apart from storing.
+/// The side effects of a matrix other than storing, as functions, so that it can be tested without hosts.
 struct MatrixActions {
     std::function<Survey(const Cluster& cluster, const std::string& test)> survey;
-    /// `number` is the case's, or `MatrixLink::preflight`. It stores nothing.
+    /// `number` is the case's number, or `MatrixLink::preflight`. It stores nothing.
     std::function<JobOutcome(const PlacedCase& placed, const Survey& survey, std::size_t number)> run;
-    /// That has asked the matrix to stop, or 0.
+    /// Returns the signal that asked the matrix to stop, or 0.
     std::function<int()> signal;
     std::function<void(const std::string& line)> print_line;
     std::function<void(const std::string& sentence)> warn;
@@ -25,7 +25,7 @@ struct MatrixActions {
     std::function<void(const Cluster& cluster, const Survey& survey, const RunSaver& keep)> fetch_abandoned;
 };
 
-/// Checks the hosts, runs each case that the ledger lacks, and closes it. Returns the exit code. Throws only a
+/// Checks the hosts, runs each case that `state` lacks, and stores the verdict. Returns the exit code. Throws only a
 /// UsageError of `survey`.
 int run_matrix(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixActions& actions,
                MatrixState& state);

@@ -14,6 +14,8 @@
 namespace rollcall::matrix {
 namespace {
 
+constexpr std::size_t max_cases_named = 4;
+
 std::vector<Finding> findings_on_hosts(const MatrixPlan& plan) {
     std::vector<Finding> findings;
     findings.reserve(plan.skipped.size());
@@ -24,27 +26,36 @@ std::vector<Finding> findings_on_hosts(const MatrixPlan& plan) {
     return findings;
 }
 
-/// So that the matrix's record tells the outcome to a reader who has nothing else.
-std::vector<Finding> findings_on_cases(const MatrixPlan& plan, const reports::MatrixSummary& summary) {
+std::string_view describe_failure(Verdict verdict) {
+    if (verdict == Verdict::slow) return "ran too slowly";
+    if (verdict == Verdict::incomplete) return "did not test all that was asked";
+    if (verdict == Verdict::hung) return "hung";
+    return verdict == Verdict::corrupt ? "gave wrong data" : "failed";
+}
+
+/// The matrix's record repeats the cases' outcomes, so that it can be understood without their runs.
+std::vector<Finding> findings_on_cases(const Matrix& matrix, const reports::MatrixSummary& summary) {
     std::map<Verdict, std::vector<std::string>, std::greater<>> ended;
     std::size_t left = 0;
     for (std::size_t nth = 0; nth < summary.cases.size(); ++nth) {
         const reports::MatrixLine& line = summary.cases[nth];
         if (!line.is_finished) ++left;
         if (line.is_finished && !reports::is_good(line.verdict))
-            ended[line.verdict].push_back(describe(plan.cases[nth]));
+            ended[line.verdict].push_back(matrix.cases[nth].description);
     }
     std::vector<Finding> findings;
     if (summary.preflight && !reports::is_good(*summary.preflight)) {
-        findings.push_back({*summary.preflight, -1, "", "the preflight did not pass."});
+        findings.push_back({*summary.preflight, -1, "", "the preflight did not pass. See its findings in the report."});
     }
     for (const auto& [verdict, names] : ended) {
-        findings.push_back({verdict, -1, "", fmt::format("{} ended {}.", list_of(names), name_of(verdict))});
+        findings.push_back({verdict, -1, "",
+                            fmt::format("{} {} ({}). See each case's findings in the report.",
+                                        list_of(names, max_cases_named), describe_failure(verdict), name_of(verdict))});
     }
     if (left > 0) {
         findings.push_back({Verdict::incomplete, -1, "",
-                            fmt::format("{} of {} did not run to the end. To go on, add --resume.", left,
-                                        count_of(plan.cases.size(), "case"))});
+                            fmt::format("{} of {} did not finish. To run the rest, add --resume.", left,
+                                        count_of(matrix.cases.size(), "case"))});
     }
     return findings;
 }
@@ -69,7 +80,8 @@ MatrixState MatrixState::begin(const std::filesystem::path& file, const MatrixPl
 
 MatrixState MatrixState::resume(const std::filesystem::path& file, const MatrixPlan& plan) {
     const auto refuse_file = [&](const std::string& why) {
-        return UsageError(fmt::format("cannot resume {}: {}. Leave out --resume to start afresh.", file.string(), why));
+        return UsageError(
+            fmt::format("cannot resume {}: {}. To start a new matrix, leave out --resume.", file.string(), why));
     };
     require_appendable(file);
     ResultsReader reader(file);
@@ -77,7 +89,7 @@ MatrixState MatrixState::resume(const std::filesystem::path& file, const MatrixP
     records.reserve(reader.size());
     for (std::size_t i = 0; i < reader.size(); ++i) records.push_back(reader.record(i, Timings::read));
     const auto is_a_matrix = [](const RunRecord& record) { return record.run.test == matrix_test; };
-    if (std::ranges::count_if(records, is_a_matrix) != 1) throw refuse_file("it does not hold one matrix");
+    if (std::ranges::count_if(records, is_a_matrix) != 1) throw refuse_file("it does not hold exactly one matrix");
 
     MatrixState state(file, *std::ranges::find_if(records, is_a_matrix));
     if (const std::string why = first_difference(state.plan_, plan); !why.empty()) throw refuse_file(why);
@@ -102,17 +114,16 @@ reports::Report MatrixState::report() const {
     });
 }
 
-bool MatrixState::note(const std::string& text) {
-    if (std::ranges::count(plan_.notes, text) > 0) return false;
-    plan_.notes.push_back(text);
-    return true;
+void MatrixState::note(const std::string& text) {
+    if (std::ranges::count(plan_.notes, text) == 0) plan_.notes.push_back(text);
 }
 
 void MatrixState::skip_host(const std::string& host, Verdict verdict) { plan_.skipped[host] = verdict; }
 
 void MatrixState::checkpoint() {
     matrix_record_.run.finished.clear();
-    judge({{Verdict::incomplete, -1, "", "the matrix is still running, or was killed. If so, add --resume to go on."}});
+    judge({{Verdict::incomplete, -1, "",
+            "the matrix is still running, or was killed. If it was killed, add --resume to continue."}});
     store(true);
 }
 
@@ -125,13 +136,13 @@ const reports::RunSummary& MatrixState::add(RunRecord record, std::size_t number
     return summaries_.back();
 }
 
-void MatrixState::close(const std::vector<Finding>& stop_reasons) {
+void MatrixState::close(const Matrix& matrix, const std::vector<Finding>& stop_reasons) {
     const reports::MatrixSummary so_far = summary();
     if (matrix_record_.run.finished.empty() && std::ranges::all_of(so_far.cases, &reports::MatrixLine::is_finished)) {
         matrix_record_.run.finished = utc_now();
     }
     std::vector<Finding> findings = stop_reasons;
-    std::ranges::copy(findings_on_cases(plan_, so_far), std::back_inserter(findings));
+    std::ranges::copy(findings_on_cases(matrix, so_far), std::back_inserter(findings));
     judge(findings);
     store(true);
     if (store_error_.empty()) return;
@@ -141,7 +152,7 @@ void MatrixState::close(const std::vector<Finding>& stop_reasons) {
 
 void MatrixState::judge(std::vector<Finding> findings) {
     matrix_record_.facts = matrix_plan_facts(plan_);
-    // So that a filter which selects its runs selects it too, with the cases that never ran.
+    // With this tag, a filter that selects the matrix's runs also selects its record, which lists the cases never run.
     matrix_record_.facts.push_back({"", std::string(Fact::tag_prefix) + "matrix", plan_.name});
     matrix_record_.findings = findings_on_hosts(plan_);
     std::ranges::move(findings, std::back_inserter(matrix_record_.findings));

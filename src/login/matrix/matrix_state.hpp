@@ -2,12 +2,13 @@
 
 #include <filesystem>
 
+#include "login/matrix/cases.hpp"
 #include "report/model/report.hpp"
 
 namespace rollcall::matrix {
 
-/// A matrix's own record and its runs, kept in step with a results file. They are held in memory too, so that a full
-/// disk loses nothing that a later attempt to store can save.
+/// A matrix's own record and its runs, kept in step with a results file. They stay in memory too, so that a write that
+/// fails can be tried again.
 class MatrixState {
 public:
     /// Stores the plan. Throws UsageError.
@@ -19,19 +20,19 @@ public:
     const Run& run() const { return matrix_record_.run; }
     reports::MatrixSummary summary() const;
     reports::Report report() const;
-    /// Why the file is behind, or "".
+    /// Why the last write to the file failed, or "".
     const std::string& store_error() const { return store_error_; }
 
-    /// Returns whether it is new. It is stored by the next `checkpoint`, as is the next.
-    bool note(const std::string& text);
+    /// Both `note` and `skip_host` are stored by the next `checkpoint`.
+    void note(const std::string& text);
     void skip_host(const std::string& host, Verdict verdict);
-    /// Stores the matrix as unfinished, which is what a kill then leaves.
+    /// Stores the matrix as unfinished, so that the file is right if the process is killed.
     void checkpoint();
 
     const reports::RunSummary& add(RunRecord record, std::size_t number, bool was_interrupted);
 
-    /// Stores the verdict. `stop_reasons` says why cases were left, if any were.
-    void close(const std::vector<Finding>& stop_reasons);
+    /// Stores the verdict. `stop_reasons` says why cases did not run, if any did not.
+    void close(const Matrix& matrix, const std::vector<Finding>& stop_reasons);
 
 private:
     MatrixState(std::filesystem::path file, RunRecord own);
@@ -42,7 +43,7 @@ private:
     RunRecord matrix_record_;
     MatrixPlan plan_;
     std::vector<RunRecord> runs_;
-    std::vector<reports::RunSummary> summaries_;  ///< of those
+    std::vector<reports::RunSummary> summaries_;  ///< one for each of `runs_`
     std::size_t stored_runs_ = 0;
     std::string store_error_;
 };

@@ -24,7 +24,7 @@ std::optional<double> crossing_share(std::string_view test, double nodes, double
 struct Ports {
     std::string host;
     std::string text;  ///< `6 x 400 Gb/s InfiniBand and 2 x 100 Gb/s Ethernet`
-    double rate = 0;   ///< GB/s; 0 when there are none, or one's is unknown
+    double rate = 0;   ///< GB/s; 0 when there are none, or a port's rate is unknown
 };
 
 double rate_in(const std::string& text) {
@@ -41,7 +41,7 @@ double rate_in(const std::string& text) {
     return gigabits / 8;
 }
 
-/// By the cluster's names, and under "" if all hosts are alike.
+/// The keys are the cluster's host names, or "" if all hosts have the same ports.
 std::map<std::string, Ports> ports_by_host(const RunRecord& preflight, const Survey& survey) {
     std::map<std::string, Ports> found;
     for (const Fact& fact : preflight.facts) {
@@ -94,15 +94,15 @@ std::vector<std::string> nic_warnings(const Matrix& matrix, const Cluster& clust
         if (!placed.problem.empty() || nodes < 2) continue;
         const Ports* const ports = slowest_known(found, placed.cluster);
         if (ports == nullptr) {
-            warn("no RDMA port's rate is known, so the limits were not held against what the NICs can carry.");
+            warn("the NICs' speed is unknown, so Rollcall did not check whether the limits can be reached.");
             continue;
         }
         const auto ceiling = busbw_ceiling(each.program, nodes, placed.job.ranks_per_host, ports->rate);
         if (!ceiling || each.planned.min_busbw <= *ceiling) continue;
-        warn(fmt::format(
-            "the limit of {:g} GB/s for {} {} is more than the NICs can carry: {} has {}, enough for at "
-            "most {:.4g}. Look for a port that is down, or lower the limit.",
-            each.planned.min_busbw, each.planned.layout, each.planned.test, ports->host, ports->text, *ceiling));
+        warn(
+            fmt::format("the limit of {:g} GB/s for {} is more than the NICs can carry. Look for a port that is down, "
+                        "or lower the limit. The NICs allow at most {:.4g} GB/s: {} has {}.",
+                        each.planned.min_busbw, each.description, *ceiling, ports->host, ports->text));
     }
     return warnings;
 }

@@ -4,7 +4,7 @@
 
 namespace rollcall::matrix {
 
-/// The busbw that no algorithm can pass, even with a network that reduces, when each of `nodes` hosts sends and
+/// The highest busbw that any algorithm can reach, even with in-network reduction, when each of `nodes` hosts sends and
 /// receives `host_rate`, in GB/s. Empty on one host, and where the traffic is not known.
 std::optional<double> busbw_ceiling(std::string_view test, int nodes, int ranks_per_node, double host_rate);
 

@@ -11,7 +11,7 @@
 namespace rollcall::matrix {
 namespace {
 
-/// A host's slots, which may count its cores, have no say in a matrix.
+/// A matrix ignores the hosts' slots, which may count CPU cores.
 PlacedCase placed_on(Cluster cluster, const Matrix& matrix, const Case& each) {
     for (HostSpec& host : cluster.hosts) host.slots = 0;
     return {.cluster = std::move(cluster),
@@ -23,7 +23,7 @@ PlacedCase placed_on(Cluster cluster, const Matrix& matrix, const Case& each) {
                     .variables = each.variables}};
 }
 
-/// Of the host that has most, so that one which lacks a GPU does not set the standard.
+/// The largest GPU count of any host, so that a host that has lost a GPU does not lower the expected count.
 int all_gpus(const Cluster& cluster, const Survey& survey) {
     std::set<std::string_view> names;
     for (const HostSpec& host : cluster.hosts) names.insert(host.name);
@@ -45,8 +45,9 @@ PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& clu
 
     std::vector<HostSpec>& hosts = placed.cluster.hosts;
     if (each.rank_layout.nodes > std::ssize(hosts)) {
-        placed.problem = fmt::format("layout {} needs {}, and has only {}. Give it more hosts, or lower its nodes.",
-                                     each.planned.layout, count_of(each.rank_layout.nodes, "host"), hosts.size());
+        placed.problem = fmt::format(
+            "this case needs {}, but the matrix has only {}. Name more hosts, or lower `nodes` in its layout.",
+            count_of(each.rank_layout.nodes, "host"), hosts.size());
         return placed;
     }
     if (each.rank_layout.nodes != RankLayout::all) hosts.resize(each.rank_layout.nodes);
@@ -82,14 +83,14 @@ void fail_unless_as_planned(RunRecord& record, const Case& each, const PlacedCas
     };
     const std::size_t hosts = placed.cluster.hosts.size();
     if (std::cmp_not_equal(run.hosts, hosts)) {
-        fail(fmt::format("it ran on {}, not {}. See that no two names lead to one host.", count_of(run.hosts, "host"),
-                         hosts));
+        fail(fmt::format("the test ran on {}, not {}. Name each host only once.", count_of(run.hosts, "host"), hosts));
     } else if (placed.ranks > 0 && run.ranks != placed.ranks) {
-        fail(fmt::format("it ran on {}, not {}.", count_of(run.ranks, "rank"), placed.ranks));
+        fail(fmt::format("the test ran on {}, not {}. Check that each host has all its GPUs.",
+                         count_of(run.ranks, "rank"), placed.ranks));
     }
     if (each.planned.bytes == 0) return;
     if (record.rows.empty() || run.max_bytes != each.planned.bytes || run.min_busbw != each.planned.min_busbw) {
-        fail("it did not run the size, or hold the limit, that the matrix gives. Look at the case's flags.");
+        fail("the test did not use the size or the limit that the matrix gives. Check the case's flags.");
     }
 }
 
@@ -118,8 +119,9 @@ std::string idle_hosts_warning(const Matrix& matrix, const Cluster& cluster) {
     std::vector<std::string> idle;
     for (std::size_t nth = used; nth < cluster.hosts.size(); ++nth) idle.push_back(cluster.hosts[nth].name);
     if (idle.empty()) return "";
-    return fmt::format("no case runs on {}: no layout has more than {}. Add one with nodes: all.", list_of(idle),
-                       count_of(used, "node"));
+    return fmt::format(
+        "no case runs on {}, because no layout has more than {}. To test every host, add a layout with `nodes: all`.",
+        list_of(idle), count_of(used, "node"));
 }
 
 }  // namespace rollcall::matrix

@@ -28,16 +28,17 @@ std::string first_difference(const MatrixPlan& before, const MatrixPlan& now) {
     }
     if (const auto [was, is] = std::ranges::mismatch(before.cases, now.cases); was != before.cases.end()) {
         if (describe(*was) != describe(*is))
-            return fmt::format("it had {} where {} is now", describe(*was), describe(*is));
-        return fmt::format("{} had {}", describe(*is),
+            return fmt::format("it had the case '{}' where '{}' is now", describe(*was), describe(*is));
+        return fmt::format("the case '{}' had {}", describe(*is),
                            was->min_busbw != is->min_busbw ? "another limit" : "other GPUs, nodes or settings");
     }
     for (const auto& [name, value] : before.inherited) {
         const auto found = now.inherited.find(name);
-        if (found == now.inherited.end() || found->second != value) return fmt::format("it had {}={}", name, value);
+        if (found == now.inherited.end() || found->second != value)
+            return fmt::format("it was started with {}={}", name, value);
     }
     for (const auto& [name, value] : now.inherited) {
-        if (!before.inherited.contains(name)) return fmt::format("{} was not set", name);
+        if (!before.inherited.contains(name)) return fmt::format("{} was not set when it started", name);
     }
     return "";
 }

@@ -67,7 +67,7 @@ Workspace Workspace::create(const fs::path& folder, const std::string& name, con
     std::error_code error;
     fs::create_directories(folder, error);
     if (error) refuse_folder(folder, error.message());
-    // It must sort last even if another host's clock was ahead, or `latest` would pass it over.
+    // It must sort last even if another host's clock was ahead, or `latest` would not find it.
     for (std::time_t time = std::max(std::time(nullptr), latest_time(folder, name).value_or(0) + 1);; ++time) {
         const std::string stem = stem_at(folder, name, time) + suffix;
         if (fs::create_directory(stem + ".logs", error)) return Workspace(stem);

@@ -6,13 +6,14 @@
 
 namespace rollcall::matrix {
 
-/// The files of one matrix in the out-dir, which are all named `NAME-DATE-TIME.*`. One process at a time holds them.
+/// The files of one matrix in the out-dir, which are all named `NAME-DATE-TIME.*`. One process at a time locks them.
 class Workspace {
 public:
-    /// A new one, with `suffix` after the time. Throws UsageError.
+    /// Creates a workspace, with `suffix` after the time. Throws UsageError.
     static Workspace create(const std::filesystem::path& folder, const std::string& name,
                             const std::string& suffix = "");
-    /// The latest of that name that has results and no suffix. Throws UsageError, as when a process holds it.
+    /// The latest workspace of that name that has results and no suffix. Throws UsageError, as when another process has
+    /// locked it.
     static std::optional<Workspace> latest(const std::filesystem::path& folder, const std::string& name);
 
     Workspace(Workspace&& other) noexcept;
@@ -22,10 +23,10 @@ public:
     std::filesystem::path file(const std::string& extension) const { return stem_ + extension; }
     std::filesystem::path results() const { return file(".h5"); }
     std::filesystem::path logs() const { return file(".logs"); }
-    /// The tickets of its jobs lie beside this.
+    /// The pending-run files of its jobs are put beside this path.
     std::filesystem::path pending_runs() const { return logs() / "job"; }
 
-    /// For one in which nothing has run.
+    /// Removes a workspace in which nothing has run.
     void discard() const;
 
 private:

@@ -16,7 +16,7 @@ namespace {
 
 using Kind = YamlNode::Kind;
 
-/// Keys and values come in turn. A key of the map's own wins over one that `<<` brings.
+/// Keys and values alternate in the input. A map's own key overrides one that `<<` merges in.
 std::vector<YamlNode> entries_from(std::vector<YamlNode> keys_and_values) {
     std::vector<YamlNode> entries;
     std::map<std::string, int> line_of;
@@ -63,7 +63,8 @@ public:
     void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
         line_ = mark.line + 1;
         const auto found = anchored_.find(anchor);
-        if (found == anchored_.end()) throw YamlError(line_, "this alias stands inside what it names.");
+        if (found == anchored_.end())
+            throw YamlError(line_, "this alias is inside the value that it refers to. Remove it.");
         count_toward_limits(found->second, open_.size() + 1);
         place(found->second);
     }
@@ -87,8 +88,7 @@ private:
     void open(Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
         line_ = mark.line + 1;
         if (tag.size() > 1 && tag != "tag:yaml.org,2002:str") {
-            throw YamlError(line_,
-                            fmt::format("the tag {} means nothing here. Quote a value that begins with !.", tag));
+            throw YamlError(line_, fmt::format("the tag {} is not supported. Quote a value that begins with !.", tag));
         }
         open_.push_back({{kind, line_}, anchor});
         count_toward_limits(open_.back().node, open_.size());
@@ -108,9 +108,8 @@ private:
         if (depth > max_depth) throw YamlError(line_, fmt::format("this is nested more than {} deep.", max_depth));
         bytes_ += node.key.size() + node.text.size();
         if (++values_ > max_values || bytes_ > max_expanded_bytes) {
-            throw YamlError(line_,
-                            fmt::format("with its aliases written out, the file holds more than {} values or {}.",
-                                        max_values, format_bytes(max_expanded_bytes)));
+            throw YamlError(line_, fmt::format("with its aliases expanded, the file holds more than {} values or {}.",
+                                               max_values, format_bytes(max_expanded_bytes)));
         }
         for (const YamlNode& item : node.items) count_toward_limits(item, depth + 1);
     }
@@ -128,7 +127,8 @@ std::string clean_text(std::istream& bytes) {
     std::string raw(max_file_bytes + 1, '\0');
     raw.resize(bytes.read(raw.data(), std::ssize(raw)).gcount());
     if (raw.size() > max_file_bytes) {
-        throw YamlError(lines_in(raw) + 1, fmt::format("the file goes on past {}.", format_bytes(max_file_bytes)));
+        throw YamlError(lines_in(raw) + 1,
+                        fmt::format("the file is larger than {}. Split it.", format_bytes(max_file_bytes)));
     }
     std::istringstream held(raw);
     LineReader lines(held);
@@ -151,7 +151,7 @@ YamlNode read_yaml(std::istream& bytes) {
         TreeBuilder first;
         parser.HandleNextDocument(first);
         TreeBuilder next;
-        // Text that it cannot place, such as a stray comma, comes as empty documents without end.
+        // yaml-cpp reports stray text, such as a comma, as an endless series of empty documents.
         for (int extra = 0; parser.HandleNextDocument(next); ++extra) {
             if (next.root.kind == Kind::null && extra == 0) continue;
             throw YamlError(next.root.line,
@@ -162,8 +162,11 @@ YamlNode read_yaml(std::istream& bytes) {
         const bool is_unclosed = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR;
         throw YamlError(
             std::clamp(error.mark.line + 1, 1, std::max(lines_in(text), 1)),
-            is_unclosed ? "a quote is still open at the end of the file."
-                        : fmt::format("this is not YAML: {}. Indent with spaces, and quote odd values.", error.msg));
+            is_unclosed
+                ? "a quote is still open at the end of the file."
+                : fmt::format(
+                      "this is not YAML: {}. Indent with spaces, and quote values that have special characters.",
+                      error.msg));
     }
 }
 

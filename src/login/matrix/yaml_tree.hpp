@@ -7,13 +7,13 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 
-// A YAML document as plain data of bounded size, with its aliases and merges carried out.
+// A YAML document as plain data of bounded size, with its aliases and merges expanded.
 
 namespace rollcall::matrix {
 
 constexpr std::size_t max_file_bytes = 256 * KiB;
 constexpr std::size_t max_depth = 16;
-/// These two count what each alias stands for.
+/// These two limits apply after aliases are expanded.
 constexpr std::size_t max_values = 100'000;
 constexpr std::size_t max_expanded_bytes = 4 * MiB;
 
@@ -27,7 +27,7 @@ struct YamlNode {
     std::vector<YamlNode> items;  ///< in the order of the file; a map's keys are all different
 };
 
-/// A fault on a line of a file that the catcher names.
+/// An error on one line. The code that catches it adds the file's name.
 class YamlError : public UsageError {
 public:
     YamlError(int line, const std::string& message) : UsageError(message), line_(line) {}

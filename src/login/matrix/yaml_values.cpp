@@ -31,7 +31,7 @@ std::string checked_name(const YamlNode& node, const std::string& name) {
     if (name.empty() || name.size() > max_name_length || name[0] == '-' || name[0] == '.' ||
         !std::ranges::all_of(name, is_plain)) {
         throw YamlError(node.line, fmt::format("'{}' cannot be a name. Use up to {} letters, digits, _, . and -, and "
-                                               "begin with neither of the last two.",
+                                               "do not begin with . or -.",
                                                name, max_name_length));
     }
     return name;
@@ -65,8 +65,9 @@ void take_keys(const YamlNode& map, const std::vector<Key>& keys) {
     std::ranges::transform(keys, names.begin(), &Key::name);
     for (const YamlNode& entry : entries_of(map)) {
         if (std::ranges::count(names, entry.key) > 0) continue;
-        throw YamlError(entry.line, fmt::format("'{:.80}' is no key here. The nearest is '{}', of {}.", entry.key,
-                                                nearest_spelling(entry.key, names), list_of(names, names.size())));
+        throw YamlError(entry.line,
+                        fmt::format("'{:.80}' is not a valid key here. The nearest is '{}'. The valid keys are {}.",
+                                    entry.key, nearest_spelling(entry.key, names), list_of(names, names.size())));
     }
     for (const Key& key : keys) {
         const auto entry = std::ranges::find(map.items, key.name, &YamlNode::key);

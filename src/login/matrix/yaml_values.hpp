@@ -5,7 +5,7 @@
 
 #include "login/matrix/yaml_tree.hpp"
 
-// Values of a given kind out of a tree. Everything here throws BadLine.
+// Reads typed values from a YAML tree. Everything here throws BadLine.
 
 namespace rollcall::matrix {
 
@@ -13,7 +13,7 @@ namespace rollcall::matrix {
 [[noreturn]] void refuse(const YamlNode& node, std::string_view why);
 
 const std::string& text_of(const YamlNode& node);
-/// One that is safe in a file's name and on a command line.
+/// Returns `name` if it is safe in a file's name and on a command line.
 std::string checked_name(const YamlNode& node, const std::string& name);
 int whole_number_of(const YamlNode& node, int least, int most);
 

@@ -53,14 +53,14 @@ void accept_baseline(const AcceptOptions& options) {
     Selection selection;
     const std::string file = file_of_operand(options.operand, selection);
     if (selection.runs.empty()) {
-        throw UsageError(fmt::format("'{}' names no run. Give the first run of the new level, as FILE:RUN or RUN.",
+        throw UsageError(fmt::format("'{}' names no run. Give the first run of the new baseline, as FILE:RUN or RUN.",
                                      options.operand));
     }
     const std::string baseline = options.baseline.value_or(file);
     std::vector<RunRecord> records = read_runs_to_accept(file, selection);
     if (!std::filesystem::exists(baseline)) {
         throw UsageError(
-            fmt::format("--baseline: there is no file {}. Name the file that runs are held against.", baseline));
+            fmt::format("--baseline: there is no file {}. Name the file that holds the baseline.", baseline));
     }
     require_appendable(baseline);
 
@@ -77,7 +77,7 @@ void accept_baseline(const AcceptOptions& options) {
                                describe(timed_run_of(last).setup), first_id, count_of(count, "run"))) +
           "\n");
     if (count < advised_baseline_runs) {
-        print(fmt::format("Store {} there, so that its noise is known.\n",
+        print(fmt::format("Store {} in that file, so that Rollcall can estimate the noise between runs.\n",
                           count_of(advised_baseline_runs - count, "more run")));
     }
 }

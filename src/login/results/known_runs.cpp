@@ -46,14 +46,14 @@ void warn_of_unseen_jobs(const std::filesystem::path& file) {
 
     if (!hosts.empty()) {
         print_warning(fmt::format(
-            "this lacks the run of a job on {}, which is running or was killed within the last minute. "
-            "If it is dead: {}",
+            "a job on {} has not stored its run yet, so that run is not shown. The job is running, or was killed "
+            "within the last minute. If it is dead, run: {}",
             list_of({hosts.begin(), hosts.end()}, 3), shell_line({"rollcall", "recover", file, "--assume-dead"})));
     }
     if (!unreadable.empty()) {
-        print_warning(
-            fmt::format("this may lack a run, since {} cannot be read. Its owner, or a newer Rollcall, can run: {}",
-                        list_of({unreadable.begin(), unreadable.end()}, 3), shell_line({"rollcall", "recover", file})));
+        print_warning(fmt::format(
+            "{} cannot be read, so a run may be missing here. As the file's owner, or with a newer Rollcall, run: {}",
+            list_of({unreadable.begin(), unreadable.end()}, 3), shell_line({"rollcall", "recover", file})));
     }
 }
 

@@ -14,7 +14,7 @@ public:
 /// Whether `file` exists, or a job has left something beside it.
 bool is_results_file_in_use(const std::filesystem::path& file);
 
-/// Says on the standard error which runs a `KnownRuns` may lack.
+/// Warns about runs that `KnownRuns` cannot show, because their job is still running or its files are unreadable.
 void warn_of_unseen_jobs(const std::filesystem::path& file);
 
 }  // namespace rollcall

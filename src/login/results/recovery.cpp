@@ -27,7 +27,7 @@ std::string why_kept(const PendingRun& pending, bool assume_dead) {
         return fmt::format("rollcall on {} is running its job, or was within the last minute.", pending.caller());
     }
     if (pending.state() == State::unreadable) return "it cannot be read.";
-    if (!pending.is_own()) return "it is another user's, and only they can fetch its run.";
+    if (!pending.is_own()) return "it belongs to another user. Ask that user to run rollcall recover.";
     if (pending.state() == State::stale && !assume_dead) {
         return fmt::format(
             "rollcall on {} may only be suspended, and fetching its run would end its job. If it is "

@@ -38,7 +38,7 @@ bool passes_filters(KnownRuns& reader, std::size_t number, const Selection& sele
     const std::string file = reader.file();
     warn_of_unseen_jobs(file);
     if (reader.size() == 0) throw UsageError(fmt::format("{} holds no runs yet. Run a test first.", file));
-    throw UsageError(fmt::format("{} holds {}, but none that the filters accept. To list them: {}", file,
+    throw UsageError(fmt::format("{} holds {}, but none matches the filters. To list them: {}", file,
                                  count_of(reader.size(), "run"), shell_line({"rollcall", "show", file})));
 }
 
@@ -73,7 +73,7 @@ void require_named(const std::vector<std::string>& runs) {
     }
 }
 
-/// Calls `visit` with the number of each. Throws UsageError when there are none.
+/// Calls `visit` with the index of each selected run. Throws UsageError when there are none.
 void for_each_selected(KnownRuns& reader, const Selection& selection, const auto& visit) {
     if (reader.size() == 0) refuse_selection(reader);
     std::set<std::string> ids;

@@ -14,8 +14,8 @@ struct Selection {
     std::vector<std::string> runs;  ///< any of these; `last` is the last that passes the other filters
     std::set<std::string> tests;    ///< any of these
     std::map<std::string, std::set<std::string>> tags;  ///< for each key, any of its values
-    std::string since;                                  ///< UTC, and as much of `Run::started` as was given
-    std::string until;                                  ///< the same; it is included
+    std::string since;                                  ///< a prefix of `Run::started`, in UTC
+    std::string until;                                  ///< such a prefix too; that day or time is included
 };
 
 /// `$ROLLCALL_RESULTS`, or `results.h5` if that is not set.
@@ -27,7 +27,7 @@ std::string parse_time_prefix(std::string text);
 /// The file that `FILE`, `FILE:RUN` or `RUN` means. A run is added to `selection`.
 std::string file_of_operand(const std::string& operand, Selection& selection);
 
-/// Their numbers, in order. Throws UsageError when there are none.
+/// The indices of the selected runs, in order. Throws UsageError when there are none.
 std::vector<std::size_t> numbers_selected(KnownRuns& reader, const Selection& selection);
 
 /// Adds the runs of each selected matrix. Without them, a matrix would look as if it had never started.

@@ -24,26 +24,26 @@ Forwarding profile_of(const std::string& text, const Environment& here = {}) {
     return forwarding;
 }
 
-TEST(Forwarding, NcclsSettingsAndTheLibraryPathGoAndWhatDescribesThisHostStays) {
-    const Environment going{{"NCCL_DEBUG", "INFO"},
-                            {"FI_PROVIDER", "efa"},
-                            {"UCX_TLS", "rc"},
-                            {"OFI_NCCL_PROTOCOL", "RDMA"},
-                            {"NCCL_ALGO", ""},
-                            {"LD_LIBRARY_PATH", "/opt/lib"},
-                            {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
-                            {"OMPI_MCA_btl", "^uct"}};
-    Environment here = going;
+TEST(Forwarding, NcclSettingsAndTheLibraryPathAreForwardedButHostSpecificOnesAreNot) {
+    const Environment forwarded{{"NCCL_DEBUG", "INFO"},
+                                {"FI_PROVIDER", "efa"},
+                                {"UCX_TLS", "rc"},
+                                {"OFI_NCCL_PROTOCOL", "RDMA"},
+                                {"NCCL_ALGO", ""},
+                                {"LD_LIBRARY_PATH", "/opt/lib"},
+                                {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
+                                {"OMPI_MCA_btl", "^uct"}};
+    Environment here = forwarded;
     for (const char* name :
          {"CUDA_VISIBLE_DEVICES", "NCCL_HOSTID", "HOME", "PATH", "AWS_SECRET_ACCESS_KEY", "RANK",
           "OMPI_MCA_ess_base_jobid", "ROLLCALL_RESULTS", "ROLLCALL_RENDEZVOUS", "NCCL_A B", "LD_PRELOAD"}) {
         here[name] = "1";
     }
 
-    EXPECT_EQ(plan_forwarding({}, here).set, going);
+    EXPECT_EQ(plan_forwarding({}, here).set, forwarded);
 }
 
-TEST(Forwarding, AGlobScrubsWhatIsInheritedHereAndThereButNotWhatAProfileSets) {
+TEST(Forwarding, AGlobUnsetsInheritedVariablesOnBothHostsButNotThoseOfAProfile) {
     const testing::Scratch scratch;
     const ForwardingOptions options{{scratch.write("a", "NCCL_IB_TC=1\nX=a"), scratch.write("b", "X=${X}b")},
                                     {"NCCL_IB_*"}};
@@ -124,7 +124,7 @@ TEST(EnvProfile, WhatItCannotReadIsRefusedWithItsLine) {
              {"A=${B%/*}", "after '$'"},
              {"A=$1", "after '$'"},
              {"A=${B:-${B:-${B:-${B:-${B:-${B:-${B:-${B:-${B:-}}}}}}}}}", "after '$'"},
-             {"unset -v A", "no variable's name"}}) {
+             {"unset -v A", "not a variable's name"}}) {
         const std::string text = "# a comment\n\n" + line;
         EXPECT_THAT([&] { profile_of(text); },
                     ThrowsMessage<UsageError>(AllOf(StartsWith("site.env, line 3: "), HasSubstr(cause))))
@@ -140,7 +140,7 @@ TEST(EnvProfile, ASettingCannotGrowWithoutBound) {
     EXPECT_THROW(profile_of("A=" + std::string(70000, 'x')), UsageError);
 }
 
-TEST(EnvProfile, TheShippedOnesLoad) {
+TEST(EnvProfile, TheShippedProfilesLoad) {
     const auto shipped = [](const std::string& name) {
         const Environment stale{{"NCCL_IB_DISABLE", "1"}, {"RDMAV_FORK_SAFE", "1"}};
         return apply_forwarding(plan_forwarding({{ROLLCALL_SOURCE "/jobs/profiles/" + name}, {}}, stale), stale);

@@ -51,11 +51,11 @@ TEST(Discovery, NeverFallsBackToThisHostFromASourceThatIsEmpty) {
     expect_refusal({.hosts = "a", .hostfile = "b"}, {}, "Give only one");
 }
 
-TEST(Discovery, SlicesBeforeItExcludes) {
+TEST(Discovery, AppliesTheRangeBeforeTheExclusions) {
     EXPECT_EQ(discovered({.hosts = "n[0-5]", .range = parse_node_range("1:4"), .excluded = {"n0,n2"}}), "n1\nn3\n");
     EXPECT_EQ(discovered({.hosts = "n[0-2]", .range = parse_node_range("2:")}), "n2\n");
     EXPECT_EQ(discovered({.hosts = "n[0-2]", .range = parse_node_range(":1")}), "n0\n");
-    expect_refusal({.hosts = "n[0-2]", .range = parse_node_range("0:4")}, {}, "0:3 is all 3");
+    expect_refusal({.hosts = "n[0-2]", .range = parse_node_range("0:4")}, {}, "has 3 hosts, so use at most 0:3");
     expect_refusal({.hosts = "n[0-2]", .range = parse_node_range("3:")}, {}, "past the last host");
     for (const char* text : {"", "2", "2:2", "3:1", "-1:2", "a:b", "0:1:2", "0-2"}) {
         EXPECT_THROW(parse_node_range(text), UsageError) << text;

@@ -34,7 +34,7 @@ TEST(Ec2, OrdersTheRunningInstancesOfTheTagByNumber) {
               "10.0.0.9\n10.0.0.10\n10.0.1.2\nfd00::2\n");
 }
 
-TEST(Ec2, NeverGivesOnlySomeOfTheHosts) {
+TEST(Ec2, FailsInsteadOfReturningAnIncompleteList) {
     EXPECT_THAT([] { addresses_of({instance("i-1", "")}); }, fails_with("i-1 has the tag, but no private address"));
     EXPECT_THAT(
         [] {

@@ -43,7 +43,7 @@ TEST(Hostfile, ReadsBackWhatItWrites) {
     EXPECT_EQ(read_hostfile(bytes, "file"), hosts);
 }
 
-TEST(Hostfile, RefusesWhatIsNoHostWithItsLine) {
+TEST(Hostfile, RefusesAnInvalidHostAndNamesItsLine) {
     for (const std::string line :
          {"-oProxyCommand=x", "$(reboot)", "'n1'", "a;b", "n1 n2", "n1 slot=8", "n1 slots=0", "n1 slots=8x",
           "n1:", ":4", "n1 port=65536", "-l@n1", "@n1", "n1 user=`id`", "n[1-", "^", ",", "slots=8", "n\xC3\xA9"}) {
@@ -52,13 +52,13 @@ TEST(Hostfile, RefusesWhatIsNoHostWithItsLine) {
     }
 }
 
-TEST(Hostfile, NeverDropsAHostOrAUserInSilence) {
+TEST(Hostfile, RefusesAnOverlongLineAndConflictingUsers) {
     EXPECT_THAT([] { normalised("a\n" + std::string(70'000, 'b')); },
                 ThrowsMessage<UsageError>(HasSubstr("more than 65536 bytes")));
     EXPECT_THAT([] { normalised("x@a\ny@a\n"); }, ThrowsMessage<UsageError>(HasSubstr("a is named twice")));
 }
 
-TEST(HostWords, TakeBracketsSlotsAndUsers) {
+TEST(HostListFlag, TakesBracketsSlotsAndUsers) {
     EXPECT_EQ(format_hostfile(parse_host_list("n[1,3-4]:2,ops@login x,x,")),
               "n1 slots=2\nn3 slots=2\nn4 slots=2\nops@login\nx slots=2\n");
 }

@@ -59,13 +59,13 @@ TEST(GpuFilter, MixedGpusAreAllTestedWithANote) {
     }
 }
 
-TEST(GpuFilter, AHostWhoseGpusCannotBeToldNeverSkips) {
+TEST(GpuFilter, NothingIsSkippedIfAHostsGpuModelIsUnknown) {
     using Models = std::vector<std::string>;
     for (const GpuFilter& filter : {GpuFilter{{"A100"}, {}}, {{}, {"H100"}}}) {
         for (const Models& models : {Models{}, {""}, Models{a100, ""}, {"NVIDIA Graphics Device"}, {"Unknown"}}) {
             const GpuDecision decision = decide_by_gpu(filter, {{"n1", {a100}}, {"n2", models}});
             EXPECT_FALSE(decision.skips);
-            EXPECT_THAT(decision.reason, HasSubstr("model on n2 cannot be told"));
+            EXPECT_THAT(decision.reason, HasSubstr("model on n2 is unknown"));
         }
         EXPECT_FALSE(decide_by_gpu(filter, {}).skips);
     }

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "core/errors.hpp"
 #include "core/fabric_record.hpp"
 #include "login/agent/file_archive.hpp"
@@ -86,7 +88,7 @@ TEST(TransferredFiles, HostFilesNeverTakeThePlaceOfAnInput) {
     EXPECT_THROW(require_host_lists_kept({"--bad-hosts", hosts, "--topology", hosts}, {}), UsageError);
 }
 
-TEST(BestRecord, HasAVerdictThenTheWorstThenTheMostRows) {
+TEST(BestRecord, PrefersAFinishedRunThenTheMostSevereVerdictThenTheMostRows) {
     const auto copy = [](const char* finished, Verdict verdict, std::size_t rows) {
         return RunRecord{.run = {.finished = finished, .verdict = verdict}, .rows = std::vector<Row>(rows)};
     };
@@ -110,7 +112,7 @@ TEST(PendingRun, CanBeTakenOnlyOnceItsCallerHasGone) {
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
-TEST(PendingRun, StandsForItsRunUntilThatIsStored) {
+TEST(PendingRun, ShowsItsRunUntilTheRunIsStored) {
     const testing::Scratch scratch;
     const PendingRunDetails details{
         .run = {.run = {.run_id = "7", .test = "reduce"}}, .users = {"me"}, .ssh_ports = {2222}};
@@ -149,7 +151,7 @@ TEST(PendingRun, IsPrivateOnlyWhenItHoldsArgumentsForSsh) {
     EXPECT_EQ(PendingRun::take_abandoned(scratch / "a.h5").at(1)->details().ssh_arguments, details.ssh_arguments);
 }
 
-TEST(PendingRun, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsSilent) {
+TEST(PendingRun, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsStale) {
     const testing::Scratch scratch;
     const std::filesystem::path path = scratch.write("a.h5.away.job", "another-host\n/tmp/job\nx\n");
     EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5", true), IsEmpty());
@@ -158,7 +160,7 @@ TEST(PendingRun, OfAnotherHostIsTakenOnlyOnRequestAndOnceItIsSilent) {
     EXPECT_THAT(PendingRun::take_abandoned(scratch / "a.h5", true), SizeIs(1));
 }
 
-TEST(PendingRun, ThatIsCutAnywhereIsNeverTakenForAPass) {
+TEST(PendingRun, ATruncatedFileIsNeverReadAsAPass) {
     const testing::Scratch scratch;
     const PendingRunDetails details{.run = {.run = {.run_id = "7", .verdict = Verdict::pass}}};
     const std::filesystem::path path = PendingRun(scratch / "a.h5", "/tmp/job", {"x", "y"}, details).path();
@@ -171,7 +173,25 @@ TEST(PendingRun, ThatIsCutAnywhereIsNeverTakenForAPass) {
     }
 }
 
-TEST(JobFolder, IsNeverAnotherFolderNorALinkToOne) {
+TEST(PendingRun, KeepsTheFormatThatEarlierReleasesWrote) {
+    const testing::Scratch scratch;
+    const auto cbor = nlohmann::json::to_cbor(nlohmann::json::parse(
+        R"({"run":{"run":{"run_id":"7","test":"reduce"}},"users":["me"],"ssh_ports":[2222],)"
+        R"("ssh_key":"/k","needs_ssh":true,"ssh_arguments":["-4"],"program_folder":"/opt/bin"})"));
+    scratch.write("a.h5.away.job", "login\n/tmp/job\nx\n\n" + std::string(cbor.begin(), cbor.end()));
+    const auto pending = std::move(PendingRun::read_all(scratch / "a.h5").at(0));
+    const PendingRunDetails& details = pending->details();
+    EXPECT_EQ(pending->caller(), "login");
+    EXPECT_EQ(details.run.run.run_id, "7");
+    EXPECT_THAT(details.users, ElementsAre("me"));
+    EXPECT_THAT(details.ssh_ports, ElementsAre(2222));
+    EXPECT_THAT(details.ssh_arguments, ElementsAre("-4"));
+    EXPECT_TRUE(details.needs_ssh);
+    EXPECT_EQ(details.ssh_key, "/k");
+    EXPECT_EQ(details.program_folder, "/opt/bin");
+}
+
+TEST(JobFolder, AnotherFolderOrALinkIsNeverUsedOrRemoved) {
     const testing::Scratch scratch;
     scratch.write("data/kept", "1");
     EXPECT_THROW(remove_job_folder(scratch / "data"), Failure);

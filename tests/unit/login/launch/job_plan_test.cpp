@@ -63,7 +63,7 @@ TEST_F(JobPlans, OnlyASearchGoesOnWithoutAHostThatFailedTheSurvey) {
     EXPECT_THAT(host_names(reachable_hosts("fabric", cluster, survey).cluster), ElementsAre("a", "b", "c"));
 }
 
-TEST_F(JobPlans, EveryLauncherLetsASearchOutliveALoss) {
+TEST_F(JobPlans, EveryLauncherLetsASearchContinueAfterALostProcess) {
     given("a,b", {8, 8});
     EXPECT_THAT(line(), Not(HasSubstr("--outlive-losses")));
     job.test = "fabric";
@@ -76,7 +76,7 @@ TEST_F(JobPlans, EveryLauncherLetsASearchOutliveALoss) {
     EXPECT_THAT(line(), HasSubstr("--kill-on-bad-exit=0 --wait=14400 --no-kill"));
 }
 
-TEST_F(JobPlans, TheLauncherFollowsTheSurroundings) {
+TEST_F(JobPlans, TheLauncherIsChosenByTheHostsAndTheAllocation) {
     given("a,b", {8, 8});
     EXPECT_EQ(plan().launcher, LauncherKind::ssh);
     given("a,b", {0, 0});
@@ -227,7 +227,7 @@ TEST_F(JobPlans, NoCommandLineHoldsAVariableTheTokenOrASecretTag) {
     EXPECT_THAT(line(), AllOf(HasSubstr(" -genvlist OMPI_ROLLCALL_SET_OF_JOB "), Not(HasSubstr("-genvnone"))));
 }
 
-TEST_F(JobPlans, SrunGetsThePluginThatTheMpiSpeaks) {
+TEST_F(JobPlans, SrunGetsThePmiPluginOfTheMpiLibrary) {
     given("a,b", {0, 0});
     allocate("a,b");
     EXPECT_THAT(line(), HasSubstr("--mpi=pmix"));
@@ -254,7 +254,7 @@ TEST_F(JobPlans, AHostsAnswerIsReadPastALoginScriptsGreeting) {
     EXPECT_THAT(report({std::nullopt, "Host: a\n", ""}).problem, HasSubstr("no answer in 30 s"));
 }
 
-TEST_F(JobPlans, HostsWithOneTroubleShareOneFinding) {
+TEST_F(JobPlans, HostsWithTheSameProblemShareOneFinding) {
     given("a,b,c", {});
     survey.hosts = {report({255, "", "ssh: connect to host a port 22: No route to host\r\n"}, 0),
                     report({255, "", "ssh: connect to host b port 22: No route to host\r\n"}, 1),

@@ -33,7 +33,7 @@ TEST(Joining, ANodeStartsAProcessForEachOfItsRanks) {
                                                                     {"ROLLCALL_RENDEZVOUS", "n0:29400"}}));
 }
 
-TEST(Joining, OneRankANodeTakesOneGpu) {
+TEST(Joining, ANodeWithOneRankUsesOneGpu) {
     const JoinedNode node{.nodes = 2, .rendezvous = "n0:1"};
 
     EXPECT_THAT(joined_agent_config(node, test_named("reduce"), {"test"}, {}).command,
@@ -62,18 +62,18 @@ TEST(Joining, VariablesAndTheChoiceOfGpusFillInWhatIsLeftOut) {
 
 TEST(Joining, NumbersThatDoNotFitAreRefused) {
     const std::pair<JoinRequest, const char*> requests[] = {
-        {{12, 8, 0, "a:1"}, "--nranks 12 is no multiple of the 8 ranks"},
-        {{4, 8, 0, "a:1"}, "no multiple"},
-        {{16, 8, 2, "a:1"}, "--node_id is 2, but --nranks 16 makes 2 nodes"},
+        {{12, 8, 0, "a:1"}, "--nranks 12 is not a multiple of the 8 ranks"},
+        {{4, 8, 0, "a:1"}, "not a multiple"},
+        {{16, 8, 2, "a:1"}, "--node_id is 2, but --nranks 16 gives only 2 nodes"},
         {{32, 8, 4, "a:1", {2, {}}}, "--node_id is 4"},
-        {{16, 8, 0, "a:1", {0, 3}}, "--node-range 0:3 reaches past the 2 nodes"},
-        {{16, 8, 0, "a:1", {2, {}}}, "reaches past"},
+        {{16, 8, 0, "a:1", {0, 3}}, "--node-range 0:3 goes past the 2 nodes"},
+        {{16, 8, 0, "a:1", {2, {}}}, "goes past"},
         {{16, 8, 0, "a:1", {}, {0, 1}}, "--gpus names 2 GPUs, but --ranks_per_node is 8"},
         {{{}, 8, 0, "a:1"}, "--nranks is missing"},
         {{16, {}, 0, "a:1"}, "--ranks_per_node is missing"},
         {{16, 8, {}, "a:1"}, "--node_id is missing"},
         {{8, 8, {}, "", {1, 2}}, "--node_id is missing"},
-        {{16, 8, 0, ""}, "2 nodes need a place to meet"},
+        {{16, 8, 0, ""}, "2 nodes need a rendezvous address"},
         {{16, 8, 0, "10.0.0.1"}, "is not HOST:PORT"}};
     for (const auto& request : requests) {
         EXPECT_THAT([&] { place_node(request.first, {}); }, ThrowsMessage<UsageError>(HasSubstr(request.second)));
@@ -85,7 +85,7 @@ TEST(Joining, OnlyTheGpusInUseAreFilteredAndAMissingOneIsUnknown) {
     EXPECT_THAT(models_in_use({.ranks_per_node = 2, .gpus = {2, 3}}, {"a", "b", "c"}), ElementsAre("c", ""));
 }
 
-TEST(Joining, TheExitCodeIsAVerdicts) {
+TEST(Joining, ACrashIsMappedToTheExitCodeOfAVerdict) {
     for (const int code : {0, 1, 2, 6, 130, 143}) EXPECT_EQ(joined_exit_code(code), code);
     EXPECT_EQ(joined_exit_code(137), 5);
     EXPECT_EQ(joined_exit_code(127), 4);

@@ -34,7 +34,7 @@ TEST(TestNames, AWrongNameGetsTheNearest) {
     EXPECT_THROW(test_named("../allreduce_test"), UsageError);
 }
 
-TEST(TestNames, AProgramIsBesideTheToolAndInTheBundleBehindItsScript) {
+TEST(TestNames, AProgramIsBesideTheToolAndInTheBundleItIsItsScript) {
     EXPECT_EQ(program_beside("/src/build/bin/rollcall", "reduce_test"), "/src/build/bin/reduce_test");
     EXPECT_EQ(program_beside("/opt/bundle/libexec/rollcall", "reduce_test"), "/opt/bundle/bin/reduce_test");
 }

@@ -90,19 +90,19 @@ layouts:
                 ElementsAre("2x1 allreduce 1 KiB 0", "2x2 allreduce 1 KiB 0", "all reduce 1 KiB 0"));
 }
 
-TEST(MatrixFile, ItMayComeFromWindows) {
+TEST(MatrixFile, AByteOrderMarkAndCrLfAreRead) {
     EXPECT_THAT(
         cases_with_limits(matrix_from("\xef\xbb\xbf---\r\ntests: reduce\r\nsizes: 8\r\nlayouts:\r\n- nodes: 3")),
         ElementsAre("3xall reduce 8 B 0"));
 }
 
-TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
+TEST(MatrixFile, AMistakeIsRefusedWithItsLine) {
     const std::string head = "tests: allreduce\nsizes: 1M\nlayouts:\n";
     const std::pair<std::string, std::string> faults[] = {
         {head + "- nodes: 2\n  gpu_per_node: 8\n",
-         "line 5: 'gpu_per_node' is no key here. The nearest is 'gpus_per_node'"},
+         "line 5: 'gpu_per_node' is not a valid key here. The nearest is 'gpus_per_node'"},
         {head + "- tests:\n    reduce: {min-busbw: 3}\n",
-         "line 5: 'min-busbw' is no key here. The nearest is 'min_busbw'"},
+         "line 5: 'min-busbw' is not a valid key here. The nearest is 'min_busbw'"},
         {head + "- tests: [allredcue]\n", "line 4: there is no test named 'allredcue'. The nearest is allreduce"},
         {head + "- tests: [reduce, reduce_test]\n", "line 4: reduce is given twice"},
         {head + "- tests: {}\n", "line 4: tests: name a test"},
@@ -110,16 +110,16 @@ TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
         {head + "- tests: {reduce: {min_busbw: 0}}\n", "'0' is not a number of GB/s"},
         {head + "- tests: {reduce: {min_busbw: nan}}\n", "'nan' is not a number of GB/s"},
         {head + "- tests: {reduce: {min_busbw: 400 Gb/s}}\n", "is not a number of GB/s"},
-        {head + "- tests: {reduce: {min_busbw: 48,9}}\n", "'9' is no key here"},
-        {head + "- tests: {reduce: {min_busbw: {2M: 1}}}\n", "at 2 MiB, a size that layout all does not run"},
+        {head + "- tests: {reduce: {min_busbw: 48,9}}\n", "'9' is not a valid key here"},
+        {head + "- tests: {reduce: {min_busbw: {2M: 1}}}\n", "at 2 MiB, but the layout 'all' does not run that size"},
         {head + "- tests: {preflight: {min_busbw: 1}}\n", "preflight takes neither sizes nor min_busbw"},
         {head + "- nodes: 0\n", "line 4: nodes: '0' is not a whole number from 1"},
         {head + "- gpus: [0, 1, 1]\n", "GPU 1 is given twice"},
-        {head + "- gpus: 8\n", "gpus_per_node: 8 for so many"},
+        {head + "- gpus: 8\n", "gpus_per_node: 8 for that number of GPUs"},
         {head + "- gpus: 0,1\n", "write a list: [0,1]"},
         {head + "- {gpus: [0], gpus_per_node: 2}\n", "this lists 1 GPU, but gpus_per_node is 2"},
         {head + "- {gpus: [0], processes_per_node: 2}\n", "not both"},
-        {head + "- nodes: 2\n- nodes: 2\n", "line 5: layouts: the one on line 4 is called 2xall too"},
+        {head + "- nodes: 2\n- nodes: 2\n", "line 5: layouts: the layout on line 4 is also called '2xall'"},
         {head + "- sizes:\n  - 1K\n  - 16Q\n", "line 6: sizes: '16Q' is not a size"},
         {head + "- sizes: [1K, 1024]\n", "1024 is given twice"},
         {head + "- sizes: []\n", "the list is empty"},
@@ -127,7 +127,7 @@ TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
         {head + "-\n", "a layout is a mapping"},
         {valid_yaml + "flags: --min-busbw=1\n", "line 4: flags: the matrix sets --min-busbw itself: use min_busbw"},
         {valid_yaml + "flags: [-e8]\n", "the matrix sets -e itself"},
-        {valid_yaml + "flags: --split 'MOD 8'\n", "no shell reads this"},
+        {valid_yaml + "flags: --split 'MOD 8'\n", "quotes and backslashes do not work here"},
         {valid_yaml + "env: {CUDA_VISIBLE_DEVICES: 0}\n", "choose GPUs with a layout's gpus"},
         {valid_yaml + "env: {A=B}\n", "Write NAME: value"},
         {valid_yaml + "env: {A: \"x\\0y\"}\n", "control character"},
@@ -137,9 +137,9 @@ TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
         {valid_yaml + "env:\n  A: \"x\nvariants: {a: }\n", "a quote is still open"},
         {valid_yaml + "env:\n\tA: b\n", "line 5: "},
         {valid_yaml + "name: !ruby x\n", "the tag !ruby"},
-        {valid_yaml + "env: &a {B: *a}\n", "inside what it names"},
-        {"tests: allreduce\nlayouts: [{}]\n", "line 1: allreduce of layout all has no size"},
-        {"sizes: 1\nlayouts: [{}]\n", "line 2: layout all has no tests"},
+        {valid_yaml + "env: &a {B: *a}\n", "inside the value that it refers to"},
+        {"tests: allreduce\nlayouts: [{}]\n", "line 1: allreduce has no size in the layout 'all'"},
+        {"sizes: 1\nlayouts: [{}]\n", "line 2: the layout 'all' has no tests"},
         {",\n", "line 1: "},
         {"", "there are no layouts"}};
     for (const auto& [yaml, expected] : faults) {
@@ -148,7 +148,7 @@ TEST(MatrixFile, AFaultIsRefusedWithItsLine) {
 }
 
 TEST(MatrixFile, ItsSizeNestingAliasesAndCasesAreBounded) {
-    EXPECT_THAT(refusal_of(valid_yaml + std::string(max_file_bytes, '\n')), HasSubstr("goes on past 256 KiB"));
+    EXPECT_THAT(refusal_of(valid_yaml + std::string(max_file_bytes, '\n')), HasSubstr("is larger than 256 KiB"));
     EXPECT_THAT(refusal_of(valid_yaml + "flags: " + std::string(70'000, 'x')), HasSubstr("line 4: the line is longer"));
     EXPECT_THAT(refusal_of("a: " + std::string(60'000, '[')), HasSubstr("nested more than 16 deep"));
 
@@ -158,16 +158,16 @@ TEST(MatrixFile, ItsSizeNestingAliasesAndCasesAreBounded) {
         wide += fmt::format("a{0}: &a{0} [*a{1},*a{1},*a{1},*a{1},*a{1},*a{1},*a{1},*a{1},*a{1}]\n", i, i - 1);
         deep += fmt::format("a{0}: &a{0} [*a{1}]\n", i, i - 1);
     }
-    EXPECT_THAT(refusal_of(wide), HasSubstr("line 7: with its aliases written out"));
+    EXPECT_THAT(refusal_of(wide), HasSubstr("line 7: with its aliases expanded"));
     EXPECT_THAT(refusal_of(deep), HasSubstr("nested more than 16 deep"));
     std::string heavy = "a: &a " + std::string(60'000, 'x') + "\nb:\n";
     for (int i = 0; i < 100; ++i) heavy += "- *a\n";
-    EXPECT_THAT(refusal_of(heavy), HasSubstr("with its aliases written out"));
+    EXPECT_THAT(refusal_of(heavy), HasSubstr("with its aliases expanded"));
 
     std::string sizes = "tests: reduce\nlayouts: [{}]\nsizes:\n";
     for (std::size_t bytes = 1; bytes <= max_cases; ++bytes) sizes += fmt::format("- {}\n", bytes);
     EXPECT_EQ(matrix_from(sizes).cases.size(), max_cases);
-    EXPECT_THAT(refusal_of(sizes + "- 1G\n"), HasSubstr("past 1000 cases"));
+    EXPECT_THAT(refusal_of(sizes + "- 1G\n"), HasSubstr("more than 1000 cases"));
 }
 
 TEST(MatrixVariables, AreExpandedAsInAProfile) {
@@ -226,12 +226,12 @@ TEST(MatrixVariables, AreExpandedInFlagsAndStayOneWord) {
 
 TEST(MatrixVariables, ThatCannotBeExpandedAreRefusedWithTheirLine) {
     EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: $NONE/lib"), HasSubstr("line 5: A: $NONE is not set"));
-    EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: $(id)"), HasSubstr("line 5: A: no command is run"));
+    EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: $(id)"), HasSubstr("line 5: A: $(...) is not allowed"));
     EXPECT_THAT(refusal_of(valid_yaml + "env:\n  A: ${B:-x"), HasSubstr("line 5: A: the closing }"));
     EXPECT_THAT(refusal_of(valid_yaml + "flags: --csv $NONE"), HasSubstr("line 4: flags: $NONE is not set"));
     std::string large = valid_yaml + "env:\n  A: " + std::string(60'000, 'x') + "\n";
     for (int copy = 0; copy < 20; ++copy) large += fmt::format("  B{}: $A\n", copy);
-    EXPECT_THAT(refusal_of(large), HasSubstr("past 1 MiB"));
+    EXPECT_THAT(refusal_of(large), HasSubstr("larger than 1 MiB"));
 }
 
 TEST(MatrixVariables, ChangeACaseForResumingOnlyIfTheyAffectTheMeasurement) {

@@ -140,11 +140,12 @@ protected:
 TEST_F(MatrixRunnerTest, TheReportOpensWithEachCaseAgainstItsLimit) {
     EXPECT_EQ(attempt(), 0);
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
-    EXPECT_THAT(printed_, Contains("[1/3] L allreduce 1 KiB: PASS, 7 GB/s (limit 5)"));
+    EXPECT_THAT(printed_,
+                Contains("[1/3] allreduce 1 KiB on all hosts with all GPUs (layout L): PASS, 7 GB/s (limit 5 GB/s)"));
     const std::string page = reports::format_markdown(stored_report());
     EXPECT_THAT(page, ::testing::StartsWith("# PASS: m, 3 of 3 cases passed"));
     EXPECT_EQ(page.find("\n|"), page.find("\n| Layout | Test | Size | Variant | Bus bandwidth | Limit | Verdict |"));
-    EXPECT_THAT(page, HasSubstr("| L | allreduce | 1 KiB | – | 7 GB/s | held (≥ 5 GB/s) | PASS |"));
+    EXPECT_THAT(page, HasSubstr("| L | allreduce | 1 KiB | – | 7 GB/s | met (≥ 5 GB/s) | PASS |"));
 }
 
 TEST_F(MatrixRunnerTest, AFailedCaseStopsNoOtherAndIsNeverRepeated) {
@@ -158,7 +159,28 @@ TEST_F(MatrixRunnerTest, AFailedCaseStopsNoOtherAndIsNeverRepeated) {
     expect_verdicts(Verdict::hung, {"HUNG", "ERROR", "PASS"});
 }
 
-TEST_F(MatrixRunnerTest, APassOfSomethingElseIsAnError) {
+TEST_F(MatrixRunnerTest, AFindingDescribesTheHostsAndGpusOfAFailedCase) {
+    yaml_ = "sizes: 1K\ntests: reduce\nlayouts: [{nodes: 2, gpus_per_node: 4}, {nodes: 1}]";
+    attempt([](const std::string& job, JobOutcome& outcome) {
+        if (job.starts_with("reduce")) end_in(outcome, Verdict::hung);
+    });
+    ASSERT_EQ(report_.matrices.at(0).findings.size(), 1U);
+    EXPECT_THAT(report_.matrices.at(0).findings[0].text,
+                ::testing::StartsWith(
+                    "reduce 1 KiB on 2 hosts with 4 GPUs each and reduce 1 KiB on 1 host with all GPUs hung (HUNG)."));
+}
+
+TEST_F(MatrixRunnerTest, FindingsThatDifferOnlyInTheHostArePrintedAsOne) {
+    attempt([](const std::string&, JobOutcome& outcome) {
+        outcome.record.run.verdict = Verdict::error;
+        for (const std::string host : {"a", "b"})
+            outcome.record.findings.push_back({Verdict::error, -1, host, host + ": a fault."});
+    });
+    EXPECT_THAT(printed_, ::testing::Not(Contains("    a: a fault.")));
+    EXPECT_THAT(printed_, Contains("    a and b: a fault."));
+}
+
+TEST_F(MatrixRunnerTest, APassWithOtherHostsRanksOrLimitThanPlannedIsAnError) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job == "allreduce 3") outcome.record.run.min_busbw = 0;
                   if (job == "reduce 3") outcome.record.run.hosts = 2;
@@ -174,10 +196,10 @@ TEST_F(MatrixRunnerTest, ALayoutIsNeverShrunkToFitAndIdleHostsAreNamed) {
     EXPECT_THAT(launchers_, ElementsAre("preflight 3", "reduce 2"));
     expect_verdicts(Verdict::error, {"ERROR", "PASS"});
     EXPECT_THAT(idle_hosts_warning(matrix_from(yaml_), cluster_of({"a", "b", "c", "d", "e"})),
-                HasSubstr("no case runs on e:"));
+                HasSubstr("no case runs on e,"));
 }
 
-TEST_F(MatrixRunnerTest, SkippedCasesMakeNoPass) {
+TEST_F(MatrixRunnerTest, AMatrixWhoseCasesAreAllSkippedIsSkipped) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job != "preflight 3") end_in(outcome, Verdict::skipped);
               }),
@@ -198,7 +220,7 @@ TEST_F(MatrixRunnerTest, AKilledMatrixIsIncompleteUntilItIsResumed) {
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
 }
 
-TEST_F(MatrixRunnerTest, AVerdictReachedBeforeAKillIsFetchedAndStands) {
+TEST_F(MatrixRunnerTest, AVerdictReachedBeforeAKillIsFetchedAndKept) {
     for (const Verdict verdict : {Verdict::pass, Verdict::slow, Verdict::corrupt}) {
         abandon(verdict);
         EXPECT_EQ(attempt(), exit_code(verdict));
@@ -210,7 +232,7 @@ TEST_F(MatrixRunnerTest, AVerdictReachedBeforeAKillIsFetchedAndStands) {
     EXPECT_EQ(attempt(), 4);
 }
 
-TEST_F(MatrixRunnerTest, WhatAKillMayHaveCausedIsStoredAndRunAgain) {
+TEST_F(MatrixRunnerTest, AVerdictThatTheKillMayHaveCausedIsStoredAndItsCaseRunsAgain) {
     for (const Verdict verdict : {Verdict::incomplete, Verdict::hung}) {
         abandon(verdict);
         const std::string id = abandoned_.at(0).run.run_id;
@@ -221,7 +243,7 @@ TEST_F(MatrixRunnerTest, WhatAKillMayHaveCausedIsStoredAndRunAgain) {
     }
 }
 
-TEST_F(MatrixRunnerTest, OnlyACaseThatASignalCutShortIsRepeated) {
+TEST_F(MatrixRunnerTest, OnlyACaseThatASignalInterruptedIsRepeated) {
     EXPECT_EQ(attempt([](const std::string& job, JobOutcome& outcome) {
                   if (job == "reduce 3") end_in(outcome, Verdict::incomplete), outcome.signal = SIGINT;
               }),
@@ -232,7 +254,7 @@ TEST_F(MatrixRunnerTest, OnlyACaseThatASignalCutShortIsRepeated) {
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
 }
 
-TEST_F(MatrixRunnerTest, AFaultFoundBeforeASignalStands) {
+TEST_F(MatrixRunnerTest, AFaultFoundBeforeASignalIsKept) {
     EXPECT_EQ(attempt([&](const std::string& job, JobOutcome& outcome) {
                   if (job == "allreduce 3") end_in(outcome, Verdict::incomplete);
                   if (job == "reduce 3") end_in(outcome, Verdict::corrupt), outcome.signal = SIGTERM;
@@ -247,7 +269,7 @@ TEST_F(MatrixRunnerTest, ASignalBetweenCasesEndsIt) {
     expect_verdicts(Verdict::incomplete, {"PASS", "-", "-"});
 }
 
-TEST_F(MatrixRunnerTest, ResumingSomethingElseIsRefused) {
+TEST_F(MatrixRunnerTest, ResumingWithOtherHostsCasesOrSettingsIsRefused) {
     forwarded_ = {{"NCCL_ALGO", "Ring"}};
     attempt();
     const auto with = [&](auto& member, std::decay_t<decltype(member)> value) {
@@ -260,23 +282,23 @@ TEST_F(MatrixRunnerTest, ResumingSomethingElseIsRefused) {
     EXPECT_THAT(with(cluster_, cluster_of({"a", "b"})), HasSubstr("c was among its hosts"));
     EXPECT_THAT(with(cluster_, cluster_of({"a", "b", "c", "d"})), HasSubstr("d was not among its hosts"));
     EXPECT_THAT(with(yaml_, three_cases + "env: {X: 1}"),
-                HasSubstr("L allreduce 1 KiB had other GPUs, nodes or settings"));
-    EXPECT_THAT(with(yaml_, three_cases + "variants: {v: }"), HasSubstr("where L allreduce 1 KiB v is now"));
+                HasSubstr("'L allreduce 1 KiB' had other GPUs, nodes or settings"));
+    EXPECT_THAT(with(yaml_, three_cases + "variants: {v: }"), HasSubstr("where 'L allreduce 1 KiB v' is now"));
     EXPECT_THAT(with(yaml_, three_cases + "variants: {v: , w: }"), HasSubstr("it had 3 cases, not 6"));
     EXPECT_THAT(with(yaml_, std::string(three_cases).replace(three_cases.find('5'), 1, "6")),
                 HasSubstr("another limit"));
-    EXPECT_THAT(with(forwarded_, {}), HasSubstr("it had NCCL_ALGO=Ring"));
+    EXPECT_THAT(with(forwarded_, {}), HasSubstr("it was started with NCCL_ALGO=Ring"));
     EXPECT_THAT(with(forwarded_, {{"NCCL_ALGO", "Ring"}, {"FI_PROVIDER", "efa"}}),
                 HasSubstr("FI_PROVIDER was not set"));
     EXPECT_EQ(with(forwarded_, {{"NCCL_ALGO", "Ring"}, {"NCCL_DEBUG", "INFO"}}), "resumed");
     EXPECT_EQ(with(yaml_, "# a remark\n" + three_cases), "resumed");
 }
 
-TEST_F(MatrixRunnerTest, AFailedPreflightStopsItAndStandsUntilOnePasses) {
+TEST_F(MatrixRunnerTest, AFailedPreflightStopsTheMatrixAndCountsUntilALaterOnePasses) {
     EXPECT_EQ(attempt([](const std::string&, JobOutcome& outcome) { end_in(outcome, Verdict::hung, "b.own"); }), 5);
     expect_verdicts(Verdict::hung, {"-", "-", "-"});
-    EXPECT_THAT(printed_, Contains("--skip-bad-hosts would go on without b"));
-    EXPECT_THAT(reports::format_markdown(stored_report()), HasSubstr("the preflight found fault with b."));
+    EXPECT_THAT(printed_, Contains("To continue without b, add --skip-bad-hosts."));
+    EXPECT_THAT(reports::format_markdown(stored_report()), HasSubstr("b failed the preflight."));
     const std::filesystem::path failed = scratch_ / "failed.h5";
     copy_file(file_, failed);
     EXPECT_EQ(attempt(), 0);
@@ -325,7 +347,7 @@ TEST_F(MatrixRunnerTest, AnUnreachableHostStopsItEvenWithoutAPreflight) {
     expect_verdicts(Verdict::error, {"-", "-", "-"});
 }
 
-TEST_F(MatrixRunnerTest, WhatCannotBeStoredIsTriedAgainAndElseIsIncomplete) {
+TEST_F(MatrixRunnerTest, AFailedWriteIsRetriedAndEndsAsIncompleteIfItNeverSucceeds) {
     const std::filesystem::path aside = scratch_ / "aside.h5";
     const auto block = [&] { rename(file_, aside), create_directory(file_); };
     EXPECT_EQ(attempt([&](const std::string& job, JobOutcome&) {

@@ -34,16 +34,17 @@ TEST(NicLimits, TheCeilingFollowsFromWhatMustLeaveAHost) {
     EXPECT_EQ(busbw_ceiling("allreduce", 1, 8, 50), std::nullopt);
 }
 
-TEST(NicLimits, OnlyALimitAboveItIsWarnedOf) {
+TEST(NicLimits, OnlyALimitAboveTheCeilingGetsAWarning) {
     EXPECT_THAT(warnings_with_ports(8, 8), ElementsAre());
+    EXPECT_THAT(warnings_with_ports(4, 4),
+                ElementsAre(HasSubstr("491.84 GB/s for allreduce 16 GiB on 2 hosts with 8 GPUs each is more than the "
+                                      "NICs can carry. Look for a port that is down, or lower the limit. The NICs "
+                                      "allow at most 375 GB/s: each host has 4 x 400 Gb/s InfiniBand."),
+                            HasSubstr("76.54 GB/s for alltoall 16 GiB on 2 hosts with 8 GPUs each")));
     EXPECT_THAT(
-        warnings_with_ports(4, 4),
-        ElementsAre(HasSubstr("491.84 GB/s for 2x8 allreduce is more than the NICs can carry: each host has 4 x "
-                              "400 Gb/s InfiniBand, enough for at most 375."),
-                    HasSubstr("76.54 GB/s for 2x8 alltoall")));
-    EXPECT_THAT(warnings_with_ports(8, 6),
-                ElementsAre(HasSubstr("2x8 alltoall is more than the NICs can carry: two has 6 x")));
-    EXPECT_THAT(warnings_with_ports(0, 0), ElementsAre(HasSubstr("were not held against")));
+        warnings_with_ports(8, 6),
+        ElementsAre(::testing::ContainsRegex("alltoall 16 GiB on 2 hosts with 8 GPUs each is more .*: two has 6 x")));
+    EXPECT_THAT(warnings_with_ports(0, 0), ElementsAre(HasSubstr("the NICs' speed is unknown")));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace rollcall::matrix {
 namespace {
 
-TEST(Workspace, TheLatestIsOfThatVeryName) {
+TEST(Workspace, TheLatestHasExactlyTheGivenName) {
     const testing::Scratch folder;
     EXPECT_FALSE(Workspace::latest(folder / "absent", "a"));
     for (const char* name :
@@ -20,7 +20,7 @@ TEST(Workspace, TheLatestIsOfThatVeryName) {
     EXPECT_FALSE(Workspace::latest(folder.path(), "b"));
 }
 
-TEST(Workspace, ANewOneIsApartFromAndLaterThanAllOthers) {
+TEST(Workspace, ANewOneGetsALaterTimeThanAllOthers) {
     const testing::Scratch folder;
     folder.write("a-21000101-000000.h5", "");
     const Workspace first = Workspace::create(folder.path(), "a");
@@ -32,8 +32,8 @@ TEST(Workspace, ANewOneIsApartFromAndLaterThanAllOthers) {
 TEST(Workspace, OneThatIsInUseCannotBeResumed) {
     const testing::Scratch folder;
     {
-        const Workspace held = Workspace::create(folder.path(), "a");
-        folder.write(held.results(), "");
+        const Workspace locked = Workspace::create(folder.path(), "a");
+        folder.write(locked.results(), "");
         EXPECT_THROW(Workspace::latest(folder.path(), "a"), UsageError);
     }
     Workspace::latest(folder.path(), "a")->discard();
