@@ -202,7 +202,7 @@ class DocumentTest(ProgramTest):
         self.assert_tool_refuses("it is the results file", "report", "-o", "link.md")
         self.assert_tool_refuses("it is an HDF5 file", "export", "-o", "other.csv")
         self.assert_tool_refuses("No such file", "export", "-o", "absent/a.csv")
-        self.assert_tool_refuses("none that the filters accept", "export", "-o", "old.csv", "--tag", "a=b")
+        self.assert_tool_refuses("none matches the filters", "export", "-o", "old.csv", "--tag", "a=b")
         short_of_room = "trap '' XFSZ; ulimit -f 1; exec \"$0\" export -o old.csv"
         self.assertIn(
             "cannot write 'old.csv'", self.start(["bash", "-c", short_of_room, BIN / "rollcall"], 4, {}).stderr
