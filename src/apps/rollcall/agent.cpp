@@ -18,7 +18,7 @@ struct AgentOptions {
     int variables = 0;  ///< how many to read from `config.channel`
 };
 
-int act_as_agent(AgentOptions& options) {
+int run_agent_action(AgentOptions& options) {
     AgentConfig& config = options.config;
     if (options.variables > 0) config.variables.set = receive_variables(options.variables, config.channel);
     if (options.action == "start" && !config.command.empty()) return run_agent(config);
@@ -81,7 +81,7 @@ Command agent_command() {
     return {.name = "agent",
             .summary = "Run a job's processes on one host, for rollcall run. Its flags may change with any version",
             .arguments = agent_arguments(*options),
-            .run = [options] { return act_as_agent(*options); },
+            .run = [options] { return run_agent_action(*options); },
             .take_rest =
                 [options](const std::string& word) { options->config.command.push_back(unescape_from_mpirun(word)); },
             .is_listed = false};

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-// A host's files as one stream: `archive_header`, a `archive_entry_header` and the bytes of each,
+// A host's files as one stream: `archive_header`, then each file's `archive_entry_header` and bytes, then
 // `archive_trailer`.
 
 namespace rollcall {

@@ -35,7 +35,7 @@ bool is_step_variable(std::string_view name) {
            std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-/// Slurm 23.11 and newer set only the second.
+/// Slurm 23.11 and newer set only SLURM_TRES_PER_TASK.
 bool has_gpus_per_task(const Environment& environment) {
     return environment.contains("SLURM_GPUS_PER_TASK") ||
            value_of(environment, "SLURM_TRES_PER_TASK").find("gpu") != std::string::npos;

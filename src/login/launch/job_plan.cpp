@@ -70,7 +70,7 @@ void check_gpu_counts(const std::vector<HostSlots>& hosts, JobPlan& plan) {
         const std::string asked = host.is_from_slots
                                       ? fmt::format("the host list or GPUS_PER_NODE asks for {}", host.requested)
                                       : fmt::format("the job needs GPUs {}", fold_ranges(host.gpus));
-        // A matrix has no such flags, and never goes by slots.
+        // The advice names flags only for slots, because a matrix has no such flags and never uses slots.
         const char* const advice =
             host.is_from_slots ? "choose with --gpus or --ranks-per-node" : "ask only for GPUs that it has";
         hosts_with[fmt::format("{} found, but {}. Check nvidia-smi there, or {}.", count_of(host.visible_gpus(), "GPU"),

@@ -45,7 +45,7 @@ void start_all(const std::vector<Argv>& commands, const ChildSetup& setup, std::
     }
 }
 
-/// ssh takes two descriptors for each host, and stopping two more.
+/// Each host's ssh needs two descriptors, and its stop command needs two more.
 void allow_descriptors(std::size_t launchers) {
     rlimit limit{};
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;

@@ -13,9 +13,9 @@ namespace {
 
 std::string why_kept(const KeptLog& log, bool assume_dead) {
     if (log.reason == KeptLog::Reason::running) return fmt::format("its job is running here, as pid {}.", log.pid);
-    if (log.reason == KeptLog::Reason::unseen && !assume_dead) {
+    if (log.reason == KeptLog::Reason::remote && !assume_dead) {
         return fmt::format("its job on {} may be alive, as it wrote {} s ago. If it is dead, pass --assume-dead.",
-                           log.host, log.silence.count());
+                           log.host, log.idle_time.count());
     }
     return "it is unreadable, from a newer Rollcall, or still being written.";
 }
