@@ -124,7 +124,7 @@ count_rows() { grep -cE '^ *[0-9]+ +[0-9]+ +[a-z]|^# +[0-9]+ +within ' "$1"; }
 
 # One host has no rails, so the best that a search can end in is INCOMPLETE, for that alone.
 lacks_only_a_second_host() {
-    grep '^# Finding: ' "$1" | grep -v '^# Finding: Not covered: the rails of .* need a second host' >/dev/null && return 1
+    grep '^# Finding: ' "$1" | grep -v '^# Finding: the rails of .* needs a second host' >/dev/null && return 1
     grep -q '^# Verdict: INCOMPLETE' "$1"
 }
 

@@ -1,5 +1,5 @@
-// fabric_bench [TRIALS [HOSTS...]] holds the search for faults to its targets, in seeded simulation. Exits with 1 if
-// one is missed.
+// fabric_bench [TRIALS [HOSTS...]] tests the fault search against its targets in a seeded simulation. It exits with 1
+// if a target is missed.
 
 #include <fmt/format.h>
 
@@ -37,7 +37,7 @@ constexpr Case cases[] = {
     {"a rail on a tenth", Planted::rails_of_a_tenth, 8},
 };
 
-/// In trials.
+/// The first four members count trials.
 struct Counts {
     int quick = 0;
     int all_named = 0;
@@ -101,7 +101,7 @@ int main(int argc, char** argv) {
     if (numbers.size() > 1) sizes.assign(numbers.begin() + 1, numbers.end());
 
     std::puts(
-        "hosts  tails  case                  slow  most rounds  at most 4  all named  innocent blamed   passed  "
+        "hosts  tails  case                  slow  most rounds  at most 4  all named   healthy blamed   passed  "
         "planning");
     bool all_met = true;
     for (const int hosts : sizes) {

@@ -23,7 +23,7 @@ throttled() {
     expect_exit $(($# > 0)) on_head srun -N6 --mpi=pmix "${search[@]}" --backend mpi --size 2M
     grep -E '^# +([0-9]+ +rails|Finding:|Verdict:) ' <<<"$output"
     expect_count $# '^# Finding: '
-    for host; do expect_finding "host $host .*: slow"; done
+    for host; do expect_finding "host $host .* is [0-9]*% slower than its peers"; done
     expect_hosts bad "$@"
     expect_hosts good "${good[@]}"
 }

@@ -62,11 +62,11 @@ protected:
         int gpus = 2;
         std::string faults = "none";
         std::string flags;
-        std::string meanwhile = "true";  ///< a command, for when a fault with `once=struck` has struck
+        std::string meanwhile = "true";  ///< a command that runs once a fault with `once=struck` has occurred
     };
 
-    /// A process for each host, with no launcher to end the others. Each call takes 100 us on a virtual clock. The exit
-    /// code is the last host's, and the file `codes` has everybody's.
+    /// Starts one process for each host, without a launcher that would end the others. Each call takes 100 us on a
+    /// virtual clock. The exit code is the last host's, and the file `codes` has those of all hosts.
     Report search(const Scenario& scenario) const {
         const ReservedPort port;
         scratch.write(
@@ -106,7 +106,10 @@ TEST_F(FabricOnGpus, PassesAHealthyClusterAndStoresEachDirectionsRate) {
 TEST_F(FabricOnGpus, NamesOneNicAtHalfRateAmongEightHosts) {
     const Report report = search({.hosts = 8, .faults = "slow,us=200,call=send,host=host5,device=1,peers=remote"});
     ASSERT_TRUE(ends_as(report, "SLOW"));
-    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("rail 1 (rank 11 on host5"), HasSubstr("50% less"))));
+    EXPECT_THAT(
+        report.findings(),
+        ElementsAre(AllOf(StartsWith("rail 1 on host5 (rank 11, GPU at 0000:20:00.0) is 50% slower than its peers: "),
+                          Not(::testing::ContainsRegex("host[0-467]")))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host5"));
     EXPECT_THAT(lines_in("good"), SizeIs(7));
     EXPECT_THAT(report.out, HasSubstr("scontrol update NodeName=host5 State=DRAIN Reason='rail 1 slow"));
@@ -115,7 +118,7 @@ TEST_F(FabricOnGpus, NamesOneNicAtHalfRateAmongEightHosts) {
 TEST_F(FabricOnGpus, NamesAGpuThatHangsInEveryGroupAndFinishes) {
     const Report report = search({.hosts = 3, .gpus = 4, .faults = "hang,host=host1,device=3", .flags = "-T 3"});
     ASSERT_TRUE(ends_as(report, "HUNG"));
-    EXPECT_THAT(report.findings(), Contains(AllOf(StartsWith("GPU 3 (rank 7 on host1"), HasSubstr("hung"))));
+    EXPECT_THAT(report.findings(), Contains(AllOf(StartsWith("GPU 3 on host1 (rank 7, "), HasSubstr("hung"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host1"));
     EXPECT_THAT(lines_in("codes"), ElementsAre("5", "5", "5"));
     EXPECT_THAT(report.notes(), Contains(StartsWith("not covered: ")));
@@ -124,7 +127,7 @@ TEST_F(FabricOnGpus, NamesAGpuThatHangsInEveryGroupAndFinishes) {
 TEST_F(FabricOnGpus, NamesAGpuThatCorrupts) {
     const Report report = search({.faults = "flip,offset=1000,host=host2,device=0"});
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("(rank 4 on host2"), HasSubstr("at byte 1000"),
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr(" on host2 (rank 4, "), HasSubstr("at byte 1000"),
                                                      HasSubstr("1 flipped bit"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host2"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host0", "host1", "host3"));
@@ -137,9 +140,9 @@ TEST_F(FabricOnGpus, NamesASlowRailAHangAndCorruptionTogether) {
                                             "flip,host=host4,device=2",
                                   .flags = "-T 3"});
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("GPU 2 (rank 18 on host4"), HasSubstr("corrupt")),
-                                               AllOf(StartsWith("GPU 3 (rank 7 on host1"), HasSubstr("hung")),
-                                               AllOf(StartsWith("rail 1 (rank 1 on host0"), HasSubstr("slow"))));
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("GPU 2 on host4 (rank 18, "), HasSubstr("corrupt")),
+                                               AllOf(StartsWith("GPU 3 on host1 (rank 7, "), HasSubstr("hung")),
+                                               AllOf(StartsWith("rail 1 on host0 (rank 1, "), HasSubstr("slow"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host0", "host1", "host4"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host2", "host3"));
 }
@@ -147,7 +150,9 @@ TEST_F(FabricOnGpus, NamesASlowRailAHangAndCorruptionTogether) {
 TEST_F(FabricOnGpus, HostsThatAllMissTheLimitHaveACommonCause) {
     const Report report = search({.gpus = 1, .flags = "--min-busbw 1"});
     ASSERT_TRUE(ends_as(report, "SLOW"));
-    EXPECT_THAT(report.findings(), ElementsAre(StartsWith("A common cause, so nobody is to be drained")));
+    EXPECT_THAT(report.findings(),
+                ElementsAre(AllOf(StartsWith("rail 0 on host0, host1, host2 and host3 is under the limit of 1 GB/s"),
+                                  HasSubstr("do not drain any host"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(report.out, Not(HasSubstr("scontrol")));
 }
@@ -169,15 +174,16 @@ TEST_F(FabricOnGpus, GoesOnPastAGpuThatWillNotStartAndAHostWithNoDriver) {
     scratch.write("on-host2", "FAKE_GPU_START=1@1");
     const Report report = search({.hosts = 5});
     ASSERT_TRUE(ends_as(report, "ERROR"));
-    EXPECT_THAT(report.findings(), ElementsAre(StartsWith("host0: no NVIDIA driver"),
-                                               AllOf(StartsWith("GPU 1 (rank 3 on host2"), HasSubstr("by itself")),
-                                               StartsWith("Not covered: GPU 0 (rank 2 on host2")));
+    EXPECT_THAT(report.findings(),
+                ElementsAre(StartsWith("host0: no NVIDIA driver"),
+                            AllOf(StartsWith("GPU 1 on host2 (rank 3, "), HasSubstr("on its own")),
+                            AllOf(StartsWith("GPU 0 on host2 (rank 2, "), HasSubstr("was not tested"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host0", "host2"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host1", "host3", "host4"));
     EXPECT_THAT(lines_in("codes"), Each("4"));
 }
 
-TEST_F(FabricOnGpus, BlamesTheSlowHostUnderATopologyOfSlurmsNames) {
+TEST_F(FabricOnGpus, BlamesTheSlowHostWhenTheTopologyUsesSlurmsNodeNames) {
     scratch.write("on-host5", "SLURMD_NODENAME=n5");
     scratch.write("topology.conf",
                   "SwitchName=a Nodes=host[0-2]\nSwitchName=b Nodes=host[3-4],n5\nSwitchName=top Switches=a,b\n");
@@ -201,19 +207,20 @@ TEST_F(FabricOnGpus, GoesOnWithoutAHostThatDies) {
     EXPECT_THAT(lines_in("codes"), ElementsAre("5", "137", "5", "5"));
 }
 
-TEST_F(FabricOnGpus, AnHeirReportsWhatWasFoundWhenTheLeadDies) {
+TEST_F(FabricOnGpus, AStandbyReportsWhatWasFoundWhenTheCoordinatorDies) {
     const Report report = search({.gpus = 4,
                                   .faults = std::string("flip,host=host3,device=1+") + stalls_between_hosts,
                                   .meanwhile = "kill -KILL $(cat pid-host0)"});
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_THAT(report.findings(), ElementsAre(StartsWith("GPU 1 (rank 13 on host3"), HasSubstr("on host0 are gone")));
+    EXPECT_THAT(report.findings(),
+                ElementsAre(StartsWith("GPU 1 on host3 (rank 13, "), HasSubstr("on host0 are gone")));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host3", "host0"));
     EXPECT_THAT(lines_in("good"), IsEmpty());
     EXPECT_THAT(lines_in("codes"), ElementsAre("137", "6", "6", "6"));
     EXPECT_THAT(stored().experiments, Contains(Field(&ExperimentRow::outcome, "corrupt")));
 }
 
-TEST_F(FabricOnGpus, ASignalKeepsTheRoundsAndClearsNobody) {
+TEST_F(FabricOnGpus, ASignalKeepsTheFinishedRoundsAndClearsNoHost) {
     const Report report = search({.hosts = 3, .faults = stalls_between_hosts, .meanwhile = "kill $(cat pid-host2)"});
     EXPECT_THAT(lines_in("codes"), ElementsAre("143", "143", "143")) << report;
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("signal 15 while running round")));

@@ -1,1 +1,1 @@
-rollcall_folder(programs/fabric PUBLIC rollcall_programs_fabric_search rollcall_runner)
+rollcall_folder(programs/fabric PUBLIC rollcall_programs_fabric_search rollcall_runner PRIVATE rollcall_vendors)

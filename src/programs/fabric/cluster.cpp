@@ -16,7 +16,7 @@
 namespace rollcall::fabric {
 namespace {
 
-// Some milliseconds on a link of 400 Gbit/s, and on one of 25.
+// A transfer of these sizes takes a few milliseconds, at 400 Gbit/s and at 25 Gbit/s respectively.
 constexpr std::uint64_t default_gpu_bytes = 256 * MiB;
 constexpr std::uint64_t default_host_bytes = 16 * MiB;
 constexpr std::uint64_t least_default_bytes = 64 * KiB;
@@ -55,7 +55,7 @@ Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentit
         if (!adapter.empty()) ++adapters_beside[own[0].model][adapter];
     }
     for (const std::vector<Rank>& own : cluster.ranks) {
-        // A host that shows no adapter may have lost its driver.
+        // A host that shows no NIC may have lost its driver, so it is compared with the hosts that have its GPUs.
         std::string adapter = adapter_of[own[0].host];
         if (adapter.empty()) adapter = most_common(adapters_beside[own[0].model]);
         cluster.fabric.hosts.push_back(
@@ -94,12 +94,14 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
     sizing.slots =
         slots_to_allocate(PairTester::bytes_needed(sizing.bytes), std::min(transfers, max_useful_slots), ranks, room);
     if (!asked && sizing.bytes < usual && sizing.findings.empty()) {
-        sizing.notes.push_back(fmt::format("the size is {}, as {} does not fit in the free memory of every rank.",
-                                           format_bytes(sizing.bytes), format_bytes(2 * sizing.bytes)));
+        sizing.notes.push_back(
+            fmt::format("the size was reduced to {}, because {} does not fit in the free memory of every rank.",
+                        format_bytes(sizing.bytes), format_bytes(2 * sizing.bytes)));
     }
     if (!busy.empty()) {
         sizing.notes.push_back(fmt::format(
-            "another process holds most of the GPU's memory for {}, and may disturb the times.", list_of(busy)));
+            "{}: another process uses most of the GPU's memory, and may disturb the times. Find it with nvidia-smi.",
+            list_of(busy)));
     }
     return sizing;
 }

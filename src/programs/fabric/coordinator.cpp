@@ -2,7 +2,6 @@
 
 #include "core/codec.hpp"
 #include "measure/retiming.hpp"
-#include "system/suspension.hpp"
 
 namespace rollcall::fabric {
 
@@ -15,7 +14,7 @@ Coordinator::Coordinator(RunContext& context, Participant& participant, Cluster 
       round_runner_(cluster.ranks, [this](const auto& steps) { return run_steps(steps); }),
       rpc_client_(context.watchdog, context.control.processes(), context.options.timeout_s),
       hosts_(hosts_of(context.processes)),
-      // Such a host may still be inside a call to its driver.
+      // An excluded host may still be blocked in a call to its driver.
       can_exit_normally_(context.rank_map.excluded.findings.empty()) {
     for (const Finding& finding : context.rank_map.assignment.findings) evidence_.suspect_hosts.push_back(finding.host);
     context.watchdog.loop().run([&] { standbys_ = standbys_in(context.watchdog.channel().addresses()); });
@@ -24,7 +23,7 @@ Coordinator::Coordinator(RunContext& context, Participant& participant, Cluster 
 
 void Coordinator::run() {
     publish({}, false);
-    const Sizing sizing = open();
+    const Sizing sizing = start_ranks();
     const bool can_search = sizing.findings.empty();
     for (search::Round round; can_search && !(round = search_.plan()).experiments.empty();) {
         RoundResult result = run_round(round, sizing);
@@ -37,20 +36,21 @@ void Coordinator::run() {
 // A round in which the job was suspended is run again, unless it has found a fault, which must not be lost.
 RoundResult Coordinator::run_round(const search::Round& round, const Sizing& sizing) {
     const auto is_measured = [](const search::Observation& seen) { return seen.outcome == search::Outcome::measured; };
-    for (int attempt = 1;; ++attempt) {
-        was_resumed();
-        RoundResult result = round_runner_.run(round, sizing.bytes, sizing.slots);
+    const int number = ++rounds_;
+    RoundResult result;
+    const auto run_once = [&] {
+        result = round_runner_.run(round, number, sizing.bytes, sizing.slots);
         calls_ += result.calls;
-        if (!was_resumed() || !std::ranges::all_of(result.observations, is_measured)) return result;
-        if (attempt == max_timing_attempts) {
-            context_.recorder.add({}, {suspended_too_often("a round of the search")});
-            return result;
-        }
-        round_runner_.repeat_round();
-    }
+    };
+    const auto must_repeat = [&](bool was_suspended) {
+        return was_suspended && std::ranges::all_of(result.observations, is_measured);
+    };
+    if (!time_without_suspension(run_once, must_repeat))
+        context_.recorder.add({}, {suspended_too_often("a round of the search")});
+    return result;
 }
 
-Sizing Coordinator::open() {
+Sizing Coordinator::start_ranks() {
     const std::int64_t transfers = std::int64_t{context_.options.measure.warmups} + context_.options.measure.iterations;
     Sizing sizing = choose_size(options_.bytes, context_.ranks(), round_runner_.start(), transfers);
     context_.recorder.edit([&](RunRecord& record) { record.run.min_bytes = record.run.max_bytes = sizing.bytes; });
@@ -66,7 +66,7 @@ void Coordinator::close(bool has_searched) {
         if (!response.port_changes.empty())
             evidence_.port_changes[context_.processes[process].host] = response.port_changes;
     }
-    // A host may be lost even while the last news goes round.
+    // A host may be lost while the last summary is being sent, which then needs another.
     std::size_t losses = 0;
     do {
         losses = lost_hosts_.size();
@@ -75,7 +75,7 @@ void Coordinator::close(bool has_searched) {
     if (can_exit_normally_) {
         dispatch(requests_to_all(Request::Kind::exit));
         if (can_exit_normally_) return;
-        // The others take no more orders.
+        // The other processes accept no more requests, so only this one gets the last summary.
         participant_.handle(encode(Request{.summaries = {summary_so_far(has_searched)}}));
     }
     context_.progress.enter("storing the results", Recorder::extra_store_timeout_s);
@@ -83,21 +83,21 @@ void Coordinator::close(bool has_searched) {
 }
 
 RunRecord Coordinator::summary_so_far(bool is_over) const {
-    RunRecord summaries = search_summary(search_, evidence_, is_over);
-    summaries.run.calls = calls_;
-    return summaries;
+    RunRecord summary = search_summary(search_, evidence_, is_over);
+    summary.run.calls = calls_;
+    return summary;
 }
 
 void Coordinator::publish(std::vector<ExperimentRow> round, bool is_over) {
-    RunRecord summaries = summary_so_far(is_over);
-    summaries.experiments = std::move(round);
+    RunRecord summary = summary_so_far(is_over);
+    summary.experiments = std::move(round);
     Requests requests = requests_to_all(Request::Kind::update_record);
     std::vector<int> lost;
     for (int process = 0; process < std::ssize(requests); ++process) {
         if (rpc_client_.is_lost(process)) lost.push_back(process);
     }
     for (const int standby : standbys_) {
-        requests[standby].summaries = {summaries};
+        requests[standby].summaries = {summary};
         requests[standby].lost_processes = lost;
     }
     dispatch(requests);
@@ -144,7 +144,7 @@ std::vector<std::optional<Response>> Coordinator::dispatch(const Requests& reque
     std::vector<std::optional<Response>> responses(replies.size());
     for (const Host& host : hosts_) {
         if (!std::ranges::all_of(host.processes, [&](int process) { return replies[process].has_value(); })) {
-            lose(host);
+            mark_lost(host);
             continue;
         }
         for (const int process : host.processes) {
@@ -155,8 +155,8 @@ std::vector<std::optional<Response>> Coordinator::dispatch(const Requests& reque
     return responses;
 }
 
-// Those of its processes that still answer get no more work, but stay to the end as heirs.
-void Coordinator::lose(const Host& host) {
+// The host's processes that still answer get no more steps, but stay until the end as standbys.
+void Coordinator::mark_lost(const Host& host) {
     if (!lost_hosts_.insert(host.name).second) return;
     can_exit_normally_ = false;
     const std::vector<search::Host>& searched = search_.fabric().hosts;

@@ -8,19 +8,20 @@
 
 namespace rollcall::fabric {
 
-/// Process 0's part in a search: it asks the planner, gives the orders, and keeps the record and the heirs up to date.
+/// Runs the search from process 0. It gets each round from the Search, sends the steps to the participants, and keeps
+/// the record and the standbys up to date.
 class Coordinator {
 public:
     Coordinator(RunContext& context, Participant& participant, Cluster cluster, const FabricOptions& options);
 
-    /// Returns once all are told to leave. If the job cannot be left in good order, it ends it instead.
+    /// Returns when all processes have been told to exit. If they cannot exit normally, it ends the job instead.
     void run();
 
 private:
     using Requests = std::vector<Request>;  ///< by process
 
-    /// It has findings when nothing fits.
-    Sizing open();
+    /// Starts every GPU, and chooses the message size. The result has findings if no size fits.
+    Sizing start_ranks();
     RoundResult run_round(const search::Round& round, const Sizing& sizing);
     RunRecord summary_so_far(bool is_over) const;
     void close(bool has_searched);
@@ -29,9 +30,9 @@ private:
     std::vector<std::optional<StepResult>> run_steps(const std::vector<StepRequest>& steps);
     void keep_transport(const StepRequest& request, const StepResult& result);
     Requests requests_to_all(Request::Kind kind) const;
-    /// By process. Nothing for one on a host that is lost.
+    /// Returns each process's response, or nothing if its host is lost.
     std::vector<std::optional<Response>> dispatch(const Requests& requests, bool starts_together = false);
-    void lose(const Host& host);
+    void mark_lost(const Host& host);
 
     RunContext& context_;
     Participant& participant_;
@@ -44,6 +45,7 @@ private:
     std::vector<int> standbys_;
     std::set<std::string> lost_hosts_;
     CallCount calls_;
+    int rounds_ = 0;
     bool can_exit_normally_;
 };
 

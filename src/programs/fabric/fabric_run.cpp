@@ -25,7 +25,7 @@ public:
     explicit FabricRun(RunContext& context) : context_(context), options_(context.options.own_as<FabricOptions>()) {}
 
     void read_files() override {
-        host_files_of(context_.options);
+        host_files_of(context_.options);  // throws UsageError for a bad path
         const std::string name = options_.topology.string();
         if (!name.empty()) topology_ = search::read_topology(*open_log(name), name);
     }
@@ -45,7 +45,7 @@ public:
         if (control.is_process_0()) coordinator_.emplace(context_, participant, describe_cluster(identities), options_);
         context_.share_record();
 
-        // The last collective: from here on any process may be lost.
+        // This is the last collective call, because from here on any process may be lost.
         RpcServer server(context_.watchdog);
         control.barrier();
         context_.watchdog.set_coordinated(true);
@@ -60,10 +60,9 @@ private:
         bool is_formed = false;
         context_.watchdog.loop().run([&] { is_formed = context_.watchdog.channel().is_formed(); });
         if (is_formed || context_.control.processes() == 1) return true;
-        context_.recorder.add({},
-                              {{Verdict::error, -1, "",
-                                "the search is led over the TCP side channel, which could not connect. Let the hosts "
-                                "reach each other on any TCP port."}});
+        context_.recorder.add({}, {{Verdict::error, -1, "",
+                                    "the search did not run, because the processes could not connect to each other "
+                                    "over TCP. Allow TCP connections between the hosts on all ports."}});
         return false;
     }
 
@@ -86,7 +85,7 @@ private:
         return cluster;
     }
 
-    // The file has Slurm's names, and findings have the hosts' own.
+    // The topology file has Slurm's node names, but findings use hostnames.
     void place_under_switches(const search::Topology& topology, search::Fabric& fabric) {
         const std::vector<search::Host> hosts = fabric.hosts;
         const auto nodes = node_names_in(context_.recorder.record());
@@ -108,12 +107,13 @@ private:
 
 std::unique_ptr<Test> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
 
-void wrap_up_fabric(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
+void write_host_lists(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
     finalize_host_statuses(record, last_findings);
     const bool has_cleared_a_host = std::ranges::any_of(host_statuses_in(record), &HostStatus::is_good);
     if (!has_cleared_a_host && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {
         record.facts.push_back(
-            {"", fabric_note_key, "--bad-hosts keeps the hosts that it listed, as none was cleared."});
+            {"", fabric_note_key,
+             "--bad-hosts keeps every host that its file already listed, because this search cleared no host."});
     }
     host_files_of(options).write(record);
 }

@@ -18,8 +18,8 @@ std::vector<Round> delivery_rounds(const Call& call, int member) {
     return member == call.root ? std::vector<Round>{{out}, {in}} : std::vector<Round>{{in}, {out}};
 }
 
-/// The root sends its input, and the other returns one element as a receipt. So the root's time is that of data that
-/// has arrived, and not of data that some buffer has taken.
+/// The root sends its input, and the other end returns one element as an acknowledgement. The root's time then ends
+/// when the data has arrived, and not when a buffer has accepted it.
 const Collective delivery{
     .name = "delivery",
     .expect =
@@ -43,19 +43,19 @@ std::string describe_damage(const Mismatch& mismatch, const StepRequest& request
     const std::string first = fmt::format("the first at byte {}: expected 0x{:08x}, actual 0x{:08x}",
                                           wrong_range.offset_bytes, wrong_range.expected_bits, wrong_range.actual_bits);
     if (is_input)
-        return fmt::format("rank {} had {} of its input change, {}", request.rank,
+        return fmt::format("the input buffer of rank {} changed in {}, {}", request.rank,
                            count_of(wrong_range.wrong, "element"), first);
-    std::string nature;
+    std::string cause;
     switch (mismatch.diagnosis.damage) {
-        case Damage::flipped: nature = ", " + count_of(mismatch.diagnosis.flipped_bits, "flipped bit"); break;
-        case Damage::never_written: nature = ", never written"; break;
-        case Damage::stale: nature = ", stale"; break;
-        case Damage::misplaced: nature = ", misplaced"; break;
+        case Damage::flipped: cause = ", " + count_of(mismatch.diagnosis.flipped_bits, "flipped bit"); break;
+        case Damage::never_written: cause = ", never written"; break;
+        case Damage::stale: cause = ", left from an earlier transfer"; break;
+        case Damage::misplaced: cause = ", from another position in the buffer"; break;
         case Damage::zeroed:
         case Damage::unrecognised: break;
     }
-    return fmt::format("rank {} got {} from rank {}, {}{}", request.rank, count_of(wrong_range.wrong, "wrong element"),
-                       request.peer, first, nature);
+    return fmt::format("rank {} received {} from rank {}, {}{}", request.rank,
+                       count_of(wrong_range.wrong, "wrong element"), request.peer, first, cause);
 }
 
 }  // namespace
@@ -89,7 +89,8 @@ void PairTester::take_step(const StepRequest& request) {
         case Step::start: status_.result.memory = communicator.stream(0).device().memory(); return communicator.wait();
         case Step::prepare_buffers: return prepare_buffers(request);
         case Step::connect:
-            // Libraries connect at first use, which must be over before the round's experiments start together.
+            // NCCL and MPI connect at the first transfer. The handshake does that now, before the timed transfers
+            // start.
             report_activity(fmt::format("connecting ranks {} and {}", request.rank, request.peer));
             end_->connect(request.peer_info);
             handshakes_ = 0;
@@ -100,14 +101,14 @@ void PairTester::take_step(const StepRequest& request) {
     }
 }
 
-void PairTester::report_activity(std::string activity, double stretch_s) {
+void PairTester::report_activity(std::string activity, double extra_timeout_s) {
     status_.activity = std::move(activity);
-    status_.stretch_s = stretch_s;
+    status_.extra_timeout_s = extra_timeout_s;
     on_status_(status_);
 }
 
 void PairTester::prepare_buffers(const StepRequest& request) {
-    report_activity("getting ready");
+    report_activity("allocating buffers");
     Communicator& communicator = end_->communicator();
     if (!buffers_) {
         buffers_ = allocate_buffers(communicator.stream(0),
@@ -120,25 +121,30 @@ void PairTester::prepare_buffers(const StepRequest& request) {
     if (request.peer_info.member == 0) status_.result.unique_id = end_->make_unique_id();
 }
 
-// Each experiment has data of its own, so that what strays in from another cannot pass.
-RankVerifier PairTester::check_for(const StepRequest& request, const Call& call, const Slots& slots,
+// Each experiment has its own data, so that data from another experiment cannot pass as correct.
+Verifier PairTester::make_verifier(const StepRequest& request, const Call& call, const Slots& slots,
                                    std::uint64_t seed) {
     seed = kernels::mix_seed(kernels::mix_seed(config_.seed, request.peer_info.round), seed);
     seed = kernels::mix_seed(seed, request.peer_info.member == call.root ? request.rank : request.peer);
     const auto pattern_for = [=](std::int64_t number) {
         return kernels::make_pattern(call.type, call.op, call.ranks, kernels::mix_seed(seed, number));
     };
-    return {end_->communicator(), 0, {call, request.peer_info.member, pattern_for}, slots};
+    Communicator& communicator = end_->communicator();
+    std::vector<RankVerifier> one_rank;
+    one_rank.emplace_back(communicator, 0, Expectation{call, request.peer_info.member, pattern_for}, slots);
+    return {communicator, std::move(one_rank)};
 }
 
-void PairTester::conclude(RankVerifier& check, const StepRequest& request, std::int64_t calls) {
-    const std::optional<Mismatch> mismatch = check.finish();
+void PairTester::finish_verifying(Verifier& verifier, const StepRequest& request) {
+    std::vector<Sample> samples(1);
+    verifier.finish(samples);
     StepResult& result = status_.result;
-    result.calls.verified += calls;
-    if (!mismatch) return;
-    if (result.is_ok()) result.detail = describe_damage(*mismatch, request);
+    result.calls.verified += verifier.verified_calls();
+    if (samples[0].mismatches.empty()) return;
+    const Mismatch& mismatch = samples[0].mismatches.front();
+    if (result.is_ok()) result.detail = describe_damage(mismatch, request);
     result.outcome = search::Outcome::corrupt;
-    result.wrong += static_cast<std::int64_t>(mismatch->wrong);
+    result.wrong += static_cast<std::int64_t>(mismatch.wrong);
 }
 
 void PairTester::enqueue(Operation& operation, const Buffers& buffers) {
@@ -146,20 +152,19 @@ void PairTester::enqueue(Operation& operation, const Buffers& buffers) {
     operation.enqueue({&buffers, 1});
 }
 
-// One element goes each way, so neither end returns before the other has come.
+// One element goes each way, so neither end returns before the other has reached this point.
 void PairTester::handshake(const StepRequest& request) {
     const Call call = delivery_of(sizeof(float), 0);
     const Slots slots(handshake_buffers_, buffer_bytes(call), 1);
-    RankVerifier check = check_for(request, call, slots, ++handshakes_);
+    Verifier verifier = make_verifier(request, call, slots, ++handshakes_);
     const std::unique_ptr<Operation> operation = end_->prepare(call);
-    check.write_guards();
-    check.fill_buffers(0, 0);
+    verifier.fill(0, 1);
     enqueue(*operation, slots.at(0));
-    check.verify_buffers(0, 0);
-    conclude(check, request, 1);
+    verifier.verify(0, 1);
+    finish_verifying(verifier, request);
 }
 
-// The rate is that of the median time, which one slow transfer does not move.
+// The rate comes from the median time, so that one slow transfer does not change it.
 void PairTester::transfer(const StepRequest& request, int sender) {
     constexpr double margin = 4;
     Communicator& communicator = end_->communicator();
@@ -172,30 +177,29 @@ void PairTester::transfer(const StepRequest& request, int sender) {
     std::int64_t done = 0;
     double transfer_s = 0;
 
-    // Nothing comes between the transfers of a batch, since a pause would let a shaped link save up for a burst.
+    // The transfers of a batch follow each other without a pause, which would let a rate-limited link send a burst.
     const auto run_batch = [&](std::int64_t untimed, std::int64_t timed) {
         const std::int64_t calls = untimed + timed;
         report_activity(activity, margin * transfer_s * static_cast<double>(calls));
         const Stopwatch clock;
         const Slots slots(buffers_.value(), buffer_bytes(call), calls);
-        RankVerifier check = check_for(request, call, slots, 0);
-        check.write_guards();
-        for (std::int64_t slot = 0; slot < calls; ++slot) check.fill_buffers(done + slot, slot);
-        // Or the first time would hold the wait for the other end to fill its buffers.
+        Verifier verifier = make_verifier(request, call, slots, 0);
+        verifier.fill(done, calls);
+        // Without this, the first time would include the wait for the other end to fill its buffers.
         if (untimed == 0) handshake(request);
         for (std::int64_t slot = 0; slot < untimed; ++slot) enqueue(*operation, slots.at(slot));
         communicator.stream(0).record_event(0);
         for (std::int64_t i = 0; i < timed; communicator.stream(0).record_event(++i))
             enqueue(*operation, slots.at(untimed + i));
-        for (std::int64_t slot = 0; slot < calls; ++slot) check.verify_buffers(done + slot, slot);
-        conclude(check, request, calls);
+        verifier.verify(done, calls);
+        finish_verifying(verifier, request);
         for (std::int64_t i = 0; i < timed; ++i) times_us.push_back(communicator.stream(0).elapsed_us(i, i + 1));
         done += calls;
         transfer_s = clock.elapsed_s() / static_cast<double>(calls);
     };
 
-    // The first goes alone, to learn how long one takes. Each timed batch begins with as much of the warm-up as
-    // leaves it a slot.
+    // The first transfer runs alone, to learn how long one takes. Each timed batch begins with warm-up transfers, but
+    // keeps at least one slot for a timed one.
     run_batch(1, 0);
     const std::int64_t warmups = std::min<std::int64_t>(config_.warmups, request.slots - 1);
     for (std::int64_t left = config_.warmups - warmups; left > 0; left -= request.slots)

@@ -1,43 +1,43 @@
 #pragma once
 
-#include "measure/rank_verifier.hpp"
+#include "measure/verifier.hpp"
 #include "programs/fabric/step.hpp"
 
 namespace rollcall::fabric {
 
-/// Where an end is, for whoever times it out.
+/// A tester's progress, which a Worker needs in order to report a timeout.
 struct TesterStatus {
-    std::string activity;  ///< to follow "while"
-    double stretch_s = 0;  ///< how much longer than the timeout that may rightly take
-    StepResult result;     ///< so far
-    bool is_last = false;
+    std::string activity;        ///< completes "no progress while ..."
+    double extra_timeout_s = 0;  ///< how much longer than the timeout the activity may take
+    StepResult result;           ///< so far
+    bool is_last = false;        ///< the step is over
 
     static void fields(auto& self, auto&& visit) {
         visit("activity", self.activity);
-        visit("stretch_s", self.stretch_s);
-        visit("account", self.result);
+        visit("extra_timeout_s", self.extra_timeout_s);
+        visit("result", self.result);
         visit("is_last", self.is_last);
     }
 };
 
-/// Plays one rank's part in experiments, on either back end.
+/// Runs one rank's end of each experiment, on either back end.
 class PairTester {
 public:
-    /// For one slot.
+    /// The memory that one slot of input and output needs.
     static std::uint64_t bytes_needed(std::uint64_t bytes) { return 2 * slot_stride(bytes); }
 
     PairTester(TesterConfig config, std::function<std::unique_ptr<PairEnd>()> open,
                std::function<void(const TesterStatus&)> on_status);
 
-    /// A failure is part of the account.
+    /// A failure is returned in the result, and not thrown.
     StepResult perform(const StepRequest& request);
 
 private:
     void take_step(const StepRequest& request);
-    void report_activity(std::string activity, double stretch_s = 0);
+    void report_activity(std::string activity, double extra_timeout_s = 0);
     void prepare_buffers(const StepRequest& request);
-    RankVerifier check_for(const StepRequest& request, const Call& call, const Slots& slots, std::uint64_t seed);
-    void conclude(RankVerifier& check, const StepRequest& request, std::int64_t calls);
+    Verifier make_verifier(const StepRequest& request, const Call& call, const Slots& slots, std::uint64_t seed);
+    void finish_verifying(Verifier& verifier, const StepRequest& request);
     void enqueue(Operation& operation, const Buffers& buffers);
     void handshake(const StepRequest& request);
     void transfer(const StepRequest& request, int sender);

@@ -26,7 +26,7 @@ std::string Participant::handle(const std::string& request) {
         phase_ = fmt::format("running round {} of the search", steps[0].peer_info.round);
     pulse();
     Response response{executor_->perform(steps)};
-    for (RunRecord& part : summaries) update_record(std::move(part));
+    for (RunRecord& summary : summaries) update_record(std::move(summary));
     if (!lost_processes.empty()) context_.watchdog.exclude(lost_processes);
     if (kind == Request::Kind::close) {
         executor_->close();
@@ -42,16 +42,16 @@ void Participant::idle() {
     if (context_.rank_map.backend == BackendKind::mpi) context_.control.poll();
 }
 
-// The station has deadlines of its own, so the watchdog need only know that this thread still keeps them.
+// The executor has its own timeouts, so the watchdog only needs to know that this thread is still running.
 void Participant::pulse() { context_.progress.enter(phase_); }
 
-void Participant::update_record(RunRecord summaries) {
+void Participant::update_record(RunRecord summary) {
     context_.recorder.edit([&](RunRecord& record) {
-        replace_search_summary(record, last_summary_, summaries);
-        record.run.calls = summaries.run.calls;
+        replace_search_summary(record, last_summary_, summary);
+        record.run.calls = summary.run.calls;
     });
-    context_.recorder.add_round(std::exchange(summaries.experiments, {}));
-    last_summary_ = std::move(summaries);
+    context_.recorder.add_round(std::exchange(summary.experiments, {}));
+    last_summary_ = std::move(summary);
 }
 
 }  // namespace rollcall::fabric

@@ -6,50 +6,51 @@
 
 namespace rollcall::fabric {
 
-/// From the lead of a search to one process.
+/// From the coordinator to one process.
 struct Request {
     enum class Kind { run_steps, update_record, close, exit };
 
     Kind kind = Kind::run_steps;
     std::vector<StepRequest> steps;
     std::vector<RunRecord>
-        summaries;  ///< for the lead and its heirs: a round's experiments, and the summing up after it
-    std::vector<int> lost_processes;  ///< that the news tells of
+        /// At most one, and only for the coordinator and its standbys: a round's experiments, and the summary after it.
+        summaries;
+    std::vector<int> lost_processes;  ///< that the summary reports
 
     static void fields(auto& self, auto&& visit) {
         visit("kind", self.kind);
-        visit("duties", self.steps);
-        visit("news", self.summaries);
+        visit("steps", self.steps);
+        visit("summaries", self.summaries);
         visit("lost_processes", self.lost_processes);
     }
 };
 
 struct Response {
     std::vector<StepResult> results;
-    std::vector<PortChange> port_changes;  ///< at the close, from the first process of each host
+    std::vector<PortChange> port_changes;  ///< for `close`, from the first process of each host
     bool has_pending_calls = false;
 
     static void fields(auto& self, auto&& visit) {
-        visit("accounts", self.results);
+        visit("results", self.results);
         visit("port_changes", self.port_changes);
-        visit("has_loose_ends", self.has_pending_calls);
+        visit("has_pending_calls", self.has_pending_calls);
     }
 };
 
-/// What every process does in a search, the lead included: it carries out orders.
+/// Handles the coordinator's requests. Every process has one, including the coordinator.
 class Participant {
 public:
     Participant(RunContext& context, bool is_first_on_host);
 
-    /// An encoded FabricOrder in, and an encoded FabricAnswer out.
+    /// Takes an encoded Request, and returns an encoded Response.
     std::string handle(const std::string& request);
-    /// For every few milliseconds of waiting.
+    /// Must be called every few milliseconds while the process waits.
     void idle();
     bool should_exit() const { return should_exit_; }
 
 private:
     void pulse();
-    void update_record(RunRecord summaries);
+    void update_record(RunRecord summary);
 
     RunContext& context_;
     std::unique_ptr<StepExecutor> executor_;

@@ -18,17 +18,18 @@ using namespace fabric;
 FabricOptions& fabric_options(TestOptions& options) { return options.own_as<FabricOptions>(); }
 
 constexpr Flag fabric_flags[] = {
-    {"Experiments", "--size", "SIZE", "Of each transfer [256M on GPUs, 16M in host memory, or\nwhat fits]",
+    {"Experiments", "--size", "SIZE",
+     "Size of each transfer [256M on GPUs, 16M in host memory;\nless if that does not fit]",
      [](TestOptions& o, const std::string& text) {
          constexpr std::uint64_t beyond_any_memory = GiB << 30;
          const std::uint64_t bytes = parse_bytes(text);
-         if (bytes < sizeof(float)) throw UsageError("that holds no float. Give 4 bytes or more.");
-         if (bytes > beyond_any_memory) throw UsageError("no memory holds that. Give a size such as 256M.");
+         if (bytes < sizeof(float)) throw UsageError("that is smaller than one float. Give 4 bytes or more.");
+         if (bytes > beyond_any_memory) throw UsageError("that is larger than any memory. Give a size such as 256M.");
          fabric_options(o).bytes = bytes - bytes % sizeof(float);
      }},
-    {"Experiments", "-n,--iters", "N", "Timed transfers each way, of which the median counts [9]",
+    {"Experiments", "-n,--iters", "N", "Timed transfers each way; the median is used [9]",
      [](TestOptions& o, const std::string& text) { o.measure.iterations = whole_number(text, 1, 100'000); }},
-    {"Experiments", "-w,--warmup_iters,--warmup-iters", "N", "Untimed transfers just before them [1]",
+    {"Experiments", "-w,--warmup_iters,--warmup-iters", "N", "Untimed transfers before the timed ones [1]",
      [](TestOptions& o, const std::string& text) { o.measure.warmups = whole_number(text, 0); }},
     {"Search", "--tolerance", "PERCENT", "How much slower than its peers a healthy part may be [5]",
      [](TestOptions& o, const std::string& text) {
@@ -36,16 +37,16 @@ constexpr Flag fabric_flags[] = {
          if (percent <= 0 || percent >= 100) throw UsageError("give a percentage above 0 and below 100.");
          fabric_options(o).search.tolerance = percent / 100;
      }},
-    {"Search", "--min-busbw", "GB/S", "SLOW if a rail is under this; on one host, if a pair is",
+    {"Search", "--min-busbw", "GB/S", "SLOW if a rail is slower than this, or on one host if a\npair of GPUs is",
      [](TestOptions& o, const std::string& text) { o.min_busbw = fabric_options(o).search.min_busbw = limit(text); }},
     {"Search", "--all-pairs", "", "Measure every pair of hosts, in about as many rounds as\nthere are hosts",
      [](TestOptions& o, const std::string&) { fabric_options(o).search.all_pairs = true; }},
     {"Search", "--topology", "FILE", "Slurm's topology.conf: test within and across switches",
      [](TestOptions& o, const std::string& text) { fabric_options(o).topology = file_name(text); }},
     {"Search", "-T,--timeout", "SECONDS",
-     "An experiment has hung, or a host is lost, after this\nlong without progress; 0 for never [30]",
+     "Time without progress after which a pair has hung or a\nhost is lost; 0 for no timeout [30]",
      [](TestOptions& o, const std::string& text) { o.timeout_s = limit(text); }},
-    {"Output", "--bad-hosts", "FILE", "Write the hosts at fault here, for sbatch --exclude",
+    {"Output", "--bad-hosts", "FILE", "Write the faulty hosts here, for sbatch --exclude",
      [](TestOptions& o, const std::string& text) { fabric_options(o).bad_hosts = file_name(text); }},
     {"Output", "--good-hosts", "FILE", "Write the hosts that passed here, as a hostfile",
      [](TestOptions& o, const std::string& text) { fabric_options(o).good_hosts = file_name(text); }},
@@ -65,12 +66,12 @@ Program fabric_program() {
                     .flags = {std::begin(fabric_flags), std::end(fabric_flags)},
                     .defaults = {.measure = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
                     .make_test = make_fabric_run,
-                    .before_store = wrap_up_fabric,
+                    .before_store = write_host_lists,
                     .survives_broken_hosts = true,
                     .gpu_survey_timeouts = extra_start_timeouts + 1};
     const auto add_common_flag = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };
     add_common_flag("--seed").group = "Experiments";
-    add_common_flag("--start-timeout").help = "HUNG unless all processes arrive in this long [600]";
+    add_common_flag("--start-timeout").help = "HUNG unless all processes start within this time [600]";
     for (const char* name : {"--backend", "--ngpus", "--share-gpus", "--expect-ranks", "--launcher", "--rendezvous",
                              "--bind", "--results", "--tag"}) {
         add_common_flag(name);

@@ -4,14 +4,14 @@
 
 namespace rollcall::fabric {
 
-/// One experiment under way.
+/// The state of one experiment while it runs.
 struct RoundRunner::PairState {
     using Outcome = search::Outcome;
 
     struct End {
         Rank rank;
         StepRequest request;
-        StepResult result;  ///< of its first mishap, or else of its last step
+        StepResult result;  ///< of its first step that went wrong, or else of its last step
         double rate = 0;
         CallCount calls;
         bool is_aborted = false;
@@ -33,14 +33,14 @@ struct RoundRunner::PairState {
 
     search::Observation observation() const {
         using FailedEnd = search::Observation::FailedEnd;
-        // An end that fails leaves the other to hang, or to fail in turn, so its account tells more.
-        const auto weight = [](const End& end) {
+        // An end that fails makes the other hang or fail too, so its own failure says more about the cause.
+        const auto priority = [](const End& end) {
             const StepResult& result = end.result;
             if (result.outcome == Outcome::failed) return result.blames_peer ? 1 : 3;
             return result.outcome == Outcome::corrupt ? 4 : result.outcome == Outcome::hung ? 2 : 0;
         };
         const auto& [a, b] = ends;
-        const StepResult& most_informative = (weight(b) > weight(a) ? b : a).result;
+        const StepResult& most_informative = (priority(b) > priority(a) ? b : a).result;
         search::Observation seen{.outcome = most_informative.outcome, .detail = most_informative.detail};
         if (!has_connected && !most_informative.is_ok()) {
             seen.failed_end = a.result.is_ok() ? FailedEnd::b : b.result.is_ok() ? FailedEnd::a : FailedEnd::both;
@@ -76,8 +76,7 @@ std::vector<std::optional<Memory>> RoundRunner::start() {
     return memory;
 }
 
-RoundResult RoundRunner::run(const search::Round& round, std::uint64_t bytes, std::int64_t slots) {
-    ++rounds_;
+RoundResult RoundRunner::run(const search::Round& round, int number, std::uint64_t bytes, std::int64_t slots) {
     std::vector<PairState> states(round.experiments.size());
     for (std::size_t i = 0; i < states.size(); ++i) {
         const auto& [a, b] = round.experiments[i];
@@ -86,7 +85,7 @@ RoundResult RoundRunner::run(const search::Round& round, std::uint64_t bytes, st
             const Rank& peer = pair[1 - member];
             PairState::End& end = states[i].ends[member];
             end = {pair[member],
-                   {Step::start, pair[member].rank, peer.rank, bytes, {member, peer.process, rounds_}, slots}};
+                   {Step::start, pair[member].rank, peer.rank, bytes, {member, peer.process, number}, slots}};
             const auto known = start_failures_.find(end.rank.rank);
             if (known != start_failures_.end()) states[i].add_result(end, Step::start, known->second);
         }
@@ -104,7 +103,7 @@ RoundResult RoundRunner::run(const search::Round& round, std::uint64_t bytes, st
         result.calls += {std::max(a.calls.made, b.calls.made), std::min(a.calls.verified, b.calls.verified)};
         const bool is_checked =
             seen.outcome == PairState::Outcome::measured || seen.outcome == PairState::Outcome::corrupt;
-        result.rows.push_back({rounds_, scopes[static_cast<int>(round.scope)], a.rank.rank, a.rank.host,
+        result.rows.push_back({number, scopes[static_cast<int>(round.scope)], a.rank.rank, a.rank.host,
                                round.experiments[i].a.rail, b.rank.rank, b.rank.host, round.experiments[i].b.rail,
                                bytes, seen.a_to_b, seen.b_to_a,
                                is_checked ? a.result.wrong + b.result.wrong : Row::unchecked,

@@ -7,12 +7,13 @@
 
 namespace rollcall::fabric {
 
-/// One errand's requests, on the loop's thread. Each process is asked in turn until it has answered or is lost.
+/// One batch in progress, on the event loop's thread. Each process is polled until it has responded or is lost.
 struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
     using Kind = net::Kind;
     using Outcome = net::Reply::Outcome;
 
-    /// Fewer than the loop allows, so that no request waits there while its delay runs out, nor does a roll call.
+    /// This is under the event loop's limit, so that neither a request with a start time nor a roll call has to wait
+    /// there.
     static constexpr int most_at_once = 200;
     static constexpr net::Seconds request_limit{3};
     static constexpr net::Seconds retry_delay{0.1};
@@ -51,11 +52,11 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
         finish_attempt(process, is_busy);
     }
 
-    // One miss may be no more than this process having been suspended.
+    // One missing reply proves nothing, because this process itself may have been suspended.
     void on_no_reply(int process, Outcome outcome) {
         watchdog.note_lost_neighbour();
         Recipient& recipient = recipients[process];
-        const bool is_overdue = patience_s > 0 && clock.elapsed_s() - recipient.silent_since_s >= patience_s;
+        const bool is_overdue = timeout_s > 0 && clock.elapsed_s() - recipient.silent_since_s >= timeout_s;
         if (++recipient.misses > 1 && (is_overdue || outcome == Outcome::refused)) {
             some_are_unreachable |= outcome == Outcome::unreachable;
             return finish_attempt(process, false);
@@ -74,7 +75,7 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
     std::vector<Recipient> recipients;
     std::vector<std::optional<std::string>> responses;
     std::uint64_t serial = 0;
-    double patience_s = 0;
+    double timeout_s = 0;
     double start_s = 0;
 
     const Stopwatch clock{};
@@ -85,15 +86,15 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
     std::promise<void> finished;
 };
 
-RpcClient::RpcClient(Watchdog& watchdog, int processes, double patience_s)
-    : watchdog_(watchdog), patience_s_(patience_s), is_lost_(processes) {}
+RpcClient::RpcClient(Watchdog& watchdog, int processes, double timeout_s)
+    : watchdog_(watchdog), timeout_s_(timeout_s), is_lost_(processes) {}
 
 std::vector<std::optional<std::string>> RpcClient::run(Batch batch) {
     constexpr std::chrono::milliseconds poll_interval{5};
     constexpr double margin = 2;
     const auto pending = std::make_shared<PendingBatch>(watchdog_, is_lost_.size());
     pending->serial = ++serial_;
-    pending->patience_s = patience_s_;
+    pending->timeout_s = timeout_s_;
     pending->start_s = batch.starts_together ? margin * delivery_s_ : 0;
     for (int process = 1; process < std::ssize(is_lost_); ++process) {
         if (is_lost_[process]) continue;

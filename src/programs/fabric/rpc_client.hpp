@@ -4,21 +4,22 @@
 
 namespace rollcall::fabric {
 
-/// Process 0 gives each process an order over the side channel, and collects the answers. Unlike a collective, that
-/// ends whoever is lost. It opens only short connections, a few hundred at a time.
+/// Sends a request from process 0 to each process over the side channel, and collects the responses. Unlike a
+/// collective call, it finishes even if processes are lost. It opens only short connections, a few hundred at a time.
 class RpcClient {
 public:
-    /// One that does not answer for `patience_s` is given up; with 0, only one that has ended.
-    RpcClient(Watchdog& watchdog, int processes, double patience_s);
+    /// A process is lost if it does not answer for `timeout_s`. With 0, it is lost only if it has ended.
+    RpcClient(Watchdog& watchdog, int processes, double timeout_s);
 
     struct Batch {
-        std::vector<std::string> requests;                              ///< by process
-        bool starts_together = false;                                   ///< rather than as each arrives
-        std::function<std::string(const std::string& request)> handle;  ///< process 0's own
+        std::vector<std::string> requests;  ///< by process
+                                            /// All processes start at the same time, not on receipt.
+        bool starts_together = false;
+        std::function<std::string(const std::string& request)> handle;  ///< handles the request of process 0
         std::function<void()> idle;                                     ///< called every few milliseconds while waiting
     };
 
-    /// The answers, by process. Nothing for one that is lost, now or before.
+    /// Returns each process's response, or nothing if it is lost, now or earlier.
     std::vector<std::optional<std::string>> run(Batch batch);
 
     bool is_lost(int process) const { return is_lost_[process]; }
@@ -27,10 +28,10 @@ private:
     struct PendingBatch;
 
     Watchdog& watchdog_;
-    double patience_s_;
+    double timeout_s_;
     std::vector<bool> is_lost_;
     std::uint64_t serial_ = 0;
-    double delivery_s_ = 0;  ///< how long the last orders took to reach all
+    double delivery_s_ = 0;  ///< how long the last batch took to reach every process
 };
 
 }  // namespace rollcall::fabric

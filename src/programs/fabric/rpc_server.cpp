@@ -12,7 +12,7 @@ struct RpcServer::State : std::enable_shared_from_this<State> {
     using Clock = std::chrono::steady_clock;
     using Kind = net::Kind;
 
-    /// A collector is kept waiting this long, so that it hears of the result at once without asking all the time.
+    /// A poll is held open this long, so that the client gets the response at once without polling all the time.
     static constexpr net::Seconds hold{1};
     static constexpr double longest_delay_s = 60;
 
@@ -54,7 +54,7 @@ struct RpcServer::State : std::enable_shared_from_this<State> {
         link->close();
     }
 
-    // These belong to the loop's thread.
+    // Only the event loop's thread uses these four.
     Watchdog& watchdog;
     std::uint64_t serial = 0;
     std::optional<std::string> result;

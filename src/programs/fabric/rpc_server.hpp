@@ -4,21 +4,21 @@
 
 namespace rollcall::fabric {
 
-/// The fixed start of an `order` frame. A `collect` frame holds nothing else.
+/// The start of a frame that carries a request. A frame that polls for the response contains nothing else.
 struct RpcHeader {
-    std::uint64_t serial = 0;  ///< from 1, so that an request that is sent twice is carried out once
-    double delay_s = 0;
+    std::uint64_t serial = 0;  ///< from 1, so that a request that is sent twice runs only once
+    double delay_s = 0;        ///< how long to wait before starting the request
 
     std::string followed_by(std::string_view body) const;
 };
 
-/// Where a process other than 0 gets its orders from the Dispatcher, and leaves its answers until they are collected.
+/// Receives the RpcClient's requests in a process other than 0, and keeps each response until it is collected.
 class RpcServer {
 public:
-    /// Every process must have one before the first order is sent.
+    /// Every process must have one before the first request is sent.
     explicit RpcServer(Watchdog& watchdog);
 
-    /// Waits for the next order, and for the moment at which to begin it. Calls `idle` every few milliseconds.
+    /// Waits for the next request, and for its start time. Calls `idle` every few milliseconds.
     std::string next_request(const std::function<void()>& idle);
     void respond(std::string result);
 

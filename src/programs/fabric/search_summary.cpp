@@ -62,11 +62,11 @@ std::string what_was_not_covered(const search::Search& search, const HostEvidenc
     std::vector<std::string> gaps;
     if (pairs.size() < all_pairs) {
         gaps.push_back(fmt::format("{} of the {} pairs of hosts{}", all_pairs - pairs.size(), all_pairs,
-                                   evidence.options.all_pairs ? "" : " (--all-pairs)"));
+                                   evidence.options.all_pairs ? "" : " (use --all-pairs)"));
     }
-    if (fabric.switches.empty() && fabric.hosts.size() > 3)
-        gaps.emplace_back("the switches' uplinks as such (--topology)");
-    if (evidence.options.min_busbw == 0) gaps.emplace_back("a slowness that all share (--min-busbw)");
+    if (fabric.switches.empty() && fabric.hosts.size() > 3) gaps.emplace_back("each switch's uplink (use --topology)");
+    if (evidence.options.min_busbw == 0)
+        gaps.emplace_back("a slowdown that affects all hosts equally (use --min-busbw)");
     const auto has_rails = [](const search::Host& host) { return host.rails > 1; };
     if (fabric.hosts.size() > 1 && std::ranges::any_of(fabric.hosts, has_rails))
         gaps.emplace_back("traffic from one rail to another");
@@ -80,7 +80,7 @@ void add_port_counters(RunRecord& record, const HostEvidence& evidence) {
     for (Finding& finding : record.findings) {
         const auto changes = evidence.port_changes.find(finding.host);
         if (changes == evidence.port_changes.end()) continue;
-        finding.text += fmt::format(" Over the run, its {}.", describe(changes->second));
+        finding.text += fmt::format(" On that host during the run, {}.", describe(changes->second));
         named.insert(finding.host);
     }
     std::vector<std::string> others;
@@ -89,10 +89,10 @@ void add_port_counters(RunRecord& record, const HostEvidence& evidence) {
         if (any_has_risen(changes) && !named.contains(host)) others.push_back(host);
     }
     if (others.empty()) return;
-    record.facts.push_back(
-        {"", fabric_note_key,
-         fmt::format("port error counters rose on {}, which no finding blames. The fact {} has them.", list_of(others),
-                     counters_key)});
+    record.facts.push_back({"", fabric_note_key,
+                            fmt::format("port error counters rose on {}, although no fault was found there. Check the "
+                                        "cables if this happens again. The counts are stored as the fact {}.",
+                                        list_of(others), counters_key)});
 }
 
 void add_transport(RunRecord& record, const std::vector<RankTransport>& transports) {
@@ -117,9 +117,9 @@ RunRecord search_summary(const search::Search& search, const HostEvidence& evide
 
     const auto note = [&](std::string text) { record.facts.push_back({"", fabric_note_key, std::move(text)}); };
     note(is_over ? what_was_not_covered(search, evidence)
-                 : "the search did not finish, so no host is good, and there may be more faults.");
+                 : "the search did not finish, so no host is cleared, and there may be more faults. Run it again.");
     if (diagnosis.transient_slowdowns > 0) {
-        note(fmt::format("{} between sound parts did not recur, and {} put down to noise.",
+        note(fmt::format("{} between healthy parts did not repeat, and {} treated as noise.",
                          count_of(diagnosis.transient_slowdowns, "slow measurement"),
                          diagnosis.transient_slowdowns == 1 ? "was" : "were"));
     }
@@ -140,12 +140,12 @@ void replace_search_summary(RunRecord& record, const RunRecord& earlier, const R
 }
 
 std::vector<Fact> node_name_facts(const std::vector<HostIdentity>& identities) {
-    // A name that several hosts give was forwarded to them, and is at most one's own.
-    std::map<std::string_view, int> claims;
-    for (const HostIdentity& identity : identities) ++claims[identity.node];
+    // If several hosts give the same name, the launcher has forwarded it, and it cannot be trusted.
+    std::map<std::string_view, int> hosts_per_name;
+    for (const HostIdentity& identity : identities) ++hosts_per_name[identity.node];
     std::vector<Fact> facts;
     for (const HostIdentity& identity : identities) {
-        if (!identity.node.empty() && identity.node != identity.host && claims[identity.node] == 1)
+        if (!identity.node.empty() && identity.node != identity.host && hosts_per_name[identity.node] == 1)
             facts.push_back({identity.host, node_name_key, identity.node});
     }
     return facts;

@@ -8,7 +8,7 @@
 #include "programs/fabric/search/search.hpp"
 #include "system/port_counters.hpp"
 
-// From the planner's diagnosis to what the record says.
+// Turns the search's diagnosis into the findings and facts of the record.
 
 namespace rollcall::fabric {
 
@@ -16,23 +16,24 @@ namespace rollcall::fabric {
 struct HostEvidence {
     std::vector<std::vector<Rank>> ranks;  ///< by host and rail
     search::SearchOptions options;
-    std::vector<std::string> broken_hosts;                        ///< that never had ranks, and are to be drained
-    std::vector<std::string> suspect_hosts;                       ///< that something else keeps from being good
+    std::vector<std::string> broken_hosts;                        ///< that got no ranks because their GPUs are unusable
+    std::vector<std::string> suspect_hosts;                       ///< that another finding keeps from being good
     std::map<std::string, std::vector<PortChange>> port_changes;  ///< by host
     std::map<int, RankTransport> transports;  ///< by rank, of those that have connected to another host
 };
 
-/// The part of a record that the search has filled so far: its findings, notes, standings and transport.
+/// The part of a record that the search has produced so far: findings, notes, host statuses and transport.
 RunRecord search_summary(const search::Search& search, const HostEvidence& evidence, bool is_over);
 
-/// Puts `latest` in the place of `earlier`, both from `search_summary`.
+/// Replaces `earlier` with `latest` in `record`. Both come from `search_summary`.
 void replace_search_summary(RunRecord& record, const RunRecord& earlier, const RunRecord& latest);
 
 /// Slurm's names for the hosts, where they differ.
 std::vector<Fact> node_name_facts(const std::vector<HostIdentity>& identities);
 std::map<std::string, std::string> node_names_in(const RunRecord& record);
 
-/// Gives the standings their nodes' names. `last_findings` ended the job early: a host that they call lost is bad.
+/// Adds Slurm's node names to the host statuses. `last_findings` are those that ended the job early, and a host that
+/// they report as hung is bad.
 void finalize_host_statuses(RunRecord& record, const std::vector<Finding>& last_findings);
 
 }  // namespace rollcall::fabric

@@ -4,25 +4,25 @@
 #include "judge/transport.hpp"
 #include "programs/fabric/search/experiment.hpp"
 
-// What the lead asks of one end of an experiment, and what it hears back.
+// What the coordinator asks of one end of an experiment, and the result that it gets back.
 
 namespace rollcall::fabric {
 
-/// All ends finish one step before any begins the next. From `prepare_buffers` to `disconnect` they make a round.
+/// All ends finish one step before any begins the next. A round has the steps from `prepare_buffers` to `disconnect`.
 enum class Step {
-    start,            ///< open the GPU, and tell of its memory
-    prepare_buffers,  ///< the same if need be, allocate, and invite; the last in which a failure is the end's own for
-                      ///< certain
+    start,  ///< open the GPU, and report its free memory
+    /// Open the GPU if necessary, allocate, and create the unique id. Up to this step, an end's failure is its own.
+    prepare_buffers,
     connect,
     transfer,
     disconnect,
-    abandon,  ///< in place of `disconnect`, after a failure at the other end
+    abandon,  ///< instead of `disconnect`, after a failure at the other end
 };
 
 struct StepRequest {
     Step step = Step::start;
     int rank = 0;
-    int peer = 0;             ///< its rank
+    int peer = 0;             ///< the other end's rank
     std::uint64_t bytes = 0;  ///< of a message
     PeerInfo peer_info;
     std::int64_t slots = 1;  ///< messages that each buffer holds
@@ -36,27 +36,27 @@ struct StepRequest {
         visit("member", self.peer_info.member);
         visit("peer_process", self.peer_info.peer_process);
         visit("round", self.peer_info.round);
-        visit("invitation", self.peer_info.unique_id);
+        visit("unique_id", self.peer_info.unique_id);
     }
 };
 
 struct StepResult {
-    search::Outcome outcome = search::Outcome::measured;  ///< which here means that nothing went wrong
-    bool blames_peer = false;                             ///< the failure only follows from the other end's
-    bool is_aborted = false;                              ///< a call failed or hung, which wrong data alone is not
+    search::Outcome outcome = search::Outcome::measured;  ///< `measured` means that the step succeeded
+    bool blames_peer = false;                             ///< the failure was caused by the other end's
+    bool is_aborted = false;                              ///< a call failed or hung; wrong data alone does not abort
     std::string detail;
     std::int64_t wrong = 0;  ///< elements
-    CallCount calls;         ///< transfers, in the step that this is the account of
+    CallCount calls;         ///< the transfers of this step
 
     Memory memory;
     std::vector<std::uint8_t> unique_id;
     double rate = 0;  ///< GB/s at which it sent
-    /// One after `connect` on a GPU, and otherwise none. It holds if the peer is on another host.
+    /// Has one entry after `connect` on a GPU, and otherwise none. It is valid only if the peer is on another host.
     std::vector<RankTransport> transport;
 
     bool is_ok() const { return outcome == search::Outcome::measured; }
 
-    /// Wrong data that was seen before remains the outcome.
+    /// Records a failure or a hang. If wrong data was found earlier, that remains the outcome.
     void abort(search::Outcome how, std::string why) {
         constexpr std::size_t longest = 400;
         is_aborted = true;
@@ -74,14 +74,14 @@ struct StepResult {
         visit("wrong", self.wrong);
         CallCount::fields(self.calls, visit);
         visit("memory", self.memory);
-        visit("invitation", self.unique_id);
+        visit("unique_id", self.unique_id);
         visit("rate", self.rate);
         visit("transport", self.transport);
-        visit("is_broken_off", self.is_aborted);
+        visit("is_aborted", self.is_aborted);
     }
 };
 
-/// What holds for all of a rank's experiments.
+/// The settings that apply to all of a rank's experiments.
 struct TesterConfig {
     Rank rank;
     int warmups = 0;
@@ -102,7 +102,7 @@ struct TesterConfig {
     }
 };
 
-/// CUDA can take a minute to start on a host of many GPUs, so it gets this many timeouts more.
+/// CUDA can take a minute to start on a host with many GPUs, so starting may take this many extra timeouts.
 constexpr double extra_start_timeouts = 3;
 
 }  // namespace rollcall::fabric

@@ -11,7 +11,8 @@
 namespace rollcall::fabric {
 namespace {
 
-/// A worker is kept from round to round, since CUDA is slow to start, and replaced after any failure.
+/// One worker process for each GPU. A worker is kept from round to round, since CUDA is slow to start, and is replaced
+/// after any failure.
 class WorkerPool final : public StepExecutor {
 public:
     WorkerPool(std::vector<TesterConfig> ranks, std::function<void()> pulse)
@@ -29,10 +30,10 @@ public:
         }
         while (!busy.empty()) {
             constexpr int poll_interval_ms = 100;
-            std::vector<pollfd> lines;
-            lines.reserve(busy.size());
-            for (const std::size_t i : busy) lines.push_back({workers_.at(steps[i].rank).descriptor(), POLLIN, 0});
-            poll(lines.data(), lines.size(), poll_interval_ms);
+            std::vector<pollfd> sockets;
+            sockets.reserve(busy.size());
+            for (const std::size_t i : busy) sockets.push_back({workers_.at(steps[i].rank).descriptor(), POLLIN, 0});
+            poll(sockets.data(), sockets.size(), poll_interval_ms);
             std::erase_if(busy, [&](std::size_t i) {
                 pulse_();
                 const std::optional<StepResult> result = workers_.at(steps[i].rank).result();
@@ -56,7 +57,7 @@ public:
     bool has_pending_calls() const override { return false; }
 
 private:
-    /// Returns whether there is an account to wait for.
+    /// Returns whether there is a result to wait for.
     bool assign(const StepRequest& request) {
         pulse_();
         if (request.step == Step::abandon) {
@@ -65,7 +66,7 @@ private:
         }
         const auto config =
             std::ranges::find(ranks_, request.rank, [](const TesterConfig& each) { return each.rank.rank; });
-        if (config == ranks_.end()) throw Failure("an order came for another process's rank");
+        if (config == ranks_.end()) throw Failure("this process received a step for a rank that it does not have");
         workers_.try_emplace(request.rank, *config).first->second.assign(request);
         return true;
     }

@@ -4,12 +4,12 @@
 
 namespace rollcall::fabric {
 
-/// A process's ranks, as the ends of experiments. No call waits for ever, unless MPI itself blocks.
+/// Runs steps on the ranks of this process. Every call has a timeout, unless MPI itself blocks.
 class StepExecutor {
 public:
     virtual ~StepExecutor() = default;
 
-    /// All at once. An account for each.
+    /// Runs all the steps at the same time, and returns a result for each.
     virtual std::vector<StepResult> perform(const std::vector<StepRequest>& steps) = 0;
     /// Releases the GPUs.
     virtual void close() = 0;
@@ -17,7 +17,7 @@ public:
     virtual bool has_pending_calls() const = 0;
 };
 
-/// For GPUs, or for the one rank in host memory. `pulse` is called now and then for as long as the station is in time.
+/// An executor for GPUs, or for one rank in host memory. It calls `pulse` regularly while no timeout has expired.
 std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> pulse);
 
 }  // namespace rollcall::fabric

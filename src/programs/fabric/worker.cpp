@@ -17,11 +17,12 @@
 #include "ranks/affinity.hpp"
 #include "system/system_files.hpp"
 #include "transport/transport_log.hpp"
+#include "vendors/gpu_runtime.hpp"
 
 namespace rollcall::fabric {
 namespace {
 
-/// The worker's end of the socket, which keeps the bounds of messages.
+/// The worker's end of the socket, which preserves message boundaries.
 constexpr int parent_socket = 3;
 constexpr const char* exit_message = "go";
 
@@ -39,7 +40,8 @@ void send_to(int socket, const std::string& message) {
     while (::send(socket, message.data(), message.size(), MSG_NOSIGNAL) < 0 && errno == EINTR) continue;
 }
 
-/// A launcher must not wait for a worker, nor a peer miss the parent's death, over a socket that MPI let it inherit.
+/// A worker must not keep MPI's sockets open, or the launcher would wait for it, and peers would not see its parent
+/// die.
 void close_inherited_descriptors() {
     for (const auto& entry : system_files::entries_of("/proc/self/fd")) {
         const int descriptor = to_number<int>(entry.filename().string()).value_or(0);
@@ -47,7 +49,7 @@ void close_inherited_descriptors() {
     }
 }
 
-/// NCCL before 2.22 prints its version there whenever it logs, and a worker has nothing else to print.
+/// NCCL before 2.22 prints its version to standard output whenever it logs, and a worker has nothing else to print.
 void discard_standard_output() {
     const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (null < 0) return;
@@ -55,7 +57,7 @@ void discard_standard_output() {
     close(null);
 }
 
-/// Not fork, which some RDMA stacks do not survive. Returns errno's value.
+/// This avoids fork, which some RDMA stacks do not survive. Returns an errno value.
 int spawn_self(int socket, pid_t& pid) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -73,16 +75,17 @@ int serve_as_worker() {
     socklen_t size = sizeof parent;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getsockopt(parent_socket, SOL_SOCKET, SO_PEERCRED, &parent, &size) != 0 || parent.pid != getppid()) {
-        fmt::print(stderr, "error: {} is for the processes that fabric_test starts itself.\n", worker_flag);
+        fmt::print(stderr, "error: {} is only for the processes that fabric_test starts itself. Leave it out.\n",
+                   worker_flag);
         return usage_exit_code;
     }
-    // A launcher signals every process of the job. To die of that would look like a fault of the GPU.
+    // A launcher signals every process of the job. If a worker died of that, it would look like a fault of its GPU.
     std::signal(SIGTERM, SIG_IGN);
     std::signal(SIGINT, SIG_IGN);
     prctl(PR_SET_NAME, "fabric_worker");
     close_inherited_descriptors();
 
-    // Tearing NCCL down can block, so that is done only when all is well.
+    // Shutting NCCL down can block, so a worker does that only on a normal exit.
     const auto next_message = [] {
         std::string message = receive_from(parent_socket, 0).value_or("");
         if (message.empty()) std::_Exit(exit_code(Verdict::error));
@@ -95,11 +98,12 @@ int serve_as_worker() {
     if (!log.is_asked_for()) discard_standard_output();
     const auto on_status = [](const TesterStatus& status) { send_to(parent_socket, encode(status)); };
     PairTester tester(
-        config, [&] { return make_nccl_pair_end(config.rank, config.shares_gpu); }, on_status);
+        config, [&] { return make_gpu_pair_end(config.rank, config.shares_gpu); }, on_status);
     for (std::string message; (message = next_message()) != exit_message;) {
         const auto request = decode<StepRequest>(message);
         StepResult result = tester.perform(request);
-        // After every step, since reading the log also passes on the user's lines before a failure ends this process.
+        // The log is read after every step, since that also forwards the user's lines before a failure ends this
+        // process.
         const NcclRank logged = log.logged({config.rank}).front();
         if (request.step == Step::connect) result.transport = {log.transport_of(logged, true)};
         if (result.is_aborted) output.flush_within(std::chrono::milliseconds(500));
@@ -123,7 +127,8 @@ Worker::Worker(const TesterConfig& config) : config_(config) {
 }
 
 Worker::~Worker() {
-    // Its successor needs the GPU's memory. But one that is wedged in the driver never ends.
+    // The next worker needs the GPU's memory, so this waits for the exit. The wait is limited, because a process that
+    // is blocked in the driver never ends.
     const double longest_s = config_.timeout_s > 0 ? std::min(config_.timeout_s / 2, 5.0) : 5.0;
     if (!has_ended()) kill(pid_, SIGKILL);
     for (const Stopwatch clock; !has_ended() && clock.elapsed_s() < longest_s;)
@@ -146,7 +151,7 @@ std::optional<StepResult> Worker::result() {
         }
         latest_ = decode<TesterStatus>(*message);
         if (latest_.is_last) return latest_.result;
-        deadline_ = Deadline(config_.timeout_s, latest_.stretch_s);
+        deadline_ = Deadline(config_.timeout_s, latest_.extra_timeout_s);
     }
     if (!deadline_.has_expired()) return std::nullopt;
     latest_.result.abort(search::Outcome::hung,
@@ -165,7 +170,7 @@ bool Worker::has_ended() {
 void Worker::send(const std::string& message) const { send_to(socket_, message); }
 
 std::string Worker::describe_exit() {
-    // Its socket closes a moment before it can be waited for.
+    // The socket closes a moment before the process can be waited for.
     for (const Stopwatch clock; !has_ended() && clock.elapsed_s() < 0.5;) std::this_thread::yield();
     const int status = status_.value_or(0);
     return fmt::format("the worker process of rank {} {} while {}", config_.rank.rank,

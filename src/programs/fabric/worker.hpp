@@ -7,30 +7,31 @@
 
 namespace rollcall::fabric {
 
-/// The only argument of this program when it is started as a Worker.
+/// The only argument that this program gets when it is started as a Worker.
 constexpr const char* worker_flag = "--as-worker";
 
-/// Its `main`.
+/// The `main` of a worker process.
 int serve_as_worker();
 
-/// A process that holds one GPU and runs its Contestant. NCCL's abort can itself block, but a process can be killed.
-/// It dies with the thread that started it.
+/// A child process that owns one GPU and runs its PairTester. It is a process because NCCL's abort can itself block,
+/// while a process can always be killed. It dies with the thread that started it.
 class Worker {
 public:
     /// Throws Failure.
     explicit Worker(const TesterConfig& config);
-    /// Kills it, unless it has ended.
+    /// Kills the process, unless it has ended.
     ~Worker();
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
 
     void assign(const StepRequest& request);
-    /// Readable when there is news.
+    /// Becomes readable when the worker has sent a status.
     int descriptor() const { return socket_; }
-    /// Never waits. Empty while it is at work and in time. After an account that is broken off, it is of no more use.
+    /// Does not block. Empty while the step is running and has not timed out. After an aborted result, the worker
+    /// cannot be used again.
     std::optional<StepResult> result();
 
-    /// Asks it to release its GPU and end.
+    /// Asks the worker to release its GPU and exit.
     void request_exit() const;
     bool has_ended();
 

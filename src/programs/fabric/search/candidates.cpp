@@ -7,7 +7,7 @@
 namespace rollcall::search {
 namespace {
 
-/// Numbers keys from 0, as they first come.
+/// Numbers keys from 0, in the order of their first use.
 template <class Key>
 class Numbering {
 public:

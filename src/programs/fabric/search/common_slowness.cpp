@@ -42,7 +42,7 @@ std::vector<Fault> slow_rails(const StageHistory& history, const Speeds& speeds,
 std::vector<Fault> under_limit(const StageHistory& history, const Speeds& speeds, std::span<const int> candidates,
                                double limit) {
     const double least = std::log(limit);
-    std::vector<double> middles(history.size(), std::nan(""));
+    std::vector<double> medians(history.size(), std::nan(""));
     std::vector<std::vector<int>> evidence(history.size());
     std::vector<int> under;
     std::vector<int> untested;
@@ -58,28 +58,28 @@ std::vector<Fault> under_limit(const StageHistory& history, const Speeds& speeds
         if (own.empty() && speeds.status(candidate) == SpeedStatus::unmeasured) untested.push_back(candidate);
         if (own.empty()) continue;
         ++judged;
-        middles[candidate] = quantile(std::move(own), 0.5);
-        if (middles[candidate] < least) under.push_back(candidate);
+        medians[candidate] = quantile(std::move(own), 0.5);
+        if (medians[candidate] < least) under.push_back(candidate);
     }
 
     std::vector<Fault> faults;
     if (!untested.empty()) faults.push_back({.conclusion = Conclusion::untested, .ports = history.ports_of(untested)});
     if (under.empty()) return faults;
 
-    // With a limit near the usual rate, the unluckiest of many healthy ones misses it every time.
+    // With a limit near the usual rate, some of many healthy candidates miss it in every round by chance.
     constexpr double false_positive_rate = 0.001;
     const ExpectedRate& expected_rate = speeds.expected_rate(history[under.front()].kind);
     const double by_chance =
         expected_rate.noise * std::sqrt(2 * std::log(static_cast<double>(judged) / false_positive_rate));
-    // One is named only if it never reached the limit, with two partners that do, in a cluster where most do.
+    // A candidate is blamed only if it never reached the limit, two of its partners reach it, and so do most others.
     const auto is_own_fault = [&](int candidate) {
-        if ((expected_rate.log_rate - middles[candidate]) * std::sqrt(evidence[candidate].size()) <= by_chance)
+        if ((expected_rate.log_rate - medians[candidate]) * std::sqrt(evidence[candidate].size()) <= by_chance)
             return false;
         std::vector<int> fast_partners;
         for (const int r : evidence[candidate]) {
             const PairResult& result = history.results()[r];
             if (result.speed >= least) return false;
-            if (middles[result.other(candidate)] >= least) fast_partners.push_back(result.other(candidate));
+            if (medians[result.other(candidate)] >= least) fast_partners.push_back(result.other(candidate));
         }
         return 2 * under.size() < judged &&
                std::ranges::count(fast_partners, fast_partners.empty() ? -1 : fast_partners[0]) <
@@ -94,12 +94,12 @@ std::vector<Fault> under_limit(const StageHistory& history, const Speeds& speeds
         if (is_own_fault(candidate)) {
             faults.push_back({.symptom = Symptom::under_limit,
                               .ports = {history[candidate].port},
-                              .rate = std::exp(middles[candidate]),
+                              .rate = std::exp(medians[candidate]),
                               .expected = limit,
                               .evidence = history.trials_of(evidence[candidate])});
         } else {
             shared.ports.push_back(history[candidate].port);
-            shared_speeds.push_back(middles[candidate]);
+            shared_speeds.push_back(medians[candidate]);
         }
     }
     if (shared_speeds.empty()) return faults;

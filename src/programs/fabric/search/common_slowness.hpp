@@ -3,15 +3,15 @@
 #include "programs/fabric/search/fault.hpp"
 #include "programs/fabric/search/speeds.hpp"
 
-// Slowness that comparing an entrant with its neighbours cannot show. The faults lack their scope.
+// Slowness that a comparison of a candidate with its peers cannot show. These functions do not set a fault's `scope`.
 
 namespace rollcall::search {
 
-/// Rails that are slower than the fastest rail on every node of a kind, whose entrants are given.
+/// The rails that are slower than the fastest rail on every node. `candidates` are all of one kind.
 std::vector<Fault> slow_rails(const StageHistory& history, const Speeds& speeds, std::span<const int> candidates,
                               double tolerance);
 
-/// Those of `candidates`, all of one kind, that are under `limit` GB/s.
+/// Faults for the `candidates` that are under `limit` GB/s. They are all of one kind.
 std::vector<Fault> under_limit(const StageHistory& history, const Speeds& speeds, std::span<const int> candidates,
                                double limit);
 

@@ -20,8 +20,8 @@ bool is_about_a_link(const Fault& fault) {
            (fault.conclusion == Conclusion::inconclusive && !fault.evidence.empty());
 }
 
-/// When nothing works among a host's GPUs, the rails can still show that only some of them are to blame.
-void narrow_dead_hosts(std::vector<Fault>& faults) {
+/// When no pair of a host's GPUs works, the stage on the rails may still show that only some of them are faulty.
+void drop_faults_that_rails_narrow_down(std::vector<Fault>& faults) {
     std::set<std::pair<int, Symptom>> narrowed;
     for (const Fault& fault : faults) {
         if (fault.scope == Scope::rails && fault.conclusion == Conclusion::part)
@@ -35,7 +35,7 @@ void narrow_dead_hosts(std::vector<Fault>& faults) {
     });
 }
 
-/// Whatever else is known of its ends, wrong data must be reported as such.
+/// Adds a fault for each trial with wrong data that no fault covers yet, because wrong data must always be reported.
 void keep_all_corruption(std::vector<Fault>& faults, std::span<const Trial> trials) {
     std::set<Port> named;
     std::set<int> cited;
@@ -57,7 +57,7 @@ void keep_all_corruption(std::vector<Fault>& faults, std::span<const Trial> tria
     }
 }
 
-/// With all pairs, a slow uplink also shows as a slow link between every host behind it and every other.
+/// With --all-pairs, a slow uplink also shows as a slow link from every host under it to every other host.
 void drop_links_over_slow_uplinks(const Fabric& fabric, std::vector<Fault>& faults) {
     std::set<Port> uplinks;
     for (const Fault& fault : faults) {
@@ -78,7 +78,8 @@ void drop_links_over_slow_uplinks(const Fabric& fabric, std::vector<Fault>& faul
     });
 }
 
-/// Faults that differ only in their rails become one, with the figures of the slowest. So do those behind one switch.
+/// Merges faults that differ only in their rails, and keeps the figures of the slowest. `host_or_uplink` faults under
+/// one switch are merged too.
 std::vector<Fault> merge_rails(const Fabric& fabric, std::vector<Fault> faults) {
     std::vector<Fault> merged;
     std::map<std::tuple<Conclusion, Symptom, Scope, std::vector<int>>, std::size_t> places;
@@ -110,7 +111,8 @@ std::vector<Fault> merge_rails(const Fabric& fabric, std::vector<Fault> faults) 
 
 bool blames_one_host(const Fault& fault) {
     if (fault.scope == Scope::uplinks || fault.symptom == Symptom::none || !is_one_node(fault)) return false;
-    // Whichever of a host's own GPUs or links it is, it is in that host. But a limit may just be set too high.
+    // Any fault among a host's own GPUs is in that host, whichever GPU or link it is. A missed limit is an exception,
+    // because the limit may be too high.
     return fault.conclusion == Conclusion::part ||
            (fault.scope == Scope::within_host && fault.symptom != Symptom::under_limit);
 }
@@ -118,7 +120,7 @@ bool blames_one_host(const Fault& fault) {
 Diagnosis make_diagnosis(const Fabric& fabric, std::vector<Fault> faults, std::span<const Trial> trials) {
     reattribute_shared_paths(fabric, faults, trials);
     reattribute_unique_routes(fabric, faults, trials);
-    narrow_dead_hosts(faults);
+    drop_faults_that_rails_narrow_down(faults);
     drop_links_over_slow_uplinks(fabric, faults);
     keep_all_corruption(faults, trials);
     Diagnosis diagnosis{.faults = merge_rails(fabric, std::move(faults))};

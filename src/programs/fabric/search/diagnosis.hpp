@@ -4,14 +4,15 @@
 
 namespace rollcall::search {
 
-/// Whether the fault lies in one host for certain, which is then to be drained.
+/// Whether the fault is certainly in one host, which should then be drained.
 bool blames_one_host(const Fault& fault);
 
-/// Merges each node's like faults, drops those that others explain, and sorts the hosts.
+/// Merges faults that differ only in their rail, drops those that other faults explain, and lists the good and bad
+/// hosts.
 Diagnosis make_diagnosis(const Fabric& fabric, std::vector<Fault> faults, std::span<const Trial> trials);
 
-/// By host and rail: whether some fault touches it, or a switch above it. Lacking peers, being an end of a
-/// faulty link, or missing the limit with others counts only if `is_strict`.
+/// For each host and rail, whether any fault includes that port or a switch above it. Only with `is_strict` does it
+/// count to have no peers, to be an end of a faulty link, or to miss the limit together with others.
 std::vector<std::vector<bool>> suspect_ports(const Fabric& fabric, std::span<const Fault> faults, bool is_strict);
 
 }  // namespace rollcall::search

@@ -9,10 +9,10 @@
 namespace rollcall::search {
 namespace {
 
-/// More would not make an estimate noticeably better.
+/// More samples would not make an estimate noticeably better.
 constexpr std::size_t enough_samples = 2048;
 
-/// Odd, so that a sample does not keep to one rail.
+/// The stride is odd, so that the samples do not all come from one rail.
 std::size_t stride_for(std::size_t count) { return (count / enough_samples) | 1; }
 
 struct Spread {
@@ -27,7 +27,7 @@ Spread median_and_mad(std::vector<double> values) {
     return {middle, deviations_per_mad * quantile(std::move(values), 0.5)};
 }
 
-/// Of the values within three deviations of `start`.
+/// The mean and deviation of the values within three deviations of `start`.
 Spread trimmed(const std::vector<double>& values, const Spread& start) {
     constexpr double lost_by_trimming = 0.9866;
     double count = 0;
@@ -49,13 +49,13 @@ Pair route_of(const StageHistory& history, const PairResult& result) {
     return std::minmax(history[result.a].port.rail, history[result.b].port.rail);
 }
 
-/// Routes are compared by their fastest matches, since no fault makes one faster.
+/// Routes are compared by their fastest results, since no fault makes a route faster.
 std::map<Pair, double> find_offsets(const StageHistory& history, std::span<const int> results,
                                     const ExpectedRateOptions& options) {
     struct Route {
         std::vector<double> speeds;
         int first_node = -1;
-        bool has_two_nodes = false;  ///< else its speed says nothing of how the hosts are built
+        bool has_two_nodes = false;  ///< the results of one node do not show how hosts are designed
     };
     std::map<Pair, Route> routes;
     for (std::size_t i = 0, stride = stride_for(results.size()); i < results.size(); i += stride) {
@@ -78,8 +78,8 @@ std::map<Pair, double> find_offsets(const StageHistory& history, std::span<const
     return offsets;
 }
 
-/// One slow host in four spoils half the matches, which defeats their median. It is still only a quarter of the
-/// entrants, so those are sifted first, by their best matches.
+/// If one host in four is slow, so are half of the results, and their median is wrong. Only a quarter of the candidates
+/// are slow, though. So this first drops the candidates whose best result is unusually slow.
 std::vector<double> speeds_of_typical_candidates(const StageHistory& history, std::span<const int> candidates,
                                                  std::span<const int> results, const std::vector<double>& speeds,
                                                  double tolerance) {
@@ -97,7 +97,7 @@ std::vector<double> speeds_of_typical_candidates(const StageHistory& history, st
         if (!bests.empty()) break;
     }
     const Spread usual = median_and_mad(bests);
-    const double upper_deviation = quantile(std::move(bests), 0.84) - usual.middle;  // which no slow one widens
+    const double upper_deviation = quantile(std::move(bests), 0.84) - usual.middle;  // slow ones do not widen this
     const double least = usual.middle - std::max(tolerance, 2.5 * std::min(usual.deviation, upper_deviation));
 
     std::vector<double> kept;
@@ -128,7 +128,8 @@ ExpectedRate estimate_expected_rate(const StageHistory& history, std::span<const
     const std::vector<double> typical =
         speeds_of_typical_candidates(history, candidates, results, residuals, options.tolerance);
     expected_rate.samples = static_cast<int>(typical.size() * stride_for(results.size()));
-    // Healthy parts may differ by the tolerance, however well each repeats itself. And a few samples may agree by luck.
+    // The noise has a lower bound, because healthy parts may differ by the tolerance even if each is steady, and
+    // because a few samples may agree by chance.
     const double least_noise = options.tolerance * std::clamp(std::sqrt(8.0 / expected_rate.samples), 0.25, 1.4);
     Spread spread = median_and_mad(typical);
     for (int pass = 0; pass < 3; ++pass)

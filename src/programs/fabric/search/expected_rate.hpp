@@ -4,26 +4,26 @@
 
 #include "programs/fabric/search/stage_history.hpp"
 
-// What a healthy pair gives, found without knowing which pairs are healthy. Speeds are logarithms throughout.
+// Estimates the rate of a healthy pair without knowing which pairs are healthy. A speed is the logarithm of a rate.
 
 namespace rollcall::search {
 
-/// For one kind of entrant.
+/// The estimate for one kind of candidate.
 struct ExpectedRate {
     double log_rate = 0;
-    double noise = 0;  ///< one measurement's standard deviation, rounded up for the fewness of `samples`
-    int samples = 0;   ///< that they rest on; 0 when nothing of this kind was measured
-    /// By route, where that differs from `log_rate`: a route is the two rails that a match joins.
+    double noise = 0;  ///< the standard deviation of one measurement, increased when there are few `samples`
+    int samples = 0;   ///< the number of results behind the estimate; 0 if there are none
+    /// The difference from `log_rate` for each route that has one. A route is the two rails that a pair connects.
     std::map<Pair, double> offsets;
 };
 
 struct ExpectedRateOptions {
     double tolerance = 0;
-    std::size_t least_for_offset = 0;  ///< a route with fewer matches is taken to be like the others
+    std::size_t least_for_offset = 0;  ///< a route with fewer results gets no offset
 };
 
-/// `results` are measured ones of one kind, and `candidates` all of that kind. Sets those matches' `residuals`, which
-/// say how much faster than the norm each was.
+/// `results` are the measured results of one kind, and `candidates` are all of that kind. Sets the `residuals` of those
+/// results: each one's speed minus the expected speed.
 ExpectedRate estimate_expected_rate(const StageHistory& history, std::span<const int> candidates,
                                     std::span<const int> results, const ExpectedRateOptions& options,
                                     std::vector<double>& residuals);

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-// What the search for a fault knows of the cluster, what it asks for, and what it is told.
+// The inputs and outputs of the search: the cluster, the experiments that it asks for, and their results.
 
 namespace rollcall::search {
 
 struct Host {
     std::string name;
     std::string kind;  ///< only hosts of one kind are compared
-    int rails = 1;     ///< its GPUs; in host memory, its processes
+    int rails = 1;     ///< the number of its GPUs, or in host memory of its processes
     int leaf = -1;     ///< its switch, or -1 when that is not known
 };
 
@@ -25,7 +25,8 @@ struct Fabric {
     std::vector<Switch> switches;  ///< empty without a topology
 };
 
-/// One rail of a host. In a Fault among the uplinks, `node` is a switch instead.
+/// One rail of a host: its Nth GPU and the NIC that this GPU uses. In the scope `uplinks`, the `node` of a fault or a
+/// candidate is a switch instead.
 struct Port {
     int node = 0;
     int rail = 0;
@@ -42,29 +43,29 @@ struct Experiment {
     Port b;
 };
 
-/// No port is in two of its experiments, so they all run side by side.
+/// No port is in two experiments of a round, so they all run at the same time.
 struct Round {
     Scope scope = Scope::rails;
     std::vector<Experiment> experiments;
 };
 
-/// From best to worst, after `not_run`, which says nothing of either end.
+/// Ordered from best to worst, after `not_run`, which says nothing about either end.
 enum class Outcome { not_run, measured, failed, hung, corrupt };
 
 struct Observation {
-    /// An end that failed before it had anything to do with the other, as a GPU does that will not start.
+    /// The end that failed on its own, before it connected to the other. An example is a GPU that does not start.
     enum class FailedEnd { unknown, a, b, both };
 
     Outcome outcome = Outcome::not_run;
     double a_to_b = 0;  ///< GB/s from `a` to `b`; above 0 when measured
     double b_to_a = 0;
     FailedEnd failed_end = FailedEnd::unknown;
-    std::string detail;  ///< of a failure: a phrase such as the library's error
+    std::string detail;  ///< describes a failure, for example with the library's error
 };
 
-/// An experiment that has been made.
+/// An experiment that has run, with its result.
 struct Trial {
-    int round = 0;  ///< from 1, over all scopes
+    int round = 0;  ///< counted from 1 over the whole search
     Scope scope = Scope::rails;
     Experiment experiment;
     Observation observation;

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "core/text.hpp"
 #include "programs/fabric/search/diagnosis.hpp"
+#include "programs/fabric/search/part_names.hpp"
 
 namespace rollcall::search {
 namespace {
@@ -25,26 +25,15 @@ Verdict verdict_for(Symptom symptom) {
 
 std::string rate_text(double rate) { return fmt::format("{:.3g}", rate); }
 
-std::string numbered(std::string_view noun, std::vector<int> numbers) {
-    std::ranges::sort(numbers);
-    numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
-    const bool is_plural = numbers.size() > 1;
-    return fmt::format("{}{} {}", noun,
-                       !is_plural            ? ""
-                       : noun.ends_with('s') ? "es"
-                                             : "s",
-                       fold_ranges(std::move(numbers)));
-}
-
+/// Writes a finding's text: the part and what is wrong with it, then what to do, and then the evidence.
 class Explainer {
 public:
-    Explainer(const Fault& fault, const SearchContext& context) : fault_(fault), context_(context) {
-        for (const Port& port : fault.ports) rails_[port.node].push_back(port.rail);
-    }
+    Explainer(const Fault& fault, const SearchContext& context)
+        : fault_(fault), context_(context), names_(fault, context.fabric, context.ranks) {}
 
     std::string text() const {
         switch (fault_.conclusion) {
-            case Conclusion::part: return fault_.symptom == Symptom::lost ? loss() : part();
+            case Conclusion::part: return fault_.symptom == Symptom::lost ? lost_host() : part();
             case Conclusion::link: return link();
             case Conclusion::either_end: return either_end();
             case Conclusion::host_or_uplink: return host_or_uplink();
@@ -52,233 +41,224 @@ public:
             case Conclusion::inconclusive: return inconclusive();
             case Conclusion::no_peers:
                 return fmt::format(
-                    "Cannot tell whether the rails of {} are as fast as they should be: a comparison takes three "
-                    "working hosts of one kind. Add hosts, or give --min-busbw.",
-                    nodes());
+                    "the rails of {} could not be judged for speed. Add more hosts of the same kind, or give "
+                    "--min-busbw. A comparison needs three working hosts with the same GPUs and NICs.",
+                    names_.nodes());
             default: return untested();
         }
     }
 
 private:
-    std::string loss() const {
-        return fmt::format("{} was lost during the search: its processes ended or stopped answering.", nodes());
+    std::string lost_host() const {
+        return fmt::format(
+            "{} was lost during the search: its processes ended or stopped answering. Drain the host, and check its "
+            "system log and its network.",
+            names_.nodes());
     }
 
     std::string part() const {
-        const bool is_own =
-            !fault_.evidence.empty() && last().observation.failed_end != Observation::FailedEnd::unknown;
-        if (is_own)
-            return fmt::format("{} {} by itself, before any exchange{}.", everybody(), failure_verb(), detail());
-        const bool is_whole_inside = fault_.scope == Scope::within_host && is_whole(*rails_.begin());
-        return fmt::format("{}: {}. {}{}", everybody(), symptom(),
-                           is_whole_inside ? "Seen in " + rounds() + "." : confirmation(), last_directions());
+        if (!fault_.evidence.empty() && last_trial().observation.failed_end != Observation::FailedEnd::unknown) {
+            return fmt::format("{} {} on its own, before it connected to a partner. {}{}", names_.parts(),
+                               failure_verb(), action_for_part(), detail());
+        }
+        const bool has_no_healthy_partner = fault_.scope == Scope::within_host && names_.is_whole_host();
+        return fmt::format("{}. {} {}{}{}", parts_and_problem(), action_for_part(),
+                           has_no_healthy_partner ? seen_in_rounds() : confirmation(), last_directions(), detail());
     }
 
     std::string link() const {
-        return fmt::format("The link between {}: {}. Each end works with others. Seen in {}.", ends(), symptom(),
-                           rounds());
+        const std::string_view action =
+            blames_one_host(fault_) ? "Drain the host, and check the NVLink or PCIe path between the two."
+                                    : "Check the switches and cables between them, and do not drain either end.";
+        return fmt::format("the link between {} {}. {} Each end works with other partners. {}{}", names_.ends(),
+                           problem(false), action, seen_in_rounds(), detail());
     }
 
     std::string either_end() const {
-        const std::string_view cause = fault_.scope == Scope::uplinks && fault_.symptom == Symptom::slow
-                                           ? "no third switch is beside them, and they may be oversubscribed by design"
-                                           : "no sound partner told them apart";
-        return fmt::format("Between {}: {}. Cannot tell which end is at fault: {}. Seen in {}.", ends(), symptom(),
-                           cause, rounds());
+        std::string action = "Test both with more hosts before you drain either.";
+        std::string_view cause = "no healthy partner was available to test them separately";
+        if (blames_one_host(fault_)) action = action_for_part();
+        if (fault_.scope == Scope::uplinks) action = "Check the uplink cables and ports of both switches.";
+        if (fault_.scope == Scope::uplinks && fault_.symptom == Symptom::slow)
+            cause = "there is no third switch to compare with. The uplinks may also be oversubscribed by design";
+        return fmt::format("the path between {} {}. {} The search cannot tell which end is at fault, because {}. {}{}",
+                           names_.ends(), problem(false), action, cause, seen_in_rounds(), detail());
     }
 
     std::string host_or_uplink() const {
-        const int leaf = context_.fabric.hosts[rails_.begin()->first].leaf;
-        const std::string path = leaf < 0 ? "switches that the topology does not show"
+        const int leaf = context_.fabric.hosts[fault_.ports.front().node].leaf;
+        const std::string path = leaf < 0 ? "the switches on the way, which the topology file does not list"
                                           : fmt::format("the uplink of {}{}", context_.fabric.switches[leaf].name,
-                                                        rails_.size() > 1 ? ", or that switch" : "");
+                                                        names_.node_count() > 1 ? " and that switch itself" : "");
         return fmt::format(
-            "{}, or {}: {}. Cannot tell which, as no other host is known to do better on the same path. Seen in {}.",
-            everybody(), path, symptom(), rounds());
+            "{}. Before you drain a host, check {}. The fault may be there, because no other host did better on the "
+            "same path. {}{}",
+            parts_and_problem(), path, seen_in_rounds(), detail());
     }
 
     std::string common_cause() const {
+        constexpr std::string_view do_not_drain = "This has a common cause, so do not drain any host for it.";
         if (fault_.symptom == Symptom::lost) {
             return fmt::format(
-                "A common cause, so nobody is to be drained: {} of the {} hosts were lost during the search ({}). "
-                "Look at the launcher's log, and at the network of the hosts that are left.",
-                rails_.size(), context_.fabric.hosts.size(), nodes());
+                "{} of the {} hosts were lost during the search: {}. {} Check the launcher's log, and the network of "
+                "the hosts that are left.",
+                names_.node_count(), context_.fabric.hosts.size(), names_.nodes(), do_not_drain);
         }
-        if (blames_one_host(fault_))
-            return fmt::format("{}: {}. No pair among them works. Seen in {}.", everybody(), symptom(), rounds());
-        std::string advice = "Look at what they share: switches, settings and software.";
-        if (fault_.symptom == Symptom::under_limit) advice = "Check the limit, the size, and what they share.";
-        if (fault_.symptom == Symptom::slow && rails_.size() == context_.fabric.hosts.size())
-            advice = "Look at that rail's switches. If the hosts are built so, leave those GPUs out.";
-        if (fault_.symptom == Symptom::slow && !fault_.evidence.empty() && !is_named(last().experiment.a.node))
-            advice = fmt::format(
-                "{} and {} reach the higher figure.{}", host_name(last().experiment.a.node),
-                host_name(last().experiment.b.node),
-                context_.fabric.switches.empty() ? " If the fabric is oversubscribed, give --topology." : "");
-        return fmt::format("A common cause, so nobody is to be drained: on {}, {}. {}", everybody(), symptom(), advice);
+        if (blames_one_host(fault_)) {
+            return fmt::format("{}. {} No pair among them works. {}{}", parts_and_problem(), action_for_part(),
+                               seen_in_rounds(), detail());
+        }
+        return fmt::format("{}. {} {}{}", parts_and_problem(), do_not_drain, action_for_common_cause(), detail());
     }
 
     std::string inconclusive() const {
         if (fault_.symptom == Symptom::under_limit) {
             return fmt::format(
-                "{}: {}. Cannot tell that from chance, so nobody is to be drained: measurements scatter by {:.0f}%, "
-                "and the limit is close to the usual rate. Lower --min-busbw, or use a larger --size.",
-                everybody(), symptom(), 100 * fault_.noise);
+                "{}. This may be noise, so do not drain any host for it. Lower --min-busbw, or use a larger --size. "
+                "Measurements vary by {:.0f}%, and the limit is close to the usual rate.",
+                parts_and_problem(), 100 * fault_.noise);
         }
         if (!fault_.evidence.empty()) {
-            return fmt::format(
-                "Cannot tell whether the link between {} is slow: it gave {}, and no round was left to "
-                "confirm that. Run again.",
-                ends(), figures());
+            return fmt::format("the link between {} may be {}. Run the test again. No round was left to confirm it.",
+                               names_.ends(), slowdown(false));
         }
         if (fault_.rate < fault_.expected * (1 - 3 * fault_.noise)) {
             return fmt::format(
-                "Cannot tell whether the fault lies in {}: the pairs gave {}, but too few had a partner known to be "
-                "sound. "
-                "Run again, with more hosts if you can.",
-                everybody(), figures());
+                "{} may be {}. Run the test again, with more hosts if you can. Too few of the partners were known to "
+                "be healthy, so the fault may be theirs.",
+                names_.parts(), slowdown(names_.is_plural()));
         }
         return fmt::format(
-            "Cannot tell the speed of {} well enough: measurements scatter by {:.0f}%. Use a larger --size or more "
-            "iterations, quieten the hosts, or raise --tolerance.",
-            everybody(), 100 * fault_.noise);
+            "{} could not be judged for speed, because measurements vary by {:.0f}%. Use a larger --size or -n, stop "
+            "other work on the hosts, or raise --tolerance.",
+            names_.parts(), 100 * fault_.noise);
     }
 
     std::string untested() const {
-        if (context_.fabric.hosts.size() == 1 && fault_.scope == Scope::rails)
-            return fmt::format("Not covered: the rails of {}, which need a second host.", nodes());
-        return fmt::format("Not covered: {}, for want of a working partner.", everybody());
+        if (context_.fabric.hosts.size() == 1 && fault_.scope == Scope::rails) {
+            return fmt::format(
+                "the rails of {} were not tested, because that needs a second host. Run the test on three or more "
+                "hosts.",
+                names_.nodes());
+        }
+        return fmt::format(
+            "{} {} not tested, because no working partner was available. Fix any other findings or add hosts, and run "
+            "the test again.",
+            names_.parts(), names_.is_plural() ? "were" : "was");
     }
 
-    std::string symptom() const {
+    std::string action_for_part() const {
+        const bool is_about_speed = fault_.rate > 0;
+        if (fault_.scope == Scope::uplinks) return "Check the uplink cables and ports of that switch.";
+        if (fault_.scope == Scope::rails) {
+            return fmt::format("Drain the host, and check {}{}.", is_about_speed ? "" : "dmesg for errors, and then ",
+                               fault_.ports.size() > 1 ? "the NICs, their cables and their switch ports"
+                                                       : "the NIC, its cable and its switch port");
+        }
+        if (names_.is_in_host_memory()) return "Drain the host, and check its load, its memory and dmesg.";
+        return is_about_speed ? "Drain the host, and check its NVLink and PCIe links with preflight_test."
+                              : "Drain the host, and check nvidia-smi -q, and dmesg for Xid errors.";
+    }
+
+    std::string action_for_common_cause() const {
+        if (fault_.symptom == Symptom::under_limit)
+            return "Check that the limit suits this hardware and --size, and then the switches and NCCL's settings.";
+        const bool is_slow = fault_.symptom == Symptom::slow;
+        if (is_slow && !fault_.evidence.empty() && fault_.scope != Scope::uplinks &&
+            !names_.has_node(last_trial().experiment.a.node)) {
+            return fmt::format(
+                "Check the switches that they share.{} One other pair reached the higher rate, in {}.",
+                context_.fabric.switches.empty() ? " If the fabric is oversubscribed, give --topology." : "", rounds());
+        }
+        if (is_slow && names_.node_count() == context_.fabric.hosts.size())
+            return "Check the switches of that rail. If it is slower by design, leave its GPUs out of the test.";
+        return "Check the switches, settings and software that they share.";
+    }
+
+    std::string parts_and_problem() const { return names_.parts() + ' ' + problem(names_.is_plural()); }
+
+    /// What is wrong, starting with the verb.
+    std::string problem(bool is_plural) const {
+        const char* const is = is_plural ? "are" : "is";
         switch (fault_.symptom) {
-            case Symptom::slow: return "slow, at " + figures();
+            case Symptom::slow: return fmt::format("{} {}", is, slowdown(is_plural));
             case Symptom::under_limit:
-                return fmt::format("{} GB/s is under the limit of {}", rate_text(fault_.rate),
-                                   rate_text(fault_.expected));
-            case Symptom::flaky: return fmt::format("flaky, as it {} and also passed{}", failure_verb(), detail());
-            case Symptom::corrupt: return "corrupt data" + detail();
-            default: return std::string(failure_verb()) + detail();
+                return fmt::format("{} under the limit of {} GB/s, at {} GB/s", is, rate_text(fault_.expected),
+                                   rate_text(fault_.rate));
+            case Symptom::flaky:
+                return fmt::format("{} flaky: some transfers {}, and others passed", is, failure_verb());
+            case Symptom::corrupt: return "delivered corrupt data";
+            default: return std::string(failure_verb());
         }
     }
 
-    std::string figures() const {
-        return fmt::format("{} GB/s against {} for {}, {:.0f}% less", rate_text(fault_.rate),
-                           rate_text(fault_.expected),
-                           fault_.conclusion == Conclusion::common_cause ? "the best" : "its peers",
-                           100 * (1 - fault_.rate / fault_.expected));
+    std::string slowdown(bool is_plural) const {
+        std::string_view others = is_plural ? "their peers" : "its peers";
+        if (fault_.conclusion == Conclusion::common_cause) others = "the fastest";
+        return fmt::format("{:.0f}% slower than {}: {} GB/s, against {}", 100 * (1 - fault_.rate / fault_.expected),
+                           others, rate_text(fault_.rate), rate_text(fault_.expected));
     }
 
-    const Observation* worst() const {
-        const Observation* found = nullptr;
+    /// Null if the fault has no evidence.
+    const Observation* worst_observation() const {
+        const Observation* worst = nullptr;
         for (const int trial : fault_.evidence) {
             const Observation& seen = context_.trials[trial].observation;
-            if (found == nullptr || seen.outcome > found->outcome) found = &seen;
+            if (worst == nullptr || seen.outcome > worst->outcome) worst = &seen;
         }
-        return found;
+        return worst;
     }
 
     std::string_view failure_verb() const {
-        const Outcome outcome = worst() == nullptr ? Outcome::failed : worst()->outcome;
-        return outcome == Outcome::corrupt ? "gave corrupt data" : outcome == Outcome::hung ? "hung" : "failed";
+        const Observation* const worst = worst_observation();
+        const Outcome outcome = worst == nullptr ? Outcome::failed : worst->outcome;
+        return outcome == Outcome::corrupt ? "delivered corrupt data" : outcome == Outcome::hung ? "hung" : "failed";
     }
 
     std::string detail() const {
-        return worst() == nullptr || worst()->detail.empty() ? "" : " (" + worst()->detail + ")";
+        const Observation* const worst = worst_observation();
+        return worst == nullptr || worst->detail.empty() ? "" : fmt::format(" Detail: {}.", worst->detail);
     }
 
-    const Trial& last() const { return context_.trials[fault_.evidence.back()]; }
+    const Trial& last_trial() const { return context_.trials[fault_.evidence.back()]; }
+    bool is_in_fault(const Port& port) const { return std::ranges::binary_search(fault_.ports, port); }
 
     std::string rounds() const {
-        std::vector<int> numbers;
-        numbers.reserve(fault_.evidence.size());
-        for (const int trial : fault_.evidence) numbers.push_back(context_.trials[trial].round);
-        return numbered("round", std::move(numbers));
+        std::set<int> numbers;
+        for (const int trial : fault_.evidence) numbers.insert(context_.trials[trial].round);
+        return numbered("round", numbers);
     }
 
-    bool is_accused(const Port& port) const { return std::ranges::binary_search(fault_.ports, port); }
-    bool is_named(int node) const { return fault_.scope == Scope::uplinks || rails_.contains(node); }
+    std::string seen_in_rounds() const { return fmt::format("This was seen in {}.", rounds()); }
 
+    /// The partners are counted and not named, so that a search of the output for a host finds only its own faults.
     std::string confirmation() const {
-        if (fault_.scope == Scope::uplinks)
+        if (fault_.scope == Scope::uplinks) {
             return fmt::format(
-                "The hosts behind it are sound among themselves. Confirmed against other switches in {}.", rounds());
-        std::set<std::string> partners;
+                "This was seen in {} with other switches. Traffic that stays under this switch is healthy.", rounds());
+        }
+        std::set<Port> partners;
         for (const int trial : fault_.evidence) {
             const auto& [a, b] = context_.trials[trial].experiment;
-            const Port& other = is_accused(a) ? b : a;
-            partners.insert(fault_.scope == Scope::within_host ? numbered(unit(), {other.rail})
-                                                               : host_name(other.node));
+            partners.insert(is_in_fault(a) ? b : a);
         }
-        return fmt::format("Confirmed in {} with {}, which are sound with others.", rounds(),
-                           list_of({partners.begin(), partners.end()}, 4));
+        return fmt::format("This was seen in {} with {}, which worked normally with others.", rounds(),
+                           count_of(partners.size(), "partner"));
     }
 
     std::string last_directions() const {
         if (fault_.symptom != Symptom::slow || fault_.scope == Scope::uplinks) return "";
-        const Observation& seen = last().observation;
-        const bool is_a = is_accused(last().experiment.a);
-        return fmt::format(" In the last, it sent at {} GB/s and received at {}.",
-                           rate_text(is_a ? seen.a_to_b : seen.b_to_a), rate_text(is_a ? seen.b_to_a : seen.a_to_b));
-    }
-
-    std::string_view unit() const {
-        if (fault_.scope != Scope::within_host) return "rail";
-        return context_.ranks[rails_.begin()->first].front().device < 0 ? "process" : "GPU";
-    }
-
-    const std::string& host_name(int host) const { return context_.fabric.hosts[host].name; }
-    const std::string& node_name(int node) const {
-        return fault_.scope == Scope::uplinks ? context_.fabric.switches[node].name : host_name(node);
-    }
-
-    bool is_whole(const std::pair<const int, std::vector<int>>& node) const {
-        return fault_.scope != Scope::uplinks && std::ssize(node.second) == context_.fabric.hosts[node.first].rails;
-    }
-
-    /// `rail 3 (rank 11 on node02, 0000:5d:00.0)`.
-    std::string name_of_rails(int node, const std::vector<int>& rails) const {
-        if (fault_.scope == Scope::uplinks)
-            return fmt::format("the uplink of {} ({})", node_name(node), numbered("rail", rails));
-        std::vector<int> ranks;
-        ranks.reserve(rails.size());
-        for (const int rail : rails) ranks.push_back(context_.ranks[node][rail].rank);
-        const std::string& pci = context_.ranks[node][rails.front()].pci;
-        const std::string where = fmt::format("{} on {}{}", numbered("rank", ranks), host_name(node),
-                                              rails.size() == 1 && !pci.empty() ? ", " + pci : "");
-        if (!is_whole({node, rails}) || fault_.scope == Scope::within_host)
-            return fmt::format("{} ({})", numbered(unit(), rails), where);
-        return fmt::format("host {} ({}{})", host_name(node), rails.size() > 1 ? "every rail, " : "", where);
-    }
-
-    std::string nodes() const {
-        std::vector<std::string> names;
-        names.reserve(rails_.size());
-        for (const auto& [node, rails] : rails_) names.push_back(node_name(node));
-        return list_of(names);
-    }
-
-    std::string ends() const {
-        if (rails_.size() > 1 || fault_.ports.size() != 2) return everybody();
-        const auto [a, b] = std::pair(fault_.ports[0], fault_.ports[1]);
-        return name_of_rails(a.node, {a.rail}) + " and " + name_of_rails(b.node, {b.rail});
-    }
-
-    std::string everybody() const {
-        std::vector<std::string> names;
-        std::vector<int> all_rails;
-        for (const auto& [node, rails] : rails_) {
-            if (rails_.size() <= 2) names.push_back(name_of_rails(node, rails));
-            all_rails.insert(all_rails.end(), rails.begin(), rails.end());
-        }
-        if (!names.empty()) return list_of(names);
-        return fmt::format("{} of {}{}", numbered(unit(), std::move(all_rails)),
-                           fault_.scope == Scope::uplinks ? "the uplinks of " : "", nodes());
+        const Trial& trial = last_trial();
+        const Observation& seen = trial.observation;
+        const bool is_a = is_in_fault(trial.experiment.a);
+        return fmt::format(" In round {}, {} sent at {} GB/s and received at {} GB/s.", trial.round,
+                           fault_.ports.size() > 1 ? "one of them" : "it", rate_text(is_a ? seen.a_to_b : seen.b_to_a),
+                           rate_text(is_a ? seen.b_to_a : seen.a_to_b));
     }
 
     const Fault& fault_;
     const SearchContext& context_;
-    std::map<int, std::vector<int>> rails_;  ///< by node
+    PartNames names_;
 };
 
 }  // namespace

@@ -7,15 +7,14 @@
 
 namespace rollcall::search {
 
-/// What a Fault's numbers refer to.
+/// What the indices in a Fault refer to.
 struct SearchContext {
     const Fabric& fabric;
     std::span<const Trial> trials;
     const std::vector<std::vector<Rank>>& ranks;  ///< by host and rail
 };
 
-/// The part, the symptom, the measurement against its peers, and the experiments that confirm it. It has a host only
-/// when the fault lies in that host for certain.
+/// The finding for a fault. Its `host` is set only if the fault is certainly in that host.
 Finding explain(const Fault& fault, const SearchContext& context);
 
 }  // namespace rollcall::search

@@ -19,17 +19,18 @@ public:
 
     bool is_over() const { return unexplained_.empty(); }
 
-    /// Those that never work, though two of their partners do.
+    /// Blames each candidate that never works, although two of its partners work with others.
     void blame_always_failing() {
         blame_if([&](int candidate, int partner) { return !works(candidate) && works(partner); });
     }
 
-    /// Those that sometimes work, but have failed with two partners that fail with nobody else.
+    /// Blames each candidate that has failed with two partners that fail with no one else.
     void blame_intermittent() {
         blame_if([&](int /*entrant*/, int partner) { return works(partner) && unexplained_.at(partner).size() == 1; });
     }
 
-    /// A pool in which nothing works has no witness, so more rounds would only wait out more hangs.
+    /// If no member of a peer set works, there is no healthy partner to test with, and more rounds would only wait for
+    /// more timeouts.
     void give_up_if_none_works(std::vector<int> peer_set) {
         std::erase_if(peer_set, [&](int candidate) { return !unexplained_.contains(candidate); });
         const std::size_t enough = std::clamp<std::size_t>(peer_set.size(), 2, 3);
@@ -114,7 +115,7 @@ private:
     }
 
     const StageHistory& history_;
-    std::map<int, std::set<int>> unexplained_;  ///< for each entrant, those that it has failed with
+    std::map<int, std::set<int>> unexplained_;  ///< for each candidate, the partners that it has failed with
     Failures found_;
 };
 

@@ -5,16 +5,17 @@
 
 namespace rollcall::search {
 
-/// What the matches that hung, failed or gave wrong data amount to. None of them is ever put down to chance.
+/// The conclusions from the pairs that hung, failed or gave wrong data. No such result is ever treated as noise.
 struct Failures {
-    std::vector<Fault> faults;  ///< as things stand, without their scope
-    std::vector<int> faulty;    ///< to be tested no more
-    std::vector<int> suspects;  ///< to be tried with a partner that works
+    std::vector<Fault> faults;  ///< so far; `scope` is not set
+    std::vector<int> faulty;    ///< candidates that are not tested again
+    std::vector<int> suspects;  ///< candidates that need a test with a working partner
     std::vector<Pair> retries;
-    std::vector<Pair> banned;  ///< sorted
+    std::vector<Pair> banned;  ///< pairs that are not tested again, sorted
 };
 
-/// `is_withdrawn` marks those whose fault is known already, which explains every failure that they were in.
+/// `is_withdrawn` marks the candidates that are already known to be faulty, which explains every failure of their
+/// pairs.
 Failures judge_failures(const StageHistory& history, const std::vector<std::vector<int>>& peer_sets,
                         const std::vector<bool>& is_withdrawn);
 

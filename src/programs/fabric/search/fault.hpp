@@ -4,30 +4,30 @@
 
 namespace rollcall::search {
 
-/// What is said of a Fault's ports.
+/// What the search concludes about the ports of a Fault.
 enum class Conclusion {
-    part,            ///< they are at fault, and are of one node
-    link,            ///< the path between the two is at fault, and each works with others
-    either_end,      ///< the fault is among them, and cannot be placed
-    host_or_uplink,  ///< they are at fault, or else the switches on their way; all are under one switch, or under none
-    common_cause,    ///< they all have it, so the cause is one that they share
-    inconclusive,    ///< the noise hides whether they are slow
-    no_peers,        ///< they have too few like them to be compared with
+    part,            ///< they are faulty, and all belong to one node
+    link,            ///< the path between the two is faulty, and each works with others
+    either_end,      ///< one of them is faulty, and the search cannot tell which
+    host_or_uplink,  ///< they are faulty, or the switches on their path are
+    common_cause,    ///< they all have the same problem, so its cause is shared
+    inconclusive,    ///< the measurements do not show whether they are slow
+    no_peers,        ///< there are too few ports of their kind to compare them with
     untested,
 };
 
 enum class Symptom { none, slow, under_limit, flaky, failed, hung, corrupt, lost };
 
-/// A reason why the search cannot pass some ports.
+/// A reason why some ports do not pass.
 struct Fault {
     Conclusion conclusion = Conclusion::part;
     Symptom symptom = Symptom::none;
     Scope scope = Scope::rails;
     std::vector<Port> ports;
-    double rate = 0;            ///< GB/s; 0 when no speed is in question
-    double expected = 0;        ///< what their peers give, or the limit
-    double noise = 0;           ///< of one measurement, as a fraction
-    std::vector<int> evidence;  ///< the trials that show it, in order
+    double rate = 0;            ///< GB/s; 0 if the fault is not about speed
+    double expected = 0;        ///< the GB/s of their peers, or the limit
+    double noise = 0;           ///< the relative standard deviation of one measurement
+    std::vector<int> evidence;  ///< indices of the trials that show the fault, in order
 };
 
 constexpr Symptom symptom_of(Outcome failure) {

@@ -37,7 +37,7 @@ LikelihoodModel::LikelihoodModel(double noise, double tolerance, std::span<const
     for (const double residual : disturbances) ++below[bin_of(residual, noise) + 1];
     std::partial_sum(below.begin(), below.end(), below.begin());
 
-    // Where none has been seen, one of any size is still expected in about this many measurements more.
+    // A disturbance of a size that has not been seen is still expected once in this many further measurements.
     constexpr double unseen_in = 50;
     constexpr int reach = 2 * bins_per_deviation;
     for (int bin = 0; bin < bins; ++bin) {
@@ -73,7 +73,7 @@ SlowdownFit LikelihoodModel::best_fit(std::span<const PairResidual> all) const {
 }
 
 SlowdownFit LikelihoodModel::fit_of(double slowdown, std::span<const PairResidual> all) const {
-    // A faulty part is often erratic too, so a match that is slower still counts against it.
+    // A faulty part is often erratic too, so a result that is even slower than the fit also counts against it.
     constexpr double log_density_of_slower = -1.4;
     SlowdownFit fit{.slowdown = slowdown};
     int first_partner = -1;

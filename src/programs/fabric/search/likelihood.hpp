@@ -3,17 +3,18 @@
 #include <span>
 #include <vector>
 
-// How much a few residuals say about the speed of a part that was in them all. A pair runs at its slower end's rate, so
-// a fast match speaks for both ends, and a slow one only against an end whose partner is known to be faster.
+// Estimates a candidate's slowdown from the residuals of its pairs. A pair runs at the rate of its slower end. So a
+// fast result clears both ends, and a slow one counts against an end only if the partner is known to be faster.
 
 namespace rollcall::search {
 
-/// A part is cleared once this many times the tolerance is ruled out: 15% at a tolerance of 5%.
+/// A candidate is cleared once its slowdown is known to be under this many tolerances: 15% at a tolerance of 5%.
 constexpr double clearing_tolerances = 3.2;
 
-/// The least slowdown that the fastest of `residuals` rule out. Reorders them.
+/// An upper confidence bound on the slowdown, from the fastest of `residuals`. Sorts them, fastest first.
 double slowdown_bound(std::span<double> residuals, double noise);
 
+/// One result of a candidate, and what is known about its partner in that result.
 struct PairResidual {
     double residual = 0;
     int partner = 0;
@@ -21,22 +22,22 @@ struct PairResidual {
 };
 
 struct SlowdownFit {
-    double slowdown = 0;         ///< that fits best; 0 when none beyond the tolerance fits better than health
-    double log_odds = 0;         ///< of that slowdown against health
-    int supporting_results = 0;  ///< the matches that speak for it
+    double slowdown = 0;         ///< the best fit; 0 if no slowdown beyond the tolerance fits better than none
+    double log_odds = 0;         ///< of that slowdown against none
+    int supporting_results = 0;  ///< how many results make that slowdown more likely
     bool has_two_partners = false;
 };
 
-/// Healthy residuals are normal, but for disturbances, which only ever slow. How often those strike, and how hard, is
-/// taken from the run itself.
+/// The residuals of healthy pairs are normally distributed, except for disturbances, which only make them slower. The
+/// frequency and size of disturbances are estimated from the run itself.
 class LikelihoodModel {
 public:
-    /// `disturbances` are those among `samples` healthy residuals.
+    /// `disturbances` are the slow outliers among `samples` healthy residuals.
     LikelihoodModel(double noise, double tolerance, std::span<const double> disturbances, int samples);
 
     SlowdownFit best_fit(std::span<const PairResidual> all) const;
 
-    /// A healthy residual is next to never so far from 0 by noise alone.
+    /// Noise alone almost never puts a healthy residual this many deviations from 0.
     static constexpr double outlier_deviations = 4;
 
 private:
@@ -45,7 +46,7 @@ private:
 
     double noise_;
     double tolerance_;
-    std::vector<double> log_densities_;  ///< from 0 downwards, against the peak's
+    std::vector<double> log_densities_;  ///< for residuals from 0 downwards, relative to the peak
 };
 
 }  // namespace rollcall::search

@@ -7,8 +7,8 @@
 namespace rollcall::search {
 namespace {
 
-/// The `most` pairs of `results` that are furthest from the norm. Those of `late_round` give way to their equals, since
-/// an inquiry into them makes the search longer.
+/// The `most` pairs of `results` that are furthest from the expected rate. Results of `late_round` count for less,
+/// because retesting them makes the search longer.
 std::vector<Pair> furthest_pairs(const StageHistory& history, const Speeds& speeds, std::vector<int> results,
                                  std::size_t most, int late_round) {
     std::ranges::sort(results, std::greater{}, [&](int r) {
@@ -23,7 +23,7 @@ std::vector<Pair> furthest_pairs(const StageHistory& history, const Speeds& spee
     return pairs;
 }
 
-/// The pair's measured matches, if all stand out to the side of `sign`.
+/// The pair's measured results if all are outliers on the side of `sign`, and otherwise none.
 std::vector<int> consistent_outliers(const StageHistory& history, const Speeds& speeds, const Pair& pair, double sign) {
     std::vector<int> results = history.results_of(pair);
     std::erase_if(results, [&](int r) { return !history.results()[r].is_measured(); });

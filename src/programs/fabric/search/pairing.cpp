@@ -5,7 +5,7 @@
 namespace rollcall::search {
 namespace {
 
-/// One round's pairs, as they are made.
+/// The pairs of one round, while they are being chosen.
 class Matching {
 public:
     Matching(const StageHistory& history, int round, const PairingConstraints& constraints)
@@ -23,13 +23,13 @@ public:
         return true;
     }
 
-    /// Gives each free seeker in `group` a partner from it, if possible one that it has not met.
+    /// Gives each free seeker in `group` a partner from that group, if possible one that it has not had before.
     void find_partners(const std::vector<int>& group, const auto& is_seeker, const auto& is_partner) {
         if (std::ranges::none_of(group, [&](int each) { return is_free(each) && is_seeker(each); })) return;
         std::vector<int> partners;
         std::ranges::copy_if(group, std::back_inserter(partners),
                              [&](int each) { return is_free(each) && is_partner(each); });
-        // The same few must not always be taken, or they would meet nobody healthy.
+        // The list is rotated, or the same few partners would always be taken, and would never get a healthy partner.
         std::ranges::rotate(partners, partners.begin() + std::ssize(partners) * (round_ * 5 % 8) / 8);
         for (std::size_t i = 0; i < group.size(); ++i) {
             const int seeker = group[(i + round_) % group.size()];
@@ -43,7 +43,7 @@ public:
         }
     }
 
-    /// Seat 0 stays put while the others turn, and an odd circle leaves that seat empty.
+    /// The first member stays in place while the others rotate. In a set of odd size all rotate, and one is left out.
     void round_robin(const std::vector<int>& first_set) {
         const std::size_t fixed = 1 - first_set.size() % 2;
         const std::size_t rotating = first_set.size() - fixed;
@@ -101,7 +101,7 @@ std::vector<Pair> Pairer::pair_up(int round, const PairingConstraints& constrain
     const auto is_alone = [&](int candidate) {
         return first_sets_[history_[candidate].first_set].size() == 1 && !is_faulty(candidate);
     };
-    // A circle gets two rounds to find a good pair of its own, since a match outside it also tests the way there.
+    // A suspect stays in its first set for two rounds, because a pair outside that set also tests the path between.
     const auto looks_outside = [&](int candidate) {
         return is_suspect(candidate) && (round >= 2 || is_alone(candidate));
     };

@@ -4,30 +4,30 @@
 
 namespace rollcall::search {
 
-/// What an entrant is wanted for in the next round.
+/// How a candidate is used in the next round.
 enum class Role {
     idle,
     ordinary,
-    cleared,  ///< may be a suspect's partner
-    suspect,  ///< needs one that is good
-    faulty,   ///< takes one that is left, so that the evidence keeps up with the rounds
+    cleared,  ///< can be a suspect's partner
+    suspect,  ///< needs a cleared partner
+    faulty,   ///< takes a cleared partner if one is left, which adds to the evidence
 };
 
 struct PairingConstraints {
     std::vector<Role> roles;
-    std::vector<Pair> retries;  ///< these come first, as far as they are disjoint
+    std::vector<Pair> retries;  ///< these are paired first, unless they overlap
     std::vector<Pair> banned;   ///< sorted
 };
 
-/// Pairs a stage's entrants. All who can be paired are, so that every round loads the fabric alike.
+/// Pairs a stage's candidates. As many as possible are paired, so that every round puts the same load on the fabric.
 class Pairer {
 public:
     explicit Pairer(const StageHistory& history);
 
-    /// Those who have no wish follow a round robin within their circle.
+    /// Candidates without a constraint follow a round robin within their first set.
     std::vector<Pair> pair_up(int round, const PairingConstraints& constraints) const;
 
-    /// How many rounds that takes, in the largest circle.
+    /// The number of rounds in the round robin of the largest first set.
     int rounds_for_all_pairs() const;
     const std::vector<std::vector<int>>& peer_sets() const { return peer_sets_; }
 

@@ -13,7 +13,7 @@
 namespace rollcall::search {
 namespace {
 
-/// A rate that is no number would compare as under no limit, and slower than no peer.
+/// Turns an unusable rate into a failure. NaN would otherwise pass every comparison with a limit or a peer.
 Observation validated(Observation seen) {
     const auto is_a_rate = [](double rate) { return std::isfinite(rate) && rate > 0; };
     if (seen.outcome != Outcome::measured || (is_a_rate(seen.a_to_b) && is_a_rate(seen.b_to_a))) return seen;
@@ -79,7 +79,7 @@ public:
     Diagnosis diagnose() const {
         std::vector<Fault> all = faults_;
         if (stage_) {
-            // What is still open would have been looked into.
+            // An unfinished stage's inconclusive faults are left out, since later rounds would have decided them.
             std::ranges::copy_if(stage_->faults(), std::back_inserter(all),
                                  [](const Fault& fault) { return fault.symptom != Symptom::none; });
         }
@@ -110,7 +110,7 @@ private:
         for (Fault& fault : stage_->faults()) keep(std::move(fault));
         transient_slowdowns_ += stage_->transient_slowdowns();
         if (scope == Scope::within_host) return begin(candidates_on_rails(fabric, options_.all_pairs), Scope::rails);
-        if (scope == Scope::rails) rails_ = std::move(stage_);
+        if (scope == Scope::rails) rails_stage_ = std::move(stage_);
         stage_.reset();
         if (--depth_ < 0) return;
         const std::vector<std::vector<bool>> is_suspect = suspect_ports(fabric, faults_, false);
@@ -121,17 +121,17 @@ private:
     void keep(Fault fault) {
         if (fault.scope == Scope::uplinks && fault.conclusion == Conclusion::no_peers)
             return compare_uplink_with_rails(fault);
-        // A GPU that hangs or corrupts with its neighbours would only do so again.
+        // A GPU that fails, hangs or corrupts data within its host would only do so again on its rail.
         const bool is_broken = fault.conclusion == Conclusion::part && fault.symptom > Symptom::flaky;
         if (fault.scope == Scope::within_host && is_broken) unusable_.insert(fault.ports.begin(), fault.ports.end());
         faults_.push_back(std::move(fault));
     }
 
-    /// Two switches have no third to be compared with, but the way between them should match the way within each.
+    /// Two switches have no third to be compared with, so the rate between them is compared with the rate under each.
     void compare_uplink_with_rails(Fault fault) {
         const auto candidate = std::ranges::find(tier_.candidates, fault.ports.front(), &Candidate::port);
         const ExpectedRate& across = stage_->expected_rate(candidate->kind);
-        const ExpectedRate& inside = rails_->expected_rate(candidate->kind);
+        const ExpectedRate& inside = rails_stage_->expected_rate(candidate->kind);
         const double error =
             std::hypot(across.noise / std::sqrt(across.samples), inside.noise / std::sqrt(inside.samples));
         if (!(inside.log_rate - across.log_rate > stage_->rules().tolerance + 3 * error)) return;
@@ -180,7 +180,7 @@ private:
         return {hosts[(i + stage_->rounds()) % hosts.size()], port.rail};
     }
 
-    /// The pair's worst failure, or else its middle rate. A failure that one end explains says nothing of the pair.
+    /// The pair's worst failure, or else its median rate. A failure with an end that is known to be faulty is ignored.
     PairResult result_for(const Pair& pair, int first) {
         PairResult result{pair.first, pair.second, stage_->rounds(), first, Outcome::not_run};
         speeds_.clear();
@@ -201,8 +201,8 @@ private:
     }
 
     SearchOptions options_;
-    std::unique_ptr<Stage> stage_;  ///< null once the search is over
-    std::unique_ptr<Stage> rails_;  ///< once that stage is over
+    std::unique_ptr<Stage> stage_;        ///< null once the search is over
+    std::unique_ptr<Stage> rails_stage_;  ///< the stage on the rails, once it is over
     int depth_;
     Tier tier_;
     int rounds_ = 0;
@@ -211,11 +211,11 @@ private:
     std::map<Pair, int> widths_;
     std::vector<std::pair<double, int>> speeds_;
 
-    std::vector<Fault> faults_;  ///< all but the present stage's
+    std::vector<Fault> faults_;  ///< of the stages that are over, and of single ports and hosts
     int transient_slowdowns_ = 0;
     std::set<int> lost_;
     std::set<Port> unusable_;
-    std::size_t withdrawn_ = 0;  ///< how many of those the stage knows of
+    std::size_t withdrawn_ = 0;  ///< how many unusable ports the present stage has been told about
 };
 
 Search::Search(Fabric fabric, const SearchOptions& options)

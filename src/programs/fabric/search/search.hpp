@@ -13,15 +13,16 @@ struct SearchOptions {
     bool all_pairs = false;
 };
 
-/// What a search has found. Only a host with no port in any fault, and behind no switch in one, has passed.
+/// What a search has found. A host is good only if no fault includes one of its ports or a switch above it.
 struct Diagnosis {
-    std::vector<Fault> faults;  ///< the gravest first
+    std::vector<Fault> faults;  ///< the most severe first
     std::vector<int> bad_hosts;
     std::vector<int> good_hosts;
-    int transient_slowdowns = 0;  ///< single slow measurements between sound parts, which were put down to noise
+    int transient_slowdowns = 0;  ///< slow results between healthy parts that were treated as noise
 };
 
-/// The planner: observations in, the next round or a diagnosis out. It is deterministic, and touches nothing.
+/// Plans each round from the observations so far, and gives a diagnosis. It is deterministic, and does no I/O. It has
+/// three kinds of Stage: within each host, on the rails between hosts, and across each tier of switches.
 ///
 ///     for (Round round = search.plan(); !round.experiments.empty(); round = search.plan())
 ///         search.observe(run(round));
@@ -32,11 +33,11 @@ public:
     Search(const Search&) = delete;
     Search& operator=(const Search&) = delete;
 
-    /// Has no experiments when the search is over.
+    /// The next round, which has no experiments when the search is over.
     Round plan();
-    /// One for each experiment of the last plan.
+    /// Takes one observation for each experiment of the last plan.
     void observe(std::vector<Observation> observations);
-    /// The host no longer answers. It may be said at any time, and explains the failures that the host was in.
+    /// Records that a host no longer answers, which explains the failures of its pairs. It may be called at any time.
     void lose(int host);
 
     const Fabric& fabric() const;

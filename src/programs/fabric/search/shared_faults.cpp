@@ -13,7 +13,7 @@
 namespace rollcall::search {
 namespace {
 
-/// What the trials between hosts show of each port and each uplink. A failure counts as a rate of 0.
+/// The rates that the trials between hosts gave for each port and each uplink. A failure counts as a rate of 0.
 class Paths {
 public:
     Paths(const Fabric& fabric, std::span<const Trial> trials, const std::set<Port>& blamed)
@@ -34,7 +34,7 @@ public:
         }
     }
 
-    /// Whether the port did badly with a partner, and over uplinks, that do well without it.
+    /// Whether the port did badly with a partner and over uplinks that all do well in other trials.
     bool is_ports_own(const Fault& fault) const {
         const Port& port = fault.ports.front();
         const bool is_about_speed = fault.rate > 0;
@@ -75,7 +75,7 @@ private:
     const Fabric& fabric_;
     std::vector<int> kinds_;
     std::map<Port, double> best_;
-    std::map<Port, std::vector<std::pair<Port, double>>> partner_rates_;  ///< of the accused
+    std::map<Port, std::vector<std::pair<Port, double>>> partner_rates_;  ///< only for blamed ports
     std::map<std::tuple<int, int, int>, std::vector<double>> crossings_;  ///< by switch, rail and kind
 };
 
@@ -87,7 +87,7 @@ std::set<int> hosts_in(const std::vector<Fault>& faults, const auto& is_chosen) 
     return hosts;
 }
 
-/// Replaces the chosen faults, of which there is one at least, by one that they have in common.
+/// Replaces the chosen faults with one `common_cause` fault. At least one must be chosen.
 void merge_as_common_cause(std::vector<Fault>& faults, const auto& is_chosen) {
     Fault shared = *std::ranges::find_if(faults, is_chosen);
     shared.conclusion = Conclusion::common_cause;
@@ -100,7 +100,7 @@ void merge_as_common_cause(std::vector<Fault>& faults, const auto& is_chosen) {
     faults.push_back(std::move(shared));
 }
 
-/// The same GPUs fail in the same way in every host of a kind, as when a setting breaks one route between them.
+/// Merges failures of the same GPUs on every host of a kind, which a setting that breaks one route can cause.
 void merge_identical_failures(const Fabric& fabric, std::vector<Fault>& faults, const std::set<int>& lost) {
     constexpr std::size_t least_hosts = 3;
     const std::vector<int> kinds = kinds_of(fabric);
@@ -185,7 +185,7 @@ void merge_common_causes(const Fabric& fabric, std::vector<Fault>& faults) {
         if (hosts.size() == fabric.hosts.size()) merge_as_common_cause(faults, is_total);
     }
     merge_identical_failures(fabric, faults, lost);
-    // That is also how it looks when the launcher ends the job, or the leading host is cut off.
+    // Most hosts also seem lost when the launcher ends the job, or when the coordinator's host is cut off.
     if (lost.size() >= 2 && 2 * lost.size() > fabric.hosts.size()) merge_as_common_cause(faults, is_loss);
 }
 

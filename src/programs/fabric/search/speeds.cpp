@@ -81,13 +81,13 @@ void Speeds::judge_below_tolerance(std::span<const int> below_tolerance, const L
             likely.push_back(candidate);
         }
     }
-    // One more slow port is no surprise on a node that has several, so it needs less proof.
+    // A node that has several slow ports is likely to have another, so that one needs less evidence.
     for (const int candidate : likely) {
         if (slow_ports[history_[candidate].port.node] >= 3) statuses_[candidate] = SpeedStatus::slow;
     }
 }
 
-/// The more parts there are, the worse the unluckiest healthy one looks.
+/// The threshold rises with the number of candidates, because each is one more chance of a false positive.
 bool Speeds::is_significant(const SlowdownFit& fit) const {
     constexpr double false_positive_rate = 0.001;
     return fit.supporting_results >= 3 && fit.log_odds > std::log(history_.size() / false_positive_rate);
@@ -96,7 +96,7 @@ bool Speeds::is_significant(const SlowdownFit& fit) const {
 bool Speeds::is_outlier(int result) const {
     const double size = std::abs(residuals_[result]);
     if (!(size > 2 * tolerance_)) return false;
-    // A fast one is followed at any round, so chance must all but never give one.
+    // A fast outlier is retested in any round, so its threshold is higher.
     const double deviations = LikelihoodModel::outlier_deviations * (residuals_[result] > 0 ? 1.5 : 1);
     return size > deviations * expected_rates_[history_[history_.results()[result].a].kind].noise;
 }

@@ -7,21 +7,21 @@ namespace rollcall::search {
 
 enum class SpeedStatus { unmeasured, suspect, cleared, slow };
 
-/// Each entrant's speed against those of its kind.
+/// Judges each candidate's speed against the others of its kind.
 class Speeds {
 public:
     Speeds(const StageHistory& history, const std::vector<std::vector<int>>& kinds, const ExpectedRateOptions& options);
 
     SpeedStatus status(int candidate) const { return statuses_[candidate]; }
     const ExpectedRate& expected_rate(int kind) const { return expected_rates_[kind]; }
-    /// NaN for a match that failed or joined two kinds.
+    /// NaN for a pair that failed, or whose ends are of different kinds.
     double residual(int result) const { return residuals_[result]; }
 
-    /// Whether the match lies further from the norm than noise and the tolerance explain.
+    /// Whether the result is further from the expected rate than noise and the tolerance explain.
     bool is_outlier(int result) const;
-    /// Whether both ends are cleared, and known to be well faster than this slow match.
+    /// Whether both ends are cleared, and known to be much faster than this slow result.
     bool are_ends_healthy(int result) const;
-    /// Whether the matches of a pool in which nobody is cleared are, taken together, slow beyond doubt.
+    /// Whether the results of a peer set with no cleared member are significantly slow, taken together.
     bool are_slow(std::span<const int> results) const;
 
 private:

@@ -18,7 +18,7 @@ Stage::Stage(std::vector<Candidate> candidates, const StageRules& rules)
         nodes.reserve(kind.size());
         for (const int candidate : kind) nodes.push_back(history_[candidate].port.node);
         if (!std::ranges::is_sorted(nodes)) std::ranges::sort(nodes);
-        nodes_.push_back(static_cast<int>(std::unique(nodes.begin(), nodes.end()) - nodes.begin()));
+        node_counts_.push_back(static_cast<int>(std::unique(nodes.begin(), nodes.end()) - nodes.begin()));
     }
     assess();
 }
@@ -40,7 +40,7 @@ int Stage::survey_rounds() const {
 
 int Stage::last_round() const { return rules_.all_pairs ? survey_rounds() + most_rounds : most_rounds; }
 
-/// Whether the norm is that of the shortest paths, so that no pair can be well above it by design.
+/// Whether the expected rate is that of the shortest paths, so that no pair can be much faster by design.
 bool Stage::expects_fastest_rate() const {
     if (rules_.scope == Scope::within_host) return false;
     if (!rules_.has_topology) return true;
@@ -52,7 +52,8 @@ bool Stage::expects_fastest_rate() const {
 }
 
 void Stage::assess() {
-    // Within a host, routes differ by design. A slow rail may be a few slow hosts, until those have met good ones.
+    // Within a host, routes differ by design. Between hosts, a rail that looks slow may only have a few slow hosts, so
+    // it needs many results before it gets an offset of its own.
     const bool is_within = rules_.scope == Scope::within_host;
     const std::size_t least_for_offset = is_within ? 2 : rounds_ < last_round() ? 20 : 3;
     speeds_.emplace(history_, kinds_, ExpectedRateOptions{rules_.tolerance, least_for_offset});
@@ -62,7 +63,7 @@ void Stage::assess() {
                                .may_start_retest = rules_.all_pairs || rounds_ <= survey_rounds(),
                                .retests_all = rules_.all_pairs,
                                .retests_fast = expects_fastest_rate()};
-    for (const int nodes : nodes_) outlier_rules.has_comparable_nodes.push_back(nodes >= (is_within ? 2 : 3));
+    for (const int nodes : node_counts_) outlier_rules.has_comparable_nodes.push_back(nodes >= (is_within ? 2 : 3));
     outliers_ = judge_outliers(history_, *speeds_, outlier_rules);
 
     is_decided_ = is_withdrawn_;
@@ -70,7 +71,7 @@ void Stage::assess() {
     if (is_within) find_slow_hosts();
 }
 
-/// A host whose GPUs are all slow has no witness among them, but is one part.
+/// If all GPUs of a host are slow, none has a healthy partner. The host is then judged as a whole.
 void Stage::find_slow_hosts() {
     slow_hosts_.clear();
     for (const std::vector<int>& peer_set : pairer_.peer_sets()) {
@@ -95,8 +96,8 @@ bool Stage::needs_more(int candidate) const {
 std::vector<Pair> Stage::plan() const {
     if (rounds_ >= last_round()) return {};
     const bool keeps_to_schedule = rules_.all_pairs && rounds_ < pairer_.rounds_for_all_pairs();
-    // All hosts must pair their GPUs alike, to have each other to compare with.
-    // A few hosts had best all meet, since their first rounds may not even show which rate is the healthy one.
+    // Within hosts the pairing never adapts, because hosts can be compared only if they pair their GPUs in the same
+    // way. With few hosts every pair is tested first, because the first rounds may not show which rate is healthy.
     const bool are_few = pairer_.rounds_for_all_pairs() < most_rounds && rounds_ < pairer_.rounds_for_all_pairs() &&
                          !rules_.has_topology;
     const bool adapts = rules_.scope != Scope::within_host && !keeps_to_schedule && !are_few;
@@ -158,9 +159,10 @@ void Stage::add_faults_of_kind(std::vector<int> candidates, std::vector<Fault>& 
     for (const int candidate : candidates) {
         if (nodes_left.size() < 3) nodes_left.insert(history_[candidate].port.node);
     }
-    // Two that are left can only be as fast as each other.
-    const bool has_peers = is_within || (rules_.scope == Scope::rails ? std::ssize(nodes_left)
-                                                                      : nodes_[history_[candidates.front()].kind]) >= 3;
+    // Two nodes can be compared only with each other, which shows nothing.
+    const bool has_peers =
+        is_within ||
+        (rules_.scope == Scope::rails ? std::ssize(nodes_left) : node_counts_[history_[candidates.front()].kind]) >= 3;
     if (!is_within)
         std::ranges::move(slow_rails(history_, *speeds_, candidates, rules_.tolerance), std::back_inserter(faults));
 
@@ -189,7 +191,7 @@ void Stage::add_faults_of_kind(std::vector<int> candidates, std::vector<Fault>& 
         std::vector<int> results;
         for (const int candidate : inconclusive)
             std::ranges::copy(history_.results_of(candidate), std::back_inserter(results));
-        // They give the figures, but prove nothing.
+        // These results give the figures, but are no proof of a fault.
         faults.emplace_back(speed_fault(Conclusion::inconclusive, history_, *speeds_, inconclusive, std::move(results)))
             .evidence.clear();
     }

@@ -13,10 +13,10 @@ struct StageRules {
     double tolerance = 0;  ///< as a logarithm
     double limit = 0;      ///< GB/s; 0 for none
     bool all_pairs = false;
-    bool has_topology = false;  ///< so a pair may well be faster than most
+    bool has_topology = false;  ///< paths then differ in length, so a pair may be faster than most
 };
 
-/// One scope's part of the search: it pairs its entrants, round after round, until each is cleared or blamed.
+/// The search in one scope. It pairs its candidates, round after round, until each is cleared or found faulty.
 class Stage {
 public:
     static constexpr int least_rounds = 3;
@@ -34,10 +34,10 @@ public:
     /// Empty when the stage is over.
     std::vector<Pair> plan() const;
     void record(std::span<const PairResult> results);
-    /// For those whose fault is known from elsewhere.
+    /// Stops testing candidates that are already known to be faulty.
     void withdraw(const std::vector<int>& candidates);
 
-    /// As things stand. Whoever is neither in one nor withdrawn has passed.
+    /// The faults so far. A candidate has passed if it is in no fault and is not withdrawn.
     std::vector<Fault> faults() const;
     int transient_slowdowns() const { return outliers_.transient_slowdowns; }
 
@@ -55,7 +55,7 @@ private:
     StageHistory history_;
     Pairer pairer_{history_};
     std::vector<std::vector<int>> kinds_;
-    std::vector<int> nodes_;  ///< of each kind
+    std::vector<int> node_counts_;  ///< the number of nodes of each kind
     std::vector<bool> is_withdrawn_;
     int rounds_ = 0;
 
@@ -63,7 +63,7 @@ private:
     Failures failures_;
     Outliers outliers_;
     std::vector<Fault> slow_hosts_;
-    std::vector<bool> is_decided_;  ///< out, condemned, or in a slow pool
+    std::vector<bool> is_decided_;  ///< withdrawn, found faulty, or in a slow host
 };
 
 }  // namespace rollcall::search

@@ -6,24 +6,24 @@
 
 namespace rollcall::search {
 
-/// A port in one stage of the search. All the numbers are small, and count from 0.
+/// A port that one stage of the search tests. The other members are group numbers, which count from 0.
 struct Candidate {
     Port port;
-    int kind = 0;           ///< with whom it is compared
-    int reachable_set = 0;  ///< whom it can reach
-    int peer_set = 0;       ///< those of its lane and kind
-    int first_set = 0;      ///< those of its lane whom it meets first
+    int kind = 0;           ///< its speed is compared only within its kind
+    int reachable_set = 0;  ///< it can be paired only within this set
+    int peer_set = 0;       ///< the members of its reachable set that are of its kind
+    int first_set = 0;      ///< the members of its reachable set that it is paired with first
 };
 
-/// Two entrants, the lower first.
+/// The indices of two candidates, the lower first.
 using Pair = std::pair<int, int>;
 
-/// How a pair did.
+/// The result of one pair of candidates in one round.
 struct PairResult {
     int a = 0;
     int b = 0;
     int round = 0;  ///< of this stage, from 0
-    int trial = 0;  ///< that stands for it
+    int trial = 0;  ///< the index of the trial that gave this result
     Outcome outcome = Outcome::measured;
     double speed = 0;  ///< the logarithm of the slower direction's rate, so that a difference is a ratio
 
@@ -31,7 +31,7 @@ struct PairResult {
     int other(int candidate) const { return candidate == a ? b : a; }
 };
 
-/// All the matches of a stage.
+/// The candidates of a stage, and all their results so far.
 class StageHistory {
 public:
     explicit StageHistory(std::vector<Candidate> candidates);
@@ -49,7 +49,7 @@ public:
     std::vector<int> results_of(const Pair& pair) const;
     bool were_paired(int a, int b) const;
 
-    /// The entrants that have each value of `member`.
+    /// The candidates, grouped by their value of `member`.
     std::vector<std::vector<int>> grouped_by(int Candidate::*member) const;
 
     std::vector<Port> ports_of(std::span<const int> candidates) const;
@@ -58,6 +58,7 @@ public:
 private:
     std::vector<Candidate> candidates_;
     std::vector<PairResult> results_;
+    /// A candidate's part of `index_` begins at `starts_[candidate]`, and lists its results.
     std::vector<int> starts_;
     std::vector<int> index_;
 };

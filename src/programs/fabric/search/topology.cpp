@@ -17,7 +17,7 @@ namespace {
 /// One switch of the file, or several with the same children.
 struct SwitchGroup {
     std::vector<std::string> names;
-    std::set<std::string_view> nodes;  ///< that no switch below has
+    std::set<std::string_view> nodes;  ///< those that no lower switch has
     std::set<int> children;
     std::set<std::string_view> reach;  ///< every node below
 };
@@ -43,7 +43,9 @@ private:
                                              line.name, fmt::join(start, path_.end(), " > ")));
         }
         if (path_.size() > most_tiers) {
-            refuse_topology_line(file_, line.line, fmt::format("it is more than {} switches deep.", most_tiers));
+            refuse_topology_line(
+                file_, line.line,
+                fmt::format("the tree is more than {} switches deep. Remove some levels.", most_tiers));
         }
         path_.push_back(line.name);
         SwitchGroup made;
@@ -96,13 +98,14 @@ Topology tree_of(const std::vector<SwitchGroup>& groups, const std::string& file
         }
     }
     if (!shared.empty()) {
-        tree.notes.push_back(fmt::format("{} has {} under several switches. Each counts as under the smallest.", file,
-                                         list_of({shared.begin(), shared.end()}, 4)));
+        tree.notes.push_back(
+            fmt::format("{} has {} under several switches. Each is treated as under the switch with the fewest nodes.",
+                        file, list_of({shared.begin(), shared.end()}, 4)));
     }
     return tree;
 }
 
-/// Slurm makes its larger blocks of neighbours in the file. A block with no nodes still holds its place.
+/// Slurm forms a larger block from blocks that are next to each other in the file, including blocks with no nodes.
 void add_larger_blocks(const TopologyLines& read, Topology& tree) {
     const auto blocks = static_cast<std::uint64_t>(read.switches.size());
     std::vector<int> tops;
@@ -147,7 +150,7 @@ Topology read_topology(std::istream& bytes, const std::string& name) {
 Topology read_topology(const std::string& path) { return read_topology(*open_log(path), log_name(path)); }
 
 std::vector<Finding> apply_topology(const Topology& topology, Fabric& fabric) {
-    // Two nodes that differ only in their domains can be told apart by nothing less.
+    // Nodes that differ only in their domain match only by their full names.
     std::map<std::string, int> by_short_name;
     for (const auto& [node, leaf] : topology.leaves) {
         const auto [entry, is_new] = by_short_name.emplace(without_domain(node), leaf);

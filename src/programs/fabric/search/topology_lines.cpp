@@ -19,10 +19,11 @@ using TopologyKeys = std::map<std::string, std::string>;
 /// A rail-optimised fabric names each node once for each rail.
 constexpr std::size_t most_names = 16 * max_listed_hosts;
 
-constexpr std::string_view use_scontrol = "`scontrol show topology` prints a form that will do.";
+constexpr std::string_view use_scontrol = "Give a file with the output of `scontrol show topology` instead.";
 
 void require_known_key(const std::string& key, std::string_view as_written) {
-    // The last five change nothing here. `scontrol show topology` prints them.
+    // The last five keys are ignored, except that `aggregatedblock` skips its line. `scontrol show topology` prints
+    // them.
     constexpr std::string_view known[] = {"switchname", "blockname", "nodes",      "switches",  "blocksizes",
                                           "linkspeed",  "level",     "blockindex", "blocksize", "aggregatedblock"};
     if (key == "ringname" || key == "torusname") {
@@ -30,8 +31,9 @@ void require_known_key(const std::string& key, std::string_view as_written) {
             fmt::format("a {} has no switches to test. Leave out --topology.", key == "ringname" ? "ring" : "torus"));
     }
     if (std::ranges::count(known, key) > 0) return;
-    throw UsageError(fmt::format(
-        "'{:.60}' is none of SwitchName, Switches, Nodes, LinkSpeed, BlockName and BlockSizes.", as_written));
+    throw UsageError(
+        fmt::format("'{:.60}' is not a known key. Use SwitchName, Switches, Nodes, LinkSpeed, BlockName or BlockSizes.",
+                    as_written));
 }
 
 /// Keys are in lower case. As in Slurm, a value may be in double quotes, and `=` may have blanks around it.
@@ -41,23 +43,25 @@ TopologyKeys topology_keys_in(std::string_view text) {
         const std::string_view written = text.substr(0, text.find_first_of("= \t"));
         const std::string key = to_lower(written);
         text = trim(text.substr(written.size()));
-        if (key == "include") throw UsageError(fmt::format("Include is not followed. {}", use_scontrol));
+        if (key == "include") throw UsageError(fmt::format("Include is not supported. {}", use_scontrol));
         if (key == "---" || key == "-" || key.ends_with(':')) {
-            throw UsageError(fmt::format("this looks like topology.yaml, which is not read. {}", use_scontrol));
+            throw UsageError(fmt::format("this looks like topology.yaml, which is not supported. {}", use_scontrol));
         }
         if (!text.starts_with('=')) {
-            throw UsageError(fmt::format("'{:.60}' is not KEY=VALUE. A list has commas, and no blanks.", written));
+            throw UsageError(
+                fmt::format("'{:.60}' is not KEY=VALUE. Write a list with commas and without spaces.", written));
         }
         require_known_key(key, written);
         text = trim(text.substr(1));
         const bool is_quoted = text.starts_with('"');
         if (is_quoted) text.remove_prefix(1);
         const std::size_t end = text.find_first_of(is_quoted ? "\"" : " \t");
-        if (is_quoted && end == std::string_view::npos) throw UsageError("a quote is not closed.");
+        if (is_quoted && end == std::string_view::npos)
+            throw UsageError("a quote is not closed. Add the closing quote.");
         const std::string_view value = text.substr(0, end);
         if (value.find('=') != std::string_view::npos)
-            throw UsageError(fmt::format("{}= has no value, or one with another '=' in it.", written));
-        if (!keys.emplace(key, value).second) throw UsageError(fmt::format("{}= is there twice.", written));
+            throw UsageError(fmt::format("{}= has no value, or its value contains '='. Write KEY=VALUE.", written));
+        if (!keys.emplace(key, value).second) throw UsageError(fmt::format("{}= is given twice. Keep one.", written));
         text.remove_prefix(value.size() + (is_quoted ? 1 : 0));
     }
     return keys;
@@ -88,13 +92,14 @@ public:
         if (keys.empty() || keys.contains("aggregatedblock")) return;
 
         const bool is_block = keys.contains("blockname");
-        if (is_block == keys.contains("switchname")) throw UsageError("it needs either SwitchName= or BlockName=.");
+        if (is_block == keys.contains("switchname"))
+            throw UsageError("the line needs exactly one of SwitchName= and BlockName=.");
         if (read_.switches.empty()) read_.has_blocks = is_block;
         if (is_block != read_.has_blocks || (is_block && keys.contains("switches"))) {
-            throw UsageError("it mixes blocks and switches. Keep the form that your TopologyPlugin uses.");
+            throw UsageError("the file mixes blocks and switches. Keep the form that your TopologyPlugin uses.");
         }
         const std::string name = keys[is_block ? "blockname" : "switchname"];
-        if (name.empty()) throw UsageError("the name is empty.");
+        if (name.empty()) throw UsageError("the name is empty. Give the switch or block a name.");
         if (const auto [first, is_new] = line_of_.emplace(name, line); !is_new) {
             throw UsageError(fmt::format("'{:.80}' is defined on line {} too. Rename one.", name, first->second));
         }
@@ -107,7 +112,8 @@ private:
     std::vector<std::string> names_in(const std::string& list) {
         std::vector<std::string> names = expand_host_list(list == "(null)" ? "" : list);
         name_count_ += names.size();
-        if (name_count_ > most_names) throw UsageError(fmt::format("the file has over {} names.", most_names));
+        if (name_count_ > most_names)
+            throw UsageError(fmt::format("the file has over {} names. List only the nodes of this job.", most_names));
         return names;
     }
 
@@ -132,7 +138,7 @@ TopologyLines read_topology_lines(std::istream& bytes, const std::string& name) 
         const auto line = lines.next();
         has_more = line.has_value();
         if (lines.overlong_lines() > 0) {
-            refuse_topology_line(name, before + 1, "it is too long. Break it with a backslash, or write ranges.");
+            refuse_topology_line(name, before + 1, "the line is too long. Break it with a backslash, or write ranges.");
         }
         if (whole.empty()) first = lines.number();
         if (line) whole += line->substr(0, line->find('#'));

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-// What a topology.conf says, before it is made a tree.
+// The lines of a topology.conf, before they are made into a tree.
 
 namespace rollcall::search {
 

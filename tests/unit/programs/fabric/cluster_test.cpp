@@ -27,7 +27,7 @@ std::vector<Rank> a_gpu_on_each(const std::vector<std::string>& hosts) {
     return ranks;
 }
 
-TEST(Kinds, ADegradedOrDeadPortDoesNotChangeTheCard) {
+TEST(Kinds, ADegradedOrDownPortDoesNotChangeAHostsIdentity) {
     const testing::Scratch sysfs;
     for (const auto& [name, id] : {std::pair("a", "0x1021"), std::pair("b", "0x1021"), std::pair("c", "0x101d")}) {
         const std::string folder = std::string("class/infiniband/") + name;
@@ -41,7 +41,7 @@ TEST(Kinds, ADegradedOrDeadPortDoesNotChangeTheCard) {
     EXPECT_EQ(identity.node, "n7");
 }
 
-TEST(Kinds, AHostThatShowsNoAdapterIsComparedWithTheCommonestOfItsGpus) {
+TEST(Kinds, AHostThatShowsNoNicGetsTheMostCommonKindWithItsGpus) {
     std::vector<Rank> ranks = a_gpu_on_each({"a", "b", "c", "d", "e"});
     ranks[4].model = "A100";
     const auto hosts =
@@ -69,19 +69,19 @@ TEST(Sizing, OneGpuThatAnotherProgramFillsDoesNotStopTheRest) {
     EXPECT_THAT(choose_size(GiB, a_gpu_on_each({"a", "b", "c"}), {full, full, idle}, 10).findings, SizeIs(1));
 }
 
-TEST(NodeNames, OneThatWasForwardedToSeveralHostsIsNobodys) {
+TEST(NodeNames, ANameThatSeveralHostsGiveIsIgnored) {
     const RunRecord record{.facts = node_name_facts({{"a", "n1"}, {"b", "n1"}, {"c", "n3"}, {"d", "d"}})};
     EXPECT_THAT(node_names_in(record), ElementsAre(FieldsAre("c", "n3")));
 }
 
-TEST(Standings, OnlyAHangThatEndsTheJobMakesAHostBad) {
+TEST(HostStatuses, OnlyAHangThatEndsTheJobMakesAHostBad) {
     RunRecord record{.facts = node_name_facts({{"a", "n1"}})};
     set_host_statuses(record, {{"a", "", true}, {"b", "", true}});
     finalize_host_statuses(record, {{Verdict::hung, 0, "a", "gone"}, {Verdict::error, 1, "c", "odd"}, {Verdict::hung}});
     EXPECT_THAT(host_statuses_in(record), ElementsAre(HostStatus{"b", "", true}, HostStatus{"a", "n1", false, "lost"}));
 }
 
-TEST(SummingUp, HasTheCountersBesideTheFindingAndReplacesTheLastOne) {
+TEST(SearchSummary, AddsPortCountersToTheFindingAndReplacesThePreviousSummary) {
     const Cluster cluster = cluster_of(a_gpu_on_each({"a", "b", "c", "d", "e"}), {});
     const std::vector<PortChange> risen{{"mlx5_0:1", true, {{"symbol_error", 12}}}};
     const HostEvidence evidence{
@@ -102,7 +102,7 @@ TEST(SummingUp, HasTheCountersBesideTheFindingAndReplacesTheLastOne) {
 
     EXPECT_THAT(record.findings, ElementsAre(Field(&Finding::text, "from elsewhere"),
                                              Field(&Finding::text, EndsWith("mlx5_0:1 symbol_error +12."))));
-    EXPECT_THAT(record.facts, Contains(Field(&Fact::value, HasSubstr("rose on c, which no finding blames"))));
+    EXPECT_THAT(record.facts, Contains(Field(&Fact::value, HasSubstr("rose on c, although no fault was found there"))));
     EXPECT_THAT(record.facts, ::testing::Not(Contains(Field(&Fact::value, HasSubstr("did not finish")))));
     EXPECT_THAT(host_statuses_in(record),
                 ElementsAre(HostStatus{"b", "", false, "rail 0 slow"}, HostStatus{"a", "", true},

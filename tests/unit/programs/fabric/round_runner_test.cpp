@@ -16,7 +16,7 @@ StepResult aborted(Outcome outcome, const std::string& detail, bool blames_peer 
     return result;
 }
 
-/// One experiment between ranks 0 and 1, on hosts a and b. All goes well but for what is in `script`.
+/// One experiment between ranks 0 and 1, on hosts a and b. Every step succeeds, unless `script` has a result for it.
 class OnePair : public ::testing::Test {
 protected:
     search::Observation observe() {
@@ -28,7 +28,7 @@ protected:
                                      return results;
                                  });
         round_runner.start();
-        const RoundResult result = round_runner.run({search::Scope::rails, {{{0, 0}, {1, 0}}}}, 4096, 1);
+        const RoundResult result = round_runner.run({search::Scope::rails, {{{0, 0}, {1, 0}}}}, 1, 4096, 1);
         row = result.rows.at(0);
         return result.observations.at(0);
     }
@@ -54,43 +54,43 @@ TEST_F(OnePair, EachEndGivesTheRateAtWhichItSent) {
     EXPECT_EQ(row, (ExperimentRow{1, "rails", 0, "a", 0, 1, "b", 0, 4096, 10, 11, 0, "measured", ""}));
 }
 
-TEST_F(OnePair, AGpuThatDidNotStartIsItsOwnCulpritAndIsNotWaitedForAgain) {
+TEST_F(OnePair, AGpuThatDidNotStartIsTheFailedEndAndGetsNoMoreSteps) {
     script[{1, Step::start}] = aborted(Outcome::hung, "wedged");
     EXPECT_THAT(observe(), FieldsAre(Outcome::hung, 0, 0, FailedEnd::b, "wedged"));
     EXPECT_THAT(steps_by_rank[1], ElementsAre(Step::start));
 }
 
-TEST_F(OnePair, SoIsOneThatCannotAllocate) {
+TEST_F(OnePair, AGpuThatCannotAllocateIsTheFailedEnd) {
     script[{0, Step::prepare_buffers}] = aborted(Outcome::failed, "out of memory.");
     EXPECT_THAT(observe(), FieldsAre(Outcome::failed, 0, 0, FailedEnd::a, "out of memory"));
     EXPECT_THAT(steps_by_rank[1], ElementsAre(Step::start, Step::prepare_buffers));
 }
 
-TEST_F(OnePair, AFailureInConnectingIsNobodysOwnAndTheOtherEndAbandons) {
+TEST_F(OnePair, AFailureToConnectBlamesNeitherEndAndTheOtherEndAbandons) {
     script[{0, Step::connect}] = aborted(Outcome::failed, "refused");
     EXPECT_THAT(observe(), FieldsAre(Outcome::failed, 0, 0, FailedEnd::unknown, "refused"));
     EXPECT_THAT(steps_by_rank[1], ElementsAre(Step::start, Step::prepare_buffers, Step::connect, Step::abandon));
     EXPECT_EQ(row.wrong, Row::unchecked);
 }
 
-TEST_F(OnePair, AHangTellsMoreThanTheErrorOfWhoeverLostItsPeer) {
+TEST_F(OnePair, AHangIsReportedInsteadOfTheRemoteErrorThatItCaused) {
     script[{0, Step::transfer}] = aborted(Outcome::failed, "remote error", true);
     script[{1, Step::transfer}] = aborted(Outcome::hung, "stuck");
     EXPECT_THAT(observe(), FieldsAre(Outcome::hung, 0, 0, FailedEnd::unknown, "stuck"));
 }
 
-TEST_F(OnePair, AnEndsOwnErrorTellsMoreThanTheOthersHang) {
+TEST_F(OnePair, AnEndsOwnErrorIsReportedInsteadOfTheOthersHang) {
     script[{0, Step::transfer}] = aborted(Outcome::hung, "stuck");
     script[{1, Step::transfer}] = aborted(Outcome::failed, "Xid 79");
     EXPECT_THAT(observe(), FieldsAre(Outcome::failed, 0, 0, FailedEnd::unknown, "Xid 79"));
 }
 
-TEST_F(OnePair, AHangInPartingCounts) {
+TEST_F(OnePair, AHangWhileDisconnectingIsReported) {
     script[{1, Step::disconnect}] = aborted(Outcome::hung, "closing");
     EXPECT_EQ(observe().outcome, Outcome::hung);
 }
 
-TEST_F(OnePair, WrongDataOutlivesALaterHangAndTheLossOfTheHost) {
+TEST_F(OnePair, WrongDataIsReportedDespiteALaterHangAndALostHost) {
     script[{1, Step::transfer}] = StepResult{.outcome = Outcome::corrupt, .detail = "flipped", .wrong = 3};
     script[{0, Step::disconnect}] = aborted(Outcome::hung, "closing");
     script[{1, Step::disconnect}] = std::nullopt;
@@ -98,7 +98,7 @@ TEST_F(OnePair, WrongDataOutlivesALaterHangAndTheLossOfTheHost) {
     EXPECT_EQ(row.wrong, 3);
 }
 
-TEST_F(OnePair, AHostLostBeforeTheyMeetSaysNothingOfTheOther) {
+TEST_F(OnePair, AHostThatIsLostBeforeConnectingLeavesTheExperimentNotRun) {
     script[{1, Step::prepare_buffers}] = std::nullopt;
     EXPECT_THAT(observe(), FieldsAre(Outcome::not_run, 0, 0, FailedEnd::unknown, "b was lost"));
 }

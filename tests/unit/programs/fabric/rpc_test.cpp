@@ -10,7 +10,7 @@
 namespace rollcall::fabric {
 namespace {
 
-/// Answers each order with its process's number and the order, until it is told to go.
+/// Responds to each request with its process's number and the request, until the request is `go`.
 void follow(Watchdog& watchdog, RpcServer& server) {
     for (std::string request; request != "go";) {
         request = server.next_request([] {});
@@ -18,8 +18,8 @@ void follow(Watchdog& watchdog, RpcServer& server) {
     }
 }
 
-TEST(RpcClient, ReachesThoseBehindALostBranchOfTheTree) {
-    constexpr int processes = 230;  // more than it asks at once
+TEST(RpcClient, ReachesTheProcessesBelowALostBranchOfTheTree) {
+    constexpr int processes = 230;  // more than the client polls at once
     rlimit descriptors{};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = rlim_t{12} * processes;

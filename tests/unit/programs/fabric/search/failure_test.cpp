@@ -1,4 +1,5 @@
 #include "cases.hpp"
+#include "core/fold_findings.hpp"
 
 namespace rollcall::search {
 namespace {
@@ -18,8 +19,11 @@ auto touching(Port port) {
 
 TEST(Failure, AGpuWhoseEveryGroupHangsIsNamedAfterTwoHangs) {
     const Explained explained = search_and_explain(failing(cluster_of(4), Outcome::hung, touching({1, 3})));
-    EXPECT_THAT(explained.texts,
-                ElementsAre(HasSubstr("GPU 3 (rank 11 on h1): hung (as planted). Confirmed in rounds 1-2")));
+    EXPECT_THAT(
+        explained.texts,
+        ElementsAre(
+            "GPU 3 on h1 (rank 11) hung. Drain the host, and check nvidia-smi -q, and dmesg for Xid errors. This was "
+            "seen in rounds 1-2 with 2 partners, which worked normally with others. Detail: as planted."));
     EXPECT_EQ(explained.verdict, Verdict::hung);
     EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 2, 3));
     EXPECT_EQ(std::ranges::count_if(explained.trials,
@@ -35,7 +39,7 @@ TEST(Failure, SlowHungAndCorruptPartsAreAllNamedTogetherWhereverTheyAre) {
         std::set<Port> ports;
         while (ports.size() < 3) {
             const Port port{static_cast<int>(random() % hosts), static_cast<int>(random() % rails)};
-            // Two sound hosts must be left on each rail, or nothing could tell.
+            // Enough healthy hosts must be left on each rail, or the search could not locate the faults.
             if (std::ranges::count(ports, port.rail, &Port::rail) < hosts - 3) ports.insert(port);
             if (hosts == 4 && rails == 2 && ports.size() == 2) break;
         }
@@ -54,7 +58,8 @@ TEST(Failure, SlowHungAndCorruptPartsAreAllNamedTogetherWhereverTheyAre) {
 TEST(Failure, ANicThatFailsIsARailAndNotAGpu) {
     const auto is_hit = [](const Experiment& each) { return includes(each, {2, 5}) && !is_inside(each); };
     const Explained explained = search_and_explain(failing(cluster_of(3), Outcome::failed, is_hit));
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("rail 5 (rank 21 on h2): failed (as planted)")));
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(StartsWith("rail 5 on h2 (rank 21) failed. "), HasSubstr("the NIC"),
+                                                   HasSubstr("as planted"))));
     EXPECT_EQ(explained.verdict, Verdict::error);
 }
 
@@ -65,7 +70,7 @@ TEST(Failure, ALinkThatFailsOnceIsFlakyWithBothEnds) {
             const auto is_hit = [&](const Experiment& each) { return !is_inside(each) && ++count == at; };
             const Explained explained = search_and_explain(failing(cluster_of(8, 1), outcome, is_hit));
             EXPECT_THAT(explained.texts,
-                        ElementsAre(AllOf(HasSubstr("The link between host h"), HasSubstr(") and host h"),
+                        ElementsAre(AllOf(StartsWith("the link between host h"), HasSubstr(") and host h"),
                                           HasSubstr(outcome == Outcome::corrupt ? "corrupt" : "flaky"))));
             EXPECT_EQ(explained.verdict, outcome == Outcome::corrupt ? Verdict::corrupt : Verdict::slow);
             EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
@@ -77,7 +82,8 @@ TEST(Failure, ALinkThatFailsOnceIsFlakyWithBothEnds) {
 TEST(Failure, ALinkThatAlwaysHangsIsNotBlamedOnItsEnds) {
     const auto is_hit = [](const Experiment& each) { return includes(each, {0, 0}) && includes(each, {1, 0}); };
     const Explained explained = search_and_explain(failing(cluster_of(4, 1), Outcome::hung, is_hit));
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("and host h1 (rank 1 on h1): hung")));
+    EXPECT_THAT(explained.texts,
+                ElementsAre(StartsWith("the link between host h0 (rank 0) and host h1 (rank 1) hung. ")));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
@@ -90,19 +96,19 @@ TEST(Failure, APartThatFailsWithSeveralAndPassesWithOneIsFlaky) {
     };
     const Explained explained =
         search_and_explain(failing(cluster_of(8, 1), Outcome::failed, is_hit), {.all_pairs = true});
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("host h3 (rank 3 on h3): flaky")));
+    EXPECT_THAT(explained.texts, ElementsAre(StartsWith("host h3 (rank 3) is flaky: ")));
 }
 
-TEST(Failure, BetweenTwoHostsItCannotBePlaced) {
+TEST(Failure, WithOnlyTwoHostsNeitherEndIsBlamed) {
     const Explained explained = search_and_explain(failing(cluster_of(2, 1), Outcome::corrupt, touching({0, 0})));
-    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("corrupt"), HasSubstr("Cannot tell which end"))));
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("corrupt"), HasSubstr("cannot tell which end"))));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
 TEST(Failure, WhenEverythingFailsNobodyIsDrained) {
     Explained explained =
         search_and_explain(failing(cluster_of(6, 4), Outcome::failed, [](const Experiment& /*each*/) { return true; }));
-    EXPECT_THAT(explained.texts, AllOf(Not(IsEmpty()), testing::Each(HasSubstr("A common cause"))));
+    EXPECT_THAT(explained.texts, AllOf(Not(IsEmpty()), testing::Each(HasSubstr("This has a common cause"))));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
     EXPECT_EQ(explained.rounds[Scope::rails], 3);
@@ -111,11 +117,12 @@ TEST(Failure, WhenEverythingFailsNobodyIsDrained) {
 TEST(Failure, AHostInWhichNoPairWorksIsDrained) {
     const auto is_hit = [](const Experiment& each) { return is_inside(each) && each.a.node == 1; };
     const Explained explained = search_and_explain(failing(cluster_of(4), Outcome::hung, is_hit));
-    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("on h1): hung"), HasSubstr("No pair among them works"))));
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(StartsWith("GPUs 0-7 on h1 (ranks 8-15) hung. Drain"),
+                                                   HasSubstr("No pair among them works"))));
     EXPECT_THAT(explained.diagnosis.bad_hosts, ElementsAre(1));
 }
 
-TEST(Failure, AGpuThatWillNotStartNeedsNoConfirming) {
+TEST(Failure, AGpuThatDoesNotStartIsBlamedAfterOneExperiment) {
     Cluster cluster = cluster_of(4);
     cluster.inject_fault = [](const Experiment& each, Observation& seen) {
         using FailedEnd = Observation::FailedEnd;
@@ -124,7 +131,8 @@ TEST(Failure, AGpuThatWillNotStartNeedsNoConfirming) {
     };
     const Explained explained = search_and_explain(cluster);
     EXPECT_THAT(explained.texts,
-                ElementsAre("GPU 7 (rank 23 on h2) failed by itself, before any exchange (no memory)."));
+                ElementsAre("GPU 7 on h2 (rank 23) failed on its own, before it connected to a partner. Drain the "
+                            "host, and check nvidia-smi -q, and dmesg for Xid errors. Detail: no memory."));
     EXPECT_EQ(std::ranges::count_if(explained.trials,
                                     [](const Trial& each) {
                                         return includes(each.experiment, {2, 7});
@@ -154,9 +162,18 @@ TEST(Failure, ALostHostExplainsItsPartnersFailuresButNotWrongData) {
     }
 }
 
-TEST(Failure, WhatNeverRanIsNotCovered) {
+TEST(Failure, TheFindingsOfLostHostsFoldIntoOne) {
+    Search search(cluster_of(6, 2).fabric, {});
+    search.lose(1);
+    search.lose(4);
+    std::vector<Finding> findings;
+    for (const Fault& fault : search.diagnose().faults) findings.push_back(explain(fault, {search.fabric(), {}, {}}));
+    EXPECT_THAT(fold_findings(findings), ElementsAre(testing::Field(&Finding::text, HasSubstr("h1 and h4 was lost"))));
+}
+
+TEST(Failure, AHostWhoseExperimentsNeverRanIsReportedAsNotTested) {
     const Explained explained = search_and_explain(failing(cluster_of(6, 1), Outcome::not_run, touching({2, 0})));
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("Not covered: host h2")));
+    EXPECT_THAT(explained.texts, ElementsAre(StartsWith("host h2 (rank 2) was not tested")));
     EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 1, 3, 4, 5));
 }
 

@@ -5,7 +5,7 @@
 namespace rollcall::search {
 namespace {
 
-/// A host of one rail for each of `leaves`, under that switch. The switches have one above them.
+/// One host with one rail for each entry of `leaves`, under that leaf switch. One switch is above all the leaves.
 Cluster hosts_under(const std::vector<int>& leaves) {
     Cluster cluster = cluster_of(static_cast<int>(leaves.size()), 1);
     const int count = std::ranges::max(leaves) + 1;
@@ -22,7 +22,7 @@ void oversubscribe(Cluster& cluster) {
     };
 }
 
-/// The `lost` hosts go before the first round.
+/// Runs a search in which the `lost` hosts are lost before the first round.
 Diagnosis after_losing(const Fabric& fabric, const std::vector<int>& lost, Outcome outcome = Outcome::measured) {
     Search search(fabric, {});
     for (const int host : lost) search.lose(host);
@@ -31,17 +31,19 @@ Diagnosis after_losing(const Fabric& fabric, const std::vector<int>& lost, Outco
     return search.diagnose();
 }
 
-TEST(Alibi, TheOnlyNeighbourOfASlowHostIsNotDrainedForTheUplink) {
+TEST(SharedFault, TheOnlyNeighbourOfASlowHostIsNotDrainedForTheUplink) {
     Cluster cluster = hosts_under({0, 0, 1, 1, 1, 1, 1});
     cluster.noise = 0.01;
     oversubscribe(cluster);
     cluster.losses[{0, 0}] = 0.5;
     const Explained explained = search_and_explain(cluster);
     EXPECT_THAT(explained.diagnosis.bad_hosts, Not(testing::Contains(1)));
-    EXPECT_THAT(explained.texts, testing::Contains(AllOf(HasSubstr("host h1"), HasSubstr("or the uplink of leaf0"))));
+    EXPECT_THAT(explained.texts,
+                testing::Contains(
+                    AllOf(HasSubstr("host h1"), HasSubstr("Before you drain a host, check the uplink of leaf0"))));
 }
 
-TEST(Alibi, AHostIsNotDrainedForLackingANeighbourOfItsKindOrAPlaceInTheTopology) {
+TEST(SharedFault, AHostIsNotDrainedForLackingANeighbourOfItsKindOrAPlaceInTheTopology) {
     for (const int leaf : {-1, 2}) {
         Cluster cluster = hosts_under({leaf, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2});
         for (int host = 9; host < 13; ++host) cluster.fabric.hosts[host].kind = "other";
@@ -52,15 +54,16 @@ TEST(Alibi, AHostIsNotDrainedForLackingANeighbourOfItsKindOrAPlaceInTheTopology)
     }
 }
 
-TEST(Alibi, ASlowSwitchIsOneFindingAndDrainsNobody) {
+TEST(SharedFault, ASlowSwitchIsOneFindingAndDrainsNobody) {
     Cluster cluster = hosts_under({0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2});
     for (const int host : {0, 1, 2}) cluster.losses[{host, 0}] = 0.5;
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("h0, h1 and h2, or the uplink of leaf0, or that switch: slow")));
+    EXPECT_THAT(explained.texts, ElementsAre(AllOf(testing::ContainsRegex("^rail 0 on h0, h1 and h2 is [0-9]+% slower"),
+                                                   HasSubstr("check the uplink of leaf0 and that switch itself"))));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
-TEST(Alibi, WithAllPairsAnUplinkThatIsDownDrainsNobodyAndANicThatIsDownDoes) {
+TEST(SharedFault, WithAllPairsAnUplinkThatIsDownDrainsNobodyAndANicThatIsDownDoes) {
     Cluster cluster = hosts_under({1, 0, 0, 0, 2, 2, 1, 1, 2});
     cluster.inject_fault = [hosts = cluster.fabric.hosts](const Experiment& each, Observation& seen) {
         if ((hosts[each.a.node].leaf == 1) != (hosts[each.b.node].leaf == 1)) seen = {Outcome::hung};
@@ -72,27 +75,27 @@ TEST(Alibi, WithAllPairsAnUplinkThatIsDownDrainsNobodyAndANicThatIsDownDoes) {
     EXPECT_THAT(search_and_explain(cluster, {.all_pairs = true}).diagnosis.bad_hosts, ElementsAre(0));
 }
 
-TEST(Alibi, ALimitNearTheUsualRateDrainsNobodyByChance) {
+TEST(SharedFault, ALimitNearTheUsualRateDrainsNobodyByChance) {
     for (std::uint64_t seed = 0; seed < 10; ++seed) {
         const Explained explained = search_and_explain(cluster_of(16), {.min_busbw = 47}, seed);
-        EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("Cannot tell that from chance"))) << seed;
+        EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("This may be noise, so do not drain any host"))) << seed;
         EXPECT_EQ(explained.verdict, Verdict::slow);
         EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     }
 }
 
-TEST(Alibi, ARouteThatHangsInEveryHostIsACommonCause) {
+TEST(SharedFault, ARouteThatHangsInEveryHostIsACommonCause) {
     Cluster cluster = cluster_of(5, 4);
     cluster.inject_fault = [](const Experiment& each, Observation& seen) {
         if (is_inside(each) && each.a.rail == 0 && each.b.rail == 3) seen = {Outcome::hung};
     };
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("A common cause")));
+    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("This has a common cause")));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
 }
 
-TEST(Alibi, APairOfGpusThatNoOtherHostMeasuredMayBeBuiltSo) {
+TEST(SharedFault, ASlowPairOfGpusThatNoOtherHostMeasuredIsNotBlamed) {
     Cluster cluster = cluster_of(2);
     cluster.noise = 0.01;
     cluster.inject_fault = [](const Experiment& each, Observation& seen) {
@@ -103,11 +106,11 @@ TEST(Alibi, APairOfGpusThatNoOtherHostMeasuredMayBeBuiltSo) {
     EXPECT_THAT(search_and_explain(cluster).diagnosis.bad_hosts, ElementsAre(0));
 }
 
-TEST(Alibi, ALostHostDoesNotMakeACommonFailureTheOthersOwn) {
+TEST(SharedFault, AFailureOnAllHostsButALostOneIsStillACommonCause) {
     EXPECT_THAT(after_losing(cluster_of(3, 4).fabric, {2}, Outcome::failed).bad_hosts, ElementsAre(2));
 }
 
-TEST(Alibi, TheLossOfMostHostsIsACommonCause) {
+TEST(SharedFault, TheLossOfMostHostsIsACommonCause) {
     const Fabric fabric = cluster_of(6, 1).fabric;
     EXPECT_THAT(after_losing(fabric, {1, 2, 3}).bad_hosts, ElementsAre(1, 2, 3));
     const Diagnosis diagnosis = after_losing(fabric, {1, 2, 3, 4, 5});
@@ -116,47 +119,54 @@ TEST(Alibi, TheLossOfMostHostsIsACommonCause) {
     EXPECT_THAT(explain(diagnosis.faults.at(0), {fabric, {}, {}}).text, HasSubstr("5 of the 6 hosts were lost"));
 }
 
-TEST(Doubt, TwoHostsThatAreLeftOfThreeAreNotGood) {
+TEST(UncertainResult, TwoHostsThatAreLeftOfThreeAreNotGood) {
     const Diagnosis diagnosis = after_losing(cluster_of(3, 2).fabric, {1});
     EXPECT_THAT(diagnosis.bad_hosts, ElementsAre(1));
     EXPECT_THAT(diagnosis.good_hosts, IsEmpty());
 }
 
-TEST(Doubt, OneFastSwitchShowsThatTheHostsUnderTheOthersAreSlow) {
+TEST(UncertainResult, OneFastSwitchShowsThatTheHostsUnderTheOthersAreSlow) {
     Cluster cluster = hosts_under({0, 0, 0, 0, 0, 0, 0, 0, 1, 1});
     cluster.noise = 0.01;
     for (int host = 0; host < 8; ++host) cluster.losses[{host, 0}] = 0.5;
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("A common cause"), HasSubstr("h8 and h9 reach"))));
+    EXPECT_THAT(explained.texts,
+                ElementsAre(AllOf(HasSubstr("This has a common cause"),
+                                  HasSubstr("One other pair reached the higher rate"), Not(HasSubstr("h8")))));
     EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(8, 9));
 }
 
-TEST(Doubt, AnUnconfirmedSlownessHasItsFiguresAndIsNotCalledNoise) {
+TEST(UncertainResult, AnUnconfirmedSlownessHasItsFiguresAndIsNotCalledNoise) {
     Cluster cluster = hosts_under({0, 0, 0, 1, 1, 1, 2, 2, 2});
     cluster.noise = 0;
     for (const int host : {0, 1, 2}) cluster.losses[{host, 0}] = 0.5;
-    EXPECT_THAT(search_and_explain(cluster).texts, AllOf(Not(IsEmpty()), testing::Each(HasSubstr("50% less"))));
+    EXPECT_THAT(search_and_explain(cluster).texts, AllOf(Not(IsEmpty()), testing::Each(HasSubstr("50% slower"))));
 }
 
-TEST(Doubt, ARateThatIsNoNumberIsAFailure) {
+TEST(UncertainResult, AnUnusableRateIsAFailure) {
     using Limits = std::numeric_limits<double>;
     for (const double rate : {0.0, -1.0, Limits::quiet_NaN(), Limits::infinity()}) {
         Cluster cluster = cluster_of(5, 1);
         cluster.inject_fault = [=](const Experiment& each, Observation& seen) {
             if (includes(each, {2, 0})) seen.b_to_a = rate;
         };
-        EXPECT_THAT(search_and_explain(cluster, {.min_busbw = 10}).texts,
-                    ElementsAre(HasSubstr("host h2 (rank 2 on h2): failed (its timer gave no usable rate)")));
+        EXPECT_THAT(
+            search_and_explain(cluster, {.min_busbw = 10}).texts,
+            ElementsAre(AllOf(StartsWith("host h2 (rank 2) failed. "), HasSubstr("its timer gave no usable rate"))));
     }
 }
 
-TEST(Doubt, ASlowHostThatAlsoMetOtherKindsHasItsFigures) {
+TEST(UncertainResult, ASlowHostThatWasAlsoPairedWithOtherKindsHasItsFigures) {
     for (int slow = 0; slow < 4; ++slow) {
         Cluster cluster = cluster_of(7, 1);
         for (int host = 4; host < 7; ++host) cluster.fabric.hosts[host].kind = std::to_string(host);
         cluster.losses[{slow, 0}] = 0.5;
-        for (const Fault& fault : search_and_explain(cluster, {.all_pairs = true}).diagnosis.faults)
-            EXPECT_TRUE(fault.symptom != Symptom::slow || (fault.rate > 0 && !fault.evidence.empty())) << slow;
+        const std::vector<Fault> faults = search_and_explain(cluster, {.all_pairs = true}).diagnosis.faults;
+        const auto fault = std::ranges::find(faults, Symptom::slow, &Fault::symptom);
+        ASSERT_NE(fault, faults.end()) << slow;
+        EXPECT_THAT(fault->ports, ElementsAre(Port{slow, 0}));
+        EXPECT_NEAR(fault->rate, simulation::rail_rate / 2, 2);
+        EXPECT_THAT(fault->evidence, Not(IsEmpty()));
     }
 }
 

@@ -24,9 +24,12 @@ TEST(Speed, OneNicAtHalfRateAmongEightHostsIsNamedWithItsFigures) {
     cluster.noise = 0;
     cluster.losses[{5, 3}] = 0.5;
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts,
-                ElementsAre(AllOf(HasSubstr("rail 3 (rank 43 on h5): slow, at 24 GB/s against 48 for its peers"),
-                                  HasSubstr("Confirmed in rounds "))));
+    EXPECT_THAT(
+        explained.texts,
+        ElementsAre(testing::MatchesRegex(
+            "rail 3 on h5 \\(rank 43\\) is 50% slower than its peers: 24 GB/s, against 48. Drain the host, and check "
+            "the NIC, its cable and its switch port. This was seen in rounds [0-9,-]+ with [3-6] partners, which "
+            "worked normally with others. In round [0-9]+, it sent at 24 GB/s and received at 24 GB/s.")));
     EXPECT_EQ(explained.findings[0].host, "h5");
     EXPECT_EQ(explained.findings[0].rank, 43);
     EXPECT_EQ(explained.verdict, Verdict::slow);
@@ -95,12 +98,12 @@ TEST(Speed, PartsWithinTheToleranceAreNotBlamedHoweverQuietTheCluster) {
     EXPECT_THAT(search_and_explain(cluster, {.tolerance = 0.1}).texts, IsEmpty());
 }
 
-TEST(Speed, TooMuchNoiseIsAnAnswerAndBlamesNobody) {
+TEST(Speed, TooMuchNoiseIsIncompleteAndBlamesNoHost) {
     Cluster cluster = cluster_of(6);
     cluster.noise = 0.2;
     const Explained explained = search_and_explain(cluster);
     EXPECT_EQ(explained.verdict, Verdict::incomplete);
-    EXPECT_THAT(explained.texts, testing::Contains(HasSubstr("measurements scatter by")));
+    EXPECT_THAT(explained.texts, testing::Contains(HasSubstr("measurements vary by")));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
 }
 
@@ -119,7 +122,7 @@ TEST(Speed, AHostOfAKindOfItsOwnIsTestedButNeverGood) {
     Cluster cluster = cluster_of(5);
     cluster.fabric.hosts[2].rails = 7;
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("Cannot tell whether the rails of h2 are")));
+    EXPECT_THAT(explained.texts, ElementsAre(StartsWith("the rails of h2 could not be judged for speed")));
     EXPECT_THAT(explained.diagnosis.good_hosts, ElementsAre(0, 1, 3, 4));
     EXPECT_THAT(search_and_explain(cluster, {.min_busbw = 30}).texts, IsEmpty());
 }
@@ -130,14 +133,14 @@ TEST(Speed, WithTwoHostsNeitherIsBlamed) {
     EXPECT_EQ(search_and_explain(cluster, {.min_busbw = 30}).verdict, Verdict::pass);
     cluster.losses[{1, 6}] = 0.5;
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts, testing::Contains(AllOf(HasSubstr("rail 6"), HasSubstr("Cannot tell which end"))));
+    EXPECT_THAT(explained.texts, testing::Contains(AllOf(HasSubstr("rail 6"), HasSubstr("cannot tell which end"))));
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
 }
 
 TEST(Speed, OneHostHasItsGpusTestedAndItsRailsNotCovered) {
     Cluster cluster = cluster_of(1);
-    EXPECT_THAT(search_and_explain(cluster).texts, ElementsAre(HasSubstr("Not covered: the rails of h0")));
+    EXPECT_THAT(search_and_explain(cluster).texts, ElementsAre(StartsWith("the rails of h0 were not tested")));
     for (const int gpus : {4, 8}) {
         cluster = cluster_of(1, gpus);
         cluster.inject_fault = [](const Experiment& each, Observation& seen) {
@@ -153,11 +156,12 @@ TEST(Speed, AHostThatIsSlowInsideIsOneFinding) {
         slow_down(seen, is_inside(each) && each.a.node == 3 ? 0.2 : 1);
     };
     const Explained explained = search_and_explain(cluster);
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("GPUs 0-7 (ranks 24-31 on h3): slow")));
+    EXPECT_THAT(explained.texts,
+                ElementsAre(testing::ContainsRegex("^GPUs 0-7 on h3 \\(ranks 24-31\\) are [0-9]+% slower")));
     EXPECT_THAT(explained.diagnosis.bad_hosts, ElementsAre(3));
 }
 
-TEST(Speed, PairsOfGpusThatDifferOnEveryHostAreHowTheHostsAreBuilt) {
+TEST(Speed, PairsOfGpusThatAreSlowerOnEveryHostAreNoFault) {
     for (const int hosts : {2, 3, 12}) {
         Cluster cluster = cluster_of(hosts);
         cluster.noise = 0.01;
@@ -174,7 +178,10 @@ TEST(Speed, ARailThatIsSlowOnEveryHostIsACommonCause) {
         Cluster cluster = cluster_of(hosts);
         for (int host = 0; host < hosts; ++host) cluster.losses[{host, 5}] = 0.4;
         const Explained explained = search_and_explain(cluster);
-        EXPECT_THAT(explained.texts, ElementsAre(AllOf(HasSubstr("A common cause"), HasSubstr("rail 5 of h0, h1"))));
+        EXPECT_THAT(
+            explained.texts,
+            ElementsAre(AllOf(HasSubstr("This has a common cause"),
+                              StartsWith(hosts == 4 ? "rail 5 on h0, h1, h2 and h3 is " : "rail 5 on h[0-63] is "))));
         EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     }
 }
@@ -182,7 +189,7 @@ TEST(Speed, ARailThatIsSlowOnEveryHostIsACommonCause) {
 TEST(Speed, AllEquallyFarUnderTheLimitIsACommonCause) {
     const Explained explained = search_and_explain(cluster_of(8), {.min_busbw = 90});
     EXPECT_THAT(explained.texts,
-                ElementsAre(AllOf(HasSubstr("nobody is to be drained"), HasSubstr("under the limit of 90"))));
+                ElementsAre(AllOf(HasSubstr("do not drain any host"), HasSubstr("under the limit of 90"))));
     EXPECT_EQ(explained.verdict, Verdict::slow);
     EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
@@ -193,10 +200,11 @@ TEST(Speed, ARailUnderTheLimitIsNamedThoughItIsWithinTheTolerance) {
     cluster.noise = 0.001;
     cluster.losses[{2, 1}] = 0.04;
     const Explained explained = search_and_explain(cluster, {.min_busbw = 47});
-    EXPECT_THAT(explained.texts, ElementsAre(HasSubstr("rail 1 (rank 17 on h2): 46.1 GB/s is under the limit of 47")));
+    EXPECT_THAT(explained.texts,
+                ElementsAre(StartsWith("rail 1 on h2 (rank 17) is under the limit of 47 GB/s, at 46.1 GB/s. ")));
 }
 
-TEST(Speed, AllPairsMeetOnceAndASlowLinkIsThenConfirmed) {
+TEST(Speed, AllPairsAreTestedOnceAndASlowLinkIsThenConfirmed) {
     for (const int hosts : {8, 9}) {
         Cluster cluster = cluster_of(hosts, 2);
         cluster.noise = 0.01;
@@ -212,8 +220,10 @@ TEST(Speed, AllPairsMeetOnceAndASlowLinkIsThenConfirmed) {
             slow_down(seen, includes(each, {2, 1}) && includes(each, {6, 1}) ? 0.5 : 1);
         };
         explained = search_and_explain(cluster, {.all_pairs = true});
-        EXPECT_THAT(explained.texts,
-                    ElementsAre(HasSubstr("The link between rail 1 (rank 5 on h2) and rail 1 (rank 13 on h6): slow")));
+        EXPECT_THAT(
+            explained.texts,
+            ElementsAre(AllOf(StartsWith("the link between rail 1 on h2 (rank 5) and rail 1 on h6 (rank 13) is "),
+                              HasSubstr("% slower"))));
         EXPECT_THAT(explained.diagnosis.bad_hosts, IsEmpty());
     }
 }

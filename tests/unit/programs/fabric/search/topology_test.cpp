@@ -69,7 +69,7 @@ TEST(TopologyFile, SwitchesWithTheSameChildrenAreOne) {
     EXPECT_THAT(tree.notes, ::testing::IsEmpty());
 }
 
-TEST(TopologyFile, OfOtherParentsTheSmallestCountsAndANoteSaysSo) {
+TEST(TopologyFile, AChildOfSeveralSwitchesGoesUnderTheSmallestWithANote) {
     const Topology tree = topology_from(
         "SwitchName=all Nodes=n[1-9]\nSwitchName=a Nodes=n1\nSwitchName=b Nodes=n2\n"
         "SwitchName=wide Switches=a,b\nSwitchName=narrow Switches=a\n");
@@ -98,16 +98,16 @@ TEST(TopologyFile, ARefusalNamesTheLineAndTheCause) {
         {first + "SwitchName=a Nodes=n2", "t.conf, line 2: 'a' is defined on line 1 too"},
         {first + "SwitchName=b Switches=c\nSwitchName=c Switches=a,b", "line 2: 'b' is below itself: b > c > b"},
         {first + "\nSwitchName=b \\\nSwitches=z", "line 3: no line has SwitchName=z"},
-        {first + "SwitchName=b Node=n2", "line 2: 'Node' is none of"},
+        {first + "SwitchName=b Node=n2", "line 2: 'Node' is not a known key"},
         {first + "SwitchName=b Nodes=n2, n3", "line 2: 'n3' is not KEY=VALUE"},
         {first + "SwitchName=b Nodes=n[2-", "line 2: 'n[2-' is not a host list"},
-        {first + "SwitchName=b Nodes=n2 nodes=n3", "line 2: nodes= is there twice"},
+        {first + "SwitchName=b Nodes=n2 nodes=n3", "line 2: nodes= is given twice"},
         {first + "SwitchName= Nodes=n2", "line 2: SwitchName= has no value"},
         {first + "SwitchName=b Nodes=\"n2", "line 2: a quote is not closed"},
-        {first + "Nodes=n2", "line 2: it needs either"},
-        {first + "BlockName=b Nodes=n2", "line 2: it mixes blocks and switches"},
-        {first + "SwitchName=b Nodes=" + std::string(70'000, 'n') + "\n" + first, "line 2: it is too long"},
-        {first + "Include more.conf", "line 2: Include is not followed"},
+        {first + "Nodes=n2", "line 2: the line needs exactly one of"},
+        {first + "BlockName=b Nodes=n2", "line 2: the file mixes blocks and switches"},
+        {first + "SwitchName=b Nodes=" + std::string(70'000, 'n') + "\n" + first, "line 2: the line is too long"},
+        {first + "Include more.conf", "line 2: Include is not supported"},
         {"BlockSizes=8,24", "line 1: BlockSizes=8,24 is not"},
         {"BlockSizes=0", "line 1: BlockSizes=0 is not"},
         {"BlockSizes=8\nBlockSizes=8", "line 2: BlockSizes is set twice"},

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/records.hpp"
+#include "programs/fabric/search/fault.hpp"
+
+namespace rollcall::search {
+
+/// `rail 3`, `rails 0-3`, `processes 0-1`.
+std::string numbered(std::string_view noun, const std::set<int>& numbers);
+
+/// Names the ports of a fault, for a finding.
+class PartNames {
+public:
+    /// `ranks` is indexed by host and then by rail.
+    PartNames(const Fault& fault, const Fabric& fabric, const std::vector<std::vector<Rank>>& ranks);
+
+    /// `rail 3 on node02 (rank 11, GPU at 0000:5d:00.0)`, `rail 3 on node01, node02 and node03`.
+    std::string parts() const;
+    /// Whether `parts()` takes a verb in the plural.
+    bool is_plural() const;
+    /// Like `parts()`, but two GPUs of one host are named separately.
+    std::string ends() const;
+    /// The hosts, or for uplinks the switches.
+    std::string nodes() const;
+
+    std::size_t node_count() const { return rails_.size(); }
+    bool has_node(int node) const { return rails_.contains(node); }
+    /// Whether the fault covers every rail of its first host.
+    bool is_whole_host() const { return has_every_rail(rails_.begin()->first, rails_.begin()->second); }
+    bool is_in_host_memory() const { return ranks_[rails_.begin()->first].front().device < 0; }
+
+private:
+    std::string_view unit() const;
+    const std::string& node_name(int node) const;
+    bool has_every_rail(int node, const std::set<int>& rails) const;
+    std::string parts_of(int node, const std::set<int>& rails) const;
+
+    const Fault& fault_;
+    const Fabric& fabric_;
+    const std::vector<std::vector<Rank>>& ranks_;
+    std::map<int, std::set<int>> rails_;  ///< by node
+};
+
+}  // namespace rollcall::search
