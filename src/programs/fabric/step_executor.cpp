@@ -47,9 +47,9 @@ public:
 
     void close() override {
         for (const auto& [rank, worker] : workers_) worker.request_exit();
-        for (Deadline patience(ranks_.empty() ? 0 : ranks_[0].timeout_s); !workers_.empty(); pulse_()) {
+        for (Deadline deadline(ranks_.empty() ? 0 : ranks_[0].timeout_s); !workers_.empty(); pulse_()) {
             const auto first = workers_.begin();
-            if (first->second.has_ended() || patience.has_expired()) workers_.erase(first);
+            if (first->second.has_ended() || deadline.has_expired()) workers_.erase(first);
             std::this_thread::sleep_for(std::chrono::milliseconds(2));
         }
     }

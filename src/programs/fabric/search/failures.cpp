@@ -26,7 +26,8 @@ public:
 
     /// Blames each candidate that has failed with two partners that fail with no one else.
     void blame_intermittent() {
-        blame_if([&](int /*entrant*/, int partner) { return works(partner) && unexplained_.at(partner).size() == 1; });
+        blame_if(
+            [&](int /*candidate*/, int partner) { return works(partner) && unexplained_.at(partner).size() == 1; });
     }
 
     /// If no member of a peer set works, there is no healthy partner to test with, and more rounds would only wait for

@@ -93,7 +93,7 @@ Pairer::Pairer(const StageHistory& history)
 
 std::vector<Pair> Pairer::pair_up(int round, const PairingConstraints& constraints) const {
     Matching matching(history_, round, constraints);
-    const auto anybody = [](int /*entrant*/) { return true; };
+    const auto anybody = [](int /*candidate*/) { return true; };
     const auto is_cleared = [&](int candidate) { return constraints.roles[candidate] == Role::cleared; };
     const auto is_suspect = [&](int candidate) { return constraints.roles[candidate] == Role::suspect; };
     const auto is_faulty = [&](int candidate) { return constraints.roles[candidate] == Role::faulty; };

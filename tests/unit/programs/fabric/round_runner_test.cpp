@@ -55,8 +55,8 @@ TEST_F(OnePair, EachEndGivesTheRateAtWhichItSent) {
 }
 
 TEST_F(OnePair, AGpuThatDidNotStartIsTheFailedEndAndGetsNoMoreSteps) {
-    script[{1, Step::start}] = aborted(Outcome::hung, "wedged");
-    EXPECT_THAT(observe(), FieldsAre(Outcome::hung, 0, 0, FailedEnd::b, "wedged"));
+    script[{1, Step::start}] = aborted(Outcome::hung, "stuck in the driver");
+    EXPECT_THAT(observe(), FieldsAre(Outcome::hung, 0, 0, FailedEnd::b, "stuck in the driver"));
     EXPECT_THAT(steps_by_rank[1], ElementsAre(Step::start));
 }
 
