@@ -13,10 +13,10 @@ include(Folder)
 
 add_subdirectory(kernels)
 foreach(folder core system store nccl_log importer judge compare report/model report/terminal report/page report/export
-               collectives ranks control backends backends/mpi vendors/nvidia measure transport runner
+               collectives ranks control backends backends/mpi vendors measure transport runner
                programs/sweep programs/preflight programs/commgroups programs/fabric/search programs/fabric
                login/hosts login/agent login/launch login/matrix login/results
-               apps/test apps/rollcall apps/gpu_kernel_bench apps/manual)
+               apps/test apps/rollcall apps/manual)
     add_subdirectory(src/${folder})
 endforeach()
 include(Install)

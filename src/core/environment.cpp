@@ -6,12 +6,13 @@
 
 #include "core/secrets.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall {
 namespace {
 
 bool is_allowed(std::string_view name) {
-    constexpr std::string_view prefixes[] = {"NCCL_", "UCX_", "FI_", "OMPI_MCA_", "CUDA_"};
+    const std::string_view prefixes[] = {"NCCL_", "UCX_", "FI_", "OMPI_MCA_", gpu_vendor.variable_prefix};
     constexpr std::string_view job_ids[] = {"SLURM_JOB_ID",        "SLURM_STEP_ID", "SLURM_ARRAY_JOB_ID",
                                             "SLURM_ARRAY_TASK_ID", "PBS_JOBID",     "LSB_JOBID",
                                             "TORCHELASTIC_RUN_ID"};

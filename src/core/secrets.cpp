@@ -8,6 +8,7 @@
 
 #include "core/records.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall {
 namespace {
@@ -79,8 +80,8 @@ bool is_secret_name(std::string_view name) {
 
 /// The variables of libraries and schedulers are recorded without the user asking, so the rules for them are stricter.
 bool is_possibly_secret_variable(std::string_view name, std::string_view value) {
-    if (!starts_with_any(name,
-                         {"NCCL_", "UCX_", "FI_", "OMPI_MCA_", "CUDA_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_"}))
+    if (!starts_with_any(name, {"NCCL_", "UCX_", "FI_", "OMPI_MCA_", gpu_vendor.variable_prefix, "SLURM_", "PBS_",
+                                "LSB_", "TORCHELASTIC_"}))
         return false;
     const bool may_hold_login = value.find('@', value.find("://")) != std::string_view::npos;
     return may_hold_login ||

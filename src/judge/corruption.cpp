@@ -9,6 +9,7 @@
 #include "core/data_type.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "judge/attribution.hpp"
 
 namespace rollcall {
@@ -151,7 +152,7 @@ private:
         }
         if (attribution_.faulty_rank < 0 || is(Kind::different_wrong_values)) return search_advice;
         return fmt::format("Drain {}, and check dmesg there for {} errors.", hosts,
-                           has_gpu ? "GPU (Xid) and NIC" : "memory and NIC");
+                           has_gpu ? fmt::format("GPU ({}) and NIC", gpu_vendor.error_log_tag) : "memory and NIC");
     }
 
     /// Each of its sentences starts with a space.

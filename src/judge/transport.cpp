@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall {
 namespace {
@@ -136,11 +137,13 @@ UnmetRequirement unmet_gdr(const HostTransport& host) {
     if (host.gdr.empty()) return host.lacks_a_log ? without_a_log() : without_a_connection();
     if (host.gdr == "partial") {
         return {Verdict::error, "only some connections use GPUDirect RDMA",
-                "Check that each GPU has a NIC near it (nvidia-smi topo -m), and check NCCL_NET_GDR_LEVEL and "
-                "NCCL_NET_GDR_READ."};
+                fmt::format(
+                    "Check that each GPU has a NIC near it ({}), and check NCCL_NET_GDR_LEVEL and NCCL_NET_GDR_READ.",
+                    gpu_vendor.topology_command)};
     }
     return {Verdict::error, "GPUDirect RDMA is off",
-            "Load nvidia-peermem or use a driver with DMA-BUF, and check NCCL_NET_GDR_LEVEL."};
+            fmt::format("Load {} or use a driver with DMA-BUF, and check NCCL_NET_GDR_LEVEL.",
+                        gpu_vendor.peer_memory_module)};
 }
 
 UnmetRequirement unmet_nvls(const HostTransport& host) {

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall {
 namespace {
@@ -39,23 +40,24 @@ struct CpuUse {
     bool is_short() const { return cpu_count() > 0 && cpu_count() < gpus; }
 };
 
-/// Empty when the host has enough.
+/// Empty when the host has enough CPUs.
 std::string shortage_on(const Host& host, const std::vector<ProcessInfo>& processes, const RanksByProcess& by_process) {
     CpuUse whole;
-    for (const int info : host.processes) {
-        const CpuUse own{processes[info].cpus, by_process[info].size()};
-        if (own.is_short()) return fmt::format("a task has {} for {} GPUs", count_of(own.cpu_count(), "CPU"), own.gpus);
+    for (const int process : host.processes) {
+        const CpuUse own{processes[process].cpus, by_process[process].size()};
+        if (own.is_short())
+            return fmt::format("a process has {} for {} GPUs", count_of(own.cpu_count(), "CPU"), own.gpus);
         whole.add(own.cpus, own.gpus);
     }
     if (!whole.is_short()) return "";
-    return fmt::format("the tasks share {} for {} GPUs", count_of(whole.cpu_count(), "CPU"), whole.gpus);
+    return fmt::format("the processes share {} for {} GPUs", count_of(whole.cpu_count(), "CPU"), whole.gpus);
 }
 
 bool hides_a_gpu(const Host& host, const std::vector<ProcessInfo>& processes, const RanksByProcess& by_process) {
     for (const int owner : host.processes) {
         for (const Rank* rank : by_process[owner]) {
-            const auto cannot_see_it = [&](int info) {
-                return std::ranges::count(processes[info].gpus, rank->uuid, &Gpu::uuid) == 0;
+            const auto cannot_see_it = [&](int process) {
+                return std::ranges::count(processes[process].gpus, rank->uuid, &Gpu::uuid) == 0;
             };
             if (std::ranges::any_of(host.processes, cannot_see_it)) return true;
         }
@@ -74,13 +76,13 @@ bool binds_gpus_to_tasks(const Environment& environment) {
 }  // namespace
 
 void read_gpu_allocation(const Environment& environment, Launcher chosen, ProcessInfo& info) {
-    // A negative index ends the list on purpose.
-    std::istringstream visible(value_of(environment, "CUDA_VISIBLE_DEVICES"));
+    // CUDA ignores a negative index and everything after it.
+    std::istringstream visible(value_of(environment, gpu_vendor.visible_devices));
     int listed = 0;
     for (std::string entry; std::getline(visible, entry, ',') && !entry.empty() && entry[0] != '-';) ++listed;
     info.listed_gpus = listed;
     info.allocated_gpus = integer_of(environment, "SLURM_GPUS_ON_NODE").value_or(0);
-    // The rest of the host's GPUs then belong to other runs.
+    // With --launcher none, the host's other GPUs belong to other runs.
     if (chosen == Launcher::none) info.allocated_gpus = std::min(info.allocated_gpus, listed);
     if (binds_gpus_to_tasks(environment)) info.bound_gpus = listed;
 }
@@ -97,8 +99,8 @@ std::string cpu_shortage_note(const std::vector<ProcessInfo>& processes, const s
     }
     if (hosts.empty()) return "";
     return fmt::format(
-        "there are fewer CPUs than GPUs on {} ({}), which can slow the calls. Give each GPU a CPU or more, with "
-        "srun --cpus-per-task or mpirun --bind-to none.",
+        "{}: there are fewer CPUs than GPUs ({}), which can slow the calls. Give each GPU at least one CPU, with srun "
+        "--cpus-per-task or mpirun --bind-to none.",
         list_of(hosts, 4), example);
 }
 
@@ -110,9 +112,10 @@ std::string gpu_isolation_note(const std::vector<ProcessInfo>& processes, const 
     }
     if (hosts.empty()) return "";
     return fmt::format(
-        "the tasks on {} cannot see each other's GPUs, which may prevent peer access. Use --gpus-per-node in place of "
-        "--gpus-per-task, add --gpu-bind=none, or give them all the same CUDA_VISIBLE_DEVICES.",
-        list_of(hosts, 4));
+        "the processes on {} cannot see each other's GPUs, which may prevent peer access. Use --gpus-per-node in place "
+        "of "
+        "--gpus-per-task, add --gpu-bind=none, or give them all the same {}.",
+        list_of(hosts, 4), gpu_vendor.visible_devices);
 }
 
 }  // namespace rollcall

@@ -1,7 +1,10 @@
 #include "ranks/backend_choice.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "core/vendor.hpp"
 #include "system/system_files.hpp"
 
 namespace rollcall {
@@ -12,13 +15,17 @@ std::string_view name_of(BackendKind kind) {
 }
 
 std::string gpu_evidence(const Environment& environment, const std::filesystem::path& root) {
-    if (!value_of(environment, "CUDA_VISIBLE_DEVICES").empty()) return "CUDA_VISIBLE_DEVICES is set";
+    if (!value_of(environment, gpu_vendor.visible_devices).empty())
+        return fmt::format("{} is set", gpu_vendor.visible_devices);
     if (integer_of(environment, "SLURM_GPUS_ON_NODE").value_or(0) > 0 ||
         !value_of(environment, "SLURM_STEP_GPUS").empty() || !value_of(environment, "SLURM_JOB_GPUS").empty()) {
         return "Slurm allocated GPUs";
     }
-    if (!system_files::gpu_device_nodes(root).empty()) return "there is a /dev/nvidia device";
-    return system_files::gpus_on_the_bus(root).empty() ? "" : "an NVIDIA GPU is on the PCI bus";
+    if (!system_files::gpu_device_nodes(root).empty())
+        return fmt::format("there is a /dev/{} device", gpu_vendor.driver);
+    return system_files::gpus_on_the_bus(root).empty()
+               ? ""
+               : fmt::format("a GPU from {} is on the PCI bus", gpu_vendor.name);
 }
 
 BackendKind choose_backend(BackendKind asked, const std::vector<ProcessInfo>& processes) {

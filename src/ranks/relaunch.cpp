@@ -4,13 +4,14 @@
 #include <fmt/ranges.h>
 
 #include "core/host_names.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall {
 namespace {
 
 using Words = std::vector<std::string>;
 
-/// Every finding of wrong data ends with the command, so a longer list gives way to the name of a file.
+/// Every finding of wrong data ends with the command, so a longer host list is replaced by a file name.
 constexpr std::size_t max_host_list_length = 1000;
 
 Words srun_argv(const Launch& launch, const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
@@ -29,7 +30,7 @@ Words srun_argv(const Launch& launch, const std::vector<ProcessInfo>& processes,
     return words;
 }
 
-/// To be typed on each host.
+/// The user must run this command on each host.
 Words torchrun_argv(const std::vector<Host>& hosts) {
     Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].processes.size())};
     if (hosts.size() > 1) {
@@ -59,14 +60,14 @@ std::vector<std::string> launcher_argv(const Launch& launch, const std::vector<P
     const std::vector<Host> hosts = hosts_of(processes);
     if (launch.launcher == Launcher::srun) return srun_argv(launch, processes, hosts);
     if (processes.size() == 1) return {};
-    // Whatever set RANK and WORLD_SIZE is unknown, and mpirun can start the same processes.
+    // If the launcher that set RANK and WORLD_SIZE is unknown, mpirun can start the same processes.
     return launch.launcher == Launcher::torchrun ? torchrun_argv(hosts) : mpirun_argv(processes, hosts);
 }
 
 std::vector<std::string> common_settings_argv(const std::vector<ProcessInfo>& processes) {
     Words words;
     for (const Fact& fact : facts_of(processes)) {
-        if (!fact.host.empty() || !(fact.key.starts_with("NCCL_") || fact.key == "CUDA_VISIBLE_DEVICES")) continue;
+        if (!fact.host.empty() || !(fact.key.starts_with("NCCL_") || fact.key == gpu_vendor.visible_devices)) continue;
         if (words.empty()) words.emplace_back("env");
         words.push_back(fmt::format("{}={}", fact.key, fact.value));
     }

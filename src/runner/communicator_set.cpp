@@ -9,11 +9,11 @@
 #include "control/exchange.hpp"
 #include "ranks/affinity.hpp"
 #include "ranks/nccl_settings.hpp"
-#include "vendors/nvidia/nccl_backend.hpp"
+#include "vendors/gpu_runtime.hpp"
 
 namespace rollcall {
 
-// All must have their GPUs before any waits for the others inside NCCL.
+// The processes compare results before any of them connects, or one that failed would leave the rest waiting in NCCL.
 ProcessCommunicator* CommunicatorSet::open(const std::vector<Rank>& grouped, const Method& method) {
     context_.progress.enter("opening the GPUs");
     const Rank& first = context_.own_ranks.front();
@@ -30,7 +30,7 @@ ProcessCommunicator* CommunicatorSet::open(const std::vector<Rank>& grouped, con
             {Verdict::error, rank.rank, rank.host, fmt::format("{}: {}", describe(rank), failure.what())});
     }
 
-    context_.progress.enter("waiting for all to open their GPUs");
+    context_.progress.enter("waiting for all processes to open their GPUs");
     bindings = gather_joined(context_.control, bindings);
     failures = gather_joined(context_.control, failures);
     context_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
@@ -39,7 +39,7 @@ ProcessCommunicator* CommunicatorSet::open(const std::vector<Rank>& grouped, con
     return broadcast(context_.control, failures.empty()) ? communicators_.back().get() : nullptr;
 }
 
-/// Returns how its threads were bound. The first stays near all the process's GPUs, since it may open them all.
+/// Returns how the threads were bound. Thread 0 is bound near all the process's GPUs, because it may open them all.
 std::vector<Fact> CommunicatorSet::start_threads(const Method& method) {
     const bool uses_gpus = context_.rank_map.backend == BackendKind::nccl;
     const auto bind = [&](const std::vector<Rank>& near, const std::string& suffix) -> Fact {
@@ -51,7 +51,8 @@ std::vector<Fact> CommunicatorSet::start_threads(const Method& method) {
     std::vector<Fact> bindings(uses_gpus ? threads : 0);
     if (uses_gpus) bindings[0] = bind(context_.own_ranks, "");
     team_.emplace(context_.control, threads, [this](const Failure& failure) {
-        context_.progress.stop_counting();  // the count is thread 0's
+        context_.progress
+            .stop_counting();  // the iteration count belongs to thread 0, which may not be the one that failed
         context_.watchdog.fail(failure);
     });
     team_->run([&](int thread) {
@@ -76,7 +77,7 @@ std::unique_ptr<Backend> CommunicatorSet::make_backend(const Method& method) {
     if (!transport_)
         transport_.emplace(context_.control, context_.progress, context_.invocation, context_.recorder,
                            context_.ranks());
-    return make_nccl_backend(
+    return make_gpu_backend(
         context_.control, *team_,
         {context_.own_ranks, method, context_.shares_a_gpu(context_.own_ranks), !transport_->is_log_asked_for()});
 }

@@ -7,6 +7,7 @@
 #include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall {
 namespace {
@@ -17,7 +18,7 @@ struct MethodFlag {
     bool needs_gpus;
 };
 
-/// Those that shape the calls, and are not at their defaults.
+/// The flags that change how the calls are made and are not at their defaults.
 std::vector<MethodFlag> method_flags(const Method& method) {
     std::vector<MethodFlag> changed;
     const auto add = [&](const char* flag, auto Method::*member, bool needs_gpus) {
@@ -51,7 +52,7 @@ void take_perf_defaults(TestOptions& options) {
 
 void validate_method(TestOptions& options) {
     Method& method = options.sweep.method;
-    // Scripts written for nccl-tests count on it dropping these.
+    // nccl-tests ignores these conflicts, and scripts that were written for it rely on that.
     const auto drop = [&](bool clashes, auto& setting, std::string_view flag, std::string_view why) {
         if (!clashes) return;
         if (!options.sweep.like_nccl_tests) throw UsageError(fmt::format("{} {}. Leave it out.", flag, why));
@@ -70,7 +71,8 @@ void validate_method(TestOptions& options) {
         throw UsageError(fmt::format("-z {} cannot wait inside a graph (-G). Leave one of them out.", method.blocking));
     }
     if (replays && method.null_stream) {
-        throw UsageError("CUDA cannot capture the null stream (-y 1) in a graph (-G). Leave one of them out.");
+        throw UsageError(fmt::format("{} cannot capture the null stream (-y 1) in a graph (-G). Leave one of them out.",
+                                     gpu_vendor.runtime));
     }
 }
 
@@ -79,16 +81,17 @@ void validate_checks_and_soak(TestOptions& options) {
     const auto refuse = [](bool clashes, const char* why) {
         if (clashes) throw UsageError(fmt::format("{}. Leave one of them out.", why));
     };
-    refuse(method.checks_every && options.measure.checks == 0, "--check-every checks the data, and -c 0 says not to");
+    refuse(method.checks_every && options.measure.checks == 0,
+           "--check-every verifies the data, but -c 0 turns verification off");
     refuse(method.checks_every && method.aggregated > 1,
-           "--check-every verifies one call at a time, and -m makes several");
+           "--check-every verifies one call at a time, but -m makes several calls at once");
     refuse(method.checks_every &&
                1.0 * options.measure.iterations * method.graph_launches > std::numeric_limits<int>::max(),
            "-n times -G is more calls than --check-every can count");
     refuse(method.is_soak() && method.cycles != 1, "--duration and -N both say how long to run");
-    refuse(method.is_soak() && method.per_iteration, "--duration keeps summaries, and -I 1 every iteration");
+    refuse(method.is_soak() && method.per_iteration, "--duration keeps only summaries, but -I 1 needs every iteration");
     refuse(method.is_soak() && options.prints_traffic,
-           "--duration prints summaries, and NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY every row");
+           "--duration prints only summaries, but NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY needs every row");
     if (method.summary_s > 0 && !method.is_soak()) throw UsageError("--summary-every needs --duration.");
     if (method.summary_s == 0) method.summary_s = std::min(method.duration_s / 10, 600.0);
 }
@@ -97,7 +100,7 @@ void validate_checks_and_soak(TestOptions& options) {
 
 void validate(TestOptions& options) {
     if (options.sweep.like_nccl_tests) take_perf_defaults(options);
-    // Only the back end's default maximum is still unknown, and no such default is smaller than this.
+    // This call only validates. The back end's default maximum is not known yet, but it is at least 1 MiB.
     plan_sizes(options.sweep.sizes, MiB);
     validate_method(options);
     validate_checks_and_soak(options);
@@ -174,7 +177,7 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
     add("--size", point.bytes);
     add("-d", name_of(point.type_and_op.type));
     if (point.type_and_op.op != ReduceOp::none) add("-o", name_of(point.type_and_op.op));
-    // Groups of different sizes take a root that only some have from `all` alone.
+    // If groups differ in size, some may lack this root, and only `-r all` accepts that.
     const bool may_lack_root =
         options.sweep.root == SweepOptions::every_root && options.split.kind != SplitRule::Kind::none;
     if (point.root >= 0) add("-r", may_lack_root ? SweepOptions::every_root : point.root);

@@ -10,13 +10,14 @@
 
 #include "control/mpi_control_plane.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "core/version.hpp"
 #include "ranks/affinity.hpp"
 #include "ranks/agreement.hpp"
 #include "ranks/allocation.hpp"
 #include "ranks/nccl_settings.hpp"
 #include "system/deadline.hpp"
-#include "vendors/nvidia/nccl_backend.hpp"
+#include "vendors/gpu_runtime.hpp"
 
 namespace rollcall {
 namespace {
@@ -26,8 +27,9 @@ std::vector<Finding> gpu_problems(const TestOptions& options, const std::vector<
     const auto with_evidence =
         std::ranges::find_if(processes, [](const ProcessInfo& info) { return !info.gpu_evidence.empty(); });
     if (options.backend == BackendKind::automatic && with_evidence != processes.end()) {
-        explanation = fmt::format(" This is taken for a GPU job because {}; --backend mpi tests host memory instead.",
-                                  with_evidence->gpu_evidence);
+        explanation =
+            fmt::format(" Rollcall expected GPUs because {}. To test host memory instead, pass --backend mpi.",
+                        with_evidence->gpu_evidence);
     }
     std::vector<std::string> problems;
     problems.reserve(processes.size());
@@ -59,7 +61,7 @@ void assign_in_host_memory(const Invocation& invocation, const std::vector<Proce
     }
     assignment.findings.push_back(
         {Verdict::error, -1, "",
-         fmt::format("{}the mpi back end needs MPI to join the {} processes, which it did not under {}. {}",
+         fmt::format("{}the mpi back end needs MPI to connect the {} processes, but MPI could not under {}. {}",
                      is_by_default ? "no GPU was found, and " : "", processes.size(), invocation.launch.description,
                      invocation.launch.mpi_fix)});
 }
@@ -82,7 +84,7 @@ void assign_on_gpus(const Invocation& invocation, const std::vector<ProcessInfo>
     }
 }
 
-/// A call into a wedged driver never returns, so its thread is left behind.
+/// A call into a hung driver never returns, so it is made on a detached thread.
 void list_gpus_within(double limit_s, ProcessInfo& info, const Method& method) {
     std::packaged_task<ProcessInfo()> survey([info, method]() mutable {
         survey_gpus(info, method);
@@ -95,7 +97,8 @@ void list_gpus_within(double limit_s, ProcessInfo& info, const Method& method) {
         info = surveyed.get();
         return;
     }
-    info.gpu_problem = fmt::format("CUDA did not list the GPUs within {:g} s. Check nvidia-smi and dmesg.", limit_s);
+    info.gpu_problem = fmt::format("{} did not list the GPUs within {:g} s. Check {} and dmesg.", gpu_vendor.runtime,
+                                   limit_s, gpu_vendor.tool);
 }
 
 }  // namespace
@@ -111,7 +114,7 @@ ProcessInfo inspect_process(const Invocation& invocation) {
     utsname system{};
     uname(&system);
     ProcessInfo info{.host = system.nodename, .pid = getpid(), .settings = shareable_variables(environment)};
-    // mpirun numbers each process in these.
+    // These hold mpirun's number for the process, so they always differ.
     info.settings.erase("OMPI_MCA_ess_base_vpid");
     info.settings.erase("OMPI_MCA_orte_ess_node_rank");
     const auto describes_launch = [](const auto& setting) { return is_nccl_tests_launch_variable(setting.first); };
@@ -136,7 +139,7 @@ ProcessInfo inspect_process(const Invocation& invocation) {
     } else {
         survey_gpus(info, invocation.options.sweep.method);
     }
-    // A process that was given GPUs of its own sees too few for its slot, and takes those.
+    // If the launcher gave this process its own GPUs, it sees too few for its slot, and the slot is ignored.
     const std::int64_t slot = invocation.launch.gpu_slot.value_or(-1);
     if (info.first_gpu < 0 && slot >= 0 && info.asked_gpus > 0 && (slot + 1) * info.asked_gpus <= std::ssize(info.gpus))
         info.first_gpu = static_cast<int>(slot * info.asked_gpus);
@@ -167,7 +170,8 @@ RankMap make_rank_map(const Invocation& invocation, const std::vector<ProcessInf
         for (const Host& host : hosts_of(processes)) hosts.push_back(host.name);
         assignment.findings.push_back(
             {Verdict::error, -1, "",
-             fmt::format("--expect-ranks is {}, but the job has {}, on {}. Check what the launcher starts.",
+             fmt::format("--expect-ranks is {}, but the job has {}, on {}. Check the launcher's counts of hosts, "
+                         "processes and GPUs.",
                          *options.expect_ranks, count_of(assignment.ranks.size(), "rank"), list_of(hosts))});
     }
     return rank_map;

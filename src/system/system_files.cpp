@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "core/vendor.hpp"
+
 namespace rollcall::system_files {
 
 namespace fs = std::filesystem;
@@ -26,9 +28,9 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 
 std::vector<fs::path> gpus_on_the_bus(const fs::path& root) {
     std::vector<fs::path> devices = entries_of(root / "sys/bus/pci/devices");
-    // Class 03 is a display controller. NVIDIA also makes bridges and switches.
+    // Class 03 is a display controller. A vendor may also make bridges and switches.
     std::erase_if(devices, [](const fs::path& device) {
-        return text_in(device / "vendor") != "0x10de" || !text_in(device / "class").starts_with("0x03");
+        return text_in(device / "vendor") != gpu_vendor.pci_id || !text_in(device / "class").starts_with("0x03");
     });
     return devices;
 }
@@ -37,7 +39,8 @@ std::vector<fs::path> gpu_device_nodes(const fs::path& root) {
     std::vector<fs::path> nodes = entries_of(root / "dev");
     std::erase_if(nodes, [](const fs::path& node) {
         const std::string name = node.filename();
-        return !name.starts_with("nvidia") || !to_number<unsigned>(name.substr(6));
+        const std::string_view prefix = gpu_vendor.driver;
+        return !name.starts_with(prefix) || !to_number<unsigned>(name.substr(prefix.size()));
     });
     return nodes;
 }

@@ -25,10 +25,11 @@ Number number_in(const std::filesystem::path& file) {
 /// Sorted.
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 
-/// The folders of NVIDIA's GPUs on the PCI bus, whether or not a driver has them. `root` is where /sys and /dev are.
+/// The folders of the vendor's GPUs on the PCI bus, whether or not a driver has them. `root` is where /sys and /dev
+/// are.
 std::vector<std::filesystem::path> gpus_on_the_bus(const std::filesystem::path& root);
 
-/// `/dev/nvidia0` and its like.
+/// The GPUs' device nodes, such as `/dev/nvidia0`.
 std::vector<std::filesystem::path> gpu_device_nodes(const std::filesystem::path& root);
 
 }  // namespace rollcall::system_files

@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "login/agent/agent.hpp"
 
 namespace rollcall {
@@ -29,17 +30,17 @@ Argv comma_separated(const std::string& list) {
 
 /// A scheduler may have given this job only some of the host's GPUs, and the others are not ours to choose.
 void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
-    const bool is_limited = environment.contains("CUDA_VISIBLE_DEVICES");
-    const Argv given = comma_separated(value_of(environment, "CUDA_VISIBLE_DEVICES"));
+    const bool is_limited = environment.contains(gpu_vendor.visible_devices);
+    const Argv given = comma_separated(value_of(environment, gpu_vendor.visible_devices));
     Argv chosen;
     for (const int gpu : gpus) {
         if (is_limited && gpu >= std::ssize(given)) {
-            throw Failure(fmt::format("GPU {} was asked for, but CUDA_VISIBLE_DEVICES holds {}, counted from 0.", gpu,
-                                      count_of(given.size(), "GPU")));
+            throw Failure(fmt::format("GPU {} was asked for, but {} holds {}, counted from 0.", gpu,
+                                      gpu_vendor.visible_devices, count_of(given.size(), "GPU")));
         }
         chosen.push_back(is_limited ? given[gpu] : std::to_string(gpu));
     }
-    environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(chosen, ","));
+    environment[gpu_vendor.visible_devices] = fmt::format("{}", fmt::join(chosen, ","));
     // Otherwise the test would report the other GPUs as missing.
     if (environment.contains("SLURM_GPUS_ON_NODE")) environment["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
 }

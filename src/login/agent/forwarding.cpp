@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/vendor.hpp"
 #include "login/agent/env_profile.hpp"
 #include "ranks/launcher.hpp"
 #include "system/lines.hpp"
@@ -15,12 +16,13 @@
 namespace rollcall {
 
 bool is_forwarded(std::string_view name) {
-    constexpr std::string_view prefixes[] = {"NCCL_", "OFI_NCCL_", "FI_",   "UCX_",      "SHARP_",
-                                             "MLX5_", "RDMAV_",    "CUDA_", "OMPI_MCA_", "PMIX_MCA_"};
+    const std::string_view prefixes[] = {"NCCL_",     "OFI_NCCL_", "FI_",    "UCX_",
+                                         "SHARP_",    "MLX5_",     "RDMAV_", gpu_vendor.variable_prefix,
+                                         "OMPI_MCA_", "PMIX_MCA_"};
     constexpr std::string_view names[] = {"LD_LIBRARY_PATH", "ROLLCALL_BACKEND"};
     // Hosts that share a NCCL_HOSTID look like one to NCCL. The bundle's launcher sets the component path.
-    constexpr std::string_view host_specific[] = {"CUDA_VISIBLE_DEVICES", "NCCL_HOSTID", "NCCL_COMM_ID",
-                                                  "PMIX_MCA_mca_base_component_path"};
+    const std::string_view host_specific[] = {gpu_vendor.visible_devices, "NCCL_HOSTID", "NCCL_COMM_ID",
+                                              "PMIX_MCA_mca_base_component_path"};
     const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     if (std::ranges::count(host_specific, name) > 0 || !std::ranges::all_of(name, is_letter)) return false;
     if (is_nccl_tests_launch_variable(name) || !variables_that_mislead_mpi({{std::string(name), ""}}).empty())

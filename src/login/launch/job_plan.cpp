@@ -11,6 +11,7 @@
 #include "core/host_names.hpp"
 #include "core/programs.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "login/launch/survey.hpp"
 #include "login/launch/test_flags.hpp"
 
@@ -73,8 +74,8 @@ void check_gpu_counts(const std::vector<HostSlots>& hosts, JobPlan& plan) {
         // The advice names flags only for slots, because a matrix has no such flags and never uses slots.
         const char* const advice =
             host.is_from_slots ? "choose with --gpus or --ranks-per-node" : "ask only for GPUs that it has";
-        hosts_with[fmt::format("{} found, but {}. Check nvidia-smi there, or {}.", count_of(host.visible_gpus(), "GPU"),
-                               asked, advice)]
+        hosts_with[fmt::format("{} found, but {}. Check {} there, or {}.", count_of(host.visible_gpus(), "GPU"), asked,
+                               gpu_vendor.tool, advice)]
             .push_back(host.name);
     }
     std::ranges::move(findings_for(hosts_with), std::back_inserter(plan.findings));
@@ -235,10 +236,11 @@ JobPlan plan_command(const PlanContext& context, const CommandJob& job) {
     const bool is_requested = std::ranges::all_of(hosts, [](const HostSlots& host) { return host.requested > 0; });
     const auto [fewest, most] = std::ranges::minmax(hosts, {}, &HostSlots::ranks);
     if (plan.findings.empty() && !is_requested && fewest.ranks() != most.ranks()) {
-        plan.findings.push_back({Verdict::error, -1, fewest.name,
-                                 fmt::format("{} shows {}, but {} shows {}. Check nvidia-smi there, or choose the "
-                                             "count with --ranks-per-node.",
-                                             fewest.name, count_of(fewest.ranks(), "GPU"), most.name, most.ranks())});
+        plan.findings.push_back(
+            {Verdict::error, -1, fewest.name,
+             fmt::format("{} shows {}, but {} shows {}. Check {} there, or choose the "
+                         "count with --ranks-per-node.",
+                         fewest.name, count_of(fewest.ranks(), "GPU"), most.name, most.ranks(), gpu_vendor.tool)});
     }
     if (!plan.findings.empty()) return plan;
     if (!is_requested && !hosts[0].models)

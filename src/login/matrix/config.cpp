@@ -9,6 +9,7 @@
 
 #include "core/duration.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "login/launch/test_names.hpp"
 #include "login/matrix/yaml_values.hpp"
 
@@ -83,7 +84,7 @@ std::vector<YamlNode> variables_of(Node node) {
             !std::ranges::all_of(entry.key, is_plain)) {
             refuse(entry, "a variable's name may have only letters, digits and _. Write NAME: value.");
         }
-        if (entry.key == "CUDA_VISIBLE_DEVICES") refuse(entry, "choose GPUs with a layout's gpus.");
+        if (entry.key == gpu_vendor.visible_devices) refuse(entry, "choose GPUs with a layout's gpus.");
         variables.push_back({YamlNode::Kind::text, entry.line, entry.key, text_of(entry)});
     }
     return variables;

@@ -1,2 +1,2 @@
-rollcall_folder(programs/preflight PUBLIC rollcall_runner
-                PRIVATE rollcall_programs_sweep rollcall_vendors_nvidia ZLIB::ZLIB ${CMAKE_DL_LIBS})
+rollcall_folder(programs/preflight PUBLIC rollcall_runner rollcall_vendors
+                PRIVATE rollcall_programs_sweep ZLIB::ZLIB ${CMAKE_DL_LIBS})

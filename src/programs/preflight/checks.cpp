@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 
 namespace rollcall::preflight {
 
@@ -56,8 +57,8 @@ std::string describe_gpus(const HostState& host) {
 
 CheckResults without_gpus(const HostState& host) {
     if (!host.system.expects_gpus) return {{CheckStatus::not_applicable, "no GPU"}};
-    return {{CheckStatus::unchecked,
-             host.gpu_problem.empty() ? "--backend mpi does not use the GPUs" : "CUDA shows no GPU"}};
+    return {{CheckStatus::unchecked, host.gpu_problem.empty() ? "--backend mpi does not use the GPUs"
+                                                              : fmt::format("{} shows no GPU", gpu_vendor.runtime)}};
 }
 
 }  // namespace rollcall::preflight

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "programs/preflight/checks.hpp"
 
 namespace rollcall::preflight {
@@ -10,9 +11,9 @@ namespace {
 
 using enum CheckStatus;
 
-constexpr const char* reset_fix = "Reset the GPU (nvidia-smi -r) or reboot the host";
+std::string reset_fix() { return fmt::format("Reset the GPU ({}) or reboot the host", gpu_vendor.reset_command); }
 
-bool uses_mig(const GpuState& gpu) { return gpu.is_mig.is_known() && gpu.is_mig.value != 0; }
+bool uses_mig(const GpuState& gpu) { return gpu.health.is_mig.is_known() && gpu.health.is_mig.value != 0; }
 
 /// Elsewhere NVLink is optional: a PCIe card may have no bridge, and a virtual machine with one GPU has its links
 /// turned off.
@@ -22,9 +23,10 @@ bool must_have_nvlink(const HostState& host, const GpuState& gpu) {
 
 /// For a GPU that is on the bus, but that CUDA does not show.
 CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
-    constexpr const char* fix = "Look for NVRM errors in dmesg, and power-cycle the host.";
+    const std::string fix =
+        fmt::format("Look for {} errors in dmesg, and power-cycle the host.", gpu_vendor.driver_log_tag);
     if (hidden.is_unresponsive) return {failed, fmt::format("the GPU has fallen off the PCI bus. {}", fix)};
-    if (!hidden.driver.empty() && hidden.driver != "nvidia")
+    if (!hidden.driver.empty() && hidden.driver != gpu_vendor.driver)
         return {note, fmt::format("on the PCI bus, but bound to the driver {}", hidden.driver)};
 
     const auto is_same_model = [&](const GpuState& gpu) { return gpu.link.model == hidden.model; };
@@ -34,12 +36,13 @@ CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
     };
     const bool is_confined =
         host.chooses_gpus ||
-        host.system.permitted_gpus < std::ranges::count(host.system.bus_gpus, "nvidia", &BusGpu::driver);
+        host.system.permitted_gpus < std::ranges::count(host.system.bus_gpus, gpu_vendor.driver, &BusGpu::driver);
     if (std::ranges::any_of(host.gpus, is_same_model)) {
         if (hidden.driver.empty())
             return {failed, fmt::format("the GPU is on the PCI bus, but no driver is bound to it. {}", fix)};
         if (!is_confined && std::ranges::none_of(host.gpus, is_mig_instance))
-            return {failed, fmt::format("the GPU is on the PCI bus, but CUDA does not show it. {}", fix)};
+            return {failed,
+                    fmt::format("the GPU is on the PCI bus, but {} does not show it. {}", gpu_vendor.runtime, fix)};
     }
     return {note, "on the PCI bus, but not visible to this job, so it was not checked"};
 }
@@ -48,8 +51,8 @@ CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
 
 void add_gpu_metrics(const HostState& host, Peers& peers) {
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.active_nvlinks.is_known() && !uses_mig(gpu))
-            peers.add("nvlinks " + gpu.model, static_cast<double>(gpu.active_nvlinks.value));
+        if (gpu.health.active_nvlinks.is_known() && !uses_mig(gpu))
+            peers.add("nvlinks " + gpu.model, static_cast<double>(gpu.health.active_nvlinks.value));
     }
 }
 
@@ -57,9 +60,10 @@ void add_gpu_metrics(const HostState& host, Peers& peers) {
 CheckResults check_gpus(const HostState& host, const Peers& peers) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!gpu.lost_reason.empty())
+        if (!gpu.health.lost_reason.empty())
             collector.add(failed, label_of(gpu),
-                          fmt::format("{}. {}, and look for an Xid in dmesg.", gpu.lost_reason, reset_fix));
+                          fmt::format("{}. {}, and look for {} errors in dmesg.", gpu.health.lost_reason, reset_fix(),
+                                      gpu_vendor.error_log_tag));
         if (uses_mig(gpu)) collector.add(note, label_of(gpu), "in MIG mode, without NVLink or peer access");
         if (host.gpus.size() < peers.most_gpus) {
             collector.add(
@@ -86,19 +90,20 @@ CheckResults check_gpu_count(const HostState& host, const Peers& /*peers*/) {
             collector.add(result.status, "GPU " + listed.pci, result.text);
         }
     }
-    return collector.results(fmt::format("CUDA shows the {} on the PCI bus", count_of(on_the_bus.size(), "GPU")));
+    return collector.results(
+        fmt::format("{} shows the {} on the PCI bus", gpu_vendor.runtime, count_of(on_the_bus.size(), "GPU")));
 }
 
 CheckResults check_gpu_memory(const HostState& host, const Peers& /*peers*/) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!collector.has_value(gpu.used_percent, label_of(gpu)) || gpu.used_percent.value <= 10) continue;
-        const bool blocks_the_job = gpu.is_assigned && !uses_mig(gpu) && gpu.used_percent.value > 50;
+        if (!collector.has_value(gpu.health.used_percent, label_of(gpu)) || gpu.health.used_percent.value <= 10)
+            continue;
+        const bool blocks_the_job = gpu.is_assigned && !uses_mig(gpu) && gpu.health.used_percent.value > 50;
         collector.add(
             blocks_the_job ? failed : note, label_of(gpu),
-            fmt::format(
-                "{}% of the memory is in use by another process. Find it with nvidia-smi, and end it or wait for it.",
-                gpu.used_percent.value));
+            fmt::format("{}% of the memory is in use by another process. Find it with {}, and end it or wait for it.",
+                        gpu.health.used_percent.value, gpu_vendor.tool));
     }
     return collector.results("90% or more is free", "the GPUs have no memory of their own");
 }
@@ -110,10 +115,9 @@ CheckResults check_peer_access(const HostState& host, const Peers& /*peers*/) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
         if (!collector.has_value(gpu.unreachable_peers, label_of(gpu)) || gpu.unreachable_peers.value == 0) continue;
-        collector.add(
-            note, label_of(gpu),
-            fmt::format("no direct access to {}, so NCCL goes through host memory. See nvidia-smi topo -p2p r.",
-                        count_of(gpu.unreachable_peers.value, "other GPU")));
+        collector.add(note, label_of(gpu),
+                      fmt::format("no direct access to {}, so NCCL goes through host memory. See {}.",
+                                  count_of(gpu.unreachable_peers.value, "other GPU"), gpu_vendor.peer_access_command));
     }
     return collector.results("every GPU can access the other GPUs that its process sees");
 }
@@ -121,11 +125,14 @@ CheckResults check_peer_access(const HostState& host, const Peers& /*peers*/) {
 CheckResults check_ecc(const HostState& host, const Peers& /*peers*/) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.uncorrected_errors.is_absent) collector.add(note, label_of(gpu), "ECC is off, or this model has none");
-        if (!collector.has_value(gpu.uncorrected_errors, label_of(gpu)) || gpu.uncorrected_errors.value == 0) continue;
+        if (gpu.health.uncorrected_errors.is_absent)
+            collector.add(note, label_of(gpu), "ECC is off, or this model has none");
+        if (!collector.has_value(gpu.health.uncorrected_errors, label_of(gpu)) ||
+            gpu.health.uncorrected_errors.value == 0)
+            continue;
         collector.add(failed, label_of(gpu),
                       fmt::format("{} since the driver loaded. {}, and replace the GPU if the errors return.",
-                                  count_of(gpu.uncorrected_errors.value, "uncorrected ECC error"), reset_fix));
+                                  count_of(gpu.health.uncorrected_errors.value, "uncorrected ECC error"), reset_fix()));
     }
     return collector.results("no uncorrected errors");
 }
@@ -133,12 +140,14 @@ CheckResults check_ecc(const HostState& host, const Peers& /*peers*/) {
 CheckResults check_row_remaps(const HostState& host, const Peers& /*peers*/) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.remap_has_failed.is_known() && gpu.remap_has_failed.value != 0) {
+        if (gpu.health.remap_has_failed.is_known() && gpu.health.remap_has_failed.value != 0) {
             collector.add(failed, label_of(gpu), "a bad row of memory could not be remapped. Have the GPU replaced.");
-        } else if (uses_mig(gpu) && gpu.remap_is_pending.is_absent) {
-            collector.add(unchecked, label_of(gpu), "NVML does not report remapped rows in MIG mode");
-        } else if (collector.has_value(gpu.remap_is_pending, label_of(gpu)) && gpu.remap_is_pending.value != 0) {
-            collector.add(failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix));
+        } else if (uses_mig(gpu) && gpu.health.remap_is_pending.is_absent) {
+            collector.add(unchecked, label_of(gpu),
+                          fmt::format("{} does not report remapped rows in MIG mode", gpu_vendor.management_library));
+        } else if (collector.has_value(gpu.health.remap_is_pending, label_of(gpu)) &&
+                   gpu.health.remap_is_pending.value != 0) {
+            collector.add(failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix()));
         }
     }
     return collector.results("no remapping is pending or has failed", "this model does not remap memory");
@@ -148,27 +157,28 @@ CheckResults check_throttling(const HostState& host, const Peers& /*peers*/) {
     struct Reason {
         std::int64_t bit;
         CheckStatus status;
-        const char* text;
+        std::string text;
     };
-    // The most severe reason comes first. The generic hardware slowdown (0x08) also shows while the clock changes.
-    constexpr Reason reasons[] = {
-        {0x40, failed,
+    // The most severe reason comes first. The generic hardware slowdown also shows while the clock changes.
+    const Reason reasons[] = {
+        {clocks_hardware_thermal, failed,
          "the hardware has lowered the clocks because the GPU is too hot. Check the fans and the airflow."},
-        {0x80, failed, "the power brake has lowered the clocks. Check the power supplies and cables."},
-        {0x08, note,
+        {clocks_power_brake, failed, "the power brake has lowered the clocks. Check the power supplies and cables."},
+        {clocks_hardware_slowdown, note,
          "the hardware has lowered the clocks, perhaps only briefly. If it lasts, check the cooling and the power."},
-        {0x20, note, "the driver has lowered the clocks because the GPU is hot. Check the cooling."},
-        {0x04, note, "the clocks are limited by the power cap"},
-        {0x02, note, "the clocks are limited by a setting"},
-        {~std::int64_t{1}, note, "the clocks are limited for another reason. See nvidia-smi -q -d PERFORMANCE."},
-        {0x01, note, "the clocks are low because nothing is running"}};
+        {clocks_driver_thermal, note, "the driver has lowered the clocks because the GPU is hot. Check the cooling."},
+        {clocks_power_cap, note, "the clocks are limited by the power cap"},
+        {clocks_set_by_user, note, "the clocks are limited by a setting"},
+        {~std::int64_t{clocks_idle}, note,
+         fmt::format("the clocks are limited for another reason. See {}.", gpu_vendor.clocks_command)},
+        {clocks_idle, note, "the clocks are low because nothing is running"}};
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (gpu.clock_reasons.is_absent)
+        if (gpu.health.clock_reasons.is_absent)
             collector.add(unchecked, label_of(gpu), "this model does not report throttling");
-        if (!collector.has_value(gpu.clock_reasons, label_of(gpu))) continue;
+        if (!collector.has_value(gpu.health.clock_reasons, label_of(gpu))) continue;
         const auto* const reason = std::ranges::find_if(
-            reasons, [&](const Reason& each) { return (gpu.clock_reasons.value & each.bit) != 0; });
+            reasons, [&](const Reason& each) { return (gpu.health.clock_reasons.value & each.bit) != 0; });
         if (reason != std::end(reasons)) collector.add(reason->status, label_of(gpu), reason->text);
     }
     return collector.results("none");
@@ -180,15 +190,16 @@ CheckResults check_nvlink(const HostState& host, const Peers& peers) {
     for (const GpuState& gpu : host.gpus) {
         const std::string metric = "nvlinks " + gpu.model;
         // NVML may report that a GPU has no NVLink when all of its links are down.
-        const bool should_have_some = gpu.active_nvlinks.is_absent && peers.best(metric) > 0;
-        if (uses_mig(gpu) || (!collector.has_value(gpu.active_nvlinks, label_of(gpu)) && !should_have_some)) continue;
-        const std::int64_t active = gpu.active_nvlinks.value;
+        const bool should_have_some = gpu.health.active_nvlinks.is_absent && peers.best(metric) > 0;
+        if (uses_mig(gpu) || (!collector.has_value(gpu.health.active_nvlinks, label_of(gpu)) && !should_have_some))
+            continue;
+        const std::int64_t active = gpu.health.active_nvlinks.value;
         fewest = std::min(fewest, active);
         if (static_cast<double>(active) < peers.majority(metric) && (active > 0 || must_have_nvlink(host, gpu))) {
             collector.add(
                 failed, label_of(gpu),
-                fmt::format("{} up, but most GPUs of this model have {}. {}, and then check nvidia-smi nvlink -s.",
-                            count_of(active, "NVLink"), peers.majority(metric), reset_fix));
+                fmt::format("{} up, but most GPUs of this model have {}. {}, and then check {}.",
+                            count_of(active, "NVLink"), peers.majority(metric), reset_fix(), gpu_vendor.links_command));
         } else if (active == 0) {
             collector.add(note, label_of(gpu), "no NVLink is up, which is normal for a card without a bridge");
         } else if (static_cast<double>(active) < peers.best(metric)) {
@@ -201,22 +212,24 @@ CheckResults check_nvlink(const HostState& host, const Peers& peers) {
 }
 
 CheckResults check_fabric_manager(const HostState& host, const Peers& /*peers*/) {
-    constexpr const char* fix = "Start nvidia-fabricmanager with the same version as the driver, and read its log.";
+    const std::string fix =
+        fmt::format("Start {} with the same version as the driver, and read its log.", gpu_vendor.switch_service);
     // cudaErrorSystemNotReady.
     if (host.system.has_nvswitch && host.gpu_problem.find("system not yet initialized") != std::string::npos)
-        return {{failed, fmt::format("CUDA is waiting for the NVSwitches. {}", fix)}};
+        return {{failed, fmt::format("{} is waiting for the NVSwitches. {}", gpu_vendor.runtime, fix)}};
     if (host.gpus.empty()) return without_gpus(host);
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
-        if (!collector.has_value(gpu.fabric, label_of(gpu)) || gpu.fabric.value == fabric_joined) continue;
+        if (!collector.has_value(gpu.health.fabric, label_of(gpu)) || gpu.health.fabric.value == fabric_joined)
+            continue;
         const bool needs_it = must_have_nvlink(host, gpu) && !uses_mig(gpu);
         collector.add(needs_it ? failed : note, label_of(gpu),
                       needs_it ? fmt::format("the GPU has not joined the NVLink fabric. {}", fix)
                                : "the GPU has not joined an NVLink fabric, but this host may not have one");
     }
-    const auto reports_no_fabric = [](const GpuState& gpu) { return gpu.fabric.is_absent; };
+    const auto reports_no_fabric = [](const GpuState& gpu) { return gpu.health.fabric.is_absent; };
     if (host.system.has_nvswitch && std::ranges::all_of(host.gpus, reports_no_fabric))
-        return {{ok, "CUDA started, so the fabric manager is running"}};
+        return {{ok, fmt::format("{} started, so the fabric manager is running", gpu_vendor.runtime)}};
     return collector.results("the GPUs have joined the fabric", "no NVSwitch");
 }
 

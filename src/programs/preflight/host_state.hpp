@@ -5,26 +5,13 @@
 
 #include "core/environment.hpp"
 #include "core/records.hpp"
+#include "vendors/gpu_health.hpp"
 
 // What the probes read from one host.
 
 namespace rollcall::preflight {
 
 constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
-
-struct Reading {
-    std::int64_t value = 0;
-    std::string problem;     ///< why it could not be read
-    bool is_absent = false;  ///< the hardware has no such thing
-
-    bool is_known() const { return problem.empty() && !is_absent; }
-
-    static void fields(auto& self, auto&& visit) {
-        visit("value", self.value);
-        visit("problem", self.problem);
-        visit("is_absent", self.is_absent);
-    }
-};
 
 /// The PCIe link between a device and its slot. A figure is 0 if it is unknown.
 struct PciLink {
@@ -52,15 +39,7 @@ struct GpuState {
     bool is_assigned = false;
     PciLink link;
     Reading unreachable_peers;
-    std::string lost_reason;  ///< NVML's message, if the GPU has fallen off the bus or needs a reset
-    Reading used_percent;
-    Reading uncorrected_errors;
-    Reading remap_is_pending;
-    Reading remap_has_failed;
-    Reading clock_reasons;  ///< NVML's bit mask of throttle reasons
-    Reading active_nvlinks;
-    Reading fabric;  ///< a FabricState
-    Reading is_mig;
+    GpuHealth health;
 
     static void fields(auto& self, auto&& visit) {
         visit("device", self.device);
@@ -69,19 +48,9 @@ struct GpuState {
         visit("is_assigned", self.is_assigned);
         visit("link", self.link);
         visit("unreachable_peers", self.unreachable_peers);
-        visit("lost_reason", self.lost_reason);
-        visit("used_percent", self.used_percent);
-        visit("uncorrected_errors", self.uncorrected_errors);
-        visit("remap_is_pending", self.remap_is_pending);
-        visit("remap_has_failed", self.remap_has_failed);
-        visit("clock_reasons", self.clock_reasons);
-        visit("active_nvlinks", self.active_nvlinks);
-        visit("fabric", self.fabric);
-        visit("is_mig", self.is_mig);
+        GpuHealth::fields(self.health, visit);
     }
 };
-
-enum FabricState : std::uint8_t { fabric_joined, fabric_waiting, fabric_refused };
 
 struct RdmaPort {
     std::string device;

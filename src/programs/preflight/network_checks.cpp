@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "programs/preflight/checks.hpp"
 #include "programs/preflight/name_filter.hpp"
 
@@ -205,9 +206,8 @@ CheckResults check_gpudirect(const HostState& host, const Peers& peers) {
     if (system.driver.empty()) return {{unchecked, "/sys/module does not show the driver"}};
     const bool is_outlier = peers.majority("gpudirect") > 0;
     return {{is_outlier ? failed : note,
-             fmt::format(
-                 "GPUDirect RDMA is not available{}, so traffic goes through host memory. Run modprobe nvidia-peermem.",
-                 is_outlier ? ", unlike on most hosts" : "")}};
+             fmt::format("GPUDirect RDMA is not available{}, so traffic goes through host memory. Run modprobe {}.",
+                         is_outlier ? ", unlike on most hosts" : "", gpu_vendor.peer_memory_module)}};
 }
 
 }  // namespace rollcall::preflight

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "core/vendor.hpp"
+
 namespace rollcall::preflight {
 namespace {
 
@@ -43,8 +45,8 @@ std::vector<HostState> join_by_host(const std::vector<ProcessInfo>& processes, c
         for (const int process : host.processes) {
             std::ranges::copy(parts[process].gpus, std::back_inserter(state.gpus));
             keep_lowest(state.limits, parts[process].limits);
-            state.chooses_gpus |=
-                processes[process].settings.contains("CUDA_VISIBLE_DEVICES") || processes[process].allocated_gpus > 0;
+            state.chooses_gpus |= processes[process].settings.contains(gpu_vendor.visible_devices) ||
+                                  processes[process].allocated_gpus > 0;
             if (state.gpu_problem.empty()) state.gpu_problem = processes[process].gpu_problem;
             for (const char* key : {"kernel", "cuda_driver", "cuda_runtime", "nccl_version", "nccl_path"}) {
                 if (processes[process].settings.contains(key))

@@ -24,7 +24,4 @@ std::vector<std::string> running_interfaces();
 /// the same keys with `_crc32`. This loads the plugins.
 Environment find_plugins(const Environment& nccl_settings);
 
-/// Fills in what NVML knows of each GPU, or why it could not be read. It may block for ever on a hung GPU.
-void read_nvml(std::vector<GpuState>& gpus);
-
 }  // namespace rollcall::preflight

@@ -2,12 +2,13 @@
 #include "control/exchange.hpp"
 #include "core/bytes.hpp"
 #include "core/programs.hpp"
+#include "core/vendor.hpp"
 #include "programs/preflight/preflight.hpp"
 #include "programs/preflight/probe_assignment.hpp"
 #include "programs/preflight/probes.hpp"
 #include "programs/sweep/sweep.hpp"
 #include "ranks/nccl_settings.hpp"
-#include "vendors/nvidia/nccl_backend.hpp"
+#include "vendors/gpu_runtime.hpp"
 
 namespace rollcall {
 namespace {
@@ -56,10 +57,13 @@ HostState read_host(const RunContext& context, const ProbeAssignment& assignment
     context.progress.enter("looking for NCCL's plugins");
     if (assignment.reads_host && context.rank_map.backend == BackendKind::nccl)
         host.software = find_plugins(host.settings);
-    context.progress.enter("asking CUDA about peer access");
+    context.progress.enter(fmt::format("asking {} about peer access", gpu_vendor.runtime));
     for (GpuState& gpu : host.gpus) gpu.unreachable_peers = read_peers(gpu.device, assignment.visible_gpus);
-    context.progress.enter("asking NVML about the GPUs");
-    read_nvml(host.gpus);
+    context.progress.enter(fmt::format("asking {} about the GPUs", gpu_vendor.management_library));
+    std::vector<std::string> addresses;
+    std::ranges::transform(host.gpus, std::back_inserter(addresses), &GpuState::pci);
+    const std::vector<GpuHealth> health = read_gpu_health(addresses);
+    for (std::size_t i = 0; i < health.size(); ++i) host.gpus[i].health = health[i];
     return host;
 }
 

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "programs/preflight/probes.hpp"
 #include "system/rdma_ports.hpp"
 #include "system/system_files.hpp"
@@ -150,14 +151,14 @@ System read_system(const fs::path& root) {
     system.has_verbs = std::ranges::any_of(entries_of(root / "dev/infiniband"), [](const fs::path& node) {
         return node.filename().string().starts_with("uverbs");
     });
-    system.driver = text_in(root / "sys/module/nvidia/version");
+    system.driver = text_in(root / "sys/module" / gpu_vendor.driver / "version");
     system.driver_is_open =
-        text_in(root / "proc/driver/nvidia/version").find("Open Kernel Module") != std::string::npos;
-    for (const char* module :
-         {"module/nvidia_peermem", "kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc"}) {
+        text_in(root / "proc" / gpu_vendor.driver_description_path).find(gpu_vendor.open_driver_text) !=
+        std::string::npos;
+    for (const char* module : gpu_vendor.peer_memory_paths) {
         if (path_exists(root / "sys" / module / "version")) system.has_peer_memory = true;
     }
-    system.has_nvswitch = !entries_of(root / "proc/driver/nvidia-nvswitch/devices").empty();
+    system.has_nvswitch = !entries_of(root / "proc" / gpu_vendor.switches_path).empty();
     system.is_virtual = is_virtual_machine(root);
     return system;
 }

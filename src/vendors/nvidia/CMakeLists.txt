@@ -1,9 +1,12 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+target_sources(rollcall_core PRIVATE description.cpp)
+
+target_link_libraries(rollcall_vendors PRIVATE ${CMAKE_DL_LIBS})
 if(ROLLCALL_HAVE_CUDA)
-    list(FILTER sources EXCLUDE REGEX "/without_cuda.cpp$")
-    set(libraries rollcall_device_kernels nccl_headers)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    list(FILTER sources EXCLUDE REGEX "/(description|without_cuda).cpp$")
+    target_sources(rollcall_vendors PRIVATE ${sources})
+    target_link_libraries(rollcall_vendors PRIVATE rollcall_device_kernels nccl_headers)
+    add_subdirectory(kernel_bench)
 else()
-    set(sources without_cuda.cpp)
+    target_sources(rollcall_vendors PRIVATE nvml.cpp without_cuda.cpp)
 endif()
-rollcall_folder(vendors/nvidia SOURCES ${sources} PUBLIC rollcall_backends rollcall_control
-                PRIVATE ${libraries} ${CMAKE_DL_LIBS})

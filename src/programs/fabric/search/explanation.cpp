@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "programs/fabric/search/diagnosis.hpp"
 #include "programs/fabric/search/part_names.hpp"
 
@@ -157,7 +158,8 @@ private:
         }
         if (names_.is_in_host_memory()) return "Drain the host, and check its load, its memory and dmesg.";
         return is_about_speed ? "Drain the host, and check its NVLink and PCIe links with preflight_test."
-                              : "Drain the host, and check nvidia-smi -q, and dmesg for Xid errors.";
+                              : fmt::format("Drain the host, and check {}, and dmesg for {} errors.",
+                                            gpu_vendor.details_command, gpu_vendor.error_log_tag);
     }
 
     std::string action_for_common_cause() const {

@@ -35,7 +35,7 @@ std::vector<HostState> cluster(int count) {
                              .model = "H100",
                              .is_assigned = true,
                              .link = {"gpu", 16, 16, 32, 32},
-                             .active_nvlinks = {18}});
+                             .health = {.active_nvlinks = {18}}});
         host.system.bus_gpus.push_back({"bus" + number, "gpu", "nvidia"});
         ++host.system.permitted_gpus;
         host.system.ports.push_back(
@@ -85,10 +85,11 @@ TEST(HostChecks, AFindingNamesThePartThenTheHostThenTheFix) {
     const std::tuple<Change, const char*, const char*> faults[] = {
         {[](Host h) { h.limits.locked_bytes = {8 * MiB}; }, "node1: locked memory is limited to 8 MiB", "memlock"},
         {[](Host h) { h.limits.shm_free_bytes = {0}; }, "node1: /dev/shm", "--shm-size"},
-        {[](Host h) { h.gpus[1].used_percent = {80}; }, "GPU bus1 on node1: 80%", "nvidia-smi"},
-        {[](Host h) { h.gpus[1].remap_has_failed = {1}; }, "GPU bus1 on node1: a bad row", "replaced"},
-        {[](Host h) { h.gpus[1].clock_reasons = {0x89}; }, "GPU bus1 on node1: the power brake", "supplies"},
-        {[](Host h) { h.gpus[1].active_nvlinks = {.is_absent = true}; }, "GPU bus1 on node1: 0 NVLinks up", "Reset"},
+        {[](Host h) { h.gpus[1].health.used_percent = {80}; }, "GPU bus1 on node1: 80%", "nvidia-smi"},
+        {[](Host h) { h.gpus[1].health.remap_has_failed = {1}; }, "GPU bus1 on node1: a bad row", "replaced"},
+        {[](Host h) { h.gpus[1].health.clock_reasons = {0x89}; }, "GPU bus1 on node1: the power brake", "supplies"},
+        {[](Host h) { h.gpus[1].health.active_nvlinks = {.is_absent = true}; }, "GPU bus1 on node1: 0 NVLinks up",
+         "Reset"},
         {[](Host h) { h.gpus[1].link.width = 8; }, "GPU bus1 on node1: the PCIe link runs at x8 instead of x16",
          "Reseat"},
         {[](Host h) { h.system.ports[1].link.width = 8; }, "port mlx5_1:1 on node1: the PCIe link", "Reseat"},
@@ -116,31 +117,31 @@ TEST(HostChecks, AFindingNamesThePartThenTheHostThenTheFix) {
 
 TEST(HostChecks, AStateThatMayBeByDesignFailsNoHost) {
     const std::tuple<Change, const char*, const char*> variations[] = {
-        {[](Host h) { h.gpus[0].clock_reasons = {1}; }, "throttling", "note"},
-        {[](Host h) { h.gpus[0].clock_reasons = {0x200}; }, "throttling", "for another reason"},
-        {[](Host h) { h.gpus[0].clock_reasons = {0x401}; }, "throttling", "for another reason"},
+        {[](Host h) { h.gpus[0].health.clock_reasons = {1}; }, "throttling", "note"},
+        {[](Host h) { h.gpus[0].health.clock_reasons = {0x200}; }, "throttling", "for another reason"},
+        {[](Host h) { h.gpus[0].health.clock_reasons = {0x401}; }, "throttling", "for another reason"},
         {[](Host h) { h.gpus[0].link.speed_gts = 2.5; }, "pcie", "idle"},
         {[](Host h) { h.gpus[0].link.width = h.gpus[0].link.full_width = 8; }, "pcie", "OK"},
         {[](Host h) {
-             h.gpus[0].used_percent = {99};
+             h.gpus[0].health.used_percent = {99};
              h.gpus[0].is_assigned = false;
          },
          "gpu_memory", "note"},
         {[](Host h) { h.gpus[0].unreachable_peers = {2}; }, "peer_access", "note"},
         {[](Host h) {
-             h.gpus[0].is_mig = {1};
-             h.gpus[0].active_nvlinks = {0};
+             h.gpus[0].health.is_mig = {1};
+             h.gpus[0].health.active_nvlinks = {0};
          },
          "gpus", "MIG"},
         {[](Host h) {
-             h.gpus[0].active_nvlinks = {0};
+             h.gpus[0].health.active_nvlinks = {0};
              h.system.has_nvswitch = false;
          },
          "nvlink", "bridge"},
         {[](Host h) {
              h.gpus.resize(1);
              h.system.bus_gpus.resize(1);
-             h.gpus[0].fabric = {fabric_waiting};
+             h.gpus[0].health.fabric = {fabric_waiting};
          },
          "fabric_manager", "note"},
         {[](Host h) {
@@ -220,16 +221,16 @@ TEST(HostChecks, ANoteNamesThePortOrTheEntryThatItIsAbout) {
 
 TEST(HostChecks, RemapsThatMigHidesAreNotChecked) {
     auto hosts = cluster(1);
-    for (GpuState& gpu : hosts[0].gpus) gpu.remap_is_pending = gpu.remap_has_failed = {.is_absent = true};
+    for (GpuState& gpu : hosts[0].gpus) gpu.health.remap_is_pending = gpu.health.remap_has_failed = {.is_absent = true};
     EXPECT_THAT(facts_of(hosts, "check.row_remaps"), ElementsAre("|n/a: this model does not remap memory"));
-    for (GpuState& gpu : hosts[0].gpus) gpu.is_mig = {1};
+    for (GpuState& gpu : hosts[0].gpus) gpu.health.is_mig = {1};
     EXPECT_THAT(facts_of(hosts, "check.row_remaps"),
                 ElementsAre("|not checked: NVML does not report remapped rows in MIG mode"));
 }
 
 TEST(HostChecks, TheSameBrokenPartOnEveryHostIsStoredForEachAndFoldsIntoOneFinding) {
     auto hosts = cluster(2);
-    for (HostState& host : hosts) host.gpus[0].remap_has_failed = {1};
+    for (HostState& host : hosts) host.gpus[0].health.remap_has_failed = {1};
     EXPECT_THAT(findings_of(hosts), ElementsAre(StartsWith("ERROR|node0|GPU bus0 on node0: "),
                                                 StartsWith("ERROR|node1|GPU bus0 on node1: ")));
     EXPECT_THAT(fold_findings(judge_hosts(hosts, false).findings),
@@ -259,7 +260,7 @@ TEST(HostChecks, AGpuOnTheBusThatCudaLacksFailsEvenASingleHost) {
 
 TEST(HostChecks, AGpuThatIsHiddenFromTheJobIsOnlyANote) {
     const Change reasons[] = {[](Host h) { h.chooses_gpus = true; }, [](Host h) { h.system.permitted_gpus = 2; },
-                              [](Host h) { h.gpus[0].is_mig = {1}; },
+                              [](Host h) { h.gpus[0].health.is_mig = {1}; },
                               [](Host h) { h.system.bus_gpus[2].driver = "vfio-pci"; },
                               [](Host h) {
                                   h.system.bus_gpus[2] = {"bus2", "an old display card", ""};
@@ -306,7 +307,7 @@ TEST(HostChecks, AMissingNicThatNcclIbHcaNamesFailsItsHost) {
 
 TEST(HostChecks, WhatCannotBeReadIsNeverOkayAndFailsOnlyWhenStrict) {
     const std::pair<Change, const char*> gaps[] = {
-        {[](Host h) { h.gpus[1].uncorrected_errors.problem = "no NVML"; }, "ecc"},
+        {[](Host h) { h.gpus[1].health.uncorrected_errors.problem = "no NVML"; }, "ecc"},
         {[](Host h) { h.gpus[1].link.redirecting_ports.problem = "not root"; }, "acs"},
         {[](Host h) { h.gpus[1].link.width = 0; }, "pcie"},
         {[](Host h) { h.gpus.clear(); }, "nvlink"},

@@ -1,0 +1,3 @@
+# The GPU vendor is a folder here. It adds its sources to this library, and its description to rollcall_core.
+rollcall_folder(vendors PUBLIC rollcall_backends rollcall_control)
+add_subdirectory(nvidia)
