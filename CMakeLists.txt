@@ -13,8 +13,7 @@ include(Folder)
 
 add_subdirectory(kernels)
 foreach(folder core system store nccl_log importer judge compare report/model report/terminal report/page report/export
-               collectives ranks control backends backends/mpi vendors measure transport runner
-               programs/sweep programs/preflight programs/commgroups programs/fabric/search programs/fabric
+               collectives ranks control backends backends/mpi vendors measure transport runner programs
                login/hosts login/agent login/launch login/matrix login/results
                apps/test apps/rollcall apps/manual)
     add_subdirectory(src/${folder})

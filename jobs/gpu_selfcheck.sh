@@ -137,7 +137,7 @@ outcome() {
         echo "TIMED OUT"
     elif [[ $verdict == ERROR ]] && grep -q '^# Finding: .* -[Rx] .* needs NCCL' "$log"; then
         echo "SKIPPED: needs a newer NCCL"
-    elif [[ $verdict == INCOMPLETE && $(grep '^# Finding: ' "$log" | cut -c 12-36) == "NCCL declined to register" ]]; then
+    elif [[ $verdict == INCOMPLETE && $(grep '^# Finding: ' "$log" | grep -vc 'NCCL declined to register') == 0 ]]; then
         echo "SKIPPED: NCCL declined"
     elif [[ -n $verdict && $verdict != PASS ]]; then
         echo "$verdict"

@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// What the lead sends over MPI.
+/// How to reach process 0's side channel. Process 0 broadcasts it over MPI.
 struct Process0Contact {
     Endpoint endpoint;
     std::string host;
@@ -36,14 +36,14 @@ std::vector<std::string> ips_of_process_0(const Process0Contact& contact) {
     if (contact.endpoint.one_host) return {net::loopback};
     std::vector<std::string> ips = contact.ips;
     if (contact.host == net::local_hostname()) return ips;
-    // An address that both hosts have, such as a container bridge's, leads only back here.
+    // An address that both hosts have, such as a container bridge's, would connect to this host itself.
     const std::vector<std::string> own = net::own_ips();
     std::erase_if(ips, [&](const std::string& ip) { return std::ranges::count(own, ip) > 0; });
-    if (ips.empty()) ips.emplace_back(net::loopback);  // the names differ, but the network is one
+    if (ips.empty()) ips.emplace_back(net::loopback);  // the two host names share one network namespace
     return ips;
 }
 
-/// The hosts on which `succeeded` is false, known to all.
+/// Returns, in every process, the hosts on which `succeeded` is false.
 std::set<std::string> hosts_that_failed(ControlPlane& control, bool succeeded) {
     const std::vector<std::string> all = control.gather(succeeded ? "" : net::local_hostname());
     std::set<std::string> hosts(all.begin(), all.end());
@@ -51,7 +51,7 @@ std::set<std::string> hosts_that_failed(ControlPlane& control, bool succeeded) {
     return broadcast(control, hosts);
 }
 
-/// Returns why it could not; nothing when it could.
+/// Returns a warning if it fails, and an empty string otherwise.
 std::string open_side_channel(ControlPlane& control, SideChannel& channel) {
     const std::vector<std::string> hosts = control.gather(net::local_hostname());
     Process0Contact contact;
@@ -65,7 +65,7 @@ std::string open_side_channel(ControlPlane& control, SideChannel& channel) {
     contact = broadcast(control, contact);
 
     const auto join = [&] {
-        // Twice, since thousands at once can overflow the lead's queue.
+        // Try twice, because thousands of connections at once can overflow process 0's listen queue.
         for (int attempt = 0; attempt < 2; ++attempt) {
             if (channel.join(ips_of_process_0(contact), contact.endpoint.ports, 4s)) return true;
         }
@@ -78,9 +78,8 @@ std::string open_side_channel(ControlPlane& control, SideChannel& channel) {
     if (failed.empty()) return "";
     channel.disable();
     return fmt::format(
-        "the watchdog's TCP side channel could not connect on {} (is there a firewall?). A hang will still end the "
-        "job, but "
-        "will not be traced to a rank.",
+        "the watchdog's TCP side channel could not connect on {}. Check for a firewall between the hosts. A hang will "
+        "still end the job, but the rank at fault will not be named.",
         list_of({failed.begin(), failed.end()}));
 }
 
@@ -91,9 +90,11 @@ std::unique_ptr<ControlPlane> join_by_rendezvous(const Launch& launch, Watchdog&
     const bool one_host = !point.spans_hosts && (point.host == "localhost" || net::is_loopback(point.host));
     SideChannel& channel = watchdog.channel();
     if (!channel.open(launch.process, launch.processes, {token_from(point.identity), point.ports, one_host})) {
-        throw Failure(launch.process == 0
-                          ? fmt::format("cannot listen at {}. Choose another with --rendezvous HOST:PORT.", place)
-                          : "cannot listen on any TCP port.");
+        throw Failure(
+            launch.process == 0
+                ? fmt::format("process 0 cannot listen at {}. Choose another port with --rendezvous HOST:PORT.", place)
+                : "this process cannot listen on any TCP port. Check the host's limit on open files and its security "
+                  "policy.");
     }
 
     watchdog.progress().enter(fmt::format("waiting for process 0 to answer at {}", place));
@@ -115,7 +116,7 @@ Bootstrap bootstrap(const Launch& launch, Watchdog& watchdog) {
     Bootstrap startup;
     std::unique_ptr<ControlPlane>& control = startup.control;
     std::string mismatch =
-        fmt::format("{} started {} processes, which MPI cannot join", launch.description, launch.processes);
+        fmt::format("{} started {} processes, but MPI cannot connect them", launch.description, launch.processes);
     if (launch.mpi_joins || launch.processes == 1) {
         watchdog.progress().enter("starting MPI (MPI_Init)");
         control = make_mpi_control_plane(!launch.mpi_joins);
@@ -128,8 +129,9 @@ Bootstrap bootstrap(const Launch& launch, Watchdog& watchdog) {
 
     if (!control) {
         if (!launch.rendezvous_point) {
-            throw Failure(fmt::format("{}. {} Or give --rendezvous HOST:PORT.", mismatch, launch.mpi_fix), -1,
-                          launch.process != 0);
+            throw Failure(fmt::format("{}. {} Or give --rendezvous HOST:PORT, to connect them without MPI.", mismatch,
+                                      launch.mpi_fix),
+                          -1, launch.process != 0);
         }
         control = join_by_rendezvous(launch, watchdog);
     } else if (control->processes() > 1) {

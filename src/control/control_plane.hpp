@@ -5,9 +5,9 @@
 
 namespace rollcall {
 
-/// The control plane: how the processes of a job talk among themselves, apart from the traffic being measured.
-/// Every process makes the same calls in the same order. Each may throw Failure, or wait for ever for a process that
-/// is lost: ending that is the watchdog's job.
+/// Barrier, broadcast and gather between the processes of a job, separate from the traffic that is measured. Every
+/// process must make the same calls in the same order. A call may throw Failure. If a process is lost, a call waits
+/// until the watchdog ends the job.
 class ControlPlane {
 public:
     virtual ~ControlPlane() = default;
@@ -15,7 +15,7 @@ public:
     virtual int process() const = 0;
     virtual int processes() const = 0;
 
-    /// The lead process prints, stores and decides.
+    /// Process 0 prints the output, stores the results and decides the verdict.
     bool is_process_0() const { return process() == 0; }
 
     /// Whether the processes are those of MPI_COMM_WORLD.
@@ -23,16 +23,16 @@ public:
 
     virtual void barrier() = 0;
 
-    /// The lead's `bytes`.
+    /// Returns process 0's `bytes`.
     virtual std::string broadcast(std::string bytes) = 0;
 
-    /// In the lead, every process's `bytes`, by process. Elsewhere, nothing.
+    /// In process 0, returns every process's `bytes`, indexed by process. Elsewhere the result is empty.
     virtual std::vector<std::string> gather(const std::string& bytes) = 0;
 
-    /// To be called while waiting for anything else.
+    /// Lets pending messages make progress. Call it while waiting for anything else.
     virtual void poll() = 0;
 
-    /// The last call.
+    /// Finalizes MPI, if it is used. No call may follow.
     virtual void leave() = 0;
 };
 

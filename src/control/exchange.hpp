@@ -1,6 +1,6 @@
 #pragma once
 
-// Job's calls, for values rather than bytes. Slow to compile, like the codec: include it from source files only.
+// The control plane's calls for typed values. This header is slow to compile, so include it only from source files.
 
 #include "control/control_plane.hpp"
 #include "core/codec.hpp"
@@ -19,7 +19,7 @@ std::vector<T> gather(ControlPlane& control, const T& value) {
     return values;
 }
 
-/// In the lead, every process's `values`, end to end.
+/// In process 0, returns the `values` of every process, concatenated.
 template <class T>
 std::vector<T> gather_joined(ControlPlane& control, const std::vector<T>& values) {
     std::vector<T> joined;

@@ -5,8 +5,8 @@
 
 namespace rollcall {
 
-/// A kernel timer that kills this process unless it is put off. It is the only thing that ends a stopped process, and
-/// srun waits for one for ever. The timer outlives this object, so that it also covers the way out of `main`.
+/// A kernel timer that sends this process SIGKILL unless it is set again in time. Nothing else ends a stopped process,
+/// and srun would wait for it for ever. The timer outlives this object, so it also covers the exit from `main`.
 class KillTimer {
 public:
     KillTimer() {

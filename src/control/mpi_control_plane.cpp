@@ -15,7 +15,7 @@ namespace {
 
 constexpr int process_0 = 0;
 
-/// Readies MPI to start a process that is a world of its own.
+/// Sets the environment so that MPI_Init starts a singleton: a process that is alone in MPI_COMM_WORLD.
 class SingletonSetup {
 public:
     SingletonSetup() {
@@ -23,7 +23,8 @@ public:
         // Otherwise Open MPI starts a daemon, and fails on a host without ssh.
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
 
-        // Isolated processes all have one job id, so one that ends removes the directory of one that is starting.
+        // All singletons have the same job id, so one that ends would remove the session directory of one that is
+        // starting.
         constexpr const char* variable = "OMPI_MCA_orte_tmpdir_base";
         std::error_code ignored;
         const char* const chosen = std::getenv(variable);
@@ -32,12 +33,12 @@ public:
         if (mkdtemp(name.data()) == nullptr) return;
         directory_ = name;
         setenv(variable, name.c_str(), 1);
-        // Open MPI 5 goes by this alone.
+        // Open MPI 5 reads only TMPDIR.
         if (const char* const usual = std::getenv("TMPDIR")) usual_tmpdir_ = usual;
         setenv("TMPDIR", name.c_str(), 1);
     }
 
-    /// A lone process has no use for the directory once MPI has started.
+    /// A singleton does not need the directory once MPI has started.
     ~SingletonSetup() {
         if (directory_.empty()) return;
         std::error_code ignored;
@@ -58,7 +59,8 @@ private:
 };
 
 int as_count(std::size_t bytes) {
-    if (bytes > INT_MAX) throw Failure("a message between the processes exceeds 2 GiB.");
+    if (bytes > INT_MAX)
+        throw Failure("a message between the processes exceeds 2 GiB. Run the test with fewer processes.");
     return static_cast<int>(bytes);
 }
 
@@ -105,7 +107,7 @@ public:
         return all;
     }
 
-    // A peer may still need this process to move the last message along.
+    // A peer may be waiting for this process's MPI library to make progress on the last message.
     void poll() override {
         int arrived = 0;
         check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_, &arrived, MPI_STATUS_IGNORE), "MPI_Iprobe");

@@ -7,11 +7,11 @@
 
 namespace rollcall {
 
-/// Starts MPI, which ends when the job is left. A program may call this once. When `alone`, the process makes a world
-/// of its own, whatever started it.
+/// Initializes MPI, so a process may call it only once. With `alone`, the process starts as an MPI singleton, whatever
+/// launched it.
 std::unique_ptr<ControlPlane> make_mpi_control_plane(bool alone);
 
-// These need no job.
+// These work before MPI is initialized.
 MpiImplementation mpi_implementation();
 /// Such as `Open MPI v4.1.4`.
 std::string mpi_library_version();

@@ -19,7 +19,7 @@ namespace detail {
 using asio::ip::tcp;
 using namespace std::chrono_literals;
 
-// With a process's few lasting connections, these keep it well under the usual limit of 1,024 descriptors.
+// These limits keep a process well under the usual limit of 1,024 descriptors.
 constexpr std::size_t max_requests = 256;
 constexpr std::size_t max_unidentified = 256;
 
@@ -90,7 +90,7 @@ private:
                              body_.resize(header_.bytes);
                              asio::async_read(socket, asio::buffer(body_), [this, self, kind](auto body_error, auto) {
                                  if (body_error) return on_lost();
-                                 // A copy, since the handler may replace itself.
+                                 // The handler is copied because it may replace itself.
                                  if (const auto handle = on_frame) handle(kind, std::exchange(body_, {}));
                                  if (!is_closing_) read();
                              });
@@ -101,7 +101,7 @@ private:
         const auto& [header, body] = outbox_.front();
         const std::array<asio::const_buffer, 2> buffers{asio::buffer(&header, sizeof header), asio::buffer(body)};
         asio::async_write(socket, buffers,
-                          [this, self = shared_from_this()](auto /*error: reading meets it too*/, auto) {
+                          [this, self = shared_from_this()](auto /*error: the next read reports it*/, auto) {
                               outbox_.pop_front();
                               --unwritten_;
                               if (!outbox_.empty()) return write();
@@ -123,7 +123,7 @@ private:
     bool is_closing_ = false;
 };
 
-/// Hands a link's first frame on, then closes the link unless the handler took it over.
+/// Calls the handler of a link's first frame, then closes the link unless the handler has set `on_frame`.
 void hand_over(const LinkPtr& link, const std::function<void()>& handler) {
     link->on_frame = nullptr;
     link->on_close = nullptr;

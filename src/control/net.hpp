@@ -32,7 +32,7 @@ enum class Kind : std::uint8_t {
     result
 };
 
-/// The longest body of a frame. Only those that grow with the job may be large.
+/// The longest body of a frame. Only the kinds whose size grows with the job may be large.
 constexpr std::size_t max_body_bytes(Kind kind) {
     if (kind == Kind::result) return 1U << 20;
     return kind == Kind::add_child || kind == Kind::data || kind == Kind::order ? 64U << 20 : 16U << 10;
@@ -56,7 +56,7 @@ public:
     virtual ~Link() = default;
 
     virtual void send(Kind kind, std::string body) = 0;
-    /// Once all that was sent has been written. No callback follows.
+    /// Closes the connection once everything that was sent has been written. No callback is called afterwards.
     virtual void close() = 0;
 
     virtual std::string local_ip() const = 0;
@@ -81,7 +81,7 @@ struct Reply {
 class Loop {
 public:
     Loop();
-    /// Gives what is being written a moment to leave, then ends the thread.
+    /// Waits briefly for pending writes, then ends the thread.
     ~Loop();
     Loop(const Loop&) = delete;
     Loop& operator=(const Loop&) = delete;
@@ -93,17 +93,18 @@ public:
     void run(const std::function<void()>& task);
     void stop();
 
-    // These only on the loop's thread.
+    // These may be called only on the loop's thread.
     void on_signals(const std::vector<int>& signals, std::function<void(int)> handle);
     void set_token(const Token& token);
 
     /// Takes the first of `ports` that is free, 0 meaning any. `serve` gets each connection's first frame, and the
-    /// connection is closed after it unless it sets `on_frame`. Connections that send nothing cannot crowd others out.
+    /// connection is closed after it unless it sets `on_frame`. If too many connections send nothing, the oldest are
+    /// closed.
     std::optional<std::uint16_t> listen(bool loopback_only, const std::vector<std::uint16_t>& ports,
                                         std::function<void(const LinkPtr&, Kind, std::string)> serve);
 
     /// Connects, sends one frame, and waits for one back. Requests queue, so that few descriptors are open at once, and
-    /// each one's `limit` counts from its turn.
+    /// `limit` counts from when a request leaves the queue.
     void request(const Address& to, Kind kind, std::string body, Seconds limit, std::function<void(Reply)> done);
 
 private:

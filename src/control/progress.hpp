@@ -8,11 +8,11 @@
 
 namespace rollcall {
 
-/// Where the main thread is, for the watchdog's thread to read.
+/// The main thread's current step, which the watchdog's thread reads.
 class Progress {
 public:
-    /// Begins the next step, which every process must. `extra_timeout_s` is how much longer than the timeout it may
-    /// rightly take with nothing to show.
+    /// Begins the next step. Every process must enter the same steps. `phase` names the step in a hang's finding. The
+    /// step may go without progress for `extra_timeout_s` longer than the timeout.
     void enter(std::string phase, double extra_timeout_s = 0, int iterations = 0, bool is_queued = false) {
         const std::lock_guard lock(mutex_);
         position_ = {position_.step + 1, std::move(phase), 0, iterations, is_queued};
@@ -20,16 +20,16 @@ public:
         iteration_.store(0, std::memory_order_relaxed);
     }
 
-    /// One plain store: all that watching costs a timed loop.
+    /// This is a single relaxed store, because timed loops call it.
     void begin_iteration(int number) { iteration_.store(number, std::memory_order_relaxed); }
 
-    /// Until the next step.
+    /// Leaves the iteration out of the position until the next step.
     void stop_counting() {
         const std::lock_guard lock(mutex_);
         position_.iterations = 0;
     }
 
-    /// `source` gives this process's ranks that have had a check fail, which a row that never ends would not report.
+    /// `source` returns this process's ranks that have found wrong data. Without it, a row that hangs would hide them.
     void set_wrong_data_source(std::function<std::vector<int>()> source) {
         const std::lock_guard lock(mutex_);
         wrong_data_source_ = std::move(source);
@@ -40,7 +40,7 @@ public:
         return wrong_data_source_ ? wrong_data_source_() : std::vector<int>{};
     }
 
-    /// The position, and its stretch.
+    /// The position, and the step's extra timeout in seconds.
     std::pair<Position, double> read() const {
         const std::lock_guard lock(mutex_);
         Position position = position_;

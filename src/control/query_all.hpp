@@ -12,8 +12,8 @@ struct Query {
     std::function<void()> on_finish;
 };
 
-/// Sends one request to every process in `addresses` but `self`. It tries one process of each host first, and counts
-/// the rest of an unreachable host as unreachable too, so that a lost host costs one wait. For the loop's thread.
+/// Sends one request to every process in `addresses` except `self`. It tries one process on each host first. If that
+/// one is unreachable, so are the rest, so a lost host costs one timeout. Call it on the loop's thread.
 void query_all(net::Loop& loop, const std::vector<net::Address>& addresses, int self, Query request);
 
 }  // namespace rollcall

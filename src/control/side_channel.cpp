@@ -62,7 +62,7 @@ std::optional<std::uint16_t> SideChannel::open(int process, int processes, const
 bool SideChannel::join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports,
                        net::Seconds limit) {
     const std::string join_request = encode(JoinRequest{process_, processes_, {"", port_, net::local_hostname()}});
-    // Port by port, so that no later one is troubled once process 0 is found.
+    // The ports are tried in order, so that once process 0 is found, no other program's port is contacted.
     for (const std::uint16_t port : ports) {
         if (ips.empty()) break;
         const auto joined = std::make_shared<std::promise<bool>>();
@@ -100,7 +100,8 @@ void SideChannel::disable() {
 
 void SideChannel::send(int neighbour, const std::string& bytes) {
     if (bytes.size() > net::max_body_bytes(Kind::data))
-        throw Failure("a message between the processes exceeds 64 MiB.");
+        throw Failure(
+            "a message between the processes exceeds 64 MiB. Start the job with MPI, or with fewer processes.");
     loop_.post([this, neighbour, bytes] { neighbours_.at(neighbour)->send(Kind::data, bytes); });
 }
 
@@ -139,7 +140,7 @@ void SideChannel::serve(const net::LinkPtr& link, Kind kind, const std::string& 
         add_neighbour(parent(), link);
         connect_children();
     } catch (const nlohmann::json::exception&) {
-        // A frame that makes no sense changes nothing.
+        // A frame that cannot be decoded is ignored.
     }
 }
 
@@ -147,7 +148,7 @@ void SideChannel::on_join(net::Link& link, const std::string& body) {
     auto [process, processes, address] = decode<JoinRequest>(body);
     if (process_ != 0 || processes != processes_ || process <= 0 || process >= processes || address.port == 0) return;
 
-    // The same process may arrive twice, by two routes. Another that claims its place is turned away.
+    // A process may join twice, at two addresses of process 0. A different process with the same number is rejected.
     net::Address& entry = addresses_[process];
     const bool is_new = entry.port == 0;
     if (!is_new && (entry.port != address.port || entry.host != address.host)) return;
@@ -159,7 +160,7 @@ void SideChannel::on_join(net::Link& link, const std::string& body) {
     if (!is_local) external_ip_ = link.local_ip();
     if (++arrived_ < processes_) return;
 
-    // Other hosts reach the processes of this one where they reached process 0.
+    // Other hosts reach this host's processes at the address where they reached process 0.
     for (net::Address& each : addresses_) {
         if (each.ip == net::loopback && !external_ip_.empty()) each.ip = external_ip_;
     }

@@ -13,17 +13,16 @@ namespace rollcall {
 struct Endpoint {
     net::Token token{};
     std::vector<std::uint16_t> ports;
-    bool one_host = false;  ///< then nothing listens beyond loopback
+    bool one_host = false;  ///< if set, the processes listen only on loopback
 };
 
 net::Token random_token();
 net::Token token_from(std::string_view identity);
 
 /// TCP between the processes of a job, which works while MPI or NCCL is stuck.
-///
-/// Each process joins process 0 with one short connection, from which that learns an address that works. The book of
-/// addresses then goes down a tree, whose connections stay open: they carry data, and their loss shows a death at once.
-/// Anything else is a short connection from the book, so no process holds more than a few hundred descriptors.
+/// Each process makes one short connection to process 0, which so learns a working address for it. The list of
+/// addresses is then sent down a tree. The tree's connections stay open: they carry data, and they close as soon as a
+/// process dies. All other connections are short, so no process holds more than a few hundred descriptors.
 class SideChannel {
 public:
     static constexpr int fan_out = 16;
@@ -32,13 +31,13 @@ public:
 
     // These block, so they are for the main thread.
 
-    /// Starts to listen: process 0 on one of the invitation's ports, which it returns, and the others on any.
+    /// Starts to listen, and returns the port. Process 0 takes one of the endpoint's ports, and the others take any.
     std::optional<std::uint16_t> open(int process, int processes, const Endpoint& endpoint);
-    /// One try at each of process 0's possible addresses. True once it has answered.
+    /// Tries each of process 0's possible addresses once. Returns whether process 0 answered.
     bool join(const std::vector<std::string>& ips, const std::vector<std::uint16_t>& ports, net::Seconds limit);
-    /// Whether this process has its place in the tree within `limit`.
+    /// Returns whether this process was connected to its parent and children within `limit`.
     bool wait_for_tree(net::Seconds limit);
-    /// Stops calling and watching the others, when they cannot all be reached.
+    /// Closes the channel. This is for when some processes cannot be reached at start-up.
     void disable();
 
     void send(int neighbour, const std::string& bytes);
@@ -53,7 +52,7 @@ public:
 
     /// Indexed by process, with port 0 for one whose address is not known.
     const std::vector<net::Address>& addresses() const { return addresses_; }
-    /// Whether the book holds everybody.
+    /// Whether the address of every process is known.
     bool is_formed() const { return is_formed_; }
     /// Sends a frame to each neighbour in the tree.
     void send_to_neighbours(net::Kind kind, const std::string& body);

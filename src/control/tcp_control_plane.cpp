@@ -5,7 +5,7 @@
 namespace rollcall {
 namespace {
 
-/// It waits without limit, and leaves a lost process to the watchdog.
+/// Its calls have no timeout, because the watchdog handles a lost process.
 class TcpControlPlane final : public ControlPlane {
 public:
     explicit TcpControlPlane(SideChannel& channel) : channel_(channel), children_(channel.children()) {}

@@ -7,7 +7,7 @@
 
 namespace rollcall {
 
-/// A job over the side channel's tree, for processes that MPI cannot join.
+/// A control plane over the side channel's tree, for processes that MPI cannot connect.
 std::unique_ptr<ControlPlane> make_tcp_control_plane(SideChannel& channel);
 
 }  // namespace rollcall

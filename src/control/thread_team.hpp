@@ -10,7 +10,8 @@
 
 namespace rollcall {
 
-/// The threads of a process that drive its ranks, numbered from 0. Thread 0 is the caller's, and alone uses the job.
+/// The threads of a process that drive its ranks, numbered from 0. Thread 0 is the calling thread, and only it uses the
+/// control plane.
 class ThreadTeam {
 public:
     /// `fail` must end the job and not return: when one thread throws, the others may be waiting for it in a call.
@@ -21,10 +22,10 @@ public:
 
     int size() const { return size_; }
 
-    /// Has every thread do `work`, and returns when all have.
+    /// Runs `work` on every thread, and returns when all have finished.
     void run(const std::function<void(int thread)>& work);
 
-    /// Within `run`: a barrier for every thread of every process.
+    /// A barrier across every thread of every process. Call it from inside `run`.
     void barrier(int thread);
 
 private:

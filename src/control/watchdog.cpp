@@ -20,7 +20,7 @@ using net::Kind;
 using net::Reply;
 using net::Seconds;
 
-// From a missed deadline to the exit these add up to under 10 s, even when the heirs are lost too.
+// From a missed deadline to the exit these add up to under 10 s, even when the standbys are lost too.
 constexpr auto tick_period = 100ms;
 constexpr auto answer_timeout = 2500ms;  // allows for one lost packet
 constexpr auto request_timeout = 1500ms;
@@ -30,14 +30,15 @@ constexpr auto exit_timeout = 1s;
 constexpr auto coordinated_exit_timeout = 6s;  // the tree is broken, so thousands may have to be told one by one
 constexpr double kill_after_s = 8;
 
-/// The heirs act at once. The rest, who may be thousands, first give them time to.
+/// Standbys act at once. The followers, of which there may be thousands, wait this long to let them.
 constexpr auto follower_delay = 500ms;
 constexpr auto quiet_period = 8s;
 
-/// A process that wakes from a stop must read any order to exit before it finds everybody else gone.
+/// A process that resumes after a stop needs this long to read a pending exit code, or it would report the others as
+/// gone.
 constexpr auto min_roll_call_time = 60ms;
 
-/// The hosts that still reach each other know more, and so report first.
+/// An isolated host waits, because the hosts that still reach each other know more and should report first.
 constexpr auto isolated_report_delay = 1s;
 
 constexpr std::size_t max_failure_length = 2000;
@@ -114,7 +115,7 @@ void Watchdog::set_ranks(std::vector<Rank> ranks) {
 
 void Watchdog::fail(const Failure& failure) {
     loop_.run([&] {
-        if (!own_.failure.empty() && !own_.is_peer_failure) return;  // another thread's, which came first
+        if (!own_.failure.empty() && !own_.is_peer_failure) return;  // another thread failed first
         own_.failure = std::string(failure.what()).substr(0, max_failure_length);
         own_.failed_rank = failure.rank();
         own_.is_peer_failure = failure.is_caused_by_peer();
@@ -123,14 +124,14 @@ void Watchdog::fail(const Failure& failure) {
 }
 
 void Watchdog::announce_exit(int exit_code) {
-    // First, since a launcher may end this process once another has exited.
+    // Flush first, because a launcher may end this process once another has exited.
     options_.output.flush();
     bool was_ending = false;
     loop_.run([&] {
         was_ending = std::exchange(is_ending_, true);
         if (!was_ending) channel_.send_to_neighbours(Kind::end, std::to_string(exit_code));
     });
-    // A report is under way, and will exit.
+    // The watchdog is already reporting, and will end the process.
     while (was_ending) std::this_thread::sleep_for(1h);
 }
 
@@ -152,7 +153,8 @@ void Watchdog::exclude(const std::vector<int>& processes) {
 }
 
 void Watchdog::exit_if_isolated() {
-    progress_.enter("looking for the other hosts", std::numeric_limits<float>::max());  // a roll call always ends
+    progress_.enter("checking whether the other hosts are reachable",
+                    std::numeric_limits<float>::max());  // a roll call always ends
     std::future<void> passed;
     loop_.run([&] {
         passed = roll_call_passed_.emplace().get_future();
@@ -168,10 +170,7 @@ void Watchdog::end_job(int exit_code) {
     while (true) std::this_thread::sleep_for(1h);
 }
 
-bool Watchdog::is_stuck() const {
-    const Status own = status();
-    return own.allowed_s > 0 && own.idle_s >= own.allowed_s;
-}
+bool Watchdog::is_stuck() const { return status().is_overdue(); }
 
 void Watchdog::ping_process_0() {
     note_process_0_alive();
@@ -229,7 +228,7 @@ void Watchdog::on_message(net::Link& link, Kind kind, const std::string& body) {
     if (kind != Kind::end || !code || std::exchange(is_ending_, true)) return;
     channel_.send_to_neighbours(Kind::end, body);
     if (exit_code_) exit_code_->set_value(*code);
-    // A dismissed process exits by itself, unless it is stuck on its way there.
+    // A process that expects the exit code returns from `main` by itself, unless it gets stuck on the way.
     loop_.after(exit_code_ ? 3s : 20ms, [code] { std::_Exit(*code); });
 }
 
@@ -244,7 +243,7 @@ Status Watchdog::status() const {
     return status;
 }
 
-// The timeout is not stretched here: a long step is no reason not to answer.
+// This ignores the step's extra timeout, because a process in a long step can still answer a roll call.
 bool Watchdog::needs_roll_call() const {
     if (own_.signal != 0 || !own_.failure.empty()) return true;
     if (is_coordinated_) return options_.process == 0 ? is_stuck() : lost_process_0_;
@@ -289,7 +288,7 @@ void Watchdog::take_roll_call() {
     };
 
     loop_.after(min_roll_call_time, finish_one);
-    // When the job is being ended from outside, who has already gone says nothing about a fault.
+    // When the job is being ended from outside, a process that has already exited is not at fault.
     if (own_.signal != 0 && options_.process == 0 && !lost_neighbour_) return finish_one();
     std::vector<net::Address> addresses = channel_.addresses();
     for (const int process : excused_) addresses[process].port = 0;
@@ -303,15 +302,12 @@ void Watchdog::act_on(const RollCall& roll) {
         !have_all_arrived_ && !channel_.is_formed() && !channel_.addresses().empty() && roll.caller == 0;
     std::vector<Finding> findings;
     if (is_starting && signal == 0 && own_.failure.empty()) {
-        // Whoever started first runs out of time first.
-        const auto is_overdue = [](const Answer& answer) {
-            return answer.status.allowed_s > 0 && answer.status.idle_s >= answer.status.allowed_s;
-        };
-        if (std::ranges::any_of(roll.answers, is_overdue)) findings = judge_arrivals();
+        // Any overdue process counts, since the one that started first times out first.
+        if (std::ranges::any_of(roll.answers, &Status::is_overdue, &Answer::status)) findings = judge_arrivals();
     } else {
         findings = is_coordinated_ ? judge_coordinated_roll_call(roll) : judge_roll_call(roll);
     }
-    // The search may be going on without it, and its findings and files must not replace the lead's.
+    // Process 0 may be continuing without this process, which therefore must not write findings or files of its own.
     if (is_coordinated_ && caller_lost_process_0(roll)) std::_Exit(exit_code(Verdict::hung));
     if (findings.empty()) {
         if (roll_call_passed_) std::exchange(roll_call_passed_, std::nullopt)->set_value();
@@ -323,7 +319,8 @@ void Watchdog::act_on(const RollCall& roll) {
     if (options_.verdict_so_far() != Verdict::corrupt)
         std::ranges::move(judge_unreported_data(roll), std::back_inserter(findings));
 
-    // Only an heir has the rows, so any heir goes before any other process.
+    // The first process in this order that answers is the one to report. Standbys come first because only they have the
+    // rows.
     const auto is_present = [&](int process) { return roll.answers[process].presence == Presence::present; };
     std::vector<int> order = standbys_in(channel_.addresses());
     for (int process = 0; process <= roll.caller; ++process) order.push_back(process);
@@ -339,7 +336,8 @@ void Watchdog::act_on(const RollCall& roll) {
                 [this, findings, signal] { report(findings, signal); });
 }
 
-// With no way to ask, it must assume that process 0 gives the verdict, once that has arrived.
+// Without a side channel this process cannot ask the others. After start-up, it assumes that process 0 gives the
+// verdict.
 void Watchdog::end_alone(const std::vector<Finding>& findings, int signal) {
     const bool has_own_failure = !own_.failure.empty() && !own_.is_peer_failure;
     const bool reports = has_own_failure || (options_.reports_if_alone && own_.failure.empty());
@@ -367,7 +365,7 @@ std::vector<Finding> Watchdog::judge_arrivals() const {
 }
 
 void Watchdog::report(const std::vector<Finding>& findings, int signal) {
-    // On another thread, so that this one still answers, and survives a file system that hangs.
+    // The run is stored on another thread, so that this one still answers and can end the job if the file system hangs.
     const auto is_done = std::make_shared<bool>(false);
     std::thread([this, findings, signal, is_done] {
         const int code = options_.finish_run(findings, signal);
@@ -380,8 +378,8 @@ void Watchdog::report(const std::vector<Finding>& findings, int signal) {
         if (std::exchange(*is_done, true)) return;
         const Verdict verdict = std::max(verdict_of(findings), options_.verdict_so_far());
         options_.output.print(
-            fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. `rollcall "
-                        "recover` stores the rows and findings that were logged.\n",
+            fmt::format("# Verdict: {}\n{}# Note: storing the run took too long. Run `rollcall recover` to store the "
+                        "rows and findings that were logged.\n",
                         name_of(verdict), lines_of("# Finding: ", findings)));
         end_all_processes(exit_code(verdict, signal));
     });
@@ -389,7 +387,8 @@ void Watchdog::report(const std::vector<Finding>& findings, int signal) {
 
 void Watchdog::end_all_processes(int exit_code) {
     options_.output.flush_within(flush_timeout);
-    // Also straight to each, since the tree may be broken, and so that a stopped process finds it on waking.
+    // The code is also sent directly to each process, because the tree may be broken. A stopped process reads it on
+    // resuming.
     const std::string code = std::to_string(exit_code);
     const auto exit = [exit_code] { std::_Exit(exit_code); };
     channel_.send_to_neighbours(Kind::end, code);

@@ -15,10 +15,10 @@ struct WatchdogOptions {
     double timeout_s = 0;        ///< 0 for none
     double start_timeout_s = 0;  ///< applies until `all_arrived`; 0 for none
 
-    /// Not under mpirun, which ends a stopped process itself, and suspends a job by stopping its processes unannounced.
+    /// False under mpirun, which ends a stopped process itself, and which suspends a job with SIGSTOP and no warning.
     bool ends_itself_if_stopped = true;
 
-    // As the launcher tells them. They serve until the side channel is open.
+    // These come from the launcher, and are used until the side channel is open.
     int process = 0;
     int processes = 1;
     bool reports_if_alone = true;    ///< whether this process reports even when it can reach no other
@@ -27,15 +27,15 @@ struct WatchdogOptions {
     /// Stores and prints a run that ends early, and returns its exit code. It is called at most once, on a thread of
     /// its own, while the main thread may be anywhere.
     std::function<int(const std::vector<Finding>& findings, int signal)> finish_run;
-    /// For when `finish_run` does not return in time. It must not block.
+    /// Gives the verdict if `finish_run` does not return in time. It must not block.
     std::function<Verdict()> verdict_so_far;
 
-    /// Time spent waiting for its reader is not time without progress.
+    /// Time spent waiting for the reader of this output does not count towards the timeout.
     OutputQueue output;
 };
 
-/// Ends the job, from a thread of its own, when it stalls, loses a process, fails or gets a signal. It takes a roll
-/// call over the side channel. The first process that answers reports, and tells the rest to exit.
+/// Ends the job when it stalls, loses a process, fails or gets a signal. From its own thread, it takes a roll call over
+/// the side channel. Then process 0 reports and tells the others to exit. If process 0 does not answer, a standby does.
 class Watchdog {
 public:
     explicit Watchdog(WatchdogOptions options);
@@ -47,7 +47,7 @@ public:
     SideChannel& channel() { return channel_; }
     net::Loop& loop() { return loop_; }
 
-    /// Returns whether this process is one of the few that may have to report in place of process 0.
+    /// Switches from the start timeout to the normal one. Returns whether this process is process 0 or a standby.
     bool all_arrived(int process, int processes);
     /// Lets findings name ranks rather than processes.
     void set_ranks(std::vector<Rank> ranks);
@@ -55,19 +55,19 @@ public:
     /// Ends the job because a call failed here. The others may be waiting for it inside a collective.
     [[noreturn]] void fail(const Failure& failure);
 
-    /// Process 0 ends a run that went its whole way, and once its output is written tells the others the exit code.
+    /// Ends a run that completed: waits for the output to be written, then sends the exit code to the other processes.
     void announce_exit(int exit_code);
-    /// The others wait for that. Call it before anything that could make process 0 dismiss them.
+    /// Receives the exit code from process 0. Call it before anything that could let process 0 announce the code.
     std::future<int> expect_exit_code();
 
-    /// While process 0 leads with a Dispatcher, the others take no steps together, and the loss of one of them is its
-    /// business. Only a signal, a failure, or the loss of process 0 then ends the job.
+    /// Set while process 0 sends the others their work as requests. The processes then take no common steps, and
+    /// process 0 handles a lost one itself. Only a signal, a failure or the loss of process 0 ends the job.
     void set_coordinated(bool is_coordinated);
-    /// Leaves processes out of roll calls, as their loss is on record.
+    /// Leaves processes out of roll calls, because their loss is already recorded.
     void exclude(const std::vector<int>& processes);
-    /// In process 0, before it blames a host that it cannot reach. Does not return if it reaches no other either.
+    /// Process 0 calls this before it blames an unreachable host. It ends the job if no other host is reachable either.
     void exit_if_isolated();
-    /// Process 0 ends a job that cannot leave MPI, as some process is lost or some call will never finish.
+    /// Process 0 ends the job without MPI_Finalize, because a process is lost or a call will never finish.
     [[noreturn]] void end_job(int exit_code);
 
     // These are for the loop's thread.
@@ -110,10 +110,10 @@ private:
     Clock::time_point last_progress_ = Clock::now();
     Clock::time_point last_tick_ = Clock::now();
 
-    Status own_;  ///< its signal and failure
+    Status own_;  ///< only the signal and the failure are kept here
     bool lost_neighbour_ = false;
     std::optional<Clock::time_point> roll_call_needed_since_;
-    Clock::time_point quiet_until_;  ///< another process is seeing to it
+    Clock::time_point quiet_until_;  ///< until then, another process is expected to take the roll call
     bool is_taking_roll_call_ = false;
     bool is_ending_ = false;
     std::optional<std::promise<int>> exit_code_;
@@ -122,10 +122,10 @@ private:
     std::set<int> excused_;
     Clock::time_point last_heard_from_process_0_;
     bool lost_process_0_ = false;
-    std::optional<std::promise<void>> roll_call_passed_;  ///< for the end of a roll call that finds nothing
+    std::optional<std::promise<void>> roll_call_passed_;  ///< set when a roll call finds no fault
 };
 
-/// Process 0 and those that stand in for it: process 1, and the first of each of the next two hosts.
+/// Process 0, followed by its standbys: process 1, and the first process on each of the next two hosts.
 std::vector<int> standbys_in(const std::vector<net::Address>& addresses);
 
 }  // namespace rollcall

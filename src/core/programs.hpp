@@ -3,24 +3,12 @@
 #include <algorithm>
 #include <string_view>
 
-// What the login-node tool and the reports know of the test programs, which they do not link.
+#include "generated/diagnostics.hpp"
+
+// What the login-node tool and the reports know of the test programs, which they do not link. The generated header
+// defines `Diagnostic`, `all_diagnostics` and each `NAME_diagnostic`, from the table in src/programs/CMakeLists.txt.
 
 namespace rollcall {
-
-/// A test of something other than one collective. It takes flags of its own, and no limit on speed.
-struct Diagnostic {
-    std::string_view name;  ///< without `_test`
-    std::string_view summary;
-};
-
-constexpr Diagnostic preflight_diagnostic{
-    "preflight", "Checks each host's GPUs, network and limits, then verifies a small allreduce."};
-constexpr Diagnostic commgroups_diagnostic{"commgroups",
-                                           "Creates a parallel layout's communicators, and verifies and times each."};
-constexpr Diagnostic fabric_diagnostic{"fabric",
-                                       "Finds the GPU, NIC, host or link that is slow, hangs or corrupts data."};
-
-constexpr Diagnostic all_diagnostics[] = {preflight_diagnostic, commgroups_diagnostic, fabric_diagnostic};
 
 inline bool is_diagnostic(std::string_view test) {
     return std::ranges::count(all_diagnostics, test, &Diagnostic::name) > 0;

@@ -34,7 +34,7 @@ std::vector<std::string> hosts_of(const RollCall& roll, const Processes& process
     return {hosts.begin(), hosts.end()};
 }
 
-/// Those that were called, on other hosts than the caller's.
+/// The processes that were asked, on hosts other than the caller's.
 Processes on_other_hosts(const RollCall& roll) {
     const std::string& local_hostname = roll.answers[roll.caller].host;
     return select(roll, [&](const Answer& answer) {
@@ -47,7 +47,7 @@ std::ptrdiff_t count_on_other_hosts(const RollCall& roll, Presence presence) {
                               [&](int process) { return roll.answers[process].presence; });
 }
 
-/// Some processes, by their ranks once those are known.
+/// Some processes, named by their ranks once the ranks are assigned.
 struct ProcessSet {
     ProcessSet(const RollCall& roll, const Processes& processes) : hosts(hosts_of(roll, processes)) {
         for (const Rank& each : roll.ranks) {
@@ -84,57 +84,59 @@ std::string describe(const Position& position) {
 
 const Position& own_position(const RollCall& roll) { return roll.answers[roll.caller].status.position; }
 
-/// A party for each host, so that each finding can carry one; or one for all, when there are too many to read.
-std::vector<ProcessSet> by_host(const RollCall& roll, const Processes& processes) {
-    std::map<std::string_view, Processes> of_host;
-    for (const int process : processes) of_host[roll.answers[process].host].push_back(process);
-    if (of_host.size() > max_findings_of_a_kind) return {ProcessSet(roll, processes)};
-    std::vector<ProcessSet> per_host;
-    per_host.reserve(of_host.size());
-    for (const auto& [host, some] : of_host) per_host.emplace_back(roll, some);
-    return per_host;
-}
+/// `state` follows "is" or "are". There is one finding for each host, so that it can carry the host's name, unless
+/// there are too many hosts.
+std::vector<Finding> absence_findings(const RollCall& roll, Presence presence, std::string_view state) {
+    const Processes absent = with_presence(roll, presence);
+    std::map<std::string_view, Processes> on_host;
+    for (const int process : absent) on_host[roll.answers[process].host].push_back(process);
+    if (on_host.size() > max_findings_of_a_kind) on_host = {{"", absent}};
 
-std::vector<Finding> judge_unreachable(const RollCall& roll) {
-    const Processes unreachable = with_presence(roll, Presence::unreachable);
-    const std::string& local_hostname = roll.answers[roll.caller].host;
-    const std::string when = describe(own_position(roll));
-    if (caller_is_isolated(roll)) {
-        const ProcessSet own(roll, select(roll, [&](const Answer& answer) { return answer.host == local_hostname; }));
-        return {
-            own.finding(Verdict::hung,
-                        fmt::format("{} is cut off from every other host, with {}, while {}. Check its network link.",
-                                    local_hostname, own.name(), when))};
-    }
-    const auto others = hosts_of(roll, on_other_hosts(roll));
-    if (others.size() == 1 && hosts_of(roll, unreachable) == others) {
-        return {
-            {Verdict::hung, -1, "",
-             fmt::format(
-                 "{} cannot be reached from {}, while {}. With only two hosts, whose link is at fault cannot be told.",
-                 others[0], local_hostname, when)}};
-    }
     std::vector<Finding> findings;
-    for (const ProcessSet& affected : by_host(roll, unreachable)) {
+    for (const auto& [host, processes] : on_host) {
+        const ProcessSet affected(roll, processes);
+        // Without rank numbers, the findings of several whole hosts differ only in the host, and can be folded.
+        const bool omits_numbers = on_host.size() > 1 && !(affected.are_ranks && affected.is_one()) &&
+                                   std::ranges::count(roll.answers, host, &Answer::host) == std::ssize(processes);
+        const std::string subject = omits_numbers ? fmt::format("every process on {} is", host)
+                                                  : fmt::format("{} {}", affected.name(), affected.verb());
         findings.push_back(affected.finding(
-            Verdict::hung,
-            fmt::format("{} cannot be reached, with {}, while {}. The host is down, or its network link is.",
-                        name_hosts(affected.hosts), affected.name(), when)));
+            Verdict::hung, fmt::format("{} {} The job was {}.", subject, state, describe(own_position(roll)))));
     }
     return findings;
 }
 
+std::vector<Finding> judge_unreachable(const RollCall& roll) {
+    const std::string& own_host = roll.answers[roll.caller].host;
+    const std::string phase = describe(own_position(roll));
+    if (caller_is_isolated(roll)) {
+        const ProcessSet own(roll, select(roll, [&](const Answer& answer) { return answer.host == own_host; }));
+        return {own.finding(
+            Verdict::hung,
+            fmt::format("{} {} cut off from every other host. Check the network link of this host. The job was {}.",
+                        own.name(), own.verb(), phase))};
+    }
+    const auto others = hosts_of(roll, on_other_hosts(roll));
+    if (others.size() == 1 && hosts_of(roll, with_presence(roll, Presence::unreachable)) == others) {
+        return {{Verdict::hung, -1, "",
+                 fmt::format("{} cannot be reached from {}. Check the network links of both hosts: with only two "
+                             "hosts, this run cannot tell which is at fault. The job was {}.",
+                             others[0], own_host, phase)}};
+    }
+    return absence_findings(roll, Presence::unreachable,
+                            "unreachable. Check that the host is up, and check its network link.");
+}
+
 std::vector<Finding> judge_absent(const RollCall& roll) {
     std::vector<Finding> findings = judge_unreachable(roll);
-    const auto add = [&](Presence presence, std::string_view what) {
-        for (const ProcessSet& affected : by_host(roll, with_presence(roll, presence))) {
-            findings.push_back(
-                affected.finding(Verdict::hung, fmt::format("{} {} {}. The others were {}.", affected.name(),
-                                                            affected.verb(), what, describe(own_position(roll)))));
-        }
+    const auto add = [&](Presence presence, std::string_view state) {
+        std::ranges::move(absence_findings(roll, presence, state), std::back_inserter(findings));
     };
-    add(Presence::gone, "gone: the process crashed or was killed");
-    add(Presence::silent, "silent: the process is stopped or frozen, though its host answers");
+    add(Presence::gone,
+        "gone: the process crashed or was killed. Look for the cause in the job's error output and in dmesg.");
+    add(Presence::silent,
+        "not responding: the process is stopped or frozen, but its host is up. Check the process with ps, and look in "
+        "dmesg.");
     return findings;
 }
 
@@ -155,75 +157,87 @@ std::vector<Finding> judge_failures(const RollCall& roll) {
         ProcessSet affected(roll, processes);
         const Status& status = roll.answers[processes[0]].status;
         if (processes.size() == 1 && status.failed_rank >= 0) affected.numbers = {status.failed_rank};
-        findings.push_back(affected.finding(
-            Verdict::error, fmt::format("{}: {} (while {})", affected.name(), failure, describe(status.position))));
+        findings.push_back(affected.finding(Verdict::error,
+                                            fmt::format("{}: {}{} This happened while {}.", affected.name(), failure,
+                                                        failure.ends_with('.') ? "" : ".", describe(status.position))));
     }
     if (rest.empty()) return findings;
     std::ranges::sort(rest);
     const ProcessSet affected(roll, rest);
     findings.push_back(affected.finding(
-        Verdict::error, fmt::format("{} failed too, with {}.", affected.name(),
-                                    count_of(with_failure.size() - max_findings_of_a_kind, "other message"))));
+        Verdict::error,
+        fmt::format("{} failed too, with {}. Fix the errors above, and run the test again.", affected.name(),
+                    count_of(with_failure.size() - max_findings_of_a_kind, "other message"))));
     return findings;
 }
 
 std::vector<Finding> judge_stall(const RollCall& roll) {
     const Processes present = with_presence(roll, Presence::present);
     const auto status = [&](int process) -> const Status& { return roll.answers[process].status; };
-    const auto is_overdue = [&](int process) {
-        return status(process).allowed_s > 0 && status(process).idle_s >= status(process).allowed_s;
-    };
-    if (!std::ranges::all_of(present, is_overdue)) return {};
+    if (!std::ranges::all_of(present, &Status::is_overdue, status)) return {};
 
-    const auto place = [](const Status& each) { return std::pair(each.position.step, each.position.iteration); };
-    const auto ends = std::ranges::minmax(present, {}, [&](int process) { return place(status(process)); });
-    const int last = ends.min;
-    const int first = ends.max;
-    const std::string stalled =
-        fmt::format("no progress for {:.0f} s",
-                    status(std::ranges::min(present, {}, [&](int process) { return status(process).idle_s; })).idle_s);
-    const std::string where = describe(status(last).position);
+    const auto step_of = [](const Status& each) { return std::pair(each.position.step, each.position.iteration); };
+    const auto ends = std::ranges::minmax(present, {}, [&](int process) { return step_of(status(process)); });
+    const Status& slowest = status(ends.min);
+    const Status& furthest = status(ends.max);
+    const double idle_s =
+        status(std::ranges::min(present, {}, [&](int process) { return status(process).idle_s; })).idle_s;
+    const std::string stall = fmt::format("no progress for {:.0f} s while {}", idle_s, describe(slowest.position));
     if (present.size() < roll.answers.size()) {
-        return {{Verdict::hung, -1, "",
-                 fmt::format("{} while {}, as seen from {}. There is no side channel to the others, so who is at fault "
-                             "cannot be told.",
-                             stalled, where, ProcessSet(roll, present).name())}};
+        return {
+            {Verdict::hung, -1, "",
+             fmt::format("the job made {}. There is no side channel, so this run cannot tell which rank is at fault. "
+                         "Allow TCP connections between the hosts, and run the test again. This was reported by {}.",
+                         stall, ProcessSet(roll, present).name())}};
     }
-    if (place(status(last)) == place(status(first))) {
+    if (step_of(slowest) == step_of(furthest)) {
         const ProcessSet all(roll, present);
-        if (all.is_one())
-            return {all.finding(Verdict::hung, fmt::format("{} made {} while {}.", all.name(), stalled, where))};
-        return {{Verdict::hung, -1, "",
-                 fmt::format("{}: all ranks answer, and all are inside the same call, while {}. Which is at fault "
-                             "cannot be told from here.",
-                             stalled, where)}};
+        if (all.is_one()) {
+            return {all.finding(
+                Verdict::hung,
+                fmt::format("{} made {}. Look in dmesg on that host. If the step is only slow, raise --timeout.",
+                            all.name(), stall))};
+        }
+        return {
+            {Verdict::hung, -1, "",
+             fmt::format(
+                 "the job made {}. All ranks answer and are inside the same call, so this run cannot tell which is at "
+                 "fault. Run fabric_test on the same hosts to find it. If the step is only slow, raise --timeout.",
+                 stall)}};
     }
     const Processes behind =
-        select(roll, [&](const Answer& answer) { return place(answer.status) == place(status(last)); });
+        select(roll, [&](const Answer& answer) { return step_of(answer.status) == step_of(slowest); });
     const ProcessSet affected(roll, behind);
+    const std::string advice =
+        behind.size() == 1
+            ? "Check the process with ps, and look in dmesg on its host."
+            : "Some of them may only be waiting for another, so run fabric_test on their hosts to find the fault.";
     const std::string text =
-        fmt::format("{} {} behind, with {}: still {}, when others have reached {}.", affected.name(), affected.verb(),
-                    stalled, where, describe(status(first).position));
+        fmt::format("{} {} behind the other ranks, and made {}. {} The furthest rank is already {}.", affected.name(),
+                    affected.verb(), stall, advice, describe(furthest.position));
     if (behind.size() == 1) return {affected.finding(Verdict::hung, text)};
-    return {{Verdict::hung, -1, "", text + " Some of them may only be waiting for another."}};
+    return {{Verdict::hung, -1, "", text}};
 }
 
 }  // namespace
 
 Finding judge_missing(const std::vector<int>& processes, const std::map<std::string, int>& arrivals,
                       const std::vector<std::string>& hosts, double waited_s) {
-    // A launcher may know a host by another name than its own, and then no host can be told.
-    std::set<std::string> empty(hosts.begin(), hosts.end());
+    // The launcher's name for a host may differ from its host name. Then the missing hosts are unknown.
+    std::set<std::string> absent_hosts(hosts.begin(), hosts.end());
     const bool names_match = std::ranges::all_of(arrivals, [&](const auto& arrival) {
-        return empty.erase(arrival.first) + empty.erase(arrival.first.substr(0, arrival.first.find('.'))) > 0;
+        return absent_hosts.erase(arrival.first) +
+                   absent_hosts.erase(arrival.first.substr(0, arrival.first.find('.'))) >
+               0;
     });
-    if (!names_match) empty.clear();
-    return {Verdict::hung, -1, empty.size() == 1 ? *empty.begin() : "",
-            fmt::format(
-                "{} {} did not arrive within {:g} s.{} Check that the launcher started them and that they can reach "
-                "process 0, or raise --start-timeout.",
-                processes.size() == 1 ? "process" : "processes", fold_ranges(processes), waited_s,
-                empty.empty() ? "" : fmt::format(" None came from {}.", name_hosts({empty.begin(), empty.end()})))};
+    if (!names_match) absent_hosts.clear();
+    std::string text = fmt::format(
+        "{} {} did not arrive within {:g} s. Check that the launcher started every process and that each can reach "
+        "process 0, or raise --start-timeout.",
+        processes.size() == 1 ? "process" : "processes", fold_ranges(processes), waited_s);
+    if (!absent_hosts.empty())
+        text += fmt::format(" No process came from {}.", name_hosts({absent_hosts.begin(), absent_hosts.end()}));
+    return {Verdict::hung, -1, absent_hosts.size() == 1 ? *absent_hosts.begin() : "", text};
 }
 
 bool caller_is_isolated(const RollCall& roll) {
@@ -245,7 +259,8 @@ std::vector<Finding> judge_unreported_data(const RollCall& roll) {
         std::ranges::copy(roll.answers[process].status.ranks_with_wrong_data, std::back_inserter(ranks));
     return {
         {Verdict::corrupt, -1, "",
-         fmt::format("{} {} on {} found wrong data, but the job ended before it could be examined.",
+         fmt::format("{} {} on {} found wrong data, but the job ended before the data could be examined. Fix what "
+                     "ended the job, and run the test again to find the source.",
                      ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks), name_hosts(hosts_of(roll, detectors)))}};
 }
 
@@ -259,7 +274,9 @@ std::vector<Finding> judge_roll_call(const RollCall& roll) {
     if (findings.empty()) findings = judge_failures(roll);
     if (const int signal = ending_signal(roll); signal != 0 && findings.empty()) {
         return {{Verdict::incomplete, -1, "",
-                 fmt::format("the job was ended by signal {} while {}.", signal, describe(own_position(roll)))}};
+                 fmt::format("the job was ended by signal {} while {}. If nobody cancelled it, check its time limit. "
+                             "Run it again to test the rest.",
+                             signal, describe(own_position(roll)))}};
     }
     return findings.empty() ? judge_stall(roll) : findings;
 }

@@ -6,10 +6,10 @@
 
 namespace rollcall {
 
-/// Where a process is. All take the same steps in the same order, so positions compare.
+/// How far a process has got. All processes take the same steps in the same order, so positions can be compared.
 struct Position {
     std::uint64_t step = 0;
-    std::string phase;  ///< to follow "while", as in `timing 4 KiB (float sum, in place)`
+    std::string phase;  ///< follows "while" or "is" in a message, as in `timing 4 KiB (float sum, in place)`
     int iteration = 0;  ///< counted from 1; 0 outside a loop
     int iterations = 0;
     bool is_queued = false;  ///< the calls up to `iteration` have been queued, and any of them may be the one running
@@ -23,16 +23,18 @@ struct Position {
     }
 };
 
-/// What a process says of itself in a roll call.
+/// What a process reports about itself in a roll call.
 struct Status {
     Position position;
-    double idle_s = 0;     ///< since it last made progress
-    double allowed_s = 0;  ///< how long it may be idle here; 0 for ever
-    int signal = 0;        ///< that asked it to end
-    std::string failure;   ///< of a call that it made; empty when none
+    double idle_s = 0;     ///< the time since it last made progress
+    double allowed_s = 0;  ///< how long it may be idle in this step; 0 for no limit
+    int signal = 0;        ///< the signal that asked it to end, or 0
+    std::string failure;   ///< the message of a call that failed in it; empty if none did
     int failed_rank = -1;
     bool is_peer_failure = false;
     std::vector<int> ranks_with_wrong_data;
+
+    bool is_overdue() const { return allowed_s > 0 && idle_s >= allowed_s; }
 
     static void fields(auto& self, auto&& visit) {
         visit("position", self.position);
@@ -48,10 +50,10 @@ struct Status {
 
 enum class Presence {
     present,
-    silent,       ///< its host took the call, but it did not answer
-    unreachable,  ///< its host did not take the call
-    gone,         ///< its host says that it no longer listens
-    not_asked,    ///< there is no way to call it
+    silent,       ///< its host accepted the connection, but the process did not answer
+    unreachable,  ///< its host did not accept the connection in time
+    gone,         ///< its host refused the connection
+    not_asked,    ///< its address is unknown, or it is excluded
 };
 
 struct Answer {
@@ -62,30 +64,31 @@ struct Answer {
 
 struct RollCall {
     int caller = 0;
-    std::vector<Answer> answers;  ///< by process, the caller's own among them
-    std::vector<Rank> ranks;      ///< empty until they are dealt
+    std::vector<Answer> answers;  ///< indexed by process, including the caller
+    std::vector<Rank> ranks;      ///< empty until the ranks are assigned
 };
 
-/// Why the job must end; nothing when it may go on. Whoever is absent is at fault, and then the failures of those who
-/// waited for them are not reported. A job in which all are present is hung only when every one has run out of time.
+/// Returns why the job must end, or nothing if it may continue. Processes that do not answer are at fault, and the
+/// failures of the processes that waited for them are not reported. If all answer, the job is hung only when every
+/// process is overdue.
 std::vector<Finding> judge_roll_call(const RollCall& roll);
 
-/// The same while process 0 hands out the work, and itself deals with the loss of others. Their absence counts only
-/// when the job ends anyway: by a signal, or because process 0 is lost or reaches no other host.
+/// Like `judge_roll_call`, while process 0 coordinates the work and handles lost processes itself. A missing process is
+/// reported only if the job ends anyway: by a signal, or because process 0 is lost or reaches no other host.
 std::vector<Finding> judge_coordinated_roll_call(const RollCall& roll);
 
-/// Whether the caller finds neither process 0 nor anybody on the other hosts, of which there are several.
+/// Whether there are several other hosts, and neither process 0 nor any process on them answers the caller.
 bool caller_lost_process_0(const RollCall& roll);
 
-/// For a job that ends before it has reported any wrong data: CORRUPT if some rank has seen it all the same.
+/// CORRUPT if a rank has found wrong data. This is for a job that ends before it has reported any.
 std::vector<Finding> judge_unreported_data(const RollCall& roll);
 
-/// For a job that never came together. `arrivals` counts those that came, by host. `hosts` is the launcher's list, if
-/// any.
+/// HUNG, for `processes` that did not connect at start-up. `arrivals` counts the processes that did, by host. `hosts`
+/// is the launcher's host list, if it has one.
 Finding judge_missing(const std::vector<int>& processes, const std::map<std::string, int>& arrivals,
                       const std::vector<std::string>& hosts, double waited_s);
 
-/// Whether the caller reaches no other host, of which there are several, and so is probably the one that is cut off.
+/// Whether there are several other hosts and the caller reaches none of them. Its own link is then the likely fault.
 bool caller_is_isolated(const RollCall& roll);
 
 /// The signal that ends the job, or 0.

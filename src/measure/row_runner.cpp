@@ -107,7 +107,7 @@ void RowRunner::begin_loop(std::string_view activity, std::int64_t iterations, s
 
 // The barrier is a step of its own, so that the watchdog sees a process that never reaches it as behind the others.
 void RowRunner::barrier_before(std::string_view activity) {
-    progress_.enter(fmt::format("waiting to begin {} {}", activity, row_.name));
+    progress_.enter(fmt::format("waiting at the barrier before {} {}", activity, row_.name));
     control_.barrier();
 }
 

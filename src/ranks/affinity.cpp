@@ -35,7 +35,7 @@ HwlocTopology load_topology() {
     if (hwloc_topology_init(&handle) != 0) throw Failure("hwloc could not start");
     HwlocTopology topology(handle, hwloc_topology_destroy);
     hwloc_topology_set_cache_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_NONE);
-    // x86 runs on every CPU in turn, and the others open displays, GPUs or PCI devices.
+    // The x86 component runs on every CPU in turn, and the other components open displays, GPUs or PCI devices.
     for (const char* component : {"x86", "gl", "opencl", "cuda", "nvml", "rsmi", "levelzero", "pci"}) {
         hwloc_topology_set_components(handle, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
     }
@@ -43,7 +43,7 @@ HwlocTopology load_topology() {
     return topology;
 }
 
-/// From the kernel's word on these few devices, since hwloc would read the whole bus, in every process.
+/// Reads sysfs for these GPUs only, because hwloc would scan the whole PCI bus in every process.
 Bitmap cpus_near(const std::vector<Rank>& ranks, const std::filesystem::path& root) {
     Bitmap all = new_bitmap();
     for (const Rank& rank : ranks) {
@@ -59,7 +59,8 @@ Bitmap cpus_near(const std::vector<Rank>& ranks, const std::filesystem::path& ro
     return all;
 }
 
-/// A preference, so that a full node spills over. A policy that the launcher set stays.
+/// Only sets a preference, so that allocation continues elsewhere when a NUMA node is full. Keeps the launcher's
+/// policy.
 std::string prefer_memory(hwloc_topology_t topology, const Bitmap& cpus) {
     const Bitmap nodes = new_bitmap();
     hwloc_cpuset_to_nodeset(topology, cpus.get(), nodes.get());
@@ -88,7 +89,7 @@ std::string try_binding(const std::vector<Rank>& ranks, const std::filesystem::p
 
     const Bitmap chosen = new_bitmap();
     hwloc_bitmap_and(chosen.get(), near.get(), allowed.get());
-    // Too few CPUs cost more than far ones.
+    // Having fewer CPUs than GPUs slows the calls more than using distant CPUs does.
     if (hwloc_bitmap_weight(chosen.get()) <
         std::min<std::ptrdiff_t>(hwloc_bitmap_weight(allowed.get()), std::ssize(ranks))) {
         throw Failure(fmt::format("the launcher allows {}, and {} near {}", named("CPU", allowed),

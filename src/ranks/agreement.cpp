@@ -19,13 +19,13 @@ constexpr std::size_t max_hosts = 3;
 
 using ValueOf = std::function<std::string(const ProcessInfo&)>;
 
-/// The tasks that have one value.
+/// The processes that have the same value.
 struct ValueGroup {
     std::string value;
     std::vector<int> processes;
 };
 
-/// One thing on which the tasks differ.
+/// An option, setting or version in which the processes differ.
 struct Disagreement {
     std::string subject;
     std::vector<ValueGroup> groups;  ///< the largest first
@@ -42,14 +42,14 @@ public:
         for (const ProcessInfo& info : processes) ++process_count_on_[info.host];
     }
 
-    /// Tasks are in one camp when `key` reads the same. The camp's value is what `shown` reads in its first.
+    /// Groups the processes by `key`. Each group is printed with the `shown` value of its first process.
     void compare(const std::string& subject, const ValueOf& key, const ValueOf& shown) {
         std::vector<ValueGroup> groups;
         std::map<std::string, std::size_t> index_of;
-        for (int info = 0; info < std::ssize(processes_); ++info) {
-            const auto [entry, is_new] = index_of.try_emplace(key(processes_[info]), groups.size());
-            if (is_new) groups.push_back({shown(processes_[info]), {}});
-            groups[entry->second].processes.push_back(info);
+        for (int process = 0; process < std::ssize(processes_); ++process) {
+            const auto [entry, is_new] = index_of.try_emplace(key(processes_[process]), groups.size());
+            if (is_new) groups.push_back({shown(processes_[process]), {}});
+            groups[entry->second].processes.push_back(process);
         }
         if (groups.size() < 2) return;
         std::ranges::stable_sort(groups, std::greater{},
@@ -84,14 +84,16 @@ public:
 
     void report(std::string_view what, std::string_view fix, std::vector<Finding>& findings) const {
         if (!differs()) return;
+        const std::string host = outlier_host();
         findings.push_back(
-            {Verdict::error, -1, outlier_host(), fmt::format("the processes {}: {} {}", what, text(), fix)});
+            {Verdict::error, -1, host,
+             fmt::format("{}the processes {}. {} {}", host.empty() ? "" : host + ": ", what, fix, text())});
     }
 
 private:
     std::string name_holders(const ValueGroup& group) const {
         std::map<std::string_view, std::vector<int>> by_host;
-        for (const int info : group.processes) by_host[processes_[info].host].push_back(info);
+        for (const int process : group.processes) by_host[processes_[process].host].push_back(process);
         std::vector<std::string> names;
         for (const auto& [host, processes] : by_host) {
             const bool is_whole_host = processes.size() == process_count_on_.at(host);
@@ -116,13 +118,13 @@ private:
         return fmt::format("{} is {}.", disagreement.subject, fmt::join(parts, "; "));
     }
 
-    /// The one host that departs from a majority; empty when there is no such host.
+    /// The only host whose values differ from those of the majority; empty if there is no such host.
     std::string outlier_host() const {
         std::set<std::string> hosts;
         for (const Disagreement& disagreement : disagreements_) {
             const bool has_majority = 2 * disagreement.groups.front().processes.size() > processes_.size();
             for (std::size_t group = has_majority ? 1 : 0; group < disagreement.groups.size(); ++group) {
-                for (const int info : disagreement.groups[group].processes) hosts.insert(processes_[info].host);
+                for (const int process : disagreement.groups[group].processes) hosts.insert(processes_[process].host);
             }
         }
         return hosts.size() == 1 ? *hosts.begin() : "";
@@ -143,7 +145,7 @@ std::set<std::string> names_in(const std::vector<ProcessInfo>& processes, Enviro
 
 void compare_programs(const std::vector<ProcessInfo>& processes, Agreement& agreement) {
     Comparison programs(processes);
-    programs.compare("the test", &ProcessInfo::test);
+    programs.compare("The test", &ProcessInfo::test);
     programs.compare("Rollcall's version", &ProcessInfo::version);
     programs.report("run different programs", "Start the same build of one test everywhere.", agreement.findings);
 }
@@ -157,18 +159,18 @@ void compare_options(const std::vector<ProcessInfo>& processes, BackendKind back
             return is_automatic ? std::string(name_of(backend)) : value;
         });
     }
-    options.report("have different options", "Give every process the same.", agreement.findings);
+    options.report("have different options", "Give every process the same flags.", agreement.findings);
 }
 
 void compare_libraries(const std::vector<ProcessInfo>& processes, Agreement& agreement) {
     const auto version = [](const ProcessInfo& info) { return value_of(info.settings, "nccl_version"); };
-    // A process that could not load it has a finding of its own.
+    // A process that could not load NCCL gets a separate finding.
     if (std::ranges::any_of(processes, [&](const ProcessInfo& info) { return version(info).empty(); })) return;
     Comparison libraries(processes);
     libraries.compare("NCCL", version, [&](const ProcessInfo& info) {
         return fmt::format("{} ({})", version(info), value_of(info.settings, "nccl_path"));
     });
-    libraries.report("load different libraries",
+    libraries.report("load different versions of NCCL",
                      "Install one version everywhere, or forward its path with mpirun -x LD_LIBRARY_PATH.",
                      agreement.findings);
 }
@@ -185,12 +187,13 @@ void compare_settings(const std::vector<ProcessInfo>& processes, Agreement& agre
     }
     fatal.report(
         "differ in NCCL settings that must match",
-        fmt::format("Set the same everywhere, as with mpirun -x {}, and check /etc/nccl.conf and ~/.nccl.conf.",
-                    fmt::join(fatal.subjects(), " -x ")),
+        fmt::format(
+            "Set the same values everywhere, for example with mpirun -x {}, and check /etc/nccl.conf and ~/.nccl.conf.",
+            fmt::join(fatal.subjects(), " -x ")),
         agreement.findings);
     if (notable.differs()) {
         agreement.notes.push_back(fmt::format(
-            "the processes differ in NCCL settings: {} If that is not meant, mpirun forwards a setting with -x.",
+            "the processes differ in NCCL settings. If that is not intended, forward the settings with mpirun -x. {}",
             notable.text()));
     }
 }
@@ -200,7 +203,7 @@ void compare_settings(const std::vector<ProcessInfo>& processes, Agreement& agre
 Agreement check_agreement(const std::vector<ProcessInfo>& processes, BackendKind backend) {
     Agreement agreement;
     compare_programs(processes, agreement);
-    // Another program's options mean something else.
+    // The options of different programs cannot be compared.
     if (agreement.findings.empty()) compare_options(processes, backend, agreement);
     if (backend == BackendKind::nccl) {
         compare_libraries(processes, agreement);

@@ -10,8 +10,8 @@ struct Agreement {
     std::vector<Finding> findings;
 };
 
-/// Finds the differences between processes that would make a collective hang or mislead: an ERROR for each kind,
-/// however many hosts and settings there are. NCCL's version and settings count only when `backend` is nccl.
+/// Finds the differences between processes that would make a collective hang or give misleading results. Each kind of
+/// difference is one ERROR. NCCL's version and settings are compared only when `backend` is nccl.
 Agreement check_agreement(const std::vector<ProcessInfo>& processes, BackendKind backend);
 
 }  // namespace rollcall

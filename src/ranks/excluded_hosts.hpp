@@ -7,12 +7,12 @@ namespace rollcall {
 /// The hosts that get no ranks, since their GPUs cannot be used.
 struct ExcludedHosts {
     std::vector<Finding> findings;
-    /// Empty when they are half of the hosts or more, which points to the way that the job was started.
+    /// Empty if half or more of the hosts are excluded, because the fault is then more likely in the launch.
     std::vector<std::string> broken_hosts;
 };
 
-/// As `assign_gpus`, but a host whose driver is broken, or that has too few GPUs for its tasks, does not keep the
-/// others from their ranks. Both results are empty when no host is left, or the fault is no one host's.
+/// Like `assign_gpus`, but leaves out each host that has a broken driver or too few GPUs for its processes. Both
+/// results are empty if no host is left, or if an error does not belong to one host.
 std::pair<RankAssignment, ExcludedHosts> assign_to_working_hosts(const std::vector<ProcessInfo>& processes,
                                                                  const AssignmentOptions& options);
 

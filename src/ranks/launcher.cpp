@@ -13,7 +13,7 @@
 namespace rollcall {
 namespace {
 
-/// The names of the variables that give a process its place in a job.
+/// The names of the variables that give a process its rank and the size of its job.
 struct RankVariables {
     std::string_view rank;
     std::string_view size;
@@ -55,45 +55,45 @@ private:
     bool has(std::string_view name) const { return !text(name).empty(); }
     std::int64_t number(std::string_view name) const { return integer_of(environment_, name).value_or(0); }
 
-    /// Slurm numbers the batch, extern and interactive steps just under 2^32, which is no int.
+    /// Slurm numbers the batch, extern and interactive steps just under 2^32, which does not fit in an int.
     bool is_in_step() const { return integer_of(environment_, "SLURM_STEP_ID").value_or(-1) >= 0; }
 
-    /// Slurm's pmi2 sets PMI_RANK too, but not Hydra's local count.
+    /// Slurm's pmi2 sets PMI_RANK too, but only Hydra sets MPI_LOCALNRANKS.
     bool is_under_hydra() const {
         return has("PMI_RANK") && has("PMI_SIZE") && (has("MPI_LOCALNRANKS") || !has("SLURM_STEP_ID"));
     }
 
-    /// Job scripts export RANK and WORLD_SIZE for every task alike, so in a step of several tasks they count only
-    /// where the sizes show that each task started several processes.
+    /// A job script may export the same RANK and WORLD_SIZE to every Slurm task. So in a step with several tasks, these
+    /// variables apply only if the sizes show that each task started several processes.
     bool rank_variables_apply() const {
         if (!has("RANK") || number("WORLD_SIZE") < 2) return false;
-        const std::int64_t processes = is_in_step() ? number("SLURM_STEP_NUM_TASKS") : 1;
+        const std::int64_t tasks = is_in_step() ? number("SLURM_STEP_NUM_TASKS") : 1;
         const std::int64_t each = number("LOCAL_WORLD_SIZE");
-        return processes == 1 || (each > 1 && number("WORLD_SIZE") == processes * each);
+        return tasks == 1 || (each > 1 && number("WORLD_SIZE") == tasks * each);
     }
 
-    /// One without the other counts too, so that it is refused and does not run alone.
+    /// True also if only the rank or only the size is set, so that the process reports an error and does not run alone.
     bool has_nccl_tests_variables() const {
         const bool is_alone = text(nccl_tests_variables.size) == "1" && number(nccl_tests_variables.rank) == 0;
         return (has(nccl_tests_variables.rank) || has(nccl_tests_variables.size)) && !is_alone;
     }
 
-    /// Those that nccl-tests goes by when NCCL_COMM_ID is set, and that show none of the launchers known here.
+    /// The rank variables of other launchers, which nccl-tests reads when NCCL_COMM_ID is set.
     std::optional<RankVariables> other_launchers_variables() const {
         constexpr RankVariables others[] = {{"PMIX_RANK", "PMIX_SIZE", "LOCAL_RANK"},
                                             {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"},
                                             {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"},
                                             {"SLURM_PROCID", "SLURM_NPROCS", "SLURM_LOCALID"}};
         for (const RankVariables& names : others) {
-            // A batch script has Slurm's too, and is only one process. A container may be given nothing but these.
+            // A batch script has Slurm's variables too, but is one process. A container may have them without a job id.
             if (names.rank.starts_with("SLURM_") && has("SLURM_JOB_ID")) continue;
             if (has("NCCL_COMM_ID") && has(names.rank) && number(names.size) > 1) return names;
         }
         return std::nullopt;
     }
 
-    /// Launchers nest, and a process inherits the variables of all that are around it. No launcher sets those of
-    /// nccl-tests, so they are the user's own word, and come first.
+    /// Launchers can be nested, and a process inherits the variables of all of them. The variables of nccl-tests take
+    /// priority, because only the user sets them.
     Launcher innermost() const {
         if (has_nccl_tests_variables()) return Launcher::env;
         if (has("TORCHELASTIC_RUN_ID") && has("RANK")) return Launcher::torchrun;
@@ -107,10 +107,10 @@ private:
 
     std::string required(std::string_view name) const {
         if (has(name)) return text(name);
-        throw UsageError(fmt::format(
-            "{} is not set, and a launch by {} needs it. Set it, or choose another --launcher; none runs each process "
-            "on its own.",
-            name, launch_.description));
+        throw UsageError(
+            fmt::format("{} is not set, and a launch by {} needs it. Set it, or choose another --launcher. With "
+                        "--launcher none, each process runs on its own.",
+                        name, launch_.description));
     }
 
     void read_rank_and_size(std::string_view rank_name, std::string_view size_name, std::string_view local_name) {
@@ -141,7 +141,7 @@ private:
                 launch_.rendezvous_point = {std::string(loopback_address), ports_of_job(job_id_)};
             }
         } else if (is_under_hydra()) {
-            // Hydra gives no job id, so two jobs could not be told apart at an address that we chose.
+            // There is no default rendezvous: Hydra gives no job id, so two jobs on one host could be confused.
             launch_.description = "mpirun (Hydra)";
             read_rank_and_size("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID");
             launch_.mpi_joins = !is_open_mpi_;
@@ -153,7 +153,7 @@ private:
         }
     }
 
-    /// SLURM_MPI_TYPE proves nothing, and a step that starts inside another inherits that one's PMI variables.
+    /// SLURM_MPI_TYPE is unreliable, and a step that starts inside another step inherits its PMI variables.
     std::string_view mpi_plugin() const {
         const auto is_inherited = [&](std::string_view name, std::string_view prefix) {
             const std::string id = text(name);
@@ -165,7 +165,7 @@ private:
         return "no MPI plugin";
     }
 
-    /// Empty when it cannot be told.
+    /// Empty if unknown.
     std::string host_of_first_task() const {
         if (launch_.hosts.size() == 1 || number("SLURM_STEP_NUM_NODES") == 1) return std::string(loopback_address);
         const bool is_arbitrary = text("SLURM_DISTRIBUTION").starts_with("arbitrary");
@@ -192,10 +192,10 @@ private:
         launch_.mpi_fix = fmt::format("Start it with mpirun, or with srun --mpi={}.", own_plugin());
     }
 
-    /// NCCL itself listens on the port of NCCL_COMM_ID. The ports after it are left to jobs that count up from it.
+    /// Avoids the port of NCCL_COMM_ID, on which NCCL listens, and those after it, which other jobs may use for theirs.
     void use_nccl_comm_id() {
         const Rendezvous root = parse_rendezvous(required("NCCL_COMM_ID"), "NCCL_COMM_ID");
-        // Not its host, which each process may spell in its own way.
+        // The id leaves out the host, because each process may use a different name for it.
         job_id_ = fmt::format("NCCL_COMM_ID:{}", root.ports.front());
         launch_.rendezvous_point = {root.host, ports_of_job(job_id_)};
         std::erase(launch_.rendezvous_point->ports, root.ports.front());
@@ -224,7 +224,7 @@ private:
     void read_torch_variables() {
         const bool is_torchrun = launch_.launcher == Launcher::torchrun;
         read_rank_variables(torch_variables);
-        // Not MASTER_ADDR, which each host may spell in its own way.
+        // The id leaves out MASTER_ADDR, because each host may use a different name for it.
         job_id_ = fmt::format("{}:{}", text("TORCHELASTIC_RUN_ID"), text("MASTER_PORT"));
         if (!options_.rendezvous.empty() || launch_.processes == 1) return;
         if (has("NCCL_COMM_ID") && (!has("MASTER_ADDR") || !has("MASTER_PORT"))) {
@@ -238,7 +238,7 @@ private:
         const std::uint16_t port = parse_port(required("MASTER_PORT"), "MASTER_PORT");
         launch_.rendezvous_point = {host, ports_after(port)};
         launch_.rendezvous_point->spans_hosts = has("LOCAL_WORLD_SIZE") && !is_one_host;
-        // torchrun itself listens on that one.
+        // torchrun itself listens on MASTER_PORT.
         if (!is_torchrun) launch_.rendezvous_point->ports.insert(launch_.rendezvous_point->ports.begin(), port);
     }
 
@@ -259,10 +259,11 @@ private:
         if (allocated.empty() || (allocated.size() == 1 && !is_outside(allocated))) return;
         launch_.findings.push_back(
             {Verdict::incomplete, -1, "",
-             fmt::format("Slurm allocated {} ({}), but this is one process, on {}. Put srun before the program's "
-                         "name, or pass --launcher none to test only this host.",
-                         count_of(allocated.size(), "host"), list_of(allocated, 4),
-                         is_outside(allocated) ? "none of them" : "one of them")});
+             fmt::format(
+                 "Slurm allocated {} ({}), but the test ran as one process, on {}. Put srun before the program's "
+                 "name, or pass --launcher none to test only this host.",
+                 count_of(allocated.size(), "host"), list_of(allocated, 4),
+                 is_outside(allocated) ? "none of them" : "one of them")});
     }
 
     const Environment& environment_;

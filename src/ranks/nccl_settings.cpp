@@ -8,7 +8,7 @@
 namespace rollcall {
 namespace {
 
-// From these each rank works out, without asking the others, how a call is cut up and how its peers are reached.
+// Each rank uses these to decide, without asking its peers, how to divide a call and how to connect.
 constexpr std::string_view must_match[] = {
     // The algorithm and protocol of a call.
     "ALGO", "PROTO", "COLLNET_ENABLE", "NVLS_ENABLE", "PAT_ENABLE", "P2P_LL_THRESHOLD",
@@ -27,7 +27,7 @@ constexpr std::string_view per_process[] = {"HOSTID",         "CONF_FILE",      
 
 constexpr std::string_view prefix = "NCCL_";
 
-/// NCCL trims no spaces, and keeps the first value that it meets.
+/// NCCL trims no spaces, and keeps the first value that it reads.
 void add_file(const std::filesystem::path& file, Environment& settings) {
     std::error_code absent;
     if (!std::filesystem::is_regular_file(file, absent)) return;
@@ -61,10 +61,10 @@ std::vector<EnvOverride> required_overrides(const Environment& settings, int cta
         if (given == settings.end() || given->second == value) return;
         changes.push_back({name, value, fmt::format("{}={} was ignored: {}.", name, given->second, reason)});
     };
-    // NCCL puts these two before a communicator's configuration.
+    // In NCCL, these two variables override a communicator's configuration.
     require("NCCL_COMM_BLOCKING", "1", "calls are timed on blocking communicators");
-    if (cta_policy >= 0) require("NCCL_CTA_POLICY", std::to_string(cta_policy), "-x names another policy");
-    if (has_several_groups) require("NCCL_COMM_ID", std::nullopt, "the groups cannot all meet at one address");
+    if (cta_policy >= 0) require("NCCL_CTA_POLICY", std::to_string(cta_policy), "-x sets a different policy");
+    if (has_several_groups) require("NCCL_COMM_ID", std::nullopt, "each group needs its own address");
     return changes;
 }
 

@@ -7,18 +7,18 @@
 
 namespace rollcall {
 
-/// The NCCL_* settings as NCCL will see them. The environment wins over NCCL_CONF_FILE (else ~/.nccl.conf), and that
-/// over `system_file`.
+/// The NCCL_* settings as NCCL will see them. In order of priority, they come from the environment, NCCL_CONF_FILE (or
+/// else ~/.nccl.conf), and `system_file`.
 Environment all_nccl_settings(const Environment& environment,
                               const std::filesystem::path& system_file = "/etc/nccl.conf");
 
-/// The same, less any that look secret.
+/// Like `all_nccl_settings`, but without the settings that look like secrets.
 Environment nccl_settings(const Environment& environment, const std::filesystem::path& system_file = "/etc/nccl.conf");
 
-/// A change to a setting that would make NCCL do other than the run asks.
+/// A change to an NCCL setting that conflicts with the run's options.
 struct EnvOverride {
     std::string name;
-    std::optional<std::string> value;  ///< nothing to unset it
+    std::optional<std::string> value;  ///< empty to unset the variable
     std::string note;
 };
 

@@ -13,10 +13,10 @@ namespace rollcall {
 std::vector<Host> hosts_of(const std::vector<ProcessInfo>& processes) {
     std::vector<Host> hosts;
     std::map<std::string_view, std::size_t> index_of;
-    for (int info = 0; info < std::ssize(processes); ++info) {
-        const auto [entry, is_new] = index_of.emplace(processes[info].host, hosts.size());
-        if (is_new) hosts.push_back({processes[info].host, {}});
-        hosts[entry->second].processes.push_back(info);
+    for (int process = 0; process < std::ssize(processes); ++process) {
+        const auto [entry, is_new] = index_of.emplace(processes[process].host, hosts.size());
+        if (is_new) hosts.push_back({processes[process].host, {}});
+        hosts[entry->second].processes.push_back(process);
     }
     return hosts;
 }
@@ -24,8 +24,8 @@ std::vector<Host> hosts_of(const std::vector<ProcessInfo>& processes) {
 std::vector<Finding> findings_by_problem(const std::vector<ProcessInfo>& processes,
                                          const std::vector<std::string>& problems) {
     std::map<std::string_view, std::set<std::string>> hosts_with;
-    for (std::size_t info = 0; info < processes.size(); ++info) {
-        if (!problems[info].empty()) hosts_with[problems[info]].insert(processes[info].host);
+    for (std::size_t process = 0; process < processes.size(); ++process) {
+        if (!problems[process].empty()) hosts_with[problems[process]].insert(processes[process].host);
     }
     std::vector<Finding> findings;
     findings.reserve(hosts_with.size());

@@ -9,7 +9,7 @@
 namespace rollcall {
 
 struct Gpu {
-    int device = 0;  ///< as the process that sees it numbers it
+    int device = 0;  ///< the device number in the process that sees it
     std::string uuid;
     std::string pci;
     std::string model;
@@ -27,24 +27,24 @@ struct Gpu {
 /// A bit for each CPU, 64 to a word.
 using CpuMask = std::vector<std::uint64_t>;
 
-/// What one process of the job finds around itself. A list of tasks is indexed by process.
+/// What one process reports about itself and its host. A list of these is indexed by process number.
 struct ProcessInfo {
     std::string host;
     int pid = 0;
     std::vector<Gpu> gpus;
     std::string gpu_evidence;  ///< a reason to think that this is a GPU job; empty when there is none
     std::string gpu_problem;   ///< why it cannot use GPUs, and the fix; empty when it can
-    int allocated_gpus = 0;    ///< that Slurm gave its host; 0 when unknown
+    int allocated_gpus = 0;    ///< how many GPUs Slurm gave its host; 0 if unknown
     Environment settings;      ///< variables and versions, to be stored
-    int listed_gpus = 0;       ///< that CUDA_VISIBLE_DEVICES names
-    int bound_gpus = 0;        ///< that Slurm set aside for this task alone; 0 when it did not
+    int listed_gpus = 0;       ///< how many GPUs CUDA_VISIBLE_DEVICES lists
+    int bound_gpus = 0;        ///< how many GPUs Slurm bound to this process alone; 0 if it bound none
     int asked_gpus = 0;        ///< its own `-g`; 0 when it has none
     int first_gpu = -1;        ///< NCCL_TESTS_DEVICE; -1 when it has none
-    CpuMask cpus;              ///< that it may run on; empty when unknown
+    CpuMask cpus;              ///< the CPUs that it may run on; empty if unknown
 
     std::string test;
     std::string version;
-    Environment call_options;  ///< the values of the options that shape the calls, by flag
+    Environment call_options;  ///< the options that all processes must agree on, by flag
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -70,7 +70,7 @@ struct Host {
     std::vector<int> processes;
 };
 
-/// In the order of their first tasks.
+/// Ordered by each host's first process.
 std::vector<Host> hosts_of(const std::vector<ProcessInfo>& processes);
 
 /// One ERROR for each different problem, naming the hosts that have it. `problems` is indexed by process, and is empty
@@ -78,7 +78,7 @@ std::vector<Host> hosts_of(const std::vector<ProcessInfo>& processes);
 std::vector<Finding> findings_by_problem(const std::vector<ProcessInfo>& processes,
                                          const std::vector<std::string>& problems);
 
-/// The tasks' settings: once, with no host, where all tasks agree, and otherwise by host.
+/// The processes' settings as facts. A setting on which all agree has no host; any other is listed for each host.
 std::vector<Fact> facts_of(const std::vector<ProcessInfo>& processes);
 
 }  // namespace rollcall

@@ -40,10 +40,10 @@ Rendezvous parse_rendezvous(std::string_view address, std::string_view source) {
 }
 
 std::vector<std::uint16_t> ports_of_job(std::string_view job) {
-    // Below torchrun's default port, Kubernetes' node ports and those that the kernel hands out.
+    // The range is below torchrun's default port, Kubernetes' node ports and the kernel's ephemeral ports.
     constexpr std::uint64_t lowest = 20000;
     constexpr std::uint64_t blocks = 1117;
-    // Not std::hash, which may differ between the builds on two hosts.
+    // std::hash is not used because it may differ between the builds on two hosts.
     std::uint64_t block = 0;
     for (const unsigned char c : job) block = (block * 131 + c) % blocks;
     return ports_from(lowest + block * ports_tried);

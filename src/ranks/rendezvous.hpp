@@ -12,7 +12,7 @@ Rendezvous parse_rendezvous(std::string_view address, std::string_view source = 
 /// Throws UsageError, which names `source`.
 std::uint16_t parse_port(std::string_view text, std::string_view source);
 
-/// A few ports that every process of a job works out alike, and that jobs on one host seldom share.
+/// A few ports derived from the job id, so that all its processes get the same ones and other jobs rarely do.
 std::vector<std::uint16_t> ports_of_job(std::string_view job);
 
 /// A few ports that follow `port`.

@@ -13,16 +13,16 @@ struct SplitRule {
     bool by_process = false;  ///< the arithmetic is done on the process's number, not the rank's
 };
 
-/// Reads `AND`, `OR`, `MOD`, `DIV` or `& | % /` and then a number; unless `by_process`, also `host` and `rail`. Both
-/// throw UsageError.
+/// Parses `AND`, `OR`, `MOD`, `DIV` or `& | % /` followed by a number. Unless `by_process`, it also accepts `host` and
+/// `rail`. Throws UsageError.
 SplitRule parse_split(std::string_view text, bool by_process);
-/// A hexadecimal number to AND with the process's.
+/// Parses a hexadecimal mask to AND with the process number. Throws UsageError.
 SplitRule parse_split_mask(std::string_view text);
 
 /// `host`, `MOD 8`, `MOD 8 by process`; empty for none. `parse_split` reads those that are not by process.
 std::string describe(const SplitRule& rule);
 
-/// Sets each rank's `group`. A rail is the ranks that have the same place on their hosts, in the order of the PCI bus.
+/// Sets each rank's `group`. A rail is the ranks that have the same position in PCI order on their hosts.
 void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks);
 
 }  // namespace rollcall

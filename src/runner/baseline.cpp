@@ -7,7 +7,6 @@
 #include "compare/comparison.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "judge/limits.hpp"
 #include "store/results_reader.hpp"
 
 namespace rollcall {
@@ -42,14 +41,14 @@ std::vector<Fact> Baseline::facts() const {
     return facts;
 }
 
-Baseline::Judgement Baseline::judge(const RunRecord& record) const {
+Baseline::Judgement Baseline::judge(const RunRecord& record, const std::vector<Finding>& limit_findings) const {
     if (!options_.file) return {};
     const SideFiles files{options_.file->string(), options_.results.value_or("").string()};
     Comparison comparison = compare_live(runs_, timed_run_of(record), options_.tolerance_percent, files);
     const bool is_slower = std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0;
     const Verdict verdict = is_slower ? Verdict::slow : verdict_of(comparison.findings);
-    const std::vector<Finding> by_limits = judge_limits(record.run, record.rows, true, false, record.ranks);
-    if (std::ranges::count(by_limits, Verdict::slow, &Finding::kind) > 0) move_unclear_findings_to_notes(comparison);
+    if (std::ranges::count(limit_findings, Verdict::slow, &Finding::kind) > 0)
+        move_unclear_findings_to_notes(comparison);
     Judgement judgement{comparison.findings, {{"", baseline_verdict_key, std::string(name_of(verdict))}}};
     for (const ComparedSetup& compared : comparison.setups) {
         if (compared.cases.empty()) continue;
@@ -60,7 +59,7 @@ Baseline::Judgement Baseline::judge(const RunRecord& record) const {
         }
         judgement.facts.push_back(
             {"", baseline_note_key,
-             fmt::format("speed was held against {} in {}.", count_of(ids.size(), "run"), options_.file->string())});
+             fmt::format("speed was compared with {} in {}.", count_of(ids.size(), "run"), options_.file->string())});
     }
     for (const std::string& note : comparison.notes) judgement.facts.push_back({"", baseline_note_key, note});
     return judgement;

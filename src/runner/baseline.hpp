@@ -18,15 +18,16 @@ public:
     /// Reads the runs of `test`, if a file is named. Throws UsageError.
     void load(const BaselineOptions& options, std::string_view test);
 
-    /// Which baseline it is, for the record.
+    /// The baseline's file and tolerance, to be stored with the run.
     std::vector<Fact> facts() const;
 
     struct Judgement {
         std::vector<Finding> findings;
-        std::vector<Fact> facts;  ///< which runs counted, and notes for the footer
+        std::vector<Fact> facts;  ///< the runs that it was compared with, and notes for the footer
     };
-    /// Empty when there is no baseline.
-    Judgement judge(const RunRecord& record) const;
+    /// Empty when there is no baseline. If `limit_findings` already make the run SLOW, an unclear comparison is only a
+    /// note.
+    Judgement judge(const RunRecord& record, const std::vector<Finding>& limit_findings) const;
 
 private:
     BaselineOptions options_;

@@ -65,7 +65,8 @@ void apply_flags(const CLI::App& app, const std::vector<CLI::Option*>& parsed, I
     }
 }
 
-/// Even with bad options the processes try to meet, so that they refuse only once.
+/// If the launch options are bad, this falls back to the defaults, so that the processes can still report the error
+/// once.
 void find_launch(Invocation& invocation) {
     for (const LaunchOptions& options : {invocation.options.launch, LaunchOptions{}}) {
         try {

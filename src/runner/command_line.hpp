@@ -4,7 +4,7 @@
 
 namespace rollcall {
 
-/// How a program was started, and what that asks for.
+/// A program's command line and environment, and the options and launcher that were read from them.
 struct Invocation {
     Program program;
     std::vector<std::string> words;
@@ -19,7 +19,7 @@ struct Invocation {
 /// What `--help` ends with.
 std::string footer_of(const Program& program);
 
-/// A bad argument is returned rather than thrown, so that the job can meet and report it once.
+/// A bad argument is returned in `usage_error` and not thrown, so that the processes can connect and report it once.
 Invocation read_command_line(const Program& program, std::vector<std::string> words, Environment environment);
 
 }  // namespace rollcall

@@ -33,7 +33,9 @@ void set_number(TestOptions& options, Text text) {
 
 void refuse_device_api(TestOptions& /*options*/, Text text) {
     if (whole_number(text, 0) == 0) return;
-    throw UsageError("Rollcall has no kernels on NCCL's device API. It tests NCCL's own collectives, which is -D 0.");
+    throw UsageError(
+        "Rollcall has no kernels on NCCL's device API. It tests only NCCL's own collectives, so give -D 0 or leave the "
+        "flag out.");
 }
 
 void add_tag(TestOptions& options, Text text) {
@@ -82,7 +84,7 @@ constexpr Flag flags[] = {
 
     {"Timing", "-n,--iters", "N", "Timed iterations for each row [20]",
      [](TestOptions& o, Text text) { o.measure.iterations = whole_number(text, 1); }},
-    {"Timing", "-w,--warmup_iters,--warmup-iters", "N", "Untimed iterations before them [1]",
+    {"Timing", "-w,--warmup_iters,--warmup-iters", "N", "Untimed iterations before the timed ones [1]",
      [](TestOptions& o, Text text) { o.measure.warmups = whole_number(text, 0); }},
     {"Timing", "-a,--average", "0|1|2|3", "Report rank 0's time, or the ranks' mean, min or max [1]",
      [](TestOptions& o, Text text) { o.measure.average = static_cast<Average>(whole_number(text, 0, 3)); }},
@@ -96,13 +98,13 @@ constexpr Flag flags[] = {
      "How often a soak prints and stores its rows\n[a tenth of it, and at most 10m]",
      [](TestOptions& o, Text text) { o.sweep.method.summary_s = std::max(parse_duration_s(text), 0.01); }},
     {"Timing", "-z,--blocking", "0|1|2|3",
-     "After each iteration: go on; wait and meet; only wait;\nwait, and meet outside the time [0]",
+     "After each iteration: 0 continue, 1 wait and barrier,\n2 only wait, 3 wait and an untimed barrier [0]",
      set_number<&Method::blocking, 0, 3>},
     {"Timing", "-C,--report_cputime,--report-cputime", "0|1", "Print the time that the host spends making a call [0]",
      set_switch<&Method::shows_cpu_time>},
     {"Timing", "-I,--per_iter_timing,--per-iter-timing", "0|1",
      "Time each iteration, and print min, max, p99 and CV [0]", set_switch<&Method::per_iteration>},
-    {"Timing", "-K,--per_iter_skip,--per-iter-skip", "N", "Leave the first iterations out of those four [0]",
+    {"Timing", "-K,--per_iter_skip,--per-iter-skip", "N", "Leave the first N iterations out of -I's figures [0]",
      set_number<&Method::skipped_iterations, 0>},
 
     {"On GPUs only", "-t,--nthreads", "N", "Threads in each process, each driving -g GPUs [1]",
@@ -119,11 +121,11 @@ constexpr Flag flags[] = {
      set_switch<&Method::null_stream>},
     {"On GPUs only", "-D,--device_implementation,--device-implementation", "0",
      "Only 0, NCCL's own collectives, is supported", refuse_device_api},
-    {"On GPUs only", "-V,--device_cta_count,--device-cta-count", "N", "Has no effect, since it belongs to -D",
+    {"On GPUs only", "-V,--device_cta_count,--device-cta-count", "N", "Has no effect, because it applies only to -D",
      [](TestOptions&, Text text) { whole_number(text, 0); }},
 
     {"Ranks", "--backend", "auto|nccl|mpi",
-     "GPUs or host memory. auto takes mpi only where there is\nno sign of a GPU [$ROLLCALL_BACKEND, else auto]",
+     "GPUs or host memory. auto chooses mpi only if no host\nseems to have a GPU [$ROLLCALL_BACKEND, else auto]",
      [](TestOptions& o, Text text) {
          o.backend = one_of<BackendKind>(text, {"auto", "nccl", "mpi"});
      },
@@ -131,7 +133,8 @@ constexpr Flag flags[] = {
     {"Ranks", "-g,--ngpus", "N", "GPUs for each thread [all that a process alone sees, else 1]",
      [](TestOptions& o, Text text) { o.gpus_per_thread = whole_number(text, 1, max_gpus); }, "", "1"},
     {"Ranks", "--split", "host|rail|EXPR",
-     "Run side by side in groups: by host, by a GPU's place on\nits host, or by rank as in 'MOD 8' (AND, OR, MOD, DIV)",
+     "Run side by side in groups: by host, by a GPU's position on\nits host, or by rank as in 'MOD 8' (AND, OR, MOD, "
+     "DIV)",
      [](TestOptions& o, Text text) { o.split = parse_split(text, false); }},
     {"Ranks", "--share-gpus", "", "Let processes share a GPU when there are too few",
      [](TestOptions& o, Text) { o.assignment.share_gpus = true; }},
@@ -139,13 +142,13 @@ constexpr Flag flags[] = {
      [](TestOptions& o, Text text) { o.expect_ranks = whole_number(text, 1); }},
 
     {"Launching", "--launcher", "auto|mpirun|srun|torchrun|env|none",
-     "What started the job. none keeps each process a run of\nits own [$ROLLCALL_LAUNCHER, else auto]",
+     "What started the job. With none, each process is a\nseparate run [$ROLLCALL_LAUNCHER, else auto]",
      [](TestOptions& o, Text text) {
          o.launch.launcher = one_of<Launcher>(text, {"auto", "mpirun", "srun", "torchrun", "env", "none"});
      },
      "ROLLCALL_LAUNCHER"},
     {"Launching", "--rendezvous", "HOST:PORT",
-     "Where process 0 meets the others if MPI cannot join them\n[$ROLLCALL_RENDEZVOUS, else from the launcher]",
+     "Where process 0 listens if MPI cannot connect the job\n[$ROLLCALL_RENDEZVOUS, else from the launcher]",
      [](TestOptions& o, Text text) { o.launch.rendezvous = text; }, "ROLLCALL_RENDEZVOUS"},
     {"Launching", "--bind", "auto|none", "Keep each process on the CPUs near its GPUs [auto]",
      [](TestOptions& o, Text text) {
@@ -153,7 +156,7 @@ constexpr Flag flags[] = {
      }},
     {"Launching", "-T,--timeout", "SECONDS", "HUNG after this long without progress; 0 for never [120]",
      [](TestOptions& o, Text text) { o.timeout_s = limit(text); }},
-    {"Launching", "--start-timeout", "SECONDS", "The same, until all processes have arrived [600]",
+    {"Launching", "--start-timeout", "SECONDS", "HUNG unless all processes start within this long [600]",
      [](TestOptions& o, Text text) { o.start_timeout_s = limit(text); }},
 
     {"Limits", "--min-busbw", "GB/S", "SLOW if the slowest rank's busbw at the largest size is\nunder this",
@@ -161,13 +164,14 @@ constexpr Flag flags[] = {
     {"Limits", "--max-latency", "US", "SLOW if the slowest rank's time at the smallest size is\nover this",
      [](TestOptions& o, Text text) {
          o.max_latency_us = limit(text);
-         if (o.max_latency_us == 0) throw UsageError("no time is under 0. Give a positive number of microseconds.");
+         if (o.max_latency_us == 0)
+             throw UsageError("a limit of 0 cannot be met. Give a positive number of microseconds.");
      }},
     {"Limits", "--baseline", "FILE",
      "SLOW if a size is slower than in this file's runs that\npassed, beyond their noise",
      [](TestOptions& o, Text text) { o.baseline.file = file_name(text); }},
     {"Limits", "--tolerance", "PERCENT",
-     "The rise in time that --baseline always allows\n[5, or 10 against a single run]",
+     "The increase in time that --baseline always allows\n[5, or 10 against a single run]",
      [](TestOptions& o, Text text) { o.baseline.tolerance_percent = parse_tolerance_percent(text); }},
     {"Limits", "--require-transport", "rdma|gdr|nvls",
      "ERROR unless NCCL uses RDMA between hosts, GPUDirect\nRDMA, or NVLink SHARP; may be a list, or repeated",
@@ -193,7 +197,7 @@ constexpr Flag flags[] = {
 constexpr Variable variables[] = {
     {"NCCL_TESTS_SPLIT", "As --split EXPR, but by the number of the process",
      [](TestOptions& o, Text text) { o.split = parse_split(text, true); }, "", "NCCL_TESTS_SPLIT_MASK"},
-    {"NCCL_TESTS_SPLIT_MASK", "The same as AND with this hexadecimal number",
+    {"NCCL_TESTS_SPLIT_MASK", "Split by process number AND this hexadecimal mask",
      [](TestOptions& o, Text text) { o.split = parse_split_mask(text); }},
     {"NCCL_TESTS_DEVICE", "The process's first GPU",
      [](TestOptions& o, Text text) { o.first_gpu = whole_number(text, -1, max_gpus); }},
@@ -203,7 +207,7 @@ constexpr Variable variables[] = {
      [](TestOptions& o, Text text) { o.sweep.traffic.spread = real_number(text, 1); }, "alltoallv"},
     {"NCCL_TESTS_ALLTOALLV_MATRIX_FILE", "Bytes from each rank (a row) to each (a column)",
      [](TestOptions& o, Text text) { o.matrix_file = text; }, "alltoallv"},
-    {"NCCL_TESTS_ALLTOALLV_MATRIX_SCALE", "Multiply those by this [1]",
+    {"NCCL_TESTS_ALLTOALLV_MATRIX_SCALE", "Multiply the matrix's bytes by this [1]",
      [](TestOptions& o, Text text) { o.sweep.traffic.scale = real_number(text); }, "alltoallv"},
     {"NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY", "With 1, print each rank's traffic",
      [](TestOptions& o, Text text) { o.prints_traffic = whole_number(text, 0) != 0; }, "alltoallv"},

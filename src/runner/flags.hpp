@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-/// Throws UsageError, to which its caller adds the name of the flag or variable.
+/// Stores a value in the options. Throws UsageError, to which the caller adds the name of the flag or variable.
 using Apply = void (*)(TestOptions& options, const std::string& text);
 
 /// A flag, for `--help` and for parsing.
@@ -17,7 +17,7 @@ struct Flag {
     std::string_view help;   ///< may end in the default, in square brackets
     Apply apply;
     std::string_view variable;      ///< gives the value when the flag is absent
-    std::string_view perf_default;  ///< under nccl-tests' names, where that differs
+    std::string_view perf_default;  ///< the default under nccl-tests' program names, if it differs
 };
 
 /// One of nccl-tests' variables. A flag that sets the same thing wins.
@@ -29,9 +29,9 @@ struct Variable {
     std::string_view unless;    ///< a variable that replaces it
 };
 
-/// Those of the collectives' tests.
+/// The flags of the collective tests.
 std::span<const Flag> test_flags();
-/// The one of them with that long name, for another test to offer too.
+/// The flag of the collective tests with that long name, for another test program to reuse.
 Flag test_flag(std::string_view name);
 std::span<const Variable> test_variables();
 

@@ -43,7 +43,7 @@ struct TestOptions {
     std::vector<std::string> notes;
 
     std::any own;                  ///< a diagnostic's options, of a type that only it knows
-    Environment own_call_options;  ///< those of them on which all processes must agree, by flag
+    Environment own_call_options;  ///< the diagnostic's options on which all processes must agree, by flag
 
     template <class Own>
     Own& own_as() {
@@ -51,16 +51,16 @@ struct TestOptions {
     }
 };
 
-/// Once every flag is read: fills in what follows from them, and throws UsageError for those that contradict.
+/// Call it once every flag is read. It fills in the derived options, and throws UsageError if flags conflict.
 void validate(TestOptions& options);
 
-/// Throws UsageError for flags that mean nothing in host memory.
+/// Throws UsageError for flags that do not apply to the mpi back end.
 void reject_gpu_only_flags(const TestOptions& options);
 
-/// The values of the options that shape the calls, by flag or variable, so that `-e 1K -n 20` equals `-e 1024`.
+/// The options on which all processes must agree, by flag or variable. They are normalized: `-e 1K` equals `-e 1024`.
 Environment call_options(const TestOptions& options);
 
-/// The flags that run just that point and placement again, on the same data.
+/// The flags that run only that point and placement again, on the same data.
 std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind backend, const Point& point,
                                       bool in_place, int ranks);
 

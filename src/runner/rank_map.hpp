@@ -5,11 +5,11 @@
 
 namespace rollcall {
 
-/// Who is in the job and what they will run on, as the lead decides it from what each process finds.
+/// The job's back end and ranks. Process 0 decides them from every process's ProcessInfo.
 struct RankMap {
     BackendKind backend = BackendKind::mpi;
     RankAssignment assignment;
-    ExcludedHosts excluded;  ///< only where the program survives broken hosts
+    ExcludedHosts excluded;  ///< empty unless the program sets `survives_broken_hosts`
     std::string lacks_fp8;
     std::string slow_hint;  ///< one of the notes, if it could explain a SLOW
     bool runs_one_program = true;
@@ -29,13 +29,13 @@ struct RankMap {
     }
 };
 
-/// How much longer than the timeout `inspect_process` may rightly take.
+/// How much longer than the timeout `inspect_process` may take.
 double extra_survey_timeout_s(const Invocation& invocation);
 
-/// What this process finds around itself.
+/// Collects this process's host name, settings, CPUs and GPUs.
 ProcessInfo inspect_process(const Invocation& invocation);
 
-/// `joined_by_mpi` is false when the processes met by rendezvous.
+/// `joined_by_mpi` is false when the processes connected by TCP rendezvous.
 RankMap make_rank_map(const Invocation& invocation, const std::vector<ProcessInfo>& processes, bool joined_by_mpi);
 
 }  // namespace rollcall

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Past these, further cycles are stored as summaries, so that the run can still be held and be stored in time.
+// Beyond these counts, cycles are stored as summaries, so that the run fits in memory and can be stored in time.
 constexpr std::size_t max_whole_rows = 5'000;
 constexpr std::size_t max_whole_timings = 500'000;
 constexpr double summary_period_s = 600;
@@ -58,7 +58,7 @@ Recorder::Recorder(const Invocation& invocation)
                    .method = options_.sweep.method};
     for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
     add(options_.notes, {});
-    if (options_.measure.checks == 0) add({"the data is not checked (-c 0)."}, {});
+    if (options_.measure.checks == 0) add({"the data is not checked, because -c is 0."}, {});
 }
 
 void Recorder::set_role(Role role) {
@@ -69,12 +69,12 @@ void Recorder::set_role(Role role) {
 void Recorder::check_files() {
     const std::lock_guard lock(mutex_);
     if (options_.csv && results_ && same_file(*options_.csv, *results_)) {
-        throw UsageError(fmt::format("'{}' is the results file. Name another with --csv.", options_.csv->string()));
+        throw UsageError(fmt::format("'{}' is the results file. Give --csv a different file.", options_.csv->string()));
     }
     if (options_.json && ((results_ && same_file(*options_.json, *results_)) ||
                           (options_.csv && same_file(*options_.json, *options_.csv)))) {
-        throw UsageError(
-            fmt::format("'{}' is named for another output too. Name another with -J.", options_.json->string()));
+        throw UsageError(fmt::format("'{}' is already the file of another output. Give -J a different file.",
+                                     options_.json->string()));
     }
     if (options_.json) JsonFile::require_possible(*options_.json);
     if (options_.csv) csv_.emplace(*options_.csv);
@@ -140,7 +140,7 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
         record.run.calls += row.calls;
         const bool is_soak = record.run.method.is_soak();
         if (role_ == Role::process_0 && !is_soak) unprinted_.push_back(row);
-        // Limits judge the worst cycle, so that one is never folded.
+        // Limits judge the worst cycle, so that cycle is always stored whole.
         if (is_soak || (since_summary_ && !summaries_.is_slowest_yet(row, record.ranks))) {
             summaries_.add(row);
             if (!findings.empty()) log({}, findings);
@@ -167,7 +167,7 @@ void Recorder::print_line(std::string_view remarks) {
     for (const auto line : lines_of(rows)) output_.print(format_line(record_.run, line));
     output_.print(std::string(remarks));
     try_to_store([&] {
-        auto csv = std::exchange(csv_, std::nullopt);  // one failure is the last
+        auto csv = std::exchange(csv_, std::nullopt);  // after a failure the file stays closed
         if (csv) csv->append(record_.run, rows);
         csv_ = std::move(csv);
     });
@@ -202,7 +202,7 @@ void Recorder::add_round(const std::vector<ExperimentRow>& round) {
         try {
             if (writer_) writer_->log_round(round);
         } catch (const Failure&) {
-            // As for a row.
+            // Nothing is lost yet, as in `log`.
         }
         if (role_ == Role::process_0) output_.print(format_round(round));
     });
@@ -221,7 +221,7 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     print_line();
     record_.run.finished = utc_now();
     record_.run.verdict = verdict_of(record_.findings);
-    // A bystander has no rows, and its record would hide the lead's log.
+    // A follower must not store the run: it has no rows, and its record would replace process 0's row log.
     if (role_ == Role::standby) open_files();
     write_json();
     const std::size_t known = record_.findings.size();
@@ -231,7 +231,7 @@ int Recorder::finish(const std::vector<Finding>& findings, int signal) {
     return exit_code_.emplace(exit_code(record_.run.verdict, signal));
 }
 
-// Too late for the record, but a job that hangs on its way out must not exit as if it had passed.
+// The record is already stored, but a job that hangs on its way out must not exit as if it had passed.
 int Recorder::add_after_verdict(const std::vector<Finding>& findings) {
     if (verdict_of(findings) < Verdict::error) return *exit_code_;
     for (const Finding& finding : findings)
@@ -277,7 +277,8 @@ void Recorder::append_to_results() {
     output_.print(
         fmt::format("# Stored in {} as run {}\n", one_line(results_->string() + host_suffix()), record_.run.run_id));
     if (recovered.empty()) return;
-    output_.print(fmt::format("# Note: also stored what ended jobs had left: {}.\n", one_line(list_of(recovered))));
+    output_.print(fmt::format("# Note: also stored the logged rows of earlier runs that were killed: {}.\n",
+                              one_line(list_of(recovered))));
 }
 
 void Recorder::try_to_store(const std::function<void()>& store) {

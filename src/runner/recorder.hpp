@@ -14,48 +14,48 @@
 
 namespace rollcall {
 
-/// Keeps the run's record. In the lead it passes each part on as it comes: to the screen, the results file, and the CSV
-/// and JSON files. In an heir it only keeps a copy, to finish if the lead is lost. When a file fails, that becomes a
-/// finding and the run goes on. The watchdog's thread may call `finish` at any moment.
+/// Holds the run's record. In process 0 it also writes each part as it arrives: to the screen, the results file, and
+/// the CSV and JSON files. In a standby it only keeps a copy, to store if process 0 is lost. A file that fails becomes
+/// a finding, and the run continues. The watchdog's thread may call `finish` at any moment.
 class Recorder {
 public:
     enum class Role { process_0, standby, follower };
 
-    /// How long `finish` may rightly take: the store bounds its own wait for the lock, at five minutes.
+    /// How long `finish` may take. The store waits up to five minutes for the file's lock.
     static constexpr double extra_store_timeout_s = 360;
 
     explicit Recorder(const Invocation& invocation);
 
     void set_role(Role role);
-    /// Throws UsageError when a file that the user named will not do. Changes no file.
+    /// Throws UsageError if a file that the user named cannot be used. Changes no file.
     void check_files();
 
-    /// For an heir, which must store the run where the lead would have.
+    /// Tells a standby where process 0 would store the run.
     void use_results_file(std::optional<std::filesystem::path> file);
 
     RunRecord record() const;
     /// Never blocks.
     Verdict verdict_so_far() const { return verdict_so_far_; }
     bool has_reader() const { return output_.has_reader(); }
-    /// For all that this process prints during the run.
+    /// The queue for everything that this process prints during the run.
     const OutputQueue& output() const { return output_; }
-    /// Prints it on the standard error, and stores nothing.
+    /// Prints a warning on the standard error. It is not stored.
     void warn(std::string_view text) const;
     /// Changes the record, unless it is finished.
     void edit(const std::function<void(RunRecord&)>& change);
     /// An empty note is left out.
     void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
 
-    /// The lead starts the row log and prints the header. Notes added later are shown under the verdict.
+    /// In process 0, starts the row log and prints the header. Notes added later are shown under the verdict.
     void begin();
     /// In a soak, or after very many cycles, the row is stored only as part of the next summary.
     void add_row(const Row& row, const std::vector<Finding>& findings);
-    /// The lead prints the rows added since the last line, and then `remarks`. It waits if the reader is far behind.
+    /// In process 0, prints the rows added since the last line, and then `remarks`. It waits if the reader is far
+    /// behind.
     void end_line(std::string_view remarks = "");
     /// Adds the rows for the period that ends now, and in a soak prints them.
     void summarise();
-    /// Adds all the experiments of one round, which the lead logs and prints. An heir needs each round once, as
-    /// `encode(round)`. A bystander needs none.
+    /// Adds the experiments of one round, which process 0 logs and prints. Each standby must be given each round once.
     void add_round(const std::vector<ExperimentRow>& round);
 
     /// Stores the run and prints its verdict, once, and returns the exit code.
@@ -85,7 +85,7 @@ private:
     std::optional<JsonFile> json_;
     SoakSummariser summaries_;
     std::size_t whole_timings_ = 0;
-    std::optional<Stopwatch> since_summary_;  ///< once cycles are stored as summaries: the time since the last
+    std::optional<Stopwatch> since_summary_;  ///< set once cycles are stored only as summaries
     std::size_t shown_findings_ = 0;
     bool has_begun_ = false;
     std::vector<Row> unprinted_;

@@ -22,7 +22,7 @@ void RunContext::check_arguments(Test& test) {
     usage_error = control.broadcast(usage_error);
     if (!usage_error.empty()) throw UsageError(usage_error);
     options.measure.seed = broadcast(control, options.measure.seed);
-    // Never over the side channel, which must not be able to name a file.
+    // The path is sent only over MPI, so that nothing on the side channel can make a process write a file.
     if (control.uses_mpi()) {
         const std::string file =
             control.broadcast(options.results ? std::filesystem::absolute(*options.results).string() : "");
@@ -35,7 +35,7 @@ void RunContext::check_arguments(Test& test) {
 void RunContext::assign_ranks() {
     progress.enter("looking for GPUs", extra_survey_timeout_s(invocation));
     const ProcessInfo own = inspect_process(invocation);
-    progress.enter("dealing the ranks", extra_survey_timeout_s(invocation));
+    progress.enter("assigning GPUs to ranks", extra_survey_timeout_s(invocation));
     processes = gather(control, own);
     rank_map = broadcast(control,
                          control.is_process_0() ? make_rank_map(invocation, processes, control.uses_mpi()) : RankMap{});

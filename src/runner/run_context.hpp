@@ -7,25 +7,27 @@
 
 namespace rollcall {
 
-/// An assembled job, and who is in it: what a Body has to work with. Every process takes the same steps.
+/// Everything that a Test works with. Every process must call the same functions in the same order.
 class RunContext {
 public:
-    RunContext(ControlPlane& assembled, Watchdog& watching, const Invocation& asked, Recorder& recording)
-        : control(assembled),
-          watchdog(watching),
-          progress(watching.progress()),
-          invocation(asked),
-          recorder(recording),
-          options(asked.options) {}
+    RunContext(ControlPlane& job_control, Watchdog& job_watchdog, const Invocation& own_invocation,
+               Recorder& run_recorder)
+        : control(job_control),
+          watchdog(job_watchdog),
+          progress(job_watchdog.progress()),
+          invocation(own_invocation),
+          recorder(run_recorder),
+          options(own_invocation.options) {}
 
-    /// Throws the same UsageError in every process.
+    /// If any process has a bad argument or file, throws the same UsageError in every process.
     void check_arguments(Test& test);
-    /// Deals the ranks, and opens no GPU. Throws the same UsageError in every process.
+    /// Chooses the back end and assigns GPUs to ranks, without opening them. Throws the same UsageError in every
+    /// process.
     void assign_ranks();
 
-    /// Gives the others the lead's record, but for the rows, which they get one by one.
+    /// Copies process 0's record to the others, except for the rows, which are sent as they are measured.
     void share_record();
-    /// In the lead, the words that start this job again, up to and with the program.
+    /// In process 0, the command that starts this job again, up to and including the program's name.
     std::vector<std::string> relaunch() const;
     const std::vector<Rank>& ranks() const { return rank_map.assignment.ranks; }
     bool shares_a_gpu(const std::vector<Rank>& some) const;
@@ -35,12 +37,12 @@ public:
     Progress& progress;
     const Invocation& invocation;
     Recorder& recorder;
-    TestOptions options;  ///< the invocation's, with the lead's seed
+    TestOptions options;  ///< the invocation's options, but with process 0's seed
 
-    // Once the roll is taken.
+    // These are set by `assign_ranks`.
     RankMap rank_map;
     std::vector<Rank> own_ranks;
-    std::vector<ProcessInfo> processes;  ///< in the lead only
+    std::vector<ProcessInfo> processes;  ///< in process 0 only
 };
 
 }  // namespace rollcall

@@ -9,7 +9,7 @@
 namespace rollcall {
 namespace {
 
-/// Processes with bad arguments wait only so long to refuse together.
+/// How long a process with bad arguments waits for the others, so that the error is printed only once.
 constexpr double usage_error_timeout_s = 5;
 
 int print_usage_error(const std::string& usage_error, const OutputQueue& output) {
@@ -37,14 +37,23 @@ WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorde
         .output = recorder.output()};
 }
 
-/// Calls `finish_run` in the lead, and returns its exit code in every process. The job is left first where the side
-/// channel can carry the code, so that a hang in leaving is still in time for the verdict.
+void set_recorder_role(const Bootstrap& startup, Recorder& recorder) {
+    using Role = Recorder::Role;
+    const bool is_process_0 = startup.control->is_process_0();
+    recorder.set_role(is_process_0 ? Role::process_0 : startup.is_standby ? Role::standby : Role::follower);
+    if (startup.has_side_channel) return;
+    recorder.add({startup.warning}, {});
+    if (is_process_0) recorder.warn(startup.warning);
+}
+
+/// Calls `finish_run` in process 0, and returns its exit code in every process. If the side channel can carry the code,
+/// MPI is finalized first, so that a hang in MPI_Finalize is part of the verdict.
 int shut_down(const Bootstrap& startup, Watchdog& watchdog, const std::function<int()>& finish_run) {
     ControlPlane& control = *startup.control;
     const bool is_process_0 = control.is_process_0();
     std::future<int> announced_code;
     if (!is_process_0 && startup.has_side_channel) announced_code = watchdog.expect_exit_code();
-    watchdog.progress().enter("waiting for all to finish");
+    watchdog.progress().enter("waiting for all processes to finish");
     control.barrier();
 
     const auto leave = [&] {
@@ -69,28 +78,24 @@ int shut_down(const Bootstrap& startup, Watchdog& watchdog, const std::function<
 int run_test(const Invocation& invocation) {
     Recorder recorder(invocation);
     Watchdog watchdog(watchdog_options(invocation, recorder));
-    // Outside the `try`, so that a failure leaves them as they are.
+    // These are outside the `try`, because their destructors can block after a failure.
     Bootstrap startup;
     std::optional<RunContext> context;
     std::unique_ptr<Test> test;
     try {
         startup = bootstrap(invocation.launch, watchdog);
-        ControlPlane& control = *startup.control;
-        using Role = Recorder::Role;
-        recorder.set_role(control.is_process_0() ? Role::process_0
-                          : startup.is_standby   ? Role::standby
-                                                 : Role::follower);
-        if (!startup.has_side_channel) recorder.add({startup.warning}, {});
-        if (!startup.has_side_channel && control.is_process_0()) recorder.warn(startup.warning);
+        set_recorder_role(startup, recorder);
+        context.emplace(*startup.control, watchdog, invocation, recorder);
         try {
-            test = invocation.program.make_test(context.emplace(control, watchdog, invocation, recorder));
+            test = invocation.program.make_test(*context);
             context->check_arguments(*test);
             context->assign_ranks();
-            // Different programs would take different steps from here on.
+            // Processes that run different programs would hang from here on. The mismatch is already a finding.
             if (context->rank_map.runs_one_program) test->run();
         } catch (const UsageError& error) {
             return shut_down(startup, watchdog, [&] { return print_usage_error(error.what(), recorder.output()); });
         }
+        // `finish` appends the run to the results file and prints the verdict.
         return shut_down(startup, watchdog, [&] { return recorder.finish(); });
     } catch (const Failure& failure) {
         watchdog.fail(failure);

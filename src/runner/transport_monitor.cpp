@@ -18,12 +18,13 @@ std::vector<Rank> ranks_of_process(std::vector<Rank> ranks, int process) {
 
 }  // namespace
 
-/// What a review changes in the record, of which every process keeps a copy.
+/// The changes that one review makes to the record. They are broadcast, because every process keeps a copy of the
+/// record.
 struct TransportMonitor::Update {
-    std::vector<Fact> facts;  ///< empty when they are as before
+    std::vector<Fact> facts;  ///< empty if they have not changed
     std::string note;
-    std::vector<Finding> untested;  ///< the run goes on
-    std::vector<Finding> unmet;     ///< of `--require-transport`, which end it
+    std::vector<Finding> untested;  ///< the run continues after these
+    std::vector<Finding> unmet;     ///< from `--require-transport`; these end the run
 
     static void fields(auto& self, auto&& visit) {
         visit("facts", self.facts);
@@ -41,7 +42,7 @@ TransportMonitor::TransportMonitor(ControlPlane& control, Progress& progress, co
       recorder_(recorder),
       own_ranks_(ranks_of_process(ranks, control.process())),
       log_(invocation.environment, own_ranks_.front().host, recorder.output()) {
-    // NCCL's own count will not do: processes that share a GPU pose as hosts.
+    // NCCL's count of nodes cannot be used, because processes that share a GPU appear to NCCL as separate hosts.
     for (const Rank& rank : ranks) {
         if (rank.host != own_ranks_.front().host) groups_across_hosts_.insert(rank.group);
     }
@@ -98,7 +99,7 @@ std::vector<RankTransport> TransportMonitor::own_transport(Stage stage) const {
 RankTransport TransportMonitor::describe_rank(const Rank& rank, const NcclRank& logged, Stage stage) const {
     RankTransport own = log_.transport_of(logged, groups_across_hosts_.contains(rank.group));
 
-    // The kernels for symmetric windows multicast without a word in the log.
+    // The kernels for symmetric windows use multicast without logging it.
     const bool would_show_use =
         stage == Stage::every_point_ran && options_.sweep.method.registration != Method::symmetric_windows;
     if (logged.nvls == Nvls::used) own.nvls = "on";
@@ -111,7 +112,7 @@ void TransportMonitor::judge_sockets_once(const std::vector<RankTransport>& all,
     const std::string warning = has_warned_ ? "" : sockets_warning(all);
     if (warning.empty()) return;
     has_warned_ = true;
-    // The verdict may be hours away.
+    // Warn now, because the verdict may be hours away.
     recorder_.warn(warning);
 
     // A requirement that is not met has a finding of its own.

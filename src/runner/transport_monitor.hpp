@@ -7,26 +7,27 @@
 
 namespace rollcall {
 
-/// Keeps the record's transport facts up with NCCL's log, and judges them: against `--require-transport`, and for a
-/// fallback to sockets. Every process takes the same steps.
+/// Updates the record's transport facts from NCCL's log. It judges them against `--require-transport`, and detects a
+/// fallback to sockets. Every process must call the same functions in the same order.
 class TransportMonitor {
 public:
-    /// NCCL connects at first use, so what its log lacks means little until every point has run.
+    /// NCCL connects at first use, so a transport may be missing from its log until every point has run.
     enum class Stage { connected, some_points_ran, every_point_ran };
 
-    /// Before NCCL is first called.
+    /// Create it before NCCL is first called.
     TransportMonitor(ControlPlane& control, Progress& progress, const Invocation& invocation, Recorder& recorder,
                      const std::vector<Rank>& ranks);
 
     /// Whether the user set NCCL_DEBUG to anything that prints.
     bool is_log_asked_for() const { return log_.is_asked_for(); }
 
-    /// Returns false once `--require-transport` is not met.
+    /// Reads the logs again and updates the record. Returns false once `--require-transport` is not met.
     bool review(Stage stage);
 
-    /// What the log has shown so far of each of this process's ranks.
+    /// What the log says so far about each of this process's ranks.
     std::vector<NcclRank> logged() const;
-    /// Whether NCCL is one that turns a window into an ordinary registration without a sign, and must have done so.
+    /// Whether symmetric windows cannot have been used. NCCL 2.27 then falls back to local registration without an
+    /// error.
     bool rules_out_windows() const;
 
 private:
@@ -34,7 +35,7 @@ private:
 
     std::vector<RankTransport> own_transport(Stage stage) const;
     RankTransport describe_rank(const Rank& rank, const NcclRank& logged, Stage stage) const;
-    /// In the lead.
+    /// Called in process 0 only.
     void judge_sockets_once(const std::vector<RankTransport>& all, Update& update);
 
     ControlPlane& control_;
@@ -46,7 +47,7 @@ private:
     TransportLog log_;
     std::vector<RankTransport> sent_;
 
-    // In the lead only.
+    // These are used in process 0 only.
     std::vector<std::vector<RankTransport>> by_process_;
     std::vector<Fact> facts_;
     bool has_warned_ = false;

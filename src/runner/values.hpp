@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-// Readers for the values of flags. Each throws UsageError.
+// Parsers for the values of flags. Each throws UsageError.
 
 namespace rollcall {
 
@@ -17,7 +17,7 @@ inline bool zero_or_one(const std::string& text) { return whole_number(text, 0, 
 double real_number(const std::string& text, double most = std::numeric_limits<double>::max());
 double limit(const std::string& text);
 
-/// The place of `text` in `names`.
+/// The index of `text` in `names`.
 std::size_t index_among(const std::string& text, const std::vector<std::string>& names);
 template <class Choice>
 Choice one_of(const std::string& text, const std::vector<std::string>& names) {

@@ -17,10 +17,10 @@ namespace {
 constexpr int crash_signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
 constexpr int max_drain_ms = 500;
 
-/// Room for a burst of lines, so that NCCL need not wait for the tap's thread.
+/// Room for a burst of lines, so that NCCL need not wait for the reading thread.
 constexpr int pipe_bytes = 1 << 18;
 
-// A signal handler can reach nothing else.
+// These are globals because a signal handler needs them.
 const NcclLogPipe* the_pipe = nullptr;
 struct sigaction earlier_handlers[NSIG];
 
@@ -29,7 +29,7 @@ int bytes_waiting_in(int pipe) {
     return ioctl(pipe, FIONREAD, &bytes) == 0 ? bytes : 0;
 }
 
-/// NCCL too takes the standard output when it cannot open the file.
+/// Like NCCL, this falls back to the standard output if the file cannot be opened.
 int open_sink(const std::string& file) {
     const int sink = file.empty() ? -1 : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     return sink < 0 ? STDOUT_FILENO : sink;
@@ -40,7 +40,7 @@ int open_sink(const std::string& file) {
 NcclLogPipe* NcclLogPipe::open(const NcclDebug& asked, const std::string& host, const OutputQueue& output) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return nullptr;
-    // Were NCCL unable to open this name, it would print everything.
+    // Check that the name can be opened, or NCCL would print its whole log on the standard output.
     const std::string name = "/proc/self/fd/" + std::to_string(ends[1]);
     const int probe = ::open(name.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (probe < 0) {
@@ -57,7 +57,7 @@ NcclLogPipe* NcclLogPipe::open(const NcclDebug& asked, const std::string& host, 
     for (const auto& [variable, value] : asked.capture_settings(name)) setenv(variable.c_str(), value.c_str(), 1);
     if (asked.level() == NcclLevel::none) return log_pipe;
 
-    // The last lines before a crash are the ones that the user wanted most.
+    // The last lines before a crash are the ones that the user needs most.
     std::atexit([] { the_pipe->wait_until_drained(); });
     struct sigaction action {};
     action.sa_sigaction = on_crash;
@@ -80,7 +80,7 @@ void NcclLogPipe::listen() {
     }
 }
 
-// A line to a write, so that other processes' lines and the table's rows do not land inside it.
+// Each line is one write, so that other processes' lines and the table's rows do not land inside it.
 void NcclLogPipe::forward(std::string_view line) const {
     if (sink_ == STDOUT_FILENO) {
         output_.print(std::string(line));
@@ -116,7 +116,8 @@ void NcclLogPipe::wait_until_drained() const {
 void NcclLogPipe::on_crash(int signal, siginfo_t* info, void* /*context*/) {
     the_pipe->wait_until_drained();
     sigaction(signal, &earlier_handlers[signal], nullptr);
-    // A fault recurs by itself, and so keeps its address for the earlier handler.
+    // A hardware fault is raised again on return, with its address intact. Only a signal that was sent must be raised
+    // here.
     if (info->si_code <= 0) raise(signal);
 }
 

@@ -10,15 +10,15 @@
 
 namespace rollcall {
 
-/// Has NCCL log into a pipe, so that there is no file to grow or be left behind. A thread digests each line as it
-/// comes, and passes on those that the user asked for.
+/// Makes NCCL write its log into a pipe, so that no file grows or is left behind. A thread parses each line as it
+/// arrives, and forwards the lines that the user asked for.
 class NcclLogPipe {
 public:
-    /// Call it once, before NCCL's first line, when NCCL reads its settings. The tap lasts as long as the process, as
-    /// NCCL's threads may. Where it cannot be opened it gives null, and NCCL logs as the user set it.
+    /// Call it once, before NCCL reads its settings. The object is never destroyed, because NCCL's threads may log
+    /// until the process ends. Returns null if the pipe cannot be opened, and NCCL then logs as the user configured it.
     static NcclLogPipe* open(const NcclDebug& asked, const std::string& host, const OutputQueue& output);
 
-    /// Of all that NCCL has written so far.
+    /// Summarizes everything that NCCL has written so far.
     NcclLogSummary summary();
 
 private:

@@ -33,7 +33,7 @@ std::vector<NcclRank> TransportLog::logged(const std::vector<Rank>& ranks) const
 
 RankTransport TransportLog::transport_of(const NcclRank& logged, bool crosses_hosts) const {
     const std::string setting = setting_for_sockets(logged);
-    // Unless NCCL counts the hosts as one, as it does those that NVLink joins, the network carries what crosses.
+    // NCCL counts hosts that are joined by NVLink as one node, and needs no network between them.
     const bool stays_off_the_network = !crosses_hosts || (logged.nodes == 1 && !logged.used_network);
     return {.host = host_,
             .crosses_hosts = crosses_hosts,

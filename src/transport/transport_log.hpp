@@ -9,10 +9,10 @@ namespace rollcall {
 
 class NcclLogPipe;
 
-/// Tells how this process's data travels, from NCCL's log, the settings and the host's RDMA ports.
+/// Works out which transport this process uses, from NCCL's log, the settings and the host's RDMA ports.
 class TransportLog {
 public:
-    /// Once in a process, before NCCL is first called. The lines that the user asked for go to `output`.
+    /// Create one in a process, before NCCL is first called. The lines that the user asked for go to `output`.
     TransportLog(const Environment& environment, std::string host, const OutputQueue& output = {});
 
     /// Whether the user set NCCL_DEBUG to anything that prints.
@@ -20,9 +20,9 @@ public:
     /// The NCCL_* settings as the user gave them.
     const Environment& settings() const { return settings_; }
 
-    /// What the log has shown so far of each of these ranks, which are this process's.
+    /// What the log says so far about each of `ranks`, which must belong to this process.
     std::vector<NcclRank> logged(const std::vector<Rank>& ranks) const;
-    /// All but NVLS, whose use depends on the calls that were made.
+    /// Leaves NVLS unset, because its use depends on the calls that were made.
     RankTransport transport_of(const NcclRank& logged, bool crosses_hosts) const;
 
 private:

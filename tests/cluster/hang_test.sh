@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # hang_test.sh BUILD stop|kill|cut RANK nccl|mpi srun|srun_hosts|pmix|mpirun
-# Harms one of 6 ranks on 3 hosts in mid-sweep. The job must end in time, name that rank or host alone, and keep its rows.
+# Stops, kills or cuts off one of 6 ranks on 3 hosts during a sweep. The job must end in time, name only that rank or
+# host, and keep its rows.
 # shellcheck source=tests/cluster/harness.sh
 source "$(dirname "$0")/harness.sh"
 
@@ -22,24 +23,24 @@ start_sweep() {
 }
 
 # Prints RANK PID HOST for each rank.
-roster() { awk '$2 == "Rank" && $6 == "Pid" { print $3, $7, $9 }' log; }
+list_ranks() { awk '$2 == "Rank" && $6 == "Pid" { print $3, $7, $9 }' log; }
 
-harm() {
-    read -r _ pid host < <(roster | grep "^$victim ") || fail_with_log "rank $victim in the header"
+inject_fault() {
+    read -r _ pid host < <(list_ranks | grep "^$victim ") || fail_with_log "rank $victim in the header"
     case $fault in
         stop | kill) kill -s "${fault^^}" "$pid" ;;
         cut) minicluster cut "$host" ;;
         *) false ;;
     esac || fail "to $fault rank $victim"
-    harmed_ms=$(now_ms)
+    fault_ms=$(now_ms)
 }
 
 has_verdict() { grep -q '^# Verdict: ' log; }
 
 # in_time WHAT COMMAND...
 in_time() {
-    by $((harmed_ms + allowed_s * 1000)) "${@:2}" || fail_with_log "$1 within $allowed_s s"
-    echo "$1 after $(($(now_ms) - harmed_ms)) ms"
+    by $((fault_ms + allowed_s * 1000)) "${@:2}" || fail_with_log "$1 within $allowed_s s"
+    echo "$1 after $(($(now_ms) - fault_ms)) ms"
 }
 
 # Prints, one a line, the ranks that standard input names as in `rank 3` or `ranks 0,2-3`.
@@ -53,18 +54,18 @@ expect_only_the_victim_named() {
     local findings named
     expect_verdict HUNG
     case $fault in
-        stop) expect_finding "on $host .*(is|are) silent" ;;
+        stop) expect_finding "on $host .*(is|are) not responding" ;;
         kill) expect_finding "on $host .*(is|are) gone" ;;
-        cut) expect_finding "$host (cannot be reached|is cut off)" ;;
+        cut) expect_finding "on $host (is|are) (unreachable|cut off)" ;;
     esac
     findings=$(grep '^# Finding: ' <<<"$output")
     [[ $(grep -oE 'node[0-9]+' <<<"$findings" | sort -u) == "$host" ]] || fail "no host but $host in the findings"
     named=$(ranks_named <<<"$findings")
     if [[ $fault == cut ]]; then
-        [[ -z $named || $named == "$(roster | awk -v host="$host" '$3 == host { print $1 }')" ]] ||
+        [[ -z $named || $named == "$(list_ranks | awk -v host="$host" '$3 == host { print $1 }')" ]] ||
             fail "the ranks of $host, or none, in the findings"
     else
-        [[ $named == "$(roster | awk -v pid="$pid" '$2 == pid { print $1 }')" ]] ||
+        [[ $named == "$(list_ranks | awk -v pid="$pid" '$2 == pid { print $1 }')" ]] ||
             fail "the ranks of process $pid, and no others, in the findings"
     fi
 }
@@ -82,9 +83,9 @@ expect_launcher_to_fail() {
 hang() {
     local pids
     start_sweep
-    mapfile -t pids < <(roster | cut -d' ' -f2)
+    mapfile -t pids < <(list_ranks | cut -d' ' -f2)
     ((${#pids[@]} == 6)) || fail_with_log "6 ranks in the header"
-    harm
+    inject_fault
     in_time "a verdict" has_verdict
     in_time "the end of every rank" have_ended "${pids[@]}"
     expect_launcher_to_fail
@@ -94,7 +95,7 @@ hang() {
     expect_finished_rows_stored
     expect_only_the_victim_named
     expect_stored 1 "$backend +6 +3 +HUNG"
-    # Sooner than mending the link, and waiting for TCP to try it again.
+    # A restart is faster than restoring the link and waiting for TCP to retry.
     [[ $fault != cut ]] || restart_cluster >/dev/null
 }
 

@@ -47,7 +47,7 @@ TEST_F(NcclDisagreement, ASettingThatMustMatchIsAnErrorWhereverItWasSet) {
     }
 }
 
-TEST_F(NcclDisagreement, ASettingThatMayDifferIsOnlyNotedAndASecretNever) {
+TEST_F(NcclDisagreement, ASettingThatMayDifferGetsANoteThatShowsNoSecret) {
     const Report report = with_one_that_has("NCCL_IB_HCA=mlx5_1 NCCL_PLUGIN_TOKEN=hunter2");
 
     EXPECT_TRUE(ends_as(report, "PASS"));

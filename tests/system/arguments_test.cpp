@@ -28,7 +28,7 @@ TEST_F(Arguments, ABadVariableIsNamed) {
     }
 }
 
-TEST_F(Arguments, ABadOneGetsOneMessageAndNothingRuns) {
+TEST_F(Arguments, ABadArgumentGetsOneMessageAndNothingRuns) {
     const std::pair<const char*, const char*> cases[] = {
         {"-d int7", "unknown type 'int7'"},
         {"-o xor", "unknown op 'xor'"},
@@ -89,7 +89,7 @@ TEST_F(Arguments, ABadOneGetsOneMessageAndNothingRuns) {
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
-TEST_F(Arguments, ARefusalIsPrintedOnceForTheWholeJob) {
+TEST_F(Arguments, AUsageErrorIsPrintedOnceForTheWholeJob) {
     expect_usage_error("mpirun -np 4 allreduce_test -d int7", "unknown type");
     expect_usage_error("mpirun -np 3 hypercube_test", "power of two");
     expect_usage_error("mpirun -np 3 reduce_test -r 3", "root 3 is out of range");
@@ -98,7 +98,7 @@ TEST_F(Arguments, ARefusalIsPrintedOnceForTheWholeJob) {
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
-TEST_F(Arguments, ANamedFileThatWillNotDoIsRefusedAndLeftAlone) {
+TEST_F(Arguments, ANamedFileThatCannotBeUsedIsRefusedAndNotChanged) {
     scratch.write("notes.txt", "mine");
 
     expect_usage_error("mpirun -np 2 allreduce_test --results notes.txt", "notes.txt");

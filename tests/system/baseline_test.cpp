@@ -45,7 +45,7 @@ TEST_F(GpuBaselines, TheResultsFileIsItsOwnBaselineAndARegressionNeverJoinsIt) {
 
     const Report repeat = timed(100, judged);
     EXPECT_TRUE(ends_as(repeat, "PASS"));
-    EXPECT_THAT(repeat.notes(), Contains("speed was held against 1 run in results.h5."));
+    EXPECT_THAT(repeat.notes(), Contains("speed was compared with 1 run in results.h5."));
     EXPECT_THAT(repeat.notes(), Not(Contains(HasSubstr("not judged"))));
     EXPECT_THAT(repeat.after("# Avg bus bandwidth"), ElementsAre(EndsWith(" OK")));
 

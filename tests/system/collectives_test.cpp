@@ -136,7 +136,7 @@ TEST_F(OnFakeGpus, AllSkipsAnUnsupportedTypeButAskingForItIsAnError) {
 TEST_F(OnFakeGpus, ProcessesShareAGpuOnlyWhenAllowed) {
     const Report refused = on_fake_gpus(3, "allreduce_test --size 1K", "FAKE_GPU_COUNT=2");
     EXPECT_TRUE(ends_as(refused, "ERROR"));
-    EXPECT_THAT(refused.findings(), ElementsAre(HasSubstr(host() + " has 2 GPUs but runs 3 tasks")));
+    EXPECT_THAT(refused.findings(), ElementsAre(HasSubstr(host() + " has 2 GPUs but runs 3 processes")));
 
     expect_all_verified(on_fake_gpus(3, "allreduce_test --size 1K --share-gpus", "FAKE_GPU_COUNT=2"));
 }

@@ -44,13 +44,21 @@ TEST_F(Commgroups, RunsInHostMemoryAndIsShownAgain) {
 TEST_F(Commgroups, FindsWrongMembersInHostMemory) {
     const Report report = on_mpi(2, "commgroups_test --size 4K", mpi_fault("reverse-split"));
     EXPECT_TRUE(ends_as(report, "ERROR"));
-    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("in dp,"), HasSubstr("out of order"))));
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(StartsWith("communicator dp of"), HasSubstr("out of order"))));
 }
 
 TEST_F(Commgroups, RefusesWhatCannotRun) {
-    EXPECT_EQ(run("commgroups_test --backend mpi --connect lazy").exit_code, 2);
-    EXPECT_TRUE(ends_as(run("commgroups_test --backend mpi --layout tp=2"), "ERROR"));
-    EXPECT_TRUE(ends_as(run("commgroups_test --backend mpi --size 1000T"), "INCOMPLETE"));
+    const Report lazy = run("commgroups_test --backend mpi --connect lazy");
+    EXPECT_EQ(lazy.exit_code, 2);
+    EXPECT_THAT(lazy.err, HasSubstr("--connect works only on GPUs"));
+
+    const Report too_few = run("commgroups_test --backend mpi --layout tp=2");
+    EXPECT_TRUE(ends_as(too_few, "ERROR"));
+    EXPECT_THAT(too_few.findings(), ElementsAre(StartsWith("--layout tp=2 needs 2 ranks, but the job has 1")));
+
+    const Report too_large = run("commgroups_test --backend mpi --size 1000T");
+    EXPECT_TRUE(ends_as(too_large, "INCOMPLETE"));
+    EXPECT_THAT(too_large.findings(), ElementsAre(HasSubstr("free")));
 }
 
 class CommgroupsOnGpus : public FakeGpuTest {
@@ -85,7 +93,7 @@ TEST_F(CommgroupsOnGpus, FreshIdsSplitNothingAndEagerConnectsAtCreation) {
     EXPECT_EQ(run("grep -c ncclCommSplit trace; grep -c ncclGetUniqueId trace").out, "0\n5\n");
 }
 
-TEST_F(CommgroupsOnGpus, LazyIsAnErrorWhereNcclCannotBe) {
+TEST_F(CommgroupsOnGpus, LazyIsAnErrorWhereNcclConnectsEagerly) {
     const Report report = alone("NCCL_CUMEM_ENABLE=0", "--connect lazy");
     EXPECT_TRUE(ends_as(report, "ERROR"));
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("every rank connected at creation")));
@@ -105,14 +113,14 @@ TEST_F(CommgroupsOnGpus, TimesEachDimensionByItself) {
 TEST_F(CommgroupsOnGpus, FindsWrongMembersAndGoesOnWithTheRest) {
     const Report traded = alone("FAKE_NCCL_FAULT=split-trade,rank=1,comm=1");
     EXPECT_TRUE(ends_as(traded, "ERROR"));
-    EXPECT_THAT(traded.findings(),
-                Contains(AllOf(StartsWith("in tp,"), HasSubstr("should be ranks 0-1, but holds rank 2"))));
+    EXPECT_THAT(traded.findings(), Contains(AllOf(StartsWith("communicator tp of"),
+                                                  HasSubstr("should be ranks 0-1, but includes rank 2"))));
     EXPECT_THAT(last_communicators(scratch),
                 ElementsAre(was_fully_tested(), Field(&CommunicatorRow::members, "wrong"), was_fully_tested()));
 
     const Report strayed = alone("FAKE_NCCL_FAULT=split-stray,rank=1,comm=1");
     EXPECT_TRUE(ends_as(strayed, "ERROR"));
-    EXPECT_THAT(strayed.findings(), Contains(HasSubstr("should be ranks 2-3, but holds rank 1")));
+    EXPECT_THAT(strayed.findings(), Contains(HasSubstr("should be ranks 2-3, but includes rank 1")));
 }
 
 // A communicator's allreduces are the first, then a warm-up and two timed ones alone, and the same at once.
@@ -121,8 +129,9 @@ TEST_F(CommgroupsOnGpus, FindsWrongDataInOneGroupInEachPhase) {
         const Report report =
             alone(fmt::format("FAKE_NCCL_FAULT=flip,call=allreduce,comm=2,device=3,after={},times=1", call));
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
-        EXPECT_THAT(report.findings(),
-                    ElementsAre(StartsWith(fmt::format("in dp ({}), rank 3 on {} has 1 wrong", phase, host()))));
+        EXPECT_THAT(
+            report.findings(),
+            ElementsAre(StartsWith(fmt::format("communicator dp ({}): rank 3 on {} has 1 wrong", phase, host()))));
         EXPECT_THAT(report.after("# Out of bounds values : "), ElementsAre("1 FAILED"));
     }
 }

@@ -119,7 +119,7 @@ TEST_F(Compat, LowersAMaximumThatNoIdleGpuCouldHold) {
     EXPECT_THAT(busy.findings(), ElementsAre(AllOf(HasSubstr("rank 1 on"), HasSubstr("End the process"))));
 }
 
-TEST_F(Compat, DropsWithANoteWhatNcclTestsDrops) {
+TEST_F(Compat, IgnoresTheSameConflictingFlagsAsNcclTestsWithANote) {
     const Report report = on_fake_gpus(1, "all_reduce_perf -e 1K -G 1 -I 1 -K 2 -z 3");
 
     ASSERT_TRUE(ends_as(report, "PASS"));
@@ -128,7 +128,7 @@ TEST_F(Compat, DropsWithANoteWhatNcclTestsDrops) {
     EXPECT_THAT(report.lines.at(0).out.per_iteration, IsEmpty());
 }
 
-TEST_F(Compat, TheLeastAverageAllowsATenthUnder) {
+TEST_F(Compat, MinBwAllowsAnAverageThatIsTenPercentLower) {
     // 1 GB/s at the first size, and 3 at the second.
     const auto judged = [&](const char* limit) {
         return on_fake_gpus(2, "all_reduce_perf -b 1000 -e 3000 -f 3",
@@ -143,7 +143,7 @@ TEST_F(Compat, TheLeastAverageAllowsATenthUnder) {
     EXPECT_THAT(missed.after("# Out of bounds values : "), ElementsAre("0 OK"));
 }
 
-TEST_F(Compat, LimitsHoldOverCyclesThatAreStoredOnlyAsSummaries) {
+TEST_F(Compat, LimitsApplyToCyclesThatAreStoredOnlyAsSummaries) {
     const std::string command = "all_reduce_perf -g 2 -e 8 -n 1 -c 0 -N 2560 ";
     const std::string clock = "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=10 ";
     const Report late =

@@ -19,7 +19,7 @@ using GpuFaults = FakeGpuTest;
 using MpiFaults = ProgramTest;
 using Storing = ProgramTest;
 
-TEST_F(SetUpFaults, WithNoSignOfAGpuTheDefaultIsMpiAndAnySignIsAnError) {
+TEST_F(SetUpFaults, TheDefaultIsMpiWithoutAGpuButAnErrorIfOneIsExpected) {
     if (!gpu_evidence({}).empty()) GTEST_SKIP() << "this host has a GPU";
     const Report plain = run("allreduce_test -e 16");
     EXPECT_TRUE(ends_as(plain, "PASS"));
@@ -59,7 +59,7 @@ TEST_F(GpuFaults, AMissingDriverGpuOrLibraryIsOneFindingThatNamesTheHost) {
 TEST_F(GpuFaults, TooFewGpusIsOneFindingBeforeNcclStarts) {
     const Report same = on_fake_gpus(2, "allreduce_test", "CUDA_VISIBLE_DEVICES=3 FAKE_NCCL_TRACE=trace");
     EXPECT_TRUE(ends_as(same, "ERROR"));
-    EXPECT_THAT(same.findings(), ElementsAre(AllOf(HasSubstr("tasks 0-1 on " + host()), HasSubstr("GPU-"))));
+    EXPECT_THAT(same.findings(), ElementsAre(AllOf(HasSubstr("processes 0-1 on " + host()), HasSubstr("GPU-"))));
     EXPECT_THAT(scratch.read("trace"), Not(HasSubstr("ncclCommInit")));
 
     const Report greedy = on_fake_gpus(8, "allreduce_test -g 8");
@@ -67,7 +67,7 @@ TEST_F(GpuFaults, TooFewGpusIsOneFindingBeforeNcclStarts) {
     EXPECT_THAT(greedy.findings(), ElementsAre(HasSubstr(host() + " has 8 GPUs but needs 64")));
 }
 
-TEST_F(GpuFaults, TooFewCpusIsNotedAndRepeatedBesideSlow) {
+TEST_F(GpuFaults, TooFewCpusIsNotedAndRepeatedInTheSlowFinding) {
     const Report report =
         run("taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') with-fake-gpus allreduce_test -g 2 -e 8 --min-busbw 1e9");
 
@@ -134,7 +134,7 @@ TEST_F(Storing, AReaderThatGoesAwayLosesNoResult) {
     EXPECT_EQ(run("rollcall show --run last").lines.size(), 8U);
 }
 
-TEST_F(Storing, LoneRunsSideBySideAllStartAndAreAllStored) {
+TEST_F(Storing, ConcurrentSingleProcessRunsAllStartAndAreAllStored) {
     const Report report = run("mkdir tmp; seq 24 | TMPDIR=$PWD/tmp xargs -P 8 -I{} allreduce_test --backend mpi -e 8");
 
     EXPECT_EQ(report.after("# Verdict: "), std::vector<std::string>(24, "PASS")) << report.err;

@@ -99,7 +99,7 @@ TEST_F(FirstGpu, MustExistAndNotBeUsedByAnotherProcess) {
     EXPECT_THAT(on_fake_gpus(1, "all_reduce_perf -g 2", "NCCL_TESTS_DEVICE=7").findings(),
                 ElementsAre(HasSubstr("it sees only 8")));
     EXPECT_THAT(on_fake_gpus(2, "all_reduce_perf", "NCCL_TESTS_DEVICE=0").findings(),
-                ElementsAre(HasSubstr("another task takes the same")));
+                ElementsAre(HasSubstr("another process uses the same GPU")));
 }
 
 class TrafficMatrixRun : public FakeGpuTest {

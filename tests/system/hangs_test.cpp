@@ -59,7 +59,7 @@ TEST_F(Hangs, AStallInACollectiveNamesTheSizeAndIteration) {
     expect_stored(report, 2);
 }
 
-TEST_F(Hangs, ARankThatTheOthersHaveLeftBehindIsNamed) {
+TEST_F(Hangs, ARankThatIsBehindTheOthersIsNamed) {
     const Report report = on_mpi(2, "broadcast_test -b 8 -e 64 -T 2", mpi_fault("stall 1 64 0"));
 
     EXPECT_TRUE(ends_as(report, "HUNG"));
@@ -96,7 +96,7 @@ TEST_F(Hangs, AStallInNcclNamesThePhase) {
 
 TEST_F(Hangs, AStoppedOrKilledRankIsNamedEvenIfItIsRank0) {
     // A death must be noticed long before its deadline.
-    for (const auto& [signal, timeout_s, state] : {std::tuple("STOP", 2, "silent"), {"KILL", 1000, "gone"}}) {
+    for (const auto& [signal, timeout_s, state] : {std::tuple("STOP", 2, "not responding"), {"KILL", 1000, "gone"}}) {
         for (const int rank : {0, 2}) {
             const Report report =
                 interrupt(fmt::format("OMPI_MCA_odls_base_sigkill_timeout=1 mpirun -np 3 {} --backend mpi -T {}",
@@ -113,8 +113,11 @@ TEST_F(Hangs, AStoppedOrKilledRankIsNamedEvenIfItIsRank0) {
 TEST_F(Hangs, ALoopThatIsSlowButHealthyOutlastsTheTimeout) {
     if (!built_with_cuda) GTEST_SKIP() << "built without CUDA";
 
-    EXPECT_TRUE(ends_as(
-        on_fake_gpus(2, "allreduce_test --size 8 --placement out -n 15 -T 2", "FAKE_NCCL_DELAY_US=300000"), "PASS"));
+    const Report report =
+        on_fake_gpus(2, "allreduce_test --size 8 --placement out -n 15 -T 2", "FAKE_NCCL_DELAY_US=300000");
+
+    ASSERT_TRUE(ends_as(report, "PASS"));
+    EXPECT_GT(15 * std::stod(report.lines.at(0).out.time_us), 2e6) << "the loop was shorter than the timeout";
 }
 
 TEST_F(Hangs, ALongWarmUpAtTheStartOfARunOutlastsTheTimeout) {
@@ -130,10 +133,11 @@ TEST_F(Hangs, AJobThatWasSuspendedAsAWholeGoesOn) {
         const Report report = interrupt(fmt::format("{} {} --backend mpi -T 1", launcher, long_sweep),
                                         "kill -TSTP $job; sleep 10; kill -CONT $job; sleep 0.5; kill -TERM $(pid 0)");
         EXPECT_EQ(report.exit_code, 143) << report;
+        EXPECT_THAT(report.findings(), ElementsAre(StartsWith("the job was ended by signal 15")));
     }
 }
 
-TEST_F(Hangs, AnHeirStoresTheRunWhereRank0WouldHave) {
+TEST_F(Hangs, AStandbyStoresTheRunWhereProcess0WouldHave) {
     interrupt(fmt::format("OMPI_MCA_odls_base_sigkill_timeout=1 mpirun -np 1 {0} --results named.h5 : -np 1 {0}",
                           std::string(long_sweep) + " --backend mpi"),
               "kill -KILL $(pid 0)");
@@ -182,14 +186,14 @@ TEST_F(Signals, TermOrIntToAnyRankStoresWhatIsFinished) {
     }
 }
 
-TEST_F(Signals, WrongDataFoundBeforeASignalStillDecides) {
+TEST_F(Signals, WrongDataFoundBeforeASignalStillGivesCorrupt) {
     const Report report =
         interrupt(fmt::format("{} {} --backend mpi", mpi_fault("flip 0 8 0"), long_sweep), "kill -TERM $job");
 
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
 }
 
-TEST_F(Signals, WrongDataDecidesEvenWhenTheRunCannotBeStoredInTime) {
+TEST_F(Signals, WrongDataGivesCorruptEvenWhenTheRunCannotBeStoredInTime) {
     scratch.write("results.h5.lock/another-job/held", "");
 
     const Report report =

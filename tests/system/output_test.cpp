@@ -2,7 +2,7 @@
 
 #include "programs.hpp"
 
-// What becomes of a run's output and record when the reader pauses, the default file will not do, or it holds a secret.
+// A run's output and record when the reader pauses, the default results file cannot be used, or a value is secret.
 
 namespace rollcall::testing {
 namespace {
@@ -25,7 +25,7 @@ protected:
         return fmt::format("allreduce_test --backend mpi -b 8 -e {} -i 8 -n 1 -w 0 -c 0 -I 1 -S 1 -T 2", 8 * lines);
     }
 
-    /// With no mpirun between process 0 and the reader, which would keep the output itself.
+    /// Process 0 writes straight to the reader, because mpirun would buffer the output.
     static std::string on_two_processes(const std::string& command) {
         return fmt::format("mkfifo pipe; cat pipe & mpirun -np 1 sh -c 'exec {0} >pipe' : -np 1 {0}", command);
     }
@@ -33,7 +33,7 @@ protected:
     static constexpr const char* until_ended = "until [[ -s code ]]; do sleep 0.1; done";
 };
 
-TEST_F(PausedReader, HoldsUpNeitherAShortRunNorItsExit) {
+TEST_F(PausedReader, DoesNotDelayAShortRunOrItsExit) {
     const Report report = read_after(sweep_of(1000), until_ended);
 
     EXPECT_TRUE(ends_as(report, "PASS"));
@@ -98,7 +98,7 @@ protected:
     }
 };
 
-TEST_F(UnusableDefaultFile, GivesWayToOneInTheStateFolder) {
+TEST_F(UnusableDefaultFile, IsReplacedByOneInTheStateFolder) {
     for (const std::string& command : commands()) {
         const Report report = run("XDG_STATE_HOME=$PWD/state " + command);
         EXPECT_TRUE(ends_as(report, "PASS"));
@@ -110,7 +110,7 @@ TEST_F(UnusableDefaultFile, GivesWayToOneInTheStateFolder) {
     EXPECT_EQ(scratch.read("results.h5"), "mine");
 }
 
-TEST_F(UnusableDefaultFile, GivesWayToOneUnderHomeWhenTheVariableIsNoFullPath) {
+TEST_F(UnusableDefaultFile, IsReplacedByOneUnderHomeIfXdgStateHomeIsRelative) {
     run("HOME=$PWD XDG_STATE_HOME=state allreduce_test --backend mpi -e 8");
 
     EXPECT_EQ(run("rollcall show .local/state/rollcall/results.h5 | grep -c PASS").out, "1\n");
@@ -124,7 +124,7 @@ TEST_F(UnusableDefaultFile, MakesTheRunIncompleteWhenThereIsNoOtherPlace) {
     }
 }
 
-TEST_F(UnusableDefaultFile, OfAMatrixGivesWayToo) {
+TEST_F(UnusableDefaultFile, OfAMatrixIsReplacedToo) {
     scratch.write("reports", "mine");
     const std::string matrix = "XDG_STATE_HOME=$PWD/state rollcall matrix --no-preflight --config " +
                                (source_folder / "jobs/matrices/smoke.yaml").string();
@@ -136,7 +136,7 @@ TEST_F(UnusableDefaultFile, OfAMatrixGivesWayToo) {
     EXPECT_EQ(run(matrix + " --resume").after("Results: "), report.after("Results: "));
 }
 
-TEST_F(UnusableDefaultFile, OfAnImportGivesWayAndTakesNoSecret) {
+TEST_F(UnusableDefaultFile, OfAnImportIsReplacedAndStoresNoSecret) {
     run("allreduce_test --backend mpi -e 8 --results none >a.log");
 
     const Report report = run("XDG_STATE_HOME=$PWD rollcall import a.log --tag token=hush");

@@ -21,7 +21,7 @@ std::istream& operator>>(std::istream& stream, PlacementColumns& placed) {
     return stream;
 }
 
-// One host, as any user, with more ranks than cores, and none of the caller's own settings.
+// Clears the caller's settings, and lets MPI run on one host, as any user, with more ranks than cores.
 constexpr const char* test_environment =
     "unset ${!ROLLCALL_*} CUDA_VISIBLE_DEVICES RANK WORLD_SIZE ${!SLURM_*} ${!NCCL_*}; "
     "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 "
@@ -53,11 +53,11 @@ std::vector<std::string> Report::after(std::string_view prefix) const {
 }
 
 ::testing::AssertionResult ends_as(const Report& report, std::string_view verdict) {
-    const bool holds = report.exit_code == exit_code(parse_verdict(verdict).value()) &&
-                       report.after("# Verdict: ") == std::vector{std::string(verdict)} &&
-                       report.err.find("fake_gpu:") == std::string::npos;
-    return ::testing::AssertionResult(holds) << "wanted " << verdict << " from\n"
-                                             << static_cast<const Outcome&>(report);
+    const bool matches = report.exit_code == exit_code(parse_verdict(verdict).value()) &&
+                         report.after("# Verdict: ") == std::vector{std::string(verdict)} &&
+                         report.err.find("fake_gpu:") == std::string::npos;
+    return ::testing::AssertionResult(matches) << "wanted " << verdict << " from\n"
+                                               << static_cast<const Outcome&>(report);
 }
 
 Report ProgramTest::run(const std::string& command, int limit_s) const {

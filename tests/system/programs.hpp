@@ -34,7 +34,7 @@ struct Report : Outcome {
     std::vector<Line> lines;
 };
 
-/// Both the exit code and the one verdict printed.
+/// Checks the exit code, and that exactly this one verdict was printed.
 ::testing::AssertionResult ends_as(const Report& report, std::string_view verdict);
 
 class ProgramTest : public ::testing::Test {

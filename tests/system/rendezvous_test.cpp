@@ -39,7 +39,7 @@ TEST_F(Rendezvous, TheMpiBackEndIsAnErrorThatNamesTheFix) {
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("mpirun")));
 }
 
-TEST_F(Rendezvous, WhoeverNeverArrivesIsNamed) {
+TEST_F(Rendezvous, AProcessThatNeverArrivesIsNamed) {
     const Report follower = launch(4, "start 0 --start-timeout 3; start 1; start 3");
     EXPECT_TRUE(ends_as(follower, "HUNG"));
     EXPECT_THAT(follower.findings(), ElementsAre(StartsWith("process 2 did not arrive")));
@@ -69,7 +69,7 @@ TEST_F(Rendezvous, AStoppedProcessEndsWithoutHelpFromALauncher) {
         kill -STOP $(awk '$2 == "Rank" && $3 == 1 { print $7 }' out))");
 
     EXPECT_EQ(scratch.read("codes"), "5\n137\n") << report;
-    EXPECT_THAT(scratch.read("out"), HasSubstr("# Finding: rank 1 on " + host() + " is silent"));
+    EXPECT_THAT(scratch.read("out"), HasSubstr("# Finding: rank 1 on " + host() + " is not responding"));
 }
 
 TEST_F(Rendezvous, APortThatIsTakenIsAnError) {
@@ -88,7 +88,7 @@ TEST_F(Rendezvous, ABadArgumentDoesNotWaitForTheOthers) {
     EXPECT_THAT(report.err, StartsWith("error: -d/--datatype"));
 }
 
-TEST_F(Rendezvous, AWorldSmallerThanTheLaunchersIsNeverALoneRun) {
+TEST_F(Rendezvous, AnMpiWorldSmallerThanTheLaunchersCountIsAnError) {
     // Each mpirun makes a world of one, whose process is told that it is one of two.
     const std::string lone = "with-fake-gpus mpirun -np 1 env OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=";
     const Report refused = run(lone + "0 allreduce_test -e 64");
@@ -97,7 +97,7 @@ TEST_F(Rendezvous, AWorldSmallerThanTheLaunchersIsNeverALoneRun) {
     EXPECT_THAT(refused.lines, IsEmpty());
 }
 
-TEST_F(Rendezvous, WithNoLauncherEachTaskIsARunOfItsOwn) {
+TEST_F(Rendezvous, WithLauncherNoneEachProcessIsASeparateRun) {
     const Report report = on_mpi(2, "allreduce_test -e 8 --launcher none --expect-ranks 1");
 
     EXPECT_THAT(report.after("# Verdict: "), ElementsAre("PASS", "PASS")) << report;

@@ -20,7 +20,7 @@ TEST_F(RunHere, TestsHostMemoryAndCarriesABaseline) {
     EXPECT_THAT(second.out, HasSubstr("base.h5"));
 }
 
-TEST_F(RunHere, ARefusalOfTheTestsFlagsStoresNothing) {
+TEST_F(RunHere, ABadFlagOfTheTestStoresNothing) {
     const Report report = run("rollcall run allreduce --launcher local -- --bogus");
     EXPECT_EQ(report.exit_code, 2) << report;
     EXPECT_THAT(report.err, HasSubstr("--bogus"));
@@ -28,7 +28,7 @@ TEST_F(RunHere, ARefusalOfTheTestsFlagsStoresNothing) {
     EXPECT_THAT(run("rollcall run allreduce -b 8").err, HasSubstr("go after --"));
 }
 
-TEST_F(RunHere, AFlagWithoutItsValueTakesNoneOfOurs) {
+TEST_F(RunHere, AFlagWithoutItsValueDoesNotConsumeAFlagThatRollcallAdds) {
     for (const std::string flag : {"--tag", "--seed"}) {
         const Report report = run("rollcall run allreduce --launcher local -- --size 1K " + flag);
         EXPECT_EQ(report.exit_code, 2) << report;
@@ -45,7 +45,7 @@ TEST_F(RunHere, ALauncherThatSucceedsWithoutARecordIsAnError) {
     EXPECT_THAT(report.findings(), Contains(HasSubstr("recorded no verdict")));
 }
 
-TEST_F(RunHere, WithNoMpirunOnThePathThatOfTheBuildIsTaken) {
+TEST_F(RunHere, UsesTheBuildsMpirunIfNoneIsOnThePath) {
     const std::string words = " run allreduce --launcher mpirun --ranks_per_node 2 --dry-run";
     EXPECT_THAT(run("sh -c 'PATH=/absent \"$(command -v rollcall)\"" + words + "'").out, HasSubstr("/mpirun "));
 }
@@ -97,7 +97,7 @@ TEST_F(RunHere, ADryRunShowsNoSecretAndTakesItFromTheShell) {
     }
 }
 
-TEST_F(RunHere, UnderHydraTheAgentOutlivesTheNewsOfALossAndKnowsItsRank) {
+TEST_F(RunHere, UnderHydraTheAgentSurvivesSigusr1AndNamesTheKilledProcess) {
     const Report report =
         run("env MPI_LOCALNRANKS=1 PMI_RANK=3 rollcall agent start -- sh -c 'kill -USR1 $PPID; kill -9 $$'");
     EXPECT_EQ(report.exit_code, 137) << report;

@@ -43,7 +43,7 @@ TEST_F(Soak, ShowsItsProgressOnATerminal) {
 }
 
 TEST_F(Soak, KeepsThePeriodThatASignalCutsShort) {
-    // The fault's finding brings a summary forward, which shows that the soak is under way.
+    // The fault's finding causes an early summary, which shows that the soak is under way.
     const Report report =
         run(mpi_fault("flip 0 8 0 21") +
             " allreduce_test --backend mpi -e 16 --duration 8h >log & "
@@ -54,7 +54,7 @@ TEST_F(Soak, KeepsThePeriodThatASignalCutsShort) {
     EXPECT_THAT(run("rollcall show --run last").lines, SizeIs(3));
 }
 
-TEST_F(SoakOnGpus, OneSlowIterationIsTheWorstAndLeavesTheMedian) {
+TEST_F(SoakOnGpus, OneSlowIterationChangesTheWorstTimeButNotTheMedian) {
     const Report slow =
         on_fake_gpus(1, "allreduce_test -g 1 --size 8 -n 4 --placement out --duration 1 --summary-every 1h",
                      "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100 FAKE_NCCL_FAULT=slow,us=900,after=2,times=1");
@@ -64,7 +64,7 @@ TEST_F(SoakOnGpus, OneSlowIterationIsTheWorstAndLeavesTheMedian) {
                 ElementsAre(AllOf(HasSubstr("p50 100.0"), EndsWith("worst 1000.00 us, drift +0.0%"))));
 }
 
-TEST_F(SoakOnGpus, AFaultThatRecursIsCountedButToldOnlySoOften) {
+TEST_F(SoakOnGpus, AFaultThatRecursIsAlwaysCountedButReportedOnly16Times) {
     for (const std::string repeats : {"-b 64 -e 1K -i 64 --duration 0.3", "--size 64 -N 20"}) {
         const Report report = on_fake_gpus(1, "allreduce_test -g 2 -n 1 --check-every " + repeats,
                                            "FAKE_NCCL_FAULT=flip,rank=1,offset=8");

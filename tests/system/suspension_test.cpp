@@ -24,7 +24,7 @@ protected:
     }
 };
 
-TEST_F(Suspension, ABatchThatHoldsOneIsTimedAgain) {
+TEST_F(Suspension, ASuspendedBatchIsTimedAgain) {
     for (const auto& [flags, verified] : {std::pair("", "32 of 32 calls."), {"--check-every", "31 of 31 calls."}}) {
         const Report report =
             while_running(fmt::format("allreduce_test -g 1 --size 1K -n 15 -I 1 --placement out {}", flags), 4,
@@ -37,7 +37,7 @@ TEST_F(Suspension, ABatchThatHoldsOneIsTimedAgain) {
     }
 }
 
-TEST_F(Suspension, InEveryAttemptIsIncomplete) {
+TEST_F(Suspension, ABatchThatIsSuspendedInEveryAttemptMakesTheRunIncomplete) {
     const Report report = while_running("allreduce_test -g 1 --size 1K -n 5 --placement out -c 0", 1,
                                         "while kill -CONT $pid 2>/dev/null; do sleep 0.01; done");
 
@@ -45,13 +45,13 @@ TEST_F(Suspension, InEveryAttemptIsIncomplete) {
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("suspended in each of 5 attempts")));
 }
 
-TEST_F(Suspension, ARoundOfTheSearchThatHoldsOneIsRunAgain) {
+TEST_F(Suspension, ASuspendedRoundOfTheSearchIsRunAgain) {
     const Report report = run(R"(: >trace; FAKE_NCCL_TRACE=trace FAKE_NCCL_DELAY_US=100000 \
         with-fake-gpus fabric_test -g 2 --size 1K -n 1 -w 0 --tolerance 99 >out & job=$!
         until grep -q 'ncclSend.* count=256 ' trace; do sleep 0.01; done
         kill -CONT $job; wait $job; cat out)");
 
-    // A round has a greeting, and each way a first transfer, a greeting and a timed transfer.
+    // A round has one handshake, and in each direction a first transfer, a handshake and a timed transfer.
     const int transfers =
         7 *
         static_cast<int>(

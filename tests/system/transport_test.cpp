@@ -70,7 +70,7 @@ TEST_F(TwoHosts, RdmaIsRequiredAndNcclChoseSockets) {
 const std::string sockets_beside_rdma =
     "NCCL uses sockets between hosts, although RDMA ports are active on host0 and host1";
 
-TEST_F(TwoHosts, SocketsBesideActivePortsLeaveTheFabricUntested) {
+TEST_F(TwoHosts, SocketsDespiteActiveRdmaPortsLeaveTheFabricUntested) {
     const Report report = across("", "-e 64");
     EXPECT_TRUE(ends_as(report, "INCOMPLETE"));
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("the fabric was not tested: " + sockets_beside_rdma)));
@@ -120,7 +120,7 @@ TEST_F(TwoHosts, SocketsPassWhereNoPortIsActiveOrNoGroupSpansHosts) {
     EXPECT_TRUE(ends_as(across("", "--size 8"), "PASS"));
 }
 
-TEST_F(TwoHosts, AllThatIsRequiredPassesInSilence) {
+TEST_F(TwoHosts, MetRequirementsPassWithoutAWarning) {
     const Report report = across("FAKE_NCCL_NET=IB FAKE_NCCL_GDR=1 FAKE_NCCL_NVLS=on",
                                  "-b 8 -e 32K -f 4 --require-transport rdma,gdr --require-transport nvls");
     EXPECT_TRUE(ends_as(report, "PASS"));
@@ -141,7 +141,7 @@ TEST_F(TwoHosts, TheHostWithoutGpuDirectIsNamed) {
     EXPECT_THAT(facts(), IsSupersetOf({"host0 transport.gdr=on", "host1 transport.gdr=off"}));
 }
 
-TEST_F(Transports, ProcessesThatPoseAsHostsAreStillOne) {
+TEST_F(Transports, ProcessesThatShareAGpuCountAsOneHost) {
     const Report report =
         run("FAKE_NCCL_NET=IB with-fake-gpus --gpus 1 mpirun -np 2 allreduce_test --share-gpus -e 16 -n 1 "
             "--duration 8h --require-transport rdma");
@@ -165,7 +165,7 @@ TEST_F(Transports, TheMpiBackEndRefusesARequirement) {
     EXPECT_THAT(report.err, HasSubstr("--require-transport works only on GPUs"));
 }
 
-TEST_F(Transports, TheUsersOwnFileIsWrittenAsNcclConfAsksAndCanBeDigested) {
+TEST_F(Transports, TheLogFileThatNcclConfNamesIsWrittenAndCanBeRead) {
     scratch.write("nccl.conf", "NCCL_DEBUG=INFO\nNCCL_DEBUG_FILE=logs/%h.%p\n");
     std::filesystem::create_directory(scratch / "logs");
     const Report report = alone("NCCL_CONF_FILE=nccl.conf FAKE_NCCL_NET=Acme");
@@ -181,7 +181,7 @@ TEST_F(Transports, TheUsersOwnFileIsWrittenAsNcclConfAsksAndCanBeDigested) {
     EXPECT_EQ(run("rollcall logs nccl.conf").exit_code, 2);
 }
 
-TEST_F(Transports, OtherSubsystemsArePassedOnWhileTheJobHangs) {
+TEST_F(Transports, OtherSubsystemsAreForwardedWhileTheJobHangs) {
     const Report report = alone("NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=COLL FAKE_NCCL_FAULT=hang", "--size 8 -T 0.5");
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_LT(report.out.find("NCCL INFO a call of count 2"), report.out.find("# Verdict"));

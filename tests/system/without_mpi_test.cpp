@@ -10,7 +10,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-/// The launch of nccl-tests by NCCL_TESTS_COMM_*.
+/// Starts the processes as nccl-tests does without MPI, through NCCL_TESTS_COMM_*.
 class WithoutMpi : public FakeGpuTest {
 protected:
     /// In `script`, `start RANK LOCAL_RANK FLAG...` starts one of two processes.

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "apps/rollcall/command.hpp"
-#include "apps/test/programs.hpp"
 #include "core/text.hpp"
+#include "generated/diagnostic_programs.hpp"
+#include "programs/sweep/program.hpp"
 #include "runner/command_line.hpp"
 
 namespace rollcall::manual {

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "apps/test/programs.hpp"
-#include "programs/fabric/worker.hpp"
+#include "generated/diagnostic_programs.hpp"
+#include "programs/sweep/program.hpp"
 #include "runner/command_line.hpp"
 #include "runner/rank_map.hpp"
 #include "runner/test_run.hpp"
@@ -15,15 +15,15 @@ namespace rollcall {
 namespace {
 
 Program program_for(std::string_view test, const std::string& name, const std::filesystem::path& started_as) {
-    const std::string alias = name + "_mpi";
-    const std::string& shown = started_as.filename() == alias ? alias : name;
     for (const Program& diagnostic : diagnostic_programs()) {
         if (diagnostic.test == test) return diagnostic;
     }
-    return collective_program(collective_named(test), shown);
+    // all_reduce_perf_mpi is a link to all_reduce_perf, and prints its own name.
+    const std::string alias = name + "_mpi";
+    return collective_program(collective_named(test), started_as.filename() == alias ? alias : name);
 }
 
-/// `rollcall run` reads this, as it has no CUDA of its own.
+/// `rollcall run` parses this output, because it does not link CUDA.
 int list_gpus(const Invocation& invocation) {
     const ProcessInfo info = inspect_process(invocation);
     fmt::print("Host: {}\n", info.host);
@@ -35,18 +35,20 @@ int list_gpus(const Invocation& invocation) {
 
 }  // namespace
 
-int test_main(const char* test, const char* program, int argc, char** argv) {
+int test_main(const char* test, const char* name, int argc, char** argv) {
     // A reader that goes away (`| head`) or a file size limit must not end the run before it is stored.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     watch_for_resumption();
     try {
-        if (argc == 2 && std::string_view(argv[1]) == fabric::worker_flag) return fabric::serve_as_worker();
-        if (argc == 2 && std::string_view(argv[1]) == "--list-gpus")
-            return list_gpus(read_command_line(program_for(test, program, argv[0]), {argv[0]}, current_environment()));
-        // Before MPI starts, which sets variables of its own.
-        const Invocation invocation =
-            read_command_line(program_for(test, program, argv[0]), {argv, argv + argc}, current_environment());
+        const Program program = program_for(test, name, argv[0]);
+        const std::string_view only_argument = argc == 2 ? argv[1] : "";
+        if (program.run_worker != nullptr && only_argument == program.worker_flag) return program.run_worker();
+        if (only_argument == "--list-gpus")
+            return list_gpus(read_command_line(program, {argv[0]}, current_environment()));
+
+        // The environment is read before MPI starts, because MPI sets variables of its own.
+        const Invocation invocation = read_command_line(program, {argv, argv + argc}, current_environment());
         if (invocation.help.empty()) return run_test(invocation);
         if (invocation.launch.process == 0) fmt::print("{}", invocation.help);
         return 0;

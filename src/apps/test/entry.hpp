@@ -2,7 +2,7 @@
 
 namespace rollcall {
 
-/// The whole of a test's program. Returns its exit code.
-int test_main(const char* test, const char* program, int argc, char** argv);
+/// The `main` of every test program. `test` is such as `allreduce`, and `name` such as `allreduce_test`.
+int test_main(const char* test, const char* name, int argc, char** argv);
 
 }  // namespace rollcall

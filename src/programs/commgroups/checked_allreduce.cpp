@@ -42,7 +42,7 @@ std::vector<Sample> CheckedAllreduce::time_first_call(ControlPlane& control, Pro
     enqueue(0);
     communicator_.wait();
     const std::vector<double> times_us(calls_.size(), clock.elapsed_us());
-    progress.enter("checking the first call in " + name_);
+    progress.enter("verifying the first call in " + name_);
     verifier_->verify(0, 1);
     return conclude(times_us);
 }
@@ -55,7 +55,7 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
     const std::int64_t slots = allreduces[0]->slots_[0].count();
     const std::string subject = overlap ? "all groups at once" : allreduces[0]->name_ + " alone";
     double extra_timeout_s = 0;
-    // A step for each, so that a hang names the one that it is in.
+    // Each wait is a separate step, so that a hang's finding names the communicator.
     const auto wait_for = [&](CheckedAllreduce& allreduce, std::string_view activity) {
         progress.enter(fmt::format("{} {}{}", activity, subject, overlap ? ", waiting for " + allreduce.name_ : ""),
                        extra_timeout_s);
@@ -66,7 +66,7 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
         for (CheckedAllreduce* allreduce : allreduces)
             allreduce->verifier_->fill(first_call + batch.first, batch.calls);
         for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
-        progress.enter(fmt::format("waiting to begin {} {}", activity, subject));
+        progress.enter(fmt::format("waiting at the barrier before {} {}", activity, subject));
         control.barrier();
 
         progress.enter(fmt::format("{} {}", activity, subject), extra_timeout_s, steps, queues_work);
@@ -109,7 +109,7 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
     return result;
 }
 
-// Each group has data of its own, so that what strays in from another cannot pass.
+// Each group has different data, so that data from another group fails verification.
 void CheckedAllreduce::prepare(bool overlaps) {
     seed_ = kernels::mix_seed(seed_, 1);
     std::vector<RankVerifier> checks;

@@ -8,33 +8,34 @@
 
 namespace rollcall {
 
-/// One lane's verified allreduces of one size, which can run beside those of the process's other lanes. Every process
-/// takes the same steps. Each way of running gives a sample for each of the lane's ranks, on data of its own.
+/// Verified allreduces of one size on one communicator, which can run at the same time as those on other communicators.
+/// Every process takes the same steps. Each timing function returns a sample for each local rank, and uses fresh data.
 class CheckedAllreduce {
 public:
     struct LoopResult {
-        std::vector<std::vector<Sample>> samples;  ///< by trial
+        std::vector<std::vector<Sample>> samples;  ///< indexed like `allreduces`
         bool includes_suspension = false;
     };
 
-    /// Allocates the buffers. `name` is for the watchdog's reports. Trials that run together have equal `slots`.
+    /// Allocates the buffers. `name` is for the watchdog's reports. Allreduces that run together must have equal
+    /// `slots`.
     CheckedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes, std::int64_t slots,
                      std::uint64_t seed);
 
     static Call call_for(int members, std::uint64_t bytes);
-    /// For one slot.
+    /// The memory that one slot needs.
     static std::uint64_t bytes_needed(std::uint64_t bytes) { return 2 * slot_stride(bytes); }
     static CallOrder loop_order(int iterations) { return {.warmups = 1, .iterations = iterations}; }
 
     const std::string& name() const { return name_; }
     Communicator& communicator() const { return communicator_; }
-    /// The calls since this was last called.
+    /// Returns the count of calls since the last `take_calls`.
     CallCount take_calls() { return std::exchange(calls_made_, {}); }
 
-    /// One call, on the host's clock, since that is where a library makes its connections.
+    /// Times one call with the host's clock, because a library makes its connections on the host.
     std::vector<Sample> time_first_call(ControlPlane& control, Progress& progress);
 
-    /// Several run at once, each in its own queue, and are launched in the same order everywhere.
+    /// The allreduces run at the same time, each on its own stream. Every process launches them in the same order.
     static LoopResult time_loop(std::span<CheckedAllreduce* const> allreduces, int iterations, ControlPlane& control,
                                 Progress& progress);
 

@@ -19,13 +19,13 @@
 namespace rollcall {
 namespace {
 
-/// This process's part in one partition.
+/// One partition of the ranks, with this process's communicator in it.
 struct CommGroup {
     diagnose::Partition partition;
     ProcessCommunicator* communicator = nullptr;
     std::unique_ptr<CheckedAllreduce> allreduce;
     CommunicatorRow row;
-    std::set<int> reported;  ///< in the lead: whose wrong data has been reported
+    std::set<int> reported;  ///< in process 0: the ranks whose wrong data has been reported
 
     bool has_right_members() const { return row.members == CommunicatorRow::right_members; }
 };
@@ -43,7 +43,7 @@ std::string display_name(const diagnose::Partition& partition, std::span<const C
         all.size() > longest ? fmt::format("{},{},...,{}", members[0], members[1], members.back()) : all);
 }
 
-/// Every process takes the same steps. Figures are the lead's until they are published.
+/// Every process takes the same steps. Only process 0 has the figures until `share_results` sends them.
 class CommgroupsRun final : public Test {
 public:
     explicit CommgroupsRun(RunContext& context)
@@ -102,7 +102,7 @@ private:
         return true;
     }
 
-    // All the buffers come first, so that what memory grows by afterwards is the library's.
+    // All buffers are allocated first, so that any later growth in memory is due to the library.
     bool allocate() {
         progress_.enter("measuring the free memory");
         const std::vector<Memory> memory = gather_joined(control_, communicator_set_.own_memory());
@@ -129,7 +129,7 @@ private:
 
     void create(CommGroup& group) {
         const bool is_world = &group == &groups_.front();
-        // MPI made its own as it started.
+        // MPI created its world communicator in MPI_Init, so there is nothing to time.
         if (is_world && !uses_nccl()) return group.communicator->connect();
         progress_.enter("waiting to create " + group.allreduce->name());
         const std::vector<Memory> before = communicator_set_.own_memory();
@@ -148,7 +148,7 @@ private:
         share_results({});
     }
 
-    // The members are asked only after the first call, or asking would be the call that connects them.
+    // The members are checked after the first call, or the check itself would make the connections.
     void verify(CommGroup& group) {
         const std::vector<Memory> before = communicator_set_.own_memory();
         was_resumed();
@@ -160,17 +160,17 @@ private:
         if (control_.is_process_0()) group.row.first_us = row_for(group, samples).time_us;
         forget_if_suspended(group.row.first_us);
 
-        std::vector<Finding> findings = diagnose::judge_members(group.partition, ask_for_members(group));
+        std::vector<Finding> findings = diagnose::judge_members(group.partition, check_membership(group));
         group.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
-        // Among the wrong members the sum is bound to be wrong.
+        // With the wrong members the sum is always wrong, so it is not reported.
         if (control_.is_process_0() && findings.empty())
             findings = judge_data(group, samples, "the first call", {.checks = 1});
         share_results(findings);
         watch_for_wrong_data();
     }
 
-    /// In the lead, those who heard anything but their own group.
-    std::vector<diagnose::MembershipError> ask_for_members(CommGroup& group) {
+    /// In process 0, returns an error for each rank whose communicator does not have the expected members.
+    std::vector<diagnose::MembershipError> check_membership(CommGroup& group) {
         progress_.enter("checking the members of " + group.allreduce->name());
         const std::uint64_t seed = context_.options.measure.seed;
         std::vector<std::uint64_t> tags;
@@ -211,7 +211,7 @@ private:
 
     void time_alone(CommGroup& group) {
         if (!group.has_right_members()) return;
-        progress_.enter("lining up " + group.allreduce->name());
+        progress_.enter("preparing to synchronize the streams of " + group.allreduce->name());
         group.communicator->prepare_alignment();
         const std::vector<Sample> samples = time_loop({group.allreduce.get()}).front();
         Row row;
@@ -257,7 +257,7 @@ private:
         progress_.set_wrong_data_source(nullptr);
     }
 
-    /// For each trial: in the lead, every rank's sample.
+    /// In process 0, returns every rank's sample for each allreduce.
     std::vector<std::vector<Sample>> time_loop(const std::vector<CheckedAllreduce*>& allreduces) {
         auto [samples, includes_suspension] =
             CheckedAllreduce::time_loop(allreduces, context_.options.measure.iterations, control_, progress_);
@@ -273,7 +273,7 @@ private:
         context_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
     }
 
-    /// For what happens only once, and so cannot be timed again.
+    /// Discards the time of a step that cannot be repeated, if the job was suspended during it.
     void forget_if_suspended(double& time_us) {
         if (any_process(control_, was_resumed())) time_us = -1;
     }
@@ -287,7 +287,7 @@ private:
         return row;
     }
 
-    /// Adds to the circle's count of wrong elements. A fault that lasts is reported once.
+    /// Adds to the group's count of wrong elements. A fault that persists is reported only once.
     std::vector<Finding> judge_data(CommGroup& group, const std::vector<Sample>& samples, std::string_view when,
                                     const CallOrder& order) const {
         const Row row = row_for(group, samples);
@@ -305,11 +305,11 @@ private:
             row, mismatches, group.partition.ranks,
             {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
         for (Finding& finding : findings)
-            finding.text = fmt::format("in {} ({}), {}", group.row.name, when, finding.text);
+            finding.text = fmt::format("communicator {} ({}): {}", group.row.name, when, finding.text);
         return findings;
     }
 
-    /// In the lead, the most for any rank.
+    /// In process 0, returns the largest growth of any rank.
     std::int64_t growth_since(const std::vector<Memory>& before) {
         std::uint64_t most = 0;
         for (const std::uint64_t other : gather(control_, largest_growth(before, communicator_set_.own_memory())))
@@ -317,7 +317,7 @@ private:
         return static_cast<std::int64_t>(most);
     }
 
-    /// So that a hang does not hide wrong data that was found before it.
+    /// Lets the watchdog ask for wrong data, so that a hang does not hide wrong data that was found before it.
     void watch_for_wrong_data() {
         std::vector<const Communicator*> communicators;
         for (const CommGroup& group : groups_) {
@@ -333,7 +333,8 @@ private:
         });
     }
 
-    /// Gives every process the lead's rows and `findings`, and records them. Returns whether there were no findings.
+    /// Sends process 0's rows and `findings` to every process, and records them. Returns whether there were no
+    /// findings.
     bool share_results(const std::vector<Finding>& findings) {
         std::pair<std::vector<CommunicatorRow>, std::vector<Finding>> update{{}, findings};
         for (const CommGroup& group : groups_) update.first.push_back(group.row);
@@ -350,7 +351,8 @@ private:
     const CommgroupsOptions& own_;
     CommunicatorSet communicator_set_;
     std::vector<CommGroup> groups_;  ///< the world first
-    std::vector<int> answered_;      ///< for each of this process's ranks, the communicators that gave their members
+    std::vector<int>
+        answered_;  ///< for each of this process's ranks, how many communicators completed the membership check
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ struct CommgroupsOptions {
     diagnose::ParallelLayout layout{{{"dp", diagnose::Dimension::automatic}}};
     std::uint64_t bytes = 0;
     bool uses_fresh_ids = false;
-    std::optional<bool> connects_lazily;  ///< none leaves it to NCCL
+    std::optional<bool> connects_lazily;  ///< if unset, NCCL chooses
     std::optional<int> expect_communicators;
 };
 

@@ -40,45 +40,43 @@ std::string fault_in(const std::vector<int>& received, const std::vector<int>& m
                      const std::vector<Rank>& ranks) {
     std::vector<std::string> faults;
     if (const auto unexpected = ranks_only_in(received, members); !unexpected.empty())
-        faults.push_back("holds " + ranks_on_hosts(unexpected, ranks));
+        faults.push_back("includes " + ranks_on_hosts(unexpected, ranks));
     if (const auto missing = ranks_only_in(members, received); !missing.empty())
         faults.push_back("lacks " + ranks_on_hosts(missing, ranks));
     if (!faults.empty()) return list_of(faults);
-    return fmt::format("has them out of order from member {} on",
+    return fmt::format("has them out of order, starting at member {}",
                        std::ranges::mismatch(received, members).in1 - received.begin());
 }
 
-/// `reporters` are of one group, and all heard the same.
+/// `reporters` belong to one group, and all received the same members.
 Finding member_finding(const Partition& partition, const std::vector<int>& reporters,
                        const MembershipError& membership) {
     const std::string who = ranks_on_hosts(reporters, partition.ranks);
     if (membership.is_corrupt()) {
         const int rank = reporters.size() == 1 ? reporters[0] : -1;
         return {Verdict::corrupt, rank, rank < 0 ? "" : partition.ranks[rank].host,
-                fmt::format("in {}, {} received wrong data in the allgather of the members' numbers.", partition.name,
-                            who)};
+                fmt::format("{} received wrong data in communicator {}. Run fabric_test on the same hosts to find the "
+                            "source. The data was that of the allgather that checks the members.",
+                            who, partition.name)};
     }
-    // Whether the library went wrong at the stranger or at its hosts cannot be told.
+    // No rank is blamed: the library may have failed on the unexpected member or on the ranks that report it.
     return {Verdict::error, -1, "",
-            fmt::format(
-                "in {}, the communicator of {} has the wrong members. It should be {}, but {}. Nothing more ran in {}.",
-                partition.name, who, numbered_ranks(members_of(reporters[0], partition)), membership.fault,
-                partition.name)};
+            fmt::format("communicator {} of {} has the wrong members, so no more calls ran in it. Try another version "
+                        "of NCCL or MPI, or --create ids on GPUs. It should be {}, but {}.",
+                        partition.name, who, numbered_ranks(members_of(reporters[0], partition)), membership.fault)};
 }
 
-/// When all ranks are alike, none of them is at fault.
-Finding count_error(const std::vector<int>& numbers, const std::vector<Rank>& ranks, std::string_view asked,
-                    std::string_view done) {
-    if (numbers.size() == ranks.size())
-        return {Verdict::error, -1, "", fmt::format("{}, but every rank {}", asked, done)};
+/// If the error applies to every rank, the finding blames none.
+Finding count_error(const std::vector<int>& numbers, const std::vector<Rank>& ranks, std::string_view problem) {
+    if (numbers.size() == ranks.size()) return {Verdict::error, -1, "", fmt::format("every rank {}", problem)};
     const std::vector<std::string> hosts = hosts_holding(numbers, ranks);
     return {Verdict::error, numbers.size() == 1 ? numbers[0] : -1, hosts.size() == 1 ? hosts[0] : "",
-            fmt::format("{}, but {} {}", asked, ranks_on_hosts(numbers, ranks), done)};
+            fmt::format("{} {}", ranks_on_hosts(numbers, ranks), problem)};
 }
 
 void judge_connections(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,
                        bool must_be_lazy, CountOutcome& outcome) {
-    if (per_rank.size() == 1) return;  // it has nobody to connect to
+    if (per_rank.size() == 1) return;  // a single rank makes no connections
     std::vector<int> eager;
     for (int rank = 0; rank < std::ssize(per_rank); ++rank) {
         if (per_rank[rank].connected_eagerly) eager.push_back(rank);
@@ -88,20 +86,21 @@ void judge_connections(const std::vector<CommunicatorCount>& per_rank, const std
                                               : eager.size() == per_rank.size() ? "eager"
                                                                                 : "mixed");
     } else if (must_be_lazy) {
-        outcome.findings.push_back(
-            {Verdict::incomplete, -1, "",
-             "NCCL's log could not be read, so whether it followed --connect lazy cannot be told."});
+        outcome.findings.push_back({Verdict::incomplete, -1, "",
+                                    "NCCL's log could not be read, so --connect lazy could not be confirmed. Check "
+                                    "that /proc is mounted, or leave the flag out."});
     }
     if (!must_be_lazy || eager.empty()) return;
-    outcome.findings.push_back(count_error(eager, ranks, "--connect is lazy",
-                                           "connected at creation. NCCL waits for the first call only from 2.22, and "
-                                           "with its cuMem allocator: check NCCL_CUMEM_ENABLE and the driver."));
+    outcome.findings.push_back(
+        count_error(eager, ranks,
+                    "connected at creation, although --connect is lazy. Check NCCL_CUMEM_ENABLE and the driver. Lazy "
+                    "connection needs NCCL 2.22 or later, with its cuMem allocator."));
 }
 
 }  // namespace
 
 std::uint64_t tag_of(int rank, std::uint64_t seed) {
-    // Never 0, and another for each rank.
+    // The generator's seed must not be 0, and must differ for each rank.
     std::minstd_rand checksum((seed % std::minstd_rand::max() + rank) % std::minstd_rand::max() + 1);
     checksum.discard(2);
     return std::uint64_t{checksum()} << checksum_shift | static_cast<std::uint32_t>(rank);
@@ -136,7 +135,7 @@ std::vector<Finding> judge_members(const Partition& partition, const std::vector
         const MembershipError* membership = nullptr;
         std::vector<int> ranks;
     };
-    // Wording one takes a pass over all ranks, so only those that are kept are worded: the garbled first.
+    // Writing a finding takes a pass over all ranks, so only the reported ones are written. Corrupt tags sort first.
     std::map<std::tuple<bool, int, std::uint64_t>, Reporters> reporters_of;
     for (const MembershipError& membership : errors) {
         Reporters& alike =
@@ -152,7 +151,7 @@ std::vector<Finding> judge_members(const Partition& partition, const std::vector
     if (findings.size() == reporters_of.size()) return findings;
     const std::string rest = count_of(reporters_of.size() - findings.size(), "more communicator");
     findings.push_back(
-        {Verdict::error, -1, "", fmt::format("in {}, {} failed the check of members.", partition.name, rest)});
+        {Verdict::error, -1, "", fmt::format("{} of {} failed the membership check too.", rest, partition.name)});
     return findings;
 }
 
@@ -166,8 +165,11 @@ CountOutcome judge_counts(const std::vector<CommunicatorCount>& per_rank, const 
     for (const auto& [count, numbers] : holders) {
         counts.push_back(fmt::format("{} on {}", count, holders.size() == 1 ? "every rank" : numbered_ranks(numbers)));
         if (!expected || count == *expected) continue;
-        outcome.findings.push_back(count_error(numbers, ranks, fmt::format("--expect-communicators is {}", *expected),
-                                               fmt::format("created {}, the world's included.", count)));
+        outcome.findings.push_back(
+            count_error(numbers, ranks,
+                        fmt::format("created {} (including the world), but --expect-communicators is {}. Check the "
+                                    "layout and that flag, and look for a plugin that creates communicators.",
+                                    count_of(count, "communicator"), *expected)));
     }
     outcome.facts.emplace_back("count", fmt::format("{}", fmt::join(counts, "; ")));
     outcome.facts.emplace_back("counted_from", std::ranges::all_of(per_rank, &CommunicatorCount::is_from_log)

@@ -4,19 +4,19 @@
 
 #include "programs/commgroups/parallel_layout.hpp"
 
-// Whether each rank's communicators hold whom they should, and are as many as they should be.
+// Checks that each rank's communicators have the right members, and that it has the right number of them.
 
 namespace rollcall::diagnose {
 
-/// What a rank says through a communicator: its number, sealed, so that a damaged word is not taken for another rank.
+/// The value that a rank sends in the membership check: its number and a checksum, so that corruption is detected.
 std::uint64_t tag_of(int rank, std::uint64_t seed);
 
-/// What was wrong with those whom a rank heard through its communicator. Each rank words its own, since all ranks'
-/// lists would grow with the square of the job.
+/// How the members of one rank's communicator differ from the expected ones. Each rank writes its own description,
+/// because sending every rank's list of members would take space quadratic in the job's size.
 struct MembershipError {
     int rank = 0;
-    std::uint64_t digest = 0;  ///< the same for all who heard the same
-    std::string fault;         ///< `lacks rank 5 on node02`; empty when a badge was damaged
+    std::uint64_t digest = 0;  ///< equal for ranks that received the same members
+    std::string fault;         ///< `lacks rank 5 on node02`; empty if a tag was corrupt
 
     bool is_corrupt() const { return fault.empty(); }
 
@@ -30,17 +30,17 @@ struct MembershipError {
 /// The ranks of `rank`'s group, in order.
 std::vector<int> members_of(int rank, const Partition& partition);
 
-/// Nothing when the badges are those of the rank's fellows.
+/// Returns nothing if `tags` are those of the rank's group, in order.
 std::optional<MembershipError> check_members(int rank, const Partition& partition,
                                              const std::vector<std::uint64_t>& tags, std::uint64_t seed);
 
-/// CORRUPT for a garbled badge, and ERROR for wrong members.
+/// CORRUPT for a corrupt tag, and ERROR for wrong members.
 std::vector<Finding> judge_members(const Partition& partition, const std::vector<MembershipError>& errors);
 
-/// What became of one rank's communicators.
+/// How many communicators one rank created, and when they connected.
 struct CommunicatorCount {
     int created = 0;
-    bool is_from_log = false;  ///< NCCL's; otherwise the count is of those that answered
+    bool is_from_log = false;  ///< counted in NCCL's log, and not in the membership check
     bool connected_eagerly = false;
 
     static void fields(auto& self, auto&& visit) {
@@ -55,7 +55,7 @@ struct CountOutcome {
     std::vector<Finding> findings;
 };
 
-/// `per_rank` is by rank. ERROR for those that created another number than `expected`, or that could not be lazy.
+/// ERROR for ranks that did not create `expected` communicators, or that connected eagerly although `must_be_lazy`.
 CountOutcome judge_counts(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,
                           std::optional<int> expected, bool must_be_lazy);
 

@@ -16,7 +16,7 @@ namespace {
 constexpr const char* world_name = "world";
 constexpr std::size_t longest_layout_name = 32;
 
-/// Trimmed, and with the empty ones.
+/// The terms are trimmed, and empty ones are kept.
 std::vector<std::string_view> terms_of(std::string_view text, char separator) {
     std::vector<std::string_view> terms;
     for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
@@ -127,7 +127,7 @@ LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ra
     std::vector<Dimension> dimensions = layout.dimensions;
     const auto automatic = std::ranges::find_if(dimensions, is_automatic);
     const bool has_automatic = automatic != dimensions.end();
-    // In a double, the product cannot wrap round to the job's size.
+    // The product is a double, because an integer could overflow to the job's size.
     double needed = 1;
     int rest = static_cast<int>(ranks.size());
     for (const Dimension& each : dimensions) {
@@ -139,12 +139,11 @@ LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ra
         std::set<std::string> hosts;
         for (const Rank& rank : ranks) hosts.insert(rank.host);
         return {
-            .findings = {
-                {Verdict::error, -1, "",
-                 fmt::format("--layout {} needs {}{:.15g} rank{}, but the job has {}, on {}. Check what the launcher "
-                             "starts, or change the layout.",
-                             format_dimensions(dimensions), has_automatic ? "a multiple of " : "", needed,
-                             needed == 1 ? "" : "s", ranks.size(), list_of({hosts.begin(), hosts.end()}))}}};
+            .findings = {{Verdict::error, -1, "",
+                          fmt::format("--layout {} needs {}{:.15g} rank{}, but the job has {}, on {}. Check the "
+                                      "launcher's counts of hosts and GPUs, or change the layout.",
+                                      format_dimensions(dimensions), has_automatic ? "a multiple of " : "", needed,
+                                      needed == 1 ? "" : "s", ranks.size(), list_of({hosts.begin(), hosts.end()}))}}};
     }
     if (has_automatic) automatic->size = rest;
 

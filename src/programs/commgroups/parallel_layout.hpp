@@ -33,10 +33,10 @@ struct ParallelLayout {
 std::vector<Dimension> parse_dimensions(std::string_view text);
 /// Reads `NAME=dim+dim`.
 CombinedGroup parse_combined_group(std::string_view text);
-/// Each name must be used once, and a group's must be those of dimensions.
+/// Names must be unique, and a combined group may span only the layout's dimensions.
 void validate_layout(const ParallelLayout& layout);
 
-// As they are read.
+// These write the syntax that the parsers read.
 std::string format_dimensions(const std::vector<Dimension>& dimensions);
 std::string format_combined_groups(const std::vector<CombinedGroup>& groups);
 
@@ -44,18 +44,18 @@ std::string format_combined_groups(const std::vector<CombinedGroup>& groups);
 struct Partition {
     std::string name;
     std::string dimensions;   ///< `tp+pp`; empty for the world
-    int members = 1;          ///< of each group
-    std::vector<Rank> ranks;  ///< each with its group, which are numbered from 0
+    int members = 1;          ///< the number of ranks in each group
+    std::vector<Rank> ranks;  ///< each has its `group` set; groups are numbered from 0
 };
 
 struct LayoutPlan {
-    std::string layout;                 ///< with `auto` worked out
+    std::string layout;                 ///< with `auto` replaced by its size
     std::vector<Partition> partitions;  ///< the world, the dimensions, then the combined groups; none after a finding
     std::vector<std::string> notes;
     std::vector<Finding> findings;
 };
 
-/// ERROR unless the dimensions multiply to the number of ranks. What has one rank in each group gets no partition.
+/// ERROR unless the dimensions multiply to the number of ranks. A dimension or group of size 1 gets no partition.
 LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ranks);
 
 }  // namespace rollcall::diagnose

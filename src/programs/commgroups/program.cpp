@@ -19,7 +19,7 @@ constexpr Flag commgroups_flags[] = {
      [](TestOptions& o, const std::string& text) {
          commgroups(o).layout.groups.push_back(diagnose::parse_combined_group(text));
      }},
-    {"Communicators", "--create", "split|ids", "Split the world's, or on GPUs use fresh unique ids [split]",
+    {"Communicators", "--create", "split|ids", "Split the world communicator, or on GPUs use new unique\nids [split]",
      [](TestOptions& o, const std::string& text) {
          commgroups(o).uses_fresh_ids = one_of<bool>(text, {"split", "ids"});
      }},
@@ -28,12 +28,14 @@ constexpr Flag commgroups_flags[] = {
      [](TestOptions& o, const std::string& text) {
          commgroups(o).connects_lazily = one_of<bool>(text, {"eager", "lazy"});
      }},
-    {"Communicators", "--expect-communicators", "N", "ERROR unless each rank created this many, the world's\nincluded",
+    {"Communicators", "--expect-communicators", "N",
+     "ERROR unless each rank created this many, including the\nworld communicator",
      [](TestOptions& o, const std::string& text) { commgroups(o).expect_communicators = whole_number(text, 1); }},
-    {"Calls", "--size", "SIZE", "Of the allreduce in each group [8M]",
+    {"Calls", "--size", "SIZE", "Size of the allreduce in each group [8M]",
      [](TestOptions& o, const std::string& text) {
          commgroups(o).bytes = parse_bytes(text);
-         if (commgroups(o).bytes < sizeof(float)) throw UsageError("that holds no float. Give 4 bytes or more.");
+         if (commgroups(o).bytes < sizeof(float))
+             throw UsageError("the size is smaller than one float. Give 4 bytes or more.");
      }},
     {"Calls", "-n,--iters", "N", "Timed calls in each group, alone and again all at once [20]",
      [](TestOptions& o, const std::string& text) { o.measure.iterations = whole_number(text, 1); }},

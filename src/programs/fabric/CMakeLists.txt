@@ -1,1 +1,2 @@
+add_subdirectory(search)
 rollcall_folder(programs/fabric PUBLIC rollcall_programs_fabric_search rollcall_runner PRIVATE rollcall_vendors)

@@ -8,6 +8,7 @@
 #include "programs/fabric/options.hpp"
 #include "programs/fabric/program.hpp"
 #include "programs/fabric/step.hpp"
+#include "programs/fabric/worker.hpp"
 #include "runner/values.hpp"
 
 namespace rollcall {
@@ -68,7 +69,9 @@ Program fabric_program() {
                     .make_test = make_fabric_run,
                     .before_store = write_host_lists,
                     .survives_broken_hosts = true,
-                    .gpu_survey_timeouts = extra_start_timeouts + 1};
+                    .gpu_survey_timeouts = extra_start_timeouts + 1,
+                    .worker_flag = worker_flag,
+                    .run_worker = serve_as_worker};
     const auto add_common_flag = [&](const char* name) -> Flag& { return program.flags.emplace_back(test_flag(name)); };
     add_common_flag("--seed").group = "Experiments";
     add_common_flag("--start-timeout").help = "HUNG unless all processes start within this time [600]";

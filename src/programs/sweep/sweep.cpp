@@ -48,22 +48,28 @@ bool Sweep::make_plan() {
 void Sweep::run_plan() {
     communicator_ = communicator_set_.open(context_.ranks(), plan_.method);
     if (communicator_ != nullptr) {
-        memory_ = communicator_set_.own_memory();
-        context_.progress.enter("creating the communicator");
-        communicator_->connect();
-        communicator_->prepare_alignment();
-        record_memory_growth(&MemoryUse::init_bytes);
-        if (communicator_set_.transport() != nullptr)
-            communicator_set_.transport()->review(TransportMonitor::Stage::connected);
-        const auto [count, capacity] = fit_sizes();
-        const std::span<const std::uint64_t> sizes = std::span(plan_.range.sizes).first(count);
-        const bool completed = measure_all(sizes, capacity);
-        if (context_.control.is_process_0()) judge(completed && sizes.size() == plan_.range.sizes.size());
+        connect();
+        const auto [fitting_sizes, capacity] = fit_sizes();
+        const bool completed = measure_sizes(std::span(plan_.range.sizes).first(fitting_sizes), capacity);
+        if (context_.control.is_process_0()) judge_speed(completed && fitting_sizes == plan_.range.sizes.size());
         context_.share_record();
-        context_.progress.enter("closing the communicator");
-        communicator_->disconnect();
+        disconnect();
     }
     communicator_set_.release();
+}
+
+void Sweep::connect() {
+    memory_ = communicator_set_.own_memory();
+    context_.progress.enter("creating the communicator");
+    communicator_->connect();
+    communicator_->prepare_alignment();
+    record_memory_growth(&MemoryUse::init_bytes);
+    if (auto* const transport = communicator_set_.transport()) transport->review(TransportMonitor::Stage::connected);
+}
+
+void Sweep::disconnect() {
+    context_.progress.enter("closing the communicator");
+    communicator_->disconnect();
 }
 
 void Sweep::record_memory_growth(std::uint64_t MemoryUse::*stage) {
@@ -85,7 +91,7 @@ std::pair<std::size_t, BufferBytes> Sweep::fit_sizes() {
     return broadcast(context_.control, std::pair(fit.sizes, fit.capacity));
 }
 
-bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
+bool Sweep::measure_sizes(std::span<const std::uint64_t> sizes, const BufferBytes& capacity) {
     if (sizes.empty()) return true;
     context_.progress.enter("allocating buffers");
     RowRunner row_runner(context_.control, communicator_set_.team(), context_.progress, *communicator_, plan_,
@@ -95,9 +101,8 @@ bool Sweep::measure_all(std::span<const std::uint64_t> sizes, const BufferBytes&
     context_.share_record();
     context_.recorder.begin();
 
-    const bool completed = SweepLoop(context_.control, row_runner, context_.recorder, communicator_set_.transport(),
-                                     plan_, context_.options, context_.ranks(), relaunch())
-                               .run(sizes);
+    SweepLoop loop(context_, row_runner, communicator_set_.transport(), plan_, relaunch());
+    const bool completed = loop.run(sizes);
     record_memory_growth(&MemoryUse::collective_bytes);
     return completed;
 }
@@ -117,23 +122,22 @@ void Sweep::register_buffers(RowRunner& row_runner) {
     context_.recorder.add(
         {},
         {{Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
-          fmt::format(
-              "NCCL declined to register the buffers on {}, so -R {} was not tested. The hardware may lack it. Check "
-              "NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE, or leave the flag out.",
-              list_of({hosts.begin(), hosts.end()}), plan_.method.registration)}});
+          fmt::format("{}: NCCL declined to register the buffers, so -R {} was not tested. Check NCCL_LOCAL_REGISTER, "
+                      "NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE. If the hardware does not support it, leave the flag out.",
+                      list_of({hosts.begin(), hosts.end()}), plan_.method.registration)}});
 }
 
-void Sweep::judge(bool largest_ran) {
+void Sweep::judge_speed(bool largest_ran) {
     const RunRecord record = context_.recorder.record();
     std::vector<Finding> findings =
         judge_limits(record.run, record.rows, largest_ran, context_.shares_a_gpu(context_.ranks()), context_.ranks());
-    const Baseline::Judgement against_baseline = baseline_.judge(record);
+    const Baseline::Judgement against_baseline = baseline_.judge(record, findings);
     std::ranges::copy(against_baseline.findings, std::back_inserter(findings));
     context_.recorder.edit(
         [&](RunRecord& own) { std::ranges::copy(against_baseline.facts, std::back_inserter(own.facts)); });
     for (Finding& finding : findings) {
         if (finding.kind == Verdict::slow && !context_.rank_map.slow_hint.empty())
-            finding.text += " Note that " + context_.rank_map.slow_hint;
+            finding.text += " A possible cause, on " + context_.rank_map.slow_hint;
     }
     context_.recorder.add({slow_groups_note(record.rows, context_.ranks()),
                            bimodal_times_note(record.rows, context_.ranks(), plan_.method.skipped_iterations)},
@@ -142,7 +146,7 @@ void Sweep::judge(bool largest_ran) {
 
 std::vector<std::string> Sweep::relaunch() const {
     std::vector<std::string> words = context_.relaunch();
-    // A diagnostic does not take the flags that repeat a row.
+    // A diagnostic does not accept the flags that repeat a row, so the command names the collective's own program.
     if (!words.empty() && context_.invocation.program.test != collective_.name)
         words.back() = std::filesystem::path(words.back()).replace_filename(fmt::format("{}_test", collective_.name));
     return words;

@@ -5,7 +5,8 @@
 
 namespace rollcall {
 
-/// Takes a collective through its sizes, from dealt ranks to a judged record. Every process takes the same steps.
+/// The test of one collective: it times and verifies each size, then judges the rows. Every process takes the same
+/// steps.
 class Sweep final : public Test {
 public:
     Sweep(RunContext& context, const Collective& collective)
@@ -14,28 +15,30 @@ public:
     void read_files() override;
     void run() override;
 
-    // The halves of `run`, for a diagnostic with work to do between them.
-    /// Returns whether there is anything to carry out.
+    // `run` is these two steps. A diagnostic may do work of its own between them.
+    /// Returns whether there is anything to run.
     bool make_plan();
     void run_plan();
 
 private:
-    /// How many of the plan's sizes fit, and the buffers for them.
+    void connect();
+    /// Returns how many of the plan's sizes fit in memory, and the buffer sizes that they need.
     std::pair<std::size_t, BufferBytes> fit_sizes();
-    /// Returns false if the transport ended it early.
-    bool measure_all(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
+    /// Returns false if `--require-transport` ended the run early.
+    bool measure_sizes(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
     void register_buffers(RowRunner& row_runner);
     void record_memory_growth(std::uint64_t MemoryUse::*stage);
-    void judge(bool largest_ran);
+    void judge_speed(bool largest_ran);
+    void disconnect();
     std::vector<std::string> relaunch() const;
 
     RunContext& context_;
     const Collective& collective_;
-    Baseline baseline_;  ///< in the lead only
+    Baseline baseline_;  ///< in process 0 only
     Plan plan_;
     CommunicatorSet communicator_set_;
     ProcessCommunicator* communicator_ = nullptr;
-    std::vector<Memory> memory_;  ///< of this process's ranks, when a stage last ended
+    std::vector<Memory> memory_;  ///< the memory of this process's ranks at the end of the previous stage
 };
 
 }  // namespace rollcall

@@ -17,17 +17,17 @@
 namespace rollcall {
 namespace {
 
-/// A fault that recurs for hours must not fill the memory. The rows go on counting it.
+/// A fault that recurs for hours must not fill the memory. The rows still count its wrong elements.
 constexpr int max_findings_per_rank = 16;
 
-/// One line on a terminal, written over and over.
+/// A status line on a terminal that is overwritten in place.
 class ProgressLine {
 public:
     ProgressLine(const OutputQueue& output, bool is_process_0)
         : output_(output), is_shown_(is_process_0 && isatty(STDERR_FILENO) == 1) {}
 
     void show(const std::string& text) {
-        // While the terminal is stopped, only the clearing of the line is worth queuing.
+        // While the terminal is stopped, updates are dropped, and only the clearing of the line is queued.
         if (!is_shown_ || text == text_ || (!text.empty() && !output_.is_empty())) return;
         output_.print_error(fmt::format("\r{:{}}\r", text, text_.size()));
         text_ = text;
@@ -44,7 +44,10 @@ private:
 bool SweepLoop::run(std::span<const std::uint64_t> sizes) {
     const bool completed = plan_.method.is_soak() ? run_soak(sizes) : run_cycles(sizes);
     if (completed && transport_ != nullptr) transport_->review(TransportMonitor::Stage::every_point_ran);
-    if (!completed) recorder_.add({}, {{Verdict::incomplete, -1, "", "--require-transport ended the run early."}});
+    if (!completed)
+        recorder_.add({}, {{Verdict::incomplete, -1, "",
+                            "--require-transport ended the run early, so some sizes were not tested. Fix the "
+                            "transport, and run the test again."}});
     return completed;
 }
 
@@ -61,7 +64,8 @@ bool SweepLoop::run_cycles(std::span<const std::uint64_t> sizes) {
                 }
                 if (cycles != Method::endless || broadcast(control_, recorder_.has_reader())) continue;
                 recorder_.add({}, {{Verdict::incomplete, -1, "",
-                                    "the endless cycles (-N 0) ended because the output has no reader."}});
+                                    "the endless cycles (-N 0) ended because the output has no reader. Send the output "
+                                    "to a file, or give -N a count."}});
                 return true;
             }
         }
@@ -69,7 +73,7 @@ bool SweepLoop::run_cycles(std::span<const std::uint64_t> sizes) {
     return true;
 }
 
-// The lead's clock decides. Every point runs at least once, however short the duration.
+// Process 0's clock decides when the soak ends. Every point runs at least once, however short the duration.
 bool SweepLoop::run_soak(std::span<const std::uint64_t> sizes) {
     const Method& method = plan_.method;
     const std::uint64_t series = sizes.size() * plan_.roots.size();
@@ -99,7 +103,7 @@ bool SweepLoop::run_soak(std::span<const std::uint64_t> sizes) {
     }
 }
 
-// New connections grow rare as a run goes on, and so do the reviews: after 1, 2, 4, 8... points.
+// NCCL makes most of its connections early, so the log is read after 1, 2, 4, 8... points, and after the first cycle.
 bool SweepLoop::check_transport(bool every_point_ran) {
     const bool has_just_finished_cycle = every_point_ran && !std::exchange(had_every_point_run_, true);
     const bool is_due = std::has_single_bit(points_begun_++) || has_just_finished_cycle;
@@ -108,14 +112,14 @@ bool SweepLoop::check_transport(bool every_point_ran) {
            transport_->review(every_point_ran ? Stage::every_point_ran : Stage::some_points_ran);
 }
 
-// Each placement is kept as soon as it is measured, and by the heirs too before it is printed.
+// The standbys get each row before it is printed, so that no printed row is lost with process 0.
 bool SweepLoop::measure(const Point& point) {
     std::string remarks;
     bool has_found = false;
     for (const bool in_place : plan_.in_place) {
         std::pair<Row, std::vector<Finding>> result;
         if (const auto measurement = row_runner_.measure(point, in_place)) {
-            result = {measurement->row, judge(*measurement, point)};
+            result = {measurement->row, judge_wrong_data(*measurement, point)};
             if (measurement->includes_suspension && !std::exchange(has_reported_suspension_, true))
                 result.second.push_back(suspended_too_often(describe(result.first)));
             recorder_.add_row(result.first, result.second);
@@ -131,7 +135,7 @@ bool SweepLoop::measure(const Point& point) {
     return has_found;
 }
 
-std::vector<Finding> SweepLoop::judge(const Measurement& measurement, const Point& point) {
+std::vector<Finding> SweepLoop::judge_wrong_data(const Measurement& measurement, const Point& point) {
     if (measurement.mismatches.empty()) return {};
     std::vector<std::string> words = relaunch_;
     const BackendKind backend = ranks_.front().device < 0 ? BackendKind::mpi : BackendKind::nccl;

@@ -3,40 +3,39 @@
 #include <map>
 
 #include "measure/row_runner.hpp"
-#include "runner/recorder.hpp"
+#include "runner/run_context.hpp"
 #include "runner/transport_monitor.hpp"
 
 namespace rollcall {
 
-/// Takes a plan's points through the meter and into the record: in cycles, or round and round for a soak's duration.
-/// Every process takes the same steps.
+/// Measures and records each point of a plan, for a number of cycles or for a soak's duration. Every process takes the
+/// same steps.
 class SweepLoop {
 public:
-    /// `relaunch` is the command that starts this job again, up to the program's flags. Only the lead needs it.
+    /// `relaunch` is the command that starts this job again, without the program's flags. Only process 0 needs it.
     /// `transport` is null in host memory.
-    SweepLoop(ControlPlane& control, RowRunner& row_runner, Recorder& recorder, TransportMonitor* transport,
-              const Plan& plan, const TestOptions& options, const std::vector<Rank>& ranks,
+    SweepLoop(RunContext& context, RowRunner& row_runner, TransportMonitor* transport, const Plan& plan,
               std::vector<std::string> relaunch)
-        : control_(control),
+        : control_(context.control),
           row_runner_(row_runner),
-          recorder_(recorder),
+          recorder_(context.recorder),
           transport_(transport),
           plan_(plan),
-          options_(options),
-          ranks_(ranks),
+          options_(context.options),
+          ranks_(context.ranks()),
           relaunch_(std::move(relaunch)) {}
 
-    /// Returns false if the transport ended it early.
+    /// Returns false if `--require-transport` ended the run early.
     bool run(std::span<const std::uint64_t> sizes);
 
 private:
     bool run_cycles(std::span<const std::uint64_t> sizes);
     bool run_soak(std::span<const std::uint64_t> sizes);
-    /// Before each point. Returns whether to go on.
+    /// Called before each point. Returns false if `--require-transport` is not met.
     bool check_transport(bool every_point_ran);
-    /// Returns whether it added a finding.
+    /// Measures the point in each placement, and records the rows. Returns whether it added a finding.
     bool measure(const Point& point);
-    std::vector<Finding> judge(const Measurement& measurement, const Point& point);
+    std::vector<Finding> judge_wrong_data(const Measurement& measurement, const Point& point);
 
     ControlPlane& control_;
     RowRunner& row_runner_;

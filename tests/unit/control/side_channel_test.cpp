@@ -55,7 +55,7 @@ int answered(net::Loop& loop, int count, std::uint16_t port, Kind kind, const st
     return answers;
 }
 
-TEST(SideChannel, CarriesAJobOverATreeOfThreeLevelsInAnyOrderOfArrival) {
+TEST(SideChannel, CarriesBarrierGatherAndBroadcastOverATreeOfThreeLevelsInAnyOrderOfArrival) {
     constexpr int processes = SideChannel::fan_out + 4;
     std::vector<End> ends(processes);
     const std::uint16_t port = ends[0].open(0, processes);
@@ -80,7 +80,7 @@ TEST(SideChannel, CarriesAJobOverATreeOfThreeLevelsInAnyOrderOfArrival) {
     for (auto& each : received) EXPECT_EQ(each.get(), expected);
 }
 
-TEST(SideChannel, TurnsAwayAnotherJobAnotherSizeAndASecondClaimant) {
+TEST(SideChannel, RejectsAnotherJobAnotherSizeAndADuplicateProcessNumber) {
     End process_0;
     const std::uint16_t port = process_0.open(0, 3);
     const auto joins = [&](End&& end, int processes, const std::string& identity) {
@@ -96,7 +96,7 @@ TEST(SideChannel, TurnsAwayAnotherJobAnotherSizeAndASecondClaimant) {
     EXPECT_FALSE(joins(End(), 3, "job"));
 }
 
-TEST(SideChannel, DropsAFrameThatIsTooLongOrMakesNoSense) {
+TEST(SideChannel, DropsAFrameThatIsTooLongOrCannotBeDecoded) {
     End process_0;
     End other;
     const std::uint16_t port = process_0.open(0, 2);
@@ -109,14 +109,14 @@ TEST(SideChannel, DropsAFrameThatIsTooLongOrMakesNoSense) {
     EXPECT_TRUE(other.channel.join({loopback}, {port}, 30s));
 }
 
-TEST(SideChannel, Meets16384ProcessesAndCallsThemWithin1024Descriptors) {
+TEST(SideChannel, Joins16384ProcessesAndQueriesThemWithin1024Descriptors) {
     constexpr int processes = 16384;
     rlimit usual{};
     getrlimit(RLIMIT_NOFILE, &usual);
     const rlimit lowered{1024, usual.rlim_max};
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
 
-    // One loop plays all the others, and shares the limit.
+    // One loop stands for all the other processes, and shares the descriptor limit.
     End process_0;
     net::Loop others;
     const std::uint16_t process_0_port = process_0.open(0, processes);

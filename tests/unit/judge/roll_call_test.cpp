@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "core/fold_findings.hpp"
+
 namespace rollcall {
 namespace {
 
@@ -9,6 +11,8 @@ using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::SizeIs;
+using ::testing::StartsWith;
 
 /// A process with one rank on each of `hosts`, all overdue in the same call.
 RollCall stalled(const std::vector<std::string>& hosts) {
@@ -25,7 +29,7 @@ auto blames(Verdict kind, int rank, const std::string& host, const std::string& 
     return ElementsAre(FieldsAre(kind, rank, host, HasSubstr(text)));
 }
 
-TEST(RollCall, NamesOnlyWhoIsAbsentAndNotThoseWhoFailedWaiting) {
+TEST(RollCall, BlamesTheMissingRankAndNotTheRanksThatFailedWaitingForIt) {
     RollCall roll = stalled({"a", "b", "c"});
     roll.answers[2].status.failure = "remote error";
 
@@ -42,20 +46,46 @@ TEST(RollCall, BothSidesOfACutLinkNameTheSameHost) {
     minority.caller = 1;
     minority.answers[0].presence = minority.answers[3].presence = Presence::unreachable;
 
-    EXPECT_THAT(judge_roll_call(majority), blames(Verdict::hung, -1, "b", "b cannot be reached, with ranks 1-2 on b"));
-    EXPECT_THAT(judge_roll_call(minority), blames(Verdict::hung, -1, "b", "b is cut off"));
+    EXPECT_THAT(judge_roll_call(majority), blames(Verdict::hung, -1, "b", "ranks 1-2 on b are unreachable"));
+    EXPECT_THAT(judge_roll_call(minority), blames(Verdict::hung, -1, "b", "ranks 1-2 on b are cut off"));
+}
+
+TEST(RollCall, SeveralLostHostsHaveAFindingEachThatFoldIntoOne) {
+    RollCall roll = stalled({"a", "b", "b", "c", "c"});
+    for (int process = 1; process < 5; ++process) roll.answers[process].presence = Presence::gone;
+    const std::vector<Finding> findings = judge_roll_call(roll);
+    EXPECT_THAT(findings, ElementsAre(FieldsAre(Verdict::hung, -1, "b", StartsWith("every process on b is gone")),
+                                      FieldsAre(Verdict::hung, -1, "c", StartsWith("every process on c is gone"))));
+    EXPECT_THAT(fold_findings(findings), blames(Verdict::hung, -1, "", "every process on each of b and c is gone"));
+
+    roll.answers[1].presence = roll.answers[3].presence = Presence::present;
+    EXPECT_THAT(judge_roll_call(roll), SizeIs(2));
+    EXPECT_THAT(fold_findings(judge_roll_call(roll)),
+                blames(Verdict::hung, -1, "", "each of ranks 2,4 on b and c is gone"));
+}
+
+TEST(RollCall, AFindingSaysWhereTheLateRankIsAndWhereTheOthersAre) {
+    RollCall roll = stalled({"a", "b"});
+    roll.answers[0].status.position = {8, "waiting at the barrier before timing 16 B"};
+
+    EXPECT_THAT(
+        judge_roll_call(roll),
+        ElementsAre(FieldsAre(Verdict::hung, 1, "b",
+                              "rank 1 on b is behind the other ranks, and made no progress for 130 s while timing 8 B, "
+                              "iteration 3 of 20. Check the process with ps, and look in dmesg on its host. The "
+                              "furthest rank is already waiting at the barrier before timing 16 B.")));
 }
 
 TEST(RollCall, ACutBetweenOnlyTwoHostsBlamesNeither) {
     RollCall roll = stalled({"a", "b"});
     roll.answers[1].presence = Presence::unreachable;
 
-    EXPECT_THAT(judge_roll_call(roll), blames(Verdict::hung, -1, "", "cannot be told"));
+    EXPECT_THAT(judge_roll_call(roll), blames(Verdict::hung, -1, "", "cannot tell which is at fault"));
 }
 
-TEST(RollCall, NamesOneThatIsBehindButNotSeveralNorAllInOneCall) {
+TEST(RollCall, BlamesARankThatIsBehindOnlyIfItIsTheOnlyOne) {
     RollCall roll = stalled({"a", "b", "c"});
-    EXPECT_THAT(judge_roll_call(roll), blames(Verdict::hung, -1, "", "all are inside the same call"));
+    EXPECT_THAT(judge_roll_call(roll), blames(Verdict::hung, -1, "", "All ranks answer and are inside the same call"));
 
     roll.answers[2].status.position.iteration = 2;
     EXPECT_THAT(judge_roll_call(roll), blames(Verdict::hung, 2, "c", "rank 2 on c is behind"));
@@ -71,7 +101,7 @@ TEST(RollCall, AJobIsNotHungWhileAnyProcessHasTimeLeft) {
     EXPECT_THAT(judge_roll_call(roll), IsEmpty());
 }
 
-TEST(RollCall, AFailureOutranksItsEchoesAndASignal) {
+TEST(RollCall, AFailedCallIsReportedInsteadOfPeerFailuresAndSignals) {
     RollCall roll = stalled({"a", "b", "c"});
     roll.answers[0].status.signal = 15;
     EXPECT_THAT(judge_roll_call(roll), blames(Verdict::incomplete, -1, "", "signal 15"));
@@ -81,29 +111,30 @@ TEST(RollCall, AFailureOutranksItsEchoesAndASignal) {
     EXPECT_THAT(judge_roll_call(roll), blames(Verdict::error, 2, "c", "rank 2 on c: out of memory"));
 }
 
-TEST(RollCall, NamesAHostFromWhichNobodyCameOnlyIfTheNamesMatch) {
-    EXPECT_THAT(
-        judge_missing({2, 3}, {{"a.site", 2}}, {"a", "b"}, 5),
-        FieldsAre(Verdict::hung, -1, "b", HasSubstr("processes 2-3 did not arrive within 5 s. None came from b.")));
+TEST(RollCall, NamesAMissingHostOnlyIfTheLaunchersHostNamesMatch) {
+    EXPECT_THAT(judge_missing({2, 3}, {{"a.site", 2}}, {"a", "b"}, 5),
+                FieldsAre(Verdict::hung, -1, "b",
+                          ::testing::AllOf(StartsWith("processes 2-3 did not arrive within 5 s."),
+                                           HasSubstr("No process came from b."))));
     EXPECT_EQ(judge_missing({2}, {{"pod", 2}}, {"a", "b"}, 5).host, "");
 }
 
-/// Nobody is overdue.
+/// No process is overdue.
 RollCall coordinated(const std::vector<std::string>& hosts) {
     RollCall roll = stalled(hosts);
     for (Answer& answer : roll.answers) answer.status.idle_s = 0;
     return roll;
 }
 
-TEST(CoordinatedRollCall, LeavesTheLossOfOthersToTheLeadUnlessTheJobEndsAnyway) {
+TEST(CoordinatedRollCall, ReportsALostProcessOnlyIfTheJobEndsAnyway) {
     RollCall roll = coordinated({"a", "b", "c"});
     roll.answers[1].presence = Presence::unreachable;
     EXPECT_THAT(judge_coordinated_roll_call(roll), IsEmpty());
     roll.answers[2].status.signal = 15;
-    EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 1, "b", "cannot be reached"));
+    EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 1, "b", "rank 1 on b is unreachable"));
 }
 
-TEST(CoordinatedRollCall, EndsTheJobWhenTheLeadIsStuckOrGone) {
+TEST(CoordinatedRollCall, EndsTheJobWhenProcess0IsStuckOrGone) {
     RollCall roll = coordinated({"a", "b", "c"});
     roll.answers[0].status.idle_s = 130;
     EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "no progress"));
@@ -115,7 +146,7 @@ TEST(CoordinatedRollCall, EndsTheJobWhenTheLeadIsStuckOrGone) {
     EXPECT_TRUE(caller_lost_process_0(roll));
 }
 
-TEST(CoordinatedRollCall, ALeadThatReachesNobodyBlamesItselfWhoeverWasLostBefore) {
+TEST(CoordinatedRollCall, Process0BlamesItsOwnHostIfItReachesNoOther) {
     RollCall roll = coordinated({"a", "b", "c", "d"});
     roll.answers[1].presence = roll.answers[2].presence = Presence::unreachable;
     roll.answers[3] = {};

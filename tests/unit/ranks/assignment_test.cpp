@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "core/fold_findings.hpp"
 #include "core/text.hpp"
 #include "ranks/assignment.hpp"
 #include "ranks/backend_choice.hpp"
@@ -16,7 +17,7 @@ using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-/// A task that sees those GPUs of its host, and numbers them from 0.
+/// A process that sees these GPUs of its host, and numbers them from 0.
 ProcessInfo process_seeing(const std::string& host, std::initializer_list<int> gpus) {
     ProcessInfo made{.host = host};
     for (const int gpu : gpus)
@@ -37,7 +38,7 @@ auto is_error(const std::string& host, const std::string& text) {
     return ElementsAre(FieldsAre(Verdict::error, -1, host, HasSubstr(text)));
 }
 
-TEST(GpuAssignment, ALoneTaskTakesEveryGpuOfItsHost) {
+TEST(GpuAssignment, ASingleProcessTakesEveryGpuOfItsHost) {
     const RankAssignment assignment = assign_gpus({process_seeing("a", {0, 1}), process_seeing("b", {0, 1})}, {});
 
     EXPECT_THAT(describe_ranks(assignment), ElementsAre("0:0:GPU-a0", "0:1:GPU-a1", "1:0:GPU-b0", "1:1:GPU-b1"));
@@ -45,14 +46,14 @@ TEST(GpuAssignment, ALoneTaskTakesEveryGpuOfItsHost) {
     EXPECT_THAT(assignment.notes, IsEmpty());
 }
 
-TEST(GpuAssignment, GpusThatSeveralSeeGoOneEachAndTheRestAreNoted) {
+TEST(GpuAssignment, GpusThatSeveralProcessesSeeAreAssignedOneEachAndIdleOnesAreNoted) {
     const RankAssignment assignment = assign_gpus({process_seeing("a", {0, 1, 2}), process_seeing("a", {0, 1, 2})}, {});
 
     EXPECT_THAT(describe_ranks(assignment), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1"));
     EXPECT_THAT(assignment.notes, ElementsAre(HasSubstr("1 GPU left idle on a")));
 }
 
-TEST(GpuAssignment, GoesByUuidAndNotByDeviceNumber) {
+TEST(GpuAssignment, IdentifiesGpusByUuidAndNotByDeviceNumber) {
     EXPECT_THAT(describe_ranks(assign_gpus({process_seeing("a", {0}), process_seeing("a", {1})}, {})),
                 ElementsAre("0:0:GPU-a0", "1:0:GPU-a1"));
     EXPECT_THAT(describe_ranks(assign_gpus({process_seeing("a", {0, 1}), process_seeing("a", {1, 0})}, {})),
@@ -70,16 +71,24 @@ TEST(GpuAssignment, TheCountCanBeChosen) {
 
 TEST(GpuAssignment, TooFewGpusIsOneMessageForTheHost) {
     EXPECT_THAT(assign_gpus(std::vector(3, process_seeing("a", {0, 1})), {}).findings,
-                is_error("a", "a has 2 GPUs but runs 3 tasks"));
+                is_error("a", "a has 2 GPUs but runs 3 processes"));
     EXPECT_THAT(assign_gpus(std::vector(8, process_seeing("a", {0, 1})), {8}).findings,
                 is_error("a", "a has 2 GPUs but needs 64"));
     EXPECT_THAT(assign_gpus({process_seeing("a", {0}), process_seeing("a", {1, 2, 3})}, {2}).findings,
-                is_error("a", "task 0 on a needs 2 GPUs"));
+                is_error("a", "process 0 on a needs 2 GPUs"));
 }
 
-TEST(GpuAssignment, TwoTasksOnOneGpuAreRefusedUnlessTheyMayShare) {
+TEST(GpuAssignment, TheSameShortageOnSeveralHostsFoldsIntoOneFinding) {
+    const std::vector processes{process_seeing("a", {0, 1}), process_seeing("b", {0, 1})};
+
+    EXPECT_THAT(fold_findings(assign_gpus(processes, {4}).findings),
+                is_error("", "each of a and b has 2 GPUs but needs 4"));
+}
+
+TEST(GpuAssignment, TwoProcessesOnOneGpuAreRefusedUnlessTheyMayShare) {
     const std::vector processes(2, process_seeing("a", {0}));
-    EXPECT_THAT(assign_gpus(processes, {}).findings, AllOf(is_error("a", "tasks 0-1 on a"), is_error("a", "GPU-a0")));
+    EXPECT_THAT(assign_gpus(processes, {}).findings,
+                AllOf(is_error("a", "processes 0-1 on a"), is_error("a", "GPU-a0")));
 
     const RankAssignment shared = assign_gpus(std::vector(3, process_seeing("a", {0, 1})), {.share_gpus = true});
     EXPECT_THAT(describe_ranks(shared), ElementsAre("0:0:GPU-a0", "1:1:GPU-a1", "2:0:GPU-a0"));
@@ -100,7 +109,7 @@ TEST(GpuAssignment, AHostThatIsMissingAGpuMakesTheRunIncomplete) {
                 ElementsAre(FieldsAre(Verdict::incomplete, -1, "a", HasSubstr("Slurm gave it 8"))));
 }
 
-TEST(BackendChoice, OneSignOfAGpuAnywhereRulesOutHostMemory) {
+TEST(BackendChoice, EvidenceOfAGpuInAnyProcessRulesOutHostMemory) {
     std::vector processes{process_seeing("a", {}), process_seeing("b", {})};
     EXPECT_EQ(choose_backend(BackendKind::automatic, processes), BackendKind::mpi);
 
@@ -132,7 +141,7 @@ TEST(Processes, AProblemIsReportedOnceWithItsHosts) {
     EXPECT_THAT(findings_by_problem(processes, {"x", "x", "", ""}), is_error("a", "a: x"));
 }
 
-TEST(Processes, ASettingHasAHostOnlyWhereTasksDiffer) {
+TEST(Processes, ASettingHasAHostOnlyWhereProcessesDiffer) {
     const std::vector<ProcessInfo> processes{{.host = "a", .settings = {{"same", "1"}, {"differs", "1"}}},
                                              {.host = "b", .settings = {{"same", "1"}, {"differs", "2"}}}};
 

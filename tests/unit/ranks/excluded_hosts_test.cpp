@@ -5,7 +5,7 @@
 namespace rollcall {
 namespace {
 
-/// Two tasks and two GPUs on each host.
+/// Two processes and two GPUs on each host.
 std::vector<ProcessInfo> two_processes_on_each(const std::vector<std::string>& hosts) {
     std::vector<ProcessInfo> processes;
     for (const std::string& host : hosts)
@@ -13,7 +13,7 @@ std::vector<ProcessInfo> two_processes_on_each(const std::vector<std::string>& h
     return processes;
 }
 
-TEST(ExcludedHosts, TheOthersGetRanksBesideABrokenDriverAndAMissingGpu) {
+TEST(ExcludedHosts, HostsWithABrokenDriverOrAMissingGpuAreLeftOut) {
     std::vector<ProcessInfo> processes = two_processes_on_each({"a", "b", "c", "d", "e"});
     processes[1].gpu_problem = "no driver";
     processes[4].gpus.pop_back();
@@ -27,7 +27,7 @@ TEST(ExcludedHosts, TheOthersGetRanksBesideABrokenDriverAndAMissingGpu) {
     EXPECT_EQ(excluded.findings.size(), 2);
 }
 
-TEST(ExcludedHosts, WhatMostHostsLackIsNoReasonToDrainThem) {
+TEST(ExcludedHosts, AProblemOnMostHostsMarksNoneOfThemAsBroken) {
     std::vector<ProcessInfo> processes = two_processes_on_each({"a", "b", "c"});
     processes[2].gpu_problem = processes[4].gpu_problem = "no libnccl";
     const auto [assignment, excluded] = assign_to_working_hosts(processes, {});

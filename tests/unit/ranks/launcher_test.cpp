@@ -53,12 +53,12 @@ Rendezvous rendezvous_point(const std::string& words, const LaunchOptions& optio
     return detect(words, options).rendezvous_point.value();
 }
 
-TEST(RendezvousPoint, LocalhostAsTheFirstHostsOwnSpellingStillAdmitsOtherHosts) {
+TEST(RendezvousPoint, OtherHostsCanConnectEvenIfProcess0CallsItsHostLocalhost) {
     EXPECT_TRUE(rendezvous_point(torchrun + "MASTER_ADDR=localhost").spans_hosts);
     EXPECT_FALSE(rendezvous_point(torchrun + "MASTER_ADDR=localhost LOCAL_WORLD_SIZE=16").spans_hosts);
 }
 
-TEST(Detection, TheInnermostLauncherGivesThePlace) {
+TEST(Detection, TheInnermostLauncherGivesTheRankAndSize) {
     const std::string one_task = step + "SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0 ";
     const std::tuple<std::string, Launcher, int, int, int> cases[] = {
         {"", Launcher::none, 0, 1, 0},
@@ -143,7 +143,7 @@ TEST(Detection, VariablesThatMakeNoSenseAreRefusedByName) {
     }
 }
 
-TEST(RendezvousPoint, AStepMeetsAtTaskZeroOnPortsOfItsOwn) {
+TEST(RendezvousPoint, ASlurmStepUsesTheHostOfTask0AndItsOwnPorts) {
     const Rendezvous point = rendezvous_point(step + pmix);
     EXPECT_EQ(point.host, "node01");
     EXPECT_THAT(point.ports, AllOf(SizeIs(8), Each(Lt(32768))));
@@ -163,7 +163,7 @@ TEST(RendezvousPoint, TheIdentityDiffersWithTheJobTheCountAndTheToken) {
     EXPECT_NE(rendezvous_point(plain + "MASTER_PORT=29501").identity, rendezvous_point(plain).identity);
 }
 
-TEST(RendezvousPoint, TorchrunKeepsItsPort) {
+TEST(RendezvousPoint, AvoidsThePortThatTorchrunUses) {
     EXPECT_THAT(rendezvous_point(torchrun).ports, ElementsAre(29501, 29502, 29503, 29504, 29505, 29506, 29507, 29508));
     EXPECT_THAT(rendezvous_point(torchrun + "MASTER_PORT=65535").ports, Each(AllOf(Lt(65535), Ne(0))));
     EXPECT_EQ(rendezvous_point(torchrun).host, "head");
@@ -182,7 +182,7 @@ TEST(RendezvousPoint, ANamedAddressIsTheOnlyOne) {
                 FieldsAre("a", ElementsAre(1), Ne(""), false));
 }
 
-TEST(LoneMpi, LosesTheLaunchersVariablesAndKeepsItsOwnSettings) {
+TEST(MpiSingleton, UnsetsTheLaunchersVariablesButNotMpisOwnSettings) {
     EXPECT_THAT(variables_that_mislead_mpi(variables(step + pmix +
                                                      "OMPI_MCA_ess=pmi PMIX_MCA_gds=hash OMPI_MCA_pml=ob1 "
                                                      "OMPI_MCA_ess_singleton_isolated=1 PRTE_LAUNCHED=1")),
@@ -220,14 +220,14 @@ TEST(WithoutMpi, TheVariablesOfNcclTestsComeBeforeAnyLaunchers) {
     EXPECT_EQ(detect(mpi_free + "NCCL_TESTS_COMM_LOCAL_RANK=1").gpu_slot, 1);
 }
 
-TEST(WithoutMpi, ANamedLauncherAndACountOfOneLeaveThemAside) {
+TEST(WithoutMpi, TheVariablesAreIgnoredWithANamedLauncherOrASingleRank) {
     EXPECT_EQ(detect(mpi_free + plain, {Launcher::env}).processes, 16);
     EXPECT_EQ(detect(mpi_free, {Launcher::env}).processes, 3);
     EXPECT_EQ(detect(mpi_free, {Launcher::none}).processes, 1);
     EXPECT_EQ(detect(mpirun + "NCCL_TESTS_COMM_NRANKS=1 NCCL_TESTS_COMM_RANK=0").processes, 6);
 }
 
-TEST(WithoutMpi, TheProcessesMeetAtNcclsRootAndLeaveItsPortFree) {
+TEST(WithoutMpi, TheRendezvousUsesTheHostOfNcclCommIdButNotItsPort) {
     const Rendezvous point = rendezvous_point(mpi_free);
     EXPECT_THAT(rendezvous_point(mpi_free + "NCCL_TESTS_COMM_RANK=0 NCCL_COMM_ID=[fd00::1]:45678"),
                 FieldsAre("fd00::1", point.ports, point.identity, false));
@@ -251,7 +251,7 @@ TEST(WithoutMpi, NcclCommIdJoinsTheProcessesOfOtherLaunchers) {
     EXPECT_EQ(rendezvous_point(plain + "NCCL_COMM_ID=first:45678").host, "head");
 }
 
-TEST(WithoutMpi, HalfALaunchIsRefusedAndNeverRunsAlone) {
+TEST(WithoutMpi, AnIncompleteSetOfVariablesIsRefused) {
     const std::pair<const char*, const char*> cases[] = {
         {"NCCL_COMM_ID=", "NCCL_COMM_ID is not set"},
         {"NCCL_COMM_ID=first", "NCCL_COMM_ID: 'first' is not HOST:PORT"},

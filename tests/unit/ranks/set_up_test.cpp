@@ -25,12 +25,12 @@ using ::testing::SizeIs;
 
 std::vector<ProcessInfo> identical_processes(int hosts, int processes_each = 1) {
     std::vector<ProcessInfo> processes(static_cast<std::size_t>(hosts) * processes_each);
-    for (int info = 0; info < std::ssize(processes); ++info) {
-        processes[info] = {.host = fmt::format("n{}", info / processes_each),
-                           .settings = {{"nccl_version", "2.28.9"}, {"nccl_path", "/lib/a"}},
-                           .test = "allreduce",
-                           .version = "1.0.0",
-                           .call_options = {{"-e", "1024"}, {"--backend", "auto"}}};
+    for (int process = 0; process < std::ssize(processes); ++process) {
+        processes[process] = {.host = fmt::format("n{}", process / processes_each),
+                              .settings = {{"nccl_version", "2.28.9"}, {"nccl_path", "/lib/a"}},
+                              .test = "allreduce",
+                              .version = "1.0.0",
+                              .call_options = {{"-e", "1024"}, {"--backend", "auto"}}};
     }
     return processes;
 }
@@ -85,16 +85,16 @@ TEST(Agreement, ASettingIsAnErrorOnlyWhereItMustMatch) {
 
 TEST(Agreement, AMessageStaysShortAtThousandsOfHosts) {
     auto processes = identical_processes(2000, 2);
-    for (int info = 0; info < std::ssize(processes); ++info) {
-        processes[info].settings["NCCL_BUFFSIZE"] = std::to_string(info);
-        processes[info].settings[fmt::format("NCCL_OTHER{}", info % 30)] = "1";
+    for (int process = 0; process < std::ssize(processes); ++process) {
+        processes[process].settings["NCCL_BUFFSIZE"] = std::to_string(process);
+        processes[process].settings[fmt::format("NCCL_OTHER{}", process % 30)] = "1";
     }
     const Agreement agreement = on_nccl(processes);
     EXPECT_THAT(agreement.findings, ElementsAre(FieldsAre(Verdict::error, -1, "", SizeIs(Lt(400U)))));
     EXPECT_THAT(agreement.notes, ElementsAre(SizeIs(Lt(1200U))));
 }
 
-TEST(NcclSettings, ComeFromTheEnvironmentThenTheUserThenTheSystemLessSecrets) {
+TEST(NcclSettings, ComeFromTheEnvironmentThenTheUserThenTheSystemWithoutSecrets) {
     const testing::Scratch home;
     const auto system = home.write("system", "NCCL_A=system\nNCCL_B=system\r\nNCCL_C=system\n#NCCL_D=1\nNCCL_KEY=k\n");
     const std::string named = home.write("named", "NCCL_C=named");
@@ -119,14 +119,14 @@ TEST(Allocation, OneGpuOnTwoHostsIsADuplicate) {
     EXPECT_THAT(count_sharers(assign_gpus(processes, {.share_gpus = true}).ranks), ElementsAre(2, 2));
 }
 
-TEST(Allocation, EachTaskMayAskForItsOwnCount) {
+TEST(Allocation, EachProcessMayAskForItsOwnCount) {
     std::vector processes{seeing("a", {"0", "1"}), seeing("b", {"2"})};
     processes[0].asked_gpus = 2;
     processes[1].asked_gpus = 1;
     EXPECT_THAT(assign_gpus(processes, {2}), FieldsAre(SizeIs(3), IsEmpty(), IsEmpty()));
 }
 
-TEST(Allocation, ATaskMissesOnlyTheGpusThatWereItsOwn) {
+TEST(Allocation, AProcessMissesOnlyTheGpusThatWereItsOwn) {
     const auto findings = [](Environment environment, Launcher chosen) {
         environment["SLURM_GPUS_ON_NODE"] = "8";
         ProcessInfo info = seeing("a", {"0"});
@@ -141,21 +141,23 @@ TEST(Allocation, ATaskMissesOnlyTheGpusThatWereItsOwn) {
     EXPECT_THAT(findings({{"CUDA_VISIBLE_DEVICES", "3"}}, Launcher::automatic), SizeIs(1));
 }
 
-TEST(Allocation, FewerCpusThanGpusIsNotedForATaskOrAHost) {
+TEST(Allocation, FewerCpusThanGpusIsNotedForAProcessOrAHost) {
     const auto note = [](const std::vector<ProcessInfo>& processes) {
         return cpu_shortage_note(processes, assign_gpus(processes, {}).ranks);
     };
     EXPECT_THAT(note({seeing("a", {"0", "1"}, 0b11), seeing("b", {"2", "3"}, 0b10)}),
-                AllOf(HasSubstr("on b (a task has 1 CPU for 2 GPUs)"), HasSubstr("--cpus-per-task")));
+                AllOf(HasSubstr("b: there are fewer CPUs than GPUs (a process has 1 CPU for 2 GPUs)"),
+                      HasSubstr("--cpus-per-task")));
     EXPECT_THAT(note({seeing("a", {"0"}, 1), seeing("a", {"1"}, 1)}), HasSubstr("share 1 CPU for 2 GPUs"));
     EXPECT_EQ(note({seeing("a", {"0"}, 1), seeing("a", {"1"}, 2)}), "");
 }
 
-TEST(Allocation, TasksThatCannotSeeEachOthersGpusAreNoted) {
+TEST(Allocation, ProcessesThatCannotSeeEachOthersGpusAreNoted) {
     const auto note = [](const std::vector<ProcessInfo>& processes) {
         return gpu_isolation_note(processes, assign_gpus(processes, {}).ranks);
     };
-    EXPECT_THAT(note({seeing("a", {"0"}), seeing("a", {"1"})}), AllOf(HasSubstr("on a"), HasSubstr("--gpus-per-node")));
+    EXPECT_THAT(note({seeing("a", {"0"}), seeing("a", {"1"})}),
+                AllOf(HasSubstr("the processes on a cannot see"), HasSubstr("--gpus-per-node")));
     EXPECT_EQ(note({seeing("a", {"0", "1"}), seeing("a", {"0", "1"}), seeing("b", {"2"})}), "");
 }
 
@@ -186,7 +188,7 @@ TEST_F(Affinity, ChoosesTheCpusAndMemoryNearTheGpus) {
     EXPECT_EQ(bind_to({"6-15"}), "CPUs 6-7, NUMA node 1");
 }
 
-TEST_F(Affinity, SaysWhyItLeavesAThreadAlone) {
+TEST_F(Affinity, SaysWhyItDoesNotBind) {
     pretend_two_sockets();
     EXPECT_EQ(bind_to({"8-15"}), "not bound: the launcher allows CPUs 0-7, and the GPU is near CPUs 8-15");
     EXPECT_THAT(bind_to({"7-15", "7-15"}), HasSubstr("not bound: the launcher allows"));

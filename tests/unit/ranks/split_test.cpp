@@ -9,7 +9,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-/// Two GPUs a process. The second host's processes were dealt its GPUs from the far end of the bus.
+/// Two GPUs a process. The second host's processes have its GPUs in reverse PCI order.
 std::vector<int> groups_by(const SplitRule& rule) {
     std::vector<Rank> ranks;
     for (const char* pci : {"18", "2a", "3b", "4c", "3b", "4c", "18", "2a"}) {
@@ -23,7 +23,7 @@ std::vector<int> groups_by(const SplitRule& rule) {
     return groups;
 }
 
-TEST(Splitting, GoesByHostOrByPlaceOnTheBus) {
+TEST(Splitting, GroupsByHostOrByPciOrder) {
     EXPECT_THAT(groups_by(parse_split("Host", false)), ElementsAre(0, 0, 0, 0, 1, 1, 1, 1));
     EXPECT_THAT(groups_by(parse_split("rail", false)), ElementsAre(0, 1, 2, 3, 2, 3, 0, 1));
 }

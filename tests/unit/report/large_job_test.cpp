@@ -99,7 +99,7 @@ TEST_F(LargeJob, RanksMissingFromARollCallAreFolded) {
     EXPECT_THAT(printed(judge_roll_call(roll_with(Presence::gone, [](int rank) { return rank % 2 == 1; }))),
                 ElementsAre(StartsWith("ranks 1,3,...,16383 on node[001-2048] are gone")));
     EXPECT_THAT(printed(judge_roll_call(roll_with(Presence::unreachable, [](int rank) { return rank / 256 == 1; }))),
-                ElementsAre(StartsWith("node[033-064] cannot be reached, with ranks 256-511")));
+                ElementsAre(StartsWith("ranks 256-511 on node[033-064] are unreachable")));
     EXPECT_THAT(
         printed(judge_roll_call(roll_with(Presence::silent, [](int rank) { return rank * rank % 1009 > 900; }))),
         ElementsAre(HasSubstr(" more are silent")));

@@ -16,7 +16,7 @@ using ::testing::Pair;
 using ::testing::SizeIs;
 using ::testing::ThrowsMessage;
 
-/// Four to a host.
+/// Four ranks on each host.
 std::vector<Rank> ranks_in_fours(int count) {
     std::vector<Rank> ranks(count);
     for (int rank = 0; rank < count; ++rank) ranks[rank] = {rank, "node" + std::to_string(rank / 4)};
@@ -83,7 +83,7 @@ class GroupMembers : public ::testing::Test {
 protected:
     static constexpr std::uint64_t seed = ~std::uint64_t{0};
 
-    /// Of rank 4, whose group is ranks 4 and 5.
+    /// The findings of rank 4, whose group is ranks 4 and 5.
     std::vector<Finding> findings_on_receiving(const std::vector<std::uint64_t>& tags) const {
         const auto membership = check_members(4, tp, tags, seed);
         return judge_members(tp, membership ? std::vector{*membership} : std::vector<MembershipError>{});
@@ -97,19 +97,20 @@ TEST_F(GroupMembers, MustBeTheGroupsRanksInOrder) {
     const auto error = [](const char* text) { return ElementsAre(is_finding(Verdict::error, -1, "", text)); };
     EXPECT_THAT(findings_on_receiving({tag(4), tag(5)}), IsEmpty());
     EXPECT_THAT(findings_on_receiving({tag(4), tag(3)}),
-                error("ranks 4-5, but holds rank 3 on node0 and lacks rank 5 on node1"));
+                error("ranks 4-5, but includes rank 3 on node0 and lacks rank 5 on node1"));
     EXPECT_THAT(findings_on_receiving({tag(4)}), error("but lacks rank 5"));
-    EXPECT_THAT(findings_on_receiving({tag(5), tag(4)}), error("out of order from member 0"));
+    EXPECT_THAT(findings_on_receiving({tag(5), tag(4)}), error("out of order, starting at member 0"));
 }
 
-TEST_F(GroupMembers, ADamagedBadgeIsNeverTakenForAnotherRank) {
-    const auto corrupt = ElementsAre(is_finding(Verdict::corrupt, 4, "node1", "in tp"));
+TEST_F(GroupMembers, ACorruptTagIsNeverTakenForAnotherRank) {
+    const auto corrupt =
+        ElementsAre(is_finding(Verdict::corrupt, 4, "node1", "rank 4 on node1 received wrong data in communicator tp"));
     for (int bit = 0; bit < 64; ++bit)
         EXPECT_THAT(findings_on_receiving({tag(4), tag(5) ^ (std::uint64_t{1} << bit)}), corrupt) << bit;
     EXPECT_THAT(findings_on_receiving({tag(4), 0}), corrupt);
 }
 
-TEST_F(GroupMembers, WhatARankSendsTheLeadStaysShortInALargeWorld) {
+TEST_F(GroupMembers, TheErrorThatARankSendsStaysShortInALargeWorld) {
     const Partition world = layout_for(16'384, "tp=2,dp=auto").partitions[0];
     std::vector<std::uint64_t> tags(16'384);
     for (int rank = 0; rank < 16'384; ++rank) tags[rank] = tag(rank % 7 == 3 ? 0 : rank);
@@ -118,7 +119,7 @@ TEST_F(GroupMembers, WhatARankSendsTheLeadStaysShortInALargeWorld) {
     EXPECT_LT(membership.fault.size(), 400U);
 }
 
-TEST_F(GroupMembers, ManyFindingsAreCutAndKeepTheWorst) {
+TEST_F(GroupMembers, TheNumberOfFindingsIsLimitedAndTheMostSevereIsKept) {
     const Partition many = layout_for(64, "tp=2,dp=auto").partitions[1];
     std::vector<MembershipError> errors(64);
     for (int rank = 0; rank < 64; ++rank)
