@@ -21,7 +21,7 @@ namespace {
 
 /// One partition of the ranks, with this process's communicator in it.
 struct CommGroup {
-    diagnose::Partition partition;
+    commgroups::Partition partition;
     ProcessCommunicator* communicator = nullptr;
     std::unique_ptr<CheckedAllreduce> allreduce;
     CommunicatorRow row;
@@ -31,11 +31,11 @@ struct CommGroup {
 };
 
 /// `tp`, and for a process that is in just one of several groups, `tp (ranks 2-3)`.
-std::string display_name(const diagnose::Partition& partition, std::span<const CommRank> comm_ranks) {
+std::string display_name(const commgroups::Partition& partition, std::span<const CommRank> comm_ranks) {
     const bool is_in_one =
         std::ranges::count(comm_ranks, comm_ranks[0].group, &CommRank::group) == std::ssize(comm_ranks);
     if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
-    const std::vector<int> members = diagnose::members_of(comm_ranks[0].rank, partition);
+    const std::vector<int> members = commgroups::members_of(comm_ranks[0].rank, partition);
     constexpr std::size_t longest = 40;
     const std::string all = fold_ranges(members);
     return fmt::format(
@@ -76,10 +76,10 @@ private:
             throw UsageError(fmt::format("{} works only on GPUs, and this run is on the mpi back end. Leave it out.",
                                          own_.uses_fresh_ids ? "--create ids" : "--connect"));
         }
-        diagnose::LayoutPlan plan = diagnose::plan_layout(own_.layout, context_.ranks());
+        commgroups::LayoutPlan plan = commgroups::plan_layout(own_.layout, context_.ranks());
         context_.recorder.add(plan.notes, plan.findings);
         if (plan.partitions.empty()) return false;
-        for (diagnose::Partition& each : plan.partitions) {
+        for (commgroups::Partition& each : plan.partitions) {
             const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
                                       each.members};
             groups_.push_back({.partition = std::move(each), .row = row});
@@ -160,7 +160,7 @@ private:
         if (control_.is_process_0()) group.row.first_us = row_for(group, samples).time_us;
         forget_if_suspended(group.row.first_us);
 
-        std::vector<Finding> findings = diagnose::judge_members(group.partition, check_membership(group));
+        std::vector<Finding> findings = commgroups::judge_members(group.partition, check_membership(group));
         group.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
         // With the wrong members the sum is always wrong, so it is not reported.
         if (control_.is_process_0() && findings.empty())
@@ -170,19 +170,19 @@ private:
     }
 
     /// In process 0, returns an error for each rank whose communicator does not have the expected members.
-    std::vector<diagnose::MembershipError> check_membership(CommGroup& group) {
+    std::vector<commgroups::MembershipError> check_membership(CommGroup& group) {
         progress_.enter("checking the members of " + group.allreduce->name());
         const std::uint64_t seed = context_.options.measure.seed;
         std::vector<std::uint64_t> tags;
         tags.reserve(context_.own_ranks.size());
-        for (const Rank& rank : context_.own_ranks) tags.push_back(diagnose::tag_of(rank.rank, seed));
+        for (const Rank& rank : context_.own_ranks) tags.push_back(commgroups::tag_of(rank.rank, seed));
         const auto received = group.allreduce->communicator().allgather_values(tags);
         answered_.resize(received.size());
-        std::vector<diagnose::MembershipError> errors;
+        std::vector<commgroups::MembershipError> errors;
         for (std::size_t local = 0; local < received.size(); ++local) {
             if (!received[local].empty()) ++answered_[local];
             if (auto membership =
-                    diagnose::check_members(context_.own_ranks[local].rank, group.partition, received[local], seed))
+                    commgroups::check_members(context_.own_ranks[local].rank, group.partition, received[local], seed))
                 errors.push_back(std::move(*membership));
         }
         progress_.enter("collecting the members of " + group.row.name);
@@ -192,7 +192,7 @@ private:
     // NCCL's log also shows any communicator that this program did not ask for.
     void count() {
         progress_.enter("counting the communicators");
-        std::vector<diagnose::CommunicatorCount> own;
+        std::vector<commgroups::CommunicatorCount> own;
         const std::vector<NcclRank> logged =
             uses_nccl() ? communicator_set_.transport()->logged() : std::vector<NcclRank>(answered_.size());
         for (std::size_t local = 0; local < logged.size(); ++local) {
@@ -200,11 +200,11 @@ private:
             own.push_back({is_logged ? logged[local].communicator_count() : answered_[local], is_logged,
                            logged[local].connected_eagerly});
         }
-        const std::vector<diagnose::CommunicatorCount> all = gather_joined(control_, own);
-        diagnose::CountOutcome outcome;
+        const std::vector<commgroups::CommunicatorCount> all = gather_joined(control_, own);
+        commgroups::CountOutcome outcome;
         if (control_.is_process_0())
-            outcome = diagnose::judge_counts(all, context_.ranks(), own_.expect_communicators,
-                                             own_.connects_lazily.value_or(false));
+            outcome = commgroups::judge_counts(all, context_.ranks(), own_.expect_communicators,
+                                               own_.connects_lazily.value_or(false));
         for (const auto& [key, value] : broadcast(control_, outcome.facts)) add_fact(key, value);
         share_results(outcome.findings);
     }

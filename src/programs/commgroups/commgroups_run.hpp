@@ -6,7 +6,7 @@
 namespace rollcall {
 
 struct CommgroupsOptions {
-    diagnose::ParallelLayout layout{{{"dp", diagnose::Dimension::automatic}}};
+    commgroups::ParallelLayout layout{{{"dp", commgroups::Dimension::automatic}}};
     std::uint64_t bytes = 0;
     bool uses_fresh_ids = false;
     std::optional<bool> connects_lazily;  ///< if unset, NCCL chooses

@@ -10,7 +10,7 @@
 
 #include "core/text.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::commgroups {
 namespace {
 
 constexpr std::size_t max_member_findings = 16;
@@ -178,4 +178,4 @@ CountOutcome judge_counts(const std::vector<CommunicatorCount>& per_rank, const 
     return outcome;
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::commgroups

@@ -6,7 +6,7 @@
 
 // Checks that each rank's communicators have the right members, and that it has the right number of them.
 
-namespace rollcall::diagnose {
+namespace rollcall::commgroups {
 
 /// The value that a rank sends in the membership check: its number and a checksum, so that corruption is detected.
 std::uint64_t tag_of(int rank, std::uint64_t seed);
@@ -59,4 +59,4 @@ struct CountOutcome {
 CountOutcome judge_counts(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,
                           std::optional<int> expected, bool must_be_lazy);
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::commgroups

@@ -10,7 +10,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::commgroups {
 namespace {
 
 constexpr const char* world_name = "world";
@@ -161,4 +161,4 @@ LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ra
     return plan;
 }
 
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::commgroups

@@ -8,33 +8,35 @@
 namespace rollcall {
 namespace {
 
-CommgroupsOptions& commgroups(TestOptions& options) { return options.own_as<CommgroupsOptions>(); }
+CommgroupsOptions& commgroups_options(TestOptions& options) { return options.own_as<CommgroupsOptions>(); }
 
 constexpr Flag commgroups_flags[] = {
     {"Communicators", "--layout", "NAME=SIZE,...", "The dimensions, innermost first; one size may be auto\n[dp=auto]",
      [](TestOptions& o, const std::string& text) {
-         commgroups(o).layout.dimensions = diagnose::parse_dimensions(text);
+         commgroups_options(o).layout.dimensions = commgroups::parse_dimensions(text);
      }},
     {"Communicators", "--group", "NAME=DIM+DIM", "Also a group that spans these dimensions; may be repeated",
      [](TestOptions& o, const std::string& text) {
-         commgroups(o).layout.groups.push_back(diagnose::parse_combined_group(text));
+         commgroups_options(o).layout.groups.push_back(commgroups::parse_combined_group(text));
      }},
     {"Communicators", "--create", "split|ids", "Split the world communicator, or on GPUs use new unique\nids [split]",
      [](TestOptions& o, const std::string& text) {
-         commgroups(o).uses_fresh_ids = one_of<bool>(text, {"split", "ids"});
+         commgroups_options(o).uses_fresh_ids = one_of<bool>(text, {"split", "ids"});
      }},
     {"Communicators", "--connect", "eager|lazy",
      "On GPUs, connect at creation, or at the first call\n[as NCCL chooses]",
      [](TestOptions& o, const std::string& text) {
-         commgroups(o).connects_lazily = one_of<bool>(text, {"eager", "lazy"});
+         commgroups_options(o).connects_lazily = one_of<bool>(text, {"eager", "lazy"});
      }},
     {"Communicators", "--expect-communicators", "N",
      "ERROR unless each rank created this many, including the\nworld communicator",
-     [](TestOptions& o, const std::string& text) { commgroups(o).expect_communicators = whole_number(text, 1); }},
+     [](TestOptions& o, const std::string& text) {
+         commgroups_options(o).expect_communicators = whole_number(text, 1);
+     }},
     {"Calls", "--size", "SIZE", "Size of the allreduce in each group [8M]",
      [](TestOptions& o, const std::string& text) {
-         commgroups(o).bytes = parse_bytes(text);
-         if (commgroups(o).bytes < sizeof(float))
+         commgroups_options(o).bytes = parse_bytes(text);
+         if (commgroups_options(o).bytes < sizeof(float))
              throw UsageError("the size is smaller than one float. Give 4 bytes or more.");
      }},
     {"Calls", "-n,--iters", "N", "Timed calls in each group, alone and again all at once [20]",
@@ -42,11 +44,11 @@ constexpr Flag commgroups_flags[] = {
 };
 
 void validate_commgroups(TestOptions& options) {
-    const CommgroupsOptions& own = commgroups(options);
-    diagnose::validate_layout(own.layout);
+    const CommgroupsOptions& own = commgroups_options(options);
+    commgroups::validate_layout(own.layout);
     Environment& agreed = options.own_call_options;
-    agreed = {{"--layout", diagnose::format_dimensions(own.layout.dimensions)},
-              {"--group", diagnose::format_combined_groups(own.layout.groups)},
+    agreed = {{"--layout", commgroups::format_dimensions(own.layout.dimensions)},
+              {"--group", commgroups::format_combined_groups(own.layout.groups)},
               {"--create", own.uses_fresh_ids ? "ids" : "split"},
               {"--size", std::to_string(own.bytes)}};
     if (own.connects_lazily) agreed["--connect"] = *own.connects_lazily ? "lazy" : "eager";

@@ -3,7 +3,7 @@
 #include "core/errors.hpp"
 #include "programs/commgroups/group_checks.hpp"
 
-namespace rollcall::diagnose {
+namespace rollcall::commgroups {
 namespace {
 
 using ::testing::AllOf;
@@ -152,4 +152,4 @@ TEST(CommunicatorCounts, LazyMustBeSeenInTheLog) {
 }
 
 }  // namespace
-}  // namespace rollcall::diagnose
+}  // namespace rollcall::commgroups
