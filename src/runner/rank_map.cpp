@@ -92,7 +92,7 @@ void list_gpus_within(double limit_s, ProcessInfo& info, const Method& method) {
     });
     std::future<ProcessInfo> surveyed = survey.get_future();
     std::thread(std::move(survey)).detach();
-    for (Deadline patience(limit_s); !patience.has_expired();) {
+    for (Deadline deadline(limit_s); !deadline.has_expired();) {
         if (surveyed.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) continue;
         info = surveyed.get();
         return;

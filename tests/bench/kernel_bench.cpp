@@ -64,9 +64,9 @@ private:
 };
 
 /// A call is one round. Both sides of a ratio are timed in the same round, so drift cancels.
-class Bench {
+class Benchmark {
 public:
-    explicit Bench(const HostPath& path) : path_(path) {}
+    explicit Benchmark(const HostPath& path) : path_(path) {}
 
     /// The last rank's input is the dearest to make, where ranks differ at all.
     void against_libc(benchmark::State& state, DataType type, ReduceOp op) {
@@ -136,7 +136,7 @@ auto* add_benchmark(const std::string& name, const std::function<void(benchmark:
     return benchmark::RegisterBenchmark(name.c_str(), body)->Unit(benchmark::kMillisecond)->Repetitions(rounds);
 }
 
-void add_benchmarks(Bench& bench) {
+void add_benchmarks(Benchmark& bench) {
     for (const DataType type : all_data_types) {
         const auto add_against_libc = [&](ReduceOp op) {
             add_benchmark(fmt::format("libc/{}/{}", name_of(type), name_of(op)), [&bench, type, op](auto& state) {
@@ -182,7 +182,7 @@ int main(int argc, char** argv) try {
     if (!names_path && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
     const auto& path = names_path ? rollcall::bench::path_named(argv[1]) : rollcall::kernels::host_paths().front();
     benchmark::AddCustomContext("path", path.name);
-    rollcall::bench::Bench bench(path);
+    rollcall::bench::Benchmark bench(path);
     rollcall::bench::add_benchmarks(bench);
     rollcall::bench::MedianReporter reporter;
     if (benchmark::RunSpecifiedBenchmarks(&reporter) == 0) return 2;

@@ -27,7 +27,7 @@ namespace {
 
 constexpr int refused_exit_code = 3;
 
-struct Order {
+struct Command {
     std::string fault;
     int call = 0;
     std::string file;
@@ -43,7 +43,7 @@ RunRecord run_named(const std::string& id) {
     return record;
 }
 
-int job(const Order& order, const std::string& id) {
+int job(const Command& order, const std::string& id) {
     RunRecord record = run_named(id);
     try {
         RunWriter writer(order.file, {.run = record.run, .ranks = record.ranks, .facts = record.facts});
@@ -93,7 +93,7 @@ bool step(pid_t child, int& status) {
 }
 
 /// Follows a job that has stopped itself to its end. Returns how many calls it counted.
-int follow(pid_t child, const Order& order, int& status) {
+int follow(pid_t child, const Command& order, int& status) {
     ptrace(PTRACE_SETOPTIONS, child, nullptr, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
     int calls = 0;
     while (step(child, status)) {
@@ -118,7 +118,7 @@ int follow(pid_t child, const Order& order, int& status) {
     return calls;
 }
 #else
-int follow(pid_t child, const Order& /*order*/, int& status) {
+int follow(pid_t child, const Command& /*order*/, int& status) {
     kill(child, SIGKILL);
     waitpid(child, &status, 0);
     return -1;
@@ -127,7 +127,7 @@ int follow(pid_t child, const Order& /*order*/, int& status) {
 
 void obey(const std::string& line) {
     std::istringstream words(line);
-    Order order;
+    Command order;
     words >> order.fault >> order.call >> order.file;
     const std::vector<std::string> ids{std::istream_iterator<std::string>(words), {}};
     if (order.fault == "none" && ids.size() == 1) {

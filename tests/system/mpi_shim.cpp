@@ -36,13 +36,13 @@ void stall_if(bool stalls) {
     if (stalls) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
-struct Aim {
+struct FaultTarget {
     std::string kind;  ///< empty for a call that is spared
     long bytes = 0;
     long offset = 0;
 };
 
-Aim aim_at(int count, MPI_Datatype type, MPI_Comm comm) {
+FaultTarget aim_at(int count, MPI_Datatype type, MPI_Comm comm) {
     std::string kind;
     int target = -1;
     long bytes = 0;
@@ -120,10 +120,10 @@ int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm
 int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
               MPI_Request* request) {
     static std::vector<unsigned char> copy;
-    const Aim aim = aim_at(count, datatype, comm);
-    if (aim.kind == "lose-send") return PMPI_Irecv(nullptr, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, request);
-    if (aim.kind != "flip-send") return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
-    copy.assign(static_cast<const unsigned char*>(buf), static_cast<const unsigned char*>(buf) + aim.bytes);
-    copy[aim.offset] ^= 1;
+    const FaultTarget fault_target = aim_at(count, datatype, comm);
+    if (fault_target.kind == "lose-send") return PMPI_Irecv(nullptr, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, request);
+    if (fault_target.kind != "flip-send") return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
+    copy.assign(static_cast<const unsigned char*>(buf), static_cast<const unsigned char*>(buf) + fault_target.bytes);
+    copy[fault_target.offset] ^= 1;
     return PMPI_Isend(copy.data(), count, datatype, dest, tag, comm, request);
 }

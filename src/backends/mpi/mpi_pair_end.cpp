@@ -72,13 +72,13 @@ private:
 
     void wait() {
         constexpr double heartbeat_period_s = 0.1;
-        Deadline patience(timeout_s_);
+        Deadline deadline(timeout_s_);
         while (true) {
             int are_done = 0;
             check_mpi(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &are_done, MPI_STATUSES_IGNORE),
                       "MPI_Testall", rank_);
             if (are_done != 0) return requests_.clear();
-            if (patience.has_expired()) throw TransferTimeout(fmt::format("no progress for {:g} s", timeout_s_), rank_);
+            if (deadline.has_expired()) throw TransferTimeout(fmt::format("no progress for {:g} s", timeout_s_), rank_);
             if (last_heartbeat_.elapsed_s() < heartbeat_period_s) continue;
             last_heartbeat_ = {};
             heartbeat_();

@@ -16,17 +16,17 @@ namespace {
 
 constexpr const char* trace_setting = "FAKE_NCCL_TRACE";
 
-struct Ledger {
+struct OpenHandles {
     std::mutex mutex;
     std::map<std::string, int> open;
 };
 
 // A library's destructors run after the program's, so handles that static objects own are gone by now.
 [[gnu::destructor]] void report_leaks() {
-    auto& ledger = immortal<Ledger>();
-    const std::scoped_lock lock(ledger.mutex);
+    auto& handles = never_destroyed<OpenHandles>();
+    const std::scoped_lock lock(handles.mutex);
     std::string leaks;
-    for (const auto& [kind, count] : ledger.open) {
+    for (const auto& [kind, count] : handles.open) {
         if (count != 0) leaks += fmt::format("{}{} {}", leaks.empty() ? "" : ", ", count, kind);
     }
     if (leaks.empty()) return;
@@ -59,9 +59,9 @@ void append_to_trace(std::string_view line) {
 }
 
 void count_handles(const char* kind, int change) {
-    auto& ledger = immortal<Ledger>();
-    const std::scoped_lock lock(ledger.mutex);
-    ledger.open[kind] += change;
+    auto& handles = never_destroyed<OpenHandles>();
+    const std::scoped_lock lock(handles.mutex);
+    handles.open[kind] += change;
 }
 
 }  // namespace fake_gpu

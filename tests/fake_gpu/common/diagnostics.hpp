@@ -10,16 +10,16 @@
 namespace fake_gpu {
 
 /// Whether a failure is the caller's fault, and so gets a line on stderr, or could befall a correct program.
-enum class Blame { caller, world };
+enum class Cause { caller, environment };
 
 /// Thrown inside a stand-in, and turned into `code` at its C interface.
 template <class Code>
 struct Failure : std::runtime_error {
-    Failure(Code error, const std::string& text, Blame whose = Blame::caller)
-        : std::runtime_error(text), code(error), blame(whose) {}
+    Failure(Code error, const std::string& text, Cause whose = Cause::caller)
+        : std::runtime_error(text), code(error), cause(whose) {}
 
     Code code;
-    Blame blame;
+    Cause cause;
 };
 
 template <class Code, class... Args>
@@ -45,7 +45,7 @@ void count_handles(const char* kind, int change);
 
 /// State that is never destroyed, because a stream's thread may still run while the process exits.
 template <class State>
-State& immortal() {
+State& never_destroyed() {
     static auto* const state = new State;
     return *state;
 }

@@ -60,7 +60,7 @@ private:
 
 template <class Object>
 Handles<Object>& handles() {
-    return immortal<Handles<Object>>();
+    return never_destroyed<Handles<Object>>();
 }
 
 }  // namespace fake_gpu

@@ -11,7 +11,7 @@
 namespace fake_gpu {
 namespace {
 
-struct Claims {
+struct MemoryReservations {
     std::size_t free_on(int device) {
         const std::size_t used = gpu_setting("FAKE_GPU_BUSY", physical_index(device)) + bytes_by_device[device];
         return total_memory() - std::min(used, total_memory());
@@ -23,19 +23,19 @@ struct Claims {
 
 }  // namespace
 
-void out_of_memory() { throw CudaFailure(cudaErrorMemoryAllocation, "out of memory", Blame::world); }
+void out_of_memory() { throw CudaFailure(cudaErrorMemoryAllocation, "out of memory", Cause::environment); }
 
-Claim::Claim(int device, std::size_t bytes) : device_(device), bytes_(bytes) {
-    auto& claims = immortal<Claims>();
-    const std::scoped_lock lock(claims.mutex);
-    if (bytes > claims.free_on(device)) out_of_memory();
-    claims.bytes_by_device[device] += bytes;
+MemoryReservation::MemoryReservation(int device, std::size_t bytes) : device_(device), bytes_(bytes) {
+    auto& reservations = never_destroyed<MemoryReservations>();
+    const std::scoped_lock lock(reservations.mutex);
+    if (bytes > reservations.free_on(device)) out_of_memory();
+    reservations.bytes_by_device[device] += bytes;
 }
 
-Claim::~Claim() {
-    auto& claims = immortal<Claims>();
-    const std::scoped_lock lock(claims.mutex);
-    claims.bytes_by_device[device_] -= bytes_;
+MemoryReservation::~MemoryReservation() {
+    auto& reservations = never_destroyed<MemoryReservations>();
+    const std::scoped_lock lock(reservations.mutex);
+    reservations.bytes_by_device[device_] -= bytes_;
 }
 
 }  // namespace fake_gpu
@@ -44,9 +44,9 @@ using namespace fake_gpu;
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
     return cuda_call(__func__, [&] {
-        auto& claims = immortal<Claims>();
-        const std::scoped_lock lock(claims.mutex);
-        *free = claims.free_on(current_device());
+        auto& reservations = never_destroyed<MemoryReservations>();
+        const std::scoped_lock lock(reservations.mutex);
+        *free = reservations.free_on(current_device());
         *total = total_memory();
     });
 }

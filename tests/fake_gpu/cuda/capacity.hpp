@@ -7,12 +7,12 @@ namespace fake_gpu {
 [[noreturn]] void out_of_memory();
 
 /// Counts bytes against a GPU's memory for as long as it lives.
-class Claim {
+class MemoryReservation {
 public:
-    Claim(int device, std::size_t bytes);
-    ~Claim();
-    Claim(const Claim&) = delete;
-    Claim& operator=(const Claim&) = delete;
+    MemoryReservation(int device, std::size_t bytes);
+    ~MemoryReservation();
+    MemoryReservation(const MemoryReservation&) = delete;
+    MemoryReservation& operator=(const MemoryReservation&) = delete;
 
 private:
     int device_;

@@ -65,7 +65,7 @@ int pci_bus(int device) { return 0x18 + 8 * physical_index(device); }
 
 int physical_index(int device) {
     const auto visible = visible_gpus();
-    if (visible.empty()) throw CudaFailure(cudaErrorNoDevice, "no GPU is visible", Blame::world);
+    if (visible.empty()) throw CudaFailure(cudaErrorNoDevice, "no GPU is visible", Cause::environment);
     require(device >= 0 && device < std::ssize(visible), cudaErrorInvalidDevice, "no device {} among the {} visible",
             device, visible.size());
     return visible[device];
@@ -106,7 +106,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
     return cuda_call(__func__, [&] {
         if (number_setting("FAKE_GPU_WEDGED", 0) != 0) std::this_thread::sleep_for(std::chrono::hours(24));
         *count = static_cast<int>(visible_gpus().size());
-        if (*count == 0) throw CudaFailure(cudaErrorNoDevice, "no GPU is visible", Blame::world);
+        if (*count == 0) throw CudaFailure(cudaErrorNoDevice, "no GPU is visible", Cause::environment);
     });
 }
 

@@ -7,13 +7,13 @@ namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
 
-struct Wording {
+struct ErrorText {
     cudaError_t code;
     const char* name;
     const char* text;
 };
 
-constexpr Wording wordings[] = {
+constexpr ErrorText wordings[] = {
     {cudaSuccess, "cudaSuccess", "no error"},
     {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
     {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
@@ -33,7 +33,7 @@ constexpr Wording wordings[] = {
     {cudaErrorStreamCaptureWrongThread, "cudaErrorStreamCaptureWrongThread", "the capture is another thread's"},
 };
 
-Wording wording_of(cudaError_t code) {
+ErrorText wording_of(cudaError_t code) {
     for (const auto& wording : wordings) {
         if (wording.code == code) return wording;
     }
@@ -45,7 +45,7 @@ Wording wording_of(cudaError_t code) {
 bool has_driver() { return number_setting("FAKE_GPU_NO_DRIVER", 0) == 0; }
 
 cudaError_t report(const char* function, const CudaFailure& failure) {
-    if (failure.blame == Blame::caller) complain(function, failure.what());
+    if (failure.cause == Cause::caller) complain(function, failure.what());
     return last_error = failure.code;
 }
 

@@ -15,7 +15,7 @@ cudaError_t report(const char* function, const CudaFailure& failure);
 template <class Body>
 cudaError_t cuda_call(const char* function, const Body& body) {
     try {
-        if (!has_driver()) throw CudaFailure(cudaErrorInsufficientDriver, "no driver", Blame::world);
+        if (!has_driver()) throw CudaFailure(cudaErrorInsufficientDriver, "no driver", Cause::environment);
         body();
         return cudaSuccess;
     } catch (const CudaFailure& failure) {

@@ -37,7 +37,7 @@ std::string qualified_name(const char* mangled) {
 }
 
 const std::string& kernel_named_by(const void* stub) {
-    const auto& kernels = immortal<Kernels>();
+    const auto& kernels = never_destroyed<Kernels>();
     require(kernels.contains(stub), cudaErrorInvalidDeviceFunction, "{} is no registered kernel", stub);
     return kernels.at(stub);
 }
@@ -48,7 +48,7 @@ void load(const void* stub, int device) {
         std::mutex mutex;
         std::set<std::pair<const void*, int>> kernels;
     };
-    auto& loaded = immortal<Loaded>();
+    auto& loaded = never_destroyed<Loaded>();
     std::unique_lock lock(loaded.mutex);
     const bool is_first = loaded.kernels.emplace(stub, device).second;
     lock.unlock();
@@ -63,8 +63,9 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
                              cudaStream_t handle) {
     return cuda_call(__func__, [&] {
         const std::string& name = kernel_named_by(stub);
-        const Twin twin = find_twin(name);
-        if (twin == nullptr) throw CudaFailure(cudaErrorInvalidDeviceFunction, name + " has no twin in twins.cpp");
+        const CpuKernel cpu_kernel = find_cpu_kernel(name);
+        if (cpu_kernel == nullptr)
+            throw CudaFailure(cudaErrorInvalidDeviceFunction, name + " has no twin in cpu_kernels.cpp");
         require(grid.x >= 1 && grid.x <= INT32_MAX && block.x >= 1 && block.x <= 1024, cudaErrorInvalidConfiguration,
                 "cannot launch {} blocks of {} threads", grid.x, block.x);
         require(grid.y == 1 && grid.z == 1 && block.y == 1 && block.z == 1 && shared_bytes == 0,
@@ -74,7 +75,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
         load(stub, stream->device());
         trace("cudaLaunchKernel device={} kernel={} blocks={} threads={} {}", stream->device(), name, grid.x, block.x,
               stream->trace_keys());
-        stream->submit(twin(arguments[0], {grid.x, block.x}, *stream));
+        stream->submit(cpu_kernel(arguments[0], {grid.x, block.x}, *stream));
     });
 }
 
@@ -100,7 +101,7 @@ char __cudaInitModule(void** /*module*/) { return 1; }
 void __cudaRegisterFunction(void** /*module*/, const char* stub, char* /*code*/, const char* name, int /*limit*/,
                             uint3* /*thread*/, uint3* /*block*/, dim3* /*block_size*/, dim3* /*grid_size*/,
                             int* /*warp_size*/) {
-    immortal<Kernels>()[stub] = qualified_name(name);
+    never_destroyed<Kernels>()[stub] = qualified_name(name);
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {

@@ -22,7 +22,7 @@ struct DeviceAllocation : Resource {
 
     int device;
     Allocator allocator;
-    std::optional<Claim> claim;  ///< ends at the free, though a graph may hold on to the rest
+    std::optional<MemoryReservation> claim;  ///< ends at the free, though a graph may hold on to the rest
     Mapping addresses;
     Mapping content;
 };
@@ -37,7 +37,7 @@ struct PinnedAllocation : Resource {
     Mapping addresses;
 };
 
-struct Residents {
+struct DeviceAddresses {
     std::mutex mutex;
     std::map<const void*, int> devices;
 };
@@ -114,16 +114,16 @@ std::shared_ptr<const Resource> pinned_behind(const void* pointer, std::size_t b
     return pinned;
 }
 
-Resident::Resident(const void* address, int device) : address_(address) {
-    auto& residents = immortal<Residents>();
-    const std::scoped_lock lock(residents.mutex);
-    residents.devices[address] = device;
+DeviceAddress::DeviceAddress(const void* address, int device) : address_(address) {
+    auto& known = never_destroyed<DeviceAddresses>();
+    const std::scoped_lock lock(known.mutex);
+    known.devices[address] = device;
 }
 
-Resident::~Resident() {
-    auto& residents = immortal<Residents>();
-    const std::scoped_lock lock(residents.mutex);
-    residents.devices.erase(address_);
+DeviceAddress::~DeviceAddress() {
+    auto& known = never_destroyed<DeviceAddresses>();
+    const std::scoped_lock lock(known.mutex);
+    known.devices.erase(address_);
 }
 
 bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
@@ -163,9 +163,9 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
         };
         if (const auto memory = allocation_near<DeviceAllocation>(pointer)) found(cudaMemoryTypeDevice, memory->device);
         if (const auto memory = allocation_near<PinnedAllocation>(pointer)) found(cudaMemoryTypeHost, memory->device);
-        auto& residents = immortal<Residents>();
-        const std::scoped_lock lock(residents.mutex);
-        if (residents.devices.contains(pointer)) found(cudaMemoryTypeDevice, residents.devices.at(pointer));
+        auto& known = never_destroyed<DeviceAddresses>();
+        const std::scoped_lock lock(known.mutex);
+        if (known.devices.contains(pointer)) found(cudaMemoryTypeDevice, known.devices.at(pointer));
     });
 }
 

@@ -26,12 +26,12 @@ const void* nccl_allocation_of(const void* pointer, std::size_t bytes, int devic
 std::shared_ptr<const Resource> pinned_behind(const void* pointer, std::size_t bytes, Stream& stream, const char* role);
 
 /// While it lives, cudaPointerGetAttributes takes `address` for memory of `device`. It holds no bytes.
-class Resident {
+class DeviceAddress {
 public:
-    Resident(const void* address, int device);
-    ~Resident();
-    Resident(const Resident&) = delete;
-    Resident& operator=(const Resident&) = delete;
+    DeviceAddress(const void* address, int device);
+    ~DeviceAddress();
+    DeviceAddress(const DeviceAddress&) = delete;
+    DeviceAddress& operator=(const DeviceAddress&) = delete;
 
 private:
     const void* address_;

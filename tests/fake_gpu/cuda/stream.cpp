@@ -130,7 +130,7 @@ void Stream::work() {
 }
 
 std::shared_ptr<Stream> find_stream(cudaStream_t handle, int device) {
-    return handle == nullptr ? immortal<DefaultStreams>().get(device) : handles<Stream>().at(handle);
+    return handle == nullptr ? never_destroyed<DefaultStreams>().get(device) : handles<Stream>().at(handle);
 }
 
 std::shared_ptr<Stream> stream_for_work(cudaStream_t handle) {
@@ -144,7 +144,7 @@ std::shared_ptr<Stream> stream_for_work(cudaStream_t handle) {
 
 void wait_for_device(int device) {
     auto streams = handles<Stream>().all();
-    streams.push_back(immortal<DefaultStreams>().if_used(device));
+    streams.push_back(never_destroyed<DefaultStreams>().if_used(device));
     for (const auto& stream : streams) {
         if (stream && stream->device() == device) stream->wait_for(stream->end());
     }
@@ -158,7 +158,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* handle, unsigned flags) {
     return cuda_call(__func__, [&] {
         require(flags <= cudaStreamNonBlocking, cudaErrorInvalidValue, "unknown flags {}", flags);
         const std::uint64_t start = gpu_setting("FAKE_GPU_START", physical_index(current_device()));
-        if (start == 1) throw CudaFailure(cudaErrorDevicesUnavailable, "injected by FAKE_GPU_START", Blame::world);
+        if (start == 1)
+            throw CudaFailure(cudaErrorDevicesUnavailable, "injected by FAKE_GPU_START", Cause::environment);
         if (start == 2) std::this_thread::sleep_for(std::chrono::hours(24));
         const auto stream = std::make_shared<Stream>(current_device(), false);
         trace("cudaStreamCreateWithFlags device={} flags={}", stream->device(), flags);

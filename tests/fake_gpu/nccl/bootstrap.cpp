@@ -60,41 +60,45 @@ void require_distinct_gpus(const std::vector<Member>& members, int rank) {
             if (earlier.gpu != later.gpu) continue;
             throw NcclFailure(ncclInvalidUsage,
                               fmt::format("duplicate GPU: ranks {} and {} share one", earlier.rank, later.rank),
-                              rank == later.rank ? Blame::caller : Blame::world);  // one line for the whole job
+                              rank == later.rank ? Cause::caller : Cause::environment);  // one line for the whole job
         }
     }
 }
 
 }  // namespace
 
-Meeting open_meeting() {
+RendezvousId open_meeting() {
     Socket listener = Socket::listen();
-    Meeting meeting{.address = listener.address()};
-    require(getentropy(&meeting.token, sizeof meeting.token) == 0, ncclSystemError, "no random numbers");
+    RendezvousId rendezvous{.address = listener.address()};
+    require(getentropy(&rendezvous.token, sizeof rendezvous.token) == 0, ncclSystemError, "no random numbers");
     // Detached, because nothing obliges the caller ever to use the id.
-    std::thread([listener = std::move(listener), token = meeting.token] {
+    std::thread([listener = std::move(listener), token = rendezvous.token] {
         nccl_call("ncclCommInitRankConfig", [&] { introduce(listener, token); });
     }).detach();
-    return meeting;
+    return rendezvous;
 }
 
-Company join_meeting(const Meeting& meeting, int rank, int ranks, std::uint64_t host, std::uint64_t gpu) {
+Peers join_meeting(const RendezvousId& rendezvous, int rank, int ranks, std::uint64_t host, std::uint64_t gpu) {
     const Socket listener = Socket::listen();
-    const Member self{
-        .token = meeting.token, .host = host, .gpu = gpu, .rank = rank, .ranks = ranks, .address = listener.address()};
+    const Member self{.token = rendezvous.token,
+                      .host = host,
+                      .gpu = gpu,
+                      .rank = rank,
+                      .ranks = ranks,
+                      .address = listener.address()};
     std::vector<Member> members(ranks);
-    call_on(meeting.address, self).read(std::as_writable_bytes(std::span(members)));
+    call_on(rendezvous.address, self).read(std::as_writable_bytes(std::span(members)));
     require_distinct_gpus(members, rank);
 
     std::vector<Socket> links(ranks);
     for (int lower = 0; lower < rank; ++lower) links[lower] = call_on(members[lower].address, self);
     for (int higher = rank + 1; higher < ranks; ++higher) {
-        Arrival arrival = next_arrival(listener, meeting.token);
+        Arrival arrival = next_arrival(listener, rendezvous.token);
         links.at(arrival.member.rank) = std::move(arrival.link);
     }
-    Company company{std::move(links)};
-    for (const Member& member : members) company.hosts.push_back(member.host);
-    return company;
+    Peers peers{std::move(links)};
+    for (const Member& member : members) peers.hosts.push_back(member.host);
+    return peers;
 }
 
 }  // namespace fake_gpu

@@ -8,7 +8,7 @@
 namespace fake_gpu {
 
 /// What an ncclUniqueId holds.
-struct Meeting {
+struct RendezvousId {
     static constexpr std::uint64_t expected_mark = 0x66616b6520677075;
 
     std::uint64_t mark = expected_mark;
@@ -17,15 +17,15 @@ struct Meeting {
 };
 
 /// Starts the thread that introduces the ranks to each other.
-Meeting open_meeting();
+RendezvousId open_meeting();
 
 /// By rank.
-struct Company {
+struct Peers {
     std::vector<Socket> links;  ///< to each of the others
     std::vector<std::uint64_t> hosts;
 };
 
 /// Blocks until all ranks have come. They may not share a `gpu`.
-Company join_meeting(const Meeting& meeting, int rank, int ranks, std::uint64_t host, std::uint64_t gpu);
+Peers join_meeting(const RendezvousId& rendezvous, int rank, int ranks, std::uint64_t host, std::uint64_t gpu);
 
 }  // namespace fake_gpu

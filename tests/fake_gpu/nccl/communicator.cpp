@@ -17,7 +17,9 @@ namespace {
     while (true) pause();
 }
 
-NcclFailure injected_failure() { return {ncclSystemError, "a failure injected by FAKE_NCCL_FAULT", Blame::world}; }
+NcclFailure injected_failure() {
+    return {ncclSystemError, "a failure injected by FAKE_NCCL_FAULT", Cause::environment};
+}
 
 std::uint64_t identity_on_host(const std::string& part) {
     const std::string host(setting("NCCL_HOSTID").value_or(host_name()));
@@ -26,44 +28,44 @@ std::uint64_t identity_on_host(const std::string& part) {
 
 }  // namespace
 
-Birthplace Birthplace::next(int device) {
-    struct Births {
+CreationSite CreationSite::next(int device) {
+    struct CreationCounts {
         std::mutex mutex;
         std::map<int, int> by_device;
     };
-    auto& births = immortal<Births>();
-    const std::scoped_lock lock(births.mutex);
-    return {device, births.by_device[device]++, thread_number()};
+    auto& counts = never_destroyed<CreationCounts>();
+    const std::scoped_lock lock(counts.mutex);
+    return {device, counts.by_device[device]++, thread_number()};
 }
 
-Communicator::Communicator(const Meeting& meeting, int rank, int ranks, const Birthplace& birthplace)
-    : meeting_(meeting),
+Communicator::Communicator(const RendezvousId& rendezvous, int rank, int ranks, const CreationSite& site)
+    : meeting_(rendezvous),
       rank_(rank),
       ranks_(ranks),
-      device_(birthplace.device),
+      device_(site.device),
       gpu_(identity_on_host(uuid_text(device_))),
       delay_(gpu_setting("FAKE_NCCL_DELAY_US", physical_index(device_))),
       virtual_clock_(virtual_clock()),
-      victim_{rank, physical_index(device_), birthplace.ordinal, std::nullopt},
+      victim_{rank, physical_index(device_), site.ordinal, std::nullopt},
       fault_(Fault::of(victim_)),
-      narrator_(rank, ranks, device_),
+      transport_logger_(rank, ranks, device_),
       memory_bytes_(gpu_setting("FAKE_NCCL_MEMORY", physical_index(device_))),
       memory_from_creation_(std::in_place, device_, memory_bytes_) {
-    history_.creator = birthplace.thread;
+    history_.creator = site.thread;
     history_.launched.by_peer.resize(ranks);
     history_.captured.by_peer.resize(ranks);
-    if (fault_.does(Harm::init_error)) throw injected_failure();
+    if (fault_.does(FaultKind::init_error)) throw injected_failure();
 }
 
 void Communicator::connect() {
-    if (fault_.does(Harm::init_hang)) hang();
-    Company company = join_meeting(meeting_, rank_, ranks_, identity_on_host(""), gpu_);
-    mesh_.emplace(rank_, std::move(company.links));
-    victim_.spans_hosts = std::ranges::count(company.hosts, company.hosts.front()) < ranks_;
+    if (fault_.does(FaultKind::init_hang)) hang();
+    Peers peers = join_meeting(meeting_, rank_, ranks_, identity_on_host(""), gpu_);
+    mesh_.emplace(rank_, std::move(peers.links));
+    victim_.spans_hosts = std::ranges::count(peers.hosts, peers.hosts.front()) < ranks_;
     fault_ = Fault::of(victim_);
-    if (fault_.does(Harm::init_twice)) Narrator(rank_, ranks_, device_).created(company.hosts);
-    narrator_.created(std::move(company.hosts));
-    if (narrator_.is_connected()) memory_from_first_call_.emplace(device_, memory_bytes_);
+    if (fault_.does(FaultKind::init_twice)) TransportLogger(rank_, ranks_, device_).created(peers.hosts);
+    transport_logger_.created(std::move(peers.hosts));
+    if (transport_logger_.is_connected()) memory_from_first_call_.emplace(device_, memory_bytes_);
 }
 
 void Communicator::require_connected() const {
@@ -95,29 +97,28 @@ void Communicator::destroy_op(ncclRedOp_t handle) {
     count_handles(PreMulSum::kind, -1);
 }
 
-Job Communicator::plan(Call call, bool captured) {
+QueuedCall Communicator::plan(Call call, bool captured) {
     require_connected();
-    narrator_.called(call.signature);
+    transport_logger_.called(call.signature);
     if (!memory_from_first_call_) memory_from_first_call_.emplace(device_, memory_bytes_);
-    if (captured && !fault_.does(Harm::error)) return {call};
-    auto strike = fault_.aim(call);
-    if (strike.does(Harm::error)) throw injected_failure();
-    return {call, std::move(strike)};
+    if (captured && !fault_.does(FaultKind::error)) return {call};
+    auto injection = fault_.aim(call);
+    if (injection.does(FaultKind::error)) throw injected_failure();
+    return {call, std::move(injection)};
 }
 
-void Communicator::launch(Stream& stream, std::vector<Job> jobs) {
-    note_launch(*this, jobs);
+void Communicator::launch(Stream& stream, std::vector<QueuedCall> queued_calls) {
+    note_launch(*this, queued_calls);
     const std::scoped_lock lock(mutex_);
-    stream.enqueue([self = shared_from_this(), &stream, turn = launched_++, jobs = std::move(jobs)]() mutable {
-        self->run(stream, turn, jobs);
-    });
+    stream.enqueue([self = shared_from_this(), &stream, turn = launched_++,
+                    queued_calls = std::move(queued_calls)]() mutable { self->run(stream, turn, queued_calls); });
 }
 
-void Communicator::replay(Stream& stream, std::vector<Job> jobs) {
-    if (!fault_.does(Harm::error)) {
-        for (auto& job : jobs) job.strike = fault_.aim(job.call);
+void Communicator::replay(Stream& stream, std::vector<QueuedCall> queued_calls) {
+    if (!fault_.does(FaultKind::error)) {
+        for (auto& queued : queued_calls) queued.injection = fault_.aim(queued.call);
     }
-    launch(stream, std::move(jobs));
+    launch(stream, std::move(queued_calls));
 }
 
 bool Communicator::supports_windows() const {
@@ -145,15 +146,17 @@ std::vector<std::byte> Communicator::share(std::span<const std::byte> own) {
     return all;
 }
 
-void Communicator::run(Stream& stream, std::uint64_t turn, std::vector<Job>& jobs) {
+void Communicator::run(Stream& stream, std::uint64_t turn, std::vector<QueuedCall>& queued_calls) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return finished_ == turn; });  // earlier work may be on another stream
     lock.unlock();
 
-    const auto is_collective = [](const Job& job) { return !job.call.signature.point_to_point(); };
-    const std::span<Job> pairwise(std::stable_partition(jobs.begin(), jobs.end(), is_collective), jobs.end());
+    const auto is_collective = [](const QueuedCall& queued) { return !queued.call.signature.point_to_point(); };
+    const std::span<QueuedCall> pairwise(std::stable_partition(queued_calls.begin(), queued_calls.end(), is_collective),
+                                         queued_calls.end());
     try {
-        for (auto& job : std::span(jobs).first(jobs.size() - pairwise.size())) run_step(stream, {&job, 1});
+        for (auto& queued : std::span(queued_calls).first(queued_calls.size() - pairwise.size()))
+            run_step(stream, {&queued, 1});
         if (!pairwise.empty()) run_step(stream, pairwise);
     } catch (const NcclFailure& failure) {
         async_error_ = report("on the stream", failure);
@@ -166,16 +169,16 @@ void Communicator::run(Stream& stream, std::uint64_t turn, std::vector<Job>& job
     changed_.notify_all();
 }
 
-void Communicator::run_step(Stream& stream, std::span<Job> jobs) {
+void Communicator::run_step(Stream& stream, std::span<QueuedCall> queued_calls) {
     if (aborted_) return;
     const auto earliest_end = std::chrono::steady_clock::now() + delay_;
     std::chrono::microseconds added{0};
     std::vector<Call> calls;
-    for (auto& [call, strike] : jobs) {
-        if (strike.does(Harm::async)) async_error_ = report("on the stream", injected_failure());
-        if (strike.does(Harm::async) || strike.does(Harm::hang)) return stall_until_aborted();
-        fault_.before(strike);
-        added += fault_.added_time(strike);
+    for (auto& [call, injection] : queued_calls) {
+        if (injection.does(FaultKind::async)) async_error_ = report("on the stream", injected_failure());
+        if (injection.does(FaultKind::async) || injection.does(FaultKind::hang)) return stall_until_aborted();
+        fault_.before(injection);
+        added += fault_.added_time(injection);
         calls.push_back(call);
     }
     if (calls.front().signature.point_to_point()) {
@@ -183,7 +186,7 @@ void Communicator::run_step(Stream& stream, std::span<Job> jobs) {
     } else {
         run_collective(*mesh_, calls.front());
     }
-    for (const auto& job : jobs) fault_.after(job.strike);
+    for (const auto& queued : queued_calls) fault_.after(queued.injection);
     if (virtual_clock_) {
         stream.virtual_time() += delay_ + added;
     } else {
@@ -202,9 +205,9 @@ void Communicator::wait_for_launched_work() {
 }
 
 void Communicator::destroy() {
-    if (fault_.does(Harm::destroy_hang)) hang();
+    if (fault_.does(FaultKind::destroy_hang)) hang();
     wait_for_launched_work();
-    narrator_.destroyed();
+    transport_logger_.destroyed();
     memory_from_creation_.reset();
     memory_from_first_call_.reset();
 }

@@ -26,13 +26,13 @@ struct PreMulSum {
 };
 
 /// Where a communicator is created.
-struct Birthplace {
+struct CreationSite {
     int device;
     int ordinal;  ///< of the process's communicators on that device, from 0
     unsigned thread;
 
     /// For the calling thread's next one.
-    static Birthplace next(int device);
+    static CreationSite next(int device);
 };
 
 /// One rank's end of a communicator.
@@ -41,7 +41,7 @@ public:
     static constexpr const char* kind = "communicator";
     static constexpr ncclResult_t unknown_handle = ncclInvalidArgument;
 
-    Communicator(const Meeting& meeting, int rank, int ranks, const Birthplace& birthplace);
+    Communicator(const RendezvousId& rendezvous, int rank, int ranks, const CreationSite& site);
 
     /// Blocks until all ranks have done the same.
     void connect();
@@ -61,10 +61,10 @@ public:
     void destroy_op(ncclRedOp_t handle);
 
     /// Applies FAKE_NCCL_FAULT, except that a captured call can only fail at once: other harms await its replays.
-    Job plan(Call call, bool captured);
+    QueuedCall plan(Call call, bool captured);
     /// Puts one group's jobs on the stream: its collectives in order, then all its sends and receives at once.
-    void launch(Stream& stream, std::vector<Job> jobs);
-    void replay(Stream& stream, std::vector<Job> jobs);
+    void launch(Stream& stream, std::vector<QueuedCall> queued_calls);
+    void replay(Stream& stream, std::vector<QueuedCall> queued_calls);
 
     /// Blocks until the launched work is done, and all ranks have come with a window of the same size.
     void agree_on_window(std::size_t bytes);
@@ -77,25 +77,25 @@ public:
     void abort();
 
 private:
-    void run(Stream& stream, std::uint64_t turn, std::vector<Job>& jobs);
-    void run_step(Stream& stream, std::span<Job> jobs);
+    void run(Stream& stream, std::uint64_t turn, std::vector<QueuedCall>& queued_calls);
+    void run_step(Stream& stream, std::span<QueuedCall> queued_calls);
     void wait_for_launched_work();
     void stall_until_aborted();
 
-    Meeting meeting_;
+    RendezvousId meeting_;
     int rank_;
     int ranks_;
     int device_;
     std::uint64_t gpu_;
     std::chrono::microseconds delay_;
     bool virtual_clock_;
-    Fault::Victim victim_;
+    Fault::Target victim_;
     Fault fault_;
-    Narrator narrator_;
+    TransportLogger transport_logger_;
     History history_;
     std::size_t memory_bytes_;
-    std::optional<Claim> memory_from_creation_;
-    std::optional<Claim> memory_from_first_call_;
+    std::optional<MemoryReservation> memory_from_creation_;
+    std::optional<MemoryReservation> memory_from_first_call_;
     std::optional<Mesh> mesh_;
     std::map<int, PreMulSum> ops_;
     std::atomic<ncclResult_t> async_error_ = ncclSuccess;

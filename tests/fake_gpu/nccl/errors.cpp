@@ -18,9 +18,9 @@ thread_local std::string text_handed_out;  // a stream's thread may replace the 
 }  // namespace
 
 ncclResult_t report(const char* function, const NcclFailure& failure) {
-    if (failure.blame == Blame::caller) complain(function, failure.what());
+    if (failure.cause == Cause::caller) complain(function, failure.what());
     log_warning(failure.what());
-    auto& last = immortal<LastError>();
+    auto& last = never_destroyed<LastError>();
     const std::scoped_lock lock(last.mutex);
     last.text = failure.what();
     return failure.code;
@@ -57,7 +57,7 @@ const char* ncclGetErrorString(ncclResult_t result) {
 }
 
 const char* ncclGetLastError(ncclComm_t /*comm*/) {
-    auto& last = immortal<LastError>();
+    auto& last = never_destroyed<LastError>();
     const std::scoped_lock lock(last.mutex);
     text_handed_out = last.text;
     return text_handed_out.c_str();

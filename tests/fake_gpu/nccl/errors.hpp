@@ -21,8 +21,8 @@ ncclResult_t nccl_call(const char* function, const Body& body) {
     } catch (const NcclFailure& failure) {
         return report(function, failure);
     } catch (const Failure<cudaError_t>& failure) {
-        const auto code = failure.blame == Blame::caller ? ncclInvalidArgument : ncclUnhandledCudaError;
-        return report(function, NcclFailure(code, failure.what(), failure.blame));
+        const auto code = failure.cause == Cause::caller ? ncclInvalidArgument : ncclUnhandledCudaError;
+        return report(function, NcclFailure(code, failure.what(), failure.cause));
     }
 }
 

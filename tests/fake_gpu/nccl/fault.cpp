@@ -31,34 +31,37 @@ std::uint64_t number(std::string_view text) {
     return *value;
 }
 
-bool harms_memory(Harm harm) { return harm >= Harm::flip && harm <= Harm::input; }
-bool harms_contribution(Harm harm) { return harm == Harm::omit || harm == Harm::twice; }
+bool harms_memory(FaultKind fault_kind) { return fault_kind >= FaultKind::flip && fault_kind <= FaultKind::input; }
+bool harms_contribution(FaultKind fault_kind) {
+    return fault_kind == FaultKind::omit || fault_kind == FaultKind::twice;
+}
 
 }  // namespace
 
-Fault Fault::of(const Victim& victim) {
+Fault Fault::of(const Target& target) {
     Fault chosen;
     for (const auto text : split(setting(variable).value_or("none"), '+')) {
-        Fault fault(text, victim);
-        if (chosen.does(Harm::none)) chosen = std::move(fault);
+        Fault fault(text, target);
+        if (chosen.does(FaultKind::none)) chosen = std::move(fault);
     }
     return chosen;
 }
 
-Fault::Fault(std::string_view text, const Victim& victim) {
-    const auto [rank, physical_gpu, ordinal, spans_hosts] = victim;
+Fault::Fault(std::string_view text, const Target& target) {
+    const auto [rank, physical_gpu, ordinal, spans_hosts] = target;
     const auto parts = split(text, ',');
-    harm_ = named<Harm>(harm_names, parts.front());
+    fault_kind_ = named<FaultKind>(harm_names, parts.front());
     for (const auto part : std::span(parts).subspan(1)) {
         const auto sides = split(part, '=');
         if (sides.size() != 2 || !set(sides.front(), sides.back())) refuse_setting(variable, part);
     }
-    if (us_.has_value() != (harm_ == Harm::slow) || kind_ == Kind::window) refuse_setting(variable, text);
-    if (device_.value_or(physical_gpu) != static_cast<std::uint64_t>(physical_gpu)) harm_ = Harm::none;
-    if (ordinal_.value_or(ordinal) != static_cast<std::uint64_t>(ordinal)) harm_ = Harm::none;
-    if (rank_.value_or(rank) != static_cast<std::uint64_t>(rank)) harm_ = Harm::none;
-    if ((host_ && *host_ != host_name()) || (spans_hosts_ && spans_hosts_ != spans_hosts)) harm_ = Harm::none;
-    if (harm_ == Harm::flip || harm_ == Harm::input) {
+    if (us_.has_value() != (fault_kind_ == FaultKind::slow) || kind_ == Kind::window) refuse_setting(variable, text);
+    if (device_.value_or(physical_gpu) != static_cast<std::uint64_t>(physical_gpu)) fault_kind_ = FaultKind::none;
+    if (ordinal_.value_or(ordinal) != static_cast<std::uint64_t>(ordinal)) fault_kind_ = FaultKind::none;
+    if (rank_.value_or(rank) != static_cast<std::uint64_t>(rank)) fault_kind_ = FaultKind::none;
+    if ((host_ && *host_ != host_name()) || (spans_hosts_ && spans_hosts_ != spans_hosts))
+        fault_kind_ = FaultKind::none;
+    if (fault_kind_ == FaultKind::flip || fault_kind_ == FaultKind::input) {
         offset_ += bit_ / 8;
         bit_ %= 8;
     }
@@ -87,61 +90,64 @@ bool Fault::set(std::string_view key, std::string_view value) {
 }
 
 bool Fault::selects(const Signature& signature, std::size_t bytes) const {
-    if (harms_contribution(harm_) && signature.op == Op::none) return false;
-    if ((harms_contribution(harm_) || harms_memory(harm_)) && offset_ >= bytes) return false;
+    if (harms_contribution(fault_kind_) && signature.op == Op::none) return false;
+    if ((harms_contribution(fault_kind_) || harms_memory(fault_kind_)) && offset_ >= bytes) return false;
     return kind_.value_or(signature.kind) == signature.kind && op_.value_or(signature.op) == signature.op &&
            type_.value_or(signature.type) == signature.type && bytes_.value_or(bytes) == bytes;
 }
 
-Fault::Strike Fault::aim(Call& call) {
-    const std::span<std::byte> buffer = harm_ == Harm::input ? call.input : call.output;
+Fault::Injection Fault::aim(Call& call) {
+    const std::span<std::byte> buffer = fault_kind_ == FaultKind::input ? call.input : call.output;
     // A rank that contributes to a reduce may have no output of its own.
-    const std::size_t bytes = harms_contribution(harm_) ? call.signature.chunk_bytes() : buffer.size();
-    if (harm_ == Harm::none || !selects(call.signature, bytes)) return {};
+    const std::size_t bytes = harms_contribution(fault_kind_) ? call.signature.chunk_bytes() : buffer.size();
+    if (fault_kind_ == FaultKind::none || !selects(call.signature, bytes)) return {};
     const std::uint64_t earlier = matches_++;
-    Strike strike{.harm = harm_, .spared = earlier < after_ || earlier - after_ >= times_};
+    Injection injection{.fault_kind = fault_kind_, .is_skipped = earlier < after_ || earlier - after_ >= times_};
     std::error_code ignored;
-    if (!strike.spared && !once_.empty()) strike.spared = !std::filesystem::create_directory(once_, ignored);
+    if (!injection.is_skipped && !once_.empty())
+        injection.is_skipped = !std::filesystem::create_directory(once_, ignored);
 
     const std::size_t element = size_of(call.signature.type);
-    if (harm_ == Harm::overrun || harm_ == Harm::underrun) {
-        strike.stretch = {harm_ == Harm::overrun ? buffer.data() + bytes : buffer.data() - length_, length_};
-    } else if (harms_memory(harm_)) {
+    if (fault_kind_ == FaultKind::overrun || fault_kind_ == FaultKind::underrun) {
+        injection.range = {fault_kind_ == FaultKind::overrun ? buffer.data() + bytes : buffer.data() - length_,
+                           length_};
+    } else if (harms_memory(fault_kind_)) {
         const std::size_t room = bytes - offset_;
-        const std::size_t length =
-            harm_ == Harm::swap ? 2 * std::min(length_, room / 2 / element * element) : std::min(length_, room);
-        strike.stretch = buffer.subspan(offset_, length);
-    } else if (harms_contribution(harm_) && !strike.spared) {
+        const std::size_t length = fault_kind_ == FaultKind::swap ? 2 * std::min(length_, room / 2 / element * element)
+                                                                  : std::min(length_, room);
+        injection.range = buffer.subspan(offset_, length);
+    } else if (harms_contribution(fault_kind_) && !injection.is_skipped) {
         const std::size_t end = offset_ + std::min(length_, bytes - offset_);
         call.weight = {.begin = offset_ / element * element,
                        .end = (end + element - 1) / element * element,
-                       .times = harm_ == Harm::omit ? 0U : 2U};
+                       .times = fault_kind_ == FaultKind::omit ? 0U : 2U};
     }
-    return strike;
+    return injection;
 }
 
-void Fault::before(Strike& strike) const {
-    if (strike.does(Harm::input)) strike.stretch.front() ^= std::byte{1} << bit_;
-    if (strike.does(Harm::drop)) strike.saved.assign(strike.stretch.begin(), strike.stretch.end());
+void Fault::before(Injection& injection) const {
+    if (injection.does(FaultKind::input)) injection.range.front() ^= std::byte{1} << bit_;
+    if (injection.does(FaultKind::drop)) injection.saved.assign(injection.range.begin(), injection.range.end());
 }
 
-void Fault::after(const Strike& strike) {
-    const auto stretch = strike.stretch;
-    if (strike.does(Harm::flip)) stretch.front() ^= std::byte{1} << bit_;
-    if (strike.does(Harm::drop)) std::ranges::copy(strike.saved, stretch.begin());
-    if (strike.does(Harm::swap)) std::rotate(stretch.begin(), stretch.begin() + std::ssize(stretch) / 2, stretch.end());
-    if (strike.does(Harm::overrun) || strike.does(Harm::underrun)) {
-        for (std::byte& byte : stretch) byte = ~byte;
+void Fault::after(const Injection& injection) {
+    const auto range = injection.range;
+    if (injection.does(FaultKind::flip)) range.front() ^= std::byte{1} << bit_;
+    if (injection.does(FaultKind::drop)) std::ranges::copy(injection.saved, range.begin());
+    if (injection.does(FaultKind::swap)) std::rotate(range.begin(), range.begin() + std::ssize(range) / 2, range.end());
+    if (injection.does(FaultKind::overrun) || injection.does(FaultKind::underrun)) {
+        for (std::byte& byte : range) byte = ~byte;
     }
-    if (strike.harm == Harm::stale) {
-        std::vector fresh(stretch.begin(), stretch.end());
-        if (!strike.spared) std::copy_n(previous_.begin(), std::min(previous_.size(), stretch.size()), stretch.begin());
+    if (injection.fault_kind == FaultKind::stale) {
+        std::vector fresh(range.begin(), range.end());
+        if (!injection.is_skipped)
+            std::copy_n(previous_.begin(), std::min(previous_.size(), range.size()), range.begin());
         previous_ = std::move(fresh);
     }
 }
 
-std::chrono::microseconds Fault::added_time(const Strike& strike) const {
-    return std::chrono::microseconds(strike.does(Harm::slow) ? us_.value_or(0) : 0);
+std::chrono::microseconds Fault::added_time(const Injection& injection) const {
+    return std::chrono::microseconds(injection.does(FaultKind::slow) ? us_.value_or(0) : 0);
 }
 
 }  // namespace fake_gpu

@@ -9,7 +9,7 @@
 
 namespace fake_gpu {
 
-enum class Harm {
+enum class FaultKind {
     none,
     flip,
     drop,
@@ -36,16 +36,16 @@ enum class Harm {
 class Fault {
 public:
     /// What befalls one call.
-    struct Strike {
-        Harm harm = Harm::none;
-        bool spared = false;           ///< the call matches, but after= or times= lets it through
-        std::span<std::byte> stretch;  ///< of the output, beside it, or of the input
+    struct Injection {
+        FaultKind fault_kind = FaultKind::none;
+        bool is_skipped = false;     ///< the call matches, but after= or times= lets it through
+        std::span<std::byte> range;  ///< of the output, beside it, or of the input
         std::vector<std::byte> saved;
 
-        bool does(Harm what) const { return harm == what && !spared; }
+        bool does(FaultKind what) const { return fault_kind == what && !is_skipped; }
     };
 
-    struct Victim {
+    struct Target {
         int rank;
         int physical_gpu;
         int ordinal;                      ///< of the communicators that the process has created on that GPU, from 0
@@ -53,28 +53,28 @@ public:
     };
 
     /// The first of the listed faults that applies to it.
-    static Fault of(const Victim& victim);
+    static Fault of(const Target& target);
 
     /// Whether any call, or the creation or the closing, may suffer this harm.
-    bool does(Harm what) const { return harm_ == what; }
+    bool does(FaultKind what) const { return fault_kind_ == what; }
 
     /// Called in the order of the calls, by the thread that makes or replays them. Sets the call's weight for omit and
     /// double.
-    Strike aim(Call& call);
+    Injection aim(Call& call);
 
     /// Called on the stream, on either side of the call's work.
-    void before(Strike& strike) const;
-    void after(const Strike& strike);
-    std::chrono::microseconds added_time(const Strike& strike) const;
+    void before(Injection& injection) const;
+    void after(const Injection& injection);
+    std::chrono::microseconds added_time(const Injection& injection) const;
 
 private:
     Fault() = default;
-    Fault(std::string_view text, const Victim& victim);
+    Fault(std::string_view text, const Target& target);
 
     bool set(std::string_view key, std::string_view value);
     bool selects(const Signature& signature, std::size_t bytes) const;
 
-    Harm harm_ = Harm::none;
+    FaultKind fault_kind_ = FaultKind::none;
     std::optional<Kind> kind_;
     std::optional<Op> op_;
     std::optional<Type> type_;
@@ -96,9 +96,9 @@ private:
     std::vector<std::byte> previous_;
 };
 
-struct Job {
+struct QueuedCall {
     Call call;
-    Fault::Strike strike;
+    Fault::Injection injection;
 };
 
 }  // namespace fake_gpu

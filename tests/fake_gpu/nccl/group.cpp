@@ -14,17 +14,17 @@ namespace {
 
 thread_local Group thread_group;
 
-void require_sound_pairs(int rank, const std::vector<Job>& jobs) {
+void require_sound_pairs(int rank, const std::vector<QueuedCall>& queued_calls) {
     std::vector<std::pair<Type, std::uint64_t>> sent_to_self;
     std::vector<std::pair<Type, std::uint64_t>> received_from_self;
-    for (const auto& job : jobs) {
-        const Call& call = job.call;
+    for (const auto& queued : queued_calls) {
+        const Call& call = queued.call;
         if (!call.signature.point_to_point()) continue;
         if (call.peer == rank) {
             auto& side = call.signature.kind == Kind::send ? sent_to_self : received_from_self;
             side.emplace_back(call.signature.type, call.signature.count);
         }
-        for (const auto& other : jobs) {
+        for (const auto& other : queued_calls) {
             const bool stays_put =
                 call.peer == rank && other.call.peer == rank && call.output.data() == other.call.input.data();
             require(stays_put || !overlap(call.output, other.call.input), ncclInvalidArgument,
@@ -71,13 +71,14 @@ void Group::add(const std::shared_ptr<Communicator>& unconnected, ncclComm_t* ha
     creations_.push_back({unconnected, handle});
 }
 
-void Group::add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream, Job job) {
+void Group::add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream,
+                QueuedCall queued) {
     require(batches_.empty() || !batches_.front().stream->recording() == !stream->recording(), ncclInvalidUsage,
             "one group mixes streams that are capturing with streams that are not");
     auto batch = std::ranges::find(batches_, communicator, &Batch::communicator);
     if (batch == batches_.end()) batch = batches_.insert(batch, {communicator, stream});
     require(batch->stream == stream, ncclInvalidUsage, "rank {} uses two streams in one group", communicator->rank());
-    batch->jobs.push_back(std::move(job));
+    batch->queued_calls.push_back(std::move(queued));
 }
 
 void Group::add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Registration>& window,
@@ -166,16 +167,17 @@ void Group::require_siblings_at_windows() const {
 }
 
 void Group::launch() {
-    for (const auto& [communicator, stream, jobs] : batches_) {
-        require_sound_pairs(communicator->rank(), jobs);
+    for (const auto& [communicator, stream, queued_calls] : batches_) {
+        require_sound_pairs(communicator->rank(), queued_calls);
         // With NCCL, the sibling's group might never have returned.
-        require_no_missing_group(waiting_sibling(*communicator, jobs, stream->recording() != nullptr), *communicator);
+        require_no_missing_group(waiting_sibling(*communicator, queued_calls, stream->recording() != nullptr),
+                                 *communicator);
     }
-    for (auto& [communicator, stream, jobs] : batches_) {
+    for (auto& [communicator, stream, queued_calls] : batches_) {
         if (const auto recording = stream->recording()) {
-            capture_jobs(recording, communicator, jobs);
+            capture_jobs(recording, communicator, queued_calls);
         } else {
-            communicator->launch(*stream, std::move(jobs));
+            communicator->launch(*stream, std::move(queued_calls));
         }
     }
 }

@@ -16,7 +16,8 @@ public:
     static ncclResult_t within(const char* function, const std::function<void(Group&)>& body);
 
     void add(const std::shared_ptr<Communicator>& unconnected, ncclComm_t* handle);
-    void add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream, Job job);
+    void add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Stream>& stream,
+             QueuedCall queued);
     void add(const std::shared_ptr<Communicator>& communicator, const std::shared_ptr<Registration>& window,
              ncclWindow_t* handle);
     void add(const Split& split);
@@ -40,7 +41,7 @@ private:
     struct Batch {
         std::shared_ptr<Communicator> communicator;
         std::shared_ptr<Stream> stream;
-        std::vector<Job> jobs;
+        std::vector<QueuedCall> queued_calls;
     };
 
     ncclResult_t connect(const char* function) const;

@@ -20,9 +20,9 @@ std::string describe(const Signature& signature) {
 }
 
 /// The messages that take turns on one direction of one socket.
-class Lane {
+class MessageQueue {
 public:
-    Lane(int rank, int descriptor) : rank_(rank), descriptor_(descriptor) {}
+    MessageQueue(int rank, int descriptor) : rank_(rank), descriptor_(descriptor) {}
 
     void add(Message& message) { messages_.push_back(&message); }
     bool finished() const { return next_ == messages_.size(); }
@@ -42,7 +42,8 @@ public:
                                      : recvmsg(descriptor_, &request, MSG_DONTWAIT);
         if (moved < 0 && (errno == EAGAIN || errno == EINTR)) return;
         if (moved <= 0) {
-            throw NcclFailure(ncclRemoteError, fmt::format("rank {} lost its link to a peer", rank_), Blame::world);
+            throw NcclFailure(ncclRemoteError, fmt::format("rank {} lost its link to a peer", rank_),
+                              Cause::environment);
         }
         done_ += moved;
         if (!sending() && done_ >= sizeof(Header)) accept_header(message);
@@ -73,24 +74,24 @@ private:
 }  // namespace
 
 void Mesh::exchange(std::span<Message> messages) const {
-    std::map<std::pair<int, Direction>, Lane> lanes;
+    std::map<std::pair<int, Direction>, MessageQueue> queues;
     for (auto& message : messages) {
         const std::pair key(message.peer, message.direction);
-        lanes.try_emplace(key, rank_, links_[message.peer].descriptor()).first->second.add(message);
+        queues.try_emplace(key, rank_, links_[message.peer].descriptor()).first->second.add(message);
     }
 
     std::vector<pollfd> interests;
-    while (!lanes.empty()) {
+    while (!queues.empty()) {
         interests.clear();
-        for (const auto& entry : lanes) interests.push_back(entry.second.interest());
+        for (const auto& entry : queues) interests.push_back(entry.second.interest());
         if (poll(interests.data(), interests.size(), -1) < 0) {
             require(errno == EINTR, ncclSystemError, "cannot wait for the peers");
         }
         auto interest = interests.begin();
-        for (auto& entry : lanes) {
+        for (auto& entry : queues) {
             if ((interest++)->revents != 0) entry.second.advance();
         }
-        std::erase_if(lanes, [](const auto& entry) { return entry.second.finished(); });
+        std::erase_if(queues, [](const auto& entry) { return entry.second.finished(); });
     }
 }
 

@@ -25,7 +25,7 @@ struct Registration : Resource {
     Range range;
     const void* allocation = nullptr;
     bool window = false;
-    std::optional<Resident> resident;  ///< from 2.28, the handle of a true window is an address on the device
+    std::optional<DeviceAddress> resident;  ///< from 2.28, the handle of a true window is an address on the device
 };
 
 std::vector<std::shared_ptr<Registration>> registrations_of(const Communicator& communicator);

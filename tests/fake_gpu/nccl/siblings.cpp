@@ -16,15 +16,15 @@ constexpr std::chrono::seconds window_patience{5};
 
 struct HistoryMutex : std::mutex {};
 
-std::unique_lock<std::mutex> lock_histories() { return std::unique_lock<std::mutex>(immortal<HistoryMutex>()); }
+std::unique_lock<std::mutex> lock_histories() { return std::unique_lock<std::mutex>(never_destroyed<HistoryMutex>()); }
 
-std::ptrdiff_t jobs_with(int peer, std::span<const Job> jobs) {
-    return std::ranges::count_if(jobs, [&](const Job& job) { return job.call.involves(peer); });
+std::ptrdiff_t jobs_with(int peer, std::span<const QueuedCall> queued_calls) {
+    return std::ranges::count_if(queued_calls, [&](const QueuedCall& queued) { return queued.call.involves(peer); });
 }
 
-void count_calls(History::Calls& calls, std::span<const Job> jobs) {
+void count_calls(History::Calls& calls, std::span<const QueuedCall> queued_calls) {
     calls.thread = thread_number();
-    for (int peer = 0; peer < std::ssize(calls.by_peer); ++peer) calls.by_peer[peer] += jobs_with(peer, jobs);
+    for (int peer = 0; peer < std::ssize(calls.by_peer); ++peer) calls.by_peer[peer] += jobs_with(peer, queued_calls);
 }
 
 template <class Predicate>
@@ -39,15 +39,16 @@ std::optional<int> find_sibling(const Communicator& communicator, const Predicat
 
 }  // namespace
 
-void note_launch(Communicator& communicator, std::span<const Job> jobs) {
+void note_launch(Communicator& communicator, std::span<const QueuedCall> queued_calls) {
     const auto lock = lock_histories();
-    count_calls(communicator.history().launched, jobs);
+    count_calls(communicator.history().launched, queued_calls);
 }
 
-void note_capture(Communicator& communicator, std::span<const Job> jobs, const std::weak_ptr<const Recording>& graph) {
+void note_capture(Communicator& communicator, std::span<const QueuedCall> queued_calls,
+                  const std::weak_ptr<const Recording>& graph) {
     const auto lock = lock_histories();
     History& history = communicator.history();
-    count_calls(history.captured, jobs);
+    count_calls(history.captured, queued_calls);
     const auto same = [&](const auto& known) { return !known.owner_before(graph) && !graph.owner_before(known); };
     std::erase_if(history.graphs, [&](const auto& known) { return known.expired() || same(known); });
     history.graphs.push_back(graph);
@@ -69,12 +70,13 @@ bool used_by_a_graph(Communicator& communicator) {
     return std::ranges::any_of(communicator.history().graphs, [](const auto& graph) { return !graph.expired(); });
 }
 
-std::optional<int> waiting_sibling(Communicator& communicator, std::span<const Job> jobs, bool captured) {
+std::optional<int> waiting_sibling(Communicator& communicator, std::span<const QueuedCall> queued_calls,
+                                   bool captured) {
     const auto calls = captured ? &History::captured : &History::launched;
     return find_sibling(communicator, [&](Communicator& sibling) {
         const History::Calls& ours = communicator.history().*calls;
         const History::Calls& theirs = sibling.history().*calls;
-        return theirs.thread == thread_number() && jobs_with(sibling.rank(), jobs) > 0 &&
+        return theirs.thread == thread_number() && jobs_with(sibling.rank(), queued_calls) > 0 &&
                theirs.by_peer[communicator.rank()] > ours.by_peer[sibling.rank()];
     });
 }

@@ -31,15 +31,17 @@ struct History {
     unsigned graph_launcher = 0;
 };
 
-void note_launch(Communicator& communicator, std::span<const Job> jobs);
-void note_capture(Communicator& communicator, std::span<const Job> jobs, const std::weak_ptr<const Recording>& graph);
+void note_launch(Communicator& communicator, std::span<const QueuedCall> queued_calls);
+void note_capture(Communicator& communicator, std::span<const QueuedCall> queued_calls,
+                  const std::weak_ptr<const Recording>& graph);
 void note_graph_launch(Communicator& communicator, const std::weak_ptr<const Recording>& graph);
 void note_windows(Communicator& communicator, int change);
 
 bool used_by_a_graph(Communicator& communicator);
 
-/// A sibling that `jobs` involve, and for which the calling thread has made calls that this rank has yet to answer.
-std::optional<int> waiting_sibling(Communicator& communicator, std::span<const Job> jobs, bool captured);
+/// A sibling that `queued_calls` involve, and for which the calling thread has made calls that this rank has yet to
+/// answer.
+std::optional<int> waiting_sibling(Communicator& communicator, std::span<const QueuedCall> queued_calls, bool captured);
 
 /// A sibling whose latest graph is alive, and was launched by the calling thread.
 std::optional<int> sibling_with_graph(Communicator& communicator);

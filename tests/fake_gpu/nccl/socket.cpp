@@ -16,7 +16,7 @@ namespace fake_gpu {
 namespace {
 
 [[noreturn]] void fail(ncclResult_t code, const char* action) {
-    throw NcclFailure(code, fmt::format("cannot {}: {}", action, std::strerror(errno)), Blame::world);
+    throw NcclFailure(code, fmt::format("cannot {}: {}", action, std::strerror(errno)), Cause::environment);
 }
 
 in_addr own_address() {

@@ -9,7 +9,7 @@ struct Split {
     std::shared_ptr<Communicator> parent;
     int color;
     int key;
-    Birthplace birthplace;
+    CreationSite site;
     ncclComm_t* handle;  ///< written only at the group's end, as NCCL does
 };
 

@@ -9,9 +9,9 @@
 namespace fake_gpu {
 
 /// Logs the transport that one rank's communicator pretends to have. The data goes over TCP whatever it says.
-class Narrator {
+class TransportLogger {
 public:
-    Narrator(int rank, int ranks, int device);
+    TransportLogger(int rank, int ranks, int device);
 
     /// `hosts` tells apart the ranks' hosts.
     void created(std::vector<std::uint64_t> hosts);

@@ -18,7 +18,7 @@ constexpr std::size_t least_nvls_count = 1024;
 
 }  // namespace
 
-Narrator::Narrator(int rank, int ranks, int device)
+TransportLogger::TransportLogger(int rank, int ranks, int device)
     : rank_(rank),
       ranks_(ranks),
       device_(device),
@@ -37,7 +37,7 @@ Narrator::Narrator(int rank, int ranks, int device)
     log_info("INIT", device, identity() + " - Init START");
 }
 
-void Narrator::created(std::vector<std::uint64_t> hosts) {
+void TransportLogger::created(std::vector<std::uint64_t> hosts) {
     hosts_ = std::move(hosts);
     log_info("INIT", device_,
              fmt::format("comm {} rank {} nRanks {} nNodes {} localRanks {}", fmt::ptr(this), rank_, ranks_,
@@ -50,31 +50,31 @@ void Narrator::created(std::vector<std::uint64_t> hosts) {
     log_info("INIT", device_, identity() + " - Init COMPLETE");
 }
 
-void Narrator::called(const Signature& call) {
+void TransportLogger::called(const Signature& call) {
     log_info("COLL", device_, fmt::format("a call of count {} on rank {}", call.count, rank_));
     connect_ring();
     if (nvls_ == "on" && call.kind == Kind::allreduce && call.count >= least_nvls_count) set_up_nvls();
 }
 
-void Narrator::destroyed() const { log_info("INIT", device_, identity() + " - Destroy COMPLETE"); }
+void TransportLogger::destroyed() const { log_info("INIT", device_, identity() + " - Destroy COMPLETE"); }
 
-std::string Narrator::identity() const {
+std::string TransportLogger::identity() const {
     return fmt::format("comm {} rank {} nranks {} cudaDev {}", fmt::ptr(this), rank_, ranks_, device_);
 }
 
-void Narrator::connect_ring() {
+void TransportLogger::connect_ring() {
     if (std::exchange(has_ring_, true) || ranks_ == 1) return;
     log_connection((rank_ + ranks_ - 1) % ranks_, false);
     log_connection((rank_ + 1) % ranks_, true);
     log_info("INIT", device_, "Connected all rings");
 }
 
-void Narrator::set_up_nvls() {
+void TransportLogger::set_up_nvls() {
     if (nvls_ == "off" || std::exchange(has_nvls_buffers_, true)) return;
     log_info("INIT,NVLS", device_, fmt::format("NVLS comm {} headRank {}", fmt::ptr(this), rank_));
 }
 
-void Narrator::log_connection(int peer, bool sends) const {
+void TransportLogger::log_connection(int peer, bool sends) const {
     const std::string link = fmt::format("Channel 00/0 : {}[0] -> {}[0]", sends ? rank_ : peer, sends ? peer : rank_);
     if (hosts_[peer] != hosts_[rank_]) {
         log_info("INIT,NET", device_,

@@ -66,7 +66,7 @@ void resolve(FinishArgs& args, Stream& stream) {
 }
 
 template <class Args, void (*kernel)(Args)>
-std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
+std::function<void()> cpu_kernel(const void* argument, Grid grid, Stream& stream) {
     Args args = *static_cast<const Args*>(argument);
     resolve(args, stream);
     return [args, grid] {
@@ -80,10 +80,10 @@ std::function<void()> twin(const void* argument, Grid grid, Stream& stream) {
 
 }  // namespace
 
-Twin find_twin(std::string_view kernel) {
-    if (kernel == "rollcall::kernels::fill_kernel") return twin<FillArgs, fill_kernel>;
-    if (kernel == "rollcall::kernels::verify_kernel") return twin<VerifyArgs, verify_kernel>;
-    if (kernel == "rollcall::kernels::finish_kernel") return twin<FinishArgs, finish_kernel>;
+CpuKernel find_cpu_kernel(std::string_view kernel) {
+    if (kernel == "rollcall::kernels::fill_kernel") return cpu_kernel<FillArgs, fill_kernel>;
+    if (kernel == "rollcall::kernels::verify_kernel") return cpu_kernel<VerifyArgs, verify_kernel>;
+    if (kernel == "rollcall::kernels::finish_kernel") return cpu_kernel<FinishArgs, finish_kernel>;
     return nullptr;
 }
 

@@ -13,9 +13,9 @@ struct Grid {
 };
 
 /// A kernel's source, compiled for the CPU. It copies and checks the kernel's argument, and gives the stream's task.
-using Twin = std::function<void()> (*)(const void* argument, Grid grid, Stream& stream);
+using CpuKernel = std::function<void()> (*)(const void* argument, Grid grid, Stream& stream);
 
 /// By qualified name, without parameters. Null if there is none.
-Twin find_twin(std::string_view kernel);
+CpuKernel find_cpu_kernel(std::string_view kernel);
 
 }  // namespace fake_gpu
