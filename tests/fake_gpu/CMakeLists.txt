@@ -15,14 +15,14 @@ endfunction()
 configure_file(cuda/exports.map.in cuda_exports.map @ONLY)
 stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cuda_exports.map
          common/diagnostics.cpp common/settings.cpp cuda/capacity.cpp cuda/capture.cpp cuda/copy.cpp cuda/device.cpp
-         cuda/errors.cpp cuda/event.cpp cuda/graph.cpp cuda/launch.cpp cuda/memory.cpp cuda/stream.cpp cuda/twins.cpp)
+         cuda/errors.cpp cuda/event.cpp cuda/graph.cpp cuda/launch.cpp cuda/memory.cpp cuda/stream.cpp cuda/cpu_kernels.cpp)
 # The kernels' source and headers, and none of the product's libraries.
 target_include_directories(fake_cudart PRIVATE $<TARGET_PROPERTY:rollcall_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
 
 stand_in(nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
          nccl/api_calls.cpp nccl/api_memory.cpp nccl/api_setup.cpp nccl/arithmetic.cpp nccl/bootstrap.cpp
          nccl/communicator.cpp nccl/config.cpp nccl/debug_log.cpp nccl/errors.cpp nccl/fault.cpp nccl/group.cpp
-         nccl/mesh.cpp nccl/narrator.cpp nccl/registration.cpp nccl/replay.cpp nccl/siblings.cpp nccl/socket.cpp
+         nccl/mesh.cpp nccl/transport_logger.cpp nccl/registration.cpp nccl/replay.cpp nccl/siblings.cpp nccl/socket.cpp
          nccl/split.cpp nccl/transfer.cpp)
 target_link_libraries(fake_nccl PRIVATE fake_cudart)
 
@@ -30,7 +30,7 @@ stand_in(nvidia-ml 1 ${CMAKE_CURRENT_SOURCE_DIR}/nvml/exports.map nvml/nvml.cpp)
 target_link_libraries(fake_nvidia-ml PRIVATE fake_cudart)
 
 if(NOT ROLLCALL_SANITIZE)
-    set_source_files_properties(cuda/twins.cpp nccl/arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+    set_source_files_properties(cuda/cpu_kernels.cpp nccl/arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
 add_custom_target(fake_gpu DEPENDS fake_cudart fake_nccl fake_nvidia-ml)

@@ -8,6 +8,7 @@
 #include "core/bytes.hpp"
 #include "core/local_hostname.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "measure/memory_fit.hpp"
 #include "programs/fabric/pair_tester.hpp"
 #include "system/rdma_ports.hpp"
@@ -100,8 +101,8 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
     }
     if (!busy.empty()) {
         sizing.notes.push_back(fmt::format(
-            "{}: another process uses most of the GPU's memory, and may disturb the times. Find it with nvidia-smi.",
-            list_of(busy)));
+            "{}: another process uses most of the GPU's memory, and may disturb the times. Find it with {}.",
+            list_of(busy), gpu_vendor.tool));
     }
     return sizing;
 }

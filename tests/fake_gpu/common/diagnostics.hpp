@@ -9,7 +9,7 @@
 
 namespace fake_gpu {
 
-/// Whether a failure is the caller's fault, and so gets a line on stderr, or could befall a correct program.
+/// Whether a failure is the caller's fault, and so gets a line on stderr, or could happen to a correct program.
 enum class Cause { caller, environment };
 
 /// Thrown inside a stand-in, and turned into `code` at its C interface.

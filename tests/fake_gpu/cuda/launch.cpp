@@ -65,7 +65,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
         const std::string& name = kernel_named_by(stub);
         const CpuKernel cpu_kernel = find_cpu_kernel(name);
         if (cpu_kernel == nullptr)
-            throw CudaFailure(cudaErrorInvalidDeviceFunction, name + " has no twin in cpu_kernels.cpp");
+            throw CudaFailure(cudaErrorInvalidDeviceFunction, name + " has no CPU version in cpu_kernels.cpp");
         require(grid.x >= 1 && grid.x <= INT32_MAX && block.x >= 1 && block.x <= 1024, cudaErrorInvalidConfiguration,
                 "cannot launch {} blocks of {} threads", grid.x, block.x);
         require(grid.y == 1 && grid.z == 1 && block.y == 1 && block.z == 1 && shared_bytes == 0,
@@ -93,7 +93,7 @@ void** __cudaRegisterFatBinary(void* /*image*/) {
     return &module;
 }
 
-// A twin is compiled in, so there is no module to load or unload.
+// The CPU kernels are compiled in, so there is no module to load or unload.
 void __cudaRegisterFatBinaryEnd(void** /*module*/) {}
 void __cudaUnregisterFatBinary(void** /*module*/) {}
 char __cudaInitModule(void** /*module*/) { return 1; }

@@ -35,7 +35,7 @@ enum class FaultKind {
 /// FAKE_NCCL_FAULT, as it applies to one rank of one communicator.
 class Fault {
 public:
-    /// What befalls one call.
+    /// What is done to one call.
     struct Injection {
         FaultKind fault_kind = FaultKind::none;
         bool is_skipped = false;     ///< the call matches, but after= or times= lets it through

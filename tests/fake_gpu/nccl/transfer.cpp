@@ -16,7 +16,7 @@ using Buffer = std::vector<std::byte>;
 
 constexpr int hub = 0;
 
-/// The same stretch of every chunk. All of it is read before any is written, which is what makes in-place calls work.
+/// The same range of every chunk. All of it is read before any is written, which is what makes in-place calls work.
 struct Piece {
     std::size_t offset;
     std::size_t bytes;
@@ -94,7 +94,7 @@ private:
         }
     }
 
-    /// As in a ring, a stretch ends at the rank that owns it, and an allreduce gives each rank a share to own.
+    /// As in a ring, a range ends at the rank that owns it, and an allreduce gives each rank a share to own.
     void reduce(int rank, Piece piece, std::size_t input_offset) {
         const Signature& signature = call_.signature;
         const std::size_t share = (signature.count + ranks_ - 1) / ranks_ * size_of(signature.type);
