@@ -1,4 +1,4 @@
-#include "cuda/twins.hpp"
+#include "cuda/cpu_kernels.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -8,10 +8,10 @@
 #include <set>
 #include <vector>
 
+#include "cuda/cpu_kernels.hpp"
 #include "cuda/device.hpp"
 #include "cuda/errors.hpp"
 #include "cuda/stream.hpp"
-#include "cuda/twins.hpp"
 
 using namespace fake_gpu;
 

@@ -13,8 +13,8 @@
 #include "nccl/errors.hpp"
 #include "nccl/fault.hpp"
 #include "nccl/mesh.hpp"
-#include "nccl/narrator.hpp"
 #include "nccl/siblings.hpp"
+#include "nccl/transport_logger.hpp"
 
 namespace fake_gpu {
 

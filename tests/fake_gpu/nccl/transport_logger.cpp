@@ -1,4 +1,4 @@
-#include "nccl/narrator.hpp"
+#include "nccl/transport_logger.hpp"
 
 #include <fmt/format.h>
 
