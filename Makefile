@@ -1,4 +1,4 @@
-# The front door. The work is done in scripts/, and docs/building.md explains the targets and these settings.
+# The scripts in scripts/ do the work. docs/building.md explains the targets and these settings.
 BUILD = build
 PRESET = default
 CUDA_ARCH =
@@ -10,7 +10,7 @@ PEER =
 PREFIX ?= /usr/local
 export BUILD PRESET CUDA_ARCH CMAKE_ARGS JOBS TESTS CLUSTER_TESTS PEER PREFIX
 
-.PHONY: all run test sanitize lint bench install deb bundle clean
+.PHONY: all run test sanitize sanitize-build lint bench install deb bundle clean
 .NOTPARALLEL:
 
 all:
@@ -26,9 +26,12 @@ test:
 	@scripts/build.sh tests
 	@scripts/test.sh
 
-sanitize:
-	@scripts/packages.sh install build test
+sanitize: sanitize-build
 	@scripts/sanitize.sh
+
+sanitize-build:
+	@scripts/packages.sh install build test
+	@BUILD="$$BUILD/sanitize" PRESET=sanitize scripts/build.sh tests
 
 lint:
 	@scripts/packages.sh install build test bench lint

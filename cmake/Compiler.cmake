@@ -1,6 +1,6 @@
 # Language level, warnings, sanitizers and where outputs go.
 
-# Only the loops over test data are hot, and they set their own level.
+# Only the loops over test data need speed, and kernels/ sets a higher level for them.
 string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -26,8 +26,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "
     list(APPEND cxx_options -Wno-restrict) # GCC 12 raises it falsely inside std::string
 endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-    # It holds one source's private names against the next that is joined to it, and blames us for libstdc++ 12's own
-    # use of what that deprecates.
+    # In a unity build, Clang reports that a source shadows the private names of the source before it. It also warns
+    # about deprecated functions that libstdc++ 12 itself calls.
     list(APPEND cxx_options -Wno-shadow -Wno-deprecated-declarations)
 endif()
 if(ROLLCALL_WERROR)
@@ -36,13 +36,19 @@ endif()
 if(ROLLCALL_SANITIZE)
     list(APPEND cxx_options -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
+    # Sanitized objects are large, and lld links them much faster than the default linker.
+    include(CheckLinkerFlag)
+    check_linker_flag(CXX -fuse-ld=lld ROLLCALL_HAVE_LLD)
+    if(ROLLCALL_HAVE_LLD)
+        add_link_options(-fuse-ld=lld)
+    endif()
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-        # The same checks, as calls, compile faster.
+        # ASan's checks compile faster as function calls than inline.
         list(APPEND cxx_options --param=asan-instrumentation-with-call-threshold=0)
     endif()
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
-# RUNPATH rather than RPATH, so that LD_LIBRARY_PATH (an environment module, say) has the last word.
+# RUNPATH rather than RPATH, so that LD_LIBRARY_PATH (from an environment module, for example) is searched first.
 add_link_options(LINKER:--enable-new-dtags)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)

@@ -11,7 +11,7 @@ find_package(Iconv REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(yaml-cpp 0.7 REQUIRED)
-# Its target has had a namespace only since 0.8.
+# The target of yaml-cpp has had a namespace only since 0.8.
 if(NOT TARGET yaml-cpp::yaml-cpp)
     add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()

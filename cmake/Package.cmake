@@ -9,7 +9,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Times and verifies NCCL's and MPI's collectives, stores the results, and names\nthe rank, GPU, NIC or host at fault.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# No library leads to the launcher, which even a program that is started alone needs.
+# No library depends on the launcher's package, but even a program that is started without mpirun needs it.
 if(MPI_C_LIBRARIES MATCHES "/usr/lib/.*openmpi")
     set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
 endif()

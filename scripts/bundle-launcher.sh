@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Stands in the bundle's bin/ or compat/ for the program of the same name in libexec/, and tells it where the bundle now is.
+# Each file in the bundle's bin/ and compat/ is a copy of this script. It sets the bundle's paths, and starts the program
+# of the same name in libexec/.
 self=$(readlink -f "$0")
 root=${self%/*/*}
 
@@ -13,7 +14,7 @@ export OPAL_PREFIX=$root OPAL_BINDIR=$root/bin OPAL_LIBDIR=$root/lib OPAL_SYSCON
 export OPAL_PKGLIBDIR=$root/lib/openmpi OPAL_PKGDATADIR=$root/share/openmpi
 export PMIX_PREFIX=$root PMIX_INSTALL_PREFIX=$root PMIX_PKGLIBDIR=$root/lib/pmix PMIX_PKGDATADIR=$root/share/pmix
 export PMIX_MCA_mca_base_component_path=$root/lib/pmix
-# No such folder is carried: the point is to keep the host's plugins out of our hwloc.
+# This folder does not exist, so the bundle's hwloc loads none of the host's plugins.
 export HWLOC_PLUGINS_PATH=$root/lib/hwloc
 
 # Open MPI will not start without a way to reach other hosts, even for a job on this one.
@@ -21,7 +22,8 @@ if [[ -z ${SLURM_JOB_ID:-} && ! -x $(command -v ssh) ]]; then
     export OMPI_MCA_plm=${OMPI_MCA_plm:-isolated}
 fi
 
-# Last, so that the caller's libcudart wins. The other libraries come by RPATH, so that the caller's never do.
+# This folder comes last, so that the caller's libcudart is preferred. The other libraries are found by RPATH, so they
+# always come from the bundle.
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$root/lib/cuda
 
 exec -a "$0" "$root/libexec/${self##*/}" "$@"

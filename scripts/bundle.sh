@@ -18,7 +18,7 @@ mpi_bin=$(dirname "$(build_fact mpiexec)")
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 root=$staging/$name
-carried=()
+copied_files=()
 
 refuse() {
     note "error: $*"
@@ -27,10 +27,10 @@ refuse() {
 
 mpi_folder() { "$mpi_bin/ompi_info" --path "$1" --parsable | cut -d: -f3-; }
 
-# carry FILE DESTINATION copies a file of another project, and remembers it for its licence.
-carry() {
+# copy_in FILE DESTINATION copies a file of another project, and remembers it for its licence.
+copy_in() {
     install -D "$1" "$2"
-    carried+=("$(realpath "$1")")
+    copied_files+=("$(realpath "$1")")
 }
 
 # Prints the paths of the libraries that the given files load.
@@ -57,10 +57,10 @@ add_rollcall() {
 
 add_open_mpi() {
     local plugin
-    carry "$mpi_bin/orterun" "$root/libexec/mpirun"
-    carry "$mpi_bin/orted" "$root/libexec/orted"
+    copy_in "$mpi_bin/orterun" "$root/libexec/mpirun"
+    copy_in "$mpi_bin/orted" "$root/libexec/orted"
     for plugin in "$(mpi_folder pkglibdir)"/mca_*.so; do
-        [[ $(ldd "$plugin") =~ $unwanted_libraries ]] || carry "$plugin" "$root/lib/openmpi/${plugin##*/}"
+        [[ $(ldd "$plugin") =~ $unwanted_libraries ]] || copy_in "$plugin" "$root/lib/openmpi/${plugin##*/}"
     done
     install -D -m 644 -t "$root/share/openmpi" "$(mpi_folder pkgdatadir)"/help-*.txt
     mkdir "$root/etc"
@@ -74,7 +74,7 @@ add_pmix() {
     library=$(libraries_of "$root"/lib/openmpi/mca_pmix_*.so | sed -n '/\/libpmix\.so/p')
     if [[ -n $library ]]; then folder=$(dirname "$(realpath "$library")"); else folder=$(mpi_folder libdir); fi
     mkdir -p "$root/lib/pmix" "$root/share/pmix"
-    for plugin in "$folder"/pmix/*.so; do carry "$plugin" "$root/lib/pmix/${plugin##*/}"; done
+    for plugin in "$folder"/pmix/*.so; do copy_in "$plugin" "$root/lib/pmix/${plugin##*/}"; done
     cp -t "$root/share/pmix" "$folder"/../share/pmix/help-*.txt
 }
 
@@ -84,14 +84,15 @@ add_libraries() {
     while read -r library; do
         file=${library##*/}
         if [[ $file == libcudart.so* ]]; then
-            carry "$library" "$root/lib/cuda/$file"
+            copy_in "$library" "$root/lib/cuda/$file"
         elif [[ ! $file =~ $host_libraries && ! -e $root/lib/$file ]]; then
-            carry "$library" "$root/lib/$file"
+            copy_in "$library" "$root/lib/$file"
         fi
     done <<<"$libraries"
 }
 
-# A program's RPATH, unlike a RUNPATH, outranks LD_LIBRARY_PATH and serves each library that has no path of its own.
+# A program's RPATH, unlike a RUNPATH, is searched before LD_LIBRARY_PATH, and applies to each library that has no
+# path of its own.
 relocate() {
     local file folder
     for file in "$root"/lib/{,openmpi/,pmix/}*.so*; do patchelf --remove-rpath "$file"; done
@@ -105,7 +106,7 @@ relocate() {
 
 have patchelf || refuse "making a bundle needs patchelf."
 [[ -x $mpi_bin/orterun && -x $mpi_bin/ompi_info ]] ||
-    refuse "a bundle carries Open MPI 4, but $mpi_bin has no orterun. Set MPI_HOME to an Open MPI 4."
+    refuse "a bundle includes Open MPI 4, but $mpi_bin has no orterun. Set MPI_HOME to an Open MPI 4."
 [[ $(build_fact cuda) == ON ]] || note "warning: this build has no NCCL back end, so the bundle cannot test GPUs."
 
 add_rollcall
@@ -113,7 +114,7 @@ add_open_mpi
 add_pmix
 add_libraries
 relocate
-scripts/bundle-licences.sh "$root/licences" "${carried[@]}"
+scripts/bundle-licences.sh "$root/licences" "${copied_files[@]}"
 
 tar -C "$staging" --owner=0 --group=0 --mode=go+rX --sort=name -czf "$staging/packed" "$name"
 bytes=$(stat -c %s "$staging/packed")

@@ -7,9 +7,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 BUILD=$(realpath -m "${BUILD:-build}")
 JOBS=${JOBS:-$(nproc)}
 
-# From this version on clang-tidy passes over library headers, which makes it several times as fast.
+# From this version on, clang-tidy skips library headers, which makes it several times as fast.
 # shellcheck disable=SC2034
-quick_tidy=clang-tidy-22
+preferred_tidy=clang-tidy-22
 
 note() { printf '%s\n' "$@" >&2; }
 
@@ -20,7 +20,7 @@ die() {
 
 have() { [[ -x $(command -v "$1") ]]; }
 
-# An environment that is active for some other purpose has no Asio.
+# Asio shows that the active conda environment is the one from environment.yml.
 in_conda_environment() { [[ -n ${CONDA_PREFIX:-} && -f $CONDA_PREFIX/include/asio.hpp ]]; }
 
 # Prints one of the values that cmake/Install.cmake records.

@@ -8,7 +8,7 @@ read -ra extra <<<"${CMAKE_ARGS:-}"
 options=(--preset "${PRESET:-default}" ${CUDA_ARCH:+"-DCMAKE_CUDA_ARCHITECTURES=$CUDA_ARCH"} "${extra[@]}")
 groups=(build)
 
-# CMake would pass over a wrong folder in silence and take the system's copy.
+# CMake would silently ignore a wrong folder and take the system's copy.
 check_homes() {
     if [[ -n ${MPI_HOME:-} && ! -x $MPI_HOME/bin/mpicxx && ! -f $MPI_HOME/include/mpi.h ]]; then
         die "MPI_HOME is $MPI_HOME, which has neither bin/mpicxx nor include/mpi.h. Correct it or unset it."
@@ -22,27 +22,27 @@ check_homes() {
     fi
 }
 
-# CMake keeps what it once found, whatever the environment says later.
-forget_cache_if_settings_changed() {
+# CMake caches the paths that it found, and ignores later changes to the environment.
+remove_cache_if_settings_changed() {
     local record=$BUILD/build-settings.txt settings
     settings=$(printf '%s\n' "${options[*]}" "CXX=${CXX:-}" \
         "CUDA_HOME=${CUDA_HOME:-}" "NCCL_HOME=${NCCL_HOME:-}" "MPI_HOME=${MPI_HOME:-}")
     if [[ -f $record && $(<"$record") != "$settings" ]]; then
-        note "The settings have changed, so $BUILD is configured anew."
+        note "The settings have changed, so $BUILD is configured again."
         rm -rf "$BUILD/CMakeCache.txt" "$BUILD/CMakeFiles"
     fi
     mkdir -p "$BUILD"
     printf '%s\n' "$settings" >"$record"
 }
 
-give_up() {
+fail_with_advice() {
     scripts/packages.sh advise "${groups[@]}"
     die "$1 'make run' and 'make test' install missing packages; see docs/building.md."
 }
 
-have cmake || give_up "CMake was not found."
+have cmake || fail_with_advice "CMake was not found."
 check_homes
-forget_cache_if_settings_changed
+remove_cache_if_settings_changed
 if [[ $1 == tests ]]; then
     options+=(-DROLLCALL_TESTS=ON)
     groups+=(test)
@@ -50,7 +50,7 @@ fi
 if have ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
 
 if ! cmake "${options[@]}" -B "$BUILD" --log-level=NOTICE; then
-    # A failed search is cached too, and would outlive its cure.
+    # CMake also caches a failed search, and would fail again after the package is installed.
     [[ -f $BUILD/build-facts.txt ]] || rm -f "$BUILD/CMakeCache.txt"
-    give_up "Configuring failed, for the reason above."
+    fail_with_advice "Configuring failed, for the reason above."
 fi

@@ -41,23 +41,38 @@ check_python() {
     return "$status"
 }
 
-# Prints the sources of a build: those that it joins, as one file a target, and the rest by themselves.
+# Prints the sources of a unity build: one file for each target, and the few files that are compiled separately.
 sources_of() { sed -n 's/^ *"file": "\(.*\.c[px][px]\)",\{0,1\}$/\1/p' "$1/compile_commands.json" | sort -u; }
 
-# Nearly all of clang-tidy's time goes on library headers, so it reads each target as one file. Its analyser looks into
-# the files that such a one includes only if its path holds the word UnifiedSource. Following every call deeply into
-# those headers would take it twice as long, so it stays shallow.
+# precompile_headers TIDY OUTPUT uses the compiler that was installed with that clang-tidy, since no other's output fits.
+precompile_headers() {
+    local compiler
+    compiler=$(dirname "$(realpath "$(command -v "$1")")")/clang++
+    [[ -x $compiler ]] && "$compiler" -std=c++20 -O1 -DNDEBUG -fPIC -w -fpch-instantiate-templates \
+        -x c++-header tests/support/precompiled.hpp -o "$2"
+}
+
+# Most of clang-tidy's time goes on parsing library headers, so it reads each target as one file, with those headers
+# precompiled. The analyser checks the sources that such a file includes only if its path has the word UnifiedSource.
+# The analyser's deep mode would take twice as long.
 check_tidy() {
-    local joined=$BUILD/UnifiedSource roots tidy=clang-tidy
-    if have "$quick_tidy"; then tidy=$quick_tidy; fi
-    BUILD=$joined CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_UNITY_BUILD=ON" scripts/configure.sh tests || return
-    [[ $(BUILD=$joined build_fact cuda) == ON ]] || note "This build has no CUDA, so the NCCL back end and its tests are not checked."
-    sed -i 's/ -fvect-cost-model=[a-z]*//' "$joined/compile_commands.json" # GCC's alone
-    # The one source that a build with CUDA leaves out borrows another's flags, which may lack its include roots.
-    roots=("$joined"/include/*)
-    { sources_of "$joined" && echo "$PWD/src/vendors/nvidia/without_cuda.cpp"; } |
-        each --max-procs "$JOBS" --max-args 1 "$tidy" -p "$joined" --config-file=.clang-tidy --quiet "${roots[@]/#/--extra-arg=-I}" \
-            --extra-arg=-Wno-{unknown-warning-option,error} --extra-arg={-Xclang,-analyzer-config,-Xclang,mode=shallow} 2>&1 |
+    local unity=$BUILD/UnifiedSource tidy=clang-tidy include_roots flags
+    if have "$preferred_tidy"; then tidy=$preferred_tidy; fi
+    BUILD=$unity CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_UNITY_BUILD=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON" \
+        scripts/configure.sh tests || return
+    [[ $(BUILD=$unity build_fact cuda) == ON ]] || note "This build has no CUDA, so the NCCL back end and its tests are not checked."
+    sed -i 's/ -fvect-cost-model=[a-z]*//' "$unity/compile_commands.json" # only GCC has this flag
+
+    # A build with CUDA leaves out one source. clang-tidy gives it another source's flags, which may lack its include roots.
+    include_roots=("$unity"/include/*)
+    flags=("${include_roots[@]/#/-I}" -Wno-unknown-warning-option -Wno-error -Xclang -analyzer-config -Xclang mode=shallow)
+    if precompile_headers "$tidy" "$unity/headers.pch"; then
+        # The targets differ in flags that only matter for generating code, such as -fPIE and -mavx2.
+        flags+=(-include-pch "$unity/headers.pch" -Xclang -fno-validate-pch)
+    fi
+    { sources_of "$unity" && echo "$PWD/src/vendors/nvidia/without_cuda.cpp"; } |
+        each --max-procs "$JOBS" --max-args 1 "$tidy" -p "$unity" --config-file=.clang-tidy --quiet \
+            "${flags[@]/#/--extra-arg=}" 2>&1 |
         sed --unbuffered -E '/^[0-9]+ warnings? generated\.$/d'
 }
 

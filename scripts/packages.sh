@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The Debian and Ubuntu packages that Rollcall needs, by purpose.
-#   packages.sh install GROUP...   installs those that are missing, or else advises
+#   packages.sh install GROUP...   installs those that are missing, or else says how to get them
 #   packages.sh advise GROUP...    only says how to get them
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -16,13 +16,13 @@ declare -A groups=(
     [deb]="dpkg-dev file"
     [modules]="environment-modules"
     [cluster]="munge openssh-client openssh-server slurm-client slurmctld slurmd python3-venv"
-    [speed]="ninja-build ccache"
+    [speed]="ninja-build ccache lld"
 )
 # Ubuntu has Chromium only as a snap. Without it, the browser's tests are skipped.
 if grep -qs '^ID.*=.*ubuntu' /etc/os-release; then groups[browser]=""; fi
 [[ -n ${MPI_HOME:-} ]] || groups[build]+=" libopenmpi-dev openmpi-bin"
-if [[ " $* " == *" lint "* ]] && apt-cache show "$quick_tidy" &>/dev/null; then
-    groups[lint]+=" $quick_tidy"
+if [[ " $* " == *" lint "* ]] && apt-cache show "$preferred_tidy" &>/dev/null; then
+    groups[lint]+=" $preferred_tidy"
 else
     groups[lint]+=" clang-tidy"
 fi
@@ -50,7 +50,7 @@ forbid_starting_services() {
     printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
 }
 
-# Where nothing can be installed this still succeeds: modules or a home folder may supply what dpkg does not know of.
+# This succeeds even where nothing can be installed, because modules or a home folder may supply the libraries.
 install_or_advise() {
     local as_root=() services=() name
     if ! is_debian; then
@@ -71,11 +71,11 @@ install_or_advise() {
         [[ -z ${service_of[$name]:-} ]] || services+=("${service_of[$name]}")
     done
     ((${#services[@]} == 0)) || forbid_starting_services
-    # One unreachable source fails the update, yet may hold nothing that we need.
+    # The update fails if one source is unreachable, even a source that is not needed.
     "${as_root[@]}" apt-get update -qq || note "apt-get update failed. Trying with the package lists at hand."
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "$@" ||
         die "apt-get could not install: $*"
-    # Nor may they start at the next boot: the tests run copies of their own.
+    # The services must not start at the next boot either. The tests run their own copies.
     for name in "${services[@]}"; do "${as_root[@]}" /usr/sbin/update-rc.d "$name" disable; done
 }
 

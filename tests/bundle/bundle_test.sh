@@ -32,10 +32,12 @@ hide_the_system() {
 
 set_up() { :; }
 
-# In a user namespace we pass for root, and must not share the real root's Open MPI session folder in /tmp.
+# In a user namespace the test appears to be root, and must not share the real root's Open MPI session folder in /tmp.
 bare() { env -i PATH=/usr/bin:/bin HOME="$PWD" TMPDIR="$PWD" "$@"; }
 
-on_gpus() { bare FAKE_GPU_LIBS="$build/fake_gpu" "$source_dir/tests/fake_gpu/with-fake-gpus" --gpus "$@"; }
+on_gpus() {
+    bare LD_PRELOAD="${LD_PRELOAD:-}" FAKE_GPU_LIBS="$build/fake_gpu" "$source_dir/tests/fake_gpu/with-fake-gpus" --gpus "$@"
+}
 
 test_the_host_supplies_glibc_and_the_cxx_runtime_and_nothing_else() {
     local host='(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s))\.so'
@@ -115,7 +117,7 @@ test_the_selfcheck_fails_on_a_flipped_bit() {
     expect_output '^Self-check: FAILED'
 }
 
-test_the_selfcheck_stops_a_hang_and_owns_up_to_what_did_not_run() {
+test_the_selfcheck_stops_a_hang_and_lists_the_steps_that_did_not_run() {
     expect_exit 1 on_gpus 2 env FAKE_NCCL_FAULT=hang "$selfcheck" --step-limit 4 --time-limit 11 allreduce gather
     expect_output '^allreduce .* TIMED OUT$'
     expect_output '^gather .* NOT RUN'

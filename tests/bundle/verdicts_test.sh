@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The self-check must not take a program's word for it. Here a script plays the program and mpirun.
+# The self-check must check a program's output, not only its exit code. Here a script replaces the program and mpirun.
 # shellcheck source=tests/setup/expect.sh
 source "$(dirname "$0")/../setup/expect.sh"
 
@@ -24,7 +24,7 @@ END
 
 selfcheck() { env NCCL_HOME="$PWD" LD_LIBRARY_PATH= "$@" "$source_dir/jobs/gpu_selfcheck.sh" --bin bin allreduce; }
 
-test_a_sound_run_passes_with_the_nccl_of_nccl_home() {
+test_a_healthy_run_passes_with_the_nccl_of_nccl_home() {
     expect_exit 0 selfcheck
     expect_output "^NCCL: +$PWD/lib/"
 }

@@ -2,9 +2,10 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
 function(add_cluster_test name script)
     add_test(NAME cluster.${name} COMMAND ${here}/${script} ${PROJECT_BINARY_DIR} ${ARGN})
-    # These have deadlines to meet, so no other test may compete for the cores.
+    # These tests check time limits, so no other test may compete for the cores.
     set_tests_properties(cluster.${name} PROPERTIES
-        LABELS cluster RESOURCE_LOCK cluster RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 300)
+        LABELS cluster RESOURCE_LOCK cluster RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 300
+        ENVIRONMENT_MODIFICATION ${preload_sleeping_yield})
     if(NOT script STREQUAL fixture.sh)
         set_tests_properties(cluster.${name} PROPERTIES FIXTURES_REQUIRED cluster)
     endif()
@@ -24,7 +25,8 @@ foreach(group launch hosts jobs run recover matrix fabric)
     endforeach()
 endforeach()
 
-# Each fault meets each back end, each launcher and both victims. README.md shows how to run every combination.
+# These cases give each fault both back ends, several launchers and two faulty ranks.
+# README.md shows how to run every combination.
 foreach(case
         stop.0.nccl.srun    stop.3.nccl.mpirun     stop.0.mpi.mpirun  stop.3.mpi.pmix
         kill.0.nccl.mpirun  kill.3.nccl.srun_hosts kill.0.mpi.pmix    kill.3.mpi.mpirun

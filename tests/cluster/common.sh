@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# Sourced by the scripts beside it, whose first argument is a build folder. Skips them where no cluster can be had.
+# Sourced by the scripts beside it, whose first argument is a build folder. It skips them where no cluster can start.
 here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 build=$(realpath "${1:?give the build folder as the first argument}")
 
-# Not in the build folder, whose path Slurm's configuration may be unable to hold.
+# The build folder's path may have characters that Slurm's configuration does not allow.
 MINICLUSTER_DIR=/tmp/rollcall-cluster-$(cksum <<<"$build" | cut -d' ' -f1)
 export MINICLUSTER_DIR PATH=$build/bin:$here:$here/../fake_gpu:$PATH
 
@@ -19,7 +19,7 @@ skip() {
 restart_cluster() { minicluster down && minicluster up 4; }
 
 if [[ ${CLUSTER_TESTS:-yes} != yes ]]; then
-    echo "skipped: this starts Slurm and sshd, so it waits to be asked: make test CLUSTER_TESTS=yes"
+    echo "skipped: this starts Slurm and sshd, so it runs only with: make test CLUSTER_TESTS=yes"
     exit 77
 fi
 [[ -d $build/fake_gpu ]] || skip "a build without CUDA has no stand-in GPUs"

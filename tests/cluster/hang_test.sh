@@ -39,7 +39,7 @@ has_verdict() { grep -q '^# Verdict: ' log; }
 
 # in_time WHAT COMMAND...
 in_time() {
-    by $((fault_ms + allowed_s * 1000)) "${@:2}" || fail_with_log "$1 within $allowed_s s"
+    retry_until $((fault_ms + allowed_s * 1000)) "${@:2}" || fail_with_log "$1 within $allowed_s s"
     echo "$1 after $(($(now_ms) - fault_ms)) ms"
 }
 

@@ -6,12 +6,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 source "$here/../setup/expect.sh"
 
 unset CUDA_VISIBLE_DEVICES "${!NCCL_@}" "${!ROLLCALL_@}" "${!SLURM_@}" "${!SBATCH_@}" "${!SALLOC_@}"
-# So little memory ends the default sweep at 128 KiB.
+# With this little GPU memory, the default sweep ends at 128 KiB.
 export FAKE_GPU_LIBS=$build/fake_gpu FAKE_GPU_NETWORK=1 FAKE_GPU_MEMORY=1000000 NCCL_SOCKET_IFNAME=eth0
-# Spares each process the search for a fast network.
+# This saves each process the time that Open MPI takes to look for a fast network.
 export OMPI_MCA_pml=ob1
-# shellcheck disable=SC2034
 forwarded=(-x PATH -x LD_LIBRARY_PATH -x FAKE_GPU_NETWORK -x FAKE_GPU_MEMORY -x NCCL_SOCKET_IFNAME)
+if [[ -n ${LD_PRELOAD:-} ]]; then forwarded+=(-x LD_PRELOAD); fi
 row_pattern='^ *[0-9]+ +[0-9]+ +float '
 
 on_head() { timeout --foreground -k 2 200 minicluster run with-fake-gpus "$@" </dev/null; }
@@ -26,15 +26,16 @@ start() {
 
 now_ms() { echo $((${EPOCHREALTIME/[.,]/} / 1000)); }
 
-# by DEADLINE_MS COMMAND... retries the command until it succeeds, and fails if that is not by then.
-by() {
+# retry_until DEADLINE_MS COMMAND... retries the command until it succeeds, and fails at the deadline.
+retry_until() {
     until "${@:2}"; do
         (($(now_ms) < $1)) || return 1
         sleep 0.1
     done
 }
 
-within() { by $(($(now_ms) + $1 * 1000)) "${@:2}"; }
+# within SECONDS COMMAND... does the same with a timeout.
+within() { retry_until $(($(now_ms) + $1 * 1000)) "${@:2}"; }
 
 have_ended() {
     local pid
@@ -45,7 +46,7 @@ rows_in() { grep -E "$row_pattern" "$@"; }
 
 has_printed_rows() { (($(rows_in -c log) >= 3)); }
 
-# Shows the log without the bulk of its rows.
+# Fails the test, and shows the log without its table rows.
 fail_with_log() {
     output=$(rows_in -v log)
     fail "$@"
@@ -81,7 +82,7 @@ expect_pass() {
     expect_stored 1 "$1 +$2 +$3 +PASS"
 }
 
-# Leaves the stored run in $output, less its rows.
+# Leaves the stored run in $output, without its table rows.
 expect_finished_rows_stored() {
     local lost
     expect_exit 0 rollcall show --run last
@@ -98,8 +99,8 @@ expect_no_job_folders() {
 
 is_idle() { [[ $(minicluster run sinfo -h -o '%t %D') == "idle 4" ]]; }
 
-# One test's wreckage must not fail the next.
-tidy() {
+# The tests share one cluster, so it is restarted when a test fails or leaves a node busy.
+reset_cluster_if_needed() {
     if (($1 == 0)) && within 10 is_idle; then return; fi
     restart_cluster >/dev/null
 }
@@ -108,6 +109,6 @@ tidy() {
 run_test() {
     local status=0
     (cd "$scratch" && "$@") || status=$?
-    tidy "$status" || status=1
+    reset_cluster_if_needed "$status" || status=1
     return "$status"
 }

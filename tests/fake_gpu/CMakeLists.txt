@@ -35,6 +35,11 @@ endif()
 
 add_custom_target(fake_gpu DEPENDS fake_cudart fake_nccl fake_nvidia-ml)
 
+# The tests below test the stand-ins, not the product, and they are slow to compile.
+if(ROLLCALL_SANITIZE)
+    return()
+endif()
+
 add_executable(fake_gpu_tests capture_test.cpp clock_test.cpp communicator_test.cpp cuda_test.cpp graph_test.cpp
                               nccl_data_test.cpp nccl_failure_test.cpp registration_test.cpp threads_test.cpp)
 # The kernels' archive is named as a file, because its target would bring the real libcudart with it.
@@ -44,7 +49,7 @@ target_link_libraries(fake_gpu_tests PRIVATE $<TARGET_FILE:rollcall_device_kerne
 target_include_directories(fake_gpu_tests PRIVATE $<TARGET_PROPERTY:rollcall_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(fake_gpu_tests PRIVATE FAKE_GPU_LIBS="${PROJECT_BINARY_DIR}/fake_gpu"
                                                   FAKE_GPU_WRAPPER="${CMAKE_CURRENT_SOURCE_DIR}/with-fake-gpus")
-# RPATH, which outranks a real toolkit on LD_LIBRARY_PATH. It comes before any in LDFLAGS, where conda names its own.
+# An RPATH is searched before a real toolkit on LD_LIBRARY_PATH. It must come before the one that conda puts in LDFLAGS.
 string(PREPEND CMAKE_EXE_LINKER_FLAGS "'-Wl,-rpath,${PROJECT_BINARY_DIR}/fake_gpu' ")
 target_link_options(fake_gpu_tests PRIVATE -Wl,--disable-new-dtags)
 # The version lets the tests of fp8 and alltoall pass with an older header.

@@ -1,4 +1,4 @@
-# Each NAME_fuzz.cpp here is a libFuzzer target. Without ROLLCALL_FUZZ they are only compiled, so that they cannot rot.
+# Each NAME_fuzz.cpp here is a libFuzzer target. Without ROLLCALL_FUZZ they are only compiled, so that they stay up to date.
 option(ROLLCALL_FUZZ "Build the libFuzzer targets, which needs Clang" OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)

@@ -33,7 +33,7 @@ test_the_package_names_what_it_needs_and_works_unpacked() {
     expect_usable "$PWD/root/usr/bin:$others" root/usr/share/rollcall/jobs
 }
 
-test_the_manuals_pages_lead_to_each_other() {
+test_the_manuals_pages_link_to_each_other() {
     local page link
     for page in "$prefix"/share/doc/rollcall/{README.md,docs/*.md}; do
         expect_exit 0 cat "$page"
@@ -54,7 +54,7 @@ test_the_module_file_puts_the_programs_on_the_path() {
     expect_output '^gpu_selfcheck.sh$'
 }
 
-test_each_man_page_is_sound_and_has_every_flag_of_the_help() {
+test_each_man_page_is_valid_and_has_every_flag_of_the_help() {
     local page command flag
     if lacks groff; then return; fi
     for command in "$prefix"/bin/*_test rollcall $("$prefix/bin/rollcall" --help | sed -nE '/^Subcommands/I,/^$/s/^  ([a-z]+) .*/rollcall-\1/p'); do
@@ -70,7 +70,7 @@ test_each_man_page_is_sound_and_has_every_flag_of_the_help() {
     [[ $page == *rollcall-*.1 ]] || fail "the subcommands' pages"
 }
 
-# offers WORD... prints what bash would offer for the last word.
+# offers WORD... prints bash's completions of the last word.
 offers() {
     COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
     _rollcall "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"

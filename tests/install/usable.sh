@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # What every kind of installation must do. Sourced after expect.sh.
 
-# expect_usable PATH JOBS runs a sweep, a matrix and a report, with nothing but that PATH to go by.
+# expect_usable PATH JOBS runs a sweep, a matrix and a report, in an environment that has only that PATH.
 expect_usable() {
-    # In a user namespace we pass for root, and must not share the real root's Open MPI session folder in /tmp.
+    # In a user namespace the test appears to be root, and must not share the real root's Open MPI session folder in /tmp.
     local alone=(env -i PATH="$1" HOME="$PWD" TMPDIR="$PWD" CUDA_VISIBLE_DEVICES=
         OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)

@@ -21,6 +21,7 @@ foreach(module IN LISTS modules)
     string(REGEX REPLACE "^test_(.*)\\.py$" "reader.\\1" name ${module})
     add_test(NAME ${name} COMMAND ${ROLLCALL_H5PY_PYTHON} -B -m unittest -v ${module}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES LABELS reader TIMEOUT 600
-                         ENVIRONMENT "ROLLCALL_BIN=${PROJECT_BINARY_DIR}/bin;MPIEXEC=${MPIEXEC_EXECUTABLE}")
+    set_tests_properties(${name} PROPERTIES LABELS reader TIMEOUT 600 COST 15
+        ENVIRONMENT "ROLLCALL_BIN=${PROJECT_BINARY_DIR}/bin;MPIEXEC=${MPIEXEC_EXECUTABLE};OMPI_MCA_mpi_yield_when_idle=1"
+        ENVIRONMENT_MODIFICATION ${preload_sleeping_yield})
 endforeach()

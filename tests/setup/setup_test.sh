@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Drives the Makefile on an imitation machine. Its PATH has only basic tools and stubs, so nothing is really installed.
+# Runs the Makefile on a simulated machine. Its PATH has only basic tools and stubs, so nothing is really installed.
 # shellcheck source=tests/setup/expect.sh
 source "$(dirname "$0")/expect.sh"
 
@@ -87,14 +87,14 @@ test_a_failed_installation_stops_the_build() {
     expect_no_call '^cmake'
 }
 
-test_mpi_home_stands_in_for_the_mpi_packages() {
+test_mpi_home_replaces_the_mpi_packages() {
     lacks_packages libopenmpi-dev openmpi-bin
     stub mpicxx
     expect_exit 0 make_here run MPI_HOME="$PWD"
     expect_no_call '^apt-get'
 }
 
-test_plain_make_advises_but_never_installs() {
+test_plain_make_lists_missing_packages_but_never_installs() {
     lacks_packages libhdf5-dev libgtest-dev
     stub cmake 'exit 1'
     expect_exit 2 make_here
@@ -141,10 +141,31 @@ test_run_uses_gpus_only_when_there_are_two() {
     expect_call '^mpiexec -n 2 .* --backend nccl'
 }
 
-test_run_fails_when_gpus_go_untested_for_want_of_cuda() {
+test_run_fails_when_gpus_go_untested_because_cuda_is_missing() {
     has_gpus 8
     expect_exit 2 make_here run
     expect_output '8 GPUs were NOT tested.*CUDA toolkit'
+}
+
+# A sanitizer build whose only tests are those named.
+has_sanitized_tests() {
+    mkdir -p build/sanitize
+    echo cuda=ON >build/sanitize/build-facts.txt
+    printf '  Test #1: %s\n' "$@" >tests
+    stub ctest "[[ \$* != *--show-only* ]] || sed '' '$PWD/tests'"
+}
+
+test_sanitize_runs_the_listed_tests_and_fails_if_one_is_missing() {
+    local listed
+    mapfile -t listed < <(grep '^[a-z]' "$source_dir/scripts/sanitized-tests.txt")
+    has_sanitized_tests "${listed[@]}"
+    expect_exit 0 make_here sanitize
+    expect_call '^cmake --preset sanitize .* -B .*/build/sanitize '
+    expect_call '^ctest --test-dir .*/build/sanitize .* -R \^unit\\\.\|.*\|\^reader\\\. '
+
+    has_sanitized_tests "${listed[@]:1}"
+    expect_exit 2 make_here sanitize
+    expect_output 'no test matches \^unit'
 }
 
 test_clean_removes_only_a_build_folder() {

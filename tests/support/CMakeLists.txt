@@ -1,8 +1,12 @@
 rollcall_folder(support SOURCES command.cpp scratch.cpp PUBLIC rollcall_core GTest::gmock)
 add_library(test_support ALIAS rollcall_support)
 
-# A test's own code takes longer to compile than to run. UBSan's checks of each pointer double that time, and ASan sees
-# most of what they would. The product and the stand-ins keep them.
+add_library(sleeping_yield MODULE sleeping_yield.c)
+# It is also loaded into shells and launchers, so it must not link the sanitizers.
+set_target_properties(sleeping_yield PROPERTIES LINK_OPTIONS "")
+
+# Test code takes longer to compile than to run. UBSan's pointer checks double the compile time, and ASan finds most of
+# the same faults, so only the product and the stand-ins keep those checks.
 target_compile_options(rollcall_support INTERFACE -Og)
 if(ROLLCALL_SANITIZE)
     target_compile_options(rollcall_support INTERFACE -fno-sanitize=null,vptr,alignment,pointer-overflow,object-size)

@@ -1,4 +1,5 @@
-add_library(mpi_shim MODULE mpi_shim.cpp)
+# A test that preloads the shim replaces LD_PRELOAD, so the shim includes the library that was there.
+add_library(mpi_shim MODULE mpi_shim.cpp ../support/sleeping_yield.c)
 target_link_libraries(mpi_shim PRIVATE MPI::MPI_C)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -10,17 +11,18 @@ get_filename_component(mpi_bin "${MPIEXEC_EXECUTABLE}" DIRECTORY)
 execute_process(COMMAND ${mpi_bin}/mpirun --allow-run-as-root --oversubscribe -np 1 true : -np 1 true
                 RESULT_VARIABLE outcome OUTPUT_QUIET ERROR_QUIET TIMEOUT 30)
 if(outcome MATCHES "Segmentation fault")
-    configure_file(mpirun.sh.in mended/mpirun @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
-    set(mpi_bin ${CMAKE_CURRENT_BINARY_DIR}/mended:${mpi_bin})
+    configure_file(mpirun.sh.in wrapper/mpirun @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set(mpi_bin ${CMAKE_CURRENT_BINARY_DIR}/wrapper:${mpi_bin})
 endif()
 set_property(SOURCE programs.cpp PROPERTY COMPILE_DEFINITIONS
              ROLLCALL_SOURCE="${PROJECT_SOURCE_DIR}" ROLLCALL_BUILD="${PROJECT_BINARY_DIR}" ROLLCALL_MPI_BIN="${mpi_bin}"
              ROLLCALL_MPI_SHIM="$<TARGET_FILE:mpi_shim>" ROLLCALL_HAVE_CUDA=$<IF:$<BOOL:${ROLLCALL_HAVE_CUDA}>,true,false>)
 
 gtest_discover_tests(system_tests TEST_PREFIX system. TEST_FILTER -Large.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-                     PROPERTIES LABELS system TIMEOUT 600)
+                     PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT_MODIFICATION ${preload_sleeping_yield})
 gtest_discover_tests(system_tests TEST_PREFIX system. TEST_FILTER Large.* DISCOVERY_MODE PRE_TEST
-                     PROPERTIES LABELS large RESOURCE_LOCK memory TIMEOUT 600)
+                     PROPERTIES LABELS large RESOURCE_LOCK memory TIMEOUT 600 COST 50
+                                ENVIRONMENT_MODIFICATION ${preload_sleeping_yield})
 
 if(ROLLCALL_HAVE_CUDA)
     add_executable(device_kernels_test device_kernels_test.cpp)

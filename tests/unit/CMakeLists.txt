@@ -1,4 +1,6 @@
-# A program for each folder here, from all of its sources, linked to the product's folder of the same path.
+# Each folder here becomes one test program, which links the product's folder of the same path.
+set(ROLLCALL_UNIT_TESTS . CACHE STRING "A regular expression for the folders of tests/unit that are built and run")
+
 file(GLOB_RECURSE folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 list(TRANSFORM folders REPLACE "/[^/]*$" "")
 list(REMOVE_DUPLICATES folders)
@@ -7,13 +9,31 @@ list(REMOVE_DUPLICATES folders)
 add_library(rollcall_report INTERFACE)
 target_link_libraries(rollcall_report INTERFACE rollcall_report_export rollcall_report_page rollcall_report_terminal)
 
+# The dev preset has no precompiled header, so that it reports a missing #include.
+if(CMAKE_UNITY_BUILD)
+    if(CCACHE)
+        list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros)
+    endif()
+    # This is a program, not a library, because the header must be compiled with the same flags as its users.
+    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+    add_executable(precompiled_header EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+    target_link_libraries(precompiled_header PRIVATE test_support GTest::gmock_main)
+    target_precompile_headers(precompiled_header PRIVATE ../support/precompiled.hpp)
+endif()
+
 foreach(folder IN LISTS folders)
     string(MAKE_C_IDENTIFIER ${folder} name)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-    add_executable(${name}_unit_tests ${sources})
+    add_executable(${name}_unit_tests EXCLUDE_FROM_ALL ${sources})
     target_link_libraries(${name}_unit_tests PRIVATE rollcall_${name} test_support rapidcheck GTest::gmock_main)
-    gtest_discover_tests(${name}_unit_tests TEST_PREFIX unit.${name}. DISCOVERY_MODE PRE_TEST
-                         PROPERTIES LABELS unit TIMEOUT 300)
+    if(TARGET precompiled_header)
+        target_precompile_headers(${name}_unit_tests REUSE_FROM precompiled_header)
+    endif()
+    if(folder MATCHES "${ROLLCALL_UNIT_TESTS}")
+        set_target_properties(${name}_unit_tests PROPERTIES EXCLUDE_FROM_ALL OFF)
+        gtest_discover_tests(${name}_unit_tests TEST_PREFIX unit.${name}. DISCOVERY_MODE PRE_TEST
+                             PROPERTIES LABELS unit TIMEOUT 300)
+    endif()
 endforeach()
 
 target_compile_definitions(login_agent_unit_tests PRIVATE ROLLCALL_SOURCE="${PROJECT_SOURCE_DIR}")
