@@ -118,7 +118,7 @@ TEST(TableImport, NeverPassesAnIncompleteLog) {
 TEST(TableImport, GivesTheVerdictThatTheLogShows) {
     expect_outcome(head() + row(1024, 10, "1.6e+07"), Verdict::corrupt, "first at 1 KiB (float sum, out of place)");
     EXPECT_EQ(only_run(head() + row(1024, 10, "1.6e+07")).rows.at(0).wrong, 16'000'000);
-    expect_outcome(head() + rows() + foot("2 FAILED"), Verdict::corrupt, "out of bounds");
+    expect_outcome(head() + rows() + foot("2 FAILED"), Verdict::corrupt, "the footer counts wrong values");
     expect_outcome(head() + rows() + foot("0 FAILED"), Verdict::error, "FAILED");
     expect_outcome(head() + rows() + foot("0 OK", "3.5 FAILED"), Verdict::slow, "limit");
     expect_outcome(head() + "ash: Test timeout (60s) a.cu:1\n", Verdict::hung, "ash reported: Test timeout");

@@ -194,7 +194,7 @@ TEST(NcclLog, AnErrorIsListedWithItsPeerAndCauseBeforeItsConsequences) {
         describe_errors(summary_of(log)),
         ElementsAre("", HasSubstr("Error (3 like it): NET/IB: Got completion"), HasSubstr("did not answer over RDMA"),
                     "  on n001 (ranks 9-11), with peer 10.1.0.2 (n002)", "", HasSubstr("Connection closed"),
-                    HasSubstr("ended first"), "  on n000 (rank 0), with peer n002"));
+                    HasSubstr("exited first"), "  on n000 (rank 0), with peer n002"));
 }
 
 TEST(NcclLog, AnErrorThatLostItsHostIsStillAnError) {

@@ -102,7 +102,7 @@ TEST_F(LargeJob, RanksMissingFromARollCallAreFolded) {
                 ElementsAre(StartsWith("ranks 256-511 on node[033-064] are unreachable")));
     EXPECT_THAT(
         printed(judge_roll_call(roll_with(Presence::silent, [](int rank) { return rank * rank % 1009 > 900; }))),
-        ElementsAre(HasSubstr(" more are silent")));
+        ElementsAre(HasSubstr(" more are not responding")));
 }
 
 TEST_F(LargeJob, FailuresThatAllDifferAreCountedAndNotDropped) {
@@ -112,7 +112,9 @@ TEST_F(LargeJob, FailuresThatAllDifferAreCountedAndNotDropped) {
     const auto lines = printed(judge_roll_call(roll));
 
     ASSERT_THAT(lines, SizeIs(17));
-    EXPECT_EQ(lines.back(), "ranks 16-16383 on node[003-2048] failed too, with 16368 other messages.");
+    EXPECT_EQ(lines.back(),
+              "ranks 16-16383 on node[003-2048] failed too, with 16368 other messages. Fix the errors above, and run "
+              "the test again.");
 }
 
 TEST_F(LargeJob, HostsThatFellBackToSocketsFold) {
