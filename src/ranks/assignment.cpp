@@ -116,12 +116,12 @@ private:
 };
 
 /// A host with a GPU that has fallen off the bus must not get a PASS for its remaining GPUs.
-std::optional<std::string> missing_gpus(const std::string& host, int visible, int allocated, int most_elsewhere) {
-    if (visible >= std::max(allocated, most_elsewhere)) return std::nullopt;
+std::optional<std::string> missing_gpus(const std::string& host, int visible, int allocated, int max_on_other_hosts) {
+    if (visible >= std::max(allocated, max_on_other_hosts)) return std::nullopt;
     return fmt::format("{1} shows {2}, but {3}. Check {0} on that host. If the count is intended, give it with -g.",
                        gpu_vendor.tool, host, count_of(visible, "GPU"),
                        visible < allocated ? fmt::format("Slurm gave it {}", allocated)
-                                           : fmt::format("other hosts show {}", most_elsewhere));
+                                           : fmt::format("other hosts show {}", max_on_other_hosts));
 }
 
 std::optional<std::string> unseen_gpus(const Host& host, const std::vector<ProcessInfo>& processes) {

@@ -3,7 +3,8 @@ add_library(rollcall_shared SHARED entry.cpp)
 target_link_libraries(rollcall_shared PRIVATE rollcall_programs)
 rollcall_include_root(rollcall_shared PRIVATE apps/test)
 target_link_options(rollcall_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
-set_target_properties(rollcall_shared PROPERTIES OUTPUT_NAME rollcall LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set_target_properties(rollcall_shared PROPERTIES OUTPUT_NAME rollcall
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 function(test_program program test folder)
     add_executable(${program} main.cpp)

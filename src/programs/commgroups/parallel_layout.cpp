@@ -14,7 +14,7 @@ namespace rollcall::commgroups {
 namespace {
 
 constexpr const char* world_name = "world";
-constexpr std::size_t longest_layout_name = 32;
+constexpr std::size_t max_layout_name_length = 32;
 
 /// The terms are trimmed, and empty ones are kept.
 std::vector<std::string_view> terms_of(std::string_view text, char separator) {
@@ -28,10 +28,10 @@ std::vector<std::string_view> terms_of(std::string_view text, char separator) {
 
 std::string layout_name(std::string_view text) {
     const auto may_follow = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
-    if (text.empty() || text.size() > longest_layout_name || std::isalpha(static_cast<unsigned char>(text[0])) == 0 ||
-        !std::ranges::all_of(text, may_follow)) {
+    if (text.empty() || text.size() > max_layout_name_length ||
+        std::isalpha(static_cast<unsigned char>(text[0])) == 0 || !std::ranges::all_of(text, may_follow)) {
         throw UsageError(fmt::format("'{}' is not a name. Give up to {} letters, digits, _ and -, with a letter first.",
-                                     text, longest_layout_name));
+                                     text, max_layout_name_length));
     }
     if (text == world_name) throw UsageError("'world' is the communicator of all ranks. Choose another name.");
     return std::string(text);
