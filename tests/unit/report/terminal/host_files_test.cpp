@@ -100,7 +100,8 @@ TEST_F(HostLists, AreRefusedIfTheyCannotBeWrittenOrWouldDestroySomething) {
     EXPECT_THAT([&] { HostFiles(scratch / "absent/bad", "", {}); }, refusal("with --bad-hosts"));
     EXPECT_THAT([&] { HostFiles("", scratch.path(), {}); }, refusal("with --good-hosts"));
     EXPECT_THAT([&] { HostFiles(bad, scratch / "./bad", {}); }, refusal("both name"));
-    EXPECT_THAT([&] { HostFiles(scratch / "new.h5", "", {scratch / "new.h5"}); }, refusal("something else too"));
+    EXPECT_THAT([&] { HostFiles(scratch / "new.h5", "", {scratch / "new.h5"}); },
+                refusal("already one of this run's input or output files"));
     EXPECT_THAT([&] { HostFiles(scratch.write("old", "\x89HDF\r\n\x1a\n"), "", {}); }, refusal("HDF5"));
 }
 
