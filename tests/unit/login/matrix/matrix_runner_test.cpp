@@ -173,11 +173,11 @@ TEST_F(MatrixRunnerTest, AFindingDescribesTheHostsAndGpusOfAFailedCase) {
 TEST_F(MatrixRunnerTest, FindingsThatDifferOnlyInTheHostArePrintedAsOne) {
     attempt([](const std::string&, JobOutcome& outcome) {
         outcome.record.run.verdict = Verdict::error;
-        for (const std::string host : {"a", "b"})
+        for (const std::string host : {"b", "c"})
             outcome.record.findings.push_back({Verdict::error, -1, host, host + ": a fault."});
     });
-    EXPECT_THAT(printed_, ::testing::Not(Contains("    a: a fault.")));
-    EXPECT_THAT(printed_, Contains("    a and b: a fault."));
+    EXPECT_THAT(printed_, ::testing::Not(Contains("    b: a fault.")));
+    EXPECT_THAT(printed_, Contains("    b and c: a fault."));
 }
 
 TEST_F(MatrixRunnerTest, APassWithOtherHostsRanksOrLimitThanPlannedIsAnError) {
