@@ -42,7 +42,11 @@ check_python() {
 }
 
 # Prints the sources of a unity build: one file for each target, and the few files that are compiled separately.
-sources_of() { sed -n 's/^ *"file": "\(.*\.c[px][px]\)",\{0,1\}$/\1/p' "$1/compile_commands.json" | sort -u; }
+# The test programs are all built from one main.cpp, so files with the same content are printed once.
+sources_of() {
+    sed -n 's/^ *"file": "\(.*\.c[px][px]\)",\{0,1\}$/\1/p' "$1/compile_commands.json" |
+        each sha1sum | sort --unique --key 1,1 | cut -d' ' -f3-
+}
 
 # precompile_headers TIDY OUTPUT uses the compiler that was installed with that clang-tidy, since no other's output fits.
 precompile_headers() {
