@@ -84,7 +84,7 @@ Work making_a_line(const MadeUpJob& job) {
     const auto writer = std::make_shared<RunWriter>(job.folder / "rows.h5", RunRecord{.run = record.run});
     ArrivedJob arrived(std::vector(job.processes(), std::vector(job.ranks_per_process, Sample{20, 1})));
     return [=, run = record.run]() mutable {
-        const Point point{plan.arithmetics[0], -1, GiB};
+        const Point point{plan.types_and_ops[0], -1, GiB};
         std::vector<Row> line;
         for (const bool in_place : {false, true}) {
             const Row row = make_row(plan, point, in_place, groups, gather_joined(arrived, std::vector<Sample>{}), {});
