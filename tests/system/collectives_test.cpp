@@ -90,12 +90,12 @@ TEST_F(OnFakeGpus, ASingleProcessUsesEveryGpu) {
 }
 
 TEST_F(OnFakeGpus, AnOlderNcclGetsSendsAndReceives) {
-    // 4 ranks make 22 calls. In an alltoall each rank sends to all 4, and the other two have 4 transfers in all.
-    constexpr std::size_t calls = 22;
+    // 4 ranks make 44 calls. In an alltoall each rank sends to all 4, and the other two have 4 transfers in all.
+    constexpr std::size_t calls = 44;
     const std::tuple<const char*, const char*, std::size_t> cases[] = {
         {"alltoall", "ncclAlltoAll", 16}, {"gather", "ncclGather", 4}, {"scatter", "ncclScatter", 4}};
     for (const auto& [name, function, transfers] : cases) {
-        const std::string command = fmt::format("{}_test -g 2 --size 4K -r 1 --placement out", name);
+        const std::string command = fmt::format("{}_test -g 2 --size 4K -r 1", name);
         const auto traced = [&](int version) {
             std::filesystem::remove(scratch / "trace");
             expect_all_verified(
@@ -110,13 +110,6 @@ TEST_F(OnFakeGpus, AnOlderNcclGetsSendsAndReceives) {
         const Trace newer = traced(22809);
         EXPECT_EQ(newer.of("ncclSend").size(), 0U) << name;
         EXPECT_EQ(newer.of(function).size(), calls * 4) << name;
-    }
-}
-
-TEST_F(OnFakeGpus, AnOlderNcclGivesVerifiedResultsInPlace) {
-    for (const char* name : {"alltoall", "gather", "scatter"}) {
-        expect_all_verified(
-            on_fake_gpus(2, fmt::format("{}_test -g 2 --size 4K -r 1", name), "FAKE_NCCL_VERSION=21805"));
     }
 }
 
