@@ -54,7 +54,7 @@ TEST_F(GpuBaselines, TheResultsFileIsItsOwnBaselineAndARegressionNeverJoinsIt) {
         EXPECT_TRUE(ends_as(slow, "SLOW"));
         EXPECT_THAT(slow.findings(), ElementsAre(AllOf(HasSubstr("at 8 B, 16 B and 32 B"), HasSubstr("+30.0%"),
                                                        blames_only("NCCL_PROTO was unset and is LL"))));
-        EXPECT_THAT(slow.notes(), Contains(HasSubstr("against 2 runs")));
+        EXPECT_THAT(slow.notes(), Contains(HasSubstr("compared with 2 runs")));
         EXPECT_THAT(slow.after("# Avg bus bandwidth"), ElementsAre(EndsWith(" FAILED")));
     }
     EXPECT_TRUE(ends_as(timed(130, judged + " --placement out"), "INCOMPLETE"));
