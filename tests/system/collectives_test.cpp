@@ -90,10 +90,11 @@ TEST_F(OnFakeGpus, ASingleProcessUsesEveryGpu) {
 }
 
 TEST_F(OnFakeGpus, AnOlderNcclGetsSendsAndReceives) {
-    // 4 ranks make 44 calls. In an alltoall each rank sends to all 4, and the other two have 4 transfers in all.
-    constexpr std::size_t calls = 44;
+    // 4 ranks make 22 calls in each placement. In an alltoall each rank sends to all 4. A gather or scatter has 4
+    // transfers out of place, and 3 in place, where the root's own part stays where it is.
+    constexpr std::size_t calls = 22;
     const std::tuple<const char*, const char*, std::size_t> cases[] = {
-        {"alltoall", "ncclAlltoAll", 16}, {"gather", "ncclGather", 4}, {"scatter", "ncclScatter", 4}};
+        {"alltoall", "ncclAlltoAll", 16 + 16}, {"gather", "ncclGather", 4 + 3}, {"scatter", "ncclScatter", 4 + 3}};
     for (const auto& [name, function, transfers] : cases) {
         const std::string command = fmt::format("{}_test -g 2 --size 4K -r 1", name);
         const auto traced = [&](int version) {
@@ -109,7 +110,7 @@ TEST_F(OnFakeGpus, AnOlderNcclGetsSendsAndReceives) {
 
         const Trace newer = traced(22809);
         EXPECT_EQ(newer.of("ncclSend").size(), 0U) << name;
-        EXPECT_EQ(newer.of(function).size(), calls * 4) << name;
+        EXPECT_EQ(newer.of(function).size(), 2 * calls * 4) << name;
     }
 }
 
