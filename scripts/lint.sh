@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# lint.sh [format|shell|python|tidy]... runs those checks (default: all), and fails if any of them does.
+# lint.sh [format|shell|python|vendor|tidy]... runs those checks (default: all), and fails if any of them does.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -41,6 +41,14 @@ check_python() {
     return "$status"
 }
 
+# Outside src/vendors/nvidia, code may not use NVIDIA's libraries or name its tools and paths. Comments may. So may the
+# advice for errors in NCCL's log, which depends on who wrote the log and not on this build.
+check_vendor() {
+    local libraries='#include [<"](cuda|nccl\.h|nvml)|\b(cuda|nccl|nvml)[A-Z]\w*\(' names='nvidia|CUDA_VISIBLE|0x10de|NVRM|Xid'
+    ! files 'src/*.[ch]pp' ':!src/vendors/nvidia' ':!src/nccl_log/nccl_causes.cpp' |
+        each grep --with-filename --line-number --perl-regexp "^((?!//).)*($libraries|$names)" | grep .
+}
+
 # Prints the sources of a unity build: one file for each target, and the few files that are compiled separately.
 # The test programs are all built from one main.cpp, so files with the same content are printed once.
 sources_of() {
@@ -80,7 +88,7 @@ check_tidy() {
         sed --unbuffered -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
-(($# > 0)) || set -- format shell python tidy
+(($# > 0)) || set -- format shell python vendor tidy
 failed=()
 for check in "$@"; do
     note "lint: $check"
