@@ -54,21 +54,22 @@ public:
         } else {
             named_ranks_ = {is(Kind::every_receiver) ? attribution_.faulty_rank : example().rank};
         }
-        fold_key_ = fmt::format("{}|{}|{}|{:d}", problem(), location(), evidence(), attribution_.faulty_rank >= 0);
+        fold_key_ = fmt::format("{}|{}|{}", problem(), location(), evidence());
     }
 
-    /// Adds the ranks of `other` to this finding, if the two would differ only in their ranks and hosts.
+    /// Adds the ranks of `other` to this finding, if the two would differ only in their ranks and hosts. A
+    /// finding that names a faulty rank stays separate, because its `rank` and `host` are stored. `fold_findings` joins
+    /// those for display.
     bool try_fold(const FindingWriter& other) {
-        if (other.fold_key_ != fold_key_ || is(Kind::same_wrong_value)) return false;
+        if (other.fold_key_ != fold_key_ || is(Kind::same_wrong_value) || is_attributed() || other.is_attributed())
+            return false;
         named_ranks_.push_back(other.named_ranks_.front());
         return true;
     }
 
     Finding finding() const {
-        const std::vector<std::string> hosts = hosts_of_ranks(named_ranks_, ranks_);
-        const bool is_attributed = attribution_.faulty_rank >= 0;
-        return {Verdict::corrupt, is_folded() ? -1 : attribution_.faulty_rank,
-                is_attributed && hosts.size() == 1 ? hosts.front() : "",
+        return {Verdict::corrupt, attribution_.faulty_rank,
+                is_attributed() ? ranks_[attribution_.faulty_rank].host : "",
                 fmt::format("{} {} {} {}{} Repeat with: {}", ranks_and_hosts(named_ranks_, ranks_), problem(),
                             location(), advice(), evidence(), context_.repeat_command)};
     }
@@ -77,9 +78,9 @@ private:
     using Kind = Attribution::Kind;
 
     bool is(Kind kind) const { return attribution_.kind == kind; }
+    bool is_attributed() const { return attribution_.faulty_rank >= 0; }
     bool is_folded() const { return named_ranks_.size() > 1 && !is(Kind::same_wrong_value); }
     const Mismatch& example() const { return *attribution_.example; }
-    const char* this_rank() const { return is_folded() ? "these ranks" : "this rank"; }
 
     std::string when() const {
         const std::uint64_t failed = example().failed_verifications;
@@ -113,8 +114,7 @@ private:
     std::string location() const {
         switch (attribution_.kind) {
             case Kind::overrun: return "A collective must not write there.";
-            case Kind::changed_input:
-                return fmt::format("A collective must not change its input, so the fault is on {}.", this_rank());
+            case Kind::changed_input: return "A collective must not change its input, so the fault is on this rank.";
             case Kind::every_receiver:
                 return "All its receivers have wrong data from it, and from no other rank, so the fault is on this "
                        "rank or its link.";
@@ -123,10 +123,9 @@ private:
                 return "Other ranks have wrong data too, so the fault may be on another rank.";
             case Kind::only_this_rank: break;
         }
-        if (attribution_.faulty_rank < 0) return "This run cannot show which rank or link damaged the data.";
+        if (!is_attributed()) return "This run cannot show which rank or link damaged the data.";
         if (group_.ranks.size() == 1) return "No other rank took part in the call.";
-        return fmt::format("The other ranks have the right data, so the fault is on {} or {}.", this_rank(),
-                           is_folded() ? "their links" : "its link");
+        return "The other ranks have the right data, so the fault is on this rank or its link.";
     }
 
     std::string location_of_shared_value() const {
@@ -150,7 +149,7 @@ private:
             return fmt::format("Try another version of {}. If that does not help, drain {}.", has_gpu ? "NCCL" : "MPI",
                                hosts);
         }
-        if (attribution_.faulty_rank < 0 || is(Kind::different_wrong_values)) return search_advice;
+        if (!is_attributed() || is(Kind::different_wrong_values)) return search_advice;
         return fmt::format("Drain {}, and check dmesg there for {} errors.", hosts,
                            has_gpu ? fmt::format("GPU ({}) and NIC", gpu_vendor.error_log_tag) : "memory and NIC");
     }

@@ -162,27 +162,32 @@ struct ScopeResult {
     LimitResult* result;
 };
 
-/// Adds one entry to `missed` for all the scopes that miss the limit, and sets their `folded_miss`.
-void fold_misses(LimitKind kind, std::vector<ScopeResult> results, std::vector<MissedLimit>& missed) {
-    std::erase_if(results,
-                  [](const ScopeResult& each) { return each.result->miss.empty() || !each.scope->measures_links; });
-    if (results.empty()) return;
+/// Describes `results`, which all miss the limit, in one entry, and sets their `folded_miss`.
+MissedLimit fold_misses_of_host(LimitKind kind, const std::string& host, const std::vector<ScopeResult>& results) {
     std::vector<const GroupOnHosts*> groups(results.size());
     std::ranges::transform(results, groups.begin(), [](const ScopeResult& each) { return &each.scope->group; });
-    const std::vector<std::string> hosts = hosts_of_groups(groups);
-    const std::string host = hosts.size() == 1 ? hosts.front() : "";
+
     const LimitResult& worst = *std::ranges::min_element(results, {}, [&](const ScopeResult& each) {
                                     return kind == LimitKind::latency ? -each.result->value : each.result->value;
                                 })->result;
-    if (results.size() == 1) {
-        missed.push_back({kind, host, worst.miss, worst.remark});
-        return;
-    }
+    if (results.size() == 1) return {kind, host, worst.miss, worst.remark};
     constexpr std::array figure_names{"busbw", "latency", "the average busbw"};
     const std::string problem =
         fmt::format("{} miss the limit on {}.", describe(groups), figure_names.at(static_cast<std::size_t>(kind)));
     for (const ScopeResult& each : results) each.result->folded_miss = problem;
-    missed.push_back({kind, host, problem, fmt::format(" The worst case: {}{}", worst.miss, worst.remark)});
+    return {kind, host, problem, fmt::format(" The worst case: {}{}", worst.miss, worst.remark)};
+}
+
+/// A group within one host names that host as at fault, so each such host keeps its own finding. All the groups that
+/// span hosts share one.
+void fold_misses(LimitKind kind, const std::vector<ScopeResult>& results, std::vector<MissedLimit>& missed) {
+    std::map<std::string, std::vector<ScopeResult>> by_host;
+    for (const ScopeResult& each : results) {
+        if (each.result->miss.empty() || !each.scope->measures_links) continue;
+        const std::vector<std::string> hosts = hosts_of_groups({&each.scope->group});
+        by_host[hosts.size() == 1 ? hosts.front() : ""].push_back(each);
+    }
+    for (const auto& [host, of_host] : by_host) missed.push_back(fold_misses_of_host(kind, host, of_host));
 }
 
 LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, const std::vector<LimitScope>& scopes,
@@ -202,8 +207,8 @@ LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, co
                 evaluation.empty_types.push_back(series[0]->dtype);
             }
         }
-        fold_misses(LimitKind::busbw, std::move(busbws), missed);
-        fold_misses(LimitKind::latency, std::move(latencies), missed);
+        fold_misses(LimitKind::busbw, busbws, missed);
+        fold_misses(LimitKind::latency, latencies, missed);
     }
     if (!std::ranges::all_of(scopes, &LimitScope::measures_links)) return evaluation;
 
@@ -211,7 +216,7 @@ LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, co
     std::vector<ScopeResult> averages;
     for (LimitAverage& each : evaluation.averages)
         averages.push_back({each.group < 0 ? &whole_job : &scopes[averages.size()], &each.busbw});
-    fold_misses(LimitKind::average, std::move(averages), missed);
+    fold_misses(LimitKind::average, averages, missed);
     return evaluation;
 }
 

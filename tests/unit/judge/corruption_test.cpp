@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "core/fold_findings.hpp"
+
 namespace rollcall {
 namespace {
 
@@ -50,23 +52,19 @@ TEST(Corruption, RanksThatAgreeOnAWrongValueAreNotBlamed) {
             blames(-1, "so the reduction itself went wrong. This run cannot show on which rank. Run fabric_test"))));
 }
 
-TEST(Corruption, RanksWithExactlyTheSameFaultShareOneFinding) {
+TEST(Corruption, RanksWithExactlyTheSameFaultAreStoredSeparatelyAndShownAsOneFinding) {
     const auto overrun = [](int rank, std::uint64_t bytes) {
         return Mismatch{.rank = rank, .overrun = {bytes, "past the end of its output buffer"}};
     };
-    EXPECT_THAT(
-        judged({overrun(0, 3), overrun(1, 5), overrun(3, 3)}, like_allreduce),
-        ElementsAre(
-            FieldsAre(Verdict::corrupt, -1, "",
-                      StartsWith(
-                          "ranks 0,3 on node01 and node02 have the same fault: each has 3 bytes written past the end")),
-            blames(1, "rank 1 on node01 has 5 bytes written")));
+    const std::vector<Finding> stored = judged({overrun(0, 3), overrun(1, 5), overrun(3, 3)}, like_allreduce);
 
-    EXPECT_THAT(
-        judged({wrong_output(2, 2), wrong_output(3, 2)}, like_allreduce, 4, 2),
-        ElementsAre(FieldsAre(Verdict::corrupt, -1, "node02",
-                              AllOf(StartsWith("ranks 2-3 on node02 have the same fault: each has 1 wrong element"),
-                                    HasSubstr("the fault is on these ranks or their links. Drain node02,")))));
+    EXPECT_THAT(stored,
+                ElementsAre(FieldsAre(Verdict::corrupt, 0, "node01", StartsWith("rank 0 on node01 has 3 bytes")),
+                            FieldsAre(Verdict::corrupt, 1, "node01", StartsWith("rank 1 on node01 has 5 bytes")),
+                            FieldsAre(Verdict::corrupt, 3, "node02", StartsWith("rank 3 on node02 has 3 bytes"))));
+    EXPECT_THAT(fold_findings(stored),
+                ElementsAre(blames(-1, "each of ranks 0,3 on node01 and node02 has 3 bytes written"),
+                            blames(1, "rank 1 on node01 has 5 bytes written")));
 }
 
 TEST(Corruption, RanksThatMayHavePassedWrongDataToEachOtherAreNotBlamed) {

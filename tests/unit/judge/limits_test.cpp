@@ -55,7 +55,7 @@ TEST(Limits, TheWorstCycleIsTheOneWithTheSlowestRank) {
     EXPECT_THAT(judge_limits({.ranks = 8, .max_latency_us = 30}, rows, true), is_only(Verdict::slow, "is 50 us"));
 }
 
-TEST(Limits, GroupsThatMissTheSameLimitShareOneFindingThatGivesTheWorst) {
+TEST(Limits, GroupsThatMissTheSameLimitShareOneFindingUnlessEachNamesItsOwnHost) {
     std::vector<Rank> ranks(6);
     for (int rank = 0; rank < 6; ++rank)
         ranks[rank] = {.rank = rank, .host = "n" + std::to_string(rank / 2), .group = rank / 2};
@@ -65,17 +65,21 @@ TEST(Limits, GroupsThatMissTheSameLimitShareOneFindingThatGivesTheWorst) {
                     {.group = 2, .bytes = 8, .time_us = 40, .busbw = 2}};
     const auto judged = [&](const rollcall::Run& run) { return judge_limits(run, {split}, true, false, ranks); };
     const std::string advice =
-        " Run fabric_test to find the slow GPU, NIC or link. The worst case: in group 2 (ranks 4-5 on n2), ";
+        " Run fabric_test to find the slow GPU, NIC or link. The worst case: in group 2 (ranks 4-5 on n0 and n1), ";
 
     EXPECT_THAT(
         judged({.ranks = 6, .min_busbw = 5}),
-        is_only(Verdict::slow, "groups 0,2 (on n0 and n2) miss the limit on busbw." + advice + "busbw is 2 GB/s"));
+        ElementsAre(
+            FieldsAre(Verdict::slow, -1, "n0", ::testing::StartsWith("in group 0 (ranks 0-1 on n0), busbw is 4")),
+            FieldsAre(Verdict::slow, -1, "n2", ::testing::StartsWith("in group 2 (ranks 4-5 on n2), busbw is 2"))));
+
+    for (Rank& rank : ranks) rank.host = "n" + std::to_string(rank.rank % 2);
+    EXPECT_THAT(
+        judged({.ranks = 6, .min_busbw = 5}),
+        is_only(Verdict::slow, "groups 0,2 (on n0 and n1) miss the limit on busbw." + advice + "busbw is 2 GB/s"));
     EXPECT_THAT(
         judged({.ranks = 6, .max_latency_us = 15}),
-        is_only(Verdict::slow, "groups 0,2 (on n0 and n2) miss the limit on latency." + advice + "latency is 40 us"));
-    EXPECT_THAT(judged({.ranks = 6, .min_busbw = 3}),
-                ElementsAre(FieldsAre(Verdict::slow, -1, "n2",
-                                      ::testing::StartsWith("in group 2 (ranks 4-5 on n2), busbw is 2"))));
+        is_only(Verdict::slow, "groups 0,2 (on n0 and n1) miss the limit on latency." + advice + "latency is 40 us"));
 }
 
 TEST(Limits, ALongLatencyHasNoExponent) {

@@ -131,7 +131,8 @@ TEST_F(LargeJob, GroupsThatMissALimitFold) {
     record.run.min_busbw = 1e6;
 
     EXPECT_THAT(printed(judge_limits(record.run, record.rows, true, false, record.ranks)),
-                ElementsAre(StartsWith("groups 0-2047 (on node[001-2048]) miss the limit on busbw. Run fabric_test")));
+                ElementsAre(StartsWith("in group 0 (ranks 0-7 on node001)"), StartsWith("in group 1 "),
+                            "and 2046 more findings like the one above, for node[003-2048]."));
 }
 
 TEST_F(LargeJob, ARareFindingIsNotLostAmongThousands) {
