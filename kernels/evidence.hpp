@@ -18,7 +18,7 @@ enum class VerifyTarget : std::uint8_t {
 struct FirstMismatch {
     static constexpr std::uint64_t window_bytes = 2048;
 
-    std::int64_t check = -1;  ///< the number of the verification
+    std::int64_t call_number = -1;  ///< the number of the verification
     bool is_alternative = false;
     MismatchCount output;
     MismatchCount input;
@@ -36,7 +36,7 @@ struct Evidence {
 
 /// Describes the verification that has just ended. A buffer that was not verified has a count of 0.
 struct FinishedVerification {
-    std::int64_t check;
+    std::int64_t call_number;
     bool has_alternative;
     std::uint64_t element_bytes;
     const void* output;
@@ -66,10 +66,10 @@ ROLLCALL_HOST_DEVICE bool finish_verify(const FinishedVerification& verification
     if (has_failed) {
         // In place, an element may be in both.
         evidence.wrong += output.wrong > 0 ? output.wrong : input.wrong;
-        evidence.last_failed_verification = verification.check;
+        evidence.last_failed_verification = verification.call_number;
         if (evidence.failed_verifications++ == 0) {
             FirstMismatch& mismatch = evidence.first;
-            mismatch.check = verification.check;
+            mismatch.call_number = verification.call_number;
             mismatch.is_alternative = is_alternative;
             mismatch.output = output;
             mismatch.input = input;

@@ -24,7 +24,7 @@ std::vector<CommRank> comm_ranks_of(const std::vector<Rank>& ranks, int process)
     return comm_ranks;
 }
 
-std::vector<int> ranks_with_failed_checks(const std::vector<const Communicator*>& communicators) {
+std::vector<int> ranks_with_failed_verifications(const std::vector<const Communicator*>& communicators) {
     std::set<int> ranks;
     for (const Communicator* communicator : communicators) {
         for (int local = 0; local < std::ssize(communicator->comm_ranks()); ++local) {

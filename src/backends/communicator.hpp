@@ -79,6 +79,6 @@ private:
 };
 
 /// The ranks on whose streams wrong data has been found, in ascending order. Any thread may call it.
-std::vector<int> ranks_with_failed_checks(const std::vector<const Communicator*>& communicators);
+std::vector<int> ranks_with_failed_verifications(const std::vector<const Communicator*>& communicators);
 
 }  // namespace rollcall

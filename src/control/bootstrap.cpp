@@ -124,7 +124,7 @@ Bootstrap bootstrap(const Launch& launch, Watchdog& watchdog) {
     if (control && control->processes() < launch.processes) {
         mismatch = fmt::format("{} started {} processes, but MPI's world has {}", launch.description, launch.processes,
                                control->processes());
-        std::exchange(control, nullptr)->leave();
+        std::exchange(control, nullptr)->finalize();
     }
 
     if (!control) {

@@ -33,7 +33,7 @@ public:
     virtual void poll() = 0;
 
     /// Finalizes MPI, if it is used. No call may follow.
-    virtual void leave() = 0;
+    virtual void finalize() = 0;
 };
 
 }  // namespace rollcall

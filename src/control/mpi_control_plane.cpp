@@ -113,7 +113,7 @@ public:
         check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_, &arrived, MPI_STATUS_IGNORE), "MPI_Iprobe");
     }
 
-    void leave() override {
+    void finalize() override {
         MPI_Comm_free(&comm_);
         MPI_Finalize();
     }

@@ -43,7 +43,7 @@ public:
 
     // The side channel has a thread of its own.
     void poll() override {}
-    void leave() override {}
+    void finalize() override {}
 
 private:
     SideChannel& channel_;

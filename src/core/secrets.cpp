@@ -318,7 +318,7 @@ std::string redacted_value(std::string_view name, std::string_view value) {
     return is_secret_setting(name, value) ? std::string(redaction) : redacted(value);
 }
 
-std::vector<std::string> redacted_words(std::vector<std::string> words) {
+std::vector<std::string> redacted_argv(std::vector<std::string> words) {
     std::string flag;
     for (std::string& word : words) {
         const bool is_flag = word.starts_with("--");
@@ -330,7 +330,7 @@ std::vector<std::string> redacted_words(std::vector<std::string> words) {
 
 std::string redacted_command(const std::string& line) {
     const std::vector<std::string> words = words_of_shell_line(line);
-    const std::vector<std::string> safe = redacted_words(words);
+    const std::vector<std::string> safe = redacted_argv(words);
     return safe == words ? line : shell_line(safe);
 }
 

@@ -18,7 +18,7 @@ std::string redacted(std::string_view text);
 /// The value of a variable or a tag, which is replaced as a whole when `name` suggests a secret.
 std::string redacted_value(std::string_view name, std::string_view value);
 
-std::vector<std::string> redacted_words(std::vector<std::string> words);
+std::vector<std::string> redacted_argv(std::vector<std::string> words);
 
 /// A line from `shell_line`.
 std::string redacted_command(const std::string& line);

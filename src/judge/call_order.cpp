@@ -11,7 +11,7 @@ std::string CallOrder::describe(std::int64_t call) const {
 
     const std::int64_t iteration = (call - warmup_calls()) / aggregated;
     if (iterations == 0 || iteration / iterations >= launches)
-        return fmt::format("verification call {} of {}", call - first_of_launch(launches) + 1, checks);
+        return fmt::format("verification call {} of {}", call - first_of_launch(launches) + 1, verification_calls);
     return fmt::format(
         "{}iteration {} of {}{}", in_group, iteration % iterations + 1, iterations,
         launches > 1 ? fmt::format(" in graph launch {} of {}", iteration / iterations + 1, launches) : "");

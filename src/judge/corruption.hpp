@@ -89,7 +89,7 @@ struct Mismatch {
 struct MismatchContext {
     bool reduces = false;
     bool shares_output = false;  ///< all ranks end with the same data, which may have passed through any of them
-    CallOrder order{.checks = 1};
+    CallOrder order{.verification_calls = 1};
     std::string repeat_command;
     bool in_place = false;
 };

@@ -28,13 +28,13 @@ std::uint64_t bits_at(const unsigned char* elements, std::uint64_t index, std::u
     return bits;
 }
 
-const Segment& stretch_at(const std::vector<Segment>& segments, std::uint64_t index) {
+const Segment& segment_at(const std::vector<Segment>& segments, std::uint64_t index) {
     return *std::ranges::find_if(segments, [&](const Segment& each) { return index - each.offset < each.count; });
 }
 
 /// The rank whose element belongs at `index` of an output, and the element's position in that rank's input.
 Origin origin_at(const std::vector<Segment>& segments, std::uint64_t index) {
-    const auto& [offset, count, origin] = stretch_at(segments, index);
+    const auto& [offset, count, origin] = segment_at(segments, index);
     const std::uint64_t chunk = origin.chunk_count != 0 ? origin.chunk_count : count;
     return {origin.rank + static_cast<int>((index - offset) / chunk), origin.position + (index - offset) % chunk, 0};
 }
@@ -47,10 +47,10 @@ public:
           captured_(captured),
           pattern_(pattern),
           size_(bytes_of(expectation.call.type)),
-          stretches_(expected_output(expectation.call, expectation.member)),
+          segments_(expected_output(expectation.call, expectation.member)),
           first_(captured.output.first),
-          origin_(origin_at(stretches_, first_)) {
-        const Segment& segment = stretch_at(stretches_, first_);
+          origin_(origin_at(segments_, first_)) {
+        const Segment& segment = segment_at(segments_, first_);
         count_ = std::min<std::uint64_t>({captured.output.last + 1 - first_, segment.offset + segment.count - first_,
                                           kernels::FirstMismatch::window_bytes / size_});
     }
@@ -77,7 +77,7 @@ private:
     std::uint64_t actual(std::uint64_t i) const { return bits_at(captured_.output_window, i, size_); }
 
     std::uint64_t expected(const Pattern& pattern, std::uint64_t i) const {
-        const Segment& segment = stretch_at(stretches_, first_);
+        const Segment& segment = segment_at(segments_, first_);
         return element_at(pattern, segment.origin, first_ - segment.offset + i);
     }
 
@@ -113,8 +113,8 @@ private:
     }
 
     void try_stale() {
-        const std::int64_t oldest = std::max<std::int64_t>(captured_.check - stale_calls_tried, 0);
-        for (std::int64_t call_number = captured_.check - 1; call_number >= oldest; --call_number) {
+        const std::int64_t oldest = std::max<std::int64_t>(captured_.call_number - stale_calls_tried, 0);
+        for (std::int64_t call_number = captured_.call_number - 1; call_number >= oldest; --call_number) {
             Pattern earlier = expectation_.pattern_for(call_number);
             earlier.avg_factor = pattern_.avg_factor;
             consider({.damage = Damage::stale, .stale_call = call_number}, 4,
@@ -189,7 +189,7 @@ private:
     const kernels::FirstMismatch& captured_;
     Pattern pattern_;
     std::uint64_t size_;
-    std::vector<Segment> stretches_;
+    std::vector<Segment> segments_;
     std::uint64_t first_;
     Origin origin_;
     std::uint64_t count_;  ///< the number of elements in the captured window
@@ -210,10 +210,10 @@ Mismatch analyse_mismatch(const Expectation& expectation, const kernels::Evidenc
     if (evidence.failed_verifications == 0) return {};
     const kernels::FirstMismatch& captured = evidence.first;
     Mismatch mismatch{.wrong = evidence.wrong,
-                      .first_call = captured.check,
+                      .first_call = captured.call_number,
                       .last_call = evidence.last_failed_verification,
                       .failed_verifications = evidence.failed_verifications};
-    Pattern pattern = expectation.pattern_for(captured.check);
+    Pattern pattern = expectation.pattern_for(captured.call_number);
     if (captured.is_alternative) pattern = kernels::scaled_after_sum(pattern).value_or(pattern);
     if (captured.input.wrong > 0) {
         mismatch.input = wrong_range_of(captured.input, pattern, {expectation.member, captured.input.first, 0},

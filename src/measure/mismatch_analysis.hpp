@@ -19,7 +19,7 @@ struct Expectation {
     Call call;
     int member;
     /// Returns the data pattern of a call. The row's calls are numbered from 0.
-    std::function<kernels::Pattern(std::int64_t check)> pattern_for;
+    std::function<kernels::Pattern(std::int64_t call_number)> pattern_for;
     std::optional<EarlierCall> previous_row;  ///< the last call of the row before
 };
 

@@ -19,7 +19,7 @@ RankVerifier::RankVerifier(Communicator& communicator, int local, Expectation ex
       expectation_(std::move(expectation)),
       slots_(slots),
       layout_(layout_of(expectation_.call, expectation_.member)),
-      stretches_(expected_output(expectation_.call, expectation_.member)),
+      segments_(expected_output(expectation_.call, expectation_.member)),
       used_bytes_(buffer_bytes(expectation_.call)),
       input_count_(has_input(expectation_.call, expectation_.member)
                        ? expectation_.call.collective->input(expectation_.call)
@@ -40,7 +40,7 @@ void RankVerifier::fill_buffers(std::int64_t call_number, std::int64_t slot) {
     const Buffers buffers = slots_.at(slot);
     const kernels::Pattern pattern = expectation_.pattern_for(call_number);
     if (!input_covers_output_) {
-        for (const Segment& segment : stretches_)
+        for (const Segment& segment : segments_)
             stream_.fill(pattern, region_of(layout_.output.in(buffers), segment), kernels::FillMode::poison);
     }
     stream_.fill(pattern, region_of(layout_.input.in(buffers), {0, input_count_, {expectation_.member, 0, 0}}),
@@ -51,7 +51,7 @@ void RankVerifier::verify_buffers(std::int64_t call_number, std::int64_t slot) {
     const Buffers buffers = slots_.at(slot);
     const kernels::Pattern pattern = expectation_.pattern_for(call_number);
     const auto other = kernels::scaled_after_sum(pattern);
-    for (const Segment& segment : stretches_) {
+    for (const Segment& segment : segments_) {
         stream_.verify(VerifyTarget::output, pattern, region_of(layout_.output.in(buffers), segment), segment.offset);
         if (other)
             stream_.verify(VerifyTarget::alternative_output, *other, region_of(layout_.output.in(buffers), segment),
@@ -60,7 +60,7 @@ void RankVerifier::verify_buffers(std::int64_t call_number, std::int64_t slot) {
     for (const Segment& segment : preserved_input_) {
         stream_.verify(VerifyTarget::input, pattern, region_of(layout_.send.in(buffers), segment), segment.offset);
     }
-    const std::uint64_t output_count = stretches_.empty() ? 0 : stretches_.back().offset + stretches_.back().count;
+    const std::uint64_t output_count = segments_.empty() ? 0 : segments_.back().offset + segments_.back().count;
     stream_.finish_verify({call_number, other.has_value(), bytes_of(pattern.type), layout_.output.in(buffers),
                            output_count, layout_.send.in(buffers), input_count_});
 }
@@ -101,7 +101,7 @@ std::vector<Segment> RankVerifier::preserved_input() const {
     const auto part = [&](std::uint64_t from, std::uint64_t to) {
         return Segment{from, to - from, {expectation_.member, from, 0}};
     };
-    if (!call.in_place || !call.collective->reduces || stretches_.empty()) return {part(0, input_count_)};
+    if (!call.in_place || !call.collective->reduces || segments_.empty()) return {part(0, input_count_)};
     if (input_count_ == call.count || !communicator_.preserves_other_chunks()) return {};
     return {part(0, expectation_.member * call.count), part((expectation_.member + 1) * call.count, input_count_)};
 }

@@ -33,7 +33,7 @@ private:
     Expectation expectation_;
     Slots slots_;
     Layout layout_;
-    std::vector<Segment> stretches_;
+    std::vector<Segment> segments_;
     BufferBytes used_bytes_;
     std::uint64_t input_count_;  ///< 0 for a rank that has no input
     bool input_covers_output_;

@@ -41,7 +41,7 @@ RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress
     }
     std::vector<const Communicator*> communicators(team.size());
     for (int thread = 0; thread < team.size(); ++thread) communicators[thread] = &communicator.for_thread(thread);
-    progress.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
+    progress.set_wrong_data_source([communicators] { return ranks_with_failed_verifications(communicators); });
 }
 
 // After a failure the communicators are not destroyed, and the watchdog still has to ask them for wrong data.
@@ -67,13 +67,13 @@ std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place)
     const std::int64_t slots = slots_for_row(plan_, options_, capacity_, point, in_place);
     row_ = {describe(make_row(call, {0}, options_.average)), options_.verifies() ? slots : INT64_MAX};
 
-    begin("preparing");
+    enter_step("preparing");
     on_each_thread([&](ThreadRunner& runner) { runner.prepare(point, in_place, slots); });
     warm_up();
     plan_.method.checks_every ? time_and_verify_each() : time();
     verify_each();
 
-    begin("collecting the results of");
+    enter_step("collecting the results of");
     const CallCount calls = thread_runners_.front().calls();
     std::vector<std::vector<Sample>> by_thread(thread_runners_.size());
     team_.run([&](int thread) { by_thread[thread] = thread_runners_[thread].finish(); });
@@ -93,13 +93,13 @@ void RowRunner::on_each_thread(const std::function<void(ThreadRunner&)>& step) {
     team_.run([&](int thread) { step(thread_runners_[thread]); });
 }
 
-void RowRunner::begin(std::string_view activity, double expected_s) {
+void RowRunner::enter_step(std::string_view activity, double expected_s) {
     progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * std::max(call_s_, expected_s));
 }
 
 // On GPUs, `queued` of the loop's iterations may run before the host sees any progress.
-void RowRunner::begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued,
-                           double iteration_s) {
+void RowRunner::enter_loop_step(std::string_view activity, std::int64_t iterations, std::int64_t queued,
+                                double iteration_s) {
     const double unobserved = queues_work_ ? std::max(static_cast<double>(queued), 1.0) : 1;
     progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * iteration_s * unobserved,
                     static_cast<int>(iterations), unobserved > 1);
@@ -113,21 +113,21 @@ void RowRunner::barrier_before(std::string_view activity) {
 
 void RowRunner::capture(std::int64_t calls) {
     if (plan_.method.graph_launches == 0 || thread_runners_.front().has_graph(calls)) return;
-    begin_loop("capturing", std::max<std::int64_t>(calls / order_.aggregated, 1), 1, call_s_);
+    enter_loop_step("capturing", std::max<std::int64_t>(calls / order_.aggregated, 1), 1, call_s_);
     on_each_thread([&](ThreadRunner& runner) { runner.capture(calls); });
 }
 
 void RowRunner::fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run) {
     const auto calls = static_cast<double>(batch.calls);
     if (options_.verifies()) {
-        begin("filling the buffers for", fill_and_verify_s_ * calls);
+        enter_step("filling the buffers for", fill_and_verify_s_ * calls);
         const Stopwatch clock;
         on_each_thread([&](ThreadRunner& runner) { runner.fill(first_call, batch); });
         fill_and_verify_s_ = 2 * clock.elapsed_s() / calls;
     }
     run();
     // This step begins even with -c 0, so that the watchdog sees which processes have finished their calls.
-    begin(options_.verifies() ? "verifying" : "finishing", fill_and_verify_s_ * calls);
+    enter_step(options_.verifies() ? "verifying" : "finishing", fill_and_verify_s_ * calls);
     if (options_.verifies()) on_each_thread([&](ThreadRunner& runner) { runner.verify(first_call, batch); });
 }
 
@@ -149,7 +149,7 @@ bool RowRunner::stops_after(const Batch& batch) {
     row_.calls_since_error_poll += batch.calls;
     if (options_.verifies() && row_.calls_since_error_poll >= calls_between_error_polls) {
         row_.calls_since_error_poll = 0;
-        begin("waiting for the other ranks to verify");
+        enter_step("waiting for the other ranks to verify");
         row_.is_stopped |= any_process(control_, std::ranges::any_of(thread_runners_, &ThreadRunner::has_failed));
     }
     return row_.is_stopped;
@@ -163,8 +163,8 @@ void RowRunner::warm_up() {
         batch = batch_at(batch.end(), order_.warmup_calls(), most, order_.aggregated);
         fill_run_verify(0, batch, [&] {
             barrier_before("warming up");
-            begin_loop("warming up", order_.warmups, batch.calls / order_.aggregated,
-                       call_s_ * plan_.method.aggregated);
+            enter_loop_step("warming up", order_.warmups, batch.calls / order_.aggregated,
+                            call_s_ * plan_.method.aggregated);
             const Stopwatch clock;
             on_each_thread([&](ThreadRunner& runner) { runner.warm_up(batch); });
             call_s_ = clock.elapsed_s() / static_cast<double>(batch.calls);
@@ -194,10 +194,10 @@ void RowRunner::time_batch(const Batch& batch, int first_launch, int launches) {
     const Method& method = plan_.method;
     barrier_before("timing");
     if (method.graph_launches > 0) {
-        begin_loop("timing", order_.launches, launches, call_s_ * static_cast<double>(batch.calls));
+        enter_loop_step("timing", order_.launches, launches, call_s_ * static_cast<double>(batch.calls));
     } else {
-        begin_loop("timing", order_.iterations, method.blocking != 0 ? 1 : batch.calls / order_.aggregated,
-                   call_s_ * method.aggregated);
+        enter_loop_step("timing", order_.iterations, method.blocking != 0 ? 1 : batch.calls / order_.aggregated,
+                        call_s_ * method.aggregated);
     }
     on_each_thread([&](ThreadRunner& runner) { runner.time(batch, first_launch, launches); });
 }
@@ -205,24 +205,24 @@ void RowRunner::time_batch(const Batch& batch, int first_launch, int launches) {
 void RowRunner::time_and_verify_each() {
     capture(1);
     for (Batch batch; batch.end() < order_.iterations;) {
-        batch = batch_at(batch.end(), order_.iterations, max_queued_checks);
+        batch = batch_at(batch.end(), order_.iterations, max_queued_calls);
         time_and_keep(batch, 1, [&] {
             barrier_before("timing and checking");
-            begin_loop("timing and checking", order_.iterations, plan_.method.blocking != 0 ? 1 : batch.calls,
-                       call_s_ + fill_and_verify_s_);
+            enter_loop_step("timing and checking", order_.iterations, plan_.method.blocking != 0 ? 1 : batch.calls,
+                            call_s_ + fill_and_verify_s_);
             on_each_thread(
                 [&](ThreadRunner& runner) { runner.time_and_verify_each(order_.first_of_launch(0), batch); });
-            begin("finishing");
+            enter_step("finishing");
         });
         if (stops_after(batch)) return;
     }
 }
 
 void RowRunner::verify_each() {
-    for (Batch batch; batch.end() < order_.checks && !row_.is_stopped;) {
-        batch = batch_at(batch.end(), order_.checks, max_queued_checks);
+    for (Batch batch; batch.end() < order_.verification_calls && !row_.is_stopped;) {
+        batch = batch_at(batch.end(), order_.verification_calls, max_queued_calls);
         capture(1);
-        begin_loop("checking", order_.checks, batch.calls, call_s_ + fill_and_verify_s_);
+        enter_loop_step("checking", order_.verification_calls, batch.calls, call_s_ + fill_and_verify_s_);
         on_each_thread(
             [&](ThreadRunner& runner) { runner.verify_each(order_.first_of_launch(order_.launches), batch); });
         stops_after(batch);

@@ -30,8 +30,8 @@ public:
 
 private:
     void on_each_thread(const std::function<void(ThreadRunner&)>& step);
-    void begin(std::string_view activity, double expected_s = 0);
-    void begin_loop(std::string_view activity, std::int64_t iterations, std::int64_t queued, double iteration_s);
+    void enter_step(std::string_view activity, double expected_s = 0);
+    void enter_loop_step(std::string_view activity, std::int64_t iterations, std::int64_t queued, double iteration_s);
     void barrier_before(std::string_view activity);
     void capture(std::int64_t calls);
     void fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run);

@@ -34,7 +34,7 @@ ThreadRunner::ThreadRunner(Communicator& communicator, const ThreadSync& thread_
       capacity_(capacity),
       previous_row_(communicator.comm_ranks().size()) {
     const std::size_t events = plan.method.checks_every
-                                   ? 2 * std::min(call_order(plan.method, options).iterations, max_queued_checks)
+                                   ? 2 * std::min(call_order(plan.method, options).iterations, max_queued_calls)
                                    : TimedLoop::events_needed(plan.method, options.iterations);
     for (Stream* const stream : communicator.streams()) {
         allocations_.push_back(allocate_buffers(*stream, capacity, Allocator::library));

@@ -8,7 +8,7 @@
 namespace rollcall {
 
 /// The most calls that are enqueued without a wait, when each call has its own fill and verification.
-constexpr std::int64_t max_queued_checks = 1024;
+constexpr std::int64_t max_queued_calls = 1024;
 
 /// One thread's part in measuring a row. It owns the thread's buffers, and its functions are the steps of a row, in
 /// order. Each step waits for its work. `first_call` is the number, within the row, of the first call of the loop that

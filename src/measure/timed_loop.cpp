@@ -13,31 +13,32 @@ TimedLoop::TimedLoop(Communicator& communicator, Operation& operation, const Thr
       thread_sync_(thread_sync),
       method_(method),
       slots_(std::move(slots)),
-      group_(slots_.size() * method.aggregated) {}
+      call_group_(slots_.size() * method.aggregated) {}
 
 std::size_t TimedLoop::events_needed(const Method& method, int iterations) {
     return method.keeps_iterations() && method.blocking != Method::untimed_barrier ? std::size_t{1} + iterations : 2;
 }
 
-void TimedLoop::for_each_group(const Batch& batch, const auto& visit) {
-    const std::span group(group_.data(), slots_.size() * std::min<std::int64_t>(method_.aggregated, batch.calls));
+void TimedLoop::for_each_call_group(const Batch& batch, const auto& visit) {
+    const std::span call_group(call_group_.data(),
+                               slots_.size() * std::min<std::int64_t>(method_.aggregated, batch.calls));
     std::int64_t iteration = batch.first / method_.aggregated;
     for (std::int64_t call = 0; call < batch.calls;) {
         thread_sync_.begin_iteration(++iteration);
-        for (auto buffers = group.begin(); buffers != group.end(); ++call) {
+        for (auto buffers = call_group.begin(); buffers != call_group.end(); ++call) {
             for (const Slots& slots : slots_) *buffers++ = slots.at(call);
         }
-        visit(group);
+        visit(call_group);
     }
 }
 
 void TimedLoop::enqueue(const Batch& batch) {
-    for_each_group(batch, [&](std::span<const Buffers> group) { operation_.enqueue(group); });
+    for_each_call_group(batch, [&](std::span<const Buffers> call_group) { operation_.enqueue(call_group); });
 }
 
 void TimedLoop::enqueue_one_call() {
-    std::ranges::transform(slots_, group_.begin(), [](const Slots& slots) { return slots.at(0); });
-    operation_.enqueue({group_.data(), slots_.size()});
+    std::ranges::transform(slots_, call_group_.begin(), [](const Slots& slots) { return slots.at(0); });
+    operation_.enqueue({call_group_.data(), slots_.size()});
 }
 
 std::vector<Sample> TimedLoop::time(const Batch& batch) {
@@ -70,8 +71,8 @@ std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
     start_together();
     record_events(communicator_.streams(), 0);
     const Stopwatch host;
-    for_each_group(batch, [&](std::span<const Buffers> group) {
-        operation_.enqueue(group);
+    for_each_call_group(batch, [&](std::span<const Buffers> call_group) {
+        operation_.enqueue(call_group);
         if (method_.blocking != 0) communicator_.wait();
         if (method_.blocking == Method::wait_and_barrier) thread_sync_.barrier();
         if (method_.keeps_iterations()) record_events(communicator_.streams(), ++last_event);
@@ -89,10 +90,10 @@ std::vector<Sample> TimedLoop::time_as_one_span(const Batch& batch) {
 
 std::vector<Sample> TimedLoop::time_between_barriers(const Batch& batch) {
     std::vector<Sample> samples(slots_.size());
-    for_each_group(batch, [&](std::span<const Buffers> group) {
+    for_each_call_group(batch, [&](std::span<const Buffers> call_group) {
         start_together();
         const Stopwatch host;
-        operation_.enqueue_between_events(communicator_.streams(), group);
+        operation_.enqueue_between_events(communicator_.streams(), call_group);
         communicator_.wait();
         const double cpu_us = host.elapsed_us();
         for (int local = 0; local < std::ssize(samples); ++local) {
@@ -111,9 +112,9 @@ Sample TimedLoop::time_blocking_calls(const Batch& batch) {
     Sample sample;
     const bool keeps = method_.keeps_iterations();
     sample.iteration_times_us.reserve(keeps ? batch.calls / method_.aggregated : 0);
-    for_each_group(batch, [&](std::span<const Buffers> group) {
+    for_each_call_group(batch, [&](std::span<const Buffers> call_group) {
         thread_sync_.barrier();
-        operation_.enqueue_between_events(communicator_.streams(), group);
+        operation_.enqueue_between_events(communicator_.streams(), call_group);
         const double time_us = communicator_.stream(0).elapsed_us(0, 1);
         sample.time_us += time_us;
         if (keeps) sample.iteration_times_us.push_back(time_us);

@@ -40,7 +40,7 @@ public:
 
 private:
     /// Calls `visit` with the buffers of each group of calls: an iteration, or the part of one that is in the batch.
-    void for_each_group(const Batch& batch, const auto& visit);
+    void for_each_call_group(const Batch& batch, const auto& visit);
     void start_together();
     std::vector<Sample> time_as_one_span(const Batch& batch);
     std::vector<Sample> time_between_barriers(const Batch& batch);
@@ -52,7 +52,7 @@ private:
     ThreadSync thread_sync_;
     Method method_;
     std::vector<Slots> slots_;
-    std::vector<Buffers> group_;
+    std::vector<Buffers> call_group_;
 };
 
 }  // namespace rollcall

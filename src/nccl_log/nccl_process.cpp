@@ -66,7 +66,7 @@ bool NcclProcess::take_connection(const NcclLine& line) {
 
     const std::string_view path = text_after(*via, "NET/").value_or("");
     if (!mentions(path, "/")) return true;
-    (mentions(path, "/GDRDMA") ? device.has_direct : device.has_staged) = true;
+    (mentions(path, "/GDRDMA") ? device.has_direct : device.has_indirect) = true;
     if (common_.network.empty() && via->starts_with("NET/")) common_.network = up_to(path, "/");
     return true;
 }
@@ -185,8 +185,8 @@ std::vector<NcclRank> NcclProcess::ranks() const {
         rank.rank = device.rank;
         rank.nvls = device.nvls;
         rank.nodes = device.largest == 1 ? 1 : device.nodes;
-        rank.used_network = device.has_direct || device.has_staged;
-        if (rank.used_network) rank.gdr = !device.has_direct ? "off" : device.has_staged ? "partial" : "on";
+        rank.used_network = device.has_direct || device.has_indirect;
+        if (rank.used_network) rank.gdr = !device.has_direct ? "off" : device.has_indirect ? "partial" : "on";
         rank.connected_eagerly = device.connected_eagerly;
         rank.communicators = device.communicators;
         rank.unfinished_communicators = std::max(device.begun - rank.communicator_count(), 0);

@@ -68,8 +68,8 @@ private:
         int begun = 0;
         std::map<int, int> communicators;
         std::set<std::string, std::less<>> live_handles;
-        bool has_direct = false;  ///< it has connections with GPUDirect RDMA
-        bool has_staged = false;  ///< it has connections without GPUDirect RDMA
+        bool has_direct = false;    ///< it has connections with GPUDirect RDMA
+        bool has_indirect = false;  ///< it has connections without GPUDirect RDMA
         bool connected_eagerly = false;
         Nvls nvls = Nvls::not_shown;
     };

@@ -84,8 +84,8 @@ std::string footer_of(const Program& program) {
     return program.epilogue + "\nExit codes: 0 PASS, 1 SLOW, 2 bad arguments, 3 INCOMPLETE, 4 ERROR, 5 HUNG, 6 CORRUPT";
 }
 
-Invocation read_command_line(const Program& program, std::vector<std::string> words, Environment environment) {
-    Invocation invocation{program, std::move(words), std::move(environment), program.defaults};
+Invocation read_command_line(const Program& program, std::vector<std::string> argv, Environment environment) {
+    Invocation invocation{program, std::move(argv), std::move(environment), program.defaults};
     invocation.options.measure.seed = std::random_device{}();
 
     CLI::App app(program.summary, program.name);
@@ -98,7 +98,7 @@ Invocation read_command_line(const Program& program, std::vector<std::string> wo
     for (const Flag& flag : program.flags) parsed.push_back(add_to(app, flag, program));
 
     try {
-        app.parse(std::vector<std::string>(invocation.words.rbegin(), invocation.words.rend() - 1));
+        app.parse(std::vector<std::string>(invocation.argv.rbegin(), invocation.argv.rend() - 1));
         apply_variables(invocation);
         apply_flags(app, parsed, invocation);
         validate(invocation.options);

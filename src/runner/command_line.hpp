@@ -7,7 +7,7 @@ namespace rollcall {
 /// A program's command line and environment, and the options and launcher that were read from them.
 struct Invocation {
     Program program;
-    std::vector<std::string> words;
+    std::vector<std::string> argv;
     Environment environment;
 
     TestOptions options;
@@ -20,6 +20,6 @@ struct Invocation {
 std::string footer_of(const Program& program);
 
 /// A bad argument is returned in `usage_error` and not thrown, so that the processes can connect and report it once.
-Invocation read_command_line(const Program& program, std::vector<std::string> words, Environment environment);
+Invocation read_command_line(const Program& program, std::vector<std::string> argv, Environment environment);
 
 }  // namespace rollcall

@@ -164,13 +164,13 @@ Environment call_options(const TestOptions& options) {
 
 std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind backend, const Point& point,
                                       bool in_place, int ranks) {
-    std::vector<std::string> words;
+    std::vector<std::string> argv;
     const auto add = [&](const std::string& flag, const auto& value) {
-        words.insert(words.end(), {flag, fmt::to_string(value)});
+        argv.insert(argv.end(), {flag, fmt::to_string(value)});
     };
     add("--backend", name_of(backend));
     if (options.gpus_per_thread) add("-g", *options.gpus_per_thread);
-    if (options.assignment.share_gpus) words.emplace_back("--share-gpus");
+    if (options.assignment.share_gpus) argv.emplace_back("--share-gpus");
     if (options.split.kind != SplitRule::Kind::none && !options.split.by_process)
         add("--split", describe(options.split));
     for (const MethodFlag& each : method_flags(options.sweep.method)) add(each.flag, each.value);
@@ -185,10 +185,10 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
     add("-w", options.measure.warmups);
     add("-n", options.measure.iterations);
     add("-c", options.measure.checks);
-    if (options.sweep.method.checks_every) words.emplace_back("--check-every");
+    if (options.sweep.method.checks_every) argv.emplace_back("--check-every");
     add("--seed", options.measure.seed + point.cycle);
     add("--expect-ranks", ranks);
-    return words;
+    return argv;
 }
 
 }  // namespace rollcall

@@ -21,8 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // Beyond these counts, cycles are stored as summaries, so that the run fits in memory and can be stored in time.
-constexpr std::size_t max_whole_rows = 5'000;
-constexpr std::size_t max_whole_timings = 500'000;
+constexpr std::size_t max_unsummarised_rows = 5'000;
+constexpr std::size_t max_unsummarised_timings = 500'000;
 constexpr double summary_period_s = 600;
 
 bool same_file(const fs::path& one, const fs::path& other) {
@@ -39,13 +39,13 @@ Recorder::Recorder(const Invocation& invocation)
       environment_(invocation.environment),
       role_(invocation.launch.process == 0 ? Role::process_0 : Role::follower),
       results_(options_.results),
-      json_context_{redacted_words(invocation.words), invocation.environment, std::time(nullptr)} {
+      json_context_{redacted_argv(invocation.argv), invocation.environment, std::time(nullptr)} {
     record_.run = {.run_id = new_run_id(),
                    .test = invocation.program.test,
                    .started = utc_now(),
                    .program = invocation.program.name,
                    .version = std::string(version()),
-                   .command = shell_line(invocation.words),
+                   .command = shell_line(invocation.argv),
                    .seed = options_.measure.seed,
                    .warmups = options_.measure.warmups,
                    .iterations = options_.measure.iterations,
@@ -147,7 +147,7 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
             return;
         }
         record.rows.push_back(row);
-        whole_timings_ += row.rank_times_us.size() + row.iteration_times_us.size();
+        unsummarised_timings_ += row.rank_times_us.size() + row.iteration_times_us.size();
         log({row}, findings);
     });
 }
@@ -160,7 +160,8 @@ void Recorder::end_line(std::string_view remarks) {
 void Recorder::print_line(std::string_view remarks) {
     const std::lock_guard lock(mutex_);
     if (since_summary_ && since_summary_->elapsed_s() > summary_period_s) summarise();
-    if (!since_summary_ && (record_.rows.size() >= max_whole_rows || whole_timings_ >= max_whole_timings))
+    if (!since_summary_ &&
+        (record_.rows.size() >= max_unsummarised_rows || unsummarised_timings_ >= max_unsummarised_timings))
         since_summary_.emplace();
     if (unprinted_.empty()) return;
     const std::vector<Row> rows = std::exchange(unprinted_, {});

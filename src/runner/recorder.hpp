@@ -84,7 +84,7 @@ private:
     JsonContext json_context_;
     std::optional<JsonFile> json_;
     SoakSummariser summaries_;
-    std::size_t whole_timings_ = 0;
+    std::size_t unsummarised_timings_ = 0;
     std::optional<Stopwatch> since_summary_;  ///< set once cycles are stored only as summaries
     std::size_t shown_findings_ = 0;
     bool has_begun_ = false;

@@ -67,12 +67,12 @@ void RunContext::share_record() {
     });
 }
 
-std::vector<std::string> RunContext::relaunch() const {
+std::vector<std::string> RunContext::relaunch_argv() const {
     if (!control.is_process_0()) return {};
-    std::vector<std::string> words = launcher_argv(invocation.launch, processes);
-    std::ranges::move(common_settings_argv(processes), std::back_inserter(words));
-    words.push_back(invocation.words.front());
-    return words;
+    std::vector<std::string> argv = launcher_argv(invocation.launch, processes);
+    std::ranges::move(common_settings_argv(processes), std::back_inserter(argv));
+    argv.push_back(invocation.argv.front());
+    return argv;
 }
 
 bool RunContext::shares_a_gpu(const std::vector<Rank>& some) const {

@@ -28,7 +28,7 @@ public:
     /// Copies process 0's record to the others, except for the rows, which are sent as they are measured.
     void share_record();
     /// In process 0, the command that starts this job again, up to and including the program's name.
-    std::vector<std::string> relaunch() const;
+    std::vector<std::string> relaunch_argv() const;
     const std::vector<Rank>& ranks() const { return rank_map.assignment.ranks; }
     bool shares_a_gpu(const std::vector<Rank>& some) const;
 

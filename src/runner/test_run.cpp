@@ -56,18 +56,18 @@ int shut_down(const Bootstrap& startup, Watchdog& watchdog, const std::function<
     watchdog.progress().enter("waiting for all processes to finish");
     control.barrier();
 
-    const auto leave = [&] {
+    const auto finalize = [&] {
         watchdog.progress().enter("shutting down (MPI_Finalize)");
-        control.leave();
+        control.finalize();
     };
-    if (startup.has_side_channel) leave();
+    if (startup.has_side_channel) finalize();
     watchdog.progress().enter("storing the results", Recorder::extra_store_timeout_s);
     if (announced_code.valid()) return announced_code.get();
 
     int code = is_process_0 ? finish_run() : 0;
     if (!startup.has_side_channel) {
         code = std::stoi(control.broadcast(std::to_string(code)));
-        leave();
+        finalize();
     }
     watchdog.announce_exit(code);
     return code;

@@ -21,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Plan {
+struct AppendPlan {
     std::vector<NewRun> runs;
     std::vector<std::string> superseded;
     std::uint64_t reserve_bytes = overhead_bytes;
@@ -42,7 +42,7 @@ bool are_all_new(const std::vector<NewRun>& runs, const std::vector<IdHash>& sto
     return std::ranges::none_of(stored, [&](IdHash id) { return added.contains(id); });
 }
 
-void plan_runs(Plan& plan, const std::vector<RunEntry>& entries, const std::vector<NewRun>& runs) {
+void plan_runs(AppendPlan& plan, const std::vector<RunEntry>& entries, const std::vector<NewRun>& runs) {
     const RunEntry planned;
     std::unordered_map<std::string_view, const RunEntry*> stored;
     for (const RunEntry& entry : entries) {
@@ -76,9 +76,9 @@ Handle open_to_extend(const fs::path& file) {
     return opened;
 }
 
-Plan plan_append(const fs::path& file, std::uint64_t file_bytes, const std::optional<Spare>& spare,
-                 const std::vector<NewRun>& runs) {
-    Plan plan;
+AppendPlan plan_append(const fs::path& file, std::uint64_t file_bytes, const std::optional<Spare>& spare,
+                       const std::vector<NewRun>& runs) {
+    AppendPlan plan;
     if (file_bytes == 0) {
         plan_runs(plan, {}, runs);
         return plan;
@@ -136,7 +136,7 @@ std::optional<struct stat> status_to_copy(const fs::path& file) {
     return Descriptor(file, O_RDONLY | O_NONBLOCK).status();
 }
 
-void write_runs(const Plan& plan, const fs::path& work, const std::optional<struct stat>& original) {
+void write_runs(const AppendPlan& plan, const fs::path& work, const std::optional<struct stat>& original) {
     const Descriptor copy(work, O_RDWR);
     // HDF5 can crash when a write fails. It gives back what it did not use when it closes the file.
     copy.reserve_more(plan.reserve_bytes);
@@ -150,13 +150,13 @@ void write_runs(const Plan& plan, const fs::path& work, const std::optional<stru
 }
 
 /// `locked` is the status of the lock's work directory from before `original` was looked at.
-bool makes_a_spare(const struct stat& original, const struct stat& locked, const Plan& plan) {
+bool makes_a_spare(const struct stat& original, const struct stat& locked, const AppendPlan& plan) {
     // Rows are copied far more slowly than bytes.
     const bool is_worth_it =
         std::cmp_greater_equal(original.st_size, std::max(least_bytes_for_spare, plan.reserve_bytes));
     // A second edit within the same clock tick as the first would not change the fingerprint.
-    const bool was_at_rest = fingerprint_of(original).written_ns < fingerprint_of(locked).written_ns;
-    return plan.only_adds_rows && is_worth_it && was_at_rest;
+    const bool is_older_than_lock = fingerprint_of(original).written_ns < fingerprint_of(locked).written_ns;
+    return plan.only_adds_rows && is_worth_it && is_older_than_lock;
 }
 
 void replace(const fs::path& file, const fs::path& work, const Lock& lock) {
@@ -196,7 +196,7 @@ std::vector<std::string> append_under(const Lock& lock, const fs::path& file, co
     const auto original = status_to_copy(file);
     const std::uint64_t file_bytes = original ? original->st_size : 0;
     const auto spare = original ? find_spare(file, *original) : std::nullopt;
-    Plan plan = plan_append(file, file_bytes, spare, runs);
+    AppendPlan plan = plan_append(file, file_bytes, spare, runs);
     if (plan.runs.empty()) return {};
 
     const fs::path work = lock.work_dir() / "work.h5";
@@ -212,7 +212,7 @@ std::vector<std::string> append_under(const Lock& lock, const fs::path& file, co
     std::optional<NextSpare> next;
     if (original && locked && makes_a_spare(*original, *locked, plan)) next.emplace(file, *original, work);
     replace(file, work, lock);
-    if (next) next->leave({plan.reserve_bytes, std::move(plan.ids)});
+    if (next) next->save({plan.reserve_bytes, std::move(plan.ids)});
 
     std::vector<std::string> ids;
     ids.reserve(plan.runs.size());

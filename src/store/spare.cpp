@@ -135,7 +135,7 @@ NextSpare::NextSpare(fs::path file, const struct stat& copied, const fs::path& w
     }
 }
 
-void NextSpare::leave(const SpareMetadata& metadata) const {
+void NextSpare::save(const SpareMetadata& metadata) const {
     if (!published_) return;
     const auto published = fresh_status_of(file_);
     if (!published || fingerprint_of(*published) != published_) return;

@@ -60,7 +60,7 @@ public:
     NextSpare(std::filesystem::path file, const struct stat& copied, const std::filesystem::path& work);
 
     /// Call this once `work` is published.
-    void leave(const SpareMetadata& metadata) const;
+    void save(const SpareMetadata& metadata) const;
 
 private:
     std::filesystem::path file_;

@@ -54,7 +54,7 @@ ResultsWithLogs::ResultsWithLogs(std::filesystem::path file, std::vector<RunReco
     std::vector<store::DeadLog> logs = survey_logs(file_).waiting;
     if (store::status_of(file_) || (logs.empty() && elsewhere.empty())) {
         const std::size_t runs = stored_.emplace(file_).size();
-        for (std::size_t number = 0; number < runs; ++number) places_.push_back({true, number});
+        for (std::size_t number = 0; number < runs; ++number) locations_.push_back({true, number});
     }
     for (store::DeadLog& log : logs) add_waiting(std::move(*log.record), log.partial);
     for (RunRecord& record : elsewhere) add_waiting(std::move(record), true);
@@ -63,30 +63,30 @@ ResultsWithLogs::ResultsWithLogs(std::filesystem::path file, std::vector<RunReco
 void ResultsWithLogs::add_waiting(RunRecord record, bool is_partial) {
     for (std::size_t number = 0; number < size(); ++number) {
         if (run(number).run_id != record.run.run_id) continue;
-        const Place same = places_[number];
+        const Location same = locations_[number];
         if (!same.is_stored || !store::supersedes({&record, is_partial}, stored_->entry(same.number))) return;
-        places_.erase(places_.begin() + static_cast<std::ptrdiff_t>(number));
+        locations_.erase(locations_.begin() + static_cast<std::ptrdiff_t>(number));
         break;
     }
     std::size_t earlier = size();
     while (earlier > 0 && run(earlier - 1).started > record.run.started) --earlier;
-    places_.insert(places_.begin() + static_cast<std::ptrdiff_t>(earlier), {false, waiting_.size()});
+    locations_.insert(locations_.begin() + static_cast<std::ptrdiff_t>(earlier), {false, waiting_.size()});
     waiting_.push_back(std::move(record));
 }
 
 const Run& ResultsWithLogs::run(std::size_t number) const {
-    const Place place = places_[number];
-    return place.is_stored ? stored_->run(place.number) : waiting_[place.number].run;
+    const Location location = locations_[number];
+    return location.is_stored ? stored_->run(location.number) : waiting_[location.number].run;
 }
 
 std::vector<Fact> ResultsWithLogs::facts(std::size_t number) {
-    const Place place = places_[number];
-    return place.is_stored ? stored_->facts(place.number) : waiting_[place.number].facts;
+    const Location location = locations_[number];
+    return location.is_stored ? stored_->facts(location.number) : waiting_[location.number].facts;
 }
 
 RunRecord ResultsWithLogs::record(std::size_t number, Timings timings) {
-    const Place place = places_[number];
-    return place.is_stored ? stored_->record(place.number, timings) : waiting_[place.number];
+    const Location location = locations_[number];
+    return location.is_stored ? stored_->record(location.number, timings) : waiting_[location.number];
 }
 
 SkippedLogs skipped_logs(const std::filesystem::path& file) { return survey_logs(file).skipped; }

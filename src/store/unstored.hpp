@@ -20,13 +20,13 @@ public:
     explicit ResultsWithLogs(std::filesystem::path file, std::vector<RunRecord> elsewhere = {});
 
     const std::filesystem::path& file() const { return file_; }
-    std::size_t size() const { return places_.size(); }
+    std::size_t size() const { return locations_.size(); }
     const Run& run(std::size_t number) const;
     std::vector<Fact> facts(std::size_t number);
     RunRecord record(std::size_t number, Timings timings);
 
 private:
-    struct Place {
+    struct Location {
         bool is_stored = true;
         std::size_t number = 0;  ///< in `stored_` or `waiting_`
     };
@@ -36,7 +36,7 @@ private:
     std::filesystem::path file_;
     std::optional<ResultsReader> stored_;
     std::vector<RunRecord> waiting_;
-    std::vector<Place> places_;
+    std::vector<Location> locations_;
 };
 
 /// The row logs whose runs a `ResultsWithLogs` lacks, except those of jobs that are seen to be running on this host.

@@ -37,7 +37,7 @@ public:
     std::string broadcast(std::string bytes) override { return bytes; }
     std::vector<std::string> gather(const std::string& /*bytes*/) override { return parts_; }
     void poll() override {}
-    void leave() override {}
+    void finalize() override {}
 
 private:
     std::vector<std::string> parts_;

@@ -25,7 +25,7 @@ void write_report(const DocumentOptions& options) {
     Report report = make_report(std::move(runs),
                                 [&](const std::string& id) { return reader.record(number_of.at(id), Timings::read); });
     report.source = std::filesystem::path(options.file).filename();
-    report.filters = shell_line(redacted_words(options.filters));
+    report.filters = shell_line(redacted_argv(options.filters));
     sink.write(format_report(report, format));
     sink.publish();
     warn_of_unseen_jobs(options.file);

@@ -53,7 +53,7 @@ std::vector<TransferredFile> take_transferred_files(Argv& flags) {
 }
 
 Argv redacted_tags(Argv words) {
-    const Argv safe = redacted_words(words);
+    const Argv safe = redacted_argv(words);
     for (std::size_t i = 0; i < words.size(); ++i) {
         if (words[i].starts_with("--tag=") || (i > 0 && words[i - 1] == "--tag")) words[i] = safe[i];
     }

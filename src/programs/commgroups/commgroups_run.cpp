@@ -11,8 +11,8 @@
 #include "kernels/hash.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
-#include "programs/commgroups/checked_allreduce.hpp"
 #include "programs/commgroups/group_checks.hpp"
+#include "programs/commgroups/verified_allreduce.hpp"
 #include "runner/communicator_set.hpp"
 #include "system/suspension.hpp"
 
@@ -23,7 +23,7 @@ namespace {
 struct CommGroup {
     commgroups::Partition partition;
     ProcessCommunicator* communicator = nullptr;
-    std::unique_ptr<CheckedAllreduce> allreduce;
+    std::unique_ptr<VerifiedAllreduce> allreduce;
     CommunicatorRow row;
     std::set<int> reported;  ///< in process 0: the ranks whose wrong data has been reported
 
@@ -106,7 +106,7 @@ private:
     bool allocate() {
         progress_.enter("measuring the free memory");
         const std::vector<Memory> memory = gather_joined(control_, communicator_set_.own_memory());
-        const std::uint64_t each = std::min(CheckedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / groups_.size());
+        const std::uint64_t each = std::min(VerifiedAllreduce::bytes_needed(own_.bytes), UINT64_MAX / groups_.size());
         if (!share_results(control_.is_process_0()
                                ? require_free_memory(each * groups_.size(), context_.ranks(), memory)
                                : std::vector<Finding>{}))
@@ -120,7 +120,7 @@ private:
         for (CommGroup& group : groups_) {
             Communicator& communicator = group.communicator->for_thread(0);
             seed = kernels::mix_seed(seed, 0);
-            group.allreduce = std::make_unique<CheckedAllreduce>(
+            group.allreduce = std::make_unique<VerifiedAllreduce>(
                 communicator, display_name(group.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
         }
         watch_for_wrong_data();
@@ -164,7 +164,7 @@ private:
         group.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
         // With the wrong members the sum is always wrong, so it is not reported.
         if (control_.is_process_0() && findings.empty())
-            findings = judge_data(group, samples, "the first call", {.checks = 1});
+            findings = judge_data(group, samples, "the first call", {.verification_calls = 1});
         share_results(findings);
         watch_for_wrong_data();
     }
@@ -230,13 +230,13 @@ private:
     }
 
     void time_at_once() {
-        std::vector<CheckedAllreduce*> allreduces;
+        std::vector<VerifiedAllreduce*> allreduces;
         for (const CommGroup& group : groups_) {
             if (group.has_right_members()) allreduces.push_back(group.allreduce.get());
         }
         if (allreduces.size() < 2) return;
         const std::vector<std::vector<Sample>> all = time_loop(allreduces);
-        for (CheckedAllreduce* allreduce : allreduces) count_calls(allreduce->take_calls());
+        for (VerifiedAllreduce* allreduce : allreduces) count_calls(allreduce->take_calls());
         std::vector<Finding> findings;
         auto samples = all.begin();
         for (CommGroup& group : groups_) {
@@ -258,16 +258,16 @@ private:
     }
 
     /// In process 0, returns every rank's sample for each allreduce.
-    std::vector<std::vector<Sample>> time_loop(const std::vector<CheckedAllreduce*>& allreduces) {
+    std::vector<std::vector<Sample>> time_loop(const std::vector<VerifiedAllreduce*>& allreduces) {
         auto [samples, includes_suspension] =
-            CheckedAllreduce::time_loop(allreduces, context_.options.measure.iterations, control_, progress_);
+            VerifiedAllreduce::time_loop(allreduces, context_.options.measure.iterations, control_, progress_);
         if (includes_suspension) context_.recorder.add({}, {suspended_too_often("a group's loop")});
         progress_.enter("collecting the times");
         for (std::vector<Sample>& each : samples) each = gather_joined(control_, each);
         return std::move(samples);
     }
 
-    CallOrder loop_order() const { return CheckedAllreduce::loop_order(context_.options.measure.iterations); }
+    CallOrder loop_order() const { return VerifiedAllreduce::loop_order(context_.options.measure.iterations); }
 
     void count_calls(const CallCount& calls) {
         context_.recorder.edit([&](RunRecord& record) { record.run.calls += calls; });
@@ -281,7 +281,7 @@ private:
     Row row_for(const CommGroup& group, const std::vector<Sample>& samples) const {
         std::vector<double> times_us(samples.size());
         std::ranges::transform(samples, times_us.begin(), &Sample::time_us);
-        Row row = make_row(CheckedAllreduce::call_for(group.row.ranks, own_.bytes), std::move(times_us), Average::max);
+        Row row = make_row(VerifiedAllreduce::call_for(group.row.ranks, own_.bytes), std::move(times_us), Average::max);
         row.wrong = 0;
         for (const Sample& sample : samples) row.wrong += sample.wrong();
         return row;
@@ -298,12 +298,12 @@ private:
         for (const Mismatch& mismatch : mismatches) group.reported.insert(mismatch.rank);
         if (group.reported.size() == known) return {};
 
-        std::vector<std::string> words = context_.relaunch();
-        words.insert(words.end(), context_.invocation.words.begin() + 1, context_.invocation.words.end());
-        words.insert(words.end(), {"--seed", std::to_string(context_.options.measure.seed)});
+        std::vector<std::string> argv = context_.relaunch_argv();
+        argv.insert(argv.end(), context_.invocation.argv.begin() + 1, context_.invocation.argv.end());
+        argv.insert(argv.end(), {"--seed", std::to_string(context_.options.measure.seed)});
         std::vector<Finding> findings = judge_mismatches(
             row, mismatches, group.partition.ranks,
-            {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(words)});
+            {.reduces = true, .shares_output = true, .order = order, .repeat_command = shell_line(argv)});
         for (Finding& finding : findings)
             finding.text = fmt::format("communicator {} ({}): {}", group.row.name, when, finding.text);
         return findings;
@@ -324,7 +324,7 @@ private:
             if (group.row.members != CommunicatorRow::wrong_members)
                 communicators.push_back(&group.allreduce->communicator());
         }
-        progress_.set_wrong_data_source([communicators] { return ranks_with_failed_checks(communicators); });
+        progress_.set_wrong_data_source([communicators] { return ranks_with_failed_verifications(communicators); });
     }
 
     void add_fact(const std::string& key, const std::string& value) {

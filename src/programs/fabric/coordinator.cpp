@@ -22,13 +22,13 @@ Coordinator::Coordinator(RunContext& context, Participant& participant, Cluster 
 }
 
 void Coordinator::run() {
-    publish({}, false);
+    send_summary({}, false);
     const Sizing sizing = start_ranks();
     const bool can_search = sizing.findings.empty();
     for (search::Round round; can_search && !(round = search_.plan()).experiments.empty();) {
         RoundResult result = run_round(round, sizing);
         search_.observe(std::move(result.observations));
-        publish(std::move(result.rows), false);
+        send_summary(std::move(result.rows), false);
     }
     close(can_search);
 }
@@ -70,7 +70,7 @@ void Coordinator::close(bool has_searched) {
     std::size_t losses = 0;
     do {
         losses = lost_hosts_.size();
-        publish({}, has_searched);
+        send_summary({}, has_searched);
     } while (lost_hosts_.size() > losses);
     if (can_exit_normally_) {
         dispatch(requests_to_all(Request::Kind::exit));
@@ -88,7 +88,7 @@ RunRecord Coordinator::summary_so_far(bool is_over) const {
     return summary;
 }
 
-void Coordinator::publish(std::vector<ExperimentRow> round, bool is_over) {
+void Coordinator::send_summary(std::vector<ExperimentRow> round, bool is_over) {
     RunRecord summary = summary_so_far(is_over);
     summary.experiments = std::move(round);
     Requests requests = requests_to_all(Request::Kind::update_record);
@@ -135,11 +135,12 @@ Coordinator::Requests Coordinator::requests_to_all(Request::Kind kind) const {
 }
 
 std::vector<std::optional<Response>> Coordinator::dispatch(const Requests& requests, bool starts_together) {
-    RpcClient::Batch batch{.starts_together = starts_together,
-                           .handle = [&](const std::string& request) { return participant_.handle(request); },
-                           .idle = [&] { participant_.idle(); }};
-    for (const Request& request : requests) batch.requests.push_back(encode(request));
-    const std::vector<std::optional<std::string>> replies = rpc_client_.run(std::move(batch));
+    RpcClient::RequestSet request_set{
+        .starts_together = starts_together,
+        .handle = [&](const std::string& request) { return participant_.handle(request); },
+        .idle = [&] { participant_.idle(); }};
+    for (const Request& request : requests) request_set.requests.push_back(encode(request));
+    const std::vector<std::optional<std::string>> replies = rpc_client_.run(std::move(request_set));
 
     std::vector<std::optional<Response>> responses(replies.size());
     for (const Host& host : hosts_) {
@@ -160,8 +161,8 @@ void Coordinator::mark_lost(const Host& host) {
     if (!lost_hosts_.insert(host.name).second) return;
     can_exit_normally_ = false;
     const std::vector<search::Host>& searched = search_.fabric().hosts;
-    const auto place = std::ranges::find(searched, host.name, &search::Host::name);
-    if (place != searched.end()) search_.lose(static_cast<int>(place - searched.begin()));
+    const auto found = std::ranges::find(searched, host.name, &search::Host::name);
+    if (found != searched.end()) search_.mark_lost(static_cast<int>(found - searched.begin()));
 }
 
 }  // namespace rollcall::fabric

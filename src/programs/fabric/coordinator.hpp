@@ -25,7 +25,7 @@ private:
     RoundResult run_round(const search::Round& round, const Sizing& sizing);
     RunRecord summary_so_far(bool is_over) const;
     void close(bool has_searched);
-    void publish(std::vector<ExperimentRow> round, bool is_over);
+    void send_summary(std::vector<ExperimentRow> round, bool is_over);
 
     std::vector<std::optional<StepResult>> run_steps(const std::vector<StepRequest>& steps);
     void keep_transport(const StepRequest& request, const StepResult& result);

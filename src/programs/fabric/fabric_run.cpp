@@ -107,7 +107,7 @@ private:
 
 std::unique_ptr<Test> make_fabric_run(RunContext& context) { return std::make_unique<FabricRun>(context); }
 
-void write_host_lists(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
+void write_host_files(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings) {
     finalize_host_statuses(record, last_findings);
     const bool has_cleared_a_host = std::ranges::any_of(host_statuses_in(record), &HostStatus::is_good);
     if (!has_cleared_a_host && !std::any_cast<const FabricOptions&>(options.own).bad_hosts.empty()) {

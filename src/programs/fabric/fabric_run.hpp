@@ -7,6 +7,6 @@ namespace rollcall::fabric {
 std::unique_ptr<Test> make_fabric_run(RunContext& context);
 
 /// The Program's `before_store`: completes the host statuses, and rewrites the files of good and bad hosts.
-void write_host_lists(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings);
+void write_host_files(const TestOptions& options, RunRecord& record, const std::vector<Finding>& last_findings);
 
 }  // namespace rollcall::fabric

@@ -16,7 +16,7 @@ Participant::Participant(RunContext& context, bool is_first_on_host) : context_(
         ranks.push_back({rank, options.measure.warmups, options.measure.iterations, options.measure.seed,
                          options.timeout_s, options.binds, shares_gpu});
     }
-    executor_ = make_step_executor(std::move(ranks), [this] { pulse(); });
+    executor_ = make_step_executor(std::move(ranks), [this] { heartbeat(); });
     if (is_first_on_host) counters_before_ = read_port_counters();
 }
 
@@ -24,7 +24,7 @@ std::string Participant::handle(const std::string& request) {
     auto [kind, steps, summaries, lost_processes] = decode<Request>(request);
     if (!steps.empty() && steps[0].peer_info.round > 0)
         phase_ = fmt::format("running round {} of the search", steps[0].peer_info.round);
-    pulse();
+    heartbeat();
     Response response{executor_->perform(steps)};
     for (RunRecord& summary : summaries) update_record(std::move(summary));
     if (!lost_processes.empty()) context_.watchdog.exclude(lost_processes);
@@ -38,12 +38,12 @@ std::string Participant::handle(const std::string& request) {
 }
 
 void Participant::idle() {
-    pulse();
+    heartbeat();
     if (context_.rank_map.backend == BackendKind::mpi) context_.control.poll();
 }
 
 // The executor has its own timeouts, so the watchdog only needs to know that this thread is still running.
-void Participant::pulse() { context_.progress.enter(phase_); }
+void Participant::heartbeat() { context_.progress.enter(phase_); }
 
 void Participant::update_record(RunRecord summary) {
     context_.recorder.edit([&](RunRecord& record) {

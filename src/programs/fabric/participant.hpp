@@ -49,7 +49,7 @@ public:
     bool should_exit() const { return should_exit_; }
 
 private:
-    void pulse();
+    void heartbeat();
     void update_record(RunRecord summary);
 
     RunContext& context_;

@@ -67,7 +67,7 @@ Program fabric_program() {
                     .flags = {std::begin(fabric_flags), std::end(fabric_flags)},
                     .defaults = {.measure = {.iterations = 9}, .timeout_s = 30, .own = FabricOptions{}},
                     .make_test = make_fabric_run,
-                    .before_store = write_host_lists,
+                    .before_store = write_host_files,
                     .survives_broken_hosts = true,
                     .gpu_survey_timeouts = extra_start_timeouts + 1,
                     .worker_flag = worker_flag,

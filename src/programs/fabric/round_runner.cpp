@@ -101,12 +101,12 @@ RoundResult RoundRunner::run(const search::Round& round, int number, std::uint64
         const auto& [a, b] = states[i].ends;
         const search::Observation& seen = result.observations.emplace_back(states[i].observation());
         result.calls += {std::max(a.calls.made, b.calls.made), std::min(a.calls.verified, b.calls.verified)};
-        const bool is_checked =
+        const bool is_verified =
             seen.outcome == PairState::Outcome::measured || seen.outcome == PairState::Outcome::corrupt;
         result.rows.push_back({number, scopes[static_cast<int>(round.scope)], a.rank.rank, a.rank.host,
                                round.experiments[i].a.rail, b.rank.rank, b.rank.host, round.experiments[i].b.rail,
                                bytes, seen.a_to_b, seen.b_to_a,
-                               is_checked ? a.result.wrong + b.result.wrong : Row::unchecked,
+                               is_verified ? a.result.wrong + b.result.wrong : Row::unchecked,
                                outcomes[static_cast<int>(seen.outcome)], seen.detail});
     }
     return result;

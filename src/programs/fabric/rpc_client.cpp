@@ -8,7 +8,7 @@
 namespace rollcall::fabric {
 
 /// One batch in progress, on the event loop's thread. Each process is polled until it has responded or is lost.
-struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
+struct RpcClient::PendingRequestSet : std::enable_shared_from_this<PendingRequestSet> {
     using Kind = net::Kind;
     using Outcome = net::Reply::Outcome;
 
@@ -25,7 +25,7 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
         double silent_since_s = 0;
     };
 
-    PendingBatch(Watchdog& watching, std::size_t processes)
+    PendingRequestSet(Watchdog& watching, std::size_t processes)
         : watchdog(watching), recipients(processes), responses(processes) {}
 
     void ask_more() {
@@ -89,25 +89,25 @@ struct RpcClient::PendingBatch : std::enable_shared_from_this<PendingBatch> {
 RpcClient::RpcClient(Watchdog& watchdog, int processes, double timeout_s)
     : watchdog_(watchdog), timeout_s_(timeout_s), is_lost_(processes) {}
 
-std::vector<std::optional<std::string>> RpcClient::run(Batch batch) {
+std::vector<std::optional<std::string>> RpcClient::run(RequestSet request_set) {
     constexpr std::chrono::milliseconds poll_interval{5};
     constexpr double margin = 2;
-    const auto pending = std::make_shared<PendingBatch>(watchdog_, is_lost_.size());
+    const auto pending = std::make_shared<PendingRequestSet>(watchdog_, is_lost_.size());
     pending->serial = ++serial_;
     pending->timeout_s = timeout_s_;
-    pending->start_s = batch.starts_together ? margin * delivery_s_ : 0;
+    pending->start_s = request_set.starts_together ? margin * delivery_s_ : 0;
     for (int process = 1; process < std::ssize(is_lost_); ++process) {
         if (is_lost_[process]) continue;
-        pending->recipients[process].request = std::move(batch.requests[process]);
+        pending->recipients[process].request = std::move(request_set.requests[process]);
         pending->queue.push_back(process);
     }
     const std::future<void> finished = pending->finished.get_future();
     watchdog_.loop().post([pending] { pending->ask_more(); });
 
-    for (double left_s = 0; (left_s = pending->start_s - pending->clock.elapsed_s()) > 0; batch.idle())
+    for (double left_s = 0; (left_s = pending->start_s - pending->clock.elapsed_s()) > 0; request_set.idle())
         std::this_thread::sleep_for(std::min<net::Seconds>(net::Seconds(left_s), poll_interval));
-    std::string own = batch.handle(batch.requests[0]);
-    while (finished.wait_for(poll_interval) != std::future_status::ready) batch.idle();
+    std::string own = request_set.handle(request_set.requests[0]);
+    while (finished.wait_for(poll_interval) != std::future_status::ready) request_set.idle();
 
     if (pending->some_are_unreachable) watchdog_.exit_if_isolated();
     delivery_s_ = pending->delivery_s;

@@ -11,7 +11,7 @@ public:
     /// A process is lost if it does not answer for `timeout_s`. With 0, it is lost only if it has ended.
     RpcClient(Watchdog& watchdog, int processes, double timeout_s);
 
-    struct Batch {
+    struct RequestSet {
         std::vector<std::string> requests;  ///< by process
                                             /// All processes start at the same time, not on receipt.
         bool starts_together = false;
@@ -20,12 +20,12 @@ public:
     };
 
     /// Returns each process's response, or nothing if it is lost, now or earlier.
-    std::vector<std::optional<std::string>> run(Batch batch);
+    std::vector<std::optional<std::string>> run(RequestSet request_set);
 
     bool is_lost(int process) const { return is_lost_[process]; }
 
 private:
-    struct PendingBatch;
+    struct PendingRequestSet;
 
     Watchdog& watchdog_;
     double timeout_s_;

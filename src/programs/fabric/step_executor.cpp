@@ -15,8 +15,8 @@ namespace {
 /// after any failure.
 class WorkerPool final : public StepExecutor {
 public:
-    WorkerPool(std::vector<TesterConfig> ranks, std::function<void()> pulse)
-        : ranks_(std::move(ranks)), pulse_(std::move(pulse)) {}
+    WorkerPool(std::vector<TesterConfig> ranks, std::function<void()> heartbeat)
+        : ranks_(std::move(ranks)), heartbeat_(std::move(heartbeat)) {}
 
     std::vector<StepResult> perform(const std::vector<StepRequest>& steps) override {
         std::vector<StepResult> results(steps.size());
@@ -35,7 +35,7 @@ public:
             for (const std::size_t i : busy) sockets.push_back({workers_.at(steps[i].rank).descriptor(), POLLIN, 0});
             poll(sockets.data(), sockets.size(), poll_interval_ms);
             std::erase_if(busy, [&](std::size_t i) {
-                pulse_();
+                heartbeat_();
                 const std::optional<StepResult> result = workers_.at(steps[i].rank).result();
                 if (result) results[i] = *result;
                 if (results[i].is_aborted) workers_.erase(steps[i].rank);
@@ -47,7 +47,7 @@ public:
 
     void close() override {
         for (const auto& [rank, worker] : workers_) worker.request_exit();
-        for (Deadline deadline(ranks_.empty() ? 0 : ranks_[0].timeout_s); !workers_.empty(); pulse_()) {
+        for (Deadline deadline(ranks_.empty() ? 0 : ranks_[0].timeout_s); !workers_.empty(); heartbeat_()) {
             const auto first = workers_.begin();
             if (first->second.has_ended() || deadline.has_expired()) workers_.erase(first);
             std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -59,7 +59,7 @@ public:
 private:
     /// Returns whether there is a result to wait for.
     bool assign(const StepRequest& request) {
-        pulse_();
+        heartbeat_();
         if (request.step == Step::abandon) {
             workers_.erase(request.rank);
             return false;
@@ -72,16 +72,16 @@ private:
     }
 
     std::vector<TesterConfig> ranks_;
-    std::function<void()> pulse_;
+    std::function<void()> heartbeat_;
     std::map<int, Worker> workers_;  ///< by rank
 };
 
 class InProcessExecutor final : public StepExecutor {
 public:
-    InProcessExecutor(const TesterConfig& config, const std::function<void()>& pulse)
+    InProcessExecutor(const TesterConfig& config, const std::function<void()>& heartbeat)
         : tester_(
-              config, [=] { return make_mpi_pair_end(config.rank, config.timeout_s, pulse); },
-              [=](const TesterStatus&) { pulse(); }) {}
+              config, [=] { return make_mpi_pair_end(config.rank, config.timeout_s, heartbeat); },
+              [=](const TesterStatus&) { heartbeat(); }) {}
 
     std::vector<StepResult> perform(const std::vector<StepRequest>& steps) override {
         std::vector<StepResult> results;
@@ -101,9 +101,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> pulse) {
-    if (!ranks.empty() && ranks[0].rank.device < 0) return std::make_unique<InProcessExecutor>(ranks[0], pulse);
-    return std::make_unique<WorkerPool>(std::move(ranks), std::move(pulse));
+std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> heartbeat) {
+    if (!ranks.empty() && ranks[0].rank.device < 0) return std::make_unique<InProcessExecutor>(ranks[0], heartbeat);
+    return std::make_unique<WorkerPool>(std::move(ranks), std::move(heartbeat));
 }
 
 }  // namespace rollcall::fabric

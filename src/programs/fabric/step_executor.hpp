@@ -17,7 +17,7 @@ public:
     virtual bool has_pending_calls() const = 0;
 };
 
-/// An executor for GPUs, or for one rank in host memory. It calls `pulse` regularly while no timeout has expired.
-std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> pulse);
+/// An executor for GPUs, or for one rank in host memory. It calls `heartbeat` regularly while no timeout has expired.
+std::unique_ptr<StepExecutor> make_step_executor(std::vector<TesterConfig> ranks, std::function<void()> heartbeat);
 
 }  // namespace rollcall::fabric

@@ -101,7 +101,7 @@ bool Sweep::measure_sizes(std::span<const std::uint64_t> sizes, const BufferByte
     context_.share_record();
     context_.recorder.begin();
 
-    SweepLoop loop(context_, row_runner, communicator_set_.transport(), plan_, relaunch());
+    SweepLoop loop(context_, row_runner, communicator_set_.transport(), plan_, relaunch_argv());
     const bool completed = loop.run(sizes);
     record_memory_growth(&MemoryUse::collective_bytes);
     return completed;
@@ -144,12 +144,12 @@ void Sweep::judge_speed(bool largest_ran) {
                           findings);
 }
 
-std::vector<std::string> Sweep::relaunch() const {
-    std::vector<std::string> words = context_.relaunch();
+std::vector<std::string> Sweep::relaunch_argv() const {
+    std::vector<std::string> argv = context_.relaunch_argv();
     // A diagnostic does not accept the flags that repeat a row, so the command names the collective's own program.
-    if (!words.empty() && context_.invocation.program.test != collective_.name)
-        words.back() = std::filesystem::path(words.back()).replace_filename(fmt::format("{}_test", collective_.name));
-    return words;
+    if (!argv.empty() && context_.invocation.program.test != collective_.name)
+        argv.back() = std::filesystem::path(argv.back()).replace_filename(fmt::format("{}_test", collective_.name));
+    return argv;
 }
 
 }  // namespace rollcall

@@ -30,7 +30,7 @@ private:
     void record_memory_growth(std::uint64_t MemoryUse::*stage);
     void judge_speed(bool largest_ran);
     void disconnect();
-    std::vector<std::string> relaunch() const;
+    std::vector<std::string> relaunch_argv() const;
 
     RunContext& context_;
     const Collective& collective_;

@@ -59,7 +59,7 @@ bool SweepLoop::run_cycles(std::span<const std::uint64_t> sizes) {
                 const bool is_last_series = cycles == Method::endless ||
                                             (&type_and_op == &plan_.types_and_ops.back() && root == plan_.roots.back());
                 for (const std::uint64_t bytes : sizes) {
-                    if (!check_transport(is_last_series && cycle > 0)) return false;
+                    if (!review_transport(is_last_series && cycle > 0)) return false;
                     measure({type_and_op, root, bytes, cycle});
                 }
                 if (cycles != Method::endless || broadcast(control_, recorder_.has_reader())) continue;
@@ -76,23 +76,23 @@ bool SweepLoop::run_cycles(std::span<const std::uint64_t> sizes) {
 // Process 0's clock decides when the soak ends. Every point runs at least once, however short the duration.
 bool SweepLoop::run_soak(std::span<const std::uint64_t> sizes) {
     const Method& method = plan_.method;
-    const std::uint64_t series = sizes.size() * plan_.roots.size();
-    const std::uint64_t points = series * plan_.types_and_ops.size();
+    const std::uint64_t points_per_type_and_op = sizes.size() * plan_.roots.size();
+    const std::uint64_t points = points_per_type_and_op * plan_.types_and_ops.size();
     RunningTime clock;
     ProgressLine progress(recorder_.output(), control_.is_process_0());
     double summary_due_s = method.summary_s;
     for (std::uint64_t done = 0;;) {
-        if (!check_transport(done / points > 0)) {
+        if (!review_transport(done / points > 0)) {
             progress.show("");
             recorder_.summarise();
             return false;
         }
-        const bool has_found =
-            measure({plan_.types_and_ops[done % points / series], plan_.roots[done % series / sizes.size()],
-                     sizes[done % sizes.size()], static_cast<std::int64_t>(done / points)});
+        const bool has_finding = measure({plan_.types_and_ops[done % points / points_per_type_and_op],
+                                          plan_.roots[done % points_per_type_and_op / sizes.size()],
+                                          sizes[done % sizes.size()], static_cast<std::int64_t>(done / points)});
         const double now_s = broadcast(control_, clock.elapsed_s());
         const bool is_over = ++done >= points && now_s >= method.duration_s;
-        if (is_over || has_found || now_s >= summary_due_s) {
+        if (is_over || has_finding || now_s >= summary_due_s) {
             progress.show("");
             recorder_.summarise();
             summary_due_s = (std::floor(now_s / method.summary_s) + 1) * method.summary_s;
@@ -104,7 +104,7 @@ bool SweepLoop::run_soak(std::span<const std::uint64_t> sizes) {
 }
 
 // NCCL makes most of its connections early, so the log is read after 1, 2, 4, 8... points, and after the first cycle.
-bool SweepLoop::check_transport(bool every_point_ran) {
+bool SweepLoop::review_transport(bool every_point_ran) {
     const bool has_just_finished_cycle = every_point_ran && !std::exchange(had_every_point_run_, true);
     const bool is_due = std::has_single_bit(points_begun_++) || has_just_finished_cycle;
     using Stage = TransportMonitor::Stage;
@@ -115,7 +115,7 @@ bool SweepLoop::check_transport(bool every_point_ran) {
 // The standbys get each row before it is printed, so that no printed row is lost with process 0.
 bool SweepLoop::measure(const Point& point) {
     std::string remarks;
-    bool has_found = false;
+    bool has_finding = false;
     for (const bool in_place : plan_.in_place) {
         std::pair<Row, std::vector<Finding>> result;
         if (const auto measurement = row_runner_.measure(point, in_place)) {
@@ -128,24 +128,24 @@ bool SweepLoop::measure(const Point& point) {
         result = broadcast(control_, result);
         if (!control_.is_process_0()) recorder_.add_row(result.first, result.second);
         wrong_ += std::max<std::int64_t>(result.first.wrong, 0);
-        has_found = has_found || !result.second.empty();
+        has_finding = has_finding || !result.second.empty();
     }
     control_.barrier();
     recorder_.end_line(remarks);
-    return has_found;
+    return has_finding;
 }
 
 std::vector<Finding> SweepLoop::judge_wrong_data(const Measurement& measurement, const Point& point) {
     if (measurement.mismatches.empty()) return {};
-    std::vector<std::string> words = relaunch_;
+    std::vector<std::string> argv = relaunch_argv_;
     const BackendKind backend = ranks_.front().device < 0 ? BackendKind::mpi : BackendKind::nccl;
     std::ranges::move(repeat_flags(options_, backend, point, measurement.row.in_place, static_cast<int>(ranks_.size())),
-                      std::back_inserter(words));
+                      std::back_inserter(argv));
     const Method& method = plan_.method;
     std::vector<Finding> findings =
         judge_mismatches(measurement.row, measurement.mismatches, ranks_,
                          {plan_.collective->reduces, plan_.collective->shares_output,
-                          call_order(method, options_.measure), shell_line(words), measurement.row.in_place});
+                          call_order(method, options_.measure), shell_line(argv), measurement.row.in_place});
     const bool may_recur = method.is_soak() || method.cycles == Method::endless || point.cycle > 0;
     std::erase_if(findings, [&](const Finding& finding) {
         int& count = findings_by_rank_[finding.rank];

@@ -12,10 +12,10 @@ namespace rollcall {
 /// same steps.
 class SweepLoop {
 public:
-    /// `relaunch` is the command that starts this job again, without the program's flags. Only process 0 needs it.
+    /// `relaunch_argv` is the command that starts this job again, without the program's flags. Only process 0 needs it.
     /// `transport` is null in host memory.
     SweepLoop(RunContext& context, RowRunner& row_runner, TransportMonitor* transport, const Plan& plan,
-              std::vector<std::string> relaunch)
+              std::vector<std::string> relaunch_argv)
         : control_(context.control),
           row_runner_(row_runner),
           recorder_(context.recorder),
@@ -23,7 +23,7 @@ public:
           plan_(plan),
           options_(context.options),
           ranks_(context.ranks()),
-          relaunch_(std::move(relaunch)) {}
+          relaunch_argv_(std::move(relaunch_argv)) {}
 
     /// Returns false if `--require-transport` ended the run early.
     bool run(std::span<const std::uint64_t> sizes);
@@ -32,7 +32,7 @@ private:
     bool run_cycles(std::span<const std::uint64_t> sizes);
     bool run_soak(std::span<const std::uint64_t> sizes);
     /// Called before each point. Returns false if `--require-transport` is not met.
-    bool check_transport(bool every_point_ran);
+    bool review_transport(bool every_point_ran);
     /// Measures the point in each placement, and records the rows. Returns whether it added a finding.
     bool measure(const Point& point);
     std::vector<Finding> judge_wrong_data(const Measurement& measurement, const Point& point);
@@ -44,7 +44,7 @@ private:
     const Plan& plan_;
     const TestOptions& options_;
     const std::vector<Rank>& ranks_;
-    std::vector<std::string> relaunch_;
+    std::vector<std::string> relaunch_argv_;
     std::uint64_t points_begun_ = 0;
     bool had_every_point_run_ = false;
     bool has_reported_suspension_ = false;

@@ -126,7 +126,7 @@ std::string format_json(const RunRecord& record, const JsonContext& context) {
 
     Json json{{"version", layout_version},
               {"start_time", local_time(context.started_unix_s)},
-              {"args", context.words},
+              {"args", context.argv},
               {"env", variables},
               {"nccl_version", nccl_version_code(record)},
               {"config", config_of(record)},

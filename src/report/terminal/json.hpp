@@ -7,7 +7,7 @@ namespace rollcall {
 
 /// The values in nccl-tests' JSON that are not in a run's record.
 struct JsonContext {
-    std::vector<std::string> words;
+    std::vector<std::string> argv;
     Environment environment;  ///< only what may be shared is written
     std::int64_t started_unix_s = 0;
 };

@@ -91,9 +91,9 @@ TEST(Secrets, AHarmlessTagStaysWhole) {
         const auto [name, value] = split_assignment(tag);
         EXPECT_EQ(redacted_value(name, value), value);
         EXPECT_EQ(redacted(tag), tag);
-        EXPECT_THAT(redacted_words({"--tag", tag}), ElementsAre("--tag", tag));
+        EXPECT_THAT(redacted_argv({"--tag", tag}), ElementsAre("--tag", tag));
     }
-    EXPECT_THAT(redacted_words({"--tag", "pass=s", "--tag=password=1234", "--tag=token=123456"}),
+    EXPECT_THAT(redacted_argv({"--tag", "pass=s", "--tag=password=1234", "--tag=token=123456"}),
                 ElementsAre("--tag", "pass=REDACTED", "--tag=password=REDACTED", "--tag=token=REDACTED"));
 }
 

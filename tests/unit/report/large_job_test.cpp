@@ -56,7 +56,7 @@ protected:
         for (int rank = 0; rank < ranks; ++rank) {
             if (actual(rank) != 0) mismatches.push_back({rank, 1, 0, 0, 1, {1, 0, 4, 0, std::uint64_t(actual(rank))}});
         }
-        return judge_mismatches(row, mismatches, record.ranks, {true, true, {.checks = 1}, "again"});
+        return judge_mismatches(row, mismatches, record.ranks, {true, true, {.verification_calls = 1}, "again"});
     }
 
     RollCall roll_with(Presence absence, bool (*is_absent)(int rank)) const {

@@ -52,7 +52,7 @@ std::vector<Fault> under_limit(const StageHistory& history, const Speeds& speeds
         for (const int r : history.results_of(candidate)) {
             const PairResult& result = history.results()[r];
             if (!result.is_measured() || speeds.status(result.other(candidate)) == SpeedStatus::slow) continue;
-            own.push_back(result.speed);
+            own.push_back(result.log_rate);
             evidence[candidate].push_back(r);
         }
         if (own.empty() && speeds.status(candidate) == SpeedStatus::unmeasured) untested.push_back(candidate);
@@ -78,7 +78,7 @@ std::vector<Fault> under_limit(const StageHistory& history, const Speeds& speeds
         std::vector<int> fast_partners;
         for (const int r : evidence[candidate]) {
             const PairResult& result = history.results()[r];
-            if (result.speed >= least) return false;
+            if (result.log_rate >= least) return false;
             if (medians[result.other(candidate)] >= least) fast_partners.push_back(result.other(candidate));
         }
         return 2 * under.size() < judged &&

@@ -28,15 +28,15 @@ void drop_faults_that_rails_narrow_down(std::vector<Fault>& faults) {
             narrowed.insert({fault.ports.front().node, fault.symptom});
     }
     std::erase_if(faults, [&](const Fault& fault) {
-        const bool is_unplaced =
+        const bool is_unattributed =
             fault.conclusion == Conclusion::either_end || fault.conclusion == Conclusion::common_cause;
-        return fault.scope == Scope::within_host && is_unplaced &&
+        return fault.scope == Scope::within_host && is_unattributed &&
                narrowed.contains({fault.ports.front().node, fault.symptom});
     });
 }
 
 /// Adds a fault for each trial with wrong data that no fault covers yet, because wrong data must always be reported.
-void keep_all_corruption(std::vector<Fault>& faults, std::span<const Trial> trials) {
+void add_unreported_corruption(std::vector<Fault>& faults, std::span<const Trial> trials) {
     std::set<Port> named;
     std::set<int> cited;
     for (const Fault& fault : faults) {
@@ -82,7 +82,7 @@ void drop_links_over_slow_uplinks(const Fabric& fabric, std::vector<Fault>& faul
 /// one switch are merged too.
 std::vector<Fault> merge_rails(const Fabric& fabric, std::vector<Fault> faults) {
     std::vector<Fault> merged;
-    std::map<std::tuple<Conclusion, Symptom, Scope, std::vector<int>>, std::size_t> places;
+    std::map<std::tuple<Conclusion, Symptom, Scope, std::vector<int>>, std::size_t> merged_indices;
     for (Fault& fault : faults) {
         std::vector<int> nodes;
         nodes.reserve(fault.ports.size());
@@ -90,13 +90,13 @@ std::vector<Fault> merge_rails(const Fabric& fabric, std::vector<Fault> faults) 
         nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
         if (fault.conclusion == Conclusion::host_or_uplink) nodes = {fabric.hosts[nodes.front()].leaf};
         const bool is_a_pair_within = fault.scope == Scope::within_host && fault.conclusion != Conclusion::part;
-        const auto [place, is_new] =
-            places.try_emplace({fault.conclusion, fault.symptom, fault.scope, std::move(nodes)}, merged.size());
+        const auto [entry, is_new] =
+            merged_indices.try_emplace({fault.conclusion, fault.symptom, fault.scope, std::move(nodes)}, merged.size());
         if (is_new || is_a_pair_within) {
             merged.push_back(std::move(fault));
             continue;
         }
-        Fault& first = merged[place->second];
+        Fault& first = merged[entry->second];
         if (fault.rate < first.rate) std::swap(first, fault);
         first.ports.insert(first.ports.end(), fault.ports.begin(), fault.ports.end());
     }
@@ -122,7 +122,7 @@ Diagnosis make_diagnosis(const Fabric& fabric, std::vector<Fault> faults, std::s
     reattribute_unique_routes(fabric, faults, trials);
     drop_faults_that_rails_narrow_down(faults);
     drop_links_over_slow_uplinks(fabric, faults);
-    keep_all_corruption(faults, trials);
+    add_unreported_corruption(faults, trials);
     Diagnosis diagnosis{.faults = merge_rails(fabric, std::move(faults))};
     merge_common_causes(fabric, diagnosis.faults);
     std::ranges::stable_sort(diagnosis.faults, std::greater{}, &Fault::symptom);
@@ -139,7 +139,8 @@ Diagnosis make_diagnosis(const Fabric& fabric, std::vector<Fault> faults, std::s
     return diagnosis;
 }
 
-std::vector<std::vector<bool>> suspect_ports(const Fabric& fabric, std::span<const Fault> faults, bool is_strict) {
+std::vector<std::vector<bool>> suspect_ports(const Fabric& fabric, std::span<const Fault> faults,
+                                             bool includes_doubtful) {
     std::vector<std::vector<bool>> is_suspect;
     is_suspect.reserve(fabric.hosts.size());
     for (const Host& host : fabric.hosts) is_suspect.emplace_back(host.rails);
@@ -147,7 +148,7 @@ std::vector<std::vector<bool>> suspect_ports(const Fabric& fabric, std::span<con
     for (const Fault& fault : faults) {
         const bool misses_the_limit_with_others =
             fault.symptom == Symptom::under_limit && fault.conclusion != Conclusion::part;
-        if (!is_strict &&
+        if (!includes_doubtful &&
             (fault.conclusion == Conclusion::no_peers || is_about_a_link(fault) || misses_the_limit_with_others))
             continue;
         for (const Port& port : fault.ports) {

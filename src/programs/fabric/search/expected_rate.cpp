@@ -63,7 +63,7 @@ std::map<Pair, double> find_offsets(const StageHistory& history, std::span<const
         Route& route = routes[route_of(history, result)];
         if (route.speeds.empty()) route.first_node = history[result.a].port.node;
         route.has_two_nodes |= history[result.b].port.node != route.first_node;
-        route.speeds.push_back(result.speed);
+        route.speeds.push_back(result.log_rate);
     }
     std::map<Pair, double> offsets;
     std::vector<double> tops;
@@ -122,7 +122,7 @@ ExpectedRate estimate_expected_rate(const StageHistory& history, std::span<const
         const PairResult& result = history.results()[r];
         const auto offset = expected_rate.offsets.empty() ? expected_rate.offsets.end()
                                                           : expected_rate.offsets.find(route_of(history, result));
-        residuals[r] = result.speed - (offset == expected_rate.offsets.end() ? 0 : offset->second);
+        residuals[r] = result.log_rate - (offset == expected_rate.offsets.end() ? 0 : offset->second);
     }
 
     const std::vector<double> typical =

@@ -37,7 +37,7 @@ Outliers judge_outliers(const StageHistory& history, const Speeds& speeds, const
     constexpr std::size_t most_retested = 8;
     constexpr std::size_t times_for_slow = 4;
     const std::size_t least_results = rules.may_start_retest ? 1 : 2;
-    const int late_round = rules.survey_rounds - 1;
+    const int late_round = rules.initial_rounds - 1;
     Outliers found;
     std::vector<int> slow;
     std::vector<int> fast;
@@ -46,7 +46,7 @@ Outliers judge_outliers(const StageHistory& history, const Speeds& speeds, const
         if (!speeds.is_outlier(r) || !rules.has_comparable_nodes[history[result.a].kind]) continue;
         if (speeds.residual(r) < 0 && !speeds.are_ends_healthy(r)) continue;
         if (speeds.residual(r) < 0) ++found.transient_slowdowns;
-        if (result.round < rules.survey_rounds) (speeds.residual(r) < 0 ? slow : fast).push_back(r);
+        if (result.round < rules.initial_rounds) (speeds.residual(r) < 0 ? slow : fast).push_back(r);
     }
 
     for (const Pair& pair :
@@ -90,7 +90,7 @@ Fault speed_fault(Conclusion conclusion, const StageHistory& history, const Spee
     if (results.empty()) return fault;
     const auto middle = results.begin() + std::ssize(results) / 2;
     std::ranges::nth_element(results, middle, {}, [&](int r) { return speeds.residual(r); });
-    fault.rate = std::exp(history.results()[*middle].speed);
+    fault.rate = std::exp(history.results()[*middle].log_rate);
     fault.expected = fault.rate / std::exp(speeds.residual(*middle));
     return fault;
 }

@@ -18,7 +18,7 @@ struct Outliers {
 
 struct OutlierRules {
     /// A result from a later round starts no retest, or a noisy cluster would never finish.
-    int survey_rounds = 0;
+    int initial_rounds = 0;
     bool may_start_retest = true;  ///< for a pair that has only one result
     bool retests_all = false;      ///< and not only the worst few
     bool retests_fast = false;     ///< a pair that is faster than the rest shows that the rest are slow

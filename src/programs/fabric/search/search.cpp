@@ -68,7 +68,7 @@ public:
         withdraw_unusable();
     }
 
-    void lose(int host) {
+    void mark_lost(int host) {
         if (!lost_.insert(host).second) return;
         Fault& fault = faults_.emplace_back(Fault{.symptom = Symptom::lost});
         for (int rail = 0; rail < fabric.hosts[host].rails; ++rail) fault.ports.push_back({host, rail});
@@ -107,7 +107,7 @@ private:
 
     void begin_next_stage() {
         const Scope scope = stage_->rules().scope;
-        for (Fault& fault : stage_->faults()) keep(std::move(fault));
+        for (Fault& fault : stage_->faults()) add_fault(std::move(fault));
         transient_slowdowns_ += stage_->transient_slowdowns();
         if (scope == Scope::within_host) return begin(candidates_on_rails(fabric, options_.all_pairs), Scope::rails);
         if (scope == Scope::rails) rails_stage_ = std::move(stage_);
@@ -118,7 +118,7 @@ private:
         begin(tier_.candidates, Scope::uplinks);
     }
 
-    void keep(Fault fault) {
+    void add_fault(Fault fault) {
         if (fault.scope == Scope::uplinks && fault.conclusion == Conclusion::no_peers)
             return compare_uplink_with_rails(fault);
         // A GPU that fails, hangs or corrupts data within its host would only do so again on its rail.
@@ -135,10 +135,10 @@ private:
         const double error =
             std::hypot(across.noise / std::sqrt(across.samples), inside.noise / std::sqrt(inside.samples));
         if (!(inside.log_rate - across.log_rate > stage_->rules().tolerance + 3 * error)) return;
-        const int place = static_cast<int>(candidate - tier_.candidates.begin());
+        const int index = static_cast<int>(candidate - tier_.candidates.begin());
         faults_.push_back({Conclusion::either_end, Symptom::slow, Scope::uplinks, std::move(fault.ports),
                            std::exp(across.log_rate), std::exp(inside.log_rate), across.noise,
-                           stage_->history().trials_of(stage_->history().results_of(place))});
+                           stage_->history().trials_of(stage_->history().results_of(index))});
     }
 
     void blame_failed_ends() {
@@ -183,20 +183,20 @@ private:
     /// The pair's worst failure, or else its median rate. A failure with an end that is known to be faulty is ignored.
     PairResult result_for(const Pair& pair, int first) {
         PairResult result{pair.first, pair.second, stage_->rounds(), first, Outcome::not_run};
-        speeds_.clear();
+        log_rates_.clear();
         for (int trial = first; trial < first + width_of(pair); ++trial) {
             const Observation& seen = trials[trial].observation;
             if (seen.outcome == Outcome::measured) {
-                speeds_.emplace_back(std::log(std::min(seen.a_to_b, seen.b_to_a)), trial);
+                log_rates_.emplace_back(std::log(std::min(seen.a_to_b, seen.b_to_a)), trial);
             } else if (const auto& [a, b] = trials[trial].experiment; unusable_.contains(a) || unusable_.contains(b)) {
                 continue;
             }
             if (seen.outcome > result.outcome) std::tie(result.outcome, result.trial) = std::tie(seen.outcome, trial);
         }
         if (!result.is_measured()) return result;
-        const auto middle = speeds_.begin() + std::ssize(speeds_) / 2;
-        if (speeds_.size() > 1) std::ranges::nth_element(speeds_, middle);
-        std::tie(result.speed, result.trial) = *middle;
+        const auto middle = log_rates_.begin() + std::ssize(log_rates_) / 2;
+        if (log_rates_.size() > 1) std::ranges::nth_element(log_rates_, middle);
+        std::tie(result.log_rate, result.trial) = *middle;
         return result;
     }
 
@@ -209,7 +209,7 @@ private:
     Round round_;
     std::vector<Pair> pairs_;
     std::map<Pair, int> widths_;
-    std::vector<std::pair<double, int>> speeds_;
+    std::vector<std::pair<double, int>> log_rates_;
 
     std::vector<Fault> faults_;  ///< of the stages that are over, and of single ports and hosts
     int transient_slowdowns_ = 0;
@@ -224,7 +224,7 @@ Search::~Search() = default;
 
 Round Search::plan() { return state_->plan(); }
 void Search::observe(std::vector<Observation> observations) { state_->observe(std::move(observations)); }
-void Search::lose(int host) { state_->lose(host); }
+void Search::mark_lost(int host) { state_->mark_lost(host); }
 const Fabric& Search::fabric() const { return state_->fabric; }
 const std::vector<Trial>& Search::trials() const { return state_->trials; }
 Diagnosis Search::diagnose() const { return state_->diagnose(); }

@@ -38,7 +38,7 @@ public:
     /// Takes one observation for each experiment of the last plan.
     void observe(std::vector<Observation> observations);
     /// Records that a host no longer answers, which explains the failures of its pairs. It may be called at any time.
-    void lose(int host);
+    void mark_lost(int host);
 
     const Fabric& fabric() const;
     const std::vector<Trial>& trials() const;

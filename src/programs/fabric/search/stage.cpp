@@ -34,11 +34,11 @@ void Stage::withdraw(const std::vector<int>& candidates) {
     if (!candidates.empty()) assess();
 }
 
-int Stage::survey_rounds() const {
+int Stage::initial_rounds() const {
     return std::max(rules_.all_pairs ? pairer_.rounds_for_all_pairs() : 0, least_rounds);
 }
 
-int Stage::last_round() const { return rules_.all_pairs ? survey_rounds() + most_rounds : most_rounds; }
+int Stage::last_round() const { return rules_.all_pairs ? initial_rounds() + most_rounds : most_rounds; }
 
 /// Whether the expected rate is that of the shortest paths, so that no pair can be much faster by design.
 bool Stage::expects_fastest_rate() const {
@@ -59,8 +59,8 @@ void Stage::assess() {
     speeds_.emplace(history_, kinds_, ExpectedRateOptions{rules_.tolerance, least_for_offset});
     failures_ = judge_failures(history_, pairer_.peer_sets(), is_withdrawn_);
 
-    OutlierRules outlier_rules{.survey_rounds = survey_rounds(),
-                               .may_start_retest = rules_.all_pairs || rounds_ <= survey_rounds(),
+    OutlierRules outlier_rules{.initial_rounds = initial_rounds(),
+                               .may_start_retest = rules_.all_pairs || rounds_ <= initial_rounds(),
                                .retests_all = rules_.all_pairs,
                                .retests_fast = expects_fastest_rate()};
     for (const int nodes : node_counts_) outlier_rules.has_comparable_nodes.push_back(nodes >= (is_within ? 2 : 3));
@@ -98,9 +98,9 @@ std::vector<Pair> Stage::plan() const {
     const bool keeps_to_schedule = rules_.all_pairs && rounds_ < pairer_.rounds_for_all_pairs();
     // Within hosts the pairing never adapts, because hosts can be compared only if they pair their GPUs in the same
     // way. With few hosts every pair is tested first, because the first rounds may not show which rate is healthy.
-    const bool are_few = pairer_.rounds_for_all_pairs() < most_rounds && rounds_ < pairer_.rounds_for_all_pairs() &&
-                         !rules_.has_topology;
-    const bool adapts = rules_.scope != Scope::within_host && !keeps_to_schedule && !are_few;
+    const bool tests_every_pair_first = pairer_.rounds_for_all_pairs() < most_rounds &&
+                                        rounds_ < pairer_.rounds_for_all_pairs() && !rules_.has_topology;
+    const bool adapts = rules_.scope != Scope::within_host && !keeps_to_schedule && !tests_every_pair_first;
 
     PairingConstraints constraints{.roles = std::vector<Role>(history_.size(), Role::ordinary),
                                    .banned = failures_.banned};
@@ -121,15 +121,15 @@ std::vector<Pair> Stage::plan() const {
         for (const int candidate : failures_.suspects) constraints.roles[candidate] = Role::suspect;
         constraints.retries = failures_.retries;
         constraints.retries.insert(constraints.retries.end(), outliers_.retries.begin(), outliers_.retries.end());
-        if (outliers_.fast && !are_few) constraints.retries.push_back(*outliers_.fast);
+        if (outliers_.fast && !tests_every_pair_first) constraints.retries.push_back(*outliers_.fast);
     }
 
     std::vector<Pair> pairs = pairer_.pair_up(rounds_, constraints);
     const auto is_needed = [&](const Pair& pair) {
         return is_wanted[pair.first] || is_wanted[pair.second] || std::ranges::count(constraints.retries, pair) > 0;
     };
-    return rounds_ < survey_rounds() || outliers_.fast || std::ranges::any_of(pairs, is_needed) ? pairs
-                                                                                                : std::vector<Pair>{};
+    return rounds_ < initial_rounds() || outliers_.fast || std::ranges::any_of(pairs, is_needed) ? pairs
+                                                                                                 : std::vector<Pair>{};
 }
 
 std::vector<int> Stage::results_with_cleared(int candidate) const {

@@ -45,7 +45,7 @@ private:
     bool expects_fastest_rate() const;
     void assess();
     void find_slow_hosts();
-    int survey_rounds() const;
+    int initial_rounds() const;
     int last_round() const;
     bool needs_more(int candidate) const;
     std::vector<int> results_with_cleared(int candidate) const;

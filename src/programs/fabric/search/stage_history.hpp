@@ -25,7 +25,7 @@ struct PairResult {
     int round = 0;  ///< of this stage, from 0
     int trial = 0;  ///< the index of the trial that gave this result
     Outcome outcome = Outcome::measured;
-    double speed = 0;  ///< the logarithm of the slower direction's rate, so that a difference is a ratio
+    double log_rate = 0;  ///< the logarithm of the slower direction's rate, so that a difference is a ratio
 
     bool is_measured() const { return outcome == Outcome::measured; }
     int other(int candidate) const { return candidate == a ? b : a; }

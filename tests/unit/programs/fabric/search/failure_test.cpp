@@ -153,7 +153,7 @@ TEST(Failure, ALostHostExplainsItsPartnersFailuresButNotWrongData) {
             }
             EXPECT_THAT(search.diagnose().good_hosts, IsEmpty());
             search.observe(seen);
-            if (rounds == 2) search.lose(4);
+            if (rounds == 2) search.mark_lost(4);
         }
         const Diagnosis diagnosis = search.diagnose();
         EXPECT_THAT(diagnosis.bad_hosts, ElementsAre(4));
@@ -164,8 +164,8 @@ TEST(Failure, ALostHostExplainsItsPartnersFailuresButNotWrongData) {
 
 TEST(Failure, TheFindingsOfLostHostsFoldIntoOne) {
     Search search(cluster_of(6, 2).fabric, {});
-    search.lose(1);
-    search.lose(4);
+    search.mark_lost(1);
+    search.mark_lost(4);
     std::vector<Finding> findings;
     for (const Fault& fault : search.diagnose().faults) findings.push_back(explain(fault, {search.fabric(), {}, {}}));
     EXPECT_THAT(fold_findings(findings), ElementsAre(testing::Field(&Finding::text, HasSubstr("h1 and h4 was lost"))));

@@ -25,7 +25,7 @@ void oversubscribe(Cluster& cluster) {
 /// Runs a search in which the `lost` hosts are lost before the first round.
 Diagnosis after_losing(const Fabric& fabric, const std::vector<int>& lost, Outcome outcome = Outcome::measured) {
     Search search(fabric, {});
-    for (const int host : lost) search.lose(host);
+    for (const int host : lost) search.mark_lost(host);
     for (Round round = search.plan(); !round.experiments.empty(); round = search.plan())
         search.observe(std::vector(round.experiments.size(), Observation{outcome, 10, 10}));
     return search.diagnose();

@@ -10,7 +10,7 @@ namespace rollcall {
 
 /// Verified allreduces of one size on one communicator, which can run at the same time as those on other communicators.
 /// Every process takes the same steps. Each timing function returns a sample for each local rank, and uses fresh data.
-class CheckedAllreduce {
+class VerifiedAllreduce {
 public:
     struct LoopResult {
         std::vector<std::vector<Sample>> samples;  ///< indexed like `allreduces`
@@ -19,8 +19,8 @@ public:
 
     /// Allocates the buffers. `name` is for the watchdog's reports. Allreduces that run together must have equal
     /// `slots`.
-    CheckedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes, std::int64_t slots,
-                     std::uint64_t seed);
+    VerifiedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes, std::int64_t slots,
+                      std::uint64_t seed);
 
     static Call call_for(int members, std::uint64_t bytes);
     /// The memory that one slot needs.
@@ -36,14 +36,14 @@ public:
     std::vector<Sample> time_first_call(ControlPlane& control, Progress& progress);
 
     /// The allreduces run at the same time, each on its own stream. Every process launches them in the same order.
-    static LoopResult time_loop(std::span<CheckedAllreduce* const> allreduces, int iterations, ControlPlane& control,
+    static LoopResult time_loop(std::span<VerifiedAllreduce* const> allreduces, int iterations, ControlPlane& control,
                                 Progress& progress);
 
 private:
     void prepare(bool overlaps);
     void enqueue(std::int64_t slot);
     /// `times_us` has one for each rank.
-    std::vector<Sample> conclude(const std::vector<double>& times_us);
+    std::vector<Sample> finish(const std::vector<double>& times_us);
 
     Communicator& communicator_;
     std::string name_;

@@ -1,4 +1,4 @@
-#include "programs/commgroups/checked_allreduce.hpp"
+#include "programs/commgroups/verified_allreduce.hpp"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,8 @@
 
 namespace rollcall {
 
-CheckedAllreduce::CheckedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes,
-                                   std::int64_t slots, std::uint64_t seed)
+VerifiedAllreduce::VerifiedAllreduce(Communicator& communicator, std::string name, std::uint64_t bytes,
+                                     std::int64_t slots, std::uint64_t seed)
     : communicator_(communicator), name_(std::move(name)), seed_(seed), buffers_(communicator.comm_ranks().size()) {
     for (const CommRank& comm_rank : communicator.comm_ranks()) {
         const int local = static_cast<int>(calls_.size());
@@ -23,13 +23,13 @@ CheckedAllreduce::CheckedAllreduce(Communicator& communicator, std::string name,
     for (Stream* const stream : communicator.streams()) stream->reserve_events(2);
 }
 
-Call CheckedAllreduce::call_for(int members, std::uint64_t bytes) {
+Call VerifiedAllreduce::call_for(int members, std::uint64_t bytes) {
     const Collective& allreduce = collective_named("allreduce");
     const std::uint64_t count = count_for(allreduce, members, DataType::float32, bytes);
     return {&allreduce, members, DataType::float32, ReduceOp::sum, -1, count, false};
 }
 
-std::vector<Sample> CheckedAllreduce::time_first_call(ControlPlane& control, Progress& progress) {
+std::vector<Sample> VerifiedAllreduce::time_first_call(ControlPlane& control, Progress& progress) {
     progress.enter("preparing the first call in " + name_);
     prepare(false);
     verifier_->fill(0, 1);
@@ -44,11 +44,11 @@ std::vector<Sample> CheckedAllreduce::time_first_call(ControlPlane& control, Pro
     const std::vector<double> times_us(calls_.size(), clock.elapsed_us());
     progress.enter("verifying the first call in " + name_);
     verifier_->verify(0, 1);
-    return conclude(times_us);
+    return finish(times_us);
 }
 
-CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllreduce* const> allreduces, int iterations,
-                                                         ControlPlane& control, Progress& progress) {
+VerifiedAllreduce::LoopResult VerifiedAllreduce::time_loop(std::span<VerifiedAllreduce* const> allreduces,
+                                                           int iterations, ControlPlane& control, Progress& progress) {
     constexpr double margin = 4;
     const bool overlap = allreduces.size() > 1;
     const bool queues_work = allreduces[0]->communicator_.queues_work();
@@ -56,40 +56,40 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
     const std::string subject = overlap ? "all groups at once" : allreduces[0]->name_ + " alone";
     double extra_timeout_s = 0;
     // Each wait is a separate step, so that a hang's finding names the communicator.
-    const auto wait_for = [&](CheckedAllreduce& allreduce, std::string_view activity) {
+    const auto wait_for = [&](VerifiedAllreduce& allreduce, std::string_view activity) {
         progress.enter(fmt::format("{} {}{}", activity, subject, overlap ? ", waiting for " + allreduce.name_ : ""),
                        extra_timeout_s);
         allreduce.communicator_.wait();
     };
     const auto run_batch = [&](std::int64_t first_call, const Batch& batch, std::string_view activity, int steps) {
         progress.enter("filling the buffers for " + subject, extra_timeout_s);
-        for (CheckedAllreduce* allreduce : allreduces)
+        for (VerifiedAllreduce* allreduce : allreduces)
             allreduce->verifier_->fill(first_call + batch.first, batch.calls);
-        for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
+        for (VerifiedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
         progress.enter(fmt::format("waiting at the barrier before {} {}", activity, subject));
         control.barrier();
 
         progress.enter(fmt::format("{} {}", activity, subject), extra_timeout_s, steps, queues_work);
-        for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.align();
-        for (CheckedAllreduce* allreduce : allreduces) record_events(allreduce->communicator_.streams(), 0);
+        for (VerifiedAllreduce* allreduce : allreduces) allreduce->communicator_.align();
+        for (VerifiedAllreduce* allreduce : allreduces) record_events(allreduce->communicator_.streams(), 0);
         for (std::int64_t slot = 0; slot < batch.calls; ++slot) {
             progress.begin_iteration(static_cast<int>(batch.first + slot + 1));
-            for (CheckedAllreduce* allreduce : allreduces) allreduce->enqueue(slot);
+            for (VerifiedAllreduce* allreduce : allreduces) allreduce->enqueue(slot);
         }
-        for (CheckedAllreduce* allreduce : allreduces) {
+        for (VerifiedAllreduce* allreduce : allreduces) {
             if (!queues_work) wait_for(*allreduce, activity);
             record_events(allreduce->communicator_.streams(), 1);
         }
-        for (CheckedAllreduce* allreduce : allreduces) wait_for(*allreduce, activity);
+        for (VerifiedAllreduce* allreduce : allreduces) wait_for(*allreduce, activity);
 
         progress.enter("verifying " + subject, extra_timeout_s);
-        for (CheckedAllreduce* allreduce : allreduces)
+        for (VerifiedAllreduce* allreduce : allreduces)
             allreduce->verifier_->verify(first_call + batch.first, batch.calls);
-        for (CheckedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
+        for (VerifiedAllreduce* allreduce : allreduces) allreduce->communicator_.wait();
     };
 
     progress.enter("preparing to time " + subject);
-    for (CheckedAllreduce* allreduce : allreduces) allreduce->prepare(overlap);
+    for (VerifiedAllreduce* allreduce : allreduces) allreduce->prepare(overlap);
     const Stopwatch warm_up;
     run_batch(0, {0, 1}, "warming up", 0);
     extra_timeout_s = margin * warm_up.elapsed_s() * static_cast<double>(queues_work ? slots : 1);
@@ -105,34 +105,34 @@ CheckedAllreduce::LoopResult CheckedAllreduce::time_loop(std::span<CheckedAllred
                 times_us[i][local] += allreduces[i]->communicator_.stream(local).elapsed_us(0, 1) / iterations;
         }
     }
-    for (std::size_t i = 0; i < allreduces.size(); ++i) result.samples.push_back(allreduces[i]->conclude(times_us[i]));
+    for (std::size_t i = 0; i < allreduces.size(); ++i) result.samples.push_back(allreduces[i]->finish(times_us[i]));
     return result;
 }
 
 // Each group has different data, so that data from another group fails verification.
-void CheckedAllreduce::prepare(bool overlaps) {
+void VerifiedAllreduce::prepare(bool overlaps) {
     seed_ = kernels::mix_seed(seed_, 1);
-    std::vector<RankVerifier> checks;
+    std::vector<RankVerifier> rank_verifiers;
     for (int local = 0; local < std::ssize(calls_); ++local) {
         const CommRank& comm_rank = communicator_.comm_ranks()[local];
         const auto pattern_for = [call = calls_[local],
-                                  seed = kernels::mix_seed(seed_, comm_rank.group)](std::int64_t check) {
-            return kernels::make_pattern(call.type, call.op, call.ranks, kernels::mix_seed(seed, check));
+                                  seed = kernels::mix_seed(seed_, comm_rank.group)](std::int64_t call_number) {
+            return kernels::make_pattern(call.type, call.op, call.ranks, kernels::mix_seed(seed, call_number));
         };
-        checks.emplace_back(communicator_, local, Expectation{calls_[local], comm_rank.member, pattern_for},
-                            slots_[local]);
+        rank_verifiers.emplace_back(communicator_, local, Expectation{calls_[local], comm_rank.member, pattern_for},
+                                    slots_[local]);
     }
-    verifier_.emplace(communicator_, std::move(checks));
+    verifier_.emplace(communicator_, std::move(rank_verifiers));
     operation_ = overlaps ? communicator_.prepare_overlapping(calls_) : communicator_.prepare(calls_);
 }
 
-void CheckedAllreduce::enqueue(std::int64_t slot) {
+void VerifiedAllreduce::enqueue(std::int64_t slot) {
     std::ranges::transform(slots_, buffers_.begin(), [slot](const Slots& own) { return own.at(slot); });
     operation_->enqueue(buffers_);
     ++calls_made_.made;
 }
 
-std::vector<Sample> CheckedAllreduce::conclude(const std::vector<double>& times_us) {
+std::vector<Sample> VerifiedAllreduce::finish(const std::vector<double>& times_us) {
     std::vector<Sample> samples(calls_.size());
     for (std::size_t local = 0; local < samples.size(); ++local) samples[local].time_us = times_us[local];
     verifier_->finish(samples);
