@@ -298,7 +298,7 @@ check_kernels() {
     steps=$((steps + 1))
     if ((SECONDS >= time_limit_s)); then
         result="NOT RUN: out of time" not_run=$((not_run + 1))
-    elif ! limited "$log" "$bin/allreduce_test" -g 1 --size 4G -n 1 --results none && grep -q '^# Finding: .* there is room for' "$log"; then
+    elif ! limited "$log" "$bin/allreduce_test" -g 1 --size 4G -n 1 --results none && grep -q '^# Finding: .* has too little free memory' "$log"; then
         result="SKIPPED: needs room for two buffers" skipped=$((skipped + 1))
     elif limited "$log" "$bin/gpu_kernel_bench" --size 4G || grep -q '^worst: .*MISSED$' "$log"; then
         result=$(tail -n 1 "$log")
