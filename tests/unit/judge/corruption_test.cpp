@@ -12,6 +12,7 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 using ::testing::StartsWith;
 
 const MismatchContext like_allreduce{true, true, {.iterations = 20}, "again"};
@@ -47,9 +48,21 @@ TEST(Corruption, NamesTheRankHostIterationOffsetBitsKindAndCommand) {
 TEST(Corruption, RanksThatAgreeOnAWrongValueAreNotBlamed) {
     EXPECT_THAT(
         judged({wrong_output(0, 2), wrong_output(1, 2), wrong_output(2, 2)}, like_allreduce),
-        ElementsAre(AllOf(
-            blames(-1, "ranks 0-2 on node01 and node02 have 3 wrong elements"),
-            blames(-1, "so the reduction itself went wrong. This run cannot show on which rank. Run fabric_test"))));
+        ElementsAre(AllOf(blames(-1, "ranks 0-2 on node01 and node02 have 3 wrong elements"),
+                          blames(-1, "Either each of them has the same fault, or one rank or link damaged the data"))));
+    EXPECT_THAT(judged({wrong_output(0, 2), wrong_output(1, 2)}, like_allreduce, 2),
+                ElementsAre(blames(
+                    -1, "so the reduction itself went wrong. This run cannot show on which rank. Run fabric_test")));
+}
+
+TEST(Corruption, TheHealthyOriginOfSharedDataIsNotNamed) {
+    const MismatchContext like_allgather{false, true};
+    Mismatch misplaced = wrong_output(3, 2, Damage::misplaced, 0);
+    misplaced.diagnosis.source = 0;
+
+    EXPECT_THAT(
+        judged({misplaced}, like_allgather),
+        ElementsAre(AllOf(blames(3, "of the sender's input"), Not(blames(3, "rank 0")), Not(blames(3, "node01")))));
 }
 
 TEST(Corruption, RanksWithExactlyTheSameFaultAreStoredSeparatelyAndShownAsOneFinding) {
@@ -79,8 +92,9 @@ TEST(Corruption, RanksThatMayHavePassedWrongDataToEachOtherAreNotBlamed) {
 TEST(Corruption, EachGroupIsJudgedSeparately) {
     EXPECT_THAT(judged({wrong_output(2, 2), wrong_output(3, 3)}, like_allreduce, 4, 2),
                 ElementsAre(blames(2), blames(3)));
-    EXPECT_THAT(judged({wrong_output(1, 2, Damage::stale, 1)}, like_alltoall, 4, 2),
-                ElementsAre(blames(1, "sent by rank 3 on node02")));
+    EXPECT_THAT(
+        judged({wrong_output(1, 2, Damage::stale, 1)}, like_alltoall, 4, 2),
+        ElementsAre(blames(1, "sent by rank 3 on node02, whose input is intact. The sender or its link may also")));
 }
 
 TEST(Corruption, TheOnlyRankThatGetsAResultIsNotBlamedIfAContributorMayBeAtFault) {
@@ -97,10 +111,11 @@ TEST(Corruption, ASenderIsNamedFirstWhenAllItsReceiversHaveWrongDataOnlyFromIt) 
     EXPECT_THAT(judged(mismatches, like_alltoall), ElementsAre(blames(0), blames(1)));
 
     mismatches.push_back(wrong_output(3, 4, Damage::zeroed, 2));
-    EXPECT_THAT(judged(mismatches, like_alltoall),
-                ElementsAre(FieldsAre(Verdict::corrupt, 2, "node02",
-                                      AllOf(StartsWith("rank 2 on node02 sent wrong data"),
-                                            HasSubstr("ranks 0-1,3 on node01 and node02 have 3 wrong elements")))));
+    EXPECT_THAT(
+        judged(mismatches, like_alltoall),
+        ElementsAre(FieldsAre(Verdict::corrupt, 2, "node02",
+                              AllOf(StartsWith("rank 2 on node02 sent wrong data"),
+                                    HasSubstr("In all, 3 ranks got 3 wrong elements"), Not(HasSubstr("node01"))))));
 }
 
 TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
@@ -108,7 +123,7 @@ TEST(Corruption, AChangedInputExplainsOnlyWhatCameFromIt) {
 
     EXPECT_THAT(judged({wrong_output(0, 2, Damage::flipped, 2), wrong_output(1, 2, Damage::flipped, 3), changed_input},
                        like_alltoall),
-                ElementsAre(blames(2, "As a result, rank 0 on node01 has wrong data"), blames(1)));
+                ElementsAre(blames(2, "As a result, 1 rank got wrong data"), blames(1)));
 }
 
 TEST(Corruption, AReceiverIsNotBlamedWhenItsSendersInputMayHaveChangedUnseen) {
