@@ -129,17 +129,16 @@ private:
     }
 
     std::string location_of_shared_value() const {
-        const char* const who = named_ranks_.size() == group_.ranks.size() ? "All ranks" : "These ranks";
-        if (context_.reduces && attribution_.inputs_are_intact) {
-            return fmt::format(
-                "{} have the same wrong value and the inputs are intact, so the reduction itself went wrong. This run "
-                "cannot show on which rank.",
-                who);
+        if (named_ranks_.size() < group_.ranks.size()) {
+            return "These ranks have the same wrong value. Either each of them has the same fault, or one rank or link "
+                   "damaged the data and it was passed on.";
         }
-        return fmt::format(
-            "{} have the same wrong value, so one rank or link damaged it and it was passed on. This run cannot show "
-            "which one.",
-            who);
+        if (context_.reduces && attribution_.inputs_are_intact) {
+            return "All ranks have the same wrong value and the inputs are intact, so the reduction itself went wrong. "
+                   "This run cannot show on which rank.";
+        }
+        return "All ranks have the same wrong value, so one rank or link damaged it and it was passed on. This run "
+               "cannot show which one.";
     }
 
     std::string advice() const {
@@ -154,18 +153,18 @@ private:
                            has_gpu ? fmt::format("GPU ({}) and NIC", gpu_vendor.error_log_tag) : "memory and NIC");
     }
 
-    /// Each of its sentences starts with a space.
+    /// Each of its sentences starts with a space. Ranks that only received wrong data from the faulty rank are counted
+    /// and not named, so that a search of the output for a host finds only its own faults.
     std::string evidence() const {
         if (is(Kind::overrun)) return "";
-        const std::vector<int> receivers = ranks_with_wrong_output(attribution_);
+        const std::size_t receivers = attribution_.wrong_outputs.size();
         if (is(Kind::changed_input)) {
             return position(example().input) +
-                   (receivers.empty() ? ""
-                                      : fmt::format(" As a result, {} wrong data.", ranks_have(receivers, ranks_)));
+                   (receivers == 0 ? "" : fmt::format(" As a result, {} got wrong data.", count_of(receivers, "rank")));
         }
         const std::string details = position(example().output) + damage();
         if (!is(Kind::every_receiver)) return details + sender();
-        return fmt::format(" In all, {} {}.{}", ranks_have(receivers, ranks_), wrong_elements(), details);
+        return fmt::format(" In all, {} got {}.{}", count_of(receivers, "rank"), wrong_elements(), details);
     }
 
     std::string position(const WrongRange& range) const {
@@ -190,27 +189,36 @@ private:
                                        ? "the last call of the previous row"
                                        : context_.order.describe(diagnosis.stale_call));
             case Damage::misplaced:
-                return fmt::format(
-                    " The data is misplaced: it belongs at byte offset {} of {}.", diagnosis.source_offset_bytes,
-                    diagnosis.source < 0 ? "the result"
-                                         : fmt::format("rank {}'s input", group_.ranks[diagnosis.source]));
+                return fmt::format(" The data is misplaced: it belongs at byte offset {} of {}.",
+                                   diagnosis.source_offset_bytes, source_of_misplaced_data());
             case Damage::unrecognised: break;
         }
         return "";
     }
 
-    /// Data that all ranks share may have been relayed, so for such data only the origin is known.
+    std::string source_of_misplaced_data() const {
+        const int source = example().diagnosis.source;
+        if (source < 0) return "the result";
+        const int rank = group_.ranks[source];
+        if (!is_attributed() || rank == attribution_.faulty_rank) return fmt::format("rank {}'s input", rank);
+        return source == example().sender ? "the sender's input" : "another rank's input";
+    }
+
+    /// Data that all ranks share may have been relayed, so for such data only the origin is known. If the other ranks
+    /// got it intact, the origin is healthy and is not named. A direct sender is always a suspect.
     std::string sender() const {
+        if (context_.shares_output && is_attributed()) return "";
         const auto was_received = [&](const Mismatch& one) {
             return one.sender >= 0 && group_.ranks[one.sender] != one.rank;
         };
         const Mismatch& last = *attribution_.wrong_outputs.back();
         const Mismatch& receiver = was_received(last) ? last : example();
         if (!was_received(receiver)) return "";
-        return fmt::format(" {} {} {}{}.", receiver.has_one_sender ? "The data" : "The first wrong element",
-                           context_.shares_output ? "came from" : "was sent by",
-                           describe(ranks_[group_.ranks[receiver.sender]]),
-                           attribution_.inputs_are_intact ? ", whose input is intact" : "");
+        return fmt::format(
+            " {} {} {}{}.{}", receiver.has_one_sender ? "The data" : "The first wrong element",
+            context_.shares_output ? "came from" : "was sent by", describe(ranks_[group_.ranks[receiver.sender]]),
+            attribution_.inputs_are_intact ? ", whose input is intact" : "",
+            is_attributed() ? " The sender or its link may also be the cause. Run fabric_test to test both ends." : "");
     }
 
     Attribution attribution_;

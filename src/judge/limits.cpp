@@ -108,13 +108,13 @@ LimitCase evaluate_series(const Run& run, const Row& first, const std::vector<Ju
                      {smallest.row.bytes, smallest.slowest.time_us, run.max_latency_us}};
     if (result.busbw.value < run.min_busbw) {
         const std::string busbw = fmt::format("{:.4g}", result.busbw.value);
-        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g}.", scope.text_prefix, busbw,
-                                        describe(largest.row), run.min_busbw);
+        result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g} GB/s.", scope.text_prefix,
+                                        busbw, describe(largest.row), run.min_busbw);
         result.busbw.remark = slowest_rank_remark(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s");
     }
     if (run.max_latency_us > 0 && result.latency.value > run.max_latency_us) {
         const std::string latency = without_exponent(result.latency.value);
-        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g}.", scope.text_prefix,
+        result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g} us.", scope.text_prefix,
                                           latency, describe(smallest.row), run.max_latency_us);
         result.latency.remark = slowest_rank_remark(latency, without_exponent(smallest.row.time_us), "us");
     }

@@ -202,8 +202,11 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
             {Verdict::hung, -1, "",
              fmt::format(
                  "the job made {}. All ranks answer and are inside the same call, so this run cannot tell which is at "
-                 "fault. Run fabric_test on the same hosts to find it. If the step is only slow, raise --timeout.",
-                 stall)}};
+                 "fault. {} If the step is only slow, raise --timeout.",
+                 stall,
+                 all.hosts.size() == 1
+                     ? fmt::format("Look in dmesg on {}, and run fabric_test there to find the fault.", all.hosts[0])
+                     : "Run fabric_test on the same hosts to find it.")}};
     }
     const Processes behind =
         select(roll, [&](const Answer& answer) { return step_of(answer.status) == step_of(slowest); });

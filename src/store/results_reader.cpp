@@ -51,7 +51,8 @@ std::optional<Handle> open_unless_empty(const fs::path& file) {
     std::error_code ignored;
     if (!fs::exists(file, ignored))
         throw Failure(
-            "there is no such file. Name one that a test has written, or a matrix's, as reports/NAME-DATE-TIME.h5");
+            "there is no such file. Name a results file that a test has written. A matrix writes its results to "
+            "reports/NAME-DATE-TIME.h5");
     return std::nullopt;
 }
 

@@ -53,7 +53,7 @@ TEST_F(WrongDataOnGpus, AChangedInputAmongSixtyFourRanksGivesOneFindingThatNames
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_EQ(report.after("#  Rank ").size(), 64U);
     EXPECT_THAT(report.findings(),
-                ElementsAre(AllOf(StartsWith("rank 37 on "), HasSubstr("As a result, ranks 0-63 on "))));
+                ElementsAre(AllOf(StartsWith("rank 37 on "), HasSubstr("As a result, 64 ranks got wrong data."))));
     EXPECT_EQ(run("rollcall show --run last").findings(), report.findings());
 }
 

@@ -92,7 +92,7 @@ TEST_F(FabricOnGpus, PassesAHealthyClusterAndStoresEachDirectionsRate) {
     EXPECT_THAT(lines_in("codes"), ElementsAre("0", "0", "0", "0"));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host0", "gpu-b", "host2", "host3"));
-    EXPECT_THAT(report.notes(), Contains(StartsWith("not covered: ")));
+    EXPECT_THAT(report.notes(), Contains(StartsWith("this search did not test ")));
 
     const auto data_and_receipt = DoubleNear(4096 / 200e3, 1e-5);
     const std::vector<ExperimentRow> experiments = stored().experiments;
@@ -121,7 +121,7 @@ TEST_F(FabricOnGpus, NamesAGpuThatHangsInEveryGroupAndFinishes) {
     EXPECT_THAT(report.findings(), Contains(AllOf(StartsWith("GPU 3 on host1 (rank 7, "), HasSubstr("hung"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host1"));
     EXPECT_THAT(lines_in("codes"), ElementsAre("5", "5", "5"));
-    EXPECT_THAT(report.notes(), Contains(StartsWith("not covered: ")));
+    EXPECT_THAT(report.notes(), Contains(StartsWith("this search did not test ")));
 }
 
 TEST_F(FabricOnGpus, NamesAGpuThatCorrupts) {
@@ -260,7 +260,9 @@ protected:
 TEST_F(FabricInHostMemory, NamesAHostWhoseDataArrivesWrong) {
     const Report report = search("flip-send 2 4096 77");
     ASSERT_TRUE(ends_as(report, "CORRUPT"));
-    EXPECT_THAT(report.findings(), Contains(AllOf(StartsWith("host host2 "), HasSubstr("from rank 2"))));
+    EXPECT_THAT(report.findings(),
+                Contains(AllOf(StartsWith("host host2 "),
+                               HasSubstr("Detail: its partner received 1 wrong element from rank 2,"))));
     EXPECT_THAT(lines_in("bad"), Contains("host2"));
     EXPECT_THAT(stored().experiments,
                 Contains(AllOf(Field(&ExperimentRow::wrong, 0), Field(&ExperimentRow::busbw_ba, Gt(0)))));

@@ -93,9 +93,11 @@ TEST_P(RandomFaults, EveryFaultIsCaughtClassifiedAndBlamedOnItsRank) {
             const std::uint64_t found_at = std::stoull(finding.substr(finding.find("byte offset ") + 12));
             EXPECT_LT(found_at - (target.output_offset + target.offset), 256U) << finding;
             if (collective.reduces) continue;
-            EXPECT_THAT(finding,
-                        HasSubstr(fmt::format("{} rank {} on", collective.shares_output ? "came from" : "sent by",
-                                              target.sender)));
+            if (collective.shares_output) {
+                EXPECT_THAT(finding, ::testing::Not(HasSubstr(fmt::format("rank {}", target.sender))));
+            } else {
+                EXPECT_THAT(finding, HasSubstr(fmt::format("sent by rank {} on", target.sender)));
+            }
         }
     }
 }

@@ -18,7 +18,7 @@ namespace {
 std::string problem_in(const CommandBuilder& builder, const HostSpec& host, const ChildOutcome& answer) {
     const LauncherKind launcher = builder.launcher_for(host);
     const std::string error_line = last_error_line(answer, host.name);
-    const std::string_view advice = "or leave it out with --exclude";
+    const std::string_view advice = "or leave the host out with --exclude";
     if (!answer.exit_code) {
         return fmt::format("{} got no answer in {:g} s. Check the host, raise --reach-timeout, {}.",
                            launcher == LauncherKind::local ? "the test's program" : name_of(launcher),

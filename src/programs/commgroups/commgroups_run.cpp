@@ -136,12 +136,12 @@ private:
         was_resumed();
         control_.barrier();
 
-        progress_.enter("creating " + group.allreduce->name());
+        progress_.enter("creating communicator " + group.allreduce->name());
         const Stopwatch clock;
         is_world || own_.uses_fresh_ids ? group.communicator->connect()
                                         : group.communicator->split_from(*groups_.front().communicator);
         const double time_us = clock.elapsed_us();
-        progress_.enter("collecting the results of creating " + group.row.name);
+        progress_.enter("collecting the results of creating communicator " + group.row.name);
         for (const double other : gather(control_, time_us)) group.row.create_us = std::max(group.row.create_us, other);
         forget_if_suspended(group.row.create_us);
         group.row.create_bytes = growth_since(before);
@@ -154,7 +154,7 @@ private:
         was_resumed();
         std::vector<Sample> samples = group.allreduce->time_first_call(control_, progress_);
         count_calls(group.allreduce->take_calls());
-        progress_.enter("collecting the results of the first call in " + group.row.name);
+        progress_.enter("collecting the results of the first call in communicator " + group.row.name);
         samples = gather_joined(control_, samples);
         group.row.first_bytes = growth_since(before);
         if (control_.is_process_0()) group.row.first_us = row_for(group, samples).time_us;

@@ -56,13 +56,14 @@ Finding member_finding(const Partition& partition, const std::vector<int>& repor
         const int rank = reporters.size() == 1 ? reporters[0] : -1;
         return {Verdict::corrupt, rank, rank < 0 ? "" : partition.ranks[rank].host,
                 fmt::format("{} received wrong data in communicator {}. Run fabric_test on the same hosts to find the "
-                            "source. The data was that of the allgather that checks the members.",
+                            "source. This happened in the allgather that verifies the members.",
                             who, partition.name)};
     }
     // No rank is blamed: the library may have failed on the unexpected member or on the ranks that report it.
     return {Verdict::error, -1, "",
-            fmt::format("communicator {} of {} has the wrong members, so no more calls ran in it. Try another version "
-                        "of NCCL or MPI, or --create ids on GPUs. It should be {}, but {}.",
+            fmt::format("communicator {} of {} has the wrong members, so it was not timed. Try another version "
+                        "of NCCL or MPI, or --create ids on GPUs. Do not drain these hosts: the library chooses the "
+                        "members. The communicator should be {}, but {}.",
                         partition.name, who, numbered_ranks(members_of(reporters[0], partition)), membership.fault)};
 }
 

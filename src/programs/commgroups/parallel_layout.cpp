@@ -101,8 +101,10 @@ void validate_layout(const ParallelLayout& layout) {
         take(group.name);
         for (const std::string& name : group.dimensions) {
             if (std::ranges::count(layout.dimensions, name, &Dimension::name) > 0) continue;
-            throw UsageError(fmt::format("--group {}: '{}' is not a dimension of --layout {}.", group.name, name,
-                                         format_dimensions(layout.dimensions)));
+            throw UsageError(
+                fmt::format("--group {}: '{}' is not a dimension of --layout {}. Correct the name, or add that "
+                            "dimension to --layout.",
+                            group.name, name, format_dimensions(layout.dimensions)));
         }
     }
 }

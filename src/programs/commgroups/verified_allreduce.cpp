@@ -30,19 +30,19 @@ Call VerifiedAllreduce::call_for(int members, std::uint64_t bytes) {
 }
 
 std::vector<Sample> VerifiedAllreduce::time_first_call(ControlPlane& control, Progress& progress) {
-    progress.enter("preparing the first call in " + name_);
+    progress.enter("preparing the first call in communicator " + name_);
     prepare(false);
     verifier_->fill(0, 1);
     communicator_.wait();
-    progress.enter("waiting to make the first call in " + name_);
+    progress.enter("waiting to make the first call in communicator " + name_);
     control.barrier();
 
-    progress.enter("making the first call in " + name_);
+    progress.enter("making the first call in communicator " + name_);
     const Stopwatch clock;
     enqueue(0);
     communicator_.wait();
     const std::vector<double> times_us(calls_.size(), clock.elapsed_us());
-    progress.enter("verifying the first call in " + name_);
+    progress.enter("verifying the first call in communicator " + name_);
     verifier_->verify(0, 1);
     return finish(times_us);
 }

@@ -127,8 +127,9 @@ public:
             const auto& [reason, names] = gap;
             outcome_.findings.push_back(
                 {Verdict::incomplete, -1, names.size() == 1 ? names[0] : "",
-                 fmt::format("{}: {} could not be checked ({}). Fix that, or leave out --strict.", name_hosts(names),
-                             list_of(checks, std::size(all_checks)), reason)});
+                 fmt::format("{}: {} could not be checked ({}). Make that information available to the test, or leave "
+                             "out --strict.",
+                             name_hosts(names), list_of(checks, std::size(all_checks)), reason)});
         }
     }
 

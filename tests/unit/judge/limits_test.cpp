@@ -38,9 +38,10 @@ TEST(Limits, TheSlowestRankIsJudgedAndNotNamed) {
     EXPECT_THAT(judge_limits({.ranks = 4, .min_busbw = 1, .max_latency_us = 100}, {uneven}, true), IsEmpty());
     EXPECT_THAT(
         judge_limits({.ranks = 4, .min_busbw = 2}, {uneven}, true),
-        is_only(Verdict::slow,
-                "busbw is 1 GB/s at 8 B (float sum, out of place), under the limit of 2. Run fabric_test to find the "
-                "slow GPU, NIC or link. The limit applies to the slowest rank; the table shows 4 GB/s (see -a)."));
+        is_only(
+            Verdict::slow,
+            "busbw is 1 GB/s at 8 B (float sum, out of place), under the limit of 2 GB/s. Run fabric_test to find the "
+            "slow GPU, NIC or link. The limit applies to the slowest rank; the table shows 4 GB/s (see -a)."));
     EXPECT_THAT(judge_limits({.ranks = 4, .max_latency_us = 50}, {uneven}, true),
                 is_only(Verdict::slow, "latency is 100 us"));
     EXPECT_THAT(judge_limits({.ranks = 4, .min_average_busbw = 4}, {uneven}, true), IsEmpty());

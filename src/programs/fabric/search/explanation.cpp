@@ -60,11 +60,12 @@ private:
     std::string part() const {
         if (!fault_.evidence.empty() && last_trial().observation.failed_end != Observation::FailedEnd::unknown) {
             return fmt::format("{} {} on its own, before it connected to a partner. {}{}", names_.parts(),
-                               failure_verb(), action_for_part(), detail());
+                               failure_verb(), action_for_part(), detail_without_partner());
         }
         const bool has_no_healthy_partner = fault_.scope == Scope::within_host && names_.is_whole_host();
         return fmt::format("{}. {} {}{}{}", parts_and_problem(), action_for_part(),
-                           has_no_healthy_partner ? seen_in_rounds() : confirmation(), last_directions(), detail());
+                           has_no_healthy_partner ? seen_in_rounds() : confirmation(), last_directions(),
+                           detail_without_partner());
     }
 
     std::string link() const {
@@ -202,24 +203,41 @@ private:
     }
 
     /// Null if the fault has no evidence.
-    const Observation* worst_observation() const {
-        const Observation* worst = nullptr;
-        for (const int trial : fault_.evidence) {
-            const Observation& seen = context_.trials[trial].observation;
-            if (worst == nullptr || seen.outcome > worst->outcome) worst = &seen;
+    const Trial* worst_trial() const {
+        const Trial* worst = nullptr;
+        for (const int index : fault_.evidence) {
+            const Trial& trial = context_.trials[index];
+            if (worst == nullptr || trial.observation.outcome > worst->observation.outcome) worst = &trial;
         }
         return worst;
     }
 
     std::string_view failure_verb() const {
-        const Observation* const worst = worst_observation();
-        const Outcome outcome = worst == nullptr ? Outcome::failed : worst->outcome;
+        const Trial* const worst = worst_trial();
+        const Outcome outcome = worst == nullptr ? Outcome::failed : worst->observation.outcome;
         return outcome == Outcome::corrupt ? "delivered corrupt data" : outcome == Outcome::hung ? "hung" : "failed";
     }
 
     std::string detail() const {
-        const Observation* const worst = worst_observation();
-        return worst == nullptr || worst->detail.empty() ? "" : fmt::format(" Detail: {}.", worst->detail);
+        const Trial* const worst = worst_trial();
+        if (worst == nullptr || worst->observation.detail.empty()) return "";
+        return fmt::format(" Detail: {}.", worst->observation.detail);
+    }
+
+    /// The same, with "its partner" in place of the healthy rank. The stored experiment keeps that rank's number.
+    std::string detail_without_partner() const {
+        const Trial* const worst = worst_trial();
+        if (worst == nullptr) return "";
+        const auto& [a, b] = worst->experiment;
+        if (is_in_fault(a) == is_in_fault(b)) return detail();
+        const Port& partner = is_in_fault(a) ? b : a;
+        const std::string name = fmt::format("rank {}", context_.ranks[partner.node][partner.rail].rank);
+        std::string text = detail();
+        for (std::size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1)) {
+            const char next = text[at + name.size()];
+            if (next < '0' || next > '9') text.replace(at, name.size(), "its partner");
+        }
+        return text;
     }
 
     const Trial& last_trial() const { return context_.trials[fault_.evidence.back()]; }

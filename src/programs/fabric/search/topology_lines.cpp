@@ -49,7 +49,9 @@ TopologyKeys topology_keys_in(std::string_view text) {
         }
         if (!text.starts_with('=')) {
             throw UsageError(
-                fmt::format("'{:.60}' is not KEY=VALUE. Write a list with commas and without spaces.", written));
+                fmt::format("'{:.60}' is not KEY=VALUE. Write a line like 'SwitchName=s1 Nodes=node01,node02', with no "
+                            "spaces inside a list.",
+                            written));
         }
         require_known_key(key, written);
         text = trim(text.substr(1));
