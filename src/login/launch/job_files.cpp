@@ -172,16 +172,17 @@ std::vector<Finding> JobFiles::send(const TransferredFile& file) const {
         commands.push_back(
             builder_.file_command_on(host, {"agent", "put", "--folder=" + folder_, "--", file.name}, forwarding_));
     }
-    HostsByProblem problems;
+    std::vector<Finding> findings;
     const auto check = [&](std::size_t index, const ChildOutcome& answer) {
         const std::string& name = hosts[index].name;
         if (answer.exit_code == 0) return;
-        problems[fmt::format("cannot receive {} ({}). Check the connection, or choose another --scratch-dir.",
-                             file.path, last_error_line(answer, name))]
-            .push_back(name);
+        findings.push_back(
+            {Verdict::error, -1, name,
+             fmt::format("{} cannot receive {} ({}). Check the connection, or choose another --scratch-dir.", name,
+                         file.path, last_error_line(answer, name))});
     };
     run_children(commands, reach_timeout_of(builder_.settings()), check, file.path);
-    return findings_for(problems);
+    return findings;
 }
 
 FetchedFiles JobFiles::fetch(const fs::path& log_folder) const {
