@@ -90,7 +90,7 @@ TEST(Corruption, RanksThatMayHavePassedWrongDataToEachOtherAreNotBlamed) {
 }
 
 TEST(Corruption, EachGroupIsJudgedSeparately) {
-    EXPECT_THAT(judged({wrong_output(2, 2), wrong_output(3, 3)}, like_allreduce, 4, 2),
+    EXPECT_THAT(judged({wrong_output(2, 2), wrong_output(3, 2)}, like_allreduce, 4, 2),
                 ElementsAre(blames(2), blames(3)));
     EXPECT_THAT(
         judged({wrong_output(1, 2, Damage::stale, 1)}, like_alltoall, 4, 2),
@@ -99,9 +99,10 @@ TEST(Corruption, EachGroupIsJudgedSeparately) {
 
 TEST(Corruption, TheOnlyRankThatGetsAResultIsNotBlamedIfAContributorMayBeAtFault) {
     for (const Damage damage : {Damage::unrecognised, Damage::zeroed, Damage::flipped}) {
-        EXPECT_THAT(
-            judged({wrong_output(1, 2, damage)}, like_reducescatter),
-            ElementsAre(blames(-1, "This run cannot show which rank or link damaged the data. Run fabric_test")));
+        EXPECT_THAT(judged({wrong_output(1, 2, damage)}, like_reducescatter),
+                    ElementsAre(AllOf(
+                        blames(-1, "rank 1 on node01 has"),
+                        blames(-1, "This run cannot show which rank or link damaged the data. Run fabric_test"))));
     }
     EXPECT_THAT(judged({wrong_output(1, 2, Damage::never_written)}, like_reducescatter), ElementsAre(blames(1)));
 }
