@@ -18,7 +18,7 @@ enum class VerifyTarget : std::uint8_t {
 struct FirstMismatch {
     static constexpr std::uint64_t window_bytes = 2048;
 
-    std::int64_t call_number = -1;  ///< the number of the verification
+    std::int64_t call_number = -1;  ///< as `CallOrder` numbers a row's calls
     bool is_alternative = false;
     MismatchCount output;
     MismatchCount input;

@@ -6,8 +6,8 @@
 
 #include "kernels/pattern.hpp"
 
-// A Collective only describes its buffers and results; the runner owns every loop. Offsets and counts here are in
-// elements.
+// A Collective only describes its buffers and results; the loops that call it are in `measure`. Offsets and counts here
+// are in elements.
 
 namespace rollcall {
 
@@ -16,14 +16,14 @@ using kernels::Origin;
 struct Collective;
 struct Traffic;
 
-/// One invocation, the same on every rank.
+/// The parameters of one call of a collective, which are the same on every rank.
 struct Call {
     const Collective* collective;
     int ranks;
     DataType type;
     ReduceOp op;
     int root;             ///< -1 when the collective has none
-    std::uint64_t count;  ///< of a chunk
+    std::uint64_t count;  ///< the elements in a chunk, which is one rank's part of a buffer
     bool in_place;
     const Traffic* traffic = nullptr;  ///< for alltoallv; null for the default
 };

@@ -50,7 +50,7 @@ struct Run {
     std::uint64_t step_factor = 0;  ///< 0 when `step_bytes` is used
     std::int32_t warmups = 0;
     std::int32_t iterations = 0;
-    std::int32_t checks = 0;
+    std::int32_t checks = 0;        ///< `-c`: see `MeasureOptions::checks`
     std::int32_t average = 1;       ///< `-a`: which time is `Row::time_us`
     double min_busbw = 0;           ///< 0 for no limit
     double max_latency_us = 0;      ///< 0 for no limit
@@ -95,7 +95,7 @@ struct Run {
     bool operator==(const Run&) const = default;
 };
 
-/// A GPU on the nccl back end, a process on mpi.
+/// A rank is one GPU on the nccl back end, and one process on the mpi back end.
 struct Rank {
     std::int32_t rank = 0;
     std::string host;
@@ -165,7 +165,7 @@ struct SoakSummary {
     bool operator==(const SoakSummary&) const = default;
 };
 
-/// One size, type, op, root and placement.
+/// The measurement of one size, type, op, root and placement. A line of the table shows one row for each placement.
 struct Row {
     static constexpr std::int64_t unchecked = -1;
 

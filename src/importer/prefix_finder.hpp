@@ -10,7 +10,7 @@
 
 namespace rollcall {
 
-/// A line without a prefix of a kind that `strip_prefixes` does not know. Known prefixes may remain.
+/// A line from which a learned prefix has been removed. The prefixes that `strip_prefixes` knows may remain.
 struct FoundLine {
     std::string text;
     std::uint64_t number = 0;

@@ -8,7 +8,7 @@ namespace rollcall {
 /// The calls of one row are numbered from 0: first the warm-up, then the timed loop, then the verification calls of
 /// `-c`.
 struct CallOrder {
-    std::int64_t warmups = 0;     ///< iterations
+    std::int64_t warmups = 0;     ///< the number of warm-up iterations
     std::int64_t iterations = 0;  ///< of the timed loop
     std::int64_t aggregated = 1;  ///< calls in an iteration
     std::int64_t launches = 1;    ///< how often a graph repeats the timed loop

@@ -10,6 +10,7 @@
 
 namespace rollcall {
 
+/// Whether calls are out of place, in place, or both.
 enum class Placement { out, in, both };
 
 struct SweepOptions {
@@ -38,7 +39,7 @@ struct TypeAndOp {
     ReduceOp op;
 };
 
-/// The parameters of one line of the results table.
+/// The parameters of one line of the results table. Measuring a point gives one Row for each placement.
 struct Point {
     TypeAndOp type_and_op;
     int root;
@@ -57,7 +58,7 @@ struct Plan {
     Method method;
     std::shared_ptr<const Traffic> traffic;
     bool times_staging = true;    ///< whether an in-place time includes the copy that some collectives need
-    bool lowers_maximum = false;  ///< whether sizes too large for an idle device are dropped even if -e asks
+    bool lowers_maximum = false;  ///< drop sizes that do not fit on an idle device, even if -e asks for them
 
     std::vector<std::string> notes;
     std::vector<Finding> findings;

@@ -14,7 +14,8 @@ public:
     const Expectation& expectation() const { return expectation_; }
 
     void write_guards();
-    /// Poisons the output, and then writes the input. In place, the input overwrites some or all of the poison.
+    /// Fills the output with poison, which is data that differs from the expected result, and then writes the input. In
+    /// place, the input overwrites some or all of the poison.
     void fill_buffers(std::int64_t call_number, std::int64_t slot);
     /// Verifies the output, and the parts of the input that the call must not change.
     void verify_buffers(std::int64_t call_number, std::int64_t slot);
@@ -33,7 +34,7 @@ private:
     Expectation expectation_;
     Slots slots_;
     Layout layout_;
-    std::vector<Segment> segments_;
+    std::vector<Segment> segments_;  ///< the expected output
     BufferBytes used_bytes_;
     std::uint64_t input_count_;  ///< 0 for a rank that has no input
     bool input_covers_output_;

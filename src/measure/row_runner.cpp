@@ -60,6 +60,7 @@ bool RowRunner::register_buffers() {
 std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place) {
     const Call call = plan_.call(point, in_place);
     const std::uint64_t bytes = std::max<std::uint64_t>(bytes_of(call), 1);
+    // The watchdog's estimates start from those of the previous row, and grow with the size.
     const double growth = std::max(1.0, static_cast<double>(bytes) / static_cast<double>(row_bytes_));
     call_s_ *= growth;
     fill_and_verify_s_ *= growth;
@@ -97,7 +98,7 @@ void RowRunner::enter_step(std::string_view activity, double expected_s) {
     progress_.enter(fmt::format("{} {}", activity, row_.name), step_margin * std::max(call_s_, expected_s));
 }
 
-// On GPUs, `queued` of the loop's iterations may run before the host sees any progress.
+// On GPUs, as many as `queued` iterations may run before the host sees any progress.
 void RowRunner::enter_loop_step(std::string_view activity, std::int64_t iterations, std::int64_t queued,
                                 double iteration_s) {
     const double unobserved = queues_work_ ? std::max(static_cast<double>(queued), 1.0) : 1;

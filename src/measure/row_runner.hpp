@@ -30,17 +30,22 @@ public:
 
 private:
     void on_each_thread(const std::function<void(ThreadRunner&)>& step);
+    /// These tell the watchdog what the process does next, and how long that is expected to take.
     void enter_step(std::string_view activity, double expected_s = 0);
     void enter_loop_step(std::string_view activity, std::int64_t iterations, std::int64_t queued, double iteration_s);
     void barrier_before(std::string_view activity);
     void capture(std::int64_t calls);
     void fill_run_verify(std::int64_t first_call, const Batch& batch, const std::function<void()>& run);
+    /// Calls `time_batch`, again if the job was suspended meanwhile, and adds the batch's times to the row's.
     void time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch);
+    /// Whether the row ends early because a process has found wrong data. Every process must call it.
     bool stops_after(const Batch& batch);
     void warm_up();
     void time();
     void time_batch(const Batch& batch, int first_launch, int launches);
+    /// Replaces `time` under `--check-every`.
     void time_and_verify_each();
+    /// Makes the verification calls of `-c`.
     void verify_each();
 
     ControlPlane& control_;

@@ -13,7 +13,7 @@ enum class Average { first_rank, mean, min, max };
 struct MeasureOptions {
     int warmups = 1;
     int iterations = 20;
-    int checks = 1;
+    int checks = 1;  ///< `-c`: the verification calls that follow the timed loop. With 0, no call is verified.
     Average average = Average::mean;
     std::uint64_t seed = 0;
 

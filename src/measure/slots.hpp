@@ -2,8 +2,8 @@
 
 #include "collectives/layout.hpp"
 
-// A rank's buffers are divided into slots, one for each call. A batch is as many calls as there are slots: all are
-// filled, then the calls run back to back, and then all are verified.
+// A rank's buffers are divided into slots, one for each call. A batch has at most as many calls as there are slots. The
+// slots are filled, the calls run back to back, and then the slots are verified.
 
 namespace rollcall {
 
@@ -24,7 +24,7 @@ std::int64_t slots_in(const BufferBytes& capacity, const BufferBytes& used, std:
 
 class Slots {
 public:
-    /// `buffers` is where the first guards begin.
+    /// `buffers` points at the guard that lies before the first slot of each buffer.
     Slots(const Buffers& buffers, const BufferBytes& used, std::int64_t count, std::uint64_t guard = guard_bytes);
 
     std::int64_t count() const { return count_; }

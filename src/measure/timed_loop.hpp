@@ -34,12 +34,13 @@ public:
     void enqueue_one_call();
 
     /// These return a sample for each rank. Its time is the total of the batch, and each of its iteration times is the
-    /// total of one group of calls.
+    /// total of one call group.
     std::vector<Sample> time(const Batch& batch);
     std::vector<Sample> time(Graph& graph, int first_launch, int launches);
 
 private:
-    /// Calls `visit` with the buffers of each group of calls: an iteration, or the part of one that is in the batch.
+    /// Calls `visit` with the buffers of each call group. That is the calls of one iteration, or those of them that are
+    /// in the batch, which are made as one NCCL group.
     void for_each_call_group(const Batch& batch, const auto& visit);
     void start_together();
     std::vector<Sample> time_as_one_span(const Batch& batch);

@@ -30,7 +30,7 @@ private:
 
     Communicator& communicator_;
     std::vector<RankVerifier> rank_verifiers_;
-    std::uint64_t failed_before_;
+    std::uint64_t failed_before_;  ///< the streams' count of failed verifications when this row began
     std::int64_t verified_calls_ = 0;
     std::int64_t last_call_ = 0;
 };

@@ -13,9 +13,9 @@ class CommunicatorSet {
 public:
     explicit CommunicatorSet(RunContext& context) : context_(context) {}
 
-    /// Adds a communicator for the job's ranks, in the groups that `grouped` gives them, and does not connect it. It
-    /// has a stream of its own on each device. If any process fails, all get null and the record says why. The first
-    /// call also starts the threads and opens the devices, and its `method` applies to every communicator.
+    /// Adds a communicator, and does not connect it. `grouped` is all the job's ranks, each with its `group` set. The
+    /// communicator has a stream of its own on each device. If any process fails, all get null and the record says why.
+    /// The first call also starts the threads and opens the devices, and its `method` applies to every communicator.
     ProcessCommunicator* open(const std::vector<Rank>& grouped, const Method& method);
     /// Frees the communicators, which must be disconnected, and the devices.
     void release();
@@ -24,7 +24,7 @@ public:
     ThreadTeam& team() { return *team_; }
     /// Null in host memory.
     TransportMonitor* transport() { return transport_ ? &*transport_ : nullptr; }
-    /// Of this process's ranks.
+    /// The device memory of each of this process's ranks.
     std::vector<Memory> own_memory();
 
 private:

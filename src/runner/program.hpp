@@ -37,7 +37,7 @@ struct Program {
     /// Called just before the run is stored, in the process that stores it, however the run ended. `last_findings` are
     /// those that ended it early, and are already in the record. An exception from it becomes a finding.
     void (*before_store)(const TestOptions&, RunRecord&, const std::vector<Finding>& last_findings) = nullptr;
-    /// Whether the other hosts get ranks when some cannot use their GPUs.
+    /// Whether the test still runs on the other hosts when some hosts cannot use their GPUs.
     bool survives_broken_hosts = false;
     /// How many times `--timeout` such a program waits for a host to list its GPUs.
     double gpu_survey_timeouts = 1;

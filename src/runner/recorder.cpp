@@ -140,7 +140,7 @@ void Recorder::add_row(const Row& row, const std::vector<Finding>& findings) {
         record.run.calls += row.calls;
         const bool is_soak = record.run.method.is_soak();
         if (role_ == Role::process_0 && !is_soak) unprinted_.push_back(row);
-        // Limits judge the worst cycle, so that cycle is always stored whole.
+        // Limits judge the slowest cycle, so that cycle is stored as a row of its own, and not in a summary.
         if (is_soak || (since_summary_ && !summaries_.is_slowest_yet(row, record.ranks))) {
             summaries_.add(row);
             if (!findings.empty()) log({}, findings);
@@ -190,7 +190,7 @@ void Recorder::summarise() {
     if (role_ != Role::process_0 || !record_.run.method.is_soak()) return;
     unprinted_ = rows;
     print_line();
-    // The verdict may be hours away.
+    // A soak prints its findings now, because the verdict may be hours away.
     for (; shown_findings_ < record_.findings.size(); ++shown_findings_) {
         output_.print(fmt::format("# Seen: {}\n", one_line(redacted(record_.findings[shown_findings_].text))));
     }

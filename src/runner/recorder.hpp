@@ -14,9 +14,10 @@
 
 namespace rollcall {
 
-/// Holds the run's record. In process 0 it also writes each part as it arrives: to the screen, the results file, and
-/// the CSV and JSON files. In a standby it only keeps a copy, to store if process 0 is lost. A file that fails becomes
-/// a finding, and the run continues. The watchdog's thread may call `finish` at any moment.
+/// Holds the run's record. In process 0 it also writes each part as it arrives: to the screen, the row log, and the CSV
+/// and JSON files. A standby only keeps a copy, to store if process 0 is lost. Every other process is a follower, which
+/// keeps no rows. A file that fails becomes a finding, and the run continues. The watchdog's thread may call `finish`
+/// at any moment.
 class Recorder {
 public:
     enum class Role { process_0, standby, follower };
@@ -53,7 +54,7 @@ public:
     /// In process 0, prints the rows added since the last line, and then `remarks`. It waits if the reader is far
     /// behind.
     void end_line(std::string_view remarks = "");
-    /// Adds the rows for the period that ends now, and in a soak prints them.
+    /// Stores one summary row for each case that ran since the last summary. In a soak it also prints them.
     void summarise();
     /// Adds the experiments of one round, which process 0 logs and prints. Each standby must be given each round once.
     void add_round(const std::vector<ExperimentRow>& round);

@@ -22,7 +22,8 @@ void RunContext::check_arguments(Test& test) {
     usage_error = control.broadcast(usage_error);
     if (!usage_error.empty()) throw UsageError(usage_error);
     options.measure.seed = broadcast(control, options.measure.seed);
-    // The path is sent only over MPI, so that nothing on the side channel can make a process write a file.
+    // A standby needs process 0's path to store the run. The path is sent only over MPI, so that nothing on the side
+    // channel can make a process write a file.
     if (control.uses_mpi()) {
         const std::string file =
             control.broadcast(options.results ? std::filesystem::absolute(*options.results).string() : "");

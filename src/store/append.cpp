@@ -62,7 +62,7 @@ void plan_runs(AppendPlan& plan, const std::vector<RunEntry>& entries, const std
     }
 }
 
-// HDF5 would write a table that it cannot open again, since it reads "unlimited" back as a number.
+// In a file with short lengths, HDF5 reads an unlimited size back as a number, and then cannot open the table again.
 Handle open_to_extend(const fs::path& file) {
     Handle opened = open_results(file, Access::read);
     std::size_t length_bytes = 0;
@@ -138,7 +138,8 @@ std::optional<struct stat> status_to_copy(const fs::path& file) {
 
 void write_runs(const AppendPlan& plan, const fs::path& work, const std::optional<struct stat>& original) {
     const Descriptor copy(work, O_RDWR);
-    // HDF5 can crash when a write fails. It gives back what it did not use when it closes the file.
+    // HDF5 can crash when a write fails. The space is therefore reserved first, and HDF5 frees the unused part when it
+    // closes the file.
     copy.reserve_more(plan.reserve_bytes);
     Handle opened = open_results(work, Access::write);
     for (const auto& id : plan.superseded) erase_run(opened, id);
@@ -151,7 +152,7 @@ void write_runs(const AppendPlan& plan, const fs::path& work, const std::optiona
 
 /// `locked` is the status of the lock's work directory from before `original` was looked at.
 bool makes_a_spare(const struct stat& original, const struct stat& locked, const AppendPlan& plan) {
-    // Rows are copied far more slowly than bytes.
+    // Updating a spare copies rows, which is far slower than copying bytes, so it helps only if the file is large.
     const bool is_worth_it =
         std::cmp_greater_equal(original.st_size, std::max(least_bytes_for_spare, plan.reserve_bytes));
     // A second edit within the same clock tick as the first would not change the fingerprint.
@@ -166,7 +167,7 @@ void replace(const fs::path& file, const fs::path& work, const Lock& lock) {
         if (!happened_anyway) fail_to("replace", file, error);
     }
     try {
-        // The new name should be on the disk before the logs are gone from it.
+        // The rename must reach the disk before the row logs are removed.
         Descriptor(file.parent_path(), O_RDONLY | O_DIRECTORY).sync();
     } catch (const Failure&) {
         // The run is stored by now, so a folder that cannot be synced must not make it count as lost.
@@ -175,7 +176,7 @@ void replace(const fs::path& file, const fs::path& work, const Lock& lock) {
 
 }  // namespace
 
-// A job that was taken for dead, when it was only suspended, comes back with more than was stored for it.
+// A suspended job may have been stored as dead. When it resumes, it has more to store.
 bool supersedes(const NewRun& run, const RunEntry& stored) {
     if (run.replaces) return true;
     return stored.partial &&

@@ -19,16 +19,16 @@ struct NewRun {
     bool replaces = false;  ///< it replaces whatever is stored under its id
 };
 
-/// Whether an append of `run` would take the place of `stored`, which has the same id.
+/// Whether `run` takes the place of `stored`, which has the same id. It does if it has `replaces` set, or if `stored`
+/// is partial and `run` is more complete.
 bool supersedes(const NewRun& run, const RunEntry& stored);
 
 /// Throws unless `file`, which has content, is a results file whose tables can take more rows.
 void require_appendable_tables(const std::filesystem::path& file);
 
-/// Replaces `file`, which may be missing or empty, by one with `runs` appended, synced to the disk. A run that is there
-/// already is skipped, unless what is there is partial and the new record is more complete, or the new
-/// one `replaces` it.
-/// Returns the ids that it stored; when there are none, it changes nothing.
+/// Replaces `file`, which may be missing or empty, by one with `runs` appended, synced to the disk. A run whose id is
+/// already stored is skipped, unless it `supersedes` the stored one. Returns the ids that it stored; when there are
+/// none, it changes nothing.
 std::vector<std::string> append_under(const Lock& lock, const std::filesystem::path& file,
                                       const std::vector<NewRun>& runs);
 

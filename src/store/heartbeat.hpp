@@ -16,8 +16,8 @@ using FileTime = std::chrono::sys_seconds;
 /// Touches `own`, and so reads the file system's clock. Throws Failure.
 FileTime file_system_now(const std::filesystem::path& own);
 
-/// How far from `now` the path was last touched; zero when that cannot be told. A date in the future counts as one in
-/// the past does, since a live job would have replaced it.
+/// How far from `now` the path was last touched; zero when that cannot be told. A date in the future counts as old too,
+/// because a running job would have replaced it.
 std::chrono::seconds time_since_touched(const std::filesystem::path& path, FileTime now);
 
 /// For readers, which must write nothing and so use this host's clock: whether the path has missed so many heartbeats

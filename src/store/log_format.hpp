@@ -18,7 +18,7 @@ std::string progress_entry(const std::vector<Row>& rows, const std::vector<Findi
 std::string round_entry(const std::vector<ExperimentRow>& round);
 std::string whole_entry(const RunRecord& whole);
 
-/// Ends the log of a job that will not publish, so that nobody need wait to learn that it is dead.
+/// Ends the log of a job that will not publish, so that other jobs can store its run at once.
 std::string handover_entry();
 
 struct LogContents {

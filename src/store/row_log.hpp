@@ -43,7 +43,7 @@ private:
 
     std::filesystem::path file_;
     std::filesystem::path path_;
-    std::string entries_;  ///< all of them, as a job that was taken for dead has to write its log again
+    std::string entries_;  ///< kept to write the log again, if another job removed it as a dead job's
     std::size_t written_ = 0;
     bool is_closed_ = false;
     std::optional<Descriptor> descriptor_;

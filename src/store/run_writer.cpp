@@ -48,7 +48,7 @@ std::vector<std::string> with_lock(const fs::path& file, const auto& publish) {
         try {
             return publish(lock);
         } catch (const Failure&) {
-            // A job that was suspended wakes to find its lock broken.
+            // Another process may have broken the lock while this job was suspended. The append is then repeated.
             if (lock.held() || attempt == most_attempts) throw;
         }
     }
@@ -150,10 +150,10 @@ void RunWriter::add(const std::string& entry) {
 }
 
 std::vector<std::string> RunWriter::publish(const RunRecord& whole) {
-    // First, so that the verdict survives a kill during the wait for the lock.
+    // The record is logged first, so that the verdict survives a kill during the wait for the lock.
     log_->try_add_and_sync(whole_entry(whole));
     try {
-        // A run can take days, and what was true of the path at its start may no longer be.
+        // The path is resolved again, because its links or permissions may have changed during a long run.
         auto recovered = lock_and_publish(replaceable_path(file_), &whole, RemoteJobs::none);
         log_->remove();
         return recovered;

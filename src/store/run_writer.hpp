@@ -42,14 +42,14 @@ Recovered recover_runs(const std::filesystem::path& file, bool remote_jobs_are_d
 /// that it stored; when there are none, `file` is neither changed nor created. Throws Failure.
 std::vector<std::string> store_runs(const std::filesystem::path& file, const std::vector<RunRecord>& runs);
 
-/// Appends a run whose record changes over time, and takes out its earlier state, in one step. Throws Failure.
+/// Appends a run whose record changes over time, and removes its earlier version, in one step. Throws Failure.
 void store_latest(const std::filesystem::path& file, const RunRecord& record);
 
 /// As `store_latest`, for a complete run, even if it has no dates, as an imported one may not.
 void replace_run(const std::filesystem::path& file, const RunRecord& record);
 
-/// Takes one run into a results file. If it is never published, the next run on that file stores what it logged.
-/// One thread at a time may use it.
+/// Writes one run: to a row log while it runs, and to the results file when it is published. If it is never published,
+/// the next run on that file stores what it logged. One thread at a time may use it.
 class RunWriter {
 public:
     /// Starts the row log. Throws Failure.
@@ -58,12 +58,14 @@ public:
     RunWriter(RunWriter&&) noexcept;
     RunWriter& operator=(RunWriter&&) noexcept;
 
-    /// On return, these survive SIGKILL. Throws Failure; the next call then writes them along with its own.
+    /// Once these calls return, what they logged survives SIGKILL. Throws Failure; the next call then writes them along
+    /// with its own.
     void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
     void log_round(const std::vector<ExperimentRow>& round);
 
-    /// Appends `whole`, which replaces what was logged, and the runs in dead jobs' logs, then removes those logs.
-    /// Returns the ids of the dead jobs' runs that it stored. Throws Failure, keeping the row log for a later run.
+    /// Appends `whole`, the finished record, in place of what was logged. It also appends the runs in dead jobs' logs,
+    /// and removes those logs. Returns the ids of the dead jobs' runs that it stored. Throws Failure, keeping the row
+    /// log for a later run.
     std::vector<std::string> publish(const RunRecord& whole);
 
 private:

@@ -35,7 +35,7 @@ using IdHash = std::uint32_t;
 /// What one append records for the next one.
 struct SpareMetadata {
     std::uint64_t lag_bytes = 0;  ///< an upper bound on the size of the rows that the spare lacks
-    std::vector<IdHash> ids;      ///< the CRC of each published id: the ids lie scattered through the file
+    std::vector<IdHash> ids;      ///< the CRC of each stored run id, because reading the ids from the file is slow
 };
 
 struct Spare {

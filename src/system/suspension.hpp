@@ -15,7 +15,7 @@ void watch_for_resumption();
 /// Whether this process was continued after a stop, since this was last called.
 bool was_resumed();
 
-/// The time since it was made, less the time that the process spent suspended.
+/// The time since its construction, minus the time that the process spent suspended.
 class RunningTime {
 public:
     RunningTime();

@@ -22,7 +22,7 @@ struct Forwarding {
 };
 
 /// Whether a variable of the calling host goes to the others: NCCL's, its network libraries', and the library path.
-/// What describes one host or one launch, such as CUDA_VISIBLE_DEVICES, stays.
+/// A variable that describes one host or one launch, such as CUDA_VISIBLE_DEVICES, is not forwarded.
 bool is_forwarded(std::string_view name);
 
 /// Returns a pattern of names with `*`, `?` and `[...]`, or throws UsageError.

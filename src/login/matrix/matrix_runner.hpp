@@ -12,7 +12,7 @@ struct HostPolicy {
     bool skips_bad_hosts = false;
 };
 
-/// The side effects of a matrix other than storing, as functions, so that it can be tested without hosts.
+/// How a matrix reaches its hosts and prints. These are functions so that a matrix can be tested without hosts.
 struct MatrixActions {
     std::function<Survey(const Cluster& cluster, const std::string& test)> survey;
     /// `number` is the case's number, or `MatrixLink::preflight`. It stores nothing.

@@ -25,6 +25,8 @@ private:
     RoundResult run_round(const search::Round& round, const Sizing& sizing);
     RunRecord summary_so_far(bool is_over) const;
     void close(bool has_searched);
+    /// Sends a round's experiments and the search's summary to the Participants of process 0 and its standbys, which
+    /// add them to the record.
     void send_summary(std::vector<ExperimentRow> round, bool is_over);
 
     std::vector<std::optional<StepResult>> run_steps(const std::vector<StepRequest>& steps);
@@ -42,7 +44,7 @@ private:
     RoundRunner round_runner_;
     RpcClient rpc_client_;
     std::vector<Host> hosts_;
-    std::vector<int> standbys_;
+    std::vector<int> standbys_;  ///< includes process 0
     std::set<std::string> lost_hosts_;
     CallCount calls_;
     int rounds_ = 0;

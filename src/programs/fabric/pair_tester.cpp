@@ -177,7 +177,7 @@ void PairTester::transfer(const StepRequest& request, int sender) {
     std::int64_t done = 0;
     double transfer_s = 0;
 
-    // The transfers of a batch follow each other without a pause, which would let a rate-limited link send a burst.
+    // The transfers of a batch follow each other directly, because a pause would let a rate-limited link send a burst.
     const auto run_batch = [&](std::int64_t untimed, std::int64_t timed) {
         const std::int64_t calls = untimed + timed;
         report_activity(activity, margin * transfer_s * static_cast<double>(calls));

@@ -12,10 +12,9 @@ struct Request {
 
     Kind kind = Kind::run_steps;
     std::vector<StepRequest> steps;
-    std::vector<RunRecord>
-        /// At most one, and only for the coordinator and its standbys: a round's experiments, and the summary after it.
-        summaries;
-    std::vector<int> lost_processes;  ///< that the summary reports
+    /// At most one, and only for the coordinator and its standbys: a round's experiments, and the summary after it.
+    std::vector<RunRecord> summaries;
+    std::vector<int> lost_processes;  ///< those whose loss the summary reports
 
     static void fields(auto& self, auto&& visit) {
         visit("kind", self.kind);

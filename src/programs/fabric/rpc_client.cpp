@@ -7,7 +7,7 @@
 
 namespace rollcall::fabric {
 
-/// One batch in progress, on the event loop's thread. Each process is polled until it has responded or is lost.
+/// One request set in progress, on the event loop's thread. Each process is polled until it has responded or is lost.
 struct RpcClient::PendingRequestSet : std::enable_shared_from_this<PendingRequestSet> {
     using Kind = net::Kind;
     using Outcome = net::Reply::Outcome;

@@ -13,8 +13,7 @@ public:
 
     struct RequestSet {
         std::vector<std::string> requests;  ///< by process
-                                            /// All processes start at the same time, not on receipt.
-        bool starts_together = false;
+        bool starts_together = false;       ///< all processes start at the same time, not on receipt
         std::function<std::string(const std::string& request)> handle;  ///< handles the request of process 0
         std::function<void()> idle;                                     ///< called every few milliseconds while waiting
     };
@@ -31,7 +30,7 @@ private:
     double timeout_s_;
     std::vector<bool> is_lost_;
     std::uint64_t serial_ = 0;
-    double delivery_s_ = 0;  ///< how long the last batch took to reach every process
+    double delivery_s_ = 0;  ///< how long the last request set took to reach every process
 };
 
 }  // namespace rollcall::fabric

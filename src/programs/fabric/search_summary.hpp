@@ -16,8 +16,8 @@ namespace rollcall::fabric {
 struct HostEvidence {
     std::vector<std::vector<Rank>> ranks;  ///< by host and rail
     search::SearchOptions options;
-    std::vector<std::string> broken_hosts;                        ///< that got no ranks because their GPUs are unusable
-    std::vector<std::string> suspect_hosts;                       ///< that another finding keeps from being good
+    std::vector<std::string> broken_hosts;   ///< they got no ranks, because their GPUs are unusable
+    std::vector<std::string> suspect_hosts;  ///< not good, because of a finding from outside the search
     std::map<std::string, std::vector<PortChange>> port_changes;  ///< by host
     std::map<int, RankTransport> transports;  ///< by rank, of those that have connected to another host
 };

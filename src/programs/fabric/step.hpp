@@ -11,7 +11,8 @@ namespace rollcall::fabric {
 /// All ends finish one step before any begins the next. A round has the steps from `prepare_buffers` to `disconnect`.
 enum class Step {
     start,  ///< open the GPU, and report its free memory
-    /// Open the GPU if necessary, allocate, and create the unique id. Up to this step, an end's failure is its own.
+    /// Open the GPU if necessary, allocate, and create the unique id. The ends are not connected yet, so a failure here
+    /// is not the peer's fault.
     prepare_buffers,
     connect,
     transfer,
@@ -42,7 +43,7 @@ struct StepRequest {
 
 struct StepResult {
     search::Outcome outcome = search::Outcome::measured;  ///< `measured` means that the step succeeded
-    bool blames_peer = false;                             ///< the failure was caused by the other end's
+    bool blames_peer = false;                             ///< the other end failed first, and caused this failure
     bool is_aborted = false;                              ///< a call failed or hung; wrong data alone does not abort
     std::string detail;
     std::int64_t wrong = 0;  ///< elements

@@ -28,6 +28,7 @@ private:
     bool measure_sizes(std::span<const std::uint64_t> sizes, const BufferBytes& capacity);
     void register_buffers(RowRunner& row_runner);
     void record_memory_growth(std::uint64_t MemoryUse::*stage);
+    /// `largest_ran` is false if the sweep ended before its largest size.
     void judge_speed(bool largest_ran);
     void disconnect();
     std::vector<std::string> relaunch_argv() const;

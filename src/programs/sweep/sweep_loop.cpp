@@ -112,7 +112,7 @@ bool SweepLoop::review_transport(bool every_point_ran) {
            transport_->review(every_point_ran ? Stage::every_point_ran : Stage::some_points_ran);
 }
 
-// The standbys get each row before it is printed, so that no printed row is lost with process 0.
+// Each row is sent to the standbys before it is printed, so that they can store every printed row if process 0 dies.
 bool SweepLoop::measure(const Point& point) {
     std::string remarks;
     bool has_finding = false;

@@ -9,7 +9,7 @@
 
 namespace rollcall {
 
-/// The rows, cut into the one or two placements that share a line.
+/// Groups the rows by line of the table. A line has one row for each placement.
 std::vector<std::span<const Row>> lines_of(std::span<const Row> rows);
 
 /// Null when the line lacks that placement.

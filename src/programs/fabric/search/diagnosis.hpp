@@ -11,8 +11,9 @@ bool blames_one_host(const Fault& fault);
 /// hosts.
 Diagnosis make_diagnosis(const Fabric& fabric, std::vector<Fault> faults, std::span<const Trial> trials);
 
-/// For each host and rail, whether any fault includes that port or a switch above it. Only with `includes_doubtful`
-/// does it count to have no peers, to be an end of a faulty link, or to miss the limit together with others.
+/// For each host and rail, whether any fault includes that port or a switch above it. Three kinds of fault count only
+/// with `includes_doubtful`: having no peers, being an end of a faulty link, and missing the limit together with
+/// others.
 std::vector<std::vector<bool>> suspect_ports(const Fabric& fabric, std::span<const Fault> faults,
                                              bool includes_doubtful);
 

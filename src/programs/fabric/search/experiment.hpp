@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-// The inputs and outputs of the search: the cluster, the experiments that it asks for, and their results.
+// The inputs and outputs of the search. It asks for a Round of Experiments, and gets an Observation for each. It keeps
+// each experiment and its observation as a Trial. A node here is the index of a host or a switch, not a Slurm node.
 
 namespace rollcall::search {
 

@@ -17,7 +17,8 @@ struct Outliers {
 };
 
 struct OutlierRules {
-    /// A result from a later round starts no retest, or a noisy cluster would never finish.
+    /// Only a result from this many first rounds starts a retest. Otherwise the search of a noisy cluster would never
+    /// end.
     int initial_rounds = 0;
     bool may_start_retest = true;  ///< for a pair that has only one result
     bool retests_all = false;      ///< and not only the worst few

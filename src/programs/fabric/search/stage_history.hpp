@@ -6,7 +6,8 @@
 
 namespace rollcall::search {
 
-/// A port that one stage of the search tests. The other members are group numbers, which count from 0.
+/// A port that one stage of the search tests. The other members say which sets of candidates it belongs to. Sets are
+/// numbered from 0.
 struct Candidate {
     Port port;
     int kind = 0;           ///< its speed is compared only within its kind
@@ -18,7 +19,7 @@ struct Candidate {
 /// The indices of two candidates, the lower first.
 using Pair = std::pair<int, int>;
 
-/// The result of one pair of candidates in one round.
+/// The result of one pair of candidates in one round. It comes from one trial, or for two switches from several.
 struct PairResult {
     int a = 0;
     int b = 0;
