@@ -91,7 +91,7 @@ void PairTester::take_step(const StepRequest& request) {
         case Step::connect:
             // NCCL and MPI connect at the first transfer. The handshake does that now, before the timed transfers
             // start.
-            report_activity(fmt::format("connecting ranks {} and {}", request.rank, request.peer));
+            report_activity(fmt::format("connecting rank {} to rank {}", request.rank, request.peer));
             end_->connect(request.peer_info);
             handshakes_ = 0;
             return handshake(request);
