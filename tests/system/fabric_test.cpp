@@ -92,7 +92,7 @@ TEST_F(FabricOnGpus, PassesAHealthyClusterAndStoresEachDirectionsRate) {
     EXPECT_THAT(lines_in("codes"), ElementsAre("0", "0", "0", "0"));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run"));
     EXPECT_THAT(lines_in("good"), ElementsAre("host0", "gpu-b", "host2", "host3"));
-    EXPECT_THAT(report.notes(), Contains(StartsWith("this search did not test ")));
+    EXPECT_THAT(report.notes(), Contains(StartsWith("this search does not cover ")));
 
     const auto data_and_receipt = DoubleNear(4096 / 200e3, 1e-5);
     const std::vector<ExperimentRow> experiments = stored().experiments;
@@ -121,7 +121,7 @@ TEST_F(FabricOnGpus, NamesAGpuThatHangsInEveryGroupAndFinishes) {
     EXPECT_THAT(report.findings(), Contains(AllOf(StartsWith("GPU 3 on host1 (rank 7, "), HasSubstr("hung"))));
     EXPECT_THAT(lines_in("bad"), ElementsAre("from-an-earlier-run", "host1"));
     EXPECT_THAT(lines_in("codes"), ElementsAre("5", "5", "5"));
-    EXPECT_THAT(report.notes(), Contains(StartsWith("this search did not test ")));
+    EXPECT_THAT(report.notes(), Contains(StartsWith("this search does not cover ")));
 }
 
 TEST_F(FabricOnGpus, NamesAGpuThatCorrupts) {

@@ -65,13 +65,14 @@ std::string what_was_not_covered(const search::Search& search, const HostEvidenc
                                    evidence.options.all_pairs ? "" : " (use --all-pairs)"));
     }
     if (fabric.switches.empty() && fabric.hosts.size() > 3) gaps.emplace_back("each switch's uplink (use --topology)");
-    if (evidence.options.min_busbw == 0) gaps.emplace_back("whether all hosts are equally slow (use --min-busbw)");
+    if (evidence.options.min_busbw == 0)
+        gaps.emplace_back("a slowdown that affects all hosts equally (use --min-busbw)");
     const auto has_rails = [](const search::Host& host) { return host.rails > 1; };
     if (fabric.hosts.size() > 1 && std::ranges::any_of(fabric.hosts, has_rails))
         gaps.emplace_back("traffic from one rail to another (use alltoall_test)");
     if (evidence.ranks[0][0].device < 0) gaps.emplace_back("GPUs");
     gaps.emplace_back("reductions (use allreduce_test)");
-    return fmt::format("this search did not test {}.", list_of(gaps));
+    return fmt::format("this search does not cover {}.", list_of(gaps));
 }
 
 void add_port_counters(RunRecord& record, const HostEvidence& evidence) {
