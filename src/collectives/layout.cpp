@@ -25,8 +25,8 @@ BufferBytes buffer_bytes(const Call& call) {
 
 Layout layout_of(const Call& call, int rank) {
     const Collective& collective = *call.collective;
-    const Address first{0, 0};
-    const Address second{1, 0};
+    const BufferOffset first{0, 0};
+    const BufferOffset second{1, 0};
     const std::uint64_t input = input_bytes(call);
     const std::uint64_t output = output_bytes(call);
     const std::uint64_t own_chunk = rank * call.count * bytes_of(call.type);
@@ -38,7 +38,7 @@ Layout layout_of(const Call& call, int rank) {
     }
     if (collective.stages_in_place) return {second, Copy{second, first, input}, first, second};
     if (input > output) return {first, std::nullopt, first, first.plus(own_chunk)};
-    const Address inside = second.plus(input < output ? own_chunk : 0);
+    const BufferOffset inside = second.plus(input < output ? own_chunk : 0);
     return {inside, std::nullopt, inside, second};
 }
 
@@ -56,11 +56,11 @@ std::vector<std::vector<Message>> messages_of(const Call& call, int rank) {
     std::vector<std::vector<Message>> rounds;
     for (const Round& round : call.collective->rounds(call, rank)) {
         auto& messages = rounds.emplace_back();
-        std::vector<Address> own;
+        std::vector<BufferOffset> own;
         for (const Transfer& transfer : round) {
             if (transfer.count == 0) continue;
-            const Address base = transfer.side == Side::input ? layout.send : layout.output;
-            const Address address = base.plus(transfer.offset * bytes_of(call.type));
+            const BufferOffset base = transfer.side == Side::input ? layout.send : layout.output;
+            const BufferOffset address = base.plus(transfer.offset * bytes_of(call.type));
             messages.push_back({transfer.direction, transfer.peer, address, transfer.count});
             if (transfer.peer == rank) own.push_back(address);
         }

@@ -14,34 +14,34 @@ namespace rollcall {
 using Buffers = std::array<std::byte*, 2>;
 using BufferBytes = std::array<std::uint64_t, 2>;
 
-struct Address {
+struct BufferOffset {
     int buffer;
     std::uint64_t offset;
 
     std::byte* in(const Buffers& buffers) const { return buffers[buffer] + offset; }
-    Address plus(std::uint64_t bytes) const { return {buffer, offset + bytes}; }
-    bool operator==(const Address&) const = default;
+    BufferOffset plus(std::uint64_t bytes) const { return {buffer, offset + bytes}; }
+    bool operator==(const BufferOffset&) const = default;
 };
 
 struct Copy {
-    Address from;
-    Address to;
+    BufferOffset from;
+    BufferOffset to;
     std::uint64_t bytes;
 };
 
 /// One rank's part in a call.
 struct Layout {
-    Address input;             ///< where the input is put beforehand
+    BufferOffset input;        ///< where the input is put beforehand
     std::optional<Copy> copy;  ///< the call's first step
-    Address send;              ///< where the library reads the input
-    Address output;
+    BufferOffset send;         ///< where the library reads the input
+    BufferOffset output;
 };
 
 /// A transfer, with its address in the buffers.
 struct Message {
     Direction direction;
     int peer;
-    Address address;
+    BufferOffset address;
     std::uint64_t count;
 };
 

@@ -9,49 +9,48 @@
 namespace rollcall {
 namespace {
 
-using Words = std::vector<std::string>;
+using Argv = std::vector<std::string>;
 
 /// Every finding of wrong data ends with the command, so a longer host list is replaced by a file name.
 constexpr std::size_t max_host_list_length = 1000;
 
-Words srun_argv(const Launch& launch, const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
+Argv srun_argv(const Launch& launch, const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
     // Slurm's names for the nodes need not be their host names.
-    Words names = launch.hosts;
+    Argv names = launch.hosts;
     if (names.empty()) {
         for (const Host& host : hosts) names.push_back(host.name);
     }
     const std::string list = slurm_host_list(names);
-    Words words{"srun"};
-    if (launch.mpi_joins) words.emplace_back(launch.description.ends_with("(pmi2)") ? "--mpi=pmi2" : "--mpi=pmix");
-    words.insert(words.end(), {"--nodelist=" + (list.size() > max_host_list_length ? "./HOSTFILE" : list),
-                               fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", processes.size())});
-    if (processes[0].allocated_gpus > 0)
-        words.push_back(fmt::format("--gpus-per-node={}", processes[0].allocated_gpus));
-    return words;
+    Argv argv{"srun"};
+    if (launch.mpi_joins) argv.emplace_back(launch.description.ends_with("(pmi2)") ? "--mpi=pmi2" : "--mpi=pmix");
+    argv.insert(argv.end(), {"--nodelist=" + (list.size() > max_host_list_length ? "./HOSTFILE" : list),
+                             fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", processes.size())});
+    if (processes[0].allocated_gpus > 0) argv.push_back(fmt::format("--gpus-per-node={}", processes[0].allocated_gpus));
+    return argv;
 }
 
 /// The user must run this command on each host.
-Words torchrun_argv(const std::vector<Host>& hosts) {
-    Words words{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].processes.size())};
+Argv torchrun_argv(const std::vector<Host>& hosts) {
+    Argv argv{"torchrun", fmt::format("--nproc_per_node={}", hosts[0].processes.size())};
     if (hosts.size() > 1) {
-        words.insert(words.end(), {fmt::format("--nnodes={}", hosts.size()), "--rdzv_backend=c10d",
-                                   fmt::format("--rdzv_endpoint={}", hosts[0].name)});
+        argv.insert(argv.end(), {fmt::format("--nnodes={}", hosts.size()), "--rdzv_backend=c10d",
+                                 fmt::format("--rdzv_endpoint={}", hosts[0].name)});
     }
-    words.emplace_back("--no_python");
-    return words;
+    argv.emplace_back("--no_python");
+    return argv;
 }
 
-Words mpirun_argv(const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
-    Words words{"mpirun", "-np", std::to_string(processes.size())};
-    Words slots;
+Argv mpirun_argv(const std::vector<ProcessInfo>& processes, const std::vector<Host>& hosts) {
+    Argv argv{"mpirun", "-np", std::to_string(processes.size())};
+    Argv slots;
     for (const Host& host : hosts) slots.push_back(fmt::format("{}:{}", host.name, host.processes.size()));
     const std::string list = fmt::format("{}", fmt::join(slots, ","));
     if (list.size() > max_host_list_length) {
-        words.insert(words.end(), {"--hostfile", "HOSTFILE"});
+        argv.insert(argv.end(), {"--hostfile", "HOSTFILE"});
     } else if (hosts.size() > 1) {
-        words.insert(words.end(), {"--host", list});
+        argv.insert(argv.end(), {"--host", list});
     }
-    return words;
+    return argv;
 }
 
 }  // namespace
@@ -65,13 +64,13 @@ std::vector<std::string> launcher_argv(const Launch& launch, const std::vector<P
 }
 
 std::vector<std::string> common_settings_argv(const std::vector<ProcessInfo>& processes) {
-    Words words;
+    Argv argv;
     for (const Fact& fact : facts_of(processes)) {
         if (!fact.host.empty() || !(fact.key.starts_with("NCCL_") || fact.key == gpu_vendor.visible_devices)) continue;
-        if (words.empty()) words.emplace_back("env");
-        words.push_back(fmt::format("{}={}", fact.key, fact.value));
+        if (argv.empty()) argv.emplace_back("env");
+        argv.push_back(fmt::format("{}={}", fact.key, fact.value));
     }
-    return words;
+    return argv;
 }
 
 }  // namespace rollcall

@@ -21,14 +21,14 @@ FileTime last_touch(const fs::path& path) {
 }
 
 // A thread inherits the mask, and signals meant for the job must not land on ours.
-class SignalsBlocked {
+class AllSignalsBlocked {
 public:
-    SignalsBlocked() {
+    AllSignalsBlocked() {
         sigset_t all;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before_);
     }
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+    ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 private:
     sigset_t before_{};
@@ -55,7 +55,7 @@ bool seems_abandoned(const fs::path& path) {
 }
 
 Heartbeat::Heartbeat(const fs::path& path, std::chrono::milliseconds period) {
-    const SignalsBlocked blocked;
+    const AllSignalsBlocked blocked;
     thread_ = std::thread([this, path, period] {
         std::unique_lock lock(mutex_);
         while (!wake_.wait_for(lock, period, [this] { return stopping_; })) touch(path);

@@ -22,10 +22,10 @@ std::string escape_for_mpirun(const std::string& word) {
 }
 
 Argv comma_separated(const std::string& list) {
-    Argv words;
+    Argv argv;
     std::istringstream stream(list);
-    for (std::string word; std::getline(stream, word, ',');) words.push_back(word);
-    return words;
+    for (std::string word; std::getline(stream, word, ',');) argv.push_back(word);
+    return argv;
 }
 
 /// A scheduler may have given this job only some of the host's GPUs, and the others are not ours to choose.
@@ -48,9 +48,9 @@ void choose_gpus(const std::vector<int>& gpus, Environment& environment) {
 }  // namespace
 
 Argv agent_argv(const AgentConfig& config) {
-    Argv words{"agent", "start"};
+    Argv argv{"agent", "start"};
     const auto add = [&](std::string_view flag, const auto& value) {
-        words.push_back(fmt::format("--{}={}", flag, value));
+        argv.push_back(fmt::format("--{}={}", flag, value));
     };
     if (!config.folder.empty()) add("folder", config.folder);
     if (!config.directory.empty()) add("directory", config.directory);
@@ -64,12 +64,12 @@ Argv agent_argv(const AgentConfig& config) {
     if (config.processes > 0) add("processes", config.processes);
     if (config.first_process > 0) add("first", config.first_process);
     if (!config.hosts.empty()) add("hosts", config.hosts);
-    if (config.keeps_logs) words.emplace_back("--logs");
-    if (config.is_user_command) words.emplace_back("--name-failure");
-    if (config.survives_lost_processes) words.emplace_back("--outlive-losses");
-    words.emplace_back("--");
-    for (const std::string& word : config.command) words.push_back(escape_for_mpirun(word));
-    return words;
+    if (config.keeps_logs) argv.emplace_back("--logs");
+    if (config.is_user_command) argv.emplace_back("--name-failure");
+    if (config.survives_lost_processes) argv.emplace_back("--outlive-losses");
+    argv.emplace_back("--");
+    for (const std::string& word : config.command) argv.push_back(escape_for_mpirun(word));
+    return argv;
 }
 
 std::string unescape_from_mpirun(const std::string& word) { return word.substr(word.starts_with('%') ? 1 : 0); }

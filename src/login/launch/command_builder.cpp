@@ -13,7 +13,7 @@
 namespace rollcall {
 namespace {
 
-void extend(Argv& words, const Argv& more) { words.insert(words.end(), more.begin(), more.end()); }
+void extend(Argv& argv, const Argv& more) { argv.insert(argv.end(), more.begin(), more.end()); }
 
 bool is_loopback_name(const std::string& name) { return name == "localhost" || name == "127.0.0.1" || name == "::1"; }
 
@@ -125,7 +125,7 @@ std::string CommandBuilder::program(std::string_view name) const {
     return fmt::format("{}/{}", caller_.program_folder, name);
 }
 
-Argv CommandBuilder::rollcall_argv(const Argv& words, const Forwarding& variables) const {
+Argv CommandBuilder::rollcall_argv(const Argv& argv, const Forwarding& variables) const {
     Argv line;
     // `rollcall` itself may need LD_LIBRARY_PATH to start. env would take a path with `=` for a variable.
     const std::string libraries = value_of(variables.set, "LD_LIBRARY_PATH");
@@ -133,7 +133,7 @@ Argv CommandBuilder::rollcall_argv(const Argv& words, const Forwarding& variable
         line = {"/usr/bin/env", "LD_LIBRARY_PATH=" + libraries};
     }
     line.push_back(program("rollcall"));
-    extend(line, words);
+    extend(line, argv);
     return line;
 }
 
@@ -147,41 +147,41 @@ int CommandBuilder::allocated_gpus(const HostSpec& host) const {
 }
 
 Argv CommandBuilder::env_without_step_variables() const {
-    Argv words;
+    Argv argv;
     for (const auto& [name, value] : caller_.environment) {
-        if (is_step_variable(name)) extend(words, {"-u", name});
+        if (is_step_variable(name)) extend(argv, {"-u", name});
     }
-    if (!words.empty()) words.insert(words.begin(), "env");
-    return words;
+    if (!argv.empty()) argv.insert(argv.begin(), "env");
+    return argv;
 }
 
 Argv CommandBuilder::srun(const std::string& hosts, std::size_t count, int each, int gpus) const {
-    Argv words = env_without_step_variables();
-    extend(words,
+    Argv argv = env_without_step_variables();
+    extend(argv,
            {"srun", fmt::format("--nodes={}", count), "--nodelist=" + hosts, fmt::format("--ntasks={}", count * each),
             fmt::format("--ntasks-per-node={}", each), "--overlap", "--whole", "--overcommit", "--cpu-bind=none",
             "--export=ALL", "--input=all", "--chdir=/", "--job-name=rollcall"});
     // By default, a step gets a GPU for each task under --gpus-per-task, and none under --exclusive.
-    if (gpus > 0) words.push_back(fmt::format("--gpus-per-node={}", gpus));
-    if (gpus > 0 && caller_.environment.contains("SLURM_GPUS")) words.push_back(fmt::format("--gpus={}", gpus * count));
-    if (!caller_.slurm_job.empty()) words.push_back("--jobid=" + caller_.slurm_job);
-    return words;
+    if (gpus > 0) argv.push_back(fmt::format("--gpus-per-node={}", gpus));
+    if (gpus > 0 && caller_.environment.contains("SLURM_GPUS")) argv.push_back(fmt::format("--gpus={}", gpus * count));
+    if (!caller_.slurm_job.empty()) argv.push_back("--jobid=" + caller_.slurm_job);
+    return argv;
 }
 
 Argv CommandBuilder::ssh_options(const HostSpec& host) const {
     // With BatchMode an unknown host key is refused rather than asked about. ssh uses an option's first value.
-    Argv words = settings_.launcher == LauncherKind::ssh ? settings_.launcher_arguments : Argv{};
-    extend(words, {"-T", "-o", "BatchMode=yes", "-o",
-                   fmt::format("ConnectTimeout={}", std::ceil(settings_.reach_timeout_s / 3)), "-o",
-                   "ServerAliveInterval=15"});
-    if (!cluster_.ssh_key.empty()) extend(words, {"-i", cluster_.ssh_key});
-    if (!host.user.empty()) extend(words, {"-l", host.user});
-    if (host.ssh_port != 0) extend(words, {"-p", std::to_string(host.ssh_port)});
-    return words;
+    Argv argv = settings_.launcher == LauncherKind::ssh ? settings_.launcher_arguments : Argv{};
+    extend(argv, {"-T", "-o", "BatchMode=yes", "-o",
+                  fmt::format("ConnectTimeout={}", std::ceil(settings_.reach_timeout_s / 3)), "-o",
+                  "ServerAliveInterval=15"});
+    if (!cluster_.ssh_key.empty()) extend(argv, {"-i", cluster_.ssh_key});
+    if (!host.user.empty()) extend(argv, {"-l", host.user});
+    if (host.ssh_port != 0) extend(argv, {"-p", std::to_string(host.ssh_port)});
+    return argv;
 }
 
-Argv CommandBuilder::command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const {
-    const Argv command = rollcall_argv(words, variables);
+Argv CommandBuilder::command_on(const HostSpec& host, const Argv& argv, const Forwarding& variables) const {
+    const Argv command = rollcall_argv(argv, variables);
     Argv line;
     if (launcher_for(host) == LauncherKind::ssh) {
         line = {"ssh"};
@@ -197,22 +197,22 @@ Argv CommandBuilder::command_on(const HostSpec& host, const Argv& words, const F
     return line;
 }
 
-Argv CommandBuilder::file_command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const {
+Argv CommandBuilder::file_command_on(const HostSpec& host, const Argv& argv, const Forwarding& variables) const {
     const bool is_own_step = value_of(caller_.environment, "SLURMD_NODENAME") == host.name;
-    return launcher_for(host) == LauncherKind::srun && is_own_step ? rollcall_argv(words, variables)
-                                                                   : command_on(host, words, variables);
+    return launcher_for(host) == LauncherKind::srun && is_own_step ? rollcall_argv(argv, variables)
+                                                                   : command_on(host, argv, variables);
 }
 
 Argv CommandBuilder::salloc_argv() const {
-    Argv words{"salloc",
-               fmt::format("--nodes={}", cluster_.hosts.size()),
-               "--nodelist=" + joined_names(cluster_),
-               "--exclusive",
-               "--no-kill",
-               "--kill-command",
-               "--job-name=rollcall"};
-    extend(words, settings_.launcher_arguments);
-    return words;
+    Argv argv{"salloc",
+              fmt::format("--nodes={}", cluster_.hosts.size()),
+              "--nodelist=" + joined_names(cluster_),
+              "--exclusive",
+              "--no-kill",
+              "--kill-command",
+              "--job-name=rollcall"};
+    extend(argv, settings_.launcher_arguments);
+    return argv;
 }
 
 Argv CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>& parts) const {
@@ -225,12 +225,12 @@ Argv CommandBuilder::srun_job_argv(bool needs_mpi, const std::vector<HostLaunch>
             "the hosts differ in their slots or GPUs, and srun starts the same on each. Pass --ranks-per-node, or "
             "choose another --launcher.");
     }
-    Argv words = srun(joined_names(cluster_), parts.size(), parts[0].processes, fewest);
-    words.emplace_back(!needs_mpi ? "--mpi=none" : caller_.has_hydra ? "--mpi=pmi2" : "--mpi=pmix");
-    extend(words, srun_failure_flags(parts[0].config));
-    if (caller_.slurm_job.empty() && is_allocated_) extend(words, settings_.launcher_arguments);
-    extend(words, rollcall_argv(agent_argv(parts[0].config), parts[0].config.variables));
-    return words;
+    Argv argv = srun(joined_names(cluster_), parts.size(), parts[0].processes, fewest);
+    argv.emplace_back(!needs_mpi ? "--mpi=none" : caller_.has_hydra ? "--mpi=pmi2" : "--mpi=pmix");
+    extend(argv, srun_failure_flags(parts[0].config));
+    if (caller_.slurm_job.empty() && is_allocated_) extend(argv, settings_.launcher_arguments);
+    extend(argv, rollcall_argv(agent_argv(parts[0].config), parts[0].config.variables));
+    return argv;
 }
 
 /// Empty when no host is reached by ssh.
@@ -252,27 +252,27 @@ std::string CommandBuilder::mpirun_ssh_options() const {
 }
 
 Argv CommandBuilder::open_mpi_argv(const std::vector<HostLaunch>& parts) const {
-    Argv words{caller_.mpirun, "--oversubscribe", "--bind-to", "none"};
-    if (caller_.is_superuser) words.emplace_back("--allow-run-as-root");
+    Argv argv{caller_.mpirun, "--oversubscribe", "--bind-to", "none"};
+    if (caller_.is_superuser) argv.emplace_back("--allow-run-as-root");
     // One setting is for Open MPI 4 and one for 5; each ignores the other's. Version 4 then always exits 0, so the
     // commands of a dry run, which have only their exit code, do not get them.
     if (parts[0].config.survives_lost_processes && !parts[0].config.folder.empty())
-        extend(words, {"--mca", "orte_enable_recovery", "1", "--mca", "state_base_recoverable", "1"});
+        extend(argv, {"--mca", "orte_enable_recovery", "1", "--mca", "state_base_recoverable", "1"});
     if (const std::string options = mpirun_ssh_options(); !options.empty()) {
         // Otherwise the hosts would have to reach each other by ssh.
-        extend(words, {"--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "plm_rsh_args", options});
+        extend(argv, {"--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "plm_rsh_args", options});
     }
-    extend(words, settings_.launcher_arguments);
+    extend(argv, settings_.launcher_arguments);
 
     const std::size_t step = are_alike(parts) ? parts.size() : 1;
     for (std::size_t first = 0; first < parts.size(); first += step) {
-        if (first > 0) words.emplace_back(":");
-        extend(words, {"--host", hosts_with_slots(cluster_, parts, first, step), "-np",
-                       std::to_string(step * parts[first].processes)});
-        if (step > 1) extend(words, {"--map-by", fmt::format("ppr:{}:node", parts[first].processes)});
-        extend(words, rollcall_argv(agent_argv(parts[first].config), parts[first].config.variables));
+        if (first > 0) argv.emplace_back(":");
+        extend(argv, {"--host", hosts_with_slots(cluster_, parts, first, step), "-np",
+                      std::to_string(step * parts[first].processes)});
+        if (step > 1) extend(argv, {"--map-by", fmt::format("ppr:{}:node", parts[first].processes)});
+        extend(argv, rollcall_argv(agent_argv(parts[first].config), parts[first].config.variables));
     }
-    return words;
+    return argv;
 }
 
 Argv CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
@@ -280,45 +280,45 @@ Argv CommandBuilder::hydra_argv(const std::vector<HostLaunch>& parts) const {
         throw UsageError(
             "MPICH's mpirun does not end a command that has failed on one host. Choose another --launcher.");
     }
-    Argv words{caller_.mpirun};
+    Argv argv{caller_.mpirun};
     if (const std::string options = mpirun_ssh_options(); !options.empty())
-        words = {"env", "HYDRA_LAUNCHER_EXTRA_ARGS=" + options, caller_.mpirun, "-launcher", "ssh"};
+        argv = {"env", "HYDRA_LAUNCHER_EXTRA_ARGS=" + options, caller_.mpirun, "-launcher", "ssh"};
     // By default Hydra gives every host all the caller's variables, needs the caller's directory there, and kills the
     // other processes before they can report a lost one.
     Argv names;
     for (const auto& [name, value] : parts[0].config.variables.set) names.push_back(name_under_mpirun(name));
-    extend(words, names.empty() ? Argv{"-genvnone"} : Argv{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
-    extend(words, {"-wdir", "/", "-disable-auto-cleanup"});
-    extend(words, {"-hosts", hosts_with_slots(cluster_, parts, 0, parts.size())});
-    extend(words, settings_.launcher_arguments);
+    extend(argv, names.empty() ? Argv{"-genvnone"} : Argv{"-genvlist", fmt::format("{}", fmt::join(names, ","))});
+    extend(argv, {"-wdir", "/", "-disable-auto-cleanup"});
+    extend(argv, {"-hosts", hosts_with_slots(cluster_, parts, 0, parts.size())});
+    extend(argv, settings_.launcher_arguments);
 
     const std::size_t step = are_alike(parts) ? parts.size() : 1;
     for (std::size_t first = 0; first < parts.size(); first += step) {
-        if (first > 0) words.emplace_back(":");
-        extend(words, {"-np", std::to_string(step * parts[first].processes)});
-        extend(words, rollcall_argv(agent_argv(parts[first].config), parts[first].config.variables));
+        if (first > 0) argv.emplace_back(":");
+        extend(argv, {"-np", std::to_string(step * parts[first].processes)});
+        extend(argv, rollcall_argv(agent_argv(parts[first].config), parts[first].config.variables));
     }
-    return words;
+    return argv;
 }
 
 Argv CommandBuilder::mpirun_argv(const std::vector<HostLaunch>& parts) const {
     // In an allocation, mpirun starts its daemons with an srun of its own.
-    Argv words = is_allocated_ ? env_without_step_variables() : Argv{};
+    Argv argv = is_allocated_ ? env_without_step_variables() : Argv{};
     if (const int gpus = allocated_gpus(cluster_.hosts[0]); gpus > 0) {
-        if (words.empty()) words.emplace_back("env");
-        words.push_back(fmt::format("SLURM_GPUS_PER_NODE={}", gpus));
+        if (argv.empty()) argv.emplace_back("env");
+        argv.push_back(fmt::format("SLURM_GPUS_PER_NODE={}", gpus));
     }
-    extend(words, caller_.has_hydra ? hydra_argv(parts) : open_mpi_argv(parts));
-    return words;
+    extend(argv, caller_.has_hydra ? hydra_argv(parts) : open_mpi_argv(parts));
+    return argv;
 }
 
 std::vector<Argv> CommandBuilder::launch(LauncherKind launcher, bool needs_mpi,
                                          const std::vector<HostLaunch>& parts) const {
     if (launcher == LauncherKind::mpirun) return {mpirun_argv(parts)};
     if (launcher == LauncherKind::srun) {
-        Argv words = needs_allocation() ? salloc_argv() : Argv{};
-        extend(words, srun_job_argv(needs_mpi, parts));
-        return {words};
+        Argv argv = needs_allocation() ? salloc_argv() : Argv{};
+        extend(argv, srun_job_argv(needs_mpi, parts));
+        return {argv};
     }
     std::vector<Argv> commands;
     commands.reserve(parts.size());

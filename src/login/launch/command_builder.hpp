@@ -50,9 +50,9 @@ public:
     std::string program(std::string_view name) const;
 
     /// Runs `rollcall` with these words on one host.
-    Argv command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const;
+    Argv command_on(const HostSpec& host, const Argv& argv, const Forwarding& variables) const;
     /// Like `command_on`, but avoids srun on the caller's own node, because Slurm refuses new steps in an ending job.
-    Argv file_command_on(const HostSpec& host, const Argv& words, const Forwarding& variables) const;
+    Argv file_command_on(const HostSpec& host, const Argv& argv, const Forwarding& variables) const;
     /// An salloc for all the hosts, which lacks only its command.
     Argv salloc_argv() const;
 
@@ -61,7 +61,7 @@ public:
 
 private:
     bool is_here(const HostSpec& host) const;
-    Argv rollcall_argv(const Argv& words, const Forwarding& variables) const;
+    Argv rollcall_argv(const Argv& argv, const Forwarding& variables) const;
     int allocated_gpus(const HostSpec& host) const;
     Argv env_without_step_variables() const;
     Argv srun(const std::string& hosts, std::size_t count, int each, int gpus) const;

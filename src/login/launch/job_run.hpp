@@ -91,7 +91,7 @@ std::string job_commands(const Cluster& cluster, const LaunchSettings& settings,
 
 /// Any program, once on each host.
 struct CommandJob {
-    std::vector<std::string> words;
+    std::vector<std::string> argv;
     std::vector<int> gpus;
     int ranks_per_host = 0;
 };

@@ -49,11 +49,11 @@ GpuDecision apply_gpu_filter_to_node(const JoinedNode& node, const Cluster& here
 }
 
 Argv test_command(const std::string& program, const JoinedRun& run) {
-    Argv words{program};
-    if (run.names_results) words.push_back("--results=" + run.job.results.value_or("none").string());
-    for (const auto& [key, value] : run.job.tags) words.push_back(fmt::format("--tag={}={}", key, value));
-    words.insert(words.end(), run.job.flags.begin(), run.job.flags.end());
-    return redacted_tags(words);
+    Argv argv{program};
+    if (run.names_results) argv.push_back("--results=" + run.job.results.value_or("none").string());
+    for (const auto& [key, value] : run.job.tags) argv.push_back(fmt::format("--tag={}={}", key, value));
+    argv.insert(argv.end(), run.job.flags.begin(), run.job.flags.end());
+    return redacted_tags(argv);
 }
 
 int run_agent_with_logs(AgentConfig config, const std::filesystem::path& folder) {
@@ -116,9 +116,9 @@ int run_joined(JoinRequest request, JoinedRun run) {
     const AgentConfig config =
         joined_agent_config(node, test, test_command(builder.program(test.program()), run), forwarding);
     if (!run.is_dry_run) return run_node(node, config, run);
-    Argv words = agent_argv(config);
-    words.insert(words.begin(), builder.program("rollcall"));
-    print(as_shell_script({words}, config.variables.set, config.channel));
+    Argv argv = agent_argv(config);
+    argv.insert(argv.begin(), builder.program("rollcall"));
+    print(as_shell_script({argv}, config.variables.set, config.channel));
     return 0;
 }
 

@@ -51,9 +51,9 @@ SlurmAllocation::~SlurmAllocation() {
 
 std::map<std::string, int> read_job_gpus(const std::string& description) {
     std::map<std::string, int> gpus;
-    std::istringstream words(description);
+    std::istringstream argv(description);
     std::string nodes;
-    for (std::string word; words >> word;) {
+    for (std::string word; argv >> word;) {
         if (word.starts_with("Nodes=")) nodes = word.substr(6);
         const int count = word.starts_with("GRES=") ? gpus_in_gres(word.substr(5)) : 0;
         if (count == 0) continue;

@@ -20,11 +20,11 @@ constexpr double stopping_s = 10;
 constexpr double terminating_s = 3;
 
 struct LauncherProcess {
-    LauncherProcess(const Argv& words, const ChildSetup& setup)
-        : child(words, {.out = out.write_end(),
-                        .err = err.write_end(),
-                        .input = setup.input,
-                        .environment = setup.environment}) {
+    LauncherProcess(const Argv& argv, const ChildSetup& setup)
+        : child(argv, {.out = out.write_end(),
+                       .err = err.write_end(),
+                       .input = setup.input,
+                       .environment = setup.environment}) {
         out.close_write_end();
         err.close_write_end();
     }
@@ -35,11 +35,11 @@ struct LauncherProcess {
 };
 
 void start_all(const std::vector<Argv>& commands, const ChildSetup& setup, std::list<LauncherProcess>& started) {
-    for (const Argv& words : commands) {
+    for (const Argv& argv : commands) {
         try {
-            started.emplace_back(words, setup);
+            started.emplace_back(argv, setup);
         } catch (const std::system_error& error) {
-            throw Failure(fmt::format("cannot run {} ({}). Install it, or choose another --launcher.", words.front(),
+            throw Failure(fmt::format("cannot run {} ({}). Install it, or choose another --launcher.", argv.front(),
                                       error.code().message()));
         }
     }

@@ -52,12 +52,12 @@ std::vector<TransferredFile> take_transferred_files(Argv& flags) {
     return files;
 }
 
-Argv redacted_tags(Argv words) {
-    const Argv safe = redacted_argv(words);
-    for (std::size_t i = 0; i < words.size(); ++i) {
-        if (words[i].starts_with("--tag=") || (i > 0 && words[i - 1] == "--tag")) words[i] = safe[i];
+Argv redacted_tags(Argv argv) {
+    const Argv safe = redacted_argv(argv);
+    for (std::size_t i = 0; i < argv.size(); ++i) {
+        if (argv[i].starts_with("--tag=") || (i > 0 && argv[i - 1] == "--tag")) argv[i] = safe[i];
     }
-    return words;
+    return argv;
 }
 
 }  // namespace rollcall

@@ -29,6 +29,6 @@ struct TransferredFile {
 std::vector<TransferredFile> take_transferred_files(Argv& flags);
 
 /// Redacts secrets in `--tag` values, because other users can read command lines. Other flags are not changed.
-Argv redacted_tags(Argv words);
+Argv redacted_tags(Argv argv);
 
 }  // namespace rollcall

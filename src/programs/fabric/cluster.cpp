@@ -40,8 +40,8 @@ HostIdentity read_host_identity(const Environment& environment, const std::files
     return {local_hostname(), value_of(environment, "SLURMD_NODENAME"), most_common(adapters)};
 }
 
-Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentity>& identities) {
-    Cluster cluster;
+TestedHosts cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentity>& identities) {
+    TestedHosts cluster;
     std::map<std::string_view, std::size_t> places;
     for (const Rank& rank : ranks) {
         const auto [place, is_new] = places.try_emplace(rank.host, places.size());

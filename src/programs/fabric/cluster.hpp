@@ -25,14 +25,14 @@ struct HostIdentity {
 
 HostIdentity read_host_identity(const Environment& environment, const std::filesystem::path& sysfs = "/sys");
 
-struct Cluster {
+struct TestedHosts {
     search::Fabric fabric;                 ///< has the hosts that have ranks, by hostname
     std::vector<std::vector<Rank>> ranks;  ///< by host and rail
 };
 
 /// A host's kind is the model of its GPUs and of its NICs. It includes nothing that a fault can change, such as a
 /// port's rate or state, because a faulty host would then have no peers.
-Cluster cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentity>& identities);
+TestedHosts cluster_of(const std::vector<Rank>& ranks, const std::vector<HostIdentity>& identities);
 
 struct Sizing {
     std::uint64_t bytes = 0;

@@ -5,7 +5,8 @@
 
 namespace rollcall::fabric {
 
-Coordinator::Coordinator(RunContext& context, Participant& participant, Cluster cluster, const FabricOptions& options)
+Coordinator::Coordinator(RunContext& context, Participant& participant, TestedHosts cluster,
+                         const FabricOptions& options)
     : context_(context),
       participant_(participant),
       options_(options),

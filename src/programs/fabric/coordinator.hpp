@@ -12,7 +12,7 @@ namespace rollcall::fabric {
 /// the record and the standbys up to date.
 class Coordinator {
 public:
-    Coordinator(RunContext& context, Participant& participant, Cluster cluster, const FabricOptions& options);
+    Coordinator(RunContext& context, Participant& participant, TestedHosts cluster, const FabricOptions& options);
 
     /// Returns when all processes have been told to exit. If they cannot exit normally, it ends the job instead.
     void run();

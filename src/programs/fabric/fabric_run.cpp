@@ -66,8 +66,8 @@ private:
         return false;
     }
 
-    Cluster describe_cluster(const std::vector<HostIdentity>& identities) {
-        Cluster cluster = cluster_of(context_.ranks(), identities);
+    TestedHosts describe_cluster(const std::vector<HostIdentity>& identities) {
+        TestedHosts cluster = cluster_of(context_.ranks(), identities);
         context_.recorder.edit([&](RunRecord& record) {
             std::ranges::move(node_name_facts(identities), std::back_inserter(record.facts));
             for (const search::Host& host : cluster.fabric.hosts)

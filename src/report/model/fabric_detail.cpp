@@ -16,7 +16,7 @@ namespace {
 /// More than any host has. The bound stops a damaged file from using all memory.
 constexpr int max_rails = 4096;
 
-void add_to_reading(Reading& reading, const ExperimentRow& experiment, double busbw) {
+void add_to_reading(PairBandwidth& reading, const ExperimentRow& experiment, double busbw) {
     if (severity_of(experiment.outcome) > 0) {
         ++reading.experiments;
         ++reading.failures;
@@ -30,7 +30,7 @@ void add_to_reading(Reading& reading, const ExperimentRow& experiment, double bu
 /// Readings that may be compared with each other.
 class Peers {
 public:
-    void add(Reading& reading) {
+    void add(PairBandwidth& reading) {
         if (!reading.busbw) return;
         readings_.push_back(&reading);
         speeds_.push_back(*reading.busbw);
@@ -42,7 +42,7 @@ public:
     }
 
 private:
-    std::vector<Reading*> readings_;
+    std::vector<PairBandwidth*> readings_;
     std::vector<double> speeds_;
 };
 
@@ -67,8 +67,8 @@ public:
     void finish(FabricDetail& detail) {
         std::map<std::pair<Kind, std::string_view>, Peers> peers;
         for (std::size_t host = 0; host < hosts_.size(); ++host) {
-            for (Reading& rail : hosts_[host].rails) peers[{kinds_[host], "rail"}].add(rail);
-            for (Reading& gpu : hosts_[host].within) peers[{kinds_[host], "gpu"}].add(gpu);
+            for (PairBandwidth& rail : hosts_[host].rails) peers[{kinds_[host], "rail"}].add(rail);
+            for (PairBandwidth& gpu : hosts_[host].within) peers[{kinds_[host], "gpu"}].add(gpu);
         }
         // Uplinks may be slower by design.
         for (auto& [key, reading] : paths_) {
@@ -111,7 +111,7 @@ private:
         }
         if (is_uplink) return;
         for (const auto& [host, rail] : {std::pair(a, experiment.rail_a), std::pair(b, experiment.rail_b)}) {
-            std::vector<Reading>& readings = is_within ? hosts_[host].within : hosts_[host].rails;
+            std::vector<PairBandwidth>& readings = is_within ? hosts_[host].within : hosts_[host].rails;
             readings.resize(std::max({static_cast<int>(readings.size()), rail + 1, kinds_[host].second}));
             add_to_reading(readings[rail], experiment, busbw_of(experiment));
         }
@@ -120,12 +120,12 @@ private:
     std::vector<FabricHost> hosts_;
     std::vector<Kind> kinds_;
     std::unordered_map<std::string, int> host_indices_;
-    std::map<std::tuple<int, int, int, bool>, Reading> paths_;
+    std::map<std::tuple<int, int, int, bool>, PairBandwidth> paths_;
 };
 
 }  // namespace
 
-double Reading::score() const {
+double PairBandwidth::score() const {
     return share.value_or(failures > 0 ? -severity_of(failure) : std::numeric_limits<double>::infinity());
 }
 
@@ -143,7 +143,7 @@ std::vector<int> worst_first(const std::vector<FabricHost>& hosts) {
     for (const FabricHost& host : hosts) {
         double score = std::numeric_limits<double>::infinity();
         for (const auto* readings : {&host.rails, &host.within}) {
-            for (const Reading& reading : *readings) score = std::min(score, reading.score());
+            for (const PairBandwidth& reading : *readings) score = std::min(score, reading.score());
         }
         // A bad host with no reading was lost before it was measured.
         if (host.status == "bad" && score == std::numeric_limits<double>::infinity()) score = -1;

@@ -11,7 +11,7 @@
 namespace rollcall::reports {
 
 /// The combined result of the experiments on one rail, one GPU or one path.
-struct Reading {
+struct PairBandwidth {
     std::optional<double> busbw;  ///< the highest, because a slow partner lowers a pair's speed
     std::optional<double> share;  ///< `busbw` as a fraction of the median of similar hosts
     int experiments = 0;          ///< how many ran
@@ -34,8 +34,8 @@ struct FabricHost {
     std::string host;
     std::string status;  ///< `good`, `bad`, or `open` for a host that the search did not decide on
     std::string reason;
-    std::vector<Reading> rails;   ///< between hosts
-    std::vector<Reading> within;  ///< by GPU, with the others of the host
+    std::vector<PairBandwidth> rails;   ///< between hosts
+    std::vector<PairBandwidth> within;  ///< by GPU, with the others of the host
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -51,7 +51,7 @@ struct FabricPath {
     int from = 0;
     int to = 0;
     int rail = 0;
-    Reading reading;
+    PairBandwidth reading;
 };
 
 struct FabricDetail {

@@ -25,11 +25,11 @@ struct Bounds {
     }
 };
 
-std::vector<Sample> extremes_of(std::span<const Sample> samples) {
-    std::vector<Sample> kept;
+std::vector<ChartPoint> extremes_of(std::span<const ChartPoint> samples) {
+    std::vector<ChartPoint> kept;
     for (std::size_t nth = 0; nth < max_buckets; ++nth) {
         const auto edge = [&](std::size_t at) { return &samples[0] + at * samples.size() / max_buckets; };
-        const auto [low, high] = std::ranges::minmax_element(edge(nth), edge(nth + 1), {}, &Sample::y);
+        const auto [low, high] = std::ranges::minmax_element(edge(nth), edge(nth + 1), {}, &ChartPoint::y);
         kept.push_back(*std::min(low, high));
         kept.push_back(*std::max(low, high));
     }
@@ -46,7 +46,7 @@ DrawnSeries draw_series(const Series& series, std::size_t nth, const Axis& x, co
                       .style = series.marks_failures ? "alarm" : fmt::format("s{}", nth % max_series),
                       .is_dense = series.samples.size() > max_full_markers};
     drawn.shape = drawn.is_dense && !series.marks_failures ? "dot" : drawn.style;
-    for (const Sample& sample : series.samples) {
+    for (const ChartPoint& sample : series.samples) {
         drawn.markers.push_back({x_percent(x, sample.x), y_percent(y, sample.y), sample.at, sample.value});
         if (series.is_joined) drawn.path += fmt::format("{},{} ", drawn.markers.back().x, drawn.markers.back().y);
     }
@@ -61,10 +61,10 @@ Chart draw(Plot plot) {
     Bounds ys;
     std::size_t unplottable = 0;
     for (Series& series : plot.all_series) {
-        unplottable += std::erase_if(series.samples, [&](const Sample& sample) {
+        unplottable += std::erase_if(series.samples, [&](const ChartPoint& sample) {
             return !is_plottable(plot.x_scale, sample.x) || !is_plottable(plot.y_scale, sample.y);
         });
-        for (const Sample& sample : series.samples) {
+        for (const ChartPoint& sample : series.samples) {
             xs.include(sample.x);
             ys.include(sample.y);
         }

@@ -9,7 +9,7 @@
 
 namespace rollcall::reports {
 
-struct Sample {
+struct ChartPoint {
     double x = 0;
     double y = 0;
     std::string at;     ///< `x` in words
@@ -18,7 +18,7 @@ struct Sample {
 
 struct Series {
     std::string name;
-    std::vector<Sample> samples;  ///< sorted by `x`
+    std::vector<ChartPoint> samples;  ///< sorted by `x`
     bool is_joined = true;
     bool marks_failures = false;
 };

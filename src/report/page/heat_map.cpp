@@ -53,16 +53,16 @@ HostAxis host_axis_of(const std::vector<FabricHost>& hosts) {
 
 /// The worst of the readings that share a tile.
 struct WorstReading {
-    const Reading* reading = nullptr;
+    const PairBandwidth* reading = nullptr;
     int from = 0;
     int to = 0;
     int rail = 0;
     bool has_failures = false;
 
-    void offer(const Reading& offered, int its_from, int its_to, int its_rail) {
+    void offer(const PairBandwidth& offered, int its_from, int its_to, int its_rail) {
         if (offered.experiments == 0) return;
         const bool failed = has_failures || offered.failures > 0;
-        const auto sort_key = [](const Reading& each) { return std::pair(each.score(), -each.failures); };
+        const auto sort_key = [](const PairBandwidth& each) { return std::pair(each.score(), -each.failures); };
         if (reading == nullptr || sort_key(offered) < sort_key(*reading))
             *this = {&offered, its_from, its_to, its_rail};
         has_failures = failed;
@@ -72,7 +72,7 @@ struct WorstReading {
 int percent_of(double share) { return static_cast<int>(std::lround(std::min(100 * share, 1e6))); }
 
 Tile tile_of(const WorstReading& worst, std::string at, bool has_room) {
-    const Reading& reading = *worst.reading;
+    const PairBandwidth& reading = *worst.reading;
     Tile tile{.at = std::move(at), .value = reading_text(reading)};
     if (!reading.busbw || !reading.share) {
         tile.tone = "broken";
@@ -101,7 +101,7 @@ void fill_map(HeatMap& map, const HostAxis& axis, const std::vector<WorstReading
 }
 
 HeatMap port_map(HeatMap map, const std::vector<FabricHost>& hosts, const HostAxis& axis,
-                 std::vector<Reading> FabricHost::*readings) {
+                 std::vector<PairBandwidth> FabricHost::*readings) {
     int rails = 0;
     for (const FabricHost& host : hosts) rails = std::max(rails, static_cast<int>((host.*readings).size()));
     if (rails == 0) return map;
@@ -111,7 +111,7 @@ HeatMap port_map(HeatMap map, const std::vector<FabricHost>& hosts, const HostAx
 
     std::vector<WorstReading> worst(axis.rows.size() * map.columns.size());
     for (int host = 0; host < std::ssize(hosts); ++host) {
-        const std::vector<Reading>& own = hosts[host].*readings;
+        const std::vector<PairBandwidth>& own = hosts[host].*readings;
         for (int rail = 0; rail < std::ssize(own); ++rail) {
             worst[axis.row_of[host] * map.columns.size() + rail / each].offer(own[rail], host, host, rail);
         }
@@ -156,7 +156,7 @@ std::vector<HeatMap> heat_maps_of(const FabricDetail& detail) {
     return maps;
 }
 
-std::string reading_text(const Reading& reading) {
+std::string reading_text(const PairBandwidth& reading) {
     if (reading.experiments == 0) return "not measured";
     std::string failures = fmt::format("{} in {} of {}", reading.failure, reading.failures,
                                        amount_text(reading.experiments, "experiment"));

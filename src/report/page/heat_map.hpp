@@ -59,6 +59,6 @@ constexpr int max_tiles_across = 48;
 std::vector<HeatMap> heat_maps_of(const FabricDetail& detail);
 
 /// `24.10 GB/s, 50% of its peers`, `hung` or `not measured`.
-std::string reading_text(const Reading& reading);
+std::string reading_text(const PairBandwidth& reading);
 
 }  // namespace rollcall::reports

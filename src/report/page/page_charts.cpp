@@ -63,7 +63,7 @@ Chart rank_times_chart(const RankTimes& rank_times) {
             {static_cast<double>(each.rank), 100 * (each.time_us / rank_times.median_us - 1), rank_text(each),
              fmt::format("{} ({})", time_text(each.time_us), change_text(each.time_us, rank_times.median_us))});
     }
-    std::ranges::sort(series.samples, {}, &Sample::x);
+    std::ranges::sort(series.samples, {}, &ChartPoint::x);
     return draw({"Time by rank",
                  "difference from the median, at " + rank_times.row,
                  "Rank",
@@ -103,7 +103,7 @@ Chart group_chart(const RunSummary& summary) {
                                   fmt::format("group {}, {}", each.group, format_bytes(each.busbw.bytes)),
                                   rate_text(each.busbw.value)});
     }
-    std::ranges::sort(series.samples, {}, &Sample::x);
+    std::ranges::sort(series.samples, {}, &ChartPoint::x);
     return draw({"Bus bandwidth by group",
                  fmt::format("GB/s at the largest size, {}", case_text(worst.dtype, worst.op, worst.root)),
                  "Group",

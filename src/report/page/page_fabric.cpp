@@ -11,8 +11,8 @@ namespace {
 constexpr std::size_t max_worst_hosts = 10;
 constexpr std::size_t max_rounds = 16;
 
-Cell worst_reading_cell(const std::vector<Reading>& readings) {
-    const auto worst = std::ranges::min_element(readings, {}, &Reading::score);
+Cell worst_reading_cell(const std::vector<PairBandwidth>& readings) {
+    const auto worst = std::ranges::min_element(readings, {}, &PairBandwidth::score);
     if (worst == readings.end() || worst->experiments == 0) return {.text = "not measured", .tone = "quiet"};
     return {fmt::format("rail {}: {}", worst - readings.begin(), reading_text(*worst))};
 }

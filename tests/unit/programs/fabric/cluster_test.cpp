@@ -82,7 +82,7 @@ TEST(HostStatuses, OnlyAHangThatEndsTheJobMakesAHostBad) {
 }
 
 TEST(SearchSummary, AddsPortCountersToTheFindingAndReplacesThePreviousSummary) {
-    const Cluster cluster = cluster_of(a_gpu_on_each({"a", "b", "c", "d", "e"}), {});
+    const TestedHosts cluster = cluster_of(a_gpu_on_each({"a", "b", "c", "d", "e"}), {});
     const std::vector<PortChange> risen{{"mlx5_0:1", true, {{"symbol_error", 12}}}};
     const HostEvidence evidence{
         .ranks = cluster.ranks, .suspect_hosts = {"e"}, .port_changes = {{"b", risen}, {"c", risen}}};
