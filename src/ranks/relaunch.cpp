@@ -5,11 +5,10 @@
 
 #include "core/host_names.hpp"
 #include "core/vendor.hpp"
+#include "system/child.hpp"
 
 namespace rollcall {
 namespace {
-
-using Argv = std::vector<std::string>;
 
 /// Every finding of wrong data ends with the command, so a longer host list is replaced by a file name.
 constexpr std::size_t max_host_list_length = 1000;

@@ -107,6 +107,10 @@ Invocation read_command_line(const Program& program, std::vector<std::string> ar
         invocation.help = app.help();
     } catch (const CLI::CallForVersion& request) {
         invocation.help = request.what();
+    } catch (const CLI::ExtrasError&) {
+        // CLI11's own message lists the arguments in reverse.
+        invocation.usage_error = fmt::format("not expected on the command line: {}. See {} --help.",
+                                             shell_line(app.remaining()), program.name);
     } catch (const CLI::ParseError& error) {
         invocation.usage_error = fmt::format("{}. See {} --help.", error.what(), program.name);
     } catch (const UsageError& error) {

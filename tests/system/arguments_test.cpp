@@ -32,6 +32,7 @@ TEST_F(Arguments, ABadArgumentGetsOneMessageAndNothingRuns) {
     const std::pair<const char*, const char*> cases[] = {
         {"-d int7", "unknown type 'int7'"},
         {"-o xor", "unknown op 'xor'"},
+        {"--sise 4", "not expected on the command line: --sise 4."},
         {"-n 0", "-n/--iters"},
         {"-n 2x", "-n/--iters"},
         {"-w -1", "-w/--warmup_iters"},

@@ -73,10 +73,12 @@ int run(int argc, char** argv) {
             throw UsageError(fmt::format("'{}' is not a subcommand. See rollcall --help.", argv[1]));
         }
         const std::string subcommand = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-        const bool may_be_a_test_flag =
-            subcommand == "run " && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
-        throw UsageError(fmt::format("{}. {}See rollcall {}--help.", error.what(),
-                                     may_be_a_test_flag ? "A test's own flags go after --. " : "", subcommand));
+        if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr)
+            throw UsageError(fmt::format("{}. See rollcall {}--help.", error.what(), subcommand));
+        // CLI11's own message lists the arguments in reverse.
+        throw UsageError(fmt::format("not expected on the command line: {}. {}See rollcall {}--help.",
+                                     shell_line(app.remaining(true)),
+                                     subcommand == "run " ? "A test's own flags go after --. " : "", subcommand));
     }
     for (const Command& command : commands) {
         if (app.got_subcommand(command.name)) return run_parsed(command, *app.get_subcommand(command.name));

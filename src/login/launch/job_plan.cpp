@@ -247,7 +247,7 @@ JobPlan plan_command(const PlanContext& context, const CommandJob& job) {
         plan.notes.emplace_back(
             "GPUS_PER_NODE is 0 in these commands, because a dry run does not count the hosts' GPUs.");
 
-    AgentConfig config = common_agent_config(context, {}, job.words);
+    AgentConfig config = common_agent_config(context, {}, job.argv);
     config.channel = plan.channel();
     plan.variables = config.variables.set;
     config.launch_variables = {{"NNODES", std::to_string(hosts.size())},
