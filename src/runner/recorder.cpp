@@ -58,7 +58,7 @@ Recorder::Recorder(const Invocation& invocation)
                    .method = options_.sweep.method};
     for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
     add(options_.notes, {});
-    if (options_.measure.checks == 0) add({"the data is not checked, because -c is 0."}, {});
+    if (options_.measure.checks == 0) add({"the data was not verified, because of -c 0."}, {});
 }
 
 void Recorder::set_role(Role role) {

@@ -46,7 +46,7 @@ test_a_setting_that_mpirun_did_not_forward_is_an_error() {
     expect_exit 4 on_head env NCCL_PROTO=LL128 mpirun -H head,node01 "${forwarded[@]}" -x FAKE_NCCL_TRACE="$PWD/trace" \
         "${brief[@]}"
     expect_refusal_before_nccl_starts
-    expect_finding 'NCCL_PROTO.*node01.*-x'
+    expect_finding 'mpirun -x NCCL_PROTO.*unset on node01'
 }
 
 test_another_nccl_version_is_an_error() {

@@ -74,7 +74,7 @@ TEST_F(OnMpi, CellsThatWereNotVerifiedOrNotRunShowNA) {
     EXPECT_EQ(report.lines.at(0).out.time_us, "N/A");
     EXPECT_NE(report.lines.at(0).in.time_us, "N/A");
     EXPECT_EQ(report.lines.at(0).in.wrong, "N/A");
-    EXPECT_THAT(report.notes(), Contains(HasSubstr("not checked")));
+    EXPECT_THAT(report.notes(), Contains(HasSubstr("not verified")));
 }
 
 TEST_F(OnFakeGpus, TwoProcessesDriveEightGpus) {
