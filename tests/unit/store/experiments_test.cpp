@@ -47,7 +47,7 @@ TEST_F(Experiments, OfAKilledJobComeFromItsLog) {
     const RunRecord stored = read_run(file, "search");
     EXPECT_EQ(stored.experiments, search_of(2).experiments);
     EXPECT_EQ(stored.run.verdict, Verdict::incomplete);
-    EXPECT_THAT(stored.findings.back().text, ::testing::HasSubstr("the 4 experiments that it had finished"));
+    EXPECT_THAT(stored.findings.back().text, ::testing::HasSubstr("The 4 experiments that it had finished"));
 }
 
 TEST_F(Experiments, AJobWronglyTakenForDeadLosesNoLaterRound) {
