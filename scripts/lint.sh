@@ -66,7 +66,7 @@ precompile_headers() {
 
 # Most of clang-tidy's time goes on parsing library headers, so it reads each target as one file, with those headers
 # precompiled. The analyser checks the sources that such a file includes only if its path has the word UnifiedSource.
-# The analyser's deep mode would take twice as long.
+# A few large functions would take most of the analyser's time, so it stays shallow and has a budget for each function.
 check_tidy() {
     local unity=$BUILD/UnifiedSource tidy=clang-tidy include_roots flags
     if have "$preferred_tidy"; then tidy=$preferred_tidy; fi
@@ -77,7 +77,7 @@ check_tidy() {
 
     # A build with CUDA leaves out one source. clang-tidy gives it another source's flags, which may lack its include roots.
     include_roots=("$unity"/include/*)
-    flags=("${include_roots[@]/#/-I}" -Wno-unknown-warning-option -Wno-error -Xclang -analyzer-config -Xclang mode=shallow)
+    flags=("${include_roots[@]/#/-I}" -Wno-unknown-warning-option -Wno-error -Xclang -analyzer-config -Xclang mode=shallow,max-nodes=25000)
     if precompile_headers "$tidy" "$unity/headers.pch"; then
         # The targets differ in flags that only matter for generating code, such as -fPIE and -mavx2.
         flags+=(-include-pch "$unity/headers.pch" -Xclang -fno-validate-pch)

@@ -214,6 +214,7 @@ LimitEvaluation evaluate_scopes(const Run& run, const std::vector<Row>& rows, co
 
     const LimitScope whole_job;
     std::vector<ScopeResult> averages;
+    averages.reserve(evaluation.averages.size());
     for (LimitAverage& each : evaluation.averages)
         averages.push_back({each.group < 0 ? &whole_job : &scopes[averages.size()], &each.busbw});
     fold_misses(LimitKind::average, averages, missed);

@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
     if (runs < 1 || ranks < 1 || iterations < 0) throw std::invalid_argument("give FILE RUNS RANKS [ITERATIONS].");
     std::vector<RunRecord> records(runs);
     for (int nth = 0; nth < runs; ++nth) {
-        records[nth] = testing::made_up_run(ranks, nth);
+        records[nth] = rollcall::testing::made_up_run(ranks, nth);
         for (Row& row : records[nth].rows)
             row.iteration_times_us.assign(row.rank_times_us.size() * iterations, row.time_us);
     }

@@ -5,11 +5,11 @@ add_library(sleeping_yield MODULE sleeping_yield.c)
 # It is also loaded into shells and launchers, so it must not link the sanitizers.
 set_target_properties(sleeping_yield PROPERTIES LINK_OPTIONS "")
 
-# Test code takes longer to compile than to run. UBSan's pointer checks double the compile time, and ASan finds most of
-# the same faults, so only the product and the stand-ins keep those checks.
+# Test code takes longer to compile than to run. UBSan doubles the compile time, so test code has only ASan. The product
+# and the stand-ins have both.
 target_compile_options(rollcall_support INTERFACE -Og)
 if(ROLLCALL_SANITIZE)
-    target_compile_options(rollcall_support INTERFACE -fno-sanitize=null,vptr,alignment,pointer-overflow,object-size)
+    target_compile_options(rollcall_support INTERFACE -fno-sanitize=undefined)
 
     add_library(keep_loaded OBJECT keep_loaded.c)
     get_property(programs GLOBAL PROPERTY ROLLCALL_PROGRAMS_IN_bin)

@@ -25,7 +25,7 @@ bool PartNames::is_plural() const {
     const auto is_on_first_rail = [&](const Port& port) { return port.rail == fault_.ports.front().rail; };
     if (rails_.size() > 2) return !std::ranges::all_of(fault_.ports, is_on_first_rail);
     return fault_.ports.size() > 1 && fault_.scope != Scope::uplinks &&
-           !(fault_.scope == Scope::rails && is_whole_host());
+           (fault_.scope != Scope::rails || !is_whole_host());
 }
 
 std::string PartNames::nodes() const {
