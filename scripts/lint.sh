@@ -77,7 +77,7 @@ check_tidy() {
 
     # A build with CUDA leaves out one source. clang-tidy gives it another source's flags, which may lack its include roots.
     include_roots=("$unity"/include/*)
-    flags=("${include_roots[@]/#/-I}" -Wno-unknown-warning-option -Wno-error -Xclang -analyzer-config -Xclang mode=shallow,max-nodes=25000)
+    flags=("${include_roots[@]/#/-I}" -Wno-unknown-warning-option -Wno-error -Xclang -analyzer-config -Xclang "mode=shallow,max-nodes=25000")
     if precompile_headers "$tidy" "$unity/headers.pch"; then
         # The targets differ in flags that only matter for generating code, such as -fPIE and -mavx2.
         flags+=(-include-pch "$unity/headers.pch" -Xclang -fno-validate-pch)
