@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/burn_record.hpp"
+#include "core/host_result.hpp"
 #include "core/method.hpp"
 #include "core/parts.hpp"
 #include "core/verdict.hpp"
@@ -249,6 +250,7 @@ struct Finding {
     /// The parts at fault, as `node03/mlx5_3 node04/`; see `blame`. If empty, they follow from `rank` and `host`.
     std::string blamed;
     std::vector<Part> parts;  ///< their identities, which `identify_blamed_parts` looks up in the run's parts
+    Diagnosis diagnosis;
 
     /// Adds a part at fault. `name` is a NIC's name, a GPU's UUID or PCI address, or empty for the host itself.
     void blame(const std::string& on_host, const std::string& name = "") {
@@ -262,6 +264,7 @@ struct Finding {
         visit("text", self.text);
         visit("blamed", self.blamed);
         visit("parts", self.parts);
+        Diagnosis::fields(self.diagnosis, visit);
     }
     bool operator==(const Finding&) const = default;
 };
@@ -379,6 +382,7 @@ struct RunRecord {
     std::vector<GpuEvent> gpu_events;
     std::vector<BurnRow> burn_rows;
     std::vector<TelemetrySample> telemetry;  ///< in order of time within each rank
+    std::vector<HostResult> host_results;    ///< only in the record of a matrix or a check; see `host_results_of`
 
     static void fields(auto& self, auto&& visit) {
         visit("run", self.run);
@@ -392,6 +396,7 @@ struct RunRecord {
         visit("gpu_events", self.gpu_events);
         visit("burn_rows", self.burn_rows);
         visit("telemetry", self.telemetry);
+        visit("host_results", self.host_results);
     }
     bool operator==(const RunRecord&) const = default;
 };

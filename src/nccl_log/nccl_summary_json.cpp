@@ -67,7 +67,7 @@ std::string format_nccl_json(const NcclLogSummary& summary, const std::vector<Fi
     if (findings != nullptr) {
         document["verdict"] = name_of(verdict_of(*findings));
         SummaryJson& list = document["findings"] = SummaryJson::array();
-        for (const auto& [kind, rank, host, text, blamed, parts] : *findings)
+        for (const auto& [kind, rank, host, text, blamed, parts, diagnosis] : *findings)
             list.push_back(
                 {{"kind", name_of(kind)}, {"rank", if_shown(rank)}, {"host", if_shown(host)}, {"text", text}});
     }
