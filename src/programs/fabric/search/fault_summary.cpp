@@ -46,6 +46,12 @@ std::vector<std::string> notes_of(const Diagnosis& diagnosis, const SearchContex
                         names.parts(), names.is_plural() ? "are" : "is", 100 * (1 - far.rate / far.near_rate), far.rate,
                         far.near_rate));
     }
+    if (diagnosis.had_no_peers) {
+        notes.emplace_back(context.fabric.hosts.size() == 1
+                               ? "no network was tested, because that needs a second host."
+                               : "the speed between the two hosts was not compared with that of other hosts, because "
+                                 "that needs a third.");
+    }
     return notes;
 }
 

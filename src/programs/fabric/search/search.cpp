@@ -86,6 +86,7 @@ public:
         Diagnosis diagnosis = make_diagnosis(fabric, std::move(all), trials);
         diagnosis.transient_slowdowns = transient_slowdowns_;
         diagnosis.far_rails = far_rails_;
+        diagnosis.had_no_peers = had_no_peers_;
         if (stage_) diagnosis.good_hosts.clear();
         return diagnosis;
     }
@@ -179,9 +180,20 @@ private:
         rails_stage_ = std::move(stage_);
     }
 
+    /// In a larger job, a host without peers may be one that has lost a GPU or a NIC.
+    bool is_due_to_the_size_of_the_job(const Fault& fault) const {
+        if (fabric.hosts.size() == 1) return fault.conclusion == Conclusion::untested && fault.scope == Scope::rails;
+        return fault.conclusion == Conclusion::no_peers && fabric.hosts.size() == 2 &&
+               fabric.hosts[0].kind == fabric.hosts[1].kind && fabric.hosts[0].rails == fabric.hosts[1].rails;
+    }
+
     void add_fault(Fault fault) {
         if (fault.scope == Scope::uplinks && fault.conclusion == Conclusion::no_peers)
             return compare_uplink_with_rails(fault);
+        if (options_.allows_no_peers && is_due_to_the_size_of_the_job(fault)) {
+            had_no_peers_ = true;
+            return;
+        }
         // A GPU that fails, hangs or corrupts data within its host would only do so again on its rail.
         const bool is_broken = fault.conclusion == Conclusion::part && fault.symptom > Symptom::flaky;
         if (fault.scope == Scope::within_host && is_broken) unusable_.insert(fault.ports.begin(), fault.ports.end());
@@ -289,6 +301,7 @@ private:
     std::vector<Fault> faults_;  ///< of the stages that are over, and of single ports and hosts
     int transient_slowdowns_ = 0;
     std::vector<FarRails> far_rails_;
+    bool had_no_peers_ = false;
     std::set<int> lost_;
     std::set<Port> unusable_;
     std::vector<Port> unusable_on_nvlink_;  ///< those of them that are usable again after that stage

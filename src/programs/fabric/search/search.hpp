@@ -13,6 +13,8 @@ struct SearchOptions {
     /// GB/s that each rail must reach (on a single host, each pair); 0 for half of its line rate.
     double min_busbw = 0;
     bool all_pairs = false;
+    /// Whether one host, or two of one kind, can be good although their rails have no peers.
+    bool allows_no_peers = false;
 };
 
 /// What a search has found. A host is good only if no fault includes one of its ports or a switch above it.
@@ -22,6 +24,7 @@ struct Diagnosis {
     std::vector<int> good_hosts;
     int transient_slowdowns = 0;  ///< slow results between healthy parts that were treated as noise
     std::vector<FarRails> far_rails;
+    bool had_no_peers = false;  ///< `allows_no_peers` has taken the place of a fault
 };
 
 /// Plans each round from the observations so far, and gives a diagnosis. It is deterministic, and does no I/O. It has

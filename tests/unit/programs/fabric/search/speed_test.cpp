@@ -148,6 +148,28 @@ TEST(Speed, WithTwoHostsNeitherIsBlamed) {
     EXPECT_THAT(explained.diagnosis.good_hosts, IsEmpty());
 }
 
+TEST(Speed, OneOrTwoHealthyHostsAreGoodIfNoPeersAreAllowed) {
+    for (const int hosts : {1, 2}) {
+        const Explained explained = search_and_explain(cluster_of(hosts), {.allows_no_peers = true});
+        EXPECT_THAT(explained.texts, IsEmpty());
+        EXPECT_THAT(explained.diagnosis.good_hosts, testing::SizeIs(hosts));
+        EXPECT_TRUE(explained.diagnosis.had_no_peers);
+    }
+}
+
+TEST(Speed, AllowingNoPeersClearsNeitherASlowRailNorAHostThatDiffers) {
+    Cluster slow = cluster_of(2);
+    slow.losses[{1, 6}] = 0.5;
+    EXPECT_THAT(search_and_explain(slow, {.allows_no_peers = true}).diagnosis.good_hosts, IsEmpty());
+    for (const int hosts : {2, 5}) {
+        Cluster cluster = cluster_of(hosts);
+        cluster.fabric.hosts[1].rails = 7;
+        const Explained explained = search_and_explain(cluster, {.allows_no_peers = true});
+        EXPECT_EQ(explained.verdict, Verdict::incomplete);
+        EXPECT_THAT(explained.diagnosis.good_hosts, testing::Not(testing::Contains(1)));
+    }
+}
+
 TEST(Speed, OneHostHasItsGpusTestedAndItsRailsNotCovered) {
     Cluster cluster = cluster_of(1);
     EXPECT_THAT(search_and_explain(cluster).texts, ElementsAre(StartsWith("the rails of h0 were not tested")));
