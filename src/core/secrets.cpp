@@ -344,10 +344,16 @@ void redact(std::vector<Fact>& facts) {
     }
 }
 
+void redact(Finding& finding) {
+    for (std::string* text : {&finding.text, &finding.diagnosis.symptom, &finding.diagnosis.next_step})
+        *text = redacted(*text);
+}
+
 void redact(RunRecord& record) {
     record.run.command = redacted_command(record.run.command);
     redact(record.facts);
-    for (Finding& finding : record.findings) finding.text = redacted(finding.text);
+    for (Finding& finding : record.findings) redact(finding);
+    for (HostResult& host : record.host_results) host.reason = redacted(host.reason);
     for (ExperimentRow& experiment : record.experiments) experiment.detail = redacted(experiment.detail);
 }
 

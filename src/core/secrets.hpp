@@ -10,6 +10,7 @@
 namespace rollcall {
 
 struct Fact;
+struct Finding;
 struct RunRecord;
 
 /// Any text: a URL, a message, a command inside a variable.
@@ -24,6 +25,7 @@ std::vector<std::string> redacted_argv(std::vector<std::string> words);
 std::string redacted_command(const std::string& line);
 
 void redact(std::vector<Fact>& facts);
+void redact(Finding& finding);
 void redact(RunRecord& record);
 
 }  // namespace rollcall

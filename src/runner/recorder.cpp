@@ -279,7 +279,7 @@ void Recorder::write_json() {
 std::string Recorder::host_suffix() const { return role_ == Role::process_0 ? "" : " on " + net::local_hostname(); }
 
 void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
-    for (Finding& finding : findings) finding.text = redacted(finding.text);
+    for (Finding& finding : findings) redact(finding);
     try {
         if (writer_) writer_->log(rows, findings);
     } catch (const Failure&) {

@@ -87,6 +87,7 @@ struct ResultsReader::Tables {
     RunTableReader<GpuEvent> gpu_events{file, gpu_events_table, entries};
     RunTableReader<BurnRow> burn{file, burn_table, entries};
     RunTableReader<TelemetrySample> telemetry{file, telemetry_table, entries};
+    RunTableReader<HostResult> hosts{file, hosts_table, entries};
 };
 
 ResultsReader::ResultsReader(fs::path file) : file_(std::move(file)) {
@@ -124,6 +125,7 @@ RunRecord ResultsReader::record(std::size_t number, Timings timings) {
         record.gpu_events = tables_->gpu_events.read(entry);
         record.burn_rows = tables_->burn.read(entry);
         if (timings == Timings::read) record.telemetry = tables_->telemetry.read(entry);
+        record.host_results = tables_->hosts.read(entry);
         identify_blamed_parts(record);
         redact(record);
         return record;

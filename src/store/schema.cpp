@@ -76,5 +76,7 @@ const RunTable gpu_events_table{"gpu_events", &RunEntry::gpu_events, columns_of<
 const RunTable burn_table{"burn", &RunEntry::burn, columns_of<Keyed<BurnRow>>, member_cells<&RunRecord::burn_rows>};
 const RunTable telemetry_table{"telemetry", &RunEntry::telemetry, columns_of<Keyed<TelemetrySample>>,
                                member_cells<&RunRecord::telemetry>};
+const RunTable hosts_table{"hosts", &RunEntry::hosts, columns_of<Keyed<HostResult>>,
+                           member_cells<&RunRecord::host_results>};
 
 }  // namespace rollcall::store

@@ -35,6 +35,7 @@ struct RunEntry {
     Span gpu_events = unknown_span;
     Span burn = unknown_span;
     Span telemetry = unknown_span;
+    Span hosts = unknown_span;
 
     static void fields(auto& self, auto&& visit) {
         Run::fields(self.run, visit);
@@ -63,6 +64,8 @@ struct RunEntry {
         visit("burn_count", self.burn.count);
         visit("telemetry_offset", self.telemetry.offset);
         visit("telemetry_count", self.telemetry.count);
+        visit("hosts_offset", self.hosts.offset);
+        visit("hosts_count", self.hosts.count);
     }
 };
 
@@ -152,9 +155,11 @@ extern const RunTable parts_table;
 extern const RunTable gpu_events_table;
 extern const RunTable burn_table;
 extern const RunTable telemetry_table;
+extern const RunTable hosts_table;
 
 inline constexpr std::array all_run_tables{&ranks_table,    &results_table,    &timings_table,       &facts_table,
                                            &findings_table, &groups_table,     &communicators_table, &experiments_table,
-                                           &parts_table,    &gpu_events_table, &burn_table,          &telemetry_table};
+                                           &parts_table,    &gpu_events_table, &burn_table,          &telemetry_table,
+                                           &hosts_table};
 
 }  // namespace rollcall::store

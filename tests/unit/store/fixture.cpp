@@ -76,6 +76,8 @@ RunRecord sample_run(const std::string& id, int rows) {
     }
     record.communicators = {{"model", "tp+pp", 2, 4, "right", 1.5, 2, 3.5, std::int64_t{1} << 33, 5, 6, 7, 8}};
     record.findings = {{Verdict::slow, 2, "node02", "rank 2 on node02 is slow in " + id}};
+    record.findings[0].diagnosis = {Diagnosis::faulty_part, "20% slower", "reseat it", 8, 10, "GB/s", 1769860801};
+    record.host_results = {{"node02", "n2", HostResult::bad, "slow in " + id, 0.8, 1.01, "1654 1655"}};
     return record;
 }
 
