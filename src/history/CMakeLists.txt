@@ -1,0 +1,1 @@
+rollcall_folder(history PUBLIC rollcall_core PRIVATE rollcall_judge)
