@@ -1,6 +1,7 @@
 """`rollcall compare`, on copies of one real run whose times and facts are set through h5py."""
 
 import json
+import re
 import shutil
 
 import h5py
@@ -47,6 +48,19 @@ class Compare(ProgramTest):
             self.assertEqual(text.count("SLOWER"), 2)
             self.assertRegex(text, r"# Verdict: SLOW\n# Finding: .* at 1 KiB\. .*GPUDirect RDMA was on and is off\. If")
             self.assertNotIn("\x1b", text)
+
+        with self.subTest("the page has the same verdict, marks the slower sizes, and keeps the users' text as text"):
+            self.assertEqual(self.rollcall("compare", "before.h5", "after:1.h5", "-o", "c.html", expect=1).stdout, "")
+            page = (self.folder / "c.html").read_text()
+            self.assertIn("<title>SLOW: Slower than the baseline in 2 cases", page)
+            self.assertRegex(page, r"<td>GPUDirect RDMA</td><td>transport</td><td>on</td><td>off</td>")
+            self.assertEqual(page.count("<figure>"), 2)
+            self.assertEqual(len(re.findall(r'href="#alarm"[^>]* data-at="1 KiB" data-value="\+[45]\d', page)), 2)
+            self.assertIn("&lt;", page)
+            self.assertNotIn("\x1b", page)
+            page = self.rollcall("compare", "results.h5:old1", "old2", "--format", "html").stdout
+            self.assertIn("<title>PASS: Nothing is slower", page)
+            self.assert_tool_refuses("HDF5", "compare", "before.h5", "after:1.h5", "--format=html", "-o", "before.h5")
 
         for arguments, base_runs, new_runs, code in [
             (["before.h5", "results.h5"], "old1 old2 old3", "new4 new5", 1),

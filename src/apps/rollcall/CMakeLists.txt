@@ -9,7 +9,7 @@ list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 rollcall_folder(apps/rollcall SOURCES ${sources}
     PUBLIC rollcall_system
     PRIVATE rollcall_collectives rollcall_compare rollcall_importer rollcall_login_matrix rollcall_login_results
-            rollcall_report_export rollcall_report_terminal)
+            rollcall_report_export rollcall_report_page rollcall_report_terminal)
 
 add_executable(rollcall main.cpp)
 target_link_libraries(rollcall PRIVATE rollcall_apps_rollcall rollcall_core CLI11::CLI11)

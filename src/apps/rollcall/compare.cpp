@@ -6,6 +6,8 @@
 #include "command.hpp"
 #include "compare/comparison.hpp"
 #include "core/errors.hpp"
+#include "document.hpp"
+#include "report/page/comparison_page.hpp"
 #include "report/terminal/comparison.hpp"
 #include "selection_arguments.hpp"
 
@@ -21,8 +23,12 @@ struct CompareOptions {
     CompareSide base;
     CompareSide fresh;
     std::optional<double> tolerance_percent;
-    bool as_json = false;
+    DocumentOptions document;
 };
+
+std::vector<reports::Format> comparison_formats() {
+    return {{"text", {".txt"}}, {"json", {".json"}}, {"html", {".html", ".htm"}}};
+}
 
 std::vector<TimedRun> read_side(const std::string& file, const Selection& selection) {
     std::vector<TimedRun> runs;
@@ -43,6 +49,10 @@ int compare(CompareOptions options) {
     };
     const std::string base_file = file_of(options.base, default_results_file());
     const std::string new_file = file_of(options.fresh, base_file);
+    options.document.file = new_file;
+    DocumentSink sink(options.document);
+    const std::size_t format =
+        reports::choose_format(comparison_formats(), options.document.format, options.document.output);
     const std::vector<TimedRun> base = read_side(base_file, options.base.selection);
     const std::vector<TimedRun> fresh = read_side(new_file, options.fresh.selection);
     if (are_the_same_runs(base, fresh)) {
@@ -54,7 +64,11 @@ int compare(CompareOptions options) {
                            ? std::optional(SideFiles{base_file, new_file})
                            : std::nullopt;
     const Comparison comparison = compare_runs(base, fresh, options.tolerance_percent, files);
-    print(options.as_json ? format_comparison_json(comparison) : format_comparison(comparison));
+    const auto name = [](const std::filesystem::path& file) { return file.filename().string(); };
+    sink.write(format == 0   ? format_comparison(comparison)
+               : format == 1 ? format_comparison_json(comparison)
+                             : format_html(reports::comparison_page(comparison, name(base_file), name(new_file))));
+    sink.publish();
     if (base_file != new_file) warn_of_unseen_jobs(base_file);
     warn_of_unseen_jobs(new_file);
     return exit_code(verdict_of(comparison.findings));
@@ -71,8 +85,8 @@ Command compare_command() {
         {"NEW", "", "The runs to compare with it, in the same forms (default: BASE's file)",
          [options](Text text) { options->fresh.operand = text; }},
         {"--tolerance", "PERCENT", "Allow times to rise by this much (default: 5, or 10 for single runs)",
-         [options](Text text) { options->tolerance_percent = parse_tolerance_percent(text); }},
-        json_or_argument("text", options->as_json)};
+         [options](Text text) { options->tolerance_percent = parse_tolerance_percent(text); }}};
+    std::ranges::move(output_arguments(options->document, comparison_formats()), std::back_inserter(arguments));
 
     // Each filter has three flags: for both sides, for BASE and for NEW.
     const std::vector<Argument> for_base = selection_arguments(options->base.selection, "base-");
@@ -100,6 +114,7 @@ Command compare_command() {
             "until it is fixed, or accepted with rollcall accept.\n\n"
             "Examples:\n"
             "  rollcall compare before.h5 after.h5\n"
+            "  rollcall compare before.h5 after.h5 -o comparison.html\n"
             "  rollcall compare results.h5 last --test allreduce\n"
             "  rollcall compare nightly.h5 --base-until 2026-01-30 --new-since 2026-01-31\n"
             "  rollcall compare --base-tag driver=old --new-tag driver=new\n"

@@ -6,7 +6,7 @@
 
 namespace rollcall {
 
-std::vector<Argument> document_arguments(DocumentOptions& options, std::span<const reports::Format> formats) {
+std::vector<Argument> output_arguments(DocumentOptions& options, std::span<const reports::Format> formats) {
     std::string names;
     std::string suffixes;
     for (const reports::Format& format : formats) {
@@ -17,13 +17,16 @@ std::vector<Argument> document_arguments(DocumentOptions& options, std::span<con
         if (text.empty()) throw UsageError("the name is empty. Name a file, or - for the standard output.");
         options.output = text == "-" || text == "/dev/stdout" ? "" : text;
     };
-    std::vector<Argument> arguments{
-        results_file_argument(options.file),
-        {"-o,--output", "FILE", "Write to this file (default: the standard output)", take_output},
-        {"--format", names,
-         fmt::format("The output format (default: from the extension of -o ({}), or {} without -o)", suffixes,
-                     formats[0].name),
-         [&options](const std::string& text) { options.format = text; }}};
+    return {{"-o,--output", "FILE", "Write to this file (default: the standard output)", take_output},
+            {"--format", names,
+             fmt::format("The output format (default: from the extension of -o ({}), or {} without -o)", suffixes,
+                         formats[0].name),
+             [&options](const std::string& text) { options.format = text; }}};
+}
+
+std::vector<Argument> document_arguments(DocumentOptions& options, std::span<const reports::Format> formats) {
+    std::vector<Argument> arguments = output_arguments(options, formats);
+    arguments.insert(arguments.begin(), results_file_argument(options.file));
     for (Argument& filter : selection_arguments(options.selection)) {
         filter.take = [&options, name = filter.names, take = filter.take](const std::string& text) {
             take(text);

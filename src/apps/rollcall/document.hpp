@@ -18,7 +18,10 @@ struct DocumentOptions {
     std::vector<std::string> filters;  ///< the words that made `selection`
 };
 
-/// The arguments store their values in `options`.
+/// `-o` and `--format`. The arguments store their values in `options`.
+std::vector<Argument> output_arguments(DocumentOptions& options, std::span<const reports::Format> formats);
+
+/// The results file, `output_arguments` and the filters.
 std::vector<Argument> document_arguments(DocumentOptions& options, std::span<const reports::Format> formats);
 
 /// The file named by `-o`, which is replaced only by `publish`, or the standard output.

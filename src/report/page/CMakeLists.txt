@@ -1,1 +1,1 @@
-rollcall_folder(report/page PUBLIC rollcall_report_model)
+rollcall_folder(report/page PUBLIC rollcall_compare rollcall_report_model)

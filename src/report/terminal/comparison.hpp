@@ -9,10 +9,4 @@ std::string format_comparison(const Comparison& comparison);
 
 std::string format_comparison_json(const Comparison& comparison);
 
-/// `slower`, `same`, ...
-std::string_view name_of(CaseOutcome outcome);
-
-/// `transport`, `version`, ...
-std::string_view name_of(Change::Kind kind);
-
 }  // namespace rollcall

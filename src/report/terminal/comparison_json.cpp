@@ -1,6 +1,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "compare/shown_cases.hpp"
 #include "report/terminal/comparison.hpp"
 
 namespace rollcall {
