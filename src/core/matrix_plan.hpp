@@ -12,6 +12,10 @@
 namespace rollcall {
 
 constexpr std::string_view matrix_test = "matrix";
+/// The `Run::program` of a matrix that is a check.
+constexpr std::string_view check_program = "rollcall check";
+
+inline bool is_check(const Run& run) { return run.test == matrix_test && run.program == check_program; }
 
 struct PlannedCase {
     std::string layout;

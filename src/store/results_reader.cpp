@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/blamed_parts.hpp"
+#include "core/condensed.hpp"
 #include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
@@ -108,6 +109,32 @@ std::vector<Fact> ResultsReader::facts(std::size_t number) {
     std::vector<Fact> facts = reading(file_, [&] { return tables_->facts.read(tables_->entries[number]); });
     redact(facts);
     return facts;
+}
+
+std::vector<Fact> ResultsReader::run_wide_facts(std::size_t number) {
+    std::vector<Fact> facts = reading(file_, [&] { return tables_->facts.read(tables_->entries[number]); });
+    std::erase_if(facts, [](const Fact& fact) { return !fact.host.empty(); });
+    redact(facts);
+    return facts;
+}
+
+RunRecord ResultsReader::condensed_record(std::size_t number) {
+    const RunEntry& entry = tables_->entries[number];
+    return reading(file_, [&] {
+        RunRecord record{.run = entry.run};
+        record.ranks = tables_->ranks.read(entry);
+        record.facts = tables_->facts.read(entry);
+        record.rows = joined_rows(entry, tables_->results.read(entry), {}, {});
+        record.findings = tables_->findings.read(entry);
+        record.communicators = tables_->communicators.read(entry);
+        if (!record.findings.empty()) record.parts = tables_->parts.read(entry);
+        record.gpu_events = tables_->gpu_events.read(entry);
+        record.host_results = tables_->hosts.read(entry);
+        identify_blamed_parts(record);
+        record = condensed(std::move(record));
+        redact(record);
+        return record;
+    });
 }
 
 RunRecord ResultsReader::record(std::size_t number, Timings timings) {

@@ -31,7 +31,12 @@ public:
     const Run& run(std::size_t number) const;
     const store::RunEntry& entry(std::size_t number) const;
     std::vector<Fact> facts(std::size_t number);
+    /// Those without a host.
+    std::vector<Fact> run_wide_facts(std::size_t number);
+    /// As it is stored, so it may be condensed.
     RunRecord record(std::size_t number, Timings timings);
+    /// The same as `condensed(record(...))`, but it does not read what that would drop.
+    RunRecord condensed_record(std::size_t number);
 
 private:
     struct Tables;

@@ -12,6 +12,7 @@
 #include "core/blamed_parts.hpp"
 #include "core/errors.hpp"
 #include "core/gpu_events.hpp"
+#include "core/matrix_plan.hpp"
 #include "core/text.hpp"
 #include "store/log_format.hpp"
 #include "store/owner.hpp"
@@ -38,6 +39,8 @@ std::int64_t progress_of(const RunRecord& record) {
 }
 
 void mark_ended_early(RunRecord& record) {
+    // A check logs the record that is true if it is killed.
+    if (record.run.test == matrix_test && record.run.verdict >= Verdict::incomplete && !record.findings.empty()) return;
     judge_gpu_events(record);
     identify_blamed_parts(record);
     const std::string finished = record.experiments.empty()

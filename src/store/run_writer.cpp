@@ -24,20 +24,22 @@ std::string cannot_store(const fs::path& file, const std::exception& cause) {
     return one_line(fmt::format("cannot store results in {}: {}.", shell_line({file}), cause.what()));
 }
 
-/// `whole` is null when there are only logs to store.
-std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const RunRecord* whole,
+/// `own` is empty when there are only logs to store.
+std::vector<std::string> publish_under(const Lock& lock, const fs::path& file, const std::vector<NewRun>& own,
                                        RemoteJobs remote) {
-    const auto is_whole = [&](const std::string& id) { return whole != nullptr && id == whole->run.run_id; };
+    const auto is_own = [&](const std::string& id) {
+        return std::ranges::any_of(own, [&](const NewRun& run) { return run.record->run.run_id == id; });
+    };
     const std::vector<DeadLog> logs = dead_logs(file, file_system_now(lock.work_dir()), remote);
     std::vector<NewRun> runs;
     for (const auto& log : logs) {
-        if (log.record && !is_whole(log.record->run.run_id)) runs.push_back({&*log.record, log.partial});
+        if (log.record && !is_own(log.record->run.run_id)) runs.push_back({&*log.record, log.partial});
     }
-    if (whole != nullptr) runs.push_back({whole});
+    runs.insert(runs.end(), own.begin(), own.end());
 
     std::vector<std::string> stored = append_under(lock, file, runs);
     for (const auto& log : logs) remove_if_unchanged(log);
-    std::erase_if(stored, is_whole);
+    std::erase_if(stored, is_own);
     return stored;
 }
 
@@ -54,8 +56,8 @@ std::vector<std::string> with_lock(const fs::path& file, const auto& publish) {
     }
 }
 
-std::vector<std::string> lock_and_publish(const fs::path& file, const RunRecord* whole, RemoteJobs remote) {
-    return with_lock(file, [&](const Lock& lock) { return publish_under(lock, file, whole, remote); });
+std::vector<std::string> lock_and_publish(const fs::path& file, const std::vector<NewRun>& own, RemoteJobs remote) {
+    return with_lock(file, [&](const Lock& lock) { return publish_under(lock, file, own, remote); });
 }
 
 std::vector<std::string> lock_and_append(const fs::path& file, const std::vector<NewRun>& runs) {
@@ -89,7 +91,7 @@ Recovered recover_runs(const fs::path& file, bool remote_jobs_are_dead) {
     try {
         const fs::path path = replaceable_path(file);
         if (siblings_of(path, log_kind).empty()) return {};
-        return {lock_and_publish(path, nullptr, remote_jobs_are_dead ? RemoteJobs::all : RemoteJobs::with_verdict),
+        return {lock_and_publish(path, {}, remote_jobs_are_dead ? RemoteJobs::all : RemoteJobs::with_verdict),
                 kept_logs(path)};
     } catch (const std::runtime_error& error) {
         throw Failure(cannot_store(file, error));
@@ -144,8 +146,14 @@ void RunWriter::log_round(const std::vector<ExperimentRow>& round) { add(round_e
 void RunWriter::log_gpu_event(const GpuEvent& event) { add(gpu_event_entry(event)); }
 
 void RunWriter::log_burn(const std::vector<BurnRow>& rows, const std::vector<TelemetrySample>& telemetry) {
+    replace_snapshot(burn_entry(rows, telemetry));
+}
+
+void RunWriter::log_record(const RunRecord& so_far) { replace_snapshot(start_entry(so_far)); }
+
+void RunWriter::replace_snapshot(const std::string& entry) {
     try {
-        log_->replace_snapshot(burn_entry(rows, telemetry));
+        log_->replace_snapshot(entry);
     } catch (const Failure& failure) {
         throw Failure(cannot_store(file_, failure));
     }
@@ -159,12 +167,16 @@ void RunWriter::add(const std::string& entry) {
     }
 }
 
-std::vector<std::string> RunWriter::publish(const RunRecord& whole) {
+std::vector<std::string> RunWriter::publish(const RunRecord& whole, std::span<const RunRecord> earlier) {
+    std::vector<NewRun> own;
+    own.reserve(earlier.size() + 1);
+    for (const RunRecord& record : earlier) own.push_back({&record});
+    own.push_back({&whole});
     // The record is logged first, so that the verdict survives a kill during the wait for the lock.
     log_->try_add_and_sync(whole_entry(whole));
     try {
         // The path is resolved again, because its links or permissions may have changed during a long run.
-        auto recovered = lock_and_publish(replaceable_path(file_), &whole, RemoteJobs::none);
+        auto recovered = lock_and_publish(replaceable_path(file_), own, RemoteJobs::none);
         log_->remove();
         return recovered;
     } catch (const std::exception& error) {

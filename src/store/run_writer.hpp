@@ -3,6 +3,7 @@
 #include <chrono>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -66,14 +67,17 @@ public:
     /// Takes all of the run's burn rows and telemetry so far, which replace those of the last call. The log therefore
     /// does not grow with the number of calls. It waits for the disk, because a host may crash under load.
     void log_burn(const std::vector<BurnRow>& rows, const std::vector<TelemetrySample>& telemetry);
+    /// Replaces all that was logged.
+    void log_record(const RunRecord& so_far);
 
-    /// Appends `whole`, the finished record, in place of what was logged. It also appends the runs in dead jobs' logs,
-    /// and removes those logs. Returns the ids of the dead jobs' runs that it stored. Throws Failure, keeping the row
-    /// log for a later run.
-    std::vector<std::string> publish(const RunRecord& whole);
+    /// Appends `earlier`, and then `whole`, the finished record, in place of what was logged. It also appends the runs
+    /// in dead jobs' logs, and removes those logs. Returns the ids of the dead jobs' runs that it stored. Throws
+    /// Failure, keeping the row log for a later run.
+    std::vector<std::string> publish(const RunRecord& whole, std::span<const RunRecord> earlier = {});
 
 private:
     void add(const std::string& entry);
+    void replace_snapshot(const std::string& entry);
 
     std::filesystem::path file_;
     std::unique_ptr<store::RowLog> log_;

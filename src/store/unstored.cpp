@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "core/condensed.hpp"
 #include "core/errors.hpp"
 #include "store/append.hpp"
 #include "store/destination.hpp"
 #include "store/owner.hpp"
 #include "store/row_log.hpp"
+#include "store/whole_runs.hpp"
 
 namespace rollcall {
 namespace {
@@ -86,7 +88,18 @@ std::vector<Fact> ResultsWithLogs::facts(std::size_t number) {
 
 RunRecord ResultsWithLogs::record(std::size_t number, Timings timings) {
     const Location location = locations_[number];
-    return location.is_stored ? stored_->record(location.number, timings) : waiting_[location.number];
+    return store::with_whole_run(
+        file_, location.is_stored ? stored_->record(location.number, timings) : waiting_[location.number], timings);
+}
+
+RunRecord ResultsWithLogs::condensed_record(std::size_t number) {
+    const Location location = locations_[number];
+    return location.is_stored ? stored_->condensed_record(location.number) : condensed(waiting_[location.number]);
+}
+
+std::vector<Fact> ResultsWithLogs::run_wide_facts(std::size_t number) {
+    const Location location = locations_[number];
+    return location.is_stored ? stored_->run_wide_facts(location.number) : condensed(waiting_[location.number]).facts;
 }
 
 SkippedLogs skipped_logs(const std::filesystem::path& file) { return survey_logs(file).skipped; }

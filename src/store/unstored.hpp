@@ -23,7 +23,10 @@ public:
     std::size_t size() const { return locations_.size(); }
     const Run& run(std::size_t number) const;
     std::vector<Fact> facts(std::size_t number);
+    std::vector<Fact> run_wide_facts(std::size_t number);
+    /// A run that is stored condensed is read from its own file, unless that was deleted.
     RunRecord record(std::size_t number, Timings timings);
+    RunRecord condensed_record(std::size_t number);
 
 private:
     struct Location {
