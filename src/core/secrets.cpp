@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/command_words.hpp"
 #include "core/records.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
@@ -290,22 +291,6 @@ std::string redacted_word(std::string_view word) {
     const std::string_view name = word.substr(begin, equals - begin);
     if (equals == std::string_view::npos || name.find_first_of("/?") != std::string_view::npos) return redacted(word);
     return redacted(word.substr(0, equals)) + "=" + redacted_value(name, word.substr(equals + 1));
-}
-
-std::vector<std::string> words_of_shell_line(std::string_view line) {
-    std::vector<std::string> words{""};
-    bool is_quoted = false;
-    for (std::size_t at = 0; at < line.size(); ++at) {
-        if (line[at] == '\'') {
-            is_quoted = !is_quoted;
-        } else if (line[at] == ' ' && !is_quoted) {
-            words.emplace_back();
-        } else {
-            if (line[at] == '\\' && !is_quoted && at + 1 < line.size()) ++at;
-            words.back() += line[at];
-        }
-    }
-    return words;
 }
 
 }  // namespace

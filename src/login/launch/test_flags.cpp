@@ -2,35 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "login/agent/agent.hpp"
 
 namespace rollcall {
-
-Argv take_flags(Argv& flags, const Argv& names) {
-    Argv values;
-    Argv rest;
-    for (std::size_t i = 0; i < flags.size(); ++i) {
-        const std::string& word = flags[i];
-        rest.push_back(word);
-        for (const std::string& name : names) {
-            const std::string joined = name.starts_with("--") ? name + "=" : name;
-            if (word != name && !word.starts_with(joined)) continue;
-            if (word == name && ++i == flags.size()) throw UsageError(fmt::format("{} needs a value.", name));
-            values.push_back(word == name ? flags[i] : word.substr(joined.size()));
-            rest.pop_back();
-            break;
-        }
-    }
-    flags = std::move(rest);
-    return values;
-}
-
-std::optional<std::string> flag_value(Argv flags, const Argv& names) {
-    const Argv values = take_flags(flags, names);
-    return values.empty() ? std::nullopt : std::optional(values.back());
-}
 
 std::vector<TransferredFile> take_transferred_files(Argv& flags) {
     using Kind = TransferredFile::Kind;

@@ -1,17 +1,11 @@
 #pragma once
 
+#include "core/command_words.hpp"
 #include "system/child.hpp"
 
 // The few flags of a test that `rollcall` must understand in order to launch it.
 
 namespace rollcall {
-
-/// Removes the flags among `names`, however each is spelt (`--csv x`, `--csv=x`, `-J x`, `-Jx`), and returns their
-/// values. Throws UsageError.
-Argv take_flags(Argv& flags, const Argv& names);
-
-/// The value of the last such flag, which is the one that the test uses.
-std::optional<std::string> flag_value(Argv flags, const Argv& names);
 
 /// A file on the calling host that a flag names. The test is given one in the job's folder instead.
 struct TransferredFile {

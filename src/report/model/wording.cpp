@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <ctime>
 
 namespace rollcall::reports {
 namespace {
@@ -74,13 +73,6 @@ std::string size_text(const Shape& shape) {
 
 std::string limit_status_text(LimitStatus status) {
     return status == LimitStatus::met ? "met" : std::string(name_of(status));
-}
-
-std::optional<std::int64_t> unix_time_of(const std::string& utc) {
-    std::tm fields{};
-    const char* const end = strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields);
-    if (utc.size() != 20 || end != utc.c_str() + utc.size()) return std::nullopt;
-    return timegm(&fields);
 }
 
 }  // namespace rollcall::reports

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "core/utc_time.hpp"
 #include "report/model/run_summary.hpp"
 
 // Figures and runs in words, the same in every format. A figure that is not finite is shown as a dash.
@@ -40,8 +41,5 @@ std::string size_text(const Shape& shape);
 
 /// `no limit`, `met`, `missed` or `not judged`.
 std::string limit_status_text(LimitStatus status);
-
-/// Parses a time in the format of `Run::started`.
-std::optional<std::int64_t> unix_time_of(const std::string& utc);
 
 }  // namespace rollcall::reports
