@@ -77,6 +77,7 @@ struct HostHistory {
     std::optional<PeerTrend> network;
     std::vector<MovedGpu> gpus_arrived;
     std::vector<MovedGpu> gpus_left;
+    std::vector<std::string> open_runs;  ///< the ids of the runs in `blamed_in_a_row`, newest first; not in JSON
 
     static void fields(auto& self, auto&& visit) {
         visit("host", self.host);
@@ -101,11 +102,24 @@ struct HostHistory {
     bool operator==(const HostHistory&) const = default;
 };
 
+/// One host in one run.
+struct HostRun {
+    std::string run_id;
+    std::string test;  ///< `allreduce`, `check` or `matrix NAME`
+    std::string started;
+    std::string status;  ///< this and the figures are as in `HostResult`
+    double compute = 0;
+    double network = 0;
+
+    bool operator==(const HostRun&) const = default;
+};
+
 struct History {
     std::int64_t runs = 0;
     std::string first_run;  ///< empty if no run has a date
     std::string last_run;
     std::vector<HostHistory> hosts;  ///< repeat offenders first
+    std::vector<HostRun> traced;     ///< the runs of the builder's `traced_host`, oldest first; not in JSON
 
     static void fields(auto& self, auto&& visit) {
         visit("runs", self.runs);
@@ -121,19 +135,21 @@ struct HostTimelines;
 /// Takes runs in any order. It keeps no record, but only a few bytes for each host of a run, and the faults.
 class HistoryBuilder {
 public:
-    HistoryBuilder();
+    /// `traced_host` is the name of a host or of its node.
+    explicit HistoryBuilder(std::string traced_host = "");
     HistoryBuilder(const HistoryBuilder&) = delete;
     HistoryBuilder& operator=(const HistoryBuilder&) = delete;
     ~HistoryBuilder();
 
-    /// `record` needs what `host_results_of` and `faults_of` need. If the record of a matrix has `host_results`, then
-    /// its stages need only what `faults_of` needs and their link to it, and those without findings may be left out.
+    /// `record` needs no times by rank and no telemetry. A stage may be condensed if the record of its check is added
+    /// too.
     void add(const RunRecord& record);
 
     /// Call it once, after the last `add`.
     History finish();
 
 private:
+    std::string traced_host_;
     std::unique_ptr<HostTimelines> timelines_;
 };
 

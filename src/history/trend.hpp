@@ -31,6 +31,10 @@ struct PeerTrend {
     bool operator==(const PeerTrend&) const = default;
 };
 
+inline bool is_falling(const std::optional<PeerTrend>& trend) {
+    return trend && trend->direction == PeerTrend::falling;
+}
+
 /// `ratios` has the host's figure in each run that measured it, the oldest first. None if it is empty.
 std::optional<PeerTrend> peer_trend_of(std::span<const double> ratios);
 

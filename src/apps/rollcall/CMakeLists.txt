@@ -1,5 +1,5 @@
 # The subcommands, in the order of --help. Each is the function NAME_command in the file NAME.cpp here.
-set(subcommands check run matrix hosts list show report compare accept export import logs recover agent)
+set(subcommands check run matrix hosts list show history report compare accept export import logs recover agent)
 list(TRANSFORM subcommands APPEND "_command()" OUTPUT_VARIABLE commands)
 list(JOIN commands "," commands)
 set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS "ROLLCALL_COMMANDS=${commands}")

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/records.hpp"
+#include "history/history.hpp"
 
 namespace rollcall::reports {
 
@@ -24,5 +25,7 @@ std::unique_ptr<Exporter> csv_exporter(TextSink write);
 std::unique_ptr<Exporter> json_exporter(TextSink write);
 std::unique_ptr<Exporter> junit_exporter(TextSink write);
 std::unique_ptr<Exporter> prometheus_exporter(TextSink write);
+
+std::string format_json(const History& history);
 
 }  // namespace rollcall::reports

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "report/export/export.hpp"
+#include "report/export/host_metrics.hpp"
 #include "report/model/escape.hpp"
 #include "report/model/run_detail.hpp"
 #include "report/model/wording.hpp"
@@ -89,6 +90,7 @@ public:
     explicit PrometheusExporter(TextSink write) : write_(std::move(write)) {}
 
     void add(const RunRecord& record) override {
+        hosts_.add(record);
         const Run& run = record.run;
         const auto outcome =
             std::make_shared<const Outcome>(Outcome{run,
@@ -124,6 +126,7 @@ public:
             }
             write_(text);
         }
+        write_(format_host_metrics(hosts_.finish()));
     }
 
 private:
@@ -253,6 +256,7 @@ private:
     }
 
     TextSink write_;
+    HistoryBuilder hosts_;
     std::map<std::string, History> histories_;
     /// The latest run that was not skipped, for each host. The host "" stands for any host.
     std::map<std::string, std::map<std::string, RunOrder>> latest_by_startup_labels_;

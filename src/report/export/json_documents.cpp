@@ -74,6 +74,10 @@ std::string format_json(const Report& report) {
     return opening_of("rollcall-report") + document_of(report).dump().substr(1) + "\n";
 }
 
+std::string format_json(const History& history) {
+    return opening_of("rollcall-history") + document_of(history).dump().substr(1) + "\n";
+}
+
 std::unique_ptr<Exporter> json_exporter(TextSink write) { return std::make_unique<JsonExporter>(std::move(write)); }
 
 }  // namespace rollcall::reports

@@ -1,0 +1,152 @@
+#include "history/host_summary.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <string_view>
+#include <tuple>
+
+#include "history/moved_gpus.hpp"
+
+namespace rollcall {
+namespace {
+
+/// A pass of `allreduce` says nothing about a GPU that `burn_test` found slow, so it does not end the series.
+std::vector<std::string> open_runs_of(const HostTimeline& host, const std::vector<CountedRun>& runs) {
+    std::set<std::string_view> passed_since;
+    std::vector<std::string> ids;
+    for (auto each = host.runs.rbegin(); each != host.runs.rend(); ++each) {
+        const CountedRun& run = runs[each->run];
+        if (each->status == Attendance::Status::bad && !passed_since.contains(run.test)) ids.push_back(run.run_id);
+        if (each->status != Attendance::Status::good) continue;
+        if (run.is_check) break;
+        passed_since.insert(run.test);
+    }
+    return ids;
+}
+
+/// `20% slower` and `21% slower` are one symptom. Digits within a word, as in `bf16`, are kept.
+std::string without_figures(const std::string& symptom) {
+    std::string words;
+    for (const char c : symptom) {
+        const bool is_in_figure = (c >= '0' && c <= '9') || c == '.' || c == ',';
+        if (!is_in_figure || (!words.empty() && words.back() != ' ')) words += c;
+    }
+    return words;
+}
+
+std::vector<BlameReason> reasons_of(const HostTimeline& host, const std::vector<CountedRun>& runs) {
+    struct Tally {
+        BlameReason reason;
+        std::uint32_t last_run = 0;
+    };
+    std::vector<Tally> tallies;
+    std::map<std::tuple<std::string, std::string, std::optional<Verdict>, std::string>, std::size_t> index_of;
+    for (const Blame& blame : host.blames) {
+        const std::string serial = blame.gpus.size() == 1 ? blame.gpus.front().serial : "";
+        const auto [entry, is_new] =
+            index_of.try_emplace({blame.part, serial, blame.kind, without_figures(blame.symptom)}, tallies.size());
+        if (is_new) tallies.emplace_back();
+        Tally& tally = tallies[entry->second];
+        if (!is_new && tally.last_run == blame.run) continue;
+        const CountedRun& run = runs[blame.run];
+        tally = {{blame.part, serial, blame.kind, blame.symptom, tally.reason.runs + 1, run.started, run.run_id},
+                 blame.run};
+    }
+    std::ranges::stable_sort(tallies, std::greater{}, [](const Tally& tally) {
+        return std::tuple(tally.reason.runs, tally.last_run, tally.reason.kind);
+    });
+    std::vector<BlameReason> reasons;
+    reasons.reserve(tallies.size());
+    for (Tally& tally : tallies) reasons.push_back(std::move(tally.reason));
+    return reasons;
+}
+
+/// JSON would otherwise show the float's error.
+double rounded_ratio(float ratio) { return std::round(static_cast<double>(ratio) * 1e4) / 1e4; }
+
+const char* status_of(const Attendance& each) {
+    if (each.status == Attendance::Status::bad) return HostResult::bad;
+    return each.status == Attendance::Status::good ? HostResult::good : HostResult::untested;
+}
+
+std::vector<HostRun> runs_of_host(const HostTimelines& timelines, const std::string& name) {
+    auto host = std::ranges::find(timelines.hosts, name, &HostTimeline::host);
+    if (host == timelines.hosts.end()) host = std::ranges::find(timelines.hosts, name, &HostTimeline::node);
+    if (name.empty() || host == timelines.hosts.end()) return {};
+    std::vector<HostRun> runs;
+    for (const Attendance& each : host->runs) {
+        const CountedRun& run = timelines.runs[each.run];
+        runs.push_back({run.run_id, run.test, run.started, status_of(each), rounded_ratio(each.compute),
+                        rounded_ratio(each.network)});
+    }
+    return runs;
+}
+
+std::optional<PeerTrend> trend_in(const HostTimeline& host, float Attendance::*figure) {
+    std::vector<double> ratios;
+    for (const Attendance& each : host.runs) {
+        if (each.*figure > 0) ratios.push_back(rounded_ratio(each.*figure));
+    }
+    return peer_trend_of(ratios);
+}
+
+HostHistory summarise_host(const HostTimeline& host, const HostTimelines& timelines) {
+    HostHistory history{.host = host.host, .node = host.node, .runs = std::ssize(host.runs)};
+    for (const Attendance& each : host.runs) {
+        const std::string& started = timelines.runs[each.run].started;
+        if (each.status == Attendance::Status::bad) {
+            ++history.blamed;
+            history.last_blamed = started;
+        } else if (each.status == Attendance::Status::good) {
+            ++history.passed;
+            history.last_passed = started;
+        } else {
+            ++history.untested;
+        }
+    }
+    history.status = status_of(host.runs.back());
+    history.last_run = timelines.runs[host.runs.back().run].started;
+    if (history.status == HostResult::untested) history.reason = timelines.texts[host.runs.back().reason];
+    history.open_runs = open_runs_of(host, timelines.runs);
+    history.blamed_in_a_row = std::ssize(history.open_runs);
+    history.blamed_for = reasons_of(host, timelines.runs);
+    history.compute = trend_in(host, &Attendance::compute);
+    history.network = trend_in(host, &Attendance::network);
+    return history;
+}
+
+auto urgency_of(const HostHistory& host) {
+    return std::tuple(host.blamed_with_present_gpus, host.blamed_in_a_row, host.blamed, host.last_blamed,
+                      is_falling(host.compute) || is_falling(host.network), host.status == HostResult::untested);
+}
+
+/// `node9` comes before `node10`.
+auto name_order_of(const HostHistory& host) {
+    const std::string_view name = host.host;
+    return std::tuple(name.substr(0, name.find_last_not_of("0123456789") + 1), name.size(), name);
+}
+
+}  // namespace
+
+History history_of(const HostTimelines& timelines, const std::string& traced_host) {
+    History history{.traced = runs_of_host(timelines, traced_host)};
+    std::vector<bool> has_hosts(timelines.runs.size());
+    for (const HostTimeline& host : timelines.hosts) {
+        history.hosts.push_back(summarise_host(host, timelines));
+        for (const Attendance& each : host.runs) has_hosts[each.run] = true;
+    }
+    for (std::size_t run = 0; run < has_hosts.size(); ++run) {
+        if (!has_hosts[run]) continue;
+        ++history.runs;
+        history.last_run = timelines.runs[run].started;
+        if (history.first_run.empty()) history.first_run = history.last_run;
+    }
+    follow_moved_gpus(timelines, history.hosts);
+    std::ranges::sort(history.hosts, {}, name_order_of);
+    std::ranges::stable_sort(history.hosts, std::greater{}, urgency_of);
+    return history;
+}
+
+}  // namespace rollcall
