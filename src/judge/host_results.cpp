@@ -10,6 +10,7 @@
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
 #include "judge/faults.hpp"
+#include "judge/host_groups.hpp"
 #include "judge/host_speeds.hpp"
 
 namespace rollcall {
@@ -36,12 +37,13 @@ std::string reason_in(const Finding& finding, const Run& run) {
 }
 
 /// Why the run does not clear the hosts that no finding names. Empty if it does.
-std::string why_none_is_cleared(const RunRecord& record) {
+std::string why_none_is_cleared(const RunRecord& record, bool has_slow_groups) {
     const Run& run = record.run;
     if (run.finished.empty()) return run.test + " did not finish";
     if (is_condensed(record)) return "the whole run is in another file";
     const Finding* gravest = nullptr;
     for (const Finding& finding : record.findings) {
+        if (has_slow_groups && finding.kind == Verdict::slow) continue;
         if (!leaves_others_tested(finding, run) && (gravest == nullptr || finding.kind > gravest->kind))
             gravest = &finding;
     }
@@ -73,12 +75,15 @@ void add_statuses(const RunRecord& record, const RunHosts& hosts, std::vector<Ho
         return results[hosts.index_of(*hosts.find(host))];
     };
     const bool is_search = record.run.test == fabric_test;
-    std::string why_not = why_none_is_cleared(record);
+    const std::set<std::string> in_slow_groups = hosts_in_slow_groups(record);
+    std::string why_not = why_none_is_cleared(record, !in_slow_groups.empty());
     if (is_search && why_not.empty()) why_not = "the fabric search did not clear it";
     for (const RunHost& host : hosts.all()) {
         const std::string reason = why_not.empty() && host.ranks.empty() ? "no rank ran there" : why_not;
         set_status(results[hosts.index_of(host)], reason.empty() ? HostResult::good : HostResult::untested, reason);
     }
+    for (const std::string& host : in_slow_groups)
+        set_status(result_of(host), HostResult::untested, "its group was slow in " + record.run.test);
     for (auto finding = record.findings.rbegin(); finding != record.findings.rend(); ++finding) {
         if (!finding->host.empty())
             set_status(result_of(finding->host), HostResult::untested, reason_in(*finding, record.run));

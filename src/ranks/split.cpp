@@ -56,6 +56,37 @@ void assign_by_host_or_rail(SplitKind kind, std::vector<Rank>& ranks) {
     }
 }
 
+void assign_by_rule(const SplitRule& rule, std::vector<Rank>& ranks) {
+    if (rule.kind == SplitKind::host || rule.kind == SplitKind::rail) return assign_by_host_or_rail(rule.kind, ranks);
+    for (Rank& rank : ranks) rank.group = group_by_arithmetic(rule, rule.by_process ? rank.process : rank.rank);
+}
+
+void assign_within_sets_of_hosts(const SplitRule& rule, std::vector<Rank>& ranks, int group_hosts) {
+    struct HostSet {
+        std::vector<Rank> renumbered;  ///< with ranks and processes counted from 0 within the set
+        std::vector<Rank*> originals;
+        std::map<int, int> process_numbers;
+    };
+    std::map<std::string_view, int> host_numbers;
+    std::map<int, HostSet> sets;
+    const auto number_in = [](auto& numbers, const auto& key) {
+        return numbers.try_emplace(key, static_cast<int>(numbers.size())).first->second;
+    };
+    for (Rank& rank : ranks) {
+        HostSet& set = sets[number_in(host_numbers, rank.host) / group_hosts];
+        Rank& copy = set.renumbered.emplace_back(rank);
+        copy.rank = static_cast<int>(set.originals.size());
+        copy.process = number_in(set.process_numbers, rank.process);
+        set.originals.push_back(&rank);
+    }
+    std::map<std::pair<int, int>, int> group_numbers;
+    for (auto& [number, set] : sets) {
+        assign_by_rule(rule, set.renumbered);
+        for (const Rank& copy : set.renumbered)
+            set.originals[copy.rank]->group = number_in(group_numbers, std::pair(number, copy.group));
+    }
+}
+
 }  // namespace
 
 SplitRule parse_split(std::string_view text, bool by_process) {
@@ -88,9 +119,14 @@ std::string describe(const SplitRule& rule) {
     return rule.kind == SplitKind::host ? "host" : rule.kind == SplitKind::rail ? "rail" : "";
 }
 
-void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks) {
-    if (rule.kind == SplitKind::host || rule.kind == SplitKind::rail) return assign_by_host_or_rail(rule.kind, ranks);
-    for (Rank& rank : ranks) rank.group = group_by_arithmetic(rule, rule.by_process ? rank.process : rank.rank);
+std::string describe(const SplitRule& rule, int group_hosts) {
+    if (group_hosts == 0) return describe(rule);
+    return count_of(group_hosts, "host") + (rule.kind == SplitKind::none ? "" : " and " + describe(rule));
+}
+
+void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks, int group_hosts) {
+    if (group_hosts == 0) return assign_by_rule(rule, ranks);
+    assign_within_sets_of_hosts(rule, ranks, group_hosts);
 }
 
 }  // namespace rollcall

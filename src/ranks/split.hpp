@@ -22,7 +22,11 @@ SplitRule parse_split_mask(std::string_view text);
 /// `host`, `MOD 8`, `MOD 8 by process`; empty for none. `parse_split` reads those that are not by process.
 std::string describe(const SplitRule& rule);
 
-/// Sets each rank's `group`. A rail is the ranks that have the same position in PCI order on their hosts.
-void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks);
+/// The same with `--group-hosts`, which is 0 if it was not given: `2 hosts`, `2 hosts and rail`.
+std::string describe(const SplitRule& rule, int group_hosts);
+
+/// Sets each rank's `group`. A rail is the ranks that have the same position in PCI order on their hosts. Unless
+/// `group_hosts` is 0, the hosts first form sets of that many, and `rule` divides each as if it were a job of its own.
+void assign_groups(const SplitRule& rule, std::vector<Rank>& ranks, int group_hosts = 0);
 
 }  // namespace rollcall

@@ -136,6 +136,10 @@ constexpr Flag flags[] = {
      "Run side by side in groups: by host, by a GPU's position on\nits host, or by rank as in 'MOD 8' (AND, OR, MOD, "
      "DIV)",
      [](TestOptions& o, Text text) { o.split = parse_split(text, false); }},
+    {"Ranks", "--group-hosts", "N",
+     "Run side by side in groups of N hosts, and end in SLOW if a\ngroup is slower than the others. --split divides "
+     "each",
+     [](TestOptions& o, Text text) { o.group_hosts = whole_number(text, 1); }},
     {"Ranks", "--share-gpus", "", "Let ranks share a GPU when there are too few",
      [](TestOptions& o, Text) { o.assignment.share_gpus = true; }},
     {"Ranks", "--expect-ranks", "N", "End in ERROR unless the job has this many ranks",
@@ -167,6 +171,9 @@ constexpr Flag flags[] = {
          if (o.max_latency_us == 0)
              throw UsageError("a limit of 0 cannot be met. Give a positive number of microseconds.");
      }},
+    {"Limits", "--group-tolerance", "PERCENT",
+     "With --group-hosts, how much slower than the others a\nhealthy group may be [15]",
+     [](TestOptions& o, Text text) { o.group_tolerance = parse_tolerance_percent(text) / 100; }},
     {"Limits", "--baseline", "FILE",
      "SLOW if a size is slower than in this file's runs that\npassed, beyond their noise",
      [](TestOptions& o, Text text) { o.baseline.file = file_name(text); }},

@@ -152,6 +152,7 @@ Environment call_options(const TestOptions& options) {
                        {"--summary-every", fmt::to_string(sweep.method.summary_s)},
                        {"--require-transport", options.required_transport.list()},
                        {"the program's name", sweep.like_nccl_tests ? "_perf" : "_test"},
+                       {"--group-hosts", unless_zero(options.group_hosts)},
                        {"NCCL_TESTS_SPLIT", describe(options.split)},
                        {"NCCL_TESTS_ALLTOALLV_SPREAD", fmt::to_string(sweep.traffic.spread)},
                        {"NCCL_TESTS_ALLTOALLV_MATRIX_FILE", options.matrix_file.value_or("").string()},
@@ -173,13 +174,14 @@ std::vector<std::string> repeat_flags(const TestOptions& options, BackendKind ba
     if (options.assignment.share_gpus) argv.emplace_back("--share-gpus");
     if (options.split.kind != SplitRule::Kind::none && !options.split.by_process)
         add("--split", describe(options.split));
+    if (options.group_hosts > 0) add("--group-hosts", options.group_hosts);
     for (const MethodFlag& each : method_flags(options.sweep.method)) add(each.flag, each.value);
     add("--size", point.bytes);
     add("-d", name_of(point.type_and_op.type));
     if (point.type_and_op.op != ReduceOp::none) add("-o", name_of(point.type_and_op.op));
     // If groups differ in size, some may lack this root, and only `-r all` accepts that.
-    const bool may_lack_root =
-        options.sweep.root == SweepOptions::every_root && options.split.kind != SplitRule::Kind::none;
+    const bool may_lack_root = options.sweep.root == SweepOptions::every_root &&
+                               (options.split.kind != SplitRule::Kind::none || options.group_hosts > 0);
     if (point.root >= 0) add("-r", may_lack_root ? SweepOptions::every_root : point.root);
     add("--placement", in_place ? "in" : "out");
     add("-w", options.measure.warmups);

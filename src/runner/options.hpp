@@ -24,6 +24,8 @@ struct TestOptions {
     int first_gpu = -1;
     AssignmentOptions assignment;
     SplitRule split;
+    int group_hosts = 0;                    ///< 0 unless the hosts run side by side in groups of this many
+    std::optional<double> group_tolerance;  ///< a fraction
     LaunchOptions launch;
     bool binds = true;
     double timeout_s = 120;        ///< 0 for none

@@ -159,7 +159,7 @@ RankMap make_rank_map(const Invocation& invocation, const std::vector<ProcessInf
     } else {
         assign_on_gpus(invocation, processes, agreement.findings.empty(), rank_map);
     }
-    assign_groups(options.split, assignment.ranks);
+    assign_groups(options.split, assignment.ranks, options.group_hosts);
     append(assignment.notes, agreement.notes);
     append(assignment.notes, invocation.launch.notes);
     append(assignment.findings, agreement.findings);

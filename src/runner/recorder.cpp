@@ -56,7 +56,7 @@ Recorder::Recorder(const Invocation& invocation)
                    .min_busbw = options_.min_busbw,
                    .max_latency_us = options_.max_latency_us,
                    .min_average_busbw = options_.min_average_busbw,
-                   .split = describe(options_.split),
+                   .split = describe(options_.split, options_.group_hosts),
                    .method = options_.sweep.method};
     for (const auto& [key, value] : options_.tags) record_.facts.push_back({"", Fact::tag_prefix + key, value});
     add(options_.notes, {});

@@ -8,6 +8,7 @@
 #include "control/exchange.hpp"
 #include "core/text.hpp"
 #include "judge/bimodal_times.hpp"
+#include "judge/host_groups.hpp"
 #include "judge/limits.hpp"
 #include "judge/slow_groups.hpp"
 #include "measure/memory_fit.hpp"
@@ -15,6 +16,16 @@
 #include "runner/start_allowance.hpp"
 
 namespace rollcall {
+namespace {
+
+/// Empty unless `--group-hosts` was given, and the run has measured links.
+std::vector<GroupComparison> compared_groups(const RunContext& context, const std::vector<Row>& rows) {
+    if (context.options.group_hosts == 0 || rows.empty() || context.shares_a_gpu(context.ranks())) return {};
+    return compare_host_groups(rows, context.ranks(),
+                               context.options.group_tolerance.value_or(default_group_tolerance));
+}
+
+}  // namespace
 
 void Sweep::read_files() {
     baseline_.load(context_.options.baseline, collective_.name);
@@ -136,13 +147,26 @@ void Sweep::judge_speed(bool largest_ran) {
     std::ranges::copy(against_baseline.findings, std::back_inserter(findings));
     context_.recorder.edit(
         [&](RunRecord& own) { std::ranges::copy(against_baseline.facts, std::back_inserter(own.facts)); });
+
+    const std::vector<GroupComparison> groups = compared_groups(context_, record.rows);
+    // A healthy host is slower too if its job has too few CPUs, or in host memory if it has another kind of CPU.
+    const std::vector<Finding> slow_groups = slow_group_findings(
+        groups, context_.rank_map.backend == BackendKind::nccl && context_.rank_map.slow_hint.empty());
+    std::ranges::copy(slow_groups, std::back_inserter(findings));
+    // A baseline and NCCL_TESTS_MIN_BW may find the whole job slow, which clears no group.
+    if (!groups.empty() && against_baseline.findings.empty() && record.run.min_average_busbw < 0) {
+        const std::vector<Fact> facts = slow_group_facts(record, groups);
+        context_.recorder.edit([&](RunRecord& own) { std::ranges::copy(facts, std::back_inserter(own.facts)); });
+    }
+
     for (Finding& finding : findings) {
         if (finding.kind == Verdict::slow && !context_.rank_map.slow_hint.empty())
             finding.text += " A possible cause, on " + context_.rank_map.slow_hint;
     }
-    context_.recorder.add({slow_groups_note(record.rows, context_.ranks()),
-                           bimodal_times_note(record.rows, context_.ranks(), plan_.method.skipped_iterations)},
-                          findings);
+    context_.recorder.add(
+        {peerless_groups_note(groups), slow_groups.empty() ? slow_groups_note(record.rows, context_.ranks()) : "",
+         bimodal_times_note(record.rows, context_.ranks(), plan_.method.skipped_iterations)},
+        findings);
 }
 
 std::vector<std::string> Sweep::relaunch_argv() const {

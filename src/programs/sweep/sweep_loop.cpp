@@ -11,6 +11,7 @@
 #include "control/exchange.hpp"
 #include "core/duration.hpp"
 #include "core/text.hpp"
+#include "judge/host_groups.hpp"
 #include "measure/retiming.hpp"
 #include "system/suspension.hpp"
 
@@ -19,6 +20,8 @@ namespace {
 
 /// A fault that recurs for hours must not fill the memory. The rows still count its wrong elements.
 constexpr int max_findings_per_rank = 16;
+
+constexpr int cycles_to_confirm_slow_group = 5;
 
 /// A status line on a terminal that is overwritten in place.
 class ProgressLine {
@@ -43,6 +46,7 @@ private:
 
 bool SweepLoop::run(std::span<const std::uint64_t> sizes) {
     const bool completed = plan_.method.is_soak() ? run_soak(sizes) : run_cycles(sizes);
+    if (completed) remeasure_slow_groups(sizes);
     if (completed && transport_ != nullptr) transport_->review(TransportMonitor::Stage::every_point_ran);
     if (!completed)
         recorder_.add({}, {{Verdict::incomplete, -1, "",
@@ -71,6 +75,23 @@ bool SweepLoop::run_cycles(std::span<const std::uint64_t> sizes) {
         }
     }
     return true;
+}
+
+void SweepLoop::remeasure_slow_groups(std::span<const std::uint64_t> sizes) {
+    if (options_.group_hosts == 0 || plan_.method.is_soak() || plan_.method.cycles == Method::endless) return;
+    const auto has_suspect = [&] {
+        const RunRecord record = recorder_.record();
+        const double tolerance = options_.group_tolerance.value_or(default_group_tolerance);
+        return std::ranges::any_of(compare_host_groups(record.rows, ranks_, tolerance), &GroupComparison::is_ever_slow);
+    };
+    for (int cycle = plan_.method.cycles; cycle < cycles_to_confirm_slow_group; ++cycle) {
+        if (!broadcast(control_, control_.is_process_0() && has_suspect())) return;
+        for (const TypeAndOp& type_and_op : plan_.types_and_ops) {
+            for (const int root : plan_.roots) {
+                for (const std::uint64_t bytes : sizes) measure({type_and_op, root, bytes, cycle});
+            }
+        }
+    }
 }
 
 // Process 0's clock decides when the soak ends. Every point runs at least once, however short the duration.

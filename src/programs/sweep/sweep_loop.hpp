@@ -30,6 +30,8 @@ public:
 
 private:
     bool run_cycles(std::span<const std::uint64_t> sizes);
+    /// Adds cycles while a group of hosts seems slow, so that noise does not make it SLOW.
+    void remeasure_slow_groups(std::span<const std::uint64_t> sizes);
     bool run_soak(std::span<const std::uint64_t> sizes);
     /// Called before each point. Returns false if `--require-transport` is not met.
     bool review_transport(bool every_point_ran);

@@ -38,6 +38,26 @@ TEST(Splitting, DoesArithmeticOnTheRankOrTheProcess) {
     EXPECT_THAT(groups_by(parse_split_mask("0x0")), ElementsAre(0, 0, 0, 0, 0, 0, 0, 0));
 }
 
+TEST(Splitting, DividesEachSetOfHostsAsAJobOfItsOwn) {
+    const auto groups = [](std::string_view hosts, const SplitRule& rule) {
+        std::vector<Rank> ranks;
+        for (const char host : hosts) {
+            const int rank = static_cast<int>(ranks.size());
+            ranks.push_back({.rank = rank, .host = {host}, .process = rank});
+        }
+        assign_groups(rule, ranks, 2);
+        std::string numbers;
+        for (const Rank& rank : ranks) numbers += std::to_string(rank.group);
+        return numbers;
+    };
+    EXPECT_EQ(groups("aabbccddee", {}), "0000111122");
+    EXPECT_EQ(groups("dcbadcba", {}), "00110011");
+    EXPECT_EQ(groups("aabbccdd", parse_split("rail", false)), "01012323");
+    EXPECT_EQ(groups("aabbccdd", parse_split("DIV 3", false)), "00012223");
+    EXPECT_EQ(groups("aabbccdd", parse_split("DIV 3", true)), "00012223");
+    EXPECT_EQ(describe(parse_split("rail", false), 2), "2 hosts and rail");
+}
+
 TEST(Splitting, RefusesWhatItCannotRead) {
     for (const char* text : {"", "8", "MOD", "MOD 0", "/0", "MOD -1", "AND 0x", "AND 7 1", "XOR 1", "host", "& 0b2"}) {
         EXPECT_THROW(parse_split(text, true), UsageError) << text;
