@@ -1,15 +1,14 @@
 #include "login/matrix/acceptance.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
 #include <set>
 #include "core/fold_findings.hpp"
 #include "core/programs.hpp"
 #include "core/text.hpp"
 #include "login/launch/abandoned_runs.hpp"
+#include "login/matrix/job_actions.hpp"
 #include "login/matrix/nic_limits.hpp"
 #include "login/matrix/resume.hpp"
 #include "login/matrix/workspace.hpp"
@@ -20,24 +19,6 @@
 
 namespace rollcall::matrix {
 namespace {
-
-volatile std::sig_atomic_t stop_signal = 0;
-
-/// A signal that arrives between two jobs must also lead to a verdict and a report.
-void catch_stop_signals() {
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
-        const auto earlier = std::signal(number, [](int caught) { stop_signal = caught; });
-        if (earlier == SIG_IGN) std::signal(number, SIG_IGN);
-    }
-}
-
-/// Does not throw, so that the results are still stored when the terminal has closed.
-void put_line(std::FILE* stream, const std::string& line) {
-    std::fprintf(stream, "%s\n", one_line(line).c_str());
-    std::fflush(stream);
-}
-
-void print_line(const std::string& line) { put_line(stdout, line); }
 
 std::string default_out_dir(const Environment& environment) {
     const std::filesystem::path usual = "reports";
@@ -70,19 +51,6 @@ void apply_defaults(MatrixOptions& options, const Environment& environment) {
     }
 }
 
-JobOutcome run_logged(const MatrixOptions& options, const Workspace& workspace, const PlacedCase& placed,
-                      const Survey& survey, std::size_t number) {
-    TestJob job = placed.job;
-    job.output = NewFile(workspace.logs() / fmt::format("{:03}-{}.log", number, job.test)).path();
-    job.pending_run_base = workspace.pending_runs();
-    if (isatty(STDERR_FILENO) == 1) {
-        put_line(stderr, fmt::format("running {}; its output goes to {}",
-                                     number == MatrixLink::preflight ? "the preflight" : fmt::format("case {}", number),
-                                     job.output->string()));
-    }
-    return run_job(placed.cluster, options.launch, survey, job);
-}
-
 /// The load test names the GPU at fault itself, and the search does not load the GPUs.
 bool needs_fabric_search(const reports::Report& report) {
     const auto is_slow_or_hung = [](Verdict verdict) { return verdict == Verdict::slow || verdict == Verdict::hung; };
@@ -108,7 +76,7 @@ int publish_reports(reports::Report report, int code, const MatrixOptions& optio
             draft.publish();
             paths.push_back(path);
         } catch (const Failure& failure) {
-            put_line(stderr, fmt::format("error: {}", failure.what()));
+            std::fprintf(stderr, "error: %s\n", one_line(failure.what()).c_str());
             code = std::max(code, exit_code(Verdict::incomplete));
             report.verdict = std::max(report.verdict, Verdict::incomplete);
         }
@@ -184,25 +152,17 @@ int accept_cluster(MatrixOptions& options) {
 
     const bool is_fresh = !earlier;
     const Workspace workspace = is_fresh ? Workspace::create(options.out_dir, matrix.name) : std::move(*earlier);
-    const MatrixActions actions{
-        .survey =
-            [&](const Cluster& hosts, const std::string& test) {
-                Survey survey = survey_hosts(hosts, options.launch, test);
-                // Signals are caught only from here on, so that a signal still ends a wait in Slurm's queue.
-                catch_stop_signals();
-                return survey;
-            },
-        .run = [&](const PlacedCase& placed, const Survey& survey,
-                   std::size_t number) { return run_logged(options, workspace, placed, survey, number); },
-        .signal = [] { return static_cast<int>(stop_signal); },
-        .print_line = print_line,
-        .warn = print_warning,
-        .fetch_abandoned =
-            [&](const Cluster& hosts, const Survey& survey, const RunSaver& keep) {
-                if (is_fresh) return;
-                fetch_abandoned_runs({hosts, options.launch, find_caller(options.launch, survey)},
-                                     workspace.pending_runs(), keep);
-            }};
+    MatrixActions actions = job_actions(options.launch, {workspace.logs(), workspace.pending_runs()});
+    actions.survey = [&](const Cluster& hosts, const std::string& test) {
+        Survey survey = survey_hosts(hosts, options.launch, test);
+        catch_stop_signals();
+        return survey;
+    };
+    actions.fetch_abandoned = [&](const Cluster& hosts, const Survey& survey, const RunSaver& keep) {
+        if (is_fresh) return;
+        fetch_abandoned_runs({hosts, options.launch, find_caller(options.launch, survey)}, workspace.pending_runs(),
+                             keep);
+    };
     try {
         if (is_fresh) state = MatrixState::begin(workspace.results(), plan);
         print_line(fmt::format("{} the matrix {}: {} on {}. The results go to {}", is_fresh ? "Starting" : "Resuming",

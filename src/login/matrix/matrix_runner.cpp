@@ -41,42 +41,58 @@ bool is_valid_after_kill(const Run& run) {
     return run.verdict == Verdict::corrupt || (run.verdict < Verdict::incomplete && !run.finished.empty());
 }
 
-class MatrixRunner {
+/// Runs the cases in order. Only the preflight can leave a host out.
+class AcceptancePolicy final : public LaunchPolicy {
 public:
-    MatrixRunner(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixActions& actions,
-                 MatrixState& state)
+    AcceptancePolicy(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixActions& actions,
+                     MatrixState& state)
         : matrix_(matrix), cluster_(std::move(cluster)), policy_(policy), actions_(actions), state_(state) {}
 
-    int run() {
-        const bool is_done = std::ranges::all_of(state_.summary().cases, &reports::MatrixLine::is_finished);
-        if (is_done)
+    const Survey& begin() override {
+        before_ = state_.summary().cases;
+        if (std::ranges::all_of(before_, &reports::MatrixLine::is_finished)) {
             actions_.warn(fmt::format(
                 "every case has run already, so these are the results of {}. To run them again, leave out --resume.",
                 reports::date_text(state_.run().started)));
-        if (is_done || prepare()) {
-            const std::vector<reports::MatrixLine> before = state_.summary().cases;
-            for (std::size_t nth = 0; nth < before.size() && !is_stopped(); ++nth) {
-                if (before[nth].is_finished) {
-                    actions_.print_line(fmt::format("{}: {}, from the earlier attempt", heading_of(matrix_, nth),
-                                                    outcome_text(before[nth])));
-                } else {
-                    run_case(nth);
-                }
-            }
+            step_ = Step::cases;
+        } else if (reach_hosts()) {
+            step_ = Step::preflight;
+            if (!policy_.has_preflight) begin_cases();
         }
+        return survey_;
+    }
+
+    std::optional<Launch> next() override {
+        if (step_ == Step::preflight)
+            return Launch{MatrixLink::preflight, matrix_.preflight, place_preflight(matrix_, cluster_)};
+        for (; step_ == Step::cases && nth_ < before_.size(); ++nth_) {
+            const Case& each = matrix_.cases[nth_];
+            if (!before_[nth_].is_finished) return Launch{nth_ + 1, each, place_case(matrix_, each, cluster_, survey_)};
+            actions_.print_line(fmt::format("{}: {}, from the earlier attempt", heading_of(matrix_, nth_),
+                                            outcome_text(before_[nth_])));
+        }
+        return std::nullopt;
+    }
+
+    void take(const Launch& launch, JobOutcome outcome) override {
+        if (launch.number == MatrixLink::preflight) {
+            take_preflight(outcome);
+        } else {
+            take_case(outcome);
+        }
+    }
+
+    int close(int signal) override {
         const bool is_cut =
-            is_stopped() && !std::ranges::all_of(state_.summary().cases, &reports::MatrixLine::is_finished);
+            signal != 0 && !std::ranges::all_of(state_.summary().cases, &reports::MatrixLine::is_finished);
         if (is_cut)
-            stop_reasons_.push_back({Verdict::incomplete, -1, "", fmt::format("signal {} ended the matrix.", signal_)});
+            stop_reasons_.push_back({Verdict::incomplete, -1, "", fmt::format("signal {} ended the matrix.", signal)});
         state_.close(matrix_, stop_reasons_);
-        return exit_code(state_.summary().verdict, is_cut ? signal_ : 0);
+        return exit_code(state_.summary().verdict, is_cut ? signal : 0);
     }
 
 private:
-    bool is_stopped() {
-        if (signal_ == 0) signal_ = actions_.signal();
-        return signal_ != 0;
-    }
+    enum class Step { stopped, preflight, cases };
 
     void note(const std::string& text) {
         if (text.empty()) return;
@@ -96,7 +112,7 @@ private:
             actions_.print_line(fmt::format("    and {} more", findings.size() - max_findings_printed));
     }
 
-    bool prepare() {
+    bool reach_hosts() {
         drop_skipped(cluster_, state_.plan());
         try {
             survey_ = actions_.survey(cluster_, (policy_.has_preflight ? matrix_.preflight : matrix_.cases[0]).program);
@@ -105,11 +121,14 @@ private:
             return false;
         }
         actions_.fetch_abandoned(cluster_, survey_, [&](const RunRecord& record) { return store_abandoned(record); });
-        if (is_stopped() || !handle_unreachable_hosts() || (policy_.has_preflight && !run_preflight())) return false;
+        return actions_.signal() == 0 && handle_unreachable_hosts();
+    }
+
+    void begin_cases() {
         for (const std::string& text : nic_warnings(matrix_, cluster_, survey_, preflight_)) note(text);
         note(idle_hosts_warning(matrix_, cluster_));
         state_.checkpoint();
-        return true;
+        step_ = Step::cases;
     }
 
     bool store_abandoned(RunRecord record) {
@@ -143,29 +162,25 @@ private:
     }
 
     /// One fault may hide another, so what is left after a skip is checked again.
-    bool run_preflight() {
-        while (!is_stopped()) {
-            const PlacedCase placed = place_preflight(matrix_, cluster_);
-            JobOutcome outcome = launch(matrix_.preflight, placed, MatrixLink::preflight);
-            preflight_ = outcome.record;
-            const Verdict verdict = preflight_.run.verdict;
-            state_.add(preflight_, MatrixLink::preflight, was_interrupted(outcome));
-            actions_.print_line(
-                fmt::format("preflight of {}: {}", count_of(cluster_.hosts.size(), "host"), name_of(verdict)));
-            print_findings(preflight_.findings);
-            if (reports::is_good(verdict)) return true;
-            if (is_stopped() || was_interrupted(outcome)) return false;
-            const std::set<std::string> bad = faulty_hosts(preflight_.findings, cluster_, survey_);
-            if (skip(bad, verdict)) continue;
-            if (!bad.empty()) {
-                stop_reasons_.push_back(
-                    {verdict, -1, bad.size() == 1 ? *bad.begin() : "",
-                     fmt::format("{} failed the preflight. Fix what the preflight found, or add --skip-bad-hosts.",
-                                 name_hosts({bad.begin(), bad.end()}))});
-            }
-            return false;
+    void take_preflight(const JobOutcome& outcome) {
+        preflight_ = outcome.record;
+        const Verdict verdict = preflight_.run.verdict;
+        state_.add(preflight_, MatrixLink::preflight, was_interrupted(outcome));
+        actions_.print_line(
+            fmt::format("preflight of {}: {}", count_of(cluster_.hosts.size(), "host"), name_of(verdict)));
+        print_findings(preflight_.findings);
+        if (reports::is_good(verdict)) return begin_cases();
+        step_ = Step::stopped;
+        if (outcome.signal != 0 || actions_.signal() != 0 || was_interrupted(outcome)) return;
+        const std::set<std::string> bad = faulty_hosts(preflight_.findings, cluster_, survey_);
+        if (skip(bad, verdict)) {
+            step_ = Step::preflight;
+        } else if (!bad.empty()) {
+            stop_reasons_.push_back(
+                {verdict, -1, bad.size() == 1 ? *bad.begin() : "",
+                 fmt::format("{} failed the preflight. Fix what the preflight found, or add --skip-bad-hosts.",
+                             name_hosts({bad.begin(), bad.end()}))});
         }
-        return false;
     }
 
     /// Leaves the bad hosts out if that was asked for and at least one host remains. Returns whether it did.
@@ -190,24 +205,9 @@ private:
         return true;
     }
 
-    JobOutcome launch(const Case& each, PlacedCase placed, std::size_t number) {
-        if (placed.problem.empty()) {
-            try {
-                JobOutcome outcome = actions_.run(placed, survey_, number);
-                if (signal_ == 0) signal_ = outcome.signal;
-                fail_unless_as_planned(outcome.record, each, placed);
-                if (!outcome.record.run.run_id.empty()) return outcome;
-                placed.problem = fmt::format("{}_test refused to start: {}", each.program, outcome.problem);
-            } catch (const std::runtime_error& error) {
-                placed.problem = error.what();
-            }
-        }
-        return {.record = unstarted_record(placed)};
-    }
-
-    void run_case(std::size_t nth) {
+    void take_case(const JobOutcome& outcome) {
+        const std::size_t nth = nth_++;
         const Case& each = matrix_.cases[nth];
-        const JobOutcome outcome = launch(each, place_case(matrix_, each, cluster_, survey_), nth + 1);
         const bool had_store_error = !state_.store_error().empty();
         const reports::RunSummary& run = state_.add(outcome.record, nth + 1, was_interrupted(outcome));
         actions_.print_line(
@@ -225,14 +225,17 @@ private:
     Survey survey_;
     RunRecord preflight_;
     std::vector<Finding> stop_reasons_;
-    int signal_ = 0;
+    Step step_ = Step::stopped;
+    std::vector<reports::MatrixLine> before_;  ///< the cases as an earlier attempt left them
+    std::size_t nth_ = 0;                      ///< the case that runs now or next
 };
 
 }  // namespace
 
 int run_matrix(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixActions& actions,
                MatrixState& state) {
-    return MatrixRunner(matrix, std::move(cluster), policy, actions, state).run();
+    AcceptancePolicy acceptance(matrix, std::move(cluster), policy, actions, state);
+    return run_launches(acceptance, actions);
 }
 
 DryRun dry_run(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixState* earlier,

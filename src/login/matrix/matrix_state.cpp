@@ -7,7 +7,9 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "judge/faults.hpp"
 #include "login/matrix/resume.hpp"
+#include "store/check_writer.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
 
@@ -60,21 +62,58 @@ std::vector<Finding> findings_on_cases(const Matrix& matrix, const reports::Matr
     return findings;
 }
 
+/// A preflight can find a host faulty, but only the cases can clear one.
+std::vector<HostResult> host_results_over(const MatrixPlan& plan, const reports::MatrixSummary& summary,
+                                          const std::vector<RunRecord>& runs) {
+    std::vector<std::vector<HostResult>> results;
+    for (const RunRecord& run : runs) {
+        if (run.run.verdict == Verdict::skipped) continue;
+        const bool is_replaced = std::ranges::count(summary.repeated, run.run.run_id) > 0;
+        const bool is_preflight = matrix_link_in(run.facts).value_or(MatrixLink{}).number == MatrixLink::preflight;
+        std::erase_if(results.emplace_back(host_results_of(run)), [&](const HostResult& result) {
+            const bool was_skipped = plan.skipped.contains(result.node_name()) || plan.skipped.contains(result.host);
+            if (result.status == HostResult::good) return is_preflight;
+            return is_replaced && !was_skipped;
+        });
+        if (!is_preflight && !is_replaced && run.run.hosts == 0)
+            results.push_back(untested_hosts(plan.hosts, "a case could not start"));
+    }
+    if (!std::ranges::all_of(summary.cases, &reports::MatrixLine::is_finished))
+        results.push_back(untested_hosts(plan.hosts, "the matrix did not finish"));
+    return combine_host_results(plan.hosts, results);
+}
+
+RunRecord first_record_of(const MatrixPlan& plan, std::string_view program) {
+    return {.run = {.run_id = new_run_id(),
+                    .test = std::string(matrix_test),
+                    .hosts = static_cast<std::int32_t>(plan.hosts.size()),
+                    .started = utc_now(),
+                    .program = std::string(program),
+                    .version = std::string(version())},
+            .facts = matrix_plan_facts(plan)};
+}
+
 }  // namespace
 
 MatrixState::MatrixState(std::filesystem::path file, RunRecord own)
     : file_(std::move(file)), matrix_record_(std::move(own)), plan_(matrix_plan_in(matrix_record_.facts)) {}
 
 MatrixState MatrixState::begin(const std::filesystem::path& file, const MatrixPlan& plan) {
-    MatrixState state(file, {.run = {.run_id = new_run_id(),
-                                     .test = std::string(matrix_test),
-                                     .hosts = static_cast<std::int32_t>(plan.hosts.size()),
-                                     .started = utc_now(),
-                                     .program = "rollcall matrix",
-                                     .version = std::string(version())},
-                             .facts = matrix_plan_facts(plan)});
+    MatrixState state(file, first_record_of(plan, "rollcall matrix"));
     state.checkpoint();
     if (!state.store_error_.empty()) throw UsageError(state.store_error_);
+    return state;
+}
+
+MatrixState MatrixState::begin_check(const std::optional<std::filesystem::path>& file, const MatrixPlan& plan) {
+    MatrixState state({}, first_record_of(plan, check_program));
+    state.set_host_results(combine_host_results(plan.hosts, {}));
+    try {
+        if (file) state.check_writer_ = std::make_shared<CheckWriter>(*file, state.matrix_record_);
+    } catch (const Failure& failure) {
+        throw UsageError(failure.what());
+    }
+    state.checkpoint();
     return state;
 }
 
@@ -106,12 +145,13 @@ MatrixState MatrixState::resume(const std::filesystem::path& file, const MatrixP
 reports::MatrixSummary MatrixState::summary() const { return reports::summarise_matrix(matrix_record_, summaries_); }
 
 reports::Report MatrixState::report() const {
-    std::vector<reports::RunSummary> all = summaries_;
-    all.push_back(reports::summarise(matrix_record_));
-    return reports::make_report(std::move(all), [&](const std::string& id) {
-        const auto found = std::ranges::find(runs_, id, [](const RunRecord& record) { return record.run.run_id; });
-        return found == runs_.end() ? matrix_record_ : *found;
-    });
+    std::vector<RunRecord> all = runs_;
+    all.push_back(matrix_record_);
+    return reports::make_report(all);
+}
+
+std::filesystem::path MatrixState::whole_runs() const {
+    return check_writer_ ? check_writer_->whole_runs() : std::filesystem::path();
 }
 
 void MatrixState::note(const std::string& text) {
@@ -123,7 +163,9 @@ void MatrixState::skip_host(const std::string& host, Verdict verdict) { plan_.sk
 void MatrixState::checkpoint() {
     matrix_record_.run.finished.clear();
     judge({{Verdict::incomplete, -1, "",
-            "the matrix is still running, or was killed. If it was killed, add --resume to continue."}});
+            is_check(run())
+                ? "the check is still running, or was killed."
+                : "the matrix is still running, or was killed. If it was killed, add --resume to continue."}});
     store(true);
 }
 
@@ -131,8 +173,12 @@ const reports::RunSummary& MatrixState::add(RunRecord record, std::size_t number
     std::ranges::copy(matrix_link_facts({matrix_record_.run.run_id, number, was_interrupted}),
                       std::back_inserter(record.facts));
     summaries_.push_back(reports::summarise(record));
-    runs_.push_back(std::move(record));
-    store(false);
+    if (check_writer_) {
+        check_writer_->add_stage(std::move(record));
+    } else if (!is_check(run())) {
+        runs_.push_back(std::move(record));
+        store(false);
+    }
     return summaries_.back();
 }
 
@@ -143,6 +189,15 @@ void MatrixState::close(const Matrix& matrix, const std::vector<Finding>& stop_r
     }
     std::vector<Finding> findings = stop_reasons;
     std::ranges::copy(findings_on_cases(matrix, so_far), std::back_inserter(findings));
+    conclude(std::move(findings));
+}
+
+void MatrixState::close_check(std::vector<Finding> findings) {
+    matrix_record_.run.finished = utc_now();
+    conclude(std::move(findings));
+}
+
+void MatrixState::conclude(std::vector<Finding> findings) {
     judge(findings);
     store(true);
     if (store_error_.empty()) return;
@@ -159,11 +214,15 @@ void MatrixState::judge(std::vector<Finding> findings) {
     matrix_record_.run.verdict = verdict_of(matrix_record_.findings);
     // Only all cases together tell PASS from SKIPPED.
     if (matrix_record_.findings.empty()) matrix_record_.run.verdict = summary().verdict;
+    if (!is_check(run())) matrix_record_.host_results = host_results_over(plan_, summary(), runs_);
 }
 
 // The runs go first: the file must never say that the matrix passed while it lacks one.
 void MatrixState::store(bool with_matrix_record) {
     try {
+        if (check_writer_ && run().finished.empty()) check_writer_->checkpoint(matrix_record_);
+        if (check_writer_ && !run().finished.empty()) check_writer_->publish(matrix_record_);
+        if (is_check(run())) return;
         if (stored_runs_ < runs_.size()) {
             store_runs(file_, {runs_.begin() + static_cast<std::ptrdiff_t>(stored_runs_), runs_.end()});
         }
