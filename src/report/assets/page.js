@@ -1,4 +1,4 @@
-// The page is complete without this script. It adds the dark theme and the tooltips, and inserts only text, never HTML.
+// The page is complete without this script. It adds the dark theme, the tooltips and unfolding, and inserts only text, never HTML.
 "use strict";
 
 const tip = document.getElementById("tip");
@@ -115,16 +115,17 @@ prefersDark.addEventListener("change", followSystem);
 theme.addEventListener("click", () => document.documentElement.classList.toggle("dark"));
 theme.hidden = false;
 
-for (const link of document.querySelectorAll("td a")) {
-  link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
+// Only what the reader has unfolded is printed.
+const unfold = document.getElementById("unfold");
+unfold.addEventListener("click", () => document.querySelectorAll("details").forEach((each) => (each.open = true)));
+unfold.hidden = false;
+
+function unfoldTarget(hash) {
+  const target = document.getElementById(hash.slice(1));
+  let details = target?.querySelector(":scope > details.section") ?? target?.closest("details");
+  for (; details; details = details.parentNode.closest("details")) details.open = true;
+  target?.scrollIntoView();
 }
 
-// Collapsed sections are expanded for printing.
-let collapsed = [];
-addEventListener("beforeprint", () => {
-  collapsed = [...document.querySelectorAll("details:not([open])")];
-  for (const details of collapsed) details.open = true;
-});
-addEventListener("afterprint", () => {
-  for (const details of collapsed) details.open = false;
-});
+for (const link of document.querySelectorAll("a")) link.addEventListener("click", () => unfoldTarget(link.hash));
+unfoldTarget(location.hash);

@@ -7,6 +7,7 @@
 #include "report/export/export.hpp"
 #include "report/model/escape.hpp"
 #include "report/model/report.hpp"
+#include "report/page/headline.hpp"
 
 // The JSON library is slow to compile, so the report and the export share this file.
 
@@ -71,7 +72,8 @@ private:
 }  // namespace
 
 std::string format_json(const Report& report) {
-    return opening_of("rollcall-report") + document_of(report).dump().substr(1) + "\n";
+    return opening_of("rollcall-report") + "\"headline\":" + document_of(headline_of(report)).dump() + "," +
+           document_of(report).dump().substr(1) + "\n";
 }
 
 std::string format_json(const History& history) {

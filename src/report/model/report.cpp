@@ -93,7 +93,13 @@ std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::s
     return indices;
 }
 
-Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole) {
+void sort_newest_first(std::vector<RunSummary>& runs) {
+    std::ranges::reverse(runs);
+    std::ranges::stable_sort(runs, std::greater{}, &RunSummary::started);
+}
+
+Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole,
+                   History history) {
     // A group's slowest rank is known only from per-rank times, which the caller may not have read.
     for (RunSummary& run : runs) {
         if (!run.shape.split.empty()) run = summarise(read_whole(run.run_id));
@@ -103,10 +109,13 @@ Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(c
         if (run.shape.test == matrix_test) matrices.push_back(summarise_matrix(read_whole(run.run_id), runs));
     }
     std::erase_if(runs, [](const RunSummary& run) { return run.shape.test == matrix_test; });
-    std::ranges::reverse(runs);
-    std::ranges::stable_sort(runs, std::greater{}, &RunSummary::started);
-    Report report{
-        .verdict = verdict_over(runs, matrices), .matrices = std::move(matrices), .trends = trends_over(runs)};
+    sort_newest_first(runs);
+    Report report{.verdict = verdict_over(runs, matrices),
+                  .faults = faults_over(runs, history),
+                  .findings = other_findings_over(runs, matrices),
+                  .history = std::move(history),
+                  .matrices = std::move(matrices),
+                  .trends = trends_over(runs)};
     for (const std::size_t index : select_runs(runs, max_detailed_runs)) {
         report.details.push_back(detail_of(read_whole(runs[index].run_id)));
     }
@@ -116,10 +125,17 @@ Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(c
 
 Report make_report(std::span<const RunRecord> records) {
     std::vector<RunSummary> runs;
-    for (const RunRecord& record : records) runs.push_back(summarise(record));
-    return make_report(std::move(runs), [&](const std::string& id) {
-        return *std::ranges::find(records, id, [](const RunRecord& record) { return record.run.run_id; });
-    });
+    HistoryBuilder history;
+    for (const RunRecord& record : records) {
+        runs.push_back(summarise(record));
+        history.add(record);
+    }
+    return make_report(
+        std::move(runs),
+        [&](const std::string& id) {
+            return *std::ranges::find(records, id, [](const RunRecord& record) { return record.run.run_id; });
+        },
+        history.finish());
 }
 
 }  // namespace rollcall::reports

@@ -3,6 +3,8 @@
 #include <functional>
 #include <span>
 
+#include "report/model/faults.hpp"
+#include "report/model/host_case.hpp"
 #include "report/model/matrix.hpp"
 #include "report/model/output.hpp"
 #include "report/model/run_detail.hpp"
@@ -53,6 +55,10 @@ struct Report {
     std::string source;   ///< the results file's name
     std::string filters;  ///< the filters that selected the runs; empty for none
     Verdict verdict = Verdict::incomplete;
+    std::vector<ReportedFault> faults;
+    std::vector<OtherFinding> findings;
+    History history;
+    std::optional<HostCase> host;  ///< only in the report of one host
     std::vector<MatrixSummary> matrices;
     std::vector<RunSummary> runs;    ///< newest first, without the matrices' own records
     std::vector<Trend> trends;       ///< those with the latest runs come first, and those of `burn_test` last
@@ -62,6 +68,10 @@ struct Report {
         visit("source", self.source);
         visit("filters", self.filters);
         visit("verdict", self.verdict);
+        visit("faults", self.faults);
+        visit("findings", self.findings);
+        visit("history", self.history);
+        visit("host", self.host);
         visit("matrices", self.matrices);
         visit("runs", self.runs);
         visit("trends", self.trends);
@@ -75,9 +85,13 @@ constexpr std::size_t max_detailed_runs = 16;
 /// each shape is preferred, then runs that did not pass, then newer runs.
 std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count);
 
+/// `runs` must be in the order that they were stored.
+void sort_newest_first(std::vector<RunSummary>& runs);
+
 /// `runs` are in the order that they were stored. `read_whole` loads, by id, the few runs that are shown in full, so
-/// that a year of runs need not be in memory.
-Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole);
+/// that a year of runs need not be in memory. `history` is that of the same runs.
+Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(const std::string&)>& read_whole,
+                   History history = {});
 Report make_report(std::span<const RunRecord> records);
 
 std::string format_html(const Report& report);

@@ -86,6 +86,7 @@ RunSummary summarise(const RunRecord& record) {
 
     RunSummary summary{record.run.run_id, record.run.started, record.run.verdict, shape_of(record), record.findings};
     summary.matrix_link = matrix_link_in(record.facts);
+    summary.faults = faults_of(record);
     summary.baseline = baseline_status(record);
     summary.burn = burn_rates_of(record).works;
     const SlowTexts slow = slow_texts_in(record.findings);

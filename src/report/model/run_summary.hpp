@@ -4,6 +4,7 @@
 
 #include "core/matrix_plan.hpp"
 #include "core/records.hpp"
+#include "judge/faults.hpp"
 #include "report/model/burn_summary.hpp"
 
 // What a report keeps of every run. The names in `fields` are keys of the JSON report, so they may only be added to.
@@ -97,6 +98,7 @@ struct RunSummary {
     LimitStatus baseline = LimitStatus::no_limit;  ///< of the whole sweep, against `--baseline`
     std::optional<MatrixLink> matrix_link;         ///< not in the JSON report, where the matrix lists its runs
     std::vector<BurnWork> burn;
+    std::vector<Fault> faults;  ///< in the JSON report, only merged over all runs
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);

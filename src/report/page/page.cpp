@@ -3,93 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
+#include <iterator>
 
-#include "core/fabric_record.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "report/model/wording.hpp"
+#include "report/page/headline.hpp"
 #include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
-
-std::string_view meaning_of(Verdict verdict) {
-    constexpr std::string_view meanings[] = {
-        "Every test ran, and no fault was found.",
-        "The run was skipped on request.",
-        "A test missed its limit or its baseline, or a GPU, NIC or link is slower or less reliable than its peers.",
-        "Some of the requested tests did not finish, or their results could not be judged or stored.",
-        "The set-up is wrong or lacks something that was required, or a GPU, CUDA, NCCL or MPI reported an error.",
-        "A rank stopped answering or making progress.",
-        "A rank received or computed wrong data."};
-    return meanings[static_cast<int>(verdict)];
-}
-
-bool has_any_limit(const RunSummary& run) {
-    const auto is_limited = [](const CaseSummary& each) { return each.busbw.limit || each.latency_us.limit; };
-    return run.baseline != LimitStatus::no_limit || std::ranges::any_of(run.cases, is_limited) ||
-           std::ranges::any_of(run.averages, [](const SweepAverage& each) { return each.busbw.limit.has_value(); });
-}
-
-std::string headline_of(const std::vector<RunSummary>& runs) {
-    if (runs.size() == 1) {
-        const std::string size = size_text(runs[0].shape);
-        return runs[0].shape.test + (size.empty() ? "" : ", " + size);
-    }
-    const auto failed = std::ranges::count_if(runs, [](const RunSummary& run) { return !is_good(run.verdict); });
-    if (runs.empty()) return "No runs";
-    if (failed == 0) {
-        const bool skips = std::ranges::count(runs, Verdict::skipped, &RunSummary::verdict) > 0;
-        return fmt::format("All {} passed{}", amount_text(runs.size(), "run"), skips ? " or were skipped" : "");
-    }
-    return fmt::format("{} of {} did not pass", figure_text(static_cast<double>(failed)),
-                       amount_text(runs.size(), "run"));
-}
-
-std::string overview_of(const std::vector<RunSummary>& runs) {
-    if (runs.empty()) return "";
-    std::map<Verdict, double, std::greater<>> verdict_counts;
-    std::size_t unlimited = 0;
-    std::size_t unchecked = 0;
-    for (const RunSummary& run : runs) {
-        ++verdict_counts[run.verdict];
-        // fabric_test and burn_test verify all their data and compare each part with its peers, so they need no limit.
-        if (run.verdict != Verdict::pass || run.shape.test == fabric_test || !run.burn.empty()) continue;
-        if (!has_any_limit(run)) ++unlimited;
-        if (std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; })) ++unchecked;
-    }
-    std::vector<std::string> counts;
-    counts.reserve(verdict_counts.size());
-    for (const auto& [verdict, count] : verdict_counts) {
-        counts.push_back(fmt::format("{} {}", figure_text(count), rollcall::name_of(verdict)));
-    }
-    std::string text = runs.size() == 1 ? std::string(meaning_of(runs[0].verdict))
-                                        : fmt::format("{}. The latest run's verdict is {}.", list_of(counts),
-                                                      rollcall::name_of(runs[0].verdict));
-    if (runs.size() > 1 && verdict_counts.size() == 1 && is_good(runs[0].verdict)) text.clear();
-    const auto of = [&](std::size_t count) {
-        return runs.size() == 1 ? "" : " in " + amount_text(count, "passing run");
-    };
-    if (unlimited > 0) add_sentence(text, fmt::format("No limit was set on speed{}.", of(unlimited)));
-    if (unchecked > 0) add_sentence(text, fmt::format("The data was not verified{}.", of(unchecked)));
-    return text;
-}
-
-std::string matrix_overview(const MatrixSummary& matrix, const std::vector<RunSummary>& runs) {
-    std::string text(meaning_of(matrix.verdict));
-    const auto add_count = [&](const char* what, std::ptrdiff_t count) {
-        if (count > 0) add_sentence(text, fmt::format("{} in {}.", what, amount_text(count, "passing case")));
-    };
-    add_count("No limit was set on speed", std::ranges::count_if(matrix.cases, [](const MatrixLine& line) {
-                  return line.verdict == Verdict::pass && line.bytes > 0 && !line.limit;
-              }));
-    add_count("The data was not verified", std::ranges::count_if(runs, [](const RunSummary& run) {
-                  return run.verdict == Verdict::pass && !run.cases.empty() &&
-                         std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; });
-              }));
-    return text;
-}
 
 std::vector<Cell> metadata_of(const Report& report) {
     std::vector<Cell> cells;
@@ -117,17 +40,36 @@ std::vector<Cell> metadata_of(const Report& report) {
     return cells;
 }
 
+std::vector<Section> detail_sections(const Report& report) {
+    std::vector<Section> sections;
+    if (report.host) {
+        sections = {host_runs_section(*report.host), telemetry_section(report), settings_section(report)};
+    } else {
+        sections = {matrix_section(report),    cases_section(report),     trend_section(report),   runs_section(report),
+                    telemetry_section(report), inventory_section(report), settings_section(report)};
+    }
+    for (Section& section : sections) section.is_collapsed = true;
+    // Without a fault, the reader of one matrix or one run has come for its figures.
+    if (report.faults.empty() && !report.host) {
+        if (only_matrix(report) != nullptr) sections[0].is_collapsed = false;
+        if (report.runs.size() == 1) sections[1].is_collapsed = false;
+    }
+    return sections;
+}
+
 }  // namespace
 
 Page make_page(const Report& report) {
-    const MatrixSummary* const matrix = only_matrix(report);
-    Page page{verdict_cell(report.verdict),
-              matrix != nullptr ? matrix_headline(*matrix) : headline_of(report.runs),
-              matrix != nullptr ? matrix_overview(*matrix, report.runs) : overview_of(report.runs),
-              metadata_of(report),
-              {matrix_section(report), findings_section(report), cases_section(report), trend_section(report),
-               runs_section(report), telemetry_section(report), inventory_section(report), settings_section(report)},
-              std::string(version())};
+    const Headline headline = headline_of(report);
+    Page page{verdict_cell(headline.verdict), headline.text,         headline.summary, metadata_of(report),
+              fault_sections(report),         std::string(version())};
+    page.sections.push_back(findings_section(report));
+    page.sections.push_back(hosts_section(report));
+    if (report.host) {
+        page.sections.push_back(peer_figures_section(report));
+        page.sections.push_back(host_parts_section(*report.host));
+    }
+    std::ranges::move(detail_sections(report), std::back_inserter(page.sections));
     std::erase_if(page.sections,
                   [](const Section& section) { return section.cards.empty() && section.remark.empty(); });
     return page;
@@ -182,7 +124,21 @@ void cut_table(Table& table, std::size_t max_count, std::string_view noun) {
     table.rows.resize(max_count);
 }
 
+void fold_rest(Table table, std::size_t shown, std::string title, Card& card) {
+    if (table.rows.size() <= shown) return card.tables.push_back(std::move(table));
+    Table rest{.title = std::move(title), .headers = table.headers, .is_collapsed = true};
+    rest.rows.assign(table.rows.begin() + static_cast<std::ptrdiff_t>(shown), table.rows.end());
+    table.rows.resize(shown);
+    if (shown > 0) {
+        card.tables.push_back(std::move(table));
+    } else {
+        rest.remark = table.remark;
+    }
+    card.tables.push_back(std::move(rest));
+}
+
 void add_sentence(std::string& text, std::string_view sentence) {
+    if (sentence.empty()) return;
     if (!text.empty()) text += ' ';
     text += sentence;
 }

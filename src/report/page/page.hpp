@@ -61,12 +61,15 @@ struct Card {
     std::vector<Table> tables;
     bool is_collapsed = false;
     std::vector<HeatMap> heat_maps;
+    std::vector<Cell> facts;  ///< each cell's annotation is its label
 
     static void fields(auto& self, auto&& visit) {
         visit("title", self.title);
         visit("anchor", self.anchor);
         visit("badge", self.badge);
         visit("subtitle", self.subtitle);
+        visit("has_facts", !self.facts.empty());
+        visit("facts", self.facts);
         visit("command", self.command);
         visit("notes", self.notes);
         visit("has_charts", !self.charts.empty());
@@ -83,12 +86,14 @@ struct Section {
     std::string anchor;
     std::string remark;
     std::vector<Card> cards;
+    bool is_collapsed = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("title", self.title);
         visit("anchor", self.anchor);
         visit("remark", self.remark);
         visit("cards", self.cards);
+        visit("is_collapsed", self.is_collapsed);
     }
 };
 

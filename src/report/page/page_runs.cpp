@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/bytes.hpp"
+#include "core/fold_findings.hpp"
 #include "core/text.hpp"
 #include "report/model/communicators.hpp"
 #include "report/model/wording.hpp"
@@ -15,6 +16,7 @@ namespace {
 constexpr std::size_t max_measurements = 400;
 constexpr std::size_t max_named = 5;
 constexpr std::size_t max_notes = 20;
+constexpr std::size_t max_run_findings = 40;
 
 Table published_table(const RunDetail& detail) {
     Table table{
@@ -142,6 +144,14 @@ std::vector<std::string> notes_on(const RunDetail& detail) {
     return notes;
 }
 
+Table run_findings_table(const RunSummary& run) {
+    Table table{.title = "Findings of this run", .headers = {{"Kind"}, {"Finding"}}, .is_collapsed = true};
+    for (const Finding& finding : fold_findings(run.findings))
+        table.rows.push_back({{verdict_cell(finding.kind), {finding.text}}});
+    cut_table(table, max_run_findings, "finding");
+    return table;
+}
+
 Card run_card(const Report& report, const RunDetail& detail) {
     const RunSummary& summary = summary_of(report, detail);
     std::string subtitle = size_text(summary.shape);
@@ -153,6 +163,8 @@ Card run_card(const Report& report, const RunDetail& detail) {
               detail.run.command,
               notes_on(detail),
               charts_of(detail, summary)};
+    // The first sections leave out the findings that repeat a fault.
+    if (!summary.faults.empty() && summary.findings.size() > 1) card.tables.push_back(run_findings_table(summary));
     if (!detail.communicators.empty()) card.tables.push_back(communicators_table(detail.communicators));
     if (detail.fabric) add_fabric(*detail.fabric, card);
     if (detail.burn) add_burn(detail, *detail.burn, card);

@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
+#include <map>
+#include <string_view>
+#include <utility>
 
 #include "core/blamed_parts.hpp"
 #include "core/bytes.hpp"
 #include "core/fabric_record.hpp"
-#include "core/fold_findings.hpp"
 #include "report/model/wording.hpp"
 #include "report/page/sections.hpp"
 
@@ -14,6 +15,7 @@ namespace rollcall::reports {
 namespace {
 
 constexpr std::size_t max_findings = 100;
+constexpr std::size_t max_open_findings = 8;
 constexpr std::size_t max_listed_runs = 200;
 /// The listed runs share this many rows, but each gets at least `min_case_lines`.
 constexpr std::size_t case_lines = 600;
@@ -98,35 +100,36 @@ bool has_unjudged(const Table& table) {
 }  // namespace
 
 Section findings_section(const Report& report) {
-    // When the list is cut, every run keeps its most severe finding, so that a run with many does not hide other runs.
-    std::vector<std::tuple<std::size_t, const RunSummary*, Finding>> found;
-    for (const RunSummary& run : report.runs) {
-        std::vector<Finding> own = fold_findings(run.findings);
-        if (own.empty() && !is_good(run.verdict)) own.push_back({run.verdict, -1, "", "No reason was recorded."});
-        std::ranges::stable_sort(own, std::greater{}, &Finding::kind);
-        for (std::size_t nth = 0; nth < own.size(); ++nth) found.emplace_back(nth, &run, own[nth]);
-    }
-    Section section{"Findings", "findings"};
-    if (found.empty()) return section;
+    Section section{report.faults.empty() ? "Findings" : "Other findings", "findings"};
+    if (report.findings.empty()) return section;
+    section.remark = "These do not confirm a fault in any one host.";
+    // Every run's most severe finding comes first, so that a run with many does not hide other runs.
+    std::map<std::string_view, std::size_t> count_in_run;
+    std::vector<std::pair<std::size_t, const OtherFinding*>> ranked;
+    ranked.reserve(report.findings.size());
+    for (const OtherFinding& each : report.findings) ranked.emplace_back(count_in_run[each.seen.run_id]++, &each);
+    std::ranges::sort(ranked);
+    ranked.resize(std::min(ranked.size(), max_findings));
+    std::ranges::sort(ranked, {}, [](const auto& each) { return each.second; });
 
     Table table{.headers = {{"Kind"}, {"Run"}, {"Finding"}}};
-    if (found.size() > max_findings) {
-        table.remark =
-            fmt::format("This table shows {} of {}, the most severe and newest first. The JSON report has all of them.",
-                        max_findings, amount_text(found.size(), "finding"));
-        std::ranges::stable_sort(found, {}, [](const auto& each) {
-            return std::pair(std::get<0>(each), -static_cast<int>(std::get<2>(each).kind));
-        });
-        found.resize(max_findings);
+    for (const auto& [nth, each] : ranked) {
+        const Sightings& seen = each->seen;
+        const auto run = std::ranges::find(report.runs, seen.run_id, &RunSummary::run_id);
+        Cell where = run == report.runs.end() ? Cell{seen.test, seen.run_id} : run_cell(report, *run);
+        if (seen.runs > 1)
+            where.further_lines = {
+                fmt::format("last of {} since {}", amount_text(seen.runs, "run"), date_text(seen.first))};
+        const Cell text{.text = each->finding.text, .further_lines = PartLines().for_finding(each->finding)};
+        table.rows.push_back({{verdict_cell(each->finding.kind), where, text}});
     }
-    std::ranges::stable_sort(found, {}, [](const auto& each) {
-        return std::pair(-static_cast<int>(std::get<2>(each).kind), std::get<1>(each));
-    });
-    for (const auto& [nth, run, finding] : found) {
-        const Cell text{.text = finding.text, .further_lines = PartLines().for_finding(finding)};
-        table.rows.push_back({{verdict_cell(finding.kind), run_cell(report, *run), text}});
+    if (ranked.size() < report.findings.size()) {
+        table.remark = fmt::format(
+            "This section shows {} of {}, the most severe and newest first. The JSON report has all of them.",
+            max_findings, amount_text(report.findings.size(), "finding"));
     }
-    section.cards = {{.tables = {table}}};
+    const std::size_t folded = ranked.size() - std::min(ranked.size(), max_open_findings);
+    fold_rest(std::move(table), max_open_findings, amount_text(folded, "more finding"), section.cards.emplace_back());
     return section;
 }
 

@@ -8,14 +8,22 @@ namespace rollcall::reports {
 
 constexpr const char* telemetry_anchor = "telemetry";
 
-Section matrix_section(const Report& report);
+/// The gravest faults, and then a collapsed section with the rest.
+std::vector<Section> fault_sections(const Report& report);
 Section findings_section(const Report& report);
+Section hosts_section(const Report& report);
+Section matrix_section(const Report& report);
 Section cases_section(const Report& report);
 Section trend_section(const Report& report);
 Section runs_section(const Report& report);
 Section telemetry_section(const Report& report);
 Section inventory_section(const Report& report);
 Section settings_section(const Report& report);
+
+// Only in the report of one host.
+Section peer_figures_section(const Report& report);
+Section host_parts_section(const HostCase& host);
+Section host_runs_section(const HostCase& host);
 
 std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary);
 /// Collapsed tables of the GPUs, NICs and hosts, with the parts in `findings` first. Empty for a run that has no parts.
@@ -25,6 +33,8 @@ void add_burn(const RunDetail& detail, const BurnDetail& burn, Card& card);
 
 /// Curves with a missed limit or wrong data come first. Otherwise, out-of-place curves come before in-place ones.
 std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary);
+/// `GPU 1: 20% slower in bf16 products`.
+std::string fault_text(const Fault& fault);
 std::string curve_text(const Curve& curve);
 std::string rank_text(const RankTime& rank);
 
@@ -43,6 +53,8 @@ const RunSummary& summary_of(const Report& report, const RunDetail& detail);
 
 /// Cuts the table to `max_count` rows, and adds a remark that says so.
 void cut_table(Table& table, std::size_t max_count, std::string_view noun);
+/// Adds the table to the card. Its rows after the first `shown` go into a collapsed table, which has `title`.
+void fold_rest(Table table, std::size_t shown, std::string title, Card& card);
 void add_sentence(std::string& text, std::string_view sentence);
 
 }  // namespace rollcall::reports
