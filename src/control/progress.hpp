@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <limits>
 #include <mutex>
 
 #include "judge/roll_call.hpp"
@@ -15,9 +16,27 @@ public:
     /// step may go without progress for `extra_timeout_s` longer than the timeout.
     void enter(std::string phase, double extra_timeout_s = 0, int iterations = 0, bool is_queued = false) {
         const std::lock_guard lock(mutex_);
-        position_ = {position_.step + 1, std::move(phase), 0, iterations, is_queued};
+        position_ = {position_.step + 1, std::move(phase), 0, iterations, is_queued, position_.stage};
         extra_timeout_s_ = extra_timeout_s;
         iteration_.store(0, std::memory_order_relaxed);
+    }
+
+    /// This counts as a step, so that the timeout starts anew.
+    void set_stage(Position::Stage stage) {
+        const std::lock_guard lock(mutex_);
+        ++position_.step;
+        position_.stage = stage;
+    }
+
+    /// From now on, no step of the start-up times out.
+    void allow_slow_start() { allows_slow_start_ = true; }
+
+    /// `wait` waits for work that a healthy GPU finishes at once, so it is not a part of a start-up that may be slow.
+    void wait_for_queued_work(const auto& wait) {
+        const bool is_exception = allows_slow_start_ && read().first.stage == Position::starting;
+        if (is_exception) set_stage(Position::testing);
+        wait();
+        if (is_exception) set_stage(Position::starting);
     }
 
     /// This is a single relaxed store, because timed loops call it.
@@ -60,7 +79,8 @@ public:
         const std::lock_guard lock(mutex_);
         Position position = position_;
         if (position.iterations > 0) position.iteration = iteration_.load(std::memory_order_relaxed);
-        return {position, extra_timeout_s_};
+        const bool is_untimed = allows_slow_start_ && position.stage == Position::starting;
+        return {position, is_untimed ? std::numeric_limits<float>::max() : extra_timeout_s_};
     }
 
 private:
@@ -70,6 +90,7 @@ private:
     std::function<std::vector<int>()> wrong_data_source_;
     std::function<std::vector<Stall>()> stall_source_;
     std::atomic<int> iteration_ = 0;
+    std::atomic<bool> allows_slow_start_ = false;
     std::atomic<bool> was_kept_alive_ = false;
 };
 

@@ -8,11 +8,16 @@ namespace rollcall {
 
 /// How far a process has got. All processes take the same steps in the same order, so positions can be compared.
 struct Position {
+    /// Only a stall while testing shows a faulty part. A healthy host can take a minute to start, and a file system can
+    /// delay the end.
+    enum Stage : std::uint8_t { starting, testing, ending };
+
     std::uint64_t step = 0;
     std::string phase;  ///< follows "while" or "is" in a message, as in `timing 4 KiB (float sum, in place)`
     int iteration = 0;  ///< counted from 1; 0 outside a loop
     int iterations = 0;
     bool is_queued = false;  ///< the calls up to `iteration` have been queued, and any of them may be the one running
+    std::int32_t stage = starting;
 
     static void fields(auto& self, auto&& visit) {
         visit("step", self.step);
@@ -20,6 +25,7 @@ struct Position {
         visit("iteration", self.iteration);
         visit("iterations", self.iterations);
         visit("is_queued", self.is_queued);
+        visit("stage", self.stage);
     }
 };
 

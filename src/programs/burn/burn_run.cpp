@@ -11,6 +11,7 @@
 #include "core/fact_keys.hpp"
 #include "core/programs.hpp"
 #include "measure/retiming.hpp"
+#include "programs/burn/block.hpp"
 #include "programs/burn/collectives/collective_turns.hpp"
 #include "programs/burn/process_load.hpp"
 #include "programs/burn/progress_line.hpp"
@@ -35,6 +36,7 @@ public:
           progress_line_(context, collector_, options_.duration_s) {
         // The GPU driver reads its settings when the runner first looks for GPUs, which is before `run`.
         if (options_.phases.overlap) allow_concurrent_streams(recorder_);
+        if (options_.allows_slow_start) progress_.allow_slow_start();
     }
 
     void read_files() override {
@@ -61,6 +63,7 @@ private:
         std::vector<ShapeChoice> choices = allocate();
         begin_load();
         choose_shapes(choices);
+        progress_.set_stage(Position::testing);
 
         Schedule schedule(options_.duration_s, options_.phases, types_in(choices));
         while (const std::optional<Turn> turn = agree_on_next_turn(schedule))
@@ -125,8 +128,20 @@ private:
         }
     }
 
+    /// The percentage is of the smallest memory, so that all ranks can do the same work.
+    void resolve_max_memory() {
+        progress_.enter("measuring the memory");
+        const std::vector<Memory> all = gather_joined(control_, communicators_.own_memory());
+        const std::uint64_t total_bytes = broadcast(
+            control_, all.empty() ? std::uint64_t{0} : std::ranges::min(all, {}, &Memory::total_bytes).total_bytes);
+        const double bytes = static_cast<double>(total_bytes) * options_.max_memory_percent / 100;
+        context_.options.own_as<BurnOptions>().max_memory_bytes =
+            std::max(static_cast<std::uint64_t>(bytes), min_block_bytes);
+    }
+
     /// Returns the first shape of each model and type.
     std::vector<ShapeChoice> allocate() {
+        if (options_.max_memory_percent > 0) resolve_max_memory();
         std::vector<RankSetUp> set_ups = load_->allocate();
         progress_.enter("waiting for all processes to allocate their memory");
         set_ups = gather_joined(control_, set_ups);

@@ -32,7 +32,7 @@ void LoadThread::start(Workload& workload, BurnRow row) {
     workload_ = &workload;
     row_ = std::move(row);
     batch_age_ = {};
-    has_done_enough_ = is_finishing_ = false;
+    has_done_enough_ = is_finishing_ = has_queued_work_ = false;
     started_.notify_one();
 }
 
@@ -49,7 +49,7 @@ bool LoadThread::has_done_enough() const {
 std::optional<LoadThread::Batch> LoadThread::running_batch() const {
     const std::lock_guard lock(mutex_);
     if (workload_ == nullptr) return std::nullopt;
-    return Batch{row_, batch_age_.elapsed_s()};
+    return Batch{row_, batch_age_.elapsed_s(), has_queued_work_};
 }
 
 std::optional<LoadResult> LoadThread::take_result() {
@@ -100,6 +100,7 @@ LoadResult LoadThread::run_turn(Workload& workload, BurnRow row) {
 
 BatchResult LoadThread::run_batch(Workload& workload) {
     workload.enqueue_batch();
+    has_queued_work_ = true;
     while (!stream_.is_idle()) std::this_thread::sleep_for(stream_poll_period);
     return workload.finish_batch();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -33,6 +34,7 @@ public:
     struct Batch {
         BurnRow row;
         double age_s = 0;
+        bool has_queued_work = false;  ///< false until the turn's first batch is enqueued, which may load kernels
     };
 
     LoadThread(Stream& stream, Hooks hooks);
@@ -65,6 +67,7 @@ private:
     Stopwatch batch_age_;
     bool has_done_enough_ = true;
     bool is_finishing_ = false;
+    std::atomic<bool> has_queued_work_ = false;
     std::optional<LoadResult> result_;
 
     std::jthread thread_;

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "core/bytes.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "programs/burn/block.hpp"
 #include "runner/values.hpp"
 
 namespace rollcall::burn {
@@ -58,6 +60,19 @@ std::vector<kernels::ProductType> parse_types(const std::string& list) {
          indices_among(list, {kernels::product_type_names.begin(), kernels::product_type_names.end()}))
         types.push_back(kernels::all_product_types[index]);
     return types;
+}
+
+void set_max_memory(const std::string& text, BurnOptions& options) {
+    options.max_memory_bytes.reset();
+    options.max_memory_percent = 0;
+    if (text.ends_with('%')) {
+        options.max_memory_percent = to_number<double>(text.substr(0, text.size() - 1)).value_or(0);
+        if (options.max_memory_percent > 0 && options.max_memory_percent <= 100) return;
+        throw UsageError(fmt::format("'{}' is not a percentage above 0 and up to 100.", text));
+    }
+    options.max_memory_bytes = parse_bytes(text);
+    if (*options.max_memory_bytes < min_block_bytes)
+        throw UsageError(fmt::format("the load needs at least {}.", format_bytes(min_block_bytes)));
 }
 
 void require_consistent(const BurnOptions& options) {

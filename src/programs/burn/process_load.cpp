@@ -86,7 +86,14 @@ std::vector<double> ProcessLoad::time_shape(const ShapeChoice& choice) {
         sampler_->set_work(load->rank().rank, {.phase = BurnRow::compute});
         load->start({.phase = BurnRow::compute, .work = std::string(name_of(choice.type))});
     }
-    wait_until_idle();
+    const auto is_loading_kernels = [](const RankLoad* load) {
+        const auto batch = load->thread().running_batch();
+        return batch && !batch->has_queued_work;
+    };
+    for (RankLoad* const load : chosen) load->thread().finish();
+    is_beside_collective_ = false;
+    while (std::ranges::any_of(chosen, is_loading_kernels)) wait_briefly();
+    context_.progress.wait_for_queued_work([this] { wait_until_idle(); });
 
     std::vector<double> rates;
     for (RankLoad* const load : chosen) {

@@ -3,12 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/bytes.hpp"
 #include "core/duration.hpp"
-#include "core/errors.hpp"
 #include "core/fact_keys.hpp"
 #include "core/programs.hpp"
-#include "programs/burn/block.hpp"
 #include "programs/burn/burn_run.hpp"
 #include "programs/burn/options.hpp"
 
@@ -30,17 +27,15 @@ constexpr Flag burn_flags[] = {
      "Types of the matrix products: bf16 fp16 tf32 fp32 fp64\nint8 fp8 [all that the GPU has]",
      [](TestOptions& o, const std::string& text) { burn_options(o).types = burn::parse_types(text); }},
     {"Load", "--max-memory", "SIZE",
-     "The most memory that each rank tests\n[nearly all of a GPU's, or a part of the host's]",
-     [](TestOptions& o, const std::string& text) {
-         burn_options(o).max_memory_bytes = parse_bytes(text);
-         if (parse_bytes(text) < burn::min_block_bytes)
-             throw UsageError(fmt::format("the load needs at least {}.", format_bytes(burn::min_block_bytes)));
-     }},
+     "The most memory that each rank tests, such as 4G or 10%\n[nearly all of a GPU's, or a part of the host's]",
+     [](TestOptions& o, const std::string& text) { burn::set_max_memory(text, burn_options(o)); }},
     {"Limits", "--min-tflops", "TYPE=N,...", "SLOW if a GPU's rate in that type is under this, as in\nbf16=600,fp64=50",
      [](TestOptions& o, const std::string& text) {
          burn::add_min_tflops(text, {kernels::product_type_names.begin(), kernels::product_type_names.end()},
                               burn_options(o).limits);
      }},
+    {"Launching", "--allow-slow-start", "", "During start-up, apply --timeout only to work that is\nalready on a GPU",
+     [](TestOptions& o, const std::string&) { burn_options(o).allows_slow_start = true; }},
 };
 
 void validate_burn(TestOptions& options) {
@@ -48,10 +43,12 @@ void validate_burn(TestOptions& options) {
     burn::require_consistent(own);
     own.limits.tolerance_percent = options.baseline.tolerance_percent;
     own.limits.has_baseline = options.baseline.file.has_value();
-    options.own_call_options = {{"--duration", fmt::to_string(own.duration_s)},
-                                {"--phases", fmt::to_string(fmt::join(burn::names_of(own.phases), ","))},
-                                {"--types", fmt::to_string(fmt::join(burn::names_of(own.types), ","))},
-                                {"--max-memory", own.max_memory_bytes ? std::to_string(*own.max_memory_bytes) : ""}};
+    const std::string percent = own.max_memory_percent > 0 ? fmt::format("{}%", own.max_memory_percent) : "";
+    options.own_call_options = {
+        {"--duration", fmt::to_string(own.duration_s)},
+        {"--phases", fmt::to_string(fmt::join(burn::names_of(own.phases), ","))},
+        {"--types", fmt::to_string(fmt::join(burn::names_of(own.types), ","))},
+        {"--max-memory", own.max_memory_bytes ? std::to_string(*own.max_memory_bytes) : percent}};
 }
 
 void qualify_a_pass(const TestOptions& /*options*/, RunRecord& record, const std::vector<Finding>& /*last_findings*/) {

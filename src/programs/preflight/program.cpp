@@ -18,10 +18,15 @@ using namespace preflight;
 
 struct PreflightOptions {
     bool is_strict = false;
+    bool runs_allreduce = true;
 };
 
 constexpr Flag strict_flag{"Limits", "--strict", "", "INCOMPLETE if any check could not run",
                            [](TestOptions& o, const std::string&) { o.own_as<PreflightOptions>().is_strict = true; }};
+
+constexpr Flag checks_only_flag{
+    "Launching", "--checks-only", "", "Leave out the allreduce, so that no GPU is opened",
+    [](TestOptions& o, const std::string&) { o.own_as<PreflightOptions>().runs_allreduce = false; }};
 
 TestOptions preflight_defaults() {
     TestOptions options{.own = PreflightOptions{}};
@@ -92,7 +97,9 @@ public:
 
     // The results of the checks are printed, and copied to the standbys, before any GPU is opened.
     void run() override {
-        const bool has_plan = sweep_.make_plan();
+        const bool runs_allreduce = context_.options.own_as<PreflightOptions>().runs_allreduce;
+        if (!runs_allreduce) context_.recorder.add({"no data was sent or verified, because of --checks-only."}, {});
+        const bool has_plan = runs_allreduce && sweep_.make_plan();
         check_all_hosts(context_);
         context_.recorder.begin();
         context_.share_record();
@@ -117,7 +124,8 @@ Program preflight_program() {
                 "  srun -N16 --gpus-per-node=8 preflight_test --expect-ranks 128\n",
             .flags = {test_flag("--backend"), test_flag("--share-gpus"), test_flag("--expect-ranks"),
                       test_flag("--launcher"), test_flag("--rendezvous"), test_flag("--timeout"),
-                      test_flag("--start-timeout"), strict_flag, test_flag("--results"), test_flag("--tag")},
+                      test_flag("--start-timeout"), checks_only_flag, strict_flag, test_flag("--results"),
+                      test_flag("--tag")},
             .defaults = preflight_defaults(),
             .make_test = [](RunContext& context) { return std::make_unique<PreflightRun>(context); }};
 }

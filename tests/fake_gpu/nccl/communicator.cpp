@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "common/handles.hpp"
 #include "common/machine.hpp"
@@ -137,6 +138,10 @@ void Communicator::destroy_op(ncclRedOp_t handle) {
 
 QueuedCall Communicator::plan(Call call, bool captured) {
     require_connected();
+    // NCCL connects on the host, before it launches the first kernel (groupLaunch in its group.cc).
+    if (!std::exchange(was_called_, true))
+        std::this_thread::sleep_for(
+            std::chrono::milliseconds(gpu_setting("FAKE_NCCL_FIRST_CALL_MS", physical_index(device_))));
     transport_logger_.called(call.signature);
     if (!memory_from_first_call_) memory_from_first_call_.emplace(device_, memory_bytes_);
     if (captured && !fault_.does(FaultKind::error)) return {call};

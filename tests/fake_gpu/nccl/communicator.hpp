@@ -97,6 +97,7 @@ private:
     Fault fault_;
     TransportLogger transport_logger_;
     History history_;
+    bool was_called_ = false;
     std::size_t memory_bytes_;
     std::optional<MemoryReservation> memory_from_creation_;
     std::optional<MemoryReservation> memory_from_first_call_;

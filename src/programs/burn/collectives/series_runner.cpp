@@ -118,9 +118,11 @@ void SeriesRunner::run_batch(PlannedCollective& planned, VerifiedCalls& series, 
     const double extra_timeout_s = batch_margin * planned.batch_s;
     const std::int64_t first_call = series.count().made;
     const Stopwatch clock;
+    // NCCL connects while a call is enqueued, and not after that.
+    const auto wait = [&] { progress_.wait_for_queued_work([&] { communicator.wait(); }); };
     progress_.enter("filling the buffers for " + subject, extra_timeout_s);
     series.fill(first_call, calls_in_batch);
-    communicator.wait();
+    wait();
 
     progress_.enter("running " + subject, extra_timeout_s, calls_in_batch, communicator.queues_work());
     for (int slot = 0; slot < calls_in_batch; ++slot) {
@@ -128,11 +130,11 @@ void SeriesRunner::run_batch(PlannedCollective& planned, VerifiedCalls& series, 
         series.enqueue(slot);
         record_events(communicator.streams(), slot);
     }
-    communicator.wait();
+    wait();
 
     progress_.enter("verifying " + subject, extra_timeout_s);
     series.verify(first_call, calls_in_batch);
-    communicator.wait();
+    wait();
     planned.batch_s = clock.elapsed_s();
 }
 
