@@ -12,5 +12,5 @@ rollcall_folder(apps/rollcall SOURCES ${sources}
             rollcall_report_export rollcall_report_page rollcall_report_terminal)
 
 add_executable(rollcall main.cpp)
-target_link_libraries(rollcall PRIVATE rollcall_apps_rollcall rollcall_core CLI11::CLI11)
+target_link_libraries(rollcall PRIVATE rollcall_apps_rollcall rollcall_core rollcall_login_check_gate CLI11::CLI11)
 set_target_properties(rollcall PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -27,7 +27,12 @@ std::vector<Argument> check_arguments(CheckOptions& options) {
         {"--bad-hosts", "FILE", "Write the faulty hosts here, for sbatch --exclude", set_path(options.bad_hosts)},
         {"--good-hosts", "FILE", "Write the hosts that passed here, as a hostfile", set_path(options.good_hosts)},
         {"--dry-run", "", "Print the plan and its commands, and contact no host",
-         [&options](Text) { options.is_dry = true; }}};
+         [&options](Text) { options.is_dry = true; }},
+        // `main` starts the gate, so this only describes it.
+        {"--gate", "",
+         "Test only this host, for a prolog or a health check, and print one line. It takes only --time-limit "
+         "(default: 25s) and --results (default: none)",
+         [](Text) {}}};
     std::ranges::move(host_arguments(options.hosts), std::back_inserter(arguments));
     std::ranges::move(launch_arguments(options.launch), std::back_inserter(arguments));
     return arguments;
@@ -49,7 +54,8 @@ Command check_command() {
                 "  salloc -N16 --gpus-per-node=8 rollcall check --bad-hosts bad.txt\n"
                 "  rollcall check --hosts 'node[01-16]' --time-limit 30m\n"
                 "\n"
-                "Exit codes: 0 PASS, 1 SLOW, 2 bad arguments, 3 INCOMPLETE, 4 ERROR, 5 HUNG, 6 CORRUPT",
+                "Exit codes: 0 PASS, 1 SLOW, 2 bad arguments, 3 INCOMPLETE, 4 ERROR, 5 HUNG, 6 CORRUPT\n"
+                "With --gate: 0 healthy, 1 faulty, 2 bad arguments, 3 cannot tell",
             .run = [options] { return check::check_cluster(*options); }};
 }
 

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "core/verdict.hpp"
 #include "core/version.hpp"
+#include "login/check/gate/gate.hpp"
 
 namespace rollcall {
 namespace {
@@ -97,7 +98,9 @@ int print_error(const std::exception& error, int code) {
 int main(int argc, char** argv) {
     using namespace rollcall;
     try {
-        return run(argc, argv);
+        // The gate reads its own arguments, because even an error must fit on its one line.
+        const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+        return gate::is_asked_for(words) ? gate::run_gate(words) : run(argc, argv);
     } catch (const UsageError& error) {
         return print_error(error, usage_exit_code);
     } catch (const std::exception& error) {

@@ -1,0 +1,1 @@
+rollcall_folder(login/check/gate PUBLIC rollcall_judge rollcall_system PRIVATE rollcall_login_launch rollcall_store)
