@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/fact_keys.hpp"
+#include "core/node_names.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -43,7 +44,7 @@ bool differs_by_job(std::string_view key) {
         Fact::note_key,           baseline_key,     "import",       "binding.",        "SLURM_",
         "OMPI_MCA_orte_",         "OMPI_MCA_prte_", "OMPI_MCA_ess", "OMPI_MCA_pmix",   "OMPI_MCA_initial_wdir",
         "OMPI_MCA_shmem_RUNTIME", "CUDA_MPS_PIPE",  "CUDA_MPS_LOG", "CUDA_CACHE_PATH", "matrix.",
-        burn_started_key};
+        burn_started_key,         listed_name_key};
     constexpr std::string_view ends[] = {"JOBID",     "_RUN_ID",     "_COMM_ID",   "_HOSTID",   "_UUID",
                                          "_RAS_ADDR", "_DEBUG_FILE", "_DUMP_FILE", "_LOG_FILE", "TMPDIR"};
     return std::ranges::any_of(starts, [&](auto start) { return key.starts_with(start); }) ||

@@ -1,11 +1,13 @@
 #include "core/condensed.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "core/blamed_parts.hpp"
 #include "core/fabric_record.hpp"
+#include "core/node_names.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -26,6 +28,20 @@ std::set<std::string> hosts_in_findings(const RunRecord& record) {
     return hosts;
 }
 
+/// The command that repeats a fault names healthy hosts of the same model, and fabric_test may list a host as bad that
+/// no finding names alone.
+void add_hosts_for_faults(const RunRecord& record, std::set<std::string>& hosts) {
+    if (record.findings.empty()) return;
+    for (const HostStatus& status : host_statuses_in(record)) {
+        if (!status.is_good) hosts.insert(status.host);
+    }
+    std::map<std::string_view, std::size_t> partners_by_model;
+    for (const Rank& rank : record.ranks) {
+        std::size_t& partners = partners_by_model[rank.model];
+        if (partners < max_partner_hosts && hosts.insert(rank.host).second) ++partners;
+    }
+}
+
 void keep_blamed_parts(RunRecord& record, const std::set<std::string>& hosts) {
     std::set<std::pair<std::string, std::string>> blamed;
     for (const Finding& finding : record.findings) {
@@ -41,8 +57,9 @@ void keep_blamed_parts(RunRecord& record, const std::set<std::string>& hosts) {
 RunRecord condensed(RunRecord record, const std::string& whole_file) {
     if (is_condensed(record)) return record;
     identify_blamed_parts(record);
-    const std::set<std::string> hosts = hosts_in_findings(record);
+    std::set<std::string> hosts = hosts_in_findings(record);
     keep_blamed_parts(record, hosts);
+    add_hosts_for_faults(record, hosts);
 
     std::set<std::string> models;
     std::vector<Rank> ranks;
@@ -50,7 +67,7 @@ RunRecord condensed(RunRecord record, const std::string& whole_file) {
         if (models.insert(rank.model).second || hosts.contains(rank.host)) ranks.push_back(std::move(rank));
     }
     std::erase_if(record.facts, [&](const Fact& fact) {
-        return !fact.host.empty() && !(hosts.contains(fact.host) && is_search_result(fact));
+        return !fact.host.empty() && !(hosts.contains(fact.host) && (is_search_result(fact) || is_node_name(fact)));
     });
     record.facts.push_back({"", condensed_key, whole_file});
     for (Row& row : record.rows) {

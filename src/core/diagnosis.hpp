@@ -39,7 +39,8 @@ inline Diagnosis with_figure(Diagnosis diagnosis, double value, std::string unit
 }
 
 /// For the message of a Failure, which may have come from another process. The GPU vendor's folder defines it, because
-/// the messages are its own.
-Diagnosis diagnose_failure(std::string_view message);
+/// the messages are its own. Many errors show a faulty GPU only if `software_works`: no other process has failed, and
+/// the same calls have worked there or earlier in this one.
+Diagnosis diagnose_failure(std::string_view message, bool software_works = false);
 
 }  // namespace rollcall

@@ -82,7 +82,8 @@ struct FindingGroup {
         return {.kind = first->kind,
                 .host = hosts.size() == 1 ? first->host : "",
                 .text = before + each + describe_ranks(ranks, hosts) + common->after,
-                .parts = parts};
+                .parts = parts,
+                .diagnosis = {first->diagnosis.cause, first->diagnosis.symptom, first->diagnosis.next_step}};
     }
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fact_keys.hpp"
+#include "core/gpu_faults.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
 
@@ -32,8 +33,12 @@ std::string gpu_of(const GpuEvent& event, const GpuNames& names) {
     return fmt::format("{} on {}", found == names.end() ? "a GPU" : found->second, event.host);
 }
 
+std::string error_and_meaning(const GpuEvent& event) {
+    return fmt::format("{} ({})", name_gpu_error(event.code), event.meaning);
+}
+
 std::string report_of(const std::string& gpus, const GpuEvent& event) {
-    return fmt::format("{} reported {} ({})", gpus, name_gpu_error(event.code), event.meaning);
+    return fmt::format("{} reported {}", gpus, error_and_meaning(event));
 }
 
 Finding hardware_finding(const GpuEvent& event, const GpuNames& names) {
@@ -42,6 +47,9 @@ Finding hardware_finding(const GpuEvent& event, const GpuNames& names) {
                                 "error returns, contact the vendor.",
                                 report_of(gpu_of(event, names), event), gpu_vendor.reset_command)};
     finding.blame(event.host, event.uuid);
+    finding.diagnosis = with_figure(part_fault(error_and_meaning(event), reset_step), static_cast<double>(event.count),
+                                    gpu_errors_unit);
+    finding.diagnosis.unix_time_s = event.unix_time_s;
     return finding;
 }
 
@@ -58,6 +66,8 @@ void judge_without_blame(const std::vector<const GpuEvent*>& events, const GpuNa
             {Verdict::error, -1, "",
              fmt::format("{} {}, and run {}. The fault may be at either end of the link, so no GPU is blamed.", report,
                          advice, gpu_vendor.links_command)});
+        record.findings.back().diagnosis = unknown_cause(error_and_meaning(first), "check both ends of the link");
+        record.findings.back().diagnosis.unix_time_s = first.unix_time_s;
         return;
     }
     const char* const reason = first.cause == GpuEvent::application ? "Software usually causes this error"

@@ -33,8 +33,8 @@ std::string RankParts::name(int rank) const {
     return gpu == nullptr ? "the GPU of " + describe(own) : name_part(*gpu);
 }
 
-Finding RankParts::blame(Verdict kind, int rank, std::string text) const {
-    Finding finding{.kind = kind, .rank = rank, .text = std::move(text)};
+Finding RankParts::blame(Verdict kind, int rank, std::string text, Diagnosis diagnosis) const {
+    Finding finding{.kind = kind, .rank = rank, .text = std::move(text), .diagnosis = std::move(diagnosis)};
     const auto found = ranks_.find(rank);
     if (found == ranks_.end()) return finding;
     const Rank& own = *found->second;

@@ -17,7 +17,7 @@ public:
     std::string name(int rank) const;
 
     /// A finding that blames the rank's GPU, or in host memory its host. `text` is the whole message.
-    Finding blame(Verdict kind, int rank, std::string text) const;
+    Finding blame(Verdict kind, int rank, std::string text, Diagnosis diagnosis = {}) const;
 
     /// Null in host memory, and for a GPU that was not identified.
     const Part* gpu_of(const Rank& rank) const;

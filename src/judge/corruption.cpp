@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/data_type.hpp"
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
@@ -79,10 +80,12 @@ public:
     }
 
     Finding finding() const {
-        return {Verdict::corrupt, attribution_.faulty_rank,
-                is_attributed() ? ranks_[attribution_.faulty_rank].host : "",
-                fmt::format("{} {} {} {}{}{}", ranks_and_hosts(named_ranks_, ranks_, context_), problem(), location(),
-                            advice(), evidence(), how_to_repeat(context_))};
+        return {.kind = Verdict::corrupt,
+                .rank = attribution_.faulty_rank,
+                .host = faulty_host(),
+                .text = fmt::format("{} {} {} {}{}{}", ranks_and_hosts(named_ranks_, ranks_, context_), problem(),
+                                    location(), advice(), evidence(), how_to_repeat(context_)),
+                .diagnosis = diagnose()};
     }
 
 private:
@@ -99,10 +102,37 @@ private:
                            failed > 1 ? " and in " + count_of(failed - 1, "more call") : "");
     }
 
-    std::string wrong_elements() const {
+    std::uint64_t wrong_count() const {
         std::uint64_t wrong = 0;
         for (const Mismatch* each : attribution_.wrong_outputs) wrong += each->output.wrong;
-        return count_of(wrong, "wrong element");
+        return wrong;
+    }
+
+    std::string wrong_elements() const { return count_of(wrong_count(), "wrong element"); }
+
+    /// In a job that is split by host, the data never leaves the host of its group.
+    bool is_confined_to_a_host() const {
+        const auto is_elsewhere = [&](int rank) { return ranks_[rank].host != ranks_[example().rank].host; };
+        return group_.ranks.size() < ranks_.size() && std::ranges::none_of(group_.ranks, is_elsewhere) &&
+               std::ranges::none_of(named_ranks_, is_elsewhere);
+    }
+
+    std::string faulty_host() const {
+        if (is_attributed()) return ranks_[attribution_.faulty_rank].host;
+        return is_confined_to_a_host() ? ranks_[example().rank].host : "";
+    }
+
+    Diagnosis diagnose() const {
+        if (is(Kind::overrun))
+            return unknown_cause("a call wrote outside its buffer", "try another version of the library");
+        const bool is_traced = (is_attributed() && !is(Kind::different_wrong_values)) || is_confined_to_a_host();
+        const std::string symptom =
+            is(Kind::changed_input) ? "a collective's input was changed" : "wrong data in a collective";
+        const Diagnosis found = is_traced ? part_fault(symptom, "look in dmesg, and run burn_test there")
+                                          : unknown_cause(symptom, "run fabric_test");
+        const bool are_others_right = is(Kind::only_this_rank) && is_attributed() && group_.ranks.size() > 1;
+        return with_figure(found, static_cast<double>(is(Kind::changed_input) ? example().input.wrong : wrong_count()),
+                           "wrong elements", are_others_right ? 0 : -1);
     }
 
     /// The rest of the sentence that starts with the ranks.
@@ -249,11 +279,12 @@ Finding wrong_barrier_result(const Row& row, const std::vector<Mismatch>& mismat
     for (const Mismatch& one : mismatches) {
         if (one.in_alignment) numbers.push_back(one.rank);
     }
-    return {
-        Verdict::corrupt, -1, "",
-        fmt::format("{} a wrong result from the one-byte allreduce that serves as a barrier, {}. This run cannot "
-                    "show which rank or link damaged the data. {}{}",
-                    ranks_have(numbers, ranks, context), at_row(row, context), search_advice, how_to_repeat(context))};
+    return {.kind = Verdict::corrupt,
+            .text = fmt::format(
+                "{} a wrong result from the one-byte allreduce that serves as a barrier, {}. This run cannot "
+                "show which rank or link damaged the data. {}{}",
+                ranks_have(numbers, ranks, context), at_row(row, context), search_advice, how_to_repeat(context)),
+            .diagnosis = unknown_cause("wrong data in a collective", "run fabric_test")};
 }
 
 }  // namespace

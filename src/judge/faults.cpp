@@ -31,9 +31,9 @@ bool shows_faulty_part(const Finding& finding) {
 }
 
 const RunHost* host_at_fault(const Finding& finding, const RunRecord& record, const RunHosts& hosts) {
-    if (!finding.host.empty()) return shows_faulty_part(finding) ? hosts.find(finding.host) : nullptr;
     const bool is_alone = record.run.hosts <= 1 && hosts.all().size() == 1;
-    return is_alone && (finding.kind == Verdict::corrupt || shows_faulty_part(finding)) ? hosts.all().data() : nullptr;
+    if (!shows_faulty_part(finding) && !(is_alone && finding.kind == Verdict::corrupt)) return nullptr;
+    return is_alone ? hosts.all().data() : hosts.find(finding.host);
 }
 
 std::string symptom_of_verdict(Verdict kind, const std::string& test) {

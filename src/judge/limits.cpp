@@ -8,6 +8,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/diagnosis.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "judge/group_speed.hpp"
@@ -155,6 +156,7 @@ struct MissedLimit {
     std::string host;
     std::string problem;
     std::string evidence;
+    double value = 0;
 };
 
 struct ScopeResult {
@@ -170,12 +172,12 @@ MissedLimit fold_misses_of_host(LimitKind kind, const std::string& host, const s
     const LimitResult& worst = *std::ranges::min_element(results, {}, [&](const ScopeResult& each) {
                                     return kind == LimitKind::latency ? -each.result->value : each.result->value;
                                 })->result;
-    if (results.size() == 1) return {kind, host, worst.miss, worst.remark};
+    if (results.size() == 1) return {kind, host, worst.miss, worst.remark, worst.value};
     constexpr std::array figure_names{"busbw", "latency", "the average busbw"};
     const std::string problem =
         fmt::format("{} miss the limit on {}.", describe(groups), figure_names.at(static_cast<std::size_t>(kind)));
     for (const ScopeResult& each : results) each.result->folded_miss = problem;
-    return {kind, host, problem, fmt::format(" The worst case: {}{}", worst.miss, worst.remark)};
+    return {kind, host, problem, fmt::format(" The worst case: {}{}", worst.miss, worst.remark), worst.value};
 }
 
 /// A group within one host names that host as at fault, so each such host keeps its own finding. All the groups that
@@ -226,8 +228,14 @@ Finding finding_for(const MissedLimit& missed, bool largest_ran) {
     const char* const advice = is_undecided ? "Larger sizes might meet the limit, but did not fit in memory. Free "
                                               "memory, or set a limit that suits this size."
                                             : "Run fabric_test to find the slow GPU, NIC or link.";
-    return {is_undecided ? Verdict::incomplete : Verdict::slow, -1, missed.host,
-            fmt::format("{} {}{}", missed.problem, advice, missed.evidence)};
+    const bool is_latency = missed.kind == LimitKind::latency;
+    const auto diagnose = is_undecided || missed.host.empty() ? unknown_cause : part_fault;
+    return {.kind = is_undecided ? Verdict::incomplete : Verdict::slow,
+            .host = missed.host,
+            .text = fmt::format("{} {}{}", missed.problem, advice, missed.evidence),
+            .diagnosis = with_figure(
+                diagnose(is_latency ? "latency over the limit" : "busbw under the limit", "run fabric_test"),
+                missed.value, is_latency ? "us" : "GB/s")};
 }
 
 std::string why_no_link(const LimitScope& scope, bool shares_gpus) {

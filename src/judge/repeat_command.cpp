@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/command_words.hpp"
+#include "core/condensed.hpp"
 #include "core/diagnosis.hpp"
 #include "core/errors.hpp"
 #include "core/host_names.hpp"
@@ -20,9 +21,6 @@ namespace rollcall {
 namespace {
 
 using CommandWords = std::vector<std::string>;
-
-/// fabric_test compares a rail with those of three working hosts.
-constexpr std::size_t max_partner_hosts = 3;
 
 /// Leaves out the flags that belong to the first job: its launcher, its size and its files.
 std::optional<CommandWords> flags_to_repeat(const Run& run) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "judge/failed_connections.hpp"
@@ -66,8 +67,12 @@ struct ProcessSet {
         return fmt::format("{} {} on {}", noun, fold_ranges(numbers), name_hosts(hosts));
     }
 
-    Finding finding(Verdict kind, std::string text) const {
-        return {kind, are_ranks && is_one() ? numbers[0] : -1, hosts.size() == 1 ? hosts[0] : "", std::move(text)};
+    Finding finding(Verdict kind, std::string text, Diagnosis diagnosis) const {
+        return {.kind = kind,
+                .rank = are_ranks && is_one() ? numbers[0] : -1,
+                .host = hosts.size() == 1 ? hosts[0] : "",
+                .text = std::move(text),
+                .diagnosis = std::move(diagnosis)};
     }
 
     std::vector<std::string> hosts;
@@ -83,11 +88,25 @@ std::string describe(const Position& position) {
     return fmt::format("{}, iteration {} of {}", position.phase, position.iteration, position.iterations);
 }
 
+Finding unattributed(Verdict kind, std::string text, Diagnosis diagnosis) {
+    return {.kind = kind, .text = std::move(text), .diagnosis = std::move(diagnosis)};
+}
+
+/// `is_on_one_host` says that the stalled ranks wait for no other host.
+Diagnosis diagnose_stall(const Position& position, bool is_on_one_host) {
+    if (position.stage == Position::starting) return unknown_cause("start-up did not finish", "allow more time");
+    if (position.stage == Position::ending)
+        return unknown_cause("the test did not end", "check the file system and MPI");
+    return is_on_one_host ? part_fault("a call hangs", "look in dmesg, and restart the host")
+                          : unknown_cause("a call hangs, not traced to one host", "run fabric_test");
+}
+
 const Position& own_position(const RollCall& roll) { return roll.answers[roll.caller].status.position; }
 
 /// `state` follows "is" or "are". There is one finding for each host, so that it can carry the host's name, unless
 /// there are too many hosts.
-std::vector<Finding> absence_findings(const RollCall& roll, Presence presence, std::string_view state) {
+std::vector<Finding> absence_findings(const RollCall& roll, Presence presence, std::string_view state,
+                                      const Diagnosis& diagnosis) {
     const Processes absent = with_presence(roll, presence);
     std::map<std::string_view, Processes> on_host;
     for (const int process : absent) on_host[roll.answers[process].host].push_back(process);
@@ -102,7 +121,8 @@ std::vector<Finding> absence_findings(const RollCall& roll, Presence presence, s
         const std::string subject = omits_numbers ? fmt::format("every process on {} is", host)
                                                   : fmt::format("{} {}", affected.name(), affected.verb());
         findings.push_back(affected.finding(
-            Verdict::hung, fmt::format("{} {} The job was {}.", subject, state, describe(own_position(roll)))));
+            Verdict::hung, fmt::format("{} {} The job was {}.", subject, state, describe(own_position(roll))),
+            diagnosis));
     }
     return findings;
 }
@@ -110,34 +130,42 @@ std::vector<Finding> absence_findings(const RollCall& roll, Presence presence, s
 std::vector<Finding> judge_unreachable(const RollCall& roll) {
     const std::string& own_host = roll.answers[roll.caller].host;
     const std::string phase = describe(own_position(roll));
+    const Diagnosis lost_host = part_fault("unreachable during the test", "check the host and its network link");
     if (caller_is_isolated(roll)) {
         const ProcessSet own(roll, select(roll, [&](const Answer& answer) { return answer.host == own_host; }));
         return {own.finding(
             Verdict::hung,
             fmt::format("{} {} cut off from every other host. Check the network link of this host. The job was {}.",
-                        own.name(), own.verb(), phase))};
+                        own.name(), own.verb(), phase),
+            lost_host)};
     }
     const auto others = hosts_of(roll, on_other_hosts(roll));
     if (others.size() == 1 && hosts_of(roll, with_presence(roll, Presence::unreachable)) == others) {
-        return {{Verdict::hung, -1, "",
-                 fmt::format("{} cannot be reached from {}. Check the network links of both hosts: with only two "
-                             "hosts, this run cannot tell which is at fault. The job was {}.",
-                             others[0], own_host, phase)}};
+        return {unattributed(
+            Verdict::hung,
+            fmt::format("{} cannot be reached from {}. Check the network links of both hosts: with only two "
+                        "hosts, this run cannot tell which is at fault. The job was {}.",
+                        others[0], own_host, phase),
+            unknown_cause("two hosts cannot reach each other", "check both network links"))};
     }
     return absence_findings(roll, Presence::unreachable,
-                            "unreachable. Check that the host is up, and check its network link.");
+                            "unreachable. Check that the host is up, and check its network link.", lost_host);
 }
 
 std::vector<Finding> judge_absent(const RollCall& roll) {
     std::vector<Finding> findings = judge_unreachable(roll);
-    const auto add = [&](Presence presence, std::string_view state) {
-        std::ranges::move(absence_findings(roll, presence, state), std::back_inserter(findings));
+    const auto add = [&](Presence presence, std::string_view state, const char* symptom) {
+        // A user, Slurm or a lack of memory can also end or stop a process.
+        std::ranges::move(absence_findings(roll, presence, state, unknown_cause(symptom, "look in dmesg")),
+                          std::back_inserter(findings));
     };
     add(Presence::gone,
-        "gone: the process crashed or was killed. Look for the cause in the job's error output and in dmesg.");
+        "gone: the process crashed or was killed. Look for the cause in the job's error output and in dmesg.",
+        "a process crashed or was killed");
     add(Presence::silent,
         "not responding: the process is stopped or frozen, but its host is up. Check the process with ps, and look in "
-        "dmesg.");
+        "dmesg.",
+        "a process stopped responding");
     return findings;
 }
 
@@ -150,9 +178,10 @@ std::vector<Finding> judge_connections(const RollCall& roll) {
     const Status& status = roll.answers[reporter].status;
     ProcessSet source(roll, {reporter});
     if (status.failed_rank >= 0) source.numbers = {status.failed_rank};
-    return {{Verdict::error, -1, "",
-             fmt::format("{} This happened while {}, and was reported by {}: {}", text, describe(status.position),
-                         source.name(), as_sentence(status.failure))}};
+    return {unattributed(Verdict::error,
+                         fmt::format("{} This happened while {}, and was reported by {}: {}", text,
+                                     describe(status.position), source.name(), as_sentence(status.failure)),
+                         unknown_cause("a connection between ranks failed", "run fabric_test"))};
 }
 
 std::vector<Finding> judge_failures(const RollCall& roll) {
@@ -172,9 +201,12 @@ std::vector<Finding> judge_failures(const RollCall& roll) {
         ProcessSet affected(roll, processes);
         const Status& status = roll.answers[processes[0]].status;
         if (processes.size() == 1 && status.failed_rank >= 0) affected.numbers = {status.failed_rank};
-        findings.push_back(
-            affected.finding(Verdict::error, fmt::format("{}: {} This happened while {}.", affected.name(),
-                                                         as_sentence(failure), describe(status.position))));
+        const bool software_works =
+            failed.size() == 1 && (roll.answers.size() > 1 || status.position.stage == Position::testing);
+        findings.push_back(affected.finding(Verdict::error,
+                                            fmt::format("{}: {} This happened while {}.", affected.name(),
+                                                        as_sentence(failure), describe(status.position)),
+                                            diagnose_failure(failure, software_works)));
     }
     if (rest.empty()) return findings;
     std::ranges::sort(rest);
@@ -182,7 +214,8 @@ std::vector<Finding> judge_failures(const RollCall& roll) {
     findings.push_back(affected.finding(
         Verdict::error,
         fmt::format("{} failed too, with {}. Fix the errors above, and run the test again.", affected.name(),
-                    count_of(with_failure.size() - max_findings_of_a_kind, "other message"))));
+                    count_of(with_failure.size() - max_findings_of_a_kind, "other message")),
+        unknown_cause("a call failed", "fix the other errors first")));
     return findings;
 }
 
@@ -200,7 +233,13 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
     const Processes present = with_presence(roll, Presence::present);
     const auto status = [&](int process) -> const Status& { return roll.answers[process].status; };
     if (!std::ranges::all_of(present, &Status::is_overdue, status)) return {};
-    if (std::vector<Finding> stalled = judge_stalled_ranks(roll); !stalled.empty()) return stalled;
+    if (std::vector<Finding> stalled = judge_stalled_ranks(roll); !stalled.empty()) {
+        // During start-up, the GPUs may all be loading their kernels.
+        if (own_position(roll).stage == Position::starting && stalled.size() == roll.ranks.size()) {
+            for (Finding& finding : stalled) finding.diagnosis = diagnose_stall(own_position(roll), false);
+        }
+        return stalled;
+    }
 
     const auto step_of = [](const Status& each) { return std::pair(each.position.step, each.position.iteration); };
     const auto ends = std::ranges::minmax(present, {}, [&](int process) { return step_of(status(process)); });
@@ -210,11 +249,12 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
         status(std::ranges::min(present, {}, [&](int process) { return status(process).idle_s; })).idle_s;
     const std::string stall = fmt::format("no progress for {:.0f} s while {}", idle_s, describe(slowest.position));
     if (present.size() < roll.answers.size()) {
-        return {
-            {Verdict::hung, -1, "",
-             fmt::format("the job made {}. There is no side channel, so this run cannot tell which rank is at fault. "
-                         "Allow TCP connections between the hosts, and run the test again. This was reported by {}.",
-                         stall, ProcessSet(roll, present).name())}};
+        return {unattributed(
+            Verdict::hung,
+            fmt::format("the job made {}. There is no side channel, so this run cannot tell which rank is at fault. "
+                        "Allow TCP connections between the hosts, and run the test again. This was reported by {}.",
+                        stall, ProcessSet(roll, present).name()),
+            diagnose_stall(slowest.position, false))};
     }
     if (step_of(slowest) == step_of(furthest)) {
         const ProcessSet all(roll, present);
@@ -222,17 +262,19 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
             return {all.finding(
                 Verdict::hung,
                 fmt::format("{} made {}. Look in dmesg on that host. If the step is only slow, raise --timeout.",
-                            all.name(), stall))};
+                            all.name(), stall),
+                diagnose_stall(slowest.position, true))};
         }
-        return {
-            {Verdict::hung, -1, "",
-             fmt::format(
-                 "the job made {}. All ranks answer and are inside the same call, so this run cannot tell which is at "
-                 "fault. {} If the step is only slow, raise --timeout.",
-                 stall,
-                 all.hosts.size() == 1
-                     ? fmt::format("Look in dmesg on {}, and run fabric_test there to find the fault.", all.hosts[0])
-                     : "Run fabric_test on the same hosts to find it.")}};
+        return {unattributed(
+            Verdict::hung,
+            fmt::format(
+                "the job made {}. All ranks answer and are inside the same call, so this run cannot tell which is at "
+                "fault. {} If the step is only slow, raise --timeout.",
+                stall,
+                all.hosts.size() == 1
+                    ? fmt::format("Look in dmesg on {}, and run fabric_test there to find the fault.", all.hosts[0])
+                    : "Run fabric_test on the same hosts to find it."),
+            diagnose_stall(slowest.position, all.hosts.size() == 1))};
     }
     const Processes behind =
         select(roll, [&](const Answer& answer) { return step_of(answer.status) == step_of(slowest); });
@@ -244,8 +286,8 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
     const std::string text =
         fmt::format("{} {} behind the other ranks, and made {}. {} The furthest rank is already {}.", affected.name(),
                     affected.verb(), stall, advice, describe(furthest.position));
-    if (behind.size() == 1) return {affected.finding(Verdict::hung, text)};
-    return {{Verdict::hung, -1, "", text}};
+    if (behind.size() == 1) return {affected.finding(Verdict::hung, text, diagnose_stall(slowest.position, true))};
+    return {unattributed(Verdict::hung, text, diagnose_stall(slowest.position, hosts_of(roll, present).size() == 1))};
 }
 
 }  // namespace
@@ -266,7 +308,10 @@ Finding judge_missing(const std::vector<int>& processes, const std::map<std::str
         processes.size() == 1 ? "process" : "processes", fold_ranges(processes), waited_s);
     if (!absent_hosts.empty())
         text += fmt::format(" No process came from {}.", name_hosts({absent_hosts.begin(), absent_hosts.end()}));
-    return {Verdict::hung, -1, absent_hosts.size() == 1 ? *absent_hosts.begin() : "", text};
+    return {.kind = Verdict::hung,
+            .host = absent_hosts.size() == 1 ? *absent_hosts.begin() : "",
+            .text = text,
+            .diagnosis = unknown_cause("a process did not start", "check the launcher's output")};
 }
 
 bool caller_is_isolated(const RollCall& roll) {
@@ -286,11 +331,12 @@ std::vector<Finding> judge_unreported_data(const RollCall& roll) {
     std::vector<int> ranks;
     for (const int process : detectors)
         std::ranges::copy(roll.answers[process].status.ranks_with_wrong_data, std::back_inserter(ranks));
-    return {
-        {Verdict::corrupt, -1, "",
-         fmt::format("{} {} on {} found wrong data, but the job ended before the data could be examined. Fix what "
-                     "ended the job, and run the test again to find the source.",
-                     ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks), name_hosts(hosts_of(roll, detectors)))}};
+    return {unattributed(
+        Verdict::corrupt,
+        fmt::format("{} {} on {} found wrong data, but the job ended before the data could be examined. Fix what "
+                    "ended the job, and run the test again to find the source.",
+                    ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks), name_hosts(hosts_of(roll, detectors))),
+        unknown_cause("wrong data", "run the test again"))};
 }
 
 int ending_signal(const RollCall& roll) {
@@ -302,10 +348,12 @@ std::vector<Finding> judge_roll_call(const RollCall& roll) {
     std::vector<Finding> findings = judge_absent(roll);
     if (findings.empty()) findings = judge_failures(roll);
     if (const int signal = ending_signal(roll); signal != 0 && findings.empty()) {
-        return {{Verdict::incomplete, -1, "",
-                 fmt::format("the job was ended by signal {} while {}. If nobody cancelled it, check its time limit. "
-                             "Run it again to test the rest.",
-                             signal, describe(own_position(roll)))}};
+        return {unattributed(
+            Verdict::incomplete,
+            fmt::format("the job was ended by signal {} while {}. If nobody cancelled it, check its time limit. "
+                        "Run it again to test the rest.",
+                        signal, describe(own_position(roll))),
+            unknown_cause("the test was interrupted", "run it again"))};
     }
     return findings.empty() ? judge_stall(roll) : findings;
 }

@@ -1,6 +1,7 @@
 #include "judge/run_hosts.hpp"
 
 #include "core/fabric_record.hpp"
+#include "core/node_names.hpp"
 
 namespace rollcall {
 

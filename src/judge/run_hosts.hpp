@@ -9,11 +9,6 @@
 
 namespace rollcall {
 
-/// The key of the fact that gives a host's name in the host list of `rollcall`.
-constexpr const char* listed_name_key = "launch.host";
-/// The key of the fact that gives a host's name in Slurm, if that differs.
-constexpr const char* slurm_node_key = "slurm_node";
-
 struct RunHost {
     std::string_view name;
     std::string_view node;  ///< its name in the host list or in Slurm, or else `name`

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/diagnosis.hpp"
 #include "core/errors.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
@@ -229,9 +230,11 @@ std::vector<std::string> hosts_with_untested_fabric(const std::vector<RankTransp
 std::vector<Finding> judge_untested_fabric(const std::vector<RankTransport>& ranks) {
     const std::vector<HostTransport> hosts = hosts_that_fell_back(ranks);
     if (hosts.empty()) return {};
-    return {{Verdict::incomplete, -1, hosts.size() == 1 ? hosts.front().host : "",
-             fmt::format("the fabric was not tested: {} To test sockets on purpose, set NCCL_NET=Socket.",
-                         describe_sockets(hosts))}};
+    return {{.kind = Verdict::incomplete,
+             .host = hosts.size() == 1 ? hosts.front().host : "",
+             .text = fmt::format("the fabric was not tested: {} To test sockets on purpose, set NCCL_NET=Socket.",
+                                 describe_sockets(hosts)),
+             .diagnosis = setup_problem("NCCL used sockets instead of RDMA", "check NCCL's settings and plugin")}};
 }
 
 std::vector<Finding> judge_transport(const RequiredTransport& required, const std::vector<RankTransport>& ranks) {
@@ -265,9 +268,12 @@ std::vector<Finding> judge_transport(const RequiredTransport& required, const st
         const std::string consequence = unmet.kind == Verdict::error
                                             ? "but --require-transport asks for " + names
                                             : fmt::format("so {} (--require-transport) could not be checked", names);
-        findings.push_back({unmet.kind, -1, where.hosts.size() == 1 ? *where.hosts.begin() : "",
-                            fmt::format("on {}, {}, {}. {}", name_hosts({where.hosts.begin(), where.hosts.end()}),
-                                        unmet.what, consequence, unmet.advice)});
+        findings.push_back(
+            {.kind = unmet.kind,
+             .host = where.hosts.size() == 1 ? *where.hosts.begin() : "",
+             .text = fmt::format("on {}, {}, {}. {}", name_hosts({where.hosts.begin(), where.hosts.end()}), unmet.what,
+                                 consequence, unmet.advice),
+             .diagnosis = setup_problem("no proof that NCCL used " + names, "check NCCL's settings and plugin")});
     }
     return findings;
 }

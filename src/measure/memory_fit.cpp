@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/bytes.hpp"
+#include "core/diagnosis.hpp"
 #include "core/fold_findings.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
@@ -149,12 +150,17 @@ MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const s
     const bool is_used_by_others = is_busy(fullest, memory[fullest.rank], sharers[fullest.rank]) || would_fit_if_idle;
     if (fit.sizes == 0 || (plan.lowers_maximum ? would_fit_if_idle : plan.range.max_was_asked || is_used_by_others)) {
         fit.findings.push_back(
-            {Verdict::incomplete, fullest.rank, fullest.host,
-             fmt::format("{} has too little free memory, so {} did not run. {} {}", describe(fullest),
-                         count_of(sizes.size() - fit.sizes, "size"),
-                         is_used_by_others ? "End the process that is using the memory, or ask for smaller sizes."
-                                           : "Ask for smaller sizes.",
-                         evidence)});
+            {.kind = Verdict::incomplete,
+             .rank = fullest.rank,
+             .host = fullest.host,
+             .text =
+                 fmt::format("{} has too little free memory, so {} did not run. {} {}", describe(fullest),
+                             count_of(sizes.size() - fit.sizes, "size"),
+                             is_used_by_others ? "End the process that is using the memory, or ask for smaller sizes."
+                                               : "Ask for smaller sizes.",
+                             evidence),
+             .diagnosis = is_used_by_others ? busy_gpu("too little free memory")
+                                            : setup_problem("too little free memory", "ask for smaller sizes")});
     } else {
         fit.notes.push_back(fmt::format("{} has too little memory for larger sizes, so the sweep stops at {}. {}",
                                         describe(fullest), format_bytes(sizes[fit.sizes - 1]), evidence));
@@ -193,10 +199,13 @@ std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<
     };
     const Rank& fullest = *std::ranges::min_element(ranks, {}, usable);
     if (bytes <= usable(fullest)) return {};
-    return {{Verdict::incomplete, fullest.rank, fullest.host,
-             fmt::format(
+    return {{.kind = Verdict::incomplete,
+             .rank = fullest.rank,
+             .host = fullest.host,
+             .text = fmt::format(
                  "{} has too little free memory, so nothing ran. Ask for a smaller size with --size. The test needs {}",
-                 describe(fullest), memory_evidence(bytes, fullest, memory[fullest.rank], sharers[fullest.rank]))}};
+                 describe(fullest), memory_evidence(bytes, fullest, memory[fullest.rank], sharers[fullest.rank])),
+             .diagnosis = setup_problem("too little free memory", "ask for a smaller size")}};
 }
 
 }  // namespace rollcall

@@ -7,6 +7,7 @@
 #include <functional>
 #include <set>
 
+#include "core/diagnosis.hpp"
 #include "core/text.hpp"
 #include "ranks/nccl_settings.hpp"
 
@@ -86,8 +87,10 @@ public:
         if (!differs()) return;
         const std::string host = outlier_host();
         findings.push_back(
-            {Verdict::error, -1, host,
-             fmt::format("{}the processes {}. {} {}", host.empty() ? "" : host + ": ", what, fix, text())});
+            {.host = host,
+             .text = fmt::format("{}the processes {}. {} {}", host.empty() ? "" : host + ": ", what, fix, text()),
+             .diagnosis =
+                 setup_problem("the processes' software or settings differ", "make them the same on every host")});
     }
 
 private:

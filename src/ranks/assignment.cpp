@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/diagnosis.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
 
@@ -132,6 +133,16 @@ std::optional<std::string> missing_gpus(const std::string& host, int visible, in
                                            : fmt::format("other hosts show {}", max_on_other_hosts));
 }
 
+/// A job or a container may get fewer GPUs on purpose. A GPU counts as lost if Slurm gave the job more, or if a whole
+/// host has one less than the `usual` four or more. It never does if a list chose these GPUs.
+Diagnosis diagnose_missing_gpus(const ProcessInfo& first, int visible, int allocated, int usual) {
+    const bool is_chosen = first.listed_gpus > 0 && first.listed_gpus <= std::ssize(first.gpus);
+    const bool is_lost = !is_chosen && (allocated > 0 ? visible < allocated : usual >= 4 && visible + 1 == usual);
+    const std::string next_step = fmt::format("check {} and dmesg", gpu_vendor.tool);
+    if (!is_lost) return unknown_cause("fewer GPUs than expected", next_step);
+    return with_figure(part_fault("a GPU is missing", next_step), visible, "GPUs", std::max(allocated, usual));
+}
+
 std::optional<std::string> unseen_gpus(const Host& host, const std::vector<ProcessInfo>& processes) {
     for (const int process : host.processes) {
         if (std::ssize(processes[process].gpus) >= processes[process].listed_gpus) continue;
@@ -180,7 +191,10 @@ RankAssignment assign_gpus(const std::vector<ProcessInfo>& processes, const Assi
     for (const Host& host : hosts) {
         HostAssigner assigner(processes, host, options);
         if (auto shortage_message = assigner.assign(gpus_of))
-            assignment.findings.push_back({Verdict::error, -1, host.name, *shortage_message});
+            assignment.findings.push_back(
+                {.host = host.name,
+                 .text = *shortage_message,
+                 .diagnosis = setup_problem("too few GPUs for the job", "check the job's count of GPUs")});
         visible.push_back(assigner.visible());
         idle += assigner.visible() - assigner.used();
         if (assigner.used() < assigner.visible()) hosts_with_idle.push_back(host.name);
@@ -191,13 +205,23 @@ RankAssignment assign_gpus(const std::vector<ProcessInfo>& processes, const Assi
     if (!assignment.findings.empty()) return assignment;
 
     const int most = std::ranges::max(visible);
+    const bool is_most_usual = 2 * std::ranges::count(visible, most) >= std::ssize(visible);
     for (std::size_t i = 0; i < hosts.size(); ++i) {
         const auto has_count = [&](int process) { return count_asked(processes[process], options).has_value(); };
         if (std::ranges::any_of(hosts[i].processes, has_count)) continue;
-        if (auto missing = missing_gpus(hosts[i].name, visible[i], gpus_given(hosts[i], processes), most)) {
-            assignment.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *missing});
+        const int given = gpus_given(hosts[i], processes);
+        if (auto missing = missing_gpus(hosts[i].name, visible[i], given, most)) {
+            const Diagnosis diagnosis =
+                diagnose_missing_gpus(processes[hosts[i].processes[0]], visible[i], given, is_most_usual ? most : 0);
+            assignment.findings.push_back(
+                {.kind = Verdict::incomplete, .host = hosts[i].name, .text = *missing, .diagnosis = diagnosis});
         } else if (auto unseen = unseen_gpus(hosts[i], processes)) {
-            assignment.findings.push_back({Verdict::incomplete, -1, hosts[i].name, *unseen});
+            assignment.findings.push_back(
+                {.kind = Verdict::incomplete,
+                 .host = hosts[i].name,
+                 .text = *unseen,
+                 .diagnosis = setup_problem("a listed GPU is not visible",
+                                            fmt::format("check {}", gpu_vendor.visible_devices))});
         }
     }
     for (int process = 0; process < std::ssize(processes); ++process) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 
@@ -30,8 +31,9 @@ std::vector<Finding> findings_by_problem(const std::vector<ProcessInfo>& process
     std::vector<Finding> findings;
     findings.reserve(hosts_with.size());
     for (const auto& [problem, hosts] : hosts_with) {
-        findings.push_back({Verdict::error, -1, hosts.size() == 1 ? *hosts.begin() : "",
-                            fmt::format("{}: {}", name_hosts({hosts.begin(), hosts.end()}), problem)});
+        findings.push_back({.host = hosts.size() == 1 ? *hosts.begin() : "",
+                            .text = fmt::format("{}: {}", name_hosts({hosts.begin(), hosts.end()}), problem),
+                            .diagnosis = diagnose_failure(problem)});
     }
     return findings;
 }

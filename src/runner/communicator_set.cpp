@@ -7,6 +7,7 @@
 
 #include "backends/mpi/mpi_backend.hpp"
 #include "control/exchange.hpp"
+#include "core/diagnosis.hpp"
 #include "core/set_variable.hpp"
 #include "ranks/affinity.hpp"
 #include "ranks/nccl_settings.hpp"
@@ -44,13 +45,16 @@ bool CommunicatorSet::open_with(const Method& method, const std::function<void()
         const bool is_of_one_rank = failure.rank() >= 0 || context_.own_ranks.size() == 1;
         const std::string who =
             is_of_one_rank ? describe(rank) : fmt::format("process {} on {}", rank.process, rank.host);
-        failures.push_back(
-            {Verdict::error, is_of_one_rank ? rank.rank : -1, rank.host, fmt::format("{}: {}", who, failure.what())});
+        failures.push_back({.rank = is_of_one_rank ? rank.rank : -1,
+                            .host = rank.host,
+                            .text = fmt::format("{}: {}", who, failure.what())});
     }
 
     context_.progress.enter("waiting for all processes to open their GPUs");
     bindings = gather_joined(context_.control, bindings);
     failures = gather_joined(context_.control, failures);
+    for (Finding& finding : failures)
+        finding.diagnosis = diagnose_failure(finding.text, failures.size() == 1 && context_.control.processes() > 1);
     context_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
     context_.recorder.add({}, failures);
     context_.share_record();

@@ -33,6 +33,10 @@ bool same_file(const fs::path& one, const fs::path& other) {
     return !error && resolved == fs::weakly_canonical(fs::absolute(other), error);
 }
 
+void note_time(Finding& finding) {
+    if (finding.diagnosis.unix_time_s == 0) finding.diagnosis.unix_time_s = std::time(nullptr);
+}
+
 }  // namespace
 
 Recorder::Recorder(const Invocation& invocation)
@@ -119,6 +123,7 @@ void Recorder::edit(const std::function<void(RunRecord&)>& change) {
     const std::lock_guard lock(mutex_);
     if (exit_code_) return;
     change(record_);
+    for (Finding& finding : record_.findings) note_time(finding);
     verdict_so_far_ = verdict_of(record_.findings);
 }
 
@@ -279,7 +284,10 @@ void Recorder::write_json() {
 std::string Recorder::host_suffix() const { return role_ == Role::process_0 ? "" : " on " + net::local_hostname(); }
 
 void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) {
-    for (Finding& finding : findings) redact(finding);
+    for (Finding& finding : findings) {
+        note_time(finding);
+        redact(finding);
+    }
     try {
         if (writer_) writer_->log(rows, findings);
     } catch (const Failure&) {

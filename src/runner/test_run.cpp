@@ -54,6 +54,7 @@ int shut_down(const Bootstrap& startup, Watchdog& watchdog, const std::function<
     const bool is_process_0 = control.is_process_0();
     std::future<int> announced_code;
     if (!is_process_0 && startup.has_side_channel) announced_code = watchdog.expect_exit_code();
+    watchdog.progress().set_stage(Position::ending);
     watchdog.progress().enter("waiting for all processes to finish");
     control.barrier();
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "core/diagnosis.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "login/agent/file_archive.hpp"
@@ -187,9 +188,10 @@ std::vector<Finding> JobFiles::send(const TransferredFile& file) const {
         const std::string& name = hosts[index].name;
         if (answer.exit_code == 0) return;
         findings.push_back(
-            {Verdict::error, -1, name,
-             fmt::format("{} cannot receive {} ({}). Check the connection, or choose another --scratch-dir.", name,
-                         file.path, last_error_line(answer, name))});
+            {.host = name,
+             .text = fmt::format("{} cannot receive {} ({}). Check the connection, or choose another --scratch-dir.",
+                                 name, file.path, last_error_line(answer, name)),
+             .diagnosis = setup_problem("a file cannot be sent there", "check --scratch-dir")});
     };
     // The hosts may lack the files that a topology includes, so they get all of its text.
     std::optional<TemporaryFolder> folder;

@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 
+#include "core/diagnosis.hpp"
 #include "core/errors.hpp"
 #include "core/fabric_record.hpp"
 #include "core/host_names.hpp"
@@ -78,7 +79,9 @@ void check_gpu_counts(const std::vector<HostSlots>& hosts, JobPlan& plan) {
                                gpu_vendor.tool, advice)]
             .push_back(host.name);
     }
-    std::ranges::move(findings_for(hosts_with), std::back_inserter(plan.findings));
+    std::ranges::move(findings_for(hosts_with, unknown_cause("too few GPUs for the job",
+                                                             fmt::format("check {} there", gpu_vendor.tool))),
+                      std::back_inserter(plan.findings));
     if (with_idle_gpus.empty()) return;
     plan.notes.push_back(
         fmt::format("Some GPUs are left idle on {}, because the host list's slots or GPUS_PER_NODE ask for fewer.",

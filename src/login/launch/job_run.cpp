@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
+#include "core/diagnosis.hpp"
 #include "core/errors.hpp"
 #include "core/fabric_record.hpp"
+#include "core/node_names.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -171,7 +175,12 @@ private:
                 fmt::format("{} did not answer after the job. Check the host. The job's files remain in {} there.",
                             list_of(fetched_.unanswered), files_.folder());
             const std::string host = fetched_.unanswered.size() == 1 ? fetched_.unanswered[0] : "";
-            if (!has_verdict || !log_folder_.empty()) findings.push_back({Verdict::incomplete, -1, host, text});
+            if (!has_verdict || !log_folder_.empty())
+                findings.push_back(
+                    {.kind = Verdict::incomplete,
+                     .host = host,
+                     .text = text,
+                     .diagnosis = unknown_cause("did not answer after the job", "check that the host is up")});
             if (has_verdict && log_folder_.empty()) output_.print_line("warning:", text, true);
         }
         if (!has_verdict) {
@@ -215,19 +224,31 @@ private:
                 tags.emplace(tag.substr(0, equals), tag.substr(equals + 1));
         }
         for (const auto& [key, value] : tags) record.facts.push_back({"", Fact::tag_prefix + key, value});
-        // With no ranks, nothing else tells which hosts the run was meant for.
-        for (const HostSpec& host : builder_.cluster().hosts) {
-            const auto report = std::ranges::find(survey_.hosts, host.name, &HostReport::name);
-            const bool has_hostname = report != survey_.hosts.end() && !report->hostname.empty();
-            record.facts.push_back({has_hostname ? report->hostname : host.name, "launch.host", host.name});
-        }
+        add_listed_names(record);
         redact(record);
         return record;
+    }
+
+    /// Nothing else tells that the run was meant for a host without ranks, or by which other name a host is reached.
+    void add_listed_names(RunRecord& record) const {
+        std::erase_if(record.facts, [](const Fact& fact) { return fact.key == listed_name_key; });
+        std::map<std::string_view, std::string_view> hostnames;
+        for (const HostReport& report : survey_.hosts) {
+            if (!report.hostname.empty()) hostnames[report.name] = report.hostname;
+        }
+        std::set<std::string_view> with_ranks;
+        for (const Rank& rank : record.ranks) with_ranks.insert(rank.host);
+        for (const HostSpec& host : builder_.cluster().hosts) {
+            const std::string_view hostname = hostnames.try_emplace(host.name, host.name).first->second;
+            if (hostname != host.name || !with_ranks.contains(hostname))
+                record.facts.push_back({std::string(hostname), listed_name_key, host.name});
+        }
     }
 
     /// Saves the run and its output files. If that fails, the hosts keep their copies.
     void keep(JobOutcome& outcome, const std::vector<Finding>& findings) {
         RunRecord& record = outcome.record;
+        add_listed_names(record);
         record.run.command = with_user_paths(record.run.command);
         for (Fact& fact : record.facts) fact.value = with_user_paths(fact.value);
         for (Finding& finding : record.findings) finding.text = with_user_paths(finding.text);

@@ -6,6 +6,7 @@
 #include <map>
 #include <sstream>
 
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "login/launch/job_output.hpp"
@@ -124,12 +125,13 @@ Finding missing_hosts_finding(const Cluster& cluster, const Survey& survey, int 
     return {Verdict::error, -1, "", text + ". Name each host only once."};
 }
 
-std::vector<Finding> findings_for(const HostsByProblem& problems) {
+std::vector<Finding> findings_for(const HostsByProblem& problems, const Diagnosis& diagnosis) {
     std::vector<Finding> findings;
     findings.reserve(problems.size());
     for (const auto& [problem, hosts] : problems) {
-        findings.push_back(
-            {Verdict::error, -1, hosts.size() == 1 ? hosts[0] : "", fmt::format("{}: {}", name_hosts(hosts), problem)});
+        findings.push_back({.host = hosts.size() == 1 ? hosts[0] : "",
+                            .text = fmt::format("{}: {}", name_hosts(hosts), problem),
+                            .diagnosis = diagnosis});
     }
     return findings;
 }
@@ -140,7 +142,9 @@ std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& surve
         if (host.problem.empty() || std::ranges::count(cluster.hosts, host.name, &HostSpec::name) == 0) continue;
         hosts_with[host.problem].push_back(host.name);
     }
-    return findings_for(hosts_with);
+    // A wrong key or a missing program looks much like a host that is down.
+    return findings_for(
+        hosts_with, unknown_cause("the test cannot be started there", "check that the host is up and has Rollcall"));
 }
 
 }  // namespace rollcall

@@ -18,7 +18,7 @@ std::string last_error_line(const ChildOutcome& answer, const std::string& host)
 using HostsByProblem = std::map<std::string, std::vector<std::string>>;
 
 /// One ERROR for each problem, which begins with the hosts that have it.
-std::vector<Finding> findings_for(const HostsByProblem& problems);
+std::vector<Finding> findings_for(const HostsByProblem& problems, const Diagnosis& diagnosis);
 
 /// Reads a host's answer to `PROGRAM --list-gpus`.
 HostReport read_report(const CommandBuilder& builder, const HostSpec& host, const ChildOutcome& answer);

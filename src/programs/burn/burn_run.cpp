@@ -69,6 +69,7 @@ private:
         while (const std::optional<Turn> turn = agree_on_next_turn(schedule))
             turn->has_collectives() ? run_with_collectives(*turn) : run_alone(*turn);
 
+        progress_.set_stage(Position::ending);
         progress_.enter("collecting the last results", Sampler::wait_limit_s);
         load_->stop_telemetry();
         load_->report();

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "core/burn_work.hpp"
+#include "core/gpu_faults.hpp"
 #include "core/vendor.hpp"
 #include "programs/burn/judge/wrong_data.hpp"
 #include "ranks/assignment.hpp"
@@ -209,7 +210,9 @@ std::vector<Stall> ProcessLoad::stalls() const {
             {parts_.blame(Verdict::hung, rank,
                           fmt::format("{} hangs in {}. {} Its last work has not finished after {:.0f} s. If "
                                       "it is only slow, raise --timeout.",
-                                      parts_.name(rank), work_and_phase(batch->row), advice, batch->age_s)),
+                                      parts_.name(rank), work_and_phase(batch->row), advice, batch->age_s),
+                          part_fault("hangs in " + name_work(batch->row),
+                                     load.rank().device < 0 ? "look in dmesg" : reset_step)),
              is_beside_collective_});
     }
     return found;

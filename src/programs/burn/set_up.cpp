@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/bytes.hpp"
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/rank_parts.hpp"
 #include "core/text.hpp"
@@ -51,8 +52,10 @@ void review_types(const std::vector<RankSetUp>& set_ups, const BurnOptions& opti
         }
     }
     for (const auto& [problem, hosts] : hosts_with_problem) {
-        review.findings.push_back({Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
-                                   fmt::format("{}: {}", name_hosts({hosts.begin(), hosts.end()}), problem)});
+        review.findings.push_back({.kind = Verdict::incomplete,
+                                   .host = hosts.size() == 1 ? *hosts.begin() : "",
+                                   .text = fmt::format("{}: {}", name_hosts({hosts.begin(), hosts.end()}), problem),
+                                   .diagnosis = diagnose_failure(problem)});
     }
 }
 
@@ -69,13 +72,16 @@ void review_blocks(const std::vector<RankSetUp>& set_ups, const BurnOptions& opt
             options.phases.memory && rank.device >= 0 && sharers[each.rank] == 1 && each.block_bytes < wanted_bytes / 2;
         if (each.block_bytes > 0 && !covers_too_little) continue;
         review.findings.push_back(
-            {Verdict::incomplete, rank.rank, rank.host,
-             fmt::format("{} has too little free memory, so {}. Find what holds the memory with {}, and run the test "
-                         "again. The test could take {} of {}.",
-                         parts.name(rank.rank),
-                         each.block_bytes == 0 ? "it gets no load" : "most of its memory is not tested",
-                         rank.device >= 0 ? gpu_vendor.tool : "top", format_bytes(each.block_bytes),
-                         format_bytes(each.total_bytes))});
+            {.kind = Verdict::incomplete,
+             .rank = rank.rank,
+             .host = rank.host,
+             .text = fmt::format(
+                 "{} has too little free memory, so {}. Find what holds the memory with {}, and run the test "
+                 "again. The test could take {} of {}.",
+                 parts.name(rank.rank), each.block_bytes == 0 ? "it gets no load" : "most of its memory is not tested",
+                 rank.device >= 0 ? gpu_vendor.tool : "top", format_bytes(each.block_bytes),
+                 format_bytes(each.total_bytes)),
+             .diagnosis = busy_gpu("too little free memory")});
     }
 }
 

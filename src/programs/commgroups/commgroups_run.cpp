@@ -62,8 +62,10 @@ public:
             for (CommGroup& group : groups_) create(group);
             for (CommGroup& group : groups_) verify(group);
             count();
+            progress_.set_stage(Position::testing);
             for (CommGroup& group : groups_) time_alone(group);
             time_at_once();
+            progress_.set_stage(Position::ending);
             if (uses_nccl()) communicator_set_.transport()->review(TransportMonitor::Stage::every_point_ran);
             close();
         }

@@ -8,6 +8,7 @@
 #include <random>
 #include <set>
 
+#include "core/diagnosis.hpp"
 #include "core/text.hpp"
 
 namespace rollcall::commgroups {
@@ -54,10 +55,14 @@ Finding member_finding(const Partition& partition, const std::vector<int>& repor
     const std::string who = ranks_on_hosts(reporters, partition.ranks);
     if (membership.is_corrupt()) {
         const int rank = reporters.size() == 1 ? reporters[0] : -1;
-        return {Verdict::corrupt, rank, rank < 0 ? "" : partition.ranks[rank].host,
-                fmt::format("{} received wrong data in communicator {}. Run fabric_test on the same hosts to find the "
-                            "source. This happened in the allgather that verifies the members.",
-                            who, partition.name)};
+        return {.kind = Verdict::corrupt,
+                .rank = rank,
+                .host = rank < 0 ? "" : partition.ranks[rank].host,
+                .text = fmt::format(
+                    "{} received wrong data in communicator {}. Run fabric_test on the same hosts to find the "
+                    "source. This happened in the allgather that verifies the members.",
+                    who, partition.name),
+                .diagnosis = unknown_cause("wrong data in a collective", "run fabric_test")};
     }
     // No rank is blamed: the library may have failed on the unexpected member or on the ranks that report it.
     return {Verdict::error, -1, "",
@@ -71,8 +76,10 @@ Finding member_finding(const Partition& partition, const std::vector<int>& repor
 Finding count_error(const std::vector<int>& numbers, const std::vector<Rank>& ranks, std::string_view problem) {
     if (numbers.size() == ranks.size()) return {Verdict::error, -1, "", fmt::format("every rank {}", problem)};
     const std::vector<std::string> hosts = hosts_holding(numbers, ranks);
-    return {Verdict::error, numbers.size() == 1 ? numbers[0] : -1, hosts.size() == 1 ? hosts[0] : "",
-            fmt::format("{} {}", ranks_on_hosts(numbers, ranks), problem)};
+    return {.rank = numbers.size() == 1 ? numbers[0] : -1,
+            .host = hosts.size() == 1 ? hosts[0] : "",
+            .text = fmt::format("{} {}", ranks_on_hosts(numbers, ranks), problem),
+            .diagnosis = setup_problem("its communicators are not as expected", "check NCCL's version and settings")};
 }
 
 void judge_connections(const std::vector<CommunicatorCount>& per_rank, const std::vector<Rank>& ranks,

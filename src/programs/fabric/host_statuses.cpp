@@ -4,13 +4,12 @@
 #include <set>
 
 #include "core/gpu_events.hpp"
+#include "core/node_names.hpp"
 #include "programs/fabric/search/diagnosis.hpp"
 #include "programs/fabric/search/fault_summary.hpp"
 
 namespace rollcall::fabric {
 namespace {
-
-constexpr const char* node_name_key = "slurm_node";
 
 /// By host, from the first fault that blames it.
 std::map<int, std::string> reasons_of(const Diagnoses& diagnoses, const HostEvidence& evidence) {
@@ -53,7 +52,7 @@ std::vector<Fact> node_name_facts(const std::vector<HostIdentity>& identities) {
     std::vector<Fact> facts;
     for (const HostIdentity& identity : identities) {
         if (!identity.node.empty() && identity.node != identity.host && hosts_per_name[identity.node] == 1)
-            facts.push_back({identity.host, node_name_key, identity.node});
+            facts.push_back({identity.host, slurm_node_key, identity.node});
     }
     return facts;
 }
@@ -61,7 +60,7 @@ std::vector<Fact> node_name_facts(const std::vector<HostIdentity>& identities) {
 std::map<std::string, std::string> node_names_in(const RunRecord& record) {
     std::map<std::string, std::string> names;
     for (const Fact& fact : record.facts) {
-        if (fact.key == node_name_key) names[fact.host] = fact.value;
+        if (fact.key == slurm_node_key) names[fact.host] = fact.value;
     }
     return names;
 }

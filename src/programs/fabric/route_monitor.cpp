@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 
 namespace rollcall::fabric {
@@ -35,10 +36,13 @@ std::vector<search::RailNic> RouteMonitor::nics_of(const std::vector<Rank>& rail
 
 std::vector<Finding> RouteMonitor::findings() const {
     if (unproven_hosts_.empty()) return {};
-    return {{Verdict::incomplete, -1, unproven_hosts_.size() == 1 ? *unproven_hosts_.begin() : "",
-             fmt::format("on {}, NCCL's log does not show whether NVLink or the network carried the data of the NVLink "
-                         "tests. Check that /proc is mounted and that no plugin overrides NCCL_DEBUG_FILE.",
-                         name_hosts({unproven_hosts_.begin(), unproven_hosts_.end()}))}};
+    return {{.kind = Verdict::incomplete,
+             .host = unproven_hosts_.size() == 1 ? *unproven_hosts_.begin() : "",
+             .text = fmt::format(
+                 "on {}, NCCL's log does not show whether NVLink or the network carried the data of the NVLink "
+                 "tests. Check that /proc is mounted and that no plugin overrides NCCL_DEBUG_FILE.",
+                 name_hosts({unproven_hosts_.begin(), unproven_hosts_.end()})),
+             .diagnosis = setup_problem("no proof that NCCL used NVLink", "check NCCL_DEBUG_FILE")}};
 }
 
 void require_nvlink(StepResult& result) {

@@ -35,12 +35,17 @@ std::size_t Peers::count(const std::string& metric, double least) const {
     return all;
 }
 
-void ResultCollector::add(CheckStatus status, const PartLabel& part, const std::string& text) {
+void ResultCollector::add(CheckStatus status, const PartLabel& part, const std::string& text,
+                          const Diagnosis& diagnosis) {
+    diagnoses_.try_emplace(text, diagnosis);
     std::vector<PartLabel>& parts = parts_with_[{status, text}];
     if (std::ranges::count(parts, part.text, &PartLabel::text) == 0) parts.push_back(part);
 }
 
-void ResultCollector::add_undecided(const std::string& text) { undecided_.insert(text); }
+void ResultCollector::add_undecided(const std::string& text, const Diagnosis& diagnosis) {
+    undecided_.insert(text);
+    diagnoses_.try_emplace(text, diagnosis);
+}
 
 bool ResultCollector::has_value(const Reading& reading, const PartLabel& part) {
     if (!reading.problem.empty()) add(CheckStatus::unchecked, part, reading.problem);
@@ -51,7 +56,8 @@ bool ResultCollector::has_value(const Reading& reading, const PartLabel& part) {
 CheckResults ResultCollector::results(const std::string& if_ok, const std::string& if_absent) const {
     CheckResults results;
     for (const std::string& text : undecided_)
-        results.push_back({.status = CheckStatus::failed, .text = text, .is_undecided = true});
+        results.push_back(
+            {.status = CheckStatus::failed, .text = text, .is_undecided = true, .diagnosis = diagnoses_.at(text)});
     for (const auto& [key, parts] : parts_with_) {
         const bool needs_names = key.first == CheckStatus::failed || parts.size() != parts_;
         std::vector<std::string> labels;
@@ -60,7 +66,8 @@ CheckResults ResultCollector::results(const std::string& if_ok, const std::strin
             labels.push_back(part.text);
             if (std::ranges::count(names, part.name) == 0) names.push_back(part.name);
         }
-        results.push_back({key.first, key.second, needs_names ? list_of(labels) : "", names});
+        results.push_back(
+            {key.first, key.second, needs_names ? list_of(labels) : "", names, false, diagnoses_.at(key.second)});
     }
     if (!results.empty()) return results;
     if (has_read_ || if_absent.empty()) return {{CheckStatus::ok, if_ok}};

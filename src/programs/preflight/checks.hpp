@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "core/diagnosis.hpp"
 #include "programs/preflight/host_state.hpp"
 
 // Each check judges one host, and compares it with its peers: the hosts that have the same GPUs. A host fails only on
@@ -19,12 +20,18 @@ struct CheckResult {
     std::string parts;                ///< the GPUs or ports that it is about; empty for the whole host
     std::vector<std::string> blamed;  ///< the same parts, as `Finding::blame` names them
     bool is_undecided = false;        ///< hosts disagree, and none of them can be called the faulty one
+    Diagnosis diagnosis;              ///< it is used if the check has failed
 
     bool operator<(const CheckResult& other) const {
         return std::tie(status, parts, text, blamed) < std::tie(other.status, other.parts, other.text, other.blamed);
     }
 };
 using CheckResults = std::vector<CheckResult>;
+
+/// A result that is about the whole host.
+inline CheckResult diagnosed(CheckStatus status, std::string text, Diagnosis diagnosis) {
+    return {.status = status, .text = std::move(text), .diagnosis = std::move(diagnosis)};
+}
 
 /// The values that a set of peer hosts have for each metric. A higher value is better.
 class Peers {
@@ -62,9 +69,9 @@ public:
     /// A result that applies to all `parts` does not list them, unless it is a failure. With 0, every result does.
     explicit ResultCollector(std::size_t parts) : parts_(parts) {}
 
-    void add(CheckStatus status, const PartLabel& part, const std::string& text);
+    void add(CheckStatus status, const PartLabel& part, const std::string& text, const Diagnosis& diagnosis = {});
     /// Adds a failure that blames no host.
-    void add_undecided(const std::string& text);
+    void add_undecided(const std::string& text, const Diagnosis& diagnosis);
     /// Whether the reading has a value. If it could not be read, this adds an `unchecked` result.
     bool has_value(const Reading& reading, const PartLabel& part);
     /// The merged results. If there are none, returns OK with `if_ok`, or n/a with `if_absent` when no part had a
@@ -76,6 +83,7 @@ private:
     bool has_read_ = false;
     std::map<std::pair<CheckStatus, std::string>, std::vector<PartLabel>> parts_with_;
     std::set<std::string> undecided_;
+    std::map<std::string, Diagnosis> diagnoses_;  ///< by text
 };
 
 /// A GPU is named by its PCI address, because processes may number the same GPU differently.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/gpu_faults.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
 #include "programs/preflight/checks.hpp"
@@ -15,7 +16,11 @@ using enum CheckStatus;
 CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
     const std::string fix =
         fmt::format("Look for {} errors in dmesg, and power-cycle the host.", gpu_vendor.driver_log_tag);
-    if (hidden.is_unresponsive) return {failed, fmt::format("the GPU has fallen off the PCI bus. {}", fix)};
+    const auto fail = [&](std::string_view problem, const char* symptom) {
+        return diagnosed(failed, fmt::format("{}. {}", problem, fix),
+                         part_fault(symptom, "look in dmesg, and power-cycle the host"));
+    };
+    if (hidden.is_unresponsive) return fail("the GPU has fallen off the PCI bus", "fell off the PCI bus");
     if (!hidden.driver.empty() && hidden.driver != gpu_vendor.driver)
         return {note, fmt::format("on the PCI bus, but bound to the driver {}", hidden.driver)};
 
@@ -25,10 +30,10 @@ CheckResult judge_hidden_gpu(const HostState& host, const BusGpu& hidden) {
         host.chooses_gpus || is_given_part_of(host) || std::ranges::any_of(host.gpus, &GpuState::uses_mig);
     if (std::ranges::any_of(host.gpus, is_same_model)) {
         if (hidden.driver.empty())
-            return {failed, fmt::format("the GPU is on the PCI bus, but no driver is bound to it. {}", fix)};
+            return fail("the GPU is on the PCI bus, but no driver is bound to it", "no driver is bound to it");
         if (!is_confined)
-            return {failed,
-                    fmt::format("the GPU is on the PCI bus, but {} does not show it. {}", gpu_vendor.runtime, fix)};
+            return fail(fmt::format("the GPU is on the PCI bus, but {} does not show it", gpu_vendor.runtime),
+                        "on the PCI bus, but not usable");
     }
     return {note, "on the PCI bus, but not visible to this job, so it was not checked"};
 }
@@ -53,7 +58,8 @@ CheckResults check_gpus(const HostState& host, const Peers& peers) {
         if (!gpu.health.lost_reason.empty())
             collector.add(failed, label_of(gpu),
                           fmt::format("{}. {}, and look for {} errors in dmesg.", gpu.health.lost_reason, reset_fix(),
-                                      gpu_vendor.error_log_tag));
+                                      gpu_vendor.error_log_tag),
+                          part_fault("lost, or needs a reset", reset_step));
         if (gpu.uses_mig()) collector.add(note, label_of(gpu), "in MIG mode, without NVLink or peer access");
         if (host.gpus.size() < peers.most_gpus) {
             collector.add(
@@ -77,7 +83,7 @@ CheckResults check_gpu_count(const HostState& host, const Peers& /*peers*/) {
         if (host.gpus.empty() && result.status != failed) {
             collector.add(unchecked, label_of_gpu(listed.pci), without_gpus(host)[0].text);
         } else {
-            collector.add(result.status, label_of_gpu(listed.pci), result.text);
+            collector.add(result.status, label_of_gpu(listed.pci), result.text, result.diagnosis);
         }
     }
     return collector.results(
@@ -92,7 +98,7 @@ CheckResults check_gpu_memory(const HostState& host, const Peers& /*peers*/) {
         if (!collector.has_value(health.used_percent, label_of(gpu))) continue;
         if (health.used_percent.value > 10) {
             const bool blocks_the_job = gpu.is_assigned && !gpu.uses_mig() && health.used_percent.value > 50;
-            collector.add(blocks_the_job ? failed : note, label_of(gpu), describe_memory_in_use(health));
+            collector.add(blocks_the_job ? failed : note, label_of(gpu), describe_memory_in_use(health), busy_gpu());
         } else if (health.cache_percent.value > 10) {
             collector.add(
                 note, label_of(gpu),
@@ -127,7 +133,8 @@ CheckResults check_ecc(const HostState& host, const Peers& /*peers*/) {
             continue;
         collector.add(failed, label_of(gpu),
                       fmt::format("{} since the driver loaded. {}, and replace the GPU if the errors return.",
-                                  count_of(gpu.health.uncorrected_errors.value, "uncorrected ECC error"), reset_fix()));
+                                  count_of(gpu.health.uncorrected_errors.value, "uncorrected ECC error"), reset_fix()),
+                      uncorrected_ecc_errors(gpu.health.uncorrected_errors.value));
     }
     return collector.results("no uncorrected errors");
 }
@@ -136,13 +143,16 @@ CheckResults check_row_remaps(const HostState& host, const Peers& /*peers*/) {
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
         if (gpu.health.remap_has_failed.is_known() && gpu.health.remap_has_failed.value != 0) {
-            collector.add(failed, label_of(gpu), "a bad row of memory could not be remapped. Have the GPU replaced.");
+            collector.add(failed, label_of(gpu), "a bad row of memory could not be remapped. Have the GPU replaced.",
+                          failed_row_remap());
         } else if (gpu.uses_mig() && gpu.health.remap_is_pending.is_absent) {
             collector.add(unchecked, label_of(gpu),
                           fmt::format("{} does not report remapped rows in MIG mode", gpu_vendor.management_library));
         } else if (collector.has_value(gpu.health.remap_is_pending, label_of(gpu)) &&
                    gpu.health.remap_is_pending.value != 0) {
-            collector.add(failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix()));
+            collector.add(
+                failed, label_of(gpu), fmt::format("bad memory is waiting to be remapped. {}.", reset_fix()),
+                with_figure(part_fault("bad memory is waiting to be remapped", reset_step), 1, gpu_errors_unit));
         }
     }
     return collector.results("no remapping is pending or has failed", "this model does not remap memory");
@@ -153,12 +163,15 @@ CheckResults check_throttling(const HostState& host, const Peers& /*peers*/) {
         std::int64_t bit;
         CheckStatus status;
         std::string text;
+        Diagnosis diagnosis;
     };
     // The most severe reason comes first. The generic hardware slowdown also shows while the clock changes.
     const Reason reasons[] = {
         {clocks_hardware_thermal, failed,
-         "the hardware has lowered the clocks because the GPU is too hot. Check the fans and the airflow."},
-        {clocks_power_brake, failed, "the power brake has lowered the clocks. Check the power supplies and cables."},
+         "the hardware has lowered the clocks because the GPU is too hot. Check the fans and the airflow.",
+         thermal_slowdown()},
+        {clocks_power_brake, failed, "the power brake has lowered the clocks. Check the power supplies and cables.",
+         power_brake()},
         {clocks_hardware_slowdown, note,
          "the hardware has lowered the clocks, perhaps only briefly. If it lasts, check the cooling and the power."},
         {clocks_driver_thermal, note, "the driver has lowered the clocks because the GPU is hot. Check the cooling."},
@@ -174,7 +187,7 @@ CheckResults check_throttling(const HostState& host, const Peers& /*peers*/) {
         if (!collector.has_value(gpu.health.clock_reasons, label_of(gpu))) continue;
         const auto* const reason = std::ranges::find_if(
             reasons, [&](const Reason& each) { return (gpu.health.clock_reasons.value & each.bit) != 0; });
-        if (reason != std::end(reasons)) collector.add(reason->status, label_of(gpu), reason->text);
+        if (reason != std::end(reasons)) collector.add(reason->status, label_of(gpu), reason->text, reason->diagnosis);
     }
     return collector.results("none");
 }

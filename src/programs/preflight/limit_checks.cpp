@@ -27,12 +27,13 @@ CheckResults check_locked_memory(const HostState& host, const Peers& /*peers*/) 
         return {{CheckStatus::unchecked, amount(limit) + ", and " + host.system.rdma_problem}};
     if (ports_in_use(host).empty())
         return {{CheckStatus::not_applicable, amount(limit) + ", and no RDMA port is in use"}};
-    return {
-        {CheckStatus::failed,
-         fmt::format(
-             "locked memory is limited to {}, which is too little for RDMA. Set memlock to unlimited in "
-             "/etc/security/limits.conf, or LimitMEMLOCK=infinity for slurmd, or --ulimit memlock=-1 for a container.",
-             amount(limit))}};
+    return {diagnosed(
+        CheckStatus::failed,
+        fmt::format(
+            "locked memory is limited to {}, which is too little for RDMA. Set memlock to unlimited in "
+            "/etc/security/limits.conf, or LimitMEMLOCK=infinity for slurmd, or --ulimit memlock=-1 for a container.",
+            amount(limit)),
+        setup_problem("too little locked memory for RDMA", "set memlock to unlimited"))};
 }
 
 CheckResults check_stack(const HostState& host, const Peers& /*peers*/) {
@@ -62,9 +63,11 @@ CheckResults check_shm(const HostState& host, const Peers& /*peers*/) {
     const Reading& free_bytes = host.limits.shm_free_bytes;
     if (!free_bytes.is_known()) return {{CheckStatus::unchecked, free_bytes.problem}};
     if (!is_under(free_bytes, GiB)) return {{CheckStatus::ok, "1 GiB or more is free"}};
-    return {{is_under(free_bytes, MiB) ? CheckStatus::failed : CheckStatus::note,
-             fmt::format("/dev/shm has only {} free. Delete unused files there, or give the container --shm-size=1g.",
-                         amount(free_bytes))}};
+    return {diagnosed(
+        is_under(free_bytes, MiB) ? CheckStatus::failed : CheckStatus::note,
+        fmt::format("/dev/shm has only {} free. Delete unused files there, or give the container --shm-size=1g.",
+                    amount(free_bytes)),
+        setup_problem("/dev/shm is full", "delete unused files there"))};
 }
 
 }  // namespace rollcall::preflight

@@ -56,19 +56,24 @@ CheckResults check_ib_hca(const HostState& host, const Peers& peers) {
     const bool lacks_ports = peer_with_more_ports(host, peers) != nullptr;
     const bool selects_nvswitches = std::ranges::any_of(
         host.system.nvswitch_devices, [&](const std::string& device) { return filter.selects(device, 1); });
+    const Diagnosis wrong_setting = setup_problem("NCCL_IB_HCA selects no usable port", "correct NCCL_IB_HCA");
     if (chosen.empty() && selects_nvswitches) {
-        return {{lacks_ports || active.empty() ? note : failed,
-                 fmt::format("NCCL_IB_HCA={} selects only ports that manage the NVSwitches, and lead to no other host. "
-                             "Correct the setting. Other active ports: {}.",
-                             setting, active.empty() ? "none" : list_of(active))}};
+        return {diagnosed(
+            lacks_ports || active.empty() ? note : failed,
+            fmt::format("NCCL_IB_HCA={} selects only ports that manage the NVSwitches, and lead to no other host. "
+                        "Correct the setting. Other active ports: {}.",
+                        setting, active.empty() ? "none" : list_of(active)),
+            wrong_setting)};
     }
     if (chosen.empty()) {
         // A site-wide setting may also reach hosts that were never meant to have RDMA.
         const bool is_harmless = (ports.empty() || (filter.excludes && active.empty())) && peers.best("ports") == 0;
-        return {{is_harmless || lacks_ports ? note : failed,
-                 fmt::format("NCCL_IB_HCA={} selects no active port, so NCCL would use sockets. Correct the setting, "
-                             "or bring the ports up. Active ports: {}.",
-                             setting, active.empty() ? "none" : list_of(active))}};
+        return {diagnosed(
+            is_harmless || lacks_ports ? note : failed,
+            fmt::format("NCCL_IB_HCA={} selects no active port, so NCCL would use sockets. Correct the setting, "
+                        "or bring the ports up. Active ports: {}.",
+                        setting, active.empty() ? "none" : list_of(active)),
+            wrong_setting)};
     }
     ResultCollector collector(0);
     for (const NameFilter::Entry& entry : filter.entries) {
@@ -85,7 +90,8 @@ CheckResults check_ib_hca(const HostState& host, const Peers& peers) {
             is_outlier ? failed : note, {fmt::format("NIC '{}'", entry.name)},
             is_outlier
                 ? "the NIC is missing. Look for it in lspci and dmesg. NCCL_IB_HCA names it, and most hosts have it."
-                : "NCCL_IB_HCA names it, but this host has no such device");
+                : "NCCL_IB_HCA names it, but this host has no such device",
+            part_fault("a NIC is missing", "look for it in lspci and dmesg"));
     }
     return collector.results("selects " + list_of(chosen, 16));
 }
@@ -101,9 +107,11 @@ CheckResults check_socket_ifname(const HostState& host, const Peers& /*peers*/) 
     std::ranges::copy_if(running, std::back_inserter(chosen),
                          [&](const std::string& name) { return filter.selects(name); });
     if (chosen.empty()) {
-        return {{failed, fmt::format("NCCL_SOCKET_IFNAME={} selects no interface that is running and has an address. "
-                                     "Set it to one of these: {}.",
-                                     setting, list_of(running))}};
+        return {diagnosed(failed,
+                          fmt::format("NCCL_SOCKET_IFNAME={} selects no interface that is running and has an address. "
+                                      "Set it to one of these: {}.",
+                                      setting, list_of(running)),
+                          setup_problem("NCCL_SOCKET_IFNAME selects no interface", "correct NCCL_SOCKET_IFNAME"))};
     }
     if (std::ranges::count(chosen, "lo") > 0)
         return {{note, "selects " + list_of(chosen) + ", but other hosts cannot connect to lo"}};
@@ -124,9 +132,11 @@ CheckResults check_gpudirect(const HostState& host, const Peers& peers) {
         return {{unchecked, "GPUDirect RDMA depends on the network plugin"}};
     if (system.driver.empty()) return {{unchecked, "/sys/module does not show the driver"}};
     const bool is_outlier = peers.majority("gpudirect") > 0;
-    return {{is_outlier ? failed : note,
-             fmt::format("GPUDirect RDMA is not available{}, so traffic goes through host memory. Run modprobe {}.",
-                         is_outlier ? ", unlike on most hosts" : "", gpu_vendor.peer_memory_module)}};
+    return {diagnosed(
+        is_outlier ? failed : note,
+        fmt::format("GPUDirect RDMA is not available{}, so traffic goes through host memory. Run modprobe {}.",
+                    is_outlier ? ", unlike on most hosts" : "", gpu_vendor.peer_memory_module),
+        setup_problem("no GPUDirect RDMA", fmt::format("run modprobe {}", gpu_vendor.peer_memory_module)))};
 }
 
 }  // namespace rollcall::preflight

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/gpu_faults.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
 #include "programs/preflight/checks.hpp"
@@ -73,6 +74,8 @@ std::string fabric_fix(const GpuState& gpu) {
     return fmt::format("Start {} with the same version as the driver, and read its log.", gpu_vendor.switch_service);
 }
 
+constexpr const char* fabric_step = "read the fabric manager's log";
+
 /// NCCL uses NVLink between hosts only within a clique, and not at all if any rank has no cluster UUID.
 void judge_clique(const HostState& host, const GpuState& gpu, const Peers& peers, ResultCollector& collector) {
     const std::string name = gpu.health.clique_name();
@@ -82,7 +85,8 @@ void judge_clique(const HostState& host, const GpuState& gpu, const Peers& peers
         collector.add(failed, label_of(gpu),
                       fmt::format("the GPU's NVLink cluster UUID is zero, unlike that of the other GPUs. {} One such "
                                   "GPU turns off NVLink between hosts for the whole job.",
-                                  fabric_fix(gpu)));
+                                  fabric_fix(gpu)),
+                      part_fault("in no NVLink cluster, unlike its peers", fabric_step));
         return;
     }
     const Peers::Clique& own = rack->second.at(name);
@@ -98,22 +102,28 @@ void judge_clique(const HostState& host, const GpuState& gpu, const Peers& peers
         collector.add(failed, label_of(gpu),
                       fmt::format("the GPU is in a different NVLink clique from the rest of its rack. {} Its cluster "
                                   "UUID and clique are {}, against {}.",
-                                  fabric_fix(gpu), name, largest_other));
+                                  fabric_fix(gpu), name, largest_other),
+                      part_fault("in another NVLink clique than its rack", fabric_step));
         return;
     }
     collector.add_undecided(
         fmt::format("the GPUs of one rack are divided between NVLink cliques, and cannot all use NVLink with each "
                     "other. Put the job's hosts in one NVLink partition. Two of the cliques are {} and {}.",
-                    std::min(name, largest_other), std::max(name, largest_other)));
+                    std::min(name, largest_other), std::max(name, largest_other)),
+        setup_problem("a rack has several NVLink cliques", "put its hosts in one NVLink partition"));
 }
 
 void judge_unjoined(const HostState& host, const GpuState& gpu, ResultCollector& collector) {
     if (gpu.health.fabric.value == fabric_refused && !gpu.uses_mig()) {
         collector.add(
             failed, label_of(gpu),
-            fmt::format("the NVLink fabric has refused the GPU. {} {}.", fabric_fix(gpu), gpu.health.fabric_refusal));
+            fmt::format("the NVLink fabric has refused the GPU. {} {}.", fabric_fix(gpu), gpu.health.fabric_refusal),
+            part_fault("refused by the NVLink fabric", fabric_step));
     } else if (must_have_nvlink(host, gpu)) {
-        collector.add(failed, label_of(gpu), "the GPU has not joined the NVLink fabric. " + fabric_fix(gpu));
+        // If no GPU has joined, the fabric manager is not running, or is still starting.
+        const auto diagnose = std::ranges::any_of(host.gpus, has_joined) ? part_fault : setup_problem;
+        collector.add(failed, label_of(gpu), "the GPU has not joined the NVLink fabric. " + fabric_fix(gpu),
+                      diagnose("has not joined the NVLink fabric", fabric_step));
     } else {
         collector.add(note, label_of(gpu), "the GPU has not joined an NVLink fabric, but this host may not have one");
     }
@@ -150,7 +160,9 @@ CheckResults check_nvlink(const HostState& host, const Peers& peers) {
         if (const std::string evidence = evidence_of_lost_links(host, gpu, peers); !evidence.empty()) {
             collector.add(failed, label_of(gpu),
                           fmt::format("{} up, but {}. {}, and then check {}.", count_of(active, "NVLink"), evidence,
-                                      reset_fix(), gpu_vendor.links_command));
+                                      reset_fix(), gpu_vendor.links_command),
+                          with_figure(part_fault("NVLinks are down", reset_step), static_cast<double>(active),
+                                      "links up", std::max<double>(best, links_by_design(host, gpu))));
         } else if (active == 0) {
             collector.add(note, label_of(gpu), "no NVLink is up, which is normal for a card without a bridge");
         } else if (static_cast<double>(active) < best) {
@@ -164,7 +176,9 @@ CheckResults check_nvlink(const HostState& host, const Peers& peers) {
 CheckResults check_fabric_manager(const HostState& host, const Peers& peers) {
     // cudaErrorSystemNotReady.
     if (host.gpu_problem.find("system not yet initialized") != std::string::npos)
-        return {{failed, fmt::format("{} is waiting for the NVSwitches. {}", gpu_vendor.runtime, fabric_fix({}))}};
+        return {diagnosed(failed,
+                          fmt::format("{} is waiting for the NVSwitches. {}", gpu_vendor.runtime, fabric_fix({})),
+                          setup_problem("the fabric manager is not ready", fabric_step))};
     if (host.gpus.empty()) return without_gpus(host);
     ResultCollector collector(host.gpus.size());
     for (const GpuState& gpu : host.gpus) {
@@ -189,7 +203,9 @@ CheckResults check_imex(const HostState& host, const Peers& peers) {
     if (!reaches_another_host) return {{not_applicable, "no NVLink leads to another host of the job"}};
     if (const std::string setting = setting_against_nvlink(host.settings); !setting.empty())
         return {{not_applicable, setting + " turns off NVLink between hosts"}};
-    if (!host.system.remote_memory_problem.empty()) return {{failed, host.system.remote_memory_problem + "."}};
+    if (!host.system.remote_memory_problem.empty())
+        return {diagnosed(failed, host.system.remote_memory_problem + ".",
+                          setup_problem("no IMEX channel can be opened", "check the IMEX service and channel"))};
     return {{ok, "a channel can be opened"}};
 }
 

@@ -72,11 +72,16 @@ CheckResult judge_width(const HostState& host, const PathLink& each, const Peers
                                             each.link.width, each.link.full_width);
     if (!is_narrower_than_built(host, each, peers))
         return {CheckStatus::note, problem + " The slot may be wired that way."};
-    return {
+    const Diagnosis diagnosis =
+        part_fault(fmt::format("PCIe link{} at x{} instead of x{}", each.is_uplink ? " of a switch" : "",
+                               each.link.width, each.link.full_width),
+                   each.is_uplink ? "reseat the switch's board and cables" : "reseat the card and its riser");
+    return diagnosed(
         CheckStatus::failed,
         problem + (each.is_uplink ? " Reseat the switch's board and its cables. This slows every GPU and NIC that "
                                     "lspci -t shows behind the switch."
-                                  : " Reseat the card and its riser. Other cards of this model have a wider link.")};
+                                  : " Reseat the card and its riser. Other cards of this model have a wider link."),
+        with_figure(diagnosis, each.link.width, "lanes", each.link.full_width));
 }
 
 CheckResult judge_speed(const PathLink& each, const Peers& peers) {
@@ -86,8 +91,11 @@ CheckResult judge_speed(const PathLink& each, const Peers& peers) {
     const std::string metric = each.here("speed");
     if (each.link.speed_gts >= (peers.hosts == 2 ? peers.best(metric) : peers.majority(metric)))
         return {CheckStatus::note, problem + ". Check the slot's setting in the BIOS."};
-    return {CheckStatus::failed,
-            problem + ". Check the slot's setting in the BIOS, and reseat the card. It is faster on other hosts."};
+    return diagnosed(
+        CheckStatus::failed,
+        problem + ". Check the slot's setting in the BIOS, and reseat the card. It is faster on other hosts.",
+        with_figure(part_fault("PCIe link slower than on other hosts", "check the BIOS, and reseat the card"),
+                    each.link.speed_gts, "GT/s", peers.best(metric)));
 }
 
 }  // namespace
@@ -123,7 +131,7 @@ CheckResults check_pcie(const HostState& host, const Peers& peers) {
         } else if (link.speed_gts > 0 && link.speed_gts < link.full_speed_gts) {
             result = judge_speed(each, peers);
         }
-        if (result.status != CheckStatus::ok) collector.add(result.status, each.label, result.text);
+        if (result.status != CheckStatus::ok) collector.add(result.status, each.label, result.text, result.diagnosis);
     }
     return collector.results("every link runs at its full width");
 }
@@ -141,7 +149,8 @@ CheckResults check_acs(const HostState& host, const Peers& peers) {
             is_outlier ? CheckStatus::failed : CheckStatus::note, card.label,
             fmt::format("ACS on a PCIe switch sends peer traffic through the CPU{}. Unless the platform needs it, turn "
                         "off ACS or the IOMMU in the BIOS.",
-                        is_outlier ? ", unlike on most hosts" : ""));
+                        is_outlier ? ", unlike on most hosts" : ""),
+            setup_problem("PCIe ACS is on, unlike on most hosts", "turn off ACS in the BIOS"));
     }
     return collector.results("off on the PCIe switches", "no PCIe switch");
 }

@@ -132,10 +132,15 @@ public:
         for (const auto& [gap, checks] : unchecked_) {
             const auto& [reason, names] = gap;
             outcome_.findings.push_back(
-                {Verdict::incomplete, -1, names.size() == 1 ? names[0] : "",
+                {Verdict::incomplete,
+                 -1,
+                 names.size() == 1 ? names[0] : "",
                  fmt::format("{}: {} could not be checked ({}). Make that information available to the test, or leave "
                              "out --strict.",
-                             name_hosts(names), list_of(checks, std::size(all_checks)), reason)});
+                             name_hosts(names), list_of(checks, std::size(all_checks)), reason),
+                 "",
+                 {},
+                 setup_problem("a check could not run", "see the finding, or leave out --strict")});
         }
     }
 
@@ -177,11 +182,12 @@ private:
         const bool is_everywhere = checks_a_setting && names.size() == hosts_.size();
         if (names.size() > 1 && (is_everywhere || result.is_undecided)) {
             outcome_.findings.push_back(
-                {Verdict::error, -1, "", text_for(is_everywhere ? "every host" : name_hosts(names))});
+                {.text = text_for(is_everywhere ? "every host" : name_hosts(names)), .diagnosis = result.diagnosis});
             return;
         }
         for (const std::string& name : names) {
-            Finding& finding = outcome_.findings.emplace_back(Finding{Verdict::error, -1, name, text_for(name)});
+            Finding& finding = outcome_.findings.emplace_back(
+                Finding{.host = name, .text = text_for(name), .diagnosis = result.diagnosis});
             for (const std::string& part : result.blamed) finding.blame(name, part);
         }
     }

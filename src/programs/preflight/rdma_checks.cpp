@@ -50,6 +50,21 @@ std::string need_for(const HostState& host, const RdmaPort& port, const Peers& p
     return is_the_only_gap(host, port, peers) ? "the host's other ports of this model are active" : "";
 }
 
+constexpr const char* cable_step = "check its cable and switch port";
+constexpr const char* missing_nic_step = "look for it in lspci and dmesg";
+
+/// If no port is up, here or in that place on another host, the cause is likely a switch or the subnet manager.
+Diagnosis diagnose_port_state(const HostState& host, const RdmaPort& port, const Peers& peers) {
+    const auto is_working_twin = [&](const RdmaPort& other) {
+        return other.is_active() && other.board == port.board && other.link_layer == port.link_layer;
+    };
+    const bool is_unlike_peers =
+        peers.best(port_metric("up", port, peers)) > 0 || std::ranges::any_of(host.system.ports, is_working_twin);
+    const std::string symptom = "port is " + port.state;
+    return is_unlike_peers ? part_fault(symptom, cable_step)
+                           : unknown_cause(symptom, "check the switch and the subnet manager");
+}
+
 /// Returns how many ports have failed.
 std::size_t judge_states(const HostState& host, const Peers& peers, bool lacks_ports, ResultCollector& collector) {
     std::size_t failures = 0;
@@ -64,7 +79,8 @@ std::size_t judge_states(const HostState& host, const Peers& peers, bool lacks_p
             collector.add(failed, label_of(port),
                           fmt::format("the port is {}, although {}. {}", port.state, need,
                                       port.state == "INIT" ? "Check that a subnet manager is running."
-                                                           : "Check its cable and its switch port."));
+                                                           : "Check its cable and its switch port."),
+                          diagnose_port_state(host, port, peers));
         }
     }
     return failures;
@@ -80,7 +96,9 @@ void judge_rate(const RdmaPort& port, const Peers& peers, ResultCollector& colle
         collector.add(
             is_outlier ? failed : note, label_of(port),
             fmt::format("the port runs at {} Gb/s, but at {} on another host. Check its cable and its switch port.",
-                        port.rate_gbps, peers.best(metric)));
+                        port.rate_gbps, peers.best(metric)),
+            with_figure(part_fault("port slower than on other hosts", cable_step), port.rate_gbps, "Gb/s",
+                        peers.best(metric)));
     } else if (port.rate_gbps < usual) {
         collector.add(
             note, label_of(port),
@@ -110,7 +128,8 @@ std::size_t judge_adapters(const HostState& host, const Peers& peers, ResultColl
         ++failures;
         collector.add(failed, label,
                       "the NIC is on the PCI bus, but has no RDMA device. Look for its address in dmesg, and reload "
-                      "its driver or power-cycle the host.");
+                      "its driver or power-cycle the host.",
+                      part_fault("a NIC has no RDMA device", "reload its driver, or power-cycle the host"));
     }
     return failures;
 }
@@ -130,28 +149,36 @@ void report_missing(const HostState& host, const HostState& fuller, std::size_t 
                std::ranges::count(system.idle_adapters, port.pci(), &IdleAdapter::pci) > 0;
     });
     const std::string access_fix = "Load ib_uverbs, or give the container the devices in /dev/infiniband.";
+    const Diagnosis no_access =
+        setup_problem("an RDMA device cannot be opened", "load ib_uverbs, or allow /dev/infiniband");
+    const Diagnosis too_few =
+        with_figure(part_fault(missing == 1 ? "a NIC is missing" : "NICs are missing", missing_nic_step),
+                    static_cast<double>(ports_in_use(host).size()), "active ports",
+                    static_cast<double>(ports_in_use(fuller).size()));
     if (system.ports.empty()) {
         collector.add(failed, {},
                       system.closed_ports.empty()
                           ? "the host has no RDMA device. Look for its NICs in lspci and dmesg. " + evidence
-                          : fmt::format("no RDMA device can be opened. {} {}", access_fix, evidence));
+                          : fmt::format("no RDMA device can be opened. {} {}", access_fix, evidence),
+                      system.closed_ports.empty() ? too_few : no_access);
         return;
     }
     // Hosts with different addresses, or pods that were given different devices, do not show which NIC is missing.
     if (absent.size() != missing) {
         collector.add(failed, {},
                       fmt::format("the host lacks {}. Compare the output of ibv_devinfo with another host's. {}",
-                                  count_of(missing, "active RDMA port"), evidence));
+                                  count_of(missing, "active RDMA port"), evidence),
+                      system.closed_ports.empty() ? too_few : no_access);
         return;
     }
     for (const RdmaPort& port : absent) {
         const auto closed = std::ranges::find(system.closed_ports, port.pci(), &RdmaPort::pci);
         if (closed != system.closed_ports.end()) {
             collector.add(failed, label_of(*closed),
-                          fmt::format("the device cannot be opened. {} {}", access_fix, evidence));
+                          fmt::format("the device cannot be opened. {} {}", access_fix, evidence), no_access);
         } else {
             collector.add(failed, {fmt::format("NIC {} ({} on other hosts)", port.pci(), port.device)},
-                          "the NIC is missing. Look for it in lspci and dmesg, and reseat it. " + evidence);
+                          "the NIC is missing. Look for it in lspci and dmesg, and reseat it. " + evidence, too_few);
         }
     }
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "control/exchange.hpp"
+#include "core/diagnosis.hpp"
 #include "core/text.hpp"
 #include "judge/bimodal_times.hpp"
 #include "judge/host_groups.hpp"
@@ -114,7 +115,9 @@ bool Sweep::measure_sizes(std::span<const std::uint64_t> sizes, const BufferByte
     context_.recorder.begin();
 
     SweepLoop loop(context_, row_runner, communicator_set_.transport(), plan_, relaunch_argv());
+    context_.progress.set_stage(Position::testing);
     const bool completed = loop.run(sizes);
+    context_.progress.set_stage(Position::ending);
     record_memory_growth(&MemoryUse::collective_bytes);
     return completed;
 }
@@ -132,11 +135,13 @@ void Sweep::register_buffers(RowRunner& row_runner) {
     }
     if (hosts.empty()) return;
     context_.recorder.add(
-        {},
-        {{Verdict::incomplete, -1, hosts.size() == 1 ? *hosts.begin() : "",
-          fmt::format("{}: NCCL declined to register the buffers, so -R {} was not tested. Check NCCL_LOCAL_REGISTER, "
-                      "NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE. If the hardware does not support it, leave the flag out.",
-                      list_of({hosts.begin(), hosts.end()}), plan_.method.registration)}});
+        {}, {{.kind = Verdict::incomplete,
+              .host = hosts.size() == 1 ? *hosts.begin() : "",
+              .text = fmt::format(
+                  "{}: NCCL declined to register the buffers, so -R {} was not tested. Check NCCL_LOCAL_REGISTER, "
+                  "NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE. If the hardware does not support it, leave the flag out.",
+                  list_of({hosts.begin(), hosts.end()}), plan_.method.registration),
+              .diagnosis = setup_problem("NCCL did not register the buffers", "check NCCL's settings")}});
 }
 
 void Sweep::judge_speed(bool largest_ran) {

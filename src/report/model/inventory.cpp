@@ -8,6 +8,7 @@
 
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
+#include "core/node_names.hpp"
 #include "core/text.hpp"
 
 namespace rollcall::reports {
@@ -70,7 +71,7 @@ std::vector<HostGroup> inventory_of(const RunRecord& record) {
     std::map<std::string, HostTraits> traits_of;
     for (const Rank& rank : record.ranks) ++traits_of[rank.host].devices[rank.model];
     for (const Fact& fact : record.facts) {
-        if (fact.host.empty() || fact.key == Fact::note_key || is_search_result(fact)) continue;
+        if (fact.host.empty() || fact.key == Fact::note_key || is_search_result(fact) || is_node_name(fact)) continue;
         traits_of[fact.host].settings[shared_key(fact)].insert(fact.value);
     }
     drop_per_host_settings(traits_of);
@@ -94,7 +95,7 @@ std::vector<Setting> settings_of(const RunRecord& record) {
     for (const Fact& fact : record.facts) {
         const bool is_note =
             fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key;
-        if (is_note || is_search_result(fact)) continue;
+        if (is_note || is_search_result(fact) || is_node_name(fact)) continue;
         hosts_with[{shared_key(fact), fact.value}].insert(fact.host);
     }
     std::vector<Setting> settings;

@@ -1,9 +1,9 @@
-target_sources(rollcall_core PRIVATE description.cpp)
+target_sources(rollcall_core PRIVATE description.cpp failure_diagnosis.cpp)
 
 target_link_libraries(rollcall_vendors PRIVATE ${CMAKE_DL_LIBS})
 if(ROLLCALL_HAVE_CUDA)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-    list(FILTER sources EXCLUDE REGEX "/(description|without_cuda).cpp$")
+    list(FILTER sources EXCLUDE REGEX "/(description|failure_diagnosis|without_cuda).cpp$")
     target_sources(rollcall_vendors PRIVATE ${sources})
     target_link_libraries(rollcall_vendors PRIVATE rollcall_device_kernels nccl_headers)
     add_subdirectory(kernel_bench)

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/burn_work.hpp"
+#include "core/diagnosis.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
 #include "programs/burn/judge/slow_reason.hpp"
@@ -48,6 +49,8 @@ const RowAgainstPeers& clearest_of(const std::vector<RowAgainstPeers>& rows) {
     });
 }
 
+constexpr const char* slow_gpu_step = "check its clocks, power limit and cooling";
+
 class SlowGpuWriter {
 public:
     SlowGpuWriter(const RunRecord& record, const RankParts& parts) : record_(record), parts_(parts) {
@@ -70,6 +73,13 @@ public:
             100 * worst.shortfall(), slow_phases_text(rows), advice(*worst.row, worst.typical_row), describe(worst),
             slow_periods_text(rows, periods_),
             gpu.missed_limits.empty() ? "" : " It also missed --min-tflops, with " + miss_text(worst_miss(gpu)) + ".");
+    }
+
+    Diagnosis diagnose(int rank, const SlowGpu& gpu) const {
+        if (!gpu.against_peers.empty()) return diagnose_slow_row(clearest_of(gpu.against_peers));
+        const BurnRow& row = *worst_miss(gpu).row;
+        const char* const step = record_.ranks.at(rank).device < 0 ? "check what else uses its CPUs" : slow_gpu_step;
+        return with_figure(part_fault("under --min-tflops in " + name_work(row), step), row.rate, row.unit);
     }
 
 private:
@@ -126,6 +136,14 @@ std::string describe(const RowAgainstPeers& compared) {
                        100 * compared.limit);
 }
 
+Diagnosis diagnose_slow_row(const RowAgainstPeers& compared) {
+    const BurnRow& row = *compared.row;
+    return with_figure(
+        part_fault(fmt::format("{:.0f}% slower in {}", 100 * compared.shortfall(), name_work(row)),
+                   work_kind_of(row) == WorkKind::copies ? "check its PCIe link with preflight_test" : slow_gpu_step),
+        compared.rate(), row.unit, compared.typical);
+}
+
 const RowAgainstPeers& slowest_of(const std::vector<RowAgainstPeers>& rows) {
     return *std::ranges::max_element(rows, {}, &RowAgainstPeers::shortfall);
 }
@@ -137,7 +155,7 @@ std::vector<Finding> slow_gpu_findings(const std::map<int, SlowGpu>& by_rank, co
     std::vector<Finding> findings;
     findings.reserve(by_rank.size());
     for (const auto& [rank, gpu] : by_rank)
-        findings.push_back(parts.blame(Verdict::slow, rank, writer.text_for(rank, gpu)));
+        findings.push_back(parts.blame(Verdict::slow, rank, writer.text_for(rank, gpu), writer.diagnose(rank, gpu)));
     return findings;
 }
 

@@ -25,6 +25,8 @@ std::vector<Finding> slow_gpu_findings(const std::map<int, SlowGpu>& by_rank, co
 /// `620.0 TFLOP/s in bf16 products, against a typical 729.0 among 8 GPUs: 15.0% less, where the limit is 8.0%`.
 std::string describe(const RowAgainstPeers& compared);
 
+Diagnosis diagnose_slow_row(const RowAgainstPeers& compared);
+
 /// The one with the greatest shortfall. `rows` must not be empty.
 const RowAgainstPeers& slowest_of(const std::vector<RowAgainstPeers>& rows);
 

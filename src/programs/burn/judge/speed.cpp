@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/burn_work.hpp"
+#include "core/diagnosis.hpp"
 #include "core/errors.hpp"
 #include "core/fold_findings.hpp"
 #include "core/text.hpp"
@@ -85,6 +86,7 @@ private:
                         "with preflight_test, its memory, and that each process runs on the CPU nearest to its GPU. {}",
                         host, count_of(ranks.size(), "GPU"), evidence)});
         finding.blame(host);
+        finding.diagnosis = diagnose_slow_row(slowest_of(copies));
     }
 
     void judge_limit(const std::string& type, double limit) {
@@ -126,7 +128,10 @@ private:
         if (has_slow || has_limit(row) || limits_.has_baseline) {
             judgement_.notes.push_back(std::move(text));
         } else {
-            judgement_.findings.push_back({Verdict::incomplete, -1, "", std::move(text)});
+            judgement_.findings.push_back(
+                {.kind = Verdict::incomplete,
+                 .text = std::move(text),
+                 .diagnosis = unknown_cause("the GPUs' rates vary too widely to judge", "run burn_test for longer")});
         }
     }
 

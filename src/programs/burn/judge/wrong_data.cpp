@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/burn_work.hpp"
+#include "core/diagnosis.hpp"
 #include "core/rank_parts.hpp"
 #include "core/text.hpp"
 
@@ -31,6 +32,16 @@ std::string_view operation_noun(WorkKind kind) {
     return kind == WorkKind::copies ? "transfer" : "product";
 }
 
+Diagnosis diagnose_wrong_data(const BurnRow& row, bool is_on_gpu) {
+    const WorkKind kind = work_kind_of(row);
+    const char* const step =
+        kind == WorkKind::copies ? "check its PCIe link and the host's memory" : "have the GPU replaced";
+    const std::string symptom =
+        kind == WorkKind::patterns ? "wrong data in its memory" : "wrong data in " + name_work(row);
+    return with_figure(part_fault(symptom, is_on_gpu ? step : "test the CPUs and the memory"),
+                       static_cast<double>(row.wrong), fmt::format("wrong {}s", operation_noun(kind)));
+}
+
 }  // namespace
 
 Finding wrong_data_finding(const RunRecord& record, const BurnRow& row, std::string_view first_wrong) {
@@ -44,12 +55,13 @@ Finding wrong_data_finding(const RunRecord& record, const BurnRow& row, std::str
     const RankParts parts(own, on_its_host);
 
     const WorkKind kind = work_kind_of(row);
+    const bool is_on_gpu = own.empty() || own.front().device >= 0;
     std::string text = fmt::format(
         "{} {} in the {} phase. {} When this was first seen, it had been wrong in {} of {}{}.", parts.name(row.rank),
-        wrong_result_text(row), row.phase, wrong_data_advice(kind, own.empty() || own.front().device >= 0), row.wrong,
+        wrong_result_text(row), row.phase, wrong_data_advice(kind, is_on_gpu), row.wrong,
         count_of(row.operations, operation_noun(kind)), row.shape.empty() ? "" : " of " + row.shape);
     if (!first_wrong.empty()) text += fmt::format(" {}{}", first_wrong, first_wrong.ends_with('.') ? "" : ".");
-    return parts.blame(Verdict::corrupt, row.rank, std::move(text));
+    return parts.blame(Verdict::corrupt, row.rank, std::move(text), diagnose_wrong_data(row, is_on_gpu));
 }
 
 }  // namespace rollcall::burn

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "core/bytes.hpp"
+#include "core/diagnosis.hpp"
 #include "core/rank_parts.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
@@ -14,9 +15,10 @@
 namespace rollcall::burn {
 namespace {
 
+constexpr std::string_view unknown_users = "it is unknown whether another process is using it";
+
 std::string describe_unknown_users(std::string_view problem) {
-    return fmt::format("it is unknown whether another process is using it: {}. Check that {} works there.", problem,
-                       gpu_vendor.tool);
+    return fmt::format("{}: {}. Check that {} works there.", unknown_users, problem, gpu_vendor.tool);
 }
 
 /// The processes of the job before this one may still be ending.
@@ -75,9 +77,15 @@ std::vector<std::string> find_other_users(const std::vector<Rank>& job_ranks, in
 
 Finding busy_gpu_finding(const RunRecord& record, int rank, const std::string& other_users) {
     const auto own = std::ranges::find(record.ranks, rank, &Rank::rank);
-    return {
-        Verdict::incomplete, rank, own == record.ranks.end() ? "" : own->host,
-        fmt::format("{} was not tested, because {}", RankParts(record.ranks, record.parts).name(rank), other_users)};
+    return {.kind = Verdict::incomplete,
+            .rank = rank,
+            .host = own == record.ranks.end() ? "" : own->host,
+            .text = fmt::format("{} was not tested, because {}", RankParts(record.ranks, record.parts).name(rank),
+                                other_users),
+            .diagnosis = other_users.starts_with(unknown_users)
+                             ? unknown_cause("cannot tell whether the GPU is free",
+                                             fmt::format("check that {} works", gpu_vendor.tool))
+                             : busy_gpu()};
 }
 
 }  // namespace rollcall::burn

@@ -8,6 +8,7 @@
 
 #include "core/burn_work.hpp"
 #include "core/clock_reasons.hpp"
+#include "core/gpu_faults.hpp"
 #include "core/rank_parts.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
@@ -33,30 +34,36 @@ std::string describe_moment(const TelemetryEvent& event) {
 
 /// `what` follows the name of the GPU.
 Finding event_finding(Verdict kind, const TelemetryEvent& event, const RankParts& gpus, std::string_view what,
-                      std::string_view advice) {
+                      std::string_view advice, Diagnosis diagnosis) {
     const std::string evidence = event.detail.empty() ? "" : fmt::format(" {}.", event.detail);
     return gpus.blame(
         kind, event.rank,
-        fmt::format("{} {} {}. {}{}", gpus.name(event.rank), what, describe_moment(event), advice, evidence));
+        fmt::format("{} {} {}. {}{}", gpus.name(event.rank), what, describe_moment(event), advice, evidence),
+        std::move(diagnosis));
 }
 
 std::optional<Finding> error_finding(const TelemetryEvent& event, const RankParts& gpus) {
-    const auto error = [&](std::string_view what, std::string_view advice) {
-        return event_finding(Verdict::error, event, gpus, what, advice);
+    const auto error = [&](std::string_view what, std::string_view advice, Diagnosis diagnosis) {
+        return event_finding(Verdict::error, event, gpus, what, advice, std::move(diagnosis));
     };
     const std::string reset = fmt::format("Drain the host, and reset the GPU ({})", gpu_vendor.reset_command);
     switch (event.kind) {
         case TelemetryEvent::too_hot:
             return error("became too hot",
                          "The load on it was stopped. Drain the host, and check its fans or coolant, the airflow and "
-                         "the GPU's heat sink.");
+                         "the GPU's heat sink.",
+                         part_fault("became too hot", "check the cooling"));
         case TelemetryEvent::uncorrected_error:
-            return error("had a new uncorrected ECC error", reset + ". Replace it if the errors return.");
+            return error("had a new uncorrected ECC error", reset + ". Replace it if the errors return.",
+                         uncorrected_ecc_errors());
         case TelemetryEvent::remap_failure:
-            return error("could not remap a bad row of its memory", "Drain the host, and have the GPU replaced.");
+            return error("could not remap a bad row of its memory", "Drain the host, and have the GPU replaced.",
+                         failed_row_remap());
         case TelemetryEvent::gpu_lost:
-            return error("stopped responding", fmt::format("{} or restart the host. Look for {} errors in dmesg.",
-                                                           reset, gpu_vendor.error_log_tag));
+            return error(
+                "stopped responding",
+                fmt::format("{} or restart the host. Look for {} errors in dmesg.", reset, gpu_vendor.error_log_tag),
+                part_fault("lost, or needs a reset", reset_step));
         default: return std::nullopt;
     }
 }
@@ -64,10 +71,10 @@ std::optional<Finding> error_finding(const TelemetryEvent& event, const RankPart
 Finding slowdown_finding(const TelemetryEvent& event, const RankParts& gpus) {
     if (event.kind == TelemetryEvent::lasting_power_brake) {
         return event_finding(Verdict::slow, event, gpus, "was slowed down by the power brake",
-                             "Check the host's power supplies and cables.");
+                             "Check the host's power supplies and cables.", power_brake());
     }
     return event_finding(Verdict::slow, event, gpus, "was in hardware thermal slowdown",
-                         "Check the host's fans or coolant, the airflow and the GPU's heat sink.");
+                         "Check the host's fans or coolant, the airflow and the GPU's heat sink.", thermal_slowdown());
 }
 
 std::string list_gpus(const std::vector<int>& ranks, const RankParts& gpus) {
@@ -85,10 +92,13 @@ void judge_coverage(const std::vector<TelemetryEvent>& events, const RankParts& 
         const std::string names = list_gpus(ranks, gpus);
         if (kind == TelemetryEvent::unreadable) {
             judgement.findings.push_back(
-                {Verdict::incomplete, -1, "",
-                 fmt::format("the temperature and the ECC errors of {} were not watched for the whole run, because {}. "
-                             "Check that {} works there, and run the test again.",
-                             names, detail, gpu_vendor.tool)});
+                {.kind = Verdict::incomplete,
+                 .text = fmt::format(
+                     "the temperature and the ECC errors of {} were not watched for the whole run, because {}. "
+                     "Check that {} works there, and run the test again.",
+                     names, detail, gpu_vendor.tool),
+                 .diagnosis = unknown_cause("the GPUs' sensors could not be read",
+                                            fmt::format("check that {} works", gpu_vendor.tool))});
         } else if (kind == TelemetryEvent::interrupted) {
             judgement.notes.push_back(fmt::format("the temperature of {} was unknown for more than {:g} s of the load.",
                                                   names, GpuHistory::longest_gap_s));

@@ -53,6 +53,17 @@ public:
                            collectives());
     }
 
+    rollcall::Diagnosis diagnosis() const {
+        const std::string where =
+            fault_.collectives.size() > 2 && !never_connected() ? "the collectives" : collectives();
+        rollcall::Diagnosis found = diagnose_symptom(fault_.symptom, "in " + where, fault_.rate, fault_.expected);
+        if (!blames_one_host(fault_)) return found;
+        found.cause = rollcall::Diagnosis::faulty_part;
+        if (fault_.symptom == Symptom::slow) found.next_step = "check its links with preflight_test";
+        if (parts_.scope == Scope::rails) found.next_step = "check dmesg, the NIC and its cable";
+        return found;
+    }
+
     void blame_parts(Finding& finding) const {
         if (is_whole_host()) return finding.blame(finding.host);
         if (!names().are_shared_nics()) {
@@ -243,7 +254,7 @@ private:
 
 Finding explain(const GroupFault& fault, const GroupContext& context) {
     const GroupExplainer explainer(fault, context);
-    Finding finding{.kind = verdict_for(fault.symptom), .text = explainer.text()};
+    Finding finding{.kind = verdict_for(fault.symptom), .text = explainer.text(), .diagnosis = explainer.diagnosis()};
     if (!blames_one_host(fault)) return finding;
     const Port& first = fault.ports.front();
     finding.host = context.fabric.hosts[first.node].name;

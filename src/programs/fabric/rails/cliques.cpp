@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/vendor.hpp"
 
@@ -108,10 +109,13 @@ void report_unknown_cliques(const std::vector<HostSurvey>& hosts, RoutePlan& pla
     }
     for (const auto& [why, names] : expected) {
         plan.findings.push_back(
-            {Verdict::incomplete, -1, names.size() == 1 ? names[0] : "",
-             fmt::format("NVLink between hosts was not tested on {}, because the GPUs' clique could "
-                         "not be read. Check {} there. The reason is: {}.",
-                         name_hosts(names), gpu_vendor.details_command, why)});
+            {.kind = Verdict::incomplete,
+             .host = names.size() == 1 ? names[0] : "",
+             .text = fmt::format("NVLink between hosts was not tested on {}, because the GPUs' clique could "
+                                 "not be read. Check {} there. The reason is: {}.",
+                                 name_hosts(names), gpu_vendor.details_command, why),
+             .diagnosis = unknown_cause("its NVLink clique could not be read",
+                                        fmt::format("check {}", gpu_vendor.details_command))});
         plan.suspect_hosts.insert(plan.suspect_hosts.end(), names.begin(), names.end());
     }
 }

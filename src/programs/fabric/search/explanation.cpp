@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
+#include "core/diagnosis.hpp"
 #include "core/text.hpp"
 #include "programs/fabric/search/advice.hpp"
 #include "programs/fabric/search/diagnosis.hpp"
@@ -30,6 +32,24 @@ public:
             case Conclusion::no_peers: return no_peers();
             default: return untested();
         }
+    }
+
+    rollcall::Diagnosis diagnosis() const {
+        if (lacks_nvlink_access(fault_, context_.fabric))
+            return part_fault("cannot use NVLink between hosts", "check its IMEX service and channel");
+        std::string_view where = fault_.scope == Scope::nvlink ? "over NVLink between hosts" : "between hosts";
+        if (fault_.scope == Scope::within_host) where = "within the host";
+        rollcall::Diagnosis found = diagnose_symptom(fault_.symptom, where, fault_.rate, fault_.expected);
+        if (!blames_one_host(fault_)) return found;
+        found.cause = rollcall::Diagnosis::faulty_part;
+        if (fault_.symptom == Symptom::lost) return found;
+        if (fault_.scope == Scope::rails) {
+            found.next_step = names_.is_part_of_shared_nic() ? "check the PCIe path to its NIC"
+                                                             : "check the NIC, its cable and switch port";
+        } else if (fault_.rate > 0 && !names_.is_in_host_memory()) {
+            found.next_step = "check its links with preflight_test";
+        }
+        return found;
     }
 
 private:
@@ -227,6 +247,18 @@ std::string_view name_of(Symptom symptom) {
     return names.at(static_cast<std::size_t>(symptom));
 }
 
+rollcall::Diagnosis diagnose_symptom(Symptom symptom, std::string_view where, double rate, double expected) {
+    if (symptom == Symptom::none)
+        return unknown_cause("the fabric search could not judge it", "test it with more hosts");
+    if (symptom == Symptom::lost)
+        return unknown_cause("lost during the search", "check its system log and its network");
+    std::string what(symptom == Symptom::corrupt ? "wrong data" : name_of(symptom));
+    const bool is_compared = symptom == Symptom::slow && expected > 0;
+    if (is_compared) what = fmt::format("{:.0f}% slower", std::min(99.0, 100 * (1 - rate / expected)));
+    const rollcall::Diagnosis found = unknown_cause(fmt::format("{} {}", what, where), "look for errors in dmesg");
+    return rate > 0 ? with_figure(found, rate, "GB/s", is_compared ? expected : -1) : found;
+}
+
 std::string describe_lost_host(const std::string& host) {
     return host +
            " was lost during the search: its processes ended or stopped answering. Drain the host, and check its "
@@ -234,7 +266,8 @@ std::string describe_lost_host(const std::string& host) {
 }
 
 Finding explain(const Fault& fault, const SearchContext& context) {
-    Finding finding{.kind = verdict_for(fault.symptom), .text = Explainer(fault, context).text()};
+    const Explainer explainer(fault, context);
+    Finding finding{.kind = verdict_for(fault.symptom), .text = explainer.text(), .diagnosis = explainer.diagnosis()};
     if (!blames_one_host(fault)) return finding;
     const Port& first = fault.ports.front();
     finding.host = context.fabric.hosts[first.node].name;
