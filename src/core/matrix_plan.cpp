@@ -1,6 +1,7 @@
 #include "core/matrix_plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -18,6 +19,18 @@ constexpr std::string_view planned_prefix = "case.";
 constexpr const char* matrix_id_key = "matrix.run_id";
 constexpr const char* matrix_case_key = "matrix.case";
 constexpr const char* matrix_interrupted_key = "matrix.cut_short";
+constexpr const char* matrix_uncovered_key = "matrix.uncovered";
+constexpr const char* matrix_waiting_key = "matrix.waiting";
+constexpr const char* matrix_suspects_key = "matrix.suspects";
+
+std::optional<Coverage> coverage_in(const std::vector<Fact>& facts) {
+    if (std::ranges::count(facts, matrix_uncovered_key, &Fact::key) == 0) return std::nullopt;
+    const auto hosts_at = [&](const char* key) {
+        const auto fact = std::ranges::find(facts, key, &Fact::key);
+        return fact == facts.end() || fact->value.empty() ? std::vector<std::string>() : split_text(fact->value, ',');
+    };
+    return Coverage{hosts_at(matrix_uncovered_key), hosts_at(matrix_waiting_key), hosts_at(matrix_suspects_key)};
+}
 
 /// `key` is `NUMBER.MEMBER`. A number above `max_number` comes from a damaged file, and is ignored.
 void read_case_fact(std::vector<PlannedCase>& cases, std::string_view key, const std::string& value,
@@ -76,6 +89,15 @@ MatrixPlan matrix_plan_in(const std::vector<Fact>& facts) {
     return plan;
 }
 
+std::vector<Fact> coverage_facts(const Coverage& coverage) {
+    const auto fact = [](const char* key, const std::vector<std::string>& hosts) {
+        return Fact{"", key, fmt::format("{}", fmt::join(hosts, ","))};
+    };
+    if (coverage.waiting.empty()) return {fact(matrix_uncovered_key, coverage.uncovered)};
+    return {fact(matrix_uncovered_key, coverage.uncovered), fact(matrix_waiting_key, coverage.waiting),
+            fact(matrix_suspects_key, coverage.suspects)};
+}
+
 std::vector<Fact> matrix_link_facts(const MatrixLink& link) {
     std::vector<Fact> facts{{"", matrix_id_key, link.matrix_id}, {"", matrix_case_key, std::to_string(link.number)}};
     if (link.was_interrupted) facts.push_back({"", matrix_interrupted_key, "yes"});
@@ -88,7 +110,8 @@ std::optional<MatrixLink> matrix_link_in(const std::vector<Fact>& facts) {
     const auto case_fact = std::ranges::find(facts, matrix_case_key, &Fact::key);
     const auto number = case_fact == facts.end() ? std::nullopt : to_number<std::size_t>(case_fact->value);
     if (!number) return std::nullopt;
-    return MatrixLink{id->value, *number, std::ranges::count(facts, matrix_interrupted_key, &Fact::key) > 0};
+    return MatrixLink{id->value, *number, std::ranges::count(facts, matrix_interrupted_key, &Fact::key) > 0,
+                      coverage_in(facts)};
 }
 
 std::string tag_in(const std::vector<Fact>& facts, const std::string& name) {

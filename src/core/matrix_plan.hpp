@@ -42,6 +42,17 @@ struct MatrixPlan {
 std::vector<Fact> matrix_plan_facts(const MatrixPlan& plan);
 MatrixPlan matrix_plan_in(const std::vector<Fact>& facts);
 
+/// How far a run, or all the runs of a case, have covered the matrix's hosts. The names are those of the host list.
+struct Coverage {
+    std::vector<std::string> uncovered;  ///< not tested to the end
+    std::vector<std::string> waiting;    ///< left to further runs of the case
+    std::vector<std::string> suspects;   ///< not cleared, so those runs avoid them as partners
+
+    bool operator==(const Coverage&) const = default;
+};
+
+std::vector<Fact> coverage_facts(const Coverage& coverage);
+
 /// Links a run to the matrix, and the case, that started it.
 struct MatrixLink {
     static constexpr std::size_t preflight = 0;
@@ -49,6 +60,8 @@ struct MatrixLink {
     std::string matrix_id;
     std::size_t number = preflight;  ///< the case's number, from 1
     bool was_interrupted = false;    ///< a signal ended the run before it found a fault
+    /// From the run's `coverage_facts`. The runs of earlier releases have none.
+    std::optional<Coverage> coverage;
 
     bool operator==(const MatrixLink&) const = default;
 };

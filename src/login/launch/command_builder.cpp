@@ -15,8 +15,6 @@ namespace {
 
 void extend(Argv& argv, const Argv& more) { argv.insert(argv.end(), more.begin(), more.end()); }
 
-bool is_loopback_name(const std::string& name) { return name == "localhost" || name == "127.0.0.1" || name == "::1"; }
-
 bool allocation_includes(const Cluster& cluster, const Environment& environment) {
     if (value_of(environment, "SLURM_JOB_ID").empty()) return false;
     const Argv allocated = expand_host_list(value_of(environment, "SLURM_JOB_NODELIST"));
@@ -71,6 +69,8 @@ std::string_view name_of(LauncherKind launcher) {
     constexpr std::string_view names[] = {"auto", "srun", "mpirun", "ssh", "local"};
     return names[static_cast<int>(launcher)];
 }
+
+bool is_loopback_name(const std::string& name) { return name == "localhost" || name == "127.0.0.1" || name == "::1"; }
 
 Argv host_names(const Cluster& cluster) {
     Argv names(cluster.hosts.size());

@@ -78,6 +78,8 @@ private:
     bool is_allocated_;
 };
 
+bool is_loopback_name(const std::string& name);
+
 Argv host_names(const Cluster& cluster);
 /// `a,b,c`.
 std::string joined_names(const Cluster& cluster);

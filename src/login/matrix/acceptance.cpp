@@ -8,6 +8,7 @@
 #include "core/programs.hpp"
 #include "core/text.hpp"
 #include "login/launch/abandoned_runs.hpp"
+#include "login/matrix/coverage.hpp"
 #include "login/matrix/job_actions.hpp"
 #include "login/matrix/nic_limits.hpp"
 #include "login/matrix/resume.hpp"
@@ -114,10 +115,10 @@ int run_preflight_only(const MatrixOptions& options, const Matrix& matrix, const
 
 int run_dry(const MatrixOptions& options, const Matrix& matrix, const Cluster& cluster, const MatrixState* earlier) {
     const DryRun dry = dry_run(matrix, cluster, options.policy, earlier, [&](const PlacedCase& placed) {
-        return job_commands(placed.cluster, options.launch, {}, placed.job);
+        return job_commands(placed.cluster, settings_for(placed, options.launch), {}, placed.job);
     });
     print(dry.text);
-    if (const std::string idle = idle_hosts_warning(matrix, cluster); !idle.empty()) print_warning(idle);
+    if (const std::string text = uncompared_groups_warning(matrix, cluster); !text.empty()) print_warning(text);
     return dry.can_all_start ? 0 : exit_code(Verdict::error);
 }
 

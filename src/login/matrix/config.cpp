@@ -33,6 +33,7 @@ constexpr std::pair<std::string_view, std::string_view> reserved_flags[] = {
     {"-g", "use gpus_per_node"},
     {"--backend", "use gpus_per_node or processes_per_node"},
     {"--expect-ranks", "use nodes and gpus_per_node"},
+    {"--group-hosts", "use nodes"},
     {"--timeout", "use timeout"},
     {"-T", "use timeout"},
     {"--results", "use --out-dir"}};

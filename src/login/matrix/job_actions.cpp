@@ -39,7 +39,7 @@ JobOutcome run_logged(const LaunchSettings& settings, const JobPlaces& places, c
     job.pending_run_base = places.pending_runs;
     const RunningLine running(fmt::format("running {} on {}; its output goes to {}", job.test,
                                           count_of(placed.cluster.hosts.size(), "host"), job.output->string()));
-    return run_job(placed.cluster, settings, survey, job);
+    return run_job(placed.cluster, settings_for(placed, settings), survey, job);
 }
 
 }  // namespace

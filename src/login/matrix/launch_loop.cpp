@@ -4,11 +4,13 @@
 
 #include <stdexcept>
 
+#include "login/matrix/coverage.hpp"
+
 namespace rollcall::matrix {
 namespace {
 
-JobOutcome outcome_of(const Launch& launch, const Survey& survey, const MatrixActions& actions) {
-    PlacedCase placed = launch.placed;
+JobOutcome outcome_of(Launch& launch, const Survey& survey, const MatrixActions& actions) {
+    PlacedCase& placed = launch.placed;
     int signal = 0;
     if (placed.problem.empty()) {
         try {
@@ -21,18 +23,21 @@ JobOutcome outcome_of(const Launch& launch, const Survey& survey, const MatrixAc
             placed.problem = error.what();
         }
     }
+    placed.waiting.clear();  // it would not start on them either
     return {.signal = signal, .record = unstarted_record(placed)};
 }
 
 }  // namespace
 
-int run_launches(LaunchPolicy& policy, const MatrixActions& actions) {
+int run_launches(LaunchPolicy& policy, const MatrixActions& actions, const std::vector<std::string>& hosts) {
     const Survey& survey = policy.begin();
     int signal = actions.signal();
     while (signal == 0) {
-        const std::optional<Launch> launch = policy.next();
+        std::optional<Launch> launch = policy.next();
         if (!launch) break;
+        mark_first_host(launch->placed, hosts.front());
         JobOutcome outcome = outcome_of(*launch, survey, actions);
+        add_coverage(outcome.record, launch->placed, hosts, survey);
         signal = outcome.signal;
         policy.take(*launch, std::move(outcome));
         if (signal == 0) signal = actions.signal();

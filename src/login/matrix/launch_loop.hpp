@@ -45,7 +45,7 @@ public:
     virtual int close(int signal) = 0;
 };
 
-/// Returns the exit code.
-int run_launches(LaunchPolicy& policy, const MatrixActions& actions);
+/// Returns the exit code. Each record says which of `hosts`, those of the plan, it did not cover.
+int run_launches(LaunchPolicy& policy, const MatrixActions& actions, const std::vector<std::string>& hosts);
 
 }  // namespace rollcall::matrix

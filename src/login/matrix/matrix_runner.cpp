@@ -8,6 +8,7 @@
 #include "core/fold_findings.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
+#include "login/matrix/coverage.hpp"
 #include "login/matrix/nic_limits.hpp"
 #include "report/model/wording.hpp"
 
@@ -56,6 +57,7 @@ public:
                 reports::date_text(state_.run().started)));
             step_ = Step::cases;
         } else if (reach_hosts()) {
+            before_ = state_.summary().cases;  // with the runs that were fetched
             step_ = Step::preflight;
             if (!policy_.has_preflight) begin_cases();
         }
@@ -67,9 +69,12 @@ public:
             return Launch{MatrixLink::preflight, matrix_.preflight, place_preflight(matrix_, cluster_)};
         for (; step_ == Step::cases && nth_ < before_.size(); ++nth_) {
             const Case& each = matrix_.cases[nth_];
-            if (!before_[nth_].is_finished) return Launch{nth_ + 1, each, place_case(matrix_, each, cluster_, survey_)};
+            const Coverage& so_far = before_[nth_].coverage;
+            if (!before_[nth_].is_finished)
+                return Launch{nth_ + 1, each, place_case(matrix_, each, cluster_, survey_, so_far)};
             actions_.print_line(fmt::format("{}: {}, from the earlier attempt", heading_of(matrix_, nth_),
                                             outcome_text(before_[nth_])));
+            print_uncovered(so_far);
         }
         return std::nullopt;
     }
@@ -78,7 +83,7 @@ public:
         if (launch.number == MatrixLink::preflight) {
             take_preflight(outcome);
         } else {
-            take_case(outcome);
+            take_case(launch.placed, outcome);
         }
     }
 
@@ -87,6 +92,7 @@ public:
             signal != 0 && !std::ranges::all_of(state_.summary().cases, &reports::MatrixLine::is_finished);
         if (is_cut)
             stop_reasons_.push_back({Verdict::incomplete, -1, "", fmt::format("signal {} ended the matrix.", signal)});
+        if (is_cut && has_case_begun_) print_uncovered(state_.summary().cases[nth_].coverage);
         state_.close(matrix_, stop_reasons_);
         return exit_code(state_.summary().verdict, is_cut ? signal : 0);
     }
@@ -112,6 +118,10 @@ private:
             actions_.print_line(fmt::format("    and {} more", findings.size() - max_findings_printed));
     }
 
+    void print_uncovered(const Coverage& coverage) {
+        if (!coverage.uncovered.empty()) actions_.print_line("    Not covered: " + name_hosts(coverage.uncovered));
+    }
+
     bool reach_hosts() {
         drop_skipped(cluster_, state_.plan());
         try {
@@ -126,7 +136,7 @@ private:
 
     void begin_cases() {
         for (const std::string& text : nic_warnings(matrix_, cluster_, survey_, preflight_)) note(text);
-        note(idle_hosts_warning(matrix_, cluster_));
+        note(uncompared_groups_warning(matrix_, cluster_));
         state_.checkpoint();
         step_ = Step::cases;
     }
@@ -138,8 +148,11 @@ private:
         for (std::size_t nth = 0; nth < lines.size(); ++nth) {
             const Case& each = matrix_.cases[nth];
             if (lines[nth].is_finished || describe(each.planned) != name) continue;
+            PlacedCase placed = place_case(matrix_, each, cluster_, survey_, lines[nth].coverage);
+            if (placed.job.tags[from_host_tag] != tag_in(record.facts, from_host_tag)) continue;
             const bool is_valid = is_valid_after_kill(record.run);
-            fail_unless_as_planned(record, each, place_case(matrix_, each, cluster_, survey_));
+            fail_unless_as_planned(record, each, placed);
+            add_coverage(record, placed, state_.plan().hosts, survey_);
             state_.add(std::move(record), nth + 1, !is_valid);
             return state_.store_error().empty();
         }
@@ -205,14 +218,21 @@ private:
         return true;
     }
 
-    void take_case(const JobOutcome& outcome) {
-        const std::size_t nth = nth_++;
+    void take_case(const PlacedCase& placed, const JobOutcome& outcome) {
+        const std::size_t nth = nth_;
         const Case& each = matrix_.cases[nth];
         const bool had_store_error = !state_.store_error().empty();
         const reports::RunSummary& run = state_.add(outcome.record, nth + 1, was_interrupted(outcome));
-        actions_.print_line(
-            fmt::format("{}: {}", heading_of(matrix_, nth), outcome_text(reports::matrix_line(each.planned, &run))));
+        actions_.print_line(fmt::format("{}{}: {}", heading_of(matrix_, nth), describe_groups(placed),
+                                        outcome_text(reports::matrix_line(each.planned, &run))));
         print_findings(run.findings);
+        const MatrixLink link = run.matrix_link.value_or(MatrixLink{});
+        has_case_begun_ = !placed.waiting.empty() && !link.was_interrupted;
+        if (has_case_begun_) {
+            before_[nth].coverage = link.coverage.value_or(Coverage{});
+        } else {
+            print_uncovered(state_.summary().cases[nth_++].coverage);
+        }
         if (!had_store_error && !state_.store_error().empty())
             actions_.warn(state_.store_error() + " Rollcall tries to store the results again after each case.");
     }
@@ -226,8 +246,9 @@ private:
     RunRecord preflight_;
     std::vector<Finding> stop_reasons_;
     Step step_ = Step::stopped;
-    std::vector<reports::MatrixLine> before_;  ///< the cases as an earlier attempt left them
+    std::vector<reports::MatrixLine> before_;  ///< the cases as an earlier attempt, or their last run, left them
     std::size_t nth_ = 0;                      ///< the case that runs now or next
+    bool has_case_begun_ = false;              ///< that case has had a run, and needs another
 };
 
 }  // namespace
@@ -235,29 +256,38 @@ private:
 int run_matrix(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixActions& actions,
                MatrixState& state) {
     AcceptancePolicy acceptance(matrix, std::move(cluster), policy, actions, state);
-    return run_launches(acceptance, actions);
+    return run_launches(acceptance, actions, state.plan().hosts);
 }
 
 DryRun dry_run(const Matrix& matrix, Cluster cluster, const HostPolicy& policy, const MatrixState* earlier,
                const std::function<std::string(const PlacedCase&)>& commands) {
+    const std::string first_host = cluster.hosts.front().name;
     std::vector<reports::MatrixLine> before(matrix.cases.size());
     if (earlier != nullptr) {
         before = earlier->summary().cases;
         drop_skipped(cluster, earlier->plan());
     }
     DryRun dry;
-    if (policy.has_preflight) dry.text = "# preflight\n" + commands(place_preflight(matrix, cluster));
+    const auto commands_of = [&](PlacedCase placed) {
+        mark_first_host(placed, first_host);
+        return commands(placed);
+    };
+    if (policy.has_preflight) dry.text = "# preflight\n" + commands_of(place_preflight(matrix, cluster));
     for (std::size_t nth = 0; nth < matrix.cases.size(); ++nth) {
-        const PlacedCase placed = place_case(matrix, matrix.cases[nth], cluster, {});
-        dry.text += "# " + heading_of(matrix, nth);
+        const std::string heading = "# " + heading_of(matrix, nth);
         if (before[nth].is_finished) {
-            dry.text += fmt::format(": {}, from the earlier attempt\n", outcome_text(before[nth]));
-        } else if (placed.problem.empty()) {
-            dry.text += "\n" + commands(placed);
-        } else {
-            dry.text += fmt::format(": ERROR: {}\n", placed.problem);
-            dry.can_all_start = false;
+            dry.text += fmt::format("{}: {}, from the earlier attempt\n", heading, outcome_text(before[nth]));
+            continue;
         }
+        Coverage so_far = before[nth].coverage;
+        do {
+            const PlacedCase placed = place_case(matrix, matrix.cases[nth], cluster, {}, so_far);
+            dry.text += placed.problem.empty()
+                            ? fmt::format("{}{}\n{}", heading, describe_groups(placed), commands_of(placed))
+                            : fmt::format("{}: ERROR: {}\n", heading, placed.problem);
+            dry.can_all_start &= placed.problem.empty();
+            so_far.waiting = placed.waiting;
+        } while (!so_far.waiting.empty());
     }
     return dry;
 }

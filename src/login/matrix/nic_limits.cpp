@@ -90,9 +90,9 @@ std::vector<std::string> nic_warnings(const Matrix& matrix, const Cluster& clust
     for (const Case& each : matrix.cases) {
         if (each.planned.min_busbw == 0 || is_split(each)) continue;
         const PlacedCase placed = place_case(matrix, each, cluster, survey);
-        const int nodes = static_cast<int>(placed.cluster.hosts.size());
+        const int nodes = static_cast<int>(placed.cluster.hosts.size()) / placed.groups;
         if (!placed.problem.empty() || nodes < 2) continue;
-        const Ports* const ports = slowest_known(found, placed.cluster);
+        const Ports* const ports = slowest_known(found, cluster);
         if (ports == nullptr) {
             warn("the NICs' speed is unknown, so Rollcall did not check whether the limits can be reached.");
             continue;

@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/programs.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "login/launch/command_builder.hpp"
 
 namespace rollcall::matrix {
 namespace {
+
+/// In the run for the hosts that are left over. The other groups are there as their group's peers.
+constexpr std::size_t max_groups_for_leftovers = 4;
 
 /// A matrix ignores the hosts' slots, which may count CPU cores.
 PlacedCase placed_on(Cluster cluster, const Matrix& matrix, const Case& each) {
@@ -34,9 +39,46 @@ int all_gpus(const Cluster& cluster, const Survey& survey) {
     return static_cast<int>(most);
 }
 
+/// These test all hosts side by side by themselves, and compare them.
+bool tests_each_host(std::string_view program) {
+    return program == preflight_diagnostic.name || program == burn_diagnostic.name || program == fabric_diagnostic.name;
+}
+
+/// Cuts the hosts down to whole groups of `nodes`. If too few still wait, hosts that have had their turn fill the
+/// groups.
+void choose_groups(PlacedCase& placed, std::size_t nodes, bool runs_side_by_side, const Coverage& so_far) {
+    std::vector<HostSpec>& hosts = placed.cluster.hosts;
+    const std::set<std::string> waiting(so_far.waiting.begin(), so_far.waiting.end());
+    const std::set<std::string> suspects(so_far.suspects.begin(), so_far.suspects.end());
+    std::vector<std::string> queue;
+    std::vector<std::string> partners;
+    for (const HostSpec& host : hosts)
+        (waiting.empty() || waiting.contains(host.name) ? queue : partners).push_back(host.name);
+    // Neighbours in the host list are the most likely to be alike, and to share a switch.
+    std::ranges::reverse(partners);
+    const std::size_t usable = hosts.size() - std::ranges::stable_partition(partners, [&](const std::string& name) {
+                                                  return !suspects.contains(name);
+                                              }).size();
+
+    std::size_t groups = queue.size() / nodes;
+    if (groups == 0) groups = std::clamp<std::size_t>(usable / nodes, 1, max_groups_for_leftovers);
+    if (!runs_side_by_side) groups = 1;
+    const auto taken = queue.begin() + static_cast<std::ptrdiff_t>(std::min(queue.size(), groups * nodes));
+    std::set<std::string> chosen(queue.begin(), taken);
+    for (std::size_t nth = 0; nth < partners.size() && chosen.size() < groups * nodes; ++nth)
+        chosen.insert(partners[nth]);
+
+    std::erase_if(hosts, [&](const HostSpec& host) { return !chosen.contains(host.name); });
+    placed.groups = static_cast<int>(groups);
+    placed.waiting.assign(taken, queue.end());
+    placed.suspects = so_far.suspects;
+    if (!waiting.empty()) placed.new_hosts.assign(queue.begin(), taken);
+}
+
 }  // namespace
 
-PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey) {
+PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey,
+                      const Coverage& so_far) {
     PlacedCase placed = placed_on(cluster, matrix, each);
     TestJob& job = placed.job;
     job.tags["layout"] = each.planned.layout;
@@ -50,11 +92,25 @@ PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& clu
             count_of(each.rank_layout.nodes, "host"), hosts.size());
         return placed;
     }
-    if (each.rank_layout.nodes != RankLayout::all) hosts.resize(each.rank_layout.nodes);
+    if (each.rank_layout.nodes != RankLayout::all && !tests_each_host(each.program))
+        choose_groups(placed, each.rank_layout.nodes, !is_diagnostic(each.program), so_far);
+    if (placed.groups > 1)
+        job.flags.insert(job.flags.begin(), {"--group-hosts", std::to_string(each.rank_layout.nodes)});
+    if (!so_far.waiting.empty()) job.tags[from_host_tag] = so_far.waiting.front();
     if (job.ranks_per_host == RankLayout::all) job.ranks_per_host = all_gpus(placed.cluster, survey);
     placed.ranks = job.ranks_per_host * static_cast<int>(hosts.size());
     if (placed.ranks > 0) job.flags.insert(job.flags.begin(), {"--expect-ranks", std::to_string(placed.ranks)});
     return placed;
+}
+
+void mark_first_host(PlacedCase& placed, const std::string& name) {
+    placed.has_first_host = !placed.cluster.hosts.empty() && placed.cluster.hosts.front().name == name;
+}
+
+LaunchSettings settings_for(const PlacedCase& placed, LaunchSettings settings) {
+    // A loopback address means that all the hosts share one network stack, so it is right for each of them.
+    if (!placed.has_first_host && !is_loopback_name(settings.master_address)) settings.master_address.clear();
+    return settings;
 }
 
 PlacedCase place_preflight(const Matrix& matrix, const Cluster& cluster) {
@@ -108,20 +164,6 @@ std::set<std::string> faulty_hosts(const std::vector<Finding>& findings, const C
         if (named.contains(host.name) || known_by_another_name.contains(host.name)) faulty.insert(host.name);
     }
     return faulty;
-}
-
-std::string idle_hosts_warning(const Matrix& matrix, const Cluster& cluster) {
-    std::size_t used = 0;
-    for (const Case& each : matrix.cases) {
-        if (each.rank_layout.nodes == RankLayout::all) return "";
-        used = std::max<std::size_t>(used, each.rank_layout.nodes);
-    }
-    std::vector<std::string> idle;
-    for (std::size_t nth = used; nth < cluster.hosts.size(); ++nth) idle.push_back(cluster.hosts[nth].name);
-    if (idle.empty()) return "";
-    return fmt::format(
-        "no case runs on {}, because no layout has more than {}. To test every host, add a layout with `nodes: all`.",
-        list_of(idle), count_of(used, "node"));
 }
 
 }  // namespace rollcall::matrix

@@ -13,12 +13,13 @@ struct MatrixLine {
     std::string test;
     std::string variant;
     std::uint64_t bytes = 0;
-    std::optional<double> busbw;  ///< the lowest over the run's types, ops, roots and groups
+    std::optional<double> busbw;  ///< the lowest over the types, ops, roots and groups of its runs
     std::optional<double> limit;
     LimitStatus status = LimitStatus::no_limit;
     Verdict verdict = Verdict::incomplete;
-    bool is_finished = false;  ///< the case has a run that was not interrupted
-    std::string run_id;        ///< empty when the case has no run
+    bool is_finished = false;  ///< its last run was not interrupted, and left no host waiting
+    std::string run_id;        ///< of the first run with the case's most severe verdict; empty when it has no run
+    Coverage coverage;
 
     static void fields(auto& self, auto&& visit) {
         visit("layout", self.layout);
@@ -31,6 +32,7 @@ struct MatrixLine {
         visit("verdict", self.verdict);
         visit("is_finished", self.is_finished);
         visit("run_id", self.run_id);
+        visit("uncovered_hosts", self.coverage.uncovered);
     }
 };
 
@@ -62,6 +64,7 @@ struct MatrixSummary {
 /// replaces only a preflight or an interrupted case.
 MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs);
 
+/// The verdict and the figures of one run, which may be null, without any coverage.
 MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run);
 
 }  // namespace rollcall::reports

@@ -12,6 +12,8 @@
 namespace rollcall::reports {
 namespace {
 
+constexpr std::size_t max_matrix_cards = 16;
+
 TableRow matrix_cells(const Report& report, const MatrixLine& line) {
     Cell verdict = verdict_cell(line.verdict);
     if (!line.is_finished) verdict.annotation = line.run_id.empty() ? "not run" : "interrupted";
@@ -26,6 +28,25 @@ TableRow matrix_cells(const Report& report, const MatrixLine& line) {
 
 bool uses_all_hosts_or_gpus(const MatrixLine& line) {
     return line.layout == "all" || line.layout.starts_with("allx") || line.layout.ends_with("xall");
+}
+
+/// The cases that left out the same hosts share a row.
+Table uncovered_hosts_table(const MatrixSummary& matrix) {
+    std::vector<std::pair<const std::vector<std::string>*, std::vector<std::string>>> cases_by_hosts;
+    for (const MatrixLine& line : matrix.cases) {
+        const std::vector<std::string>& hosts = line.coverage.uncovered;
+        if (hosts.empty()) continue;
+        auto same = std::ranges::find_if(cases_by_hosts, [&](const auto& entry) { return *entry.first == hosts; });
+        if (same == cases_by_hosts.end()) same = cases_by_hosts.insert(same, {&hosts, {}});
+        same->second.push_back(describe(PlannedCase{line.layout, line.test, line.variant, line.bytes}));
+    }
+    Table table{.headers = {{"Hosts not covered"}, {"Cases"}},
+                .remark = "These hosts were left out, or were in a run that did not finish."};
+    for (const auto& [hosts, cases] : cases_by_hosts) {
+        const bool is_every_case = cases.size() > 1 && cases.size() == matrix.cases.size();
+        table.rows.push_back({{{name_hosts(*hosts)}, {is_every_case ? "every case" : list_of(cases, cases.size())}}});
+    }
+    return table;
 }
 
 Card matrix_card(const Report& report, const MatrixSummary& matrix) {
@@ -50,6 +71,8 @@ Card matrix_card(const Report& report, const MatrixSummary& matrix) {
               .subtitle = fmt::format("Hosts: {}. Latest preflight: {}.", fold_hosts(matrix.hosts),
                                       matrix.preflight ? rollcall::name_of(*matrix.preflight) : "not run"),
               .tables = {table}};
+    if (Table uncovered = uncovered_hosts_table(matrix); !uncovered.rows.empty())
+        card.tables.push_back(std::move(uncovered));
 
     Table remarks{.headers = {{"Kind"}, {"Findings and notes on the matrix"}}};
     for (const Finding& finding : fold_findings(matrix.findings))
@@ -63,7 +86,11 @@ Card matrix_card(const Report& report, const MatrixSummary& matrix) {
 
 Section matrix_section(const Report& report) {
     Section section{"Matrix", "matrix"};
-    for (const MatrixSummary& matrix : report.matrices) section.cards.push_back(matrix_card(report, matrix));
+    const std::size_t count = report.matrices.size();
+    for (std::size_t nth = 0; nth < std::min(count, max_matrix_cards); ++nth)
+        section.cards.push_back(matrix_card(report, report.matrices[count - 1 - nth]));
+    if (count > max_matrix_cards)
+        section.remark = fmt::format("These are the latest {} of {}.", max_matrix_cards, count);
     return section;
 }
 

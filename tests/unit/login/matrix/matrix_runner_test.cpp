@@ -1,6 +1,7 @@
 #include "login/matrix/matrix_runner.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -46,6 +47,31 @@ protected:
         outcome.record.findings.push_back({verdict, -1, host, "a fault."});
     }
 
+    /// `abcd/2` is the hosts a to d in groups of two.
+    static std::string describe_job(const PlacedCase& placed) {
+        std::string text;
+        for (const HostSpec& host : placed.cluster.hosts) text += host.name;
+        const auto flag = std::ranges::find(placed.job.flags, "--group-hosts");
+        return flag == placed.job.flags.end() ? text : text + "/" + flag[1];
+    }
+
+    /// One host for each letter, and no preflight.
+    void use_hosts(std::string_view letters, std::string_view layouts, std::string_view tests) {
+        cluster_.hosts.clear();
+        for (const char letter : letters) cluster_.hosts.push_back({.name = {letter}});
+        yaml_ = fmt::format("sizes: 1K\nlayouts: [{}]\ntests: {}\n", layouts, tests);
+        policy_.has_preflight = false;
+    }
+
+    /// For each case in the file, the names of the hosts that it did not cover, joined.
+    std::vector<std::string> uncovered() const {
+        const reports::Report report = stored_report();
+        std::vector<std::string> names;
+        for (const reports::MatrixLine& line : report.matrices.at(0).cases)
+            names.push_back(fmt::format("{}", fmt::join(line.coverage.uncovered, "")));
+        return names;
+    }
+
     Survey survey_of(const Cluster& cluster) const {
         Survey survey;
         for (const HostSpec& host : cluster.hosts) {
@@ -61,11 +87,13 @@ protected:
         const MatrixPlan plan = plan_of(matrix, cluster_, forwarded_);
         MatrixState state = exists(file_) ? MatrixState::resume(file_, plan) : MatrixState::begin(file_, plan);
         launchers_.clear();
+        jobs_.clear();
         const auto keep = [&](const std::string& line) { printed_.push_back(line); };
         const MatrixActions actions{
             [&](const Cluster& cluster, const std::string&) { return survey_of(cluster); },
             [&](const PlacedCase& placed, const Survey&, std::size_t) {
                 launchers_.push_back(fmt::format("{} {}", placed.job.test, placed.cluster.hosts.size()));
+                jobs_.push_back(describe_job(placed));
                 JobOutcome outcome = passing(placed);
                 inject_fault(launchers_.back(), outcome);
                 return outcome;
@@ -132,6 +160,7 @@ protected:
     std::string unreachable_;
     int signal_ = 0;
     std::vector<std::string> launchers_;
+    std::vector<std::string> jobs_;  ///< as `describe_job` gives them
     std::vector<std::string> printed_;
     std::vector<RunRecord> abandoned_;  ///< on the hosts
     reports::Report report_;
@@ -190,13 +219,113 @@ TEST_F(MatrixRunnerTest, APassWithOtherHostsRanksOrLimitThanPlannedIsAnError) {
     expect_verdicts(Verdict::error, {"ERROR", "ERROR", "ERROR"});
 }
 
-TEST_F(MatrixRunnerTest, ALayoutIsNeverShrunkToFitAndIdleHostsAreNamed) {
+TEST_F(MatrixRunnerTest, ALayoutIsNeverShrunkToFit) {
     yaml_ = "sizes: 1K\ntests: reduce\nlayouts: [{nodes: 4}, {nodes: 2}]";
     EXPECT_EQ(attempt(), 4);
-    EXPECT_THAT(launchers_, ElementsAre("preflight 3", "reduce 2"));
+    EXPECT_THAT(jobs_, ElementsAre("abc", "ab", "bc"));
     expect_verdicts(Verdict::error, {"ERROR", "PASS"});
-    EXPECT_THAT(idle_hosts_warning(matrix_from(yaml_), cluster_of({"a", "b", "c", "d", "e"})),
-                HasSubstr("no case runs on e,"));
+    EXPECT_THAT(uncovered(), ElementsAre("abc", ""));
+    EXPECT_THAT(printed_, Contains(HasSubstr("the groups of the layout 2xall are not compared")));
+}
+
+TEST_F(MatrixRunnerTest, GroupsRunSideBySideAndTheHostsLeftOverGetARunWithPeers) {
+    use_hosts("abcdefghijk", "{nodes: 2}, {nodes: 1}", "reduce");
+    EXPECT_EQ(attempt(), 0);
+    EXPECT_THAT(jobs_, ElementsAre("abcdefghij/2", "defghijk/2", "abcdefghijk/1"));
+    expect_verdicts(Verdict::pass, {"PASS", "PASS"});
+    EXPECT_THAT(uncovered(), ElementsAre("", ""));
+    EXPECT_THAT(printed_, Contains(HasSubstr("on 2 hosts with all GPUs, in 5 groups side by side: PASS")));
+    EXPECT_THAT(printed_, Contains(HasSubstr("on 2 hosts with all GPUs, for k: PASS")));
+    EXPECT_THAT(reports::format_markdown(stored_report()), ::testing::Not(HasSubstr("not covered")));
+}
+
+TEST_F(MatrixRunnerTest, ADiagnosticRunsOnAllHostsOrOnOneGroupAfterAnother) {
+    use_hosts("abcde", "{nodes: 2}", "[burn, commgroups]");
+    EXPECT_EQ(attempt(), 0);
+    EXPECT_THAT(jobs_, ElementsAre("abcde", "ab", "cd", "de"));
+    EXPECT_THAT(uncovered(), ElementsAre("", ""));
+}
+
+TEST_F(MatrixRunnerTest, AHostOfAFailedGroupIsNotThePartnerOfAnotherAndALaterPassHidesNothing) {
+    use_hosts("abcde", "{nodes: 2}", "commgroups");
+    EXPECT_EQ(attempt([&](const std::string&, JobOutcome& outcome) {
+                  if (jobs_.back() == "cd") end_in(outcome, Verdict::hung);
+              }),
+              5);
+    EXPECT_THAT(jobs_, ElementsAre("ab", "cd", "be"));
+    expect_verdicts(Verdict::hung, {"HUNG"});
+    EXPECT_THAT(uncovered(), ElementsAre("cd"));
+    EXPECT_THAT(printed_, Contains("    Not covered: c and d"));
+    EXPECT_THAT(reports::format_markdown(stored_report()), HasSubstr("| c and d | 2xall commgroups |"));
+}
+
+TEST_F(MatrixRunnerTest, ACaseThatCannotStartIsNotTriedOnEveryGroup) {
+    use_hosts("abcdef", "{nodes: 2}", "commgroups");
+    EXPECT_EQ(attempt([](const std::string&, JobOutcome& outcome) { outcome = {.problem = "a bad flag"}; }), 4);
+    EXPECT_THAT(jobs_, ElementsAre("ab"));
+    EXPECT_THAT(uncovered(), ElementsAre("abcdef"));
+}
+
+TEST_F(MatrixRunnerTest, ACaseIsUnfinishedUntilItsLeftoverHostsHaveRunAndResumesWithThem) {
+    use_hosts("abcde", "{nodes: 2}", "reduce");
+    EXPECT_EQ(attempt([&](const std::string&, JobOutcome&) { signal_ = SIGTERM; }), 143);
+    expect_verdicts(Verdict::incomplete, {"-"});
+    EXPECT_THAT(uncovered(), ElementsAre("e"));
+    EXPECT_THAT(printed_, Contains("    Not covered: e"));
+
+    signal_ = 0;
+    EXPECT_EQ(attempt([](const std::string&, JobOutcome& outcome) {
+                  end_in(outcome, Verdict::incomplete), outcome.signal = SIGINT;
+              }),
+              130);
+    EXPECT_THAT(uncovered(), ElementsAre("e"));
+    EXPECT_EQ(attempt(), 0);
+    EXPECT_THAT(jobs_, ElementsAre("bcde/2"));
+    expect_verdicts(Verdict::pass, {"PASS"});
+    EXPECT_THAT(uncovered(), ElementsAre(""));
+}
+
+TEST_F(MatrixRunnerTest, AFetchedRunOfTheFirstGroupsDoesNotStandForTheLeftoverHosts) {
+    use_hosts("abcde", "{name: L, nodes: 2}", "reduce");
+    EXPECT_THROW(attempt([&](const std::string&, JobOutcome& outcome) {
+                     outcome.record.run.finished = utc_now();
+                     outcome.record.facts.push_back({"", std::string(Fact::tag_prefix) + "case", "L reduce 1 KiB"});
+                     abandoned_.assign(2, outcome.record);
+                     throw Killed();
+                 }),
+                 Killed);
+    EXPECT_EQ(attempt(), 0);
+    EXPECT_THAT(jobs_, ElementsAre("bcde/2"));
+    EXPECT_EQ(abandoned_.size(), 1U);
+}
+
+TEST_F(MatrixRunnerTest, ASkippedHostIsNotCoveredAndTheRestFormTheGroups) {
+    use_hosts("abcde", "{nodes: 2}", "reduce");
+    policy_.skips_bad_hosts = true;
+    unreachable_ = "b";
+    EXPECT_EQ(attempt(), 4);
+    EXPECT_THAT(jobs_, ElementsAre("acde/2"));
+    EXPECT_THAT(uncovered(), ElementsAre("b"));
+}
+
+TEST_F(MatrixRunnerTest, ACaseOfAnEarlierReleaseCoveredOnlyTheFirstHosts) {
+    use_hosts("abcde", "{nodes: 2}", "reduce");
+    MatrixState state = MatrixState::begin(file_, plan_of(matrix_from(yaml_), cluster_, {}));
+    state.skip_host("b", Verdict::error);
+    state.checkpoint();
+    state.add({.run = {.run_id = new_run_id(), .test = "reduce", .hosts = 2, .verdict = Verdict::pass}}, 1, false);
+    EXPECT_THAT(uncovered(), ElementsAre("bde"));
+}
+
+TEST_F(MatrixRunnerTest, ADryRunShowsEachRunAndGivesTheMasterAddressOnlyToThoseWithTheFirstHost) {
+    use_hosts("abcde", "{nodes: 2, gpus_per_node: 1}", "reduce");
+    const DryRun dry = dry_run(matrix_from(yaml_), cluster_, policy_, nullptr, [](const PlacedCase& placed) {
+        return fmt::format("{} @{}\n", describe_job(placed),
+                           settings_for(placed, {.master_address = "a-ib"}).master_address);
+    });
+    EXPECT_EQ(dry.text,
+              "# [1/1] reduce 1 KiB on 2 hosts with 1 GPU each, in 2 groups side by side\nabcd/2 @a-ib\n"
+              "# [1/1] reduce 1 KiB on 2 hosts with 1 GPU each, for e\nbcde/2 @\n");
 }
 
 TEST_F(MatrixRunnerTest, AMatrixWhoseCasesAreAllSkippedIsSkipped) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/host_checks.hpp"
 #include "matrix_text.hpp"
 #include "programs/preflight/preflight.hpp"
 
@@ -45,6 +46,15 @@ TEST(NicLimits, OnlyALimitAboveTheCeilingGetsAWarning) {
         warnings_with_ports(8, 6),
         ElementsAre(::testing::ContainsRegex("alltoall 16 GiB on 2 hosts with 8 GPUs each is more .*: two has 6 x")));
     EXPECT_THAT(warnings_with_ports(0, 0), ElementsAre(HasSubstr("the NICs' speed is unknown")));
+}
+
+TEST(NicLimits, TheCeilingIsThatOfOneGroupAndAHostThatIsLeftOverCounts) {
+    const Matrix matrix =
+        matrix_from("sizes: 1G\nlayouts: [{nodes: 2, gpus_per_node: 1}]\ntests: {allreduce: {min_busbw: 30}}");
+    const std::string key = std::string(inventory_prefix) + "rdma";
+    const RunRecord preflight{.facts = {{"", key, "1 x 400 Gb/s InfiniBand"}, {"e", key, "1 x 200 Gb/s InfiniBand"}}};
+    EXPECT_THAT(nic_warnings(matrix, cluster_of({"a", "b", "c", "d", "e"}), {}, preflight),
+                ElementsAre(HasSubstr("at most 25 GB/s: e has 1 x 200")));
 }
 
 }  // namespace

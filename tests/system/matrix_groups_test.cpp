@@ -1,0 +1,121 @@
+// A matrix whose layouts have fewer hosts than there are. The hosts are namespaces, which a stand-in for ssh enters.
+
+#include <fmt/format.h>
+
+#include "programs.hpp"
+
+namespace rollcall::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+class MatrixOfGroups : public FakeGpuTest {
+protected:
+    void SetUp() override {
+        FakeGpuTest::SetUp();
+        if (IsSkipped()) return;
+        std::filesystem::permissions(
+            scratch.write(
+                "bin/ssh",
+                "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\n"
+                "exec unshare -u sh -c 'echo $0 >/proc/sys/kernel/hostname && exec sh -c \"$1\"' \"$2\" \"$3\"\n"),
+            std::filesystem::perms::owner_all);
+        scratch.write("hosts", "127.0.0.1 localhost n1 n2 n3 n4 n5\n");
+        scratch.write("site",
+                      "PATH=$PWD/bin:$PATH:/usr/sbin:/sbin\n"
+                      "ip link set lo up && mount -n --bind hosts /etc/hosts && exec \"$@\"");
+        if (run("unshare -Urnm sh site ssh -- n1 true").exit_code != 0)
+            GTEST_SKIP() << "namespaces cannot be made here";
+    }
+
+    /// Five hosts. A call takes 100 us, unless `settings` say otherwise.
+    Report matrix(const std::string& layout, const std::string& settings) const {
+        scratch.write("m.yaml",
+                      fmt::format("sizes: 4K\nflags: -n 2 -w 1\ntests: [allreduce]\nlayouts: [{}]\n", layout));
+        return run(fmt::format(
+            "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100 FAKE_NCCL_NET=IB FAKE_NCCL_GDR=1 {} unshare -Urnm sh site "
+            "with-fake-gpus --gpus 2 rollcall matrix m.yaml --hosts 'n[1-5]' --launcher ssh --scratch-dir \"$PWD\" "
+            "--no-preflight --format json",
+            settings));
+    }
+
+    std::string json() const { return run("cat reports/*.json").out; }
+
+    /// The first letter of each host's latest status, from n1 to n5.
+    std::string statuses() const {
+        const std::string history = run("rollcall history reports/*.h5 --format json").out;
+        std::string letters;
+        for (int host = 1; host <= 5; ++host) {
+            constexpr std::string_view key = R"("status":")";
+            letters += history.at(history.find(key, history.find(fmt::format(R"("host":"n{}")", host))) + key.size());
+        }
+        return letters;
+    }
+};
+
+TEST_F(MatrixOfGroups, HealthyHostsAreAllCoveredAndGood) {
+    const Report report = matrix("{nodes: 2, gpus_per_node: 1}", "");
+
+    EXPECT_EQ(report.exit_code, 0) << report;
+    EXPECT_THAT(report.after("[1/1] "),
+                ElementsAre(HasSubstr(", in 2 groups side by side: PASS"), HasSubstr(", for n5: PASS")));
+    EXPECT_THAT(json(), HasSubstr(R"("uncovered_hosts":[])"));
+    EXPECT_EQ(statuses(), "ggggg");
+}
+
+TEST_F(MatrixOfGroups, ASlowGroupIsNamedWithoutALimit) {
+    const Report report = matrix("{nodes: 2, gpus_per_node: 1}", "FAKE_NCCL_FAULT=slow,host=n4,us=50");
+
+    EXPECT_EQ(report.exit_code, 1) << report;
+    EXPECT_THAT(report.after("    group "), ElementsAre(HasSubstr("on n3 and n4) is 33% slower than the other")));
+    EXPECT_EQ(statuses(), "gguug");
+}
+
+TEST_F(MatrixOfGroups, ASlowHostThatIsLeftOverIsFound) {
+    const Report report = matrix("{nodes: 2, gpus_per_node: 1}", "FAKE_NCCL_FAULT=slow,host=n5,us=50");
+
+    EXPECT_EQ(report.exit_code, 1) << report;
+    EXPECT_THAT(report.after("    group "), ElementsAre(HasSubstr("on n4 and n5) is 33% slower than the other")));
+}
+
+TEST_F(MatrixOfGroups, AGroupThatIsSlowOnlyAtFirstIsMeasuredAgainAndPasses) {
+    const Report report = matrix("{nodes: 1}", "FAKE_NCCL_FAULT=slow,host=n2,us=500,bytes=4096,times=8");
+
+    EXPECT_EQ(report.exit_code, 0) << report;
+    EXPECT_THAT(run("grep -c ' float ' reports/*.logs/001-*").out, Not(StartsWith("1\n")));
+}
+
+TEST_F(MatrixOfGroups, ASlowHostAloneIsBadButOneWithOtherGpusIsNot) {
+    const Report report = matrix(
+        "{nodes: 1}", "FAKE_ON_HOSTS='n2:FAKE_NCCL_DELAY_US=200 n5:FAKE_NCCL_DELAY_US=300 n5:FAKE_GPU_NAME=Older'");
+
+    EXPECT_EQ(report.exit_code, 1) << report;
+    EXPECT_THAT(report.after("    group "), ElementsAre(HasSubstr("on n2) is 50% slower than the other")));
+    EXPECT_EQ(statuses(), "gbggg");
+}
+
+TEST_F(MatrixOfGroups, EachGroupIsHeldToTheLimitAndACasesOwnSplitDividesEachGroup) {
+    const Report report = matrix("{nodes: 2, flags: --split rail, tests: {allreduce: {min_busbw: 0.038}}}",
+                                 "FAKE_ON_HOSTS=n3:FAKE_NCCL_DELAY_US=100,110@1");
+
+    EXPECT_EQ(report.exit_code, 1) << report;
+    EXPECT_THAT(report.after("    in group "),
+                ElementsAre(AllOf(StartsWith("3 (ranks 5,7 on n3 and n4)"), HasSubstr("under the limit"))));
+}
+
+TEST_F(MatrixOfGroups, AFailureInOneGroupLeavesTheHostsOfItsRunUncovered) {
+    const Report report = matrix("{nodes: 2, gpus_per_node: 1}", "FAKE_NCCL_FAULT=error,host=n1");
+
+    EXPECT_EQ(report.exit_code, 4) << report;
+    EXPECT_THAT(report.after("    Not covered: "), ElementsAre("n1, n2 and n3"));
+    EXPECT_THAT(json(), HasSubstr(R"("uncovered_hosts":["n1","n2","n3"])"));
+    EXPECT_THAT(statuses(), EndsWith("uug"));
+}
+
+}  // namespace
+}  // namespace rollcall::testing
