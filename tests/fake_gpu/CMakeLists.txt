@@ -19,8 +19,7 @@ stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cuda_ex
          ${common} cuda/capacity.cpp cuda/capture.cpp cuda/copy.cpp cuda/device.cpp
          cuda/errors.cpp cuda/event.cpp cuda/graph.cpp cuda/launch.cpp cuda/memory.cpp cuda/stream.cpp cuda/cpu_kernels.cpp
          common/fault_text.cpp cuda/clock.cpp cuda/fault_count.cpp cuda/load.cpp cuda/traffic.cpp)
-# The kernels' source and headers, and none of the product's libraries.
-target_include_directories(fake_cudart PRIVATE $<TARGET_PROPERTY:rollcall_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(fake_cudart PRIVATE rollcall_kernels)
 
 file(GLOB nccl_sources CONFIGURE_DEPENDS nccl/*.cpp)
 stand_in(nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map ${nccl_sources})

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cuda/clock.hpp"
 #include "cuda/errors.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/traffic.hpp"
+#include "kernels/host.hpp"
 
 // What nvcc would provide. A launch runs one thread at a time, so its atomics need no lock.
 namespace rollcall::kernels {
@@ -101,11 +103,19 @@ std::function<void()> cpu_kernel(const void* argument, Grid grid, Stream& stream
     };
 }
 
+void run_on_host(FillArgs args) { fill(args.pattern, args.region, args.fill_mode); }
+void run_on_host(VerifyArgs args) { verify(args.pattern, args.region, args.first_index, *args.mismatch_count); }
+
+/// The host's vector loops give the same bits many times faster, which lets a whole cluster run at its default sizes.
+constexpr std::size_t least_bytes_for_host_loops = 1 << 20;
+
 template <class Args, void (*kernel)(Args), Access access>
 std::function<void()> memory_kernel(const void* argument, Grid grid, Stream& stream) {
-    Task task = cpu_kernel<Args, kernel>(argument, grid, stream);
     const Args& args = *static_cast<const Args*>(argument);
     const std::size_t bytes = args.region.count * element_bytes_of(args.pattern.type);
+    Task task = virtual_clock() && bytes >= least_bytes_for_host_loops
+                    ? cpu_kernel<Args, run_on_host>(argument, {1, 1}, stream)
+                    : cpu_kernel<Args, kernel>(argument, grid, stream);
     return as_memory_pass(std::move(task), stream, access,
                           device_bytes(args.region.data, bytes, stream, "the kernel's region"));
 }
