@@ -148,8 +148,10 @@ std::vector<Finding> judge_unreachable(const RollCall& roll) {
                         others[0], own_host, phase),
             unknown_cause("two hosts cannot reach each other", "check both network links"))};
     }
-    return absence_findings(roll, Presence::unreachable,
-                            "unreachable. Check that the host is up, and check its network link.", lost_host);
+    const bool is_one_host = hosts_of(roll, with_presence(roll, Presence::unreachable)).size() == 1;
+    return absence_findings(
+        roll, Presence::unreachable, "unreachable. Check that the host is up, and check its network link.",
+        is_one_host ? lost_host : unknown_cause("unreachable, with other hosts", "check the switch that they share"));
 }
 
 std::vector<Finding> judge_absent(const RollCall& roll) {

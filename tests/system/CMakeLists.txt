@@ -5,7 +5,7 @@ target_link_libraries(mpi_shim PRIVATE MPI::MPI_C)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(mpi_shim|device_kernels_test|device_products_test|shared_device_test)\\.cpp$")
 add_executable(system_tests ${sources})
-target_link_libraries(system_tests PRIVATE rollcall_backends_mpi rollcall_control rollcall_store test_support GTest::gmock_main)
+target_link_libraries(system_tests PRIVATE rollcall_backends_mpi rollcall_control rollcall_judge rollcall_store test_support GTest::gmock_main)
 get_filename_component(mpi_bin "${MPIEXEC_EXECUTABLE}" DIRECTORY)
 # The mpirun of Debian 13 crashes when it is given two programs.
 execute_process(COMMAND ${mpi_bin}/mpirun --allow-run-as-root --oversubscribe -np 1 true : -np 1 true

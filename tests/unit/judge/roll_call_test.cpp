@@ -208,5 +208,46 @@ TEST(CoordinatedRollCall, Process0BlamesItsOwnHostIfItReachesNoOther) {
     EXPECT_THAT(judge_coordinated_roll_call(roll), blames(Verdict::hung, 0, "a", "is cut off"));
 }
 
+std::string cause_in(RollCall roll, Position::Stage stage) {
+    for (Answer& answer : roll.answers) answer.status.position.stage = stage;
+    return judge_roll_call(roll).at(0).diagnosis.cause;
+}
+
+TEST(RollCall, AStallShowsAFaultyPartOnlyWhileTestingAndWithinOneHost) {
+    EXPECT_EQ(cause_in(stalled({"a", "a"}), Position::testing), Diagnosis::faulty_part);
+    EXPECT_EQ(cause_in(stalled({"a", "a"}), Position::starting), "");
+    EXPECT_EQ(cause_in(stalled({"a", "a"}), Position::ending), "");
+    EXPECT_EQ(cause_in(stalled({"a", "b"}), Position::testing), "");
+
+    RollCall one_behind = stalled({"a", "b", "c"});
+    one_behind.answers[1].status.position.step = 6;
+    EXPECT_EQ(cause_in(one_behind, Position::testing), Diagnosis::faulty_part);
+    EXPECT_EQ(cause_in(one_behind, Position::starting), "");
+}
+
+TEST(RollCall, OnlyAHostThatAloneIsUnreachableIsFaulty) {
+    RollCall roll = stalled({"a", "b", "c", "d"});
+    roll.answers[1].presence = Presence::gone;
+    EXPECT_EQ(cause_in(roll, Position::testing), "");
+    roll.answers[1].presence = Presence::unreachable;
+    EXPECT_EQ(cause_in(roll, Position::testing), Diagnosis::faulty_part);
+    roll.answers[2].presence = Presence::unreachable;
+    EXPECT_EQ(cause_in(roll, Position::testing), "");
+}
+
+TEST(RollCall, AFailedCallShowsAFaultyGpuOnlyIfNothingElseExplainsIt) {
+    const auto cause_of = [](const std::vector<std::string>& failures) {
+        RollCall roll = stalled({"a", "b", "c"});
+        for (std::size_t i = 0; i < failures.size(); ++i) roll.answers[i].status.failure = failures[i];
+        return cause_in(roll, Position::testing);
+    };
+    EXPECT_EQ(cause_of({"(cudaErrorLaunchFailure)"}), Diagnosis::faulty_part);
+    EXPECT_EQ(cause_of({"(cudaErrorLaunchFailure)", "(cudaErrorUnknown)"}), "");
+    EXPECT_EQ(cause_of({"(cudaErrorECCUncorrectable)", "(cudaErrorUnknown)"}), Diagnosis::faulty_part);
+    EXPECT_EQ(cause_of({"(cudaErrorIllegalAddress)"}), "");
+    EXPECT_EQ(cause_of({"(cudaErrorMemoryAllocation)"}), Diagnosis::busy);
+    EXPECT_EQ(cause_of({"ncclAllReduce failed: unhandled system error"}), "");
+}
+
 }  // namespace
 }  // namespace rollcall

@@ -302,5 +302,43 @@ TEST(HostChecks, WhatCannotBeReadIsNeverOkayAndFailsOnlyWhenStrict) {
     }
 }
 
+TEST(HostChecks, SayWhetherAFailureNeedsRepairOrOnlyAnotherSetting) {
+    const std::pair<Change, std::string> cases[] = {
+        {[](Host host) { host.gpus[1].health.uncorrected_errors = {2}; }, "part: uncorrected ECC error"},
+        {[](Host host) { host.gpus[1].health.lost_reason = "GPU is lost"; }, "part: lost, or needs a reset"},
+        {[](Host host) { host.gpus[1].health.active_nvlinks = {12}; }, "part: NVLinks are down"},
+        {[](Host host) { host.gpus[1].pcie.link.width = 8; }, "part: PCIe link at x8 instead of x16"},
+        {[](Host host) { host.system.ports[1].state = "DOWN"; }, "part: port is DOWN"},
+        {[](Host host) { host.system.ports.pop_back(); }, "part: a NIC is missing"},
+        {[](Host host) { host.gpus[1].health.used_percent = {90}; }, "busy: another process uses the GPU"},
+        {[](Host host) { host.limits.locked_bytes = {64 * KiB}; }, "setup: too little locked memory for RDMA"},
+        {[](Host host) { host.limits.shm_free_bytes = {0}; }, "setup: /dev/shm is full"},
+        {[](Host host) { host.system.has_peer_memory = false; }, "setup: no GPUDirect RDMA"},
+        {[](Host host) { host.settings["NCCL_IB_HCA"] = "mlx4"; }, "setup: NCCL_IB_HCA selects no usable port"}};
+    for (const auto& [change, expected] : cases) {
+        auto hosts = cluster(3);
+        change(hosts[1]);
+        std::vector<std::string> found;
+        for (const Finding& finding : judge_hosts(hosts, false).findings)
+            found.push_back(finding.diagnosis.cause + ": " + finding.diagnosis.symptom);
+        EXPECT_THAT(found, ElementsAre(expected));
+    }
+}
+
+TEST(HostChecks, ALoneHostIsNotFaultyWhenAllItsPortsWaitForASubnetManager) {
+    auto hosts = cluster(1);
+    hosts[0].settings["NCCL_IB_HCA"] = "=mlx5_0,mlx5_1,mlx5_2";
+    const auto has_faulty_part = [&] {
+        const std::vector<Finding> findings = judge_hosts(hosts, false).findings;
+        EXPECT_FALSE(findings.empty());
+        return std::ranges::any_of(findings,
+                                   [](const Finding& each) { return each.diagnosis.cause == Diagnosis::faulty_part; });
+    };
+    hosts[0].system.ports[0].state = "INIT";
+    EXPECT_TRUE(has_faulty_part());
+    for (RdmaPort& port : hosts[0].system.ports) port.state = "INIT";
+    EXPECT_FALSE(has_faulty_part());
+}
+
 }  // namespace
 }  // namespace rollcall::preflight
