@@ -161,10 +161,13 @@ std::optional<ChildOutcome> run_child(const Argv& argv, std::chrono::millisecond
 }
 
 void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds timeout,
-                  const std::function<void(std::size_t, const ChildOutcome&)>& take, const std::string& input) {
+                  const std::function<void(std::size_t, const ChildOutcome&)>& take, const std::string& input,
+                  std::chrono::steady_clock::time_point deadline) {
     constexpr std::size_t most_at_once = 128;
     std::list<CapturedChild> running;
     for (std::size_t next = 0; next < commands.size() || !running.empty();) {
+        const bool is_late = std::chrono::steady_clock::now() >= deadline;
+        for (; is_late && next < commands.size(); ++next) take(next, {});
         for (; next < commands.size() && running.size() < most_at_once; ++next) {
             try {
                 running.emplace_back(commands[next], ChildSetup{.input = input}).index = next;
@@ -176,7 +179,7 @@ void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds t
         running.remove_if([&](CapturedChild& captured) {
             const off_t printed = captured.out.size();
             if (std::exchange(captured.printed, printed) != printed) captured.since = std::chrono::steady_clock::now();
-            if (!captured.is_over(timeout)) return false;
+            if (!is_late && !captured.is_over(timeout)) return false;
             take(captured.index, captured.outcome());
             return true;
         });

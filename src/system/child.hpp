@@ -56,10 +56,11 @@ std::optional<ChildOutcome> run_child(const Argv& argv, std::chrono::millisecond
                                       const std::optional<Environment>& environment = std::nullopt);
 
 /// Runs the commands in parallel, each reading `input`, and passes each outcome to `take` with the command's index. A
-/// command is killed when it has printed nothing for `timeout`. One that cannot start has the exit code 127. Throws
-/// Failure.
+/// command is killed when it has printed nothing for `timeout`. One that cannot start has the exit code 127. At
+/// `deadline` all are killed, and no more are started. Throws Failure.
 void run_children(const std::vector<Argv>& commands, std::chrono::milliseconds timeout,
                   const std::function<void(std::size_t, const ChildOutcome&)>& take,
-                  const std::string& input = "/dev/null");
+                  const std::string& input = "/dev/null",
+                  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
 
 }  // namespace rollcall

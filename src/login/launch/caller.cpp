@@ -35,7 +35,8 @@ Caller find_caller(const LaunchSettings& settings, const Survey& survey) {
             .mpirun = find_mpirun(own_folder, environment),
             .is_superuser = geteuid() == 0,
             .slurm_job = own_job,
-            .slurm_gpus = query_job_gpus(own_job.empty() ? value_of(environment, "SLURM_JOB_ID") : own_job),
+            .slurm_gpus =
+                query_job_gpus(own_job.empty() ? value_of(environment, "SLURM_JOB_ID") : own_job, settings.limit.end),
             .has_hydra = ROLLCALL_HAS_HYDRA};
 }
 

@@ -200,35 +200,35 @@ std::vector<Finding> JobFiles::send(const TransferredFile& file) const {
         sent = folder.emplace().path / file.name;
         write_whole(sent, read_topology_source(file.path).text());
     }
-    run_children(commands, reach_timeout_of(builder_.settings()), check, sent);
+    ask_hosts(commands, builder_.settings(), check, sent);
     return findings;
 }
 
 FetchedFiles JobFiles::fetch(const fs::path& log_folder) const {
     const std::vector<HostSpec>& hosts = builder_.cluster().hosts;
     FetchedFiles fetched;
-    run_children(agent_commands("collect", hosts), reach_timeout_of(builder_.settings()),
-                 [&](std::size_t index, const ChildOutcome& answer) {
-                     const HostSpec& host = hosts[index];
-                     const auto files = read_archive(answer.out);
-                     if (!files) fetched.unanswered.push_back(host.name);
-                     if (!files || files->empty()) return;
-                     try {
-                         unpack(*files, log_folder, fetched);
-                         fetched.hosts_with_files.push_back(host);
-                     } catch (const std::runtime_error& error) {
-                         fetched.problems.push_back(fmt::format(
-                             "the files of {} could not be saved here. Copy them from {} on that host. The cause: {}",
-                             host.name, folder_, error.what()));
-                     }
-                 });
+    ask_hosts(agent_commands("collect", hosts), builder_.settings(),
+              [&](std::size_t index, const ChildOutcome& answer) {
+                  const HostSpec& host = hosts[index];
+                  const auto files = read_archive(answer.out);
+                  if (!files) fetched.unanswered.push_back(host.name);
+                  if (!files || files->empty()) return;
+                  try {
+                      unpack(*files, log_folder, fetched);
+                      fetched.hosts_with_files.push_back(host);
+                  } catch (const std::runtime_error& error) {
+                      fetched.problems.push_back(fmt::format(
+                          "the files of {} could not be saved here. Copy them from {} on that host. The cause: {}",
+                          host.name, folder_, error.what()));
+                  }
+              });
     std::ranges::sort(fetched.unanswered);
     return fetched;
 }
 
 void JobFiles::remove(const FetchedFiles& fetched) const {
-    run_children(agent_commands("remove", fetched.hosts_with_files), reach_timeout_of(builder_.settings()),
-                 [](std::size_t, const ChildOutcome&) {});
+    ask_hosts(agent_commands("remove", fetched.hosts_with_files), builder_.settings(),
+              [](std::size_t, const ChildOutcome&) {});
 }
 
 std::optional<RunRecord> best_record(std::vector<RunRecord> records) {

@@ -74,6 +74,8 @@ public:
         keep(outcome, findings);
         outcome.verdict = outcome.record.run.verdict;
         outcome.signal = interrupts_.first();
+        outcome.was_cut = exit_.was_cut;
+        outcome.unanswered = fetched_.unanswered;
         outcome.exit_code = exit_code(outcome.verdict, outcome.verdict == Verdict::incomplete ? outcome.signal : 0);
         const auto worst = std::ranges::max_element(outcome.record.findings, {}, &Finding::kind);
         if (worst != outcome.record.findings.end()) outcome.problem = worst->text;
@@ -114,12 +116,14 @@ private:
         try {
             const SupervisionOptions options{[&](std::string_view line, bool is_error) { return show(line, is_error); },
                                              test_grace_s, files_.agent_commands("stop", builder_.cluster().hosts),
-                                             job_.test == fabric_test ? search_grace_s : 0.0};
+                                             job_.test == fabric_test ? search_grace_s : 0.0,
+                                             builder_.settings().limit};
             if (findings.empty()) exit_ = supervise(plan_, options, interrupts_);
         } catch (const Failure& failure) {
             findings.push_back({Verdict::error, -1, "", failure.what()});
         }
         fetched_ = files_.fetch(log_folder_);
+        if (!fetched_.unanswered.empty() && builder_.settings().limit.has_ended()) exit_.was_cut = true;
         return findings;
     }
 
@@ -186,6 +190,10 @@ private:
         if (!has_verdict) {
             for (const std::string& line : printed_)
                 output_.print_line("# The test printed this, but did not store it:", line);
+        }
+        if (exit_.was_cut && (!has_verdict || record->run.verdict == Verdict::incomplete)) {
+            findings.push_back({Verdict::incomplete, -1, "", "the time limit ended the job."});
+        } else if (!has_verdict) {
             findings.push_back(
                 interrupts_.first() != 0
                     ? Finding{Verdict::incomplete, -1, "", fmt::format("signal {} ended the job.", interrupts_.first())}

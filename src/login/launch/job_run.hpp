@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -17,6 +18,16 @@ namespace rollcall {
 /// What starts the processes. `local` starts them itself, on this host alone.
 enum class LauncherKind { automatic, srun, mpirun, ssh, local };
 
+/// Bounds the time that jobs take, whatever their hosts do.
+struct WallLimit {
+    using Clock = std::chrono::steady_clock;
+
+    Clock::time_point stop = Clock::time_point::max();  ///< a job that still runs is asked to end
+    Clock::time_point end = Clock::time_point::max();   ///< nothing waits for a host after this
+
+    bool has_ended() const { return Clock::now() >= end; }
+};
+
 /// The settings that all jobs of one `rollcall` command share.
 struct LaunchSettings {
     LauncherKind launcher = LauncherKind::automatic;
@@ -29,6 +40,7 @@ struct LaunchSettings {
     ForwardingOptions forwarding;
     Environment variables;  ///< they override the forwarded ones
     GpuFilter gpu_filter;
+    WallLimit limit;
 };
 
 /// What one host answered.
@@ -38,6 +50,7 @@ struct HostReport {
     std::vector<std::string> gpu_models;  ///< one for each GPU
     bool should_have_gpus = false;        ///< it should have GPUs, even if CUDA shows none
     std::string hostname;                 ///< the name that the host reports, which findings use
+    bool was_cut = false;                 ///< the wall limit ended the wait for its answer
 };
 
 class SlurmAllocation;
@@ -48,9 +61,14 @@ struct Survey {
     std::shared_ptr<SlurmAllocation> allocation;  ///< made for srun, if the caller had no allocation
 };
 
+/// A survey of no host yet. If the launcher needs an allocation, it waits for one. Throws UsageError or Failure.
+Survey allocate_hosts(const Cluster& cluster, const LaunchSettings& settings);
+
 /// Asks all hosts at once whether they have `test`'s program, and for their GPUs. A host that fails is in the survey
 /// with its problem. Throws UsageError when the settings cannot work, and Failure.
 Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test);
+/// The same after `allocate_hosts`.
+Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test, Survey survey);
 
 /// One ERROR for each different problem among `cluster`'s hosts, which names the hosts that have it.
 std::vector<Finding> survey_findings(const Cluster& cluster, const Survey& survey);
@@ -71,11 +89,13 @@ struct TestJob {
 
 struct JobOutcome {
     Verdict verdict = Verdict::error;
-    int exit_code = 0;    ///< the verdict's; 2 when the test refused its flags; 128+n after `signal`
-    int signal = 0;       ///< the signal that interrupted the caller, or 0
-    std::string run_id;   ///< in `TestJob::results`; empty when nothing was stored
-    std::string problem;  ///< the most severe finding or the usage error; empty after PASS
-    RunRecord record;     ///< the test's record, or one with only tags and findings if it left none
+    int exit_code = 0;                    ///< the verdict's; 2 when the test refused its flags; 128+n after `signal`
+    int signal = 0;                       ///< the signal that interrupted the caller, or 0
+    std::string run_id;                   ///< in `TestJob::results`; empty when nothing was stored
+    std::string problem;                  ///< the most severe finding or the usage error; empty after PASS
+    RunRecord record;                     ///< the test's record, or one with only tags and findings if it left none
+    bool was_cut = false;                 ///< the wall limit ended the job, or the wait for its record
+    std::vector<std::string> unanswered;  ///< the hosts that did not answer after the job
 };
 
 /// Returns whether it saved the run, so that the hosts' copies can be removed.

@@ -62,10 +62,12 @@ std::map<std::string, int> read_job_gpus(const std::string& description) {
     return gpus;
 }
 
-std::map<std::string, int> query_job_gpus(const std::string& job) {
+std::map<std::string, int> query_job_gpus(const std::string& job, std::chrono::steady_clock::time_point deadline) {
     if (!to_number<unsigned>(job)) return {};
-    const auto answer = run_child({"scontrol", "-d", "show", "job", job}, std::chrono::seconds(30));
-    return read_job_gpus(answer ? answer->out : "");
+    std::map<std::string, int> gpus;
+    const auto take = [&](std::size_t, const ChildOutcome& answer) { gpus = read_job_gpus(answer.out); };
+    run_children({{"scontrol", "-d", "show", "job", job}}, std::chrono::seconds(30), take, "/dev/null", deadline);
+    return gpus;
 }
 
 }  // namespace rollcall

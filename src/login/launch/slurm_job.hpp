@@ -28,6 +28,6 @@ private:
 std::map<std::string, int> read_job_gpus(const std::string& description);
 
 /// Empty also when Slurm does not say.
-std::map<std::string, int> query_job_gpus(const std::string& job);
+std::map<std::string, int> query_job_gpus(const std::string& job, std::chrono::steady_clock::time_point deadline);
 
 }  // namespace rollcall

@@ -66,6 +66,10 @@ public:
             if (interrupts.next() != 0) {
                 if (stage_ == Stage::running) stage_ = Stage::ending;
                 advance();
+            } else if (stage_ < Stage::stopping && WallLimit::Clock::now() >= options_.limit.stop) {
+                exit_.was_cut = stage_ == Stage::running;
+                stage_ = Stage::ending;
+                advance();
             } else if (since_.elapsed_s() - printing_s_ > time_of_stage()) {
                 advance();
             }
@@ -79,7 +83,12 @@ private:
     enum class Stage { running, ending, stopping, terminating, over };
 
     double time_of_stage() const {
-        const double times[] = {HUGE_VAL, options_.grace_s, stopping_s, terminating_s, 0};
+        // What a wall limit leaves after these stages is for fetching the run.
+        const WallLimit& limit = options_.limit;
+        const double closing_s =
+            limit.stop == WallLimit{}.stop ? HUGE_VAL : std::chrono::duration<double>(limit.end - limit.stop).count();
+        const double times[] = {HUGE_VAL, options_.grace_s, std::min(stopping_s, closing_s / 2),
+                                std::min(terminating_s, closing_s / 8), 0};
         return times[static_cast<int>(stage_)];
     }
 
@@ -98,7 +107,7 @@ private:
         for (LauncherProcess& each : launchers_) {
             const std::optional<int> code = each.child.exit_code();
             any |= !code;
-            if (code.value_or(0) != 0 && exit_.exit_code == 0) exit_ = {*code, index};
+            if (code.value_or(0) != 0 && exit_.exit_code == 0) exit_ = {*code, index, exit_.was_cut};
             ++index;
         }
         if (exit_.exit_code != 0 && !since_failure_) since_failure_.emplace();

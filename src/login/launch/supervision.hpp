@@ -14,11 +14,13 @@ struct SupervisionOptions {
     std::vector<Argv> stop;
     /// After a launcher has failed, the grace period starts after this delay, unless a verdict comes first.
     double failure_delay_s = 0;
+    WallLimit limit;
 };
 
 struct LauncherExit {
     int exit_code = 0;      ///< of the first launcher to fail
     std::size_t first = 0;  ///< that launcher's index
+    bool was_cut = false;   ///< the wall limit came before any verdict or failure
 };
 
 /// Runs the plan's launchers side by side until all have ended, or been ended. Throws Failure when one cannot start.

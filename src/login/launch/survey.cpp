@@ -54,8 +54,10 @@ Forwarding forwarding_of(const CommandBuilder& builder) {
     return forwarding;
 }
 
-std::chrono::milliseconds reach_timeout_of(const LaunchSettings& settings) {
-    return std::chrono::milliseconds(static_cast<std::int64_t>(1000 * settings.reach_timeout_s));
+void ask_hosts(const std::vector<Argv>& commands, const LaunchSettings& settings,
+               const std::function<void(std::size_t, const ChildOutcome&)>& take, const std::string& input) {
+    const std::chrono::milliseconds timeout(static_cast<std::int64_t>(1000 * settings.reach_timeout_s));
+    run_children(commands, timeout, take, input, settings.limit.end);
 }
 
 std::string last_error_line(const ChildOutcome& answer, const std::string& host) {
@@ -87,18 +89,29 @@ HostReport read_report(const CommandBuilder& builder, const HostSpec& host, cons
         report.should_have_gpus |= line.starts_with("GPU ") || line.starts_with("Problem: ");
     }
     if (answer.exit_code == 0 && !report.hostname.empty()) return report;
+    if (!answer.exit_code && builder.settings().limit.has_ended()) {
+        return {.name = host.name,
+                .problem = "no answer came within its share of the time limit. Check the host, or raise --time-limit.",
+                .was_cut = true};
+    }
     return {.name = host.name, .problem = problem_in(builder, host, answer)};
 }
 
+Survey allocate_hosts(const Cluster& cluster, const LaunchSettings& settings) {
+    const CommandBuilder builder(cluster, settings, find_caller(settings, {}));
+    forwarding_of(builder);  // refuses a bad profile now, rather than after the wait
+    if (!builder.needs_allocation()) return {};
+    return {.allocation = std::make_shared<SlurmAllocation>(builder.salloc_argv())};
+}
+
 Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test) {
-    Survey survey;
-    CommandBuilder builder(cluster, settings, find_caller(settings, survey));
+    return survey_hosts(cluster, settings, test, allocate_hosts(cluster, settings));
+}
+
+Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, const std::string& test, Survey survey) {
+    const CommandBuilder builder(cluster, settings, find_caller(settings, survey));
     const AgentConfig config{.variables = forwarding_of(builder),
                              .command = {builder.program(test + "_test"), "--list-gpus"}};
-    if (builder.needs_allocation()) {
-        survey.allocation = std::make_shared<SlurmAllocation>(builder.salloc_argv());
-        builder = CommandBuilder(cluster, settings, find_caller(settings, survey));
-    }
     std::vector<Argv> commands;
     commands.reserve(cluster.hosts.size());
     for (const HostSpec& host : cluster.hosts)
@@ -108,7 +121,7 @@ Survey survey_hosts(const Cluster& cluster, const LaunchSettings& settings, cons
         survey.hosts[index] = read_report(builder, cluster.hosts[index], answer);
     };
     const VariableSender sender(config.variables.set, config.channel);
-    run_children(commands, reach_timeout_of(settings), take, sender.setup().input);
+    ask_hosts(commands, settings, take, sender.setup().input);
     return survey;
 }
 

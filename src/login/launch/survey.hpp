@@ -9,7 +9,10 @@ namespace rollcall {
 /// The variables to forward: the caller's, then those of the profiles, then those of `--env`. Throws UsageError.
 Forwarding forwarding_of(const CommandBuilder& builder);
 
-std::chrono::milliseconds reach_timeout_of(const LaunchSettings& settings);
+/// `run_children`, within the reach timeout and the wall limit.
+void ask_hosts(const std::vector<Argv>& commands, const LaunchSettings& settings,
+               const std::function<void(std::size_t, const ChildOutcome&)>& take,
+               const std::string& input = "/dev/null");
 
 /// The last error line of a launcher or program. The host's name is replaced by `HOST`, so that hosts with the same
 /// problem share one message.
