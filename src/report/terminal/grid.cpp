@@ -27,4 +27,13 @@ std::string format_grid(Grid grid) {
     return text;
 }
 
+std::vector<std::string> wrap_words(const std::string& text, std::size_t width) {
+    std::vector<std::string> lines(1);
+    for (const std::string& word : split_text(text, ' ')) {
+        if (!lines.back().empty() && lines.back().size() + 1 + word.size() > width) lines.emplace_back();
+        lines.back() += (lines.back().empty() ? "" : " ") + word;
+    }
+    return lines;
+}
+
 }  // namespace rollcall

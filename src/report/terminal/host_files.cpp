@@ -7,7 +7,6 @@
 #include <cstring>
 #include <fstream>
 #include <map>
-#include <optional>
 #include <set>
 
 #include "core/errors.hpp"
@@ -76,16 +75,13 @@ std::string host_on(std::string_view line) {
     return to_lower(line.substr(0, line.find_first_of(" \t#")));
 }
 
-std::string good_list(const RunRecord& search) {
+std::string good_list(const std::vector<HostStatus>& statuses) {
     std::string text;
-    for (const std::string& node : nodes_among(host_statuses_in(search), true)) text += node + "\n";
+    for (const std::string& node : nodes_among(statuses, true)) text += node + "\n";
     return text;
 }
 
-/// Empty when the file is to stay as it is.
-std::optional<std::string> bad_list(const std::filesystem::path& path, const RunRecord& search) {
-    const std::vector<HostStatus> statuses = host_statuses_in(search);
-    if (statuses.empty() && search.experiments.empty()) return std::nullopt;
+std::string bad_list(const std::filesystem::path& path, const std::vector<HostStatus>& statuses) {
     std::set<std::string> cleared;
     for (const std::string& node : nodes_among(statuses, true)) cleared.insert(to_lower(node));
     // A search outside Slurm lists a host under its own name.
@@ -118,17 +114,24 @@ HostFiles::HostFiles(const std::filesystem::path& bad, const std::filesystem::pa
 }
 
 bool HostFiles::write(const RunRecord& search) const {
+    const std::vector<HostStatus> statuses = host_statuses_in(search);
+    return write_lists(statuses, !statuses.empty() || !search.experiments.empty());
+}
+
+void HostFiles::write(const std::vector<HostResult>& hosts) const { write_lists(decided_hosts(hosts), true); }
+
+bool HostFiles::write_lists(const std::vector<HostStatus>& statuses, bool has_tested) const {
     std::vector<std::string> failures;
     bool has_written = false;
     for (const bool of_good : {false, true}) {
         const std::filesystem::path& path = of_good ? good_ : bad_;
         if (path.empty()) continue;
         try {
-            const std::optional<std::string> text = of_good ? good_list(search) : bad_list(path, search);
             // The reader of a pipe waits until it is opened.
-            if (!text && !is_stream(path)) continue;
+            if (!of_good && !has_tested && !is_stream(path)) continue;
+            const std::string text = of_good ? good_list(statuses) : bad_list(path, statuses);
             AtomicFile draft(path);
-            draft.write(text.value_or(""));
+            draft.write(text);
             draft.publish();
             has_written = true;
         } catch (const Failure& failure) {
@@ -139,7 +142,17 @@ bool HostFiles::write(const RunRecord& search) const {
     return has_written;
 }
 
-std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id) {
+std::vector<HostStatus> decided_hosts(const std::vector<HostResult>& hosts) {
+    std::vector<HostStatus> statuses;
+    for (const HostResult& host : hosts) {
+        if (host.status != HostResult::untested)
+            statuses.push_back({host.host, host.node, host.status == HostResult::good, host.reason});
+    }
+    return statuses;
+}
+
+std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id,
+                                        std::string_view program) {
     std::vector<std::string> reasons;
     std::map<std::string, std::vector<std::string>> nodes_with;
     std::set<std::string> drained;
@@ -153,7 +166,7 @@ std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses,
     for (const std::string& reason : reasons) {
         const std::string nodes = slurm_host_list(nodes_with[reason]);
         // sinfo shows only the start of a reason, so the cause comes first.
-        const std::string why = fmt::format("{} (fabric_test {})", reason.empty() ? "at fault" : reason, run_id);
+        const std::string why = fmt::format("{} ({} {})", reason.empty() ? "at fault" : reason, program, run_id);
         commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
                                        shell_line({one_line(nodes)}), shell_line({one_line(why)})));
     }

@@ -21,14 +21,22 @@ public:
     /// are those that it found faulty, and the earlier ones that it did not clear.
     /// Returns whether it wrote a file. Throws Failure, once it has tried both.
     bool write(const RunRecord& search) const;
+    /// The same for a check, which always writes both files.
+    void write(const std::vector<HostResult>& hosts) const;
 
 private:
+    bool write_lists(const std::vector<HostStatus>& statuses, bool has_tested) const;
+
     std::filesystem::path bad_;
     std::filesystem::path good_;
 };
 
+/// The hosts that are good or bad.
+std::vector<HostStatus> decided_hosts(const std::vector<HostResult>& hosts);
+
 /// An `scontrol update` for each reason among the bad hosts, quoted for a POSIX shell. Rollcall prints these
 /// commands, and never runs them.
-std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id);
+std::vector<std::string> drain_commands(const std::vector<HostStatus>& statuses, const std::string& run_id,
+                                        std::string_view program = "fabric_test");
 
 }  // namespace rollcall

@@ -1,0 +1,285 @@
+#include "login/check/triage.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/host_names.hpp"
+#include "core/text.hpp"
+#include "core/vendor.hpp"
+#include "login/check/plan.hpp"
+
+namespace rollcall::check {
+namespace {
+
+/// Whether a host that was set aside for `found` can have caused a failure that named nobody. If not, a repeat that
+/// passes would clear the host that did cause it.
+bool can_explain(Verdict found, Verdict failure) {
+    if (failure == Verdict::corrupt) return found == Verdict::corrupt;
+    return failure < Verdict::error || found >= Verdict::error;
+}
+
+Doubt doubt_from(const Finding* finding, const std::string& test) {
+    if (finding == nullptr || finding->kind < Verdict::slow) {
+        const std::string reason = finding == nullptr ? "not cleared by " + test : test + " was skipped";
+        return {.reason = reason, .text = reason + (finding == nullptr ? ". See its log." : ": " + finding->text)};
+    }
+    const std::string ending = fmt::format("{} ended as {}", test, name_of(finding->kind));
+    const std::string& symptom = finding->diagnosis.symptom;
+    return {finding->kind, symptom.empty() ? ending : symptom, fmt::format("{}. It says: {}", ending, finding->text)};
+}
+
+Doubt doubt_from(const HostReport& report) {
+    return {report.was_cut ? Verdict::incomplete : Verdict::error,
+            report.problem.substr(0, std::min(report.problem.find(" ("), report.problem.find(". "))), report.problem};
+}
+
+Doubt doubt_from(const HostKind& kind) {
+    const std::string if_intended = fmt::format(" If it has no more, name it as HOST:{} in --hosts.", kind.gpus);
+    return {.reason = kind.missing_gpus,
+            .text = fmt::format("it {}. Check {} and dmesg there.{}", kind.missing_gpus, gpu_vendor.tool,
+                                kind.missing_gpus.find("peers") == std::string::npos ? "" : if_intended)};
+}
+
+}  // namespace
+
+Triage::Triage(const Cluster& cluster, const Survey& survey, std::vector<HostKind> kinds,
+               std::vector<std::string> tests)
+    : kinds_(std::move(kinds)),
+      tests_(std::move(tests)),
+      stages_(kinds_.size(), std::vector<StageState>(tests_.size())) {
+    for (const HostSpec& host : cluster.hosts) {
+        index_of_[host.name] = hosts_.size();
+        hosts_.push_back({host, host.name});
+    }
+    for (const HostReport& report : survey.hosts) {
+        const std::size_t index = index_of_.at(report.name);
+        if (!report.problem.empty()) hosts_[index].doubt = doubt_from(report);
+        if (report.hostname.empty()) continue;
+        hosts_[index].hostname = report.hostname;
+        index_of_.try_emplace(report.hostname, index);
+    }
+}
+
+std::optional<Turn> Triage::next() const {
+    for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+        const auto due = std::ranges::find_if(stages_[kind], &StageState::is_due);
+        std::vector<HostSpec> hosts = hosts_left(kind);
+        if (due != stages_[kind].end() && !hosts.empty())
+            return Turn{kind, static_cast<std::size_t>(due - stages_[kind].begin()), std::move(hosts), due->has_run};
+    }
+    return std::nullopt;
+}
+
+TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
+    const RunRecord& record = outcome.record;
+    const std::string& test = tests_[turn.stage];
+    TurnResult result;
+    Verdict found = set_aside_named_hosts(turn, outcome, result);
+    const std::vector<HostSpec> uncleared = keep_results(turn, record);
+    const Doubt failure = doubt_from(gravest_unexplained(record), test);
+    const bool was_cut = outcome.was_cut || outcome.signal != 0;
+
+    StageState& stage = stages_[turn.kind][turn.stage];
+    stage = {.is_due = false, .has_run = true};
+    if (uncleared.empty()) {
+        // The stage is done for all hosts that are left.
+    } else if (was_cut) {
+        stage.is_due = stage.was_cut = true;
+    } else if (found != Verdict::pass && can_explain(found, failure.kind)) {
+        stage.is_due = true;
+    } else if (uncleared.size() < hosts_left(turn.kind).size() ||
+               (turn.stage >= fabric_stage && failure.kind == Verdict::hung)) {
+        // These hosts would only make the later stages fail for the others. And what the search could not trace to a
+        // host would hang each of the collectives.
+        for (const HostSpec& host : uncleared) {
+            const Finding* const own = gravest_unexplained(record, find(host.name)->hostname);
+            const Doubt doubt = own == nullptr ? failure : doubt_from(own, test);
+            set_aside(*find(host.name), doubt, result);
+            found = std::max(found, doubt.kind);
+        }
+    } else {
+        stage.unexplained = failure;
+    }
+
+    // A later stage may have found the host that made an earlier one fail.
+    for (StageState& other : stages_[turn.kind]) {
+        if (found != Verdict::pass && other.unexplained && can_explain(found, other.unexplained->kind))
+            other = {.has_run = true};
+    }
+    if (const HostKind& kind = kinds_[turn.kind]; !kind.missing_gpus.empty() && !stage.is_due) {
+        for (const HostSpec& host : hosts_left(turn.kind)) set_aside(*find(host.name), doubt_from(kind), result);
+    }
+    result.is_open = was_cut || stage.is_due || stage.unexplained;
+    for (const Finding& finding : record.findings) {
+        const bool counts = finding.kind == Verdict::incomplete ? !result.is_open : finding.kind >= Verdict::slow;
+        if (counts && finding.kind > gravest_.kind) gravest_ = {finding.kind, -1, "", doubt_from(&finding, test).text};
+    }
+    return result;
+}
+
+void Triage::stop(const std::string& cause, const std::string& advice) {
+    stop_cause_ = cause;
+    stop_advice_ = advice;
+}
+
+std::vector<HostResult> Triage::host_results() const {
+    std::vector<std::string> names;
+    names.reserve(hosts_.size());
+    for (const Host& host : hosts_) names.push_back(host.spec.name);
+    std::vector<HostResult> results = combine_host_results(names, results_);
+    const auto doubts = doubts_by_host();
+    for (std::size_t index = 0; index < results.size(); ++index) {
+        HostResult& result = results[index];
+        const Host& host = hosts_[index];
+        result.host = host.hostname;
+        result.node = host.hostname == host.spec.name ? "" : host.spec.name;
+        if (host.is_faulty) continue;
+        // Only the latest run of each stage counts, and `combine_host_results` has seen them all.
+        const std::vector<Doubt>& own = doubts.at(host.spec.name);
+        result.status = own.empty() ? HostResult::good : HostResult::untested;
+        result.reason = own.empty() ? "" : std::ranges::max(own, {}, &Doubt::kind).reason;
+    }
+    return results;
+}
+
+std::vector<Finding> Triage::open_findings() const {
+    std::vector<std::pair<Doubt, std::vector<std::string>>> groups;
+    const auto doubts = doubts_by_host();
+    for (const Host& host : hosts_) {
+        for (const Doubt& doubt : doubts.at(host.spec.name)) {
+            const auto found = std::ranges::find_if(groups, [&](const auto& group) {
+                return group.first.kind == doubt.kind && group.first.reason == doubt.reason;
+            });
+            auto& names =
+                (found == groups.end() ? groups.emplace_back(doubt, std::vector<std::string>()) : *found).second;
+            if (names.empty() || names.back() != host.spec.name) names.push_back(host.spec.name);
+        }
+    }
+    std::vector<Finding> findings;
+    findings.reserve(groups.size() + 1);
+    for (const auto& [doubt, names] : groups) {
+        findings.push_back(
+            {doubt.kind, -1, "",
+             fmt::format("{} {} untested: {}", name_hosts(names), names.size() == 1 ? "is" : "are", doubt.text)});
+    }
+    if (gravest_.kind > std::max(verdict_of(findings), faults_.empty() ? Verdict::pass : faults_.front().kind))
+        findings.push_back(gravest_);
+    std::ranges::stable_sort(findings, std::greater{}, &Finding::kind);
+    return findings;
+}
+
+std::vector<HostSpec> Triage::hosts_left(std::size_t kind) const {
+    std::vector<HostSpec> hosts = kinds_[kind].hosts;
+    std::erase_if(hosts, [&](const HostSpec& host) { return hosts_[index_of_.at(host.name)].is_set_aside(); });
+    return hosts;
+}
+
+Triage::Host* Triage::find(const std::string& name) {
+    const auto found = index_of_.find(name);
+    return found == index_of_.end() ? nullptr : &hosts_[found->second];
+}
+
+/// Returns the hosts that are left, and that the run did not clear.
+std::vector<HostSpec> Triage::keep_results(const Turn& turn, const RunRecord& record) {
+    std::set<std::string> cleared;
+    for (HostResult& result : results_.emplace_back(host_results_of(record))) {
+        const Host* const host = find(result.host);
+        if (host == nullptr) continue;
+        result.node = host->spec.name;
+        if (result.status == HostResult::good) cleared.insert(host->spec.name);
+    }
+    std::vector<HostSpec> uncleared = hosts_left(turn.kind);
+    std::erase_if(uncleared, [&](const HostSpec& host) { return cleared.contains(host.name); });
+    return uncleared;
+}
+
+/// Returns the gravest of their verdicts, or PASS if there is no such host.
+Verdict Triage::set_aside_named_hosts(const Turn& turn, const JobOutcome& outcome, TurnResult& result) {
+    Verdict found = Verdict::pass;
+    for (Fault& fault : faults_of(outcome.record)) {
+        Host* const host = find(fault.host);
+        if (host == nullptr) continue;
+        if (!std::exchange(host->is_faulty, true)) result.faulty.push_back(host->spec.name);
+        found = std::max(found, fault.kind);
+        fault.host = host->spec.name;
+        faults_.push_back(std::move(fault));
+    }
+    std::ranges::stable_sort(faults_, std::greater{}, &Fault::kind);
+
+    const auto doubt = [&](const std::string& name, const Doubt& why) {
+        if (find(name) == nullptr) return;
+        set_aside(*find(name), why, result);
+        found = std::max(found, why.kind);
+    };
+    for (const Finding& finding : outcome.record.findings) {
+        const std::string& cause = finding.diagnosis.cause;
+        if (cause == Diagnosis::busy || cause == Diagnosis::setup)
+            doubt(finding.host, doubt_from(&finding, tests_[turn.stage]));
+    }
+    if (outcome.was_cut) return found;
+    for (const std::string& name : outcome.unanswered) {
+        doubt(name, {Verdict::error, "stopped answering",
+                     fmt::format("there was no answer after {}. Check the host and its network.", tests_[turn.stage])});
+    }
+    return found;
+}
+
+void Triage::set_aside(Host& host, const Doubt& doubt, TurnResult& result) {
+    if (host.is_set_aside()) return;
+    host.doubt = doubt;
+    result.untested.push_back(host.spec.name);
+}
+
+/// Among the findings that are not about a host that was set aside. With `about`, only those that name that host.
+const Finding* Triage::gravest_unexplained(const RunRecord& record, const std::string& about) {
+    const Finding* gravest = nullptr;
+    for (const Finding& finding : record.findings) {
+        const Host* const host = find(finding.host);
+        if (host != nullptr && host->is_set_aside()) continue;
+        const bool is_blamed = (" " + finding.blamed).find(" " + about + "/") != std::string::npos;
+        if (!about.empty() && finding.host != about && !is_blamed) continue;
+        if (gravest == nullptr || finding.kind > gravest->kind) gravest = &finding;
+    }
+    return gravest;
+}
+
+std::vector<Doubt> Triage::doubts_about(std::size_t kind) const {
+    std::vector<Doubt> doubts;
+    std::vector<std::string> cut;
+    std::vector<std::string> left_out;
+    for (std::size_t index = 0; index < tests_.size(); ++index) {
+        const StageState& stage = stages_[kind][index];
+        if (stage.unexplained) doubts.push_back(*stage.unexplained);
+        if (stage.was_cut) cut.push_back(tests_[index]);
+        if (stage.is_due && !stage.was_cut) left_out.push_back((stage.has_run ? "the repeat of " : "") + tests_[index]);
+    }
+    if (cut.empty() && left_out.empty()) return doubts;
+    if (stop_cause_.empty()) {
+        doubts.push_back({.reason = "the check did not finish", .text = "the check did not finish."});
+        return doubts;
+    }
+    std::vector<std::string> effects;
+    if (!cut.empty()) effects.push_back("cut " + list_of(cut));
+    if (!left_out.empty()) effects.push_back("left out " + list_of(left_out));
+    const std::string reason = fmt::format("{} {}", stop_cause_, list_of(effects));
+    doubts.push_back({.reason = reason, .text = fmt::format("{}. {}", reason, stop_advice_)});
+    return doubts;
+}
+
+std::map<std::string, std::vector<Doubt>> Triage::doubts_by_host() const {
+    std::map<std::string, std::vector<Doubt>> doubts;
+    for (const Host& host : hosts_) {
+        std::vector<Doubt>& own = doubts[host.spec.name];
+        if (host.doubt && !host.is_faulty) own.push_back(*host.doubt);
+    }
+    for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+        const std::vector<Doubt> shared = doubts_about(kind);
+        for (const HostSpec& host : hosts_left(kind)) doubts[host.name] = shared;
+    }
+    return doubts;
+}
+
+}  // namespace rollcall::check
