@@ -22,10 +22,10 @@ void Overview::read(Stages stages, const std::function<void(RunRecord)>& take) {
     const Run* latest_check = nullptr;
     for (std::size_t number = 0; number < runs_.size(); ++number) {
         const Run& run = runs_.run(number);
-        if (!is_check(run)) continue;
+        // Without the record of its check, only a whole stage says which hosts passed.
+        if (!is_check(run) || !selected_matrices.contains(run.run_id)) continue;
         checks.insert(run.run_id);
-        if (selected_matrices.contains(run.run_id) && (latest_check == nullptr || run.started >= latest_check->started))
-            latest_check = &run;
+        if (latest_check == nullptr || run.started >= latest_check->started) latest_check = &run;
     }
     const bool reads_latest_whole = stages == Stages::latest_check_whole && latest_check != nullptr;
 
