@@ -15,15 +15,13 @@ namespace {
 constexpr std::size_t history_width = 120;
 constexpr std::size_t min_notes_width = 36;
 
-/// Each note starts a line, and its further lines are indented. A word is never cut.
+/// Each note starts a line, and its further lines are indented.
 std::vector<std::string> wrapped_notes(const std::vector<std::string>& notes, std::size_t width) {
     std::vector<std::string> lines;
     for (const std::string& note : notes) {
-        lines.emplace_back();
-        for (const std::string& word : split_text(reports::printable(note), ' ')) {
-            if (!lines.back().empty() && lines.back().size() + 1 + word.size() > width) lines.emplace_back(" ");
-            lines.back() += (lines.back().empty() ? "" : " ") + word;
-        }
+        const std::size_t first = lines.size();
+        for (const std::string& line : wrap_words(reports::printable(note), width - 2))
+            lines.push_back(lines.size() == first ? line : "  " + line);
     }
     return lines;
 }
