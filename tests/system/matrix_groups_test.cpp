@@ -1,8 +1,8 @@
-// A matrix whose layouts have fewer hosts than there are. The hosts are namespaces, which a stand-in for ssh enters.
+// A matrix whose layouts have fewer hosts than there are.
 
 #include <fmt/format.h>
 
-#include "programs.hpp"
+#include "hosts_by_ssh.hpp"
 
 namespace rollcall::testing {
 namespace {
@@ -14,25 +14,8 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-class MatrixOfGroups : public FakeGpuTest {
+class MatrixOfGroups : public HostsBySsh {
 protected:
-    void SetUp() override {
-        FakeGpuTest::SetUp();
-        if (IsSkipped()) return;
-        std::filesystem::permissions(
-            scratch.write(
-                "bin/ssh",
-                "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\n"
-                "exec unshare -u sh -c 'echo $0 >/proc/sys/kernel/hostname && exec sh -c \"$1\"' \"$2\" \"$3\"\n"),
-            std::filesystem::perms::owner_all);
-        scratch.write("hosts", "127.0.0.1 localhost n1 n2 n3 n4 n5\n");
-        scratch.write("site",
-                      "PATH=$PWD/bin:$PATH:/usr/sbin:/sbin\n"
-                      "ip link set lo up && mount -n --bind hosts /etc/hosts && exec \"$@\"");
-        if (run("unshare -Urnm sh site ssh -- n1 true").exit_code != 0)
-            GTEST_SKIP() << "namespaces cannot be made here";
-    }
-
     /// Five hosts. A call takes 100 us, unless `settings` say otherwise.
     Report matrix(const std::string& layout, const std::string& settings) const {
         scratch.write("m.yaml",
@@ -46,16 +29,7 @@ protected:
 
     std::string json() const { return run("cat reports/*.json").out; }
 
-    /// The first letter of each host's latest status, from n1 to n5.
-    std::string statuses() const {
-        const std::string history = run("rollcall history reports/*.h5 --format json").out;
-        std::string letters;
-        for (int host = 1; host <= 5; ++host) {
-            constexpr std::string_view key = R"("status":")";
-            letters += history.at(history.find(key, history.find(fmt::format(R"("host":"n{}")", host))) + key.size());
-        }
-        return letters;
-    }
+    std::string statuses() const { return HostsBySsh::statuses("reports/*.h5"); }
 };
 
 TEST_F(MatrixOfGroups, HealthyHostsAreAllCoveredAndGood) {

@@ -38,6 +38,7 @@ endforeach()
 
 target_link_libraries(compare_unit_tests PRIVATE rollcall_report_terminal)
 target_compile_definitions(login_agent_unit_tests PRIVATE ROLLCALL_SOURCE="${PROJECT_SOURCE_DIR}")
+target_link_libraries(login_check_unit_tests PRIVATE rollcall_store)
 target_compile_definitions(login_matrix_unit_tests PRIVATE ROLLCALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(login_matrix_unit_tests PRIVATE rollcall_programs_preflight rollcall_store)
 target_link_libraries(programs_burn_unit_tests PRIVATE rollcall_backends_mpi)
