@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/condensed.hpp"
 #include "core/fact_keys.hpp"
 #include "core/node_names.hpp"
 #include "core/text.hpp"
@@ -162,16 +163,18 @@ void add_host_change(Runs base, Runs fresh, std::vector<Change>& changes) {
 RunConditions conditions_of(const RunRecord& record) {
     const Run& run = record.run;
     RunConditions own;
+    // A condensed run has only some of its hosts and their settings, so the others would seem to have gone.
+    const bool has_all_hosts = !is_condensed(record);
     for (const Fact& fact : record.facts) {
-        if (differs_by_job(fact.key)) continue;
+        if (differs_by_job(fact.key) || fact.key == condensed_key || (!has_all_hosts && !fact.host.empty())) continue;
         std::set<std::string>& hosts = own.values[fact.key][fact.value];
         if (!fact.host.empty()) hosts.insert(fact.host);
     }
     for (const Rank& rank : record.ranks) {
-        if (!rank.host.empty()) own.hosts.insert(rank.host);
+        if (has_all_hosts && !rank.host.empty()) own.hosts.insert(rank.host);
     }
     // Only a run of Rollcall's own records its launcher, and such a run also records its variables.
-    own.knows_variables = own.values.contains("launcher");
+    own.knows_variables = has_all_hosts && own.values.contains("launcher");
 
     const auto add = [&](const char* key, const auto& value) { own.values[key][fmt::to_string(value)]; };
     if (run.hosts > 0) add("hosts", run.hosts);

@@ -5,7 +5,10 @@
 
 #include "command.hpp"
 #include "compare/comparison.hpp"
+#include "core/condensed.hpp"
 #include "core/errors.hpp"
+#include "core/programs.hpp"
+#include "core/text.hpp"
 #include "document.hpp"
 #include "report/page/comparison_page.hpp"
 #include "report/terminal/comparison.hpp"
@@ -30,10 +33,20 @@ std::vector<reports::Format> comparison_formats() {
     return {{"text", {".txt"}}, {"json", {".json"}}, {"html", {".html", ".htm"}}};
 }
 
-std::vector<TimedRun> read_side(const std::string& file, const Selection& selection) {
+std::vector<TimedRun> read_side(const std::string& file, const Selection& selection, bool is_new) {
     std::vector<TimedRun> runs;
-    read_selected(file, selection, Timings::skip,
-                  [&](const RunRecord& record) { runs.push_back(timed_run_of(record)); });
+    std::vector<std::string> missing;
+    read_selected(file, selection, Timings::skip, [&](const RunRecord& record) {
+        const auto whole_file = whole_file_of(record);
+        if (whole_file && record.run.test == burn_diagnostic.name) missing.push_back(*whole_file);
+        runs.push_back(timed_run_of(record));
+    });
+    if (missing.empty()) return runs;
+    const std::string text =
+        fmt::format("the rates of {} of burn_test cannot be compared, because they were in {}, which {} missing.",
+                    count_of(missing.size(), "run"), list_of(missing, 3), missing.size() == 1 ? "is" : "are");
+    if (is_new) throw UsageError(text + " Select other runs, as with --new-since or --test.");
+    print_warning(text);
     return runs;
 }
 
@@ -53,8 +66,8 @@ int compare(CompareOptions options) {
     DocumentSink sink(options.document);
     const std::size_t format =
         reports::choose_format(comparison_formats(), options.document.format, options.document.output);
-    const std::vector<TimedRun> base = read_side(base_file, options.base.selection);
-    const std::vector<TimedRun> fresh = read_side(new_file, options.fresh.selection);
+    const std::vector<TimedRun> base = read_side(base_file, options.base.selection, false);
+    const std::vector<TimedRun> fresh = read_side(new_file, options.fresh.selection, true);
     if (are_the_same_runs(base, fresh)) {
         throw UsageError(
             "BASE and NEW are the same runs. Name two files or runs, or separate them with filters such as "

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "document.hpp"
+#include "login/results/overview.hpp"
 
 namespace rollcall {
 namespace {
@@ -23,7 +24,12 @@ void write_export(const DocumentOptions& options) {
     const Timings timings = make == json_exporter    ? Timings::read
                             : make == junit_exporter ? Timings::read_without_telemetry
                                                      : Timings::skip;
-    read_selected(options.file, options.selection, timings, [&](const RunRecord& record) { exporter->add(record); });
+    const auto add = [&](const RunRecord& record) { exporter->add(record); };
+    if (make == prometheus_exporter) {
+        Overview(options.file, options.selection).read(Stages::latest_check_whole, add);
+    } else {
+        read_selected(options.file, options.selection, timings, add);
+    }
     exporter->finish();
     sink.publish();
     warn_of_unseen_jobs(options.file);

@@ -1,12 +1,12 @@
 #include "report/export/formats.hpp"
 
-#include <map>
 #include <memory>
 
 #include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "document.hpp"
+#include "login/results/overview.hpp"
 #include "report/model/host_report.hpp"
 
 namespace rollcall {
@@ -17,17 +17,14 @@ void write_report(const DocumentOptions& options, const std::string& host) {
     DocumentSink sink(options);
     const std::size_t format = choose_format(report_formats(), options.format, options.output);
 
-    KnownRuns reader(options.file);
+    Overview overview(options.file, options.selection);
     std::vector<RunSummary> runs;
     HistoryBuilder history(host);
-    std::map<std::string, std::size_t> number_of;
-    for (const std::size_t number : with_runs_of_matrices(reader, numbers_selected(reader, options.selection))) {
-        const RunRecord record = reader.record(number, Timings::skip);
+    overview.read(Stages::condensed, [&](const RunRecord& record) {
         runs.push_back(summarise(record));
         history.add(record);
-        number_of[runs.back().run_id] = number;
-    }
-    const auto read_whole = [&](const std::string& id) { return reader.record(number_of.at(id), Timings::read); };
+    });
+    const auto read_whole = [&](const std::string& id) { return overview.whole(id); };
     Report report = host.empty() ? make_report(std::move(runs), read_whole, history.finish())
                                  : make_host_report(host, std::move(runs), read_whole, history.finish());
     report.source = std::filesystem::path(options.file).filename();

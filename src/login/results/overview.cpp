@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <optional>
-#include <unordered_set>
-#include <utility>
+#include <string_view>
 
 #include "core/matrix_plan.hpp"
 
@@ -13,34 +12,29 @@ Overview::Overview(const std::filesystem::path& file, const Selection& selection
     : runs_(file), selected_(numbers_selected(runs_, selection)) {}
 
 void Overview::read(Stages stages, const std::function<void(RunRecord)>& take) {
-    // Without its runs, a matrix would look as if it had never started.
-    std::unordered_set<std::string> selected_matrices;
-    for (const std::size_t number : selected_) {
-        if (runs_.run(number).test == matrix_test) selected_matrices.insert(runs_.run(number).run_id);
-    }
-    std::unordered_set<std::string> checks;
+    std::unordered_map<std::string_view, const Run*> matrices;
     const Run* latest_check = nullptr;
-    for (std::size_t number = 0; number < runs_.size(); ++number) {
+    for (const std::size_t number : selected_) {
         const Run& run = runs_.run(number);
-        // Without the record of its check, only a whole stage says which hosts passed.
-        if (!is_check(run) || !selected_matrices.contains(run.run_id)) continue;
-        checks.insert(run.run_id);
-        if (latest_check == nullptr || run.started >= latest_check->started) latest_check = &run;
+        if (run.test == matrix_test) matrices.emplace(run.run_id, &run);
+        if (is_check(run) && (latest_check == nullptr || run.started >= latest_check->started)) latest_check = &run;
     }
-    const bool reads_latest_whole = stages == Stages::latest_check_whole && latest_check != nullptr;
+    const auto selected_matrix_of = [&](std::size_t number) -> const Run* {
+        if (matrices.empty() || runs_.run(number).test == matrix_test) return nullptr;
+        const std::optional<MatrixLink> link = matrix_link_in(runs_.run_wide_facts(number));
+        const auto found = link ? matrices.find(link->matrix_id) : matrices.end();
+        return found == matrices.end() ? nullptr : found->second;
+    };
 
     for (std::size_t number = 0; number < runs_.size(); ++number) {
-        const bool is_selected = std::ranges::binary_search(selected_, number);
-        const bool may_be_linked = runs_.run(number).test != matrix_test;
-        if (!is_selected && (selected_matrices.empty() || !may_be_linked)) continue;
-        const bool needs_link = may_be_linked && (!is_selected || !checks.empty());
-        const auto link = needs_link ? matrix_link_in(runs_.run_wide_facts(number)) : std::nullopt;
-        if (!is_selected && !(link && selected_matrices.contains(link->matrix_id))) continue;
-
+        // Without its runs, a matrix would look as if it had never started.
+        const Run* const matrix = selected_matrix_of(number);
+        if (matrix == nullptr && !std::ranges::binary_search(selected_, number)) continue;
         number_of_[runs_.run(number).run_id] = number;
-        const bool is_stage = link && checks.contains(link->matrix_id);
-        const bool is_read_whole = !is_stage || (reads_latest_whole && link->matrix_id == latest_check->run_id);
-        take(is_read_whole ? runs_.record(number, Timings::skip) : runs_.condensed_record(number));
+        // Only the check's own record says what a condensed stage found of the healthy hosts.
+        const bool is_condensed =
+            matrix != nullptr && is_check(*matrix) && (stages == Stages::condensed || matrix != latest_check);
+        take(is_condensed ? runs_.condensed_record(number) : runs_.record(number, Timings::skip));
     }
 }
 

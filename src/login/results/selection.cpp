@@ -8,7 +8,6 @@
 
 #include "core/environment.hpp"
 #include "core/errors.hpp"
-#include "core/matrix_plan.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -140,21 +139,6 @@ void read_selected(const std::filesystem::path& file, const Selection& selection
     require_named(selection.runs);
     KnownRuns reader(file);
     for_each_selected(reader, selection, [&](std::size_t i) { take(reader.record(i, timings)); });
-}
-
-std::vector<std::size_t> with_runs_of_matrices(KnownRuns& reader, std::vector<std::size_t> numbers) {
-    std::set<std::string> matrices;
-    for (const std::size_t number : numbers) {
-        if (reader.run(number).test == matrix_test) matrices.insert(reader.run(number).run_id);
-    }
-    if (matrices.empty()) return numbers;
-    std::set<std::size_t> all(numbers.begin(), numbers.end());
-    for (std::size_t number = 0; number < reader.size(); ++number) {
-        if (all.contains(number)) continue;
-        const std::optional<MatrixLink> part = matrix_link_in(reader.facts(number));
-        if (part && matrices.contains(part->matrix_id)) all.insert(number);
-    }
-    return {all.begin(), all.end()};
 }
 
 }  // namespace rollcall

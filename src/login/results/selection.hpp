@@ -30,9 +30,6 @@ std::string file_of_operand(const std::string& operand, Selection& selection);
 /// The indices of the selected runs, in order. Throws UsageError when there are none.
 std::vector<std::size_t> numbers_selected(KnownRuns& reader, const Selection& selection);
 
-/// Adds the runs of each selected matrix. Without them, a matrix would look as if it had never started.
-std::vector<std::size_t> with_runs_of_matrices(KnownRuns& reader, std::vector<std::size_t> numbers);
-
 /// Passes the selected runs to `take`, in the order that they were stored. Throws UsageError when there are none.
 void read_selected(const std::filesystem::path& file, const Selection& selection, Timings timings,
                    const std::function<void(RunRecord)>& take);

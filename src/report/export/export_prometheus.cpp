@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "core/condensed.hpp"
+#include "core/matrix_plan.hpp"
 #include "report/export/export.hpp"
 #include "report/export/host_metrics.hpp"
 #include "report/model/escape.hpp"
@@ -65,6 +67,8 @@ std::string labels_of(const Shape& shape, const RunRecord& record) {
 
 /// Never empty: for a run that names no host, the set contains "".
 std::set<std::string> host_names_in(const RunRecord& record) {
+    // A check's result for each host is in the metrics of the history.
+    if (is_check(record.run)) return {""};
     std::set<std::string> hosts;
     for (const Rank& rank : record.ranks) hosts.insert(rank.host);
     if (record.ranks.empty()) {
@@ -91,6 +95,8 @@ public:
 
     void add(const RunRecord& record) override {
         hosts_.add(record);
+        // It lists only the hosts that a finding names, so no later run would clear their series.
+        if (is_condensed(record)) return;
         const Run& run = record.run;
         const auto outcome =
             std::make_shared<const Outcome>(Outcome{run,

@@ -75,9 +75,13 @@ MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run) {
 }
 
 MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs) {
-    const MatrixPlan plan = matrix_plan_in(matrix.facts);
+    return summarise_matrix(summarise(matrix), runs);
+}
+
+MatrixSummary summarise_matrix(const RunSummary& matrix, std::span<const RunSummary> runs) {
+    const MatrixPlan& plan = *matrix.plan;
     MatrixSummary summary{.name = plan.name,
-                          .run_id = matrix.run.run_id,
+                          .run_id = matrix.run_id,
                           .hosts = plan.hosts,
                           .findings = matrix.findings,
                           .notes = plan.notes};
@@ -95,7 +99,7 @@ MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSumma
         kept.push_back(&run);
     }
 
-    Verdict worst = matrix.run.verdict;
+    Verdict worst = matrix.verdict;
     for (const RunSummary* preflight : counted[MatrixLink::preflight]) {
         summary.preflight = preflight->verdict;
         worst = std::max(worst, preflight->verdict);

@@ -64,7 +64,9 @@ struct MatrixSummary {
 /// replaces only a preflight or an interrupted case.
 MatrixSummary summarise_matrix(const RunRecord& matrix, std::span<const RunSummary> runs);
 
-/// The verdict and the figures of one run, which may be null, without any coverage.
+/// The verdict and the figures of one run, which may be null, without any coverage./// `matrix` must have its `plan`.
+MatrixSummary summarise_matrix(const RunSummary& matrix, std::span<const RunSummary> runs);
+
 MatrixLine matrix_line(const PlannedCase& planned, const RunSummary* run);
 
 }  // namespace rollcall::reports

@@ -77,12 +77,37 @@ std::vector<Trend> trends_over(const std::vector<RunSummary>& runs) {
     return trends;
 }
 
+std::vector<MatrixSummary> matrices_among(const std::vector<RunSummary>& runs) {
+    std::map<std::string_view, std::vector<RunSummary>> runs_of;
+    for (const RunSummary& run : runs) {
+        if (run.matrix_link) runs_of[run.matrix_link->matrix_id].push_back(run);
+    }
+    std::vector<MatrixSummary> matrices;
+    for (const RunSummary& run : runs) {
+        if (run.plan) matrices.push_back(summarise_matrix(run, runs_of[run.run_id]));
+    }
+    return matrices;
+}
+
+/// A large stage takes seconds to read, so only those of the latest check are shown in full. `runs` are newest first.
+std::vector<std::size_t> runs_to_detail(const std::vector<RunSummary>& runs) {
+    constexpr int max_ranks_of_earlier_stage = 512;
+    const auto is_stage = [](const RunSummary& run) { return run.is_condensed && run.matrix_link; };
+    const auto latest = std::ranges::find_if(runs, is_stage);
+    return select_runs(runs, max_detailed_runs, [&](const RunSummary& run) {
+        return is_stage(run) && run.shape.ranks > max_ranks_of_earlier_stage &&
+               run.matrix_link->matrix_id != latest->matrix_link->matrix_id;
+    });
+}
+
 }  // namespace
 
-std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count) {
+std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count,
+                                     const std::function<bool(const RunSummary&)>& is_left_out) {
     std::set<Shape> seen;
     std::vector<std::tuple<bool, bool, std::size_t>> priorities;
     for (std::size_t index = 0; index < runs.size(); ++index) {
+        if (is_left_out && is_left_out(runs[index])) continue;
         const bool is_superseded = !seen.insert(runs[index].shape).second;
         priorities.emplace_back(is_superseded, is_good(runs[index].verdict), index);
     }
@@ -102,12 +127,9 @@ Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(c
                    History history) {
     // A group's slowest rank is known only from per-rank times, which the caller may not have read.
     for (RunSummary& run : runs) {
-        if (!run.shape.split.empty()) run = summarise(read_whole(run.run_id));
+        if (!run.shape.split.empty() && !run.is_condensed) run = summarise(read_whole(run.run_id));
     }
-    std::vector<MatrixSummary> matrices;
-    for (const RunSummary& run : runs) {
-        if (run.shape.test == matrix_test) matrices.push_back(summarise_matrix(read_whole(run.run_id), runs));
-    }
+    std::vector<MatrixSummary> matrices = matrices_among(runs);
     std::erase_if(runs, [](const RunSummary& run) { return run.shape.test == matrix_test; });
     sort_newest_first(runs);
     Report report{.verdict = verdict_over(runs, matrices),
@@ -116,8 +138,10 @@ Report make_report(std::vector<RunSummary> runs, const std::function<RunRecord(c
                   .history = std::move(history),
                   .matrices = std::move(matrices),
                   .trends = trends_over(runs)};
-    for (const std::size_t index : select_runs(runs, max_detailed_runs)) {
-        report.details.push_back(detail_of(read_whole(runs[index].run_id)));
+    for (const std::size_t index : runs_to_detail(runs)) {
+        const RunRecord whole = read_whole(runs[index].run_id);
+        if (runs[index].is_condensed) runs[index] = summarise(whole);
+        report.details.push_back(detail_of(whole));
     }
     report.runs = std::move(runs);
     return report;

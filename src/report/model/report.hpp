@@ -83,7 +83,8 @@ constexpr std::size_t max_detailed_runs = 16;
 
 /// Returns up to `max_count` indices into `runs`, in ascending order. `runs` must be newest first. The latest run of
 /// each shape is preferred, then runs that did not pass, then newer runs.
-std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count);
+std::vector<std::size_t> select_runs(const std::vector<RunSummary>& runs, std::size_t max_count,
+                                     const std::function<bool(const RunSummary&)>& is_left_out = {});
 
 /// `runs` must be in the order that they were stored.
 void sort_newest_first(std::vector<RunSummary>& runs);

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/condensed.hpp"
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
 #include "core/statistics.hpp"
@@ -92,6 +93,13 @@ RunDetail detail_of(const RunRecord& record) {
         if (fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key ||
             fact.key == fabric_note_key)
             detail.notes.push_back((fact.host.empty() ? "" : fact.host + ": ") + fact.value);
+    }
+    detail.is_condensed = is_condensed(record);
+    if (detail.is_condensed) {
+        // These would list a few hosts as if they were all.
+        detail.inventory.clear();
+        detail.ranks.clear();
+        detail.parts.clear();
     }
     if (record.rows.empty()) return detail;
 

@@ -130,6 +130,7 @@ struct RunDetail {
     std::vector<Part> parts;
     std::vector<GpuEvent> gpu_events;
     std::optional<BurnDetail> burn;
+    bool is_condensed = false;  ///< the file with the whole run is missing, as a note says
 
     static void fields(auto& self, auto&& visit) {
         visit("run", self.run);
@@ -146,6 +147,7 @@ struct RunDetail {
         visit("parts", self.parts);
         visit("gpu_events", self.gpu_events);
         visit("burn", self.burn);
+        visit("is_condensed", self.is_condensed);
     }
 };
 

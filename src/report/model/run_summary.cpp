@@ -9,7 +9,9 @@
 #include <set>
 #include <tuple>
 
+#include "core/condensed.hpp"
 #include "core/fact_keys.hpp"
+#include "core/programs.hpp"
 #include "judge/limits.hpp"
 
 namespace rollcall::reports {
@@ -73,6 +75,8 @@ std::string_view name_of(LimitStatus status) {
     return names[static_cast<int>(status)];
 }
 
+bool RunSummary::is_load_test() const { return !burn.empty() || (is_condensed && shape.test == burn_diagnostic.name); }
+
 RunSummary summarise(const RunRecord& record) {
     std::map<std::tuple<std::string_view, std::string_view, int, int>, std::int64_t> wrong_in;
     const auto wrong_of = [&](const auto& series, int group) -> std::int64_t& {
@@ -87,6 +91,8 @@ RunSummary summarise(const RunRecord& record) {
     RunSummary summary{record.run.run_id, record.run.started, record.run.verdict, shape_of(record), record.findings};
     summary.matrix_link = matrix_link_in(record.facts);
     summary.faults = faults_of(record);
+    summary.is_condensed = is_condensed(record);
+    if (record.run.test == matrix_test) summary.plan = matrix_plan_in(record.facts);
     summary.baseline = baseline_status(record);
     summary.burn = burn_rates_of(record).works;
     const SlowTexts slow = slow_texts_in(record.findings);

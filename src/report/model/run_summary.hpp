@@ -98,7 +98,11 @@ struct RunSummary {
     LimitStatus baseline = LimitStatus::no_limit;  ///< of the whole sweep, against `--baseline`
     std::optional<MatrixLink> matrix_link;         ///< not in the JSON report, where the matrix lists its runs
     std::vector<BurnWork> burn;
-    std::vector<Fault> faults;  ///< in the JSON report, only merged over all runs
+    std::vector<Fault> faults;       ///< in the JSON report, only merged over all runs
+    bool is_condensed = false;       ///< the figures of each rank were not read, so `burn` is empty
+    std::optional<MatrixPlan> plan;  ///< of a matrix; not in the JSON report
+
+    bool is_load_test() const;
 
     static void fields(auto& self, auto&& visit) {
         visit("run_id", self.run_id);
@@ -110,6 +114,7 @@ struct RunSummary {
         visit("averages", self.averages);
         visit("baseline", self.baseline);
         visit("burn", self.burn);
+        visit("is_condensed", self.is_condensed);
     }
 };
 

@@ -59,7 +59,7 @@ std::string runs_overview(const std::vector<RunSummary>& runs) {
     for (const RunSummary& run : runs) {
         ++verdict_counts[run.verdict];
         // fabric_test and burn_test verify all their data and compare each part with its peers, so they need no limit.
-        if (run.verdict != Verdict::pass || run.shape.test == fabric_test || !run.burn.empty()) continue;
+        if (run.verdict != Verdict::pass || run.shape.test == fabric_test || run.is_load_test()) continue;
         if (!has_any_limit(run)) ++unlimited;
         if (std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; })) ++unchecked;
     }

@@ -135,6 +135,7 @@ std::vector<std::string> notes_on(const RunDetail& detail) {
         notes.push_back(fmt::format("Verified {} of {}.", figure_text(static_cast<double>(calls.verified)),
                                     amount_text(calls.made, "call")));
     }
+    if (detail.is_condensed) return notes;
     if (detail.curves.empty()) {
         if (detail.communicators.empty() && !detail.fabric && (!detail.burn || detail.burn->works.empty()))
             notes.emplace_back("This run measured nothing.");

@@ -125,6 +125,7 @@ Section inventory_section(const Report& report) {
     std::vector<std::pair<const RunDetail*, RunIds>> setups;
     RunIds without;
     for (const RunDetail& detail : report.details) {
+        if (detail.is_condensed) continue;
         if (detail.inventory.empty()) {
             without.push_back(detail.run.run_id);
             continue;

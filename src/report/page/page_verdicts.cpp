@@ -70,7 +70,7 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
                           {}}});
     }
     const char* const no_case = run.shape.test == fabric_test ? "fault search"
-                                : run.burn.empty()            ? "nothing measured"
+                                : !run.is_load_test()         ? "nothing measured"
                                                               : "load test";
     if (lines.empty()) lines.push_back({false, {{no_case, size, "quiet"}, {}, {}, {}, {}, {}}});
     if (run.baseline != LimitStatus::no_limit) {
@@ -88,7 +88,7 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
 
 /// Such a run has its figures in its own tables.
 bool has_no_cases(const RunSummary& run) {
-    return run.shape.test == fabric_test || (!run.burn.empty() && run.baseline == LimitStatus::no_limit);
+    return run.shape.test == fabric_test || (run.is_load_test() && run.baseline == LimitStatus::no_limit);
 }
 
 bool has_unjudged(const Table& table) {

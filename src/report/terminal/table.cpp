@@ -5,6 +5,7 @@
 #include <array>
 #include <sstream>
 
+#include "core/condensed.hpp"
 #include "core/duration.hpp"
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
@@ -162,6 +163,22 @@ std::vector<std::string> communicator_lines(const RunRecord& record) {
     return lines;
 }
 
+/// It leaves out every list, count and average that would be made from the rows that a condensed run lacks.
+std::string format_condensed(const RunRecord& record) {
+    const Run& run = record.run;
+    std::string text = comment(fmt::format("Rollcall {} run {} seed {}", run.version, run.run_id, run.seed));
+    text +=
+        comment(fmt::format("{}: {} on {}", program_of(run), count_of(run.ranks, "rank"), count_of(run.hosts, "host")));
+    for (const Fact& fact : record.facts) {
+        if (fact.key == Fact::note_key) text += comment("Note: " + fact.value);
+    }
+    if (!record.rows.empty()) text += column_titles(run.method);
+    for (const auto line : lines_of(record.rows)) text += format_line(run, line);
+    text += comment(fmt::format("Verdict: {}", name_of(run.verdict)));
+    for (const std::string& line : finding_lines(record.findings, run.run_id)) text += comment(line);
+    return text;
+}
+
 }  // namespace
 
 std::string format_header(const RunRecord& record) {
@@ -256,6 +273,7 @@ std::string format_from_verdict(const RunRecord& record) {
 }
 
 std::string format_run(const RunRecord& record) {
+    if (is_condensed(record)) return format_condensed(record);
     std::string text = format_header(record);
     for (const auto line : lines_of(record.rows)) text += format_line(record.run, line);
     for (const auto round : rounds_of(record.experiments)) text += format_round(round);
