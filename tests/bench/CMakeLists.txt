@@ -7,6 +7,9 @@ endif()
 add_executable(store_bench EXCLUDE_FROM_ALL store_bench.cpp scoreboard.cpp)
 target_link_libraries(store_bench PRIVATE rollcall_store)
 
+add_executable(history_bench EXCLUDE_FROM_ALL history_bench.cpp scoreboard.cpp)
+target_link_libraries(history_bench PRIVATE made_up_check rollcall_store)
+
 # On the stand-in a ratio means nothing, so these show only that the program gets as far as it should.
 function(gpu_bench_test name expected)
     add_test(NAME system.GpuKernelBench.${name}

@@ -15,6 +15,8 @@ endif()
 
 add_executable(store_jobs store_jobs.cpp)
 target_link_libraries(store_jobs PRIVATE rollcall_store)
+add_executable(store_check store_check.cpp)
+target_link_libraries(store_check PRIVATE made_up_check rollcall_store)
 
 file(GLOB modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
 foreach(module IN LISTS modules)

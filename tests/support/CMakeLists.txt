@@ -1,6 +1,10 @@
 rollcall_folder(support SOURCES command.cpp scratch.cpp PUBLIC rollcall_core GTest::gmock)
 add_library(test_support ALIAS rollcall_support)
 
+add_library(made_up_check STATIC EXCLUDE_FROM_ALL made_up_check.cpp)
+target_include_directories(made_up_check PUBLIC ..)
+target_link_libraries(made_up_check PUBLIC rollcall_core)
+
 add_library(sleeping_yield MODULE sleeping_yield.c)
 # It is also loaded into shells and launchers, so it must not link the sanitizers.
 set_target_properties(sleeping_yield PROPERTIES LINK_OPTIONS "")
