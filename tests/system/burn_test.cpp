@@ -169,6 +169,11 @@ TEST_F(Burn, AWrongCopyNamesTheGpuAndTheDirection) {
     EXPECT_THAT(report.notes(), IsSupersetOf({HasSubstr("because of --max-memory"), HasSubstr("leaves out compute")}));
 }
 
+TEST_F(Burn, TheMemoryToTestMayBeAPercentage) {
+    EXPECT_THAT(burn("--duration 0.1 --phases memory --max-memory 50%").notes(), Contains(HasSubstr("cover 8 MiB of")));
+    EXPECT_EQ(burn("--max-memory 101%").exit_code, 2);
+}
+
 TEST_F(Burn, OneGpuIsJudgedOnlyByALimitOrABaseline) {
     const auto alone = [&](const std::string& flags, const std::string& settings = "") {
         return run(job(1, 1, fmt::format("--duration 0.1 {} {}", only_bf16, flags), settings));

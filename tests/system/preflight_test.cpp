@@ -50,6 +50,13 @@ protected:
     }
 };
 
+TEST_F(PreflightOnGpus, TheChecksAloneOpenNoGpu) {
+    EXPECT_TRUE(ends_as(alone("FAKE_GPU_START=1"), "ERROR"));
+    const Report report = alone("FAKE_GPU_START=1", "--checks-only");
+    EXPECT_TRUE(ends_as(report, "PASS"));
+    EXPECT_THAT(report.notes(), Contains(StartsWith("no data was sent")));
+}
+
 TEST_F(PreflightOnGpus, NamesEachFaultThatNvmlReportsAndStillRunsTheAllreduce) {
     const Report report = alone(
         "FAKE_GPU_BUSY=200000000@0 FAKE_NVML_ECC=2@1 FAKE_NVML_REMAP=1@2 FAKE_NVML_CLOCKS=1,72@0 "
