@@ -79,6 +79,13 @@ TEST(PeerTrend, NoiseIsSeldomCalledFalling) {
     }
 }
 
+TEST(PeerTrend, NoiseThatCarriesOverToTheNextNightIsSeldomCalledFalling) {
+    const Noise correlated = [last = 0.0](auto& random) mutable {
+        return last = last / 2 + normal_noise(0.0173)(random);
+    };
+    for (const int runs : {8, 14, 30}) EXPECT_LE(share_falling(4000, runs, correlated, [](int) { return 1; }), 0.01);
+}
+
 TEST(PeerTrend, ARealFallShowsThroughNoise) {
     EXPECT_GE(share_falling(500, 30, normal_noise(0.01), [](int run) { return run < 27 ? 1 : 0.92; }), 0.97);
     EXPECT_GE(share_falling(500, 30, normal_noise(0.01), [](int run) { return 1 - run * 0.1 / 30; }), 0.97);
