@@ -80,6 +80,7 @@ TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
     Verdict found = set_aside_named_hosts(turn, outcome, result);
     const std::vector<HostSpec> uncleared = keep_results(turn, record);
     const Doubt failure = doubt_from(gravest_unexplained(record), test);
+    const std::map<std::string, Doubt> named = doubts_of_named_hosts(record, test);
     const bool was_cut = outcome.was_cut || outcome.signal != 0;
 
     StageState& stage = stages_[turn.kind][turn.stage];
@@ -91,24 +92,21 @@ TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
     } else if (found != Verdict::pass && can_explain(found, failure.kind)) {
         stage.is_due = true;
     } else if (uncleared.size() < hosts_left(turn.kind).size() ||
-               (turn.stage >= fabric_stage && failure.kind == Verdict::hung)) {
+               (turn.stage >= fabric_stage && failure.kind == Verdict::hung && named.empty())) {
         // These hosts would only make the later stages fail for the others. And what the search could not trace to a
         // host would hang each of the collectives.
         for (const HostSpec& host : uncleared) {
-            const Finding* const own = gravest_unexplained(record, find(host.name)->hostname);
-            const Doubt doubt = own == nullptr ? failure : doubt_from(own, test);
+            const Doubt& doubt = named.contains(host.name) ? named.at(host.name) : failure;
             set_aside(*find(host.name), doubt, result);
             found = std::max(found, doubt.kind);
         }
     } else {
         stage.unexplained = failure;
+        if (named.size() < uncleared.size()) stage.named = named;
     }
 
-    // A later stage may have found the host that made an earlier one fail.
-    for (StageState& other : stages_[turn.kind]) {
-        if (found != Verdict::pass && other.unexplained && can_explain(found, other.unexplained->kind))
-            other = {.has_run = true};
-    }
+    reopen_stages(turn.kind, found);
+    if (!was_cut) reopen_stages(turn.kind, set_aside_suspects(turn.kind, result));
     if (const HostKind& kind = kinds_[turn.kind]; !kind.missing_gpus.empty() && !stage.is_due) {
         for (const HostSpec& host : hosts_left(turn.kind)) set_aside(*find(host.name), doubt_from(kind), result);
     }
@@ -227,23 +225,59 @@ Verdict Triage::set_aside_named_hosts(const Turn& turn, const JobOutcome& outcom
     return found;
 }
 
+/// A rank whose call failed may only have reported another host's fault, so the fabric search gets its chance first.
+/// Returns the gravest of their verdicts, or PASS.
+Verdict Triage::set_aside_suspects(std::size_t kind, TurnResult& result) {
+    Verdict found = Verdict::pass;
+    for (StageState& stage : stages_[kind]) {
+        if (!stage.unexplained || (stage.unexplained->kind != Verdict::hung && stages_[kind][fabric_stage].is_due))
+            continue;
+        for (const auto& [name, doubt] : std::exchange(stage.named, {})) {
+            set_aside(*find(name), doubt, result);
+            found = std::max(found, doubt.kind);
+        }
+    }
+    return found;
+}
+
+/// A host that has just been set aside for `found` may be the one that made an earlier stage fail.
+void Triage::reopen_stages(std::size_t kind, Verdict found) {
+    for (StageState& stage : stages_[kind]) {
+        if (found != Verdict::pass && stage.unexplained && can_explain(found, stage.unexplained->kind))
+            stage = {.has_run = true};
+    }
+}
+
 void Triage::set_aside(Host& host, const Doubt& doubt, TurnResult& result) {
     if (host.is_set_aside()) return;
     host.doubt = doubt;
     result.untested.push_back(host.spec.name);
 }
 
-/// Among the findings that are not about a host that was set aside. With `about`, only those that name that host.
-const Finding* Triage::gravest_unexplained(const RunRecord& record, const std::string& about) {
+/// Among the findings that are not about a host that was set aside.
+const Finding* Triage::gravest_unexplained(const RunRecord& record) {
     const Finding* gravest = nullptr;
     for (const Finding& finding : record.findings) {
         const Host* const host = find(finding.host);
         if (host != nullptr && host->is_set_aside()) continue;
-        const bool is_blamed = (" " + finding.blamed).find(" " + about + "/") != std::string::npos;
-        if (!about.empty() && finding.host != about && !is_blamed) continue;
         if (gravest == nullptr || finding.kind > gravest->kind) gravest = &finding;
     }
     return gravest;
+}
+
+/// For each host that is left, its gravest finding. That may name two hosts, as the ends of a link.
+std::map<std::string, Doubt> Triage::doubts_of_named_hosts(const RunRecord& record, const std::string& test) {
+    std::map<std::string, Doubt> doubts;
+    for (const Finding& finding : record.findings) {
+        for (const std::string& part : split_text(finding.host + " " + finding.blamed, ' ')) {
+            const Host* const host = find(part.substr(0, part.find('/')));
+            if (host == nullptr || host->is_set_aside()) continue;
+            const auto known = doubts.find(host->spec.name);
+            if (known == doubts.end() || finding.kind > known->second.kind)
+                doubts[host->spec.name] = doubt_from(&finding, test);
+        }
+    }
+    return doubts;
 }
 
 std::vector<Doubt> Triage::doubts_about(std::size_t kind) const {

@@ -24,8 +24,6 @@ struct Doubt {
     Verdict kind = Verdict::incomplete;
     std::string reason;  ///< a few words
     std::string text;    ///< in full, with what to do
-
-    bool operator==(const Doubt&) const = default;
 };
 
 struct TurnResult {
@@ -66,15 +64,19 @@ private:
         bool is_due = true;
         bool has_run = false;
         bool was_cut = false;
-        std::optional<Doubt> unexplained;  ///< its run cleared nobody, and named no host that could be the cause
+        std::optional<Doubt> unexplained;    ///< its run cleared nobody, and proved no host to be the cause
+        std::map<std::string, Doubt> named;  ///< the hosts that the findings of such a run name
     };
 
     std::vector<HostSpec> hosts_left(std::size_t kind) const;
     Host* find(const std::string& name);
     std::vector<HostSpec> keep_results(const Turn& turn, const RunRecord& record);
     Verdict set_aside_named_hosts(const Turn& turn, const JobOutcome& outcome, TurnResult& result);
+    Verdict set_aside_suspects(std::size_t kind, TurnResult& result);
+    void reopen_stages(std::size_t kind, Verdict found);
     void set_aside(Host& host, const Doubt& doubt, TurnResult& result);
-    const Finding* gravest_unexplained(const RunRecord& record, const std::string& about = "");
+    const Finding* gravest_unexplained(const RunRecord& record);
+    std::map<std::string, Doubt> doubts_of_named_hosts(const RunRecord& record, const std::string& test);
     std::vector<Doubt> doubts_about(std::size_t kind) const;
     std::map<std::string, std::vector<Doubt>> doubts_by_host() const;
 

@@ -230,6 +230,26 @@ TEST_F(CheckOfHosts, AStageThatNamedNobodyIsRepeatedOnceTheSearchHasFoundTheHost
     EXPECT_EQ(statuses(), "ggbgg");
 }
 
+TEST_F(CheckOfHosts, AHostThatOnlyReportedAnErrorIsClearedIfTheSearchFindsTheCause) {
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.is("preflight", 'c')) job.find(Verdict::error, "a", unknown_cause("a call failed", "look"));
+                  if (job.is("fabric", 'c')) job.blame(Verdict::error, "c");
+              }),
+              4);
+    EXPECT_EQ(statuses(), "ggbgg");
+}
+
+TEST_F(CheckOfHosts, AHostThatKeepsAStageFromFinishingIsUntestedAndTheOthersAreCleared) {
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.is("preflight", 'e')) job.find(Verdict::hung, "e", unknown_cause("a stalled start", "look"));
+                  if (job.is("burn", 'a')) job.find(Verdict::error, "a", unknown_cause("a crash", "look"));
+              }),
+              5);
+    EXPECT_THAT(std::vector(launches_.begin() + 1, launches_.begin() + 6),
+                ElementsAre("preflight abcd", "burn abcd", "fabric abcd", "burn bcd", "allreduce bcd"));
+    EXPECT_EQ(statuses(), "ugggu");
+}
+
 TEST_F(CheckOfHosts, ASlowHostDoesNotExplainWrongDataThatNamedNobody) {
     EXPECT_EQ(check([](MadeUpJob& job) {
                   if (job.test == "preflight" && job.hosts.size() == 5) job.fail(Verdict::corrupt);
