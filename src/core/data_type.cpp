@@ -21,7 +21,7 @@ struct TypeFacts {
 };
 
 // In the order of DataType.
-constexpr TypeFacts facts[] = {
+constexpr TypeFacts type_facts[] = {
     {"int8", 1, false, {"i8", "s8", "char", "int8_t"}},
     {"uint8", 1, false, {"u8", "uchar", "byte", "uint8_t"}},
     {"int32", 4, false, {"i32", "s32", "int", "int32_t"}},
@@ -36,7 +36,7 @@ constexpr TypeFacts facts[] = {
     {"f8e5m2", 1, true, {"e5m2", "fp8e5m2", "fp8_e5m2", "float8e5m2", "float8_e5m2"}},
 };
 
-const TypeFacts& facts_of(DataType type) { return facts[static_cast<int>(type)]; }
+const TypeFacts& facts_of(DataType type) { return type_facts[static_cast<int>(type)]; }
 
 }  // namespace
 
