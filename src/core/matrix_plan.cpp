@@ -23,11 +23,11 @@ constexpr const char* matrix_uncovered_key = "matrix.uncovered";
 constexpr const char* matrix_waiting_key = "matrix.waiting";
 constexpr const char* matrix_suspects_key = "matrix.suspects";
 
-std::optional<Coverage> coverage_in(const std::vector<Fact>& facts) {
-    if (std::ranges::count(facts, matrix_uncovered_key, &Fact::key) == 0) return std::nullopt;
+std::optional<Coverage> coverage_in(const std::vector<Fact>& stored) {
+    if (std::ranges::count(stored, matrix_uncovered_key, &Fact::key) == 0) return std::nullopt;
     const auto hosts_at = [&](const char* key) {
-        const auto fact = std::ranges::find(facts, key, &Fact::key);
-        return fact == facts.end() || fact->value.empty() ? std::vector<std::string>() : split_text(fact->value, ',');
+        const auto fact = std::ranges::find(stored, key, &Fact::key);
+        return fact == stored.end() || fact->value.empty() ? std::vector<std::string>() : split_text(fact->value, ',');
     };
     return Coverage{hosts_at(matrix_uncovered_key), hosts_at(matrix_waiting_key), hosts_at(matrix_suspects_key)};
 }
