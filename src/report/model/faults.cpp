@@ -89,6 +89,10 @@ std::vector<ReportedFault> faults_over(std::span<const RunSummary> runs, const H
     return entries;
 }
 
+std::string evidence_of(const Fault& fault) {
+    return fault.repeat_command.empty() ? fault.text : fault.text.substr(0, fault.text.find(" Repeat with: "));
+}
+
 std::vector<Finding> findings_besides_faults(const RunSummary& run) {
     std::set<std::string_view> texts;
     std::set<std::pair<std::string_view, Verdict>> faulty;
@@ -127,8 +131,7 @@ std::vector<OtherFinding> other_findings_over(std::span<const RunSummary> runs,
     for (const RunSummary& run : runs) {
         const Sightings once{1, run.started, run.started, run.run_id, run.shape.test};
         add(findings_besides_faults(run), once);
-        if (run.findings.empty() && !is_good(run.verdict))
-            add({{run.verdict, -1, "", "No reason was recorded."}}, once);
+        if (run.findings.empty() && !is_good(run.verdict)) add({{run.verdict, -1, "", no_recorded_reason}}, once);
         if (!run.matrix_link) continue;
         latest_start_in.try_emplace(run.matrix_link->matrix_id, run.started);
         for (const Fault& fault : run.faults) faulty_in.emplace(run.matrix_link->matrix_id, fault.host);

@@ -14,6 +14,9 @@
 
 namespace rollcall::reports {
 
+/// The text that stands for the findings of a run that did not pass and has none.
+constexpr const char* no_recorded_reason = "No reason was recorded.";
+
 /// When a fault or a finding was seen.
 struct Sightings {
     std::int64_t runs = 0;  ///< for a fault, a check or a matrix counts as one
@@ -30,6 +33,9 @@ struct Sightings {
         visit("test", self.test);
     }
 };
+
+/// The text of a fault's finding, without its command for the whole job if the fault has a command of its own.
+std::string evidence_of(const Fault& fault);
 
 struct ReportedFault {
     Fault fault;  ///< as it was last seen
@@ -55,7 +61,7 @@ struct ReportedFault {
         visit("moved_to", self.moved_to);
         visit("next_step", diagnosis.next_step);
         visit("repeat_command", self.fault.repeat_command);
-        visit("text", self.fault.text);
+        visit("evidence", evidence_of(self.fault));
     }
 };
 

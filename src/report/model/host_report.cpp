@@ -79,6 +79,7 @@ bool blames_host(const Finding& finding, const std::string& host) {
 struct CountedRun {
     const HostRun* result = nullptr;
     bool blames_others = false;
+    bool blames_it = false;
 };
 
 /// A finding that names no host may say why this one was not cleared. But where another host is at fault, such a
@@ -96,10 +97,14 @@ RunSummary summary_for_host(const RunSummary& run, const std::string& host, cons
     for (const Fault& fault : run.faults) {
         if (fault.host != host) continue;
         own.faults.push_back(fault);
-        own.findings.push_back({.kind = fault.kind, .host = host, .text = fault.text, .parts = fault.parts});
+        own.faults.back().text = evidence_of(fault);
+        own.findings.push_back({.kind = fault.kind, .host = host, .text = evidence_of(fault), .parts = fault.parts});
     }
     for (const Finding& finding : findings_besides_faults(run)) {
-        if (!concerns_host(finding, host, counted)) continue;
+        // The findings of a matrix summarise those of its runs, on all hosts.
+        const bool is_shown = run.shape.test == matrix_test ? finding.host == host && !counted.blames_it
+                                                            : concerns_host(finding, host, counted);
+        if (!is_shown) continue;
         own.findings.push_back({.kind = finding.kind, .text = finding.text, .parts = finding.parts});
     }
     for (Fault& fault : own.faults) {
@@ -112,6 +117,7 @@ RunSummary summary_for_host(const RunSummary& run, const std::string& host, cons
         std::erase_if(finding.parts, [&](const Part& part) { return part.host != host; });
     }
     own.verdict = run.verdict == Verdict::skipped ? run.verdict : verdict_of(own.findings);
+    if (own.verdict == Verdict::pass && counted.result->status != HostResult::good) own.verdict = Verdict::incomplete;
     return own;
 }
 
@@ -132,8 +138,8 @@ HostCaseRun case_run_of(const CountedRun& counted, const std::vector<const RunSu
         run.verdict = gravest->kind;
         run.reason = fmt::format("{}: {}", name_faulty_part(*gravest), gravest->diagnosis.symptom);
     } else if (result.status == HostResult::bad) {
-        run.verdict = is_good(run.verdict) ? Verdict::error : run.verdict;
-        run.reason = "blamed, but the selected runs do not say for what";
+        run.verdict = std::max(run.verdict, Verdict::error);
+        run.reason = "blamed, but not for a confirmed fault in the selected runs";
     } else if (result.status == HostResult::untested) {
         const bool was_skipped = stages.size() == 1 && run.verdict == Verdict::skipped;
         if (is_good(run.verdict) && !was_skipped) run.verdict = Verdict::incomplete;
@@ -149,10 +155,10 @@ void add_burn_figures(const std::string& run_id, const BurnDetail& burn, std::ve
         const std::string part = gpu.number.empty() ? fmt::format("rank {}", gpu.rank) : "GPU " + gpu.number;
         for (const BurnRate& rate : gpu.rates) {
             const BurnWork& work = burn.works[rate.work];
-            // In a collective, every rank waits for the slowest.
-            if (work.is_collective() || !std::isfinite(rate.rate)) continue;
-            figures.push_back({run_id, part, work_text(work) + (work.phase == BurnRow::overlap ? ", overlap" : ""),
-                               work.unit, rate.rate, work.ranks > 1 ? std::optional(work.typical) : std::nullopt});
+            // In a collective, and in the products beside it, every rank waits for the slowest.
+            if (work.is_collective() || work.phase == BurnRow::overlap || !std::isfinite(rate.rate)) continue;
+            figures.push_back({run_id, part, work_text(work), work.unit, rate.rate,
+                               work.ranks > 1 ? std::optional(work.typical) : std::nullopt});
         }
     }
 }
@@ -169,18 +175,19 @@ void add_fabric_figures(const std::string& run_id, const FabricHost& host, std::
 }
 
 /// The runs that last saw its faults, and then the latest few of each test.
-std::vector<const RunSummary*> runs_worth_reading(const Report& report) {
+std::vector<RunSummary*> runs_worth_reading(Report& report) {
     constexpr int runs_of_a_test = 3;
-    std::vector<const RunSummary*> chosen;
-    const auto choose = [&](const RunSummary& run, std::size_t max_count) {
+    std::vector<RunSummary*> chosen;
+    const auto choose = [&](RunSummary& run, std::size_t max_count) {
         if (chosen.size() < max_count && std::ranges::count(chosen, &run) == 0) chosen.push_back(&run);
     };
     for (const ReportedFault& entry : report.faults)
         choose(*std::ranges::find(report.runs, entry.seen.run_id, &RunSummary::run_id), max_detailed_runs / 4);
     for (int round = 0; round < runs_of_a_test; ++round) {
         std::map<std::string_view, int> count_of_test;
-        for (const RunSummary& run : report.runs) {
-            if (count_of_test[run.shape.test]++ == round) choose(run, max_detailed_runs);
+        for (RunSummary& run : report.runs) {
+            if (run.shape.test != matrix_test && count_of_test[run.shape.test]++ == round)
+                choose(run, max_detailed_runs);
         }
     }
     return chosen;
@@ -193,11 +200,14 @@ void add_host_details(Report& report, const std::function<RunRecord(const std::s
     const auto is_elsewhere = [&](const auto& each) { return each.host != own.name; };
     std::set<std::string> tests;
     std::string parts_seen;
-    for (const RunSummary* run : runs_worth_reading(report)) {
+    for (RunSummary* run : runs_worth_reading(report)) {
         if (tests.contains(run->shape.test)) continue;
         RunRecord record = read_whole(run->run_id);
         if (std::ranges::all_of(record.ranks, is_elsewhere)) continue;
         tests.insert(run->shape.test);
+        for (const HostResult& result : host_results_of(record)) {
+            if (!is_elsewhere(result) && result.status == HostResult::good) run->verdict = verdict_of(run->findings);
+        }
 
         RunDetail detail{.run = record.run, .burn = burn_detail_of(record)};
         detail.run.verdict = run->verdict;
@@ -245,12 +255,10 @@ Report make_host_report(const std::string& name, std::vector<RunSummary> runs,
 
     std::map<std::string, CountedRun> counted;
     for (const HostRun& result : history.traced) counted[result.run_id].result = &result;
-    std::erase_if(runs, [&](const RunSummary& run) {
-        return run.shape.test == matrix_test || !counted.contains(counted_id_of(run));
-    });
+    std::erase_if(runs, [&](const RunSummary& run) { return !counted.contains(counted_id_of(run)); });
     for (const RunSummary& run : runs) {
-        if (std::ranges::any_of(run.faults, [&](const Fault& fault) { return fault.host != host.host; }))
-            counted[counted_id_of(run)].blames_others = true;
+        CountedRun& own = counted[counted_id_of(run)];
+        for (const Fault& fault : run.faults) (fault.host == host.host ? own.blames_it : own.blames_others) = true;
     }
     sort_newest_first(runs);
 
@@ -271,7 +279,14 @@ Report make_host_report(const std::string& name, std::vector<RunSummary> runs,
     if (!history.traced.empty()) report.history.first_run = history.traced.front().started;
     report.faults = faults_over(report.runs, report.history);
     report.findings = other_findings_over(report.runs, {});
+    std::erase_if(report.findings, [](const OtherFinding& each) { return each.finding.text == no_recorded_reason; });
     add_host_details(report, read_whole, others);
+    // The host may have been set aside before these stages, and only the whole run would tell.
+    std::erase_if(report.runs, [&](const RunSummary& run) {
+        const auto is_its_detail = [&](const RunDetail& detail) { return detail.run.run_id == run.run_id; };
+        return (run.matrix_link || run.shape.test == matrix_test) && run.findings.empty() &&
+               std::ranges::none_of(report.details, is_its_detail);
+    });
     return report;
 }
 

@@ -98,14 +98,15 @@ std::string matrix_overview(const MatrixSummary& matrix, const std::vector<RunSu
 Headline one_host_headline(const Report& report) {
     const HostCase& host = *report.host;
     const auto passed = std::ranges::count(host.runs, Verdict::pass, &HostCaseRun::verdict);
-    std::string summary = fmt::format("It passed {} of {}.", figure_text(static_cast<double>(passed)),
-                                      amount_text(host.runs.size(), "run"));
-    if (host.runs.size() > 1)
+    std::string summary = fmt::format("It was blamed in {} of {}, and passed {}.", report.history.hosts[0].blamed,
+                                      amount_text(host.runs.size(), "run"), passed);
+    if (host.runs.size() > 1 && report.history.hosts[0].blamed_in_a_row == 0)
         add_sentence(summary, fmt::format("Its latest verdict is {}.", rollcall::name_of(host.runs[0].verdict)));
     add_sentence(summary, "This report leaves out the results of other hosts.");
-    const char* const state = report.verdict == Verdict::pass          ? "passed"
-                              : report.findings.empty() && passed == 0 ? "was neither blamed nor cleared"
-                                                                       : "has no confirmed fault";
+    const char* const state = report.verdict == Verdict::pass ? "passed"
+                              : report.findings.empty() && report.history.hosts[0].untested == std::ssize(host.runs)
+                                  ? "was neither blamed nor cleared"
+                                  : "has no confirmed fault";
     return {report.verdict, fmt::format("{} {}", host.name, state), summary};
 }
 

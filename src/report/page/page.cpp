@@ -30,6 +30,12 @@ std::vector<Cell> metadata_of(const Report& report) {
         add_unique(tests, run.shape.test);
         add_unique(models, run.shape.model);
     }
+    if (report.host) {
+        dates.clear();
+        for (const HostCaseRun& run : report.host->runs) {
+            if (!run.started.empty()) dates.push_back(run.started);
+        }
+    }
     if (report.runs.size() == 1) add("Run", report.runs[0].run_id);
     if (report.runs.size() > 1) add("Tests", list_of(tests, 4));
     add("Devices", list_of(models, 3));

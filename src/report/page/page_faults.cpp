@@ -19,7 +19,7 @@ constexpr std::size_t max_parts_of_a_fault = 8;
 constexpr std::size_t max_evidence_bytes = 1'000;
 
 // What page.css leaves for faults on the first sheet of Letter paper, which is shorter than A4.
-constexpr std::size_t first_page_lines = 42;
+constexpr std::size_t first_page_lines = 44;
 constexpr std::size_t printed_line_length = 100;
 
 Cell identity_fact(const Fault& fault) {
@@ -76,9 +76,10 @@ Card fault_card(const Report& report, const ReportedFault& entry) {
         card.facts.push_back({date_text(*entry.passed_since), "Last passed"});
     }
     if (!entry.moved_to.empty()) card.facts.push_back({fmt::format("The GPU is now in {}.", entry.moved_to), "Moved"});
-    const bool is_long = fault.text.size() > max_evidence_bytes;
-    card.facts.push_back({is_long ? fault.text.substr(0, fault.text.rfind(' ', max_evidence_bytes)) + " …" : fault.text,
-                          "Evidence", "quiet"});
+    std::string evidence = evidence_of(fault);
+    if (evidence.size() > max_evidence_bytes)
+        evidence = evidence.substr(0, evidence.rfind(' ', max_evidence_bytes)) + " …";
+    card.facts.push_back({evidence, "Evidence", "quiet"});
     card.facts.push_back({as_sentence(fault.diagnosis.next_step), "Next step"});
     return card;
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,8 +40,9 @@ Table figures_table(std::span<const PeerFigure> figures, std::span<const std::st
             if (figure.work != work || part == parts.end()) continue;
             cells[0].text = fmt::format("{} ({})", work, figure.unit);
             if (figure.peer_value) cells[1].text = figure_text(*figure.peer_value);
-            cells[2 + (part - parts.begin())] = number_cell(
-                figure_text(figure.value), figure.peer_value ? change_text(figure.value, *figure.peer_value) : "");
+            const bool differs = figure.peer_value && std::abs(figure.value / *figure.peer_value - 1) >= 0.01;
+            cells[2 + (part - parts.begin())] =
+                number_cell(figure_text(figure.value), differs ? change_text(figure.value, *figure.peer_value) : "");
         }
         table.rows.push_back({std::move(cells)});
     }
@@ -70,7 +72,9 @@ Section peer_figures_section(const Report& report) {
         if (parts.size() > max_figure_parts) card.tables.back().remark = "The JSON report has the other parts.";
         section.cards.push_back(std::move(card));
     }
-    if (!section.cards.empty()) section.remark = "The peers' figure is the median of all similar parts in that run.";
+    if (!section.cards.empty())
+        section.remark =
+            "The peers' figure is the median of all similar parts in that run. A difference of 1% or more is shown.";
     return section;
 }
 

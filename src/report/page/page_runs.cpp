@@ -164,8 +164,8 @@ Card run_card(const Report& report, const RunDetail& detail) {
               detail.run.command,
               notes_on(detail),
               charts_of(detail, summary)};
-    // The first sections leave out the findings that repeat a fault.
-    if (!summary.faults.empty() && summary.findings.size() > 1) card.tables.push_back(run_findings_table(summary));
+    // The first sections leave out the findings that repeat a fault, and cut long ones.
+    if (!summary.faults.empty()) card.tables.push_back(run_findings_table(summary));
     if (!detail.communicators.empty()) card.tables.push_back(communicators_table(detail.communicators));
     if (detail.fabric) add_fabric(*detail.fabric, card);
     if (detail.burn) add_burn(detail, *detail.burn, card);
