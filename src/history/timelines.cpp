@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "judge/host_speeds.hpp"
+
 namespace rollcall {
 namespace {
 
@@ -42,8 +44,6 @@ std::vector<std::uint32_t> sort_by_start(std::vector<CountedRun>& runs) {
     return new_index;
 }
 
-float lower_measured(float one, float other) { return one > 0 && other > 0 ? std::min(one, other) : one + other; }
-
 /// The result that a matrix stored is final. Without one, its stages are combined.
 void combine_stages(Attendance& kept, const Attendance& next, const std::vector<std::string>& texts) {
     const std::uint32_t gpus = texts[next.gpus].size() > texts[kept.gpus].size() ? next.gpus : kept.gpus;
@@ -54,8 +54,8 @@ void combine_stages(Attendance& kept, const Attendance& next, const std::vector<
             kept.status = next.status;
             kept.reason = next.reason;
         }
-        kept.compute = lower_measured(kept.compute, next.compute);
-        kept.network = lower_measured(kept.network, next.network);
+        kept.compute = static_cast<float>(lower_measured(kept.compute, next.compute));
+        kept.network = static_cast<float>(lower_measured(kept.network, next.network));
     }
     kept.gpus = gpus;
 }
