@@ -36,6 +36,12 @@ Answer describe_fault(const Fault& fault) {
 }
 
 Answer describe_doubt(const Finding& finding) {
+    // Nobody can look the finding up, so the line has the message of a failed call. The rank and host before it are
+    // cut.
+    if (finding.kind == Verdict::error && finding.diagnosis.cause.empty()) {
+        const std::size_t colon = finding.text.find(": ");
+        return make_answer(Status::unknown, finding.text.substr(colon == std::string::npos ? 0 : colon + 2));
+    }
     if (finding.diagnosis.symptom.empty()) return make_answer(Status::unknown, finding.text);
     return with_next_step(Status::unknown, finding.diagnosis.symptom, finding.diagnosis.next_step);
 }

@@ -87,10 +87,17 @@ TEST(GateAnswer, BlamesNoHostForABusyGpuASettingOrASlowStart) {
     for (const Diagnosis& diagnosis :
          {busy_gpu(), setup_problem("no NCCL", "install it"), unknown_cause("start-up did not finish", "")}) {
         GateRuns runs = passing_gate();
-        add_finding(runs.records[0], Verdict::error, 0, diagnosis);
+        add_finding(runs.records[0], diagnosis.cause.empty() ? Verdict::hung : Verdict::error, 0, diagnosis);
         EXPECT_EQ(decide(runs).status, Status::unknown);
         EXPECT_THAT(decide(runs).line, HasSubstr(diagnosis.symptom));
     }
+}
+
+TEST(GateAnswer, GivesTheMessageOfACallThatFailedForNoKnownReason) {
+    GateRuns runs = passing_gate();
+    add_finding(runs.records[1], Verdict::error, 0, unknown_cause("a call failed", "read the finding"));
+    runs.records[1].findings[0].text = "rank 0 on n1: ncclAllReduce failed: system error.";
+    EXPECT_EQ(decide(runs), (Answer{Status::unknown, "UNKNOWN: ncclAllReduce failed: system error."}));
 }
 
 TEST(GateAnswer, SaysWhenTimeRanOut) {
