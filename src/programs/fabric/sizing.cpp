@@ -17,6 +17,8 @@ namespace {
 constexpr std::uint64_t default_gpu_bytes = 256 * MiB;
 constexpr std::uint64_t default_host_bytes = 16 * MiB;
 constexpr std::uint64_t least_default_bytes = 64 * KiB;
+// A larger size would leave a small GPU too few slots for timed calls that follow each other directly.
+constexpr std::uint64_t gpu_memory_per_default_size = 32;
 
 }  // namespace
 
@@ -38,7 +40,13 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
     const auto memory_findings = [&] {
         return require_free_memory(RankTester::bytes_needed(sizing.bytes), ranks, room);
     };
-    while (!asked && sizing.bytes > least_default_bytes && !memory_findings().empty()) sizing.bytes /= 2;
+    const std::uint64_t largest_default =
+        ranks[0].device < 0
+            ? usual
+            : std::ranges::min(room, {}, &Memory::total_bytes).total_bytes / gpu_memory_per_default_size;
+    while (!asked && sizing.bytes > least_default_bytes &&
+           (sizing.bytes > largest_default || !memory_findings().empty()))
+        sizing.bytes /= 2;
     sizing.findings = memory_findings();
     // A busy GPU that has room for one slot must not fail for want of more.
     for (const Rank& rank : ranks) {
@@ -49,7 +57,7 @@ Sizing choose_size(std::optional<std::uint64_t> asked, const std::vector<Rank>& 
         slots_to_allocate(RankTester::bytes_needed(sizing.bytes), std::min(transfers, max_useful_slots), ranks, room);
     if (!asked && sizing.bytes < usual && sizing.findings.empty()) {
         sizing.notes.push_back(
-            fmt::format("the size was reduced to {}, because {} does not fit in the free memory of every rank.",
+            fmt::format("the size was reduced to {}, because not every rank has enough memory for {}.",
                         format_bytes(sizing.bytes), format_bytes(2 * sizing.bytes)));
     }
     if (!busy.empty()) {

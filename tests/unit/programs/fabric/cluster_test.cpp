@@ -63,7 +63,9 @@ TEST(Sizing, TheDefaultShrinksToFitAndAnAskedSizeDoesNot) {
     const std::vector<Rank> ranks = a_gpu_on_each({"a", "b"});
     EXPECT_THAT(choose_size({}, ranks, {idle, std::nullopt}, 10), FieldsAre(256 * MiB, IsEmpty(), IsEmpty(), 10));
     const Memory small{200 * MiB, 256 * MiB};
-    EXPECT_THAT(choose_size({}, ranks, {idle, small}, 10), FieldsAre(32 * MiB, SizeIs(1), IsEmpty(), 1));
+    EXPECT_THAT(choose_size({}, ranks, {idle, small}, 10), FieldsAre(8 * MiB, SizeIs(1), IsEmpty(), ::testing::Gt(1)));
+    const Memory nearly_full{200 * MiB, 80 * GiB};
+    EXPECT_THAT(choose_size({}, ranks, {nearly_full, nearly_full}, 10).bytes, 32 * MiB);
     EXPECT_THAT(choose_size(GiB, ranks, {idle, small}, 10).findings, ElementsAre(Field(&Finding::host, "b")));
 }
 
