@@ -121,7 +121,7 @@ GroupCluster group_cluster_of(int hosts, int rails) {
 }
 
 GroupSearchResult simulate_groups(const GroupCluster& cluster, std::uint64_t seed, bool keeps_trials) {
-    Diagnosis all_good{.good_hosts = std::vector<int>(cluster.fabric.hosts.size())};
+    search::Diagnosis all_good{.good_hosts = std::vector<int>(cluster.fabric.hosts.size())};
     std::iota(all_good.good_hosts.begin(), all_good.good_hosts.end(), 0);
     GroupHardware hardware(cluster, seed);
     GroupSearch search(cluster.fabric, cluster.pairs.value_or(all_good), {});

@@ -38,11 +38,17 @@ TEST(Corruption, NamesTheRankHostIterationOffsetBitsKindAndCommand) {
     EXPECT_THAT(
         judged({wrong_output(3, 0x3f800001)}, like_allreduce),
         ElementsAre(Finding{
-            Verdict::corrupt, 3, "node02",
+            Verdict::corrupt,
+            3,
+            "node02",
             "rank 3 on node02 has 1 wrong element at 64 B (float sum, out of place), in iteration 7 of 20. The other "
             "ranks have the right data, so the fault is on this rank or its link. Drain node02, and check dmesg there "
             "for GPU (Xid) and NIC errors. The first wrong element is at byte offset 12 (element 3): expected "
-            "0x3f800000, actual 0x3f800001. The data has 1 flipped bit. Repeat with: again"}));
+            "0x3f800000, actual 0x3f800001. The data has 1 flipped bit. Repeat with: again",
+            "",
+            {},
+            {Diagnosis::faulty_part, "wrong data in a collective", "look in dmesg, and run burn_test there", 1, 0,
+             "wrong elements"}}));
 }
 
 TEST(Corruption, RanksThatAgreeOnAWrongValueAreNotBlamed) {
