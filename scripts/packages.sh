@@ -9,7 +9,7 @@ declare -A groups=(
     [build]="g++ cmake libhdf5-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev libasio-dev libhwloc-dev
              libyaml-cpp-dev"
     [test]="libgtest-dev libgmock-dev librapidcheck-dev python3-h5py python3-prometheus-client groff-base iproute2"
-    [browser]="chromium chromium-driver python3-selenium fonts-dejavu-core"
+    [browser]="chromium chromium-driver python3-selenium fonts-dejavu-core poppler-utils"
     [lint]="clang-format shellcheck git python3-venv"
     [bench]="libbenchmark-dev time"
     [bundle]="patchelf"

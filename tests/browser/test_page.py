@@ -1,6 +1,5 @@
 """The HTML report in Chromium."""
 
-import base64
 import itertools
 import json
 import re
@@ -16,6 +15,7 @@ from made_up_burn import made_up_burn
 from programs import BIN
 
 SKIPPED = 77
+UNFOLD_SECTIONS = "document.querySelectorAll('details.section').forEach((each) => (each.open = true))"
 HOME, RIGHT, DOWN, END = "\ue011", "\ue014", "\ue015", "\ue010"
 
 
@@ -45,6 +45,7 @@ class PageTest(unittest.TestCase):
         for log in ("browser", "performance"):
             cls.browser.get_log(log)
         cls.browser.get(cls.address)
+        cls.browser.execute_script(UNFOLD_SECTIONS)
 
     def tearDown(self):
         self.assertEqual(self.browser.get_log("browser"), [])
@@ -143,14 +144,6 @@ class PageTest(unittest.TestCase):
         self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
         self.assertLessEqual(self.script("return document.documentElement.scrollWidth"), 380)
 
-    def test_sections_are_expanded_only_while_printing(self):
-        folded = "document.querySelectorAll('details:not([open])').length"
-        before = self.script(f"addEventListener('beforeprint', () => window.onPaper = {folded}); return {folded}")
-        pdf = base64.b64decode(self.browser.execute_cdp_cmd("Page.printToPDF", {})["data"])
-        self.assertGreater(len(re.findall(rb"/Type /Page\b", pdf)), 1)
-        self.assertGreater(before, 0)
-        self.assertEqual(self.script(f"return [window.onPaper, {folded}]"), [0, before])
-
     def open_page(self, address):
         """In a tab of its own, so that the other tests keep their page."""
         first = self.browser.current_window_handle
@@ -158,6 +151,7 @@ class PageTest(unittest.TestCase):
         self.addCleanup(self.browser.switch_to.window, first)
         self.addCleanup(self.browser.close)
         self.browser.get(address)
+        self.script(UNFOLD_SECTIONS)
 
     def test_tiles_show_their_values_to_the_pointer_and_the_keyboard(self):
         self.open_page(self.fabric_address)

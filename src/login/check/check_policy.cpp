@@ -39,6 +39,8 @@ std::vector<Finding> findings_on_faulty_hosts(const std::vector<Fault>& faults) 
         findings.push_back({kind, -1, "",
                             fmt::format("{} {} faulty ({}). The findings of the stages name the parts.",
                                         name_hosts(hosts), hosts.size() == 1 ? "is" : "are", name_of(kind))});
+        // This tells a report that the finding only repeats the faults.
+        findings.back().diagnosis.cause = Diagnosis::faulty_part;
     }
     return findings;
 }

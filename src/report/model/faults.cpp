@@ -127,19 +127,22 @@ std::vector<OtherFinding> other_findings_over(std::span<const RunSummary> runs,
         }
     };
     std::map<std::string_view, std::string_view> latest_start_in;
-    std::set<std::pair<std::string_view, std::string_view>> faulty_in;
+    std::map<std::string_view, std::set<std::string_view>> faulty_hosts_in;
     for (const RunSummary& run : runs) {
         const Sightings once{1, run.started, run.started, run.run_id, run.shape.test};
         add(findings_besides_faults(run), once);
         if (run.findings.empty() && !is_good(run.verdict)) add({{run.verdict, -1, "", no_recorded_reason}}, once);
         if (!run.matrix_link) continue;
         latest_start_in.try_emplace(run.matrix_link->matrix_id, run.started);
-        for (const Fault& fault : run.faults) faulty_in.emplace(run.matrix_link->matrix_id, fault.host);
+        for (const Fault& fault : run.faults) faulty_hosts_in[run.matrix_link->matrix_id].insert(fault.host);
     }
     for (auto matrix = matrices.rbegin(); matrix != matrices.rend(); ++matrix) {
         const std::string time(latest_start_in[matrix->run_id]);
         std::vector<Finding> findings = matrix->findings;
-        std::erase_if(findings, [&](const Finding& each) { return faulty_in.contains({matrix->run_id, each.host}); });
+        const std::set<std::string_view>& faulty = faulty_hosts_in[matrix->run_id];
+        std::erase_if(findings, [&](const Finding& each) {
+            return faulty.contains(each.host) || (!faulty.empty() && each.diagnosis.cause == Diagnosis::faulty_part);
+        });
         add(findings, {1, time, time, matrix->run_id, matrix->name});
     }
     std::ranges::stable_sort(entries, std::greater{},

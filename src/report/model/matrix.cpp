@@ -84,7 +84,8 @@ MatrixSummary summarise_matrix(const RunSummary& matrix, std::span<const RunSumm
                           .run_id = matrix.run_id,
                           .hosts = plan.hosts,
                           .findings = matrix.findings,
-                          .notes = plan.notes};
+                          .notes = plan.notes,
+                          .is_check = matrix.is_check};
     std::vector<std::vector<const RunSummary*>> counted(plan.cases.size() + 1);
     for (const RunSummary& run : runs) {
         if (!run.matrix_link || run.matrix_link->matrix_id != summary.run_id ||

@@ -46,6 +46,7 @@ struct MatrixSummary {
     std::vector<Finding> findings;
     std::vector<std::string> notes;
     std::vector<std::string> repeated;  ///< the ids of runs that a later run replaced
+    bool is_check = false;
 
     static void fields(auto& self, auto&& visit) {
         visit("name", self.name);
@@ -57,6 +58,7 @@ struct MatrixSummary {
         visit("findings", self.findings);
         visit("notes", self.notes);
         visit("repeated", self.repeated);
+        visit("is_check", self.is_check);
     }
 };
 

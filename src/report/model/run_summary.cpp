@@ -91,6 +91,7 @@ RunSummary summarise(const RunRecord& record) {
     RunSummary summary{record.run.run_id, record.run.started, record.run.verdict, shape_of(record), record.findings};
     summary.matrix_link = matrix_link_in(record.facts);
     summary.faults = faults_of(record);
+    summary.is_check = is_check(record.run);
     summary.is_condensed = is_condensed(record);
     if (record.run.test == matrix_test) summary.plan = matrix_plan_in(record.facts);
     summary.baseline = baseline_status(record);

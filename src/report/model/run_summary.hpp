@@ -100,6 +100,7 @@ struct RunSummary {
     std::vector<BurnWork> burn;
     std::vector<Fault> faults;       ///< in the JSON report, only merged over all runs
     bool is_condensed = false;       ///< the figures of each rank were not read, so `burn` is empty
+    bool is_check = false;           ///< not in the JSON report
     std::optional<MatrixPlan> plan;  ///< of a matrix; not in the JSON report
 
     bool is_load_test() const;

@@ -98,13 +98,16 @@ std::string matrix_overview(const MatrixSummary& matrix, const std::vector<RunSu
 Headline one_host_headline(const Report& report) {
     const HostCase& host = *report.host;
     const auto passed = std::ranges::count(host.runs, Verdict::pass, &HostCaseRun::verdict);
-    std::string summary = fmt::format("It was blamed in {} of {}, and passed {}.", report.history.hosts[0].blamed,
-                                      amount_text(host.runs.size(), "run"), passed);
-    if (host.runs.size() > 1 && report.history.hosts[0].blamed_in_a_row == 0)
+    const HostHistory& history = report.history.hosts[0];
+    std::string summary;
+    if (host.runs.size() > 1)
+        summary = fmt::format("Of its {}, it passed {} and was blamed in {}.", amount_text(host.runs.size(), "run"),
+                              passed, history.blamed);
+    if (host.runs.size() > 1 && history.blamed_in_a_row == 0)
         add_sentence(summary, fmt::format("Its latest verdict is {}.", rollcall::name_of(host.runs[0].verdict)));
     add_sentence(summary, "This report leaves out the results of other hosts.");
     const char* const state = report.verdict == Verdict::pass ? "passed"
-                              : report.findings.empty() && report.history.hosts[0].untested == std::ssize(host.runs)
+                              : report.findings.empty() && history.untested == std::ssize(host.runs)
                                   ? "was neither blamed nor cleared"
                                   : "has no confirmed fault";
     return {report.verdict, fmt::format("{} {}", host.name, state), summary};
@@ -112,8 +115,16 @@ Headline one_host_headline(const Report& report) {
 
 Headline headline_without_faults(const Report& report) {
     if (report.host) return one_host_headline(report);
-    if (const MatrixSummary* matrix = only_matrix(report))
-        return {report.verdict, matrix_headline(*matrix), matrix_overview(*matrix, report.runs)};
+    if (const MatrixSummary* matrix = only_matrix(report)) {
+        const std::vector<HostHistory>& hosts = report.history.hosts;
+        if (!matrix->is_check || hosts.empty())
+            return {report.verdict, matrix_headline(*matrix), matrix_overview(*matrix, report.runs)};
+        const auto good = std::ranges::count(hosts, HostResult::good, &HostHistory::status);
+        return {report.verdict,
+                fmt::format("{} of {} passed the check", figure_text(static_cast<double>(good)),
+                            amount_text(hosts.size(), "host")),
+                std::string(meaning_of(report.verdict))};
+    }
     return {report.verdict, runs_headline(report.runs), runs_overview(report.runs)};
 }
 
@@ -148,9 +159,11 @@ Headline headline_of(const Report& report) {
     }
     const std::vector<std::string> faulty = hosts_with_faults(report, false);
     const std::vector<std::string> recovered = hosts_with_faults(report, true);
-    const std::string count_of_runs = report.host ? "" : headline.text + ".";
+    const MatrixSummary* const matrix = only_matrix(report);
+    const bool is_a_sentence = matrix != nullptr ? matrix->is_check : report.runs.size() > 1;
+    const std::string tested = report.host ? "" : (is_a_sentence ? "" : "Tested: ") + headline.text + ".";
     // What a verdict means is plain from the faults, and may not be true of the verdict that the headline gets.
-    const bool keeps_summary = report.host || (report.runs.size() > 1 && only_matrix(report) == nullptr);
+    const bool keeps_summary = report.host || (report.runs.size() > 1 && matrix == nullptr);
     const std::string overview = keeps_summary ? headline.summary : "";
     headline.summary.clear();
     if (faulty.empty()) {
@@ -180,7 +193,7 @@ Headline headline_of(const Report& report) {
             fmt::format("The faults are followed by {}.{}", amount_text(report.findings.size(), "other finding"),
                         is_incomplete ? " Some testing is incomplete, so there may be more faults." : ""));
     }
-    if (!count_of_runs.empty()) add_sentence(headline.summary, (keeps_summary ? "" : "Tested: ") + count_of_runs);
+    add_sentence(headline.summary, tested);
     add_sentence(headline.summary, overview);
     return headline;
 }

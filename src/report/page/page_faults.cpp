@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -35,10 +36,15 @@ Cell identity_fact(const Fault& fault) {
 }
 
 std::string figure_beside_peers(const Diagnosis& diagnosis) {
-    const std::string own = with_unit(diagnosis.value, diagnosis.unit);
+    const auto text_of = [&](double value) {
+        const bool is_one_of_a_count =
+            value == 1 && diagnosis.unit.ends_with('s') && !diagnosis.unit.ends_with("/s") && diagnosis.unit.size() > 2;
+        return with_unit(
+            value, std::string_view(diagnosis.unit).substr(0, diagnosis.unit.size() - (is_one_of_a_count ? 1 : 0)));
+    };
+    const std::string own = text_of(diagnosis.value);
     if (diagnosis.peer_value < 0) return own;
-    const std::string text =
-        fmt::format("{}, against {} for its peers", own, with_unit(diagnosis.peer_value, diagnosis.unit));
+    const std::string text = fmt::format("{}, against {} for its peers", own, text_of(diagnosis.peer_value));
     return diagnosis.peer_value > 0 ? fmt::format("{} ({})", text, change_text(diagnosis.value, diagnosis.peer_value))
                                     : text;
 }
