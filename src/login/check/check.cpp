@@ -54,8 +54,7 @@ HostFiles host_files_of(const CheckOptions& options, const std::optional<fs::pat
 
 /// In --log-dir, or else beside the results, in the state folder or in a temporary one.
 fs::path make_check_logs(const CheckOptions& options, const std::optional<fs::path>& results,
-                         const Environment& environment) {
-    const std::string name = new_run_id() + "-check";
+                         const Environment& environment, const std::string& run_id) {
     std::vector<fs::path> parents;
     if (results) parents.emplace_back(results->string() + ".logs");
     if (const fs::path state = state_folder(environment); !state.empty()) parents.push_back(state / "logs");
@@ -63,7 +62,7 @@ fs::path make_check_logs(const CheckOptions& options, const std::optional<fs::pa
     parents.push_back(fs::temp_directory_path(error) / fmt::format("rollcall-logs-{}", geteuid()));
     if (!options.launch.log_folder.empty()) parents = {options.launch.log_folder};
     for (const fs::path& parent : parents) {
-        if (fs::create_directories(parent / name, error)) return parent / name;
+        if (fs::create_directories(parent / run_id, error)) return parent / run_id;
     }
     throw UsageError(fmt::format("cannot make a folder for the logs in '{}' ({}). Name another with --log-dir.",
                                  parents.back().string(), error.message()));
@@ -146,17 +145,19 @@ int check_cluster(const CheckOptions& options) {
     Forwarding forwarding = plan_forwarding(launch.forwarding, environment);
     for (const auto& [name, value] : launch.variables) forwarding.set[name] = value;
     CheckSetup setup = set_up_check(cluster, time_limit_s, launch);
-    const fs::path logs = make_check_logs(options, results, environment);
+    const std::string run_id = new_run_id();
+    const fs::path logs = make_check_logs(options, results, environment, run_id);
     if (!launch.log_folder.empty()) launch.log_folder = logs;
     if (results) store_abandoned_runs({cluster, launch, find_caller(launch, setup.survey)}, *results);
-    auto state = matrix::MatrixState::begin_check(results, plan_of(matrix_of(setup.plan), cluster, forwarding.set));
+    auto state =
+        matrix::MatrixState::begin_check(results, plan_of(matrix_of(setup.plan), cluster, forwarding.set), run_id);
 
     print_opening(setup);
     const matrix::MatrixActions actions = matrix::job_actions(launch, {logs, results});
     CheckPolicy policy(std::move(setup), host_files, actions, state);
     const int code = run_launches(policy, actions, host_names(cluster));
     if (results && state.store_error().empty())
-        matrix::print_line(fmt::format("Results: {}, as run {}", results->string(), state.run().run_id));
+        matrix::print_line(fmt::format("Results: {}, as run {}", results->string(), run_id));
     if (!state.whole_runs().empty()) matrix::print_line("Each rank's figures: " + state.whole_runs().string());
     matrix::print_line("Logs: " + logs.string());
     return code;

@@ -119,7 +119,7 @@ int CheckPolicy::close(int signal) {
                          .findings = triage_.open_findings(),
                          .notes = state_.plan().notes};
     try {
-        host_files_.write(summary.hosts);
+        host_files_.write_results(summary.hosts);
     } catch (const Failure& failure) {
         summary.findings.push_back({Verdict::incomplete, -1, "", failure.what()});
     }

@@ -65,10 +65,15 @@ Triage::Triage(const Cluster& cluster, const Survey& survey, std::vector<HostKin
 
 std::optional<Turn> Triage::next() const {
     for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-        const auto due = std::ranges::find_if(stages_[kind], &StageState::is_due);
+        const std::vector<StageState>& stages = stages_[kind];
         std::vector<HostSpec> hosts = hosts_left(kind);
-        if (due != stages_[kind].end() && !hosts.empty())
-            return Turn{kind, static_cast<std::size_t>(due - stages_[kind].begin()), std::move(hosts), due->has_run};
+        std::size_t due = std::ranges::find_if(stages, &StageState::is_due) - stages.begin();
+        if (due == stages.size() || hosts.empty()) continue;
+        // What broke the preflight's allreduce would break the load's collectives too, so the search goes first.
+        const std::optional<Doubt>& failure = stages[preflight_stage].unexplained;
+        if (failure && failure->kind >= Verdict::error && hosts.size() > 1 && stages[fabric_stage].is_due)
+            due = fabric_stage;
+        return Turn{kind, due, std::move(hosts), stages[due].has_run};
     }
     return std::nullopt;
 }

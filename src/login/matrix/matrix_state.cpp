@@ -83,8 +83,8 @@ std::vector<HostResult> host_results_over(const MatrixPlan& plan, const reports:
     return combine_host_results(plan.hosts, results);
 }
 
-RunRecord first_record_of(const MatrixPlan& plan, std::string_view program) {
-    return {.run = {.run_id = new_run_id(),
+RunRecord first_record_of(const MatrixPlan& plan, std::string_view program, const std::string& run_id) {
+    return {.run = {.run_id = run_id,
                     .test = std::string(matrix_test),
                     .hosts = static_cast<std::int32_t>(plan.hosts.size()),
                     .started = utc_now(),
@@ -99,14 +99,15 @@ MatrixState::MatrixState(std::filesystem::path file, RunRecord own)
     : file_(std::move(file)), matrix_record_(std::move(own)), plan_(matrix_plan_in(matrix_record_.facts)) {}
 
 MatrixState MatrixState::begin(const std::filesystem::path& file, const MatrixPlan& plan) {
-    MatrixState state(file, first_record_of(plan, "rollcall matrix"));
+    MatrixState state(file, first_record_of(plan, "rollcall matrix", new_run_id()));
     state.checkpoint();
     if (!state.store_error_.empty()) throw UsageError(state.store_error_);
     return state;
 }
 
-MatrixState MatrixState::begin_check(const std::optional<std::filesystem::path>& file, const MatrixPlan& plan) {
-    MatrixState state({}, first_record_of(plan, check_program));
+MatrixState MatrixState::begin_check(const std::optional<std::filesystem::path>& file, const MatrixPlan& plan,
+                                     const std::string& run_id) {
+    MatrixState state({}, first_record_of(plan, check_program, run_id));
     state.set_host_results(combine_host_results(plan.hosts, {}));
     try {
         if (file) state.check_writer_ = std::make_shared<CheckWriter>(*file, state.matrix_record_);

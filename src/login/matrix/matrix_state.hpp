@@ -21,7 +21,8 @@ public:
     /// Throws UsageError unless the file holds the same plan.
     static MatrixState resume(const std::filesystem::path& file, const MatrixPlan& plan);
     /// `file` may hold other runs, and is empty to store nothing. Throws UsageError.
-    static MatrixState begin_check(const std::optional<std::filesystem::path>& file, const MatrixPlan& plan);
+    static MatrixState begin_check(const std::optional<std::filesystem::path>& file, const MatrixPlan& plan,
+                                   const std::string& run_id);
 
     const MatrixPlan& plan() const { return plan_; }
     const Run& run() const { return matrix_record_.run; }

@@ -118,7 +118,7 @@ bool HostFiles::write(const RunRecord& search) const {
     return write_lists(statuses, !statuses.empty() || !search.experiments.empty());
 }
 
-void HostFiles::write(const std::vector<HostResult>& hosts) const { write_lists(decided_hosts(hosts), true); }
+void HostFiles::write_results(const std::vector<HostResult>& hosts) const { write_lists(decided_hosts(hosts), true); }
 
 bool HostFiles::write_lists(const std::vector<HostStatus>& statuses, bool has_tested) const {
     std::vector<std::string> failures;

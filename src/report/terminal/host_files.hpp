@@ -22,7 +22,7 @@ public:
     /// Returns whether it wrote a file. Throws Failure, once it has tried both.
     bool write(const RunRecord& search) const;
     /// The same for a check, which always writes both files.
-    void write(const std::vector<HostResult>& hosts) const;
+    void write_results(const std::vector<HostResult>& hosts) const;
 
 private:
     bool write_lists(const std::vector<HostStatus>& statuses, bool has_tested) const;

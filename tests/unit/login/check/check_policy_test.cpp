@@ -83,7 +83,8 @@ protected:
     int check(const std::function<void(MadeUpJob&)>& spoil = [](MadeUpJob&) {}) {
         if (cluster_.hosts.empty()) add_hosts("abcde");
         const CheckPlan plan = plan_check(default_time_limit_s, std::vector{cluster_.hosts.size()});
-        auto state = matrix::MatrixState::begin_check(scratch_ / "results.h5", plan_of(matrix_of(plan), cluster_, {}));
+        auto state = matrix::MatrixState::begin_check(scratch_ / "results.h5", plan_of(matrix_of(plan), cluster_, {}),
+                                                      new_run_id());
         const matrix::MatrixActions actions{.run =
                                                 [&](const matrix::PlacedCase& placed, const Survey&, std::size_t) {
                                                     MadeUpJob job = healthy_job(placed);
@@ -225,7 +226,7 @@ TEST_F(CheckOfHosts, AStageThatNamedNobodyIsRepeatedOnceTheSearchHasFoundTheHost
                   if (job.is("fabric", 'c')) job.blame(Verdict::error, "c");
               }),
               5);
-    EXPECT_THAT(std::vector(launches_.begin() + 2, launches_.begin() + 6),
+    EXPECT_THAT(std::vector(launches_.begin() + 1, launches_.begin() + 5),
                 ElementsAre("fabric abcde", "preflight abde", "burn abde", "allreduce abde"));
     EXPECT_EQ(statuses(), "ggbgg");
 }
