@@ -11,7 +11,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::StartsWith;
 
 class MatrixOfGroups : public HostsBySsh {
@@ -61,7 +60,7 @@ TEST_F(MatrixOfGroups, AGroupThatIsSlowOnlyAtFirstIsMeasuredAgainAndPasses) {
     const Report report = matrix("{nodes: 1}", "FAKE_NCCL_FAULT=slow,host=n2,us=500,bytes=4096,times=8");
 
     EXPECT_EQ(report.exit_code, 0) << report;
-    EXPECT_THAT(run("grep -c ' float ' reports/*.logs/001-*").out, Not(StartsWith("1\n")));
+    EXPECT_EQ(run("grep -c ' float ' reports/*.logs/001-*").out, "2\n");
 }
 
 TEST_F(MatrixOfGroups, ASlowHostAloneIsBadButOneWithOtherGpusIsNot) {

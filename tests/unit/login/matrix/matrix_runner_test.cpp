@@ -166,14 +166,15 @@ protected:
     reports::Report report_;
 };
 
-TEST_F(MatrixRunnerTest, TheReportOpensWithEachCaseAgainstItsLimit) {
+TEST_F(MatrixRunnerTest, TheReportHasEachCaseAgainstItsLimitRightAfterTheHosts) {
     EXPECT_EQ(attempt(), 0);
     expect_verdicts(Verdict::pass, {"PASS", "PASS", "PASS"});
     EXPECT_THAT(printed_,
                 Contains("[1/3] allreduce 1 KiB on all hosts with all GPUs (layout L): PASS, 7 GB/s (limit 5 GB/s)"));
     const std::string page = reports::format_markdown(stored_report());
     EXPECT_THAT(page, ::testing::StartsWith("# PASS: m, 3 of 3 cases passed"));
-    EXPECT_EQ(page.find("\n|"), page.find("\n| Layout | Test | Size | Variant | Bus bandwidth | Limit | Verdict |"));
+    EXPECT_EQ(page.find("\n\n|", page.find("\n| Host |")),
+              page.find("\n\n| Layout | Test | Size | Variant | Bus bandwidth | Limit | Verdict |"));
     EXPECT_THAT(page, HasSubstr("| L | allreduce | 1 KiB | – | 7 GB/s | met (≥ 5 GB/s) | PASS |"));
 }
 
