@@ -40,16 +40,25 @@ std::uint32_t count_stage(HostTimelines& timelines, const Run& stage, const Matr
 std::uint32_t count_run(HostTimelines& timelines, const RunRecord& record) {
     const Run& run = record.run;
     if (run.test != matrix_test) {
-        timelines.runs.push_back({.run_id = run.run_id, .started = run.started, .test = run.test, .has_record = true});
+        const std::string matrix_name = run.verdict == Verdict::incomplete ? tag_in(record.facts, "matrix") : "";
+        timelines.runs.push_back({.run_id = run.run_id,
+                                  .started = run.started,
+                                  .test = run.test,
+                                  .has_record = true,
+                                  .matrix_name = matrix_name,
+                                  .is_unlinked_stage = !matrix_name.empty()});
         return static_cast<std::uint32_t>(timelines.runs.size() - 1);
     }
     const std::uint32_t index = index_in(timelines.runs, timelines.index_of_matrix, run.run_id);
+    const std::string name = matrix_plan_in(record.facts).name;
     timelines.runs[index] = {.run_id = run.run_id,
                              .started = run.started,
-                             .test = is_check(run) ? "check" : "matrix " + matrix_plan_in(record.facts).name,
+                             .test = is_check(run) ? "check" : "matrix " + name,
                              .is_check = is_check(run),
                              .has_record = true,
-                             .is_cut_short = run.finished.empty() || run.verdict == Verdict::incomplete};
+                             .is_cut_short = run.finished.empty() || run.verdict == Verdict::incomplete,
+                             .matrix_name = name,
+                             .finished = run.finished};
     return index;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "judge/host_speeds.hpp"
 
@@ -33,7 +34,8 @@ void merge_unreached_hosts(HostTimelines& timelines) {
 std::vector<std::uint32_t> sort_by_start(std::vector<CountedRun>& runs) {
     std::vector<std::uint32_t> order(runs.size());
     std::iota(order.begin(), order.end(), 0U);
-    std::ranges::stable_sort(order, [&](auto one, auto other) { return runs[one].started < runs[other].started; });
+    std::ranges::stable_sort(order, {},
+                             [&](auto run) { return std::tie(runs[run].started, runs[run].is_unlinked_stage); });
     std::vector<CountedRun> sorted;
     std::vector<std::uint32_t> new_index(runs.size());
     for (const std::uint32_t old_index : order) {
@@ -42,6 +44,24 @@ std::vector<std::uint32_t> sort_by_start(std::vector<CountedRun>& runs) {
     }
     runs = std::move(sorted);
     return new_index;
+}
+
+/// For each run, the matrix that was running when it started if it is an unlinked stage, and otherwise the run itself.
+std::vector<std::uint32_t> owners_of(const std::vector<CountedRun>& runs) {
+    std::vector<std::uint32_t> owners(runs.size());
+    std::unordered_map<std::string, std::uint32_t> latest_matrix;
+    for (std::uint32_t index = 0; index < runs.size(); ++index) {
+        const CountedRun& run = runs[index];
+        owners[index] = index;
+        if (run.matrix_name.empty()) continue;
+        if (!run.is_unlinked_stage) {
+            latest_matrix[run.matrix_name] = index;
+        } else if (const auto matrix = latest_matrix.find(run.matrix_name); matrix != latest_matrix.end()) {
+            const std::string& finished = runs[matrix->second].finished;
+            if (finished.empty() || run.started <= finished) owners[index] = matrix->second;
+        }
+    }
+    return owners;
 }
 
 /// The result that a matrix stored is final. Without one, its stages are combined.
@@ -101,11 +121,16 @@ void match_blames_to_runs(HostTimeline& host, const std::vector<std::string>& te
 void put_in_order(HostTimelines& timelines) {
     merge_unreached_hosts(timelines);
     const std::vector<std::uint32_t> new_index = sort_by_start(timelines.runs);
+    const std::vector<std::uint32_t> owners = owners_of(timelines.runs);
     const auto partly_tested = static_cast<std::uint32_t>(timelines.texts.size());
     timelines.texts.emplace_back("not every stage tested it");
     for (HostTimeline& host : timelines.hosts) {
-        for (Attendance& each : host.runs) each.run = new_index[each.run];
-        for (Blame& blame : host.blames) blame.run = new_index[blame.run];
+        for (Attendance& each : host.runs) {
+            const std::uint32_t own = new_index[each.run];
+            each.run = owners[own];
+            each.is_from_stage |= each.run != own;
+        }
+        for (Blame& blame : host.blames) blame.run = owners[new_index[blame.run]];
         keep_one_for_each_run(host, timelines.texts);
         settle_passes(host, timelines.runs, partly_tested);
         match_blames_to_runs(host, timelines.texts);

@@ -22,6 +22,10 @@ struct CountedRun {
     bool is_check = false;    ///< its pass answers failures of every test
     bool has_record = false;  ///< false if only stages were seen
     bool is_cut_short = false;
+    std::string matrix_name;  ///< of a matrix or an unlinked stage
+    std::string finished;     ///< of a matrix
+    /// A matrix links a stage when the stage ends, so the one in which it was killed has only the matrix's name.
+    bool is_unlinked_stage = false;
 };
 
 /// One host in one counted run.

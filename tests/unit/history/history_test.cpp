@@ -122,6 +122,16 @@ TEST(History, AMatrixWithoutResultsOfHostsIsMadeUpFromItsRuns) {
     EXPECT_THAT(counts_of(history, "b"), ElementsAre(1, 1, 0, 0));
 }
 
+TEST(History, TheStageInWhichACheckWasKilledIsNotAnotherRun) {
+    RunRecord check = check_with(1, {{.host = "a", .status = HostResult::untested}});
+    check.facts = matrix_plan_facts({.name = "check"});
+    RunRecord stage = killed(run_on(2, {{"a"}}));
+    stage.facts = {{"", "tag.matrix", "check"}};
+    EXPECT_THAT(counts_of(history_over({stage, killed(check)}), "a"), ElementsAre(1, 0, 0, 1));
+    EXPECT_EQ(history_over({stage, killed(check)}).runs, 1);
+    EXPECT_EQ(history_over({stage, check}).runs, 2) << "that check had ended before";
+}
+
 TEST(History, AHostThatWasNotReachedIsKnownByItsNodeName) {
     const History history =
         history_over({check_with(1, {{.host = "n1.cluster", .node = "n1", .status = HostResult::good}}),

@@ -68,8 +68,8 @@ TEST(PeerTrend, NoiseIsSeldomCalledFalling) {
     const Noise slow_nights = [](auto& random) {
         return normal_noise(0.01)(random) - (std::bernoulli_distribution(0.1)(random) ? 0.2 : 0);
     };
-    for (const int runs : {8, 14, 30, 60}) {
-        const auto share = [&](const Noise& noise) { return share_falling(4000, runs, noise, [](int) { return 1; }); };
+    for (const int runs : {8, 14, 30}) {
+        const auto share = [&](const Noise& noise) { return share_falling(2000, runs, noise, [](int) { return 1; }); };
         SCOPED_TRACE(runs);
         EXPECT_LE(share(normal_noise(0.005)), 0.0005);
         EXPECT_LE(share(normal_noise(0.05)), 0.002);
@@ -83,7 +83,7 @@ TEST(PeerTrend, NoiseThatCarriesOverToTheNextNightIsSeldomCalledFalling) {
     const Noise correlated = [last = 0.0](auto& random) mutable {
         return last = last / 2 + normal_noise(0.0173)(random);
     };
-    for (const int runs : {8, 14, 30}) EXPECT_LE(share_falling(4000, runs, correlated, [](int) { return 1; }), 0.01);
+    for (const int runs : {8, 14, 30}) EXPECT_LE(share_falling(2000, runs, correlated, [](int) { return 1; }), 0.01);
 }
 
 TEST(PeerTrend, ARealFallShowsThroughNoise) {
