@@ -19,7 +19,7 @@ class CommandLine(ProgramTest):
         self.assertRegex(self.rollcall("--version").stdout, r"\Arollcall \d+\.\d+\.\d+\n\Z")
 
     def test_each_help_has_examples(self):
-        names = "run matrix hosts list show report compare accept export import logs recover"
+        names = "run matrix hosts list show history report compare accept export import logs recover"
         for subcommand in ([], *([name] for name in names.split())):
             example = " ".join(["rollcall", *subcommand])
             self.assertRegex(self.rollcall(*subcommand, "--help").stdout, rf"Examples?:\n +{example}")
