@@ -16,7 +16,7 @@ add_cluster_test(down fixture.sh down)
 set_tests_properties(cluster.up PROPERTIES FIXTURES_SETUP cluster)
 set_tests_properties(cluster.down PROPERTIES FIXTURES_CLEANUP cluster)
 
-foreach(group launch hosts jobs run recover matrix fabric)
+foreach(group launch hosts jobs run recover matrix fabric check gate)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${group}_test.sh)
     file(STRINGS ${group}_test.sh definitions REGEX "^test_[a-z0-9_]+\\(\\)")
     foreach(definition IN LISTS definitions)

@@ -16,7 +16,7 @@ skip() {
     exit 77
 }
 
-restart_cluster() { minicluster down && minicluster up 4; }
+restart_cluster() { minicluster down && minicluster up "$1"; }
 
 if [[ ${CLUSTER_TESTS:-yes} != yes ]]; then
     echo "skipped: this starts Slurm and sshd, so it runs only with: make test CLUSTER_TESTS=yes"

@@ -5,10 +5,6 @@ source "$(dirname "$0")/harness.sh"
 
 search=(fabric_test --bad-hosts bad --good-hosts good)
 
-expect_hosts() { [[ $(sort "$1" | xargs) == "${*:2}" ]] || fail "the $1 hosts to be: ${*:2}"; }
-
-start_six_hosts() { { minicluster down && minicluster up 6; } >/dev/null || fail "a cluster of six"; }
-
 # throttled [SLOW_HOST...] searches six hosts at 400 Mbit/s, but for those at 100. The cluster must have six.
 throttled() {
     local host good=()
@@ -29,8 +25,7 @@ throttled() {
 }
 
 test_two_slow_hosts_of_six_are_named() {
-    start_six_hosts
-    trap 'restart_cluster >/dev/null' EXIT
+    use_own_cluster 6
     throttled node02 node05
 }
 
@@ -47,8 +42,7 @@ expect_faults_in_collectives() {
 }
 
 test_hosts_that_fail_only_in_a_collective_are_named() {
-    start_six_hosts
-    trap 'restart_cluster >/dev/null' EXIT
+    use_own_cluster 6
     FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100 \
         FAKE_NCCL_FAULT=omit,host=node02,call=allreduce+hang,host=node05,call=alltoall \
         expect_faults_in_collectives srun -N6 --gpus-per-node=2 "${search[@]}" -g 2 --size 4K -n 3 -T 4

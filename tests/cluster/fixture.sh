@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 case ${2:-} in
-    up) restart_cluster ;;
+    up) restart_cluster 4 ;;
     down) minicluster down ;;
     *) echo "usage: $0 BUILD up|down" >&2 && exit 2 ;;
 esac

@@ -96,7 +96,7 @@ hang() {
     expect_only_the_victim_named
     expect_stored 1 "$backend +6 +3 +HUNG"
     # A restart is faster than restoring the link and waiting for TCP to retry.
-    [[ $fault != cut ]] || restart_cluster >/dev/null
+    [[ $fault != cut ]] || restart_cluster 4 >/dev/null
 }
 
 run_test hang

@@ -91,6 +91,20 @@ expect_finished_rows_stored() {
     [[ -z $lost ]] || fail "these rows to be stored:"$'\n'"$lost"
 }
 
+queue_is_empty() { [[ -z $(minicluster run squeue -h) ]]; }
+
+# Leaves what the job printed in $output. sbatch --wait would look only after 2, 10 and 42 s.
+submit() {
+    expect_exit 0 on_head sbatch --parsable "$@"
+    job=$output
+    within 200 queue_is_empty || fail "the job to end"
+    output=$(cat rollcall-*.out)
+}
+
+expect_job_exit() { expect_exit 0 on_head scontrol show job "$job" && expect_output " ExitCode=$1:0"; }
+
+expect_hosts() { [[ $(sort "$1" | xargs) == "${*:2}" ]] || fail "the $1 hosts to be: ${*:2}"; }
+
 # For jobs with --scratch-dir /run/tmp.
 expect_no_job_folders() {
     expect_exit 0 on_head srun -N4 ls /run/tmp
@@ -99,10 +113,18 @@ expect_no_job_folders() {
 
 is_idle() { [[ $(minicluster run sinfo -h -o '%t %D') == "idle 4" ]]; }
 
+start_cluster() { restart_cluster "$1" >/dev/null || fail "a cluster of $1"; }
+
+# use_own_cluster NODES [LINE...] replaces the shared cluster until the test ends. The lines are added to slurm.conf.
+use_own_cluster() {
+    trap 'restart_cluster 4 >/dev/null' EXIT
+    MINICLUSTER_SLURM_CONF=$(printf '%s\n' "${@:2}") start_cluster "$1"
+}
+
 # The tests share one cluster, so it is restarted when a test fails or leaves a node busy.
 reset_cluster_if_needed() {
     if (($1 == 0)) && within 10 is_idle; then return; fi
-    restart_cluster >/dev/null
+    restart_cluster 4 >/dev/null
 }
 
 # run_test FUNCTION [ARGUMENT...] runs it in an empty folder, which all the hosts see.

@@ -7,18 +7,6 @@ jobs=$source_dir/jobs
 brief=(--size 1K -n 2)
 small=(--ntasks-per-node=1 --gpus-per-node=1)
 
-queue_is_empty() { [[ -z $(minicluster run squeue -h) ]]; }
-
-# Leaves what the job printed in $output. sbatch --wait would look only after 2, 10 and 42 s.
-submit() {
-    expect_exit 0 on_head sbatch --parsable "$@"
-    job=$output
-    within 200 queue_is_empty || fail "the job to end"
-    output=$(cat rollcall-*.out)
-}
-
-expect_job_exit() { expect_exit 0 on_head scontrol show job "$job" && expect_output " ExitCode=$1:0"; }
-
 test_one_collective() {
     submit "$jobs/collective.sbatch" alltoall "${brief[@]}"
     expect_output 'starting: alltoall_test'

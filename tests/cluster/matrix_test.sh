@@ -73,6 +73,21 @@ test_through_ssh_killed_halfway_and_resumed() {
     expect_no_job_folders
 }
 
+test_a_small_layout_covers_every_host() {
+    local variables=(-x FAKE_GPU_VIRTUAL_CLOCK -x FAKE_NCCL_DELAY_US --no-preflight)
+    export FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100
+    printf '%s\n' 'sizes: 4K' 'flags: -n 2' 'tests: [allreduce]' 'layouts: [{nodes: 2, gpus_per_node: 1}]' >m.yaml
+    use_own_cluster 5
+    FAKE_NCCL_FAULT=slow,host=node04,us=50 expect_exit 1 on_head salloc -N5 --gpus-per-node=8 "${matrix[@]}" "${variables[@]}"
+    expect_output ', in 2 groups side by side: SLOW'
+    expect_output 'on node03 and node04\) is 33% slower than the other groups'
+    expect_output ', for node05: PASS'
+    expect_no_output 'Not covered'
+    expect_exit 0 on_head "${matrix[@]}" "${variables[@]}" --hosts 'node[01-05]' --launcher mpirun
+    expect_output ', in 2 groups side by side: PASS'
+    expect_output ', for node05: PASS'
+}
+
 test_a_search_is_a_step() {
     cat >m.yaml <<'END'
 tests:
