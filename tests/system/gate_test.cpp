@@ -4,6 +4,7 @@
 
 #include "core/bytes.hpp"
 #include "programs.hpp"
+#include "store/lock.hpp"
 #include "support/stored_runs.hpp"
 
 namespace rollcall::testing {
@@ -101,7 +102,7 @@ TEST_F(Gate, KeepsAFaultThatItFoundBeforeTimeRanOut) {
 TEST_F(Gate, CannotTellWithABusyGpuUnlessAnotherIsFaulty) {
     const std::string busy = "FAKE_GPU_BUSY=12000000@0 ";
     EXPECT_TRUE(gate_answers(gate_in_15_s(busy), 3, "UNKNOWN: .*another process"));
-    EXPECT_TRUE(gate_answers(gate_in_15_s(busy + "FAKE_GEMM_FAULT=flip,device=3"), 1, "FAULT: GPU 3"));
+    EXPECT_TRUE(gate_answers(gate(busy + "FAKE_GEMM_FAULT=flip,device=3"), 1, "FAULT: GPU 3"));
 }
 
 TEST_F(Gate, TestsOnlyTheVisibleGpus) {
@@ -179,6 +180,14 @@ TEST_F(GateWithoutGpus, DoesNotWaitForAProcessThatItCannotEnd) {
                                  "kill -KILL $(<stuck); exit $code",
                                  60),
                              3, "UNKNOWN: time ran out"));
+}
+
+TEST_F(GateWithoutGpus, DoesNotWaitForALockedResultsFile) {
+    use_as_preflight("exit 9");
+    const store::Lock lock(scratch / "r.h5");
+    EXPECT_TRUE(
+        gate_answers(run("./rollcall check --gate --time-limit 5 --results r.h5 | cat; exit ${PIPESTATUS[0]}", 30), 3,
+                     "UNKNOWN: preflight_test ended with code 9 .not stored"));
 }
 
 TEST_F(GateWithoutGpus, AnswersEvenIfItsOwnWorkerIsBlocked) {
