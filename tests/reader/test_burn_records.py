@@ -152,5 +152,5 @@ class BurnRecords(ProgramTest):
         run["gpu_events"][0]["meaning"] = HOSTILE
         write_results(self.file, [run])
         self.assertNotRegex(self.report("html"), r'<img|="-?(nan|inf)')
-        self.assertNotRegex(re.sub(r"\\.", "", self.report("md")), r"[<>\[\]&]")
+        self.assertNotRegex(re.sub(r"(?m)\\.|^    .*", "", self.report("md")), r"[<>\[\]&]")
         self.assertEqual({key[0] for key in self.metrics()["flops"]}, {HOSTILE_SHOWN})

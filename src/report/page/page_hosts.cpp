@@ -15,7 +15,7 @@ namespace rollcall::reports {
 namespace {
 
 constexpr std::size_t max_open_hosts = 16;
-constexpr std::size_t max_listed_hosts = 1'024;
+constexpr std::size_t max_listed_hosts = 128;
 constexpr std::size_t max_notes_of_a_host = 3;
 
 /// In the order of the table.
@@ -85,11 +85,12 @@ Section hosts_section(const Report& report) {
     for (std::size_t nth = 0; nth < std::min(hosts.size(), max_listed_hosts); ++nth)
         table.rows.push_back(host_history_row(*hosts[nth]));
     if (hosts.size() > max_listed_hosts) {
-        add_sentence(section.remark, fmt::format("This section shows {}. The JSON report has all of them.",
-                                                 amount_text(max_listed_hosts, "host")));
+        add_sentence(section.remark,
+                     fmt::format("This section lists {}. The JSON report and rollcall history have all of them.",
+                                 amount_text(max_listed_hosts, "host")));
     }
     const char* const noun = bad + untested > shown ? "more host" : shown == 0 ? "good host" : "more good host";
-    const std::string title = amount_text(table.rows.size() - shown, noun);
+    const std::string title = amount_text(hosts.size() - shown, noun);
     fold_rest(std::move(table), shown, title, section.cards.emplace_back());
     return section;
 }

@@ -28,6 +28,7 @@ protected:
     RunRecord& add_run(const std::string& test = "allreduce", int hosts = 4) {
         RunRecord& record = records.emplace_back(testing::made_up_run(8 * hosts, static_cast<int>(records.size())));
         record.run.test = test;
+        record.run.finished = record.run.started;
         record.rows.resize(2);
         for (const Rank& rank : record.ranks) {
             record.parts.push_back({"gpu", rank.host, fmt::format("GPU {}", rank.device), rank.model,

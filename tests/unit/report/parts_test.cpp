@@ -17,12 +17,11 @@ TEST(PartsInAReport, AreFewAndFoldedAndTheBlamedOneIsAmongThem) {
     identify_blamed_parts(record);
     const Page page = make_page(make_report({&record, 1}));
     const std::string html = format_html(page);
-    EXPECT_THAT(html,
-                ::testing::HasSubstr("wrong data <small>Part: GPU 0 on node126: Made-up GPU, serial serial-1000.,"));
+    EXPECT_THAT(html, ::testing::HasSubstr("<dt>Part</dt><dd>GPU 0 on node126: Made-up GPU, serial serial-1000.,"));
     EXPECT_THAT(html, ::testing::HasSubstr(R"(<details class="table"><summary><h4>GPU identities</h4>)"));
     EXPECT_THAT(html, ::testing::HasSubstr(">serial-1000.<"));
     EXPECT_THAT(html, ::testing::Not(::testing::HasSubstr("serial-500.")));
-    EXPECT_THAT(format_markdown(page), ::testing::HasSubstr("wrong data (Part: GPU 0 on node126"));
+    EXPECT_THAT(format_markdown(page), ::testing::HasSubstr("- **Part:** GPU 0 on node126"));
 }
 
 }  // namespace
