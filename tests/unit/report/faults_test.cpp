@@ -167,8 +167,14 @@ TEST_F(ReportedFaults, SayThatAHostHasPassedSinceOnlyAfterTheSameTest) {
 }
 
 TEST_F(ReportedFaults, ComeGravestFirstAndManyGiveAPageOfBoundedSize) {
-    add_run("allreduce", 1200);
-    for (int host = 0; host < 1000; ++host) add_fault(host == 700 ? Verdict::corrupt : Verdict::slow, 8 * host, "bad");
+    RunRecord& record = add_run("allreduce", 1200);
+    for (int host = 1; host <= 1000; ++host) {
+        record.findings.push_back({.kind = host == 701 ? Verdict::corrupt : Verdict::slow,
+                                   .rank = 8 * (host - 1),
+                                   .host = fmt::format("node{:03}", host),
+                                   .text = fmt::format("fault {}.", host)});
+    }
+    identify_blamed_parts(record);
     const Report many = report();
 
     EXPECT_THAT(many.faults, SizeIs(1000));
