@@ -92,9 +92,9 @@ TEST_F(CheckHere, AHealthyMachineWithoutGpusPassesWithANoteAndItsChecksAddUp) {
 TEST_F(CheckHere, ADryRunPrintsThePlanAndTouchesNothing) {
     const Report report = run("rollcall check --hosts 'n[1-4]' --time-limit 90 --bad-hosts bad --dry-run");
     EXPECT_EQ(report.exit_code, 0) << report;
-    EXPECT_THAT(report.out,
-                AllOf(ContainsRegex("alltoall +left out"), HasSubstr("leaves out reducescatter and alltoall"),
-                      HasSubstr("burn_test --duration 2s"), Not(HasSubstr("alltoall_test"))));
+    EXPECT_THAT(report.out, AllOf(ContainsRegex("alltoall +left out"),
+                                  HasSubstr("leaves out allgather, reducescatter and alltoall"),
+                                  HasSubstr("burn_test --duration 2s"), Not(HasSubstr("alltoall_test"))));
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 

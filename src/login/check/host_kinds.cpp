@@ -31,11 +31,11 @@ std::string why_gpus_seem_missing(const HostSpec& host, const HostReport& report
     if (std::cmp_equal(gpus, allocated) || std::cmp_equal(gpus, host.slots)) return "";
     const auto& counts = hosts_with.at(model_of(report));
     const std::size_t alike = counts.at(gpus);
+    std::size_t usual = gpus;
     for (const auto& [more_gpus, hosts] : counts) {
-        if (more_gpus > gpus && (alike == 1 || (hosts >= alike && 2 * gpus > more_gpus)))
-            return fmt::format("shows {}, but its peers show {}", count_of(gpus, "GPU"), more_gpus);
+        if (more_gpus > gpus && (alike == 1 || (hosts >= alike && 2 * gpus > more_gpus))) usual = more_gpus;
     }
-    return "";
+    return usual == gpus ? "" : fmt::format("shows {}, but its peers show {}", count_of(gpus, "GPU"), usual);
 }
 
 }  // namespace

@@ -223,9 +223,12 @@ Verdict Triage::set_aside_named_hosts(const Turn& turn, const JobOutcome& outcom
             doubt(finding.host, doubt_from(&finding, tests_[turn.stage]));
     }
     if (outcome.was_cut) return found;
+    const char* const advice = outcome.unanswered.size() == turn.hosts.size()
+                                   ? "The allocation may have ended, or this host may have lost its network."
+                                   : "Check the host and its network.";
     for (const std::string& name : outcome.unanswered) {
         doubt(name, {Verdict::error, "stopped answering",
-                     fmt::format("there was no answer after {}. Check the host and its network.", tests_[turn.stage])});
+                     fmt::format("there was no answer after {}. {}", tests_[turn.stage], advice)});
     }
     return found;
 }

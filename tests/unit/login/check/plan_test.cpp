@@ -66,7 +66,7 @@ TEST(CheckPlan, TheLoadIsShortenedBeforeAStageIsLeftOut) {
     EXPECT_LE(tight.burn_s, 6);
     const CheckPlan too_short = plan_for(90, {4});
     EXPECT_EQ(too_short.burn_s, 2);
-    EXPECT_THAT(too_short.left_out(), ElementsAre("reducescatter", "alltoall"));
+    EXPECT_THAT(too_short.left_out(), ElementsAre("allgather", "reducescatter", "alltoall"));
 }
 
 TEST(CheckPlan, ALongerLimitGivesALongerLoadAndKeepsTimeForRepeats) {
