@@ -106,23 +106,24 @@ const std::vector<Reader>& readers() {
     return all;
 }
 
-/// The median of three runs.
+/// The median of three runs, or one run if that takes long.
 Cost cost_of_reader(const std::string& tool, const Reader& reader, const fs::path& file, const fs::path& output) {
     std::vector<std::string> words{tool};
     words.insert(words.end(), reader.arguments.begin(), reader.arguments.end());
     words.push_back(file);
     std::vector<char*> argv(words.size() + 1);
     std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-    std::vector<Cost> costs(3);
-    for (Cost& cost : costs) {
-        cost = cost_in_child(shell_line(words), [&] {
+    constexpr double long_run_s = 10;
+    std::vector<Cost> costs;
+    while (costs.empty() || (costs.size() < 3 && costs[0].cpu_s < long_run_s)) {
+        costs.push_back(cost_in_child(shell_line(words), [&] {
             dup2(open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), STDOUT_FILENO);
             execv(argv[0], argv.data());
             throw std::runtime_error("cannot start " + tool);
-        });
+        }));
     }
     std::ranges::sort(costs, {}, &Cost::cpu_s);
-    return costs[1];
+    return costs[costs.size() / 2];
 }
 
 double megabytes_in(const fs::path& folder) {
@@ -174,11 +175,11 @@ bool run(const std::string& tool, const fs::path& folder, bool keeps) {
     const Target time{"a year's CPU time / 10 s", 1, true};
     const Target memory{"a year's memory / 2 GB", 1, true};
     const std::vector<Cost> year = judge({}, limits, time, memory);
-    for (const int hosts : {max_hosts_stored_whole, 64}) judge({.hosts = hosts}, limits, time, memory);
     for (const Nights larger : {Nights{.count = 3650}, Nights{.hosts = 10'240}}) {
         judge(larger, year, {"CPU time at ten times the size / a year's", 12, true},
               {"memory at ten times the size / a year's", 12, true});
     }
+    for (const int hosts : {64, max_hosts_stored_whole}) judge({.hosts = hosts}, limits, time, memory);
     return board.report();
 }
 

@@ -42,7 +42,7 @@ class LargeChecks(ProgramTest):
     def test_history_and_faults_need_no_whole_run(self):
         self.store(0, 1)
         history, faults = self.document("history"), self.document("report")["faults"]
-        self.assertEqual([(host["host"], host["blamed"]) for host in history["hosts"] if host["blamed"]], [(SLOW_HOST, 2)])
+        self.assertEqual({host["host"]: host["blamed"] for host in history["hosts"] if host["blamed"]}, {SLOW_HOST: 2})
         self.assertEqual([host["runs"] for host in history["hosts"]], [2] * HOSTS)
         self.assertEqual(len(faults), 1)
         self.delete_whole_runs()
@@ -72,7 +72,11 @@ class LargeChecks(ProgramTest):
         refused = self.rollcall("compare", *reversed(self.ids_of("burn")), expect=2)
         self.assertIn("cannot be compared", refused.stderr)
 
-    def test_a_report_shows_only_the_latest_of_several_larger_checks_in_full(self):
+    def test_larger_checks_give_detail_only_for_the_latest_and_rates_only_for_blamed_gpus(self):
         self.store(0, 1, hosts=66)
         details = self.document("report")["details"]
         self.assertEqual([detail["run"]["started"][:10] for detail in details], ["2026-01-02"] * 7)
+        metrics = self.rollcall("export", "--format", "prometheus").stdout.splitlines()
+        self.assertEqual(sum(line.startswith("rollcall_burn_blamed{") for line in metrics), 8 * 66)
+        rates = [line for line in metrics if line.startswith("rollcall_burn_flops{")]
+        self.assertEqual([f'host="{SLOW_HOST}",gpu="5"' in line for line in rates], [True] * 8)

@@ -84,6 +84,17 @@ std::set<std::string> host_names_in(const RunRecord& record) {
     return hosts;
 }
 
+/// A GPU's rates make about 45 series, which would be 100 MB for a check of 1,024 hosts.
+std::optional<BurnDetail> exported_burn_detail(const RunRecord& record) {
+    constexpr int max_ranks_with_all_rates = 512;
+    std::optional<BurnDetail> burn = burn_detail_of(record);
+    if (!burn || record.run.ranks <= max_ranks_with_all_rates || tag_in(record.facts, "matrix") != "check") return burn;
+    for (BurnGpu& gpu : burn->gpus) {
+        if (!gpu.finding && gpu.wrong <= 0) gpu.rates.clear();
+    }
+    return burn;
+}
+
 std::string with_host(const std::string& labels, const std::string& host) {
     return host.empty() ? labels : fmt::format(R"({},host="{}")", labels, label_text(host));
 }
@@ -103,7 +114,7 @@ public:
                                                     {run.started, ++added_},
                                                     labels_of({.test = run.test, .hosts = run.hosts}, record),
                                                     curves_of(record.rows),
-                                                    burn_detail_of(record)});
+                                                    exported_burn_detail(record)});
         const std::string any_size = labels_of({.test = run.test}, record);
         History& history = histories_[labels_of(shape_of(record), record)];
         ++history.verdict_counts[run.verdict];
