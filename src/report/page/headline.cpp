@@ -113,6 +113,21 @@ Headline one_host_headline(const Report& report) {
     return {report.verdict, fmt::format("{} {}", host.name, state), summary};
 }
 
+bool has_only_checks(const Report& report) {
+    return !report.matrices.empty() && std::ranges::all_of(report.matrices, &MatrixSummary::is_check) &&
+           std::ranges::all_of(report.runs, [](const RunSummary& run) { return run.matrix_link.has_value(); });
+}
+
+/// A check can fail although each of its stages passed, so the stages are not counted.
+Headline checks_headline(const Report& report) {
+    const std::vector<MatrixSummary>& checks = report.matrices;
+    const auto passed = std::ranges::count(checks, Verdict::pass, &MatrixSummary::verdict);
+    return {
+        report.verdict,
+        fmt::format("{} of {} passed", figure_text(static_cast<double>(passed)), amount_text(checks.size(), "check")),
+        fmt::format("The latest check's verdict is {}.", rollcall::name_of(checks.back().verdict))};
+}
+
 Headline headline_without_faults(const Report& report) {
     if (report.host) return one_host_headline(report);
     if (const MatrixSummary* matrix = only_matrix(report)) {
@@ -125,6 +140,7 @@ Headline headline_without_faults(const Report& report) {
                             amount_text(hosts.size(), "host")),
                 std::string(meaning_of(report.verdict))};
     }
+    if (has_only_checks(report)) return checks_headline(report);
     return {report.verdict, runs_headline(report.runs), runs_overview(report.runs)};
 }
 
@@ -170,6 +186,7 @@ Headline headline_of(const Report& report) {
         headline.text = recovered.size() == 1
                             ? recovered[0] + " was faulty, and has passed since"
                             : amount_text(recovered.size(), "host") + " were faulty, and have passed since";
+        if (!report.findings.empty()) headline.text += "; there are other findings too";
     } else {
         headline.verdict = report.faults[0].fault.kind;
         headline.text = faulty_hosts_text(report, faulty);

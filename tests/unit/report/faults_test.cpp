@@ -166,6 +166,20 @@ TEST_F(ReportedFaults, SayThatAHostHasPassedSinceOnlyAfterTheSameTest) {
     expect_in_order(markdown(), {"### GPU 4 on node002", "### GPU 3 on node002", "The host has passed since."});
 }
 
+TEST_F(ReportedFaults, OfSeveralChecksAreHeadedByACountOfChecksAndNotOfStages) {
+    for (const Verdict verdict : {Verdict::pass, Verdict::incomplete}) {
+        RunRecord check{.run = add_run().run, .facts = matrix_plan_facts({.name = "check", .cases = {{"all"}}})};
+        check.run.run_id += "-check";
+        check.run.test = matrix_test;
+        check.run.program = check_program;
+        check.run.verdict = verdict;
+        records.back().facts = matrix_link_facts({check.run.run_id, 1});
+        records.push_back(check);
+    }
+    EXPECT_THAT(markdown(),
+                StartsWith("# INCOMPLETE: 1 of 2 checks passed\n\nThe latest check's verdict is INCOMPLETE.\n"));
+}
+
 TEST_F(ReportedFaults, ComeGravestFirstAndManyGiveAPageOfBoundedSize) {
     RunRecord& record = add_run("allreduce", 1200);
     for (int host = 1; host <= 1000; ++host) {
