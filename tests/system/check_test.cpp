@@ -83,10 +83,10 @@ TEST_F(CheckHere, AHealthyMachineWithoutGpusPassesWithANoteAndItsChecksAddUp) {
     EXPECT_EQ(scratch.read("good"), host() + "\n");
     EXPECT_THAT(scratch.read(report.after("Logs: ").at(0) + "/001-burn.log"), HasSubstr("# Verdict: PASS"));
 
-    const Report wrong = run(mpi_fault("flip 1 1024 0") + " " + command, 300);
+    const Report wrong = run(mpi_fault("flip 1 4096 0") + " " + command, 300);
     EXPECT_TRUE(check_ends(wrong, 6, "0 good, 1 bad, 0 untested"));
     EXPECT_EQ(scratch.read("bad"), host() + "\n");
-    EXPECT_EQ(list_runs(scratch / "kept.h5").size(), 8 + 2);
+    EXPECT_EQ(list_runs(scratch / "kept.h5").size(), 8 + 5);
 }
 
 TEST_F(CheckHere, ADryRunPrintsThePlanAndTouchesNothing) {
