@@ -3,7 +3,7 @@
 set -uo pipefail
 
 all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube)
-all_checks=("${all_collectives[@]}" modes preflight commgroups fabric burn transport identity kernels nccl-tests)
+all_checks=("${all_collectives[@]}" modes preflight commgroups fabric burn check transport identity kernels nccl-tests)
 # Ranks that share a GPU take turns on it, which makes every call cost milliseconds: hence so few of them.
 size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
 type_sweep=(--size 48K -d all -o all -w 1 -n 1)
@@ -14,7 +14,7 @@ kill_after_s=5
 
 usage() {
     cat <<END
-usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | preflight | commgroups | fabric | burn | transport | identity | kernels | nccl-tests]
+usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | preflight | commgroups | fabric | burn | check | transport | identity | kernels | nccl-tests]
 
 Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
 3 ranks, which share GPUs if there are too few. Then "modes" runs each way of making and timing calls, and skips those
@@ -23,6 +23,7 @@ that this NCCL or host lacks. On one GPU, its steps with several ranks in one pr
 "commgroups" creates and verifies the communicators of a parallel layout.
 "fabric" runs the pairs and the whole collectives of the search for a fault, on the GPUs here.
 "burn" runs each phase of the load test, through cuBLAS, and checks that NVML gives its telemetry.
+"check" runs rollcall check and its gate, which must both find this host healthy.
 "transport" checks that NCCL's log is read, and reaches only those who ask for it.
 "identity" checks that NVML gives each GPU's VBIOS, and lets its Xid events be watched.
 "kernels" times the filling and verifying of 4 GiB against a copy, and verified matrix products against bare ones.
@@ -34,7 +35,7 @@ Exits with 0 only if no step failed or was left out of time, and with 2 on bad a
   --bin DIR         where the programs are (default: those of this bundle, installation or checkout)
   --nccl-tests DIR  where the programs of nccl-tests are
   --step-limit S    seconds that one step may take (default: 90)
-  --time-limit S    seconds that all of them may take (default: 460)
+  --time-limit S    seconds that all of them may take (default: 540)
 END
 }
 
@@ -44,7 +45,7 @@ die() {
 }
 
 parse_arguments() {
-    out=selfcheck-$(date +%Y%m%d-%H%M%S) bin="" nccl_tests="" step_limit_s=90 time_limit_s=460 collectives=()
+    out=selfcheck-$(date +%Y%m%d-%H%M%S) bin="" nccl_tests="" step_limit_s=90 time_limit_s=540 collectives=()
     while (($# > 0)); do
         case $1 in
             -h | --help) usage && exit ;;
@@ -247,7 +248,7 @@ judged_step() {
 
 explain() {
     echo "$1:"
-    { grep -m 2 -E '^(# Finding|error):|NCCL WARN' "$1" || tail -n 4 "$1"; } | sed 's/^/    /'
+    { grep -m 2 -E '^(# Finding|Finding|error):|NCCL WARN' "$1" || tail -n 4 "$1"; } | sed 's/^/    /'
 }
 
 # Sets gpus. A process that is started alone takes every GPU that it can see.
@@ -371,6 +372,31 @@ check_burn() {
     ((gpus > 1)) || judged_step burn "two ranks" 2 burn_outcome 2 "$mpirun" -np 2 "$bin/burn_test" -g 1 --share-gpus
 }
 
+# check_outcome LOG prints PASS, or what went wrong. The check fits its stages into the time that a step may take.
+check_outcome() {
+    local log=$1 good=$out/good-hosts.txt status=0 verdict
+    rm -f "$good"
+    limited "$log" "$bin/rollcall" check --hosts localhost --time-limit "$step_limit_s" --results "$out/check.h5" \
+        --good-hosts "$good" || status=$?
+    verdict=$(sed -n 's/^Verdict: //p' "$log")
+    [[ $status != 0 || $verdict != PASS ]] && echo "FAILED: ${verdict:-no verdict}, exit $status" && return
+    [[ -s $good ]] || { echo "FAILED: the host is not listed as good" && return; }
+    echo PASS
+}
+
+# gate_outcome LOG prints PASS, or the gate's line. Slurm starts the gate without a PATH.
+gate_outcome() {
+    local log=$1
+    limited "$log" env -u PATH "$bin/rollcall" check --gate --time-limit "$step_limit_s" &&
+        [[ $(tail -n +2 "$log") == OK:* ]] && echo PASS && return
+    echo "FAILED: $(tail -n 1 "$log")"
+}
+
+check_the_check() {
+    judged_step check "all stages" "$gpus" check_outcome
+    judged_step check gate "$gpus" gate_outcome
+}
+
 # Their speed is Rollcall's affair and no fault of the host, so a miss is shown but only an error fails.
 check_kernels() {
     local log=$out/kernels.log tests=$bin/../tests/system/device_kernels_test started_s=$SECONDS result
@@ -441,6 +467,7 @@ for collective in "${collectives[@]}"; do
         commgroups) check_commgroups ;;
         fabric) check_fabric ;;
         burn) check_burn ;;
+        check) check_the_check ;;
         transport | identity) judged_step allreduce "$collective" "$gpus" "${collective}_outcome" ;;
         kernels) check_kernels ;;
         nccl-tests) check_against_nccl_tests ;;

@@ -69,7 +69,7 @@ test_another_mpi_in_the_environment_is_ignored() {
 
 test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_exit 0 on_gpus 1 env FAKE_NCCL_VERSION=22809 "$selfcheck" --out out
-    expect_output '^58 of 65 steps passed'
+    expect_output '^60 of 67 steps passed'
     expect_output '^allreduce +identity .* PASS$'
     expect_output '^kernels .* SKIPPED: needs room'
     expect_output '^preflight +checks +1 own .* PASS$'
@@ -77,6 +77,8 @@ test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_output '^fabric +pairs +2 shared .* PASS$'
     expect_output '^burn +all phases +1 own .* PASS$'
     expect_output '^burn +two ranks +2 shared .* PASS$'
+    expect_output '^check +all stages +1 own .* PASS$'
+    expect_output '^check +gate +1 own .* PASS$'
     expect_output '^allreduce +transport .* PASS$'
     expect_output '^allreduce +-t 2 .* SKIPPED: needs two GPUs, or NCCL 2.30$'
     expect_output '^alltoallv +types and ops +3 shared .* PASS$'

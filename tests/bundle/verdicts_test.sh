@@ -81,6 +81,18 @@ END
     expect_output 'FAILED: no power, clock or temperature$'
 }
 
+test_the_check_must_list_the_host_and_the_gate_must_say_ok() {
+    local command=("$source_dir/jobs/gpu_selfcheck.sh" --bin bin --out out check)
+    install /dev/stdin bin/rollcall <<'END'
+#!/bin/bash
+if [[ $2 == --gate ]]; then echo "$LINE"; else echo "Verdict: PASS" && printf %s "$GOOD" >"${*: -1}"; fi
+END
+    expect_exit 0 env NCCL_HOME="$PWD" GOOD=n1 LINE="OK: 1 GPU" "${command[@]}"
+    expect_exit 1 env NCCL_HOME="$PWD" GOOD= LINE="UNKNOWN: busy" "${command[@]}"
+    expect_output '^check +all stages .* FAILED: the host is not listed as good$'
+    expect_output '^check +gate .* FAILED: UNKNOWN: busy$'
+}
+
 test_a_skip_fails() { expect_exit 1 selfcheck VERDICT=SKIPPED; }
 
 test_a_crash_after_the_verdict_fails() { expect_exit 1 selfcheck STATUS=139; }
