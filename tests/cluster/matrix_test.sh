@@ -25,7 +25,7 @@ expect_each_case_passed_once() {
     output=$(cat reports/*.md reports/*.json reports/*.html)
     expect_output '^# PASS: h100-2node, 8 of 8 cases passed$'
     expect_count 8 '^\| 2x[1248] \| all.* \| 4 KiB \| – \| .* GB/s \| met \(.*\) \| PASS \|$'
-    expect_output '^\{"format":"rollcall-report".*"verdict":"PASS","matrices":\[\{"name":"h100-2node"'
+    expect_output '^\{"format":"rollcall-report".*"verdict":"PASS","faults":\[\],.*"matrices":\[\{"name":"h100-2node"'
     expect_output '<title>PASS: h100-2node, 8 of 8 cases passed'
 }
 
