@@ -3,14 +3,15 @@
 #include <cstdint>
 #include <filesystem>
 
+#include "store/schema.hpp"
 #include "store/spare.hpp"
 
 // The ways to make `work` hold what the published `file` holds.
 
 namespace rollcall::store {
 
-/// For the tables' headers, indexes and last chunks.
-constexpr std::uint64_t overhead_bytes = 256 * KiB;
+/// For the header, the index and the last chunk of each table, /runs included.
+constexpr std::uint64_t overhead_bytes = (all_run_tables.size() + 1) * 32 * KiB;
 
 /// Throws Failure.
 void start_new(const std::filesystem::path& work);

@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "fixture.hpp"
 #include "store/run_writer.hpp"
+#include "store/work_copy.hpp"
 #include "support/stored_runs.hpp"
 
 namespace rollcall::testing {
@@ -108,7 +109,8 @@ TEST_F(RoundTrip, AReaderKeepsTheFileThatItOpened) {
 
 TEST_F(RoundTrip, ReservedSpaceIsGivenBack) {
     for (int i = 0; i < 10; ++i) append(sample_run(std::to_string(i)));
-    EXPECT_LT(fs::file_size(file), 256 * KiB);
+    // Each append reserves more than this.
+    EXPECT_LT(fs::file_size(file), store::overhead_bytes);
 }
 
 TEST_F(RoundTrip, TheModeOwnerAndGroupAreKept) {
