@@ -10,6 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+static_assert(overhead_bytes >= (all_run_tables.size() + 1) * 32 * KiB, "each table needs 32 KiB");
+
 void catch_up(const fs::path& file, const Spare& spare, const fs::path& work) {
     const Handle published = open_results(file, Access::read);
     Descriptor(work, O_RDWR).reserve_more(spare.metadata.lag_bytes);

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "store/schema.hpp"
 #include "store/spare.hpp"
 
 // The ways to make `work` hold what the published `file` holds.
@@ -11,7 +10,7 @@
 namespace rollcall::store {
 
 /// For the header, the index and the last chunk of each table, /runs included.
-constexpr std::uint64_t overhead_bytes = (all_run_tables.size() + 1) * 32 * KiB;
+constexpr std::uint64_t overhead_bytes = 448 * KiB;
 
 /// Throws Failure.
 void start_new(const std::filesystem::path& work);
