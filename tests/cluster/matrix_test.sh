@@ -14,6 +14,7 @@ shrink_shipped_matrix() {
         "$source_dir/jobs/matrices/h100-2node.yaml" >m.yaml
 }
 
+# expect_each_case_passed_once [PATTERN] also takes the pattern for the end of the headline.
 expect_each_case_passed_once() {
     local ranks
     expect_exit 0 rollcall show reports/*.h5
@@ -23,7 +24,7 @@ expect_each_case_passed_once() {
     done
     expect_count 1 ' matrix .* PASS +-$'
     output=$(cat reports/*.md reports/*.json reports/*.html)
-    expect_output '^# PASS: h100-2node, 8 of 8 cases passed$'
+    expect_output "^# PASS: h100-2node, 8 of 8 cases passed${1:-}\$"
     expect_count 8 '^\| 2x[1248] \| all.* \| 4 KiB \| – \| .* GB/s \| met \(.*\) \| PASS \|$'
     expect_output '^\{"format":"rollcall-report".*"verdict":"PASS","faults":\[\],.*"matrices":\[\{"name":"h100-2node"'
     expect_output '<title>PASS: h100-2node, 8 of 8 cases passed'
@@ -68,7 +69,8 @@ test_through_ssh_killed_halfway_and_resumed() {
     expect_output 'it had the host node01 where node02 is now'
     expect_exit 0 on_head "${matrix[@]}" "${pair[@]}" --launcher ssh --resume --format md,json,html
     expect_count 4 '^\[[1-4]/8\] .*, from the earlier attempt$'
-    expect_each_case_passed_once
+    # The case that was killed has a finding if it had begun to log its run.
+    expect_each_case_passed_once '(, after 1 earlier finding)?'
     ! compgen -G 'reports/*.logs/*.away.*' || fail "no pending-run file to be left"
     expect_no_job_folders
 }
