@@ -16,6 +16,7 @@
 #include <stdexcept>
 
 #include "core/text.hpp"
+#include "file_bench.hpp"
 #include "scoreboard.hpp"
 #include "store/check_writer.hpp"
 #include "support/made_up_check.hpp"
@@ -187,20 +188,5 @@ bool run(const std::string& tool, const fs::path& folder, bool keeps) {
 }  // namespace rollcall::bench
 
 int main(int argc, char** argv) {
-    const std::vector<std::string> arguments(argv + 1, argv + argc);
-    const bool keeps = arguments.size() == 3 && arguments[2] == "--keep";
-    if (arguments.size() != 2 && !keeps) {
-        fmt::print(stderr, "usage: history_bench ROLLCALL FOLDER [--keep]\n");
-        return 2;
-    }
-    const auto folder = std::filesystem::path(arguments[1]) / "history_bench.files";
-    int code = 2;
-    try {
-        code = rollcall::bench::run(arguments[0], folder, keeps) ? 0 : 1;
-    } catch (const std::exception& error) {
-        fmt::print(stderr, "error: {}\n", error.what());
-    }
-    std::error_code ignored;
-    if (!keeps) std::filesystem::remove_all(folder, ignored);
-    return code;
+    return rollcall::bench::run_file_bench("history_bench", {argv + 1, argv + argc}, rollcall::bench::run);
 }

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "core/text.hpp"
+#include "file_bench.hpp"
 #include "scoreboard.hpp"
 #include "store/results_reader.hpp"
 #include "store/run_writer.hpp"
@@ -115,7 +116,7 @@ void read_all(const fs::path& file, Timings timings) {
         file, [](const RunRecord&) { return true; }, timings, [](const RunRecord&) {});
 }
 
-bool run(const std::string& tool, const fs::path& folder) {
+bool run(const std::string& tool, const fs::path& folder, bool /*keeps*/) {
     const fs::path small = folder / "small.h5";
     const fs::path large = folder / "large.h5";
     const fs::path wide = folder / "wide.h5";
@@ -138,21 +139,5 @@ bool run(const std::string& tool, const fs::path& folder) {
 }  // namespace rollcall::bench
 
 int main(int argc, char** argv) {
-    const std::vector<std::string> arguments(argv + 1, argv + argc);
-    const bool keeps = arguments.size() == 3 && arguments[2] == "--keep";
-    if (arguments.size() != 2 && !keeps) {
-        fmt::print(stderr, "usage: store_bench ROLLCALL FOLDER [--keep]\n");
-        return 2;
-    }
-    const auto folder = std::filesystem::path(arguments[1]) / "store_bench.files";
-    int code = 2;
-    try {
-        std::filesystem::create_directories(folder);
-        code = rollcall::bench::run(arguments[0], folder) ? 0 : 1;
-    } catch (const std::exception& error) {
-        fmt::print(stderr, "error: {}\n", error.what());
-    }
-    std::error_code ignored;
-    if (!keeps) std::filesystem::remove_all(folder, ignored);
-    return code;
+    return rollcall::bench::run_file_bench("store_bench", {argv + 1, argv + argc}, rollcall::bench::run);
 }
