@@ -150,6 +150,28 @@ TEST_F(CheckHereOnGpus, ASignalLeavesTheTableAndAStoredCheck) {
     EXPECT_THAT(latest_check(scratch / "results.h5").host_results.at(0).reason, StartsWith("signal 15 cut burn"));
 }
 
+TEST_F(CheckHereOnGpus, AStuckDriverIsNotReportedAsAHostThatDoesNotAnswer) {
+    const Report report = check(1, "FAKE_GPU_WEDGED=1", "--reach-timeout 5");
+    EXPECT_TRUE(check_ends(report, 4, "0 good, 0 bad, 1 untested"));
+    EXPECT_THAT(report.out, HasSubstr("its GPUs were not listed within 5 s"));
+}
+
+TEST_F(CheckHere, ASignalEndsTheWaitForAHost) {
+    std::filesystem::permissions(scratch.write("bin/ssh", "#!/bin/sh\ntouch asked; exec sleep 1000\n"),
+                                 std::filesystem::perms::owner_all);
+    scratch.write(
+        "job",
+        "PATH=$PWD/bin:$PATH rollcall check --launcher ssh --hosts 'n[1-2]' --reach-timeout 1h --time-limit 1h &\n"
+        "until [ -e asked ]; do sleep 0.05; done; kill -TERM $!; wait $!");
+    EXPECT_EQ(run("bash job").exit_code, 143);
+}
+
+TEST_F(CheckOfFiveHosts, TwoHostsOfDifferentKindsPassAnAllreduceWithEachOther) {
+    const Report report = check("FAKE_ON_HOSTS='n2:FAKE_GPU_COUNT=1 n2:FAKE_GPU_NAME=Older'", "--hosts 'n[1-2]'");
+    EXPECT_TRUE(check_ends(report, 0, "2 good, 0 bad, 0 untested"));
+    EXPECT_THAT(report.after("[4/7] "), ::testing::Each(StartsWith("allreduce on 2 hosts: PASS")));
+}
+
 TEST_F(CheckOfFiveHosts, WrongSumsAndASlowGpuAreBadAndTheOtherHostsGood) {
     const Report report =
         check("FAKE_NCCL_FAULT=flip,call=allreduce,host=n1 FAKE_GEMM_FAULT=slow,host=n4,device=1,percent=20");

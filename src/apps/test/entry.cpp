@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <cstdio>
 
+#include "core/local_hostname.hpp"
 #include "generated/diagnostic_programs.hpp"
 #include "programs/sweep/program.hpp"
 #include "runner/command_line.hpp"
@@ -25,8 +27,10 @@ Program program_for(std::string_view test, const std::string& name, const std::f
 
 /// `rollcall run` parses this output, because it does not link CUDA.
 int list_gpus(const Invocation& invocation) {
+    // This line goes out first, so that a stuck driver does not look like a host that cannot be reached.
+    fmt::print("Host: {}\n", local_hostname());
+    std::fflush(stdout);
     const ProcessInfo info = inspect_process(invocation);
-    fmt::print("Host: {}\n", info.host);
     for (const Gpu& gpu : info.gpus) fmt::print("GPU {}: {}\n", gpu.device, gpu.model);
     const bool should_have_gpus = !info.gpus.empty() || !info.gpu_evidence.empty();
     if (should_have_gpus && !info.gpu_problem.empty()) fmt::print("Problem: {}\n", info.gpu_problem);

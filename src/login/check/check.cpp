@@ -76,11 +76,14 @@ std::string left_out_text(const CheckPlan& plan) {
 int print_dry_run(const CheckOptions& options, const Cluster& cluster, double time_limit_s) {
     const CheckPlan plan = plan_check(time_limit_s, std::vector{cluster.hosts.size()});
     Grid grid{{"#", "stage", "planned time"}};
+    double total_s = 0;
     for (const Stage& stage : plan.stages) {
+        if (!stage.is_left_out) total_s += stage.expected_s;
         const std::string load =
             &stage == &plan.stages[burn_stage] ? ", with " + time_text(plan.burn_s) + " of load" : "";
         grid.push_back({"#", stage.test, stage.is_left_out ? "left out" : time_text(stage.expected_s) + load});
     }
+    grid.push_back({"#", "total", time_text(total_s)});
     std::string text = fmt::format("# The plan for {} and a time limit of {}:\n{}",
                                    count_of(cluster.hosts.size(), "host"), time_text(time_limit_s), format_grid(grid));
     if (!plan.left_out().empty()) text += fmt::format("# Note: {}\n", left_out_text(plan));
@@ -98,7 +101,6 @@ int print_dry_run(const CheckOptions& options, const Cluster& cluster, double ti
 /// Waits for Slurm if it must, starts the clock, surveys the hosts and plans the stages. Puts the limit in `launch`.
 CheckSetup set_up_check(const Cluster& cluster, double time_limit_s, LaunchSettings& launch) {
     const Survey allocated = allocate_hosts(cluster, launch);
-    matrix::catch_stop_signals();
     const auto start = std::chrono::steady_clock::now();
     const auto after = [&](double seconds) {
         return start + std::chrono::milliseconds(static_cast<std::int64_t>(1000 * seconds));
@@ -107,6 +109,8 @@ CheckSetup set_up_check(const Cluster& cluster, double time_limit_s, LaunchSetti
     // A host that does not answer must leave time for the others.
     launch.limit = {after(time_limit_s / 3), after(time_limit_s / 3)};
     setup.survey = survey_hosts(cluster, launch, "preflight", allocated);
+    // Not earlier: a signal must end the wait for a host that does not answer.
+    matrix::catch_stop_signals();
     launch.limit = {after(time_limit_s * 2 / 3), after(time_limit_s * 2 / 3)};
     setup.kinds = host_kinds(cluster, setup.survey, find_caller(launch, setup.survey).slurm_gpus);
     std::vector<std::size_t> sizes;

@@ -62,7 +62,8 @@ const Survey& CheckPolicy::begin() {
     }
     print_set_aside(unusable, "untested, because no test can start there");
     if (std::ranges::count(setup_.kinds, "", &HostKind::missing_gpus) > 1)
-        state_.note("hosts with different GPUs were tested apart, so the network between them was not tested.");
+        state_.note(
+            "hosts with different GPUs were tested apart, so the network between them was not searched for faults.");
     checkpoint();
     return setup_.survey;
 }
@@ -75,7 +76,8 @@ std::optional<matrix::Launch> CheckPolicy::next() {
     Cluster cluster = setup_.cluster;
     cluster.hosts = turn_.hosts;
     const matrix::Matrix all = matrix_of(setup_.plan);
-    const matrix::Case each = case_of_stage(setup_.plan, turn_.stage, setup_.kinds[turn_.kind].gpus > 0, turn_began_s_);
+    matrix::Case each = case_of_stage(setup_.plan, turn_.stage, setup_.kinds[turn_.kind].gpus > 0, turn_began_s_);
+    if (turn_.gpus_with_partner > 0) each.rank_layout.ranks_per_node = static_cast<int>(turn_.gpus_with_partner);
     matrix::PlacedCase placed =
         turn_.stage == preflight_stage ? place_preflight(all, cluster) : place_case(all, each, cluster, setup_.survey);
     return matrix::Launch{turn_.stage, each, std::move(placed)};
@@ -148,7 +150,7 @@ void CheckPolicy::note_what_lacked_peers(const RunRecord& record) {
     const bool is_whole_cluster = hosts == setup_.cluster.hosts.size();
     const std::string names = name_hosts(host_names({.hosts = turn_.hosts}));
     std::string note;
-    if (turn_.stage == preflight_stage && record.run.backend == "mpi") {
+    if (turn_.stage == burn_stage && record.run.backend == "mpi") {
         note = is_whole_cluster ? "no GPU was tested. The stages ran in host memory."
                                 : fmt::format("no GPU was tested on {}. The stages ran in host memory there.", names);
     } else if (turn_.stage == burn_stage && record.run.backend == "nccl" && record.run.ranks == 1) {
@@ -158,6 +160,11 @@ void CheckPolicy::note_what_lacked_peers(const RunRecord& record) {
                                 : fmt::format("no network was tested on {}, because no host like it was left.", names);
     } else if (turn_.stage == fabric_stage && hosts == 2) {
         note = fmt::format("the network speed of {} was not compared, because that needs a third host.", names);
+    }
+    if (turn_.gpus_with_partner > 0) {
+        notes_.erase({turn_.kind, fabric_stage});
+        note = fmt::format("the network of {} ran only an allreduce with {}, and its speed was not compared.",
+                           turn_.hosts.front().name, turn_.hosts.back().name);
     }
     notes_.erase({turn_.kind, turn_.stage});
     if (!note.empty()) notes_[{turn_.kind, turn_.stage}] = note;

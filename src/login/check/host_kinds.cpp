@@ -21,11 +21,22 @@ std::string model_of(const HostReport& host) {
     return models.empty() ? "" : models[models.size() / 2];
 }
 
-/// Several hosts with at most half of the usual GPUs were most likely built that way.
+/// A host whose GPUs have all left the bus shows no sign that it had any, so only the other hosts can tell.
+std::string why_all_gpus_seem_missing(const HostReport& report, const HostsByGpus& hosts_with) {
+    if (report.should_have_gpus) return "shows no GPU, but should have some";
+    std::size_t with = 0;
+    std::size_t without = 0;
+    for (const auto& [model, counts] : hosts_with) {
+        for (const auto& [gpus, hosts] : counts) (gpus > 0 ? with : without) += hosts;
+    }
+    return with >= without ? "shows no GPU, but its peers show some" : "";
+}
+
+/// Hosts with at most half of the usual GPUs were most likely built that way, unless they are rare.
 std::string why_gpus_seem_missing(const HostSpec& host, const HostReport& report, int allocated,
                                   const HostsByGpus& hosts_with) {
     const std::size_t gpus = report.gpu_models.size();
-    if (gpus == 0) return report.should_have_gpus ? "shows no GPU, but should have some" : "";
+    if (gpus == 0) return why_all_gpus_seem_missing(report, hosts_with);
     if (std::cmp_less(gpus, allocated))
         return fmt::format("shows {}, but Slurm allocated {}", count_of(gpus, "GPU"), allocated);
     if (std::cmp_equal(gpus, allocated) || std::cmp_equal(gpus, host.slots)) return "";
@@ -33,7 +44,8 @@ std::string why_gpus_seem_missing(const HostSpec& host, const HostReport& report
     const std::size_t alike = counts.at(gpus);
     std::size_t usual = gpus;
     for (const auto& [more_gpus, hosts] : counts) {
-        if (more_gpus > gpus && (alike == 1 || (hosts >= alike && 2 * gpus > more_gpus))) usual = more_gpus;
+        const bool is_rare = alike == 1 || 10 * alike <= hosts;
+        if (more_gpus > gpus && (is_rare || (hosts >= alike && 2 * gpus > more_gpus))) usual = more_gpus;
     }
     return usual == gpus ? "" : fmt::format("shows {}, but its peers show {}", count_of(gpus, "GPU"), usual);
 }

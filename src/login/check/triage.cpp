@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "core/fabric_record.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
@@ -31,13 +32,28 @@ Doubt doubt_from(const Finding* finding, const std::string& test) {
     return {finding->kind, symptom.empty() ? ending : symptom, fmt::format("{}. It says: {}", ending, finding->text)};
 }
 
+/// `finding` is about no host that was set aside. If it blames a part all the same, every host has that fault.
+Doubt doubt_from_unexplained(const Finding* finding, const std::string& test) {
+    Doubt doubt = doubt_from(finding, test);
+    if (finding != nullptr && test != fabric_test && !finding->host.empty() &&
+        finding->diagnosis.cause == Diagnosis::faulty_part) {
+        doubt.text = fmt::format(
+            "{} found the same fault on each of them. Look for a cause that they share before you drain any. Of one "
+            "it says: {}",
+            test, finding->text);
+    }
+    return doubt;
+}
+
 Doubt doubt_from(const HostReport& report) {
     return {report.was_cut ? Verdict::incomplete : Verdict::error,
             report.problem.substr(0, std::min(report.problem.find(" ("), report.problem.find(". "))), report.problem};
 }
 
 Doubt doubt_from(const HostKind& kind) {
-    const std::string if_intended = fmt::format(" If it has no more, name it as HOST:{} in --hosts.", kind.gpus);
+    const std::string if_intended = kind.gpus == 0
+                                        ? " If it has none, check it apart from the hosts with GPUs."
+                                        : fmt::format(" If it has no more, name it as HOST:{} in --hosts.", kind.gpus);
     return {.reason = kind.missing_gpus,
             .text = fmt::format("it {}. Check {} and dmesg there.{}", kind.missing_gpus, gpu_vendor.tool,
                                 kind.missing_gpus.find("peers") == std::string::npos ? "" : if_intended)};
@@ -73,7 +89,9 @@ std::optional<Turn> Triage::next() const {
         const std::optional<Doubt>& failure = stages[preflight_stage].unexplained;
         if (failure && failure->kind >= Verdict::error && hosts.size() > 1 && stages[fabric_stage].is_due)
             due = fabric_stage;
-        return Turn{kind, due, std::move(hosts), stages[due].has_run};
+        Turn turn{kind, due, std::move(hosts), stages[due].has_run};
+        if (due == fabric_stage + 1 && turn.hosts.size() == 1) add_partner(turn);
+        return turn;
     }
     return std::nullopt;
 }
@@ -84,7 +102,7 @@ TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
     TurnResult result;
     Verdict found = set_aside_named_hosts(turn, outcome, result);
     const std::vector<HostSpec> uncleared = keep_results(turn, record);
-    const Doubt failure = doubt_from(gravest_unexplained(record), test);
+    const Doubt failure = doubt_from_unexplained(gravest_unexplained(record), test);
     const std::map<std::string, Doubt> named = doubts_of_named_hosts(record, test);
     const bool was_cut = outcome.was_cut || outcome.signal != 0;
 
@@ -111,7 +129,9 @@ TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
     }
 
     reopen_stages(turn.kind, found);
-    if (!was_cut) reopen_stages(turn.kind, set_aside_suspects(turn.kind, result));
+    const Verdict suspected = was_cut ? Verdict::pass : set_aside_suspects(turn.kind, result);
+    // A repeat on one host uses no network, so it would pass even if that host's network was the cause.
+    if (hosts_left(turn.kind).size() > 1) reopen_stages(turn.kind, suspected);
     if (const HostKind& kind = kinds_[turn.kind]; !kind.missing_gpus.empty() && !stage.is_due) {
         for (const HostSpec& host : hosts_left(turn.kind)) set_aside(*find(host.name), doubt_from(kind), result);
     }
@@ -178,6 +198,18 @@ std::vector<HostSpec> Triage::hosts_left(std::size_t kind) const {
     std::vector<HostSpec> hosts = kinds_[kind].hosts;
     std::erase_if(hosts, [&](const HostSpec& host) { return hosts_[index_of_.at(host.name)].is_set_aside(); });
     return hosts;
+}
+
+/// Without a partner, a host that has no other of its kind would be good although nothing used its network.
+void Triage::add_partner(Turn& turn) const {
+    for (std::size_t other = 0; other < kinds_.size(); ++other) {
+        const std::size_t gpus = std::min(kinds_[turn.kind].gpus, kinds_[other].gpus);
+        const std::vector<HostSpec> hosts = hosts_left(other);
+        if (other == turn.kind || gpus == 0 || hosts.empty() || !kinds_[other].missing_gpus.empty()) continue;
+        turn.hosts.push_back(hosts.front());
+        turn.gpus_with_partner = gpus;
+        return;
+    }
 }
 
 Triage::Host* Triage::find(const std::string& name) {

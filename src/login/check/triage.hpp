@@ -17,6 +17,8 @@ struct Turn {
     std::size_t stage = 0;
     std::vector<HostSpec> hosts;
     bool is_repeat = false;
+    /// Above 0 if the last of `hosts` is a partner of another kind. This many GPUs of each host then take part.
+    std::size_t gpus_with_partner = 0;
 };
 
 /// Why a host that is not faulty is not cleared either.
@@ -69,6 +71,7 @@ private:
     };
 
     std::vector<HostSpec> hosts_left(std::size_t kind) const;
+    void add_partner(Turn& turn) const;
     Host* find(const std::string& name);
     std::vector<HostSpec> keep_results(const Turn& turn, const RunRecord& record);
     Verdict set_aside_named_hosts(const Turn& turn, const JobOutcome& outcome, TurnResult& result);

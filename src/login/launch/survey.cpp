@@ -9,6 +9,7 @@
 #include "core/diagnosis.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
+#include "core/vendor.hpp"
 #include "login/launch/job_output.hpp"
 #include "login/launch/slurm_job.hpp"
 
@@ -93,6 +94,14 @@ HostReport read_report(const CommandBuilder& builder, const HostSpec& host, cons
         return {.name = host.name,
                 .problem = "no answer came within its share of the time limit. Check the host, or raise --time-limit.",
                 .was_cut = true};
+    }
+    if (!answer.exit_code && !report.hostname.empty()) {
+        return {
+            .name = host.name,
+            .problem = fmt::format(
+                "its GPUs were not listed within {:g} s. A GPU or its driver may be stuck: check {} and dmesg there. "
+                "If the driver is only slow to start, raise --reach-timeout.",
+                builder.settings().reach_timeout_s, gpu_vendor.tool)};
     }
     return {.name = host.name, .problem = problem_in(builder, host, answer)};
 }

@@ -326,14 +326,46 @@ TEST_F(CheckOfHosts, TheLastHostLeftIsGoodWithANoteOnItsNetwork) {
     EXPECT_THAT(printed_, HasSubstr("Note: no network was tested on b"));
 }
 
-TEST_F(CheckOfHosts, EachKindOfHostRunsByItselfAndOneThatLacksAGpuIsNotCleared) {
+TEST_F(CheckOfHosts, TheLastHostLeftIsNotClearedOfAFailureThatTheOtherOnlyReported) {
+    add_hosts("ab");
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.hosts != "ab") return;
+                  job.fail(Verdict::error);
+                  job.find(Verdict::error, "a", unknown_cause("a call failed", "look"));
+              }),
+              4);
+    EXPECT_EQ(statuses(), "uu");
+}
+
+TEST_F(CheckOfHosts, TheSameFaultOnEveryHostIsSaidToBeShared) {
+    add_hosts("ab");
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.test != "burn") return;
+                  for (const char* host : {"a", "b"}) job.blame(Verdict::corrupt, host);
+              }),
+              6);
+    EXPECT_EQ(statuses(), "uu");
+    EXPECT_THAT(stored_findings(), HasSubstr("a and b are untested: burn found the same fault on each of them."));
+}
+
+TEST_F(CheckOfHosts, TheOnlyHostOfItsKindIsNotGoodIfItsNetworkFails) {
+    add_hosts("abc", 8);
+    add_hosts("d", 10);
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.hosts == "da") job.fail(Verdict::error);
+              }),
+              4);
+    EXPECT_EQ(statuses(), "gggu");
+}
+
+TEST_F(CheckOfHosts, HostsThatLackGpusAreNotCleared) {
     add_hosts("a", 0);
     add_hosts("bcd", 8);
     add_hosts("e", 7);
     EXPECT_EQ(check(), 3);
-    EXPECT_EQ(launches_.size(), 15);
-    EXPECT_THAT(launches_, ::testing::IsSupersetOf({"alltoall bcd", "alltoall a", "preflight e"}));
-    EXPECT_EQ(statuses(), "ggggu");
+    EXPECT_EQ(launches_.size(), 9);
+    EXPECT_THAT(launches_, ::testing::IsSupersetOf({"alltoall bcd", "preflight a", "preflight e"}));
+    EXPECT_EQ(statuses(), "ugggu");
     EXPECT_THAT(stored_findings(), HasSubstr("e is untested: it shows 7 GPUs, but its peers show 8."));
 }
 

@@ -35,7 +35,7 @@ TEST_F(HostKinds, HostsAreGroupedByTheirGpusWithTheLargestKindFirst) {
     for (const char* name : {"c", "d", "e"}) add(name, 8);
     for (const char* name : {"f", "g"}) add(name, 4);
     add("h", 8).problem = "no route.";
-    EXPECT_THAT(kinds(), ElementsAre("cde", "fg", "a", "b"));
+    EXPECT_THAT(kinds(), ElementsAre("cde", "fg", "a shows no GPU, but its peers show some", "b"));
 }
 
 TEST_F(HostKinds, OneReplacedGpuDoesNotMakeANewKind) {
@@ -51,6 +51,20 @@ TEST_F(HostKinds, HostsThatSeemToHaveLostGpusAreNotAKindThatCanPass) {
     add("g", 0).should_have_gpus = true;
     EXPECT_THAT(kinds(), ElementsAre("abc", "de shows 7 GPUs, but its peers show 8",
                                      "f shows 4 GPUs, but its peers show 8", "g shows no GPU, but should have some"));
+}
+
+TEST_F(HostKinds, HostsWithoutGpusAreAKindOnlyIfTheyAreTheMajority) {
+    for (const char* name : {"a", "b"}) add(name, 0);
+    add("c", 8);
+    EXPECT_THAT(kinds(), ElementsAre("ab", "c"));
+    add("d", 8);
+    EXPECT_THAT(kinds(), ElementsAre("ab shows no GPU, but its peers show some", "cd"));
+}
+
+TEST_F(HostKinds, AFewHostsAmongManyMayEachHaveLostHalfOfTheirGpus) {
+    for (int host = 0; host < 20; ++host) add(std::to_string(host), 8);
+    for (const char* name : {"a", "b"}) add(name, 4);
+    EXPECT_EQ(kinds().back(), "ab shows 4 GPUs, but its peers show 8");
 }
 
 TEST_F(HostKinds, OneHostWithMoreGpusDoesNotPutTheOthersInDoubt) {
