@@ -91,13 +91,14 @@ void CheckPolicy::take(const matrix::Launch& launch, JobOutcome outcome) {
     if (outcome.was_cut || outcome.signal != 0) drop_blame_for_the_stop(outcome.record);
     const TurnResult result = triage_.take(turn_, outcome);
     const Verdict verdict = outcome.record.run.verdict;
-    actions_.print_line(fmt::format("[{}/{}] {}{} on {}: {} ({}{})", turn_.stage + 1, setup_.plan.stages.size(),
-                                    launch.each.program, turn_.is_repeat ? " again" : "",
-                                    count_of(turn_.hosts.size(), "host"), name_of(verdict),
-                                    was_cut_ ? "cut by the time limit after " : "", time_text(took_s)));
+    actions_.print_line(
+        fmt::format("[{}/{}] {}{} on {}{}: {} ({}{})", turn_.stage + 1, setup_.plan.stages.size(), launch.each.program,
+                    turn_.is_repeat ? " again" : "", count_of(turn_.hosts.size(), "host"),
+                    turn_.suspects.empty() ? "" : ", to examine " + name_hosts(turn_.suspects), name_of(verdict),
+                    was_cut_ ? "cut by the time limit after " : "", time_text(took_s)));
     print_set_aside(result.faulty, "faulty");
     print_set_aside(result.untested, "untested");
-    note_what_lacked_peers(outcome.record);
+    if (turn_.suspects.empty()) note_what_lacked_peers(outcome.record);
     // A repeat replaces a run that was only INCOMPLETE. Any other verdict stands.
     state_.add(std::move(outcome.record), turn_.stage, verdict == Verdict::incomplete && result.is_open);
     checkpoint();

@@ -93,7 +93,7 @@ std::optional<Turn> Triage::next() const {
         if (due == fabric_stage + 1 && turn.hosts.size() == 1) add_partner(turn);
         return turn;
     }
-    return std::nullopt;
+    return search_of_suspects();
 }
 
 TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
@@ -102,6 +102,12 @@ TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
     TurnResult result;
     Verdict found = set_aside_named_hosts(turn, outcome, result);
     const std::vector<HostSpec> uncleared = keep_results(turn, record);
+    if (!turn.suspects.empty()) {
+        for (const std::string& name : turn.suspects) find(name)->awaits_search = false;
+        reopen_stages(turn.kind, found);
+        keep_gravest(record, test, false);
+        return result;
+    }
     const Doubt failure = doubt_from_unexplained(gravest_unexplained(record), test);
     const std::map<std::string, Doubt> named = doubts_of_named_hosts(record, test);
     const bool was_cut = outcome.was_cut || outcome.signal != 0;
@@ -136,10 +142,7 @@ TurnResult Triage::take(const Turn& turn, const JobOutcome& outcome) {
         for (const HostSpec& host : hosts_left(turn.kind)) set_aside(*find(host.name), doubt_from(kind), result);
     }
     result.is_open = was_cut || stage.is_due || stage.unexplained;
-    for (const Finding& finding : record.findings) {
-        const bool counts = finding.kind == Verdict::incomplete ? !result.is_open : finding.kind >= Verdict::slow;
-        if (counts && finding.kind > gravest_.kind) gravest_ = {finding.kind, -1, "", doubt_from(&finding, test).text};
-    }
+    keep_gravest(record, test, result.is_open);
     return result;
 }
 
@@ -198,6 +201,29 @@ std::vector<HostSpec> Triage::hosts_left(std::size_t kind) const {
     std::vector<HostSpec> hosts = kinds_[kind].hosts;
     std::erase_if(hosts, [&](const HostSpec& host) { return hosts_[index_of_.at(host.name)].is_set_aside(); });
     return hosts;
+}
+
+/// It comes last, because each of its hangs takes time that the other hosts may need.
+std::optional<Turn> Triage::search_of_suspects() const {
+    constexpr std::size_t fewest_peers = 3;
+    for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+        Turn turn{kind, fabric_stage, hosts_left(kind), true};
+        std::vector<HostSpec> suspects = kinds_[kind].hosts;
+        std::erase_if(suspects, [&](const HostSpec& host) { return !hosts_[index_of_.at(host.name)].awaits_search; });
+        if (suspects.empty()) continue;
+        turn.hosts.resize(std::min(turn.hosts.size(), std::max(suspects.size(), fewest_peers)));
+        turn.hosts.insert(turn.hosts.end(), suspects.begin(), suspects.end());
+        turn.suspects = host_names({.hosts = suspects});
+        return turn;
+    }
+    return std::nullopt;
+}
+
+void Triage::keep_gravest(const RunRecord& record, const std::string& test, bool is_open) {
+    for (const Finding& finding : record.findings) {
+        const bool counts = finding.kind == Verdict::incomplete ? !is_open : finding.kind >= Verdict::slow;
+        if (counts && finding.kind > gravest_.kind) gravest_ = {finding.kind, -1, "", doubt_from(&finding, test).text};
+    }
 }
 
 /// Without a partner, a host that has no other of its kind would be good although nothing used its network.
@@ -274,6 +300,7 @@ Verdict Triage::set_aside_suspects(std::size_t kind, TurnResult& result) {
             continue;
         for (const auto& [name, doubt] : std::exchange(stage.named, {})) {
             set_aside(*find(name), doubt, result);
+            find(name)->awaits_search = stages_[kind][fabric_stage].is_due;
             found = std::max(found, doubt.kind);
         }
     }

@@ -19,6 +19,8 @@ struct Turn {
     bool is_repeat = false;
     /// Above 0 if the last of `hosts` is a partner of another kind. This many GPUs of each host then take part.
     std::size_t gpus_with_partner = 0;
+    /// Those of `hosts` that were set aside without proof. The turn is then a search that can only add faults.
+    std::vector<std::string> suspects;
 };
 
 /// Why a host that is not faulty is not cleared either.
@@ -59,6 +61,7 @@ private:
         std::string hostname;
         bool is_faulty = false;
         std::optional<Doubt> doubt;
+        bool awaits_search = false;  ///< it hung, and was set aside before the fabric search could examine it
 
         bool is_set_aside() const { return is_faulty || doubt; }
     };
@@ -71,6 +74,8 @@ private:
     };
 
     std::vector<HostSpec> hosts_left(std::size_t kind) const;
+    std::optional<Turn> search_of_suspects() const;
+    void keep_gravest(const RunRecord& record, const std::string& test, bool is_open);
     void add_partner(Turn& turn) const;
     Host* find(const std::string& name);
     std::vector<HostSpec> keep_results(const Turn& turn, const RunRecord& record);

@@ -251,6 +251,27 @@ TEST_F(CheckOfHosts, AHostThatKeepsAStageFromFinishingIsUntestedAndTheOthersAreC
     EXPECT_EQ(statuses(), "ugggu");
 }
 
+TEST_F(CheckOfHosts, AHostThatHungWithoutProofIsSearchedLastAndCanBeBad) {
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.is("preflight", 'a')) job.find(Verdict::hung, "a", unknown_cause("a stalled start", "look"));
+                  if (job.is("fabric", 'a')) job.blame(Verdict::hung, "a");
+              }),
+              5);
+    EXPECT_EQ(launches_.back(), "fabric bcda");
+    EXPECT_EQ(statuses(), "bgggg");
+}
+
+TEST_F(CheckOfHosts, TheLastSearchCostsTheOtherHostsNothingIfItIsCut) {
+    EXPECT_EQ(check([](MadeUpJob& job) {
+                  if (job.is("preflight", 'a')) job.find(Verdict::hung, "a", unknown_cause("a stalled start", "look"));
+                  if (!job.is("fabric", 'a')) return;
+                  job.fail(Verdict::incomplete);
+                  job.outcome.was_cut = true;
+              }),
+              5);
+    EXPECT_EQ(statuses(), "ugggg");
+}
+
 TEST_F(CheckOfHosts, ASlowHostDoesNotExplainWrongDataThatNamedNobody) {
     EXPECT_EQ(check([](MadeUpJob& job) {
                   if (job.test == "preflight" && job.hosts.size() == 5) job.fail(Verdict::corrupt);
