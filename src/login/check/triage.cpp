@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "core/vendor.hpp"
 #include "login/check/plan.hpp"
+#include "login/launch/command_builder.hpp"
 
 namespace rollcall::check {
 namespace {
