@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/condensed.hpp"
+#include "core/diagnosis.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/rank_parts.hpp"
 #include "history/history.hpp"
@@ -51,10 +52,13 @@ std::uint32_t count_run(HostTimelines& timelines, const RunRecord& record) {
     }
     const std::uint32_t index = index_in(timelines.runs, timelines.index_of_matrix, run.run_id);
     const std::string name = matrix_plan_in(record.facts).name;
+    const bool is_gate = is_check(run) && name == "gate";
     timelines.runs[index] = {.run_id = run.run_id,
                              .started = run.started,
-                             .test = is_check(run) ? "check" : "matrix " + name,
-                             .is_check = is_check(run),
+                             .test = is_gate         ? name
+                                     : is_check(run) ? "check"
+                                                     : "matrix " + name,
+                             .is_check = is_check(run) && !is_gate,
                              .has_record = true,
                              .is_cut_short = run.finished.empty() || run.verdict == Verdict::incomplete,
                              .matrix_name = name,
@@ -75,6 +79,7 @@ const std::string& serial_or_uuid(const Part& gpu) { return gpu.serial.empty() ?
 
 Blame blame_for(const Fault& fault, std::uint32_t run) {
     Blame blame{run, fault.kind, name_faulty_part(fault), fault.diagnosis.symptom};
+    blame.shows_alone = fault.diagnosis.unit == gpu_errors_unit;
     if (std::ranges::all_of(fault.parts, [](const Part& part) { return part.kind == Part::gpu_kind; })) {
         for (const Part& gpu : fault.parts) blame.gpus.push_back({serial_or_uuid(gpu), gpu.uuid});
     }

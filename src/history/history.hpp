@@ -63,7 +63,7 @@ struct HostHistory {
     std::int64_t blamed = 0;
     std::int64_t passed = 0;
     std::int64_t untested = 0;
-    /// The runs that blamed it, and after which it has passed neither the same test nor a check.
+    /// The runs that blamed it, and that no later pass has cleared (docs/history.md).
     std::int64_t blamed_in_a_row = 0;
     /// `blamed`, without the runs that blamed only GPUs which have left, and with those of the GPUs that have arrived.
     std::int64_t blamed_with_present_gpus = 0;

@@ -12,16 +12,55 @@
 namespace rollcall {
 namespace {
 
-/// A pass of `allreduce` says nothing about a GPU that `burn_test` found slow, so it does not end the series.
-std::vector<std::string> open_runs_of(const HostTimeline& host, const std::vector<CountedRun>& runs) {
-    std::set<std::string_view> passed_since;
+/// A speed is compared with that of at least two peers.
+constexpr int hosts_to_compare = 3;
+
+/// The hosts of one run.
+struct HostCount {
+    int listed = 0;
+    int tested = 0;
+};
+
+std::ptrdiff_t count_gpus(const std::string& serials) {
+    return serials.empty() ? 0 : 1 + std::ranges::count(serials, ' ');
+}
+
+/// How many hosts a run needs in order to find again what `run` found in this one.
+int hosts_to_retest(const HostTimeline& host, std::uint32_t run) {
+    int hosts = 1;
+    for (const Blame& blame : std::ranges::equal_range(host.blames, run, {}, &Blame::run)) {
+        if (!blame.shows_alone) hosts = std::max(hosts, blame.kind == Verdict::slow ? hosts_to_compare : 2);
+    }
+    return hosts;
+}
+
+/// A pass ends a series only if it could have found the fault. `allreduce` says nothing about a GPU that `burn_test`
+/// found slow, a test of GPU 0 nothing about GPU 1, and a test of one host nothing about its network.
+std::vector<std::string> open_runs_of(const HostTimeline& host, const HostTimelines& timelines,
+                                      const std::vector<HostCount>& host_counts) {
+    if (host.blames.empty()) return {};
+    struct Pass {
+        bool is_check = false;
+        std::string_view test;
+        std::ptrdiff_t gpus = 0;
+        int hosts = 0;
+
+        auto operator<=>(const Pass&) const = default;
+    };
+    std::set<Pass> passes;
     std::vector<std::string> ids;
     for (auto each = host.runs.rbegin(); each != host.runs.rend(); ++each) {
-        const CountedRun& run = runs[each->run];
-        if (each->status == Attendance::Status::bad && !passed_since.contains(run.test)) ids.push_back(run.run_id);
-        if (each->status != Attendance::Status::good) continue;
-        if (run.is_check) break;
-        passed_since.insert(run.test);
+        const CountedRun& run = timelines.runs[each->run];
+        const std::ptrdiff_t gpus = count_gpus(timelines.texts[each->gpus]);
+        const auto [listed, tested] = host_counts[each->run];
+        if (each->status == Attendance::Status::good)
+            passes.insert({run.is_check, run.test, gpus, std::min(tested, hosts_to_compare)});
+        if (each->status != Attendance::Status::bad) continue;
+        const int hosts = std::min(listed, hosts_to_retest(host, each->run));
+        const auto clears_it = [&](const Pass& pass) {
+            return (pass.is_check || pass.test == run.test) && pass.gpus >= gpus && pass.hosts >= hosts;
+        };
+        if (std::ranges::none_of(passes, clears_it)) ids.push_back(run.run_id);
     }
     return ids;
 }
@@ -92,7 +131,8 @@ std::optional<PeerTrend> trend_in(const HostTimeline& host, float Attendance::*f
     return peer_trend_of(ratios);
 }
 
-HostHistory summarise_host(const HostTimeline& host, const HostTimelines& timelines) {
+HostHistory summarise_host(const HostTimeline& host, const HostTimelines& timelines,
+                           const std::vector<HostCount>& host_counts) {
     HostHistory history{.host = host.host, .node = host.node, .runs = std::ssize(host.runs)};
     for (const Attendance& each : host.runs) {
         const std::string& started = timelines.runs[each.run].started;
@@ -109,7 +149,7 @@ HostHistory summarise_host(const HostTimeline& host, const HostTimelines& timeli
     history.status = status_of(host.runs.back());
     history.last_run = timelines.runs[host.runs.back().run].started;
     if (history.status == HostResult::untested) history.reason = timelines.texts[host.runs.back().reason];
-    history.open_runs = open_runs_of(host, timelines.runs);
+    history.open_runs = open_runs_of(host, timelines, host_counts);
     history.blamed_in_a_row = std::ssize(history.open_runs);
     history.blamed_for = reasons_of(host, timelines.runs);
     history.compute = trend_in(host, &Attendance::compute);
@@ -132,13 +172,17 @@ auto name_order_of(const HostHistory& host) {
 
 History history_of(const HostTimelines& timelines, const std::string& traced_host) {
     History history{.traced = runs_of_host(timelines, traced_host)};
-    std::vector<bool> has_hosts(timelines.runs.size());
+    std::vector<HostCount> host_counts(timelines.runs.size());
     for (const HostTimeline& host : timelines.hosts) {
-        history.hosts.push_back(summarise_host(host, timelines));
-        for (const Attendance& each : host.runs) has_hosts[each.run] = true;
+        for (const Attendance& each : host.runs) {
+            ++host_counts[each.run].listed;
+            if (each.status != Attendance::Status::untested) ++host_counts[each.run].tested;
+        }
     }
-    for (std::size_t run = 0; run < has_hosts.size(); ++run) {
-        if (!has_hosts[run]) continue;
+    for (const HostTimeline& host : timelines.hosts)
+        history.hosts.push_back(summarise_host(host, timelines, host_counts));
+    for (std::size_t run = 0; run < host_counts.size(); ++run) {
+        if (host_counts[run].listed == 0) continue;
         ++history.runs;
         history.last_run = timelines.runs[run].started;
         if (history.first_run.empty()) history.first_run = history.last_run;

@@ -19,7 +19,7 @@ struct CountedRun {
     std::string run_id;
     std::string started;
     std::string test;         ///< a pass answers only earlier failures of the same test
-    bool is_check = false;    ///< its pass answers failures of every test
+    bool is_check = false;    ///< its pass answers failures of every test; not so for the gate
     bool has_record = false;  ///< false if only stages were seen
     bool is_cut_short = false;
     std::string matrix_name;  ///< of a matrix or an unlinked stage
@@ -53,7 +53,8 @@ struct Blame {
     std::optional<Verdict> kind;
     std::string part;
     std::string symptom;
-    std::vector<Gpu> gpus;  ///< empty unless only GPUs were blamed
+    std::vector<Gpu> gpus;     ///< empty unless only GPUs were blamed
+    bool shows_alone = false;  ///< the GPU counted the errors itself, so a test of this host alone would see them
 };
 
 struct HostTimeline {

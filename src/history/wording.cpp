@@ -49,6 +49,8 @@ std::vector<std::string> history_notes(const HostHistory& host, std::size_t max_
     add(host.gpus_left, "more blamed GPU", [](const MovedGpu& gpu) {
         return fmt::format("GPU {} has left, and is in {} since {}", gpu.serial, gpu.to, day_text(gpu.since));
     });
+    if (host.blamed_in_a_row > 0 && host.status == HostResult::good)
+        notes.emplace_back("not cleared: it has passed only other tests since, or with fewer GPUs or hosts");
     if (!host.reason.empty()) notes.push_back("untested: " + host.reason);
     return notes;
 }

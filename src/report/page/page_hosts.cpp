@@ -78,7 +78,8 @@ Section hosts_section(const Report& report) {
                             number_cell("Network"),
                             {"Reason"}},
                 .remark =
-                    "A host is bad until it passes the test that blamed it, or a check. Compute and network are "
+                    "A host is bad until it passes a check, or the same test, that could have found its fault. Compute "
+                    "and network are "
                     "the latest rates of its slowest GPU and rail, as a share of its peers' median."};
     const std::size_t notable = hosts.size() - count(HostState::good);
     const std::size_t shown = hosts.size() <= max_open_hosts ? hosts.size() : std::min(notable, max_open_hosts);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/condensed.hpp"
+#include "core/diagnosis.hpp"
 #include "history/wording.hpp"
 #include "nights.hpp"
 
@@ -45,17 +46,45 @@ TEST(History, AnUntestedHostIsNeitherBlamedNorPassed) {
     EXPECT_THAT(history_notes(host_in(history, "a")), ElementsAre("untested: burn did not finish"));
 }
 
+RunRecord check_passed_by(int day, const std::vector<std::string>& hosts) {
+    RunRecord check = check_with(day, {});
+    for (const std::string& host : hosts) check.host_results.push_back({.host = host, .status = HostResult::good});
+    return check;
+}
+
 TEST(History, OnlyTheSameTestOrACheckEndsASeriesOfFailures) {
     std::vector runs{blaming(night(1), "b"), night(2)};
     for (const int day : {3, 4, 5}) runs.insert(runs.end(), {blaming(night(day), "b"), night(day, "allreduce")});
     const HostHistory host = host_in(history_over(runs), "b");
     EXPECT_EQ(blamed_text(host), "4, 3 in a row");
     EXPECT_THAT(host.open_runs, ElementsAre("burn-5-a", "burn-4-a", "burn-3-a"));
-    for (const RunRecord& pass : {night(6), check_with(6, {{.host = "b", .status = HostResult::good}})}) {
+    for (const RunRecord& pass : {night(6), check_passed_by(6, {"a", "b", "c"})}) {
         runs.push_back(pass);
         EXPECT_EQ(host_in(history_over(runs), "b").blamed_in_a_row, 0);
         runs.pop_back();
     }
+}
+
+TEST(History, APassThatCouldNotHaveFoundTheFaultDoesNotClearIt) {
+    const auto clears = [](const RunRecord& fault, const RunRecord& pass) {
+        return host_in(history_over({fault, pass}), "b").blamed_in_a_row == 0;
+    };
+    RunRecord fault = blaming(night(1), "b");
+    EXPECT_FALSE(clears(fault, check_passed_by(2, {"a", "b"})));
+    EXPECT_THAT(history_notes(host_in(history_over({fault, check_passed_by(2, {"b"})}), "b")),
+                ElementsAre("20% slower", testing::StartsWith("not cleared")));
+    fault.findings[0].kind = fault.run.verdict = Verdict::error;
+    EXPECT_TRUE(clears(fault, check_passed_by(2, {"a", "b"})));
+    EXPECT_FALSE(clears(fault, check_passed_by(2, {"b"})));
+    fault.findings[0].diagnosis.unit = gpu_errors_unit;
+    RunRecord alone = check_passed_by(2, {"b"});
+    EXPECT_TRUE(clears(fault, alone));
+    alone.facts = matrix_plan_facts({.name = "gate"});
+    EXPECT_FALSE(clears(fault, alone));
+
+    fault = blaming(run_on(1, {{"b", {"71", "72"}}}), "b");
+    EXPECT_FALSE(clears(fault, run_on(2, {{"b", {"72"}}})));
+    EXPECT_TRUE(clears(fault, run_on(2, {{"b", {"73", "72"}}})));
 }
 
 TEST(History, RepeatOffendersComeFirstAndOtherHostsInOrderOfTheirNumbers) {
