@@ -3,7 +3,11 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "core/condensed.hpp"
+#include "core/errors.hpp"
 #include "store/destination.hpp"
 #include "store/posix.hpp"
 #include "store/run_writer.hpp"
@@ -31,18 +35,29 @@ RunRecord with_whole_run(const std::filesystem::path& file, RunRecord record, Ti
     const auto stored_path = whole_file_of(record);
     if (!stored_path) return record;
     const std::filesystem::path target = follow_links(file);
-    const std::filesystem::path expected = target.parent_path() / *stored_path;
+    // The results file may come from anywhere, so its path can name only a folder of runs beside it.
+    const std::filesystem::path folder = std::filesystem::path(*stored_path).parent_path().filename();
+    const std::filesystem::path name = std::filesystem::path(*stored_path).filename();
     // The folder may have been renamed along with the results file.
-    for (const auto& path : {expected, folder_of_whole_runs(target) / expected.filename()}) {
+    std::vector paths{folder_of_whole_runs(target) / name};
+    if (folder.extension() == ".runs") paths.push_back(target.parent_path() / folder / name);
+    const char* state = "is missing";
+    for (const auto& path : paths) {
         const auto status = status_of(path);
         if (!status || !S_ISREG(status->st_mode)) continue;
-        ResultsReader reader(path);
-        if (reader.size() > 0 && reader.run(0).run_id == record.run.run_id) return reader.record(0, timings);
+        try {
+            ResultsReader reader(path);
+            if (reader.size() > 0 && reader.run(0).run_id == record.run.run_id) return reader.record(0, timings);
+        } catch (const UsageError&) {
+            state = "cannot be read";
+        }
     }
-    record.facts.push_back({"", Fact::note_key,
-                            fmt::format("the figures of each rank are not shown, because {} is missing. The results "
-                                        "file holds only this run's verdict, findings and result rows.",
-                                        *stored_path)});
+    const std::string note = fmt::format(
+        "the figures of each rank are not shown, because {} {}. The results file holds only this run's verdict, "
+        "findings and result rows.",
+        *stored_path, state);
+    // `rollcall accept` stores a run again, with its note.
+    if (std::ranges::count(record.facts, note, &Fact::value) == 0) record.facts.push_back({"", Fact::note_key, note});
     return record;
 }
 

@@ -12,8 +12,8 @@ namespace rollcall::store {
 /// Returns the new file's path, relative to the folder of `file`, which must not be a link. Throws Failure.
 std::filesystem::path store_whole_run(const std::filesystem::path& file, const RunRecord& record);
 
-/// The whole run, if `record` from `file` is condensed. If that was deleted, `record` gets a note that says so. Throws
-/// UsageError on a bad file.
+/// The whole run, if `record` from `file` is condensed. If that was deleted or is damaged, `record` gets a note that
+/// says so.
 RunRecord with_whole_run(const std::filesystem::path& file, RunRecord record, Timings timings);
 
 }  // namespace rollcall::store

@@ -1,6 +1,7 @@
 """A check of many hosts is condensed in the results file, and no reader draws a conclusion from the missing rows."""
 
 import json
+import os
 import shutil
 
 from programs import BIN, ProgramTest
@@ -62,6 +63,19 @@ class LargeChecks(ProgramTest):
         self.assertIn("is missing", page)
         self.assertNotRegex(page, "nothing measured|measured nothing")
         self.assertEqual([detail["inventory"] for detail in self.document("report")["details"]], [[]] * 7)
+        self.assertIn("results.h5.runs are missing", self.rollcall("report", "--host", SLOW_HOST).stdout)
+
+    def test_a_damaged_file_of_one_stage_does_not_stop_the_report(self):
+        self.store(0)
+        (run_id,) = self.ids_of("burn")
+        os.truncate(f"{self.file}.runs/{run_id}.h5", 5000)
+        self.assertIn(f"{run_id}.h5 cannot be read", self.rollcall("report").stdout)
+
+    def test_show_names_the_bad_hosts_of_a_check(self):
+        self.store(0)
+        shown = self.shown(*self.ids_of("matrix"))
+        self.assertRegex(shown, f"{SLOW_HOST} is bad: .*slower")
+        self.assertNotRegex(shown, "Out of bounds|Avg bus")
 
     def test_compare_reports_no_change_of_hosts_and_refuses_rates_that_are_missing(self):
         self.store(0)

@@ -56,6 +56,7 @@ struct HostCase {
     std::vector<HostCaseRun> runs;    ///< newest first
     std::vector<PeerFigure> figures;  ///< from one run of `burn_test`, and then one of `fabric_test`
     std::vector<Part> parts;          ///< as they were last seen
+    bool lacks_whole_runs = false;    ///< a stage's own file could not be read; not in JSON
 
     static void fields(auto& self, auto&& visit) {
         visit("name", self.name);

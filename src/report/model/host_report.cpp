@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/condensed.hpp"
 #include "core/errors.hpp"
 #include "core/fabric_record.hpp"
 #include "core/spelling.hpp"
@@ -106,6 +107,9 @@ RunSummary summary_for_host(const RunSummary& run, const std::string& host, cons
                                                             : concerns_host(finding, host, counted);
         if (!is_shown) continue;
         own.findings.push_back({.kind = finding.kind, .text = finding.text, .parts = finding.parts});
+        // The command would be of no use without the names of the other hosts.
+        std::string& text = own.findings.back().text;
+        if (run.shape.hosts > 1) text = text.substr(0, text.find(" Repeat with: "));
     }
     for (Fault& fault : own.faults) {
         others.hide_in(fault.text);
@@ -203,6 +207,7 @@ void add_host_details(Report& report, const std::function<RunRecord(const std::s
     for (RunSummary* run : runs_worth_reading(report)) {
         if (tests.contains(run->shape.test)) continue;
         RunRecord record = read_whole(run->run_id);
+        own.lacks_whole_runs |= is_condensed(record);
         if (std::ranges::all_of(record.ranks, is_elsewhere)) continue;
         tests.insert(run->shape.test);
         for (const HostResult& result : host_results_of(record)) {
@@ -225,7 +230,10 @@ void add_host_details(Report& report, const std::function<RunRecord(const std::s
         std::erase_if(record.ranks, is_elsewhere);
         std::erase_if(record.parts, is_elsewhere);
         std::erase_if(record.gpu_events, is_elsewhere);
-        std::erase_if(record.facts, [&](const Fact& fact) { return !fact.host.empty() && is_elsewhere(fact); });
+        // The facts of a matrix say which hosts were set aside.
+        std::erase_if(record.facts, [&](const Fact& fact) {
+            return fact.host.empty() ? fact.key.starts_with("matrix.") : is_elsewhere(fact);
+        });
         for (Fact& fact : record.facts) others.hide_in(fact.value);
         detail.settings = settings_of(record);
         detail.ranks = std::move(record.ranks);

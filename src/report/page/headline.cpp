@@ -106,6 +106,11 @@ Headline one_host_headline(const Report& report) {
     if (host.runs.size() > 1 && history.blamed_in_a_row == 0)
         add_sentence(summary, fmt::format("Its latest verdict is {}.", rollcall::name_of(host.runs[0].verdict)));
     add_sentence(summary, "This report leaves out the results of other hosts.");
+    if (host.lacks_whole_runs) {
+        add_sentence(summary, fmt::format("Some of its figures and parts are not shown, because their files in {}.runs "
+                                          "are missing or cannot be read.",
+                                          report.source));
+    }
     const char* const state = report.verdict == Verdict::pass ? "passed"
                               : report.findings.empty() && history.untested == std::ssize(host.runs)
                                   ? "was neither blamed nor cleared"

@@ -236,6 +236,10 @@ std::string format_footer(const RunRecord& record) {
     for (const std::string& line : communicator_lines(record)) text += comment(line);
     for (const std::string& line : fabric_closing_lines(record)) text += comment(line);
     for (const std::string& line : burn_closing_lines(record)) text += comment(line);
+    for (const HostResult& host : record.host_results) {
+        if (host.status != HostResult::good)
+            text += comment(fmt::format("{} is {}: {}", host.host, host.status, host.reason));
+    }
     if (const CallCount& calls = record.run.calls; calls.made > 0 && record.run.test != burn_diagnostic.name)
         text += comment(fmt::format("Verified {} of {}.", calls.verified, count_of(calls.made, "call")));
     return text + format_from_verdict(record);
@@ -254,7 +258,7 @@ std::string format_from_verdict(const RunRecord& record) {
         text += comment("Note: speed was not judged. To set limits, use --min-busbw or --max-latency.");
     }
 
-    if (run.test == burn_diagnostic.name) return text + conclusion_lines(run);
+    if (run.test == burn_diagnostic.name || run.test == matrix_test) return text + conclusion_lines(run);
 
     const auto word = [](bool is_okay) { return is_okay ? "OK" : "FAILED"; };
     const std::int64_t wrong =

@@ -9,6 +9,7 @@
 #include "judge/faults.hpp"
 #include "store/posix.hpp"
 #include "store/unstored.hpp"
+#include "store/whole_runs.hpp"
 #include "support/made_up_check.hpp"
 
 namespace rollcall::testing {
@@ -58,6 +59,19 @@ TEST_F(StoredCheck, OfManyHostsIsCondensedInTheResultsFileAndReadsBackWhole) {
     EXPECT_TRUE(all_runs_in(ResultsWithLogs(scratch / "old.h5")) == runs_of(made));
     std::filesystem::rename(scratch / "results.h5.runs", scratch / "old.h5.runs");
     EXPECT_TRUE(all_runs_in(ResultsWithLogs(scratch / "old.h5")) == runs_of(made));
+}
+
+TEST_F(StoredCheck, IsReadOnlyFromAFolderOfRunsBesideTheResultsFile) {
+    const RunRecord stage = made_up_check(0, 2).stages.front();
+    const auto is_followed = [&](const std::filesystem::path& path) {
+        std::filesystem::create_directories((scratch / "a" / path).parent_path());
+        replace_run(scratch / "a" / path, stage);
+        return !is_condensed(store::with_whole_run(scratch / "a/results.h5", condensed(stage, path), Timings::skip));
+    };
+    EXPECT_TRUE(is_followed("old.h5.runs/1.h5"));
+    for (const std::filesystem::path& path :
+         std::vector<std::filesystem::path>{"other/2.h5", "../3.h5", "../b.runs/4.h5", scratch / "c.runs/5.h5"})
+        EXPECT_FALSE(is_followed(path)) << path;
 }
 
 TEST_F(StoredCheck, IsWholeInTheResultsFileIfItsOwnFilesCannotBeWritten) {
