@@ -61,6 +61,11 @@ class BrowserTest(unittest.TestCase):
         self.report("-o", "report.html", *flags)
         self.browser.get((self.folder / "report.html").as_uri())
 
+    def use_a_phone(self):
+        metrics = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+
     def visible(self, selector):
         return self.browser.execute_script(
             """return [...document.querySelectorAll(arguments[0])]
@@ -126,9 +131,7 @@ class MadeUpFaultsTest(BrowserTest):
         run = made_up_faults(1, {1: "SLOW"}, hosts=4)
         run["findings"][0].update(dict.fromkeys(("symptom", "next_step", "unit", "text"), HOSTILE))
         run["parts"][1]["serial"] = HOSTILE
-        metrics = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        self.use_a_phone()
         for flags in ([], ["--host", "rack01-node0001"]):
             self.open_runs([run], *flags)
             self.assertEqual(self.visible("#faults")[0].count(HOSTILE_SHOWN), 6)
@@ -136,6 +139,23 @@ class MadeUpFaultsTest(BrowserTest):
             images, scripts, width = self.browser.execute_script(found)
             self.assertEqual((images, scripts), (0, 1))
             self.assertLessEqual(width, 380)
+
+    def test_a_comparison_shows_its_whole_finding_on_a_phone_and_prints_the_slower_figures(self):
+        slower = [made_up_run(day) for day in (4, 5, 6)]
+        for row in (row for run in slower for row in run["results"][-6:]):
+            row["time_us"] *= 1.5
+        write_results(self.folder / "old.h5", [made_up_run(day) for day in (1, 2, 3)])
+        write_results(self.folder / "new.h5", slower)
+        command = [BIN / "rollcall", "compare", "old.h5", "new.h5", "-o", "comparison.html"]
+        self.assertEqual(subprocess.run(command, cwd=self.folder, check=False).returncode, 1)
+        self.browser.get((self.folder / "comparison.html").as_uri())
+        self.assertEqual(self.visible("figure b"), ["Time of one call", "Change in time"])
+        self.assertIn("limit", self.visible(".legend li"))
+        pieces = ["Slower than the baseline in 6 cases", *self.visible("#findings td:last-child"), "Outcome"]
+        self.assert_in_order(" ".join(self.printed_pages("A4")), pieces)
+        self.use_a_phone()
+        overflow = "const box = document.querySelector('#findings .scroll'); return box.scrollWidth - box.clientWidth"
+        self.assertEqual(self.browser.execute_script(overflow), 0)
 
 
 @unittest.skipUnless(list(Path(os.environ.get("FAKE_GPU_LIBS", "")).glob("libnccl.so*")), "built without CUDA")
@@ -185,7 +205,9 @@ class RealCheckTest(BrowserTest):
                 self.assertEqual([gpu["serial"] in text, gpu["uuid"] in text], [host == "node03"] * 2)
 
     def test_a_good_host_among_bad_ones_passes(self):
-        self.assertRegex(self.report("--host", "node01"), r"\A# PASS: node01 passed\n")
+        text = self.report("--host", "node01")
+        self.assertRegex(text, r"\A# PASS: node01 passed\n")
+        self.assertNotIn("uncovered", text)
 
 
 if __name__ == "__main__":

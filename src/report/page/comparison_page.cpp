@@ -48,27 +48,47 @@ Chart compared_times_chart(ComparedSweep sweep) {
 
 /// The work of a load test has no sizes to put in order, so it is plotted in the order of its table.
 Chart compared_changes_chart(ComparedSweep sweep) {
+    // A higher limit would flatten the changes, and more names would not fit on a phone.
+    constexpr double max_drawn_limit_percent = 100;
+    constexpr std::size_t max_named_rows = 8;
     const bool is_load = sweep.front().which.work_kind.has_value();
     Series out_of_place{.name = is_load ? "change" : placement_name(false), .is_joined = !is_load};
     Series in_place{placement_name(true)};
+    Series limit{"limit"};
     Series slower{.name = "slower than the limit", .is_joined = false, .marks_failures = true};
+    std::vector<std::string> names;
     double row = 0;
     for (const ComparedCase& each : sweep) {
         ++row;
         if (!each.has_both() || (!is_load && each.which.bytes == 0)) continue;
-        const double percent = is_load ? rate_change_percent(each.change_percent()) : each.change_percent();
-        const ChartPoint point{is_load ? row : static_cast<double>(each.which.bytes), percent,
-                               is_load ? describe(each.which) : format_bytes(each.which.bytes),
-                               fmt::format("{:+.1f}%", percent)};
+        const auto point_at = [&](double time_percent) {
+            const double percent = is_load ? rate_change_percent(time_percent) : time_percent;
+            return ChartPoint{is_load ? row : static_cast<double>(each.which.bytes), percent,
+                              is_load ? describe(each.which) : format_bytes(each.which.bytes),
+                              fmt::format("{:+.1f}%", percent)};
+        };
+        const ChartPoint point = point_at(each.change_percent());
         (each.which.in_place ? in_place : out_of_place).samples.push_back(point);
         if (each.outcome == CaseOutcome::slower) slower.samples.push_back(point);
+        if (each.limit_percent <= max_drawn_limit_percent &&
+            (limit.samples.empty() || limit.samples.back().x < point.x))
+            limit.samples.push_back(point_at(each.limit_percent));
+        names.push_back(each.which.dtype);
     }
-    return draw({.title = is_load ? "Change in rate" : "Change in time",
-                 .subtitle = fmt::format("from the baseline, {} is better", is_load ? "higher" : "lower"),
-                 .x_title = is_load ? "Row of the table" : "Message size",
-                 .x_scale = is_load ? Scale::count : Scale::bytes,
-                 .y_scale = Scale::percent,
-                 .all_series = {std::move(out_of_place), std::move(in_place), std::move(slower)}});
+    Chart chart =
+        draw({.title = is_load ? "Change in rate" : "Change in time",
+              .subtitle = fmt::format("from the baseline, {} is better", is_load ? "higher" : "lower"),
+              .x_title = is_load ? "Row of the table" : "Message size",
+              .x_scale = is_load ? Scale::count : Scale::bytes,
+              .y_scale = Scale::percent,
+              .all_series = {std::move(out_of_place), std::move(in_place), std::move(limit), std::move(slower)}});
+    if (!is_load || sweep.size() > max_named_rows || chart.drawn_series.empty()) return chart;
+    const std::vector<Marker>& markers = chart.drawn_series.front().markers;
+    if (markers.size() != names.size()) return chart;
+    chart.x_title = "Work";
+    chart.x_ticks.clear();
+    for (std::size_t nth = 0; nth < names.size(); ++nth) chart.x_ticks.push_back({markers[nth].x, names[nth]});
+    return chart;
 }
 
 Cell outcome_cell(CaseOutcome outcome) {
@@ -88,8 +108,7 @@ Table compared_cases_table(ComparedSweep sweep) {
                             number_cell("Noise"),
                             number_cell("Limit"),
                             {"Outcome"}},
-                .remark = "Noise is the standard deviation of one run. A change beyond the limit is SLOW.",
-                .is_collapsed = !kind};
+                .remark = "Noise is the standard deviation of one run. A change beyond the limit is SLOW."};
     for (const ComparedCase& each : sweep) {
         const CaseKey& which = each.which;
         std::vector<Cell> cells{{kind ? which.dtype : placement_name(which.in_place), which.model},
@@ -103,10 +122,13 @@ Table compared_cases_table(ComparedSweep sweep) {
 
 Card compared_sweep_card(ComparedSweep sweep, bool is_first) {
     Card card{.title = describe_sweep(sweep.front().which), .tables = {compared_cases_table(sweep)}};
-    for (const CaseOutcome outcome : {CaseOutcome::unclear, CaseOutcome::missing, CaseOutcome::slower}) {
+    for (const CaseOutcome outcome :
+         {CaseOutcome::faster, CaseOutcome::unclear, CaseOutcome::missing, CaseOutcome::slower}) {
         if (std::ranges::count(sweep, outcome, &ComparedCase::outcome) > 0) card.badge = outcome_cell(outcome);
     }
     card.is_collapsed = !card.badge && !is_first;
+    // A folded table is not printed.
+    card.tables[0].is_collapsed = !card.badge && !sweep.front().which.work_kind;
     if (!sweep.front().which.work_kind) card.charts.push_back(compared_times_chart(sweep));
     card.charts.push_back(compared_changes_chart(sweep));
     std::erase_if(card.charts, [](const Chart& chart) { return chart.drawn_series.empty(); });
@@ -139,13 +161,14 @@ Section compared_setup_section(const ComparedSetup& compared, std::size_t number
 }
 
 Section comparison_findings_section(const Comparison& comparison) {
-    Card card{.notes = comparison.notes};
     Table table{.headers = {{"Verdict"}, {"Finding"}}};
     std::vector<Finding> findings = fold_findings(comparison.findings);
     std::ranges::stable_sort(findings, std::greater{}, &Finding::kind);
     for (const Finding& finding : findings) table.rows.push_back({{verdict_cell(finding.kind), {finding.text}}});
-    if (!findings.empty()) card.tables.push_back(std::move(table));
-    return {.title = findings.empty() ? "Notes" : "Findings", .anchor = "findings", .cards = {std::move(card)}};
+    Section section{findings.empty() ? "Notes" : "Findings", "findings"};
+    if (!findings.empty()) section.cards.push_back({.tables = {std::move(table)}});
+    if (!comparison.notes.empty()) section.cards.push_back({.notes = comparison.notes});
+    return section;
 }
 
 std::string comparison_headline(const Comparison& comparison, Verdict verdict) {
