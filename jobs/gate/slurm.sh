@@ -55,7 +55,7 @@ status=$?
 line=${line##*$'\n'}
 ((status == 0)) || logger -t rollcall-gate -- "exit $status: $line"
 
-# Slurm drains a node on any exit code of a prolog or epilog but 0.
-((status == 1)) || exit 0
+# Slurm drains a node on any exit code of a prolog or epilog but 0. The loader also exits 1, if a library is too old.
+[[ $status == 1 && $line == FAULT:* ]] || exit 0
 drain "$line"
 exit 1

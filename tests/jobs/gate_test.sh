@@ -7,7 +7,7 @@ source "$(dirname "$0")/../setup/expect.sh"
 templates=$source_dir/jobs/gate
 # shellcheck disable=SC2016
 fault='FAULT: GPU 1: it'\''s "wrong" $(touch ran) `touch ran` *; %s'
-not_faults=(0 2 3 126 127 signal)
+not_faults=(0 2 3 126 127 signal loader)
 
 set_up() {
     mkdir -p bin share/rollcall
@@ -19,7 +19,7 @@ set_up() {
     echo '   State=IDLE ThreadsPerCore=1' >node
 }
 
-# answer STATUS|signal makes the gate end that way. 126 and 127 are a program that cannot be started.
+# answer STATUS|signal|loader makes the gate end that way. 126, 127 and loader are a program that cannot be started.
 answer() {
     rm -f bin/rollcall called logged
     install /dev/stdin bin/rollcall <<END
@@ -30,6 +30,7 @@ END
     case $1 in
         126) printf '#!/\n' >bin/rollcall ;;
         127) printf '#!/absent\n' >bin/rollcall ;;
+        loader) printf '#!/bin/bash\necho "version GLIBCXX_3.4.30 not found" >&2; exit 1\n' >bin/rollcall ;;
         signal) echo 'kill -KILL $$' >>bin/rollcall ;;
         *) echo "exit $1" >>bin/rollcall ;;
     esac
@@ -38,6 +39,11 @@ END
 expect_file() { [[ $(cat "$1" 2>&1) == "$2" ]] || fail "$1 to hold '$2', not '$(cat "$1" 2>&1)'"; }
 
 expect_no_file() { [[ ! -e $1 ]] || fail "no file '$1', but it holds: $(<"$1")"; }
+
+expect_logged() {
+    local code=${1/signal/137}
+    [[ $code == 0 ]] || expect_exit 0 grep "exit ${code/loader/1}: " logged
+}
 
 health_check() { env -i SLURMD_NODENAME=n1 "$@" "$PWD/share/rollcall/jobs/gate/slurm.sh"; }
 
@@ -62,7 +68,7 @@ test_slurm_only_logs_any_other_answer() {
         expect_exit 0 prolog
         expect_exit 0 health_check
         expect_no_file updated
-        [[ $status == 0 ]] || expect_exit 0 grep "exit ${status/signal/137}: " logged
+        expect_logged "$status"
     done
 }
 
@@ -108,7 +114,7 @@ test_nhc_fails_only_on_a_fault() {
         answer "$status"
         expect_exit 0 nhc
         expect_no_file updated
-        [[ $status == 0 ]] || expect_exit 0 grep "exit ${status/signal/137}: " logged
+        expect_logged "$status"
     done
     answer 1
     expect_exit 1 nhc
@@ -160,11 +166,13 @@ END
         expect_exit "$status" env -i "${command[@]/\/opt\/rollcall/$PWD}"
         [[ $status == 127 || $output == "$fault" ]] || fail "the gate's line"
     done
+    answer loader
+    expect_exit 3 env -i "${command[@]/\/opt\/rollcall/$PWD}"
 }
 
 test_the_init_container_fails_only_on_a_fault() {
     local script status
-    script=$(sed -n 's|^ *- /opt/rollcall/||p' "$templates/init-container.yaml")
+    script=$(sed -n 's|^ *- \(line=.\)/opt/rollcall/|\1|p' "$templates/init-container.yaml")
     for status in "${not_faults[@]}"; do
         answer "$status"
         expect_exit 0 env -i /bin/sh -c "$script"
