@@ -203,6 +203,7 @@ void Watchdog::tick() {
 
     // Time spent suspended is not time without progress.
     if (const auto gap = now - std::exchange(last_tick_, now); gap > 1s) last_progress_ += gap;
+    was_writing_ = options_.is_writing();
     const Position position = progress_.read().first;
     if (position.step != last_position_.step || position.iteration != last_position_.iteration) last_progress_ = now;
     if (progress_.take_keep_alive() || options_.output.is_waiting_for_reader()) last_progress_ = now;
@@ -265,6 +266,9 @@ Status Watchdog::status() const {
     status.stalls.resize(std::min(status.stalls.size(), max_own_stalls));
     status.idle_s = has_moved ? 0 : Seconds(last_tick_ - last_progress_).count();
     status.allowed_s = timeout_s() > 0 ? timeout_s() + extra_timeout_s : 0;
+    if (was_writing_ && status.is_overdue() && position.stage == Position::testing) {
+        status.position = {.step = position.step, .phase = "writing a file", .stage = Position::ending};
+    }
     return status;
 }
 

@@ -29,6 +29,8 @@ struct WatchdogOptions {
     std::function<int(const std::vector<Finding>& findings, int signal)> finish_run;
     /// Gives the verdict if `finish_run` does not return in time. It must not block.
     std::function<Verdict()> verdict_so_far;
+    /// Whether the process waits for a file system, which may stall on a healthy host. It must not block.
+    std::function<bool()> is_writing = [] { return false; };
 
     /// Time spent waiting for the reader of this output does not count towards the timeout.
     OutputQueue output;
@@ -118,7 +120,8 @@ private:
     Clock::time_point last_progress_ = Clock::now();
     Clock::time_point last_tick_ = Clock::now();
 
-    Status own_;  ///< only the signal, the failure and the addresses are kept here
+    Status own_;                ///< only the signal, the failure and the addresses are kept here
+    bool was_writing_ = false;  ///< at the last tick
     bool lost_neighbour_ = false;
     std::optional<Clock::time_point> roll_call_needed_since_;
     Clock::time_point quiet_until_;  ///< until then, another process is expected to take the roll call

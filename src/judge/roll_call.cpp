@@ -96,7 +96,7 @@ Finding unattributed(Verdict kind, std::string text, Diagnosis diagnosis) {
 Diagnosis diagnose_stall(const Position& position, bool is_on_one_host) {
     if (position.stage == Position::starting) return unknown_cause("start-up did not finish", "allow more time");
     if (position.stage == Position::ending)
-        return unknown_cause("the test did not end", "check the file system and MPI");
+        return unknown_cause("stalled while " + position.phase, "run the test again");
     return is_on_one_host ? part_fault("a call hangs", "look in dmesg, and restart the host")
                           : unknown_cause("a call hangs, not traced to one host", "run fabric_test");
 }

@@ -185,11 +185,7 @@ void Recorder::print_line(std::string_view remarks) {
         if (csv) csv->append(record_.run, rows);
         csv_ = std::move(csv);
     });
-    try {
-        if (json_) json_->write_if_due(record_);
-    } catch (const Failure&) {
-        // `finish` tries again, and says so if that fails too.
-    }
+    if (json_) try_to_log([&] { json_->write_if_due(record_); });
 }
 
 void Recorder::summarise() {
@@ -214,11 +210,7 @@ void Recorder::add_round(const std::vector<ExperimentRow>& round) {
         if (role_ == Role::follower || round.empty()) return;
         take_gpu_events();
         record.experiments.insert(record.experiments.end(), round.begin(), round.end());
-        try {
-            if (writer_) writer_->log_round(round);
-        } catch (const Failure&) {
-            // Nothing is lost yet, as in `log`.
-        }
+        if (writer_) try_to_log([&] { writer_->log_round(round); });
         if (role_ == Role::process_0) output_.print(format_round(round));
     });
 }
@@ -288,11 +280,7 @@ void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) 
         note_time(finding);
         redact(finding);
     }
-    try {
-        if (writer_) writer_->log(rows, findings);
-    } catch (const Failure&) {
-        // Nothing is lost yet: the log retries, and `finish` stores the whole record or says that it could not.
-    }
+    if (writer_) try_to_log([&] { writer_->log(rows, findings); });
 }
 
 void Recorder::take_gpu_events() {
@@ -302,11 +290,7 @@ void Recorder::take_gpu_events() {
             erase_temporary_line();
             output_.print(fmt::format("# Seen: {}.\n", one_line(describe_gpu_event(event, record_.parts))));
         }
-        try {
-            if (writer_) writer_->log_gpu_event(event);
-        } catch (const Failure&) {
-            // Nothing is lost yet, as in `log`.
-        }
+        if (writer_) try_to_log([&] { writer_->log_gpu_event(event); });
     }
 }
 
@@ -320,13 +304,25 @@ void Recorder::append_to_results() {
                               one_line(list_of(recovered))));
 }
 
+void Recorder::try_to_log(const std::function<void()>& write) {
+    is_writing_ = true;
+    try {
+        write();
+    } catch (const Failure&) {
+        // Nothing is lost yet: the log retries, and `finish` stores the whole record or says that it could not.
+    }
+    is_writing_ = false;
+}
+
 void Recorder::try_to_store(const std::function<void()>& store) {
+    is_writing_ = true;
     try {
         store();
     } catch (const std::exception& error) {
         record_.findings.push_back({Verdict::incomplete, -1, "", error.what()});
         if (!record_.run.finished.empty()) record_.run.verdict = verdict_of(record_.findings);
     }
+    is_writing_ = false;
 }
 
 }  // namespace rollcall

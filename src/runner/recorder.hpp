@@ -40,6 +40,8 @@ public:
     RunRecord record() const;
     /// Never blocks.
     Verdict verdict_so_far() const { return verdict_so_far_; }
+    /// Whether a file is being written. Never blocks.
+    bool is_writing() const { return is_writing_; }
     bool has_reader() const { return output_.has_reader(); }
     /// The queue for everything that this process prints during the run.
     const OutputQueue& output() const { return output_; }
@@ -88,6 +90,7 @@ private:
     void write_json();
     void append_to_results();
     std::string host_suffix() const;
+    void try_to_log(const std::function<void()>& write);
     void try_to_store(const std::function<void()>& store);
 
     const Program& program_;
@@ -112,6 +115,7 @@ private:
     bool has_temporary_line_ = false;
     OutputQueue output_;
     std::atomic<Verdict> verdict_so_far_ = Verdict::pass;
+    std::atomic<bool> is_writing_ = false;
     std::optional<int> exit_code_;
 };
 

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "core/errors.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "runner/recorder.hpp"
@@ -14,11 +13,7 @@ namespace rollcall {
 void Recorder::log_burn() {
     edit([&](const RunRecord& record) {
         take_gpu_events();
-        try {
-            if (writer_) writer_->log_burn(record.burn_rows, record.telemetry);
-        } catch (const Failure&) {
-            // Nothing is lost yet, as in `log`.
-        }
+        if (writer_) try_to_log([&] { writer_->log_burn(record.burn_rows, record.telemetry); });
     });
 }
 

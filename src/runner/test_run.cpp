@@ -35,6 +35,7 @@ WatchdogOptions watchdog_options(const Invocation& invocation, Recorder& recorde
                                                       : print_usage_error(invocation.usage_error, recorder.output());
             },
         .verdict_so_far = [&] { return recorder.verdict_so_far(); },
+        .is_writing = [&] { return recorder.is_writing(); },
         .output = recorder.output()};
 }
 

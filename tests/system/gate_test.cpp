@@ -124,6 +124,23 @@ TEST_F(Gate, CannotTellIfTimeRunsOutDuringStartUp) {
     EXPECT_THAT(report.after(""), ElementsAre(line, line, line)) << report;
 }
 
+TEST_F(Gate, BlamesNoGpuIfTheDiskStalls) {
+    // The wait is longer than a call may stall, and short enough for the test to store what it found.
+    const Report report = gate(mpi_fault("slow-disk 7"), "--time-limit 15");
+    EXPECT_THAT(report.exit_code, ::testing::AnyOf(0, 3)) << report;
+}
+
+TEST_F(Gate, BlamesANicWithoutADriverOnlyIfAnotherWorks) {
+    const auto without = [&](const char* nics) {
+        return run(
+            fmt::format("FAKE_GPU_MEMORY={} FAKE_RDMA_MISSING={} with-fake-gpus --machine dgx-h100 --gpus 2 "
+                        "rollcall check --gate --time-limit 100",
+                        16 * MiB, nics));
+    };
+    EXPECT_TRUE(gate_answers(without("mlx5_0"), 1, "FAULT: .*has no RDMA device"));
+    EXPECT_TRUE(gate_answers(without("all"), 3, "UNKNOWN: no NIC has an RDMA device"));
+}
+
 TEST_F(Gate, TwoAtOnceBlameNoGpu) {
     const std::string one = command("", "--time-limit 100");
     EXPECT_THAT(run(fmt::format("{0} & {0}; wait", one)).after(""), ElementsAre(gate_passes, gate_passes));

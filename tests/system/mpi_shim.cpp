@@ -12,6 +12,7 @@
 //   lose-sends  its messages are never sent and never complete
 //   fail-sends  its sends return an error
 // With `delay-barrier MICROSECONDS`, each barrier takes that much longer.
+// With `slow-disk SECONDS`, burn_test's first write of its rows waits that long for the disk.
 // With `reverse-split`, a split orders its members backwards.
 // Or set it to `stall-init` or `stall-finalize`, which never return, or to `firewall`, which lets nothing listen.
 
@@ -25,6 +26,7 @@
 #include <cstdlib>
 #include <map>
 #include <sstream>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -105,6 +107,16 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
 extern "C" int listen(int socket, int backlog) {
     errno = EACCES;
     return fault() == "firewall" ? -1 : static_cast<int>(syscall(SYS_listen, socket, backlog));
+}
+
+extern "C" int fsync(int descriptor) {
+    static int calls = 0;
+    std::string kind;
+    int seconds = 0;
+    std::istringstream(fault()) >> kind >> seconds;
+    if (kind == "slow-disk" && std::string(program_invocation_short_name) == "burn_test" && ++calls == 2)
+        std::this_thread::sleep_for(std::chrono::seconds(seconds));
+    return static_cast<int>(syscall(SYS_fsync, descriptor));
 }
 
 int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {

@@ -118,6 +118,11 @@ bool should_have_rdma(const HostState& host, const IdleAdapter& adapter, const P
 
 /// Returns how many adapters have failed.
 std::size_t judge_adapters(const HostState& host, const Peers& peers, ResultCollector& collector) {
+    // Without a NIC that works, here or on another host, the driver may be missing from every host.
+    const bool has_no_example = peers.hosts == 1 && host.system.ports.empty() && host.system.closed_ports.empty();
+    const Diagnosis diagnosis =
+        has_no_example ? setup_problem("no NIC has an RDMA device", "load the NICs' driver")
+                       : part_fault("a NIC has no RDMA device", "reload its driver, or power-cycle the host");
     std::size_t failures = 0;
     for (const IdleAdapter& adapter : host.system.idle_adapters) {
         const PartLabel label{"NIC " + adapter.pci};
@@ -129,7 +134,7 @@ std::size_t judge_adapters(const HostState& host, const Peers& peers, ResultColl
         collector.add(failed, label,
                       "the NIC is on the PCI bus, but has no RDMA device. Look for its address in dmesg, and reload "
                       "its driver or power-cycle the host.",
-                      part_fault("a NIC has no RDMA device", "reload its driver, or power-cycle the host"));
+                      diagnosis);
     }
     return failures;
 }

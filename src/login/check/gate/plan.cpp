@@ -24,8 +24,8 @@ bool is_left_out(std::string_view name) {
 
 GateTimes plan_times(double limit_s) {
     const double reserve_s = std::min(2.0, limit_s / 4);
-    // Under 5 s, a healthy call on a busy host could seem to stall.
-    return {.stall_s = std::clamp(limit_s / 3, 5.0, 30.0),
+    // Under 5 s, a healthy call on a busy host could seem to stall. A slow start-up leaves little more than that.
+    return {.stall_s = std::clamp(limit_s / 5, 5.0, 30.0),
             .stop_s = limit_s - reserve_s,
             .kill_s = limit_s - 0.65 * reserve_s,
             .answer_s = limit_s - 0.2 * reserve_s};

@@ -32,17 +32,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A container's root may be read-only, and /tmp may be full.
+/// A job that has just ended may keep the disk busy, so /dev/shm comes before /tmp. Either may be read-only or full.
 fs::path make_temporary_folder() {
     constexpr std::uint64_t needed_bytes = 4 * MiB;
-    for (const std::string& parent : Argv{value_of(current_environment(), "TMPDIR"), "/tmp", "/dev/shm"}) {
+    for (const std::string& parent : Argv{value_of(current_environment(), "TMPDIR"), "/dev/shm", "/tmp"}) {
         struct statvfs space {};
         if (!parent.starts_with('/') || statvfs(parent.c_str(), &space) != 0) continue;
         const bool is_full = space.f_blocks > 0 && space.f_bavail * space.f_frsize < needed_bytes;
         std::string name = parent + "/rollcall-gate-XXXXXX";
         if (!is_full && mkdtemp(name.data()) != nullptr) return name;
     }
-    throw Failure("cannot write in $TMPDIR, /tmp or /dev/shm; make one of them writable");
+    throw Failure("cannot write in $TMPDIR, /dev/shm or /tmp; make one of them writable");
 }
 
 /// A file server that does not answer must not keep the host from being tested.
