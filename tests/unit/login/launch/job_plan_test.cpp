@@ -251,7 +251,8 @@ TEST_F(JobPlans, AHostsAnswerIsReadPastALoginScriptsGreeting) {
     EXPECT_FALSE(report({0, "Host: a\n", ""}).should_have_gpus);
     EXPECT_TRUE(report({0, "Host: a\nProblem: no driver\n", ""}).should_have_gpus);
     EXPECT_THAT(report({0, "Please log in as ubuntu.\n", ""}).problem, Not(IsEmpty()));
-    EXPECT_THAT(report({std::nullopt, "Host: a\n", ""}).problem, HasSubstr("no answer in 30 s"));
+    EXPECT_THAT(report({std::nullopt, "", ""}).problem, HasSubstr("no answer in 30 s"));
+    EXPECT_THAT(report({std::nullopt, "Host: a\n", ""}).problem, HasSubstr("its GPUs were not listed within 30 s"));
 }
 
 TEST_F(JobPlans, HostsWithTheSameProblemShareOneFinding) {
