@@ -111,6 +111,11 @@ Finding slow_group_finding(const GroupComparison& slow, bool may_blame) {
 
 }  // namespace
 
+double default_group_tolerance(const std::vector<Rank>& ranks) {
+    constexpr double in_host_memory = 0.5;
+    return !ranks.empty() && ranks.front().device < 0 ? in_host_memory : group_tolerance_on_gpus;
+}
+
 std::vector<GroupComparison> compare_host_groups(const std::vector<Row>& rows, const std::vector<Rank>& ranks,
                                                  double tolerance) {
     std::vector<GroupComparison> groups;

@@ -8,7 +8,10 @@
 
 namespace rollcall {
 
-constexpr double default_group_tolerance = 0.15;
+constexpr double group_tolerance_on_gpus = 0.15;
+
+/// It is larger in host memory, where the CPUs move the data and other work on them changes the rates.
+double default_group_tolerance(const std::vector<Rank>& ranks);
 
 /// One group at the largest size. Its peers are the groups with as many hosts, and with the same GPU models at the same
 /// places on them.
@@ -24,7 +27,7 @@ struct GroupComparison {
 
 /// In the order of `groups_of`. `tolerance` is the fraction of its peers' busbw that a healthy group may lack.
 std::vector<GroupComparison> compare_host_groups(const std::vector<Row>& rows, const std::vector<Rank>& ranks,
-                                                 double tolerance = default_group_tolerance);
+                                                 double tolerance = group_tolerance_on_gpus);
 
 /// One SLOW finding for each slow group, the slowest first. Only an outlier of one host blames that host, and only if
 /// `may_blame`.

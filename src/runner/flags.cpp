@@ -172,7 +172,7 @@ constexpr Flag flags[] = {
              throw UsageError("a limit of 0 cannot be met. Give a positive number of microseconds.");
      }},
     {"Limits", "--group-tolerance", "PERCENT",
-     "With --group-hosts, how much slower than the others a\nhealthy group may be [15]",
+     "With --group-hosts, how much slower than the others a\nhealthy group may be [15, or 50 in host memory]",
      [](TestOptions& o, Text text) { o.group_tolerance = parse_tolerance_percent(text) / 100; }},
     {"Limits", "--baseline", "FILE",
      "SLOW if a size is slower than in this file's runs that\npassed, beyond their noise",

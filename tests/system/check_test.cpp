@@ -98,10 +98,18 @@ TEST_F(CheckHere, ADryRunPrintsThePlanAndTouchesNothing) {
     EXPECT_THAT(scratch.names(), IsEmpty());
 }
 
+TEST_F(CheckHere, OnlyTheFabricStageGetsTheTopology) {
+    scratch.write("t.conf", "SwitchName=s1 Nodes=n[1-4]\n");
+    const Report report = run("rollcall check --hosts 'n[1-4]' --launcher srun --topology t.conf --dry-run");
+    EXPECT_EQ(report.exit_code, 0) << report;
+    EXPECT_THAT(report.out, ContainsRegex("fabric_test [^#]*--topology"));
+    EXPECT_THAT(report.out, Not(ContainsRegex("burn_test [^#]*--topology")));
+}
+
 TEST_F(CheckHere, BadArgumentsAreRefusedBeforeAnythingRuns) {
-    for (const std::string flags :
-         {"--time-limit 0", "--time-limit soon", "--results absent/r.h5", "--bad-hosts ''",
-          "--bad-hosts a --good-hosts a", "--good-hosts results.h5", "--bad-hosts absent/a"}) {
+    for (const std::string flags : {"--time-limit 0", "--time-limit soon", "--results absent/r.h5", "--bad-hosts ''",
+                                    "--bad-hosts a --good-hosts a", "--good-hosts results.h5", "--bad-hosts absent/a",
+                                    "--topology absent.conf"}) {
         const Report report = run("rollcall check " + flags);
         EXPECT_EQ(report.exit_code, 2) << report;
         EXPECT_THAT(scratch.names(), IsEmpty()) << flags;

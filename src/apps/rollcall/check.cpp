@@ -26,6 +26,8 @@ std::vector<Argument> check_arguments(CheckOptions& options) {
          set_path(options.results)},
         {"--bad-hosts", "FILE", "Write the faulty hosts here, for sbatch --exclude", set_path(options.bad_hosts)},
         {"--good-hosts", "FILE", "Write the hosts that passed here, as a hostfile", set_path(options.good_hosts)},
+        {"--topology", "FILE", "Slurm's topology.conf or topology.yaml: test within and across switches",
+         set_path(options.topology)},
         {"--dry-run", "", "Print the plan and its commands, and contact no host",
          [&options](Text) { options.is_dry = true; }},
         // `main` starts the gate, so this only describes it.

@@ -18,6 +18,7 @@
 #include "store/default_file.hpp"
 #include "store/run_writer.hpp"
 #include "system/console.hpp"
+#include "topology_file/topology_file.hpp"
 
 namespace rollcall::check {
 namespace {
@@ -47,7 +48,7 @@ std::optional<fs::path> usable_results(const CheckOptions& options, const Enviro
 }
 
 HostFiles host_files_of(const CheckOptions& options, const std::optional<fs::path>& results) {
-    std::vector<fs::path> others{results.value_or(""), options.hosts.hostfile.value_or("")};
+    std::vector<fs::path> others{results.value_or(""), options.hosts.hostfile.value_or(""), options.topology};
     others.insert(others.end(), options.hosts.excluded.begin(), options.hosts.excluded.end());
     return {options.bad_hosts, options.good_hosts, others};
 }
@@ -74,7 +75,8 @@ std::string left_out_text(const CheckPlan& plan) {
 }
 
 int print_dry_run(const CheckOptions& options, const Cluster& cluster, double time_limit_s) {
-    const CheckPlan plan = plan_check(time_limit_s, std::vector{cluster.hosts.size()});
+    CheckPlan plan = plan_check(time_limit_s, std::vector{cluster.hosts.size()});
+    plan.topology = options.topology;
     Grid grid{{"#", "stage", "planned time"}};
     double total_s = 0;
     for (const Stage& stage : plan.stages) {
@@ -140,6 +142,8 @@ void print_opening(const CheckSetup& setup) {
 int check_cluster(const CheckOptions& options) {
     const Environment environment = current_environment();
     const double time_limit_s = options.time_limit_s.value_or(default_time_limit_s);
+    // A bad file is refused now, and not minutes later by the fabric stage.
+    if (!options.topology.empty()) read_switch_lists(read_topology_source(options.topology));
     const Cluster cluster = find_cluster(options.hosts);
     const auto results = options.is_dry ? named_results(options, environment) : usable_results(options, environment);
     const HostFiles host_files = host_files_of(options, results);
@@ -149,6 +153,7 @@ int check_cluster(const CheckOptions& options) {
     Forwarding forwarding = plan_forwarding(launch.forwarding, environment);
     for (const auto& [name, value] : launch.variables) forwarding.set[name] = value;
     CheckSetup setup = set_up_check(cluster, time_limit_s, launch);
+    setup.plan.topology = options.topology;
     const std::string run_id = new_run_id();
     const fs::path logs = make_check_logs(options, results, environment, run_id);
     if (!launch.log_folder.empty()) launch.log_folder = logs;

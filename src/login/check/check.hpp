@@ -11,6 +11,7 @@ struct CheckOptions {
     std::optional<std::string> results;  ///< as typed; empty for the default file
     std::string bad_hosts;
     std::string good_hosts;
+    std::string topology;  ///< empty for none
     std::optional<double> time_limit_s;
     bool is_dry = false;
     HostOptions hosts;

@@ -39,9 +39,11 @@ std::vector<std::string> flags_of_stage(const CheckPlan& plan, std::size_t stage
         return {"--duration", fmt::format("{:.0f}s", burn_s)};
     }
     if (stage == fabric_stage) {
-        if (uses_gpus) return {"--allow-no-peers"};
+        std::vector<std::string> flags{"--allow-no-peers"};
+        if (!plan.topology.empty()) flags.insert(flags.end(), {"--topology", plan.topology});
         // In host memory the CPUs move the data, and other work on them changes the rates.
-        return {"--allow-no-peers", "--tolerance", "50"};
+        if (!uses_gpus) flags.insert(flags.end(), {"--tolerance", "50"});
+        return flags;
     }
     // The default largest size is lowered to what fits. These steps reach 256 MiB on GPUs.
     return {"-b", "4K", "-f", "16", "-n", "5"};

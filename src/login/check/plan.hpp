@@ -30,6 +30,7 @@ struct CheckPlan {
     double burn_s = 0;     ///< the length of the load
     double timeout_s = 0;  ///< the tests' --timeout
     std::vector<Stage> stages;
+    std::string topology;  ///< the file for the fabric search; empty for none
 
     std::vector<std::string> tests() const;
     std::vector<std::string> left_out() const;

@@ -23,7 +23,7 @@ namespace {
 std::vector<GroupComparison> compared_groups(const RunContext& context, const std::vector<Row>& rows) {
     if (context.options.group_hosts == 0 || rows.empty() || context.shares_a_gpu(context.ranks())) return {};
     return compare_host_groups(rows, context.ranks(),
-                               context.options.group_tolerance.value_or(default_group_tolerance));
+                               context.options.group_tolerance.value_or(default_group_tolerance(context.ranks())));
 }
 
 }  // namespace

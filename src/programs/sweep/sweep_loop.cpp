@@ -81,7 +81,7 @@ void SweepLoop::remeasure_slow_groups(std::span<const std::uint64_t> sizes) {
     if (options_.group_hosts == 0 || plan_.method.is_soak() || plan_.method.cycles == Method::endless) return;
     const auto has_suspect = [&] {
         const RunRecord record = recorder_.record();
-        const double tolerance = options_.group_tolerance.value_or(default_group_tolerance);
+        const double tolerance = options_.group_tolerance.value_or(default_group_tolerance(ranks_));
         return std::ranges::any_of(compare_host_groups(record.rows, ranks_, tolerance), &GroupComparison::is_ever_slow);
     };
     for (int cycle = plan_.method.cycles; cycle < cycles_to_confirm_slow_group; ++cycle) {

@@ -54,6 +54,11 @@ protected:
     RunRecord record;
 };
 
+TEST(GroupTolerance, IsLargerInHostMemoryThanOnGpus) {
+    EXPECT_DOUBLE_EQ(default_group_tolerance({Rank{.device = 0}}), 0.15);
+    EXPECT_DOUBLE_EQ(default_group_tolerance({Rank{.device = -1}}), 0.5);
+}
+
 TEST_F(HostGroups, ASlowGroupIsNamedByItsHostsAndBlamesNeither) {
     make_groups(3, 2);
     add_row({1000, 1250, 1000});
