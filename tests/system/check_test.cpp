@@ -142,6 +142,14 @@ TEST_F(CheckHereOnGpus, OneHealthyGpuPasses) {
     EXPECT_THAT(report.after("Note: "), Contains(StartsWith("no network was tested")));
 }
 
+TEST_F(CheckHereOnGpus, ALaterGateLeavesTheMetricsOfTheChecksStages) {
+    ASSERT_EQ(check(1).exit_code, 0);
+    // The gate's run is stored whatever it answers.
+    run("rollcall check --gate --time-limit 60 --results results.h5");
+    EXPECT_THAT(run("rollcall export --format prometheus").out,
+                AllOf(HasSubstr("test=\"alltoall\""), HasSubstr("tag_matrix=\"gate\"")));
+}
+
 TEST_F(CheckHereOnGpus, OneSlowGpuIsSlowInTheCheckAndInItsReport) {
     const Report report = check(4, "FAKE_GEMM_FAULT=slow,device=1,percent=20");
     EXPECT_TRUE(check_ends(report, 1, "0 good, 1 bad, 0 untested"));
