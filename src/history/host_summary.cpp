@@ -49,14 +49,15 @@ std::vector<std::string> open_runs_of(const HostTimeline& host, const HostTimeli
     };
     std::set<Pass> passes;
     std::vector<std::string> ids;
-    for (auto each = host.runs.rbegin(); each != host.runs.rend(); ++each) {
-        const CountedRun& run = timelines.runs[each->run];
-        const std::ptrdiff_t gpus = count_gpus(timelines.texts[each->gpus]);
-        const auto [listed, tested] = host_counts[each->run];
-        if (each->status == Attendance::Status::good)
+    for (std::size_t nth = host.runs.size(); nth-- > 0;) {
+        const Attendance& each = host.runs[nth];
+        const CountedRun& run = timelines.runs[each.run];
+        const std::ptrdiff_t gpus = count_gpus(timelines.texts[each.gpus]);
+        const auto [listed, tested] = host_counts[each.run];
+        if (each.status == Attendance::Status::good)
             passes.insert({run.is_check, run.test, gpus, std::min(tested, hosts_to_compare)});
-        if (each->status != Attendance::Status::bad) continue;
-        const int hosts = std::min(listed, hosts_to_retest(host, each->run));
+        if (each.status != Attendance::Status::bad) continue;
+        const int hosts = std::min(listed, hosts_to_retest(host, each.run));
         const auto clears_it = [&](const Pass& pass) {
             return (pass.is_check || pass.test == run.test) && pass.gpus >= gpus && pass.hosts >= hosts;
         };

@@ -32,7 +32,8 @@ bool shows_faulty_part(const Finding& finding) {
 
 const RunHost* host_at_fault(const Finding& finding, const RunRecord& record, const RunHosts& hosts) {
     const bool is_alone = record.run.hosts <= 1 && hosts.all().size() == 1;
-    if (!shows_faulty_part(finding) && !(is_alone && finding.kind == Verdict::corrupt)) return nullptr;
+    const bool is_own_wrong_data = is_alone && finding.kind == Verdict::corrupt;
+    if (!shows_faulty_part(finding) && !is_own_wrong_data) return nullptr;
     return is_alone ? hosts.all().data() : hosts.find(finding.host);
 }
 
@@ -133,7 +134,7 @@ std::vector<Fault> faults_of(const RunRecord& record) {
     if (const std::vector<HostStatus> statuses = host_statuses_in(record); !statuses.empty()) {
         follow_search(statuses, record, hosts, faults);
     } else {
-        drop_shared_faults(faults, std::max<std::size_t>(hosts.all().size(), std::max(record.run.hosts, 0)));
+        drop_shared_faults(faults, std::max<std::ptrdiff_t>(std::ssize(hosts.all()), record.run.hosts));
     }
     drop_repeated_faults(faults);
     std::ranges::stable_sort(faults, std::greater{}, &Fault::kind);

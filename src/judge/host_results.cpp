@@ -84,9 +84,10 @@ void add_statuses(const RunRecord& record, const RunHosts& hosts, std::vector<Ho
     }
     for (const std::string& host : in_slow_groups)
         set_status(result_of(host), HostResult::untested, "its group was slow in " + record.run.test);
-    for (auto finding = record.findings.rbegin(); finding != record.findings.rend(); ++finding) {
-        if (!finding->host.empty())
-            set_status(result_of(finding->host), HostResult::untested, reason_in(*finding, record.run));
+    for (std::size_t nth = record.findings.size(); nth-- > 0;) {
+        const Finding& finding = record.findings[nth];
+        if (!finding.host.empty())
+            set_status(result_of(finding.host), HostResult::untested, reason_in(finding, record.run));
     }
     for (const HostStatus& status : host_statuses_in(record)) {
         if (status.is_good && hosts.find(status.host) != nullptr) set_status(result_of(status.host), HostResult::good);

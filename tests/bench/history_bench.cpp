@@ -118,7 +118,9 @@ Cost cost_of_reader(const std::string& tool, const Reader& reader, const fs::pat
     std::vector<Cost> costs;
     while (costs.empty() || (costs.size() < 3 && costs[0].cpu_s < long_run_s)) {
         costs.push_back(cost_in_child(shell_line(words), [&] {
-            dup2(open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), STDOUT_FILENO);
+            const int descriptor = open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+            if (descriptor < 0) throw std::runtime_error(fmt::format("cannot write {}", output.c_str()));
+            dup2(descriptor, STDOUT_FILENO);
             execv(argv[0], argv.data());
             throw std::runtime_error("cannot start " + tool);
         }));

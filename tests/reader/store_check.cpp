@@ -12,7 +12,7 @@
 int main(int argc, char** argv) try {
     using namespace rollcall;
     for (int nth = 3; nth < argc; ++nth) {
-        testing::MadeUpCheck made = testing::made_up_check(std::stoi(argv[nth]), std::stoi(argv[2]));
+        auto made = rollcall::testing::made_up_check(std::stoi(argv[nth]), std::stoi(argv[2]));
         CheckWriter writer(argv[1], made.check);
         for (RunRecord& stage : made.stages) writer.add_stage(std::move(stage));
         writer.publish(made.check);

@@ -37,7 +37,7 @@ std::string short_check(const Scratch& scratch, const std::string& of_burn = "",
         std::filesystem::permissions(scratch.write(std::string("short/") + name, script),
                                      std::filesystem::perms::owner_all);
     }
-    return "rollcall check --bin-dir \"$PWD/short\" --scratch-dir \"$PWD\" --bad-hosts bad --good-hosts good";
+    return R"(rollcall check --bin-dir "$PWD/short" --scratch-dir "$PWD" --bad-hosts bad --good-hosts good)";
 }
 
 ::testing::AssertionResult check_ends(const Report& report, int code, const std::string& counts) {

@@ -83,7 +83,7 @@ Lines table_lines(const Grid& rows) {
 /// Every host, with a space wherever a line may end.
 std::string all_hosts_text(const std::vector<std::string>& hosts) {
     constexpr std::size_t max_named_in_full = 8;
-    const std::string list = slurm_host_list(hosts);
+    std::string list = slurm_host_list(hosts);
     if (hosts.size() > max_named_in_full && list.size() <= 24) return list;
     std::string text;
     for (const std::string& piece : split_text(list, ',')) text += (text.empty() ? "" : ", ") + piece;

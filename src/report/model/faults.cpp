@@ -136,14 +136,15 @@ std::vector<OtherFinding> other_findings_over(std::span<const RunSummary> runs,
         latest_start_in.try_emplace(run.matrix_link->matrix_id, run.started);
         for (const Fault& fault : run.faults) faulty_hosts_in[run.matrix_link->matrix_id].insert(fault.host);
     }
-    for (auto matrix = matrices.rbegin(); matrix != matrices.rend(); ++matrix) {
-        const std::string time(latest_start_in[matrix->run_id]);
-        std::vector<Finding> findings = matrix->findings;
-        const std::set<std::string_view>& faulty = faulty_hosts_in[matrix->run_id];
+    for (std::size_t nth = matrices.size(); nth-- > 0;) {
+        const MatrixSummary& matrix = matrices[nth];
+        const std::string time(latest_start_in[matrix.run_id]);
+        std::vector<Finding> findings = matrix.findings;
+        const std::set<std::string_view>& faulty = faulty_hosts_in[matrix.run_id];
         std::erase_if(findings, [&](const Finding& each) {
             return faulty.contains(each.host) || (!faulty.empty() && each.diagnosis.cause == Diagnosis::faulty_part);
         });
-        add(findings, {1, time, time, matrix->run_id, matrix->name});
+        add(findings, {1, time, time, matrix.run_id, matrix.name});
     }
     std::ranges::stable_sort(entries, std::greater{},
                              [](const OtherFinding& entry) { return std::tie(entry.finding.kind, entry.seen.last); });

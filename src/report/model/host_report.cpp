@@ -277,8 +277,9 @@ Report make_host_report(const std::string& name, std::vector<RunSummary> runs,
         report.runs.push_back(summary_for_host(run, host.host, counted[counted_id_of(run)], others));
         stages_of[counted_id_of(run)].push_back(&report.runs.back());
     }
-    for (auto result = history.traced.rbegin(); result != history.traced.rend(); ++result) {
-        report.host->runs.push_back(case_run_of(counted[result->run_id], stages_of[result->run_id]));
+    for (std::size_t nth = history.traced.size(); nth-- > 0;) {
+        const auto& result = history.traced[nth];
+        report.host->runs.push_back(case_run_of(counted[result.run_id], stages_of[result.run_id]));
         const Verdict verdict = report.host->runs.back().verdict;
         if (verdict != Verdict::skipped && (is_good(report.verdict) || verdict > report.verdict))
             report.verdict = verdict;

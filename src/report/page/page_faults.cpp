@@ -42,7 +42,7 @@ std::string figure_beside_peers(const Diagnosis& diagnosis) {
         return with_unit(
             value, std::string_view(diagnosis.unit).substr(0, diagnosis.unit.size() - (is_one_of_a_count ? 1 : 0)));
     };
-    const std::string own = text_of(diagnosis.value);
+    std::string own = text_of(diagnosis.value);
     if (diagnosis.peer_value < 0) return own;
     const std::string text = fmt::format("{}, against {} for its peers", own, text_of(diagnosis.peer_value));
     return diagnosis.peer_value > 0 ? fmt::format("{} ({})", text, change_text(diagnosis.value, diagnosis.peer_value))
@@ -55,7 +55,7 @@ std::string exact_time_text(const std::string& time) {
 }
 
 std::string sightings_text(const Sightings& seen) {
-    const std::string last = fmt::format("{}, in {} run {}", exact_time_text(seen.last), seen.test, seen.run_id);
+    std::string last = fmt::format("{}, in {} run {}", exact_time_text(seen.last), seen.test, seen.run_id);
     if (seen.runs == 1) return last;
     return fmt::format("In {}: first {}; last {}", amount_text(seen.runs, "run"), exact_time_text(seen.first), last);
 }

@@ -24,7 +24,7 @@ std::string cut_to(std::string text, std::size_t length) {
 
 /// The next step is left out unless all of it fits.
 Answer with_next_step(Status status, const std::string& text, const std::string& next_step) {
-    const Answer brief = make_answer(status, text);
+    Answer brief = make_answer(status, text);
     if (next_step.empty() || brief.line.size() + 2 + next_step.size() > max_line_length) return brief;
     return make_answer(status, fmt::format("{}; {}", text, next_step));
 }

@@ -29,7 +29,7 @@ int close_all_descriptors_but(int kept) {
     const int copy = fcntl(kept, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     const int null = open("/dev/null", O_RDWR);
     for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        if (dup2(null, standard) < 0) close(standard);
+        if (null < 0 || dup2(null, standard) < 0) close(standard);
     }
     for (const auto& entry : system_files::entries_of("/proc/self/fd")) {
         const int descriptor = to_number<int>(entry.filename().string()).value_or(copy);

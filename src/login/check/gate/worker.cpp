@@ -146,7 +146,7 @@ private:
     }
 
     bool wait_for(Child& child, double end_s, bool ends_on_signal) {
-        while (!child.exit_code() && clock_.elapsed_s() < end_s && !(ends_on_signal && signals_.first() != 0))
+        while (!child.exit_code() && clock_.elapsed_s() < end_s && (!ends_on_signal || signals_.first() == 0))
             std::this_thread::sleep_for(std::chrono::milliseconds(5));
         return child.exit_code().has_value();
     }
