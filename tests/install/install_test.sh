@@ -89,7 +89,7 @@ test_bash_completes_subcommands_tests_flags_and_values() {
     expect_offer "fabric" rollcall run fa
     expect_offer "--hosts --hostfile" rollcall run allreduce --host
     expect_offer "--min-busbw" rollcall run --hosts a,b allreduce -- --min-
-    expect_offer "--all-pairs" rollcall run fabric -- --all
+    expect_offer "--all-pairs" rollcall run fabric -- --all-
     expect_offer "" rollcall run -- allreduce --min-
     expect_offer "md json html" rollcall report --format ""
     expect_offer "mpi" build/bin/gather_test --backend = m
