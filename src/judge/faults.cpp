@@ -159,4 +159,9 @@ std::string name_faulty_part(const Fault& fault) {
     return names.empty() ? "host" : list_of(names);
 }
 
+std::string fault_text(const Fault& fault) {
+    const std::string part = name_faulty_part(fault);
+    return (part == "host" ? "" : part + ": ") + fault.diagnosis.symptom;
+}
+
 }  // namespace rollcall

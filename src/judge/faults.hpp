@@ -31,6 +31,9 @@ std::vector<Fault> faults_of(const RunRecord& record);
 /// `GPU 1`, `NIC mlx5_3`, `GPUs 0-3` or `host`: the part at fault, without its host.
 std::string name_faulty_part(const Fault& fault);
 
+/// `GPU 1: 20% slower in bf16 products`, or only the symptom if no smaller part than the host is blamed.
+std::string fault_text(const Fault& fault);
+
 /// One for each host of the run, in the order of their ranks. A host is good only if the run tested and cleared it. For
 /// a matrix or a check, these are the stored results.
 std::vector<HostResult> host_results_of(const RunRecord& record);

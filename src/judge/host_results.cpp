@@ -94,9 +94,7 @@ void add_statuses(const RunRecord& record, const RunHosts& hosts, std::vector<Ho
     }
     for (const Fault& fault : faults_of(record)) {
         HostResult& result = result_of(fault.host);
-        if (result.status == HostResult::bad) continue;
-        const std::string part = name_faulty_part(fault);
-        set_status(result, HostResult::bad, (part == "host" ? "" : part + ": ") + fault.diagnosis.symptom);
+        if (result.status != HostResult::bad) set_status(result, HostResult::bad, fault_text(fault));
     }
 }
 

@@ -112,11 +112,6 @@ std::size_t count_on_first_page(const std::vector<Card>& cards) {
 
 }  // namespace
 
-std::string fault_text(const Fault& fault) {
-    const std::string part = name_faulty_part(fault);
-    return (part == "host" ? "" : part + ": ") + fault.diagnosis.symptom;
-}
-
 std::vector<Section> fault_sections(const Report& report) {
     const std::size_t count = report.faults.size();
     Section first{"Confirmed faults", "faults"};

@@ -33,8 +33,6 @@ void add_burn(const RunDetail& detail, const BurnDetail& burn, Card& card);
 
 /// Curves with a missed limit or wrong data come first. Otherwise, out-of-place curves come before in-place ones.
 std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary);
-/// `GPU 1: 20% slower in bf16 products`.
-std::string fault_text(const Fault& fault);
 std::string curve_text(const Curve& curve);
 std::string rank_text(const RankTime& rank);
 

@@ -30,9 +30,7 @@ Answer with_next_step(Status status, const std::string& text, const std::string&
 }
 
 Answer describe_fault(const Fault& fault) {
-    const std::string part = name_faulty_part(fault);
-    return with_next_step(Status::faulty, (part == "host" ? "" : part + ": ") + fault.diagnosis.symptom,
-                          fault.diagnosis.next_step);
+    return with_next_step(Status::faulty, fault_text(fault), fault.diagnosis.next_step);
 }
 
 Answer describe_doubt(const Finding& finding) {
