@@ -66,11 +66,11 @@ std::uint32_t count_run(HostTimelines& timelines, const RunRecord& record) {
     return index;
 }
 
-Attendance::Status status_in(const HostResult& result, const std::optional<MatrixLink>& link) {
-    if (result.status == HostResult::bad) return Attendance::Status::bad;
-    if (result.status != HostResult::good) return Attendance::Status::untested;
+RunOfHost::Status status_in(const HostResult& result, const std::optional<MatrixLink>& link) {
+    if (result.status == HostResult::bad) return RunOfHost::Status::bad;
+    if (result.status != HostResult::good) return RunOfHost::Status::untested;
     const bool is_preflight = link && link->number == MatrixLink::preflight;
-    return is_preflight ? Attendance::Status::passed_preflight : Attendance::Status::good;
+    return is_preflight ? RunOfHost::Status::passed_preflight : RunOfHost::Status::good;
 }
 
 float measured_ratio(double ratio) { return ratio > 0 && ratio < 1e6 ? static_cast<float>(ratio) : 0; }
@@ -136,8 +136,7 @@ void HistoryBuilder::add(const RunRecord& record) {
         HostTimeline& host = timeline_of(timelines, fault.host);
         host.blames.push_back(blame_for(fault, run));
         // A condensed stage gives no results of hosts, and the record of its check may be missing.
-        if (results.empty())
-            host.runs.push_back({.run = run, .status = Attendance::Status::bad, .is_from_stage = true});
+        if (results.empty()) host.runs.push_back({.run = run, .status = RunOfHost::Status::bad, .is_from_stage = true});
         note_identities(timelines, fault.parts);
     }
     note_identities(timelines, record.parts);

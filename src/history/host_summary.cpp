@@ -50,13 +50,13 @@ std::vector<std::string> open_runs_of(const HostTimeline& host, const HostTimeli
     std::set<Pass> passes;
     std::vector<std::string> ids;
     for (std::size_t nth = host.runs.size(); nth-- > 0;) {
-        const Attendance& each = host.runs[nth];
+        const RunOfHost& each = host.runs[nth];
         const CountedRun& run = timelines.runs[each.run];
         const std::ptrdiff_t gpus = count_gpus(timelines.texts[each.gpus]);
         const auto [listed, tested] = host_counts[each.run];
-        if (each.status == Attendance::Status::good)
+        if (each.status == RunOfHost::Status::good)
             passes.insert({run.is_check, run.test, gpus, std::min(tested, hosts_to_compare)});
-        if (each.status != Attendance::Status::bad) continue;
+        if (each.status != RunOfHost::Status::bad) continue;
         const int hosts = std::min(listed, hosts_to_retest(host, each.run));
         const auto clears_it = [&](const Pass& pass) {
             return (pass.is_check || pass.test == run.test) && pass.gpus >= gpus && pass.hosts >= hosts;
@@ -106,9 +106,9 @@ std::vector<BlameReason> reasons_of(const HostTimeline& host, const std::vector<
 /// JSON would otherwise show the float's error.
 double rounded_ratio(float ratio) { return std::round(static_cast<double>(ratio) * 1e4) / 1e4; }
 
-const char* status_of(const Attendance& each) {
-    if (each.status == Attendance::Status::bad) return HostResult::bad;
-    return each.status == Attendance::Status::good ? HostResult::good : HostResult::untested;
+const char* status_of(const RunOfHost& each) {
+    if (each.status == RunOfHost::Status::bad) return HostResult::bad;
+    return each.status == RunOfHost::Status::good ? HostResult::good : HostResult::untested;
 }
 
 std::vector<HostRun> runs_of_host(const HostTimelines& timelines, const std::string& name) {
@@ -116,7 +116,7 @@ std::vector<HostRun> runs_of_host(const HostTimelines& timelines, const std::str
     if (host == timelines.hosts.end()) host = std::ranges::find(timelines.hosts, name, &HostTimeline::node);
     if (name.empty() || host == timelines.hosts.end()) return {};
     std::vector<HostRun> runs;
-    for (const Attendance& each : host->runs) {
+    for (const RunOfHost& each : host->runs) {
         const CountedRun& run = timelines.runs[each.run];
         runs.push_back({run.run_id, run.test, run.started, status_of(each), rounded_ratio(each.compute),
                         rounded_ratio(each.network)});
@@ -124,9 +124,9 @@ std::vector<HostRun> runs_of_host(const HostTimelines& timelines, const std::str
     return runs;
 }
 
-std::optional<PeerTrend> trend_in(const HostTimeline& host, float Attendance::*figure) {
+std::optional<PeerTrend> trend_in(const HostTimeline& host, float RunOfHost::*figure) {
     std::vector<double> ratios;
-    for (const Attendance& each : host.runs) {
+    for (const RunOfHost& each : host.runs) {
         if (each.*figure > 0) ratios.push_back(rounded_ratio(each.*figure));
     }
     return peer_trend_of(ratios);
@@ -135,12 +135,12 @@ std::optional<PeerTrend> trend_in(const HostTimeline& host, float Attendance::*f
 HostHistory summarise_host(const HostTimeline& host, const HostTimelines& timelines,
                            const std::vector<HostCount>& host_counts) {
     HostHistory history{.host = host.host, .node = host.node, .runs = std::ssize(host.runs)};
-    for (const Attendance& each : host.runs) {
+    for (const RunOfHost& each : host.runs) {
         const std::string& started = timelines.runs[each.run].started;
-        if (each.status == Attendance::Status::bad) {
+        if (each.status == RunOfHost::Status::bad) {
             ++history.blamed;
             history.last_blamed = started;
-        } else if (each.status == Attendance::Status::good) {
+        } else if (each.status == RunOfHost::Status::good) {
             ++history.passed;
             history.last_passed = started;
         } else {
@@ -153,8 +153,8 @@ HostHistory summarise_host(const HostTimeline& host, const HostTimelines& timeli
     history.open_runs = open_runs_of(host, timelines, host_counts);
     history.blamed_in_a_row = std::ssize(history.open_runs);
     history.blamed_for = reasons_of(host, timelines.runs);
-    history.compute = trend_in(host, &Attendance::compute);
-    history.network = trend_in(host, &Attendance::network);
+    history.compute = trend_in(host, &RunOfHost::compute);
+    history.network = trend_in(host, &RunOfHost::network);
     return history;
 }
 
@@ -175,9 +175,9 @@ History history_of(const HostTimelines& timelines, const std::string& traced_hos
     History history{.traced = runs_of_host(timelines, traced_host)};
     std::vector<HostCount> host_counts(timelines.runs.size());
     for (const HostTimeline& host : timelines.hosts) {
-        for (const Attendance& each : host.runs) {
+        for (const RunOfHost& each : host.runs) {
             ++host_counts[each.run].listed;
-            if (each.status != Attendance::Status::untested) ++host_counts[each.run].tested;
+            if (each.status != RunOfHost::Status::untested) ++host_counts[each.run].tested;
         }
     }
     for (const HostTimeline& host : timelines.hosts)

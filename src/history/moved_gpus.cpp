@@ -14,14 +14,14 @@ namespace {
 constexpr std::ptrdiff_t max_gpus_with_one_serial = 2;
 
 /// Runs of one host, one after another, that all saw the same GPUs.
-struct Stay {
+struct Period {
     std::size_t host = 0;
     std::uint32_t first_run = 0;
     std::uint32_t last_run = 0;
 };
 
-struct Whereabouts {
-    std::vector<Stay> stays;
+struct GpuLocations {
+    std::vector<Period> periods;
     bool is_unique = true;
 };
 
@@ -36,8 +36,8 @@ bool can_identify_gpu(std::string serial) {
 }
 
 /// For each GPU that was blamed.
-std::unordered_map<std::string, Whereabouts> whereabouts_in(const HostTimelines& timelines) {
-    std::unordered_map<std::string, Whereabouts> gpus;
+std::unordered_map<std::string, GpuLocations> gpu_locations_in(const HostTimelines& timelines) {
+    std::unordered_map<std::string, GpuLocations> gpus;
     for (const HostTimeline& host : timelines.hosts) {
         for (const Blame& blame : host.blames) {
             for (const Blame::Gpu& gpu : blame.gpus) {
@@ -47,17 +47,17 @@ std::unordered_map<std::string, Whereabouts> whereabouts_in(const HostTimelines&
         }
     }
     for (std::size_t host = 0; host < timelines.hosts.size(); ++host) {
-        std::vector<Attendance> runs = timelines.hosts[host].runs;
+        std::vector<RunOfHost> runs = timelines.hosts[host].runs;
         std::erase_if(
-            runs, [&](const Attendance& each) { return each.gpus == 0 || timelines.runs[each.run].started.empty(); });
+            runs, [&](const RunOfHost& each) { return each.gpus == 0 || timelines.runs[each.run].started.empty(); });
         for (auto first = runs.begin(); first != runs.end();) {
             const auto end =
-                std::find_if(first, runs.end(), [&](const Attendance& each) { return each.gpus != first->gpus; });
+                std::find_if(first, runs.end(), [&](const RunOfHost& each) { return each.gpus != first->gpus; });
             const std::vector<std::string> serials = split_text(timelines.texts[first->gpus], ' ');
             for (const std::string& serial : serials) {
                 const auto gpu = gpus.find(serial);
                 if (gpu == gpus.end()) continue;
-                gpu->second.stays.push_back({host, first->run, std::prev(end)->run});
+                gpu->second.periods.push_back({host, first->run, std::prev(end)->run});
                 if (std::ranges::count(serials, serial) > max_gpus_with_one_serial) gpu->second.is_unique = false;
             }
             first = end;
@@ -67,19 +67,19 @@ std::unordered_map<std::string, Whereabouts> whereabouts_in(const HostTimelines&
 }
 
 /// For each blamed GPU, its latest unbroken time in one host. A serial that was in two hosts at once is left out.
-std::unordered_map<std::string, Stay> present_hosts_in(const HostTimelines& timelines) {
-    std::unordered_map<std::string, Stay> present;
-    for (auto& [serial, gpu] : whereabouts_in(timelines)) {
-        if (gpu.stays.empty()) continue;
-        std::ranges::sort(gpu.stays, {}, &Stay::first_run);
-        Stay latest = gpu.stays.front();
-        for (const Stay& stay : gpu.stays) {
-            if (stay.host == latest.host) {
-                latest.last_run = stay.last_run;
+std::unordered_map<std::string, Period> present_hosts_in(const HostTimelines& timelines) {
+    std::unordered_map<std::string, Period> present;
+    for (auto& [serial, gpu] : gpu_locations_in(timelines)) {
+        if (gpu.periods.empty()) continue;
+        std::ranges::sort(gpu.periods, {}, &Period::first_run);
+        Period latest = gpu.periods.front();
+        for (const Period& period : gpu.periods) {
+            if (period.host == latest.host) {
+                latest.last_run = period.last_run;
                 continue;
             }
-            if (stay.first_run <= latest.last_run) gpu.is_unique = false;
-            latest = stay;
+            if (period.first_run <= latest.last_run) gpu.is_unique = false;
+            latest = period;
         }
         if (gpu.is_unique) present[serial] = latest;
     }
@@ -95,7 +95,7 @@ bool has_other_uuid(const HostTimeline& host, const Blame::Gpu& gpu) {
 }  // namespace
 
 void follow_moved_gpus(const HostTimelines& timelines, std::span<HostHistory> hosts) {
-    const std::unordered_map<std::string, Stay> present = present_hosts_in(timelines);
+    const std::unordered_map<std::string, Period> present = present_hosts_in(timelines);
     // For each host, the runs that blamed it or a GPU that it holds now.
     std::vector<std::set<std::uint32_t>> blaming_runs(hosts.size());
     for (std::size_t from = 0; from < hosts.size(); ++from) {
@@ -103,26 +103,26 @@ void follow_moved_gpus(const HostTimelines& timelines, std::span<HostHistory> ho
         for (const Blame& blame : timelines.hosts[from].blames) {
             if (blame.gpus.empty()) blaming_runs[from].insert(blame.run);
             for (const Blame::Gpu& gpu : blame.gpus) {
-                const auto stay = present.find(gpu.serial);
-                const bool has_left = stay != present.end() && stay->second.host != from &&
-                                      stay->second.first_run > blame.run &&
-                                      !has_other_uuid(timelines.hosts[stay->second.host], gpu);
-                blaming_runs[has_left ? stay->second.host : from].insert(blame.run);
+                const auto period = present.find(gpu.serial);
+                const bool has_left = period != present.end() && period->second.host != from &&
+                                      period->second.first_run > blame.run &&
+                                      !has_other_uuid(timelines.hosts[period->second.host], gpu);
+                blaming_runs[has_left ? period->second.host : from].insert(blame.run);
                 if (!has_left) continue;
                 auto& [runs, symptom] = runs_and_symptom_of[gpu.serial];
                 if (runs.insert(blame.run).second) symptom = blame.symptom;
             }
         }
         for (const auto& [serial, blamed] : runs_and_symptom_of) {
-            const Stay& stay = present.at(serial);
+            const Period& period = present.at(serial);
             const MovedGpu moved{serial,
                                  hosts[from].host,
-                                 hosts[stay.host].host,
+                                 hosts[period.host].host,
                                  std::ssize(blamed.first),
                                  blamed.second,
-                                 timelines.runs[stay.first_run].started};
+                                 timelines.runs[period.first_run].started};
             hosts[from].gpus_left.push_back(moved);
-            hosts[stay.host].gpus_arrived.push_back(moved);
+            hosts[period.host].gpus_arrived.push_back(moved);
         }
     }
     for (std::size_t host = 0; host < hosts.size(); ++host)

@@ -9,7 +9,7 @@
 namespace rollcall {
 namespace {
 
-using Status = Attendance::Status;
+using Status = RunOfHost::Status;
 
 /// A host that could not be reached is known only by its name in the host list, which other runs give as its node.
 void merge_unreached_hosts(HostTimelines& timelines) {
@@ -17,7 +17,7 @@ void merge_unreached_hosts(HostTimelines& timelines) {
     for (HostTimeline& host : timelines.hosts) {
         if (!host.node.empty()) hosts_of_node[host.node].push_back(&host);
     }
-    const auto was_reached = [](const Attendance& run) { return run.gpus != 0 || run.status <= Status::good; };
+    const auto was_reached = [](const RunOfHost& run) { return run.gpus != 0 || run.status <= Status::good; };
     for (HostTimeline& unreached : timelines.hosts) {
         const auto found = hosts_of_node.find(unreached.host);
         if (found == hosts_of_node.end() || found->second.size() > 1) continue;
@@ -65,7 +65,7 @@ std::vector<std::uint32_t> owners_of(const std::vector<CountedRun>& runs) {
 }
 
 /// The result that a matrix stored is final. Without one, its stages are combined.
-void combine_stages(Attendance& kept, const Attendance& next, const std::vector<std::string>& texts) {
+void combine_stages(RunOfHost& kept, const RunOfHost& next, const std::vector<std::string>& texts) {
     const std::uint32_t gpus = texts[next.gpus].size() > texts[kept.gpus].size() ? next.gpus : kept.gpus;
     if (kept.is_from_stage != next.is_from_stage) {
         if (kept.is_from_stage) kept = next;
@@ -81,7 +81,7 @@ void combine_stages(Attendance& kept, const Attendance& next, const std::vector<
 }
 
 void keep_one_for_each_run(HostTimeline& host, const std::vector<std::string>& texts) {
-    std::ranges::stable_sort(host.runs, {}, &Attendance::run);
+    std::ranges::stable_sort(host.runs, {}, &RunOfHost::run);
     std::size_t kept = 0;
     for (std::size_t next = 1; next < host.runs.size(); ++next) {
         if (host.runs[next].run == host.runs[kept].run) {
@@ -95,7 +95,7 @@ void keep_one_for_each_run(HostTimeline& host, const std::vector<std::string>& t
 
 /// Passing some stages of a matrix is not passing the matrix.
 void settle_passes(HostTimeline& host, const std::vector<CountedRun>& runs, std::uint32_t partly_tested) {
-    for (Attendance& each : host.runs) {
+    for (RunOfHost& each : host.runs) {
         if (!each.is_from_stage || each.status > Status::good) continue;
         const CountedRun& run = runs[each.run];
         const bool is_partial = run.is_cut_short || (run.has_record && each.status == Status::passed_preflight);
@@ -107,7 +107,7 @@ void settle_passes(HostTimeline& host, const std::vector<CountedRun>& runs, std:
 void match_blames_to_runs(HostTimeline& host, const std::vector<std::string>& texts) {
     std::ranges::stable_sort(host.blames, {}, &Blame::run);
     std::vector<Blame> matched;
-    for (const Attendance& each : host.runs) {
+    for (const RunOfHost& each : host.runs) {
         if (each.status != Status::bad) continue;
         const auto blames = std::ranges::equal_range(host.blames, each.run, {}, &Blame::run);
         matched.insert(matched.end(), blames.begin(), blames.end());
@@ -125,7 +125,7 @@ void put_in_order(HostTimelines& timelines) {
     const auto partly_tested = static_cast<std::uint32_t>(timelines.texts.size());
     timelines.texts.emplace_back("not every stage tested it");
     for (HostTimeline& host : timelines.hosts) {
-        for (Attendance& each : host.runs) {
+        for (RunOfHost& each : host.runs) {
             const std::uint32_t own = new_index[each.run];
             each.run = owners[own];
             each.is_from_stage |= each.run != own;

@@ -29,7 +29,7 @@ struct CountedRun {
 };
 
 /// One host in one counted run.
-struct Attendance {
+struct RunOfHost {
     /// When stages differ, the last of these decides.
     enum class Status : std::uint8_t { passed_preflight, good, untested, bad };
 
@@ -61,7 +61,7 @@ struct HostTimeline {
     std::string host;
     std::string node;
     std::string node_seen;  ///< when the run that gave `node` started
-    std::vector<Attendance> runs;
+    std::vector<RunOfHost> runs;
     std::vector<Blame> blames;
     std::map<std::string, std::set<std::string>> uuids_of_serial;  ///< from the runs whose parts were read
 };
@@ -78,7 +78,7 @@ struct HostTimelines {
     std::unordered_map<std::string, std::uint32_t> index_of_text;
 };
 
-/// Puts the runs in order of time, and leaves each host with one `Attendance` for each of its runs, in that order. Each
+/// Puts the runs in order of time, and leaves each host with one `RunOfHost` for each of its runs, in that order. Each
 /// run that found a host bad then has a `Blame`, and no other run has.
 void put_in_order(HostTimelines& timelines);
 

@@ -13,7 +13,7 @@
 namespace rollcall::matrix {
 namespace {
 
-/// In the run for the hosts that are left over. The other groups are there as their group's peers.
+/// The run that tests the leftover hosts has at most this many groups. The other groups run only for comparison.
 constexpr std::size_t max_groups_for_leftovers = 4;
 
 /// A matrix ignores the hosts' slots, which may count CPU cores.

@@ -43,7 +43,7 @@ std::string time_seen(const Diagnosis& diagnosis, const std::string& started) {
                                                                            : started;
 }
 
-void add_earlier_time(Sightings& seen, const std::string& time) {
+void add_earlier_time(Occurrences& seen, const std::string& time) {
     if (!time.empty()) seen.first = std::min(seen.first, time);
 }
 
@@ -71,7 +71,7 @@ std::vector<ReportedFault> faults_over(std::span<const RunSummary> runs, const H
                 entries.push_back({fault, {0, time, time, run.run_id, run.shape.test}});
                 counted_ids.emplace_back();
             }
-            Sightings& seen = entries[found->second].seen;
+            Occurrences& seen = entries[found->second].seen;
             if (counted_ids[found->second].insert(counted_id_of(run)).second) ++seen.runs;
             add_earlier_time(seen, time);
         }
@@ -115,12 +115,12 @@ std::vector<OtherFinding> other_findings_over(std::span<const RunSummary> runs,
                                               std::span<const MatrixSummary> matrices) {
     std::vector<OtherFinding> entries;
     std::map<std::pair<Verdict, std::string>, std::size_t> index_of;
-    const auto add = [&](const std::vector<Finding>& findings, const Sightings& once) {
+    const auto add = [&](const std::vector<Finding>& findings, const Occurrences& once) {
         for (const Finding& finding : fold_findings(findings)) {
             const auto [found, is_new] = index_of.try_emplace({finding.kind, finding.text}, entries.size());
             if (is_new) {
                 entries.push_back({finding, once});
-            } else if (Sightings& seen = entries[found->second].seen; seen.run_id != once.run_id) {
+            } else if (Occurrences& seen = entries[found->second].seen; seen.run_id != once.run_id) {
                 ++seen.runs;
                 add_earlier_time(seen, once.first);
             }
@@ -129,7 +129,7 @@ std::vector<OtherFinding> other_findings_over(std::span<const RunSummary> runs,
     std::map<std::string_view, std::string_view> latest_start_in;
     std::map<std::string_view, std::set<std::string_view>> faulty_hosts_in;
     for (const RunSummary& run : runs) {
-        const Sightings once{1, run.started, run.started, run.run_id, run.shape.test};
+        const Occurrences once{1, run.started, run.started, run.run_id, run.shape.test};
         add(findings_besides_faults(run), once);
         if (run.findings.empty() && !is_good(run.verdict)) add({{run.verdict, -1, "", no_recorded_reason}}, once);
         if (!run.matrix_link) continue;

@@ -18,7 +18,7 @@ namespace rollcall::reports {
 constexpr const char* no_recorded_reason = "No reason was recorded.";
 
 /// When a fault or a finding was seen.
-struct Sightings {
+struct Occurrences {
     std::int64_t runs = 0;  ///< for a fault, a check or a matrix counts as one
     std::string first;
     std::string last;
@@ -39,7 +39,7 @@ std::string evidence_of(const Fault& fault);
 
 struct ReportedFault {
     Fault fault;  ///< as it was last seen
-    Sightings seen;
+    Occurrences seen;
     /// When the host last passed, if it has passed the same test or a check since the fault was last seen.
     std::optional<std::string> passed_since;
     std::string moved_to;  ///< the host in which the faulty GPU was last seen, if that is another
@@ -56,7 +56,7 @@ struct ReportedFault {
         visit("peer_value",
               has_figure && diagnosis.peer_value >= 0 ? std::optional(diagnosis.peer_value) : std::nullopt);
         visit("unit", diagnosis.unit);
-        Sightings::fields(self.seen, visit);
+        Occurrences::fields(self.seen, visit);
         visit("passed_since", self.passed_since);
         visit("moved_to", self.moved_to);
         visit("next_step", diagnosis.next_step);
@@ -68,13 +68,13 @@ struct ReportedFault {
 /// A finding that is not a confirmed fault of a host.
 struct OtherFinding {
     Finding finding;  ///< folded with those of the same run that differ only in their host
-    Sightings seen;
+    Occurrences seen;
 
     static void fields(auto& self, auto&& visit) {
         visit("kind", self.finding.kind);
         visit("text", self.finding.text);
         visit("parts", self.finding.parts);
-        Sightings::fields(self.seen, visit);
+        Occurrences::fields(self.seen, visit);
     }
 };
 

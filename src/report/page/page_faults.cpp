@@ -54,7 +54,7 @@ std::string exact_time_text(const std::string& time) {
     return unix_time_of(time) ? fmt::format("{} {} UTC", time.substr(0, 10), time.substr(11, 8)) : date_text(time);
 }
 
-std::string sightings_text(const Sightings& seen) {
+std::string occurrences_text(const Occurrences& seen) {
     std::string last = fmt::format("{}, in {} run {}", exact_time_text(seen.last), seen.test, seen.run_id);
     if (seen.runs == 1) return last;
     return fmt::format("In {}: first {}; last {}", amount_text(seen.runs, "run"), exact_time_text(seen.first), last);
@@ -76,7 +76,7 @@ Card fault_card(const Report& report, const ReportedFault& entry) {
         .facts = {identity_fact(fault)}};
     if (!fault.diagnosis.unit.empty()) card.facts.push_back({figure_beside_peers(fault.diagnosis), "Figure"});
     card.facts.push_back(
-        {sightings_text(entry.seen), "Seen", "", report.host ? "" : anchor_of(report, entry.seen.run_id)});
+        {occurrences_text(entry.seen), "Seen", "", report.host ? "" : anchor_of(report, entry.seen.run_id)});
     if (entry.passed_since) {
         card.subtitle = "The host has passed since.";
         card.facts.push_back({date_text(*entry.passed_since), "Last passed"});

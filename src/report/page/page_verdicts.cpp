@@ -114,7 +114,7 @@ Section findings_section(const Report& report) {
 
     Table table{.headers = {{"Kind"}, {"Run"}, {"Finding"}}};
     for (const auto& [nth, each] : ranked) {
-        const Sightings& seen = each->seen;
+        const Occurrences& seen = each->seen;
         const auto run = std::ranges::find(report.runs, seen.run_id, &RunSummary::run_id);
         Cell where = run == report.runs.end() ? Cell{seen.test, seen.run_id} : run_cell(report, *run);
         if (seen.runs > 1)
