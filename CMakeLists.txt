@@ -12,7 +12,7 @@ include(Dependencies)
 include(Folder)
 
 add_subdirectory(kernels)
-foreach(folder core system yaml topology_file store nccl_log importer judge compare history
+foreach(folder core system yaml layout topology_file store nccl_log importer judge compare history
                report/model report/terminal report/page report/export
                collectives ranks control backends backends/mpi vendors identity measure transport runner programs
                login/hosts login/agent login/launch login/matrix login/check login/check/gate login/results

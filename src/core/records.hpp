@@ -8,6 +8,7 @@
 #include "core/host_result.hpp"
 #include "core/method.hpp"
 #include "core/parts.hpp"
+#include "core/replay_record.hpp"
 #include "core/verdict.hpp"
 
 // The records of a run. Each record lists its members once, in `fields`: those names are the columns of the results
@@ -383,6 +384,7 @@ struct RunRecord {
     std::vector<BurnRow> burn_rows;
     std::vector<TelemetrySample> telemetry;  ///< in order of time within each rank
     std::vector<HostResult> host_results;    ///< only in the record of a matrix or a check; see `host_results_of`
+    std::vector<ReplayRow> replay_rows;
 
     static void fields(auto& self, auto&& visit) {
         visit("run", self.run);
@@ -397,6 +399,7 @@ struct RunRecord {
         visit("burn_rows", self.burn_rows);
         visit("telemetry", self.telemetry);
         visit("host_results", self.host_results);
+        visit("replay_rows", self.replay_rows);
     }
     bool operator==(const RunRecord&) const = default;
 };

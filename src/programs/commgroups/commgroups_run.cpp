@@ -23,7 +23,7 @@ namespace {
 
 /// One partition of the ranks, with this process's communicator in it.
 struct CommGroup {
-    commgroups::Partition partition;
+    Partition partition;
     ProcessCommunicator* communicator = nullptr;
     std::unique_ptr<VerifiedAllreduce> allreduce;
     CommunicatorRow row;
@@ -33,7 +33,7 @@ struct CommGroup {
 };
 
 /// `tp`, and for a process that is in just one of several groups, `tp (ranks 2-3)`.
-std::string display_name(const commgroups::Partition& partition, std::span<const CommRank> comm_ranks) {
+std::string display_name(const Partition& partition, std::span<const CommRank> comm_ranks) {
     const bool is_in_one =
         std::ranges::count(comm_ranks, comm_ranks[0].group, &CommRank::group) == std::ssize(comm_ranks);
     if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
@@ -80,10 +80,10 @@ private:
             throw UsageError(fmt::format("{} works only on GPUs, and this run is on the mpi back end. Leave it out.",
                                          own_.uses_fresh_ids ? "--create ids" : "--connect"));
         }
-        commgroups::LayoutPlan plan = commgroups::plan_layout(own_.layout, context_.ranks());
+        LayoutPlan plan = plan_layout(own_.layout, context_.ranks());
         context_.recorder.add(plan.notes, plan.findings);
         if (plan.partitions.empty()) return false;
-        for (commgroups::Partition& each : plan.partitions) {
+        for (Partition& each : plan.partitions) {
             const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
                                       each.members};
             groups_.push_back({.partition = std::move(each), .row = row});

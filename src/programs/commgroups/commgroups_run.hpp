@@ -1,12 +1,12 @@
 #pragma once
 
-#include "programs/commgroups/parallel_layout.hpp"
+#include "layout/parallel_layout.hpp"
 #include "runner/program.hpp"
 
 namespace rollcall {
 
 struct CommgroupsOptions {
-    commgroups::ParallelLayout layout{{{"dp", commgroups::Dimension::automatic}}};
+    ParallelLayout layout{{{"dp", Dimension::automatic}}};
     std::uint64_t bytes = 0;
     bool uses_fresh_ids = false;
     std::optional<bool> connects_lazily;  ///< if unset, NCCL chooses

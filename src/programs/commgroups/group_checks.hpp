@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "programs/commgroups/parallel_layout.hpp"
+#include "layout/parallel_layout.hpp"
 
 // Checks that each rank's communicators have the right members, and that it has the right number of them.
 

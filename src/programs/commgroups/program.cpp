@@ -12,12 +12,10 @@ CommgroupsOptions& commgroups_options(TestOptions& options) { return options.own
 
 constexpr Flag commgroups_flags[] = {
     {"Communicators", "--layout", "NAME=SIZE,...", "The dimensions, innermost first; one size may be auto\n[dp=auto]",
-     [](TestOptions& o, const std::string& text) {
-         commgroups_options(o).layout.dimensions = commgroups::parse_dimensions(text);
-     }},
+     [](TestOptions& o, const std::string& text) { commgroups_options(o).layout.dimensions = parse_dimensions(text); }},
     {"Communicators", "--group", "NAME=DIM+DIM", "Also a group that spans these dimensions; may be repeated",
      [](TestOptions& o, const std::string& text) {
-         commgroups_options(o).layout.groups.push_back(commgroups::parse_combined_group(text));
+         commgroups_options(o).layout.groups.push_back(parse_combined_group(text));
      }},
     {"Communicators", "--create", "split|ids", "Split the world communicator, or on GPUs use new unique\nids [split]",
      [](TestOptions& o, const std::string& text) {
@@ -45,10 +43,10 @@ constexpr Flag commgroups_flags[] = {
 
 void validate_commgroups(TestOptions& options) {
     const CommgroupsOptions& own = commgroups_options(options);
-    commgroups::validate_layout(own.layout);
+    validate_layout(own.layout);
     Environment& agreed = options.own_call_options;
-    agreed = {{"--layout", commgroups::format_dimensions(own.layout.dimensions)},
-              {"--group", commgroups::format_combined_groups(own.layout.groups)},
+    agreed = {{"--layout", format_dimensions(own.layout.dimensions)},
+              {"--group", format_combined_groups(own.layout.groups)},
               {"--create", own.uses_fresh_ids ? "ids" : "split"},
               {"--size", std::to_string(own.bytes)}};
     if (own.connects_lazily) agreed["--connect"] = *own.connects_lazily ? "lazy" : "eager";

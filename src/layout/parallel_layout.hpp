@@ -6,7 +6,7 @@
 
 // A training job's parallel dimensions, and the groups of ranks that they make.
 
-namespace rollcall::commgroups {
+namespace rollcall {
 
 struct Dimension {
     static constexpr int automatic = 0;
@@ -58,4 +58,4 @@ struct LayoutPlan {
 /// ERROR unless the dimensions multiply to the number of ranks. A dimension or group of size 1 gets no partition.
 LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ranks);
 
-}  // namespace rollcall::commgroups
+}  // namespace rollcall

@@ -1,4 +1,4 @@
-#include "programs/commgroups/parallel_layout.hpp"
+#include "layout/parallel_layout.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,7 +10,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
-namespace rollcall::commgroups {
+namespace rollcall {
 namespace {
 
 constexpr const char* world_name = "world";
@@ -163,4 +163,4 @@ LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ra
     return plan;
 }
 
-}  // namespace rollcall::commgroups
+}  // namespace rollcall

@@ -1,0 +1,1 @@
+rollcall_folder(layout PUBLIC rollcall_core)
