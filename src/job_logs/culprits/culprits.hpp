@@ -1,34 +1,30 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
 
+#include "job_logs/culprits/hang_analysis.hpp"
+#include "job_logs/culprits/log_evidence.hpp"
 #include "job_logs/dumps/rank_dump.hpp"
 
 namespace rollcall::job_logs {
 
-enum class CulpritReason : std::uint8_t {
-    call_not_made,   ///< the others wait in a call that it never made
-    different_call,  ///< it made another call than the others, or with another size or type
-    no_dump,         ///< the others wait for it, and it left no dump
-};
+class DumpSummaries;
 
-struct Culprit {
-    int rank = -1;
-    std::string host;  ///< empty unless a file tells it
-    CulpritReason reason = CulpritReason::call_not_made;
-};
-
-struct HangAnalysis {
-    std::vector<Culprit> culprits;  ///< in order of ranks
-};
-
-/// Follows the chain of waiting ranks to its head.
+/// Follows the chain of waiting ranks to its head. docs/internals/culprits.md gives the rules.
 class HangAnalyser {
 public:
-    /// Keeps only what the analysis needs. Several threads may call it at once.
+    HangAnalyser();
+    ~HangAnalyser();
+
+    /// Keeps only what the analysis needs. Several threads may call it at once, and their order does not matter. Of two
+    /// dumps of one rank, the later one counts.
     void add(const RankDump& dump);
-    HangAnalysis analyse() const;
+
+    /// Works with dumps, with `evidence`, or with both.
+    HangAnalysis analyse(const LogEvidence& evidence = {}) const;
+
+private:
+    std::unique_ptr<DumpSummaries> summaries_;
 };
 
 }  // namespace rollcall::job_logs
