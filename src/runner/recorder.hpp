@@ -63,6 +63,9 @@ public:
     void summarise();
     /// Adds the experiments of one round, which process 0 logs and prints. Each standby must be given each round once.
     void add_round(const std::vector<ExperimentRow>& round);
+    /// Adds all rows of one period of a replay, which process 0 logs. If it is not the last, or not the first, process
+    /// 0 prints a line for it. The table follows in `finish`. Each standby must be given each period once.
+    void add_period(const std::vector<ReplayRow>& period, bool is_last);
 
     /// In process 0, replaces the logged burn rows and telemetry with those of the record.
     void log_burn();

@@ -17,6 +17,14 @@ void Recorder::log_burn() {
     });
 }
 
+void Recorder::add_period(const std::vector<ReplayRow>& period, bool /*is_last*/) {
+    edit([&](RunRecord& record) {
+        if (role_ == Role::follower || period.empty()) return;
+        take_gpu_events();
+        record.replay_rows.insert(record.replay_rows.end(), period.begin(), period.end());
+    });
+}
+
 void Recorder::print_progress(std::string_view text, bool is_temporary) {
     const std::lock_guard lock(mutex_);
     // A reader that has paused would otherwise get every line later.

@@ -68,6 +68,7 @@ void RunContext::share_record() {
     RunRecord shared = control.is_process_0() ? recorder.record() : RunRecord{};
     shared.rows.clear();
     shared.burn_rows.clear();
+    shared.replay_rows.clear();
     shared.telemetry.clear();
     shared.parts.clear();
     shared.gpu_events.clear();
@@ -76,6 +77,7 @@ void RunContext::share_record() {
     recorder.edit([&](RunRecord& record) {
         shared.rows = std::move(record.rows);
         shared.burn_rows = std::move(record.burn_rows);
+        shared.replay_rows = std::move(record.replay_rows);
         shared.telemetry = std::move(record.telemetry);
         shared.parts = std::move(record.parts);
         shared.gpu_events = std::move(record.gpu_events);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "core/records.hpp"
+
+// Functions that write and read the rows of `replay_test`.
+
+namespace rollcall {
+
+constexpr std::string_view replay_test = "replay";
+
+/// `ReplayRow::members` for these ranks, as `0-3,8,16-19`. It keeps their order, and is never cut.
+std::string members_text(const std::vector<int>& ranks);
+/// The ranks that `members_text` listed. Empty if the text is not such a list, or names a rank outside the job.
+std::vector<int> members_in(std::string_view text, int job_ranks);
+
+/// The rows with the same key are about one kind of call.
+inline auto kind_of(const ReplayRow& row) { return std::tie(row.group, row.call, row.bytes, row.dtype, row.op); }
+
+/// `allreduce of 128 KiB (bfloat16 sum) in tp`, or `the whole step`.
+std::string name_kind(const ReplayRow& row);
+
+/// One row of the whole run for each of `rows` that its periods repeat, in the order of their first appearance. Times
+/// and shares are medians over the periods, `time_max_us` is the largest, and the counts are sums.
+std::vector<ReplayRow> join_periods(const std::vector<ReplayRow>& rows);
+
+}  // namespace rollcall

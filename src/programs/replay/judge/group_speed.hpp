@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "core/records.hpp"
+
+namespace rollcall::replay {
+
+struct GroupJudgement {
+    std::vector<Finding> findings;
+    std::vector<std::string> notes;  ///< what was not judged
+    std::vector<Fact> facts;         ///< to be stored with the run
+};
+
+/// Compares each group with its like: the groups of that name that make the same kind of call, and have the same size,
+/// GPU models and spread over hosts. It reads the ranks, the parts and the replay rows of all periods.
+/// `tolerance_percent` is how much slower a group may always be.
+GroupJudgement judge_groups(const RunRecord& record, std::optional<double> tolerance_percent);
+
+}  // namespace rollcall::replay
