@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@ namespace rollcall::workload {
 struct ListedGroups {
     int line = 0;
     std::string name;
-    std::vector<std::vector<int>> members;  ///< no rank is in two of them, and a rank may be in none
+    std::vector<std::vector<int>> members;  ///< each ascending; no rank is in two of them, and a rank may be in none
 };
 
 /// The ranks at some positions of one dimension. A negative position counts from the end, so -1 is the last.
@@ -37,12 +38,13 @@ struct Selection {
     bool operator==(const Selection&) const = default;
 };
 
-/// Who sends to whom in a `send`, which stands for the receives too. Members are numbered within their group.
+/// Who sends to whom in a `send`, which stands for the receives too. Members are numbered within their group, and
+/// a negative number counts from its end.
 struct Route {
     enum class Kind { next, previous, member };
 
     Kind to = Kind::next;     ///< the last member has no next one, and the first no previous one
-    int to_member = 0;        ///< for Kind::member
+    int to_member = 0;        ///< for Kind::member, which needs `from`
     std::optional<int> from;  ///< without it, every member sends that has a receiver
 
     bool operator==(const Route&) const = default;
@@ -55,13 +57,13 @@ struct WorkloadCall {
     std::string group;        ///< `world`, a dimension, a combined group or listed groups
     std::uint64_t count = 0;  ///< the elements of one rank's larger buffer, which stays the same when the group grows
     DataType type = DataType::float32;
-    ReduceOp op = ReduceOp::none;
-    int root = -1;
-    Route route;                  ///< of a send
-    std::vector<double> weights;  ///< of an alltoallv: each receiver's relative share, repeated for a larger group
-    TrafficMatrix counts;         ///< of an alltoallv, in place of `count` and `weights`: elements, not bytes
-    Selection only;               ///< it must hold all of a group's members or none
-    bool overlaps = false;        ///< later calls of other groups start without waiting for it
+    ReduceOp op = ReduceOp::none;  ///< without it, a reduction sums
+    int root = -1;                 ///< without it, the root is member 0
+    Route route;                   ///< of a send
+    std::vector<double> weights;   ///< of an alltoallv: each receiver's share of `count`, repeated for a larger group
+    TrafficMatrix counts;          ///< of an alltoallv, in place of `count` and `weights`: elements, not bytes
+    Selection only;                ///< it must hold all of a group's members or none
+    bool overlaps = false;         ///< later calls of other groups start without waiting for it
 
     bool operator==(const WorkloadCall&) const = default;
 };
@@ -75,6 +77,7 @@ struct StepEntry {
 };
 
 struct Workload {
+    std::string file;  ///< for messages
     std::string name;
     std::vector<std::string> comments;  ///< paragraphs to write at the top of the file; reading leaves it empty
     std::vector<std::string> notes;     ///< printed with the results, such as what the workload does not test
