@@ -62,6 +62,7 @@ struct KernelGpuError {
     std::string bus_id;
     int code = 0;
     bool stops_work = false;  ///< false for an event that only informs, or that follows from a process being ended
+    bool is_dated = false;    ///< its time or process id ties it to this job's failure; otherwise it may be old
     std::string message;      ///< the error's name and meaning
     int rank = -1;            ///< the rank that used this GPU or had the line's process id, if a log tells
 };
