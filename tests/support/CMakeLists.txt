@@ -5,6 +5,10 @@ add_library(made_up_check STATIC EXCLUDE_FROM_ALL made_up_check.cpp)
 target_include_directories(made_up_check PUBLIC ..)
 target_link_libraries(made_up_check PUBLIC rollcall_core)
 
+add_library(made_up_dump STATIC EXCLUDE_FROM_ALL made_up_dump.cpp)
+target_include_directories(made_up_dump PUBLIC ..)
+target_link_libraries(made_up_dump PUBLIC rollcall_job_logs_dumps)
+
 add_library(sleeping_yield MODULE sleeping_yield.c)
 # It is also loaded into shells and launchers, so it must not link the sanitizers.
 set_target_properties(sleeping_yield PROPERTIES LINK_OPTIONS "")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct DumpGroup {
     std::int64_t last_enqueued = -1;
     std::int64_t last_started = -1;
     std::int64_t last_completed = -1;
+
+    bool operator==(const DumpGroup&) const = default;
 };
 
 /// What a call does, apart from its group and its place in the order.
@@ -47,6 +50,8 @@ struct DumpEntry {
     std::int64_t created_ns = -1;
     std::int64_t started_ns = -1;    ///< when the watchdog saw that it had started
     std::int64_t completed_ns = -1;  ///< likewise
+
+    bool operator==(const DumpEntry&) const = default;
 };
 
 struct RankDump {
@@ -55,6 +60,8 @@ struct RankDump {
     std::vector<DumpGroup> groups;
     std::vector<CallShape> shapes;
     std::vector<DumpEntry> entries;  ///< oldest first; a full buffer has lost the earliest
+
+    bool operator==(const RankDump&) const = default;
 };
 
 }  // namespace rollcall::job_logs
