@@ -15,7 +15,7 @@ add_subdirectory(kernels)
 foreach(folder core system yaml layout topology_file store nccl_log importer judge compare history
                job_logs/dumps
                report/model report/terminal report/page report/export
-               collectives ranks control backends backends/mpi vendors identity measure transport runner programs
+               collectives workload ranks control backends backends/mpi vendors identity measure transport runner programs
                login/hosts login/agent login/launch login/matrix login/check login/check/gate login/results
                apps/test apps/rollcall apps/manual)
     add_subdirectory(src/${folder})

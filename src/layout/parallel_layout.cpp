@@ -13,7 +13,6 @@
 namespace rollcall {
 namespace {
 
-constexpr const char* world_name = "world";
 constexpr std::size_t max_layout_name_length = 32;
 
 /// The terms are trimmed, and empty ones are kept.
@@ -24,17 +23,6 @@ std::vector<std::string_view> terms_of(std::string_view text, char separator) {
         terms.push_back(trim(text.substr(start, end - start)));
     }
     return terms;
-}
-
-std::string layout_name(std::string_view text) {
-    const auto may_follow = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
-    if (text.empty() || text.size() > max_layout_name_length ||
-        std::isalpha(static_cast<unsigned char>(text[0])) == 0 || !std::ranges::all_of(text, may_follow)) {
-        throw UsageError(fmt::format("'{}' is not a name. Give up to {} letters, digits, _ and -, with a letter first.",
-                                     text, max_layout_name_length));
-    }
-    if (text == world_name) throw UsageError("'world' is the communicator of all ranks. Choose another name.");
-    return std::string(text);
 }
 
 bool is_automatic(const Dimension& dimension) { return dimension.size == Dimension::automatic; }
@@ -58,6 +46,17 @@ Partition partition_along(const std::string& name, const std::vector<std::string
 }
 
 }  // namespace
+
+std::string layout_name(std::string_view text) {
+    const auto may_follow = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
+    if (text.empty() || text.size() > max_layout_name_length ||
+        std::isalpha(static_cast<unsigned char>(text[0])) == 0 || !std::ranges::all_of(text, may_follow)) {
+        throw UsageError(fmt::format("'{}' is not a name. Give up to {} letters, digits, _ and -, with a letter first.",
+                                     text, max_layout_name_length));
+    }
+    if (text == world_name) throw UsageError("'world' is the communicator of all ranks. Choose another name.");
+    return std::string(text);
+}
 
 std::vector<Dimension> parse_dimensions(std::string_view text) {
     std::vector<Dimension> dimensions;
@@ -102,8 +101,8 @@ void validate_layout(const ParallelLayout& layout) {
         for (const std::string& name : group.dimensions) {
             if (std::ranges::count(layout.dimensions, name, &Dimension::name) > 0) continue;
             throw UsageError(
-                fmt::format("--group {}: '{}' is not a dimension of --layout {}. Correct the name, or add that "
-                            "dimension to --layout.",
+                fmt::format("the group {} spans '{}', which is not a dimension of the layout {}. Correct the name, or "
+                            "add that dimension to the layout.",
                             group.name, name, format_dimensions(layout.dimensions)));
         }
     }
@@ -140,16 +139,18 @@ LayoutPlan plan_layout(const ParallelLayout& layout, const std::vector<Rank>& ra
     if (has_automatic ? rest == 0 : rest != 1) {
         std::set<std::string> hosts;
         for (const Rank& rank : ranks) hosts.insert(rank.host);
-        return {
-            .findings = {{Verdict::error, -1, "",
-                          fmt::format("--layout {} needs {}{:.15g} rank{}, but the job has {}, on {}. Check the "
-                                      "launcher's counts of hosts and GPUs, or change the layout.",
-                                      format_dimensions(dimensions), has_automatic ? "a multiple of " : "", needed,
-                                      needed == 1 ? "" : "s", ranks.size(), list_of({hosts.begin(), hosts.end()}))}}};
+        hosts.erase("");
+        const std::string where = hosts.empty() ? "" : ", on " + list_of({hosts.begin(), hosts.end()});
+        return {.findings = {{Verdict::error, -1, "",
+                              fmt::format("the layout {} needs {}{:.15g} rank{}, but the job has {}{}. Check the "
+                                          "launcher's counts of hosts and GPUs, or change the layout.",
+                                          format_dimensions(dimensions), has_automatic ? "a multiple of " : "", needed,
+                                          needed == 1 ? "" : "s", ranks.size(), where)}}};
     }
     if (has_automatic) automatic->size = rest;
 
     LayoutPlan plan{format_dimensions(dimensions), {partition_along(world_name, {}, {}, ranks)}};
+    plan.dimensions = dimensions;
     plan.partitions[0].members = static_cast<int>(ranks.size());
     std::vector<std::string> lone;
     const auto add = [&](const std::string& name, const std::vector<std::string>& spanned) {

@@ -8,6 +8,9 @@
 
 namespace rollcall {
 
+/// The group of all ranks.
+constexpr const char* world_name = "world";
+
 struct Dimension {
     static constexpr int automatic = 0;
 
@@ -29,6 +32,8 @@ struct ParallelLayout {
 };
 
 // These throw UsageError.
+/// Returns `text` if it can name a dimension or a group.
+std::string layout_name(std::string_view text);
 /// Reads `tp=2,dp=auto`.
 std::vector<Dimension> parse_dimensions(std::string_view text);
 /// Reads `NAME=dim+dim`.
@@ -53,6 +58,7 @@ struct LayoutPlan {
     std::vector<Partition> partitions;  ///< the world, the dimensions, then the combined groups; none after a finding
     std::vector<std::string> notes;
     std::vector<Finding> findings;
+    std::vector<Dimension> dimensions;  ///< those of `layout`
 };
 
 /// ERROR unless the dimensions multiply to the number of ranks. A dimension or group of size 1 gets no partition.

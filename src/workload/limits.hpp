@@ -16,5 +16,6 @@ constexpr int max_step_calls = 200'000;  ///< with the repeats expanded
 constexpr std::size_t max_call_kinds = 4096;
 constexpr std::uint64_t max_call_bytes = 1024 * GiB;
 constexpr int max_alltoallv_members = 1024;
+constexpr std::size_t max_alltoallv_pairs = 1 << 24;  ///< of all the different alltoallv calls in a step
 
 }  // namespace rollcall::workload

@@ -62,6 +62,7 @@ struct WorkloadCall {
     Route route;                   ///< of a send
     std::vector<double> weights;   ///< of an alltoallv: each receiver's share of `count`, repeated for a larger group
     TrafficMatrix counts;          ///< of an alltoallv, in place of `count` and `weights`: elements, not bytes
+    bool is_reversed = false;      ///< of an alltoallv: senders and receivers change places
     Selection only;                ///< it must hold all of a group's members or none
     bool overlaps = false;         ///< later calls of other groups start without waiting for it
 

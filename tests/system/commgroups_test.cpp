@@ -54,7 +54,7 @@ TEST_F(Commgroups, RefusesWhatCannotRun) {
 
     const Report too_few = run("commgroups_test --backend mpi --layout tp=2");
     EXPECT_TRUE(ends_as(too_few, "ERROR"));
-    EXPECT_THAT(too_few.findings(), ElementsAre(StartsWith("--layout tp=2 needs 2 ranks, but the job has 1")));
+    EXPECT_THAT(too_few.findings(), ElementsAre(StartsWith("the layout tp=2 needs 2 ranks, but the job has 1")));
 
     const Report too_large = run("commgroups_test --backend mpi --size 1000T");
     EXPECT_TRUE(ends_as(too_large, "INCOMPLETE"));

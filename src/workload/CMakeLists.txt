@@ -1,0 +1,1 @@
+rollcall_folder(workload PUBLIC rollcall_collectives rollcall_layout PRIVATE rollcall_system rollcall_yaml)
