@@ -31,7 +31,7 @@ ReplayRow joined_row(const std::vector<const ReplayRow*>& periods) {
     joined.time_us = median_of(&ReplayRow::time_us);
     joined.time_low_us = median_of(&ReplayRow::time_low_us);
     joined.time_high_us = median_of(&ReplayRow::time_high_us);
-    // These come from the period with the median time, so that they agree with it.
+    // It comes from the period with the median time, so that the two agree.
     if (const auto usual = std::ranges::find(timed, joined.time_us, &ReplayRow::time_us); usual != timed.end())
         joined.busbw = (*usual)->busbw;
     joined.share_percent = median_of(&ReplayRow::share_percent);
@@ -67,6 +67,11 @@ std::string name_kind(const ReplayRow& row) {
     if (row.is_whole_step()) return "the whole step";
     const std::string op = row.op.empty() || row.op == "none" ? "" : " " + row.op;
     return fmt::format("{} of {} ({}{}) in {}", row.call, format_bytes(row.bytes), row.dtype, op, row.group);
+}
+
+std::string replay_fact(const RunRecord& record, std::string_view key) {
+    const auto found = std::ranges::find(record.facts, key, &Fact::key);
+    return found == record.facts.end() ? "" : found->value;
 }
 
 std::vector<ReplayRow> join_periods(const std::vector<ReplayRow>& rows) {

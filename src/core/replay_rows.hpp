@@ -24,6 +24,15 @@ inline auto kind_of(const ReplayRow& row) { return std::tie(row.group, row.call,
 /// `allreduce of 128 KiB (bfloat16 sum) in tp`, or `the whole step`.
 std::string name_kind(const ReplayRow& row);
 
+constexpr const char* slow_group_key = "replay.slow_group";
+/// A run has this fact for each group that was slower than its like. `row` is that of its worst kind of call.
+inline Fact slow_group_fact(const ReplayRow& row) {
+    return {"", slow_group_key, name_kind(row) + " on ranks " + row.members};
+}
+
+/// The value of one of `replay_facts`. Empty if the run does not have it.
+std::string replay_fact(const RunRecord& record, std::string_view key);
+
 /// One row of the whole run for each of `rows` that its periods repeat, in the order of their first appearance. Times
 /// and shares are medians over the periods, `time_max_us` is the largest, and the counts are sums.
 std::vector<ReplayRow> join_periods(const std::vector<ReplayRow>& rows);

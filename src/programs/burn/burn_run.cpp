@@ -62,7 +62,7 @@ private:
         connect();
         std::vector<ShapeChoice> choices = allocate();
         begin_load();
-        choose_shapes(choices);
+        load_->choose_shapes(choices);
         progress_.set_stage(Position::testing);
 
         Schedule schedule(options_.duration_s, options_.phases, types_in(choices));
@@ -114,7 +114,7 @@ private:
         }
         progress_.enter("loading the matrix library",
                         extra_start_timeouts * context_.options.timeout_s + Sampler::wait_limit_s);
-        load_.emplace(context_, collector_, own_ranks, communicators_.devices());
+        load_.emplace(context_, collector_, options_, own_ranks, communicators_.devices());
         control_.barrier();
         return true;
     }
@@ -161,26 +161,6 @@ private:
         recorder_.begin();
         context_.share_record();
         clock_.emplace();
-    }
-
-    void choose_shapes(std::vector<ShapeChoice>& choices) {
-        while (!std::ranges::all_of(choices, &ShapeChoice::is_final)) {
-            progress_.enter("choosing the shapes of the matrices");
-            std::vector<std::vector<double>> rates;
-            rates.reserve(choices.size());
-            for (const ShapeChoice& choice : choices)
-                rates.push_back(choice.is_final ? std::vector<double>{} : load_->time_shape(choice));
-
-            progress_.enter("waiting for all ranks to time their products");
-            const auto by_process = gather(control_, rates);
-            for (std::size_t i = 0; i < choices.size(); ++i) {
-                std::vector<double> all;
-                for (const auto& each : by_process) std::ranges::copy(each[i], std::back_inserter(all));
-                advance_choice(choices[i], all);
-            }
-            choices = broadcast(control_, choices);
-        }
-        for (const ShapeChoice& choice : choices) load_->use_shape(choice);
     }
 
     std::optional<Turn> agree_on_next_turn(Schedule& schedule) {

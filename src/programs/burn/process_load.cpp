@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "control/exchange.hpp"
 #include "core/burn_work.hpp"
 #include "core/gpu_faults.hpp"
 #include "core/vendor.hpp"
@@ -18,14 +19,14 @@ std::string work_and_phase(const BurnRow& row) { return fmt::format("{} in the {
 
 }  // namespace
 
-ProcessLoad::ProcessLoad(RunContext& context, Collector& collector, const std::vector<Rank>& ranks,
-                         const std::vector<Device*>& devices)
+ProcessLoad::ProcessLoad(RunContext& context, Collector& collector, const BurnOptions& options,
+                         const std::vector<Rank>& ranks, const std::vector<Device*>& devices)
     : context_(context),
       collector_(collector),
+      options_(options),
       record_(context.recorder.record()),
       parts_(record_.ranks, record_.parts),
       stall_s_(context.options.timeout_s > 0 ? context.options.timeout_s / 2 : 60) {
-    const auto& options = context.options.own_as<BurnOptions>();
     for (std::size_t local = 0; local < ranks.size(); ++local)
         loads_.emplace_back(ranks[local], *devices[local], options, context.options.measure.seed);
     // Its threads start only now, because loading the matrix library changes the environment.
@@ -46,13 +47,12 @@ std::vector<RankSetUp> ProcessLoad::allocate() {
     context_.control.barrier();  // ranks that share memory must all measure it before any takes its part
 
     context_.progress.enter("allocating the memory to test");
-    const auto& options = context_.options.own_as<BurnOptions>();
     const std::vector<int> sharers = count_sharers(context_.ranks());
     std::vector<RankSetUp> set_ups;
     for (RankLoad& load : loads_) {
         const Rank& rank = load.rank();
-        load.allocate({memory[set_ups.size()], sharers[rank.rank], rank.device >= 0, options.duration_s,
-                       options.max_memory_bytes},
+        load.allocate({memory[set_ups.size()], sharers[rank.rank], rank.device >= 0, options_.duration_s,
+                       options_.max_memory_bytes},
                       context_.options.binds, hooks_for(rank.rank));
         set_ups.push_back(load.set_up());
         context_.progress.keep_alive();
@@ -87,13 +87,9 @@ std::vector<double> ProcessLoad::time_shape(const ShapeChoice& choice) {
         sampler_->set_work(load->rank().rank, {.phase = BurnRow::compute});
         load->start({.phase = BurnRow::compute, .work = std::string(name_of(choice.type))});
     }
-    const auto is_loading_kernels = [](const RankLoad* load) {
-        const auto batch = load->thread().running_batch();
-        return batch && !batch->has_queued_work;
-    };
     for (RankLoad* const load : chosen) load->thread().finish();
     is_beside_collective_ = false;
-    while (std::ranges::any_of(chosen, is_loading_kernels)) wait_briefly();
+    wait_until_work_is_queued();
     context_.progress.wait_for_queued_work([this] { wait_until_idle(); });
 
     std::vector<double> rates;
@@ -111,8 +107,26 @@ std::vector<double> ProcessLoad::time_shape(const ShapeChoice& choice) {
     return rates;
 }
 
-void ProcessLoad::use_shape(const ShapeChoice& choice) {
-    for (RankLoad& load : loads_) load.use_shape(choice);
+void ProcessLoad::choose_shapes(std::vector<ShapeChoice>& choices) {
+    while (!std::ranges::all_of(choices, &ShapeChoice::is_final)) {
+        context_.progress.enter("choosing the shapes of the matrices");
+        std::vector<std::vector<double>> rates;
+        rates.reserve(choices.size());
+        for (const ShapeChoice& choice : choices)
+            rates.push_back(choice.is_final ? std::vector<double>{} : time_shape(choice));
+
+        context_.progress.enter("waiting for all ranks to time their products");
+        const auto by_process = gather(context_.control, rates);
+        for (std::size_t i = 0; i < choices.size(); ++i) {
+            std::vector<double> all;
+            for (const auto& each : by_process) std::ranges::copy(each[i], std::back_inserter(all));
+            advance_choice(choices[i], all);
+        }
+        choices = broadcast(context_.control, choices);
+    }
+    for (const ShapeChoice& choice : choices) {
+        for (RankLoad& load : loads_) load.use_shape(choice);
+    }
 }
 
 void ProcessLoad::start(const Turn& turn) {
@@ -131,6 +145,14 @@ void ProcessLoad::wait_briefly() {
     stay_if_job_is_ending();
     if (longest_batch_s() < std::min(stall_s_ / 2, 5.0)) context_.progress.keep_alive();
     context_.recorder.add_queued_findings();
+}
+
+void ProcessLoad::wait_until_work_is_queued() {
+    const auto is_loading_kernels = [](const RankLoad& load) {
+        const auto batch = load.thread().running_batch();
+        return batch && !batch->has_queued_work;
+    };
+    while (std::ranges::any_of(loads_, is_loading_kernels)) wait_briefly();
 }
 
 void ProcessLoad::wait_until_idle() {

@@ -14,8 +14,8 @@ namespace rollcall::burn {
 /// main thread calls it.
 class ProcessLoad {
 public:
-    /// `devices` has one entry for each of `ranks`.
-    ProcessLoad(RunContext& context, Collector& collector, const std::vector<Rank>& ranks,
+    /// `devices` has one entry for each of `ranks`. `options` must outlive it.
+    ProcessLoad(RunContext& context, Collector& collector, const BurnOptions& options, const std::vector<Rank>& ranks,
                 const std::vector<Device*>& devices);
     ~ProcessLoad();
     ProcessLoad(const ProcessLoad&) = delete;
@@ -23,12 +23,13 @@ public:
 
     /// Takes each rank's block. Call it in every process, when the libraries have all the memory that they need.
     std::vector<RankSetUp> allocate();
-    /// Multiplies for a moment with the choice's shape, and returns the rate of each rank that it is for. These
+    /// Times ever larger shapes until each choice is final, and then uses it. Every process must call it. These
     /// products are verified and counted like any others.
-    std::vector<double> time_shape(const ShapeChoice& choice);
-    void use_shape(const ShapeChoice& choice);
+    void choose_shapes(std::vector<ShapeChoice>& choices);
 
     void start(const Turn& turn);
+    /// Waits until each rank has enqueued the first batch of its turn, which may load kernels.
+    void wait_until_work_is_queued();
     /// Sleeps for a moment, and tells the watchdog if the load is making progress.
     void wait_briefly();
     /// Waits until each rank has done enough and is idle, and adds its results to its rows.
@@ -52,6 +53,8 @@ public:
 
 private:
     LoadThread::Hooks hooks_for(int rank);
+    /// Multiplies for a moment with the choice's shape, and returns the rate of each rank that it is for.
+    std::vector<double> time_shape(const ShapeChoice& choice);
     void wait_until_idle();
     double longest_batch_s() const;
     std::vector<Stall> stalls() const;
@@ -59,6 +62,7 @@ private:
 
     RunContext& context_;
     Collector& collector_;
+    const BurnOptions& options_;
     const RunRecord record_;  ///< for its ranks and parts
     const RankParts parts_;
     double stall_s_;  ///< a batch that is older is taken to hang

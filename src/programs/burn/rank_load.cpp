@@ -16,6 +16,7 @@ namespace rollcall::burn {
 RankLoad::RankLoad(Rank rank, Device& device, const BurnOptions& options, std::uint64_t seed)
     : rank_(std::move(rank)),
       seed_(kernels::mix_seed(seed, rank_.rank)),
+      tests_memory_(options.phases.memory),
       stream_(device.create_stream(StreamKind::non_blocking)),
       set_up_{rank_.rank} {
     if (options.phases.has_products()) open_library(options);
@@ -51,6 +52,7 @@ void RankLoad::allocate(const BlockRequest& request, bool binds, LoadThread::Hoo
     set_up_.total_bytes = request.memory.total_bytes;
     set_up_.testable_bytes = request.memory.free_bytes + request.memory.cache_bytes + request.memory.others_bytes;
     if (block_.empty()) return set_up_.types.clear();
+    if (!tests_memory_) return;
     workloads_[BurnRow::patterns] = std::make_unique<MemoryPatterns>(stream_, block_, kernels::mix_seed(seed_, 0));
     const DeviceBlock copied = block_.first(copy_bytes(block_.size(), request.is_gpu));
     const auto make_copies = [&] {

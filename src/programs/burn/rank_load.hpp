@@ -37,6 +37,7 @@ private:
 
     Rank rank_;
     std::uint64_t seed_;
+    bool tests_memory_;
     Stream& stream_;
     std::unique_ptr<MatrixLibrary> library_;
     RankSetUp set_up_;

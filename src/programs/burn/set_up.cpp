@@ -17,17 +17,18 @@
 namespace rollcall::burn {
 namespace {
 
-void note_what_was_left_out(const BurnOptions& options, SetUpReview& review) {
+std::vector<std::string> notes_on_flags(const BurnOptions& options) {
+    std::vector<std::string> notes;
     const Phases& phases = options.phases;
     const std::vector<std::string> left_out =
         names_of(Phases{!phases.has_products(), !phases.memory, !phases.collectives, !phases.overlap});
-    if (!left_out.empty()) review.notes.push_back(fmt::format("--phases leaves out {}.", list_of(left_out)));
+    if (!left_out.empty()) notes.push_back(fmt::format("--phases leaves out {}.", list_of(left_out)));
     if (phases.overlap && !phases.compute) {
-        review.notes.emplace_back(
-            "--phases leaves out compute, so each GPU multiplies only in the type of the overlap.");
+        notes.emplace_back("--phases leaves out compute, so each GPU multiplies only in the type of the overlap.");
     } else if (!options.types.empty() && options.types.size() < kernels::all_product_types.size()) {
-        review.notes.push_back(fmt::format("--types limits the products to {}.", list_of(names_of(options.types))));
+        notes.push_back(fmt::format("--types limits the products to {}.", list_of(names_of(options.types))));
     }
+    return notes;
 }
 
 void review_types(const std::vector<RankSetUp>& set_ups, const BurnOptions& options, const std::vector<Rank>& ranks,
@@ -118,12 +119,18 @@ std::vector<ShapeChoice> first_choices(const std::vector<RankSetUp>& set_ups, co
 
 }  // namespace
 
-SetUpReview review_set_up(const std::vector<RankSetUp>& set_ups, const BurnOptions& options, const RunRecord& record) {
+SetUpReview review_ranks(const std::vector<RankSetUp>& set_ups, const BurnOptions& options, const RunRecord& record) {
     SetUpReview review{first_choices(set_ups, record.ranks)};
-    note_what_was_left_out(options, review);
     review_types(set_ups, options, record.ranks, review);
     review_blocks(set_ups, options, record, review);
     note_coverage(set_ups, options, record.ranks.front().device >= 0, review);
+    return review;
+}
+
+SetUpReview review_set_up(const std::vector<RankSetUp>& set_ups, const BurnOptions& options, const RunRecord& record) {
+    SetUpReview review = review_ranks(set_ups, options, record);
+    const std::vector<std::string> notes = notes_on_flags(options);
+    review.notes.insert(review.notes.begin(), notes.begin(), notes.end());
     return review;
 }
 

@@ -36,6 +36,9 @@ struct SetUpReview {
     std::vector<Finding> findings;
 };
 
+/// Says what the ranks cannot run, without the notes on what `burn_test`'s flags left out.
+SetUpReview review_ranks(const std::vector<RankSetUp>& set_ups, const BurnOptions& options, const RunRecord& record);
+
 /// Says what will not be tested. That is a note if the user left it out or the hardware does not have it, and otherwise
 /// INCOMPLETE. It reads the ranks and parts of `record`.
 SetUpReview review_set_up(const std::vector<RankSetUp>& set_ups, const BurnOptions& options, const RunRecord& record);

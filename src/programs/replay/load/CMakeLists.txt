@@ -1,0 +1,1 @@
+rollcall_folder(programs/replay/load PUBLIC rollcall_runner PRIVATE rollcall_programs_burn)
