@@ -1,17 +1,16 @@
 #include "job_logs/dumps/file_rank.hpp"
 
-#include <charconv>
 #include <filesystem>
 #include <regex>
+
+#include "core/text.hpp"
 
 namespace rollcall::job_logs {
 namespace {
 
 std::optional<int> believable_rank(const std::ssub_match& digits) {
-    const std::string text = digits.str();
-    int rank = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), rank).ec != std::errc{}) return std::nullopt;
-    return rank < most_dump_ranks ? std::optional(rank) : std::nullopt;
+    const auto rank = to_number<int>(digits.str());
+    return rank && *rank < most_dump_ranks ? rank : std::nullopt;
 }
 
 }  // namespace
