@@ -37,6 +37,8 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_libraries(compare_unit_tests PRIVATE rollcall_report_terminal)
+target_compile_definitions(job_logs_dumps_unit_tests PRIVATE ROLLCALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(job_logs_dumps_unit_tests PRIVATE made_up_dump rollcall_system)
 target_compile_definitions(login_agent_unit_tests PRIVATE ROLLCALL_SOURCE="${PROJECT_SOURCE_DIR}")
 target_link_libraries(login_check_unit_tests PRIVATE rollcall_store)
 target_compile_definitions(login_matrix_unit_tests PRIVATE ROLLCALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -18,10 +18,12 @@ std::optional<int> believable_rank(const std::ssub_match& digits) {
 std::optional<int> rank_in_file_name(const std::string& path) {
     static const std::regex after_word(R"((local|node|group)?[-_. ]?rank[-_.= ]?(\d+)(?:[-_.](\d+))?)",
                                        std::regex::icase);
-    static const std::regex at_end(R"((?:^|\D)(\d+)(?:\.[a-z][a-z0-9]*)*$)", std::regex::icase);
+    static const std::regex at_end(R"((\d+)$)");
+    static const std::regex extensions(R"((\.(?!rank)[a-z][a-z0-9]*)+$)", std::regex::icase);
     constexpr std::size_t longest_name = 255;
-    const std::string name = std::filesystem::path(path).filename();
+    std::string name = std::filesystem::path(path).filename();
     if (name.size() > longest_name) return std::nullopt;
+    name = std::regex_replace(name, extensions, "");
 
     std::ptrdiff_t end_of_other_rank = -1;
     for (std::sregex_iterator match(name.begin(), name.end(), after_word), end; match != end; ++match) {
