@@ -7,8 +7,11 @@ endif()
 add_executable(store_bench EXCLUDE_FROM_ALL store_bench.cpp scoreboard.cpp)
 target_link_libraries(store_bench PRIVATE rollcall_store)
 
-add_executable(history_bench EXCLUDE_FROM_ALL history_bench.cpp scoreboard.cpp)
+add_executable(history_bench EXCLUDE_FROM_ALL history_bench.cpp child_cost.cpp scoreboard.cpp)
 target_link_libraries(history_bench PRIVATE made_up_check rollcall_store)
+
+add_executable(logs_bench EXCLUDE_FROM_ALL logs_bench.cpp child_cost.cpp scoreboard.cpp)
+target_link_libraries(logs_bench PRIVATE made_up_dump)
 
 # On the stand-in a ratio means nothing, so these show only that the program gets as far as it should.
 function(gpu_bench_test name expected)

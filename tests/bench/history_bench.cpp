@@ -1,21 +1,16 @@
 // Times `rollcall history`, `report` and the Prometheus export on years of made-up nightly checks.
 // `history_bench ROLLCALL FOLDER` leaves nothing in FOLDER, unless `--keep` follows; then the next run finds its files.
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <iterator>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
-#include "core/text.hpp"
+#include "child_cost.hpp"
 #include "file_bench.hpp"
 #include "scoreboard.hpp"
 #include "store/check_writer.hpp"
@@ -32,34 +27,6 @@ struct Nights {
 
     std::string name() const { return fmt::format("{} nights of {} hosts", count, hosts); }
 };
-
-struct Cost {
-    double cpu_s = 0;
-    double memory_mb = 0;
-};
-
-/// A process inherits its parent's peak memory, so all large work is done in children.
-Cost cost_in_child(const std::string& what, const std::function<void()>& work) {
-    std::fflush(stdout);
-    const pid_t child = fork();
-    if (child == 0) {
-        try {
-            work();
-        } catch (const std::exception& error) {
-            fmt::print(stderr, "error: {}\n", error.what());
-            _exit(1);
-        }
-        _exit(0);
-    }
-    int status = 0;
-    rusage usage{};
-    if (child < 0 || wait4(child, &status, 0, &usage) != child || status != 0)
-        throw std::runtime_error(what + " failed");
-    const auto seconds = [](timeval time) {
-        return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
-    };
-    return {seconds(usage.ru_utime) + seconds(usage.ru_stime), static_cast<double>(usage.ru_maxrss) * 1024 / 1e6};
-}
 
 /// Only the last night has its whole runs in `results.h5.runs`, as if the older ones had been deleted.
 void write_nights(const fs::path& file, Nights nights) {
@@ -112,18 +79,10 @@ Cost cost_of_reader(const std::string& tool, const Reader& reader, const fs::pat
     std::vector<std::string> words{tool};
     words.insert(words.end(), reader.arguments.begin(), reader.arguments.end());
     words.push_back(file);
-    std::vector<char*> argv(words.size() + 1);
-    std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
     constexpr double long_run_s = 10;
     std::vector<Cost> costs;
     while (costs.empty() || (costs.size() < 3 && costs[0].cpu_s < long_run_s)) {
-        costs.push_back(cost_in_child(shell_line(words), [&] {
-            const int descriptor = open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-            if (descriptor < 0) throw std::runtime_error(fmt::format("cannot write {}", output.c_str()));
-            dup2(descriptor, STDOUT_FILENO);
-            execv(argv[0], argv.data());
-            throw std::runtime_error("cannot start " + tool);
-        }));
+        costs.push_back(cost_of_command(words, output));
     }
     std::ranges::sort(costs, {}, &Cost::cpu_s);
     return costs[costs.size() / 2];
