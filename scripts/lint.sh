@@ -46,7 +46,7 @@ check_python() {
 check_vendor() {
     local libraries='#include [<"](cuda|cublas|nccl\.h|nvml)|\b(cuda|cublas|nccl|nvml)[A-Z]\w*\(|\bcublas::'
     local names='nvidia|libcublas|CUBLAS|CUDA_VISIBLE|0x10de|NVRM|Xid'
-    ! files 'src/*.[ch]pp' ':!src/vendors/nvidia' ':!src/nccl_log/nccl_causes.cpp' |
+    ! files 'src/*.[ch]pp' ':!src/vendors/nvidia' ':!src/nccl_log/cause_table.cpp' |
         each grep --with-filename --line-number --perl-regexp "^((?!//).)*($libraries|$names)" | grep .
 }
 

@@ -36,7 +36,9 @@ std::optional<int> take_last_field(std::string_view& text) {
 
 /// Reads `HOST:PID:TID` off the end of `text`.
 bool read_writer(std::string_view text, NcclLine& line) {
-    if (!take_last_field(text)) return false;
+    const auto thread = take_last_field(text);
+    if (!thread) return false;
+    line.thread = *thread;
     const auto pid = take_last_field(text);
     const auto length = std::find_if_not(text.rbegin(), text.rend(), is_in_a_host_name) - text.rbegin();
     line.host = text.substr(text.size() - length);
@@ -46,13 +48,15 @@ bool read_writer(std::string_view text, NcclLine& line) {
 
 /// `head` is the text before the level. A source location may come between the device and the level.
 bool read_head(std::string_view head, NcclLine& line) {
-    for (std::size_t open = head.rfind(" ["); open != std::string_view::npos; open = head.rfind(" [")) {
-        const auto device = number_after(head.substr(open), "[");
-        if (device && read_writer(head.substr(0, open), line)) {
+    std::string_view rest = head;
+    for (std::size_t open = rest.rfind(" ["); open != std::string_view::npos; open = rest.rfind(" [")) {
+        const auto device = number_after(rest.substr(open), "[");
+        rest = rest.substr(0, open);
+        if (device && read_writer(rest, line)) {
             line.device = *device;
+            line.location = trim(text_after(head.substr(open), "]").value_or(""));
             return true;
         }
-        head = head.substr(0, open);
     }
     return false;
 }
@@ -77,12 +81,15 @@ std::optional<NcclLine> parse_nccl_line(std::string_view line) {
     const std::string_view head = line.substr(previous_end, *last - previous_end);
     // A traced call names no device.
     const bool has_writer = read_head(head, parsed) || (parsed.level == NcclLevel::trace && read_writer(head, parsed));
-    return has_writer ? std::optional(parsed) : std::nullopt;
+    if (!has_writer) return std::nullopt;
+    parsed.before = line.substr(0, parsed.host.data() - line.data());
+    return parsed;
 }
 
 std::string_view nccl_version_in(std::string_view text) {
-    const std::string_view rest = text_after(text, "NCCL version ").value_or("");
-    const std::string_view version = rest.substr(0, rest.find_first_of("+ "));
+    const auto rccl = text_after(text, mentions(text, "RCCL version : ") ? "RCCL version : " : "RCCL version ");
+    const std::string_view rest = rccl ? *rccl : text_after(text, "NCCL version ").value_or("");
+    const std::string_view version = rest.substr(0, rest.find_first_of(rccl ? "+- " : "+ "));
     const bool is_one = version.find_first_of(nccl_digits) == 0 && std::ranges::count(version, '.') >= 2;
     return is_one ? version : "";
 }

@@ -13,9 +13,12 @@ enum class NcclLevel : std::uint8_t { none, version, warn, attention, info, trac
 struct NcclLine {
     std::string_view host;
     int pid = 0;
+    int thread = 0;
     int device = -1;  ///< the writing thread's current GPU
     NcclLevel level = NcclLevel::info;
     std::string_view text;
+    std::string_view location;  ///< of a warning, as `transport/nvls.cc:244`
+    std::string_view before;    ///< all that precedes the host
     /// a truncated NCCL line comes before it, so `host` may start with the end of that line
     bool follows_cut_line = false;
 };
@@ -24,7 +27,7 @@ struct NcclLine {
 /// lines are joined, it parses the last one, since the others may be truncated.
 std::optional<NcclLine> parse_nccl_line(std::string_view line);
 
-/// `2.21.5`, from text that holds `NCCL version 2.21.5+cuda12.4`; else empty.
+/// `2.21.5`, from text that holds `NCCL version 2.21.5+cuda12.4` or `RCCL version : 2.21.5-HEAD:1a2b`; else empty.
 std::string_view nccl_version_in(std::string_view text);
 
 /// What follows the first `marker` in `text`; nothing when there is none.

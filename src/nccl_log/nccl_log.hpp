@@ -1,17 +1,19 @@
 #pragma once
 
 #include <istream>
+#include <optional>
 
 #include "nccl_log/nccl_causes.hpp"
 #include "nccl_log/nccl_process.hpp"
+#include "nccl_log/torn_lines.hpp"
 
 namespace rollcall {
 
 /// The process that wrote a line.
 struct NcclWriter {
-    std::string host;
+    std::string host;  ///< empty if only the rank is known
     int rank = -1;
-    int pid = 0;
+    int pid = 0;  ///< 0 if it is not known
 
     auto operator<=>(const NcclWriter&) const = default;
 };
@@ -29,7 +31,10 @@ struct NcclError {
 
 struct NcclLogSummary {
     std::vector<NcclRank> ranks;    ///< by host, rank and pid
-    std::vector<NcclError> errors;  ///< in order of appearance, but consequences of other errors last
+    std::vector<NcclError> errors;  ///< by their role, and then in order of appearance
+    std::vector<NcclError> harmless;
+    int world_size = 0;  ///< the size of the communicator that the ranks are numbered in; 0 if there is none
+    std::map<std::string, std::set<std::string>> hosts_by_address;
     std::set<std::string> versions_without_host;
     std::uint64_t unlisted_errors = 0;  ///< past `NcclLog::max_errors`
     std::uint64_t overlong_lines = 0;
@@ -46,20 +51,32 @@ public:
     /// Returns how many of the lines are NCCL's. `name` is for messages.
     std::uint64_t read(std::istream& bytes, const std::string& name = "the log");
 
+    /// Takes the warning that an exception quotes, as PyTorch's do after `Last error:`. It is listed only once if
+    /// NCCL's own log has it too.
+    void take_quoted_error(std::string_view text, const NcclWriter& writer);
+    /// Adds a log that was read by itself, as if its lines came after this one's.
+    void merge(NcclLog&& later);
+
     NcclLogSummary summary() const;
 
 private:
     using Source = std::pair<std::size_t, int>;  ///< a process and a device
 
     struct ErrorCount {
-        NcclError error;
-        std::set<Source> writers;
+        NcclError error;  ///< its count is of NCCL's own lines, and its writers are those that quote it
+        std::set<Source> sources;
+        std::uint64_t quotes = 0;
     };
 
-    std::size_t process_of(const NcclLine& line, std::string_view whole);
-    void take_warning(std::string_view text, std::optional<Source> source);
+    std::size_t process_of(const NcclLine& line);
+    std::size_t process_named(std::string_view host, int pid);
+    void take_line(const NcclLine& line);
+    void take_warning(std::string_view text, std::string_view location, std::optional<Source> source);
+    /// Null when there are too many. Then `lines` are counted as unlisted.
+    ErrorCount* count_for(const NcclError& error, std::uint64_t lines);
 
     std::vector<NcclProcess> processes_;
+    std::vector<WriterLines> lines_of_process_;
     std::map<std::pair<int, std::string>, std::size_t> process_by_pid_and_host_;
     std::vector<ErrorCount> error_counts_;
     std::map<std::pair<std::string, std::string>, std::size_t> index_by_kind_and_peer_;

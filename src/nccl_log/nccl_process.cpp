@@ -1,8 +1,12 @@
 #include "nccl_log/nccl_process.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <charconv>
 
 #include "core/text.hpp"
+#include "nccl_log/torn_lines.hpp"
 
 namespace rollcall {
 namespace {
@@ -30,6 +34,17 @@ std::string_view up_to(std::string_view text, std::string_view stops) {
 /// `10.0.0.2`, from text that begins `eth0:10.0.0.2<0>`.
 std::string_view address_of_interface(std::string_view text) { return text_after(up_to(text, "< "), ":").value_or(""); }
 
+/// NCCL writes the address 0000:18:00.0 as the hexadecimal number 18000.
+std::string pci_address(std::string_view bus_id) {
+    std::uint64_t id = 0;
+    if (std::from_chars(bus_id.data(), bus_id.data() + bus_id.size(), id, 16).ec != std::errc{}) return "";
+    return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", id >> 20, (id >> 12) & 0xff, (id >> 4) & 0xff, id & 0xf);
+}
+
+void keep_first(std::string& value, const std::string& other) {
+    if (value.empty()) value = other;
+}
+
 }  // namespace
 
 std::string NcclRank::between_hosts() const {
@@ -44,14 +59,42 @@ int NcclRank::communicator_count() const {
 }
 
 void NcclProcess::take(const NcclLine& line) {
+    ++lines_by_device_[line.device];
     if (take_connection(line) || take_communicator(line) || take_nvls(line)) return;
-    if (line.text.starts_with("NCCL version ")) common_.version = nccl_version_in(line.text);
+    if (line.text.starts_with("NCCL version ") || line.text.starts_with("RCCL version "))
+        common_.version = nccl_version_in(line.text);
     if (const auto device = devices_.find(line.device); device != devices_.end() &&
                                                         device->second.communicators.empty() &&
                                                         line.text.starts_with("Connected all rings"))
         device->second.connected_eagerly = true;
     take_network(line.text);
     take_plugin(line.text);
+}
+
+void NcclProcess::merge(const NcclProcess& other) {
+    for (const auto field : {&NcclRank::version, &NcclRank::network, &NcclRank::why_no_rdma, &NcclRank::plugin})
+        keep_first(common_.*field, other.common_.*field);
+    common_.hcas.insert(other.common_.hcas.begin(), other.common_.hcas.end());
+    common_.shows_communicators |= other.common_.shows_communicators;
+    keep_first(provider_, other.provider_);
+    has_gdr_hca_ |= other.has_gdr_hca_;
+    has_plain_hca_ |= other.has_plain_hca_;
+    addresses_.insert(other.addresses_.begin(), other.addresses_.end());
+    for (const auto& [number, lines] : other.lines_by_device_) lines_by_device_[number] += lines;
+    for (const auto& [number, more] : other.devices_) {
+        Device& device = devices_[number];
+        for (const auto& [claim, lines] : more.claims) device.claims[claim] += lines;
+        for (const auto& [size, count] : more.communicators) device.communicators[size] += count;
+        keep_first(device.bus_id, more.bus_id);
+        device.largest = std::max(device.largest, more.largest);
+        device.nodes = std::max(device.nodes, more.nodes);
+        device.begun += more.begun;
+        device.live_handles.insert(more.live_handles.begin(), more.live_handles.end());
+        device.has_direct |= more.has_direct;
+        device.has_indirect |= more.has_indirect;
+        device.connected_eagerly |= more.connected_eagerly;
+        device.nvls = std::max(device.nvls, more.nvls);
+    }
 }
 
 // `Channel 00/0 : 3[3] -> 11[3] [send] via NET/IB/2/GDRDMA`
@@ -62,7 +105,7 @@ bool NcclProcess::take_connection(const NcclLine& line) {
         return false;
     Device& device = devices_[line.device];
     const bool is_the_target = mentions(text, "[receive]") && mentions(text, " -> ");
-    if (device.rank < 0) device.rank = number_after(text, is_the_target ? " -> " : " : ").value_or(-1);
+    if (const auto rank = number_after(text, is_the_target ? " -> " : " : ")) ++device.claims[{0, *rank}];
 
     const std::string_view path = text_after(*via, "NET/").value_or("");
     if (!mentions(path, "/")) return true;
@@ -76,7 +119,7 @@ bool NcclProcess::take_communicator(const NcclLine& line) {
     const std::string_view text = text_after(line.text, "comm ").value_or("");
     const auto rank = number_after(text, " rank ");
     const auto ranks = number_after(text, mentions(text, " nRanks ") ? " nRanks " : " nranks ");
-    if (!rank || !ranks) return false;
+    if (!rank || !ranks || *rank >= *ranks) return false;
     const auto nodes = number_after(text, " nNodes ");
     const bool begins = mentions(text, "- Init START");
     const bool is_created = mentions(text, "- Init COMPLETE");
@@ -84,10 +127,9 @@ bool NcclProcess::take_communicator(const NcclLine& line) {
     if (!nodes && !begins && !is_created && !is_closed) return false;
 
     Device& device = devices_[number_after(text, " cudaDev ").value_or(line.device)];
-    if (*ranks > device.largest) {
-        device.largest = *ranks;
-        device.rank = *rank;
-    }
+    ++device.claims[{*ranks, *rank}];
+    device.largest = std::max(device.largest, *ranks);
+    if (device.bus_id.empty()) device.bus_id = pci_address(text_after(text, " busId ").value_or(""));
     device.nodes = std::max(device.nodes, nodes.value_or(-1));
     if (begins) ++device.begun;
     if (is_created) ++device.communicators[*ranks];
@@ -168,6 +210,27 @@ std::string NcclProcess::network_kind() const {
     return common_.hcas.size() > common_.hcas.count("none") ? "rdma" : "";
 }
 
+// A line that is made of two lines' halves can give a process another's device. That device has next to no lines,
+// unlike the real one. Device 0 also gets the lines of threads that have chosen no device, so its claims are counted
+// too.
+std::set<int> NcclProcess::devices_of_torn_lines() const {
+    std::set<int> doubtful;
+    bool has_real_one = false;
+    for (const auto& [number, device] : devices_) {
+        const std::uint64_t lines = lines_by_device_.contains(number) ? lines_by_device_.at(number) : 0;
+        std::uint64_t claims = 0;
+        for (const auto& [claim, count] : device.claims) claims += count;
+        if (lines <= most_torn_lines || (number == 0 && claims <= 1)) doubtful.insert(number);
+        has_real_one |= lines >= fewest_lines_of_a_process && claims > 1;
+    }
+    return has_real_one ? doubtful : std::set<int>{};
+}
+
+RankClaims NcclProcess::claims(int device) const {
+    const auto found = devices_.find(device);
+    return found == devices_.end() ? RankClaims{} : found->second.claims;
+}
+
 std::vector<NcclRank> NcclProcess::ranks() const {
     NcclRank common = common_;
     common.network_kind = network_kind();
@@ -178,11 +241,13 @@ std::vector<NcclRank> NcclProcess::ranks() const {
     if (has_plain_hca_ && !has_gdr_hca_) common.gdr = "off";
     if (devices_.empty()) return {common};
 
+    const std::set<int> torn = devices_of_torn_lines();
     std::vector<NcclRank> ranks;
     for (const auto& [number, device] : devices_) {
+        if (torn.contains(number)) continue;
         NcclRank& rank = ranks.emplace_back(common);
         rank.device = number;
-        rank.rank = device.rank;
+        rank.bus_id = device.bus_id;
         rank.nvls = device.nvls;
         rank.nodes = device.largest == 1 ? 1 : device.nodes;
         rank.used_network = device.has_direct || device.has_indirect;

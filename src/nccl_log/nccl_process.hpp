@@ -24,7 +24,7 @@ struct NcclRank {
     std::string host;
     int pid = 0;
     int device = -1;
-    int rank = -1;  ///< in the largest of its communicators
+    int rank = -1;  ///< in the job; see `number_ranks`
     std::string version;
     std::string network;
     std::string network_kind;    ///< `rdma` or `sockets`, whether or not anything went over it
@@ -40,11 +40,17 @@ struct NcclRank {
     int unfinished_communicators = 0;  ///< communicators that it began to create and did not finish
     bool connected_eagerly = false;    ///< it had connected its rings before its first communicator was complete
 
+    std::string bus_id;  ///< the GPU's PCI address, as `0000:18:00.0`
+
     /// `rdma`, `sockets` or `none`.
     std::string between_hosts() const;
     int communicator_count() const;
     bool operator==(const NcclRank&) const = default;
 };
+
+/// How many lines give a GPU each rank, by the size of the communicator and the rank. The size is 0 for the lines about
+/// connections, which do not show it.
+using RankClaims = std::map<std::pair<int, int>, int>;
 
 /// Gathers what one process's INFO lines say.
 class NcclProcess {
@@ -52,18 +58,23 @@ public:
     NcclProcess(std::string host, int pid) : common_{.host = std::move(host), .pid = pid} {}
 
     void take(const NcclLine& line);
+    /// Adds more lines of the same process. Where they differ on a value, the present one stays.
+    void merge(const NcclProcess& other);
 
     const std::string& host() const { return common_.host; }
     int pid() const { return common_.pid; }
     /// The addresses that it listens on. Its peers' warnings name it by these.
     const std::set<std::string>& addresses() const { return addresses_; }
-    /// Returns one entry for each device. If no line names a GPU, there is one entry, whose device is -1.
+    /// Returns one entry for each device. If no line names a GPU, there is one entry, whose device is -1. It
+    /// leaves `rank` unset, because one process's lines do not show which communicator is the whole job's.
     std::vector<NcclRank> ranks() const;
+    RankClaims claims(int device) const;
 
 private:
     struct Device {
-        int rank = -1;
-        int largest = 0;  ///< the size of the communicator that `rank` belongs to
+        RankClaims claims;
+        std::string bus_id;
+        int largest = 0;  ///< the size of its largest communicator
         int nodes = -1;
         int begun = 0;
         std::map<int, int> communicators;
@@ -80,6 +91,7 @@ private:
     void take_network(std::string_view text);
     void take_plugin(std::string_view text);
     std::string network_kind() const;
+    std::set<int> devices_of_torn_lines() const;
 
     NcclRank common_;
     std::string provider_;  ///< libfabric's
@@ -87,6 +99,7 @@ private:
     bool has_plain_hca_ = false;
     std::set<std::string> addresses_;
     std::map<int, Device> devices_;
+    std::map<int, std::uint64_t> lines_by_device_;
 };
 
 }  // namespace rollcall

@@ -68,8 +68,14 @@ public:
         const bool is_long = by_host.size() > max_named_hosts;
         std::vector<std::string> names;
         for (const auto& [host, some] : by_host) {
-            const bool is_whole = some.size() == ranks_on_.at(host);
-            names.push_back(is_long && is_whole ? std::string(host) : fmt::format("{} ({})", host, members(some)));
+            const bool is_whole = ranks_on_.contains(host) && some.size() == ranks_on_.at(host);
+            const std::string who = members(some);
+            if (host.empty()) {
+                names.push_back(who);
+            } else {
+                names.push_back((is_long && is_whole) || who.empty() ? std::string(host)
+                                                                     : fmt::format("{} ({})", host, who));
+            }
         }
         return (is_long ? count_of(writers.size(), "rank") + " on " : "") + list_of(names, max_named_hosts);
     }
@@ -79,6 +85,8 @@ private:
         const bool has_ranks = std::ranges::all_of(some, [](const NcclWriter& each) { return each.rank >= 0; });
         std::set<int> numbers;
         for (const NcclWriter& each : some) numbers.insert(has_ranks ? each.rank : each.pid);
+        if (!has_ranks) numbers.erase(0);
+        if (numbers.empty()) return "";
         return fmt::format("{}{} {}", has_ranks ? "rank" : "pid", numbers.size() == 1 ? "" : "s",
                            fold_ranges({numbers.begin(), numbers.end()}));
     }
@@ -105,11 +113,15 @@ void describe_kind(std::vector<const NcclError*> errors, const RankNames& names,
     std::uint64_t count = 0;
     for (const NcclError* error : errors) count += error->count;
     lines.emplace_back();
-    lines.push_back(fmt::format("Error{}: {}", count > 1 ? fmt::format(" ({} like it)", count) : "", first.text));
-    lines.push_back(fmt::format("  likely cause: {}", first.cause != nullptr ? first.cause->advice : "not known."));
+    const CauseRole role = role_of(first.cause);
+    const bool is_error = role != CauseRole::harmless;
+    lines.push_back(fmt::format("{}{}: {}", is_error ? "Error" : "Not an error",
+                                count > 1 ? fmt::format(" ({} like it)", count) : "", first.text));
+    lines.push_back(fmt::format("  {}: {}", is_error ? "likely cause" : "meaning",
+                                first.cause != nullptr ? first.cause->advice : "not known."));
     const FaultSite site = first.cause != nullptr ? first.cause->site : FaultSite::not_known;
     if (site == FaultSite::writer) lines.emplace_back("  at fault: the host that logged it, and not its peer.");
-    if (site == FaultSite::connection && !first.cause->follows_another)
+    if (site == FaultSite::connection && role != CauseRole::consequence)
         lines.emplace_back("  at fault: either end, or the path between them. The log cannot tell which.");
 
     // The peer that the most ranks name is the most likely to be faulty.
@@ -121,6 +133,22 @@ void describe_kind(std::vector<const NcclError*> errors, const RankNames& names,
     }
     if (errors.size() > max_shown_peers)
         lines.push_back("  and with " + count_of(errors.size() - max_shown_peers, "more peer"));
+}
+
+void describe_kinds(const std::vector<NcclError>& errors, const RankNames& names, std::vector<std::string>& lines) {
+    std::vector<std::vector<const NcclError*>> kinds;
+    std::map<std::string_view, std::size_t> index_of;
+    for (const NcclError& error : errors) {
+        const auto [entry, is_new] = index_of.emplace(error.kind, kinds.size());
+        if (is_new) kinds.emplace_back();
+        kinds[entry->second].push_back(&error);
+    }
+    for (const auto& kind : std::span(kinds).first(std::min(kinds.size(), max_shown_kinds)))
+        describe_kind(kind, names, lines);
+    if (kinds.size() > max_shown_kinds) {
+        lines.insert(lines.end(), {"", fmt::format("--format json lists {} of error.",
+                                                   count_of(kinds.size() - max_shown_kinds, "more kind"))});
+    }
 }
 
 /// Leaves out a GPU that only a stray line names, in a process that created its communicators on another GPU.
@@ -240,25 +268,14 @@ std::vector<Finding> judge_communicator_count(const NcclLogSummary& summary, int
     return findings;
 }
 
-std::vector<std::string> describe_errors(const NcclLogSummary& summary) {
-    if (summary.errors.empty()) return {"", "The logs show no error."};
-    std::vector<std::vector<const NcclError*>> kinds;
-    std::map<std::string_view, std::size_t> index_of;
-    for (const NcclError& error : summary.errors) {
-        const auto [entry, is_new] = index_of.emplace(error.kind, kinds.size());
-        if (is_new) kinds.emplace_back();
-        kinds[entry->second].push_back(&error);
-    }
+std::vector<std::string> describe_errors(const NcclLogSummary& summary, bool says_none) {
     const RankNames names(summary);
     std::vector<std::string> lines;
-    for (const auto& kind : std::span(kinds).first(std::min(kinds.size(), max_shown_kinds)))
-        describe_kind(kind, names, lines);
-    if (kinds.size() > max_shown_kinds) {
-        lines.insert(lines.end(), {"", fmt::format("--format json lists {} of error.",
-                                                   count_of(kinds.size() - max_shown_kinds, "more kind"))});
-    }
+    if (summary.errors.empty() && says_none) lines = {"", "The logs show no error."};
+    describe_kinds(summary.errors, names, lines);
     if (summary.unlisted_errors > 0)
         lines.push_back(fmt::format("Not listed: {}.", count_of(summary.unlisted_errors, "further error")));
+    describe_kinds(summary.harmless, names, lines);
     return lines;
 }
 

@@ -18,8 +18,9 @@ NcclCells fold_by_property(const NcclLogSummary& summary);
 /// A heading, and a line for each rank.
 NcclCells list_by_rank(const NcclLogSummary& summary);
 
-/// A paragraph for each kind of error, with its likely cause and its commonest peers.
-std::vector<std::string> describe_errors(const NcclLogSummary& summary);
+/// A paragraph for each kind of error, with its likely cause and its commonest peers, and then the harmless
+/// warnings. With `says_none`, it says so when there is no error.
+std::vector<std::string> describe_errors(const NcclLogSummary& summary, bool says_none = true);
 
 /// Returns ERROR for the ranks that created a different number of communicators, and INCOMPLETE where the logs do not
 /// show the number.

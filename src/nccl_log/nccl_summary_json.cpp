@@ -1,6 +1,4 @@
-#include <nlohmann/json.hpp>
-
-#include "nccl_log/nccl_summary.hpp"
+#include "nccl_log/nccl_summary_json.hpp"
 
 namespace rollcall {
 namespace {
@@ -42,7 +40,9 @@ SummaryJson nccl_rank_json(const NcclRank& rank) {
 SummaryJson nccl_error_json(const NcclError& error) {
     SummaryJson writers = SummaryJson::array();
     for (const NcclWriter& writer : error.writers)
-        writers.push_back({{"host", writer.host}, {"rank", if_shown(writer.rank)}, {"pid", writer.pid}});
+        writers.push_back({{"host", if_shown(writer.host)},
+                           {"rank", if_shown(writer.rank)},
+                           {"pid", if_shown(writer.pid > 0 ? writer.pid : -1)}});
     const NcclCause cause = error.cause != nullptr ? *error.cause : NcclCause{};
     return {{"kind", if_shown(cause.name)},
             {"text", error.text},
@@ -50,20 +50,23 @@ SummaryJson nccl_error_json(const NcclError& error) {
             {"peer", if_shown(error.peer)},
             {"peer_host", if_shown(error.peer_host)},
             {"likely_cause", if_shown(cause.advice)},
-            {"follows_another", cause.follows_another},
+            {"source", if_shown(cause.source)},
+            {"follows_another", cause.role == CauseRole::consequence},
             {"ranks", writers}};
 }
 
 }  // namespace
 
-std::string format_nccl_json(const NcclLogSummary& summary, const std::vector<Finding>* findings) {
+nlohmann::ordered_json nccl_json(const NcclLogSummary& summary, const std::vector<Finding>* findings) {
     SummaryJson document{{"ranks", SummaryJson::array()},
                          {"errors", SummaryJson::array()},
+                         {"harmless_warnings", SummaryJson::array()},
                          {"unlisted_errors", summary.unlisted_errors},
                          {"versions_without_host", summary.versions_without_host},
                          {"overlong_lines", summary.overlong_lines}};
     for (const NcclRank& rank : summary.ranks) document["ranks"].push_back(nccl_rank_json(rank));
     for (const NcclError& error : summary.errors) document["errors"].push_back(nccl_error_json(error));
+    for (const NcclError& each : summary.harmless) document["harmless_warnings"].push_back(nccl_error_json(each));
     if (findings != nullptr) {
         document["verdict"] = name_of(verdict_of(*findings));
         SummaryJson& list = document["findings"] = SummaryJson::array();
@@ -71,7 +74,11 @@ std::string format_nccl_json(const NcclLogSummary& summary, const std::vector<Fi
             list.push_back(
                 {{"kind", name_of(kind)}, {"rank", if_shown(rank)}, {"host", if_shown(host)}, {"text", text}});
     }
-    return document.dump(2, ' ', false, SummaryJson::error_handler_t::replace) + '\n';
+    return document;
+}
+
+std::string format_nccl_json(const NcclLogSummary& summary, const std::vector<Finding>* findings) {
+    return nccl_json(summary, findings).dump(2, ' ', false, SummaryJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace rollcall

@@ -10,7 +10,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     NcclLog log;
     const std::uint64_t lines = log.read(bytes);
     const NcclLogSummary summary = log.summary();
-    fuzz::require(summary.ranks.size() <= lines && summary.errors.size() <= lines);
+    // A line may hold a warning that was cut short, and the line that was joined to it.
+    fuzz::require(summary.ranks.size() <= 2 * lines && summary.errors.size() <= 2 * lines);
     fuzz::require(list_by_rank(summary).size() == summary.ranks.size() + 1);
     for (const auto& cells : fold_by_property(summary)) fuzz::require(cells.size() == 3);
     fuzz::require(!describe_errors(summary).empty());

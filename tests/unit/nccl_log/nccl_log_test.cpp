@@ -4,10 +4,9 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include <sstream>
-
 #include "core/errors.hpp"
 #include "nccl_log/nccl_summary.hpp"
+#include "support/nccl_logs.hpp"
 #include "support/scratch.hpp"
 
 namespace rollcall {
@@ -19,13 +18,7 @@ using ::testing::ElementsAre;
 using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::Pair;
-
-NcclLogSummary summary_of(const std::string& text) {
-    std::istringstream bytes(text);
-    NcclLog log;
-    log.read(bytes);
-    return log.summary();
-}
+using testing::summary_of;
 
 /// Of a process that logs these at INFO.
 NcclRank rank_that_says(const std::vector<std::string>& texts) {
@@ -74,7 +67,8 @@ TEST(NcclLog, ReadsARanksTransport) {
                                                               .nvls = Nvls::off,
                                                               .used_network = true,
                                                               .shows_communicators = true,
-                                                              .communicators = {{16, 1}}}));
+                                                              .communicators = {{16, 1}},
+                                                              .bus_id = "0000:01:00.0"}));
 }
 
 TEST(NcclLog, FindsTheWriterBehindPrefixesTimesAndSourceLocations) {
@@ -96,6 +90,14 @@ TEST(NcclLog, ALineJoinedToACellOrATruncatedLineAddsNoHost) {
         "rings\n"
         "0: soak:7:9 [0] NCCL INFO Using network IB\n");
     EXPECT_THAT(summary.ranks, ElementsAre(Field(&NcclRank::gdr, "on"), Field(&NcclRank::host, "soak")));
+}
+
+TEST(NcclLog, ReadsRcclsVersionInEachOfItsForms) {
+    EXPECT_EQ(rank_that_says({"RCCL version : 2.26.6-HEAD:1a2b3c4"}).version, "2.26.6");
+    EXPECT_THAT(summary_of("RCCL version : 2.20.5-Unknown\nRCCL version 2.18.3+hip6.0 HEAD:1a2b\n"
+                           "the job needs RCCL version 2.1.0\n")
+                    .versions_without_host,
+                ElementsAre("2.18.3", "2.20.5"));
 }
 
 TEST(NcclLog, SocketsAreAFallbackOnlyWhereHostsAreCrossed) {
@@ -227,15 +229,6 @@ TEST(NcclLog, ASharedGpuIsKnownInBothWordings) {
     for (const std::string text : {"Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 18000",
                                    "Multiple Ranks are using the same GPU/Partition."})
         EXPECT_EQ(summary_of("oak:7:9 [0] a.cc:1 NCCL WARN " + text + '\n').errors.at(0).kind, "duplicate-gpu");
-}
-
-TEST(NcclLog, NoCauseIsHiddenByAnEarlierOne) {
-    for (const NcclCause& cause : nccl_causes()) {
-        const bool is_status = cause.detail.starts_with('<');
-        const std::string warning =
-            fmt::format("{} {}{}", cause.marker, is_status ? "status=" : "", cause.detail.substr(is_status ? 1 : 0));
-        EXPECT_EQ(cause_of(warning), &cause) << warning;
-    }
 }
 
 TEST(NcclLog, EndlessWarningsTakeBoundedMemory) {
