@@ -53,9 +53,11 @@ public:
 
     /// `calls` has one call for each local rank, because their groups may differ in size.
     virtual std::unique_ptr<Operation> prepare(std::span<const Call> calls) = 0;
-    /// Prepares an allreduce of float sums that can overlap with the calls of other communicators. Even if
-    /// `queues_work` is false, call `wait` before giving the streams any work other than the next call.
-    virtual std::unique_ptr<Operation> prepare_overlapping(std::span<const Call> calls) = 0;
+    /// Prepares a call that can overlap with the calls of other communicators. Only the ranks in `locals` make it, and
+    /// `calls` and the operation's buffers have an entry for each of those. The call must be out of place. Even if
+    /// `queues_work` is false, call `wait` before giving the streams any work other than such calls and events.
+    virtual std::unique_ptr<Operation> prepare_overlapping(std::span<const int> locals,
+                                                           std::span<const Call> calls) = 0;
     /// Allgathers one value from each rank, and waits. Returns, for each local rank, one value for each member that
     /// the library says its communicator has.
     virtual std::vector<std::vector<std::uint64_t>> allgather_values(std::span<const std::uint64_t> values) = 0;
@@ -63,6 +65,9 @@ public:
     /// Returns when the calls, and all other work on the streams, have run. Throws Failure if a call of this
     /// communicator has failed.
     virtual void wait() = 0;
+    /// Whether the local rank's stream has reached that event. Call it in a loop to wait, because the calls may
+    /// advance only meanwhile. Throws Failure like `wait`.
+    virtual bool has_reached(int local, std::size_t event) = 0;
 
     /// Enqueues a one-byte allreduce, so that the next work starts at the same time on every rank. It does nothing
     /// unless `ProcessCommunicator::prepare_alignment` found that the control plane's barrier is not enough.

@@ -60,7 +60,8 @@ public:
 class Device;
 
 /// A queue of work that runs in order. On a GPU, these functions return before their work has run, and
-/// `Communicator::wait` waits for it. In host memory they do the work at once.
+/// `Communicator::wait` waits for it. In host memory they do the work at once, except that events keep their order
+/// with the calls of `Communicator::prepare_overlapping`.
 class Stream {
 public:
     virtual ~Stream() = default;
@@ -94,6 +95,9 @@ public:
     virtual void reserve_events(std::size_t count) = 0;
     /// The event takes the time at which the work before it ends.
     virtual void record_event(std::size_t index) = 0;
+    /// Later work on this stream starts when `other`, a stream of the same device, has reached the event that it
+    /// recorded last with that index. The host does not wait.
+    virtual void wait_for_event(const Stream& other, std::size_t index) = 0;
     /// The time between two events. It is valid after a wait.
     virtual double elapsed_us(std::size_t from, std::size_t to) const = 0;
 

@@ -19,6 +19,16 @@ public:
         position_ = {position_.step + 1, std::move(phase), 0, iterations, is_queued, position_.stage};
         extra_timeout_s_ = extra_timeout_s;
         iteration_.store(0, std::memory_order_relaxed);
+        phase_of_call_ = nullptr;
+    }
+
+    /// Begins a step of calls that differ, and that a process skips if it takes no part in them. Give
+    /// `begin_iteration` the number of the oldest call that has not ended, from 1. Any thread may call `phase_of_call`
+    /// with that number, until the next step.
+    void enter_calls(std::string phase, std::function<std::string(int)> phase_of_call) {
+        enter(std::move(phase));
+        const std::lock_guard lock(mutex_);
+        phase_of_call_ = std::move(phase_of_call);
     }
 
     /// This counts as a step, so that the timeout starts anew.
@@ -78,7 +88,8 @@ public:
     std::pair<Position, double> read() const {
         const std::lock_guard lock(mutex_);
         Position position = position_;
-        if (position.iterations > 0) position.iteration = iteration_.load(std::memory_order_relaxed);
+        if (position.iterations > 0 || phase_of_call_) position.iteration = iteration_.load(std::memory_order_relaxed);
+        if (phase_of_call_ && position.iteration > 0) position.phase = phase_of_call_(position.iteration);
         const bool is_untimed = allows_slow_start_ && position.stage == Position::starting;
         return {position, is_untimed ? std::numeric_limits<float>::max() : extra_timeout_s_};
     }
@@ -87,6 +98,7 @@ private:
     mutable std::mutex mutex_;
     Position position_{.phase = "starting"};
     double extra_timeout_s_ = 0;
+    std::function<std::string(int)> phase_of_call_;
     std::function<std::vector<int>()> wrong_data_source_;
     std::function<std::vector<Stall>()> stall_source_;
     std::atomic<int> iteration_ = 0;

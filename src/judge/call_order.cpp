@@ -5,6 +5,8 @@
 namespace rollcall {
 
 std::string CallOrder::describe(std::int64_t call) const {
+    if (counts_steps)
+        return call < warmups ? fmt::format("warm-up step {}", call + 1) : fmt::format("step {}", call - warmups + 1);
     const std::string in_group = aggregated > 1 ? fmt::format("call {} of ", call % aggregated + 1) : "";
     if (call < warmup_calls())
         return fmt::format("{}warm-up iteration {} of {}", in_group, call / aggregated + 1, warmups);

@@ -13,6 +13,7 @@ struct CallOrder {
     std::int64_t aggregated = 1;  ///< calls in an iteration
     std::int64_t launches = 1;    ///< how often a graph repeats the timed loop
     std::int64_t verification_calls = 0;
+    bool counts_steps = false;  ///< an iteration is a step of a workload, and `iterations` is not known
 
     std::int64_t warmup_calls() const { return warmups * aggregated; }
     std::int64_t loop_calls() const { return iterations * aggregated; }

@@ -81,7 +81,7 @@ struct ProcessSet {
 };
 
 std::string describe(const Position& position) {
-    if (position.iteration == 0) return position.phase;
+    if (position.iteration == 0 || position.is_in_named_call()) return position.phase;
     if (position.is_queued)
         return fmt::format("{}, with {} of {} iterations queued", position.phase, position.iteration,
                            position.iterations);
@@ -281,14 +281,18 @@ std::vector<Finding> judge_stall(const RollCall& roll) {
     const Processes behind =
         select(roll, [&](const Answer& answer) { return step_of(answer.status) == step_of(slowest); });
     const ProcessSet affected(roll, behind);
-    const std::string advice =
-        behind.size() == 1
-            ? "Check the process with ps, and look in dmesg on its host."
-            : "Some of them may only be waiting for another, so run fabric_test on their hosts to find the fault.";
+    const bool is_traced = behind.size() == 1 && !slowest.position.is_in_named_call();
+    std::string_view advice =
+        "Some of them may only be waiting for another, so run fabric_test on their hosts to find the fault.";
+    if (behind.size() == 1) {
+        advice = is_traced
+                     ? "Check the process with ps, and look in dmesg on its host."
+                     : "The fault may be on any rank of that call or on a link, so run fabric_test on their hosts.";
+    }
     const std::string text =
         fmt::format("{} {} behind the other ranks, and made {}. {} The furthest rank is already {}.", affected.name(),
                     affected.verb(), stall, advice, describe(furthest.position));
-    if (behind.size() == 1) return {affected.finding(Verdict::hung, text, diagnose_stall(slowest.position, true))};
+    if (is_traced) return {affected.finding(Verdict::hung, text, diagnose_stall(slowest.position, true))};
     return {unattributed(Verdict::hung, text, diagnose_stall(slowest.position, hosts_of(roll, present).size() == 1))};
 }
 

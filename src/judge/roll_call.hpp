@@ -19,6 +19,9 @@ struct Position {
     bool is_queued = false;  ///< the calls up to `iteration` have been queued, and any of them may be the one running
     std::int32_t stage = starting;
 
+    /// Whether `phase` names one of several different calls. Its peers may have left it while it waits for their data.
+    bool is_in_named_call() const { return iteration > 0 && iterations == 0; }
+
     static void fields(auto& self, auto&& visit) {
         visit("step", self.step);
         visit("phase", self.phase);

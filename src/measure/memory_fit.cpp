@@ -64,17 +64,6 @@ void note_busy_gpus(const std::vector<Rank>& ranks, const std::vector<Memory>& m
                     describe_ranks(busy_ranks, hosts), gpu_vendor.tool));
 }
 
-/// Buffers with more than one slot may take half of the fullest rank's usable memory. They leave the page cache alone,
-/// because some drivers fail to reclaim it.
-std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
-    const std::vector<int> sharers = count_sharers(ranks);
-    std::uint64_t available_bytes = UINT64_MAX;
-    for (const Rank& rank : ranks)
-        available_bytes =
-            std::min(available_bytes, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
-    return available_bytes;
-}
-
 /// The most slots that a batch of the plan can use.
 std::int64_t useful_slots(const Plan& plan, const MeasureOptions& options) {
     const CallOrder order = call_order(plan.method, options);
@@ -114,6 +103,15 @@ void size_buffers(const Plan& plan, const MeasureOptions& options, const std::ve
 }
 
 }  // namespace
+
+std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory) {
+    const std::vector<int> sharers = count_sharers(ranks);
+    std::uint64_t available_bytes = UINT64_MAX;
+    for (const Rank& rank : ranks)
+        available_bytes =
+            std::min(available_bytes, usable_bytes(rank, memory[rank.rank].free_bytes, sharers[rank.rank]) / 2);
+    return available_bytes;
+}
 
 MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const std::vector<Rank>& ranks,
                         const std::vector<Memory>& memory) {
@@ -192,20 +190,20 @@ std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, con
 }
 
 std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<Rank>& ranks,
-                                         const std::vector<Memory>& memory) {
+                                         const std::vector<Memory>& memory, std::string_view advice) {
     const std::vector<int> sharers = count_sharers(ranks);
     const auto usable = [&](const Rank& rank) {
         return usable_bytes(rank, available_bytes_in(memory[rank.rank]), sharers[rank.rank]);
     };
     const Rank& fullest = *std::ranges::min_element(ranks, {}, usable);
     if (bytes <= usable(fullest)) return {};
-    return {{.kind = Verdict::incomplete,
-             .rank = fullest.rank,
-             .host = fullest.host,
-             .text = fmt::format(
-                 "{} has too little free memory, so nothing ran. Ask for a smaller size with --size. The test needs {}",
-                 describe(fullest), memory_evidence(bytes, fullest, memory[fullest.rank], sharers[fullest.rank])),
-             .diagnosis = setup_problem("too little free memory", "ask for a smaller size")}};
+    return {
+        {.kind = Verdict::incomplete,
+         .rank = fullest.rank,
+         .host = fullest.host,
+         .text = fmt::format("{} has too little free memory, so nothing ran. {} The test needs {}", describe(fullest),
+                             advice, memory_evidence(bytes, fullest, memory[fullest.rank], sharers[fullest.rank])),
+         .diagnosis = setup_problem("too little free memory", "ask for a smaller size")}};
 }
 
 }  // namespace rollcall

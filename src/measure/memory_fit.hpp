@@ -24,6 +24,10 @@ MemoryFit fit_in_memory(const Plan& plan, const MeasureOptions& options, const s
 std::int64_t slots_for_row(const Plan& plan, const MeasureOptions& options, const BufferBytes& capacity,
                            const Point& point, bool in_place);
 
+/// Buffers with more than one slot may take half of the fullest rank's usable memory. They leave the page cache alone,
+/// because some drivers fail to reclaim it.
+std::uint64_t bytes_for_extra_slots(const std::vector<Rank>& ranks, const std::vector<Memory>& memory);
+
 /// The number of slots that each rank allocates for a loop of `calls`. `slot_bytes` counts both buffers. There is
 /// always one slot. Several must fit in half of the fullest rank's usable memory, and in 16 GiB on a GPU or
 /// `max_host_bytes` in host memory.
@@ -32,6 +36,7 @@ std::int64_t slots_to_allocate(std::uint64_t slot_bytes, std::int64_t calls, con
 
 /// Returns an INCOMPLETE finding for the fullest rank, unless every rank can allocate `bytes` of buffers.
 std::vector<Finding> require_free_memory(std::uint64_t bytes, const std::vector<Rank>& ranks,
-                                         const std::vector<Memory>& memory);
+                                         const std::vector<Memory>& memory,
+                                         std::string_view advice = "Ask for a smaller size with --size.");
 
 }  // namespace rollcall

@@ -6,6 +6,7 @@ set(diagnostics
     commgroups "Creates a parallel layout's communicators, and verifies and times each."
     fabric     "Finds the GPU, NIC, host or link that is slow, hangs or corrupts data.")
 
+add_subdirectory(groups)
 add_subdirectory(sweep)
 add_library(rollcall_programs INTERFACE)
 target_link_libraries(rollcall_programs INTERFACE rollcall_programs_sweep)

@@ -21,6 +21,7 @@ std::string help_for(const Flag& flag, const Program& program) {
 CLI::Option* add_to(CLI::App& app, const Flag& flag, const Program& program) {
     const std::string names(flag.names);
     const std::string help = help_for(flag, program);
+    if (flag.is_positional()) return app.add_option(names, help);
     CLI::Option* option = flag.value.empty() ? app.add_flag(names, help)->disable_flag_override()
                                              : app.add_option(names, help)->type_name(std::string(flag.value));
     return option->group(std::string(flag.group))->take_all();

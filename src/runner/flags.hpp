@@ -18,6 +18,9 @@ struct Flag {
     Apply apply;
     std::string_view variable;      ///< gives the value when the flag is absent
     std::string_view perf_default;  ///< the default under nccl-tests' program names, if it differs
+
+    /// A positional argument is named without a dash, and takes one word.
+    bool is_positional() const { return !names.starts_with('-'); }
 };
 
 /// One of nccl-tests' variables. A flag that sets the same thing wins.

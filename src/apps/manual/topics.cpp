@@ -41,8 +41,10 @@ Topic topic_of(const Program& program) {
     std::ranges::stable_sort(flags, {}, [&](const Flag& flag) {
         return std::ranges::find(program.flags, flag.group, &Flag::group) - program.flags.begin();
     });
-    for (const Flag& flag : flags)
+    for (const Flag& flag : flags) {
         topic.entries.push_back(entry_for(flag.group, flag.names, flag.value, std::string(flag.help)));
+        if (flag.is_positional()) topic.arguments += " " + std::string(flag.names);
+    }
     return topic;
 }
 

@@ -15,6 +15,15 @@
 
 namespace rollcall {
 
+void HostStream::enqueue(std::function<bool()> task) {
+    tasks_.push_back(std::move(task));
+    if (tasks_.size() == 1) advance();
+}
+
+void HostStream::advance() {
+    while (!tasks_.empty() && tasks_.front()()) tasks_.pop_front();
+}
+
 void HostStream::zero(void* data, std::uint64_t bytes) { std::memset(data, 0, bytes); }
 
 void HostStream::fill(const kernels::Pattern& pattern, const kernels::Region& region, kernels::FillMode fill_mode) {
@@ -38,6 +47,22 @@ void HostStream::fetch_and_clear_evidence() { fetched_evidence_ = std::exchange(
 
 void HostStream::reserve_events(std::size_t count) { events_.resize(std::max(events_.size(), count)); }
 
+void HostStream::record_event(std::size_t index) {
+    if (tasks_.empty()) {
+        events_[index] = HostClock::now();
+        return;
+    }
+    events_[index] = not_reached;
+    enqueue([this, index] {
+        events_[index] = HostClock::now();
+        return true;
+    });
+}
+
+void HostStream::wait_for_event(const Stream& other, std::size_t index) {
+    enqueue([stream = &dynamic_cast<const HostStream&>(other), index] { return stream->has_reached(index); });
+}
+
 double HostStream::elapsed_us(std::size_t from, std::size_t to) const {
     return std::chrono::duration<double, std::micro>(events_[to] - events_[from]).count();
 }
@@ -60,6 +85,10 @@ std::byte* HostDevice::allocate(std::uint64_t bytes, Allocator /*allocator*/) {
     }
     allocations_.emplace_back(data, unmap);
     return static_cast<std::byte*>(data);
+}
+
+void HostDevice::advance_streams() {
+    for (HostStream& stream : streams_) stream.advance();
 }
 
 void HostDevice::release_pages() {

@@ -13,14 +13,20 @@ namespace rollcall {
 using HostClock = std::chrono::steady_clock;
 using HostEvents = std::vector<HostClock::time_point>;
 
-/// Does its work at once, on the calling thread. An event is a reading of the host's clock.
+/// Does its work at once, on the calling thread. An event is a reading of the host's clock. Only non-blocking calls,
+/// and the events behind them, wait in a queue.
 class HostStream final : public Stream {
 public:
     explicit HostStream(Device& device) : device_(device) {}
 
     Device& device() const override { return device_; }
 
-    bool is_idle() const override { return true; }
+    bool is_idle() const override { return tasks_.empty(); }
+
+    /// When the tasks before it have finished, `task` is called again and again until it returns true.
+    void enqueue(std::function<bool()> task);
+    /// Runs the queue as far as it can without waiting.
+    void advance();
 
     void copy_from_host(void* to, const void* from, std::uint64_t bytes) override { std::memcpy(to, from, bytes); }
     void copy_to_host(void* to, const void* from, std::uint64_t bytes) override { std::memcpy(to, from, bytes); }
@@ -35,7 +41,9 @@ public:
     const kernels::Evidence& evidence() const override { return fetched_evidence_; }
 
     void reserve_events(std::size_t count) override;
-    void record_event(std::size_t index) override { events_[index] = HostClock::now(); }
+    void record_event(std::size_t index) override;
+    void wait_for_event(const Stream& other, std::size_t index) override;
+    bool has_reached(std::size_t index) const { return events_[index] != not_reached; }
     double elapsed_us(std::size_t from, std::size_t to) const override;
     /// For `MpiOperation`, which reads the clock itself.
     HostEvents& events() { return events_; }
@@ -45,7 +53,10 @@ public:
     std::unique_ptr<MatrixLibrary> open_matrix_library() override { return open_host_blas(); }
 
 private:
+    static constexpr HostClock::time_point not_reached = HostClock::time_point::max();
+
     Device& device_;
+    std::deque<std::function<bool()>> tasks_;
     HostEvents events_;
     kernels::Evidence evidence_;
     kernels::Evidence fetched_evidence_;
@@ -61,6 +72,7 @@ public:
     std::byte* allocate(std::uint64_t bytes, Allocator allocator) override;
     std::byte* allocate_on_host(std::uint64_t bytes) override { return allocate(bytes, Allocator::runtime); }
     HostStream& create_stream(StreamKind /*kind*/) override { return streams_.emplace_back(*this); }
+    void advance_streams();
     /// Returns the memory of every allocation to the system. The addresses stay valid, for calls that were given up.
     void release_pages();
 

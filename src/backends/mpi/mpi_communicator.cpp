@@ -7,29 +7,10 @@
 
 namespace rollcall {
 
-/// Starts a call and returns. As on a GPU's stream, the call starts only when the communicator's last one has ended.
-class MpiCommunicator::NonblockingAllreduce final : public Operation {
-public:
-    NonblockingAllreduce(MpiCommunicator& owner, const Call& call) : owner_(owner), count_(call.count) {}
-
-    void enqueue(std::span<const Buffers> all) override {
-        for (const Buffers& buffers : all) {
-            owner_.wait();
-            Pieces(DataType::float32, mpi_piece_bytes).for_each(count_, [&](std::uint64_t offset, int count) {
-                check_mpi(MPI_Iallreduce(buffers[0] + offset, buffers[1] + offset, count, MPI_FLOAT, MPI_SUM,
-                                         owner_.comm_, &owner_.requests_.emplace_back()),
-                          "MPI_Iallreduce", owner_.own().rank);
-            });
-        }
-    }
-
-private:
-    MpiCommunicator& owner_;
-    std::uint64_t count_;
-};
-
 MpiCommunicator::MpiCommunicator(const CommRank& comm_rank, Stream& host_stream)
-    : Communicator({&comm_rank, 1}, std::array{&host_stream}) {}
+    : Communicator({&comm_rank, 1}, std::array{&host_stream}),
+      host_stream_(dynamic_cast<HostStream&>(host_stream)),
+      device_(dynamic_cast<HostDevice&>(host_stream.device())) {}
 
 // MPI_COMM_WORLD is connected already. The control plane sends its messages on another communicator.
 void MpiCommunicator::connect() {
@@ -50,11 +31,12 @@ void MpiCommunicator::disconnect() {
 
 std::unique_ptr<Operation> MpiCommunicator::prepare(std::span<const Call> calls) {
     const auto make = calls[0].collective->reduces ? prepare_mpi_reduction : prepare_mpi_movement;
-    return make(calls[0], own(), comm_, dynamic_cast<HostStream&>(stream(0)).events());
+    return make(calls[0], own(), comm_, host_stream_.events());
 }
 
-std::unique_ptr<Operation> MpiCommunicator::prepare_overlapping(std::span<const Call> calls) {
-    return std::make_unique<NonblockingAllreduce>(*this, calls[0]);
+std::unique_ptr<Operation> MpiCommunicator::prepare_overlapping(std::span<const int> /*locals*/,
+                                                                std::span<const Call> calls) {
+    return prepare_mpi_nonblocking(calls[0], own(), comm_, host_stream_);
 }
 
 std::vector<std::vector<std::uint64_t>> MpiCommunicator::allgather_values(std::span<const std::uint64_t> values) {
@@ -66,11 +48,14 @@ std::vector<std::vector<std::uint64_t>> MpiCommunicator::allgather_values(std::s
     return {received};
 }
 
+// A stream may be waiting for another, so all of them must advance.
 void MpiCommunicator::wait() {
-    if (requests_.empty()) return;
-    check_mpi(MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE), "MPI_Waitall",
-              own().rank);
-    requests_.clear();
+    while (!host_stream_.is_idle()) device_.advance_streams();
+}
+
+bool MpiCommunicator::has_reached(int /*local*/, std::size_t event) {
+    if (!host_stream_.has_reached(event)) device_.advance_streams();
+    return host_stream_.has_reached(event);
 }
 
 }  // namespace rollcall

@@ -24,21 +24,21 @@ public:
     bool register_buffers(std::span<const Buffers> /*buffers*/, const BufferBytes& /*bytes*/) override { return true; }
 
     std::unique_ptr<Operation> prepare(std::span<const Call> calls) override;
-    std::unique_ptr<Operation> prepare_overlapping(std::span<const Call> calls) override;
+    std::unique_ptr<Operation> prepare_overlapping(std::span<const int> locals, std::span<const Call> calls) override;
     std::vector<std::vector<std::uint64_t>> allgather_values(std::span<const std::uint64_t> values) override;
 
     void wait() override;
+    bool has_reached(int local, std::size_t event) override;
     void align() override {}
     bool take_alignment_error(int /*local*/) override { return false; }
 
 private:
-    class NonblockingAllreduce;
-
     const CommRank& own() const { return comm_ranks()[0]; }
     void split(MPI_Comm parent);
 
+    HostStream& host_stream_;
+    HostDevice& device_;
     MPI_Comm comm_ = MPI_COMM_WORLD;
-    std::vector<MPI_Request> requests_;
 };
 
 }  // namespace rollcall

@@ -15,6 +15,9 @@ std::unique_ptr<Operation> prepare_mpi_reduction(const Call& call, const CommRan
                                                  HostEvents& events);
 std::unique_ptr<Operation> prepare_mpi_movement(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
                                                 HostEvents& events);
+/// The operation queues its calls on `stream`, and must last until they have run. They must be out of place.
+std::unique_ptr<Operation> prepare_mpi_nonblocking(const Call& call, const CommRank& comm_rank, MPI_Comm comm,
+                                                   HostStream& stream);
 
 /// A small call is so fast that the function calls around it would add to its time. When a single call is timed, the
 /// operation therefore reads the clock itself, just before its first step and just after its last.

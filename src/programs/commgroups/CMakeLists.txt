@@ -1,1 +1,1 @@
-rollcall_folder(programs/commgroups PUBLIC rollcall_layout rollcall_runner)
+rollcall_folder(programs/commgroups PUBLIC rollcall_programs_groups)

@@ -8,42 +8,26 @@
 
 #include "control/exchange.hpp"
 #include "core/set_variable.hpp"
-#include "core/text.hpp"
 #include "kernels/hash.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
 #include "programs/commgroups/group_checks.hpp"
 #include "programs/commgroups/verified_allreduce.hpp"
-#include "runner/communicator_set.hpp"
-#include "runner/start_allowance.hpp"
+#include "programs/groups/group_communicators.hpp"
 #include "system/suspension.hpp"
 
 namespace rollcall {
 namespace {
 
-/// One partition of the ranks, with this process's communicator in it.
+/// One partition of the ranks, with what is measured in it.
 struct CommGroup {
-    Partition partition;
-    ProcessCommunicator* communicator = nullptr;
+    const GroupCommunicator& shared;
     std::unique_ptr<VerifiedAllreduce> allreduce;
     CommunicatorRow row;
     std::set<int> reported;  ///< in process 0: the ranks whose wrong data has been reported
 
     bool has_right_members() const { return row.members == CommunicatorRow::right_members; }
 };
-
-/// `tp`, and for a process that is in just one of several groups, `tp (ranks 2-3)`.
-std::string display_name(const Partition& partition, std::span<const CommRank> comm_ranks) {
-    const bool is_in_one =
-        std::ranges::count(comm_ranks, comm_ranks[0].group, &CommRank::group) == std::ssize(comm_ranks);
-    if (!is_in_one || partition.members == std::ssize(partition.ranks)) return partition.name;
-    const std::vector<int> members = commgroups::members_of(comm_ranks[0].rank, partition);
-    constexpr std::size_t longest = 40;
-    const std::string all = fold_ranges(members);
-    return fmt::format(
-        "{} (ranks {})", partition.name,
-        all.size() > longest ? fmt::format("{},{},...,{}", members[0], members[1], members.back()) : all);
-}
 
 /// Every process takes the same steps. Only process 0 has the figures until `share_results` sends them.
 class CommgroupsRun final : public Test {
@@ -53,7 +37,8 @@ public:
           control_(context.control),
           progress_(context.progress),
           own_(context.options.own_as<CommgroupsOptions>()),
-          communicator_set_(context) {}
+          communicator_set_(context),
+          communicators_(context, communicator_set_) {}
 
     void run() override {
         if (!context_.rank_map.can_run()) return;
@@ -83,11 +68,7 @@ private:
         LayoutPlan plan = plan_layout(own_.layout, context_.ranks());
         context_.recorder.add(plan.notes, plan.findings);
         if (plan.partitions.empty()) return false;
-        for (Partition& each : plan.partitions) {
-            const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
-                                      each.members};
-            groups_.push_back({.partition = std::move(each), .row = row});
-        }
+        partitions_ = std::move(plan.partitions);
         context_.recorder.edit([&](RunRecord& record) {
             record.run.min_bytes = record.run.max_bytes = own_.bytes;
             record.run.step_factor = 2;
@@ -99,9 +80,12 @@ private:
 
     bool open() {
         if (own_.connects_lazily) set_variable("NCCL_RUNTIME_CONNECT", *own_.connects_lazily ? "1" : "0");
-        for (CommGroup& group : groups_) {
-            group.communicator = communicator_set_.open(group.partition.ranks, context_.options.sweep.method);
-            if (group.communicator == nullptr) return false;
+        if (!communicators_.open(partitions_, own_.uses_fresh_ids)) return false;
+        for (const GroupCommunicator& shared : communicators_.all()) {
+            const Partition& each = shared.partition;
+            const CommunicatorRow row{each.name, each.dimensions, static_cast<int>(each.ranks.size()) / each.members,
+                                      each.members};
+            groups_.push_back({.shared = shared, .row = row});
         }
         return true;
     }
@@ -122,31 +106,23 @@ private:
         progress_.enter("allocating buffers");
         std::uint64_t seed = context_.options.measure.seed;
         for (CommGroup& group : groups_) {
-            Communicator& communicator = group.communicator->for_thread(0);
             seed = kernels::mix_seed(seed, 0);
-            group.allreduce = std::make_unique<VerifiedAllreduce>(
-                communicator, display_name(group.partition, communicator.comm_ranks()), own_.bytes, slots, seed);
+            group.allreduce = std::make_unique<VerifiedAllreduce>(group.shared.own_ranks(), group.shared.name,
+                                                                  own_.bytes, slots, seed);
         }
         watch_for_wrong_data();
         return true;
     }
 
     void create(CommGroup& group) {
-        const bool is_world = &group == &groups_.front();
         // MPI created its world communicator in MPI_Init, so there is nothing to time.
-        if (is_world && !uses_nccl()) return group.communicator->connect();
-        progress_.enter("waiting to create " + group.allreduce->name());
+        if (&group == &groups_.front() && !uses_nccl()) return group.shared.communicator.connect();
+        progress_.enter("waiting to create " + group.shared.name);
         const std::vector<Memory> before = communicator_set_.own_memory();
         was_resumed();
         control_.barrier();
 
-        const double extra_timeout_s = extra_start_timeouts * context_.options.timeout_s;
-        progress_.enter("creating communicator " + group.allreduce->name(), extra_timeout_s);
-        const Stopwatch clock;
-        is_world || own_.uses_fresh_ids ? group.communicator->connect()
-                                        : group.communicator->split_from(*groups_.front().communicator);
-        const double time_us = clock.elapsed_us();
-        progress_.enter("collecting the results of creating communicator " + group.row.name, extra_timeout_s);
+        const double time_us = communicators_.create(group.shared);
         for (const double other : gather(control_, time_us)) group.row.create_us = std::max(group.row.create_us, other);
         forget_if_suspended(group.row.create_us);
         group.row.create_bytes = growth_since(before);
@@ -165,7 +141,7 @@ private:
         if (control_.is_process_0()) group.row.first_us = row_for(group, samples).time_us;
         forget_if_suspended(group.row.first_us);
 
-        std::vector<Finding> findings = commgroups::judge_members(group.partition, check_membership(group));
+        std::vector<Finding> findings = communicators_.check_members(group.shared);
         group.row.members = findings.empty() ? CommunicatorRow::right_members : CommunicatorRow::wrong_members;
         // With the wrong members the sum is always wrong, so it is not reported.
         if (control_.is_process_0() && findings.empty())
@@ -174,35 +150,16 @@ private:
         watch_for_wrong_data();
     }
 
-    /// In process 0, returns an error for each rank whose communicator does not have the expected members.
-    std::vector<commgroups::MembershipError> check_membership(CommGroup& group) {
-        progress_.enter("checking the members of " + group.allreduce->name());
-        const std::uint64_t seed = context_.options.measure.seed;
-        std::vector<std::uint64_t> tags;
-        tags.reserve(context_.own_ranks.size());
-        for (const Rank& rank : context_.own_ranks) tags.push_back(commgroups::tag_of(rank.rank, seed));
-        const auto received = group.allreduce->communicator().allgather_values(tags);
-        answered_.resize(received.size());
-        std::vector<commgroups::MembershipError> errors;
-        for (std::size_t local = 0; local < received.size(); ++local) {
-            if (!received[local].empty()) ++answered_[local];
-            if (auto membership =
-                    commgroups::check_members(context_.own_ranks[local].rank, group.partition, received[local], seed))
-                errors.push_back(std::move(*membership));
-        }
-        progress_.enter("collecting the members of " + group.row.name);
-        return gather_joined(control_, errors);
-    }
-
     // NCCL's log also shows any communicator that this program did not ask for.
     void count() {
         progress_.enter("counting the communicators");
         std::vector<commgroups::CommunicatorCount> own;
+        const std::vector<int>& answered = communicators_.answered();
         const std::vector<NcclRank> logged =
-            uses_nccl() ? communicator_set_.transport()->logged() : std::vector<NcclRank>(answered_.size());
+            uses_nccl() ? communicator_set_.transport()->logged() : std::vector<NcclRank>(answered.size());
         for (std::size_t local = 0; local < logged.size(); ++local) {
             const bool is_logged = logged[local].communicator_count() > 0;
-            own.push_back({is_logged ? logged[local].communicator_count() : answered_[local], is_logged,
+            own.push_back({is_logged ? logged[local].communicator_count() : answered[local], is_logged,
                            logged[local].connected_eagerly});
         }
         const std::vector<commgroups::CommunicatorCount> all = gather_joined(control_, own);
@@ -217,7 +174,7 @@ private:
     void time_alone(CommGroup& group) {
         if (!group.has_right_members()) return;
         progress_.enter("preparing to synchronize the streams of " + group.allreduce->name());
-        group.communicator->prepare_alignment();
+        group.shared.communicator.prepare_alignment();
         const std::vector<Sample> samples = time_loop({group.allreduce.get()}).front();
         Row row;
         std::vector<Finding> findings;
@@ -254,12 +211,9 @@ private:
     }
 
     void close() {
-        // The world goes last, since the others may have been split from it.
-        for (; !groups_.empty(); groups_.pop_back()) {
-            progress_.enter("closing " + groups_.back().allreduce->name());
-            groups_.back().communicator->disconnect();
-        }
         progress_.set_wrong_data_source(nullptr);
+        groups_.clear();
+        communicators_.close();
     }
 
     /// In process 0, returns every rank's sample for each allreduce.
@@ -304,7 +258,7 @@ private:
         if (group.reported.size() == known) return {};
 
         std::vector<Finding> findings = judge_mismatches(
-            row, mismatches, group.partition.ranks,
+            row, mismatches, group.shared.partition.ranks,
             {.reduces = true, .shares_output = true, .order = order, .repeat_command = context_.repeat_command()});
         for (Finding& finding : findings)
             finding.text = fmt::format("communicator {} ({}): {}", group.row.name, when, finding.text);
@@ -352,9 +306,9 @@ private:
     Progress& progress_;
     const CommgroupsOptions& own_;
     CommunicatorSet communicator_set_;
+    GroupCommunicators communicators_;
+    std::vector<Partition> partitions_;
     std::vector<CommGroup> groups_;  ///< the world first
-    std::vector<int>
-        answered_;  ///< for each of this process's ranks, how many communicators completed the membership check
 };
 
 }  // namespace

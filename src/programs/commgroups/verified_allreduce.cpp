@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "core/stopwatch.hpp"
 #include "kernels/hash.hpp"
 #include "measure/retiming.hpp"
@@ -106,8 +108,10 @@ VerifiedAllreduce::LoopResult VerifiedAllreduce::time_loop(std::span<VerifiedAll
 
 void VerifiedAllreduce::prepare(bool overlaps) {
     seed_ = kernels::mix_seed(seed_, 1);
+    std::vector<int> locals(calls_.size());
+    std::iota(locals.begin(), locals.end(), 0);
     series_.emplace(communicator_, calls_, slots_, seed_,
-                    overlaps ? communicator_.prepare_overlapping(calls_) : communicator_.prepare(calls_));
+                    overlaps ? communicator_.prepare_overlapping(locals, calls_) : communicator_.prepare(calls_));
 }
 
 std::vector<Sample> VerifiedAllreduce::finish(const std::vector<double>& times_us) {

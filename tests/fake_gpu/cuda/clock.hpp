@@ -13,7 +13,7 @@ bool virtual_clock();
 /// What a stream has done so far.
 struct StreamClock {
     Duration modelled{0};
-    std::uint64_t unmodelled_calls = 0;  ///< NCCL's on the real clock, whose time includes the wait for other ranks
+    std::uint64_t unmodelled_calls = 0;  ///< NCCL's calls and waits for events, on the real clock
 };
 
 /// Only for a stream's tasks.

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 
 #include "common/handles.hpp"
@@ -12,6 +14,7 @@ namespace {
 struct EventTime {
     std::chrono::steady_clock::time_point real;
     StreamClock stream;
+    std::atomic<bool> is_reached = false;  ///< for other streams, whose waits do not show the host that it is
 };
 
 struct Event {
@@ -25,7 +28,7 @@ struct Event {
     std::shared_ptr<EventTime> time;  ///< shared with the stream's task, which may outlive the event
 };
 
-EventTime time_of(const Event& event) {
+const EventTime& time_of(const Event& event) {
     require(event.stream != nullptr, cudaErrorInvalidResourceHandle, "the event was never recorded");
     require(event.stream->seen_at(event.position), cudaErrorNotReady,
             "the event is read before a query or a wait has shown it complete");
@@ -35,8 +38,8 @@ EventTime time_of(const Event& event) {
 /// A GPU's times do not depend on how the host schedules threads, so the real clock is read only where there is no
 /// model.
 Duration time_between(const Event& first, const Event& last) {
-    const EventTime end = time_of(last);
-    const EventTime start = time_of(first);
+    const EventTime& end = time_of(last);
+    const EventTime& start = time_of(first);
     const bool share_stream = first.stream == last.stream;
     require(!first.virtual_time || share_stream, cudaErrorInvalidResourceHandle,
             "the events are on two streams, whose virtual clocks are unrelated");
@@ -79,7 +82,32 @@ cudaError_t cudaEventRecord(cudaEvent_t handle, cudaStream_t stream_handle) {
         event->time = std::make_shared<EventTime>();
         event->virtual_time = virtual_clock();
         event->position = stream->enqueue([time = event->time] {
-            *time = {std::chrono::steady_clock::now(), clock_of_this_stream()};
+            time->real = std::chrono::steady_clock::now();
+            time->stream = clock_of_this_stream();
+            time->is_reached = true;
+            time->is_reached.notify_all();
+        });
+    });
+}
+
+// The stream waits for the event's latest record at the time of this call, and for nothing if it has none. The event
+// may be of another device.
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream_handle, cudaEvent_t handle, unsigned flags) {
+    return cuda_call(__func__, [&] {
+        const auto event = handles<Event>().at(handle);
+        const auto stream = stream_for_work(stream_handle);
+        require(flags == 0, cudaErrorInvalidValue, "the stand-in takes no flags, but got {}", flags);
+        require_stream_not_capturing(*stream, "waiting for an event");
+        trace("cudaStreamWaitEvent device={} {}", stream->device(), stream->trace_keys());
+        if (!event->stream) return;
+        stream->enqueue([time = event->time, is_virtual = event->virtual_time] {
+            time->is_reached.wait(false);
+            Duration& modelled = clock_of_this_stream().modelled;
+            if (is_virtual) {
+                modelled = std::max(modelled, time->stream.modelled);
+            } else {
+                ++clock_of_this_stream().unmodelled_calls;
+            }
         });
     });
 }

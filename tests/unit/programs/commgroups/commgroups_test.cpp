@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "programs/commgroups/group_checks.hpp"
+#include "programs/groups/membership.hpp"
 
 namespace rollcall::commgroups {
 namespace {

@@ -1,0 +1,1 @@
+rollcall_folder(programs/groups PUBLIC rollcall_layout rollcall_runner)
