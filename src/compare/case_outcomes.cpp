@@ -6,6 +6,7 @@
 
 #include "compare/noise.hpp"
 #include "core/quantile.hpp"
+#include "core/replay_rows.hpp"
 
 namespace rollcall {
 namespace {
@@ -77,7 +78,9 @@ ComparedCase compare_case(const CaseKey& which, const CaseTimes& case_times, con
                           std::optional<double> tolerance_percent, bool steady) {
     const double single_percent = steady ? between_gpus_tolerance_percent : single_tolerance_percent;
     const double usual_percent = estimate.noise && !which.of_slowest_gpu ? default_tolerance_percent : single_percent;
-    const double rounding = case_times.is_rounded ? std::log1p(printed_step_us / std::exp(estimate.base)) : 0;
+    const double rounding_us = case_times.is_rounded ? printed_step_us : 0;
+    const double rounding =
+        std::log1p((which.is_replayed_call() ? call_resolution_us : rounding_us) / std::exp(estimate.base));
     const double tolerance =
         std::max(as_log_rise(which, tolerance_percent.value_or(usual_percent)), rounding) + rounding_margin;
     const double limit =
@@ -137,7 +140,8 @@ std::vector<ComparedCase> compare_cases(const Sides& sides, double false_alarm,
         int step = -1;
         for (auto each = first; each != end; ++each) {
             if (!is_on_both_sides(each->second)) continue;
-            if (std::exchange(last_bytes, each->first.bytes) != each->first.bytes || each->first.work_kind) ++step;
+            if (std::exchange(last_bytes, each->first.bytes) != each->first.bytes || !each->first.is_swept_size())
+                ++step;
             sweep.emplace_back(each->second.repeats).step = step;
             sweep.back().in_place = each->first.in_place;
         }

@@ -8,6 +8,7 @@
 #include "core/condensed.hpp"
 #include "core/fact_keys.hpp"
 #include "core/node_names.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -45,7 +46,7 @@ bool differs_by_job(std::string_view key) {
         Fact::note_key,           baseline_key,     "import",       "binding.",        "SLURM_",
         "OMPI_MCA_orte_",         "OMPI_MCA_prte_", "OMPI_MCA_ess", "OMPI_MCA_pmix",   "OMPI_MCA_initial_wdir",
         "OMPI_MCA_shmem_RUNTIME", "CUDA_MPS_PIPE",  "CUDA_MPS_LOG", "CUDA_CACHE_PATH", "matrix.",
-        burn_started_key,         listed_name_key};
+        burn_started_key,         listed_name_key,  slow_group_key};
     constexpr std::string_view ends[] = {"JOBID",     "_RUN_ID",     "_COMM_ID",   "_HOSTID",   "_UUID",
                                          "_RAS_ADDR", "_DEBUG_FILE", "_DUMP_FILE", "_LOG_FILE", "TMPDIR"};
     return std::ranges::any_of(starts, [&](auto start) { return key.starts_with(start); }) ||
@@ -59,7 +60,8 @@ Change::Kind kind_of(std::string_view key) {
     if (key.starts_with("transport.")) return Kind::transport;
     if (key.starts_with(Fact::tag_prefix)) return Kind::tag;
     if (key == "burn.matrix_library") return Kind::version;
-    if (key.starts_with('-') || key.starts_with("burn.") || key == "program") return Kind::method;
+    if (key.starts_with('-') || key.starts_with("burn.") || key.starts_with(replay_facts::prefix) || key == "program")
+        return Kind::method;
     if (key == "hosts" || key == "processes") return Kind::hosts;
     const bool is_version = key.ends_with("_version") || key.starts_with("cuda_") || key == "kernel";
     return is_version || key == "nccl_path" ? Kind::version : Kind::setting;

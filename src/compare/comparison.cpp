@@ -244,7 +244,8 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
         comparison.findings.push_back(
             {Verdict::incomplete, -1, "",
              "nothing was compared, because the baseline and the new runs have no case in common. Choose runs with the "
-             "same test, back end, number of ranks, GPU model and split, and with the same types, ops and sizes."});
+             "same test, back end, number of ranks, GPU model and split, and with the same types, ops and sizes, or "
+             "the same workload and load."});
     }
     if (std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0)
         move_unclear_findings_to_notes(comparison);

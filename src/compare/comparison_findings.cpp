@@ -61,8 +61,16 @@ std::string sizes_text(const CaseList& cases) {
                              : fmt::format("{} sizes from {} to {}", names.size(), names.front(), names.back());
 }
 
-/// `at 1 MiB and 2 MiB`, or for `burn_test`, `in the compute and overlap phases`.
+/// `at 1 MiB and 2 MiB`, `in the compute and overlap phases`, or `in the whole step and 2 kinds of call`.
 std::string extent_text(const CaseList& cases) {
+    if (cases.front()->which.is_replayed()) {
+        const bool has_step = !cases.front()->which.is_replayed_call();
+        std::vector<std::string> parts;
+        if (has_step) parts.emplace_back("the whole step");
+        if (const std::size_t kinds = cases.size() - parts.size(); kinds > 0)
+            parts.push_back(count_of(kinds, "kind") + " of call");
+        return "in " + list_of(parts);
+    }
     if (!cases.front()->which.work_kind) return "at " + sizes_text(cases);
     std::vector<std::string> phases;
     for (const ComparedCase* each : cases) {
@@ -89,7 +97,9 @@ std::string worst_text(const CaseList& cases) {
         kind ? fmt::format("reached {} {}, against {}", format_work_rate(invert_rate(worst.new_us)), unit_of(*kind),
                            format_work_rate(invert_rate(worst.base_us)))
              : fmt::format("took {} us, against {}", format_time_us(worst.new_us), format_time_us(worst.base_us));
-    const char* const opening = cases.size() > 1 ? "At worst, " : kind ? "The " : "";
+    const char* opening = kind || worst.which.is_replayed_call() ? "The " : "";
+    if (worst.which.call == ReplayRow::whole_step) opening = "In these runs, ";
+    if (cases.size() > 1) opening = "At worst, ";
     return fmt::format("{}{} {} in the baseline: {:+.1f}%{}", opening, describe(worst.which), figures,
                        shown(worst.change_percent()), limit);
 }

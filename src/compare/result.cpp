@@ -3,19 +3,23 @@
 #include <fmt/format.h>
 
 #include "core/bytes.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
 
 std::string describe(const Setup& setup) {
-    return fmt::format("{} on {} ({}, {}{}{})", setup.test, count_of(setup.ranks, "rank"),
+    return fmt::format("{} on {} ({}, {}{}{}{}{})", setup.test, count_of(setup.ranks, "rank"),
                        setup.backend.empty() ? "no back end" : setup.backend,
                        setup.model.empty() ? "model unknown" : setup.model,
                        setup.split.empty() ? "" : ", split by " + setup.split,
+                       setup.workload.empty() ? "" : ", workload " + setup.workload,
+                       setup.load.empty() ? "" : fmt::format(", beside {} products", setup.load),
                        setup.arrangement.empty() ? "" : ", " + setup.arrangement);
 }
 
 std::string describe_sweep(const CaseKey& which) {
+    if (which.is_replayed()) return which.is_replayed_call() ? "each kind of call" : "the whole step";
     if (which.work_kind) {
         constexpr std::string_view nouns[] = {"products",          "patterns", "copies",
                                               "collectives alone", "products", "collectives"};
@@ -27,11 +31,24 @@ std::string describe_sweep(const CaseKey& which) {
                        which.group < 0 ? "" : fmt::format(", group {}", which.group));
 }
 
+std::string describe_call(const CaseKey& which) {
+    if (!which.is_replayed_call()) return which.call;
+    return fmt::format("{} in {} ({}{})", which.call, which.group_name, which.dtype,
+                       which.op.empty() || which.op == "none" ? "" : " " + which.op);
+}
+
 std::string describe_work_size(const CaseKey& which) {
     return which.bytes > 0 ? format_bytes(which.bytes) : which.shape;
 }
 
 std::string describe(const CaseKey& which) {
+    if (which.is_replayed()) {
+        return name_kind({.call = which.call,
+                          .group = which.group_name,
+                          .bytes = which.bytes,
+                          .dtype = which.dtype,
+                          .op = which.op});
+    }
     if (which.work_kind) {
         const std::string size = describe_work_size(which);
         return fmt::format("{}{} ({} phase{}{})", name_work(*which.work_kind, which.dtype),
@@ -43,6 +60,8 @@ std::string describe(const CaseKey& which) {
 }
 
 bool share_a_sweep(const CaseKey& one, const CaseKey& other) {
+    if (one.is_replayed() || other.is_replayed())
+        return one.is_replayed() == other.is_replayed() && one.is_replayed_call() == other.is_replayed_call();
     if (one.work_kind || other.work_kind)
         return one.work_kind == other.work_kind && one.of_slowest_gpu == other.of_slowest_gpu;
     return one.dtype == other.dtype && one.op == other.op && one.root == other.root && one.group == other.group;

@@ -20,12 +20,14 @@ struct Setup {
     std::string model;  ///< empty when it was not recorded
     std::string split;
     std::string arrangement;  ///< `2 hosts, variant ring`; empty unless a side has others of this set-up
+    std::string workload;     ///< the digest of a replay's calls
+    std::string load;         ///< the type of the products that ran beside a replay; empty for none
 
     auto operator<=>(const Setup&) const = default;
 };
 
 /// What rows must share to be compared. Cases with the same type, op, root and group form one sweep, and so do
-/// the cases of `burn_test` with the same `work_kind` and `of_slowest_gpu`.
+/// the cases of `burn_test` with the same `work_kind` and `of_slowest_gpu`, and all kinds of call of a replay.
 struct CaseKey {
     std::optional<WorkKind> work_kind;  ///< only for `burn_test`
     bool of_slowest_gpu = false;        ///< otherwise `burn_test`'s figure is that of its median GPU
@@ -38,6 +40,13 @@ struct CaseKey {
     bool staged = false;
     std::string shape;  ///< of `burn_test`'s products
     std::string model;  ///< empty unless `burn_test` ran on several models of GPU
+    std::string call;   ///< only for `replay_test`, as are the next
+    std::string group_name;
+
+    bool is_replayed() const { return !call.empty(); }
+    bool is_replayed_call() const { return is_replayed() && call != ReplayRow::whole_step; }
+    /// Whether it is one of a sweep of sizes. The other cases are listed by name.
+    bool is_swept_size() const { return !work_kind && !is_replayed(); }
 
     auto operator<=>(const CaseKey&) const = default;
 };
@@ -103,10 +112,13 @@ std::string describe(const Setup& setup);
 /// `float sum, root 0, group 2`, or `memory phase, copies`.
 std::string describe_sweep(const CaseKey& which);
 
-/// `64 KiB (float sum, root 0, in place)`, or `bf16 products of 64x64x256 (compute phase)`.
+/// `64 KiB (float sum, root 0, in place)`, a kind of call, or `bf16 products of 64x64x256 (compute phase)`.
 std::string describe(const CaseKey& which);
 
-/// For a case of `burn_test`: `64x64x256`, `32 MiB`, or an empty string for the patterns.
+/// For a case of `replay_test`: `allreduce in tp (bfloat16 sum)`, or `step`.
+std::string describe_call(const CaseKey& which);
+
+/// For a case that is not a swept size: `64x64x256`, `32 MiB`, or an empty string for the patterns and the step.
 std::string describe_work_size(const CaseKey& which);
 
 bool share_a_sweep(const CaseKey& one, const CaseKey& other);

@@ -9,6 +9,7 @@
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
 #include "core/quantile.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -80,9 +81,29 @@ std::map<CaseKey, double> burn_times_of(const RunRecord& record) {
     return times_us;
 }
 
+/// The step has no type, so it comes before the kinds of call.
+std::map<CaseKey, double> replay_times_of(const RunRecord& record) {
+    // A call may take less time than the clocks can show, and its case must not go missing.
+    constexpr double shortest_us = 0.01;
+    std::vector<ReplayRow> of_all_groups;
+    std::ranges::copy_if(record.replay_rows, std::back_inserter(of_all_groups),
+                         [](const ReplayRow& row) { return row.members.empty(); });
+    std::map<CaseKey, double> times_us;
+    for (const ReplayRow& row : join_periods(of_all_groups)) {
+        if (row.steps <= 0 || row.call.empty()) continue;
+        times_us[{.dtype = row.is_whole_step() ? "" : row.dtype,
+                  .op = row.op,
+                  .bytes = row.bytes,
+                  .call = row.call,
+                  .group_name = row.group}] = std::max(row.time_us, shortest_us);
+    }
+    return times_us;
+}
+
 std::map<CaseKey, double> times_of(const RunRecord& record) {
     // The preflight makes a few calls only to verify data, so its times are mostly noise.
     if (record.run.test == preflight_diagnostic.name) return {};
+    if (record.run.test == replay_test) return replay_times_of(record);
     return record.burn_rows.empty() ? times_of(record.rows) : burn_times_of(record);
 }
 
@@ -105,7 +126,8 @@ TimedRun timed_run_of(const RunRecord& record) {
     return {.id = run.run_id,
             .verdict = run.verdict,
             .failure = worst == record.findings.end() ? "" : worst->text,
-            .setup = {run.test, run.backend, run.ranks, model_of(record.ranks), run.split},
+            .setup = {run.test, run.backend, run.ranks, model_of(record.ranks), run.split, "",
+                      replay_fact(record, replay_facts::digest), load_of(record)},
             .times_us = times_of(record),
             .conditions = conditions_of(record),
             .arrangement = arrangement_of(record),
@@ -117,7 +139,8 @@ TimedRun timed_run_of(const RunRecord& record) {
 
 bool may_match(const Setup& one, const Setup& other) {
     return one.test == other.test && one.backend == other.backend && one.ranks == other.ranks &&
-           one.split == other.split && (one.model == other.model || one.model.empty() || other.model.empty());
+           one.split == other.split && one.workload == other.workload && one.load == other.load &&
+           (one.model == other.model || one.model.empty() || other.model.empty());
 }
 
 }  // namespace rollcall

@@ -75,6 +75,7 @@ RunRecord condensed(RunRecord record, const std::string& whole_file) {
         row.iteration_times_us = std::vector<double>();
         row.groups = std::vector<GroupRow>();
     }
+    std::erase_if(record.replay_rows, [](const ReplayRow& row) { return !row.members.empty(); });
     // The lists that were cut are copied, so that the result does not keep their memory.
     return {.run = std::move(record.run),
             .ranks = std::move(ranks),
@@ -84,7 +85,8 @@ RunRecord condensed(RunRecord record, const std::string& whole_file) {
             .communicators = std::move(record.communicators),
             .parts = record.parts,
             .gpu_events = std::move(record.gpu_events),
-            .host_results = std::move(record.host_results)};
+            .host_results = std::move(record.host_results),
+            .replay_rows = record.replay_rows};
 }
 
 bool is_condensed(const RunRecord& record) { return whole_file_of(record).has_value(); }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "core/bytes.hpp"
@@ -21,7 +22,7 @@ ReplayRow joined_row(const std::vector<const ReplayRow*>& periods) {
         joined.steps += row->steps;
         joined.wrong += row->wrong;
         joined.time_max_us = std::max(joined.time_max_us, row->time_max_us);
-        if (row->time_us > 0) timed.push_back(row);
+        if (row->steps > 0 && std::isfinite(row->time_us)) timed.push_back(row);
     }
     const auto median_of = [&](double ReplayRow::*figure) {
         std::vector<double> values(timed.size());
@@ -72,6 +73,11 @@ std::string name_kind(const ReplayRow& row) {
 std::string replay_fact(const RunRecord& record, std::string_view key) {
     const auto found = std::ranges::find(record.facts, key, &Fact::key);
     return found == record.facts.end() ? "" : found->value;
+}
+
+std::string load_of(const RunRecord& record) {
+    const std::string load = replay_fact(record, replay_facts::load);
+    return load == "none" ? "" : load;
 }
 
 std::vector<ReplayRow> join_periods(const std::vector<ReplayRow>& rows) {

@@ -13,6 +13,9 @@ namespace rollcall {
 
 constexpr std::string_view replay_test = "replay";
 
+/// The ranks' clocks agree only as well as a barrier allows, so a smaller difference in a call's time means nothing.
+constexpr double call_resolution_us = 50;
+
 /// `ReplayRow::members` for these ranks, as `0-3,8,16-19`. It keeps their order, and is never cut.
 std::string members_text(const std::vector<int>& ranks);
 /// The ranks that `members_text` listed. Empty if the text is not such a list, or names a rank outside the job.
@@ -32,6 +35,13 @@ inline Fact slow_group_fact(const ReplayRow& row) {
 
 /// The value of one of `replay_facts`. Empty if the run does not have it.
 std::string replay_fact(const RunRecord& record, std::string_view key);
+/// The type of the products that ran beside the step. Empty if there were none.
+std::string load_of(const RunRecord& record);
+
+/// The rows of all tables of measurements. It says how far a run got.
+inline std::size_t count_measured_rows(const RunRecord& record) {
+    return record.rows.size() + record.experiments.size() + record.burn_rows.size() + record.replay_rows.size();
+}
 
 /// One row of the whole run for each of `rows` that its periods repeat, in the order of their first appearance. Times
 /// and shares are medians over the periods, `time_max_us` is the largest, and the counts are sums.

@@ -9,6 +9,7 @@
 #include "core/fabric_record.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
+#include "core/same_fault.hpp"
 #include "judge/faults.hpp"
 #include "judge/host_groups.hpp"
 #include "judge/host_speeds.hpp"
@@ -51,7 +52,8 @@ std::string why_none_is_cleared(const RunRecord& record, bool has_slow_groups) {
     if (gravest != nullptr) return fmt::format("{} could not finish because of {}", run.test, gravest->host);
     if (run.verdict == Verdict::pass) return "";
     if (record.findings.empty()) return fmt::format("{} ended as {}", run.test, name_of(run.verdict));
-    const bool has_measured = run.calls.made > 0 || !record.rows.empty() || !record.burn_rows.empty();
+    const bool has_measured =
+        run.calls.made > 0 || !record.rows.empty() || !record.burn_rows.empty() || !record.replay_rows.empty();
     return has_measured ? "" : run.test + " could not start";
 }
 
@@ -62,7 +64,7 @@ void set_status(HostResult& result, const char* status, std::string reason = "")
 
 void add_gpu_identities(const RunRecord& record, const RunHosts& hosts, std::vector<HostResult>& results) {
     for (const Part& part : record.parts) {
-        const std::string& identity = part.serial.empty() ? part.uuid : part.serial;
+        const std::string& identity = serial_or_uuid(part);
         const RunHost* const host = part.kind == Part::gpu_kind && !identity.empty() ? hosts.find(part.host) : nullptr;
         if (host == nullptr) continue;
         std::string& gpus = results[hosts.index_of(*host)].gpus;

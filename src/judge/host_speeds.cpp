@@ -8,6 +8,7 @@
 
 #include "core/fabric_record.hpp"
 #include "core/quantile.hpp"
+#include "core/replay_rows.hpp"
 
 namespace rollcall {
 namespace {
@@ -92,6 +93,8 @@ std::map<int, double> group_ratios(const RunRecord& record) {
 }  // namespace
 
 std::vector<double> compute_against_peers(const RunRecord& record, const RunHosts& hosts) {
+    // A replay times its products alone for only a moment.
+    if (record.run.test == replay_test) return std::vector<double>(hosts.all().size());
     RatesByWork<std::tuple<std::string_view, std::string_view, std::string_view>> rates;
     for (const BurnRow& row : record.burn_rows) {
         const Rank* const rank = rank_numbered(record, row.rank);

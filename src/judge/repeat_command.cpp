@@ -15,6 +15,7 @@
 #include "core/host_names.hpp"
 #include "core/programs.hpp"
 #include "core/rank_parts.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -58,8 +59,8 @@ public:
         std::set<const RunHost*> suspects;
         for (const Fault& fault : faults) suspects.insert(hosts.find(fault.host));
         for (const Finding& finding : record.findings) suspects.insert(hosts.find(finding.host));
-        // A root, a layout of communicators or a matrix of traffic may fit only the same number of ranks.
-        const bool needs_all_ranks = flag_value(flags_, {"--layout"}) ||
+        // A root, a layout of communicators, a workload or a matrix of traffic may fit only the same number of ranks.
+        const bool needs_all_ranks = run_.test == replay_test || flag_value(flags_, {"--layout"}) ||
                                      to_number<int>(flag_value(flags_, {"-r", "--root"}).value_or("")) > 0 ||
                                      std::ranges::any_of(variables_, [](const std::string& word) {
                                          return word.starts_with("NCCL_TESTS_ALLTOALLV_MATRIX_FILE=");

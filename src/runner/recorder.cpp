@@ -10,6 +10,7 @@
 #include "core/errors.hpp"
 #include "core/fact_keys.hpp"
 #include "core/programs.hpp"
+#include "core/replay_rows.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -286,7 +287,8 @@ void Recorder::log(const std::vector<Row>& rows, std::vector<Finding> findings) 
 void Recorder::take_gpu_events() {
     for (const GpuEvent& event : gpu_events_.take_all()) {
         if (!merge_gpu_event(record_.gpu_events, event) || role_ != Role::process_0) continue;
-        if (record_.run.method.is_soak() || record_.run.test == burn_diagnostic.name) {
+        if (record_.run.method.is_soak() || record_.run.test == burn_diagnostic.name ||
+            record_.run.test == replay_test) {
             erase_temporary_line();
             output_.print(fmt::format("# Seen: {}.\n", one_line(describe_gpu_event(event, record_.parts))));
         }

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/secrets.hpp"
 #include "core/text.hpp"
+#include "report/terminal/replay_lines.hpp"
 #include "runner/recorder.hpp"
 
 namespace rollcall {
@@ -17,11 +19,16 @@ void Recorder::log_burn() {
     });
 }
 
-void Recorder::add_period(const std::vector<ReplayRow>& period, bool /*is_last*/) {
+void Recorder::add_period(const std::vector<ReplayRow>& period, bool is_last) {
     edit([&](RunRecord& record) {
         if (role_ == Role::follower || period.empty()) return;
         take_gpu_events();
         record.replay_rows.insert(record.replay_rows.end(), period.begin(), period.end());
+        if (writer_) try_to_log([&] { writer_->log_period(period); });
+        const auto step = std::ranges::find_if(period, &ReplayRow::is_whole_step);
+        if (role_ != Role::process_0 || step == period.end() || (is_last && step->period == 0)) return;
+        erase_temporary_line();
+        output_.print(fmt::format("# {}\n", replay_period_line(*step)));
     });
 }
 

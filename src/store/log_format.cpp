@@ -12,6 +12,7 @@ enum class Kind : char {
     start = 'S',
     progress = 'P',
     round = 'R',
+    period = 'Y',
     gpu_event = 'G',
     burn = 'B',
     whole = 'W',
@@ -130,6 +131,10 @@ bool apply(Kind kind, std::string_view cbor, LogContents& state) {
         for (auto& row : decode<std::vector<ExperimentRow>>(cbor)) state.record->experiments.push_back(std::move(row));
         return true;
     }
+    if (kind == Kind::period && state.record) {
+        for (auto& row : decode<std::vector<ReplayRow>>(cbor)) state.record->replay_rows.push_back(std::move(row));
+        return true;
+    }
     if (kind == Kind::gpu_event && state.record) {
         merge_gpu_event(state.record->gpu_events, decode<GpuEvent>(cbor));
         return true;
@@ -152,6 +157,8 @@ std::string progress_entry(const std::vector<Row>& rows, const std::vector<Findi
 }
 
 std::string round_entry(const std::vector<ExperimentRow>& round) { return entry(Kind::round, encode(round)); }
+
+std::string period_entry(const std::vector<ReplayRow>& period) { return entry(Kind::period, encode(period)); }
 
 std::string gpu_event_entry(const GpuEvent& event) { return entry(Kind::gpu_event, encode(event)); }
 

@@ -14,8 +14,9 @@ namespace rollcall::store {
 
 std::string start_entry(const RunRecord& so_far);
 std::string progress_entry(const std::vector<Row>& rows, const std::vector<Finding>& findings);
-/// Rounds have their own kind of entry, so that a version which does not know them leaves the log alone.
+/// Rounds and periods have their own kinds of entry, so that a version which does not know them leaves the log alone.
 std::string round_entry(const std::vector<ExperimentRow>& round);
+std::string period_entry(const std::vector<ReplayRow>& period);
 std::string gpu_event_entry(const GpuEvent& event);
 /// Replaces the burn rows and the telemetry of all earlier entries.
 std::string burn_entry(const std::vector<BurnRow>& rows, const std::vector<TelemetrySample>& telemetry);

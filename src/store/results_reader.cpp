@@ -89,6 +89,7 @@ struct ResultsReader::Tables {
     RunTableReader<BurnRow> burn{file, burn_table, entries};
     RunTableReader<TelemetrySample> telemetry{file, telemetry_table, entries};
     RunTableReader<HostResult> hosts{file, hosts_table, entries};
+    RunTableReader<ReplayRow> replay{file, replay_table, entries};
 };
 
 ResultsReader::ResultsReader(fs::path file) : file_(std::move(file)) {
@@ -130,6 +131,7 @@ RunRecord ResultsReader::condensed_record(std::size_t number) {
         if (!record.findings.empty()) record.parts = tables_->parts.read(entry);
         record.gpu_events = tables_->gpu_events.read(entry);
         record.host_results = tables_->hosts.read(entry);
+        record.replay_rows = tables_->replay.read(entry);
         identify_blamed_parts(record);
         record = condensed(std::move(record));
         redact(record);
@@ -153,6 +155,7 @@ RunRecord ResultsReader::record(std::size_t number, Timings timings) {
         record.burn_rows = tables_->burn.read(entry);
         if (timings == Timings::read) record.telemetry = tables_->telemetry.read(entry);
         record.host_results = tables_->hosts.read(entry);
+        record.replay_rows = tables_->replay.read(entry);
         identify_blamed_parts(record);
         redact(record);
         return record;

@@ -13,6 +13,7 @@
 #include "core/errors.hpp"
 #include "core/gpu_events.hpp"
 #include "core/matrix_plan.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 #include "store/log_format.hpp"
 #include "store/owner.hpp"
@@ -33,7 +34,7 @@ bool seems_handed_over(const fs::path& log) {
 }
 
 std::int64_t progress_of(const RunRecord& record) {
-    std::int64_t progress = std::ssize(record.rows) + std::ssize(record.experiments);
+    std::int64_t progress = std::ssize(record.rows) + std::ssize(record.experiments) + std::ssize(record.replay_rows);
     for (const BurnRow& row : record.burn_rows) progress += 1 + row.operations;
     return progress;
 }
@@ -43,9 +44,8 @@ void mark_ended_early(RunRecord& record) {
     if (record.run.test == matrix_test && record.run.verdict >= Verdict::incomplete && !record.findings.empty()) return;
     judge_gpu_events(record);
     identify_blamed_parts(record);
-    const std::string finished = record.experiments.empty()
-                                     ? count_of(record.rows.size() + record.burn_rows.size(), "row")
-                                     : count_of(record.experiments.size(), "experiment");
+    const std::string finished = record.experiments.empty() ? count_of(count_measured_rows(record), "row")
+                                                            : count_of(record.experiments.size(), "experiment");
     record.findings.push_back(
         {.kind = Verdict::incomplete,
          .text =

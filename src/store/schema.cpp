@@ -78,5 +78,7 @@ const RunTable telemetry_table{"telemetry", &RunEntry::telemetry, columns_of<Key
                                member_cells<&RunRecord::telemetry>};
 const RunTable hosts_table{"hosts", &RunEntry::hosts, columns_of<Keyed<HostResult>>,
                            member_cells<&RunRecord::host_results>};
+const RunTable replay_table{"replay", &RunEntry::replay, columns_of<Keyed<ReplayRow>>,
+                            member_cells<&RunRecord::replay_rows>};
 
 }  // namespace rollcall::store

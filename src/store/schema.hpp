@@ -36,6 +36,7 @@ struct RunEntry {
     Span burn = unknown_span;
     Span telemetry = unknown_span;
     Span hosts = unknown_span;
+    Span replay = unknown_span;
 
     static void fields(auto& self, auto&& visit) {
         Run::fields(self.run, visit);
@@ -66,6 +67,8 @@ struct RunEntry {
         visit("telemetry_count", self.telemetry.count);
         visit("hosts_offset", self.hosts.offset);
         visit("hosts_count", self.hosts.count);
+        visit("replay_offset", self.replay.offset);
+        visit("replay_count", self.replay.count);
     }
 };
 
@@ -156,10 +159,11 @@ extern const RunTable gpu_events_table;
 extern const RunTable burn_table;
 extern const RunTable telemetry_table;
 extern const RunTable hosts_table;
+extern const RunTable replay_table;
 
 inline constexpr std::array all_run_tables{&ranks_table,    &results_table,    &timings_table,       &facts_table,
                                            &findings_table, &groups_table,     &communicators_table, &experiments_table,
                                            &parts_table,    &gpu_events_table, &burn_table,          &telemetry_table,
-                                           &hosts_table};
+                                           &hosts_table,    &replay_table};
 
 }  // namespace rollcall::store

@@ -7,6 +7,7 @@
 
 #include "core/errors.hpp"
 #include "core/host_names.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 #include "login/check/summary.hpp"
 #include "login/launch/command_builder.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 /// When a job is ended while it starts, the processes that are left report the others as lost.
 void drop_blame_for_the_stop(RunRecord& record) {
-    if (!record.rows.empty() || !record.burn_rows.empty() || !record.experiments.empty()) return;
+    if (count_measured_rows(record) > 0) return;
     const auto dropped = std::erase_if(record.findings, [](const Finding& finding) {
         return finding.kind == Verdict::hung || (finding.kind == Verdict::error && finding.blamed.empty());
     });

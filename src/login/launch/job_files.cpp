@@ -10,6 +10,7 @@
 
 #include "core/diagnosis.hpp"
 #include "core/errors.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 #include "login/agent/file_archive.hpp"
 #include "login/agent/job_folder.hpp"
@@ -61,8 +62,7 @@ std::vector<RunRecord> records_among(const std::vector<ArchivedFile>& files) {
 }
 
 auto priority_of(const RunRecord& record) {
-    return std::tuple(!record.run.finished.empty(), record.run.verdict,
-                      record.rows.size() + record.experiments.size() + record.burn_rows.size());
+    return std::tuple(!record.run.finished.empty(), record.run.verdict, count_measured_rows(record));
 }
 
 /// Keeps the outputs of the process that reported. A standby on process 0's host numbers its JSON, as `x.json.0`.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include "core/errors.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 #include "login/launch/abandoned_runs.hpp"
 #include "store/results_reader.hpp"
@@ -48,8 +49,7 @@ std::string describe_stored(const std::string& file, const std::vector<std::stri
         if (std::ranges::find(ids, run.run_id) == ids.end()) continue;
         const RunRecord record = reader.record(i, Timings::skip);
         text += fmt::format("Stored run {} in {}: {}, {}, {}.\n", one_line(run.run_id), one_line(shell_line({file})),
-                            one_line(run.test), count_of(record.rows.size() + record.burn_rows.size(), "row"),
-                            name_of(run.verdict));
+                            one_line(run.test), count_of(count_measured_rows(record), "row"), name_of(run.verdict));
     }
     return text;
 }

@@ -59,18 +59,22 @@ public:
         const std::string id = csv_text(run.run_id);
         const std::string of_run = fmt::format("{},{}", csv_cells(run, CsvPart::values), csv_text(tags));
         std::string text = std::exchange(heading_, {});
-        const auto add_line = [&](const std::string& of_row, const std::string& row_calls, const std::string& of_burn) {
+        const auto add_line = [&](const std::string& of_row, const std::string& row_calls,
+                                  const std::string& of_others) {
             text += fmt::format("{}{}{},{},{},{}{}\n", id, of_row, of_run, row_calls, run.calls.made,
-                                run.calls.verified, of_burn);
+                                run.calls.verified, of_others);
         };
         for (const Row& row : record.rows)
             add_line(csv_cells(row, CsvPart::values), fmt::format("{},{}", row.calls.made, row.calls.verified),
-                     no_burn_row_);
+                     no_burn_row_ + no_replay_row_);
         std::map<int, Rank> rank_of;
         for (const Rank& rank : record.ranks) rank_of[rank.rank] = rank;
         for (const BurnRow& row : record.burn_rows)
-            add_line(no_row_, ",", csv_cells(BurnLine{row, rank_of[row.rank]}, CsvPart::values));
-        if (record.rows.empty() && record.burn_rows.empty()) add_line(no_row_, ",", no_burn_row_);
+            add_line(no_row_, ",", csv_cells(BurnLine{row, rank_of[row.rank]}, CsvPart::values) + no_replay_row_);
+        for (const ReplayRow& row : record.replay_rows)
+            add_line(no_row_, ",", no_burn_row_ + csv_cells(row, CsvPart::values));
+        if (record.rows.empty() && record.burn_rows.empty() && record.replay_rows.empty())
+            add_line(no_row_, ",", no_burn_row_ + no_replay_row_);
         write_(text);
     }
 
@@ -78,11 +82,13 @@ public:
 
 private:
     TextSink write_;
-    std::string heading_ = fmt::format("run_id{}{},tags,calls,verified_calls,run_calls,run_verified_calls{}\n",
-                                       csv_cells(Row{}, CsvPart::names), csv_cells(Run{}, CsvPart::names),
-                                       csv_cells(BurnLine{}, CsvPart::names, "burn_"));
+    std::string heading_ =
+        fmt::format("run_id{}{},tags,calls,verified_calls,run_calls,run_verified_calls{}{}\n",
+                    csv_cells(Row{}, CsvPart::names), csv_cells(Run{}, CsvPart::names),
+                    csv_cells(BurnLine{}, CsvPart::names, "burn_"), csv_cells(ReplayRow{}, CsvPart::names, "replay_"));
     std::string no_row_ = csv_cells(Row{}, CsvPart::blanks);
     std::string no_burn_row_ = csv_cells(BurnLine{}, CsvPart::blanks);
+    std::string no_replay_row_ = csv_cells(ReplayRow{}, CsvPart::blanks);
 };
 
 }  // namespace

@@ -55,6 +55,11 @@ JunitSuite suite_of(const RunRecord& record) {
         std::ranges::move(part_lines.for_finding(finding), std::back_inserter(suite.findings));
     }
     for (const CaseSummary& each : summary.cases) suite.figures.push_back(case_figures(each));
+    if (summary.replay) {
+        const ReplayRow& step = summary.replay->step;
+        suite.figures.push_back(fmt::format("step: median {}, slowest {}, of {}", time_text(step.time_us),
+                                            time_text(step.time_max_us), amount_text(step.steps, "step")));
+    }
     for (const BurnWork& work : summary.burn) suite.figures.push_back(burn_figures_text(work));
     if (summary.baseline != LimitStatus::no_limit) {
         suite.figures.push_back(fmt::format("baseline: {}", limit_status_text(summary.baseline)));

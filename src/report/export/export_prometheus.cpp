@@ -30,6 +30,7 @@ constexpr Metric busbw_metric{"rollcall_busbw_bytes_per_second", "Bus bandwidth 
 constexpr Metric algbw_metric{"rollcall_algbw_bytes_per_second", "Algorithm bandwidth in the latest run."};
 constexpr Metric time_metric{"rollcall_time_seconds", "The time of one call in the latest run."};
 constexpr Metric wrong_metric{"rollcall_wrong_elements", "The most wrong elements in any host's latest run."};
+constexpr Metric step_metric{"rollcall_replay_step_seconds", "The median time of a workload's step in the latest run."};
 
 constexpr Metric flops_metric{"rollcall_burn_flops",
                               "Operations a second of a GPU's matrix products, in its slowest period."};
@@ -58,6 +59,7 @@ std::string labels_of(const Shape& shape, const RunRecord& record) {
     std::string labels = fmt::format(R"(test="{}",backend="{}",ranks="{}",hosts="{}",model="{}",split="{}")",
                                      label_text(shape.test), label_text(shape.backend), shape.ranks, shape.hosts,
                                      label_text(shape.model), label_text(shape.split));
+    if (!shape.workload.empty()) labels += fmt::format(R"(,workload="{}")", label_text(shape.workload));
     for (const auto& [key, value] : tags) {
         // To Prometheus an empty label is no label, so it would make a second series of the same name.
         if (!value.empty()) labels += fmt::format(R"(,tag_{}="{}")", key, label_text(value));
@@ -114,7 +116,8 @@ public:
                                                     {run.started, ++added_},
                                                     labels_of({.test = run.test, .hosts = run.hosts}, record),
                                                     curves_of(record.rows),
-                                                    exported_burn_detail(record)});
+                                                    exported_burn_detail(record),
+                                                    replay_summary_of(record)});
         const std::string any_size = labels_of({.test = run.test}, record);
         History& history = histories_[labels_of(shape_of(record), record)];
         ++history.verdict_counts[run.verdict];
@@ -135,8 +138,8 @@ public:
         for (const auto& [labels, history] : histories_) put_history(labels, history);
         for (const Metric* metric :
              {&runs_metric, &info_metric, &passed_metric, &started_metric, &busbw_metric, &algbw_metric, &time_metric,
-              &wrong_metric, &flops_metric, &bandwidth_metric, &slowdown_metric, &burn_wrong_metric, &blamed_metric,
-              &temperature_metric, &power_metric, &clock_metric}) {
+              &wrong_metric, &step_metric, &flops_metric, &bandwidth_metric, &slowdown_metric, &burn_wrong_metric,
+              &blamed_metric, &temperature_metric, &power_metric, &clock_metric}) {
             std::string text = fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", metric->name, metric->help);
             for (const auto& [labels, value] : series_[metric]) {
                 text += fmt::format("{}{{{}}} {:.15g}\n", metric->name, labels, value);
@@ -156,6 +159,7 @@ private:
         std::string startup_labels;  ///< the labels that are known even for a run that failed at start-up
         std::vector<Curve> curves;
         std::optional<BurnDetail> burn;
+        std::optional<ReplaySummary> replay;
     };
 
     struct Latest {
@@ -206,6 +210,9 @@ private:
             put(algbw_metric, of_point, point.algbw * 1e9);
             put(time_metric, of_point, point.time_us / 1e6);
         });
+        if (const auto& replay = history.all.shown().replay; replay && replay->step.steps > 0)
+            put(step_metric, fmt::format(R"({},load="{}")", labels, label_text(replay->load)),
+                replay->step.time_us / 1e6);
         std::set<const Outcome*> shown;
         for (const auto& [host, latest] : history.of_host) {
             const Outcome& outcome = latest.shown();

@@ -9,6 +9,7 @@
 #include "core/fabric_record.hpp"
 #include "core/fact_keys.hpp"
 #include "core/node_names.hpp"
+#include "core/replay_rows.hpp"
 #include "core/text.hpp"
 
 namespace rollcall::reports {
@@ -95,7 +96,7 @@ std::vector<Setting> settings_of(const RunRecord& record) {
     for (const Fact& fact : record.facts) {
         const bool is_note =
             fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key;
-        if (is_note || is_search_result(fact) || is_node_name(fact)) continue;
+        if (is_note || is_search_result(fact) || is_node_name(fact) || fact.key == slow_group_key) continue;
         hosts_with[{shared_key(fact), fact.value}].insert(fact.host);
     }
     std::vector<Setting> settings;

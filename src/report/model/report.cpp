@@ -34,12 +34,26 @@ std::vector<Trend> burn_trends_over(const std::vector<RunSummary>& runs) {
     std::map<std::tuple<Shape, std::string, std::string, std::string, std::string>, std::size_t> index_of;
     for (const RunSummary& run : runs) {
         for (const BurnWork& work : run.burn) {
-            if (run.matrix_link || work.ranks == 0) continue;
+            if (run.matrix_link || run.replay || work.ranks == 0) continue;
             const auto [entry, is_new] =
                 index_of.try_emplace({run.shape, work.phase, work.work, work.model, work.shape}, trends.size());
             if (is_new) trends.push_back({.shape = run.shape, .figure = "rate", .burn = work});
             trends[entry->second].points.push_back({run.run_id, run.started, run.verdict, {.value = work.lowest}});
         }
+    }
+    return trends;
+}
+
+/// A workload may have been edited and have kept its name, so each digest has its own trend.
+std::vector<Trend> step_trends_over(const std::vector<RunSummary>& runs) {
+    std::vector<Trend> trends;
+    std::map<std::pair<Shape, std::string>, std::size_t> index_of;
+    for (const RunSummary& run : runs) {
+        if (!run.replay || run.matrix_link || run.replay->step.steps == 0) continue;
+        const auto [entry, is_new] = index_of.try_emplace({run.shape, run.replay->digest}, trends.size());
+        if (is_new) trends.push_back({.shape = run.shape, .figure = "step_us", .digest = run.replay->digest});
+        trends[entry->second].points.push_back(
+            {run.run_id, run.started, run.verdict, {.value = run.replay->step.time_us}});
     }
     return trends;
 }
@@ -72,6 +86,7 @@ std::vector<Trend> trends_over(const std::vector<RunSummary>& runs) {
         }
     }
     std::ranges::move(burn_trends_over(runs), std::back_inserter(trends));
+    std::ranges::move(step_trends_over(runs), std::back_inserter(trends));
     std::erase_if(trends, [](const Trend& trend) { return trend.points.size() < 2; });
     for (Trend& trend : trends) std::ranges::reverse(trend.points);
     return trends;

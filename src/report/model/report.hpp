@@ -34,10 +34,11 @@ struct Trend {
     std::string dtype;
     std::string op;
     std::int32_t root = -1;
-    std::string figure;  ///< `busbw`, `latency_us`, or for `burn_test` its slowest GPU's `rate`
+    std::string figure;  ///< `busbw`, `latency_us`, a replay's `step_us`, or the slowest GPU's `rate`
     std::uint64_t bytes = 0;
     std::vector<TrendPoint> points;  ///< the oldest first
     std::optional<BurnWork> burn;    ///< of a `rate`: the work, as the latest run did it
+    std::string digest;              ///< of a `step_us`: that of the workload
 
     static void fields(auto& self, auto&& visit) {
         visit("shape", self.shape);
@@ -48,6 +49,7 @@ struct Trend {
         visit("bytes", self.bytes);
         visit("points", self.points);
         visit("burn", self.burn);
+        visit("digest", self.digest);
     }
 };
 

@@ -88,7 +88,8 @@ RunDetail detail_of(const RunRecord& record) {
                      .fabric = fabric_detail_of(record),
                      .parts = record.parts,
                      .gpu_events = record.gpu_events,
-                     .burn = burn_detail_of(record)};
+                     .burn = burn_detail_of(record),
+                     .replay = replay_detail_of(record)};
     for (const Fact& fact : record.facts) {
         if (fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key ||
             fact.key == fabric_note_key)

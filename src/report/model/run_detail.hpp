@@ -7,6 +7,7 @@
 #include "report/model/fabric_detail.hpp"
 #include "report/model/inventory.hpp"
 #include "report/model/published.hpp"
+#include "report/model/replay_detail.hpp"
 
 // What a report keeps of the runs that it shows in full.
 
@@ -130,6 +131,7 @@ struct RunDetail {
     std::vector<Part> parts;
     std::vector<GpuEvent> gpu_events;
     std::optional<BurnDetail> burn;
+    std::optional<ReplayDetail> replay;
     bool is_condensed = false;  ///< the file with the whole run is missing, as a note says
 
     static void fields(auto& self, auto&& visit) {
@@ -147,6 +149,7 @@ struct RunDetail {
         visit("parts", self.parts);
         visit("gpu_events", self.gpu_events);
         visit("burn", self.burn);
+        visit("replay", self.replay);
         visit("is_condensed", self.is_condensed);
     }
 };

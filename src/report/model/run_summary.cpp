@@ -12,6 +12,7 @@
 #include "core/condensed.hpp"
 #include "core/fact_keys.hpp"
 #include "core/programs.hpp"
+#include "core/replay_rows.hpp"
 #include "judge/limits.hpp"
 
 namespace rollcall::reports {
@@ -75,7 +76,9 @@ std::string_view name_of(LimitStatus status) {
     return names[static_cast<int>(status)];
 }
 
-bool RunSummary::is_load_test() const { return !burn.empty() || (is_condensed && shape.test == burn_diagnostic.name); }
+bool RunSummary::is_load_test() const {
+    return shape.test != replay_test && (!burn.empty() || (is_condensed && shape.test == burn_diagnostic.name));
+}
 
 RunSummary summarise(const RunRecord& record) {
     std::map<std::tuple<std::string_view, std::string_view, int, int>, std::int64_t> wrong_in;
@@ -96,6 +99,7 @@ RunSummary summarise(const RunRecord& record) {
     if (record.run.test == matrix_test) summary.plan = matrix_plan_in(record.facts);
     summary.baseline = baseline_status(record);
     summary.burn = burn_rates_of(record).works;
+    summary.replay = replay_summary_of(record);
     const SlowTexts slow = slow_texts_in(record.findings);
     const auto judged_figure_of = [&](const LimitResult& judged) -> JudgedFigure {
         return {judged.bytes, judged.value, judged.limit > 0 ? std::optional(judged.limit) : std::nullopt,
@@ -118,7 +122,14 @@ Shape shape_of(const RunRecord& record) {
         if (!rank.model.empty()) models.insert(rank.model);
     }
     const Run& run = record.run;
-    return {run.test, run.backend, run.ranks, run.hosts, fmt::format("{}", fmt::join(models, " + ")), run.split};
+    return {run.test,
+            run.backend,
+            run.ranks,
+            run.hosts,
+            fmt::format("{}", fmt::join(models, " + ")),
+            run.split,
+            replay_fact(record, replay_facts::workload),
+            load_of(record)};
 }
 
 std::int64_t add_wrong(std::int64_t one, std::int64_t other) {

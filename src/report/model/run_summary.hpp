@@ -6,6 +6,7 @@
 #include "core/records.hpp"
 #include "judge/faults.hpp"
 #include "report/model/burn_summary.hpp"
+#include "report/model/replay_detail.hpp"
 
 // What a report keeps of every run. The names in `fields` are keys of the JSON report, so they may only be added to.
 
@@ -75,6 +76,8 @@ struct Shape {
     std::int32_t hosts = 0;
     std::string model;  ///< of the GPUs; several are joined by ` + `
     std::string split;
+    std::string workload;  ///< the name of a replay's workload
+    std::string load;      ///< the type of the products that ran beside it; empty for none
 
     static void fields(auto& self, auto&& visit) {
         visit("test", self.test);
@@ -83,6 +86,8 @@ struct Shape {
         visit("hosts", self.hosts);
         visit("model", self.model);
         visit("split", self.split);
+        visit("workload", self.workload);
+        visit("load", self.load);
     }
     auto operator<=>(const Shape&) const = default;
 };
@@ -102,6 +107,7 @@ struct RunSummary {
     bool is_condensed = false;       ///< the figures of each rank were not read, so `burn` is empty
     bool is_check = false;           ///< not in the JSON report
     std::optional<MatrixPlan> plan;  ///< of a matrix; not in the JSON report
+    std::optional<ReplaySummary> replay;
 
     bool is_load_test() const;
 
@@ -116,6 +122,7 @@ struct RunSummary {
         visit("baseline", self.baseline);
         visit("burn", self.burn);
         visit("is_condensed", self.is_condensed);
+        visit("replay", self.replay);
     }
 };
 

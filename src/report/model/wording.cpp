@@ -68,6 +68,8 @@ std::string size_text(const Shape& shape) {
     if (shape.ranks > 0 && shape.hosts > 0) parts.back() += " on " + amount_text(shape.hosts, "host");
     if (!shape.backend.empty()) parts.push_back(shape.backend);
     if (!shape.split.empty()) parts.push_back("split by " + shape.split);
+    if (!shape.workload.empty()) parts.push_back("workload " + shape.workload);
+    if (!shape.load.empty()) parts.push_back(fmt::format("beside {} products", shape.load));
     return fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -46,13 +46,14 @@ Chart compared_times_chart(ComparedSweep sweep) {
     return draw(std::move(plot));
 }
 
-/// The work of a load test has no sizes to put in order, so it is plotted in the order of its table.
+/// The cases of a load test or a replay have no order of size, so they are plotted in the order of their table.
 Chart compared_changes_chart(ComparedSweep sweep) {
     // A higher limit would flatten the changes, and more names would not fit on a phone.
     constexpr double max_drawn_limit_percent = 100;
     constexpr std::size_t max_named_rows = 8;
     const bool is_load = sweep.front().which.work_kind.has_value();
-    Series out_of_place{.name = is_load ? "change" : placement_name(false), .is_joined = !is_load};
+    const bool by_size = sweep.front().which.is_swept_size();
+    Series out_of_place{.name = by_size ? placement_name(false) : "change", .is_joined = by_size};
     Series in_place{placement_name(true)};
     Series limit{"limit"};
     Series slower{.name = "slower than the limit", .is_joined = false, .marks_failures = true};
@@ -60,11 +61,11 @@ Chart compared_changes_chart(ComparedSweep sweep) {
     double row = 0;
     for (const ComparedCase& each : sweep) {
         ++row;
-        if (!each.has_both() || (!is_load && each.which.bytes == 0)) continue;
+        if (!each.has_both() || (by_size && each.which.bytes == 0)) continue;
         const auto point_at = [&](double time_percent) {
             const double percent = is_load ? rate_change_percent(time_percent) : time_percent;
-            return ChartPoint{is_load ? row : static_cast<double>(each.which.bytes), percent,
-                              is_load ? describe(each.which) : format_bytes(each.which.bytes),
+            return ChartPoint{by_size ? static_cast<double>(each.which.bytes) : row, percent,
+                              by_size ? format_bytes(each.which.bytes) : describe(each.which),
                               fmt::format("{:+.1f}%", percent)};
         };
         const ChartPoint point = point_at(each.change_percent());
@@ -78,8 +79,8 @@ Chart compared_changes_chart(ComparedSweep sweep) {
     Chart chart =
         draw({.title = is_load ? "Change in rate" : "Change in time",
               .subtitle = fmt::format("from the baseline, {} is better", is_load ? "higher" : "lower"),
-              .x_title = is_load ? "Row of the table" : "Message size",
-              .x_scale = is_load ? Scale::count : Scale::bytes,
+              .x_title = by_size ? "Message size" : "Row of the table",
+              .x_scale = by_size ? Scale::bytes : Scale::count,
               .y_scale = Scale::percent,
               .all_series = {std::move(out_of_place), std::move(in_place), std::move(limit), std::move(slower)}});
     if (!is_load || sweep.size() > max_named_rows || chart.drawn_series.empty()) return chart;
@@ -96,11 +97,16 @@ Cell outcome_cell(CaseOutcome outcome) {
     return {.text = std::string(rollcall::name_of(outcome)), .tone = tones[static_cast<int>(outcome)]};
 }
 
+std::string compared_case_name(const CaseKey& which) {
+    if (which.is_replayed()) return describe_call(which);
+    return which.work_kind ? which.dtype : placement_name(which.in_place);
+}
+
 Table compared_cases_table(ComparedSweep sweep) {
     const std::optional<WorkKind> kind = sweep.front().which.work_kind;
     const std::string unit = kind ? std::string(unit_of(*kind)) : "µs";
     Table table{.title = "Figures",
-                .headers = {{kind ? "Work" : "Placement"},
+                .headers = {{sweep.front().which.is_swept_size() ? "Placement" : "Work"},
                             number_cell("Size"),
                             number_cell("Base, " + unit),
                             number_cell("New, " + unit),
@@ -111,8 +117,9 @@ Table compared_cases_table(ComparedSweep sweep) {
                 .remark = "Noise is the standard deviation of one run. A change beyond the limit is SLOW."};
     for (const ComparedCase& each : sweep) {
         const CaseKey& which = each.which;
-        std::vector<Cell> cells{{kind ? which.dtype : placement_name(which.in_place), which.model},
-                                number_cell(kind ? describe_work_size(which) : format_bytes(which.bytes))};
+        std::vector<Cell> cells{
+            {compared_case_name(which), which.model},
+            number_cell(which.is_swept_size() ? format_bytes(which.bytes) : describe_work_size(which))};
         for (std::string& figure : figures_of(each)) cells.push_back(number_cell(std::move(figure)));
         cells.push_back(outcome_cell(each.outcome));
         table.rows.push_back({std::move(cells)});
@@ -128,8 +135,8 @@ Card compared_sweep_card(ComparedSweep sweep, bool is_first) {
     }
     card.is_collapsed = !card.badge && !is_first;
     // A folded table is not printed.
-    card.tables[0].is_collapsed = !card.badge && !sweep.front().which.work_kind;
-    if (!sweep.front().which.work_kind) card.charts.push_back(compared_times_chart(sweep));
+    card.tables[0].is_collapsed = !card.badge && sweep.front().which.is_swept_size();
+    if (sweep.front().which.is_swept_size()) card.charts.push_back(compared_times_chart(sweep));
     card.charts.push_back(compared_changes_chart(sweep));
     std::erase_if(card.charts, [](const Chart& chart) { return chart.drawn_series.empty(); });
     return card;

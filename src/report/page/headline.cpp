@@ -61,7 +61,8 @@ std::string runs_overview(const std::vector<RunSummary>& runs) {
         // fabric_test and burn_test verify all their data and compare each part with its peers, so they need no limit.
         if (run.verdict != Verdict::pass || run.shape.test == fabric_test || run.is_load_test()) continue;
         if (!has_any_limit(run)) ++unlimited;
-        if (std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; })) ++unchecked;
+        if (!run.replay && std::ranges::all_of(run.cases, [](const CaseSummary& each) { return each.wrong < 0; }))
+            ++unchecked;
     }
     std::vector<std::string> counts;
     counts.reserve(verdict_counts.size());

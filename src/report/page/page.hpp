@@ -16,6 +16,7 @@ struct Cell {
     std::string link;        ///< the anchor of a card
     bool is_number = false;
     std::vector<std::string> further_lines;  ///< in smaller type
+    std::string bar_percent;                 ///< the length of a bar before the text; empty for none
 
     static void fields(auto& self, auto&& visit) {
         visit("text", self.text);
@@ -24,6 +25,7 @@ struct Cell {
         visit("link", self.link);
         visit("is_number", self.is_number);
         visit("further_lines", self.further_lines);
+        visit("bar_percent", self.bar_percent);
     }
 };
 

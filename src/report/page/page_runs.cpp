@@ -131,13 +131,14 @@ std::vector<std::string> notes_on(const RunDetail& detail) {
         notes.resize(max_notes);
         notes.push_back(fmt::format("This list shows {} of {}.", max_notes, amount_text(detail.notes.size(), "note")));
     }
-    if (const CallCount& calls = detail.run.calls; calls.made > 0 && !detail.burn) {
+    if (const CallCount& calls = detail.run.calls; calls.made > 0 && (!detail.burn || detail.replay)) {
         notes.push_back(fmt::format("Verified {} of {}.", figure_text(static_cast<double>(calls.verified)),
                                     amount_text(calls.made, "call")));
     }
     if (detail.is_condensed) return notes;
     if (detail.curves.empty()) {
-        if (detail.communicators.empty() && !detail.fabric && (!detail.burn || detail.burn->works.empty()))
+        if (detail.communicators.empty() && !detail.fabric && !detail.replay &&
+            (!detail.burn || detail.burn->works.empty()))
             notes.emplace_back("This run measured nothing.");
     } else if (!detail.rank_times && detail.run.ranks != 1) {
         notes.emplace_back("This run has no times by rank.");
@@ -168,6 +169,7 @@ Card run_card(const Report& report, const RunDetail& detail) {
     if (!summary.faults.empty()) card.tables.push_back(run_findings_table(summary));
     if (!detail.communicators.empty()) card.tables.push_back(communicators_table(detail.communicators));
     if (detail.fabric) add_fabric(*detail.fabric, card);
+    if (detail.replay) add_replay(*detail.replay, detail.run.ranks, card);
     if (detail.burn) add_burn(detail, *detail.burn, card);
     if (!detail.published.empty()) card.tables.push_back(published_table(detail));
     if (detail.time_series && detail.run.method.is_soak()) card.tables.push_back(soak_table(*detail.time_series));

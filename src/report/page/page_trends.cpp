@@ -26,10 +26,12 @@ std::string trend_value(const Trend& trend, double value) {
 
 std::string trend_title(const Trend& trend) {
     if (trend.burn) return "Rate of " + work_text(*trend.burn);
+    if (trend.figure == "step_us") return "Time of one step";
     return fmt::format("{} at {}", is_of_busbw(trend) ? "Bus bandwidth" : "Latency", format_bytes(trend.bytes));
 }
 
 std::string trend_case(const Trend& trend) {
+    if (trend.figure == "step_us") return "digest " + trend.digest;
     if (trend.burn) {
         const bool has_other_models = trend.burn->model != trend.shape.model;
         return fmt::format("{} phase, slowest {}", trend.burn->phase, has_other_models ? trend.burn->model : "rank");

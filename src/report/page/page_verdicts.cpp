@@ -69,13 +69,14 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
                           {},
                           {}}});
     }
-    const char* const no_case = run.shape.test == fabric_test ? "fault search"
-                                : !run.is_load_test()         ? "nothing measured"
-                                                              : "load test";
+    std::string no_case = run.is_load_test() ? "load test" : "nothing measured";
+    if (run.shape.test == fabric_test) no_case = "fault search";
+    if (run.replay) no_case = "a step of " + time_text(run.replay->step.time_us);
+    const char* const all_cases = run.burn.empty() ? "all sizes" : "all rates";
     if (lines.empty()) lines.push_back({false, {{no_case, size, "quiet"}, {}, {}, {}, {}, {}}});
     if (run.baseline != LimitStatus::no_limit) {
         lines.insert(lines.begin(), {run.baseline == LimitStatus::missed,
-                                     {{run.burn.empty() ? "all sizes" : "all rates", size},
+                                     {{run.replay ? "the step and its calls" : all_cases, size},
                                       number_cell(""),
                                       limit_status_cell(run.baseline, "baseline"),
                                       {},
@@ -88,7 +89,8 @@ std::vector<CaseLine> case_lines_of(const RunSummary& run) {
 
 /// Such a run has its figures in its own tables.
 bool has_no_cases(const RunSummary& run) {
-    return run.shape.test == fabric_test || (run.is_load_test() && run.baseline == LimitStatus::no_limit);
+    return run.shape.test == fabric_test ||
+           ((run.is_load_test() || run.replay) && run.baseline == LimitStatus::no_limit);
 }
 
 bool has_unjudged(const Table& table) {

@@ -30,6 +30,7 @@ std::vector<Chart> charts_of(const RunDetail& detail, const RunSummary& summary)
 std::vector<Table> parts_tables(const RunDetail& detail, const std::vector<const Finding*>& findings);
 void add_fabric(const FabricDetail& detail, Card& card);
 void add_burn(const RunDetail& detail, const BurnDetail& burn, Card& card);
+void add_replay(const ReplayDetail& replay, int job_ranks, Card& card);
 
 /// Curves with a missed limit or wrong data come first. Otherwise, out-of-place curves come before in-place ones.
 std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary);

@@ -34,11 +34,22 @@ std::string case_line(std::string line, const std::vector<std::string>& figures,
     return fmt::format("{}{}{}\n", line, word.empty() ? "" : "  ", word);
 }
 
+std::string call_columns(std::string_view call, std::string_view size) {
+    return fmt::format("  {:<40}  {:>10}", one_line(call), size);
+}
+
+std::string name_columns(const CaseKey& which) {
+    if (which.is_replayed()) return call_columns(describe_call(which), describe_work_size(which));
+    return which.work_kind ? work_columns(which.dtype, describe_work_size(which))
+                           : size_columns(format_bytes(which.bytes), which.in_place ? "in" : "out");
+}
+
 std::string case_heading(const CaseKey& which) {
     const std::string title = one_line(describe_sweep(which));
     if (!which.work_kind) {
         return fmt::format("\n  {}\n", title) +
-               case_line(size_columns("size", "place"), {"base (us)", "new (us)", "change", "noise", "limit"}, "");
+               case_line(which.is_replayed() ? call_columns("call", "size") : size_columns("size", "place"),
+                         {"base (us)", "new (us)", "change", "noise", "limit"}, "");
     }
     return fmt::format("\n  {} ({})\n", title, unit_of(*which.work_kind)) +
            case_line(work_columns("work", "size"), {"base", "new", "change", "noise", "limit"}, "");
@@ -50,9 +61,7 @@ std::string case_line(const ComparedCase& each) {
                                   : each.outcome == CaseOutcome::slower  ? "SLOWER"
                                   : each.outcome == CaseOutcome::missing ? "MISSING"
                                                                          : name_of(each.outcome);
-    return case_line(which.work_kind ? work_columns(which.dtype, describe_work_size(which))
-                                     : size_columns(format_bytes(which.bytes), which.in_place ? "in" : "out"),
-                     figures_of(each), trim(fmt::format("{} {}", word, one_line(which.model))));
+    return case_line(name_columns(which), figures_of(each), trim(fmt::format("{} {}", word, one_line(which.model))));
 }
 
 std::string setup_section(const ComparedSetup& compared) {

@@ -33,19 +33,22 @@ ordered_json compared_work_json(const ComparedCase& each, WorkKind kind) {
 
 ordered_json compared_case_json(const ComparedCase& each) {
     const CaseKey& which = each.which;
-    return {{"bytes", which.bytes},
-            {"dtype", which.dtype},
-            {"op", which.op},
-            {"root", which.root},
-            {"group", which.group},
-            {"in_place", which.in_place},
-            {"staged", which.staged},
-            {"outcome", name_of(each.outcome)},
-            {"base_us", number_if(each.base_us > 0, each.base_us)},
-            {"new_us", number_if(each.new_us > 0, each.new_us)},
-            {"change_percent", each.has_both() ? ordered_json(each.change_percent()) : ordered_json()},
-            {"noise_percent", number_if(each.noise_percent.has_value(), each.noise_percent.value_or(0))},
-            {"limit_percent", number_if(each.has_both() && std::isfinite(each.limit_percent), each.limit_percent)}};
+    ordered_json object{
+        {"bytes", which.bytes},
+        {"dtype", which.dtype},
+        {"op", which.op},
+        {"root", which.root},
+        {"group", which.group},
+        {"in_place", which.in_place},
+        {"staged", which.staged},
+        {"outcome", name_of(each.outcome)},
+        {"base_us", number_if(each.base_us > 0, each.base_us)},
+        {"new_us", number_if(each.new_us > 0, each.new_us)},
+        {"change_percent", each.has_both() ? ordered_json(each.change_percent()) : ordered_json()},
+        {"noise_percent", number_if(each.noise_percent.has_value(), each.noise_percent.value_or(0))},
+        {"limit_percent", number_if(each.has_both() && std::isfinite(each.limit_percent), each.limit_percent)}};
+    if (which.is_replayed()) object.update({{"call", which.call}, {"group_name", which.group_name}});
+    return object;
 }
 
 ordered_json compared_setup_json(const ComparedSetup& compared) {
@@ -70,6 +73,8 @@ ordered_json compared_setup_json(const ComparedSetup& compared) {
             {"model", setup.model},
             {"split", setup.split},
             {"arrangement", setup.arrangement},
+            {"workload", setup.workload},
+            {"load", setup.load},
             {"base_runs", compared.base_runs},
             {"new_runs", compared.new_runs},
             {"slower_since", compared.slower_since.empty() ? ordered_json() : ordered_json(compared.slower_since)},

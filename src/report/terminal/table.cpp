@@ -11,6 +11,7 @@
 #include "core/fact_keys.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
+#include "core/replay_rows.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "report/model/communicators.hpp"
@@ -20,6 +21,7 @@
 #include "report/terminal/grid.hpp"
 #include "report/terminal/host_checks.hpp"
 #include "report/terminal/nccl_tests_layout.hpp"
+#include "report/terminal/replay_lines.hpp"
 
 namespace rollcall {
 namespace {
@@ -97,10 +99,19 @@ std::string rank_line(const Rank& rank) {
                                rank.pid, rank.host, rank.device, short_pci(rank), rank.model));
 }
 
+/// Such a test prints tables of its own, and none of nccl-tests' columns or totals.
+bool has_own_tables(const Run& run) { return run.test == burn_diagnostic.name || run.test == replay_test; }
+
+std::string settings_lines(const RunRecord& record) {
+    const Run& run = record.run;
+    if (run.test == replay_test) return comment(replay_settings_line(record));
+    return (run.test == burn_diagnostic.name ? comment(burn_settings_line(record)) : settings_line(run)) +
+           method_line(run);
+}
+
 std::string setup_lines(const RunRecord& record) {
     const Run& run = record.run;
-    std::string text = run.test == burn_diagnostic.name ? comment(burn_settings_line(record)) : settings_line(run);
-    text += method_line(run) + comment("");
+    std::string text = settings_lines(record) + comment("");
     text += comment(
         fmt::format("Back end: {}, {} on {}", run.backend, count_of(run.ranks, "rank"), count_of(run.hosts, "host")));
     text += comment("Using devices");
@@ -199,7 +210,7 @@ std::string format_header(const RunRecord& record) {
         }
     }
     if (text.size() != before_notes) text += comment("");
-    if (run.test == burn_diagnostic.name) return text;
+    if (has_own_tables(run)) return text;
     if (run.test != fabric_test) return text + column_titles(run.method);
     for (const std::string& line : fabric_heading_lines(record)) text += comment(line);
     return text;
@@ -235,6 +246,7 @@ std::string format_footer(const RunRecord& record) {
     std::string text;
     for (const std::string& line : communicator_lines(record)) text += comment(line);
     for (const std::string& line : fabric_closing_lines(record)) text += comment(line);
+    for (const std::string& line : replay_closing_lines(record)) text += comment(line);
     for (const std::string& line : burn_closing_lines(record)) text += comment(line);
     for (const HostResult& host : record.host_results) {
         if (host.status != HostResult::good)
@@ -258,7 +270,7 @@ std::string format_from_verdict(const RunRecord& record) {
         text += comment("Note: speed was not judged. To set limits, use --min-busbw or --max-latency.");
     }
 
-    if (run.test == burn_diagnostic.name || run.test == matrix_test) return text + conclusion_lines(run);
+    if (has_own_tables(run) || run.test == matrix_test) return text + conclusion_lines(run);
 
     const auto word = [](bool is_okay) { return is_okay ? "OK" : "FAILED"; };
     const std::int64_t wrong =
@@ -281,6 +293,10 @@ std::string format_run(const RunRecord& record) {
     std::string text = format_header(record);
     for (const auto line : lines_of(record.rows)) text += format_line(record.run, line);
     for (const auto round : rounds_of(record.experiments)) text += format_round(round);
+    const bool has_periods = !record.replay_rows.empty() && record.replay_rows.back().period > 0;
+    for (const ReplayRow& row : record.replay_rows) {
+        if (has_periods && row.is_whole_step()) text += comment(replay_period_line(row));
+    }
     return text + format_footer(record);
 }
 

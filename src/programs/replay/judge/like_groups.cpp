@@ -95,7 +95,7 @@ public:
         std::map<std::tuple<decltype(kind_of(rows.front())), std::int64_t, std::size_t>, LikeRows> sets;
         std::map<std::string_view, std::set<std::string_view>> groups_named;
         for (const ReplayRow& row : rows) {
-            if (row.members.empty() || !std::isfinite(row.time_us) || row.time_us <= 0) continue;
+            if (row.members.empty() || !std::isfinite(row.time_us) || row.time_us < 0) continue;
             const PlacedGroup& group = places_.of(row.members);
             if (group.ranks.size() < 2) continue;
             sets[{kind_of(row), row.calls_per_step, group.shape}].push_back(&row);
@@ -138,7 +138,7 @@ private:
             const double error_us = std::hypot(std::max(standard_error_us(*row), usual_error_us), usual_error_us);
             const double delay_us = row->time_us - usual_us;
             const bool is_slow = (row->time_us - needed_standard_errors * error_us) * (1 - tolerance_) > usual_us &&
-                                 delay_us >= needed_deviations * deviation_us &&
+                                 delay_us >= needed_deviations * deviation_us && delay_us >= call_resolution_us &&
                                  delay_us >= min_delay_per_host_us * static_cast<double>(group.hosts) &&
                                  delay_us * static_cast<double>(row->calls_per_step) >= min_share_of_step * step_us;
             if (is_slow) slow.push_back({*row, group.ranks, usual_us, like.size() - 1, false, periods});
