@@ -4,6 +4,7 @@
 #include "core/diagnosis.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/rank_parts.hpp"
+#include "core/same_fault.hpp"
 #include "history/history.hpp"
 #include "history/host_summary.hpp"
 #include "history/timelines.hpp"
@@ -74,8 +75,6 @@ RunOfHost::Status status_in(const HostResult& result, const std::optional<Matrix
 }
 
 float measured_ratio(double ratio) { return ratio > 0 && ratio < 1e6 ? static_cast<float>(ratio) : 0; }
-
-const std::string& serial_or_uuid(const Part& gpu) { return gpu.serial.empty() ? gpu.uuid : gpu.serial; }
 
 Blame blame_for(const Fault& fault, std::uint32_t run) {
     Blame blame{run, fault.kind, name_faulty_part(fault), fault.diagnosis.symptom};

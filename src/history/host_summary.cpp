@@ -7,6 +7,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "core/same_fault.hpp"
 #include "history/moved_gpus.hpp"
 
 namespace rollcall {
@@ -66,16 +67,6 @@ std::vector<std::string> open_runs_of(const HostTimeline& host, const HostTimeli
     return ids;
 }
 
-/// `20% slower` and `21% slower` are one symptom. Digits within a word, as in `bf16`, are kept.
-std::string without_figures(const std::string& symptom) {
-    std::string words;
-    for (const char c : symptom) {
-        const bool is_in_figure = (c >= '0' && c <= '9') || c == '.' || c == ',';
-        if (!is_in_figure || (!words.empty() && words.back() != ' ')) words += c;
-    }
-    return words;
-}
-
 std::vector<BlameReason> reasons_of(const HostTimeline& host, const std::vector<CountedRun>& runs) {
     struct Tally {
         BlameReason reason;
@@ -86,7 +77,7 @@ std::vector<BlameReason> reasons_of(const HostTimeline& host, const std::vector<
     for (const Blame& blame : host.blames) {
         const std::string serial = blame.gpus.size() == 1 ? blame.gpus.front().serial : "";
         const auto [entry, is_new] =
-            index_of.try_emplace({blame.part, serial, blame.kind, without_figures(blame.symptom)}, tallies.size());
+            index_of.try_emplace({blame.part, serial, blame.kind, symptom_key(blame.symptom)}, tallies.size());
         if (is_new) tallies.emplace_back();
         Tally& tally = tallies[entry->second];
         if (!is_new && tally.last_run == blame.run) continue;

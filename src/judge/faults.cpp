@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <map>
 #include <set>
@@ -11,6 +10,7 @@
 #include "core/diagnosis.hpp"
 #include "core/fabric_record.hpp"
 #include "core/matrix_plan.hpp"
+#include "core/same_fault.hpp"
 #include "core/text.hpp"
 #include "core/utc_time.hpp"
 #include "judge/repeat_command.hpp"
@@ -70,9 +70,7 @@ std::vector<Fault> faults_in_findings(const RunRecord& record, const RunHosts& h
 
 /// The same fault on another host may differ in its figures.
 std::string likeness_of(const Fault& fault) {
-    std::string symptom = fault.diagnosis.symptom;
-    std::erase_if(symptom, [](unsigned char each) { return std::isdigit(each) != 0; });
-    return fmt::format("{}|{}|{}", name_of(fault.kind), name_faulty_part(fault), symptom);
+    return fmt::format("{}|{}|{}", name_of(fault.kind), name_faulty_part(fault), symptom_key(fault.diagnosis.symptom));
 }
 
 void drop_shared_faults(std::vector<Fault>& faults, std::size_t hosts) {

@@ -1,7 +1,6 @@
 #include "report/model/faults.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 #include <string_view>
@@ -9,32 +8,18 @@
 #include <utility>
 
 #include "core/fold_findings.hpp"
+#include "core/same_fault.hpp"
 #include "core/text.hpp"
 #include "core/utc_time.hpp"
 
 namespace rollcall::reports {
 namespace {
 
-/// Figures differ from run to run, so they are left out, with the plurals that follow them. A number after a
-/// capitalised word is part of a name, as in the driver's error codes, and stays.
-std::string symptom_without_figures(const std::string& symptom) {
-    std::string key;
-    bool follows_name = false;
-    for (std::string word : split_text(symptom, ' ')) {
-        if (word.empty()) continue;
-        const auto initial = static_cast<unsigned char>(word[0]);
-        if (word.ends_with('s')) word.pop_back();
-        if (std::isdigit(initial) == 0 || follows_name) key += word + ' ';
-        follows_name = std::isupper(initial) != 0;
-    }
-    return key;
-}
-
 /// A replacement in the same slot is another part.
 auto fault_key(const Fault& fault) {
     std::set<std::string> parts;
     for (const Part& part : fault.parts) parts.insert(part.uuid.empty() ? part.name + part.serial : part.uuid);
-    return std::tuple(fault.host, fault.kind, std::move(parts), symptom_without_figures(fault.diagnosis.symptom));
+    return std::tuple(fault.host, fault.kind, std::move(parts), symptom_key(fault.diagnosis.symptom));
 }
 
 std::string time_seen(const Diagnosis& diagnosis, const std::string& started) {
