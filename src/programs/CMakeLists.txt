@@ -4,6 +4,7 @@ set(diagnostics
     preflight  "Checks each host's GPUs, network and limits, then verifies a small allreduce."
     burn       "Verifies each GPU's arithmetic, memory and collectives under full load."
     commgroups "Creates a parallel layout's communicators, and verifies and times each."
+    replay     "Replays the calls of a training job's step, and verifies and times each."
     fabric     "Finds the GPU, NIC, host or link that is slow, hangs or corrupts data.")
 
 add_subdirectory(groups)

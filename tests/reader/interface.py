@@ -54,7 +54,7 @@ class Interface(ProgramTest):
         programs = [*BIN.glob("*_test"), *BIN.parent.glob("compat/*_perf*")]
         yield "programs", [program.name for program in programs]
         flags = {program.name: flags_in(self.start([program, "--help"], 0, {}).stdout) for program in programs}
-        for diagnostic in ("preflight_test", "commgroups_test", "fabric_test", "burn_test"):
+        for diagnostic in ("preflight_test", "commgroups_test", "replay_test", "fabric_test", "burn_test"):
             yield f"flags of {diagnostic}", flags.pop(diagnostic)
         collectives = self.rollcall("list").stdout.split()
         shared = (names for program, names in flags.items() if program in collectives or "_perf" in program)

@@ -12,7 +12,7 @@ class CommandLine(ProgramTest):
         self.assertIn("allreduce_test", names)
         self.assertCountEqual(names, [program.name for program in BIN.glob("*_test")])
         collectives = [line.split()[0] for line in self.rollcall("list").stdout.splitlines()]
-        diagnostics = ("preflight_test", "commgroups_test", "fabric_test", "burn_test")
+        diagnostics = ("preflight_test", "commgroups_test", "replay_test", "fabric_test", "burn_test")
         self.assertEqual(collectives, [name for name in names if name not in diagnostics])
 
     def test_the_version_is_printed(self):

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runner/program.hpp"
+
+namespace rollcall {
+
+Program replay_program();
+
+}  // namespace rollcall
