@@ -19,16 +19,6 @@
 namespace rollcall::workload {
 namespace {
 
-std::string name_of_file(const std::string& file) {
-    std::filesystem::path path = file;
-    if (to_lower(path.extension().string()) == ".gz") path.replace_extension();
-    std::string name = path.stem().string().substr(0, 64);
-    std::ranges::replace_if(
-        name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
-    name.erase(0, name.find_first_not_of("-."));
-    return name.empty() ? "workload" : name;
-}
-
 /// Takes `tp=2,dp=auto`, and the same as a list or a mapping.
 std::vector<Dimension> dimensions_of(const YamlNode& node) {
     std::string text;
@@ -155,6 +145,16 @@ Workload workload_in(const YamlNode& root, const std::string& file) {
 }
 
 }  // namespace
+
+std::string name_of_file(const std::string& file) {
+    std::filesystem::path path = file;
+    if (to_lower(path.extension().string()) == ".gz") path.replace_extension();
+    std::string name = path.stem().string().substr(0, 64);
+    std::ranges::replace_if(
+        name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+    name.erase(0, name.find_first_not_of("-."));
+    return name.empty() ? "workload" : name;
+}
 
 std::string load_workload_text(const std::string& path) {
     std::string text(max_workload_bytes + 1, '\0');

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/errors.hpp"
+#include "core/programs.hpp"
 #include "core/text.hpp"
 #include "host_arguments.hpp"
 #include "join_arguments.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 struct RunOptions {
     std::string test;
+    std::string workload;
     Argv rest;  ///< after `--`
     HostOptions hosts;
     LaunchSettings launch;
@@ -68,6 +70,20 @@ int print_help_of(const KnownTest& test, const std::string& flag) {
     return 0;
 }
 
+Argv own_flags(const RunOptions& options, const KnownTest& test) {
+    Argv flags = options.rest;
+    if (test.name != replay_diagnostic.name) {
+        if (options.workload.empty()) return flags;
+        throw UsageError(fmt::format("{} takes no file, and '{}' follows it. The test's own flags go after --.",
+                                     test.name, options.workload));
+    }
+    name_workload_by_flag(flags);
+    if (options.workload.empty()) return flags;
+    if (flag_value(flags, {"--workload"})) throw UsageError("the workload is named twice. Give only one.");
+    flags.insert(flags.begin(), {"--workload", options.workload});
+    return flags;
+}
+
 int run_named_test(const RunOptions& options, const KnownTest& test) {
     for (const std::string& flag : options.rest) {
         if (flag == "-h" || flag == "--help" || flag == "--version") return print_help_of(test, flag);
@@ -78,7 +94,8 @@ int run_named_test(const RunOptions& options, const KnownTest& test) {
                 .gpus = options.gpus,
                 .ranks_per_host = options.join.request.ranks_per_node.value_or(0)};
     set_results_file(job, options);
-    job.flags.insert(job.flags.end(), options.rest.begin(), options.rest.end());
+    const Argv own = own_flags(options, test);
+    job.flags.insert(job.flags.end(), own.begin(), own.end());
     require_host_lists_kept(job.flags, options.hosts);
     if (options.join.is_asked()) {
         return run_joined(options.join.request,
@@ -110,6 +127,8 @@ std::vector<Argument> run_arguments(RunOptions& options) {
     std::vector<Argument> arguments{
         {"TEST", "", "The test, such as allreduce or preflight; -l lists them",
          [&options](Text text) { options.test = text; }},
+        {"WORKLOAD", "", "For replay, the workload's file, which is sent to the hosts",
+         [&options](Text text) { options.workload = text; }},
         {"--gpus", "LIST", "Only these GPUs of each host, such as 0,1,4,5 or 0-3",
          [&options](Text text) { options.gpus = parse_gpu_list(text); }},
         {"--results", "FILE|none",
@@ -146,6 +165,7 @@ Command run_command() {
                 "Examples:\n"
                 "  rollcall run preflight --hosts 'node[01-16]'\n"
                 "  rollcall run allreduce --hostfile hosts -- --size 8G --min-busbw 300\n"
+                "  rollcall run replay jobs/workloads/fsdp.yaml --hostfile hosts\n"
                 "  salloc -N2 --gpus-per-node=8 rollcall run alltoall --log-dir logs\n"
                 "  rollcall run --hostfile hosts -x PATH -- ./train.sh\n"
                 "  rollcall run --test broadcast --nranks 16 --ranks_per_node 8 --node_id 0 --rendezvous node01:29400\n"

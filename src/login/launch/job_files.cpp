@@ -22,6 +22,7 @@
 #include "store/run_writer.hpp"
 #include "system/atomic_file.hpp"
 #include "topology_file/topology_file.hpp"
+#include "workload/workload_reader.hpp"
 
 namespace rollcall {
 namespace {
@@ -131,6 +132,7 @@ void require_usable(const std::vector<TransferredFile>& files, const std::option
         if (file.kind == Kind::input) {
             if (!fs::is_regular_file(file.path, ignored) || access(file.path.c_str(), R_OK) != 0)
                 refuse("it is not a file that can be read");
+            if (file.flag == "--workload") workload::parse_workload(workload::load_workload_text(file.path), file.path);
             if (is_topology(file)) read_switch_lists(read_topology_source(file.path));
             continue;
         }

@@ -22,6 +22,13 @@ struct TransferredFile {
 /// Removes the flags that name such files, and returns the files.
 std::vector<TransferredFile> take_transferred_files(Argv& flags);
 
+/// Whether `word` ends as the name of a YAML file does, plain or gzipped.
+bool has_yaml_ending(std::string_view word);
+
+/// Gives replay_test's file, if it is the first word or the only word that looks like one, as the value of
+/// `--workload`.
+void name_workload_by_flag(Argv& flags);
+
 /// Redacts secrets in `--tag` values, because other users can read command lines. Other flags are not changed.
 Argv redacted_tags(Argv argv);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cctype>
@@ -12,6 +11,7 @@
 #include "core/text.hpp"
 #include "login/agent/env_profile.hpp"
 #include "system/lines.hpp"
+#include "workload/limits.hpp"
 #include "yaml/yaml_values.hpp"
 
 namespace rollcall::matrix {
@@ -84,7 +84,7 @@ std::string digest_of(const Case& each, const Settings& settings) {
         if (!affects_measurement(entry.key)) variables[entry.key] = entry.text;
     }
     for (const auto& [name, value] : variables) text += fmt::format("\n{}={}", name, value);
-    return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+    return short_digest(text);
 }
 
 Case case_of(const PlannedCase& planned, const std::string& program, const RankLayout& rank_layout,
@@ -130,8 +130,22 @@ std::string describe_case(const PlannedCase& planned, const LayoutConfig& layout
     return fmt::format("{} on {}", text, layout.description);
 }
 
+/// With `all` hosts or GPUs the number of ranks is not known yet, and replay_test refuses what does not fit.
+void add_workload(Case& each, const CaseWorkload& workload, const TestConfig& test) {
+    each.workload = workload;
+    each.planned.digest += workload_digest_mark + workload.digest;
+    each.flags.insert(each.flags.begin(), {"--workload", workload.content->file});
+    const std::int64_t ranks = std::int64_t{each.rank_layout.nodes} * each.rank_layout.ranks_per_node;
+    if (ranks == 0 || ranks > workload::max_workload_ranks) return;
+    try {
+        workload.plan(static_cast<int>(ranks), each.flags);
+    } catch (const UsageError& error) {
+        throw YamlError(test.line, fmt::format("{} cannot run. {}", each.description, error.what()));
+    }
+}
+
 void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const LayoutConfig& layout,
-               const Environment& inherited) {
+               const Environment& inherited, const std::filesystem::path& folder) {
     const std::vector<TestConfig>& tests = layout.tests.empty() ? config.tests : layout.tests;
     if (tests.empty()) {
         throw YamlError(layout.line,
@@ -140,6 +154,9 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
     std::vector<VariantConfig> variants = layout.variants.empty() ? config.variants : layout.variants;
     if (variants.empty()) variants.emplace_back();
     for (const TestConfig& test : tests) {
+        const CaseWorkload workload = test.workload.kind == YamlNode::Kind::null
+                                          ? CaseWorkload{}
+                                          : read_case_workload(test.workload, folder, inherited);
         const auto settings_under = [&](const VariantConfig& variant) {
             return merge_levels({&config.settings, &layout.settings, &test.settings, &variant.settings},
                                 test.is_collective ? nullptr : &test.settings);
@@ -155,6 +172,7 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
                 cases.push_back(case_of({layout.name, test.label, variant.name, bytes, limit}, test.program,
                                         layout.rank_layout, settings_under(variant), inherited));
                 cases.back().description = describe_case(cases.back().planned, layout);
+                if (workload.content) add_workload(cases.back(), workload, test);
             }
         }
     }
@@ -175,9 +193,9 @@ bool affects_measurement(std::string_view name) {
            !name.starts_with("NCCL_DEBUG");
 }
 
-Matrix expand(const MatrixConfig& config, const Environment& inherited) {
+Matrix expand(const MatrixConfig& config, const Environment& inherited, const std::filesystem::path& folder) {
     Matrix matrix{config.name};
-    for (const LayoutConfig& layout : config.layouts) add_cases(matrix.cases, config, layout, inherited);
+    for (const LayoutConfig& layout : config.layouts) add_cases(matrix.cases, config, layout, inherited, folder);
     const bool uses_gpus =
         std::ranges::any_of(config.layouts, [](auto& layout) { return layout.rank_layout.is_on_gpus; });
     matrix.preflight =
@@ -188,7 +206,7 @@ Matrix expand(const MatrixConfig& config, const Environment& inherited) {
 
 Matrix read_matrix(std::istream& bytes, const std::string& path, const Environment& inherited) {
     try {
-        Matrix matrix = expand(config_from(read_yaml(bytes)), inherited);
+        Matrix matrix = expand(config_from(read_yaml(bytes)), inherited, std::filesystem::path(path).parent_path());
         if (matrix.name.empty()) matrix.name = name_from_path(path);
         return matrix;
     } catch (const YamlError& fault) {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "core/matrix_plan.hpp"
+#include "login/matrix/case_workload.hpp"
 #include "login/matrix/config.hpp"
 
 namespace rollcall::matrix {
 
 constexpr std::size_t max_cases = 1'000;
+/// In a case's digest, the digest of its workload comes after this.
+constexpr char workload_digest_mark = '+';
 
 /// One launch.
 struct Case {
@@ -15,6 +18,7 @@ struct Case {
     RankLayout rank_layout;
     std::vector<std::string> flags;  ///< all but those that depend on the hosts
     Environment variables;
+    CaseWorkload workload;
 };
 
 struct Matrix {
@@ -27,9 +31,9 @@ struct Matrix {
 /// and differ from one allocation to the next.
 bool affects_measurement(std::string_view name);
 
-/// `$NAME` in a value or a flag is the value that the matrix has set so far, or else what `inherited` has. Throws
-/// YamlError.
-Matrix expand(const MatrixConfig& config, const Environment& inherited);
+/// `$NAME` in a value or a flag is the value that the matrix has set so far, or else what `inherited` has. A workload's
+/// path is relative to `folder`. Throws YamlError.
+Matrix expand(const MatrixConfig& config, const Environment& inherited, const std::filesystem::path& folder = {});
 
 /// `path` is used in messages, and gives the matrix a name if the file does not. Both throw UsageError.
 Matrix read_matrix(std::istream& bytes, const std::string& path, const Environment& inherited);

@@ -8,9 +8,12 @@
 #include <set>
 
 #include "core/duration.hpp"
+#include "core/programs.hpp"
 #include "core/text.hpp"
 #include "core/vendor.hpp"
+#include "login/launch/test_flags.hpp"
 #include "login/launch/test_names.hpp"
+#include "workload/workload_reader.hpp"
 #include "yaml/yaml_values.hpp"
 
 namespace rollcall::matrix {
@@ -36,6 +39,7 @@ constexpr std::pair<std::string_view, std::string_view> reserved_flags[] = {
     {"--group-hosts", "use nodes"},
     {"--timeout", "use timeout"},
     {"-T", "use timeout"},
+    {"--workload", "use workload"},
     {"--results", "use --out-dir"}};
 
 constexpr std::string_view flag_separators = " \t\n\v\f\r";
@@ -156,15 +160,29 @@ void take_program(TestConfig& test, Node node, const std::string& name) {
 }
 
 TestConfig test_from(Node node, const std::string& label) {
-    TestConfig test{node.line, checked_name(node, label)};
-    if (std::ranges::count(entries_of(node), "test", &YamlNode::key) == 0) {
+    const bool is_file = has_yaml_ending(label);
+    TestConfig test{node.line, is_file ? workload::name_of_file(label) : checked_name(node, label)};
+    const auto has = [&](const char* key) { return std::ranges::count(entries_of(node), key, &YamlNode::key) > 0; };
+    const auto take_workload = [&](int line, const std::string& path) {
+        test.workload = {YamlNode::Kind::text, line, "workload", path};
+    };
+    if (is_file) take_workload(node.line, label);
+    if (is_file || has("workload")) {
+        take_program(test, node, std::string(replay_diagnostic.name));
+    } else if (!has("test")) {
         take_program(test, node, label);
         test.label = test.program;
     }
     take_keys(node, with_settings({{"test", [&](Node own) { take_program(test, own, text_of(own)); }},
+                                   {"workload", [&](Node own) { take_workload(own.line, text_of(own)); }},
                                    {"min_busbw", [&](Node own) { take_limits(test, own); }},
                                    sizes_key(test.settings)},
                                   test.settings, &test));
+    const bool has_workload = test.workload.kind != YamlNode::Kind::null;
+    if (has_workload && test.program != replay_diagnostic.name)
+        refuse(test.workload, fmt::format("{} takes no workload. Remove either test or workload.", test.program));
+    if (!has_workload && test.program == replay_diagnostic.name)
+        refuse(node, "replay needs a workload. Name its file in place of the test, as in tests: [job.yaml].");
     if (!test.is_collective && (!test.settings.sizes.empty() || test.limit_at_largest > 0 || !test.limit_at.empty())) {
         refuse(node, fmt::format("{} takes neither sizes nor min_busbw. Give it flags of its own.", test.program));
     }
@@ -178,13 +196,22 @@ std::vector<TestConfig> tests_of(Node node) {
     const auto add = [&](Node settings, const std::string& label) {
         tests.push_back(test_from(settings, label));
         if (labels.insert(tests.back().label).second) return;
-        throw YamlError(settings.line,
-                        fmt::format("{} is given twice. Give the second one its own name, as in `again: {{test: {}}}`.",
-                                    tests.back().label, tests.back().program));
+        const TestConfig& test = tests.back();
+        throw YamlError(
+            settings.line,
+            fmt::format("{} is given twice. Give the second one its own name, as in `again: {{{}}}`.", test.label,
+                        test.workload.text.empty() ? "test: " + test.program : "workload: " + test.workload.text));
     };
     for (Node item : items_of(node)) {
         if (item.kind != YamlNode::Kind::map) add({.line = item.line}, text_of(item));
-        for (Node entry : item.items) add(entry, entry.key);
+        for (Node entry : item.items) {
+            if (entry.key == "workload" && entry.kind == YamlNode::Kind::text) {
+                refuse(entry, fmt::format("write the file's name alone, or give the test a name, as in `job: "
+                                          "{{workload: {}}}`.",
+                                          text_of(entry)));
+            }
+            add(entry, entry.key);
+        }
     }
     if (tests.empty()) refuse(node, "name a test, such as allreduce.");
     return tests;

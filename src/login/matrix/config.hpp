@@ -29,6 +29,7 @@ struct TestConfig {
     std::string label;
     std::string program;  ///< `allreduce`
     bool is_collective = true;
+    YamlNode workload;  ///< the path of a replay's file, as typed
     Settings settings;
     double limit_at_largest = 0;  ///< GB/s
     std::map<std::uint64_t, double> limit_at;

@@ -75,6 +75,15 @@ void choose_groups(PlacedCase& placed, std::size_t nodes, bool runs_side_by_side
     if (!waiting.empty()) placed.new_hosts.assign(queue.begin(), taken);
 }
 
+bool has_replayed(const RunRecord& record, const Case& each) {
+    const auto digest = std::ranges::find(record.facts, replay_facts::digest, &Fact::key);
+    try {
+        return digest != record.facts.end() && digest->value == each.workload.plan(record.run.ranks, each.flags).digest;
+    } catch (const UsageError&) {
+        return false;
+    }
+}
+
 }  // namespace
 
 PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& cluster, const Survey& survey,
@@ -144,6 +153,9 @@ void fail_unless_as_planned(RunRecord& record, const Case& each, const PlacedCas
         fail(fmt::format("the test ran on {}, not {}. Check that each host has all its GPUs.",
                          count_of(run.ranks, "rank"), placed.ranks));
     }
+    if (run.verdict != Verdict::error && each.workload.content && !has_replayed(record, each))
+        fail(fmt::format("{} changed after the matrix had read it. Start the matrix again.",
+                         each.workload.content->file));
     if (each.planned.bytes == 0) return;
     if (record.rows.empty() || run.max_bytes != each.planned.bytes || run.min_busbw != each.planned.min_busbw) {
         fail("the test did not use the size or the limit that the matrix gives. Check the case's flags.");

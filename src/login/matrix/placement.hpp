@@ -43,7 +43,7 @@ PlacedCase place_preflight(const Matrix& matrix, const Cluster& cluster);
 /// A record for a case that was not started.
 RunRecord unstarted_record(const PlacedCase& placed);
 
-/// Changes PASS or SLOW to ERROR if the run's hosts, ranks, size or limit differ from the plan.
+/// Changes PASS or SLOW to ERROR if the run's hosts, ranks, size, limit or workload differ from the plan.
 void fail_unless_as_planned(RunRecord& record, const Case& each, const PlacedCase& placed);
 
 /// The hosts that the findings name, by their names in the cluster.

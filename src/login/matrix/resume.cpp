@@ -29,6 +29,9 @@ std::string first_difference(const MatrixPlan& before, const MatrixPlan& now) {
     if (const auto [was, is] = std::ranges::mismatch(before.cases, now.cases); was != before.cases.end()) {
         if (describe(*was) != describe(*is))
             return fmt::format("it had the case '{}' where '{}' is now", describe(*was), describe(*is));
+        const std::size_t mark = is->digest.find(workload_digest_mark);
+        if (mark != std::string::npos && !was->digest.ends_with(is->digest.substr(mark)))
+            return fmt::format("the case '{}' had another workload", describe(*is));
         return fmt::format("the case '{}' had {}", describe(*is),
                            was->min_busbw != is->min_busbw ? "another limit" : "other GPUs, nodes or settings");
     }

@@ -20,6 +20,18 @@ using ::testing::IsEmpty;
 using ::testing::Pair;
 using ::testing::SizeIs;
 
+TEST(WorkloadFile, IsFoundAmongTheFlagsAndKeepsItsName) {
+    const auto sent = [](Argv flags) {
+        name_workload_by_flag(flags);
+        const std::vector<TransferredFile> files = take_transferred_files(flags);
+        return files.empty() ? "none" : files.back().path + " as " + files.back().name;
+    };
+    EXPECT_EQ(sent({"a/job", "-n", "3"}), "a/job as job");
+    EXPECT_EQ(sent({"--tag", "of=b.yaml", "--load", "a/job.YML.gz"}), "a/job.YML.gz as job.YML.gz");
+    EXPECT_EQ(sent({"--workload=rank-0.yaml"}), "rank-0.yaml as in-rank-0.yaml");
+    EXPECT_EQ(sent({"-n", "3"}), "none");
+}
+
 TEST(FileArchive, IsReadWholeOrNotAtAll) {
     const std::string bytes("end\n\0\xff", 6);
     const std::string stream = "Welcome" + std::string(archive_header) + archive_entry_header("a b", 6) + bytes +
