@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 unset MAKEFLAGS MAKELEVEL MFLAGS
 scripts/configure.sh tests
-cmake --build "$BUILD" --parallel "$JOBS" --target product kernel_bench store_bench history_bench logs_bench fabric_bench group_bench burn_bench scale_bench
+cmake --build "$BUILD" --parallel "$JOBS" --target product kernel_bench store_bench history_bench logs_bench fabric_bench group_bench burn_bench hang_bench scale_bench
 
 status=0
 "$BUILD/tests/bench/kernel_bench" || status=1
@@ -15,6 +15,7 @@ status=0
 "$BUILD/tests/bench/fabric_bench" 1000 4 6 16 64 || status=1
 "$BUILD/tests/bench/group_bench" 1000 4 6 16 63 || status=1
 "$BUILD/tests/bench/burn_bench" 1000 1 8 64 || status=1
+"$BUILD/tests/bench/hang_bench" 1000 || status=1
 "$BUILD/tests/bench/scale_bench" "$BUILD" || status=1
 allow_local_mpi
 tests/bench/verified_times.sh "$BUILD" || status=1

@@ -57,6 +57,10 @@ target_link_libraries(group_bench PRIVATE rollcall_simulator)
 add_executable(burn_bench EXCLUDE_FROM_ALL burn_bench.cpp)
 target_link_libraries(burn_bench PRIVATE rollcall_simulator rollcall_programs_burn_judge)
 
+add_executable(hang_bench EXCLUDE_FROM_ALL hang_bench.cpp)
+target_include_directories(hang_bench PRIVATE ..)
+target_link_libraries(hang_bench PRIVATE rollcall_simulator rollcall_job_logs_culprits)
+
 add_executable(scale_bench EXCLUDE_FROM_ALL scale_bench.cpp scale_stages.cpp heap_meter.cpp made_up_job.cpp scoreboard.cpp)
 target_link_libraries(scale_bench PRIVATE rollcall_programs rollcall_compare rollcall_report_export rollcall_store)
 
