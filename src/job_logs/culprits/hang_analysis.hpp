@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,11 +18,12 @@ enum class HangOutcome : std::uint8_t {
 };
 
 enum class CulpritReason : std::uint8_t {
-    call_not_made,     ///< the others wait in a call that it never made
-    different_call,    ///< it made another call than the others, or with another size or type, or in another order
-    no_dump,           ///< the others wait for it, and it left no dump
-    call_not_started,  ///< it enqueued the call, but its GPU never started it
-    own_error,         ///< it or its GPU failed, by the text logs
+    call_not_made,      ///< the others wait in a call that it never made
+    different_call,     ///< it made another call than the others, or with another size or type, or in another order
+    no_dump,            ///< the others wait for it, and it left no dump
+    call_not_started,   ///< it enqueued the call, but its GPU never started it
+    call_not_finished,  ///< its GPU stopped in or before a call that it had enqueued
+    own_error,          ///< it or its GPU failed, by the text logs
 };
 
 /// The enumerator's name, for JSON.
@@ -37,10 +39,18 @@ struct GroupCall {
     std::string name;          ///< `all_reduce`, `recv`
     std::int64_t count = -1;   ///< of input elements
     std::string type;          ///< as PyTorch names it: `BFloat16`
+    int peer = -1;             ///< of a send or a receive
 };
 
 /// `all_reduce #8 (65536 BFloat16 elements) of group 2 (tp, ranks 2-3)`.
 std::string describe(const GroupCall& call);
+std::string describe_without_group(const GroupCall& call);
+
+/// `rank 2`, `ranks 0-1,3`.
+std::string name_ranks(const std::vector<int>& ranks);
+
+/// Lists of ranks for every culprit would take quadratic memory.
+constexpr std::size_t max_culprits_with_lists = 64;
 
 struct Culprit {
     int rank = -1;     ///< -1 if the logs only tell its host
@@ -48,7 +58,8 @@ struct Culprit {
     CulpritReason reason = CulpritReason::call_not_made;
     std::optional<GroupCall> call;      ///< at which the others wait for it
     std::optional<GroupCall> own_call;  ///< what it called instead, with `different_call`
-    std::vector<int> waiting;           ///< the ranks that wait for it in `call`
+    /// The ranks that wait for it in `call`. After `max_culprits_with_lists`, this and `call->members` are left empty.
+    std::vector<int> waiting;
     /// Follows `Rank 2 on node03`, with no full stop: `never made all_reduce #8 (...) of group 2 (...)`.
     std::string finding;
     std::string likely_cause;  ///< whole sentences, with what to do

@@ -53,6 +53,7 @@ struct LaunchCounts {
     int size = 0;
     std::int64_t most_launched = 0;  ///< by any member, listed or not
     int ranks_with_most = 0;
+    bool is_steady = false;       ///< two reports have these counts, so the job is not running
     std::vector<Member> members;  ///< those that RAS names, which is only a few when many have the same count
 };
 

@@ -1,0 +1,1 @@
+rollcall_folder(job_logs/culprits PUBLIC rollcall_job_logs_dumps PRIVATE rollcall_core)

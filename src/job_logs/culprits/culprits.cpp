@@ -1,0 +1,113 @@
+#include "job_logs/culprits/culprits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "job_logs/culprits/dump_summaries.hpp"
+#include "job_logs/culprits/judge_dumps.hpp"
+#include "job_logs/culprits/judge_messages.hpp"
+
+namespace rollcall::job_logs {
+namespace {
+
+template <class Value>
+void sort_without_repeats(std::vector<Value>& values) {
+    std::ranges::sort(values);
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+KnownOfRanks known_from(const LogEvidence& evidence) {
+    KnownOfRanks known{.cleared = {evidence.unreadable_dumps.begin(), evidence.unreadable_dumps.end()}};
+    for (const WatchdogReport& report : evidence.watchdog_reports) {
+        known.has_job_failed = true;
+        if (report.number >= 0) known.cleared.insert(report.rank);
+    }
+    for (const RankFailure& failure : own_failures(evidence))
+        if (failure.rank >= 0) known.failed.insert(failure.rank);
+    for (const KernelGpuError& error : evidence.gpu_errors)
+        if (error.stops_work && error.is_dated && error.rank >= 0) known.failed.insert(error.rank);
+    known.has_job_failed |= !known.failed.empty();
+    return known;
+}
+
+/// Returns whether `other` says more than `analysis`.
+bool says_more(const HangAnalysis& other, const HangAnalysis& analysis) {
+    if (analysis.outcome == HangOutcome::no_hang) return other.outcome != HangOutcome::no_hang;
+    // A rank that its dump shows waiting is no culprit, whatever its messages leave out.
+    const auto waits = [&](const Culprit& culprit) {
+        return std::ranges::binary_search(analysis.waiting_directly, culprit.rank) ||
+               std::ranges::binary_search(analysis.waiting_indirectly, culprit.rank);
+    };
+    return analysis.outcome == HangOutcome::cannot_tell && !other.culprits.empty() &&
+           std::ranges::none_of(other.culprits, waits);
+}
+
+std::string host_of(int rank, const LogEvidence& evidence) {
+    const auto found = evidence.hosts.find(rank);
+    return found == evidence.hosts.end() ? "" : found->second;
+}
+
+void settle_culprits(HangAnalysis& analysis) {
+    std::ranges::stable_sort(analysis.culprits, {},
+                             [](const Culprit& culprit) { return std::tuple(culprit.rank < 0, culprit.rank); });
+    analysis.outcome = HangOutcome::culprits;
+    analysis.finding.clear();
+    analysis.likely_cause.clear();
+    analysis.suspects.clear();
+    analysis.suspect_hosts.clear();
+    std::set<int> ranks;
+    for (const Culprit& culprit : analysis.culprits) {
+        ranks.insert(culprit.rank);
+        if (culprit.reason == CulpritReason::different_call) continue;
+        if (culprit.rank >= 0) analysis.suspects.push_back(culprit.rank);
+        analysis.suspect_hosts.push_back(culprit.host);
+    }
+    for (auto* waiting : {&analysis.waiting_directly, &analysis.waiting_indirectly})
+        std::erase_if(*waiting, [&](int rank) { return ranks.contains(rank); });
+}
+
+}  // namespace
+
+HangAnalyser::HangAnalyser() : summaries_(std::make_unique<DumpSummaries>()) {}
+
+HangAnalyser::~HangAnalyser() = default;
+
+void HangAnalyser::add(const RankDump& dump) { summaries_->add(dump); }
+
+HangAnalysis HangAnalyser::analyse(const LogEvidence& evidence) const {
+    const DumpSummaries::Attempt attempt = summaries_->main_attempt();
+    const WaitingJob job(attempt.summaries);
+    const KnownOfRanks known = known_from(evidence);
+    const int ranks = std::max(evidence.ranks, static_cast<int>(job.size()));
+
+    HangAnalysis analysis = judge_dumps(job, known);
+    if (auto other = judge_watchdog_reports(evidence.watchdog_reports, ranks); says_more(other, analysis))
+        analysis = std::move(other);
+    if (auto other = judge_launch_counts(evidence.launch_counts, known.has_job_failed); says_more(other, analysis))
+        analysis = std::move(other);
+
+    analysis.ranks = ranks;
+    analysis.dumps = static_cast<int>(job.ranks().size());
+    analysis.ranks_without_dump = job.ranks_without_dump();
+    if (!attempt.of_other_attempts.empty())
+        analysis.notes.push_back(
+            fmt::format("The dump of {} was left out: by its times, it is from another run of the job.",
+                        name_ranks(attempt.of_other_attempts)));
+
+    for (Culprit& culprit : analysis.culprits)
+        if (culprit.host.empty()) culprit.host = host_of(culprit.rank, evidence);
+    add_own_failures(evidence, analysis);
+    for (Culprit& culprit : analysis.culprits)
+        if (culprit.host.empty()) culprit.host = host_of(culprit.rank, evidence);
+    if (!analysis.culprits.empty()) settle_culprits(analysis);
+
+    sort_without_repeats(analysis.suspects);
+    for (const int rank : analysis.suspects) analysis.suspect_hosts.push_back(host_of(rank, evidence));
+    std::erase(analysis.suspect_hosts, "");
+    sort_without_repeats(analysis.suspect_hosts);
+    return analysis;
+}
+
+}  // namespace rollcall::job_logs
