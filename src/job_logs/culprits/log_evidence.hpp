@@ -39,6 +39,7 @@ struct RankFailure {
     std::string host;
     FailureKind kind = FailureKind::exception;
     std::string message;  ///< one line, as the log has it
+    std::string advice;   ///< whole sentences from the table of causes, if that knows the message
 };
 
 /// A communicator whose ranks, by NCCL's RAS, have launched different numbers of one collective.

@@ -78,7 +78,8 @@ private:
 void add_rank_failures(const std::vector<RankFailure>& failures, HangAnalysis& analysis, CulpritIndex& index) {
     const bool has_culprits = !analysis.culprits.empty();
     for (const RankFailure& failure : failures) {
-        const FailureWords words = words_for(failure.kind);
+        FailureWords words = words_for(failure.kind);
+        if (!failure.advice.empty()) words.cause = failure.advice.c_str();
         const std::string finding = fmt::format("{}: {}", words.finding, failure.message);
         const bool has_waited = std::ranges::binary_search(analysis.waiting_directly, failure.rank) ||
                                 std::ranges::binary_search(analysis.waiting_indirectly, failure.rank);
