@@ -2,147 +2,126 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "core/parts.hpp"
+#include "job_logs/culprits/log_evidence.hpp"
+#include "job_logs/messages/log_time.hpp"
 
-// What a job's text files say, as plain data. A number is -1, and a string is empty, where no file tells the value.
-// `rank` is always the rank in the job, and never a guess. `time_s` is a clock's reading in an unknown time zone and
-// year, so it only orders the messages of one job.
+// What a job's text files say, before they are compared with each other. A number is -1, and a text is empty, where the
+// file does not give it. `rank` is the rank in the job, unless a comment says otherwise.
 
 namespace rollcall::job_logs {
 
-/// A call that PyTorch's watchdog gave up on. The rank that reports it was waiting in it.
-struct FailedCall {
-    int rank = -1;
-    std::string host;
-    int group_rank = -1;            ///< from `[Rank N]`
-    std::string group;              ///< `DumpGroup::name`. PyTorch before 2.5 does not print it.
-    std::string group_description;  ///< `default_pg`, `tp`
-    std::int64_t sequence = -1;     ///< `SeqNum`
-    std::string operation;          ///< `OpType`: `ALLREDUCE`, `_ALLGATHER_BASE`, `SEND`, `COALESCED`
-    std::int64_t input_count = -1;
-    std::int64_t output_count = -1;
-    std::int64_t timeout_ms = -1;
-    bool timed_out = true;  ///< otherwise NCCL reported an error, which is also a `RankError`
-    std::int64_t last_enqueued = -1;
-    std::int64_t last_completed = -1;
-    double time_s = -1;
-
-    bool operator==(const FailedCall&) const = default;
-};
-
-/// Where a rank stood in a group when it was told to write its dump. If the two numbers are equal, it was not waiting.
-struct GroupProgress {
-    int rank = -1;
-    std::string host;
+/// What PyTorch's watchdog said about one call, over one line or several.
+struct WatchdogMessage {
+    WatchdogReport report;
     int group_rank = -1;
-    std::string group;
-    std::string group_description;
-    std::int64_t last_enqueued = -1;
-    std::int64_t last_completed = -1;
-
-    bool operator==(const GroupProgress&) const = default;
+    bool timed_out = false;
+    std::int64_t timeout_ms = -1;
+    std::optional<LogTime> time;
 };
 
-enum class RankErrorKind : std::uint8_t {
-    out_of_memory,  ///< of the GPU
-    gpu_error,      ///< `CUDA error: ...`, or a library's error on the GPU
-    exception,      ///< any other exception that ended a Python traceback
-    nccl_error,  ///< `text` is NCCL's last error if PyTorch gives it: see `cause_of`. It may follow another's failure.
-    stuck_watchdog,  ///< PyTorch's watchdog itself hung. Ranks that only wait report this too.
-    lost_peer,       ///< a timeout, a closed connection, or a signal from the launcher: never the first failure
-};
-
-/// An error that a rank raised itself. Equal errors of one rank are listed once.
-struct RankError {
+/// An exception, or an error of PyTorch's watchdog.
+struct RaisedError {
     int rank = -1;
-    std::string host;
-    RankErrorKind kind = RankErrorKind::exception;
+    std::optional<FailureKind> kind;  ///< empty if other ranks or the launcher can have caused it
     std::string text;
-    /// It ended the process, or has the `[rankN]:` that PyTorch gives only to an exception that nothing caught.
-    /// Otherwise the program may have caught it, printed it and gone on.
-    bool is_fatal = false;
-    double time_s = -1;
-
-    bool operator==(const RankError&) const = default;
 };
 
-/// An entry in torchrun's summary of failures. Each host's torchrun prints its own, and its "root cause" is only the
-/// first exit that it saw on that host: often SIGABRT from the watchdog of a rank that waited.
+/// NCCL's last error, as PyTorch quotes it.
+struct QuotedError {
+    int rank = -1;
+    std::string text;
+
+    auto operator<=>(const QuotedError&) const = default;
+};
+
+/// An entry in torchrun's summary. Each host's torchrun prints its own, whose "root cause" is only the first exit
+/// there.
 struct RankExit {
     int rank = -1;
-    std::string host;
     int local_rank = -1;
-    int pid = -1;
-    int exit_code = 0;   ///< negative for a signal
-    std::string signal;  ///< `SIGKILL`
-    bool is_first_on_host = false;
-    bool was_stopped_by_launcher = false;  ///< torchrun says that it sent this process a signal
-    double time_s = -1;
-
-    bool operator==(const RankExit&) const = default;
+    std::string host;
+    int exit_code = 0;  ///< negative for a signal
+    std::optional<LogTime> time;
+    bool was_stopped = false;              ///< by torchrun, after another rank's exit
+    bool may_have_waited = false;          ///< a rank of this torchrun that is not named lost its peers or timed out
+    std::optional<RaisedError> exception;  ///< that the summary quotes, or else the last one before it with no rank
 };
 
-/// A process that NCCL's RAS names.
+/// A GPU of a process, as NCCL's RAS names it.
 struct RasProcess {
-    int rank = -1;     ///< in the job
-    std::string host;  ///< its name if a file tells it, and else its address
+    std::string address;
     int pid = -1;
-    int communicator_rank = -1;
+    int device = -1;
 
-    bool operator==(const RasProcess&) const = default;
+    auto operator<=>(const RasProcess&) const = default;
 };
 
-enum class RasProblem : std::uint8_t {
-    dead,          ///< RAS has given the process up
-    unresponsive,  ///< it did not answer this query
-    error,         ///< it has an error in the communicator, which may follow another's failure
-    behind,        ///< it has launched fewer operations than others. In a running job that is normal for a moment.
-};
-
-struct RasFinding {
-    RasProblem problem = RasProblem::dead;
+struct RasMember {
     RasProcess process;
-    std::string communicator;  ///< its hash in hexadecimal; empty for a finding about the whole process
-    int communicator_size = -1;
-    std::string detail;  ///< the error, or the operation: `AllReduce`
-    std::int64_t launched = -1;
-    std::int64_t most_launched = -1;
-    std::vector<RasProcess> ahead;  ///< those that RAS names as having launched more. Its text names only a few.
-    int reports = 1;                ///< how many of the RAS reports hold this finding with these counts
+    int rank = -1;  ///< in the communicator
+    int communicator_size = 0;
+    std::int64_t launched = 0;
 
-    bool operator==(const RasFinding&) const = default;
+    bool operator==(const RasMember&) const = default;
 };
 
-enum class EventTime : std::uint8_t {
-    not_known,     ///< the kernel's log or the job's files have no date
-    near_failure,  ///< or it names a process of the job
-    other_time,    ///< long before or after the job's failure: it must blame nobody
+/// A communicator whose ranks have launched different numbers of a collective.
+struct RasMismatch {
+    std::string communicator;
+    std::string call;
+    int size = 0;
+    std::int64_t most_launched = 0;
+    int ranks_with_most = 0;
+    std::vector<RasMember> members;
+
+    bool operator==(const RasMismatch&) const = default;
 };
 
-/// The errors of one code that the kernel's log has for one GPU. Only `GpuEvent::hardware` as `event.cause` shows a
-/// faulty GPU.
-struct KernelGpuError {
-    GpuEvent event;  ///< `host` may be empty, and `uuid` is
-    std::string pci_address;
-    int rank = -1;  ///< if the line names a process of the job, or the job's log says which rank has that GPU
-    EventTime when = EventTime::not_known;
-    std::string text;  ///< of the last such line
+/// The answer to one query.
+struct RasReport {
+    int gpus = 0;                                 ///< of the whole job; 0 if it does not say
+    std::map<RasProcess, bool> is_dead;           ///< of those that did not answer
+    std::map<RasProcess, RasMember> memberships;  ///< each in the largest communicator that names it
+    std::vector<RasMismatch> mismatches;
+    std::set<std::string> errors;  ///< of communicators, as `Remote process exited or there was a network error`
+
+    void add_membership(const RasMember& member);
+};
+
+/// An error of a GPU in the kernel's log.
+struct KernelLine {
+    std::string host;
+    std::string file;
+    std::string bus_id;  ///< `0000:3b:00`
+    int code = 0;
+    int pid = -1;
+    std::optional<LogTime> time;  ///< to the minute
+    std::int64_t age_s = 0;       ///< with no `time`: how long the log goes on after it
+
+    auto operator<=>(const KernelLine&) const = default;
 };
 
 struct JobMessages {
-    std::vector<FailedCall> failed_calls;
-    std::vector<GroupProgress> progress;
-    std::vector<RankError> errors;
+    std::vector<WatchdogMessage> watchdog;
+    std::vector<RaisedError> errors;  ///< the first of each rank in each file, and some whose rank is not known
+    std::set<QuotedError> quoted_errors;
     std::vector<RankExit> exits;
-    int ras_reports = 0;
-    std::vector<RasFinding> ras;  ///< of the last report
-    std::vector<KernelGpuError> gpu_errors;
-    std::map<int, std::string> host_of_rank;  ///< without the ranks about which the files disagree
-    std::vector<int> ranks_with_output;       ///< sorted: those that wrote any line with `[rankN]:`
-    int world_size = -1;
+    std::vector<RasReport> ras;
+    std::set<KernelLine> kernel;
+    /// What launchers' prefixes say. The hosts in NCCL's lines may be torn, so they still need to be confirmed.
+    std::set<std::pair<int, std::string>> prefixed_hosts;
+    std::set<std::pair<int, std::string>> labelled_hosts;
+    int highest_rank = -1;  ///< in a prefix of PyTorch's
+    bool has_cut_ras_report = false;
+
+    /// Adds the messages of a later file.
+    void merge(JobMessages&& later);
+    bool shows_anything() const;
 };
 
 }  // namespace rollcall::job_logs

@@ -1,0 +1,1 @@
+rollcall_folder(job_logs/messages PUBLIC rollcall_job_logs_culprits rollcall_nccl_log)
