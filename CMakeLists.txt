@@ -16,7 +16,7 @@ foreach(folder core system yaml layout topology_file store nccl_log importer jud
                job_logs/dumps job_logs/culprits job_logs/steps job_logs/messages
                report/model report/terminal report/page report/export
                collectives workload ranks control backends backends/mpi vendors identity measure transport runner programs
-               login/hosts login/agent login/launch login/matrix login/check login/check/gate login/results
+               login/hosts login/agent login/launch login/matrix login/check login/check/gate login/results job_logs
                apps/test apps/rollcall apps/manual)
     add_subdirectory(src/${folder})
 endforeach()

@@ -8,8 +8,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 rollcall_folder(apps/rollcall SOURCES ${sources}
     PUBLIC rollcall_system
-    PRIVATE rollcall_collectives rollcall_compare rollcall_importer rollcall_login_check rollcall_login_results
-            rollcall_report_export rollcall_report_page rollcall_report_terminal)
+    PRIVATE rollcall_collectives rollcall_compare rollcall_importer rollcall_job_logs rollcall_login_check
+            rollcall_login_results rollcall_report_export rollcall_report_page rollcall_report_terminal)
 
 add_executable(rollcall main.cpp)
 target_link_libraries(rollcall PRIVATE rollcall_apps_rollcall rollcall_core rollcall_login_check_gate CLI11::CLI11)

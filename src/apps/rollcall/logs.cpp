@@ -1,12 +1,21 @@
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <optional>
+
 #include "command.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "nccl_log/nccl_log_files.hpp"
+#include "job_logs/job_report.hpp"
+#include "job_logs/report_json.hpp"
+#include "job_logs/report_text.hpp"
 #include "nccl_log/nccl_summary.hpp"
+#include "nccl_log/nccl_summary_json.hpp"
 #include "report/terminal/grid.hpp"
+#include "system/atomic_file.hpp"
+#include "workload/workload_writer.hpp"
 
 namespace rollcall {
 namespace {
@@ -16,19 +25,61 @@ struct LogsOptions {
     bool as_json = false;
     bool by_rank = false;
     std::optional<int> expect_communicators;
+    std::string workload_file;
 };
 
-std::string format_log_summary(const NcclLogSummary& summary, bool by_rank) {
-    std::string text = one_line(describe_ranks_and_hosts(summary)) + "\n\n";
-    if (by_rank) {
-        text += format_grid(list_by_rank(summary));
-    } else {
-        // Not a grid, where one long list of HCAs would push every line's end off the screen.
-        for (const auto& cells : fold_by_property(summary))
-            text += one_line(fmt::format("{:16}{:22}  {}", cells[0], cells[1], cells[2])) + '\n';
+/// Adds the lines after an empty one.
+void add_log_paragraph(const std::vector<std::string>& lines, std::string& text) {
+    if (!text.empty() && !lines.empty() && !lines[0].empty()) text += '\n';
+    for (const std::string& line : lines) {
+        if (!text.empty() || !line.empty()) text += one_line(line) + '\n';
     }
-    for (const std::string& line : describe_errors(summary)) text += one_line(line) + '\n';
+}
+
+std::string format_job_report(const job_logs::JobReport& report, bool by_rank) {
+    std::string text;
+    const std::vector<std::string> evidence = job_logs::describe_evidence(report);
+    add_log_paragraph(job_logs::describe_answer(report), text);
+    add_log_paragraph(evidence, text);
+
+    const NcclLogSummary& summary = report.nccl;
+    if (text.empty() || !summary.ranks.empty() || !summary.versions_without_host.empty()) {
+        add_log_paragraph({describe_ranks_and_hosts(summary), ""}, text);
+        if (by_rank) {
+            text += format_grid(list_by_rank(summary));
+        } else {
+            // Not a grid, where one long list of HCAs would push every line's end off the screen.
+            for (const auto& cells : fold_by_property(summary))
+                text += one_line(fmt::format("{:16}{:22}  {}", cells[0], cells[1], cells[2])) + '\n';
+        }
+    }
+    add_log_paragraph(describe_errors(summary, job_logs::shows_no_failure(report)), text);
     return text;
+}
+
+std::vector<Finding> count_communicators(const job_logs::JobReport& report, int expected) {
+    std::vector<Finding> findings = judge_communicator_count(report.nccl, expected);
+    for (const job_logs::JobFile& file : report.files) {
+        if (file.kind == job_logs::FileKind::log && !file.problem.empty())
+            findings.push_back({Verdict::incomplete, -1, "", file.problem});
+    }
+    return findings;
+}
+
+/// Returns the file's comments.
+std::vector<std::string> write_job_workload(const job_logs::JobSteps& steps, const job_logs::JobReport& report,
+                                            const std::filesystem::path& path) {
+    for (const job_logs::JobFile& file : report.files) {
+        std::error_code ignored;
+        if (file.kind != job_logs::FileKind::other && std::filesystem::equivalent(file.path, path, ignored))
+            throw UsageError(
+                fmt::format("--workload-out would replace the job's file '{}'. Give another name.", file.path));
+    }
+    const workload::Workload step = steps.workload(path.stem());
+    AtomicFile file(path);
+    file.write(workload::format_workload(step));
+    file.publish();
+    return step.comments;
 }
 
 int communicator_number(const std::string& text) {
@@ -37,17 +88,40 @@ int communicator_number(const std::string& text) {
     return number;
 }
 
+std::string workload_file_name(const std::string& path) {
+    if (path.empty() || path == "-") throw UsageError("give the name of a file, such as job.yaml.");
+    if (const std::string why = why_unwritable(path); !why.empty())
+        throw UsageError(fmt::format("cannot write '{}': {}.", path, why));
+    return path;
+}
+
 int report_on_logs(const LogsOptions& options) {
-    const NcclLogSummary summary = read_nccl_logs(options.paths);
-    if (!options.expect_communicators) {
-        print(options.as_json ? format_nccl_json(summary) : format_log_summary(summary, options.by_rank));
-        return 0;
+    const bool writes_workload = !options.workload_file.empty();
+    job_logs::JobSteps steps;
+    const job_logs::JobReport report = job_logs::analyse_job(options.paths, writes_workload ? &steps : nullptr);
+    std::vector<std::string> comments;
+    if (writes_workload) comments = write_job_workload(steps, report, options.workload_file);
+    std::vector<Finding> findings;
+    if (options.expect_communicators) findings = count_communicators(report, *options.expect_communicators);
+
+    if (options.as_json) {
+        nlohmann::ordered_json document = job_logs::report_json(report);
+        document.update(nccl_json(report.nccl, options.expect_communicators ? &findings : nullptr));
+        if (writes_workload) document["workload"] = {{"file", options.workload_file}, {"notes", comments}};
+        print(document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+    } else {
+        const bool has_only_traces = std::ranges::all_of(report.files, [](const job_logs::JobFile& file) {
+            return file.kind == job_logs::FileKind::trace || file.kind == job_logs::FileKind::other;
+        });
+        std::string text = has_only_traces ? "" : format_job_report(report, options.by_rank);
+        if (writes_workload) {
+            add_log_paragraph({fmt::format("Wrote the job's step to {}.", options.workload_file)}, text);
+            for (const std::string& comment : comments) text += "  " + one_line(comment) + '\n';
+        }
+        if (options.expect_communicators) text += fmt::format("\nVerdict: {}\n", name_of(verdict_of(findings)));
+        for (const Finding& finding : findings) text += fmt::format("Finding: {}\n", one_line(finding.text));
+        print(text);
     }
-    const std::vector<Finding> findings = judge_communicator_count(summary, *options.expect_communicators);
-    std::string verdict = fmt::format("\nVerdict: {}\n", name_of(verdict_of(findings)));
-    for (const Finding& finding : findings) verdict += fmt::format("Finding: {}\n", one_line(finding.text));
-    print(options.as_json ? format_nccl_json(summary, &findings)
-                          : format_log_summary(summary, options.by_rank) + verdict);
     return exit_code(verdict_of(findings));
 }
 
@@ -56,9 +130,10 @@ int report_on_logs(const LogsOptions& options) {
 Command logs_command() {
     const auto options = std::make_shared<LogsOptions>();
     return {.name = "logs",
-            .summary = "Summarise NCCL_DEBUG logs: the transport, ranks that differ, and each error's likely cause",
+            .summary = "Name the rank that stopped a training job, and summarise NCCL's log and its errors",
             .arguments = {{.names = "PATH",
-                           .help = "One job's logs, plain or gzipped: files, folders,\nor - for the standard input",
+                           .help = "One job's output, NCCL logs, Flight Recorder dumps,\nRAS reports and kernel logs, "
+                                   "plain or gzipped: files,\nfolders, or - for the standard input",
                            .take = [options](const std::string& path) { options->paths.push_back(path); },
                            .is_required = true,
                            .may_repeat = true},
@@ -69,11 +144,14 @@ Command logs_command() {
                            "End as ERROR unless each rank created N communicators,\nincluding the world communicator",
                            [options](const std::string& text) {
                                options->expect_communicators = communicator_number(text);
-                           }}},
+                           }},
+                          {"--workload-out", "FILE", "Write the job's repeating step, for replay_test",
+                           [options](const std::string& path) { options->workload_file = workload_file_name(path); }}},
             .footer =
                 "Examples:\n"
                 "  rollcall logs slurm-4711.out\n"
                 "  rollcall logs nccl-logs/ --format json\n"
+                "  rollcall logs dumps/ --workload-out job.yaml\n"
                 "  rollcall logs train.log --expect-communicators 5",
             .run = [options] { return report_on_logs(*options); }};
 }
