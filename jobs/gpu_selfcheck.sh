@@ -3,7 +3,7 @@
 set -uo pipefail
 
 all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube)
-all_checks=("${all_collectives[@]}" modes preflight commgroups fabric burn check transport identity kernels nccl-tests)
+all_checks=("${all_collectives[@]}" modes preflight commgroups replay fabric burn check transport identity kernels nccl-tests)
 # Ranks that share a GPU take turns on it, which makes every call cost milliseconds: hence so few of them.
 size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
 type_sweep=(--size 48K -d all -o all -w 1 -n 1)
@@ -14,13 +14,14 @@ kill_after_s=5
 
 usage() {
     cat <<END
-usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | preflight | commgroups | fabric | burn | check | transport | identity | kernels | nccl-tests]
+usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | preflight | commgroups | replay | fabric | burn | check | transport | identity | kernels | nccl-tests]
 
 Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
 3 ranks, which share GPUs if there are too few. Then "modes" runs each way of making and timing calls, and skips those
 that this NCCL or host lacks. On one GPU, its steps with several ranks in one process need NCCL 2.30.
 "preflight" reads NVML and sysfs, and judges this host.
 "commgroups" creates and verifies the communicators of a parallel layout.
+"replay" replays a step with several kinds of call and overlapping groups: on four processes, in one, and under load.
 "fabric" runs the pairs and the whole collectives of the search for a fault, on the GPUs here.
 "burn" runs each phase of the load test, through cuBLAS, and checks that NVML gives its telemetry.
 "check" runs rollcall check and its gate, which must both find this host healthy.
@@ -155,7 +156,7 @@ count_ranks() { grep -cE '^#  Rank +[0-9]+ Group' "$1"; }
 
 verdict_in() { sed -n 's/^# Verdict: \([A-Z]*\).*/\1/p' "$1" | tail -n 1; }
 
-count_rows() { grep -cE '^ *[0-9]+ +[0-9]+ +[a-z]|^# +[0-9]+ +within ' "$1"; }
+count_rows() { grep -cE '^ *[0-9]+ +[0-9]+ +[a-z]|^# +[0-9]+ +within |^# +[0-9.]+%  [a-z]' "$1"; }
 
 # One host has no rails, so the best that a search can end in is INCOMPLETE, for that alone.
 lacks_only_a_second_host() {
@@ -307,6 +308,27 @@ check_commgroups() {
     step commgroups "one process" "$gpus" "${program[@]}" -g "$gpus"
     step commgroups split 4 "$mpirun" -np 4 "${program[@]}" "${layout[@]}"
     step commgroups "ids eager" 4 "$mpirun" -np 4 "${program[@]}" "${layout[@]}" --create ids --connect eager
+}
+
+# Speed is not judged, because there are too few steps for that.
+check_replay() {
+    local program=("$bin/replay_test" "$out/replay.yaml" -n 2) sharing=()
+    cat >"$out/replay.yaml" <<'END'
+layout: tp=2,dp=auto
+step:
+  - {call: allgather, group: world, count: 262144, type: bfloat16, overlap: true}
+  - {call: allreduce, group: tp, count: 65536, type: bfloat16, repeat: 3}
+  - {call: send, group: tp, to: next, count: 65536, type: bfloat16}
+  - {call: alltoallv, group: tp, count: 65536, weights: [1, 3], type: half}
+  - {call: reducescatter, group: world, count: 262144, type: float, op: avg, overlap: true}
+  - {call: alltoall, group: tp, count: 65536, type: bfloat16}
+  - {call: broadcast, group: tp, count: 1024, type: int64}
+END
+    ((gpus >= 4)) || sharing=(--share-gpus)
+    step replay groups 4 "$mpirun" -np 4 "${program[@]}" -g 1 "${sharing[@]}"
+    ((gpus < 2)) || sharing=()
+    step replay "one process" 2 "${program[@]}" -g 2 "${sharing[@]}"
+    step replay "under load" 2 "$mpirun" -np 2 "${program[@]}" -g 1 --load "${sharing[@]}"
 }
 
 # Speed is not judged: the ranks may share a GPU.
@@ -465,6 +487,7 @@ for collective in "${collectives[@]}"; do
         modes) check_modes ;;
         preflight) step preflight checks "$gpus" "$bin/preflight_test" ;;
         commgroups) check_commgroups ;;
+        replay) check_replay ;;
         fabric) check_fabric ;;
         burn) check_burn ;;
         check) check_the_check ;;

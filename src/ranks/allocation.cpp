@@ -104,6 +104,14 @@ std::string cpu_shortage_note(const std::vector<ProcessInfo>& processes, const s
         list_of(hosts, 4), example);
 }
 
+bool processes_share_cpus(const std::vector<ProcessInfo>& processes) {
+    return std::ranges::any_of(hosts_of(processes), [&](const Host& host) {
+        CpuUse whole;
+        for (const int process : host.processes) whole.add(processes[process].cpus, 1);
+        return whole.is_short();
+    });
+}
+
 std::string gpu_isolation_note(const std::vector<ProcessInfo>& processes, const std::vector<Rank>& ranks) {
     const RanksByProcess by_process = ranks_by_process(processes, ranks);
     std::vector<std::string> hosts;

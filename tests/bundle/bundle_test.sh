@@ -69,11 +69,13 @@ test_another_mpi_in_the_environment_is_ignored() {
 
 test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_exit 0 on_gpus 1 env FAKE_NCCL_VERSION=22809 "$selfcheck" --out out
-    expect_output '^60 of 67 steps passed'
+    expect_output '^62 of 70 steps passed'
     expect_output '^allreduce +identity .* PASS$'
     expect_output '^kernels .* SKIPPED: needs room'
     expect_output '^preflight +checks +1 own .* PASS$'
     expect_output '^commgroups +ids eager +4 shared .* PASS$'
+    expect_output '^replay +groups +4 shared .* PASS$'
+    expect_output '^replay +under load +2 shared .* PASS$'
     expect_output '^fabric +pairs +2 shared .* PASS$'
     expect_output '^burn +all phases +1 own .* PASS$'
     expect_output '^burn +two ranks +2 shared .* PASS$'
@@ -83,7 +85,7 @@ test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_output '^allreduce +-t 2 .* SKIPPED: needs two GPUs, or NCCL 2.30$'
     expect_output '^alltoallv +types and ops +3 shared .* PASS$'
     expect_exit 0 bare "$bundle/bin/rollcall" show out/results.h5
-    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 55)) || fail "55 passes on the nccl back end"
+    (($(grep -c 'nccl.*PASS\|PASS.*nccl' <<<"$output") == 57)) || fail "57 passes on the nccl back end"
 }
 
 test_the_selfcheck_puts_several_ranks_of_a_process_on_one_gpu() {

@@ -38,6 +38,24 @@ struct VirtualClock : ::testing::Test {
     Setting delay{"FAKE_NCCL_DELAY_US", "250"};
 };
 
+TEST_F(VirtualClock, AStreamThatWaitsForAnEventRunsAfterItAndTakesItsTime) {
+    Clique clique(1);
+    const Gpu other(0);
+    cudaEvent_t event = nullptr;
+    ok(cudaEventCreate(&event));
+    const float waited_ms = time_ms(other, [&] {
+        ok(cudaStreamWaitEvent(other.stream, event, 0));  // it has no record yet, so this waits for nothing
+        ok(clique[0].allreduce(1));
+        ok(cudaEventRecord(event, clique[0].stream));
+        ok(cudaStreamWaitEvent(other.stream, event, 0));
+        ok(clique[0].allreduce(1));
+        ok(cudaEventRecord(event, clique[0].stream));
+    });
+    EXPECT_THAT(waited_ms, FloatEq(0.25F));
+    ok(cudaStreamSynchronize(clique[0].stream));
+    ok(cudaEventDestroy(event));
+}
+
 TEST_F(VirtualClock, AdvancesForEachCollectiveAndOnceForAGroupsSendsAndReceives) {
     Clique clique(2);
     const auto calls = [](const Rank& r) {

@@ -11,6 +11,10 @@
 //   wrong-sums  each sum that the rank computes is too large in one element
 //   lose-sends  its messages are never sent and never complete
 //   fail-sends  its sends return an error
+// `KIND RANK N` harms the non-blocking call or receive, counted from 0, that gives that rank of replay_test an output:
+//   flip-nth  inverts the lowest bit of the output when the call ends
+//   lose-nth  the rank never takes part, and its request never completes
+//   fail-nth  fails without taking part
 // With `delay-barrier MICROSECONDS`, each barrier takes that much longer.
 // With `slow-disk SECONDS`, burn_test's first write of its rows waits that long for the disk.
 // With `reverse-split`, a split orders its members backwards.
@@ -25,14 +29,17 @@
 #include <chrono>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <sstream>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
 
 MPI_Comm split_of_world = MPI_COMM_NULL;
+std::set<MPI_Comm> all_splits;
 
 std::string fault() {
     const char* const setting = std::getenv("MPI_SHIM_FAULT");
@@ -102,7 +109,82 @@ int harm(void* output, int count, MPI_Datatype type, MPI_Comm comm, const Call& 
     return status;
 }
 
+long nonblocking_calls = 0;
+MPI_Request request_to_flip = MPI_REQUEST_NULL;
+unsigned char* output_to_flip = nullptr;
+
+template <class Call>
+int harm_nonblocking(void* output, MPI_Comm comm, MPI_Request* request, const Call& call) {
+    std::string kind;
+    int target = -1;
+    long only_call = -1;
+    std::istringstream(fault()) >> kind >> target >> only_call;
+    int rank = 0;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    const bool is_tested = comm == MPI_COMM_WORLD || all_splits.contains(comm);
+    if (!is_tested || output == nullptr || rank != target || nonblocking_calls++ != only_call) return call();
+    if (kind == "fail-nth") return MPI_ERR_INTERN;
+    if (kind == "lose-nth") return PMPI_Irecv(nullptr, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, request);
+    const int status = call();
+    if (kind == "flip-nth") {
+        request_to_flip = *request;
+        output_to_flip = static_cast<unsigned char*>(output);
+    }
+    return status;
+}
+
 }  // namespace
+
+int MPI_Testall(int count, MPI_Request array_of_requests[], int* flag, MPI_Status array_of_statuses[]) {
+    const bool flips =
+        output_to_flip != nullptr && std::count(array_of_requests, array_of_requests + count, request_to_flip) > 0;
+    const int status = PMPI_Testall(count, array_of_requests, flag, array_of_statuses);
+    if (flips && *flag != 0) *std::exchange(output_to_flip, nullptr) ^= 1;
+    return status;
+}
+
+int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm,
+                   MPI_Request* request) {
+    return harm_nonblocking(recvbuf, comm, request,
+                            [&] { return PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request); });
+}
+
+int MPI_Ireduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root,
+                MPI_Comm comm, MPI_Request* request) {
+    return harm_nonblocking(recvbuf, comm, request,
+                            [&] { return PMPI_Ireduce(sendbuf, recvbuf, count, datatype, op, root, comm, request); });
+}
+
+int MPI_Ireduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op,
+                              MPI_Comm comm, MPI_Request* request) {
+    return harm_nonblocking(recvbuf, comm, request, [&] {
+        return PMPI_Ireduce_scatter_block(sendbuf, recvbuf, recvcount, datatype, op, comm, request);
+    });
+}
+
+int MPI_Iallgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf, int recvcount,
+                   MPI_Datatype recvtype, MPI_Comm comm, MPI_Request* request) {
+    return harm_nonblocking(recvbuf, comm, request, [&] {
+        return PMPI_Iallgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, request);
+    });
+}
+
+int MPI_Ialltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf, int recvcount,
+                  MPI_Datatype recvtype, MPI_Comm comm, MPI_Request* request) {
+    return harm_nonblocking(recvbuf, comm, request, [&] {
+        return PMPI_Ialltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, request);
+    });
+}
+
+int MPI_Ibcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request* request) {
+    return harm_nonblocking(buffer, comm, request,
+                            [&] { return PMPI_Ibcast(buffer, count, datatype, root, comm, request); });
+}
+
+int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request* request) {
+    return harm_nonblocking(buf, comm, request,
+                            [&] { return PMPI_Irecv(buf, count, datatype, source, tag, comm, request); });
+}
 
 extern "C" int listen(int socket, int backlog) {
     errno = EACCES;
@@ -132,6 +214,7 @@ int MPI_Finalize() {
 int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm* newcomm) {
     const int status = PMPI_Comm_split(comm, color, fault() == "reverse-split" ? -key : key, newcomm);
     split_of_world = *newcomm;
+    all_splits.insert(*newcomm);
     return status;
 }
 

@@ -18,6 +18,7 @@
 #include "programs/replay/period_tally.hpp"
 #include "programs/replay/step_parts.hpp"
 #include "programs/replay/wrong_data.hpp"
+#include "ranks/allocation.hpp"
 #include "system/suspension.hpp"
 #include "workload/workload_reader.hpp"
 
@@ -239,7 +240,11 @@ private:
 
     /// `record` is the recorder's own, because that of a large job is too large to copy.
     void judge(const RunRecord& record) {
-        GroupJudgement speed = judge_groups(record, context_.options.baseline.tolerance_percent);
+        // In host memory a call advances only while its process runs, so a rank that waits for a CPU looks slow.
+        GroupJudgement speed =
+            !uses_nccl() && processes_share_cpus(context_.processes)
+                ? GroupJudgement{.notes = {"the speed of the groups was not compared, because ranks share CPUs."}}
+                : judge_groups(record, context_.options.baseline.tolerance_percent);
         const Baseline::Judgement against_baseline = baseline_.judge(record, speed.findings);
         std::ranges::copy(against_baseline.findings, std::back_inserter(speed.findings));
         add_facts(speed.facts);
