@@ -104,5 +104,6 @@ class ReplayRecords(ProgramTest):
         write_results(self.file, [run])
         self.assertNotRegex(self.report("html"), r'<img|[=:]"?-?(nan|inf)')
         self.assertNotRegex(re.sub(r"(?m)\\.|^    .*", "", self.report("md")), r"[<>\[\]&]")
-        self.assertNotIn("\x1b", self.shown("last"))
         self.assertEqual(set(self.step_metrics()), {HOSTILE_SHOWN})
+        write_results(self.file, [made_up_replay(1, text="a\x1b[2J")])
+        self.assertNotIn("\x1b", self.shown("last"))

@@ -44,7 +44,7 @@ std::vector<std::string> kind_cells(const reports::ReplayKind& kind, int job_ran
             reports::case_text(row.dtype, row.op, -1),
             std::to_string(row.calls_per_step),
             fmt::format("{:.1f}", row.time_us),
-            fmt::format("{:.2f}", row.busbw),
+            reports::figure_text(row.busbw),
             std::to_string(row.wrong),
             slowest_group_text(kind, job_ranks)};
 }
@@ -68,9 +68,7 @@ std::string replay_period_line(const ReplayRow& step) {
 std::vector<std::string> replay_closing_lines(const RunRecord& record) {
     const std::optional<reports::ReplayDetail> detail = reports::replay_detail_of(record);
     if (!detail) return {};
-    std::vector<std::string> lines;
-    if (detail->periods.size() > 1) lines.emplace_back();
-    lines.insert(lines.end(), {"Time of one step: " + step_text(detail->summary.step), ""});
+    std::vector<std::string> lines{"", "Time of one step: " + step_text(detail->summary.step), ""};
 
     Grid grid{{" share", "call", "group", "size", "type", "calls", "time", "busbw", "#wrong", "slowest group"},
               {"", "", "", "", "", "a step", "(us)", "(GB/s)", "", "(us)"}};

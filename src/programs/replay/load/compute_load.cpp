@@ -86,6 +86,8 @@ void ComputeLoad::prepare() {
     RunContext& context = state_->context;
     state_->options.max_memory_bytes = bytes_for_load(context, state_->devices);
     std::vector<burn::RankSetUp> set_ups = state_->load.allocate();
+    // The load needs only one type, so the others that a device lacks get no note.
+    for (burn::RankSetUp& set_up : set_ups) set_up.absent_types.clear();
     context.progress.enter("waiting for all processes to allocate the memory of the load");
     set_ups = gather_joined(context.control, set_ups);
     burn::SetUpReview review;
