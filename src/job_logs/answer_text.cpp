@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t most_shown_findings = 4;
 constexpr std::size_t longest_shown_command = 500;
 
-/// Culprits about which the same is said.
+/// Culprits about which the same is said. A few culprits each get a line of their own.
 struct CulpritGroup {
     const Culprit* first;
     std::vector<int> ranks;
@@ -25,7 +25,10 @@ std::vector<CulpritGroup> group_culprits(const std::vector<Culprit>& culprits) {
     for (const Culprit& culprit : culprits) {
         const std::string_view lone_host = culprit.rank < 0 ? std::string_view(culprit.host) : "";
         const auto [index, is_new] = index_of.try_emplace({culprit.finding, lone_host}, groups.size());
-        if (is_new) groups.push_back({&culprit});
+        if (is_new || culprits.size() <= most_shown_findings) {
+            index->second = groups.size();
+            groups.push_back({&culprit});
+        }
         if (culprit.rank >= 0) groups[index->second].ranks.push_back(culprit.rank);
     }
     return groups;
@@ -47,6 +50,11 @@ void describe_culprits(const JobReport& report, std::vector<std::string>& lines)
         others.insert(others.end(), group.ranks.begin(), group.ranks.end());
     lines.push_back(fmt::format("More culprits: {}--format json lists them all.",
                                 others.empty() ? "" : name_ranks_and_hosts(others, evidence) + ". "));
+}
+
+std::string describe_lack_of_culprit(const HangAnalysis& analysis) {
+    if (analysis.outcome == HangOutcome::cannot_tell) return "The culprit is not known. " + analysis.finding;
+    return "No culprit. " + (analysis.finding.empty() ? "Nothing shows that a rank is stuck." : analysis.finding);
 }
 
 void describe_waiting(const HangAnalysis& analysis, std::vector<std::string>& lines) {
@@ -113,7 +121,7 @@ std::vector<std::string> describe_answer(const JobReport& report) {
     std::vector<std::string> lines;
     describe_culprits(report, lines);
     const bool has_news = analysis.outcome != HangOutcome::no_hang || analysis.dumps > 0;
-    if (analysis.culprits.empty() && has_news) lines.push_back("No culprit. " + analysis.finding);
+    if (analysis.culprits.empty() && has_news) lines.push_back(describe_lack_of_culprit(analysis));
     if (!advice.error.empty()) lines.push_back(advice.error);
     if (lines.empty()) return lines;
     describe_waiting(analysis, lines);

@@ -93,6 +93,14 @@ std::vector<std::string> dump_counts(const JobReport& report) {
     return {line};
 }
 
+/// The first lines already name a single one.
+std::vector<std::string> awaited_calls(const HangAnalysis& analysis) {
+    std::vector<std::string> lines;
+    if (analysis.calls.size() == 1) return lines;
+    for (const GroupCall& call : analysis.calls) lines.push_back(describe(call));
+    return lines;
+}
+
 std::vector<std::string> launch_counts(const LogEvidence& evidence) {
     std::vector<std::string> lines;
     for (const LaunchCounts& counts : evidence.launch_counts) {
@@ -166,6 +174,7 @@ std::vector<std::string> describe_evidence(const JobReport& report) {
     add_section("NCCL's error", nccl_cause(report), lines);
     add_section("exceptions", other_errors(report, true), lines);
     add_section("dumps", dump_counts(report), lines);
+    add_section("awaited calls", awaited_calls(report.analysis), lines);
     std::vector<std::string> ras = launch_counts(evidence);
     if (ras.empty() && !report.messages.ras.empty() && report.messages.ras.back().is_dead.empty())
         ras.emplace_back("every process answered, and no rank stays behind");

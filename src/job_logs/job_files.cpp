@@ -90,7 +90,10 @@ void read_one_text(std::istream& bytes, FileContent& content, JobSteps* steps) {
             messages.take(*line);
             if (steps != nullptr) calls.take(*line);
         }
+    } catch (const EndlessLine& error) {
+        content.file.problem = error.what();
     } catch (const UsageError& error) {
+        content.file.kind = FileKind::unreadable;
         content.file.problem = error.what();
     }
     if (steps != nullptr) steps->add(calls);
@@ -121,6 +124,7 @@ FileContent read_one_file(const std::string& path, HangAnalyser& analyser, JobSt
             read_one_text(bytes, content, steps);
         }
     } catch (const UsageError& error) {
+        if (content.file.kind == FileKind::other) content.file.kind = FileKind::unreadable;
         content.file.problem = error.what();
     }
     return content;
@@ -146,7 +150,8 @@ std::vector<int> find_unreadable_dumps(std::vector<FileContent>& contents) {
     std::set<int> unreadable;
     for (FileContent& content : contents) {
         JobFile& file = content.file;
-        if (file.kind == FileKind::other && patterns.contains(name_pattern(file.path))) {
+        const bool is_unknown = file.kind == FileKind::other || file.kind == FileKind::unreadable;
+        if (is_unknown && patterns.contains(name_pattern(file.path))) {
             file.kind = FileKind::dump;
             if (file.problem.empty())
                 file.problem = fmt::format("{} is named like the other dumps, but is empty or is no dump.", file.path);

@@ -11,7 +11,8 @@
 namespace rollcall::job_logs {
 
 enum class FileKind : std::uint8_t {
-    other,  ///< nothing in it is known
+    other,       ///< nothing in it is known
+    unreadable,  ///< it may be a log
     log,
     dump,
     trace,  ///< of PyTorch's profiler

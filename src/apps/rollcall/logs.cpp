@@ -60,8 +60,8 @@ std::string format_job_report(const job_logs::JobReport& report, bool by_rank) {
 std::vector<Finding> count_communicators(const job_logs::JobReport& report, int expected) {
     std::vector<Finding> findings = judge_communicator_count(report.nccl, expected);
     for (const job_logs::JobFile& file : report.files) {
-        if (file.kind == job_logs::FileKind::log && !file.problem.empty())
-            findings.push_back({Verdict::incomplete, -1, "", file.problem});
+        const bool may_be_log = file.kind == job_logs::FileKind::log || file.kind == job_logs::FileKind::unreadable;
+        if (may_be_log && !file.problem.empty()) findings.push_back({Verdict::incomplete, -1, "", file.problem});
     }
     return findings;
 }

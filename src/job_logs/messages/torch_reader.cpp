@@ -102,8 +102,10 @@ void TorchReader::take_watchdog(const WatchdogMessage& message, const PrefixedLi
             outputs_[std::string(line.label)].has_unranked_wait = true;
     }
     if (message.report.rank < 0 && mentions(line.text, "what():") && !messages_.watchdog.empty()) return;
-    const auto [last, is_new] = last_message_.try_emplace(
-        {std::string(line.label), message.report.rank, message.group_rank, message.report.number});
+    // `[Rank 3]` is the rank in the group in some versions, and the rank in the job in others.
+    const int group_rank = message.report.rank < 0 ? message.group_rank : -1;
+    const auto [last, is_new] =
+        last_message_.try_emplace({std::string(line.label), message.report.rank, group_rank, message.report.number});
     if (!is_new && complete_message(messages_.watchdog[last->second], message)) return;
     last->second = messages_.watchdog.size();
     messages_.watchdog.push_back(message);

@@ -59,14 +59,15 @@ inline std::string nccl_lines_of_four_ranks() {
 }
 
 /// At noon on 5 March, after 600 s.
-inline std::string timeout_of(int rank) {
+inline std::string timeout_of(int rank, int shown_rank = 1) {
     return fmt::format(
-        "[rank{0}]:[E305 12:00:00.10 ProcessGroupNCCL.cpp:632] [Rank 1] Watchdog caught collective operation timeout: "
+        "[rank{0}]:[E305 12:00:00.10 ProcessGroupNCCL.cpp:632] [Rank {1}] Watchdog caught collective operation "
+        "timeout: "
         "WorkNCCL(SeqNum=8, OpType=ALLREDUCE, NumelIn=64, NumelOut=32, Timeout(ms)=600000) ran for 600080 milliseconds "
         "before timing out.\n"
         "[rank{0}]:[E305 12:00:00.20 ProcessGroupNCCL.cpp:2268] [PG ID 1 PG GUID 5(tp) Rank 1]  failure detected by "
         "watchdog at work sequence id: 8 PG status: last enqueued work: 9, last completed work: 7\n",
-        rank);
+        rank, shown_rank);
 }
 
 inline std::string traceback_of(const std::string& exception) {

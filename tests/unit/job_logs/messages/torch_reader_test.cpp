@@ -22,6 +22,8 @@ TEST(WatchdogLines, GiveOneReportWithTheRankOfTheJobAndNotOfTheGroup) {
     const LogEvidence evidence = evidence_in(timeout_of(11) + at_abort);
     EXPECT_THAT(evidence.watchdog_reports, ElementsAre(FieldsAre(11, "5", "tp", 8, "ALLREDUCE", 64, 32, 9, 7)));
     EXPECT_THAT(evidence.failures, IsEmpty());
+    EXPECT_EQ(evidence_in(timeout_of(11, 11)).watchdog_reports.size(), 1U)
+        << "later versions show the job's rank first";
 }
 
 TEST(WatchdogLines, OfOldVersionsGiveNoRankUnlessTheGroupIsTheDefaultOne) {
