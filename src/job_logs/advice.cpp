@@ -35,28 +35,44 @@ void explain_by_nccl(const NcclError& error, Advice& advice, std::set<std::strin
     if (!error.peer.empty()) hosts.insert(error.peer_host.empty() ? error.peer : error.peer_host);
 }
 
-void explain_without_culprit(const JobReport& report, Advice& advice, std::set<std::string>& hosts) {
-    const bool has_hung = report.analysis.outcome != HangOutcome::no_hang;
-    const bool has_failed = has_hung || !report.messages.exits.empty() || !report.messages.quoted_errors.empty();
-    advice.likely_cause = report.analysis.likely_cause;
-    if (has_failed && !report.nccl.errors.empty() && role_of(report.nccl.errors[0].cause) == CauseRole::cause) {
-        explain_by_nccl(report.nccl.errors[0], advice, hosts);
+void explain_by_exception(const JobReport& report, Advice& advice) {
+    for (const RaisedError& error : report.messages.errors) {
+        const NcclCause* const cause = cause_of_exception(error.text);
+        if (role_of(cause) != CauseRole::cause) continue;
+        const std::string who = error.rank < 0 ? "A rank that no file names" : fmt::format("Rank {}", error.rank);
+        advice.error = fmt::format("{} raised: {}", who, error.text);
+        advice.likely_cause = as_advice(cause->advice);
         return;
     }
-    // With nothing of a job to compare them with, the kernel's errors are all that was asked about.
-    const bool shows_job = report.analysis.dumps > 0 || !report.nccl.ranks.empty() || report.messages.highest_rank >= 0;
-    if (shows_job && !has_failed) return;
+}
+
+void explain_by_kernel(const JobReport& report, Advice& advice, std::set<std::string>& hosts) {
     for (const KernelGpuError& error : report.gathered.evidence.gpu_errors) {
         if (!error.stops_work) continue;
         hosts.insert(error.host);
         if (!advice.error.empty()) continue;
-        advice.error = describe(error) + ". No file shows whether this was when the job failed.";
-        if (!has_hung) {
+        advice.error = describe(error) + (error.is_dated ? "." : ". No file shows whether a job failed at that time.");
+        if (advice.likely_cause.empty()) {
             advice.likely_cause =
                 fmt::format("The GPU is faulty. Reset it ({}) or restart the host, unless that was done since.",
                             gpu_vendor.reset_command);
         }
     }
+}
+
+void explain_without_culprit(const JobReport& report, Advice& advice, std::set<std::string>& hosts) {
+    const JobMessages& messages = report.messages;
+    const bool has_failed = report.analysis.outcome != HangOutcome::no_hang || !messages.exits.empty() ||
+                            !messages.quoted_errors.empty() || !messages.watchdog.empty();
+    const bool shows_job = report.analysis.dumps > 0 || !report.nccl.ranks.empty() || messages.highest_rank >= 0;
+    advice.likely_cause = report.analysis.likely_cause;
+    if (has_failed && !report.nccl.errors.empty() && role_of(report.nccl.errors[0].cause) == CauseRole::cause) {
+        explain_by_nccl(report.nccl.errors[0], advice, hosts);
+    } else if (has_failed || report.analysis.dumps == 0) {
+        explain_by_exception(report, advice);
+    }
+    // With nothing of a job to compare them with, the kernel's errors are all that was asked about.
+    if (has_failed || !shows_job) explain_by_kernel(report, advice, hosts);
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ void describe_causes(const HangAnalysis& analysis, const Advice& advice, std::ve
     if (!advice.likely_cause.empty()) lines.push_back("Likely cause: " + advice.likely_cause);
 }
 
-void describe_check(const Advice& advice, std::vector<std::string>& lines) {
+void describe_check(const Advice& advice, bool has_culprits, std::vector<std::string>& lines) {
     const std::string command = check_command_for(advice.hosts);
     if (command.size() > longest_shown_command) {
         lines.push_back(
@@ -109,7 +109,7 @@ void describe_check(const Advice& advice, std::vector<std::string>& lines) {
     lines.push_back(
         fmt::format("No file gives the host of {}; NCCL_DEBUG=INFO would. To test all hosts, run this in the "
                     "job's allocation:",
-                    name_ranks(advice.ranks_without_host)));
+                    has_culprits ? name_ranks(advice.ranks_without_host) : "some suspects"));
     lines.emplace_back("  rollcall check");
 }
 
@@ -126,7 +126,7 @@ std::vector<std::string> describe_answer(const JobReport& report) {
     if (lines.empty()) return lines;
     describe_waiting(analysis, lines);
     describe_causes(analysis, advice, lines);
-    describe_check(advice, lines);
+    describe_check(advice, !analysis.culprits.empty(), lines);
     return lines;
 }
 

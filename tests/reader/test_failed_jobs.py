@@ -103,6 +103,8 @@ class FailedJobTest(ProgramTest):
         write_hung_job(self.job)
         (self.job / "rank_2").unlink()
         self.assertEqual(self.culprits(), [(2, "node02", "no_dump")])
+        (self.job / "rank_2").write_bytes(b"")
+        self.assertNotIn("no_dump", [reason for _, _, reason in self.culprits()])
 
     def test_a_ranks_own_error_comes_before_what_followed_from_it(self):
         closed = "node01:700:710 [0] misc/socket.cc:50 NCCL WARN Connection closed by remote peer node02<4000>\n"
@@ -141,6 +143,11 @@ class FailedJobTest(ProgramTest):
         )
         self.assertRegex(self.text().split("\n\n")[0], r"Likely cause: .*/dev/shm")
         self.assertEqual([error["kind"] for error in self.report()["errors"]], ["shared-memory"])
+
+    def test_an_exception_with_no_rank_gets_its_cause_and_blames_nobody(self):
+        self.write("a.log", "RuntimeError: CUDA error: uncorrectable ECC error encountered\n")
+        self.assertRegex(self.text(), r"\AA rank that no file names raised: .*ECC.*\nLikely cause: ")
+        self.assertEqual(self.culprits(), [])
 
     def test_the_command_names_the_same_hosts_when_it_is_pasted(self):
         hosts = [f"gpu-{number:02}" for number in range(12)]

@@ -6,7 +6,17 @@
 
 namespace rollcall::job_logs {
 
+// The messages of several ranks may be joined in one line, and a rank whose timeout is missed looks like a culprit.
 void MessageReader::take(std::string_view line) {
+    for (std::size_t next = line.find("[rank", line.find(".cpp:")); next != std::string_view::npos;
+         next = line.find("[rank", line.find(".cpp:"))) {
+        take_message(line.substr(0, next));
+        line.remove_prefix(next);
+    }
+    take_message(line);
+}
+
+void MessageReader::take_message(std::string_view line) {
     const PrefixedLine split = split_prefixes(line);
     take_writer(split);
     // Most lines of most logs are these, and only one that something else was joined to can matter here.

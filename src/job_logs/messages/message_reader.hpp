@@ -23,6 +23,7 @@ public:
     JobMessages finish();
 
 private:
+    void take_message(std::string_view line);
     void take_writer(const PrefixedLine& line);
 
     JobMessages messages_;

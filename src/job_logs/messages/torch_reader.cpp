@@ -65,11 +65,18 @@ bool mentions_any(std::string_view text, std::span<const std::string_view> parts
     return std::ranges::any_of(parts, [&](std::string_view part) { return mentions(text, part); });
 }
 
+/// A log that was cut, or searched with grep, may have only the last line of a traceback.
+bool starts_with_exception(std::string_view text) {
+    const std::string_view name = text.substr(0, text.find(": "));
+    return name.size() < text.size() && name != "Error" && is_exception_name(name) &&
+           !mentions_any(name, launcher_errors) && !name.starts_with("nccl");
+}
+
 /// Whether it is the line that ends a traceback. A line with a rank cannot be another process's, so any class will do.
 bool ends_traceback(const PrefixedLine& line) {
     const std::string_view text = trim(line.text);
     const std::string_view name = text.substr(0, text.find(':'));
-    if (line.rank < 0) return is_exception_name(name);
+    if (line.rank < 0) return is_exception_name(name) && !name.starts_with("nccl");
     return !line.text.starts_with(' ') && !name.empty() &&
            std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
 }
@@ -154,7 +161,7 @@ void TorchReader::take_traceback(const PrefixedLine& line, Output& output) {
         // The tracebacks of several ranks may be mixed in lines with no rank.
         if (line.rank >= 0) output.open_tracebacks.erase(line.rank);
         if (!mentions_any(text.substr(0, text.find(':')), launcher_errors)) add_error(text, line, output);
-    } else if (mentions(text, "NCCL error in: ")) {
+    } else if (mentions(text, "NCCL error in: ") || starts_with_exception(line.text)) {
         add_error(text, line, output);
     }
 }

@@ -59,6 +59,18 @@ TEST(Exceptions, CountAgainstTheirRankWhateverTheLauncherPutsBeforeThem) {
     }
 }
 
+TEST(WatchdogLines, OfTwoRanksThatAreJoinedBothCount) {
+    std::string joined = timeout_of(4) + timeout_of(5);
+    std::erase(joined, '\n');
+    EXPECT_THAT(evidence_in(joined).watchdog_reports, ElementsAre(FieldsAre(4, "5", _, 8, "ALLREDUCE", _, _, 9, 7),
+                                                                  FieldsAre(5, "5", _, 8, "ALLREDUCE", _, _, 9, 7)));
+}
+
+TEST(Exceptions, CountWithoutTheRestOfTheirTraceback) {
+    EXPECT_THAT(evidence_in("[rank3]: " + no_memory).failures, ElementsAre(is_failure(3, "", _, no_memory)));
+    EXPECT_THAT(evidence_in("[rank3]: Error: no checkpoint found, so training starts anew").failures, IsEmpty());
+}
+
 TEST(Exceptions, ThatMayHaveBeenCaughtBlameNobody) {
     EXPECT_THAT(evidence_in(traceback_of(no_memory)).failures, IsEmpty());
     // This is torchrun's prefix with `--role rank`, which has the local rank.
