@@ -264,8 +264,9 @@ TEST_F(ReplayOnGpus, NamesASlowGroupAcrossProcesses) {
 
 TEST_F(ReplayOnGpus, RunsInPartsWhenTheBuffersDoNotFit) {
     use(two_by_two_with(allreduces_in("tp", ", repeat: 30")));
-    const std::string small_gpus = virtual_calls_of_100_us + std::string("FAKE_GPU_MEMORY=2000000 ");
-    const Report report = on_four_gpus("-n 1", small_gpus + "FAKE_NCCL_FAULT=flip,device=2,call=allreduce,after=59");
+    const std::string with_little_memory = virtual_calls_of_100_us + std::string("FAKE_GPU_MEMORY=2000000 ");
+    const Report report =
+        on_four_gpus("-n 1", with_little_memory + "FAKE_NCCL_FAULT=flip,device=2,call=allreduce,after=59");
 
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("(call 30 of 30)"))) << report;
     EXPECT_THAT(report.out, HasSubstr("the step runs in 4 parts"));
@@ -273,10 +274,10 @@ TEST_F(ReplayOnGpus, RunsInPartsWhenTheBuffersDoNotFit) {
     EXPECT_NEAR(stored_time_us(), 3000, 0.1);
 
     use(two_by_two_with("  - {call: allreduce, group: tp, count: 1000000, type: float}\n"));
-    const Report too_large = on_four_gpus("-n 1", small_gpus);
+    const Report too_large = on_four_gpus("-n 1", with_little_memory);
     EXPECT_TRUE(ends_as(too_large, "INCOMPLETE"));
     EXPECT_THAT(too_large.findings(), ElementsAre(HasSubstr("--shrink")));
-    EXPECT_TRUE(ends_as(on_four_gpus("-n 1 --shrink 100", small_gpus), "PASS"));
+    EXPECT_TRUE(ends_as(on_four_gpus("-n 1 --shrink 100", with_little_memory), "PASS"));
 }
 
 TEST_F(ReplayOnGpus, AHangNamesTheOverlappingCallThatLaterOnesPassed) {
