@@ -26,6 +26,10 @@ constexpr double isolated_spike_percent = 50;
 /// two healthy GPUs.
 constexpr double between_gpus_tolerance_percent = 8;
 
+/// A replay's time is a median over its steps, so it has none of the spikes of one timed loop. Other traffic may still
+/// slow a whole run by this much more than the repeats have shown.
+constexpr double replay_spike_percent = 25;
+
 struct CaseTimes {
     Repeats repeats;
     bool is_rounded = false;
@@ -74,8 +78,15 @@ double as_log_rise(const CaseKey& which, double tolerance_percent) {
     return tolerance_percent < 100 ? -std::log1p(-tolerance_percent / 100) : HUGE_VAL;
 }
 
+double threshold_of(const CaseKey& which, const Estimate& estimate, const Sides& sides) {
+    if (!which.is_replayed() || !estimate.noise || sides.fresh.front()->setup.backend == "mpi")
+        return estimate.noise_threshold;
+    return std::min(estimate.noise_threshold, estimate.observed_threshold + std::log1p(replay_spike_percent / 100));
+}
+
 ComparedCase compare_case(const CaseKey& which, const CaseTimes& case_times, const Estimate& estimate,
-                          std::optional<double> tolerance_percent, bool steady) {
+                          std::optional<double> tolerance_percent, const Sides& sides) {
+    const bool steady = is_steady(which, sides);
     const double single_percent = steady ? between_gpus_tolerance_percent : single_tolerance_percent;
     const double usual_percent = estimate.noise && !which.of_slowest_gpu ? default_tolerance_percent : single_percent;
     const double rounding_us = case_times.is_rounded ? printed_step_us : 0;
@@ -83,8 +94,8 @@ ComparedCase compare_case(const CaseKey& which, const CaseTimes& case_times, con
         std::log1p((which.is_replayed_call() ? call_resolution_us : rounding_us) / std::exp(estimate.base));
     const double tolerance =
         std::max(as_log_rise(which, tolerance_percent.value_or(usual_percent)), rounding) + rounding_margin;
-    const double limit =
-        std::max(tolerance, tolerance_percent || steady ? estimate.observed_threshold : estimate.noise_threshold);
+    const double limit = std::max(
+        tolerance, tolerance_percent || steady ? estimate.observed_threshold : threshold_of(which, estimate, sides));
     const double change = estimate.change();
     return {.which = which,
             .outcome = change > limit       ? CaseOutcome::slower
@@ -153,7 +164,7 @@ std::vector<ComparedCase> compare_cases(const Sides& sides, double false_alarm,
             const auto& [which, case_times] = *first;
             const Repeats& repeats = case_times.repeats;
             cases.push_back(is_on_both_sides(case_times)
-                                ? compare_case(which, case_times, *estimate++, tolerance_percent, steady)
+                                ? compare_case(which, case_times, *estimate++, tolerance_percent, sides)
                                 : ComparedCase{which, repeats.fresh.empty() ? CaseOutcome::missing : CaseOutcome::added,
                                                typical_us(repeats.base), typical_us(repeats.fresh)});
             if (is_on_both_sides(case_times)) compared.push_back(&cases.back());
