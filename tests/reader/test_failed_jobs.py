@@ -106,6 +106,13 @@ class FailedJobTest(ProgramTest):
         (self.job / "rank_2").write_bytes(b"")
         self.assertNotIn("no_dump", [reason for _, _, reason in self.culprits()])
 
+    def test_a_rank_that_timed_out_elsewhere_is_not_blamed_for_its_silence(self):
+        write_hung_job(self.job)
+        self.assertEqual(self.culprits("job/train.log"), [(2, "node02", "no_report")])
+        (self.job / "rank_2").unlink()
+        self.write("more.log", traceback(2, "torch.distributed.DistStoreError: wait timeout after 600000ms"))
+        self.assertEqual(self.culprits(), [])
+
     def test_a_ranks_own_error_comes_before_what_followed_from_it(self):
         closed = "node01:700:710 [0] misc/socket.cc:50 NCCL WARN Connection closed by remote peer node02<4000>\n"
         self.write("a.log", "".join(map(nccl_lines, range(4))) + closed + timeout_lines(0, "3", 5))

@@ -20,6 +20,7 @@ void sort_without_repeats(std::vector<Value>& values) {
 
 KnownOfRanks known_from(const LogEvidence& evidence) {
     KnownOfRanks known{.cleared = {evidence.unreadable_dumps.begin(), evidence.unreadable_dumps.end()}};
+    known.cleared.insert(evidence.lost_their_peers.begin(), evidence.lost_their_peers.end());
     for (const WatchdogReport& report : evidence.watchdog_reports) {
         known.has_job_failed = true;
         if (report.number >= 0) known.cleared.insert(report.rank);
@@ -83,8 +84,7 @@ HangAnalysis HangAnalyser::analyse(const LogEvidence& evidence) const {
     const int ranks = std::max(evidence.ranks, static_cast<int>(job.size()));
 
     HangAnalysis analysis = judge_dumps(job, known);
-    if (auto other = judge_watchdog_reports(evidence.watchdog_reports, ranks); says_more(other, analysis))
-        analysis = std::move(other);
+    if (auto other = judge_watchdog_reports(evidence, ranks); says_more(other, analysis)) analysis = std::move(other);
     if (auto other = judge_launch_counts(evidence.launch_counts, known.has_job_failed); says_more(other, analysis))
         analysis = std::move(other);
 

@@ -21,6 +21,7 @@ const char* name_of(CulpritReason reason) {
         case CulpritReason::call_not_made: return "call_not_made";
         case CulpritReason::different_call: return "different_call";
         case CulpritReason::no_dump: return "no_dump";
+        case CulpritReason::no_report: return "no_report";
         case CulpritReason::call_not_started: return "call_not_started";
         case CulpritReason::call_not_finished: return "call_not_finished";
         case CulpritReason::own_error: break;

@@ -21,6 +21,7 @@ enum class CulpritReason : std::uint8_t {
     call_not_made,      ///< the others wait in a call that it never made
     different_call,     ///< it made another call than the others, or with another size or type, or in another order
     no_dump,            ///< the others wait for it, and it left no dump
+    no_report,          ///< all other ranks report a failed call, and it reports none
     call_not_started,   ///< it enqueued the call, but its GPU never started it
     call_not_finished,  ///< its GPU stopped in or before a call that it had enqueued
     own_error,          ///< it or its GPU failed, by the text logs

@@ -64,8 +64,10 @@ void blame_different_reports(const CallReports& reports, HangAnalysis& analysis)
 
 class WatchdogVerdict {
 public:
-    WatchdogVerdict(const std::vector<WatchdogReport>& reports, int ranks) : ranks_(std::min(ranks, max_listed_ranks)) {
-        for (const WatchdogReport& report : reports) {
+    WatchdogVerdict(const LogEvidence& evidence, int ranks)
+        : ranks_(std::min(ranks, max_listed_ranks)),
+          waiting_(evidence.lost_their_peers.begin(), evidence.lost_their_peers.end()) {
+        for (const WatchdogReport& report : evidence.watchdog_reports) {
             if (report.number < 0) {
                 counts_.emplace(report.rank, &report);
                 continue;
@@ -136,7 +138,7 @@ private:
             culprit.finding = "never made " + describe(call);
             culprit.likely_cause = likely_causes::host_stopped;
         } else if (waiting_.size() >= min_reporting_ranks) {
-            culprit.reason = CulpritReason::no_dump;
+            culprit.reason = CulpritReason::no_report;
             culprit.finding = "is the only rank that reported no failed call; others wait in " + describe(call);
             culprit.likely_cause =
                 "Its process is stuck outside communication, or it died. Read the end of its output and its host's "
@@ -163,8 +165,8 @@ RasProcessKey key_of(const LaunchCounts::Member& member) { return {member.rank, 
 
 }  // namespace
 
-HangAnalysis judge_watchdog_reports(const std::vector<WatchdogReport>& reports, int ranks) {
-    return WatchdogVerdict(reports, ranks).decide();
+HangAnalysis judge_watchdog_reports(const LogEvidence& evidence, int ranks) {
+    return WatchdogVerdict(evidence, ranks).decide();
 }
 
 HangAnalysis judge_launch_counts(const std::vector<LaunchCounts>& counts, bool has_job_failed) {

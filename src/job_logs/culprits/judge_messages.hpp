@@ -9,7 +9,7 @@
 
 namespace rollcall::job_logs {
 
-HangAnalysis judge_watchdog_reports(const std::vector<WatchdogReport>& reports, int ranks);
+HangAnalysis judge_watchdog_reports(const LogEvidence& evidence, int ranks);
 
 /// `has_job_failed` says that the counts are not those of a running job.
 HangAnalysis judge_launch_counts(const std::vector<LaunchCounts>& counts, bool has_job_failed);

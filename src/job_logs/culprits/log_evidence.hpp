@@ -78,6 +78,8 @@ struct LogEvidence {
     std::vector<KernelGpuError> gpu_errors;
     /// Ranks whose dump is there but could not be read. They are not blamed for leaving none.
     std::vector<int> unreadable_dumps;
+    /// Ranks whose first exception says that other ranks were late or gone. They were waiting.
+    std::vector<int> lost_their_peers;
 };
 
 }  // namespace rollcall::job_logs

@@ -188,6 +188,10 @@ GatheredEvidence gather_evidence(const JobMessages& messages, const RankPlaces& 
         const NcclCause* const cause = cause_of_exception(failure.message);
         if (failure.advice.empty() && role_of(cause) == CauseRole::cause) failure.advice = as_advice(cause->advice);
     }
+    for (const RaisedError& error : messages.errors) {
+        const bool has_failed = std::ranges::binary_search(evidence.failures, error.rank, {}, &RankFailure::rank);
+        if (error.lost_peers && error.rank >= 0 && !has_failed) evidence.lost_their_peers.push_back(error.rank);
+    }
     add_ras(messages.ras, places, evidence);
     add_gpu_errors(messages.kernel, places, failure_period(messages, last_call_time), gathered);
     return gathered;

@@ -29,6 +29,7 @@ struct RaisedError {
     int rank = -1;
     std::optional<FailureKind> kind;  ///< empty if other ranks or the launcher can have caused it
     std::string text;
+    bool lost_peers = false;  ///< it says that other ranks were late or gone
 };
 
 /// NCCL's last error, as PyTorch quotes it.

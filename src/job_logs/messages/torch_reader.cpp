@@ -16,38 +16,42 @@ constexpr std::size_t longest_error = 400;
 constexpr std::size_t longest_quote = 1024;
 constexpr std::size_t most_unranked_errors = 20;
 
-// What a healthy rank raises when its peers are late or gone, or when the launcher stops it.
-constexpr std::string_view caused_by_others[] = {"DistBackendError",
-                                                 "DistNetworkError",
-                                                 "DistStoreError",
-                                                 "DistError",
-                                                 "Rendezvous",
-                                                 "NCCL error",
-                                                 "NCCL Error",
-                                                 "NCCL communicator",
-                                                 "ncclUniqueId",
-                                                 "collective operation timeout",
-                                                 "watchdog got stuck",
-                                                 "gloo",
-                                                 "Gloo",
-                                                 "monitoredBarrier",
-                                                 "store based barrier",
-                                                 "Socket Timeout",
-                                                 "Timed out waiting",
-                                                 "Connection closed",
-                                                 "Connection reset",
-                                                 "Connection refused",
-                                                 "Broken pipe",
-                                                 "Detected mismatch between collectives",
-                                                 "DDP expects same model",
-                                                 "CheckpointException",
-                                                 "peer GPU memory",
-                                                 "uncorrectable NVLink error",
-                                                 "KeyboardInterrupt",
-                                                 "SignalException",
-                                                 "SIGTERM",
-                                                 "signal: Terminated",
-                                                 "RankShouldRestart"};
+// What a healthy rank raises when its peers are late or gone.
+constexpr std::string_view errors_of_waiting[] = {
+    "DistBackendError",
+    "DistNetworkError",
+    "DistStoreError",
+    "DistError",
+    "Rendezvous",
+    "NCCL error",
+    "NCCL Error",
+    "NCCL communicator",
+    "ncclUniqueId",
+    "collective operation timeout",
+    "gloo/",
+    "Gloo ",
+    "monitoredBarrier",
+    "store based barrier",
+    "Socket Timeout",
+    "Timed out waiting",
+};
+// Any rank may raise these, whether or not it is the faulty one.
+constexpr std::string_view errors_of_any_rank[] = {
+    "watchdog got stuck",
+    "Connection closed",
+    "Connection reset",
+    "Connection refused",
+    "Broken pipe",
+    "Detected mismatch between collectives",
+    "DDP expects same model",
+    "CheckpointException",
+    "peer GPU memory",
+    "uncorrectable NVLink error",
+    "KeyboardInterrupt",
+    "SignalException",
+    "SIGTERM",
+    "signal: Terminated",
+};
 constexpr std::string_view memory_errors[] = {"out of memory", "MemoryError", "can't allocate memory"};
 constexpr std::string_view gpu_runtime_errors[] = {"CUDA error", "CUDA driver error", "HIP error", "cuDNN error",
                                                    "AcceleratorError"};
@@ -81,13 +85,14 @@ bool ends_traceback(const PrefixedLine& line) {
            std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
 }
 
-}  // namespace
-
+/// Empty if other ranks or the launcher can have caused it.
 std::optional<FailureKind> kind_of_exception(std::string_view text) {
-    if (mentions_any(text, caused_by_others)) return std::nullopt;
+    if (mentions_any(text, errors_of_waiting) || mentions_any(text, errors_of_any_rank)) return std::nullopt;
     if (mentions_any(text, memory_errors)) return FailureKind::out_of_memory;
     return mentions_any(text, gpu_runtime_errors) ? FailureKind::gpu_error : FailureKind::exception;
 }
+
+}  // namespace
 
 void TorchReader::take(const PrefixedLine& line) {
     if (const auto message = parse_watchdog_line(line)) take_watchdog(*message, line);
@@ -169,7 +174,8 @@ void TorchReader::take_traceback(const PrefixedLine& line, Output& output) {
 // PyTorch gives a traceback its rank only if nothing caught the exception. One with no rank may have been caught, so it
 // counts only if torchrun then reports an exit.
 void TorchReader::add_error(std::string_view text, const PrefixedLine& line, Output& output) {
-    RaisedError error{line.rank, kind_of_exception(text), std::string(text.substr(0, longest_error))};
+    RaisedError error{line.rank, kind_of_exception(text), std::string(text.substr(0, longest_error)),
+                      mentions_any(text, errors_of_waiting)};
     const bool is_chained = output.chained.erase(line.rank) > 0;
     if (line.rank < 0) {
         if (output.last_exit) {

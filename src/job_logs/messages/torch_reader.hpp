@@ -9,9 +9,6 @@
 
 namespace rollcall::job_logs {
 
-/// What an exception says about its rank. Empty if other ranks or the launcher can have caused it.
-std::optional<FailureKind> kind_of_exception(std::string_view text);
-
 /// Reads the messages of PyTorch, Python and torchrun in one file, in which the lines of many ranks may be mixed.
 class TorchReader {
 public:
