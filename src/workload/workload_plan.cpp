@@ -53,8 +53,8 @@ std::string selection_label(const Selection& only) {
     terms.reserve(only.positions.size() + 1);
     for (const auto& [dimension, positions] : only.positions) {
         const bool can_fold = std::ranges::none_of(positions, [](int position) { return position < 0; });
-        terms.push_back(dimension + "=" +
-                        (can_fold ? fold_ranges(positions) : fmt::to_string(fmt::join(positions, ","))));
+        terms.push_back(fmt::format("{}={}", dimension,
+                                    can_fold ? fold_ranges(positions) : fmt::to_string(fmt::join(positions, ","))));
     }
     if (!only.ranks.empty()) terms.push_back("ranks=" + fold_ranges(only.ranks));
     return fmt::format("[{}]", fmt::join(terms, ";"));

@@ -60,7 +60,7 @@ void read_groups(const YamlNode& node, Workload& workload, NumberLists& lists) {
             if (is_combined) {
                 if (workload.layout.dimensions.empty())
                     refuse(entry, "this spans dimensions, but there is no layout. Add one, or list the ranks.");
-                workload.layout.groups.push_back(parse_combined_group(entry.key + "=" + entry.text));
+                workload.layout.groups.push_back(parse_combined_group(fmt::format("{}={}", entry.key, entry.text)));
                 return validate_layout(workload.layout);
             }
             if (workload.listed_groups.size() == max_listed_names)

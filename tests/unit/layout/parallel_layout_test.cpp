@@ -79,7 +79,7 @@ TEST(ParallelLayout, RefusesWhatItCannotRead) {
         EXPECT_THROW(layout_for(2, "tp=2,dp=1", {group}), UsageError) << group;
     }
     EXPECT_THAT([] { layout_for(2, "tp=2", {"g=tp+pp"}); },
-                ThrowsMessage<UsageError>(HasSubstr("'pp' is not a dimension of the layout tp=2")));
+                ThrowsMessage<UsageError>(HasSubstr("'pp', which is not a dimension of the layout tp=2")));
     std::string many = "tp=2";
     for (std::size_t i = 0; i < ParallelLayout::max_names; ++i) many += ",d" + std::to_string(i) + "=1";
     EXPECT_THROW(layout_for(2, many), UsageError);

@@ -192,7 +192,7 @@ TEST(WorkloadPlan, TheDigestChangesOnlyWithTheCallsAndTheGroups) {
                                     digest(plain, "layout: tp=2,dp=auto", 6),
                                     digest(plain, "layout: tp=2,dp=auto", 4, 2)};
     for (const char* more : {"op: max", "root: 1", "type: int32", "repeat: 2", "overlap: true", "only: {dp: 0}"})
-        all.push_back(digest(plain + ", " + more));
+        all.push_back(digest(fmt::format("{}, {}", plain, more)));
     for (const char* other :
          {"call: reduce, size: 128", "call: send, to: next, size: 64", "call: send, to: previous, size: 64",
           "call: alltoallv, size: 64, weights: [1, 3]", "call: alltoallv, size: 64, weights: [3, 1]"})

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/errors.hpp"
 #include "workload/workload_plan.hpp"
@@ -13,7 +14,7 @@ inline Workload parsed(const std::string& text) { return parse_workload(text, "j
 /// A file whose calls begin on the line after `head` and `step:`.
 inline std::string file_with(const std::string& head, const std::vector<std::string>& calls) {
     std::string text = head + "\nstep:\n";
-    for (const std::string& call : calls) text += "  - {" + call + "}\n";
+    for (const std::string& call : calls) text.append("  - {").append(call).append("}\n");
     return text;
 }
 
