@@ -35,7 +35,7 @@ struct RecordedCall {
     DataType type = DataType::float32;
     ReduceOp op = ReduceOp::none;
     bool is_uneven = false;  ///< of an alltoall
-    bool varies = false;     ///< its size is not the same in every step
+    bool varies = false;     ///< no size is that of most steps
     bool overlaps = false;
 
     bool is_transfer() const { return name == CallName::send || name == CallName::receive; }

@@ -1,9 +1,11 @@
 #include "job_logs/steps/rank_step.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "job_logs/steps/repetition.hpp"
 
@@ -150,11 +152,27 @@ Calls typical_step(const Calls& calls, const StepPlaces& places) {
         }
         std::ranges::sort(counts);
         call.count = counts[counts.size() / 2];
-        call.varies = counts.front() != counts.back() || call.is_uneven;
+        call.varies = std::ranges::count(counts, call.count) * 2 <= std::ssize(counts) || call.is_uneven;
         call.overlaps = overlapping * 2 >= counts.size();
         step.push_back(call);
     }
     return step;
+}
+
+/// Before each call, the transfers to later stages less those to earlier ones. All are 0 for a rank in a ring.
+std::vector<int> microbatches_in_flight(const Calls& step) {
+    std::vector<int> in_flight(step.size() + 1);
+    std::map<int, int> distances;
+    bool closes_ring = false;
+    for (std::size_t at = 0; at < step.size(); ++at) {
+        const RecordedCall& call = step[at];
+        in_flight[at + 1] = in_flight[at];
+        if (!call.is_transfer()) continue;
+        in_flight[at + 1] += (call.name == CallName::send) == (call.peer > 0) ? 1 : -1;
+        closes_ring |= distances.try_emplace(call.group, std::abs(call.peer)).first->second != std::abs(call.peer);
+    }
+    if (closes_ring || in_flight.back() != 0) std::ranges::fill(in_flight, 0);
+    return in_flight;
 }
 
 /// A step ends when the pipeline is empty, after the rarest collective of the widest group.
@@ -163,19 +181,14 @@ std::size_t likely_first_call(const Calls& step, const std::vector<RecordedGroup
     const Tokens tokens = tokens_of(step, false);
     std::map<std::uint64_t, int> uses;
     for (const std::uint64_t token : tokens) ++uses[token];
-    std::vector<int> in_flight(size + 1);
-    for (std::size_t at = 0; at < size; ++at) {
-        const bool goes_up = (step[at].name == CallName::send) == (step[at].peer > 0);
-        in_flight[at + 1] = in_flight[at];
-        if (step[at].is_transfer()) in_flight[at + 1] += goes_up ? 1 : -1;
-    }
+    const std::vector<int> in_flight = microbatches_in_flight(step);
     const auto width = [&](const RecordedCall& call) {
         return groups[call.group].size == 0 ? std::numeric_limits<int>::max() : groups[call.group].size;
     };
     const auto cost = [&](std::size_t first) {
         const std::size_t last = (first + size - 1) % size;
-        return std::tuple(in_flight.back() == 0 ? in_flight[first] : 0, step[last].is_transfer(), uses[tokens[last]],
-                          -width(step[last]), !is_scalars(step[last]), -uses[tokens[first]]);
+        return std::tuple(in_flight[first], step[last].is_transfer(), uses[tokens[last]], -width(step[last]),
+                          !is_scalars(step[last]), -uses[tokens[first]]);
     };
     const auto shape = [&](std::size_t at) {
         const RecordedCall& call = step[at % size];

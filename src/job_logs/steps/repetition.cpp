@@ -1,6 +1,7 @@
 #include "job_logs/steps/repetition.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <unordered_map>
 
 namespace rollcall::job_logs::steps {

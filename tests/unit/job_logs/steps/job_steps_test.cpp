@@ -171,6 +171,14 @@ TEST_F(Steps, SizesThatVaryGiveTheirMedian) {
     EXPECT_THAT(comments(), HasSubstr("Their median is given"));
 }
 
+TEST_F(Steps, OtherSizesInTheFirstStepDoNotBlurTheUsualOnes) {
+    const auto step = [](int rank, int first, int second) {
+        return MadeCalls{in_dp(rank), in_tp(rank, first), in_tp(rank, second), scalars()};
+    };
+    EXPECT_THAT(from_dumps([&](int rank) { return step(rank, 900, 1600) + 3 * step(rank, 1000, 1500); }),
+                AllOf(HasSubstr("count: 1000,"), HasSubstr("count: 1500,")));
+}
+
 /// Each step routes a different number of tokens, and the first of four experts gets twice the share of another.
 MadeCalls expert_job(int rank) {
     MadeCalls calls;
