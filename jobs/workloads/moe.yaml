@@ -1,9 +1,10 @@
 # The mixture-of-experts layers of DeepSeek-V3, with an uneven alltoall. It runs on 2 to 1024 ranks, which all share the
 # experts. On more than 256 ranks, a job would have several copies of each expert: add --layout ep=64,dp=auto.
 #
-# The shape is that of DeepseekV3Config in github.com/huggingface/transformers: 61 layers of which the first 3 are dense,
-# hidden size 7168, 256 routed experts and one shared expert of size 2048, and 8 experts for each token. Attention has
-# 128 heads of 128 + 64 for queries and keys and 128 for values, a query rank of 1536 and a key-value rank of 512.
+# The shape is that of DeepseekV3Config in github.com/huggingface/transformers: 61 layers of which the first 3 are
+# dense, hidden size 7168, 256 routed experts and one shared expert of size 2048, and 8 experts for each token.
+# Attention has 128 heads of 128 + 64 for queries and keys and 128 for values, a query rank of 1536 and a key-value rank
+# of 512.
 #
 # The rest is our choice: one microbatch of 4096 tokens on each rank, no pipeline, and gradients in bfloat16. A token
 # goes to each of its experts with one byte for each element, as FP8 does, and comes back in bfloat16. The weights of

@@ -10,7 +10,8 @@ expect_usable() {
     expect_exit 0 "${alone[@]}" mpirun -np 2 allreduce_test --backend mpi -e 1K -n 2 --expect-ranks 2
     expect_output '^# Verdict: PASS'
     expect_exit 0 "${alone[@]}" rollcall matrix --config "$2/matrices/smoke.yaml" --out-dir accepted
-    expect_exit 0 "${alone[@]}" mpirun -np 2 replay_test "$2/workloads/fsdp.yaml" --backend mpi --shrink 100000 -n 1 --results none
+    expect_exit 0 "${alone[@]}" mpirun -np 2 replay_test "$2/workloads/fsdp.yaml" --backend mpi \
+        --shrink 100000 -n 1 --results none
     expect_exit 0 test -x "$2/gate/slurm.sh"
     expect_exit 0 cat accepted/smoke-*.md
     expect_output '^# PASS'
