@@ -61,7 +61,7 @@ void describe_waiting(const HangAnalysis& analysis, std::vector<std::string>& li
     const std::vector<int>& direct = analysis.waiting_directly;
     const std::vector<int>& indirect = analysis.waiting_indirectly;
     if (direct.empty()) return;
-    std::string place = "in " + count_of(analysis.calls.size(), "call");
+    std::string place = fmt::format("in the {} calls below", analysis.calls.size());
     if (analysis.calls.size() == 1) place = "in " + describe(analysis.calls[0]);
     if (analysis.calls.empty()) place = "directly";
     std::string line = fmt::format("Waiting: {} {}.", name_ranks(direct), place);

@@ -58,5 +58,6 @@ make_files() (
     on_site 'NCCL_DEBUG=INFO srun -N2 all_reduce_perf >slurm-4711.out'
     cp slurm-4711.out old.log
     cp slurm-4711.out nccl-logs
+    "$(cached ROLLCALL_H5PY_PYTHON)" -B "$source_dir/tests/reader/failed_job.py" failed-job healthy-job
     PYTHONPATH=$source_dir/tests/reader "$(cached ROLLCALL_H5PY_PYTHON)" -B "$here/past_runs.py"
 )
