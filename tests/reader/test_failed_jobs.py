@@ -115,7 +115,7 @@ class FailedJobTest(ProgramTest):
 
     def test_a_ranks_own_error_comes_before_what_followed_from_it(self):
         closed = "node01:700:710 [0] misc/socket.cc:50 NCCL WARN Connection closed by remote peer node02<4000>\n"
-        self.write("a.log", "".join(map(nccl_lines, range(4))) + closed + timeout_lines(0, "3", 5))
+        self.write("a.log", "".join(map(nccl_lines, range(4))) + closed + timeout_lines(0, "3", 5) + timeout_lines(3, "2", 5))
         self.write("b.log", traceback(1, "torch.distributed.DistNetworkError: failed to recv, got 0 bytes"))
         self.write("c.log", traceback(2, "torch.OutOfMemoryError: CUDA out of memory."))
         self.assertEqual(self.culprits(), [(2, "node02", "own_error")])
@@ -141,6 +141,16 @@ class FailedJobTest(ProgramTest):
     def test_a_kernel_log_by_itself_gives_the_hosts_to_test(self):
         self.write("syslog", "Mar  5 11:50:01 node02 " + FELL_OFF + "Mar  5 11:50:01 node07 " + FELL_OFF.replace("79", "45"))
         self.assertRegex(self.text(), r"(?s)\AGPU 0000:2b:00 on node02 reported Xid 79.*--hosts node02\n")
+
+    def test_a_ras_report_names_a_dead_rank_whatever_the_order_of_its_keys(self):
+        alive = {"rank": 0, "host": "192.0.2.1", "pid": 7, "status": {}, "collective_counts": {"AllReduce": 3}}
+        dead = {"rank": 1, "host": "192.0.2.2", "pid": 7, "status": {"considered_dead": True}}
+        communicator = {"hash": "0xab", "size": 2, "ranks": [alive], "missing_ranks": [dead]}
+        keys = [("nccl_version", "2.29.1"), ("communicators", [communicator]), ("ras", {"timeouts_count": 0})]
+        for first in range(len(keys)):
+            self.write("ras", json.dumps(dict(keys[first:] + keys[:first]), indent=2))
+            self.assertEqual(self.culprits(), [(1, "192.0.2.2", "own_error")])
+        self.assertEqual(self.hosts_when_pasted(self.report()["check_command"]), ["192.0.2.2"])
 
     def test_pytorchs_last_error_gets_its_cause(self):
         self.write(

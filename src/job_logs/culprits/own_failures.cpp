@@ -84,8 +84,13 @@ void add_rank_failures(const std::vector<RankFailure>& failures, HangAnalysis& a
         const bool has_waited = std::ranges::binary_search(analysis.waiting_directly, failure.rank) ||
                                 std::ranges::binary_search(analysis.waiting_indirectly, failure.rank);
         if (Culprit* culprit = index.find(failure.rank, failure.host)) {
-            if (culprit->reason != CulpritReason::own_error)
+            if (culprit->reason == CulpritReason::no_report) {
+                culprit->reason = CulpritReason::own_error;
+                culprit->finding = finding;
+                culprit->likely_cause = words.cause;
+            } else if (culprit->reason != CulpritReason::own_error) {
                 culprit->likely_cause = fmt::format("It {} {}", as_sentence(finding), words.cause);
+            }
         } else if (!has_waited || (!has_culprits && failure.kind != FailureKind::lost) ||
                    failure.kind == FailureKind::gpu_error) {
             index.add({.rank = failure.rank,

@@ -13,6 +13,11 @@ namespace {
 
 using RasJson = nlohmann::json;
 
+/// Any of them may come first, if a tool has sorted them.
+constexpr std::string_view keys_of_ras_report[] = {"nccl_version", "cuda_runtime_version", "cuda_driver_version",
+                                                   "timestamp",    "communicators_count",  "communicators",
+                                                   "ras"};
+
 /// A value of ncclResult_t that is no error.
 constexpr int nccl_in_progress = 7;
 
@@ -73,8 +78,8 @@ void RasJsonReader::take(std::string_view line) {
     if (text.empty()) return;
     const bool follows_brace = std::exchange(follows_brace_, text == "{");
     const std::string_view first_key = text.starts_with('{') ? trim(text.substr(1)) : text;
-    if ((follows_brace || text.starts_with('{')) &&
-        (first_key.starts_with(R"("nccl_version")") || first_key.starts_with(R"("communicators")"))) {
+    if ((follows_brace || text.starts_with('{')) && first_key.starts_with('"') &&
+        std::ranges::count(keys_of_ras_report, word_after(first_key, "\"", "\"")) > 0) {
         finish();
         depth_ = text.starts_with('{') ? 0 : 1;
         text_.assign(depth_, '{');
@@ -93,7 +98,7 @@ void RasJsonReader::take(std::string_view line) {
 
 void RasJsonReader::finish() {
     const std::string text = std::exchange(text_, {});
-    // Other JSON may begin with NCCL's version too.
+    // Other JSON has such keys too.
     if (!mentions(text, R"("communicators_count")") && !mentions(text, R"("collective_counts")")) return;
     if (auto report = depth_ == 0 ? parse_ras_json(text) : std::nullopt) {
         messages_.ras.push_back(std::move(*report));
