@@ -1,5 +1,5 @@
 // Times `rollcall logs` on two cores, on the Flight Recorder dumps of a made-up job in which one rank has stopped.
-// `logs_bench ROLLCALL FOLDER [--keep] [--small]` needs 9 GB in FOLDER. `--small` leaves out the job of 16,384 ranks.
+// `logs_bench ROLLCALL FOLDER [--keep] [--small]` needs 8 GB in FOLDER. `--small` leaves out the job of 16,384 ranks.
 
 #include <fmt/format.h>
 #include <sched.h>
