@@ -125,11 +125,11 @@ ProcessInfo inspect_process(const Invocation& invocation) {
     info.test = invocation.program.test;
     info.version = version();
     info.call_options = call_options(invocation.options);
+    info.cpus = allowed_cpus();
     if (invocation.options.backend == BackendKind::mpi) return info;
 
     info.settings.merge(nccl_settings(environment));
     std::erase_if(info.settings, describes_launch);
-    info.cpus = allowed_cpus();
     info.asked_gpus = invocation.options.assignment.gpus_per_process.value_or(0);
     info.first_gpu = invocation.options.first_gpu;
     info.gpu_evidence = invocation.options.gpus_per_thread ? "-g is given" : gpu_evidence(environment);

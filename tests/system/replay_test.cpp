@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "programs.hpp"
+#include "reserved_port.hpp"
 #include "support/stored_runs.hpp"
 #include "trace.hpp"
 
@@ -269,7 +270,7 @@ TEST_F(ReplayOnGpus, RunsInPartsWhenTheBuffersDoNotFit) {
         on_four_gpus("-n 1", with_little_memory + "FAKE_NCCL_FAULT=flip,device=2,call=allreduce,after=59");
 
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("(call 30 of 30)"))) << report;
-    EXPECT_THAT(report.out, HasSubstr("the step runs in 4 parts"));
+    EXPECT_THAT(report.out, HasSubstr("the step runs in 3 parts"));
     EXPECT_THAT(report.after("# Verified "), ElementsAre("60 of 60 calls."));
     EXPECT_NEAR(stored_time_us(), 3000, 0.1);
 
@@ -283,7 +284,7 @@ TEST_F(ReplayOnGpus, RunsInPartsWhenTheBuffersDoNotFit) {
 TEST_F(ReplayOnGpus, AHangNamesTheOverlappingCallThatLaterOnesPassed) {
     use(two_by_two_with(allreduces_in("dp", ", overlap: true") + allreduces_in("tp", ", repeat: 70")));
     const Report report = on_fake_gpus(4, "replay_test job.yaml -g 1 --timeout 3",
-                                       "FAKE_NCCL_FAULT=hang,device=3,comm=2,call=allreduce,after=1");
+                                       "FAKE_NCCL_FAULT=hang,device=3,comm=1,call=allreduce,after=1");
 
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(),
@@ -314,6 +315,23 @@ TEST_F(ReplayOnGpus, ListedGroupsMayDifferInSizeAndLeaveRanksOut) {
 
     EXPECT_TRUE(ends_as(on_fake_gpus(2, "replay_test job.yaml -g 3 -n 1 --create ids"), "PASS"));
     EXPECT_GT(stored_time_us("some", "2,5"), 0);
+}
+
+TEST_F(ReplayOnGpus, WithoutMpiTheAllreduceThatStartsAPartIsVerifiedToo) {
+    const auto started_by_hand = [&](const char* settings) {
+        const ReservedPort port;
+        return run(fmt::format(R"(export NCCL_COMM_ID=127.0.0.1:{1} NCCL_TESTS_COMM_NRANKS=2
+            for rank in 1 0; do
+                NCCL_TESTS_COMM_RANK=$rank NCCL_TESTS_COMM_LOCAL_RANK=$rank {0} \
+                    with-fake-gpus replay_test job.yaml -g 1 -n 1 & last=$!
+            done; wait $last; code=$?; wait; exit $code)",
+                               settings, port.number));
+    };
+    EXPECT_TRUE(ends_as(started_by_hand(""), "PASS"));
+
+    const Report report = started_by_hand("FAKE_NCCL_FAULT=flip,rank=1,call=allreduce,bytes=1,after=2");
+    EXPECT_TRUE(ends_as(report, "CORRUPT"));
+    EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("one-byte allreduce")));
 }
 
 TEST_F(ReplayOnGpus, ThePeriodsOfAKilledRunAreKept) {

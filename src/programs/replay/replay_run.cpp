@@ -55,7 +55,7 @@ public:
 
     void read_files() override {
         text_ = workload::load_workload_text(own_.file);
-        workload::parse_workload(text_, own_.file);
+        add_facts({{"", replay_facts::workload, workload::parse_workload(text_, own_.file).name}});
         if (context_.options.baseline.file) baseline_.load(context_.options.baseline, replay_diagnostic.name);
         add_facts(baseline_.facts());
     }
@@ -85,9 +85,7 @@ private:
         progress_.enter("planning the step");
         const auto [file, text] = broadcast(control_, std::pair(own_.file, text_));
         plan_ = workload::plan_workload(workload::parse_workload(text, file), context_.ranks(), own_.changes);
-        add_facts({{"", replay_facts::workload, plan_.name},
-                   {"", replay_facts::digest, plan_.digest},
-                   {"", replay_facts::layout, plan_.layout}});
+        add_facts({{"", replay_facts::digest, plan_.digest}, {"", replay_facts::layout, plan_.layout}});
         if (!own_.has_load) add_facts({{"", replay_facts::load, "none"}});
         const std::vector<Finding> refusals = refuse_types(file);
         recorder_.add(plan_.notes, refusals);
