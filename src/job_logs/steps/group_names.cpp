@@ -65,6 +65,12 @@ std::vector<std::string> name_other_dimensions(JobLayout& layout, UniqueNames& n
     };
     for (auto index = std::ssize(layout.dimensions) - 1; index >= 0; --index)
         if (layout.dimensions[index].has_transfers) give(layout.dimensions[index], "pp");
+    // Experts may divide the data-parallel group in two.
+    for (const GroupFamily& family : layout.families) {
+        if (family.name != "dp" || family.is_listed()) continue;
+        give(layout.dimensions[family.dimensions.back()], "dp_outer");
+        give(layout.dimensions[family.dimensions.front()], "dp_inner");
+    }
     for (auto index = std::ssize(layout.dimensions) - 1; index >= 0; --index)
         if (index > 0 || layout.dimensions.size() == 1 || !guessed.empty()) give(layout.dimensions[index], "dp");
     for (const GroupFamily& family : layout.families)

@@ -199,7 +199,7 @@ private:
         std::map<std::int64_t, const TraceEvent*> by_id;
         for (const TraceEvent& kernel : kernels_)
             if (kernel.id >= 0) by_id[kernel.id] = &kernel;
-        if (by_id.empty())
+        if (by_id.empty() && !added_.empty())
             record_.remarks.insert("A trace has no kernels of its collectives, and so shows no overlap.");
         std::vector<const TraceEvent*> kernels;
         kernels.reserve(added_.size());

@@ -198,6 +198,13 @@ private:
         return nearest;
     }
 
+    /// Sends and receives that follow each other are usually one batch, and so have no order.
+    bool passes_collective(const Place& place) const {
+        for (std::size_t at = ranks_[place.rank].next; at < place.at; ++at)
+            if (!call_at({place.rank, at}).is_transfer() || !call_at(place).is_transfer()) return true;
+        return false;
+    }
+
     /// Nothing is ready when ranks each send before they receive, as in a batch.
     void take_from_ahead() {
         const std::vector<std::vector<Place>> nearest = nearest_calls();
@@ -214,7 +221,7 @@ private:
                 }) > 0;
         }
         for (const auto& places : mutual.empty() ? nearest : mutual) {
-            merged_.is_reordered |= mutual.empty() || !call_at(places.front()).is_transfer();
+            for (const Place& place : places) merged_.is_reordered |= passes_collective(place);
             add_ready(places);
         }
     }

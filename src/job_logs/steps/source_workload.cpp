@@ -38,8 +38,9 @@ const RecordedSteps::Step& weakest_step(const RecordedSteps& recorded, const Sou
     }
     if (weakest != nullptr && with >= without.size()) return *weakest;
     if (without.empty()) {
-        throw UsageError(fmt::format("there is no call between GPUs. {}",
-                                     recorded.remarks().empty() ? source.longer_record : *recorded.remarks().begin()));
+        std::vector<std::string> sentences(recorded.remarks().begin(), recorded.remarks().end());
+        sentences.emplace_back(recorded.world_size() == 1 ? "The job has one rank." : source.longer_record);
+        throw UsageError(fmt::format("there is no call between GPUs. {}", fmt::join(sentences, " ")));
     }
     throw UsageError(
         fmt::format("no whole step repeats in the record of {}. It is shorter than two steps, or the job's "
@@ -114,7 +115,7 @@ void add_call_comments(const MergedStep& step, const JobLayout& layout, const So
     if (!missing.empty()) comments.push_back(fmt::format("Not recorded: {}.", fmt::join(missing, "; ")));
     if (source.has_overlap)
         comments.emplace_back(
-            "A call overlaps if its kernel was usually still running when that of another group began.");
+            "A call has overlap: true if its kernel usually ran at the same time as a later one of another group.");
     if (has_uneven(true))
         comments.emplace_back("The splits of an uneven alltoall are each receiver's average over the record.");
     if (step.is_reordered)
@@ -125,12 +126,14 @@ void add_layout_comments(const workload::Workload& workload, const std::vector<s
                          std::vector<std::string>& comments) {
     if (!guessed.empty())
         comments.push_back(
-            fmt::format("Not named in the record, and so named by place and use: {}.", list_of(guessed)));
+            fmt::format("The record has no name for {}. Such names are guessed from the groups and their calls.",
+                        list_of(guessed)));
     const auto scaled = std::ranges::find(workload.layout.dimensions, Dimension::automatic, &Dimension::size);
     if (scaled == workload.layout.dimensions.end()) {
         comments.push_back(fmt::format("It runs on {} ranks only, since {}.", ranks,
-                                       workload.listed_groups.empty() ? "no dimension is plainly data-parallel"
-                                                                      : "some groups are lists of ranks"));
+                                       workload.listed_groups.empty()
+                                           ? "no data-parallel dimension has the same calls on all its ranks"
+                                           : "some groups are lists of ranks"));
         return;
     }
     for (const Dimension& each : workload.layout.dimensions) ranks /= std::max(each.size, 1);

@@ -227,6 +227,16 @@ TEST_F(Steps, MegatronsGroupsBecomeDimensionsAndListsOfRanks) {
     EXPECT_THAT(comments(), AllOf(HasSubstr("runs on 12 ranks only"), HasSubstr("member 0 is assumed")));
 }
 
+TEST_F(Steps, ExpertsThatDivideTheDataParallelGroupStillScale) {
+    const auto job = [](int rank) {
+        return 3 * MadeCalls{in_tp(rank),
+                             {"alltoall", group_along(rank, 1, 4), 800, "Float", "ep"},
+                             {"allreduce", group_along(rank, 2, 4), 9000, "Float", "dp"}};
+    };
+    EXPECT_THAT(from_dumps(job, 0, 8), AllOf(StartsWith("layout: tp=2,dp_inner=2,dp_outer=auto\n"),
+                                             HasSubstr("ep: tp+dp_inner\n"), HasSubstr("dp: dp_inner+dp_outer\n")));
+}
+
 /// Four stages of two ranks, which send through the world.
 MadeCalls pipeline_step(int rank) {
     const auto transfer = [&](const char* name, int peer) {
@@ -400,7 +410,7 @@ TEST_F(Steps, NcclsLogHasTheOpAndTheRoot) {
     };
     EXPECT_THAT(from_logs(log),
                 AllOf(HasSubstr("count: 1, type: float, op: max}"), HasSubstr("type: float, root: 1}")));
-    EXPECT_THAT(comments(), AllOf(Not(HasSubstr("sum is assumed")), HasSubstr("named by place and use: dp and tp")));
+    EXPECT_THAT(comments(), AllOf(Not(HasSubstr("sum is assumed")), HasSubstr("has no name for dp and tp")));
 }
 
 TEST_F(Steps, SplitCommunicatorsAreJoinedThroughTheirParent) {
