@@ -115,7 +115,9 @@ class FailedJobTest(ProgramTest):
 
     def test_a_ranks_own_error_comes_before_what_followed_from_it(self):
         closed = "node01:700:710 [0] misc/socket.cc:50 NCCL WARN Connection closed by remote peer node02<4000>\n"
-        self.write("a.log", "".join(map(nccl_lines, range(4))) + closed + timeout_lines(0, "3", 5) + timeout_lines(3, "2", 5))
+        self.write(
+            "a.log", "".join(map(nccl_lines, range(4))) + closed + timeout_lines(0, "3", 5) + timeout_lines(3, "2", 5)
+        )
         self.write("b.log", traceback(1, "torch.distributed.DistNetworkError: failed to recv, got 0 bytes"))
         self.write("c.log", traceback(2, "torch.OutOfMemoryError: CUDA out of memory."))
         self.assertEqual(self.culprits(), [(2, "node02", "own_error")])
@@ -133,13 +135,17 @@ class FailedJobTest(ProgramTest):
 
     def test_only_a_hardware_xid_at_the_time_of_the_hang_blames_its_rank(self):
         write_job(self.job, [(8, 1)] * 4)
-        self.write("syslog", "Feb  2 11:50:00 node02 " + FELL_OFF + "Mar  5 11:50:00 node01 " + FELL_OFF.replace("79", "13"))
+        self.write(
+            "syslog", "Feb  2 11:50:00 node02 " + FELL_OFF + "Mar  5 11:50:00 node01 " + FELL_OFF.replace("79", "13")
+        )
         self.assertEqual(self.culprits(), [])
         self.write("syslog", "Mar  5 11:50:01 node02 " + FELL_OFF)
         self.assertEqual(self.culprits(), [(3, "node02", "own_error")])
 
     def test_a_kernel_log_by_itself_gives_the_hosts_to_test(self):
-        self.write("syslog", "Mar  5 11:50:01 node02 " + FELL_OFF + "Mar  5 11:50:01 node07 " + FELL_OFF.replace("79", "45"))
+        self.write(
+            "syslog", "Mar  5 11:50:01 node02 " + FELL_OFF + "Mar  5 11:50:01 node07 " + FELL_OFF.replace("79", "45")
+        )
         self.assertRegex(self.text(), r"(?s)\AGPU 0000:2b:00 on node02 reported Xid 79.*--hosts node02\n")
 
     def test_a_ras_report_names_a_dead_rank_whatever_the_order_of_its_keys(self):
@@ -183,7 +189,9 @@ class FailedJobTest(ProgramTest):
         ranks = range(0, 16384, 8)
         self.write("a.log", "".join(crash(rank, f"ip-{rank * 7919 % 100003}-x") for rank in ranks[:300]))
         self.write("b.log", "".join(traceback(rank + 1, f"Shard{'abcdefg'[rank % 7]}Error: {rank}") for rank in ranks))
-        self.write("c.log", "".join(timeout_lines(3, "2", rank + 1).replace("rank3", f"rank{rank + 2}") for rank in ranks))
+        self.write(
+            "c.log", "".join(timeout_lines(3, "2", rank + 1).replace("rank3", f"rank{rank + 2}") for rank in ranks)
+        )
         lines = self.text().splitlines()
         self.assertLess(len(lines), 40)
         self.assertLess(max(map(len, lines)), 600)
