@@ -162,7 +162,8 @@ class FailedJobTest(ProgramTest):
         self.write(
             "a.log",
             "torch.distributed.DistBackendError: NCCL error in: NCCLUtils.cpp:93, unhandled system error\n"
-            "ncclSystemError: System call failed.\nLast error:\nError while creating shared memory segment /dev/shm/nccl-x\n",
+            "ncclSystemError: System call failed.\nLast error:\n"
+            "Error while creating shared memory segment /dev/shm/nccl-x\n",
         )
         self.assertRegex(self.text().split("\n\n")[0], r"Likely cause: .*/dev/shm")
         self.assertEqual([error["kind"] for error in self.report()["errors"]], ["shared-memory"])
