@@ -27,7 +27,15 @@ SequenceComparison compare_sequences(const JobRank& first, const JobRank& second
             return {at, true};
         }
     }
-    return {at, false};
+    // Dumps of only the unfinished calls may share no record, and still have one call at different records.
+    if (a.empty() || b.empty() || (first.summary->has_finished_entries && second.summary->has_finished_entries))
+        return {at, false};
+    const auto is_moved = [](const RecordedCall& call, const std::vector<RecordedCall>& others) {
+        return call.group != RecordedCall::no_group && std::ranges::any_of(others, [&](const RecordedCall& other) {
+                   return other.is_like(call) && other.record != call.record;
+               });
+    };
+    return {{0, 0, at.agreed}, is_moved(a.back(), b) || is_moved(b.back(), a)};
 }
 
 /// For how many calls the history before `end` repeats an earlier step that went on with `next`. A repeat that does not
@@ -59,7 +67,7 @@ const JobRank* CallSequences::find_deviant(const JobRank& first, const JobRank& 
     if (const JobRank* deviant = ask_other_ranks(first, second)) return deviant;
 
     const auto at = find_divergence(first, second);
-    if (!at || at->agreed == 0) return nullptr;
+    if (!at || at->agreed == 0 || !first.summary->has_finished_entries) return nullptr;
     const auto& calls = first.summary->history;
     const std::uint32_t own = calls[at->first].signature;
     const std::uint32_t other = second.summary->history[at->second].signature;
@@ -73,7 +81,9 @@ const JobRank* CallSequences::ask_other_ranks(const JobRank& first, const JobRan
     int for_first = 0;
     int for_second = 0;
     for (const JobRank& witness : job_.ranks()) {
-        if (&witness == &first || &witness == &second) continue;
+        if (&witness == &first || &witness == &second || !witness.may_share_stage(first) ||
+            !witness.may_share_stage(second))
+            continue;
         const auto with_first = compare_sequences(witness, first);
         const auto with_second = compare_sequences(witness, second);
         if (with_second.differ && !with_first.differ && with_first.at.agreed > with_second.at.agreed) ++for_first;

@@ -15,7 +15,8 @@ enum class DumpFault : std::uint8_t {
     idle,           ///< it has no unfinished call, and others wait for it
     frozen,         ///< see `JobRank::is_frozen`
     not_started,    ///< its GPU has not started its oldest call
-    stopped_short,  ///< it stopped making calls at a place that its peers passed
+    stopped_short,  ///< it stopped making calls at a place that its peers passed, and its oldest call cannot end
+    host_short,     ///< likewise, but its oldest call waits for another rank
     different,      ///< its call does not match the others'
     out_of_order,   ///< it left a call out, added one, or changed their order
     no_dump,
@@ -30,8 +31,9 @@ struct DumpBlame {
 };
 
 struct ChainHeads {
-    std::map<int, DumpBlame> blamed;  ///< by rank
-    /// Calls in which the ranks differ, where nothing shows which of them is wrong.
+    std::map<int, DumpBlame> blamed;          ///< by rank
+    std::set<const AwaitedCall*> mismatched;  ///< calls in which the ranks differ
+    /// Those of them where nothing shows which rank is wrong.
     std::vector<const AwaitedCall*> disputed;
 
     void blame(int rank, DumpFault fault, const JobRank* waiter, const OpenCall* own_call = nullptr) {
@@ -42,8 +44,11 @@ struct ChainHeads {
 /// Ranks that are idle or frozen, or whose GPU has not started a call.
 void blame_stopped_ranks(const WaitingJob& job, ChainHeads& heads);
 
-/// Ranks that are in a call with all of its members, but whose host stopped earlier than theirs.
-void blame_ranks_that_stopped_short(const WaitingJob& job, ChainHeads& heads);
+/// Ranks whose host stopped earlier than those of their peers, and whose oldest call has all of its members.
+void blame_early_stops_in_stalled_calls(const WaitingJob& job, bool has_job_failed, ChainHeads& heads);
+
+/// Likewise, but their oldest call waits for another rank. This finds a second culprit behind the first.
+void blame_early_stops_in_waiting_calls(const WaitingJob& job, ChainHeads& heads);
 
 void blame_different_calls(const WaitingJob& job, ChainHeads& heads);
 

@@ -47,6 +47,7 @@ public:
             ++callers;
         }
         if (by_signature.size() < 2) return;
+        heads_.mismatched.insert(&awaited);
 
         auto right = std::ranges::max_element(by_signature, {}, [](const auto& side) { return side.second.size(); });
         if (2 * right->second.size() <= callers) {
@@ -85,6 +86,7 @@ public:
             const CallShape& expected = receiver->summary->shapes[receive->shape];
             if (sent.input_count == expected.input_count && sent.input_type == expected.input_type) continue;
 
+            heads_.mismatched.insert({&awaited, receiver->inside});
             const bool is_sender = disputes_ < max_disputes && sequences_.is_unique(send.signature);
             const bool is_receiver = disputes_++ < max_disputes && sequences_.is_unique(receive->signature);
             if (is_sender == is_receiver)
@@ -115,22 +117,17 @@ private:
     std::size_t disputes_ = 0;
 };
 
-/// Ranks of different pipeline stages differ all along, and so may a rank that has made some calls of its own. Only a
-/// difference that starts in this group is a fault.
-bool diverge_in(const JobGroup& group, const JobRank& first, const JobRank& second, bool may_differ_in_stage) {
+/// A rank that has made some calls of its own differs from the others ever after. Only a difference that starts in this
+/// group is a fault, as far as the dumps show where it starts.
+bool diverge_in(const JobGroup& group, const JobRank& first, const JobRank& second) {
     const auto at = find_divergence(first, second);
-    if (!at || at->agreed == 0) return !may_differ_in_stage;
+    if (!at) return false;
+    if (at->agreed == 0 || !first.summary->has_finished_entries) return true;
     const auto is_of_group = [&](const JobRank& rank, std::size_t index) {
         const std::uint16_t own = rank.summary->history[index].group;
         return own != RecordedCall::no_group && rank.groups[own] == &group;
     };
     return is_of_group(first, at->first) || is_of_group(second, at->second);
-}
-
-bool share_a_pipeline(const JobRank& first, const JobRank& second, std::size_t job_size) {
-    return std::ranges::any_of(first.groups, [&](const JobGroup* group) {
-        return group->has_transfers && group->members.size() < job_size && second.progress_in(*group) != nullptr;
-    });
 }
 
 }  // namespace
@@ -146,7 +143,6 @@ void blame_different_calls(const WaitingJob& job, ChainHeads& heads) {
 }
 
 void blame_different_orders(const WaitingJob& job, ChainHeads& heads) {
-    const bool has_pipelines = std::ranges::any_of(job.groups(), &JobGroup::has_transfers);
     std::vector<const AwaitedCall*> calls;
     for (const AwaitedCall& awaited : job.calls())
         if (!awaited.call().is_transfer()) calls.push_back(&awaited);
@@ -154,16 +150,17 @@ void blame_different_orders(const WaitingJob& job, ChainHeads& heads) {
 
     CallSequences sequences(job);
     for (const AwaitedCall* awaited : calls) {
-        const JobRank& waiter = *awaited->inside.front();
+        std::map<int, const JobRank*> by_stage;
+        for (const JobRank* rank : awaited->inside) by_stage.emplace(rank->stage, rank);
         for (const JobRank* absent : awaited->absent) {
-            if (absent->open.empty()) continue;
-            const bool may_differ_in_stage = has_pipelines && (awaited->group->members.size() == job.size() ||
-                                                               share_a_pipeline(waiter, *absent, job.size()));
-            if (!diverge_in(*awaited->group, waiter, *absent, may_differ_in_stage)) continue;
-            if (!find_divergence(waiter, *absent) && awaited->absent.size() > 1) continue;
-            const JobRank* deviant = sequences.find_deviant(waiter, *absent);
+            const auto found = by_stage.find(absent->stage);
+            const JobRank* waiter = found == by_stage.end() ? by_stage.begin()->second : found->second;
+            if (absent->open.empty() || !waiter->may_share_stage(*absent) ||
+                !diverge_in(*awaited->group, *waiter, *absent))
+                continue;
+            const JobRank* deviant = sequences.find_deviant(*waiter, *absent);
             if (deviant == nullptr) continue;
-            heads.blame(deviant->rank(), DumpFault::out_of_order, deviant == absent ? &waiter : absent,
+            heads.blame(deviant->rank(), DumpFault::out_of_order, deviant == absent ? waiter : absent,
                         &deviant->open.front());
             // The other waits follow from this one.
             return;

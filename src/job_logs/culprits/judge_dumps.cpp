@@ -27,11 +27,10 @@ bool has_any(const std::vector<const JobRank*>& ranks, const ChainHeads& heads) 
 
 /// Calls that all of their ranks have reached, and that nothing found so far keeps from finishing.
 AwaitedCalls calls_in_progress(const WaitingJob& job, const ChainHeads& heads) {
-    std::set<const AwaitedCall*> explained(heads.disputed.begin(), heads.disputed.end());
-    for (const auto& [number, blame] : heads.blamed) {
+    std::set<const AwaitedCall*> explained = heads.mismatched;
+    for (const auto& [number, blame] : heads.blamed)
         if (const JobRank* rank = job.find(number)) explained.insert(rank->inside);
-        if (blame.fault == DumpFault::different && blame.waiter != nullptr) explained.insert(blame.waiter->inside);
-    }
+    explained.erase(nullptr);
     return calls_where(job, [&](const AwaitedCall& awaited) {
         if (!awaited.has_everyone() || explained.contains(&awaited)) return false;
         const JobRank& rank = *awaited.inside.front();
@@ -74,6 +73,10 @@ void word_culprit(DumpFault fault, const std::string& call, Culprit& culprit) {
         case DumpFault::stopped_short:
             set(CulpritReason::call_not_finished, "stopped making calls earlier than its peers" + others,
                 likely_causes::gpu_stopped);
+            break;
+        case DumpFault::host_short:
+            set(CulpritReason::call_not_made, "stopped making calls earlier than its peers" + others,
+                likely_causes::host_stopped);
             break;
         case DumpFault::different:
             set(CulpritReason::different_call,
@@ -123,18 +126,22 @@ private:
     void find_heads() {
         blame_stopped_ranks(job_, heads_);
         blame_different_calls(job_, heads_);
-        if (!calls_in_progress(job_, heads_).empty()) blame_ranks_that_stopped_short(job_, heads_);
+        blame_early_stops_in_stalled_calls(job_, known_.has_job_failed, heads_);
         const bool has_calls_in_progress = !calls_in_progress(job_, heads_).empty();
-        if (heads_.blamed.empty() && heads_.disputed.empty() && !has_calls_in_progress &&
-            calls_where(job_, lacks_only_dumps).empty())
+        if (heads_.blamed.empty() && heads_.mismatched.empty() && !has_calls_in_progress)
             blame_different_orders(job_, heads_);
 
         if (known_.failed.empty()) {
             const bool has_other_cause = !heads_.blamed.empty() || !heads_.disputed.empty() || has_calls_in_progress;
             blame_missing_dumps(job_, known_.cleared, has_other_cause, heads_);
-            return;
+        } else {
+            blame_failed_without_dump();
         }
-        // A launcher ends the other ranks of a host on which one has failed, so those leave no dump either.
+        if (!heads_.blamed.empty() && heads_.mismatched.empty()) blame_early_stops_in_waiting_calls(job_, heads_);
+    }
+
+    /// A launcher ends the other ranks of a host on which one has failed, so those leave no dump either.
+    void blame_failed_without_dump() {
         for (const bool is_head : {true, false})
             for (const AwaitedCall& awaited : job_.calls())
                 for (const int rank : awaited.without_dump)

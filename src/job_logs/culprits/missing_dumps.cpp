@@ -8,26 +8,81 @@
 namespace rollcall::job_logs {
 namespace {
 
-bool waits_for(const JobRank& rank, int missing) {
-    return rank.inside != nullptr && std::ranges::count(rank.inside->without_dump, missing) > 0;
+/// The rank's next call of `group`, or nothing if an earlier call keeps it from there.
+std::span<const OpenCall> reached_call(const WaitingJob& job, const JobRank& rank, const JobGroup& group) {
+    const auto next = std::ranges::find(rank.open, &group, [&](const OpenCall& call) { return &rank.group_of(call); });
+    if (next == rank.open.end() || !job.has_reached(rank, *next)) return {};
+    return first_batch({next, rank.open.end()});
+}
+
+/// Groups without a description can be of one kind and still play different parts, so the spacing of ranks counts too.
+bool are_alike(const JobGroup& a, const JobGroup& b) {
+    if (a.kind != b.kind || a.members.size() != b.members.size()) return false;
+    return a.members.size() < 2 || a.members[1] - a.members[0] == b.members[1] - b.members[0];
 }
 
 const JobGroup* sibling_of(const JobGroup& group, const JobRank& rank) {
     if (rank.progress_in(group) != nullptr) return &group;
-    const auto found = std::ranges::find(rank.groups, group.kind, &JobGroup::kind);
-    return found == rank.groups.end() || (*found)->members.size() != group.members.size() ? nullptr : *found;
+    const auto found = std::ranges::find_if(rank.groups, [&](const JobGroup* own) { return are_alike(*own, group); });
+    return found == rank.groups.end() ? nullptr : *found;
 }
 
-/// Whether the stages next to `missing` are behind those of the pipeline `sibling`, without waiting for it.
-bool is_pipeline_behind(const WaitingJob& job, const JobGroup& group, const JobGroup& sibling, int missing) {
-    const std::size_t size = group.members.size();
-    const std::size_t stage = std::ranges::find(group.members, missing) - group.members.begin();
+struct MissingRank {
+    std::vector<const JobGroup*> groups;
+    std::vector<DumpBlame> waits;  ///< the calls that lack only this rank
+
+    bool is_awaited_in(const JobGroup& group, const JobRank* by = nullptr) const {
+        return std::ranges::any_of(waits, [&](const DumpBlame& wait) {
+            return &wait.waiter->group_of(*wait.call) == &group && (by == nullptr || wait.waiter == by);
+        });
+    }
+};
+
+void add_collective_wait(const WaitingJob& job, const JobGroup& group, MissingRank& missing) {
+    DumpBlame wait{DumpFault::no_dump};
+    for (const int member : group.members) {
+        const JobRank* rank = job.find(member);
+        if (rank == nullptr) continue;
+        const auto call = reached_call(job, *rank, group);
+        if (call.empty() || call.front().is_transfer()) return;
+        if (wait.waiter == nullptr) wait = {DumpFault::no_dump, rank, &call.front()};
+    }
+    if (wait.waiter != nullptr) missing.waits.push_back(wait);
+}
+
+std::map<int, MissingRank> find_missing_ranks(const WaitingJob& job) {
+    std::map<int, MissingRank> missing;
+    for (const JobGroup& group : job.groups()) {
+        std::vector<int> members = group.members;
+        std::erase_if(members, [&](int member) { return job.find(member) != nullptr; });
+        for (const int member : members) missing[member].groups.push_back(&group);
+        if (members.size() == 1) add_collective_wait(job, group, missing[members.front()]);
+    }
+    for (const JobRank& rank : job.ranks()) {
+        for (const JobGroup* group : rank.groups) {
+            if (!group->has_transfers) continue;
+            for (const OpenCall& call : reached_call(job, rank, *group))
+                if (const auto peer = missing.find(rank.peer_of(call)); peer != missing.end())
+                    peer->second.waits.push_back({DumpFault::no_dump, &rank, &call});
+        }
+    }
+    for (auto& [number, rank] : missing)
+        std::ranges::stable_sort(rank.waits, {}, [](const DumpBlame& wait) {
+            return std::pair(wait.call->is_transfer(), wait.call->record);
+        });
+    return missing;
+}
+
+/// Whether a stage next to `number` is behind that of the pipeline `sibling`, without waiting for `number`.
+bool is_pipeline_behind(const WaitingJob& job, const JobGroup& group, const JobGroup& sibling, int number,
+                        const MissingRank& missing) {
+    const std::size_t stage = std::ranges::find(group.members, number) - group.members.begin();
     for (const std::size_t next : {stage - 1, stage + 1}) {
-        if (next >= size) continue;
+        if (next >= group.members.size()) continue;
         const JobRank* own = job.find(group.members[next]);
         const JobRank* other = job.find(sibling.members[next]);
         if (own == nullptr) return true;
-        if (waits_for(*own, missing) || other == nullptr) continue;
+        if (missing.is_awaited_in(group, own) || other == nullptr) continue;
         if (&group == &sibling) return true;
         const GroupProgress* own_progress = own->progress_in(group);
         const GroupProgress* other_progress = other->progress_in(sibling);
@@ -38,62 +93,68 @@ bool is_pipeline_behind(const WaitingJob& job, const JobGroup& group, const JobG
     return false;
 }
 
-/// Whether `missing` may be in an earlier call than `awaited`, because one of its groups has not come as far as the
-/// like group of a rank that is there.
-bool may_wait_elsewhere(const WaitingJob& job, const AwaitedCall& awaited, int missing,
-                        const std::vector<const JobGroup*>& groups) {
-    const JobRank& waiter = *awaited.inside.front();
+/// Whether rank `number` may be in an earlier call than that of `wait`, because one of its groups has not come as far
+/// as the like group of the rank that waits.
+bool may_wait_elsewhere(const WaitingJob& job, const DumpBlame& wait, int number, const MissingRank& missing,
+                        const ChainHeads& heads) {
+    const JobRank& waiter = *wait.waiter;
     // No dump lists a group whose members all lack one.
     for (const JobGroup* group : waiter.groups)
         if (group->members.size() > 1 && group->members.size() <= job.ranks_without_dump().size() &&
-            std::ranges::find(groups, group->kind, &JobGroup::kind) == groups.end() && !awaited.call().is_transfer())
+            std::ranges::none_of(missing.groups, [&](const JobGroup* own) { return are_alike(*own, *group); }))
             return true;
-    for (const JobGroup* group : groups) {
+    return std::ranges::any_of(missing.groups, [&](const JobGroup* group) {
         const JobGroup* sibling = sibling_of(*group, waiter);
-        if (sibling == nullptr) continue;
-        if (group->has_transfers && group->members.size() < job.size() &&
-            (sibling != group || group == awaited.group) && is_pipeline_behind(job, *group, *sibling, missing))
-            return true;
-        if (sibling == group || group->finished >= waiter.finished_in(*sibling)) continue;
-        const bool all_wait_for_it = std::ranges::all_of(group->members, [&](int member) {
-            const JobRank* rank = job.find(member);
-            return member == missing || (rank != nullptr && waits_for(*rank, missing));
+        if (sibling == nullptr) return false;
+        const bool is_pipeline = group->has_transfers && group->members.size() < job.size();
+        if (is_pipeline && is_pipeline_behind(job, *group, *sibling, number, missing)) return true;
+        if (sibling == group || missing.is_awaited_in(*group)) return false;
+        if (!wait.call->is_transfer()) return group->finished < waiter.finished_in(*sibling);
+        // The other end of a transfer is of another stage, so its counts say nothing.
+        return std::ranges::any_of(group->members, [&](int member) {
+            return member != number && (heads.blamed.contains(member) || job.find(member) == nullptr);
         });
-        if (!all_wait_for_it) return true;
-    }
-    return false;
+    });
+}
+
+/// Whether the call would not end even if the rank without a dump were in it.
+bool is_explained(const DumpBlame& wait, const ChainHeads& heads) {
+    if (wait.call->is_transfer()) return heads.blamed.contains(wait.waiter->rank());
+    const JobGroup& group = wait.waiter->group_of(*wait.call);
+    return std::ranges::any_of(group.members, [&](int member) { return heads.blamed.contains(member); }) ||
+           std::ranges::any_of(heads.mismatched,
+                               [&](const AwaitedCall* call) { return call && call->group == &group; });
 }
 
 }  // namespace
 
 void blame_missing_dumps(const WaitingJob& job, const std::set<int>& cleared, bool has_other_cause, ChainHeads& heads) {
-    const std::vector<int>& missing = job.ranks_without_dump();
+    const std::vector<int>& numbers = job.ranks_without_dump();
     // With more, the files were probably not collected from every host.
-    const bool are_few = 4 * missing.size() <= job.size() || (missing.size() == 1 && job.size() > 2);
-    if (missing.empty() || !are_few) return;
+    const bool are_few = 4 * numbers.size() <= job.size() || (numbers.size() == 1 && job.size() > 2);
+    if (numbers.empty() || !are_few) return;
 
-    std::map<int, std::vector<const JobGroup*>> groups_of;
-    for (const JobGroup& group : job.groups())
-        for (const int member : group.members)
-            if (job.find(member) == nullptr) groups_of[member].push_back(&group);
-
-    const bool needs_proof = has_other_cause || missing.size() > 1;
+    const bool needs_proof = has_other_cause || numbers.size() > 1;
     bool has_blamed = false;
-    for (const AwaitedCall& awaited : job.calls()) {
-        if (!awaited.absent.empty() || awaited.without_dump.size() != 1) continue;
-        const int rank = awaited.without_dump.front();
-        if (cleared.contains(rank) || (needs_proof && may_wait_elsewhere(job, awaited, rank, groups_of[rank])))
+    for (const auto& [number, missing] : find_missing_ranks(job)) {
+        if (cleared.contains(number)) continue;
+        // It may be in any one of these calls, which then keeps it from the others.
+        if (std::ranges::any_of(missing.waits, [&](const DumpBlame& wait) { return is_explained(wait, heads); }))
             continue;
-        heads.blame(rank, DumpFault::no_dump, awaited.inside.front());
-        has_blamed = true;
+        for (const DumpBlame& wait : missing.waits) {
+            if (needs_proof && may_wait_elsewhere(job, wait, number, missing, heads)) continue;
+            heads.blamed.emplace(number, wait);
+            has_blamed = true;
+        }
     }
 
-    // Consecutive ranks, as on one host, die together. So may two ranks, if neither is the only one that a call lacks.
-    const bool are_consecutive = static_cast<std::size_t>(missing.back() - missing.front()) + 1 == missing.size();
-    if (has_other_cause || !(missing.size() > 2 ? are_consecutive : !has_blamed)) return;
+    // Consecutive ranks, as on one host, die together. So may two ranks that one call lacks, if neither stands out.
+    const bool are_consecutive = static_cast<std::size_t>(numbers.back() - numbers.front()) + 1 == numbers.size();
+    if (has_other_cause || (numbers.size() > 2 ? !are_consecutive : has_blamed)) return;
     for (const AwaitedCall& awaited : job.calls())
         for (const int rank : awaited.without_dump)
-            if (awaited.absent.empty() && !cleared.contains(rank))
+            if (awaited.absent.empty() && (numbers.size() > 2 || awaited.without_dump.size() == numbers.size()) &&
+                !cleared.contains(rank))
                 heads.blame(rank, DumpFault::no_dump, awaited.inside.front());
 }
 

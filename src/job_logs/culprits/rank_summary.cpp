@@ -78,10 +78,10 @@ public:
         summary_.rank = dump_.rank;
         summary_.file = dump_.file;
         read_entries();
-        if (!has_finished_entries_) finish_batches_without_end();
+        if (!summary_.has_finished_entries) finish_batches_without_end();
         finish_overtaken_calls();
         keep_calls();
-        if (!has_finished_entries_) summary_.has_just_finished = is_status_behind();
+        if (!summary_.has_finished_entries) summary_.has_just_finished = is_status_behind();
         return std::move(summary_);
     }
 
@@ -113,7 +113,7 @@ private:
         for (const auto& entry : dump_.entries) {
             if (entry.group >= summary_.groups.size() || entry.shape >= traits_.size()) continue;
             const bool is_completed = entry.state == CallState::completed;
-            has_finished_entries_ |= is_completed;
+            summary_.has_finished_entries |= is_completed;
             has_retired |= entry.is_retired;
             has_unretired |= is_completed && !entry.is_retired && took_ms(entry) < prompt_call_ms;
             summary_.is_gloo_only &= traits_[entry.shape].is_gloo;
@@ -195,12 +195,16 @@ private:
     /// A communicator runs its calls in order, so a finished call shows that those before it have finished.
     void finish_overtaken_calls() {
         std::set<std::pair<int, int>> finished;  // groups and peers
+        bool has_gap = false;
         for (std::size_t i = calls_.size(); i-- > 0;) {
-            const std::pair<int, int> queue{calls_[i].call.group, calls_[i].call.peer};
-            if (calls_[i].is_finished)
-                finished.insert(queue);
-            else
-                calls_[i].is_finished = finished.contains(queue);
+            Call& call = calls_[i];
+            const std::pair<int, int> queue{call.call.group, call.call.peer};
+            call.is_finished = call.is_finished || finished.contains(queue);
+            // What a dump leaves out has finished.
+            if (i + 1 < calls_.size())
+                has_gap |= calls_[i + 1].call.record - call.call.record > calls_[i + 1].entry - call.entry;
+            call.call.is_overtaken = has_gap || !finished.empty();
+            if (call.is_finished) finished.insert(queue);
         }
     }
 
@@ -247,7 +251,6 @@ private:
     std::vector<ShapeTraits> traits_;
     std::vector<Call> calls_;
     std::map<std::uint32_t, std::int16_t> kept_shapes_;
-    bool has_finished_entries_ = false;
     RankSummary summary_;
 };
 

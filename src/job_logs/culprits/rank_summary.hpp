@@ -49,6 +49,7 @@ struct OpenCall {
     std::int16_t shape = -1;      ///< an index into `RankSummary::shapes`, which only has the first few
     CallKind kind = CallKind::needs_all;
     bool is_started = false;
+    bool is_overtaken = false;  ///< a later call has finished, so this one overlaps with the work after it
 
     bool is_transfer() const { return kind == CallKind::send || kind == CallKind::receive; }
 };
@@ -75,6 +76,7 @@ struct RankSummary {
     std::int64_t last_created_ns = -1;
     std::int64_t timeout_ms = -1;  ///< the longest
     bool is_gloo_only = false;
+    bool has_finished_entries = false;  ///< PyTorch can leave them out
     /// A call had finished so shortly before the dump that the watchdog had not yet seen it.
     bool has_just_finished = false;
 };

@@ -12,7 +12,9 @@ struct Wait {
 
     /// The first call that a rank missed is the one to report. Records only compare between ranks that run the same
     /// program, which the two ends of a transfer do not.
-    auto order() const { return std::tuple(call != &waiter->open.front(), call->is_transfer(), call->record); }
+    auto order() const {
+        return std::tuple(waiter->is_frozen, call != &waiter->open.front(), call->is_transfer(), call->record);
+    }
 };
 
 /// For each rank, the earliest call that needs it and has not got it.
@@ -60,13 +62,9 @@ bool has_not_started(const JobRank& rank) {
 const JobRank* companion_of(const JobRank& rank, bool must_have_started) {
     if (rank.inside == nullptr) return nullptr;
     for (const JobRank* other : rank.inside->inside)
-        if (other != &rank && (!must_have_started || other->open.front().is_started)) return other;
+        if (other != &rank && !other->is_frozen && (!must_have_started || other->open.front().is_started)) return other;
     return nullptr;
 }
-
-using CallPlace = std::tuple<std::uint32_t, std::uint32_t, std::uint16_t>;
-
-CallPlace place_of(const RecordedCall& call) { return {call.record, call.signature, call.number}; }
 
 }  // namespace
 
@@ -78,6 +76,7 @@ void blame_stopped_ranks(const WaitingJob& job, ChainHeads& heads) {
         const auto found = waits.find(&rank);
         Wait wait = found == waits.end() ? Wait{} : found->second;
         if (rank.is_frozen) {
+            if (const JobRank* other = companion_of(rank, false)) wait = {other, &other->open.front()};
             heads.blamed[rank.rank()] = {DumpFault::frozen, wait.waiter, wait.call};
         } else if (rank.open.empty() && wait.waiter != nullptr) {
             heads.blamed[rank.rank()] = {DumpFault::idle, wait.waiter, wait.call};
@@ -87,42 +86,6 @@ void blame_stopped_ranks(const WaitingJob& job, ChainHeads& heads) {
             if (wait.waiter != nullptr && wait.call->is_started)
                 heads.blamed[rank.rank()] = {DumpFault::not_started, wait.waiter, wait.call};
         }
-    }
-}
-
-void blame_ranks_that_stopped_short(const WaitingJob& job, ChainHeads& heads) {
-    // A healthy host stops where the program waits for the GPU, or when the GPU's queue is full. Both happen at the
-    // same place on ranks that run the same program.
-    struct Stop {
-        std::vector<const JobRank*> stopped;
-        int passed = 0;
-    };
-    std::map<CallPlace, Stop> stops;
-    for (const JobRank& rank : job.ranks())
-        if (!rank.open.empty()) stops[place_of(rank.summary->history.back())].stopped.push_back(&rank);
-    std::erase_if(stops, [](const auto& stop) {
-        const JobRank& rank = *stop.second.stopped.front();
-        return stop.second.stopped.size() > 1 || rank.inside == nullptr || !rank.inside->has_everyone() ||
-               rank.open.front().is_started;
-    });
-    if (stops.empty()) return;
-
-    for (const JobRank& rank : job.ranks()) {
-        if (rank.open.empty()) continue;
-        const auto& history = rank.summary->history;
-        for (std::size_t i = history.size() - 1; i-- > 0 && history[i].record >= rank.open.front().record;) {
-            const auto stop = stops.find(place_of(history[i]));
-            if (stop != stops.end() && rank.open.size() > stop->second.stopped.front()->open.size())
-                ++stop->second.passed;
-        }
-    }
-    for (const auto& [place, stop] : stops) {
-        const JobRank& rank = *stop.stopped.front();
-        if (stop.passed == 0) continue;
-        const JobRank* waiter = companion_of(rank, false);
-        if (rank.open.front().is_transfer()) waiter = job.find(rank.peer_of(rank.open.front()));
-        heads.blame(rank.rank(), DumpFault::stopped_short,
-                    waiter != nullptr && !waiter->open.empty() ? waiter : nullptr);
     }
 }
 

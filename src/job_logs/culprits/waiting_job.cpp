@@ -90,6 +90,13 @@ const JobRank* WaitingJob::find(int rank) const {
     return found == by_number_.end() ? nullptr : found->second;
 }
 
+bool WaitingJob::has_reached(const JobRank& rank, const OpenCall& call) const {
+    return call.is_started || std::all_of(rank.open.data(), &call, [&](const OpenCall& earlier) {
+               const bool is_same_batch = earlier.group == call.group && earlier.number == call.number;
+               return is_same_batch || (earlier.group != call.group && overlapping_.contains(earlier.signature));
+           });
+}
+
 void WaitingJob::join_groups() {
     std::map<const ProcessGroup*, JobGroup*> joined;
     std::map<std::string, JobGroup*> by_name;
@@ -142,7 +149,11 @@ void WaitingJob::compare_progress() {
     }
     for (JobRank& rank : ranks_) {
         skip_frozen_calls(rank);
+        for (const OpenCall& call : rank.open)
+            if (call.is_overtaken) overlapping_.insert(call.signature);
         for (const JobGroup* group : rank.groups) {
+            if (group->has_transfers && group->members.size() < size() && rank.stage < 0)
+                rank.stage = static_cast<int>(std::ranges::find(group->members, rank.rank()) - group->members.begin());
             const std::int64_t enqueued = rank.enqueued_in(*group);
             rank.is_dumped_early |= enqueued >= 0 && enqueued < group->finished_by_all;
         }

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "job_logs/culprits/hang_analysis.hpp"
@@ -37,6 +38,7 @@ struct JobRank {
     bool is_frozen = false;
     /// Other members have finished a call that is not yet in its dump.
     bool is_dumped_early = false;
+    int stage = -1;  ///< its place in a group that sends and receives, if it has one
 
     int rank() const { return summary->rank; }
     const JobGroup& group_of(const OpenCall& call) const { return *groups[call.group]; }
@@ -51,6 +53,8 @@ struct JobRank {
     /// The job's rank at the other end of one of its sends or receives, or -1.
     int peer_of(const OpenCall& call) const;
     GroupCall describe(const OpenCall& call) const;
+    /// Ranks of different stages of a pipeline make different calls.
+    bool may_share_stage(const JobRank& other) const { return stage < 0 || other.stage < 0 || stage == other.stage; }
 };
 
 /// A collective, or one rank's batch of sends and receives, that is the oldest unfinished call of some ranks.
@@ -80,6 +84,8 @@ public:
     std::size_t size() const { return ranks_.size() + without_dump_.size(); }
     /// Returns null for a rank without a dump.
     const JobRank* find(int rank) const;
+    /// Whether only calls that overlap with later work come before `call`, which is one of the rank's open calls.
+    bool has_reached(const JobRank& rank, const OpenCall& call) const;
 
 private:
     void join_groups();
@@ -93,6 +99,7 @@ private:
     std::deque<JobGroup> groups_;
     std::deque<AwaitedCall> calls_;
     std::vector<int> without_dump_;
+    std::unordered_set<std::uint32_t> overlapping_;  ///< signatures
 };
 
 /// The sends and receives of the batch at the front of `calls`.
