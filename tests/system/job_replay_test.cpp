@@ -61,12 +61,12 @@ protected:
         write_workload("nccl_*.log");
     }
 
-    /// One GPU's calls in a warm-up step and a timed one, without the one-byte allreduces that line the ranks up.
+    /// One GPU's calls in a warm-up step and a timed one, without those of one integer that set the groups up.
     std::vector<std::string> replayed_calls(int device) const {
         const Report report = this->on_fake_gpus(4, "replay_test job.yaml -n 1", "FAKE_NCCL_TRACE=trace.txt");
         EXPECT_TRUE(ends_as(report, "PASS"));
         const Trace trace =
-            Trace(this->run("grep ' count=' trace.txt | grep -v ' count=1 type=u*int8'; rm trace.txt").out)
+            Trace(this->run("grep ' count=' trace.txt | grep -v ' count=1 type=u*int'; rm trace.txt").out)
                 .where("device", std::to_string(device));
         std::vector<std::string> calls = split_text(trace.functions(), ' ');
         for (const char* key : {"count", "type", "op"}) {

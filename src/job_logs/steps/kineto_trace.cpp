@@ -81,17 +81,15 @@ public:
 
     std::size_t size() const { return std::max(calls_.size(), kernels_.size()); }
 
-    RankRecord record(const std::string& file, bool is_whole) {
+    RankRecord record(const std::string& file) {
         if (size() == 0) {
-            throw UsageError(fmt::format("{}: the trace {}.", file,
-                                         is_whole ? "has no collective with its sizes. Profile a distributed job's CPU "
-                                                    "and GPU activities, with PyTorch 2.2 or later"
-                                                  : "is cut short or damaged before its first collective"));
+            throw UsageError(
+                fmt::format("{}: the trace has no collective with its sizes. Profile a distributed job's CPU "
+                            "and GPU activities, with a recent PyTorch.",
+                            file));
         }
         if (record_.rank < 0 || record_.rank >= record_.world_size || record_.world_size > workload::max_workload_ranks)
             throw UsageError(fmt::format("{}: the trace has no valid rank and world_size in distributedInfo.", file));
-        // The events are not in the order of time, so any part of a step may be in what is lost.
-        if (!is_whole) throw UsageError(fmt::format("{}: the trace is cut short or damaged. Copy it again.", file));
 
         if (calls_.empty()) calls_ = kernels_;
         std::ranges::stable_sort(calls_, {}, &TraceEvent::start_us);
@@ -253,8 +251,12 @@ RankRecord read_kineto_trace(std::istream& bytes, const std::string& file) {
             }};
     LineReader text(bytes, file);
     std::uint64_t lines = 0;
-    const bool is_whole = read_json_document(text.text(), listener, lines);
-    return trace.record(file, is_whole);
+    // The events are not in the order of time, so any part of a step may be in what is lost.
+    if (!read_json_document(text.text(), listener, lines)) {
+        throw UsageError(fmt::format(
+            "{}: the trace is cut short, or is not valid JSON, at line {}. Copy or record it again.", file, lines + 1));
+    }
+    return trace.record(file);
 }
 
 }  // namespace rollcall::job_logs::steps
