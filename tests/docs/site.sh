@@ -28,7 +28,7 @@ make_hosts() {
 # on_site COMMAND runs a command line in the current folder.
 on_site() {
     local gpus=2
-    [[ ! $1 =~ --layout|--ranks_per_node|\ -g\ |train\.py ]] || gpus=8 # each costs time, and few commands count on them
+    [[ ! $1 =~ --layout|--ranks_per_node|\ -g\ |train\.py|my-job ]] || gpus=8 # each costs time, and few commands count on them
     HOME=$PWD PATH=$scratch/bin timeout --kill-after=20 200 with-fake-gpus --gpus "$gpus" bash -e -o pipefail -c "$1" </dev/null
 }
 

@@ -121,6 +121,13 @@ TEST_F(Replay, AHangNamesTheLineTheCallAndTheRanksBehind) {
                                   HasSubstr(mixed_calls[3].described + std::string(", in step 1")))));
 }
 
+TEST_F(Replay, AFailedCallIsNamed) {
+    const Report report = on_mpi(4, "replay_test job.yaml", mpi_fault("fail-nth 1 3"));
+
+    EXPECT_TRUE(ends_as(report, "ERROR"));
+    EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("rank 1 on"), HasSubstr(mixed_calls[3].described))));
+}
+
 TEST_F(Replay, AReceiverThatWaitsAloneIsNotBlamed) {
     use("ranks: 2\nstep:\n  - {call: send, group: world, to: next, count: 8, type: float}\n");
     const Report report = on_mpi(2, "replay_test job.yaml --timeout 3", mpi_fault("lose-nth 1 1"));

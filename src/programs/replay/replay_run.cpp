@@ -145,6 +145,7 @@ private:
 
         progress_.enter("allocating buffers");
         std::vector<Communicator*> all;
+        all.reserve(groups_.all().size());
         for (const GroupCommunicator& group : groups_.all()) all.push_back(&group.own_ranks());
         runner_ =
             std::make_unique<PartRunner>(plan_, all, parts_.bytes, context_.options.measure.seed, control_, progress_);

@@ -154,7 +154,8 @@ StepParts divide_step(const WorkloadPlan& plan, std::span<const std::uint64_t> b
 std::string note_on(const StepParts& parts) {
     if (parts.ends.size() == 1) return "";
     return fmt::format(
-        "the step runs in {} parts, because every call has its own buffers and a rank has {} for them. The step's time "
+        "the step runs in {} parts, because every call has its own buffers and a rank holds at most {} of them. The "
+        "step's time "
         "is the sum of the parts' times. All ranks start each part together, so it may be longer than in the job. {}",
         parts.ends.size(), format_bytes(parts.bytes),
         parts.broken_overlaps == 0
