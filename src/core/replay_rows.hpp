@@ -15,6 +15,8 @@ constexpr std::string_view replay_test = "replay";
 
 /// The ranks' clocks agree only as well as a barrier allows, so a smaller difference in a call's time means nothing.
 constexpr double call_resolution_us = 50;
+/// Fewer steps do not show how much a time varies, so the groups are then not compared.
+constexpr std::int64_t min_judged_steps = 5;
 
 /// `ReplayRow::members` for these ranks, as `0-3,8,16-19`. It keeps their order, and is never cut.
 std::string members_text(const std::vector<int>& ranks);

@@ -4,6 +4,7 @@
 #include "core/diagnosis.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/rank_parts.hpp"
+#include "core/replay_rows.hpp"
 #include "core/same_fault.hpp"
 #include "history/history.hpp"
 #include "history/host_summary.hpp"
@@ -39,6 +40,12 @@ std::uint32_t count_stage(HostTimelines& timelines, const Run& stage, const Matr
     return index;
 }
 
+std::int64_t count_replayed_steps(const RunRecord& record) {
+    std::int64_t steps = 0;
+    for (const ReplayRow& row : record.replay_rows) steps += row.is_whole_step() ? row.steps : 0;
+    return steps;
+}
+
 std::uint32_t count_run(HostTimelines& timelines, const RunRecord& record) {
     const Run& run = record.run;
     if (run.test != matrix_test) {
@@ -48,7 +55,9 @@ std::uint32_t count_run(HostTimelines& timelines, const RunRecord& record) {
                                   .test = run.test,
                                   .has_record = true,
                                   .matrix_name = matrix_name,
-                                  .is_unlinked_stage = !matrix_name.empty()});
+                                  .is_unlinked_stage = !matrix_name.empty(),
+                                  .workload = replay_fact(record, replay_facts::digest) + load_of(record),
+                                  .is_too_short = count_replayed_steps(record) < min_judged_steps});
         return static_cast<std::uint32_t>(timelines.runs.size() - 1);
     }
     const std::uint32_t index = index_in(timelines.runs, timelines.index_of_matrix, run.run_id);

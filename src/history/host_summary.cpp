@@ -45,6 +45,7 @@ std::vector<std::string> open_runs_of(const HostTimeline& host, const HostTimeli
         std::string_view test;
         std::ptrdiff_t gpus = 0;
         int hosts = 0;
+        std::string_view workload;
 
         auto operator<=>(const Pass&) const = default;
     };
@@ -56,11 +57,14 @@ std::vector<std::string> open_runs_of(const HostTimeline& host, const HostTimeli
         const std::ptrdiff_t gpus = count_gpus(timelines.texts[each.gpus]);
         const auto [listed, tested] = host_counts[each.run];
         if (each.status == RunOfHost::Status::good)
-            passes.insert({run.is_check, run.test, gpus, std::min(tested, hosts_to_compare)});
+            passes.insert({run.is_check, run.test, gpus, std::min(tested, hosts_to_compare),
+                           run.is_too_short ? std::string_view() : run.workload});
         if (each.status != RunOfHost::Status::bad) continue;
         const int hosts = std::min(listed, hosts_to_retest(host, each.run));
         const auto clears_it = [&](const Pass& pass) {
-            return (pass.is_check || pass.test == run.test) && pass.gpus >= gpus && pass.hosts >= hosts;
+            // A replay under load also answers a failure of the same workload without it.
+            const bool is_same_test = pass.test == run.test && pass.workload.starts_with(run.workload);
+            return (pass.is_check || is_same_test) && pass.gpus >= gpus && pass.hosts >= hosts;
         };
         if (std::ranges::none_of(passes, clears_it)) ids.push_back(run.run_id);
     }

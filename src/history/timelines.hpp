@@ -26,6 +26,8 @@ struct CountedRun {
     std::string finished;     ///< of a matrix
     /// A matrix links a stage when the stage ends, so the one in which it was killed has only the matrix's name.
     bool is_unlinked_stage = false;
+    std::string workload;       ///< of a replay: its digest, and then its load
+    bool is_too_short = false;  ///< a replay whose groups were not compared
 };
 
 /// One host in one counted run.

@@ -57,6 +57,7 @@ TEST_F(ReplayResults, ASlowGroupIsNamedAndShowPrintsTheSameTable) {
     EXPECT_THAT(report.findings(),
                 ElementsAre(AllOf(StartsWith("the tp group of ranks 2-3 "), HasSubstr("cannot tell"))));
     EXPECT_THAT(report.after("#   "), Contains(HasSubstr("on ranks 2-3 SLOW")));
+    EXPECT_THAT(report.after("#   For the other "), ElementsAre(HasSubstr("waited for each other")));
     EXPECT_EQ(run("rollcall show --run last").after("#   "), report.after("#   "));
 }
 

@@ -79,14 +79,26 @@ std::vector<const ReplayKind*> kinds_to_show(const ReplayDetail& detail, std::si
     return shown;
 }
 
-std::string other_kinds_text(const ReplayDetail& detail, const std::vector<const ReplayKind*>& shown) {
-    if (shown.size() == detail.kinds.size()) return "";
-    double share_percent = 0;
+std::vector<std::string> remarks_on_shares(const ReplayDetail& detail, const std::vector<const ReplayKind*>& shown) {
+    constexpr double min_remarked_percent = 5;
+    double all_percent = 0;
+    double hidden_percent = 0;
     for (const ReplayKind& kind : detail.kinds) {
-        if (!std::ranges::binary_search(shown, &kind)) share_percent += kind.all.share_percent;
+        all_percent += kind.all.share_percent;
+        if (!std::ranges::binary_search(shown, &kind)) hidden_percent += kind.all.share_percent;
     }
-    return fmt::format("Not shown: {} of call, with a share of {:.1f}%. `rollcall export` has all of them.",
-                       amount_text(detail.kinds.size() - shown.size(), "more kind"), share_percent);
+    std::vector<std::string> remarks;
+    if (shown.size() < detail.kinds.size()) {
+        remarks.push_back(
+            fmt::format("Not shown: {} of call, with a share of {:.1f}%. `rollcall export` has all of them.",
+                        amount_text(detail.kinds.size() - shown.size(), "more kind"), hidden_percent));
+    }
+    if (all_percent < 100 - min_remarked_percent)
+        remarks.push_back(fmt::format("For the other {:.1f}%, ranks were between calls or waited for each other.",
+                                      100 - all_percent));
+    if (all_percent > 100 + min_remarked_percent)
+        remarks.emplace_back("The shares add up to more than 100%, because calls overlap.");
+    return remarks;
 }
 
 std::string short_members_text(const std::string& members, int job_ranks) {

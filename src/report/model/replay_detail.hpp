@@ -71,8 +71,8 @@ std::optional<ReplayDetail> replay_detail_of(const RunRecord& record);
 
 /// At most `max_count` kinds, in their order. Those with wrong data or a slow group are the last to be left out.
 std::vector<const ReplayKind*> kinds_to_show(const ReplayDetail& detail, std::size_t max_count);
-/// The sentence on the kinds that `shown` leaves out. Empty if there are none.
-std::string other_kinds_text(const ReplayDetail& detail, const std::vector<const ReplayKind*>& shown);
+/// Sentences that say why the shares of `shown` do not add up to the whole step.
+std::vector<std::string> remarks_on_shares(const ReplayDetail& detail, const std::vector<const ReplayKind*>& shown);
 
 /// `0-7`, or `0,8,...,504` for a long list.
 std::string short_members_text(const std::string& members, int job_ranks);

@@ -36,21 +36,19 @@ Cell slowest_group_cell(const ReplayKind& kind, int job_ranks) {
 
 Table kinds_table(const ReplayDetail& replay, int job_ranks) {
     const ReplayRow& step = replay.summary.step;
-    Table table{
-        .title = fmt::format("Where the step's {} go", time_text(step.time_us)),
-        .headers = {{"Call"},
-                    {"Group"},
-                    number_cell("Size"),
-                    number_cell("Share of the step"),
-                    number_cell("Calls a step"),
-                    number_cell("Time of one"),
-                    number_cell("busbw (GB/s)"),
-                    number_cell("Slowest group"),
-                    number_cell("Wrong elements")},
-        .remark = fmt::format("Times are medians over {}, and the slowest step took {}. A call's time leaves "
-                              "out the wait for the last rank of its group. The shares of calls that overlap can "
-                              "add up to more than 100%.",
-                              amount_text(step.steps, "step"), time_text(step.time_max_us))};
+    Table table{.title = fmt::format("Where the step's {} go", time_text(step.time_us)),
+                .headers = {{"Call"},
+                            {"Group"},
+                            number_cell("Size"),
+                            number_cell("Share of the step"),
+                            number_cell("Calls a step"),
+                            number_cell("Time of one"),
+                            number_cell("busbw (GB/s)"),
+                            number_cell("Slowest group"),
+                            number_cell("Wrong elements")},
+                .remark = fmt::format("Times are medians over {}, and the slowest step took {}. A call's time leaves "
+                                      "out the wait for the last rank of its group.",
+                                      amount_text(step.steps, "step"), time_text(step.time_max_us))};
     const auto shown = kinds_to_show(replay, max_listed_kinds);
     for (const ReplayKind* kind : shown) {
         const ReplayRow& row = kind->all;
@@ -65,7 +63,7 @@ Table kinds_table(const ReplayDetail& replay, int job_ranks) {
               slowest_group_cell(*kind, job_ranks),
               wrong_cell(row.wrong)}});
     }
-    if (const std::string others = other_kinds_text(replay, shown); !others.empty()) add_sentence(table.remark, others);
+    for (const std::string& remark : remarks_on_shares(replay, shown)) add_sentence(table.remark, remark);
     return table;
 }
 

@@ -76,8 +76,7 @@ std::vector<std::string> replay_closing_lines(const RunRecord& record) {
     for (const reports::ReplayKind* kind : shown) grid.push_back(kind_cells(*kind, record.run.ranks));
     std::istringstream text(format_grid(grid));
     for (std::string line; std::getline(text, line);) lines.push_back("  " + line);
-    if (const std::string others = reports::other_kinds_text(*detail, shown); !others.empty())
-        lines.push_back("  " + others);
+    for (const std::string& remark : reports::remarks_on_shares(*detail, shown)) lines.push_back("  " + remark);
     if (record.burn_rows.empty()) lines.emplace_back();
     return lines;
 }

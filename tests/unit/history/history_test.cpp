@@ -52,6 +52,24 @@ RunRecord check_passed_by(int day, const std::vector<std::string>& hosts) {
     return check;
 }
 
+TEST(History, OnlyAReplayThatCouldHaveFoundTheFaultClearsOne) {
+    const auto replay = [](int day, const char* digest, const char* load, int steps) {
+        RunRecord record = night(day, "replay");
+        record.facts.push_back({"", replay_facts::digest, digest});
+        record.facts.push_back({"", replay_facts::load, load});
+        record.replay_rows = {{.call = ReplayRow::whole_step, .steps = steps}};
+        return record;
+    };
+    const auto clears = [&](const char* failed_load, const RunRecord& pass) {
+        return host_in(history_over({blaming(replay(1, "aa", failed_load, 1), "b"), pass}), "b").open_runs.empty();
+    };
+    EXPECT_TRUE(clears("none", replay(2, "aa", "none", 5)));
+    EXPECT_TRUE(clears("none", replay(2, "aa", "bf16", 5)));
+    EXPECT_FALSE(clears("bf16", replay(2, "aa", "none", 5)));
+    EXPECT_FALSE(clears("none", replay(2, "bb", "none", 5)));
+    EXPECT_FALSE(clears("none", replay(2, "aa", "none", 4)));
+}
+
 TEST(History, OnlyTheSameTestOrACheckEndsASeriesOfFailures) {
     std::vector runs{blaming(night(1), "b"), night(2)};
     for (const int day : {3, 4, 5}) runs.insert(runs.end(), {blaming(night(day), "b"), night(day, "allreduce")});

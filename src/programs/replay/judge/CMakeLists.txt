@@ -1,1 +1,1 @@
-rollcall_folder(programs/replay/judge PUBLIC rollcall_core PRIVATE rollcall_judge rollcall_ranks)
+rollcall_folder(programs/replay/judge PUBLIC rollcall_judge PRIVATE rollcall_ranks)

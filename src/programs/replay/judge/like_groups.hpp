@@ -10,9 +10,6 @@
 
 namespace rollcall::replay {
 
-/// Fewer steps do not show how much a time varies.
-constexpr std::int64_t min_judged_steps = 5;
-
 /// One group, with the kind of call in which it lost the most time.
 struct SlowGroup {
     ReplayRow row;
