@@ -79,8 +79,8 @@ std::int64_t seconds_between(LogTime from, LogTime to) {
     const bool has_leap_day = (from.month == 2 && from.day == 29) || (to.month == 2 && to.day == 29);
     if (from.year == 0) from.year = has_leap_day ? 2024 : 2026;
     const auto in_year = [&](int year) { return unix_seconds(to, year) - unix_seconds(from, from.year); };
-    return std::ranges::min({in_year(from.year - 1), in_year(from.year), in_year(from.year + 1)}, {},
-                            [](std::int64_t seconds) { return std::abs(seconds); });
+    return std::min({in_year(from.year - 1), in_year(from.year), in_year(from.year + 1)},
+                    [](std::int64_t one, std::int64_t other) { return std::abs(one) < std::abs(other); });
 }
 
 }  // namespace rollcall::job_logs
