@@ -78,8 +78,8 @@ public:
                 do {
                     pool.calls += end->second.calls;
                     pool.is_uneven |= end->second.is_uneven;
-                } while (++end != sizes.end() &&
-                         (std::prev(end)->first == 0 || end->first <= 2 * std::prev(end)->first));
+                    ++end;
+                } while (end != sizes.end() && (std::prev(end)->first == 0 || end->first <= 2 * std::prev(end)->first));
                 auto middle = first;
                 for (std::size_t calls = middle->second.calls; calls * 2 <= pool.calls; calls += middle->second.calls)
                     ++middle;

@@ -19,6 +19,7 @@ constexpr std::size_t max_trace_calls = 1'000'000;
 
 struct TraceEvent {
     std::string category;
+    std::string thread;
     bool is_step = false;
     double start_us = 0;
     double duration_us = 0;
@@ -93,12 +94,13 @@ public:
 
         if (calls_.empty()) calls_ = kernels_;
         std::ranges::stable_sort(calls_, {}, &TraceEvent::start_us);
-        const TraceEvent* last = nullptr;
+        // Some calls are made of others, as a barrier is of an allreduce, and the trace then has both.
+        std::map<std::string, double> busy_until_us;
         for (TraceEvent& event : calls_) {
-            const bool is_in_barrier =
-                last != nullptr && last->call.name == "barrier" && event.start_us < last->start_us + last->duration_us;
-            if (!is_in_barrier) add_call(event);
-            last = &event;
+            double& end_us = busy_until_us.try_emplace(event.thread, event.start_us).first->second;
+            if (event.start_us + event.duration_us / 2 < end_us) continue;
+            end_us = event.start_us + event.duration_us;
+            add_call(event);
         }
         mark_overlaps();
         mark_steps();
@@ -120,6 +122,7 @@ private:
         const auto number = [&] { return to_number<int>(text).value_or(-1); };
         if (key == "cat") event_.category = text;
         if (key == "name") event_.is_step = text.starts_with("ProfilerStep#");
+        if (key == "tid") event_.thread = text;
         if (key == "ts") event_.start_us = time_in(text);
         if (key == "dur") event_.duration_us = time_in(text);
         if (!key.starts_with("args/")) return;

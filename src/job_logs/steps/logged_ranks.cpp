@@ -85,7 +85,7 @@ NumberedRanks number_logged_ranks(std::vector<LoggedRank> ranks) {
     for (const int index : job)
         for (const LoggedCommunicator& each : ranks[index].communicators)
             if (!each.id.empty() && (largest == nullptr || each.size > largest->size)) largest = &each;
-    if (largest == nullptr) throw UsageError("the INIT lines have no commId. Log the job with NCCL 2.18 or later.");
+    if (largest == nullptr) throw UsageError("the INIT lines have no commId. Log the job with NCCL 2.17 or later.");
     std::vector<int> numbers(ranks.size(), -1);
     const bool has_world = members.at(largest->id).size() == job.size();
     if (has_world) {

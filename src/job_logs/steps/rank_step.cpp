@@ -109,6 +109,7 @@ Tokens without_occasional_calls(const Calls& calls, const Tokens& tokens, const 
 std::optional<StepPlaces> repeated_step(const RankRecord& record) {
     // A job may begin by broadcasting each of its many parameters.
     std::vector<bool> is_broadcast;
+    is_broadcast.reserve(record.calls.size());
     for (const RecordedCall& call : record.calls) is_broadcast.push_back(call.name == CallName::broadcast);
     Tokens tokens = tokens_of(record.calls, true);
     Repetition found = longest_repetition(tokens, is_broadcast, record.begins_with_job);

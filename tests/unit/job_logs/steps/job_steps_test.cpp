@@ -354,6 +354,19 @@ TEST_F(Steps, OnlyATraceShowsOverlap) {
     EXPECT_THAT(comments(), HasSubstr("No step is recorded for ranks 0,2"));
 }
 
+TEST_F(Steps, ACallInsideAnotherOfItsThreadIsNotCountedAgain) {
+    const std::string trace = made_trace(0, 4, plain_step(0));
+    const auto with_inner_call = [&](const std::string& thread) {
+        return replaced(
+            trace, R"("traceEvents": \[)",
+            "$& {" + thread +
+                R"("cat": "cpu_op", "ts": 102, "dur": 2, "args": {)"
+                R"("Collective name": "_broadcast_oop", "dtype": "Float", "In msg nelems": 8, "Group size": 4}},)");
+    };
+    EXPECT_EQ(from_trace(with_inner_call("")), plain_text);
+    EXPECT_THAT(from_trace(with_inner_call(R"("tid": 9, )")), HasSubstr("broadcast"));
+}
+
 TEST_F(Steps, ATraceOfOneStepIsTakenWhole) {
     EXPECT_EQ(from_trace(made_trace(0, 4, plain_step(0))), plain_text);
     EXPECT_THAT(comments(), HasSubstr("all of it is taken as one step"));

@@ -58,6 +58,7 @@ Words with_transfers_sorted(Words calls) {
 
 Words words_of(const MadeCalls& step) {
     Words calls;
+    calls.reserve(step.size());
     for (const MadeCall& call : step) {
         calls.push_back(fmt::format("{} {} {} {}", call.name, call.peer < 0 ? call.members : std::vector{call.peer},
                                     call.count, call.type == "Float" ? "float" : "bfloat16"));
