@@ -5,8 +5,6 @@
 namespace rollcall::job_logs {
 namespace {
 
-constexpr int enough_votes = 32;
-
 struct SequenceComparison {
     Divergence at;
     bool differ = false;
@@ -31,9 +29,12 @@ SequenceComparison compare_sequences(const JobRank& first, const JobRank& second
     if (a.empty() || b.empty() || (first.summary->has_finished_entries && second.summary->has_finished_entries))
         return {at, false};
     const auto is_moved = [](const RecordedCall& call, const std::vector<RecordedCall>& others) {
-        return call.group != RecordedCall::no_group && std::ranges::any_of(others, [&](const RecordedCall& other) {
-                   return other.is_like(call) && other.record != call.record;
-               });
+        bool is_elsewhere = false;
+        for (const RecordedCall& other : others) {
+            if (other.is_like(call) && other.record == call.record) return false;
+            is_elsewhere |= other.is_like(call);
+        }
+        return is_elsewhere && call.group != RecordedCall::no_group;
     };
     return {{0, 0, at.agreed}, is_moved(a.back(), b) || is_moved(b.back(), a)};
 }
@@ -88,10 +89,10 @@ const JobRank* CallSequences::ask_other_ranks(const JobRank& first, const JobRan
         const auto with_second = compare_sequences(witness, second);
         if (with_second.differ && !with_first.differ && with_first.at.agreed > with_second.at.agreed) ++for_first;
         if (with_first.differ && !with_second.differ && with_second.at.agreed > with_first.at.agreed) ++for_second;
-        if (std::min(for_first, for_second) >= enough_votes) break;
+        if (for_first > 0 && for_second > 0) break;
     }
-    if (for_first > 2 * for_second) return &second;
-    return for_second > 2 * for_first ? &first : nullptr;
+    if ((for_first > 0) == (for_second > 0)) return nullptr;
+    return for_first > 0 ? &second : &first;
 }
 
 bool CallSequences::is_unique(std::uint32_t signature) {

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <tuple>
 
+#include "job_logs/culprits/call_sequences.hpp"
 #include "job_logs/culprits/chain_heads.hpp"
 
 // A healthy host stops making calls where the program waits for the GPU, or when the GPU's queue is full. Both happen
@@ -12,14 +12,17 @@ namespace {
 /// In a running job, one host can be this many calls behind the others by chance.
 constexpr std::size_t usual_lag_calls = 3;
 
-using CallPlace = std::tuple<std::uint32_t, std::uint32_t, std::int64_t>;
-
-CallPlace place_of(const OpenCall& call) { return {call.record, call.signature, call.number}; }
-
 std::size_t count_calls(std::span<const OpenCall> calls) {
     std::size_t count = 0;
     for (; !calls.empty(); calls = calls.subspan(first_batch(calls).size())) ++count;
     return count;
+}
+
+/// Whether a host with so many unfinished calls is not held back by a full queue. A queue holds about a thousand
+/// kernels, so the number of calls in a full one varies a little between ranks.
+bool has_room(std::size_t calls, std::size_t deepest_queue) {
+    constexpr std::size_t too_few_to_fill_a_queue = 4;
+    return calls <= too_few_to_fill_a_queue || 3 * calls <= 2 * deepest_queue;
 }
 
 /// The last call of some hosts.
@@ -53,12 +56,6 @@ public:
         for (const JobRank* rank : ranks) heads.blame(rank->rank(), DumpFault::stopped_short, partner_of(*rank));
     }
 
-    void blame_in_waiting_calls(ChainHeads& heads) const {
-        for (const auto& [place, stop] : stops_)
-            if (is_alone(stop) && !stop.stopped.front()->inside->has_everyone() && stop.is_passed_from_same_call)
-                heads.blame(stop.stopped.front()->rank(), DumpFault::host_short, nullptr);
-    }
-
 private:
     void note_passes(const JobRank& rank) {
         for (auto calls = rank.open; !calls.empty();) {
@@ -80,17 +77,16 @@ private:
 
     bool has_failed_gpu(const JobRank& rank, const HostStop& stop) const {
         const std::size_t calls = count_calls(rank.open);
+        if (!has_room(calls, deepest_queue_)) return false;
         // Ranks that wait further down a chain show that the job is at rest.
         const bool has_chain = job_.calls().size() > (rank.open.front().is_transfer() ? 2U : 1U);
         if (stop.is_passed_from_same_call)
             return has_chain || count_calls(stop.passed_by->open) > calls + usual_lag_calls;
-        // Its peers' GPUs are further on, so it must be shown that its queue is not full.
-        const bool has_room = 3 * calls <= 2 * deepest_queue_;
         // A program that waits for a transfer on the host does so at both ends.
         const JobRank* peer = job_.find(rank.peer_of(rank.open.front()));
         const bool is_passed =
             stop.passed_by != nullptr || (calls == 1 && peer != nullptr && count_calls(peer->open) > 1);
-        return has_chain && has_room && is_passed;
+        return has_chain && is_passed;
     }
 
     const JobRank* partner_of(const JobRank& rank) const {
@@ -112,7 +108,24 @@ void blame_early_stops_in_stalled_calls(const WaitingJob& job, bool has_job_fail
 }
 
 void blame_early_stops_in_waiting_calls(const WaitingJob& job, ChainHeads& heads) {
-    EarlyStops(job).blame_in_waiting_calls(heads);
+    std::map<CallPlace, std::vector<const JobRank*>> by_oldest_call;
+    for (const JobRank& rank : job.ranks())
+        if (!rank.open.empty()) by_oldest_call[place_of(rank.open.front())].push_back(&rank);
+    const auto last_record = [](const JobRank* rank) { return rank->summary->history.back().record; };
+    for (auto& [place, peers] : by_oldest_call) {
+        std::ranges::stable_sort(peers, {}, last_record);
+        const JobRank& rank = *peers.front();
+        if (peers.size() < 2 || last_record(&rank) == last_record(peers[1])) continue;
+        if (rank.inside == nullptr || rank.inside->has_everyone()) continue;
+        // No unfinished call can hold its host back if the peer's host went on with the same calls unfinished.
+        const auto is_passed_by = [&](const JobRank* peer) {
+            return peer->open.size() > rank.open.size() && has_room(count_calls(rank.open), count_calls(peer->open)) &&
+                   !find_divergence(rank, *peer) &&
+                   std::ranges::includes(peer->open, rank.open, {}, place_of, place_of);
+        };
+        if (std::any_of(peers.begin() + 1, peers.end(), is_passed_by))
+            heads.blame(rank.rank(), DumpFault::host_short, nullptr);
+    }
 }
 
 }  // namespace rollcall::job_logs

@@ -15,15 +15,9 @@ std::span<const OpenCall> reached_call(const WaitingJob& job, const JobRank& ran
     return first_batch({next, rank.open.end()});
 }
 
-/// Groups without a description can be of one kind and still play different parts, so the spacing of ranks counts too.
-bool are_alike(const JobGroup& a, const JobGroup& b) {
-    if (a.kind != b.kind || a.members.size() != b.members.size()) return false;
-    return a.members.size() < 2 || a.members[1] - a.members[0] == b.members[1] - b.members[0];
-}
-
 const JobGroup* sibling_of(const JobGroup& group, const JobRank& rank) {
     if (rank.progress_in(group) != nullptr) return &group;
-    const auto found = std::ranges::find_if(rank.groups, [&](const JobGroup* own) { return are_alike(*own, group); });
+    const auto found = std::ranges::find(rank.groups, group.kind, &JobGroup::kind);
     return found == rank.groups.end() ? nullptr : *found;
 }
 
@@ -93,6 +87,20 @@ bool is_pipeline_behind(const WaitingJob& job, const JobGroup& group, const JobG
     return false;
 }
 
+/// Whether the waiting rank may have used `group` since the last call that it finished together with the missing one.
+bool was_used_before(const DumpBlame& wait, const JobGroup& group) {
+    const RankSummary& summary = *wait.waiter->summary;
+    if (wait.call->is_transfer() || !summary.has_finished_entries) return true;
+    for (std::size_t i = summary.history.size(); i-- > 0;) {
+        const RecordedCall& call = summary.history[i];
+        if (call.record >= wait.call->record) continue;
+        if (call.group == wait.call->group) return false;
+        if (call.group == RecordedCall::no_group ? group.has_transfers : wait.waiter->groups[call.group] == &group)
+            break;
+    }
+    return true;
+}
+
 /// Whether rank `number` may be in an earlier call than that of `wait`, because one of its groups has not come as far
 /// as the like group of the rank that waits.
 bool may_wait_elsewhere(const WaitingJob& job, const DumpBlame& wait, int number, const MissingRank& missing,
@@ -101,11 +109,11 @@ bool may_wait_elsewhere(const WaitingJob& job, const DumpBlame& wait, int number
     // No dump lists a group whose members all lack one.
     for (const JobGroup* group : waiter.groups)
         if (group->members.size() > 1 && group->members.size() <= job.ranks_without_dump().size() &&
-            std::ranges::none_of(missing.groups, [&](const JobGroup* own) { return are_alike(*own, *group); }))
+            was_used_before(wait, *group) && std::ranges::count(missing.groups, group->kind, &JobGroup::kind) == 0)
             return true;
     return std::ranges::any_of(missing.groups, [&](const JobGroup* group) {
         const JobGroup* sibling = sibling_of(*group, waiter);
-        if (sibling == nullptr) return false;
+        if (sibling == nullptr || !was_used_before(wait, *sibling)) return false;
         const bool is_pipeline = group->has_transfers && group->members.size() < job.size();
         if (is_pipeline && is_pipeline_behind(job, *group, *sibling, number, missing)) return true;
         if (sibling == group || missing.is_awaited_in(*group)) return false;

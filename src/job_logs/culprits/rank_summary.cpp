@@ -67,8 +67,10 @@ public:
         for (const auto& shape : dump.shapes) traits_.push_back(traits_of(shape));
         for (const auto& group : dump.groups) {
             if (summary_.groups.size() == RecordedCall::no_group) break;
-            summary_.groups.push_back({.kind = mix_hash(mix_hash(0, group.description), group.ranks.size()),
-                                       .status_enqueued = group.last_enqueued,
+            // Not every dump lists the members of the default group.
+            const std::size_t size = group.description == "default_pg" ? 0 : group.ranks.size();
+            kinds_.push_back(mix_hash(mix_hash(0, group.description), size));
+            summary_.groups.push_back({.status_enqueued = group.last_enqueued,
                                        .status_completed = group.last_completed,
                                        .records_starts = group.last_started > 0});
         }
@@ -130,7 +132,7 @@ private:
         Call next{.entry = &entry, .is_finished = has_finished(entry)};
         next.call = {.record = static_cast<std::uint32_t>(entry.record_id >= 0 ? entry.record_id
                                                                                : &entry - dump_.entries.data()),
-                     .signature = mix_hash(summary_.groups[entry.group].kind, traits.signature),
+                     .signature = mix_hash(kinds_[entry.group], traits.signature),
                      .peer = dump_.shapes[entry.shape].peer,
                      .group = static_cast<std::uint16_t>(entry.group),
                      .kind = traits.kind,
@@ -249,6 +251,7 @@ private:
 
     const RankDump& dump_;
     std::vector<ShapeTraits> traits_;
+    std::vector<std::uint32_t> kinds_;  ///< of the groups
     std::vector<Call> calls_;
     std::map<std::uint32_t, std::int16_t> kept_shapes_;
     RankSummary summary_;

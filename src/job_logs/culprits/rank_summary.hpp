@@ -20,8 +20,6 @@ struct ProcessGroup {
 /// How far a rank has come in one group. A number is -1 where the dump does not tell.
 struct GroupProgress {
     const ProcessGroup* group = nullptr;
-    /// Equal for groups that play the same part in the job, such as all tensor-parallel groups.
-    std::uint32_t kind = 0;
     std::int64_t enqueued = -1;  ///< the last collective, by the entries
     std::int64_t first_open = -1;
     std::int64_t finished_by_all = -1;  ///< the last finished collective that cannot end without every member
@@ -43,10 +41,11 @@ enum class CallKind : std::uint8_t {
 struct OpenCall {
     std::int64_t number = -1;
     std::uint32_t record = 0;
-    std::uint32_t signature = 0;  ///< a hash of the group's kind and of all that must be equal in its members' calls
-    int peer = -1;                ///< within the group
-    std::uint16_t group = 0;      ///< an index into `RankSummary::groups`
-    std::int16_t shape = -1;      ///< an index into `RankSummary::shapes`, which only has the first few
+    std::uint32_t signature =
+        0;          ///< a hash of the group's description and size, and of all that must be equal in its members' calls
+    int peer = -1;  ///< within the group
+    std::uint16_t group = 0;  ///< an index into `RankSummary::groups`
+    std::int16_t shape = -1;  ///< an index into `RankSummary::shapes`, which only has the first few
     CallKind kind = CallKind::needs_all;
     bool is_started = false;
     bool is_overtaken = false;  ///< a later call has finished, so this one overlaps with the work after it

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <tuple>
 
 namespace rollcall::job_logs {
 namespace {
@@ -23,6 +24,12 @@ void skip_frozen_calls(JobRank& rank) {
         finished = i + 1;
     }
     if (rank.is_frozen) rank.open = rank.open.subspan(finished);
+}
+
+/// The record from which on the rank has finished nothing.
+std::uint32_t first_not_overtaken(const JobRank& rank) {
+    const auto call = std::ranges::find(rank.open, false, &OpenCall::is_overtaken);
+    return call == rank.open.end() ? rank.summary->history.back().record + 1 : call->record;
 }
 
 }  // namespace
@@ -81,6 +88,8 @@ WaitingJob::WaitingJob(const std::vector<const RankSummary*>& summaries) {
     for (const RankSummary* summary : summaries)
         by_number_[summary->rank] = &ranks_.emplace_back(JobRank{.summary = summary, .open = summary->open});
     join_groups();
+    find_ranks_without_dump();
+    find_like_groups();
     compare_progress();
     find_awaited_calls();
 }
@@ -91,10 +100,11 @@ const JobRank* WaitingJob::find(int rank) const {
 }
 
 bool WaitingJob::has_reached(const JobRank& rank, const OpenCall& call) const {
-    return call.is_started || std::all_of(rank.open.data(), &call, [&](const OpenCall& earlier) {
-               const bool is_same_batch = earlier.group == call.group && earlier.number == call.number;
-               return is_same_batch || (earlier.group != call.group && overlapping_.contains(earlier.signature));
-           });
+    if (call.is_started || &call == rank.open.data()) return true;
+    const JobRank& peer = *furthest_past_.at(place_of(rank.open.front()));
+    return call.record < first_not_overtaken(peer) &&
+           std::ranges::count(peer.open, call.record, &OpenCall::record) == 0 &&
+           std::ranges::includes(peer.open, std::span(rank.open.data(), &call), {}, place_of, place_of);
 }
 
 void WaitingJob::join_groups() {
@@ -108,8 +118,7 @@ void WaitingJob::join_groups() {
                 const GroupProgress& progress = rank.summary->groups[i];
                 if (progress.group->members.empty() == is_listed) continue;
                 JobGroup*& group = is_listed ? joined[progress.group] : by_name[progress.group->name];
-                if (group == nullptr)
-                    group = &groups_.emplace_back(JobGroup{progress.group, progress.group->members, progress.kind});
+                if (group == nullptr) group = &groups_.emplace_back(JobGroup{progress.group, progress.group->members});
                 by_name.emplace(progress.group->name, group);
                 if (group->names->members.empty()) group->members.push_back(rank.rank());
                 group->has_transfers |= progress.has_transfers;
@@ -118,7 +127,9 @@ void WaitingJob::join_groups() {
             }
         }
     }
+}
 
+void WaitingJob::find_ranks_without_dump() {
     std::set<int> missing;
     for (const JobGroup& group : groups_)
         for (const int member : group.members)
@@ -139,6 +150,20 @@ void WaitingJob::join_groups() {
     without_dump_.assign(missing.begin(), missing.end());
 }
 
+void WaitingJob::find_like_groups() {
+    // Many jobs give their groups no description, so the size and the spacing of the ranks count too.
+    std::map<std::tuple<std::string, std::size_t, std::int64_t>, int> kinds;
+    std::set<int> with_transfers;
+    for (JobGroup& group : groups_) {
+        const std::int64_t spacing = group.members.size() < 2 ? 0 : std::int64_t{group.members[1]} - group.members[0];
+        const auto next = static_cast<int>(kinds.size());
+        group.kind = kinds.try_emplace({group.names->description, group.members.size(), spacing}, next).first->second;
+        if (group.has_transfers) with_transfers.insert(group.kind);
+    }
+    // A dump of only the unfinished calls may show none of a pipeline's transfers.
+    for (JobGroup& group : groups_) group.has_transfers = with_transfers.contains(group.kind);
+}
+
 void WaitingJob::compare_progress() {
     for (const JobRank& rank : ranks_) {
         for (std::size_t i = 0; i < rank.groups.size(); ++i) {
@@ -149,8 +174,10 @@ void WaitingJob::compare_progress() {
     }
     for (JobRank& rank : ranks_) {
         skip_frozen_calls(rank);
-        for (const OpenCall& call : rank.open)
-            if (call.is_overtaken) overlapping_.insert(call.signature);
+        if (!rank.open.empty()) {
+            const JobRank*& furthest = furthest_past_[place_of(rank.open.front())];
+            if (furthest == nullptr || first_not_overtaken(*furthest) < first_not_overtaken(rank)) furthest = &rank;
+        }
         for (const JobGroup* group : rank.groups) {
             if (group->has_transfers && group->members.size() < size() && rank.stage < 0)
                 rank.stage = static_cast<int>(std::ranges::find(group->members, rank.rank()) - group->members.begin());

@@ -4,8 +4,8 @@
 #include <deque>
 #include <map>
 #include <span>
+#include <tuple>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "job_logs/culprits/hang_analysis.hpp"
@@ -18,13 +18,19 @@ namespace rollcall::job_logs {
 struct JobGroup {
     const ProcessGroup* names = nullptr;
     std::vector<int> members;
-    std::uint32_t kind = 0;
+    /// Equal for groups that play the same part in the job, such as all tensor-parallel groups.
+    int kind = 0;
     bool has_transfers = false;
     bool records_starts = false;
     // The furthest that any member has come.
     std::int64_t finished = -1;
     std::int64_t finished_by_all = -1;
 };
+
+/// Equal for the same call of ranks that run the same program.
+using CallPlace = std::tuple<std::uint32_t, std::uint32_t, std::int64_t>;
+
+inline CallPlace place_of(const OpenCall& call) { return {call.record, call.signature, call.number}; }
 
 struct AwaitedCall;
 
@@ -84,11 +90,14 @@ public:
     std::size_t size() const { return ranks_.size() + without_dump_.size(); }
     /// Returns null for a rank without a dump.
     const JobRank* find(int rank) const;
-    /// Whether only calls that overlap with later work come before `call`, which is one of the rank's open calls.
+    /// Whether the rank's GPU has come to `call`, one of its open calls. An earlier call is known not to hold it up if
+    /// a peer has finished `call` without that one.
     bool has_reached(const JobRank& rank, const OpenCall& call) const;
 
 private:
     void join_groups();
+    void find_ranks_without_dump();
+    void find_like_groups();
     void compare_progress();
     void find_awaited_calls();
     void find_absent_members(AwaitedCall& awaited) const;
@@ -99,7 +108,8 @@ private:
     std::deque<JobGroup> groups_;
     std::deque<AwaitedCall> calls_;
     std::vector<int> without_dump_;
-    std::unordered_set<std::uint32_t> overlapping_;  ///< signatures
+    /// Of the ranks with one oldest unfinished call, the one that has finished the most after it.
+    std::map<CallPlace, const JobRank*> furthest_past_;
 };
 
 /// The sends and receives of the batch at the front of `calls`.
