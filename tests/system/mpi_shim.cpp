@@ -11,7 +11,8 @@
 //   wrong-sums  each sum that the rank computes is too large in one element
 //   lose-sends  its messages are never sent and never complete
 //   fail-sends  its sends return an error
-// `KIND RANK N` harms the non-blocking call or receive, counted from 0, that gives that rank of replay_test an output:
+// `KIND RANK N [FUNCTION]` harms the non-blocking call or receive, counted from 0, that gives that rank of replay_test
+// an output. Calls that overlap may start in any order, so FUNCTION, such as MPI_Ibcast, counts only its own calls:
 //   flip-nth  inverts the lowest bit of the output when the call ends
 //   lose-nth  the rank never takes part, and its request never completes
 //   fail-nth  fails without taking part
@@ -114,11 +115,13 @@ MPI_Request request_to_flip = MPI_REQUEST_NULL;
 unsigned char* output_to_flip = nullptr;
 
 template <class Call>
-int harm_nonblocking(void* output, MPI_Comm comm, MPI_Request* request, const Call& call) {
+int harm_nonblocking(const char* function, void* output, MPI_Comm comm, MPI_Request* request, const Call& call) {
     std::string kind;
     int target = -1;
     long only_call = -1;
-    std::istringstream(fault()) >> kind >> target >> only_call;
+    std::string only_function;
+    std::istringstream(fault()) >> kind >> target >> only_call >> only_function;
+    if (!only_function.empty() && only_function != function) return call();
     int rank = 0;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     const bool is_tested = comm == MPI_COMM_WORLD || all_splits.contains(comm);
@@ -145,44 +148,44 @@ int MPI_Testall(int count, MPI_Request array_of_requests[], int* flag, MPI_Statu
 
 int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm,
                    MPI_Request* request) {
-    return harm_nonblocking(recvbuf, comm, request,
+    return harm_nonblocking(__func__, recvbuf, comm, request,
                             [&] { return PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request); });
 }
 
 int MPI_Ireduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root,
                 MPI_Comm comm, MPI_Request* request) {
-    return harm_nonblocking(recvbuf, comm, request,
+    return harm_nonblocking(__func__, recvbuf, comm, request,
                             [&] { return PMPI_Ireduce(sendbuf, recvbuf, count, datatype, op, root, comm, request); });
 }
 
 int MPI_Ireduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount, MPI_Datatype datatype, MPI_Op op,
                               MPI_Comm comm, MPI_Request* request) {
-    return harm_nonblocking(recvbuf, comm, request, [&] {
+    return harm_nonblocking(__func__, recvbuf, comm, request, [&] {
         return PMPI_Ireduce_scatter_block(sendbuf, recvbuf, recvcount, datatype, op, comm, request);
     });
 }
 
 int MPI_Iallgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf, int recvcount,
                    MPI_Datatype recvtype, MPI_Comm comm, MPI_Request* request) {
-    return harm_nonblocking(recvbuf, comm, request, [&] {
+    return harm_nonblocking(__func__, recvbuf, comm, request, [&] {
         return PMPI_Iallgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, request);
     });
 }
 
 int MPI_Ialltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf, int recvcount,
                   MPI_Datatype recvtype, MPI_Comm comm, MPI_Request* request) {
-    return harm_nonblocking(recvbuf, comm, request, [&] {
+    return harm_nonblocking(__func__, recvbuf, comm, request, [&] {
         return PMPI_Ialltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, request);
     });
 }
 
 int MPI_Ibcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request* request) {
-    return harm_nonblocking(buffer, comm, request,
+    return harm_nonblocking(__func__, buffer, comm, request,
                             [&] { return PMPI_Ibcast(buffer, count, datatype, root, comm, request); });
 }
 
 int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request* request) {
-    return harm_nonblocking(buf, comm, request,
+    return harm_nonblocking(__func__, buf, comm, request,
                             [&] { return PMPI_Irecv(buf, count, datatype, source, tag, comm, request); });
 }
 

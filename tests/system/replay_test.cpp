@@ -32,18 +32,24 @@ step:
 struct MixedCall {
     const char* described;
     const char* fault_keys;  ///< those of FAKE_NCCL_FAULT that choose it in the first timed step
+    const char* shim_words;  ///< the same for the MPI shim
 };
 
 constexpr MixedCall mixed_calls[] = {
-    {"allreduce of line 3 (call 1 of 9) in group tp (ranks 0-1)", "call=allreduce,type=bfloat16,after=2"},
-    {"allreduce of line 3 (call 2 of 9) in group tp (ranks 0-1)", "call=allreduce,type=bfloat16,after=3"},
-    {"reducescatter of line 4 (call 3 of 9) in group dp (ranks 1,3)", "call=reducescatter,after=1"},
-    {"allgather of line 5 (call 4 of 9) in group tp (ranks 0-1)", "call=allgather,type=half,after=1"},
-    {"send of line 6 (call 5 of 9) in group tp (ranks 0-1)", "call=recv,type=int64,after=1"},
-    {"broadcast of line 7 (call 6 of 9) in group world", "call=broadcast,after=1"},
-    {"reduce of line 8 (call 7 of 9) in group tp (ranks 0-1)", "call=reduce,after=1"},
-    {"alltoall of line 9 (call 8 of 9) in group world", "call=alltoall,after=1"},
-    {"allreduce of line 10 (call 9 of 9) in group tp (ranks 0-1)", "call=allreduce,type=float,after=1"}};
+    {"allreduce of line 3 (call 1 of 9) in group tp (ranks 0-1)", "call=allreduce,type=bfloat16,after=2",
+     "3 MPI_Iallreduce"},
+    {"allreduce of line 3 (call 2 of 9) in group tp (ranks 0-1)", "call=allreduce,type=bfloat16,after=3",
+     "4 MPI_Iallreduce"},
+    {"reducescatter of line 4 (call 3 of 9) in group dp (ranks 1,3)", "call=reducescatter,after=1",
+     "1 MPI_Ireduce_scatter_block"},
+    {"allgather of line 5 (call 4 of 9) in group tp (ranks 0-1)", "call=allgather,type=half,after=1",
+     "1 MPI_Iallgather"},
+    {"send of line 6 (call 5 of 9) in group tp (ranks 0-1)", "call=recv,type=int64,after=1", "1 MPI_Irecv"},
+    {"broadcast of line 7 (call 6 of 9) in group world", "call=broadcast,after=1", "1 MPI_Ibcast"},
+    {"reduce of line 8 (call 7 of 9) in group tp (ranks 0-1)", "call=reduce,after=1", "1 MPI_Ireduce"},
+    {"alltoall of line 9 (call 8 of 9) in group world", "call=alltoall,after=1", "1 MPI_Ialltoall"},
+    {"allreduce of line 10 (call 9 of 9) in group tp (ranks 0-1)", "call=allreduce,type=float,after=1",
+     "5 MPI_Iallreduce"}};
 
 constexpr const char* virtual_calls_of_100_us = "FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_DELAY_US=100 ";
 
@@ -99,21 +105,19 @@ TEST_F(Replay, MakesEveryKindOfCallInHostMemory) {
 }
 
 TEST_F(Replay, AFlippedBitInAnyCallIsCorrupt) {
-    // The calls take turns at being harmed in the warm-up step and in the timed one.
-    for (int call = 0; call < std::ssize(mixed_calls); ++call) {
-        const bool is_warm_up = call % 2 == 0;
-        const Report report = on_mpi(4, "replay_test job.yaml -n 1",
-                                     mpi_fault(fmt::format("flip-nth 1 {}", call + (is_warm_up ? 0 : 9))));
+    const auto expect_finding = [&](const std::string& harmed, const char* described, const char* step) {
+        const Report report = on_mpi(4, "replay_test job.yaml -n 1", mpi_fault("flip-nth 1 " + harmed));
 
         EXPECT_TRUE(ends_as(report, "CORRUPT"));
-        EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("rank 1 on"), HasSubstr(mixed_calls[call].described),
-                                                         HasSubstr(is_warm_up ? "in warm-up step 1" : "in step 1"),
+        EXPECT_THAT(report.findings(), ElementsAre(AllOf(HasSubstr("rank 1 on"), HasSubstr(described), HasSubstr(step),
                                                          HasSubstr("1 flipped bit"))));
-    }
+    };
+    for (const MixedCall& call : mixed_calls) expect_finding(call.shim_words, call.described, "in step 1");
+    expect_finding("0", mixed_calls[0].described, "in warm-up step 1");
 }
 
 TEST_F(Replay, AHangNamesTheLineTheCallAndTheRanksBehind) {
-    const Report report = on_mpi(4, "replay_test job.yaml --timeout 3", mpi_fault("lose-nth 1 12"));
+    const Report report = on_mpi(4, "replay_test job.yaml --timeout 3", mpi_fault("lose-nth 1 1 MPI_Iallgather"));
 
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(),
@@ -202,7 +206,7 @@ TEST_F(ReplayOnGpus, MakesTheJobsOwnCallsAndNoOthers) {
 }
 
 TEST_F(ReplayOnGpus, AFlippedBitInAnyCallIsCorrupt) {
-    for (const auto& [described, keys] : mixed_calls) {
+    for (const auto& [described, keys, shim_words] : mixed_calls) {
         const Report report =
             on_four_gpus("-n 1", fmt::format("FAKE_NCCL_VERSION=22809 FAKE_NCCL_FAULT=flip,device=1,times=1,{}", keys));
 
