@@ -52,16 +52,16 @@ Table kinds_table(const ReplayDetail& replay, int job_ranks) {
     const auto shown = kinds_to_show(replay, max_listed_kinds);
     for (const ReplayKind* kind : shown) {
         const ReplayRow& row = kind->all;
-        table.rows.push_back(
-            {{{row.call, case_text(row.dtype, row.op, -1)},
-              {row.group, fmt::format("{} of {}", kind->groups.size(), amount_text(row.ranks, "rank"))},
-              number_cell(format_bytes(row.bytes)),
-              share_cell(row.share_percent),
-              number_cell(figure_text(static_cast<double>(row.calls_per_step))),
-              number_cell(time_text(row.time_us)),
-              number_cell(figure_text(row.busbw)),
-              slowest_group_cell(*kind, job_ranks),
-              wrong_cell(row.wrong)}});
+        table.rows.push_back({{{row.call, case_text(row.dtype, row.op, -1)},
+                               {row.group, fmt::format("{} of {}", amount_text(kind->groups.size(), "group"),
+                                                       amount_text(row.ranks, "rank"))},
+                               number_cell(format_bytes(row.bytes)),
+                               share_cell(row.share_percent),
+                               number_cell(figure_text(static_cast<double>(row.calls_per_step))),
+                               number_cell(time_text(row.time_us)),
+                               number_cell(figure_text(row.busbw)),
+                               slowest_group_cell(*kind, job_ranks),
+                               wrong_cell(row.wrong)}});
     }
     for (const std::string& remark : remarks_on_shares(replay, shown)) add_sentence(table.remark, remark);
     return table;
