@@ -48,6 +48,18 @@ bool is_clearly_running(const WaitingJob& job, const ChainHeads& heads) {
     });
 }
 
+/// Dumps that were taken one after another make ranks seem stopped at many different calls. Faults rarely do.
+bool are_stops_scattered(const WaitingJob& job, const ChainHeads& heads) {
+    constexpr std::size_t most_faults_at_once = 2;
+    std::set<std::uint32_t> places;
+    for (const auto& [number, blame] : heads.blamed) {
+        if (blame.fault != DumpFault::frozen) continue;
+        if (blame.waiter == nullptr && heads.blamed.size() > 1) return true;
+        places.insert(job.find(number)->summary->open.front().record);
+    }
+    return places.size() > most_faults_at_once;
+}
+
 void word_culprit(DumpFault fault, const std::string& call, Culprit& culprit) {
     const auto set = [&](CulpritReason reason, std::string finding, const char* cause) {
         culprit.reason = reason;
@@ -107,9 +119,10 @@ public:
         const AwaitedCalls in_progress = calls_in_progress(job_, heads_);
         if (!known_.has_job_failed && is_clearly_running(job_, heads_)) {
             analysis_.finding = "The dumps were taken while the job was making progress.";
-        } else if (!known_.has_job_failed && !in_progress.empty() && !heads_.blamed.empty()) {
+        } else if (!known_.has_job_failed && !heads_.blamed.empty() &&
+                   (!in_progress.empty() || are_stops_scattered(job_, heads_))) {
             blame_nobody(HangOutcome::cannot_tell, in_progress,
-                         "The dumps look like those of a running job: some calls have all of their ranks.",
+                         "The dumps look like those of a running job: not all of its ranks had come to rest.",
                          "If the job hung, give its output too, which shows the timeouts.");
             analysis_.suspects.clear();
         } else if (heads_.blamed.size() > 1 && 2 * heads_.blamed.size() > job_.ranks().size()) {
@@ -162,13 +175,13 @@ private:
             auto& [call, text] = described[blame.call];
             if (blame.call != nullptr) {
                 if (text.empty()) text = describe(call = blame.waiter->describe(*blame.call));
-                if (!has_lists) call.members = {};
+                if (!has_lists) call.members = std::vector<int>();
                 culprit.call = call;
                 if (has_lists) culprit.waiting = waiting_in(blame);
             }
             if (blame.own_call != nullptr) culprit.own_call = job_.find(number)->describe(*blame.own_call);
             word_culprit(blame.fault, text, culprit);
-            if (!has_lists && culprit.own_call) culprit.own_call->members = {};
+            if (!has_lists && culprit.own_call) culprit.own_call->members = std::vector<int>();
         }
 
         std::set<const AwaitedCall*> named;
