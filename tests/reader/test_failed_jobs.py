@@ -211,15 +211,20 @@ class FailedJobTest(ProgramTest):
         (self.job / "more.gz").write_bytes(gzip.compress(nccl_lines(0).encode())[:-9])
         self.assertIn("more.gz", self.rollcall("logs", "job", "--expect-communicators", "1", expect=3).stdout)
 
-    def test_the_workload_replaces_its_file_only_when_there_is_a_step(self):
+    def test_the_workload_replaces_no_other_file(self):
         write_healthy_job(self.job)
-        workload = self.folder / "step.yaml"
-        workload.write_text("kept")
+        workload = self.folder / "my step.yaml"
         self.rollcall("logs", "job/train.log", "--workload-out", workload, expect=2)
-        self.assertEqual(workload.read_text(), "kept")
-        self.assertIn("Wrote the job's step", self.text("job", "--workload-out", workload))
-        self.assertIn("count: 131072", workload.read_text())
-        self.assert_tool_refuses("would replace the job's file", "logs", "job", "--workload-out", "job/rank_0")
+        self.assertFalse(workload.exists())
+        for _ in range(2):
+            self.assertIn("Wrote the workload", self.text("job", "--workload-out", workload))
+        self.assertIn("name: my_step", workload.read_text())
+        edited = workload.read_text().replace("count: 131072", "count: 262144")
+        workload.write_text(edited)
+        self.assert_tool_refuses("would replace", "logs", "job", "--workload-out", str(workload))
+        self.assertEqual(workload.read_text(), edited)
+        self.assert_tool_refuses("would replace", "logs", "job", "--workload-out", "job/rank_0")
+        self.assert_tool_refuses("would replace", "logs", "--workload-out", "job/rank_0", "job/rank_1", "job/rank_2")
         self.assert_tool_refuses("cannot write", "logs", "job", "--workload-out", "nowhere/step.yaml")
 
     @unittest.skipUnless(SAMPLES.is_dir(), f"there is no {SAMPLES}")

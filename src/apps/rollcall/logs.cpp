@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <memory>
 #include <optional>
 
@@ -15,6 +17,7 @@
 #include "nccl_log/nccl_summary_json.hpp"
 #include "report/terminal/grid.hpp"
 #include "system/atomic_file.hpp"
+#include "workload/workload_reader.hpp"
 #include "workload/workload_writer.hpp"
 
 namespace rollcall {
@@ -66,18 +69,26 @@ std::vector<Finding> count_communicators(const job_logs::JobReport& report, int 
     return findings;
 }
 
+/// The file may be a workload that someone edited, or the first of the job's files in `--workload-out dumps/*`.
+bool would_lose_content(const std::string& path, const std::string& text) {
+    std::error_code error;
+    const std::uintmax_t size = std::filesystem::file_size(path, error);
+    if (error || size == 0) return false;
+    std::ifstream file(path, std::ios::binary);
+    return size != text.size() || std::string(std::istreambuf_iterator<char>(file), {}) != text;
+}
+
 /// Returns the file's comments.
-std::vector<std::string> write_job_workload(const job_logs::JobSteps& steps, const job_logs::JobReport& report,
-                                            const std::filesystem::path& path) {
-    for (const job_logs::JobFile& file : report.files) {
-        std::error_code ignored;
-        if (file.kind != job_logs::FileKind::other && std::filesystem::equivalent(file.path, path, ignored))
-            throw UsageError(
-                fmt::format("--workload-out would replace the job's file '{}'. Give another name.", file.path));
+std::vector<std::string> write_job_workload(const job_logs::JobSteps& steps, const std::string& path) {
+    const workload::Workload step = steps.workload(workload::name_of_file(path));
+    const std::string text = workload::format_workload(step);
+    if (would_lose_content(path, text)) {
+        throw UsageError(fmt::format(
+            "--workload-out would replace '{}', which holds something else. Give a new name, or remove the file.",
+            path));
     }
-    const workload::Workload step = steps.workload(path.stem());
     AtomicFile file(path);
-    file.write(workload::format_workload(step));
+    file.write(text);
     file.publish();
     return step.comments;
 }
@@ -100,7 +111,7 @@ int report_on_logs(const LogsOptions& options) {
     job_logs::JobSteps steps;
     const job_logs::JobReport report = job_logs::analyse_job(options.paths, writes_workload ? &steps : nullptr);
     std::vector<std::string> comments;
-    if (writes_workload) comments = write_job_workload(steps, report, options.workload_file);
+    if (writes_workload) comments = write_job_workload(steps, options.workload_file);
     std::vector<Finding> findings;
     if (options.expect_communicators) findings = count_communicators(report, *options.expect_communicators);
 
@@ -115,7 +126,7 @@ int report_on_logs(const LogsOptions& options) {
         });
         std::string text = has_only_traces ? "" : format_job_report(report, options.by_rank);
         if (writes_workload) {
-            add_log_paragraph({fmt::format("Wrote the job's step to {}.", options.workload_file)}, text);
+            add_log_paragraph({fmt::format("Wrote the workload to {}.", options.workload_file)}, text);
             for (const std::string& comment : comments) text += "  " + one_line(comment) + '\n';
         }
         if (options.expect_communicators) text += fmt::format("\nVerdict: {}\n", name_of(verdict_of(findings)));

@@ -132,11 +132,11 @@ void settle_overlaps(std::map<std::vector<RecordedCall>, std::vector<int>>& rank
 
 }  // namespace
 
-JobCalls calls_of_recorded_ranks(const RecordedSteps& recorded, JobLayout& layout) {
+JobCalls calls_of_recorded_ranks(const RecordedSteps& recorded, StepBasis least, JobLayout& layout) {
     std::map<const std::vector<RecordedCall>*, GroupUses> uses;
     std::map<PlacedStep, std::vector<int>> ranks_by_step;
     for (const auto& [rank, step] : recorded.steps()) {
-        if (step.calls->empty()) continue;
+        if (step.basis < least) continue;
         GroupUses& used = uses[step.calls];
         if (used.empty())
             for (const RecordedCall& call : *step.calls) ++used[{call.group, call.is_transfer() ? call.peer : 0}];

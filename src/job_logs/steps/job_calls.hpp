@@ -16,8 +16,8 @@ struct JobCalls {
     bool has_assumed_stages = false;  ///< some pipeline stage has no record
 };
 
-/// The calls of the ranks that show a step. Sizes that vary are replaced by their median over the job.
-JobCalls calls_of_recorded_ranks(const RecordedSteps& recorded, JobLayout& layout);
+/// The calls of the ranks whose step is as certain as `least`. Sizes that vary are replaced by their median.
+JobCalls calls_of_recorded_ranks(const RecordedSteps& recorded, StepBasis least, JobLayout& layout);
 
 /// Gives each other rank the calls of one that is in the same pipeline stage. Throws UsageError.
 void extend_by_symmetry(JobCalls& calls, JobLayout& layout);

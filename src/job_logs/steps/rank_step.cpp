@@ -19,6 +19,8 @@ constexpr std::uint64_t scalars_count = 256;
 
 bool is_scalars(const RecordedCall& call) { return call.count <= scalars_count && call.name != CallName::alltoall; }
 
+bool reduces_scalars(const RecordedCall& call) { return is_scalars(call) && call.name == CallName::allreduce; }
+
 bool reduces_tensors(const RecordedCall& call) {
     return !is_scalars(call) && (call.name == CallName::allreduce || call.name == CallName::reducescatter);
 }
@@ -44,6 +46,7 @@ struct StepPlaces {
 
 /// One layer or microbatch also repeats, but the gradients are then reduced outside it.
 bool leaves_out_gradients(const RankRecord& record, const StepPlaces& places) {
+    constexpr double bucket_bytes = 16 << 20;
     const auto bytes = [](const RecordedCall& call) { return static_cast<double>(call.count * bytes_of(call.type)); };
     std::vector<bool> reduces_in(record.groups.size());
     double step_bytes = 0;
@@ -53,7 +56,8 @@ bool leaves_out_gradients(const RankRecord& record, const StepPlaces& places) {
     }
     const auto after_start_up = std::span(record.calls).subspan(record.begins_with_job ? places.starts.front() : 0);
     return std::ranges::any_of(after_start_up, [&](const RecordedCall& call) {
-        return reduces_tensors(call) && !reduces_in[call.group] && bytes(call) * 100 >= step_bytes;
+        return reduces_tensors(call) && !reduces_in[call.group] &&
+               bytes(call) >= std::min(step_bytes / 100, bucket_bytes);
     });
 }
 
@@ -96,10 +100,10 @@ Tokens without_occasional_calls(const Calls& calls, const Tokens& tokens, const 
     offsets.push_back(offsets.front() + period.period);
     const std::size_t stride = shortest_period(large);
     for (std::size_t first = 0; first < large.size() && stride < large.size(); first += stride) {
-        bool reduces_scalars = false;
+        bool ends_step = false;
         for (std::size_t offset = offsets[first]; offset < offsets[first + stride]; ++offset)
-            reduces_scalars |= is_scalars(calls[place(offset)]) && calls[place(offset)].name == CallName::allreduce;
-        if (!reduces_scalars) return tokens_between(0, period.period);
+            ends_step |= reduces_scalars(calls[place(offset)]);
+        if (!ends_step) return tokens_between(0, period.period);
         if (offsets[first + stride] - offsets[first] < step.size())
             step = tokens_between(offsets[first], offsets[first + stride]);
     }
@@ -134,7 +138,7 @@ std::optional<StepPlaces> repeated_step(const RankRecord& record) {
         std::count(is_broadcast.begin(), is_broadcast.begin() + static_cast<std::ptrdiff_t>(start_up), false));
     const std::size_t explained = std::max(found.length, places.starts.size() * places.length);
     const bool explains_record = explained * 2 > tokens.size() - start_up && explained * 4 >= early_calls;
-    if (!explains_record || leaves_out_gradients(record, places)) return std::nullopt;
+    if (!explains_record) return std::nullopt;
     return places;
 }
 
@@ -204,6 +208,19 @@ std::size_t likely_first_call(const Calls& step, const std::vector<RecordedGroup
     return best;
 }
 
+/// The reductions of gradients and the gathers of parameters that the record has outside a repeated layer or
+/// microbatch.
+void add_calls_outside(const Calls& recorded, Calls& part) {
+    std::set<std::pair<int, CallName>> inside;
+    for (const RecordedCall& call : part)
+        if (!is_scalars(call)) inside.emplace(call.group, call.name);
+    for (const RecordedCall& call : recorded) {
+        const bool gathers_tensors = call.name == CallName::allgather && !is_scalars(call);
+        if ((reduces_tensors(call) || gathers_tensors) && !inside.contains({call.group, call.name}))
+            part.push_back(call);
+    }
+}
+
 bool has_other_calls_between(const StepPlaces& places) {
     return places.starts.back() - places.starts.front() > (places.starts.size() - 1) * places.length;
 }
@@ -217,6 +234,10 @@ RankStep find_rank_step(RankRecord record) {
     if (!places) {
         step.basis = StepBasis::repetition;
         places = repeated_step(record);
+        if (places && leaves_out_gradients(record, *places)) {
+            step.basis = StepBasis::part;
+            if (record.begins_with_job || record.may_be_one_step) places.reset();
+        }
     }
     if (!places) {
         step.basis = record.may_be_one_step && !record.calls.empty() ? StepBasis::whole_record : StepBasis::none;
@@ -225,11 +246,16 @@ RankStep find_rank_step(RankRecord record) {
     }
     step.times_seen = places->starts.size();
     step.calls = typical_step(record.calls, *places);
-    if (has_other_calls_between(*places)) step.remarks.insert("Calls that only some of the steps make are left out.");
-    if (step.basis == StepBasis::repetition) {
+    if (step.basis == StepBasis::repetition || step.basis == StepBasis::part) {
         const auto first = static_cast<std::ptrdiff_t>(likely_first_call(step.calls, record.groups));
         std::ranges::rotate(step.calls, step.calls.begin() + first);
     }
+    step.may_be_microbatch = step.basis == StepBasis::repetition && std::ranges::none_of(step.calls, reduces_scalars) &&
+                             !record.begins_with_job;
+    if (step.basis == StepBasis::part)
+        add_calls_outside(record.calls, step.calls);
+    else if (has_other_calls_between(*places))
+        step.remarks.insert("Calls that only some of the steps make are left out.");
     std::vector<int> indexes(record.groups.size(), -1);
     for (RecordedCall& call : step.calls) {
         if (indexes[call.group] < 0) {

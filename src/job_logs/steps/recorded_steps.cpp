@@ -8,7 +8,8 @@ namespace rollcall::job_logs::steps {
 void RecordedSteps::add(int rank, int least_world_size, RankStep step) {
     world_size_ = std::max(world_size_, least_world_size);
     add_remarks(step.remarks);
-    Step added{step.basis, step.times_seen, step.recorded_calls, &*calls_.insert(std::move(step.calls)).first};
+    Step added{step.basis, step.times_seen, step.recorded_calls, &*calls_.insert(std::move(step.calls)).first,
+               step.may_be_microbatch};
     for (RecordedGroup& group : step.groups) {
         added.groups.push_back({&*members_.insert(std::move(group.members)).first, std::move(group.description),
                                 group.own_member, std::move(group.shares)});

@@ -20,6 +20,7 @@ public:
         std::size_t times_seen = 0;
         std::size_t recorded_calls = 0;
         const std::vector<RecordedCall>* calls = nullptr;
+        bool may_be_microbatch = false;
         std::vector<Group> groups;
     };
 

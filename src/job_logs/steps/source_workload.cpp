@@ -21,14 +21,15 @@ std::string ranks_text(const std::vector<int>& ranks) {
     return fmt::format("{} {}", ranks.size() == 1 ? "rank" : "ranks", fold_ranges(ranks));
 }
 
-/// Returns the step that is least certain. Throws unless at least half of the ranks that made calls show one.
-const RecordedSteps::Step& weakest_step(const RecordedSteps& recorded, const Source& source) {
+/// The least certain of the steps that are as certain as `least`, if at least half of the ranks that made calls have
+/// one.
+const RecordedSteps::Step* weakest_step(const RecordedSteps& recorded, StepBasis least) {
     const RecordedSteps::Step* weakest = nullptr;
-    std::vector<int> without;
+    std::size_t without = 0;
     std::size_t with = 0;
     for (const auto& [rank, step] : recorded.steps()) {
-        if (step.basis == StepBasis::none) {
-            if (step.recorded_calls > 0) without.push_back(rank);
+        if (step.basis < least) {
+            if (step.recorded_calls > 0) ++without;
             continue;
         }
         ++with;
@@ -36,7 +37,13 @@ const RecordedSteps::Step& weakest_step(const RecordedSteps& recorded, const Sou
             std::pair(step.basis, step.times_seen) < std::pair(weakest->basis, weakest->times_seen))
             weakest = &step;
     }
-    if (weakest != nullptr && with >= without.size()) return *weakest;
+    return with >= without ? weakest : nullptr;
+}
+
+[[noreturn]] void refuse_without_step(const RecordedSteps& recorded, const Source& source) {
+    std::vector<int> without;
+    for (const auto& [rank, step] : recorded.steps())
+        if (step.basis <= StepBasis::part && step.recorded_calls > 0) without.push_back(rank);
     if (without.empty()) {
         std::vector<std::string> sentences(recorded.remarks().begin(), recorded.remarks().end());
         sentences.emplace_back(recorded.world_size() == 1 ? "The job has one rank." : source.longer_record);
@@ -81,7 +88,16 @@ std::vector<int> ranks_joined_to_first(const MergedStep& step, const JobLayout& 
 }
 
 std::string origin_comment(const std::vector<int>& ranks, int world_size, const RecordedSteps::Step& weakest,
-                           const Source& source) {
+                           bool is_part, const Source& source) {
+    if (is_part) {
+        return fmt::format(
+            "Only a part of a step of a job of {} ranks, from {} of {}, which seem shorter than a step. The calls that "
+            "repeat in the record, such as those of a layer or a microbatch, are written once. {}{}",
+            world_size, source.name, ranks_text(ranks),
+            weakest.basis == StepBasis::part ? "After them come the record's other large reductions and allgathers. "
+                                             : "",
+            source.longer_record);
+    }
     std::string text =
         fmt::format("One step of a job of {} ranks, from {} of {}. ", world_size, source.name, ranks_text(ranks));
     if (weakest.basis == StepBasis::whole_record)
@@ -141,13 +157,11 @@ void add_layout_comments(const workload::Workload& workload, const std::vector<s
                                    scaled->name, ranks));
 }
 
-}  // namespace
-
-SourceWorkload workload_from(const RecordedSteps& recorded, const Source& source, const std::string& name) {
-    const RecordedSteps::Step& weakest = weakest_step(recorded, source);
+SourceWorkload workload_of_steps(const RecordedSteps& recorded, const RecordedSteps::Step& weakest,
+                                 const Source& source, const std::string& name) {
     check_ranks(recorded);
     JobLayout layout(recorded);
-    JobCalls calls = calls_of_recorded_ranks(recorded, layout);
+    JobCalls calls = calls_of_recorded_ranks(recorded, weakest.basis, layout);
     std::vector<int> known;
     std::vector<int> others;
     for (int rank = 0; rank < layout.ranks(); ++rank) (calls.by_rank[rank] ? known : others).push_back(rank);
@@ -156,17 +170,23 @@ SourceWorkload workload_from(const RecordedSteps& recorded, const Source& source
     const MergedStep step = merge_ranks(calls, layout);
     const std::vector<int> joined = ranks_joined_to_first(step, layout);
     const bool is_divided = std::ssize(joined) < layout.ranks();
-    if (is_divided && weakest.basis == StepBasis::repetition) {
-        throw UsageError(
-            fmt::format("the record seems shorter than a step: the calls that repeat in it never join {} to the "
-                        "other ranks, as the reduction of gradients would. {}",
-                        ranks_text(joined), source.longer_record));
-    }
+    const bool is_part = weakest.basis == StepBasis::part || (is_divided && weakest.basis == StepBasis::repetition);
+    const bool may_be_microbatch =
+        std::ranges::all_of(known, [&](int rank) { return recorded.steps().at(rank).may_be_microbatch; });
     const std::vector<std::string> guessed = name_groups(layout);
     workload::Workload workload = describe_step(step, layout, source.has_ops_and_roots);
     workload.name = name;
 
-    std::vector<std::string> comments = {origin_comment(known, layout.ranks(), weakest, source)};
+    std::vector<std::string> comments = {origin_comment(known, layout.ranks(), weakest, is_part, source)};
+    if (is_part) {
+        workload.notes.emplace_back(
+            "this is only a part of the job's step, so the times and the shares are not the job's, and some of its "
+            "groups may not be tested.");
+    } else if (may_be_microbatch) {
+        comments.emplace_back(
+            "If the job accumulates gradients, this may be one microbatch: it has no small allreduce of a loss or a "
+            "norm, with which a step usually ends.");
+    }
     if (calls.has_assumed_stages) {
         comments.push_back(
             fmt::format("Not every pipeline stage has a record, so all are assumed to make the calls of rank {}, "
@@ -180,9 +200,13 @@ SourceWorkload workload_from(const RecordedSteps& recorded, const Source& source
                         "its own groups.",
                         ranks_text(others)));
     }
-    if (is_divided)
-        comments.push_back(fmt::format("No call joins {} to the other ranks, so this may be only part of a step.",
-                                       ranks_text(joined)));
+    if (is_divided) {
+        comments.push_back(
+            fmt::format("No call joins {} to the other ranks, so the reduction of gradients seems to be missing.",
+                        ranks_text(joined)));
+        workload.notes.emplace_back(
+            "no call joins all ranks, so the links of the job's reduction of gradients may not be tested.");
+    }
     add_call_comments(step, layout, source, comments);
     if (calls.has_varying_sizes)
         comments.emplace_back("Some sizes vary between steps or ranks. Their median is given.");
@@ -192,7 +216,22 @@ SourceWorkload workload_from(const RecordedSteps& recorded, const Source& source
 
     workload::plan_workload(
         workload::parse_workload(workload::format_workload(workload), "the step cannot be replayed"), layout.ranks());
-    return {std::move(workload), weakest.basis != StepBasis::whole_record && !calls.has_assumed_stages && !is_divided};
+    return {std::move(workload), weakest.basis >= StepBasis::repetition && !calls.has_assumed_stages && !is_divided};
+}
+
+}  // namespace
+
+SourceWorkload workload_from(const RecordedSteps& recorded, const Source& source, const std::string& name) {
+    if (const auto* whole = weakest_step(recorded, StepBasis::whole_record))
+        return workload_of_steps(recorded, *whole, source, name);
+    const RecordedSteps::Step* part = weakest_step(recorded, StepBasis::part);
+    if (part == nullptr) refuse_without_step(recorded, source);
+    try {
+        return workload_of_steps(recorded, *part, source, name);
+    } catch (const UsageError&) {
+        // The ranks hold different parts of the step, which only a longer record mends.
+        refuse_without_step(recorded, source);
+    }
 }
 
 }  // namespace rollcall::job_logs::steps

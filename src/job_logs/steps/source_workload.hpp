@@ -15,7 +15,7 @@ struct Source {
 
 struct SourceWorkload {
     workload::Workload workload;
-    bool is_certain = false;  ///< it has neither assumed a pipeline stage nor taken a whole record for a step
+    bool is_certain = false;  ///< it shows a whole step of every pipeline stage
 };
 
 /// The workload that one source gives, with its comments. Throws UsageError, whose text goes after the source's name.

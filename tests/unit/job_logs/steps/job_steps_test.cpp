@@ -17,6 +17,8 @@ namespace {
 
 using job_logs::JobSteps;
 using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
@@ -96,14 +98,40 @@ TEST_F(Steps, OneStepAndPartOfTheNextAreEnoughIfTheyHoldItsEndTwice) {
 TEST_F(Steps, ALayerIsNotTakenForTheStep) {
     const auto is_too_short =
         AllOf(StartsWith("refused"), HasSubstr("shorter than"), HasSubstr("TORCH_FR_BUFFER_SIZE"));
-    EXPECT_THAT(from_dumps([](int rank) { return plain_step(rank) + layers(rank, 30); }, 36), is_too_short);
-    EXPECT_THAT(from_dumps([](int rank) { return plain_step(rank) + layers(rank, 30); }, 20), is_too_short);
     EXPECT_THAT(from_dumps([](int rank) { return plain_step(rank) + layers(rank, 30); }), is_too_short);
     EXPECT_THAT(from_dumps(plain_step), is_too_short);
     // In FSDP every call is in one group.
     const MadeCall gather{"allgather", {0, 1, 2, 3}, 8192};
     const MadeCall scatter{"reducescatter", {0, 1, 2, 3}, 8192};
     EXPECT_THAT(from_dumps([&](int) { return 32 * MadeCalls{gather} + 5 * MadeCalls{gather, scatter}; }), is_too_short);
+}
+
+TEST_F(Steps, ABufferShorterThanAStepGivesAPartThatSaysSo) {
+    const auto job = [](int rank) { return plain_step(rank) + layers(rank, 30); };
+    const std::string layer = "  - {call: allreduce, group: tp, count: 4096, type: bfloat16}\n";
+    EXPECT_THAT(from_dumps(job, 20),
+                EndsWith("step:\n" + layer + "  - {call: allreduce, group: dp, count: 65536, type: float}\n"));
+    EXPECT_THAT(comments(), AllOf(StartsWith("Only a part of a step"), HasSubstr("TORCH_FR_BUFFER_SIZE")));
+    EXPECT_THAT(steps->workload("").notes, ElementsAre(HasSubstr("only a part")));
+
+    EXPECT_THAT(from_dumps(job, 36), EndsWith("step:\n" + layer));
+    EXPECT_THAT(steps->workload("").notes, ElementsAre(HasSubstr("only a part"), HasSubstr("no call joins all ranks")));
+    for (int rank = 0; rank < 4; ++rank) add_log(*steps, plain_log(rank));
+    EXPECT_EQ(without_ops(step_text(*steps)), plain_text);
+}
+
+TEST_F(Steps, RanksThatShowAWholeStepComeBeforeThoseThatShowAPart) {
+    EXPECT_EQ(
+        from_dumps([](int rank) { return rank < 2 ? 4 * plain_step(rank) : plain_step(rank) + layers(rank, 30); }, 20),
+        plain_text);
+}
+
+TEST_F(Steps, WhatMayBeOneMicrobatchSaysSo) {
+    const MadeCalls microbatch = {{"allgather", {0, 1, 2, 3}, 8192}, {"reducescatter", {0, 1, 2, 3}, 8192}};
+    from_dumps([&](int) { return 20 * microbatch; }, 3);
+    EXPECT_THAT(comments(), HasSubstr("may be one microbatch"));
+    from_dumps([&](int) { return 5 * (4 * microbatch + MadeCalls{scalars()}); }, 3);
+    EXPECT_THAT(comments(), Not(HasSubstr("microbatch")));
 }
 
 TEST_F(Steps, AGroupThatOnlyCalledBeforeTheBufferIsMentioned) {
