@@ -52,7 +52,16 @@ void describe_culprits(const JobReport& report, std::vector<std::string>& lines)
                                 others.empty() ? "" : name_ranks_and_hosts(others, evidence) + ". "));
 }
 
-std::string describe_lack_of_culprit(const HangAnalysis& analysis) {
+/// Empty if the files say nothing about that.
+std::string describe_lack_of_culprit(const JobReport& report, const Advice& advice) {
+    const HangAnalysis& analysis = report.analysis;
+    const JobMessages& messages = report.messages;
+    if (analysis.outcome == HangOutcome::no_hang && advice.error.empty()) {
+        if (!messages.exits.empty()) return "The culprit is not known. The job failed, but no file shows why.";
+        if (!messages.slurm.empty() && messages.errors.empty() && analysis.dumps == 0)
+            return "No culprit. Slurm ended the job, and no rank reported a failure before that.";
+    }
+    if (analysis.outcome == HangOutcome::no_hang && analysis.dumps == 0) return "";
     if (analysis.outcome == HangOutcome::cannot_tell) return "The culprit is not known. " + analysis.finding;
     return "No culprit. " + (analysis.finding.empty() ? "Nothing shows that a rank is stuck." : analysis.finding);
 }
@@ -107,8 +116,8 @@ void describe_check(const Advice& advice, bool has_culprits, std::vector<std::st
     }
     if (advice.ranks_without_host.empty()) return;
     lines.push_back(
-        fmt::format("No file gives the host of {}; NCCL_DEBUG=INFO would. To test all hosts, run this in the "
-                    "job's allocation:",
+        fmt::format("No file gives the host of {}. Next time, set NCCL_DEBUG=INFO to log it. To test all hosts, "
+                    "run this in the job's allocation:",
                     has_culprits ? name_ranks(advice.ranks_without_host) : "some suspects"));
     lines.emplace_back("  rollcall check");
 }
@@ -120,8 +129,8 @@ std::vector<std::string> describe_answer(const JobReport& report) {
     const Advice advice = advise(report);
     std::vector<std::string> lines;
     describe_culprits(report, lines);
-    const bool has_news = analysis.outcome != HangOutcome::no_hang || analysis.dumps > 0;
-    if (analysis.culprits.empty() && has_news) lines.push_back(describe_lack_of_culprit(analysis));
+    const std::string lack = analysis.culprits.empty() ? describe_lack_of_culprit(report, advice) : "";
+    if (!lack.empty()) lines.push_back(lack);
     if (!advice.error.empty()) lines.push_back(advice.error);
     if (lines.empty()) return lines;
     describe_waiting(analysis, lines);

@@ -142,6 +142,13 @@ std::vector<std::string> exits(const JobReport& report) {
     return statements.lines(report.gathered.evidence);
 }
 
+std::vector<std::string> cancellation(const JobMessages& messages) {
+    std::vector<std::string> last;
+    for (const SlurmMessage& message : messages.slurm)
+        if (!message.kind) last = {"the job was " + shortened(message.text)};
+    return last;
+}
+
 /// The errors that no rank is blamed for.
 std::vector<std::string> other_errors(const JobReport& report, bool can_be_a_cause) {
     std::set<std::string_view> blamed;
@@ -181,6 +188,7 @@ std::vector<std::string> describe_evidence(const JobReport& report) {
     add_section("RAS", ras, lines);
     add_section("watchdog", failed_calls(report), lines);
     add_section("torchrun", exits(report), lines);
+    add_section("Slurm", cancellation(report.messages), lines);
     add_section("other errors", other_errors(report, false), lines);
     std::vector<std::string> events = gpu_errors(evidence.gpu_errors, false, ", which alone shows no faulty GPU");
     for (const bool stops_work : {true, false})

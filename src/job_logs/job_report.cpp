@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/text.hpp"
+#include "job_logs/messages/last_failure.hpp"
 #include "system/console.hpp"
 #include "system/lines.hpp"
 
@@ -66,10 +67,16 @@ JobReport analyse_job(const std::vector<std::string>& paths, JobSteps* steps) {
     report_unused_files(job, steps != nullptr);
 
     JobReport report{.files = std::move(job.files), .nccl = job.nccl.summary(), .messages = std::move(job.messages)};
+    const std::optional<LogTime> last_failure = keep_last_failure(report.messages);
     const RankPlaces places(report.messages, report.nccl, job.least_ranks);
     report.gathered = gather_evidence(report.messages, places, job.last_call_time);
     report.gathered.evidence.unreadable_dumps = std::move(job.unreadable_dumps);
     report.analysis = analyser.analyse(report.gathered.evidence);
+    if (last_failure) {
+        report.analysis.notes.push_back(fmt::format(
+            "The job's output shows more than one failure. Only the last one is used, which began at {:02}:{:02}.",
+            last_failure->second / 3600, last_failure->second / 60 % 60));
+    }
 
     for (const QuotedError& error : report.messages.quoted_errors)
         job.nccl.take_quoted_error(error.text, {places.host_of(error.rank), error.rank});
@@ -81,7 +88,7 @@ JobReport analyse_job(const std::vector<std::string>& paths, JobSteps* steps) {
 bool shows_no_failure(const JobReport& report) {
     const JobMessages& messages = report.messages;
     return report.analysis.outcome == HangOutcome::no_hang && messages.watchdog.empty() && messages.errors.empty() &&
-           messages.exits.empty() && messages.kernel.empty() &&
+           messages.exits.empty() && messages.slurm.empty() && messages.kernel.empty() &&
            std::ranges::all_of(messages.ras, [](const RasReport& ras) { return ras.errors.empty(); }) &&
            std::ranges::all_of(
                report.files, [](const JobFile& file) { return file.kind == FileKind::other || file.problem.empty(); });

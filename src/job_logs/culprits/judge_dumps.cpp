@@ -66,20 +66,21 @@ void word_culprit(DumpFault fault, const std::string& call, Culprit& culprit) {
         culprit.finding = std::move(finding);
         culprit.likely_cause = cause;
     };
-    const std::string others = call.empty() ? "" : "; others wait for it in " + call;
+    const std::string others = call.empty() ? "" : ". Other ranks wait for it in " + call;
     const bool is_transfer = culprit.call && culprit.call->peer >= 0;
     switch (fault) {
         case DumpFault::idle:
-            set(CulpritReason::call_not_made, (is_transfer ? "never made its side of " : "never made ") + call,
+            set(CulpritReason::call_not_made,
+                (is_transfer ? "never made the call that matches " : "never made ") + call,
                 likely_causes::host_stopped);
             break;
         case DumpFault::frozen:
             set(CulpritReason::call_not_finished,
-                "stopped seeing its calls finish, although its peers finished them" + others,
+                "is stuck in an earlier call, which the other ranks have finished" + others,
                 likely_causes::gpu_stopped);
             break;
         case DumpFault::not_started:
-            set(CulpritReason::call_not_started, "has enqueued a call that its GPU never started" + others,
+            set(CulpritReason::call_not_started, "made a call that its GPU never started" + others,
                 likely_causes::gpu_stopped);
             break;
         case DumpFault::stopped_short:
@@ -99,7 +100,7 @@ void word_culprit(DumpFault fault, const std::string& call, Culprit& culprit) {
             break;
         case DumpFault::out_of_order:
             set(CulpritReason::different_call,
-                fmt::format("left the order of calls that its peers follow: it is in {}, and they are in {}",
+                fmt::format("made its calls in a different order than the other ranks: it is in {}, and they are in {}",
                             describe(*culprit.own_call), call),
                 likely_causes::program_differs);
             break;
@@ -122,7 +123,7 @@ public:
         } else if (!known_.has_job_failed && !heads_.blamed.empty() &&
                    (!in_progress.empty() || are_stops_scattered(job_, heads_))) {
             blame_nobody(HangOutcome::cannot_tell, in_progress,
-                         "The dumps look like those of a running job: not all of its ranks had come to rest.",
+                         "The job seems to have been running when the dumps were written: some ranks had not stopped.",
                          "If the job hung, give its output too, which shows the timeouts.");
             analysis_.suspects.clear();
         } else if (heads_.blamed.size() > 1 && 2 * heads_.blamed.size() > job_.ranks().size()) {
@@ -229,15 +230,14 @@ private:
             std::set<int> missing;
             for (const AwaitedCall* awaited : without_dumps)
                 missing.insert(awaited->without_dump.begin(), awaited->without_dump.end());
-            blame_nobody(
-                HangOutcome::cannot_tell, without_dumps,
-                fmt::format("The chain of waiting ranks ends at {}, and there is no readable dump to go on with.",
-                            name_ranks({missing.begin(), missing.end()})),
-                likely_causes::collect_dumps);
+            blame_nobody(HangOutcome::cannot_tell, without_dumps,
+                         fmt::format("Other ranks wait for {}, whose dumps are missing or cannot be read.",
+                                     name_ranks({missing.begin(), missing.end()})),
+                         likely_causes::collect_dumps);
             analysis_.suspects.assign(missing.begin(), missing.end());
         } else {
             blame_nobody(HangOutcome::cannot_tell, calls_where(job_, [](const AwaitedCall&) { return true; }),
-                         "The ranks wait for each other in different calls, and none of them stands out.",
+                         "The ranks wait for each other in different calls, and nothing shows which rank is wrong.",
                          "The program may make its calls in different orders on different ranks. If it has run "
                          "before, test the hosts.");
         }

@@ -66,7 +66,8 @@ class WatchdogVerdict {
 public:
     WatchdogVerdict(const LogEvidence& evidence, int ranks)
         : ranks_(std::min(ranks, max_listed_ranks)),
-          waiting_(evidence.lost_their_peers.begin(), evidence.lost_their_peers.end()) {
+          waiting_(evidence.lost_their_peers.begin(), evidence.lost_their_peers.end()),
+          with_output_(evidence.ranks_with_output) {
         for (const WatchdogReport& report : evidence.watchdog_reports) {
             if (report.number < 0) {
                 counts_.emplace(report.rank, &report);
@@ -117,11 +118,12 @@ private:
         if (silent.size() == 1) blame_silent_rank(silent.front(), call);
         if (!analysis_.culprits.empty()) return;
         analysis_.finding =
-            fmt::format("{} gave up waiting in {}. The messages do not show for which rank.",
+            fmt::format("{} waited in {}, and the call failed. The messages do not show which rank was missing.",
                         waiting_.empty() ? "A rank" : count_of(waiting_.size(), "rank"), describe(call));
         analysis_.likely_cause =
-            "A rank that reports a timeout was only waiting. Give the Flight Recorder dumps and the output of every "
-            "rank.";
+            "A rank that reports a timeout was only waiting for another rank. To find that one, add the Flight "
+            "Recorder "
+            "dumps and the output of every rank.";
         analysis_.suspects = silent;
         // The fault may as well be in the network between those that wait.
         if (silent.empty() || silent.size() >= waiting_.size())
@@ -137,9 +139,10 @@ private:
             counts->last_enqueued < call.number) {
             culprit.finding = "never made " + describe(call);
             culprit.likely_cause = likely_causes::host_stopped;
-        } else if (waiting_.size() >= min_reporting_ranks) {
+        } else if (waiting_.size() >= min_reporting_ranks && (!with_output_ || with_output_->contains(rank))) {
             culprit.reason = CulpritReason::no_report;
-            culprit.finding = "is the only rank that reported no failed call; others wait in " + describe(call);
+            culprit.finding =
+                "is the only rank that did not report a timeout or an error. Other ranks wait in " + describe(call);
             culprit.likely_cause =
                 "Its process is stuck outside communication, or it died. Read the end of its output and its host's "
                 "kernel log.";
@@ -154,6 +157,7 @@ private:
     int ranks_;
     const WatchdogReport* first_ = nullptr;
     std::set<int> waiting_;
+    std::optional<std::set<int>> with_output_;
     std::map<std::pair<std::string, std::int64_t>, CallReports> calls_;
     std::map<int, const WatchdogReport*> counts_;
     HangAnalysis analysis_;

@@ -28,6 +28,7 @@ constexpr const char* network_or_unstarted =
     "TORCH_NCCL_ENABLE_TIMING=1, the next dumps will also show a GPU that never started the call.";
 
 constexpr const char* collect_dumps =
-    "The culprit may be among them, or their files were not collected. Give the dumps and the output of every host.";
+    "One of those ranks may be the culprit, or their files were not collected. Add the dumps and the output of every "
+    "host.";
 
 }  // namespace rollcall::job_logs::likely_causes

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -80,6 +82,9 @@ struct LogEvidence {
     std::vector<int> unreadable_dumps;
     /// Ranks whose first exception says that other ranks were late or gone. They were waiting.
     std::vector<int> lost_their_peers;
+    /// Where each rank writes a file of its own: the ranks that are seen in one. Another's file may not have been
+    /// given.
+    std::optional<std::set<int>> ranks_with_output;
 };
 
 }  // namespace rollcall::job_logs

@@ -192,6 +192,13 @@ GatheredEvidence gather_evidence(const JobMessages& messages, const RankPlaces& 
         const bool has_failed = std::ranges::binary_search(evidence.failures, error.rank, {}, &RankFailure::rank);
         if (error.lost_peers && error.rank >= 0 && !has_failed) evidence.lost_their_peers.push_back(error.rank);
     }
+    std::set<std::string> failed_hosts;
+    for (const SlurmMessage& message : messages.slurm) {
+        const std::string host = places.spelling_of(message.host);
+        if (message.kind && failed_hosts.insert(host).second)
+            evidence.failures.push_back({-1, host, *message.kind, fmt::format("srun reported '{}'", message.text)});
+    }
+    if (!messages.has_shared_output) evidence.ranks_with_output = messages.ranks_with_output;
     add_ras(messages.ras, places, evidence);
     add_gpu_errors(messages.kernel, places, failure_period(messages, last_call_time), gathered);
     return gathered;

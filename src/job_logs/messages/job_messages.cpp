@@ -16,6 +16,9 @@ void JobMessages::merge(JobMessages&& later) {
     std::ranges::move(later.errors, std::back_inserter(errors));
     std::ranges::move(later.exits, std::back_inserter(exits));
     std::ranges::move(later.ras, std::back_inserter(ras));
+    std::ranges::move(later.slurm, std::back_inserter(slurm));
+    ranks_with_output.merge(later.ranks_with_output);
+    has_shared_output = has_shared_output || later.has_shared_output;
     quoted_errors.merge(later.quoted_errors);
     kernel.merge(later.kernel);
     prefixed_hosts.merge(later.prefixed_hosts);
@@ -26,7 +29,7 @@ void JobMessages::merge(JobMessages&& later) {
 
 bool JobMessages::shows_anything() const {
     return highest_rank >= 0 || !watchdog.empty() || !errors.empty() || !quoted_errors.empty() || !exits.empty() ||
-           !ras.empty() || !kernel.empty();
+           !slurm.empty() || !ras.empty() || !kernel.empty();
 }
 
 }  // namespace rollcall::job_logs

@@ -30,6 +30,20 @@ struct RaisedError {
     std::optional<FailureKind> kind;  ///< empty if other ranks or the launcher can have caused it
     std::string text;
     bool lost_peers = false;  ///< it says that other ranks were late or gone
+    /// A traceback has none, so this is the time of the file's next message about the failure.
+    std::optional<LogTime> time;
+    bool follows_cancellation = false;  ///< it comes after Slurm's line about ending the job
+};
+
+/// Slurm kills what is left of a job after KillWait, which is 30 s by default.
+constexpr std::int64_t longest_cancellation_s = 300;
+
+/// Slurm's report of a failure on a host or, with no `kind`, of a job that it ended.
+struct SlurmMessage {
+    std::string host;
+    std::optional<FailureKind> kind;
+    std::string text;
+    std::optional<LogTime> time;  ///< of a failure: as for `RaisedError`
 };
 
 /// NCCL's last error, as PyTorch quotes it.
@@ -112,12 +126,15 @@ struct JobMessages {
     std::vector<RaisedError> errors;  ///< the first of each rank in each file, and some whose rank is not known
     std::set<QuotedError> quoted_errors;
     std::vector<RankExit> exits;
+    std::vector<SlurmMessage> slurm;
     std::vector<RasReport> ras;
     std::set<KernelLine> kernel;
     /// What launchers' prefixes say. The hosts in NCCL's lines may be torn, so they still need to be confirmed.
     std::set<std::pair<int, std::string>> prefixed_hosts;
     std::set<std::pair<int, std::string>> labelled_hosts;
-    int highest_rank = -1;  ///< in a prefix of PyTorch's
+    int highest_rank = -1;            ///< in a prefix of PyTorch's
+    std::set<int> ranks_with_output;  ///< by those prefixes
+    bool has_shared_output = false;   ///< one file has the lines of several ranks
     bool has_cut_ras_report = false;
 
     /// Adds the messages of a later file.

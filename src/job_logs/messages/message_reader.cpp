@@ -34,6 +34,7 @@ void MessageReader::take_writer(const PrefixedLine& line) {
         if (!line.label.empty()) labelled_ranks_.emplace(line.label, line.rank);
     }
     messages_.highest_rank = std::max(messages_.highest_rank, line.rank);
+    if (line.rank >= 0) messages_.ranks_with_output.insert(line.rank);
     if (line.label.empty()) return;
     if (const auto nccl = parse_nccl_line(line.text); nccl && nccl->host.data() == line.text.data()) {
         const auto [known, is_new] = host_of_label_.try_emplace(std::string(line.label), nccl->host);
@@ -42,7 +43,11 @@ void MessageReader::take_writer(const PrefixedLine& line) {
 }
 
 JobMessages MessageReader::finish() {
+    torch_.finish();
     ras_json_.finish();
+    for (const WatchdogMessage& message : messages_.watchdog)
+        if (message.report.rank >= 0) messages_.ranks_with_output.insert(message.report.rank);
+    messages_.has_shared_output = messages_.ranks_with_output.size() > 1;
     messages_.kernel = kernel_.errors();
     for (const auto& [label, rank] : labelled_ranks_) {
         if (const std::string& host = host_of_label_[label]; !host.empty())

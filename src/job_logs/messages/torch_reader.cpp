@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "job_logs/messages/slurm_line.hpp"
 #include "job_logs/messages/watchdog_line.hpp"
 #include "nccl_log/nccl_line.hpp"
 
@@ -15,6 +16,8 @@ namespace {
 constexpr std::size_t longest_error = 400;
 constexpr std::size_t longest_quote = 1024;
 constexpr std::size_t most_unranked_errors = 20;
+/// Lines that are further apart are not about the same timeout.
+constexpr std::int64_t longest_message_s = 300;
 
 // What a healthy rank raises when its peers are late or gone.
 constexpr std::string_view errors_of_waiting[] = {
@@ -95,7 +98,10 @@ std::optional<FailureKind> kind_of_exception(std::string_view text) {
 }  // namespace
 
 void TorchReader::take(const PrefixedLine& line) {
+    if (cancelled_at_ || mentions(line.text, " closing signal ") || mentions(line.text, " failed (exitcode: "))
+        take_time(log_time_in(line.whole));
     if (const auto message = parse_watchdog_line(line)) take_watchdog(*message, line);
+    if (const auto message = parse_slurm_line(line.whole)) take_slurm(*message);
     auto known = outputs_.find(line.label);
     if (known == outputs_.end()) {
         if (!mentions_any(line.text, opening_words)) return;
@@ -106,7 +112,31 @@ void TorchReader::take(const PrefixedLine& line) {
     take_summary(line, known->second);
 }
 
+void TorchReader::take_time(const std::optional<LogTime>& time) {
+    if (!time) return;
+    const LogTime given = cancelled_at_.value_or(*time);
+    for (; timed_errors_ < messages_.errors.size(); ++timed_errors_) messages_.errors[timed_errors_].time = given;
+    for (; timed_slurm_messages_ < messages_.slurm.size(); ++timed_slurm_messages_) {
+        std::optional<LogTime>& own = messages_.slurm[timed_slurm_messages_].time;
+        if (!own) own = given;
+    }
+    if (seconds_between(given, *time) <= longest_cancellation_s) return;
+    cancelled_at_.reset();
+    error_of_rank_.clear();
+    waiting_ranks_.clear();
+}
+
+void TorchReader::take_slurm(const SlurmMessage& message) {
+    // Processes often crash while they end after another failure.
+    const bool has_failed = cancelled_at_ || !messages_.watchdog.empty() || !messages_.errors.empty();
+    if (message.kind == FailureKind::crash && has_failed) return;
+    messages_.slurm.push_back(message);
+    take_time(message.time);
+    if (message.time) cancelled_at_ = message.time;
+}
+
 void TorchReader::take_watchdog(const WatchdogMessage& message, const PrefixedLine& line) {
+    take_time(message.time);
     if (message.report.number >= 0 || message.timed_out) {
         if (message.report.rank >= 0) waiting_ranks_.insert(message.report.rank);
         // The same message comes again with no rank when the process aborts.
@@ -118,7 +148,12 @@ void TorchReader::take_watchdog(const WatchdogMessage& message, const PrefixedLi
     const int group_rank = message.report.rank < 0 ? message.group_rank : -1;
     const auto [last, is_new] =
         last_message_.try_emplace({std::string(line.label), message.report.rank, group_rank, message.report.number});
-    if (!is_new && complete_message(messages_.watchdog[last->second], message)) return;
+    if (!is_new) {
+        WatchdogMessage& earlier = messages_.watchdog[last->second];
+        const bool is_apart =
+            earlier.time && message.time && seconds_between(*earlier.time, *message.time) > longest_message_s;
+        if (!is_apart && complete_message(earlier, message)) return;
+    }
     last->second = messages_.watchdog.size();
     messages_.watchdog.push_back(message);
 }
@@ -176,6 +211,7 @@ void TorchReader::take_traceback(const PrefixedLine& line, Output& output) {
 void TorchReader::add_error(std::string_view text, const PrefixedLine& line, Output& output) {
     RaisedError error{line.rank, kind_of_exception(text), std::string(text.substr(0, longest_error)),
                       mentions_any(text, errors_of_waiting)};
+    error.follows_cancellation = cancelled_at_.has_value();
     const bool is_chained = output.chained.erase(line.rank) > 0;
     if (line.rank < 0) {
         if (output.last_exit) {
@@ -195,6 +231,7 @@ void TorchReader::add_error(std::string_view text, const PrefixedLine& line, Out
         messages_.errors.push_back(error);
     } else if (RaisedError& earlier = messages_.errors[first->second];
                is_chained && earlier.kind == FailureKind::exception) {
+        error.time = earlier.time;
         earlier = error;
     }
 }
@@ -229,6 +266,10 @@ void TorchReader::take_summary(const PrefixedLine& line, Output& output) {
     auto error = output.unranked_errors.find(exit.local_rank);
     if (error == output.unranked_errors.end() && output.is_at_root_cause) error = output.unranked_errors.find(-1);
     if (error != output.unranked_errors.end()) exit.exception = error->second;
+    take_time(exit.time);
+    // What this rank says from now on is from a restart.
+    error_of_rank_.erase(exit.rank);
+    waiting_ranks_.erase(exit.rank);
     output.last_exit = messages_.exits.size();
     messages_.exits.push_back(std::move(exit));
 }

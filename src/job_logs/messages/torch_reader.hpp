@@ -9,12 +9,15 @@
 
 namespace rollcall::job_logs {
 
-/// Reads the messages of PyTorch, Python and torchrun in one file, in which the lines of many ranks may be mixed.
+/// Reads the messages of PyTorch, Python, torchrun and Slurm in one file, in which the lines of many ranks may be
+/// mixed.
 class TorchReader {
 public:
     explicit TorchReader(JobMessages& messages) : messages_(messages) {}
 
     void take(const PrefixedLine& line);
+    /// Call it after the last line.
+    void finish() { take_time(cancelled_at_); }
 
 private:
     /// The state of the lines that have one launcher's label.
@@ -34,6 +37,9 @@ private:
     };
 
     void take_watchdog(const WatchdogMessage& message, const PrefixedLine& line);
+    void take_slurm(const SlurmMessage& message);
+    /// Gives `time` to the messages before it that have none.
+    void take_time(const std::optional<LogTime>& time);
     void take_quote(const PrefixedLine& line, Output& output);
     void take_traceback(const PrefixedLine& line, Output& output);
     void take_summary(const PrefixedLine& line, Output& output);
@@ -46,6 +52,9 @@ private:
     std::map<int, std::size_t> error_of_rank_;
     std::set<int> waiting_ranks_;
     std::set<std::string> unranked_texts_;
+    std::optional<LogTime> cancelled_at_;  ///< until a line shows that the job runs again
+    std::size_t timed_errors_ = 0;
+    std::size_t timed_slurm_messages_ = 0;
 };
 
 }  // namespace rollcall::job_logs
