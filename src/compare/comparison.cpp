@@ -245,7 +245,7 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
             {Verdict::incomplete, -1, "",
              "nothing was compared, because the baseline and the new runs have no case in common. Choose runs with the "
              "same test, back end, number of ranks, GPU model and split, and with the same types, ops and sizes, or "
-             "the same workload and load."});
+             "the same workload, load and number of parts."});
     }
     if (std::ranges::count(comparison.findings, Verdict::slow, &Finding::kind) > 0)
         move_unclear_findings_to_notes(comparison);

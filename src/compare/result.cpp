@@ -9,11 +9,12 @@
 namespace rollcall {
 
 std::string describe(const Setup& setup) {
-    return fmt::format("{} on {} ({}, {}{}{}{}{})", setup.test, count_of(setup.ranks, "rank"),
+    return fmt::format("{} on {} ({}, {}{}{}{}{}{})", setup.test, count_of(setup.ranks, "rank"),
                        setup.backend.empty() ? "no back end" : setup.backend,
                        setup.model.empty() ? "model unknown" : setup.model,
                        setup.split.empty() ? "" : ", split by " + setup.split,
                        setup.workload.empty() ? "" : ", workload " + setup.workload,
+                       setup.parts == 1 ? "" : fmt::format(" in {} parts", setup.parts),
                        setup.load.empty() ? "" : fmt::format(", beside {} products", setup.load),
                        setup.arrangement.empty() ? "" : ", " + setup.arrangement);
 }

@@ -22,6 +22,7 @@ struct Setup {
     std::string arrangement;  ///< `2 hosts, variant ring`; empty unless a side has others of this set-up
     std::string workload;     ///< the digest of a replay's calls
     std::string load;         ///< the type of the products that ran beside a replay; empty for none
+    int parts = 1;            ///< in which a replay's step ran
 
     auto operator<=>(const Setup&) const = default;
 };

@@ -127,7 +127,8 @@ TimedRun timed_run_of(const RunRecord& record) {
             .verdict = run.verdict,
             .failure = worst == record.findings.end() ? "" : worst->text,
             .setup = {run.test, run.backend, run.ranks, model_of(record.ranks), run.split, "",
-                      replay_fact(record, replay_facts::digest), load_of(record)},
+                      replay_fact(record, replay_facts::digest), load_of(record),
+                      to_number<int>(replay_fact(record, replay_parts_key)).value_or(1)},
             .times_us = times_of(record),
             .conditions = conditions_of(record),
             .arrangement = arrangement_of(record),
@@ -140,7 +141,7 @@ TimedRun timed_run_of(const RunRecord& record) {
 bool may_match(const Setup& one, const Setup& other) {
     return one.test == other.test && one.backend == other.backend && one.ranks == other.ranks &&
            one.split == other.split && one.workload == other.workload && one.load == other.load &&
-           (one.model == other.model || one.model.empty() || other.model.empty());
+           one.parts == other.parts && (one.model == other.model || one.model.empty() || other.model.empty());
 }
 
 }  // namespace rollcall

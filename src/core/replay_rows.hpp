@@ -29,6 +29,9 @@ inline auto kind_of(const ReplayRow& row) { return std::tie(row.group, row.call,
 /// `allreduce of 128 KiB (bfloat16 sum) in tp`, or `the whole step`.
 std::string name_kind(const ReplayRow& row);
 
+/// The fact that says in how many parts the step ran. Its time grows with their number.
+constexpr const char* replay_parts_key = "replay.parts";
+
 constexpr const char* slow_group_key = "replay.slow_group";
 /// A run has this fact for each group that was slower than its like. `row` is that of its worst kind of call.
 inline Fact slow_group_fact(const ReplayRow& row) {

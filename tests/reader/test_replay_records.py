@@ -74,7 +74,7 @@ class ReplayRecords(ProgramTest):
         self.assertEqual(replay["kinds"][1]["groups"][0], {"members": "4-5", "time_us": 200, "is_slow": True})
         page = self.report("html")
         self.assertEqual(re.findall(r'<i style="width:([\d.]+)%', page), ["66.7", "33.3"])
-        self.assertIn("slower than its like", page)
+        self.assertIn("slower than the others", page)
 
     def test_a_trend_keeps_to_one_digest(self):
         write_results(self.file, [made_up_replay(1), made_up_replay(2, kinds=3, digest="ffff"), made_up_replay(3)])

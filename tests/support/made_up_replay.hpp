@@ -41,7 +41,8 @@ struct MadeUpReplay {
                                .command = "replay_test job.yaml"},
                        .facts = {{"", replay_facts::workload, "job"},
                                  {"", replay_facts::digest, "0123abcd"},
-                                 {"", replay_facts::load, "none"}}};
+                                 {"", replay_facts::load, "none"},
+                                 {"", replay_parts_key, "1"}}};
         for (int rank = 0; rank < ranks(); ++rank) {
             made.ranks.push_back({.rank = rank,
                                   .host = fmt::format("node{:02}", rank / ranks_per_host),

@@ -67,6 +67,21 @@ TEST_F(ReplayResults, ARankThatIsSlowInTwoDimensionsIsNamed) {
     EXPECT_THAT(report.findings(), ElementsAre(StartsWith("GPU 4 on " + host())));
 }
 
+TEST_F(ReplayResults, AGroupThatCrossesSwitchesIsNotComparedWithThoseThatDoNot) {
+    scratch.write("job.yaml", "layout: tp=2,dp=3\nstep:\n  - {call: allreduce, group: tp, count: 1024, type: float}\n");
+    const auto with_last_rank_under = [&](const char* leaf) {
+        return run(fmt::format(
+            "env FAKE_GPU_MEMORY={} FAKE_GPU_VIRTUAL_CLOCK=1 FAKE_NCCL_FAULT=slow,us=2000,device=5,type=float "
+            "with-fake-gpus --gpus 6 mpirun -np 5 env SLURM_TOPOLOGY_ADDR=top.leaf1.node replay_test job.yaml -n 5 : "
+            "-np 1 env SLURM_TOPOLOGY_ADDR=top.{}.node replay_test job.yaml -n 5",
+            32 * MiB, leaf));
+    };
+    EXPECT_TRUE(ends_as(with_last_rank_under("leaf1"), "SLOW"));
+    const Report report = with_last_rank_under("leaf2");
+    EXPECT_TRUE(ends_as(report, "PASS"));
+    EXPECT_THAT(report.out, HasSubstr("groups of tp were compared only with those that span"));
+}
+
 TEST_F(ReplayResults, TheBaselineFindsWhatSlowsEveryGroupUntilItIsAccepted) {
     for (int nth = 0; nth < 3; ++nth) ASSERT_TRUE(ends_as(replay(4, ""), "PASS"));
     ASSERT_TRUE(ends_as(replay(4, "--baseline results.h5"), "PASS"));

@@ -80,7 +80,7 @@ Program replay_program() {
     add_common_flag("--baseline").help =
         "SLOW if the step or a kind of call is slower than in this\nfile's runs that passed, beyond their noise";
     add_common_flag("--tolerance").help =
-        "How much slower a group may always be than its like, or\nthe run than --baseline";
+        "How much slower a group may always be than the others,\nor the run than --baseline";
     for (const char* name : {"--backend", "--ngpus", "--share-gpus", "--expect-ranks", "--launcher", "--rendezvous",
                              "--bind", "--timeout", "--start-timeout", "--require-transport", "--results", "--tag"}) {
         add_common_flag(name);

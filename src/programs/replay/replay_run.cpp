@@ -8,6 +8,7 @@
 
 #include "control/exchange.hpp"
 #include "core/programs.hpp"
+#include "core/replay_rows.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
 #include "programs/groups/group_communicators.hpp"
@@ -17,6 +18,7 @@
 #include "programs/replay/part_runner.hpp"
 #include "programs/replay/period_tally.hpp"
 #include "programs/replay/step_parts.hpp"
+#include "programs/replay/survey.hpp"
 #include "programs/replay/wrong_data.hpp"
 #include "ranks/allocation.hpp"
 #include "system/suspension.hpp"
@@ -30,12 +32,6 @@ double period_length_s(double duration_s) {
     constexpr double max_periods = 24;
     return std::clamp(std::min(duration_s / 10, 600.0), std::min(duration_s, std::max(duration_s / max_periods, 1.0)),
                       duration_s);
-}
-
-/// The rest of a GPU's memory is for NCCL's connections and the compute load. New pages of host memory are slow to get.
-std::vector<std::uint64_t> memory_budgets(std::uint64_t half_of_usable, bool is_gpu) {
-    if (is_gpu) return {half_of_usable, half_of_usable + half_of_usable / 2};
-    return {std::min(512 * MiB, half_of_usable), half_of_usable};
 }
 
 /// Every process takes the same steps. Only process 0 has the times, and decides when a period ends.
@@ -141,7 +137,7 @@ private:
         if (!share(findings)) return false;
         parts_ = broadcast(control_, parts_);
         recorder_.add({note_on(parts_)}, {});
-        add_facts({{"", std::string(replay_facts::prefix) + "parts", std::to_string(parts_.ends.size())}});
+        add_facts({{"", replay_parts_key, std::to_string(parts_.ends.size())}});
 
         progress_.enter("allocating buffers");
         std::vector<Communicator*> all;
@@ -170,8 +166,9 @@ private:
 
         progress_.set_stage(Position::ending);
         if (load_) load_->finish();
+        const std::vector<RankSurvey> surveys = survey();
         progress_.enter("judging the times");
-        if (control_.is_process_0()) recorder_.edit([&](const RunRecord& record) { judge(record); });
+        if (control_.is_process_0()) recorder_.edit([&](const RunRecord& record) { judge(record, surveys); });
         context_.share_record();
     }
 
@@ -237,13 +234,20 @@ private:
         return results;
     }
 
+    /// In process 0, returns one for each rank.
+    std::vector<RankSurvey> survey() {
+        constexpr double limit_s = 30;
+        progress_.enter("looking for each GPU's clique", limit_s);
+        return gather_joined(control_, survey_ranks(context_.own_ranks, context_.invocation.environment, limit_s));
+    }
+
     /// `record` is the recorder's own, because that of a large job is too large to copy.
-    void judge(const RunRecord& record) {
+    void judge(const RunRecord& record, const std::vector<RankSurvey>& surveys) {
         // In host memory a call advances only while its process runs, so a rank that waits for a CPU looks slow.
         GroupJudgement speed =
             !uses_nccl() && processes_share_cpus(context_.processes)
                 ? GroupJudgement{.notes = {"the speed of the groups was not compared, because ranks share CPUs."}}
-                : judge_groups(record, context_.options.baseline.tolerance_percent);
+                : judge_groups(record, context_.options.baseline.tolerance_percent, surroundings_of(plan_, surveys));
         const Baseline::Judgement against_baseline = baseline_.judge(record, speed.findings);
         std::ranges::copy(against_baseline.findings, std::back_inserter(speed.findings));
         add_facts(speed.facts);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <numeric>
 #include <set>
@@ -141,6 +142,14 @@ std::uint64_t slot_bytes(const Call& call) {
     return bytes[0] + bytes[1];
 }
 
+// The rest of a GPU's memory is for NCCL's connections and the compute load. New pages of host memory are slow to get.
+std::vector<std::uint64_t> memory_budgets(std::uint64_t half_of_usable, bool is_gpu) {
+    const std::uint64_t half =
+        half_of_usable - half_of_usable % std::max<std::uint64_t>(std::bit_floor(half_of_usable) / 4, 1);
+    if (is_gpu) return {half, half + half / 2};
+    return {std::min(512 * MiB, half), half};
+}
+
 StepParts divide_step(const WorkloadPlan& plan, std::span<const std::uint64_t> budgets) {
     const StepDivider divider(plan);
     StepParts best = divider.divide(budgets.front());
@@ -155,8 +164,8 @@ std::string note_on(const StepParts& parts) {
     if (parts.ends.size() == 1) return "";
     return fmt::format(
         "the step runs in {} parts, because every call has its own buffers and a rank holds at most {} of them. The "
-        "step's time "
-        "is the sum of the parts' times. All ranks start each part together, so it may be longer than in the job. {}",
+        "step's time is the sum of the parts' times. All ranks start each part together, so it may be longer than in "
+        "the job. {}",
         parts.ends.size(), format_bytes(parts.bytes),
         parts.broken_overlaps == 0
             ? "No calls that overlap are in different parts."

@@ -27,6 +27,10 @@ struct StepParts {
     }
 };
 
+/// The budgets for `divide_step`. They are rounded down, so that a small change in the free memory seldom changes the
+/// parts, which would leave the run without a baseline.
+std::vector<std::uint64_t> memory_budgets(std::uint64_t half_of_usable, bool is_gpu);
+
 /// Divides the step so that no rank needs more than the first of `budgets`, which are in bytes and ascending. A later
 /// one is used only if it breaks fewer overlaps. If a single call needs more than the budget, its size is the budget.
 StepParts divide_step(const workload::WorkloadPlan& plan, std::span<const std::uint64_t> budgets);

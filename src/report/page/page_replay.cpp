@@ -83,7 +83,7 @@ Chart group_times_chart(const ReplayKind& kind, int job_ranks) {
     std::vector<ReplayGroup> groups = kind.groups;
     std::ranges::sort(groups, {}, &ReplayGroup::first_rank);
     Series all{.name = "each group", .is_joined = false};
-    Series slow{.name = "slower than its like", .is_joined = false, .marks_failures = true};
+    Series slow{.name = "slower than the others", .is_joined = false, .marks_failures = true};
     for (const ReplayGroup& group : groups) {
         all.samples.push_back({static_cast<double>(group.first_rank), group.time_us,
                                "ranks " + short_members_text(group.members, job_ranks), time_text(group.time_us)});

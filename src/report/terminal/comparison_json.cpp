@@ -75,6 +75,7 @@ ordered_json compared_setup_json(const ComparedSetup& compared) {
             {"arrangement", setup.arrangement},
             {"workload", setup.workload},
             {"load", setup.load},
+            {"parts", setup.parts},
             {"base_runs", compared.base_runs},
             {"new_runs", compared.new_runs},
             {"slower_since", compared.slower_since.empty() ? ordered_json() : ordered_json(compared.slower_since)},

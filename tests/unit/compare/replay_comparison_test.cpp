@@ -67,8 +67,9 @@ TEST_F(ComparingReplays, ASlowerKindIsNamed) {
         EXPECT_EQ(each["outcome"] == "slower", each["call"] == "step" || each["group_name"] == "dp") << each;
 }
 
-TEST_F(ComparingReplays, AnotherWorkloadOrLoadIsNeverComparedAndIsNoPass) {
-    for (const Change& change : {with_fact(replay_facts::digest, "ffff0000"), with_fact(replay_facts::load, "bf16")}) {
+TEST_F(ComparingReplays, AnotherWorkloadLoadOrNumberOfPartsIsNeverComparedAndIsNoPass) {
+    for (const Change& change : {with_fact(replay_facts::digest, "ffff0000"), with_fact(replay_facts::load, "bf16"),
+                                 with_fact(replay_parts_key, "3")}) {
         EXPECT_THAT(compare_live(replays(3), replays(1, change)[0], std::nullopt).findings,
                     ElementsAre(is_finding(Verdict::incomplete, "speed was not judged")));
         EXPECT_THAT(compare_runs(replays(3), replays(3, change)).findings,

@@ -93,23 +93,22 @@ private:
         const std::vector<int> shared = common_ranks(groups);
         const std::string hint =
             shared.size() == 1
-                ? fmt::format(" These groups share only {}, but they have too few like groups to be sure.",
+                ? fmt::format(" These groups share only {}, but too few groups could be compared to be sure.",
                               describe(ranks_[shared.front()]))
                 : "";
-        return fmt::format("{} {}. This run cannot tell which GPU, NIC or link is at fault. Run `{}` to find it.{}",
-                           name_groups(groups),
-                           groups.size() == 1
-                               ? fmt::format("is {:.0f}% slower than its like", groups.front()->slower_percent())
-                               : "are slower than their like",
-                           check_command(hosts_of(groups)), hint);
+        return fmt::format(
+            "{} {} slower than other groups that make the same calls. This run cannot tell which GPU, NIC or link is "
+            "at fault. Run `{}` to find it.{}",
+            name_groups(groups), groups.size() == 1 ? "is" : "are", check_command(hosts_of(groups)), hint);
     }
 
     static std::string evidence_text(const SlowGroup& worst, bool is_one_of_several) {
-        return fmt::format(
-            "{} {} took {:.1f} us{}{}, against {:.1f} us in {}.", is_one_of_several ? "At worst, each" : "Each",
-            name_kind(worst.row), worst.row.time_us, is_one_of_several ? " on ranks " + fold_ranges(worst.ranks) : "",
-            worst.periods.empty() ? "" : " " + worst.periods, worst.like_us,
-            worst.like == 1 ? "the only group like it" : fmt::format("the {} groups like it", worst.like));
+        return fmt::format("{} {} took {:.1f} us{}{}, against {:.1f} us in {}.",
+                           is_one_of_several ? "At worst, each" : "Each", name_kind(worst.row), worst.row.time_us,
+                           is_one_of_several ? " on ranks " + fold_ranges(worst.ranks) : "",
+                           worst.periods.empty() ? "" : " " + worst.periods, worst.like_us,
+                           worst.like == 1 ? "the one group that it was compared with"
+                                           : fmt::format("the {} groups that it was compared with", worst.like));
     }
 
     const std::vector<Rank>& ranks_;
@@ -127,10 +126,16 @@ std::vector<std::string> notes_on(const LikeComparison& comparison, bool has_bas
                         listed(comparison.only_one), advice));
     }
     if (!comparison.unlike.empty()) {
+        notes.push_back(fmt::format(
+            "the speed of some groups of {} was not compared, because no other group makes the "
+            "same calls on the same GPU models, over the same kind of path, and beside the same overlapping calls.{}",
+            listed(comparison.unlike), advice));
+    }
+    if (!comparison.on_other_paths.empty()) {
         notes.push_back(
-            fmt::format("the speed of some groups of {} was not compared, because no other group makes the "
-                        "same calls with the same GPU models and spread over hosts.{}",
-                        listed(comparison.unlike), advice));
+            fmt::format("groups of {} were compared only with those that span as many NVLink cliques and levels of "
+                        "switches, which does not show a fault that slows all of those.{}",
+                        listed(comparison.on_other_paths), advice));
     }
     if (!comparison.only_two.empty()) {
         notes.push_back(
@@ -157,12 +162,13 @@ std::string why_groups_differ(const RunRecord& record) {
 
 }  // namespace
 
-GroupJudgement judge_groups(const RunRecord& record, std::optional<double> tolerance_percent) {
+GroupJudgement judge_groups(const RunRecord& record, std::optional<double> tolerance_percent,
+                            const std::vector<Surroundings>& surroundings) {
     if (record.replay_rows.empty()) return {};
     if (const std::string why = why_groups_differ(record); !why.empty())
         return {.notes = {fmt::format("the speed of the groups was not compared, because {}.", why)}};
     const double tolerance = tolerance_percent ? *tolerance_percent / 100 : default_group_tolerance(record.ranks);
-    const LikeComparison comparison = compare_with_like(record.replay_rows, record.ranks, tolerance);
+    const LikeComparison comparison = compare_with_like(record.replay_rows, record.ranks, surroundings, tolerance);
 
     GroupJudgement judgement{.notes =
                                  notes_on(comparison, std::ranges::count(record.facts, baseline_key, &Fact::key) > 0)};

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/records.hpp"
+#include "programs/replay/judge/surroundings.hpp"
 
 namespace rollcall::replay {
 
@@ -13,8 +14,9 @@ struct GroupJudgement {
 };
 
 /// Compares each group with its like: the groups of that name that make the same kind of call, and have the same size,
-/// GPU models and spread over hosts. It reads the ranks, the parts and the replay rows of all periods.
-/// `tolerance_percent` is how much slower a group may always be.
-GroupJudgement judge_groups(const RunRecord& record, std::optional<double> tolerance_percent);
+/// GPU models, spread over hosts and surroundings. It reads the ranks, the parts and the replay rows of all periods.
+/// `tolerance_percent` is how much slower a group may always be. `surroundings` is by rank.
+GroupJudgement judge_groups(const RunRecord& record, std::optional<double> tolerance_percent,
+                            const std::vector<Surroundings>& surroundings = {});
 
 }  // namespace rollcall::replay

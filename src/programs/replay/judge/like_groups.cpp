@@ -27,15 +27,46 @@ constexpr double min_share_of_step = 0.01;
 /// compared only with the same GPUs of other hosts.
 constexpr std::size_t min_hosts_for_places = 3;
 
+/// How far a group's data travels.
+struct Paths {
+    std::vector<int> members_by_clique;  ///< ascending
+    std::size_t switch_levels = 0;       ///< how many lie below the lowest switch that is above all members
+
+    auto operator<=>(const Paths&) const = default;
+};
+
+/// It leaves out which switches they are, or hardly any two groups of a large job would be alike.
+Paths paths_of(const std::vector<int>& members, const std::vector<Surroundings>& surroundings) {
+    Paths paths;
+    std::map<std::string_view, int> members_in_clique;
+    const std::vector<std::string>* first = nullptr;
+    for (const int member : members) {
+        const Surroundings& own = surroundings[member];
+        ++members_in_clique[own.clique];
+        if (own.switches.empty()) continue;
+        if (first == nullptr) first = &own.switches;
+        const auto unshared = own.switches.end() - std::ranges::mismatch(own.switches, *first).in1;
+        paths.switch_levels = std::max(paths.switch_levels, static_cast<std::size_t>(unshared));
+    }
+    for (const auto& [clique, count] : members_in_clique) paths.members_by_clique.push_back(count);
+    std::ranges::sort(paths.members_by_clique);
+    // Data that stays in a clique passes no switch.
+    if (members_in_clique.size() == 1 && !members_in_clique.contains("")) paths.switch_levels = 0;
+    return paths;
+}
+
 struct PlacedGroup {
     std::vector<int> ranks;
     std::size_t hosts = 0;
-    std::size_t shape = 0;  ///< equal for groups with the same size, GPU models and spread over hosts
+    std::size_t shape = 0;  ///< equal for groups with the same size, GPU models, spread over hosts and overlap
+    Paths paths;
 };
 
 class GroupPlaces {
 public:
-    explicit GroupPlaces(const std::vector<Rank>& ranks) : ranks_(ranks) {
+    GroupPlaces(const std::vector<Rank>& ranks, std::vector<Surroundings> surroundings)
+        : ranks_(ranks), surroundings_(std::move(surroundings)) {
+        surroundings_.resize(ranks.size());
         std::map<std::string_view, int> ranks_on;
         for (const Rank& rank : ranks) place_on_host_.push_back(ranks_on[rank.host]++);
         compares_places_ = ranks_on.size() >= min_hosts_for_places;
@@ -48,8 +79,9 @@ public:
     }
 
 private:
-    /// For each member in order: its model, which of the group's hosts it is on, and perhaps its place there.
-    using Shape = std::vector<std::tuple<std::string_view, std::size_t, int>>;
+    /// For each member in order: its model, which of the group's hosts it is on, perhaps its place there, and its
+    /// overlapping calls.
+    using Shape = std::vector<std::tuple<std::string_view, std::size_t, int, std::vector<int>>>;
 
     PlacedGroup placed(std::vector<int> members) {
         std::map<std::string_view, std::size_t> number_of_host;
@@ -58,13 +90,16 @@ private:
         Shape shape;
         for (const int member : members) {
             shape.emplace_back(ranks_[member].model, number_of_host[ranks_[member].host],
-                               has_places ? place_on_host_[member] : 0);
+                               has_places ? place_on_host_[member] : 0, surroundings_[member].overlapped_kinds);
         }
         std::ranges::sort(members);
-        return {std::move(members), number_of_host.size(), shapes_.try_emplace(shape, shapes_.size()).first->second};
+        Paths paths = paths_of(members, surroundings_);
+        return {std::move(members), number_of_host.size(), shapes_.try_emplace(shape, shapes_.size()).first->second,
+                std::move(paths)};
     }
 
     const std::vector<Rank>& ranks_;
+    std::vector<Surroundings> surroundings_;
     std::vector<int> place_on_host_;
     bool compares_places_ = false;
     std::map<std::string, PlacedGroup> groups_;
@@ -86,22 +121,28 @@ double standard_error_us(const ReplayRow& row) {
 
 class LikeComparer {
 public:
-    LikeComparer(const std::vector<Rank>& ranks, double tolerance) : places_(ranks), tolerance_(tolerance) {}
+    LikeComparer(GroupPlaces places, double tolerance) : places_(std::move(places)), tolerance_(tolerance) {}
 
     /// `rows` has one row for each group and kind of call. `periods` is empty for the whole run.
     void compare(const std::vector<ReplayRow>& rows, const std::string& periods) {
         const auto step = std::ranges::find_if(rows, &ReplayRow::is_whole_step);
         const double step_us = step == rows.end() ? 0 : step->time_us;
-        std::map<std::tuple<decltype(kind_of(rows.front())), std::int64_t, std::size_t>, LikeRows> sets;
+        std::map<std::tuple<decltype(kind_of(rows.front())), std::int64_t, std::size_t>, std::map<Paths, LikeRows>>
+            sets;
         std::map<std::string_view, std::set<std::string_view>> groups_named;
         for (const ReplayRow& row : rows) {
             if (row.members.empty() || !std::isfinite(row.time_us) || row.time_us < 0) continue;
             const PlacedGroup& group = places_.of(row.members);
             if (group.ranks.size() < 2) continue;
-            sets[{kind_of(row), row.calls_per_step, group.shape}].push_back(&row);
+            sets[{kind_of(row), row.calls_per_step, group.shape}][group.paths].push_back(&row);
             groups_named[row.group].insert(row.members);
         }
-        for (const auto& [key, like] : sets) {
+        std::vector<LikeRows> all_like;
+        for (auto& [key, by_paths] : sets) {
+            if (by_paths.size() > 1) result_.on_other_paths.insert(by_paths.begin()->second.front()->group);
+            for (auto& [paths, like] : by_paths) all_like.push_back(std::move(like));
+        }
+        for (const LikeRows& like : all_like) {
             const std::string& name = like.front()->group;
             const bool has_enough_steps =
                 std::ranges::all_of(like, [](const ReplayRow* row) { return row->steps >= min_judged_steps; });
@@ -164,8 +205,9 @@ private:
 
 }  // namespace
 
-LikeComparison compare_with_like(const std::vector<ReplayRow>& rows, const std::vector<Rank>& ranks, double tolerance) {
-    LikeComparer comparer(ranks, tolerance);
+LikeComparison compare_with_like(const std::vector<ReplayRow>& rows, const std::vector<Rank>& ranks,
+                                 const std::vector<Surroundings>& surroundings, double tolerance) {
+    LikeComparer comparer({ranks, surroundings}, tolerance);
     comparer.compare(join_periods(rows), "");
 
     // A part may be slow only once it is hot. Two periods join to the faster one, so a group must be slow in both.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/records.hpp"
+#include "programs/replay/judge/surroundings.hpp"
 
 // Finds the groups of a replay that are slower than their like. docs/internals/replay-groups.md has the method.
 
@@ -31,9 +32,11 @@ struct LikeComparison {
     std::set<std::string> unlike;    ///< some group of that name has no like
     std::set<std::string> only_two;  ///< some group has a single like
     std::set<std::string> too_few_steps;
+    std::set<std::string> on_other_paths;  ///< its groups differ in the cliques or levels of switches that they span
 };
 
-/// `tolerance` is the fraction of its like's rate that a healthy group may lack.
-LikeComparison compare_with_like(const std::vector<ReplayRow>& rows, const std::vector<Rank>& ranks, double tolerance);
+/// `tolerance` is the fraction of its like's rate that a healthy group may lack. `surroundings` is by rank, or empty.
+LikeComparison compare_with_like(const std::vector<ReplayRow>& rows, const std::vector<Rank>& ranks,
+                                 const std::vector<Surroundings>& surroundings, double tolerance);
 
 }  // namespace rollcall::replay

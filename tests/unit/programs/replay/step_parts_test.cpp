@@ -26,6 +26,13 @@ TEST(StepParts, AStepThatFitsIsOnePartAndHasNoNote) {
     EXPECT_EQ(note_on(parts), "");
 }
 
+TEST(StepParts, ALittleLessFreeMemoryGivesTheSameBudgets) {
+    constexpr std::uint64_t gib = 1 << 30;
+    EXPECT_THAT(memory_budgets(37 * gib, true), ElementsAre(32 * gib, 48 * gib));
+    EXPECT_EQ(memory_budgets(36 * gib - 5, true), memory_budgets(37 * gib, true));
+    EXPECT_THAT(memory_budgets(0, false), ElementsAre(0, 0));
+}
+
 TEST(StepParts, EachPartIsAsLongAsFits) {
     const StepParts parts = divided(allreduce_in("tp", ", repeat: 7"), {3, 7});
 

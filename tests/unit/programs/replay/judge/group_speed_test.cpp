@@ -50,10 +50,11 @@ TEST(ReplayGroups, OneSlowGroupIsNamedAndNoPartIsBlamed) {
     ASSERT_THAT(judgement.findings, ElementsAre(blames("", -1)));
     EXPECT_EQ(
         judgement.findings[0].text,
-        "the dp group of ranks 9,21,33 on node02, node05 and node08 is 50% slower than its like. This run cannot "
+        "the dp group of ranks 9,21,33 on node02, node05 and node08 is slower than other groups that make the same "
+        "calls. This run cannot "
         "tell which GPU, NIC or link is at fault. Run `rollcall check --hosts "
         "node00,node01,node02,node03,node05,node08` to find it. Each reducescatter of 16 MiB (bfloat16 sum) in dp "
-        "took 10000.0 us, against 5000.0 us in the 11 groups like it.");
+        "took 10000.0 us, against 5000.0 us in the 11 groups that it was compared with.");
     EXPECT_EQ(judgement.facts.size(), 1);
     EXPECT_EQ(count_hosts(with_findings(replay), HostResult::untested), 9);
 }
@@ -136,6 +137,48 @@ TEST(ReplayGroups, OtherModelsAndOtherGpusOfAHostAreNotAlike) {
     };
     EXPECT_THAT(judged({.tp = 2, .pp = 1, .dp = 16, .ranks_per_host = 8, .factor = last_pair_of_each_host}).findings,
                 IsEmpty());
+}
+
+/// The dp groups are on hosts 0, 3 and 6, on 1, 4 and 7, and on 2, 5 and 8. Only the last host is set apart.
+TEST(ReplayGroups, ALongerPathIsNoFaultButASlowGroupOnItIs) {
+    const std::pair<Surroundings, Surroundings> near_and_far[] = {
+        {{.clique = "rack1"}, {.clique = "rack2"}}, {{.switches = {"top", "leaf1"}}, {.switches = {"top", "leaf2"}}}};
+    for (const auto& [near, far] : near_and_far) {
+        std::vector<Surroundings> surroundings(32, near);
+        surroundings.resize(36, far);
+        const auto judged_with = [&](double of_rank_33) {
+            const auto factor = [&](const ReplayRow& row, const Members& members) {
+                const bool crosses = row.group != "tp" && members.back() >= 32;
+                return (crosses ? 4 : 1) * slow_rank(33, of_rank_33, {"pp", "dp"})(row, members);
+            };
+            return judge_groups(MadeUpReplay{.factor = factor}.record(), std::nullopt, surroundings);
+        };
+        EXPECT_THAT(judged_with(1).findings, IsEmpty());
+        EXPECT_THAT(judged_with(1).notes, ElementsAre(HasSubstr("dp and pp were compared only with those that span")));
+        EXPECT_THAT(judged_with(2).findings, ElementsAre(blames("node08", 33)));
+    }
+}
+
+TEST(ReplayGroups, SwitchesDoNotSeparateGroupsThatSpanAsManyLevelsOrStayInAClique) {
+    const RunRecord record = MadeUpReplay{.factor = slow_rank(21, 2)}.record();
+    std::vector<Surroundings> own_leaves;
+    std::vector<Surroundings> one_clique;
+    for (const Rank& rank : record.ranks) {
+        own_leaves.push_back({.switches = {"top", rank.host}});
+        one_clique.push_back({.clique = "rack", .switches = {"top", rank.rank < 32 ? "leaf1" : "leaf2"}});
+    }
+    for (const std::vector<Surroundings>& surroundings : {own_leaves, one_clique}) {
+        const GroupJudgement judgement = judge_groups(record, std::nullopt, surroundings);
+        EXPECT_THAT(judgement.findings, ElementsAre(blames("node05", 21)));
+        EXPECT_THAT(judgement.notes, IsEmpty());
+    }
+}
+
+TEST(ReplayGroups, AGroupThatRunsBesideAnotherCallIsNotLikeOneThatRunsAlone) {
+    const RunRecord record = MadeUpReplay{.factor = slow_rank(0, 2, {"tp"})}.record();
+    std::vector<Surroundings> surroundings(4, {.overlapped_kinds = {1}});
+    surroundings.resize(36);
+    EXPECT_THAT(judge_groups(record, std::nullopt, surroundings).findings, IsEmpty());
 }
 
 TEST(ReplayGroups, WhatWasNotJudgedIsSaid) {
