@@ -59,7 +59,11 @@ std::string describe_lack_of_culprit(const JobReport& report, const Advice& advi
     if (analysis.outcome == HangOutcome::no_hang && advice.error.empty()) {
         if (!messages.exits.empty()) return "The culprit is not known. The job failed, but no file shows why.";
         if (!messages.slurm.empty() && messages.errors.empty() && analysis.dumps == 0)
-            return "No culprit. Slurm ended the job, and no rank reported a failure before that.";
+            return "No culprit. Slurm ended the job, and no rank reported a failure before that. If the job hung, "
+                   "these files do not show it.";
+        if (analysis.dumps > 0 && !analysis.ranks_without_dump.empty())
+            return fmt::format("No culprit was found, but there is no dump from {}.",
+                               name_ranks(analysis.ranks_without_dump));
     }
     if (analysis.outcome == HangOutcome::no_hang && analysis.dumps == 0) return "";
     if (analysis.outcome == HangOutcome::cannot_tell) return "The culprit is not known. " + analysis.finding;

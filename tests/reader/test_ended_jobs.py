@@ -46,10 +46,16 @@ class EndedJobTest(ProgramTest):
 
     def test_the_failure_before_a_cancellation_still_counts(self):
         for failure in (raised(2, ECC), exited(2, -11, "12:00:00")):
-            self.assertEqual(self.culprits(START + failure + cancelled("12:00:00", "") + raised(1, LOADER)), [(2, "node02")])
+            self.assertEqual(
+                self.culprits(START + failure + cancelled("12:00:00", "") + raised(1, LOADER)), [(2, "node02")]
+            )
 
     def test_srun_names_the_host_that_failed(self):
-        for line in ("node02: task 1: Out Of Memory", "Node failure on node02", "node02: tasks 2-3: Segmentation fault"):
+        for line in (
+            "node02: task 1: Out Of Memory",
+            "Node failure on node02",
+            "node02: tasks 2-3: Segmentation fault",
+        ):
             with self.subTest(line):
                 log = f"{START}srun: error: {line}\n{cancelled('12:00:00', '')}srun: error: node01: task 0: Killed\n"
                 self.assertEqual(self.culprits(log), [(None, "node02")])
@@ -82,6 +88,12 @@ class EndedJobTest(ProgramTest):
         self.assertRegex(self.text(START, "0.err", "1.err", "3.err"), r"\AThe culprit is not known")
         (self.folder / "2.err").write_text("[rank2]:[W305 11:00:00.1 Utils.hpp:137] Warning: deprecated\n")
         self.assertRegex(self.text(START, "0.err", "1.err", "2.err", "3.err"), r"\ACulprit: rank 2 on node02")
+
+    def test_the_kernel_names_a_rank_that_it_killed(self):
+        killed = "Mar  5 11:50:00 node02 kernel: Memory cgroup out of memory: Killed process 703 (python)\n"
+        self.assertEqual(self.culprits(START + timeouts([0, 1]) + killed), [(3, "node02")])
+        for other in (killed.replace("703", "9"), killed.replace("node02", "node01"), killed.replace("Mar", "Feb")):
+            self.assertEqual(self.culprits(START + timeouts([0, 1]) + other), [])
 
     def test_an_exit_alone_is_called_a_failure(self):
         self.assertRegex(self.text(START + exited(2, 1, "12:00:00")), r"\AThe culprit is not known\. The job failed")

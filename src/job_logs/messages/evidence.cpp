@@ -135,6 +135,20 @@ std::optional<FailurePeriod> failure_period(const JobMessages& messages, std::op
     return std::nullopt;
 }
 
+/// Only a process that NCCL's log shows to be a rank counts, since hosts kill those of other jobs too.
+void add_killed_ranks(const std::set<KernelLine>& lines, const RankPlaces& places,
+                      const std::optional<FailurePeriod>& period, std::vector<RankFailure>& failures) {
+    for (const KernelLine& line : lines) {
+        const std::string host = line.host.empty() ? places.host_in_path(line.file) : places.spelling_of(line.host);
+        const int rank = places.rank_of_pid(host, line.pid);
+        if (rank < 0 || (period && line.time && !period->holds(*line.time))) continue;
+        std::erase_if(failures, [&](const RankFailure& failure) { return failure.rank == rank; });
+        failures.insert(
+            std::ranges::lower_bound(failures, rank, {}, &RankFailure::rank),
+            {rank, host, FailureKind::out_of_memory, fmt::format("the kernel killed its process {}", line.pid)});
+    }
+}
+
 void add_gpu_errors(const std::set<KernelLine>& lines, const RankPlaces& places,
                     const std::optional<FailurePeriod>& period, GatheredEvidence& gathered) {
     const bool knows_all_hosts = std::ssize(places.hosts()) == places.ranks();
@@ -183,6 +197,8 @@ GatheredEvidence gather_evidence(const JobMessages& messages, const RankPlaces& 
     LogEvidence& evidence = gathered.evidence;
     for (const WatchdogMessage& message : messages.watchdog) evidence.watchdog_reports.push_back(message.report);
     evidence.failures = failures_of_ranks(messages);
+    const std::optional<FailurePeriod> period = failure_period(messages, last_call_time);
+    add_killed_ranks(messages.killed, places, period, evidence.failures);
     for (RankFailure& failure : evidence.failures) {
         failure.host = places.host_of(failure.rank);
         const NcclCause* const cause = cause_of_exception(failure.message);
@@ -200,7 +216,7 @@ GatheredEvidence gather_evidence(const JobMessages& messages, const RankPlaces& 
     }
     if (!messages.has_shared_output) evidence.ranks_with_output = messages.ranks_with_output;
     add_ras(messages.ras, places, evidence);
-    add_gpu_errors(messages.kernel, places, failure_period(messages, last_call_time), gathered);
+    add_gpu_errors(messages.kernel, places, period, gathered);
     return gathered;
 }
 

@@ -21,6 +21,7 @@ void JobMessages::merge(JobMessages&& later) {
     has_shared_output = has_shared_output || later.has_shared_output;
     quoted_errors.merge(later.quoted_errors);
     kernel.merge(later.kernel);
+    killed.merge(later.killed);
     prefixed_hosts.merge(later.prefixed_hosts);
     labelled_hosts.merge(later.labelled_hosts);
     highest_rank = std::max(highest_rank, later.highest_rank);
@@ -29,7 +30,7 @@ void JobMessages::merge(JobMessages&& later) {
 
 bool JobMessages::shows_anything() const {
     return highest_rank >= 0 || !watchdog.empty() || !errors.empty() || !quoted_errors.empty() || !exits.empty() ||
-           !slurm.empty() || !ras.empty() || !kernel.empty();
+           !slurm.empty() || !ras.empty() || !kernel.empty() || !killed.empty();
 }
 
 }  // namespace rollcall::job_logs

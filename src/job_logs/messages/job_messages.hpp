@@ -108,7 +108,7 @@ struct RasReport {
     void add_membership(const RasMember& member);
 };
 
-/// An error of a GPU in the kernel's log.
+/// An error of a GPU in the kernel's log, or a process that it killed.
 struct KernelLine {
     std::string host;
     std::string file;
@@ -129,6 +129,7 @@ struct JobMessages {
     std::vector<SlurmMessage> slurm;
     std::vector<RasReport> ras;
     std::set<KernelLine> kernel;
+    std::set<KernelLine> killed;  ///< for lack of memory
     /// What launchers' prefixes say. The hosts in NCCL's lines may be torn, so they still need to be confirmed.
     std::set<std::pair<int, std::string>> prefixed_hosts;
     std::set<std::pair<int, std::string>> labelled_hosts;

@@ -53,6 +53,10 @@ void KernelReader::take(std::string_view line) {
         if (!error.time) last_uptime_s_.try_emplace(error.host);
         uptime_of_error_s_[error] = error.time ? -1 : uptime_in(head);
     }
+    if (const auto pid = number_after(line, "ut of memory: Killed process ")) {
+        killed_.insert(
+            {.host = std::string(host_of_kernel_line(line)), .file = file_, .pid = *pid, .time = log_time_in(line)});
+    }
     if (last_uptime_s_.empty()) return;
     const auto last = last_uptime_s_.find(host_of_kernel_line(line));
     if (last != last_uptime_s_.end() && uptime_in(line) >= 0) last->second = uptime_in(line);

@@ -15,9 +15,12 @@ public:
 
     void take(std::string_view line);
     std::set<KernelLine> errors() const;
+    /// The processes that the kernel killed for lack of memory.
+    const std::set<KernelLine>& killed() const { return killed_; }
 
 private:
     std::string file_;
+    std::set<KernelLine> killed_;
     std::string marker_;
     std::map<KernelLine, double> uptime_of_error_s_;            ///< of the last such line; -1 if it has none
     std::map<std::string, double, std::less<>> last_uptime_s_;  ///< of the hosts with errors

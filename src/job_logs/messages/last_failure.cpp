@@ -71,7 +71,9 @@ std::size_t start_of_last_failure(const std::vector<FailureEvent>& events, const
         if (i > 0 && (between(i - 1, i) > timeout_s + longest_abort_s || std::ranges::any_of(cancellations, divides)))
             start = i;
         if (event.rank < 0) continue;
-        if (const auto end = end_of_rank.find(event.rank); end != end_of_rank.end() && end->second >= start) {
+        const auto end = end_of_rank.find(event.rank);
+        const auto has_ended = [&] { return end != end_of_rank.end() && end->second >= start; };
+        if (has_ended()) {
             // torchrun may take an exit's time from the rank's exception, after which its watchdog still runs.
             const bool exits_twice = events[end->second].is_exit && event.is_exit && between(end->second, i) > 0;
             if (exits_twice || (!event.is_exit && between(end->second, i) > longest_abort_s)) {
@@ -80,7 +82,7 @@ std::size_t start_of_last_failure(const std::vector<FailureEvent>& events, const
                     if (between(next - 1, next) >= between(start - 1, start)) start = next;
             }
         }
-        if (event.is_exit || event.is_timeout) end_of_rank[event.rank] = i;
+        if (event.is_exit || (event.is_timeout && !has_ended())) end_of_rank[event.rank] = i;
     }
     return start;
 }

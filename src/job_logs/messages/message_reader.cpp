@@ -49,6 +49,7 @@ JobMessages MessageReader::finish() {
         if (message.report.rank >= 0) messages_.ranks_with_output.insert(message.report.rank);
     messages_.has_shared_output = messages_.ranks_with_output.size() > 1;
     messages_.kernel = kernel_.errors();
+    messages_.killed = kernel_.killed();
     for (const auto& [label, rank] : labelled_ranks_) {
         if (const std::string& host = host_of_label_[label]; !host.empty())
             messages_.labelled_hosts.emplace(rank, host);
