@@ -205,6 +205,7 @@ private:
 
     void report_stopped_majority() {
         std::vector<int> stopped;
+        stopped.reserve(heads_.blamed.size());
         for (const auto& [rank, blame] : heads_.blamed) stopped.push_back(rank);
         heads_ = {};
         const AwaitedCalls calls = calls_where(job_, [](const AwaitedCall&) { return true; });

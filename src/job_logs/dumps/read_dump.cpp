@@ -82,10 +82,9 @@ bool looks_like_dump(std::string_view start) {
 
 RankDump read_dump(std::istream& rest, const std::string& file, std::string_view start) {
     try {
-        std::string bytes = all_bytes_of_dump(start, rest);
+        const std::string bytes = all_bytes_of_dump(start, rest);
         if (bytes.size() < 2) refuse_cut_off(bytes.size());
-        RankDump dump =
-            interpret_dump(is_pickle(bytes) ? parse_pickle(bytes) : parse_json(as_valid_utf8(std::move(bytes))));
+        RankDump dump = interpret_dump(is_pickle(bytes) ? parse_pickle(bytes) : parse_json(as_valid_utf8(bytes)));
         dump.file = file;
         dump.rank = rank_of_dump(dump);
         return dump;

@@ -15,6 +15,7 @@ public:
 
     /// Folds each repeat of `period` items. Returns whether there was one.
     bool fold(std::vector<int>& items, std::size_t period) {
+        if (period == 0) return false;
         std::vector<int> folded;
         std::size_t copied = 0;
         for (std::size_t at = 0, end = 0; at + 2 * period <= items.size(); at = std::max(copied, end + 1)) {

@@ -161,7 +161,8 @@ void PartRunner::verify(const Part& part, PartResult& result) {
             const std::optional<Mismatch> mismatch = verifier.finish();
             if (!mismatch) continue;
             is_wrong = true;
-            wrong_by_kind_and_rank[{plan_.step[call.index].kind, mismatch->rank}] += mismatch->wrong;
+            wrong_by_kind_and_rank[{plan_.step[call.index].kind, mismatch->rank}] +=
+                static_cast<std::int64_t>(mismatch->wrong);
             if (wrong_calls < PartResult::max_described_calls) result.wrong_calls.push_back({call.index, *mismatch});
         }
         if (is_wrong) ++wrong_calls;

@@ -121,6 +121,8 @@ TEST(ReadDump, GivesAConsistentDumpOrAMessageAfterRandomDamage) {
 TEST(ReadDump, StopsReadingAStreamThatDoesNotEnd) {
     struct Endless : std::streambuf {
         std::array<char, 65536> block{};
+
+    protected:
         int_type underflow() override {
             setg(block.data(), block.data(), block.data() + block.size());
             return 0;
