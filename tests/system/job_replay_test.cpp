@@ -52,7 +52,7 @@ protected:
     static std::filesystem::path real_job() { return source_folder / "../shared/samples/torch/h100-healthy"; }
 
     void write_workload(const std::string& files) const {
-        const Report report = this->run("rollcall logs " + files + " --workload-out job.yaml");
+        const Report report = this->run("rm -f job.yaml; rollcall logs " + files + " --workload-out job.yaml");
         ASSERT_EQ(report.exit_code, 0) << report.err;
     }
 
