@@ -53,8 +53,12 @@ std::string selection_label(const Selection& only) {
     terms.reserve(only.positions.size() + 1);
     for (const auto& [dimension, positions] : only.positions) {
         const bool can_fold = std::ranges::none_of(positions, [](int position) { return position < 0; });
-        terms.push_back(fmt::format("{}={}", dimension,
-                                    can_fold ? fold_ranges(positions) : fmt::to_string(fmt::join(positions, ","))));
+        std::vector<std::string> words(positions.size());
+        std::ranges::transform(positions, words.begin(), [](int position) {
+            return position == -1 ? std::string("last") : std::to_string(position);
+        });
+        terms.push_back(
+            fmt::format("{}={}", dimension, can_fold ? fold_ranges(positions) : fmt::to_string(fmt::join(words, ","))));
     }
     if (!only.ranks.empty()) terms.push_back("ranks=" + fold_ranges(only.ranks));
     return fmt::format("[{}]", fmt::join(terms, ";"));

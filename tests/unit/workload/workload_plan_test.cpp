@@ -46,7 +46,7 @@ TEST(WorkloadPlan, GivesEachRankItsCallsInOrder) {
     EXPECT_THAT(plan.notes, IsEmpty());
     EXPECT_THAT(calls_of_rank(plan, 6),
                 ElementsAre("allreduce tp 2x10", "send next pp 2x2", "allreduce tp 2x10", "send next pp 2x2",
-                            "reducescatter dp[pp=-1] 3x100", "allreduce tp 2x10"));
+                            "reducescatter dp[pp=last] 3x100", "allreduce tp 2x10"));
     EXPECT_EQ(calls_of_rank(plan, 5).size(), 5U);
     ASSERT_EQ(plan.kinds.size(), 3U);
     EXPECT_EQ(plan.kinds[0].calls_per_step, 3);
