@@ -281,7 +281,7 @@ TEST_F(ReplayOnGpus, RunsInPartsWhenTheBuffersDoNotFit) {
         on_four_gpus("-n 1", with_little_memory + "FAKE_NCCL_FAULT=flip,device=2,call=allreduce,after=59");
 
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("(call 30 of 30)"))) << report;
-    EXPECT_THAT(report.out, HasSubstr("the step runs in 3 parts"));
+    EXPECT_THAT(report.out, HasSubstr("the step runs in 4 parts"));
     EXPECT_THAT(report.after("# Verified "), ElementsAre("60 of 60 calls."));
     EXPECT_NEAR(stored_time_us(), 3000, 0.1);
 
