@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <tuple>
 
 #include "job_logs/culprits/dump_summaries.hpp"
@@ -18,7 +19,28 @@ void sort_without_repeats(std::vector<Value>& values) {
     values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-KnownOfRanks known_from(const LogEvidence& evidence) {
+/// A rank that only waits reports its timeout or the signal to dump, even if its dump is lost afterwards.
+std::set<int> find_silent_ranks(const WaitingJob& job, const LogEvidence& evidence) {
+    std::set<int> reported(evidence.lost_their_peers.begin(), evidence.lost_their_peers.end());
+    for (const WatchdogReport& report : evidence.watchdog_reports) reported.insert(report.rank);
+    // Silence says nothing if a rank that is known to have waited is silent too.
+    for (const JobRank& rank : job.ranks())
+        if (!rank.open.empty() && !reported.contains(rank.rank())) return {};
+
+    // The files of a whole host may be missing, or a launcher may have ended its other ranks.
+    const auto is_heard = [&](std::int64_t rank) {
+        return !std::ranges::binary_search(job.ranks_without_dump(), rank) || reported.contains(static_cast<int>(rank));
+    };
+    std::set<int> silent;
+    for (const int rank : job.ranks_without_dump())
+        if (!reported.contains(rank) && is_heard(rank - 1L) && is_heard(rank + 1L) &&
+            (!evidence.ranks_with_output || evidence.ranks_with_output->contains(rank)))
+            silent.insert(rank);
+    for (const int rank : evidence.unreadable_dumps) silent.erase(rank);
+    return silent;
+}
+
+KnownOfRanks known_from(const WaitingJob& job, const LogEvidence& evidence) {
     KnownOfRanks known{.cleared = {evidence.unreadable_dumps.begin(), evidence.unreadable_dumps.end()}};
     known.cleared.insert(evidence.lost_their_peers.begin(), evidence.lost_their_peers.end());
     for (const WatchdogReport& report : evidence.watchdog_reports) {
@@ -30,6 +52,7 @@ KnownOfRanks known_from(const LogEvidence& evidence) {
     for (const KernelGpuError& error : evidence.gpu_errors)
         if (error.stops_work && error.is_dated && error.rank >= 0) known.failed.insert(error.rank);
     known.has_job_failed |= !known.failed.empty();
+    known.silent = find_silent_ranks(job, evidence);
     return known;
 }
 
@@ -80,7 +103,7 @@ void HangAnalyser::add(const RankDump& dump) { summaries_->add(dump); }
 HangAnalysis HangAnalyser::analyse(const LogEvidence& evidence) const {
     const DumpSummaries::Attempt attempt = summaries_->main_attempt();
     const WaitingJob job(attempt.summaries);
-    const KnownOfRanks known = known_from(evidence);
+    const KnownOfRanks known = known_from(job, evidence);
     const int ranks = std::max(evidence.ranks, static_cast<int>(job.size()));
 
     HangAnalysis analysis = judge_dumps(job, known);

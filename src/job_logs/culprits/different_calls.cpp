@@ -31,6 +31,18 @@ bool agree_again(const JobRank& first, const JobRank& second) {
     return true;
 }
 
+/// Whether the rank has another unfinished call of the same size in the group, as an allgather after a reducescatter.
+bool fits_other_call(const JobRank& rank, const JobGroup& group, std::int64_t number) {
+    const auto size_of = [&](const OpenCall& call) {
+        const CallShape& shape = rank.summary->shapes[call.shape];
+        return std::max(shape.input_count, shape.output_count);
+    };
+    const OpenCall* own = rank.open_collective(group, number);
+    return own != nullptr && own->shape >= 0 && std::ranges::any_of(rank.open, [&](const OpenCall& call) {
+               return &call != own && call.group == own->group && call.shape >= 0 && size_of(call) == size_of(*own);
+           });
+}
+
 class CallComparer {
 public:
     CallComparer(const WaitingJob& job, ChainHeads& heads) : job_(job), heads_(heads), sequences_(job) {}
@@ -53,9 +65,9 @@ public:
         if (2 * right->second.size() <= callers) {
             const auto a = by_signature.begin();
             const auto b = std::next(a);
-            const JobRank* deviant = by_signature.size() == 2
-                                         ? break_tie(*a->second.front(), a->first, *b->second.front(), b->first)
-                                         : nullptr;
+            const JobRank* deviant = by_signature.size() == 2 ? break_tie(awaited, *a->second.front(), a->first,
+                                                                          *b->second.front(), b->first)
+                                                              : nullptr;
             if (deviant == nullptr) {
                 heads_.disputed.push_back(&awaited);
                 return;
@@ -100,15 +112,19 @@ public:
     }
 
 private:
-    const JobRank* break_tie(const JobRank& first, std::uint32_t first_call, const JobRank& second,
-                             std::uint32_t second_call) {
+    const JobRank* break_tie(const AwaitedCall& awaited, const JobRank& first, std::uint32_t first_call,
+                             const JobRank& second, std::uint32_t second_call) {
         if (disputes_++ >= max_disputes) return nullptr;
         if (const JobRank* deviant = sequences_.find_deviant(first, second)) return deviant;
         // If one of them left a call out, the other's call may be rare and still be right.
         if (!agree_again(first, second)) return nullptr;
         const bool is_first = sequences_.is_unique(first_call);
-        if (is_first == sequences_.is_unique(second_call)) return nullptr;
-        return is_first ? &first : &second;
+        if (is_first != sequences_.is_unique(second_call)) return is_first ? &first : &second;
+        const auto fits = [&](const JobRank& rank) {
+            return fits_other_call(rank, *awaited.group, awaited.call().number);
+        };
+        if (!is_first || fits(first) == fits(second)) return nullptr;
+        return fits(first) ? &second : &first;
     }
 
     const WaitingJob& job_;

@@ -82,11 +82,16 @@ private:
         const bool has_chain = job_.calls().size() > (rank.open.front().is_transfer() ? 2U : 1U);
         if (stop.is_passed_from_same_call)
             return has_chain || count_calls(stop.passed_by->open) > calls + usual_lag_calls;
-        // A program that waits for a transfer on the host does so at both ends.
-        const JobRank* peer = job_.find(rank.peer_of(rank.open.front()));
-        const bool is_passed =
-            stop.passed_by != nullptr || (calls == 1 && peer != nullptr && count_calls(peer->open) > 1);
-        return has_chain && is_passed;
+        return has_chain && (stop.passed_by != nullptr || is_passed_at_other_end(rank));
+    }
+
+    /// Whether the rank's last call is a transfer, and the host at the other end went on. A program that waits for a
+    /// transfer on the host does so at both ends.
+    bool is_passed_at_other_end(const JobRank& rank) const {
+        const OpenCall& last = rank.open.back();
+        const JobRank* peer = job_.find(rank.peer_of(last));
+        const OpenCall* answer = peer == nullptr ? nullptr : answer_to(rank, last, *peer);
+        return answer != nullptr && count_calls(peer->open.subspan(answer - peer->open.data())) > 1;
     }
 
     const JobRank* partner_of(const JobRank& rank) const {

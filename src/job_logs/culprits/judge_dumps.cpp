@@ -148,18 +148,19 @@ private:
         if (known_.failed.empty()) {
             const bool has_other_cause = !heads_.blamed.empty() || !heads_.disputed.empty() || has_calls_in_progress;
             blame_missing_dumps(job_, known_.cleared, has_other_cause, heads_);
+            blame_without_dump(known_.silent);
         } else {
-            blame_failed_without_dump();
+            // A launcher ends the other ranks of a host on which one has failed, so those leave no dump either.
+            blame_without_dump(known_.failed);
         }
         if (!heads_.blamed.empty() && heads_.mismatched.empty()) blame_early_stops_in_waiting_calls(job_, heads_);
     }
 
-    /// A launcher ends the other ranks of a host on which one has failed, so those leave no dump either.
-    void blame_failed_without_dump() {
+    void blame_without_dump(const std::set<int>& ranks) {
         for (const bool is_head : {true, false})
             for (const AwaitedCall& awaited : job_.calls())
                 for (const int rank : awaited.without_dump)
-                    if (known_.failed.contains(rank) && (awaited.absent.empty() || !is_head))
+                    if (ranks.contains(rank) && (awaited.absent.empty() || !is_head))
                         heads_.blame(rank, DumpFault::no_dump, awaited.inside.front());
     }
 

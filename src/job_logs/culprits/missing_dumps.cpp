@@ -80,9 +80,14 @@ bool is_pipeline_behind(const WaitingJob& job, const JobGroup& group, const JobG
         if (&group == &sibling) return true;
         const GroupProgress* own_progress = own->progress_in(group);
         const GroupProgress* other_progress = other->progress_in(sibling);
-        if (own_progress != nullptr && other_progress != nullptr &&
-            own_progress->status_completed < other_progress->status_completed)
-            return true;
+        if (own_progress == nullptr || other_progress == nullptr) continue;
+        // Its transfers with its other neighbour do not hold `number` back.
+        const auto transfer = std::ranges::find_if(own->open, [&](const OpenCall& call) {
+            return &own->group_of(call) == &group && own->peer_of(call) == number;
+        });
+        const std::int64_t completed =
+            transfer == own->open.end() ? own_progress->status_completed : transfer->number - 1;
+        if (completed < other_progress->status_completed) return true;
     }
     return false;
 }
@@ -102,27 +107,59 @@ bool was_used_before(const DumpBlame& wait, const JobGroup& group) {
 }
 
 /// Whether rank `number` may be in an earlier call than that of `wait`, because one of its groups has not come as far
-/// as the like group of the rank that waits.
-bool may_wait_elsewhere(const WaitingJob& job, const DumpBlame& wait, int number, const MissingRank& missing,
-                        const ChainHeads& heads) {
-    const JobRank& waiter = *wait.waiter;
+/// as the like group of `model`, a rank that has come to that call.
+bool is_behind(const WaitingJob& job, const DumpBlame& wait, const JobRank& model, int number,
+               const MissingRank& missing, const ChainHeads& heads) {
     // No dump lists a group whose members all lack one.
-    for (const JobGroup* group : waiter.groups)
+    for (const JobGroup* group : model.groups)
         if (group->members.size() > 1 && group->members.size() <= job.ranks_without_dump().size() &&
             was_used_before(wait, *group) && std::ranges::count(missing.groups, group->kind, &JobGroup::kind) == 0)
             return true;
     return std::ranges::any_of(missing.groups, [&](const JobGroup* group) {
-        const JobGroup* sibling = sibling_of(*group, waiter);
+        const JobGroup* sibling = sibling_of(*group, model);
         if (sibling == nullptr || !was_used_before(wait, *sibling)) return false;
         const bool is_pipeline = group->has_transfers && group->members.size() < job.size();
         if (is_pipeline && is_pipeline_behind(job, *group, *sibling, number, missing)) return true;
         if (sibling == group || missing.is_awaited_in(*group)) return false;
-        if (!wait.call->is_transfer()) return group->finished < waiter.finished_in(*sibling);
+        if (!wait.call->is_transfer() || &model != wait.waiter) return group->finished < model.finished_in(*sibling);
         // The other end of a transfer is of another stage, so its counts say nothing.
         return std::ranges::any_of(group->members, [&](int member) {
             return member != number && (heads.blamed.contains(member) || job.find(member) == nullptr);
         });
     });
+}
+
+/// Whether `peer` has the part of rank `number` in a like group, where the call of `wait` has ended.
+bool has_passed(const WaitingJob& job, const DumpBlame& wait, const JobRank& peer, int number) {
+    const JobGroup& group = wait.waiter->group_of(*wait.call);
+    const JobGroup* sibling = sibling_of(group, peer);
+    if (sibling == nullptr || sibling == &group) return false;
+    if (!wait.call->is_transfer())
+        return peer.may_share_stage(*wait.waiter) && peer.finished_in(*sibling) >= wait.call->number;
+
+    const auto counterpart = [&](int member) {
+        const std::size_t place = std::ranges::find(group.members, member) - group.members.begin();
+        return place < sibling->members.size() ? job.find(sibling->members[place]) : nullptr;
+    };
+    const JobRank* other_end = counterpart(wait.waiter->rank());
+    const GroupProgress* progress = other_end == nullptr ? nullptr : other_end->progress_in(*sibling);
+    return counterpart(number) == &peer && progress != nullptr && progress->status_completed >= wait.call->number;
+}
+
+/// One rank that came to the call with no more than what rank `number` had shows that nothing held it back.
+bool may_wait_elsewhere(const WaitingJob& job, const DumpBlame& wait, int number, const MissingRank& missing,
+                        const ChainHeads& heads) {
+    // More would take quadratic time, and most peers have come equally far.
+    constexpr std::size_t max_peers_in_group = 16;
+    for (const JobGroup* group : missing.groups) {
+        for (const int member : std::span(group->members).first(std::min(group->members.size(), max_peers_in_group))) {
+            const JobRank* peer = job.find(member);
+            if (peer != nullptr && !heads.blamed.contains(member) && has_passed(job, wait, *peer, number) &&
+                !is_behind(job, wait, *peer, number, missing, heads))
+                return false;
+        }
+    }
+    return is_behind(job, wait, *wait.waiter, number, missing, heads);
 }
 
 /// Whether the call would not end even if the rank without a dump were in it.

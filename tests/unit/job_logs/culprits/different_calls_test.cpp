@@ -60,6 +60,16 @@ TEST(DifferentCall, WithoutOtherEvidenceBlamesNeitherOfTwo) {
     EXPECT_THAT(analysis.finding, HasSubstr("different calls"));
 }
 
+TEST(DifferentCall, InAJobOfTwoIsToldByTheSizeOfTheNextCall) {
+    for (const int culprit : {0, 1}) {
+        MadeUpJob job(2);
+        job.enqueue(job.world, {culprit}, job.shape("_reduce_scatter_base", 1000));
+        job.enqueue(job.world, {1 - culprit}, job.shape("_reduce_scatter_base", 1024));
+        job.enqueue(job.world, {0, 1}, job.shape("_all_gather_base", 1024));
+        EXPECT_EQ(blamed(job.analyse()), (Blamed{{culprit, "different_call"}}));
+    }
+}
+
 TEST(DifferentCall, IsNotASizeThatMayDiffer) {
     for (const char* name : {"all_to_all", "gather", "scatter"}) {
         MadeUpJob job(3);

@@ -120,6 +120,19 @@ TEST(FailedGpu, ShowsAsAHostThatStoppedLongBeforeItsPeers) {
     EXPECT_EQ(blamed(job.analyse()), (Blamed{{1, "call_not_finished"}}));
 }
 
+TEST(FailedGpu, ShowsAsAHostThatStoppedAtATransferWhoseOtherEndWentOn) {
+    MadeUpJob job(3);
+    const int dp = job.group("dp", {0, 1});
+    const int pp = job.group("pp", {1, 2});
+    job.enqueue(dp, {0, 1});
+    job.enqueue(job.world, {0});
+    job.enqueue(pp, {1}, job.transfer("send", 1));
+    job.enqueue(pp, {2}, job.transfer("recv", 0));
+    EXPECT_THAT(job.analyse().culprits, IsEmpty());
+    job.enqueue(job.world, {2});
+    EXPECT_EQ(blamed(job.analyse()), (Blamed{{1, "call_not_finished"}}));
+}
+
 TEST(SameCall, BlamesNobodyAndSuspectsOnlyItsGroup) {
     TwoByTwo job;
     for (int call = 0; call < 2; ++call) {
