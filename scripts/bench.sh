@@ -15,7 +15,7 @@ status=0
 "$BUILD/tests/bench/fabric_bench" 1000 4 6 16 64 || status=1
 "$BUILD/tests/bench/group_bench" 1000 4 6 16 63 || status=1
 "$BUILD/tests/bench/burn_bench" 1000 1 8 64 || status=1
-"$BUILD/tests/bench/hang_bench" 1000 || status=1
+"$BUILD/tests/bench/hang_bench" 1000 2000001 || status=1
 "$BUILD/tests/bench/scale_bench" "$BUILD" || status=1
 allow_local_mpi
 tests/bench/verified_times.sh "$BUILD" || status=1

@@ -59,7 +59,7 @@ target_link_libraries(burn_bench PRIVATE rollcall_simulator rollcall_programs_bu
 
 add_executable(hang_bench EXCLUDE_FROM_ALL hang_bench.cpp)
 target_include_directories(hang_bench PRIVATE ..)
-target_link_libraries(hang_bench PRIVATE rollcall_simulator rollcall_job_logs_culprits)
+target_link_libraries(hang_bench PRIVATE rollcall_simulator)
 
 add_executable(scale_bench EXCLUDE_FROM_ALL scale_bench.cpp scale_stages.cpp heap_meter.cpp made_up_job.cpp scoreboard.cpp)
 target_link_libraries(scale_bench PRIVATE rollcall_programs rollcall_compare rollcall_report_export rollcall_store)

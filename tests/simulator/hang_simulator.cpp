@@ -64,7 +64,7 @@ private:
     int step_;
 };
 
-HangTrials run_hang_trial(HangFault fault, std::uint64_t seed, const DumpAnalysis& analyse) {
+HangTrials run_hang_trial(HangFault fault, JobFiles files, std::uint64_t seed, const DumpAnalysis& analyse) {
     std::mt19937_64 random(seed);
     FaultyJob faulty(random);
     faulty.inject(fault);
@@ -76,11 +76,15 @@ HangTrials run_hang_trial(HangFault fault, std::uint64_t seed, const DumpAnalysi
                               .records_starts = random() % 4 == 0 || fault == HangFault::gpu_stalls,
                               .keeps_only_unfinished = random() % 4 == 0};
     std::vector<job_logs::RankDump> dumps;
+    job_logs::LogEvidence output;
     for (int rank = 0; rank < std::ssize(faulty.job.calls); ++rank) {
-        if (!faulty.dead.contains(rank)) dumps.push_back(running.dump(rank, recording));
+        if (faulty.dead.contains(rank)) continue;
+        dumps.push_back(running.dump(rank, recording));
+        const auto report = running.timeout_report(rank);
+        if (report && files == JobFiles::dumps_and_output) output.watchdog_reports.push_back(*report);
     }
     std::ranges::shuffle(dumps, random);
-    const std::vector<int> blamed = analyse(dumps);
+    const std::vector<int> blamed = analyse(dumps, output);
 
     HangTrials result{.trials = 1};
     for (const auto& [rank, at] : faulty.faulty_at) {
@@ -105,9 +109,10 @@ HangTrials& HangTrials::operator+=(const HangTrials& more) {
     return *this;
 }
 
-HangTrials run_hang_trials(HangFault fault, int trials, std::uint64_t seed, const DumpAnalysis& analyse) {
+HangTrials run_hang_trials(HangFault fault, JobFiles files, int trials, std::uint64_t seed,
+                           const DumpAnalysis& analyse) {
     HangTrials total;
-    for (int trial = 0; trial < trials; ++trial) total += run_hang_trial(fault, seed + trial, analyse);
+    for (int trial = 0; trial < trials; ++trial) total += run_hang_trial(fault, files, seed + trial, analyse);
     return total;
 }
 

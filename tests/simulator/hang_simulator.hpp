@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "job_logs/culprits/log_evidence.hpp"
 #include "job_logs/dumps/rank_dump.hpp"
 
 // Runs made-up training jobs until they hang, to count how often an analysis of their dumps names the right rank. It
@@ -49,9 +50,13 @@ struct HangTrials {
     HangTrials& operator+=(const HangTrials& more);
 };
 
-/// Returns the ranks that it blames.
-using DumpAnalysis = std::function<std::vector<int>(const std::vector<job_logs::RankDump>&)>;
+enum class JobFiles : std::uint8_t { dumps, dumps_and_output };
 
-HangTrials run_hang_trials(HangFault fault, int trials, std::uint64_t seed, const DumpAnalysis& analyse);
+/// Returns the ranks that it blames.
+using DumpAnalysis =
+    std::function<std::vector<int>(const std::vector<job_logs::RankDump>&, const job_logs::LogEvidence&)>;
+
+HangTrials run_hang_trials(HangFault fault, JobFiles files, int trials, std::uint64_t seed,
+                           const DumpAnalysis& analyse);
 
 }  // namespace rollcall::simulation

@@ -1,6 +1,7 @@
 #include "simulator/running_job.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <set>
 #include <tuple>
@@ -14,6 +15,14 @@ std::uint32_t index_in(std::vector<Value>& values, const Value& value) {
     const auto index = static_cast<std::uint32_t>(std::ranges::find(values, value) - values.begin());
     if (index == values.size()) values.push_back(value);
     return index;
+}
+
+/// The watchdog's name for a call that a dump has as `name`.
+std::string op_type_of(std::string name) {
+    if (name == "all_reduce") return "ALLREDUCE";
+    if (name == "_all_gather_base") return "_ALLGATHER_BASE";
+    for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+    return name;
 }
 
 }  // namespace
@@ -100,6 +109,25 @@ bool RunningJob::advance_gpu(int rank) {
 bool RunningJob::has_finished() const {
     return std::ranges::all_of(ranks_,
                                [](const RankState& rank) { return rank.first_unfinished == std::ssize(rank.times); });
+}
+
+std::optional<job_logs::WatchdogReport> RunningJob::timeout_report(int rank) const {
+    const RankState& state = ranks_[rank];
+    if (state.first_unfinished == state.made) return std::nullopt;
+    const std::vector<JobCall>& calls = job_.calls[rank];
+    const JobCall& oldest = calls[state.first_unfinished];
+    const auto is_counted = [&](const JobCall& call) {
+        return call.group == oldest.group && call.is_p2p() == oldest.is_p2p();
+    };
+    const job_logs::CallShape& shape = oldest.shapes.front();
+    return job_logs::WatchdogReport{
+        .rank = rank,
+        .group = job_.groups[oldest.group].name,
+        .description = job_.groups[oldest.group].description,
+        .number = std::count_if(calls.begin(), calls.begin() + state.first_unfinished + 1, is_counted),
+        .call = oldest.is_batch ? "COALESCED" : op_type_of(shape.name),
+        .input_count = oldest.is_batch ? -1 : shape.input_count,
+        .output_count = oldest.is_batch ? -1 : shape.output_count};
 }
 
 job_logs::RankDump RunningJob::dump(int rank, const Recording& recording) const {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 
+#include "job_logs/culprits/log_evidence.hpp"
 #include "simulator/training_job.hpp"
 
 namespace rollcall::simulation {
@@ -33,6 +35,8 @@ public:
 
     /// What PyTorch's Flight Recorder would hold.
     job_logs::RankDump dump(int rank, const Recording& recording) const;
+    /// What PyTorch's watchdog would print about the rank's oldest unfinished call, if it has one.
+    std::optional<job_logs::WatchdogReport> timeout_report(int rank) const;
 
 private:
     struct CallTimes {
