@@ -29,7 +29,7 @@ RankDump dump_at(RankDump dump, std::int64_t time_ns, std::int64_t lag_ns) {
 TEST(RunningJob, HasNoCulpritWheneverItsRanksAreDumped) {
     std::mt19937_64 random(1);
     int with_calls_in_flight = 0;
-    const auto analyse_midway = [&](std::vector<RankDump> dumps) {
+    const auto analyse_midway = [&](std::vector<RankDump> dumps, const LogEvidence& output) {
         const auto& entries = dumps.front().entries;
         if (std::ranges::none_of(entries, &DumpEntry::is_retired) || entries.front().record_id > 0)
             return std::vector<int>{};
@@ -40,9 +40,10 @@ TEST(RunningJob, HasNoCulpritWheneverItsRanksAreDumped) {
         for (RankDump& dump : dumps)
             dump = dump_at(dump, time_ns + static_cast<std::int64_t>(random() % skew_ns), lag_ns);
         with_calls_in_flight += static_cast<int>(!dumps.front().entries.back().is_retired);
-        return blamed_ranks(dumps);
+        return blamed_ranks(dumps, output);
     };
-    const auto trials = simulation::run_hang_trials(simulation::HangFault::none, 200, 1, analyse_midway);
+    const auto trials =
+        simulation::run_hang_trials(simulation::HangFault::none, simulation::JobFiles::dumps, 200, 1, analyse_midway);
     EXPECT_THAT(trials.failed_seeds, ::testing::IsEmpty());
     EXPECT_GT(with_calls_in_flight, 50);
 }
@@ -102,7 +103,7 @@ TEST(HangAnalyser, TakesDumpsThatMakeNoSense) {
                                         up_to(3), up_to(3), -1, random() % 8 == 0, random() % 2 == 0,
                                         static_cast<CallState>(random() % 3)});
         }
-        const std::vector<int> ranks = blamed_ranks(dumps);
+        const std::vector<int> ranks = blamed_ranks(dumps, {});
         ASSERT_TRUE(std::ranges::is_sorted(ranks));
         ASSERT_TRUE(std::ranges::all_of(ranks, [](int rank) { return rank >= 0 && rank <= 4; }));
     }
