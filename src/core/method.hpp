@@ -31,6 +31,7 @@ struct Method {
     bool checks_every = false;            ///< `--check-every`
     double duration_s = 0;                ///< `--duration`; 0 unless it is a soak
     double summary_s = 0;                 ///< `--summary-every`
+    bool shows_algorithm = false;         ///< `-U`
 
     bool is_soak() const { return duration_s > 0; }
     /// Whether each iteration's time is read.
@@ -55,6 +56,7 @@ struct Method {
         visit("checks_every", self.checks_every);
         visit("duration_s", self.duration_s);
         visit("summary_s", self.summary_s);
+        visit("shows_algorithm", self.shows_algorithm);
     }
     bool operator==(const Method&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/algorithm_choice.hpp"
 #include "core/burn_record.hpp"
 #include "core/host_result.hpp"
 #include "core/method.hpp"
@@ -194,6 +195,7 @@ struct Row {
     std::vector<GroupRow> groups;            ///< empty unless the job is split
     SoakSummary summary;
     CallCount calls;
+    AlgorithmChoice choice;
 
     std::size_t iterations() const {
         return rank_times_us.empty() ? 0 : iteration_times_us.size() / rank_times_us.size();
@@ -221,6 +223,7 @@ struct Row {
         visit("groups", self.groups);
         SoakSummary::fields(self.summary, visit);
         CallCount::fields(self.calls, visit);
+        AlgorithmChoice::fields(self.choice, visit);
     }
     bool operator==(const Row&) const = default;
 };
@@ -385,6 +388,7 @@ struct RunRecord {
     std::vector<TelemetrySample> telemetry;  ///< in order of time within each rank
     std::vector<HostResult> host_results;    ///< only in the record of a matrix or a check; see `host_results_of`
     std::vector<ReplayRow> replay_rows;
+    std::vector<TuningRow> tuning_rows;
 
     static void fields(auto& self, auto&& visit) {
         visit("run", self.run);
@@ -400,6 +404,7 @@ struct RunRecord {
         visit("telemetry", self.telemetry);
         visit("host_results", self.host_results);
         visit("replay_rows", self.replay_rows);
+        visit("tuning_rows", self.tuning_rows);
     }
     bool operator==(const RunRecord&) const = default;
 };

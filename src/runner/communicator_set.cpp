@@ -55,7 +55,7 @@ bool CommunicatorSet::open_with(const Method& method, const std::function<void()
     failures = gather_joined(context_.control, failures);
     for (Finding& finding : failures)
         finding.diagnosis = diagnose_failure(finding.text, failures.size() == 1 && context_.control.processes() > 1);
-    context_.recorder.edit([&](RunRecord& record) { std::ranges::move(bindings, std::back_inserter(record.facts)); });
+    context_.recorder.add_facts(bindings);
     context_.recorder.add({}, failures);
     context_.share_record();
     return broadcast(context_.control, failures.empty());

@@ -128,6 +128,10 @@ void Recorder::edit(const std::function<void(RunRecord&)>& change) {
     verdict_so_far_ = verdict_of(record_.findings);
 }
 
+void Recorder::add_facts(const std::vector<Fact>& facts) {
+    edit([&](RunRecord& record) { record.facts.insert(record.facts.end(), facts.begin(), facts.end()); });
+}
+
 void Recorder::add(const std::vector<std::string>& notes, const std::vector<Finding>& findings) {
     edit([&](RunRecord& record) {
         for (const std::string& text : notes) {

@@ -49,6 +49,7 @@ public:
     void warn(std::string_view text) const;
     /// Changes the record, unless it is finished.
     void edit(const std::function<void(RunRecord&)>& change);
+    void add_facts(const std::vector<Fact>& facts);
     /// An empty note is left out.
     void add(const std::vector<std::string>& notes, const std::vector<Finding>& findings);
 

@@ -41,9 +41,9 @@ public:
 
     void read_files() override {
         if (context_.options.baseline.file) baseline_.load(context_.options.baseline, burn_diagnostic.name);
-        add_facts(baseline_.facts());
-        add_facts({{"", burn_duration_key, fmt::to_string(options_.duration_s)},
-                   {"", burn_phases_key, fmt::to_string(fmt::join(names_of(options_.phases), ","))}});
+        recorder_.add_facts(baseline_.facts());
+        recorder_.add_facts({{"", burn_duration_key, fmt::to_string(options_.duration_s)},
+                             {"", burn_phases_key, fmt::to_string(fmt::join(names_of(options_.phases), ","))}});
     }
 
     void run() override {
@@ -150,14 +150,14 @@ private:
         SetUpReview review = control_.is_process_0() ? review_set_up(set_ups, options_, record) : SetUpReview{};
         for (ShapeChoice& choice : review.choices)
             choice.baseline_shape = baseline_.shape_of(record, choice.model, name_of(choice.type));
-        add_facts(review.facts);
+        recorder_.add_facts(review.facts);
         recorder_.add(review.notes, review.findings);
         return broadcast(control_, review.choices);
     }
 
     void begin_load() {
         const std::chrono::duration<double> unix_time = std::chrono::system_clock::now().time_since_epoch();
-        add_facts({{"", burn_started_key, fmt::format("{:.3f}", unix_time.count())}});
+        recorder_.add_facts({{"", burn_started_key, fmt::format("{:.3f}", unix_time.count())}});
         recorder_.begin();
         context_.share_record();
         clock_.emplace();
@@ -228,7 +228,7 @@ private:
         SpeedJudgement speed = judge_speed(record, options_.limits);
         const Baseline::Judgement against_baseline = baseline_.judge(record, speed.findings);
         std::ranges::copy(against_baseline.findings, std::back_inserter(speed.findings));
-        add_facts(against_baseline.facts);
+        recorder_.add_facts(against_baseline.facts);
         recorder_.add(speed.notes, speed.findings);
 
         const TelemetryJudgement telemetry = collector_.telemetry_judge().finish(record);
@@ -241,10 +241,6 @@ private:
         collectives_.reset();
         load_.reset();
         communicators_.release();
-    }
-
-    void add_facts(const std::vector<Fact>& facts) {
-        recorder_.edit([&](RunRecord& record) { std::ranges::copy(facts, std::back_inserter(record.facts)); });
     }
 
     RunContext& context_;

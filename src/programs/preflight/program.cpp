@@ -86,8 +86,7 @@ void check_all_hosts(RunContext& context) {
     if (!control.is_process_0()) return;
     const PreflightResult outcome =
         judge_hosts(join_by_host(context.processes, parts), context.options.own_as<PreflightOptions>().is_strict);
-    context.recorder.edit(
-        [&](RunRecord& record) { std::ranges::copy(outcome.facts, std::back_inserter(record.facts)); });
+    context.recorder.add_facts(outcome.facts);
     context.recorder.add({}, outcome.findings);
 }
 

@@ -51,9 +51,9 @@ public:
 
     void read_files() override {
         text_ = workload::load_workload_text(own_.file);
-        add_facts({{"", replay_facts::workload, workload::parse_workload(text_, own_.file).name}});
+        recorder_.add_facts({{"", replay_facts::workload, workload::parse_workload(text_, own_.file).name}});
         if (context_.options.baseline.file) baseline_.load(context_.options.baseline, replay_diagnostic.name);
-        add_facts(baseline_.facts());
+        recorder_.add_facts(baseline_.facts());
     }
 
     void run() override {
@@ -81,8 +81,8 @@ private:
         progress_.enter("planning the step");
         const auto [file, text] = broadcast(control_, std::pair(own_.file, text_));
         plan_ = workload::plan_workload(workload::parse_workload(text, file), context_.ranks(), own_.changes);
-        add_facts({{"", replay_facts::digest, plan_.digest}, {"", replay_facts::layout, plan_.layout}});
-        if (!own_.has_load) add_facts({{"", replay_facts::load, "none"}});
+        recorder_.add_facts({{"", replay_facts::digest, plan_.digest}, {"", replay_facts::layout, plan_.layout}});
+        if (!own_.has_load) recorder_.add_facts({{"", replay_facts::load, "none"}});
         const std::vector<Finding> refusals = refuse_types(file);
         recorder_.add(plan_.notes, refusals);
         return refusals.empty();
@@ -137,7 +137,7 @@ private:
         if (!share(findings)) return false;
         parts_ = broadcast(control_, parts_);
         recorder_.add({note_on(parts_)}, {});
-        add_facts({{"", replay_parts_key, std::to_string(parts_.ends.size())}});
+        recorder_.add_facts({{"", replay_parts_key, std::to_string(parts_.ends.size())}});
 
         progress_.enter("allocating buffers");
         std::vector<Communicator*> all;
@@ -250,8 +250,8 @@ private:
                 : judge_groups(record, context_.options.baseline.tolerance_percent, surroundings_of(plan_, surveys));
         const Baseline::Judgement against_baseline = baseline_.judge(record, speed.findings);
         std::ranges::copy(against_baseline.findings, std::back_inserter(speed.findings));
-        add_facts(speed.facts);
-        add_facts(against_baseline.facts);
+        recorder_.add_facts(speed.facts);
+        recorder_.add_facts(against_baseline.facts);
         recorder_.add(speed.notes, speed.findings);
     }
 
@@ -268,10 +268,6 @@ private:
         const std::vector<Finding> shared = broadcast(control_, findings);
         if (!shared.empty()) recorder_.add({}, shared);
         return shared.empty();
-    }
-
-    void add_facts(const std::vector<Fact>& facts) {
-        recorder_.edit([&](RunRecord& record) { std::ranges::copy(facts, std::back_inserter(record.facts)); });
     }
 
     RunContext& context_;

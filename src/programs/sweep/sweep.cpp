@@ -30,8 +30,7 @@ std::vector<GroupComparison> compared_groups(const RunContext& context, const st
 
 void Sweep::read_files() {
     baseline_.load(context_.options.baseline, collective_.name);
-    context_.recorder.edit(
-        [&](RunRecord& record) { std::ranges::move(baseline_.facts(), std::back_inserter(record.facts)); });
+    context_.recorder.add_facts(baseline_.facts());
     Traffic& traffic = context_.options.sweep.traffic;
     if (context_.options.matrix_file)
         traffic.matrix = read_traffic_matrix(*context_.options.matrix_file, traffic.scale);
@@ -150,8 +149,7 @@ void Sweep::judge_speed(bool largest_ran) {
         judge_limits(record.run, record.rows, largest_ran, context_.shares_a_gpu(context_.ranks()), context_.ranks());
     const Baseline::Judgement against_baseline = baseline_.judge(record, findings);
     std::ranges::copy(against_baseline.findings, std::back_inserter(findings));
-    context_.recorder.edit(
-        [&](RunRecord& own) { std::ranges::copy(against_baseline.facts, std::back_inserter(own.facts)); });
+    context_.recorder.add_facts(against_baseline.facts);
 
     const std::vector<GroupComparison> groups = compared_groups(context_, record.rows);
     // A healthy host is slower too if its job has too few CPUs, or in host memory if it has another kind of CPU.
@@ -161,7 +159,7 @@ void Sweep::judge_speed(bool largest_ran) {
     // A baseline and NCCL_TESTS_MIN_BW may find the whole job slow, which clears no group.
     if (!groups.empty() && against_baseline.findings.empty() && record.run.min_average_busbw < 0) {
         const std::vector<Fact> facts = slow_group_facts(record, groups);
-        context_.recorder.edit([&](RunRecord& own) { std::ranges::copy(facts, std::back_inserter(own.facts)); });
+        context_.recorder.add_facts(facts);
     }
 
     for (Finding& finding : findings) {

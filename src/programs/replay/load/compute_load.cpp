@@ -66,9 +66,7 @@ struct ComputeLoad::State {
     burn::ProcessLoad load{context, collector, options, context.own_ranks, devices};
     std::vector<kernels::ProductType> types;
 
-    void add_facts(const std::vector<Fact>& facts) {
-        context.recorder.edit([&](RunRecord& record) { std::ranges::copy(facts, std::back_inserter(record.facts)); });
-    }
+    void add_facts(const std::vector<Fact>& facts) { context.recorder.add_facts(facts); }
 };
 
 void ComputeLoad::allow_concurrent_streams(Recorder& recorder) { burn::allow_concurrent_streams(recorder); }
