@@ -86,7 +86,8 @@ RunRecord condensed(RunRecord record, const std::string& whole_file) {
             .parts = record.parts,
             .gpu_events = std::move(record.gpu_events),
             .host_results = std::move(record.host_results),
-            .replay_rows = record.replay_rows};
+            .replay_rows = record.replay_rows,
+            .tuning_rows = std::move(record.tuning_rows)};
 }
 
 bool is_condensed(const RunRecord& record) { return whole_file_of(record).has_value(); }

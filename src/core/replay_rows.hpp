@@ -45,7 +45,8 @@ std::string load_of(const RunRecord& record);
 
 /// The rows of all tables of measurements. It says how far a run got.
 inline std::size_t count_measured_rows(const RunRecord& record) {
-    return record.rows.size() + record.experiments.size() + record.burn_rows.size() + record.replay_rows.size();
+    return record.rows.size() + record.experiments.size() + record.burn_rows.size() + record.replay_rows.size() +
+           record.tuning_rows.size();
 }
 
 /// One row of the whole run for each of `rows` that its periods repeat, in the order of their first appearance. Times

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/algorithm_names.hpp"
 #include "core/statistics.hpp"
 #include "judge/bimodal_times.hpp"
 #include "judge/group_speed.hpp"
@@ -113,6 +114,7 @@ void SoakSummariser::add(const Row& row) {
     for (std::size_t i = 0; i < row.rank_times_us.size(); ++i) sum.rank_times_us[i] += row.rank_times_us[i];
     sum.cpu_time_us += row.cpu_time_us;
     sum.calls += row.calls;
+    sum.choice = common_choice(sum.choice, row.choice);
     sum.unix_time_s = row.unix_time_s;
     // A graph's iterations are timed only as a whole.
     for (const double time_us : row.iterations() > 0 ? slowest_by_iteration(row) : std::vector{row.time_max_us}) {

@@ -67,6 +67,8 @@ public:
     /// Adds all rows of one period of a replay, which process 0 logs. If it is not the last, or not the first, process
     /// 0 prints a line for it. The table follows in `finish`. Each standby must be given each period once.
     void add_period(const std::vector<ReplayRow>& period, bool is_last);
+    /// Adds rows of `--tune`, which process 0 logs. Each standby must be given each row once.
+    void add_tuning(const std::vector<TuningRow>& rows);
 
     /// In process 0, replaces the logged burn rows and telemetry with those of the record.
     void log_burn();

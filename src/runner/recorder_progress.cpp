@@ -32,6 +32,14 @@ void Recorder::add_period(const std::vector<ReplayRow>& period, bool is_last) {
     });
 }
 
+void Recorder::add_tuning(const std::vector<TuningRow>& rows) {
+    edit([&](RunRecord& record) {
+        if (role_ == Role::follower) return;
+        record.tuning_rows.insert(record.tuning_rows.end(), rows.begin(), rows.end());
+        if (writer_) try_to_log([&] { writer_->log_tuning(rows); });
+    });
+}
+
 void Recorder::print_progress(std::string_view text, bool is_temporary) {
     const std::lock_guard lock(mutex_);
     // A reader that has paused would otherwise get every line later.

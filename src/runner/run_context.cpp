@@ -69,6 +69,7 @@ void RunContext::share_record() {
     shared.rows.clear();
     shared.burn_rows.clear();
     shared.replay_rows.clear();
+    shared.tuning_rows.clear();
     shared.telemetry.clear();
     shared.parts.clear();
     shared.gpu_events.clear();
@@ -78,6 +79,7 @@ void RunContext::share_record() {
         shared.rows = std::move(record.rows);
         shared.burn_rows = std::move(record.burn_rows);
         shared.replay_rows = std::move(record.replay_rows);
+        shared.tuning_rows = std::move(record.tuning_rows);
         shared.telemetry = std::move(record.telemetry);
         shared.parts = std::move(record.parts);
         shared.gpu_events = std::move(record.gpu_events);

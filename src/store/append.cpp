@@ -192,6 +192,7 @@ bool supersedes(const NewRun& run, const RunEntry& stored) {
            (!run.partial || has_burned_longer || std::ssize(run.record->rows) > stored.results.count ||
             std::ssize(run.record->findings) > stored.findings.count ||
             std::ssize(run.record->replay_rows) > std::max<std::int64_t>(stored.replay.count, 0) ||
+            std::ssize(run.record->tuning_rows) > std::max<std::int64_t>(stored.tuning.count, 0) ||
             std::ssize(run.record->experiments) > std::max<std::int64_t>(stored.experiments.count, 0));
 }
 

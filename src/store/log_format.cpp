@@ -13,6 +13,7 @@ enum class Kind : char {
     progress = 'P',
     round = 'R',
     period = 'Y',
+    tuning = 'T',
     gpu_event = 'G',
     burn = 'B',
     whole = 'W',
@@ -135,6 +136,10 @@ bool apply(Kind kind, std::string_view cbor, LogContents& state) {
         for (auto& row : decode<std::vector<ReplayRow>>(cbor)) state.record->replay_rows.push_back(std::move(row));
         return true;
     }
+    if (kind == Kind::tuning && state.record) {
+        for (auto& row : decode<std::vector<TuningRow>>(cbor)) state.record->tuning_rows.push_back(std::move(row));
+        return true;
+    }
     if (kind == Kind::gpu_event && state.record) {
         merge_gpu_event(state.record->gpu_events, decode<GpuEvent>(cbor));
         return true;
@@ -159,6 +164,8 @@ std::string progress_entry(const std::vector<Row>& rows, const std::vector<Findi
 std::string round_entry(const std::vector<ExperimentRow>& round) { return entry(Kind::round, encode(round)); }
 
 std::string period_entry(const std::vector<ReplayRow>& period) { return entry(Kind::period, encode(period)); }
+
+std::string tuning_entry(const std::vector<TuningRow>& rows) { return entry(Kind::tuning, encode(rows)); }
 
 std::string gpu_event_entry(const GpuEvent& event) { return entry(Kind::gpu_event, encode(event)); }
 

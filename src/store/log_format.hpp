@@ -17,6 +17,7 @@ std::string progress_entry(const std::vector<Row>& rows, const std::vector<Findi
 /// Rounds and periods have their own kinds of entry, so that a version which does not know them leaves the log alone.
 std::string round_entry(const std::vector<ExperimentRow>& round);
 std::string period_entry(const std::vector<ReplayRow>& period);
+std::string tuning_entry(const std::vector<TuningRow>& rows);
 std::string gpu_event_entry(const GpuEvent& event);
 /// Replaces the burn rows and the telemetry of all earlier entries.
 std::string burn_entry(const std::vector<BurnRow>& rows, const std::vector<TelemetrySample>& telemetry);

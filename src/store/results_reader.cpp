@@ -90,6 +90,7 @@ struct ResultsReader::Tables {
     RunTableReader<TelemetrySample> telemetry{file, telemetry_table, entries};
     RunTableReader<HostResult> hosts{file, hosts_table, entries};
     RunTableReader<ReplayRow> replay{file, replay_table, entries};
+    RunTableReader<TuningRow> tuning{file, tuning_table, entries};
 };
 
 ResultsReader::ResultsReader(fs::path file) : file_(std::move(file)) {
@@ -132,6 +133,7 @@ RunRecord ResultsReader::condensed_record(std::size_t number) {
         record.gpu_events = tables_->gpu_events.read(entry);
         record.host_results = tables_->hosts.read(entry);
         record.replay_rows = tables_->replay.read(entry);
+        record.tuning_rows = tables_->tuning.read(entry);
         identify_blamed_parts(record);
         record = condensed(std::move(record));
         redact(record);
@@ -156,6 +158,7 @@ RunRecord ResultsReader::record(std::size_t number, Timings timings) {
         if (timings == Timings::read) record.telemetry = tables_->telemetry.read(entry);
         record.host_results = tables_->hosts.read(entry);
         record.replay_rows = tables_->replay.read(entry);
+        record.tuning_rows = tables_->tuning.read(entry);
         identify_blamed_parts(record);
         redact(record);
         return record;

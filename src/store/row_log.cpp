@@ -34,7 +34,8 @@ bool seems_handed_over(const fs::path& log) {
 }
 
 std::int64_t progress_of(const RunRecord& record) {
-    std::int64_t progress = std::ssize(record.rows) + std::ssize(record.experiments) + std::ssize(record.replay_rows);
+    std::int64_t progress = std::ssize(record.rows) + std::ssize(record.experiments) + std::ssize(record.replay_rows) +
+                            std::ssize(record.tuning_rows);
     for (const BurnRow& row : record.burn_rows) progress += 1 + row.operations;
     return progress;
 }

@@ -145,6 +145,8 @@ void RunWriter::log_round(const std::vector<ExperimentRow>& round) { add(round_e
 
 void RunWriter::log_period(const std::vector<ReplayRow>& period) { add(period_entry(period)); }
 
+void RunWriter::log_tuning(const std::vector<TuningRow>& rows) { add(tuning_entry(rows)); }
+
 void RunWriter::log_gpu_event(const GpuEvent& event) { add(gpu_event_entry(event)); }
 
 void RunWriter::log_burn(const std::vector<BurnRow>& rows, const std::vector<TelemetrySample>& telemetry) {

@@ -64,6 +64,7 @@ public:
     void log(const std::vector<Row>& rows, const std::vector<Finding>& findings);
     void log_round(const std::vector<ExperimentRow>& round);
     void log_period(const std::vector<ReplayRow>& period);
+    void log_tuning(const std::vector<TuningRow>& rows);
     void log_gpu_event(const GpuEvent& event);
     /// Takes all of the run's burn rows and telemetry so far, which replace those of the last call. The log therefore
     /// does not grow with the number of calls. It waits for the disk, because a host may crash under load.

@@ -80,5 +80,7 @@ const RunTable hosts_table{"hosts", &RunEntry::hosts, columns_of<Keyed<HostResul
                            member_cells<&RunRecord::host_results>};
 const RunTable replay_table{"replay", &RunEntry::replay, columns_of<Keyed<ReplayRow>>,
                             member_cells<&RunRecord::replay_rows>};
+const RunTable tuning_table{"tuning", &RunEntry::tuning, columns_of<Keyed<TuningRow>>,
+                            member_cells<&RunRecord::tuning_rows>};
 
 }  // namespace rollcall::store

@@ -37,6 +37,7 @@ struct RunEntry {
     Span telemetry = unknown_span;
     Span hosts = unknown_span;
     Span replay = unknown_span;
+    Span tuning = unknown_span;
 
     static void fields(auto& self, auto&& visit) {
         Run::fields(self.run, visit);
@@ -69,6 +70,8 @@ struct RunEntry {
         visit("hosts_count", self.hosts.count);
         visit("replay_offset", self.replay.offset);
         visit("replay_count", self.replay.count);
+        visit("tuning_offset", self.tuning.offset);
+        visit("tuning_count", self.tuning.count);
     }
 };
 
@@ -160,10 +163,11 @@ extern const RunTable burn_table;
 extern const RunTable telemetry_table;
 extern const RunTable hosts_table;
 extern const RunTable replay_table;
+extern const RunTable tuning_table;
 
 inline constexpr std::array all_run_tables{&ranks_table,    &results_table,    &timings_table,       &facts_table,
                                            &findings_table, &groups_table,     &communicators_table, &experiments_table,
                                            &parts_table,    &gpu_events_table, &burn_table,          &telemetry_table,
-                                           &hosts_table,    &replay_table};
+                                           &hosts_table,    &replay_table,     &tuning_table};
 
 }  // namespace rollcall::store

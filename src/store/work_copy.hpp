@@ -10,7 +10,7 @@
 namespace rollcall::store {
 
 /// For the header, the index and the last chunk of each table, /runs included.
-constexpr std::uint64_t overhead_bytes = 480 * KiB;
+constexpr std::uint64_t overhead_bytes = 512 * KiB;
 
 /// Throws Failure.
 void start_new(const std::filesystem::path& work);

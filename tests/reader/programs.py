@@ -24,7 +24,7 @@ OPEN_MPI = {
 
 TABLES = (
     *("runs", "ranks", "results", "timings", "facts", "findings", "groups", "communicators", "experiments"),
-    *("parts", "gpu_events", "burn", "telemetry", "hosts", "replay"),
+    *("parts", "gpu_events", "burn", "telemetry", "hosts", "replay", "tuning"),
 )
 
 

@@ -90,12 +90,9 @@ void unpack(std::vector<ArchivedFile> files, const fs::path& log_folder, Fetched
 /// Only process 0 writes CSV, so if it was lost, the rows come from the record.
 void append_csv(const fs::path& path, const std::string* sent, const RunRecord& record) {
     const bool is_whole = sent != nullptr && std::ranges::count(*sent, '\n') > std::ssize(record.rows);
-    CsvFile(path).append(record.run, is_whole ? std::span<const Row>{} : record.rows);
-    if (!is_whole) return;
+    if (!is_whole) return CsvFile(path).append(record.run, record.rows);
     const std::size_t start = sent->find('\n') + 1;
-    std::ofstream file(path, std::ios::app | std::ios::binary);
-    if (!(file << sent->substr(start, sent->rfind('\n') + 1 - start) << std::flush))
-        throw Failure(fmt::format("cannot write CSV to '{}'.", path.string()));
+    CsvFile(path).append_lines(sent->substr(start, sent->rfind('\n') + 1 - start));
 }
 
 /// Throws UsageError unless they can be written.

@@ -19,7 +19,7 @@ using Document = nlohmann::ordered_json;
 /// Within a version, keys may be added, but are never changed or removed.
 constexpr int document_version = 1;
 
-/// A number that is not finite becomes null.
+/// A number that is not finite becomes null, and so does a part of NCCL's choice that is not known.
 template <class Value>
 Document document_of(const Value& value) {
     using rollcall::name_of;
@@ -43,6 +43,11 @@ Document document_of(const Value& value) {
         object.reserve(members);
         Value::fields(value,
                       [&](const char* name, const auto& member) { object.emplace_back(name, document_of(member)); });
+        if constexpr (requires { value.choice.is_known(); }) {
+            if (value.choice.algo.empty()) object["algo"] = nullptr;
+            if (value.choice.proto.empty()) object["proto"] = nullptr;
+            if (value.choice.channels <= 0) object["channels"] = nullptr;
+        }
         return object;
     }
 }

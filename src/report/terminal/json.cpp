@@ -61,10 +61,14 @@ Json config_of(const RunRecord& record) {
 }
 
 Json figures_of(const Row& row, const Method& method) {
+    const auto& [algo, proto, channels] = row.choice;
     return {{method.shows_cpu_time ? "cpu_time" : "time", method.shows_cpu_time ? row.cpu_time_us : row.time_us},
             {"alg_bw", row.algbw},
             {"bus_bw", row.busbw},
-            {"nwrong", row.wrong == Row::unchecked ? Json() : Json(static_cast<double>(row.wrong))}};
+            {"nwrong", row.wrong == Row::unchecked ? Json() : Json(static_cast<double>(row.wrong))},
+            {"algo", algo.empty() ? Json() : Json(algo)},
+            {"proto", proto.empty() ? Json() : Json(proto)},
+            {"channels", channels > 0 ? Json(channels) : Json()}};
 }
 
 Json iterations_of(const Row& row, const RunRecord& record) {
