@@ -1,0 +1,1 @@
+rollcall_folder(tuning/search PUBLIC rollcall_core)
