@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 
 #include "compare/accepted_runs.hpp"
+#include "compare/choice_changes.hpp"
 #include "compare/judged_setup.hpp"
 #include "core/errors.hpp"
 #include "core/matrix_plan.hpp"
@@ -232,6 +234,9 @@ Comparison compare_sides(Sides all, const CompareRules& rules, Comparison compar
         JudgedSetup judged = has_both ? judge_setup(sides, false_alarm, rules.tolerance_percent) : JudgedSetup{sides};
         ComparedSetup compared{setup, ids_of(judged.sides.base), ids_of(judged.sides.fresh), std::move(judged.cases)};
         if (has_both) compared.changes = changes_between(conditions_in(judged.sides.base), conditions_in(sides.fresh));
+        add_choices(judged.sides, compared.cases);
+        std::ranges::move(choice_changes(compared.cases), std::back_inserter(compared.changes));
+        std::ranges::stable_sort(compared.changes, {}, &Change::kind);
         if (rules.ignores_missing)
             std::erase_if(compared.cases, [](auto& each) { return each.outcome == CaseOutcome::missing; });
         SetupRuns& runs = runs_of.at(setup);

@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "compare/change_point.hpp"
-#include "core/bytes.hpp"
+#include "core/algorithm_names.hpp"
 #include "core/programs.hpp"
 #include "core/quantile.hpp"
 #include "core/text.hpp"
@@ -50,15 +50,10 @@ double median_of(std::span<const ComparedCase* const> cases, const auto& figure)
     return lower_median(std::move(figures));
 }
 
-/// `1 MiB and 2 MiB`, or `9 sizes from 1 MiB to 1 GiB`.
 std::string sizes_text(const CaseList& cases) {
     std::set<std::uint64_t> sizes;
     for (const ComparedCase* each : cases) sizes.insert(each->which.bytes);
-    std::vector<std::string> names;
-    names.reserve(sizes.size());
-    for (const std::uint64_t bytes : sizes) names.push_back(format_bytes(bytes));
-    return names.size() <= 4 ? list_of(names)
-                             : fmt::format("{} sizes from {} to {}", names.size(), names.front(), names.back());
+    return list_sizes(sizes);
 }
 
 /// `at 1 MiB and 2 MiB`, `in the compute and overlap phases`, or `in the whole step and 2 kinds of call`.
@@ -86,6 +81,15 @@ std::string cases_text(const CaseList& cases) {
     return list_of(names, 2);
 }
 
+/// The sentence that follows the case's figures, without its full stop. It is empty if the new choice is not known.
+std::string choice_sentence(const ComparedCase& each) {
+    if (!each.new_choice.is_known()) return "";
+    const std::string text = ". There NCCL chose " + describe(each.new_choice);
+    if (choices_differ(each.base_choice, each.new_choice))
+        return fmt::format("{}, but {} in the baseline", text, describe(each.base_choice));
+    return each.base_choice == each.new_choice ? text + ", as in the baseline" : text;
+}
+
 std::string worst_text(const CaseList& cases) {
     const ComparedCase& worst = **std::ranges::max_element(cases, {}, &ComparedCase::change_percent);
     const std::optional<WorkKind> kind = worst.which.work_kind;
@@ -100,8 +104,8 @@ std::string worst_text(const CaseList& cases) {
     const char* opening = kind || worst.which.is_replayed_call() ? "The " : "";
     if (worst.which.call == ReplayRow::whole_step) opening = "In these runs, ";
     if (cases.size() > 1) opening = "At worst, ";
-    return fmt::format("{}{} {} in the baseline: {:+.1f}%{}", opening, describe(worst.which), figures,
-                       shown(worst.change_percent()), limit);
+    return fmt::format("{}{} {} in the baseline: {:+.1f}%{}{}", opening, describe(worst.which), figures,
+                       shown(worst.change_percent()), limit, choice_sentence(worst));
 }
 
 /// `NCCL was 2.27.3 and is 2.28.9; ...`, or an empty string if nothing but tags changed.

@@ -60,6 +60,14 @@ std::string describe(const CaseKey& which) {
                        which.in_place ? "in place" : "out of place");
 }
 
+std::string list_sizes(const std::set<std::uint64_t>& sizes) {
+    std::vector<std::string> names;
+    names.reserve(sizes.size());
+    for (const std::uint64_t bytes : sizes) names.push_back(format_bytes(bytes));
+    return names.size() <= 4 ? list_of(names)
+                             : fmt::format("{} sizes from {} to {}", names.size(), names.front(), names.back());
+}
+
 bool share_a_sweep(const CaseKey& one, const CaseKey& other) {
     if (one.is_replayed() || other.is_replayed())
         return one.is_replayed() == other.is_replayed() && one.is_replayed_call() == other.is_replayed_call();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,8 @@ struct ComparedCase {
     double new_us = 0;
     double limit_percent = 0;             ///< a greater rise in time is SLOW; infinite when none would be
     std::optional<double> noise_percent;  ///< one run's standard deviation; empty when nothing was repeated
+    AlgorithmChoice base_choice;
+    AlgorithmChoice new_choice;
 
     bool has_both() const { return base_us > 0 && new_us > 0; }
     double change_percent() const { return 100 * (new_us / base_us - 1); }
@@ -82,7 +85,7 @@ struct ComparedCase {
 /// Something other than speed that differs between the sides.
 struct Change {
     /// The likeliest causes first.
-    enum class Kind { transport, version, setting, method, hosts, tag };
+    enum class Kind { transport, version, setting, algorithm, method, hosts, tag };
 
     Kind kind = Kind::setting;
     std::string key;   ///< `transport.gdr`
@@ -121,6 +124,9 @@ std::string describe_call(const CaseKey& which);
 
 /// For a case that is not a swept size: `64x64x256`, `32 MiB`, or an empty string for the patterns and the step.
 std::string describe_work_size(const CaseKey& which);
+
+/// `1 MiB and 2 MiB`, or `9 sizes from 1 MiB to 1 GiB`.
+std::string list_sizes(const std::set<std::uint64_t>& sizes);
 
 bool share_a_sweep(const CaseKey& one, const CaseKey& other);
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "core/algorithm_names.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -70,6 +71,11 @@ std::vector<std::string> figures_of(const ComparedCase& each) {
             each.noise_percent ? fmt::format("{:.1f}%", *each.noise_percent) : "-", rise(each.limit_percent)};
 }
 
+std::string choices_of(const ComparedCase& each) {
+    const std::string now = describe(each.new_choice);
+    return choices_differ(each.base_choice, each.new_choice) ? describe(each.base_choice) + " -> " + now : now;
+}
+
 std::string describe_runs(const std::vector<std::string>& ids) {
     if (ids.empty()) return "no runs";
     return fmt::format("{}, {}", count_of(ids.size(), "run"),
@@ -82,7 +88,7 @@ std::string_view name_of(CaseOutcome outcome) {
 }
 
 std::string_view name_of(Change::Kind kind) {
-    constexpr std::string_view names[] = {"transport", "version", "setting", "method", "hosts", "tag"};
+    constexpr std::string_view names[] = {"transport", "version", "setting", "algorithm", "method", "hosts", "tag"};
     return names[static_cast<int>(kind)];
 }
 

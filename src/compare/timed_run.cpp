@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compare/noise.hpp"
+#include "core/algorithm_names.hpp"
 #include "core/matrix_plan.hpp"
 #include "core/programs.hpp"
 #include "core/quantile.hpp"
@@ -29,19 +30,35 @@ std::string model_of(const std::vector<Rank>& ranks) {
     return list_of({models.begin(), models.end()}, models.size());
 }
 
-std::map<CaseKey, double> times_of(const std::vector<Row>& rows) {
-    std::map<CaseKey, std::vector<double>> cycles;
+/// Calls `visit` with the key, the row and the time of each case that has a usable time.
+void for_each_timed_case(const std::vector<Row>& rows, const auto& visit) {
     for (const Row& row : rows) {
         const auto add = [&](const GroupRow& part) {
             if (part.bytes == 0 || !std::isfinite(part.time_us) || part.time_us <= 0) return;
-            auto& times =
-                cycles[{{}, false, row.dtype, row.op, part.root, part.group, part.bytes, row.in_place, row.staged}];
-            times.push_back(part.time_us);
+            visit(CaseKey{{}, false, row.dtype, row.op, part.root, part.group, part.bytes, row.in_place, row.staged},
+                  row, part.time_us);
         };
         // The job's time would hide one slow group among many.
         for (const GroupRow& group : row.groups) add(group);
         if (row.groups.empty()) add({.group = -1, .bytes = row.bytes, .root = row.root, .time_us = row.time_us});
     }
+}
+
+std::map<CaseKey, AlgorithmChoice> choices_by_case(const std::vector<Row>& rows) {
+    std::map<CaseKey, AlgorithmChoice> choices;
+    for_each_timed_case(rows, [&](const CaseKey& which, const Row& row, double /*time_us*/) {
+        if (!row.choice.is_known()) return;
+        AlgorithmChoice& choice = choices.try_emplace(which, row.choice).first->second;
+        choice = common_choice(choice, row.choice);
+    });
+    std::erase_if(choices, [](const auto& each) { return !each.second.is_known(); });
+    return choices;
+}
+
+std::map<CaseKey, double> times_of(const std::vector<Row>& rows) {
+    std::map<CaseKey, std::vector<double>> cycles;
+    for_each_timed_case(
+        rows, [&](const CaseKey& which, const Row& /*row*/, double time_us) { cycles[which].push_back(time_us); });
     std::map<CaseKey, double> times_us;
     for (const auto& [which, times] : cycles) times_us.emplace(which, lower_median(times));
     return times_us;
@@ -130,6 +147,7 @@ TimedRun timed_run_of(const RunRecord& record) {
                       replay_fact(record, replay_facts::digest), load_of(record),
                       to_number<int>(replay_fact(record, replay_parts_key)).value_or(1)},
             .times_us = times_of(record),
+            .choices = choices_by_case(record.rows),
             .conditions = conditions_of(record),
             .arrangement = arrangement_of(record),
             .started = run.started,

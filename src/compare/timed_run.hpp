@@ -19,6 +19,7 @@ struct TimedRun {
     /// The median over the run's cycles, since cycles are not independent samples. Empty rows are left out. For
     /// `burn_test` it is a rate, as `invert_rate` gives it.
     std::map<CaseKey, double> times_us;
+    std::map<CaseKey, AlgorithmChoice> choices;  ///< of the cases for which it is known
     RunConditions conditions;
     Arrangement arrangement;
     std::string started;

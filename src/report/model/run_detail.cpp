@@ -19,6 +19,7 @@ auto curve_key(const Row& row) { return std::tie(row.dtype, row.op, row.root, ro
 void add_to_curve(Curve& curve, const Row& row) {
     const auto position = std::ranges::lower_bound(curve.points, row.bytes, {}, &CurvePoint::bytes);
     CurvePoint point{row.bytes, row.time_us, row.time_min_us, row.time_max_us, row.algbw, row.busbw, row.wrong};
+    point.choice = row.choice;
     if (position == curve.points.end() || position->bytes != row.bytes) {
         curve.points.insert(position, point);
         return;
@@ -89,7 +90,8 @@ RunDetail detail_of(const RunRecord& record) {
                      .parts = record.parts,
                      .gpu_events = record.gpu_events,
                      .burn = burn_detail_of(record),
-                     .replay = replay_detail_of(record)};
+                     .replay = replay_detail_of(record),
+                     .tuning = tuning_detail_of(record)};
     for (const Fact& fact : record.facts) {
         if (fact.key == Fact::note_key || fact.key == closing_note_key || fact.key == baseline_note_key ||
             fact.key == fabric_note_key)

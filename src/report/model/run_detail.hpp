@@ -8,6 +8,7 @@
 #include "report/model/inventory.hpp"
 #include "report/model/published.hpp"
 #include "report/model/replay_detail.hpp"
+#include "report/model/tuning_detail.hpp"
 
 // What a report keeps of the runs that it shows in full.
 
@@ -23,6 +24,7 @@ struct CurvePoint {
     double busbw = 0;
     std::int64_t wrong = Row::unchecked;
     std::int64_t cycles = 1;
+    AlgorithmChoice choice;
 
     Speed slowest_rank() const { return speed_of_slowest({time_us, busbw}, time_max_us); }
 
@@ -35,6 +37,7 @@ struct CurvePoint {
         visit("busbw", self.busbw);
         visit("wrong", self.wrong);
         visit("cycles", self.cycles);
+        AlgorithmChoice::fields(self.choice, visit);
     }
 };
 
@@ -132,6 +135,7 @@ struct RunDetail {
     std::vector<GpuEvent> gpu_events;
     std::optional<BurnDetail> burn;
     std::optional<ReplayDetail> replay;
+    std::optional<TuningDetail> tuning;
     bool is_condensed = false;  ///< the file with the whole run is missing, as a note says
 
     static void fields(auto& self, auto&& visit) {
@@ -150,6 +154,7 @@ struct RunDetail {
         visit("gpu_events", self.gpu_events);
         visit("burn", self.burn);
         visit("replay", self.replay);
+        visit("tuning", self.tuning);
         visit("is_condensed", self.is_condensed);
     }
 };

@@ -115,6 +115,9 @@ Table compared_cases_table(ComparedSweep sweep) {
                             number_cell("Limit"),
                             {"Outcome"}},
                 .remark = "Noise is the standard deviation of one run. A change beyond the limit is SLOW."};
+    const bool shows_choices =
+        std::ranges::any_of(sweep, [](const ComparedCase& each) { return each.new_choice.is_known(); });
+    if (shows_choices) table.headers.push_back({"NCCL's choice"});
     for (const ComparedCase& each : sweep) {
         const CaseKey& which = each.which;
         std::vector<Cell> cells{
@@ -122,6 +125,7 @@ Table compared_cases_table(ComparedSweep sweep) {
             number_cell(which.is_swept_size() ? format_bytes(which.bytes) : describe_work_size(which))};
         for (std::string& figure : figures_of(each)) cells.push_back(number_cell(std::move(figure)));
         cells.push_back(outcome_cell(each.outcome));
+        if (shows_choices) cells.push_back({choices_of(each)});
         table.rows.push_back({std::move(cells)});
     }
     return table;

@@ -1,6 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <set>
 
 #include "core/bytes.hpp"
 #include "report/model/wording.hpp"
@@ -16,10 +20,31 @@ Series series_by_size(const Curve& curve, double Speed::*figure, std::string (*t
         // A size that rounds down to no elements measures nothing.
         if (point.bytes == 0) continue;
         const Speed speed = has_limit ? point.slowest_rank() : Speed{point.time_us, point.busbw};
-        series.samples.push_back(
-            {static_cast<double>(point.bytes), speed.*figure, format_bytes(point.bytes), text_of(speed.*figure)});
+        std::string value = text_of(speed.*figure);
+        if (point.choice.is_known()) value += fmt::format(" ({})", describe(point.choice));
+        series.samples.push_back({static_cast<double>(point.bytes), speed.*figure, format_bytes(point.bytes), value});
     }
     return series;
+}
+
+/// A band ends halfway to the next measured size, because the choice changes somewhere between the two.
+std::vector<Band> choice_bands(const std::vector<const Curve*>& curves) {
+    std::set<double> sizes;
+    for (const Curve* curve : curves) {
+        for (const CurvePoint& point : curve->points) sizes.insert(static_cast<double>(point.bytes));
+    }
+    sizes.erase(0);
+    std::vector<Band> bands;
+    for (const ChoiceRange& range : choices_in(curves)) {
+        Band band{static_cast<double>(range.min_bytes), static_cast<double>(range.max_bytes),
+                  fmt::format("{}", fmt::join(range.names, " or "))};
+        if (!is_plottable(Scale::bytes, band.to)) continue;
+        if (const auto first = sizes.find(band.from); first != sizes.begin())
+            band.from = std::sqrt(band.from * *std::prev(first));
+        if (const auto next = sizes.upper_bound(band.to); next != sizes.end()) band.to = std::sqrt(band.to * *next);
+        bands.push_back(std::move(band));
+    }
+    return bands;
 }
 
 std::optional<double> limit_if_any(double limit) { return limit > 0 ? std::optional(limit) : std::nullopt; }
@@ -46,6 +71,7 @@ std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summar
         busbw.all_series.push_back(series_by_size(*curve, &Speed::busbw, rate_text, run.min_busbw > 0));
         latency.all_series.push_back(series_by_size(*curve, &Speed::time_us, time_text, run.max_latency_us > 0));
     }
+    busbw.bands = latency.bands = choice_bands(curves);
     std::vector charts{draw(std::move(busbw)), draw(std::move(latency))};
     if (curves.size() == detail.curves.size()) return charts;
     for (Chart& chart : charts) {
@@ -135,6 +161,16 @@ std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunS
         });
     });
     return curves;
+}
+
+std::vector<ChoiceRange> choices_in(const std::vector<const Curve*>& curves) {
+    std::vector<Row> rows;
+    for (const Curve* curve : curves) {
+        for (const CurvePoint& point : curve->points) {
+            if (point.bytes > 0) rows.push_back({.bytes = point.bytes, .choice = point.choice});
+        }
+    }
+    return choices_by_size(rows);
 }
 
 std::string rank_text(const RankTime& rank) {

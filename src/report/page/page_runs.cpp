@@ -17,6 +17,7 @@ constexpr std::size_t max_measurements = 400;
 constexpr std::size_t max_named = 5;
 constexpr std::size_t max_notes = 20;
 constexpr std::size_t max_run_findings = 40;
+constexpr std::size_t max_choice_ranges = 40;
 
 Table published_table(const RunDetail& detail) {
     Table table{
@@ -78,7 +79,15 @@ Table soak_table(const TimeSeries& time_series) {
     return table;
 }
 
-Table measurements_table(const RunDetail& detail, const RunSummary& summary) {
+Table choices_table(const std::vector<ChoiceRange>& choices) {
+    Table table{.title = "NCCL's choice by size", .headers = {{"Sizes"}, {"Algorithm, protocol and channels"}}};
+    for (const ChoiceRange& range : choices)
+        table.rows.push_back({{{describe_sizes(range.min_bytes, range.max_bytes)}, {describe_choices(range)}}});
+    cut_table(table, max_choice_ranges, "range");
+    return table;
+}
+
+Table measurements_table(const RunDetail& detail, const RunSummary& summary, bool shows_choices) {
     Table table{.title = "Measurements",
                 .headers = {{"Case"},
                             number_cell("Size"),
@@ -88,6 +97,7 @@ Table measurements_table(const RunDetail& detail, const RunSummary& summary) {
                             number_cell("algbw (GB/s)"),
                             number_cell("busbw (GB/s)"),
                             number_cell("Wrong elements")}};
+    if (shows_choices) table.headers.push_back({"NCCL's choice"});
     bool repeats = false;
     const auto known = [](double time_us) { return number_cell(time_us > 0 ? figure_text(time_us) : ""); };
     for (const Curve* curve : curves_by_priority(detail, summary)) {
@@ -102,6 +112,7 @@ Table measurements_table(const RunDetail& detail, const RunSummary& summary) {
                                    number_cell(figure_text(point.algbw)),
                                    number_cell(figure_text(point.busbw)),
                                    wrong_cell(point.wrong)}});
+            if (shows_choices) table.rows.back().cells.push_back({describe(point.choice)});
         }
     }
     if (repeats)
@@ -137,7 +148,7 @@ std::vector<std::string> notes_on(const RunDetail& detail) {
     }
     if (detail.is_condensed) return notes;
     if (detail.curves.empty()) {
-        if (detail.communicators.empty() && !detail.fabric && !detail.replay &&
+        if (detail.communicators.empty() && !detail.fabric && !detail.replay && !detail.tuning &&
             (!detail.burn || detail.burn->works.empty()))
             notes.emplace_back("This run measured nothing.");
     } else if (!detail.rank_times && detail.run.ranks != 1) {
@@ -171,10 +182,13 @@ Card run_card(const Report& report, const RunDetail& detail) {
     if (detail.fabric) add_fabric(*detail.fabric, card);
     if (detail.replay) add_replay(*detail.replay, detail.run.ranks, card);
     if (detail.burn) add_burn(detail, *detail.burn, card);
+    if (detail.tuning) add_tuning(*detail.tuning, card);
+    const std::vector<ChoiceRange> choices = choices_in(curves_by_priority(detail, summary));
+    if (!choices.empty() && !detail.tuning) card.tables.push_back(choices_table(choices));
     if (!detail.published.empty()) card.tables.push_back(published_table(detail));
     if (detail.time_series && detail.run.method.is_soak()) card.tables.push_back(soak_table(*detail.time_series));
     if (detail.rank_times) add_slowest(*detail.rank_times, card.tables);
-    if (!detail.curves.empty()) card.tables.push_back(measurements_table(detail, summary));
+    if (!detail.curves.empty()) card.tables.push_back(measurements_table(detail, summary, !choices.empty()));
     return card;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/algorithm_names.hpp"
 #include "report/page/page.hpp"
 
 // The sections of a page, and the helpers that they share.
@@ -31,9 +32,12 @@ std::vector<Table> parts_tables(const RunDetail& detail, const std::vector<const
 void add_fabric(const FabricDetail& detail, Card& card);
 void add_burn(const RunDetail& detail, const BurnDetail& burn, Card& card);
 void add_replay(const ReplayDetail& replay, int job_ranks, Card& card);
+void add_tuning(const TuningDetail& tuning, Card& card);
 
 /// Curves with a missed limit or wrong data come first. Otherwise, out-of-place curves come before in-place ones.
 std::vector<const Curve*> curves_by_priority(const RunDetail& detail, const RunSummary& summary);
+/// What NCCL chose for the points of these curves.
+std::vector<ChoiceRange> choices_in(const std::vector<const Curve*>& curves);
 std::string curve_text(const Curve& curve);
 std::string rank_text(const RankTime& rank);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compare/shown_cases.hpp"
+#include "core/algorithm_names.hpp"
 #include "core/bytes.hpp"
 #include "core/fold_findings.hpp"
 #include "core/text.hpp"
@@ -61,7 +62,10 @@ std::string case_line(const ComparedCase& each) {
                                   : each.outcome == CaseOutcome::slower  ? "SLOWER"
                                   : each.outcome == CaseOutcome::missing ? "MISSING"
                                                                          : name_of(each.outcome);
-    return case_line(name_columns(which), figures_of(each), trim(fmt::format("{} {}", word, one_line(which.model))));
+    const bool names_choice = each.outcome == CaseOutcome::slower || each.outcome == CaseOutcome::unclear ||
+                              choices_differ(each.base_choice, each.new_choice);
+    return case_line(name_columns(which), figures_of(each),
+                     trim(fmt::format("{} {}{}", word, one_line(which.model), names_choice ? choices_of(each) : "")));
 }
 
 std::string setup_section(const ComparedSetup& compared) {

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compare/shown_cases.hpp"
+#include "core/algorithm_names.hpp"
 #include "report/terminal/comparison.hpp"
 
 namespace rollcall {
@@ -31,6 +32,13 @@ ordered_json compared_work_json(const ComparedCase& each, WorkKind kind) {
              number_if(each.has_both() && std::isfinite(each.limit_percent), rate_change_percent(each.limit_percent))}};
 }
 
+ordered_json compared_choice_json(const AlgorithmChoice& choice) {
+    if (!choice.is_known()) return nullptr;
+    return {{"algo", choice.algo},
+            {"proto", choice.proto.empty() ? ordered_json() : ordered_json(choice.proto)},
+            {"channels", choice.channels > 0 ? ordered_json(choice.channels) : ordered_json()}};
+}
+
 ordered_json compared_case_json(const ComparedCase& each) {
     const CaseKey& which = each.which;
     ordered_json object{
@@ -46,7 +54,10 @@ ordered_json compared_case_json(const ComparedCase& each) {
         {"new_us", number_if(each.new_us > 0, each.new_us)},
         {"change_percent", each.has_both() ? ordered_json(each.change_percent()) : ordered_json()},
         {"noise_percent", number_if(each.noise_percent.has_value(), each.noise_percent.value_or(0))},
-        {"limit_percent", number_if(each.has_both() && std::isfinite(each.limit_percent), each.limit_percent)}};
+        {"limit_percent", number_if(each.has_both() && std::isfinite(each.limit_percent), each.limit_percent)},
+        {"base_choice", compared_choice_json(each.base_choice)},
+        {"new_choice", compared_choice_json(each.new_choice)},
+        {"choice_changed", choices_differ(each.base_choice, each.new_choice)}};
     if (which.is_replayed()) object.update({{"call", which.call}, {"group_name", which.group_name}});
     return object;
 }
