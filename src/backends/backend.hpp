@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+
 #include "backends/communicator.hpp"
+#include "core/environment.hpp"
 
 namespace rollcall {
 
@@ -20,6 +23,18 @@ public:
     virtual void prepare_alignment() = 0;
     /// Destroys the library's communicators. Do not call it after a failure, when it could block for ever.
     virtual void disconnect() = 0;
+
+    /// Enables `observe_choice`, or returns why the choice cannot be known. Call it before the process's first
+    /// `connect`. `settings` are the user's settings of the library.
+    virtual std::string prepare_observation(const Environment& /*settings*/) {
+        return "this back end does not use NCCL";
+    }
+    /// Runs `make_calls`, which must wait for its calls, and returns what the library's choices for them have in
+    /// common. Observing slows the calls, so they must not be timed.
+    virtual AlgorithmChoice observe_choice(const std::function<void()>& make_calls) {
+        make_calls();
+        return {};
+    }
 };
 
 /// A collective library, and the devices of this process's ranks. Errors are thrown as Failure.

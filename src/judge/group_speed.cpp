@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/algorithm_names.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
 
@@ -55,6 +56,10 @@ std::string describe(const std::vector<const GroupOnHosts*>& groups) {
     std::vector<int> numbers(groups.size());
     std::ranges::transform(groups, numbers.begin(), &Group::number);
     return fmt::format("groups {} (on {})", fold_ranges(numbers), name_hosts(hosts_of_groups(groups)));
+}
+
+std::string choice_remark(const Row& row) {
+    return row.choice.is_known() ? " NCCL used " + describe(row.choice) + "." : "";
 }
 
 }  // namespace rollcall

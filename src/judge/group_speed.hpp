@@ -37,4 +37,7 @@ std::vector<std::string> hosts_of_groups(const std::vector<const GroupOnHosts*>&
 /// `groups 0,2-3 (on node01, node03 and node04)`. A single group is described as above.
 std::string describe(const std::vector<const GroupOnHosts*>& groups);
 
+/// A sentence for the end of a finding about `row`, with a space before it. Empty if its algorithm is not known.
+std::string choice_remark(const Row& row);
+
 }  // namespace rollcall

@@ -98,8 +98,9 @@ Finding slow_group_finding(const GroupComparison& slow, bool may_blame) {
     return {.kind = Verdict::slow,
             .host = blames_host ? hosts.front() : "",
             .text = fmt::format("{} is {:.0f}% slower than the other groups. Run fabric_test to find the GPU, NIC or "
-                                "link at fault. Its best busbw at {} is {:.4g} GB/s, against {:.4g}.",
-                                describe(slow.group), percent, describe(*slow.row), slow.busbw, slow.peers_busbw),
+                                "link at fault. Its best busbw at {} is {:.4g} GB/s, against {:.4g}.{}",
+                                describe(slow.group), percent, describe(*slow.row), slow.busbw, slow.peers_busbw,
+                                choice_remark(*slow.row)),
             .diagnosis = {.cause = blames_host ? Diagnosis::faulty_part : "",
                           .symptom = fmt::format("{:.0f}% slower in a collective", percent),
                           .next_step = "run fabric_test to find the part",

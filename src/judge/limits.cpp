@@ -8,6 +8,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/algorithm_names.hpp"
 #include "core/diagnosis.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
@@ -75,7 +76,8 @@ std::vector<JudgedRow> judged_rows(const Series& series, std::size_t nth, const 
                          .root = own.root,
                          .in_place = row.in_place,
                          .time_us = own.time_us,
-                         .busbw = own.busbw},
+                         .busbw = own.busbw,
+                         .choice = row.choice},
                         is_split ? speed_of_slowest(row, own, group) : speed_of_slowest(row)});
     }
     return rows;
@@ -111,13 +113,15 @@ LimitCase evaluate_series(const Run& run, const Row& first, const std::vector<Ju
         const std::string busbw = fmt::format("{:.4g}", result.busbw.value);
         result.busbw.miss = fmt::format("{}busbw is {} GB/s at {}, under the limit of {:g} GB/s.", scope.text_prefix,
                                         busbw, describe(largest.row), run.min_busbw);
-        result.busbw.remark = slowest_rank_remark(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s");
+        result.busbw.remark =
+            slowest_rank_remark(busbw, fmt::format("{:.4g}", largest.row.busbw), "GB/s") + choice_remark(largest.row);
     }
     if (run.max_latency_us > 0 && result.latency.value > run.max_latency_us) {
         const std::string latency = without_exponent(result.latency.value);
         result.latency.miss = fmt::format("{}latency is {} us at {}, over the limit of {:g} us.", scope.text_prefix,
                                           latency, describe(smallest.row), run.max_latency_us);
-        result.latency.remark = slowest_rank_remark(latency, without_exponent(smallest.row.time_us), "us");
+        result.latency.remark =
+            slowest_rank_remark(latency, without_exponent(smallest.row.time_us), "us") + choice_remark(smallest.row);
     }
     return result;
 }
@@ -128,6 +132,10 @@ LimitAverage evaluate_average(const Run& run, const std::vector<Row>& rows, cons
         result.miss =
             fmt::format("{}the average busbw is {:.4g} GB/s, under {:g} times NCCL_TESTS_MIN_BW, which is {:g}.",
                         scope.text_prefix, result.value, average_allowance, run.min_average_busbw);
+        // The largest size has the highest busbw, and so the most weight in the average.
+        const Row& largest = *std::ranges::max_element(rows, {}, &Row::bytes);
+        if (largest.choice.is_known())
+            result.remark = fmt::format(" At the largest size, NCCL used {}.", describe(largest.choice));
     }
     return {scope.group.number, result};
 }
@@ -142,7 +150,11 @@ std::vector<LimitAverage> evaluate_averages(const Run& run, const std::vector<Ro
         std::vector<Row> own;
         own.reserve(rows.size());
         for (const Row& row : rows)
-            own.push_back({.busbw = row.groups.at(nth).busbw, .staged = row.staged, .summary = row.summary});
+            own.push_back({.bytes = row.bytes,
+                           .busbw = row.groups.at(nth).busbw,
+                           .staged = row.staged,
+                           .summary = row.summary,
+                           .choice = row.choice});
         averages.push_back(evaluate_average(run, own, scopes[nth]));
     }
     return averages;

@@ -13,7 +13,7 @@ struct LimitResult {
     /// this text in stored findings, so a change to it affects how older runs are shown.
     std::string miss;
     std::string folded_miss;  ///< what the finding starts with instead, if several groups miss the limit
-    std::string remark;       ///< explains `value` where the table shows another figure
+    std::string remark;       ///< explains `value` where the table shows another figure, and names the algorithm
 };
 
 /// One type, op and root, of the job or of one group.

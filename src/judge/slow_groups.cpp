@@ -70,9 +70,9 @@ std::string describe_slowdowns(const std::vector<GroupOnHosts>& groups, const st
     const auto worst = std::ranges::max_element(slowdowns, {}, &GroupSlowdown::factor);
     return fmt::format(
         "{} {} far slower than the other groups. Run fabric_test to find the GPU, NIC or link at fault. At {}, the "
-        "busbw of group {} is {:.4g} GB/s, against {:.4g}.",
+        "busbw of group {} is {:.4g} GB/s, against {:.4g}.{}",
         describe(slow), slow.size() == 1 ? "is" : "are", describe(*worst->worst_row),
-        groups[worst - slowdowns.begin()].number, worst->busbw, worst->peers_busbw);
+        groups[worst - slowdowns.begin()].number, worst->busbw, worst->peers_busbw, choice_remark(*worst->worst_row));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "control/exchange.hpp"
+#include "core/algorithm_names.hpp"
 #include "core/stopwatch.hpp"
 #include "measure/memory_fit.hpp"
 #include "measure/retiming.hpp"
@@ -28,6 +29,7 @@ RowRunner::RowRunner(ControlPlane& control, ThreadTeam& team, Progress& progress
     : control_(control),
       team_(team),
       progress_(progress),
+      communicator_(communicator),
       plan_(plan),
       groups_(std::move(groups)),
       capacity_(capacity),
@@ -80,6 +82,7 @@ std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place)
     team_.run([&](int thread) { by_thread[thread] = thread_runners_[thread].finish(); });
     std::vector<Sample> samples;
     for (std::vector<Sample>& some : by_thread) std::ranges::move(some, std::back_inserter(samples));
+    for (Sample& sample : samples) sample.choice = row_.choice.value_or(AlgorithmChoice{});
     samples = gather_joined(control_, samples);
     if (!control_.is_process_0()) return std::nullopt;
 
@@ -156,6 +159,11 @@ bool RowRunner::stops_after(const Batch& batch) {
     return row_.is_stopped;
 }
 
+void RowRunner::observe(const std::function<void()>& make_calls) {
+    const AlgorithmChoice choice = communicator_.observe_choice(make_calls);
+    row_.choice = common_choice(row_.choice.value_or(choice), choice);
+}
+
 void RowRunner::warm_up() {
     for (Batch batch; batch.end() < order_.warmup_calls();) {
         // The run's first iteration is a batch of its own, because there is no estimate yet of how long a call takes.
@@ -167,7 +175,7 @@ void RowRunner::warm_up() {
             enter_loop_step("warming up", order_.warmups, batch.calls / order_.aggregated,
                             call_s_ * plan_.method.aggregated);
             const Stopwatch clock;
-            on_each_thread([&](ThreadRunner& runner) { runner.warm_up(batch); });
+            observe([&] { on_each_thread([&](ThreadRunner& runner) { runner.warm_up(batch); }); });
             call_s_ = clock.elapsed_s() / static_cast<double>(batch.calls);
         });
         if (stops_after(batch)) return;
@@ -224,8 +232,11 @@ void RowRunner::verify_each() {
         batch = batch_at(batch.end(), order_.verification_calls, max_queued_calls);
         capture(1);
         enter_loop_step("checking", order_.verification_calls, batch.calls, call_s_ + fill_and_verify_s_);
-        on_each_thread(
-            [&](ThreadRunner& runner) { runner.verify_each(order_.first_of_launch(order_.launches), batch); });
+        const auto make_calls = [&] {
+            on_each_thread(
+                [&](ThreadRunner& runner) { runner.verify_each(order_.first_of_launch(order_.launches), batch); });
+        };
+        verification_shows_choice(plan_.method, options_) ? observe(make_calls) : make_calls();
         stops_after(batch);
     }
 }

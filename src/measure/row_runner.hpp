@@ -40,6 +40,8 @@ private:
     void time_and_keep(const Batch& batch, int launches, const std::function<void()>& time_batch);
     /// Whether the row ends early because a process has found wrong data. Every process must call it.
     bool stops_after(const Batch& batch);
+    /// Runs `make_calls`, which must be untimed, and keeps what NCCL chose for them.
+    void observe(const std::function<void()>& make_calls);
     void warm_up();
     void time();
     void time_batch(const Batch& batch, int first_launch, int launches);
@@ -51,6 +53,7 @@ private:
     ControlPlane& control_;
     ThreadTeam& team_;
     Progress& progress_;
+    ProcessCommunicator& communicator_;
     const Plan& plan_;
     std::vector<Group> groups_;
     BufferBytes capacity_;
@@ -65,6 +68,7 @@ private:
         std::int64_t calls_since_error_poll = 0;
         bool is_stopped = false;
         bool includes_suspension = false;
+        std::optional<AlgorithmChoice> choice;  ///< what the calls that were observed have in common
     };
     RowState row_;
     bool has_made_a_call_ = false;

@@ -6,6 +6,8 @@
 #include <ctime>
 #include <numeric>
 
+#include "core/algorithm_names.hpp"
+
 namespace rollcall {
 namespace {
 
@@ -66,7 +68,9 @@ Row make_row(const Plan& plan, const Point& point, bool in_place, const std::vec
     row.cpu_time_us = choose_time(cpu_times, options.average);
     row.unix_time_s = std::time(nullptr);
     if (options.verifies()) row.wrong = 0;
+    row.choice = samples.front().choice;
     for (const Sample& sample : samples) {
+        row.choice = common_choice(row.choice, sample.choice);
         row.wrong += sample.wrong();
         std::ranges::copy(sample.iteration_times_us, std::back_inserter(row.iteration_times_us));
     }

@@ -28,12 +28,19 @@ inline CallOrder call_order(const Method& method, const MeasureOptions& options)
     return {options.warmups, options.iterations, method.aggregated, launches, options.checks};
 }
 
+/// Whether the verification calls of `-c` are made as the timed calls are. NCCL chooses for a group of calls as a
+/// whole, and does not always report its choice for a graph.
+inline bool verification_shows_choice(const Method& method, const MeasureOptions& options) {
+    return call_order(method, options).verification_calls > 0 && method.aggregated == 1 && method.graph_launches == 0;
+}
+
 /// What one rank measured for a row. Times are for one call.
 struct Sample {
     double time_us = 0;
     double cpu_time_us = 0;
     std::vector<double> iteration_times_us;
     std::vector<Mismatch> mismatches;  ///< one at most
+    AlgorithmChoice choice;
 
     std::int64_t wrong() const { return mismatches.empty() ? 0 : static_cast<std::int64_t>(mismatches[0].wrong); }
 
@@ -42,6 +49,7 @@ struct Sample {
         visit("c", self.cpu_time_us);
         visit("i", self.iteration_times_us);
         visit("m", self.mismatches);
+        AlgorithmChoice::fields(self.choice, visit);
     }
 };
 

@@ -197,6 +197,8 @@ constexpr Flag flags[] = {
      [](TestOptions& o, Text text) { o.json = file_name(text); }},
     {"Output", "-S,--report_timestamps,--report-timestamps", "0|1", "End each row with the local time [0]",
      set_switch<&Method::shows_timestamps>},
+    {"Output", "-U,--tuning", "0|1", "End each row with NCCL's algorithm, protocol and channels [0]",
+     set_switch<&Method::shows_algorithm>},
     {"Output", "-M,--memory", "0|1", "Report the memory that each stage took [0]", set_switch<&Method::shows_memory>},
     {"Output", "--tag", "KEY=VALUE", "Store a label with the run; may be repeated", add_tag},
 };

@@ -1,6 +1,6 @@
 # The programs share one library, or each would carry the kernels for every GPU architecture.
 add_library(rollcall_shared SHARED entry.cpp)
-target_link_libraries(rollcall_shared PRIVATE rollcall_programs)
+target_link_libraries(rollcall_shared PRIVATE rollcall_programs rollcall_exports)
 rollcall_include_root(rollcall_shared PRIVATE apps/test)
 target_link_options(rollcall_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(rollcall_shared PROPERTIES OUTPUT_NAME rollcall

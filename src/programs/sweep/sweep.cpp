@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "judge/slow_groups.hpp"
 #include "measure/memory_fit.hpp"
 #include "programs/sweep/sweep_loop.hpp"
+#include "ranks/nccl_settings.hpp"
 #include "runner/start_allowance.hpp"
 
 namespace rollcall {
@@ -24,6 +26,16 @@ std::vector<GroupComparison> compared_groups(const RunContext& context, const st
     if (context.options.group_hosts == 0 || rows.empty() || context.shares_a_gpu(context.ranks())) return {};
     return compare_host_groups(rows, context.ranks(),
                                context.options.group_tolerance.value_or(default_group_tolerance(context.ranks())));
+}
+
+/// Empty if NCCL chooses an algorithm for this run's calls.
+std::string why_nothing_is_chosen(const RunContext& context, const Collective& collective) {
+    constexpr Routine with_algorithms[] = {Routine::allreduce, Routine::allgather, Routine::reducescatter,
+                                           Routine::broadcast, Routine::reduce};
+    if (context.rank_map.backend != BackendKind::nccl) return "the mpi back end does not use NCCL";
+    if (std::ranges::count(with_algorithms, collective.routine) == 0)
+        return fmt::format("{} is made of sends and receives, which have none", collective.name);
+    return context.ranks().size() == 1 ? "a call on one rank has none" : "";
 }
 
 }  // namespace
@@ -60,6 +72,7 @@ bool Sweep::make_plan() {
 void Sweep::run_plan() {
     communicator_ = communicator_set_.open(context_.ranks(), plan_.method);
     if (communicator_ != nullptr) {
+        prepare_observation();
         connect();
         const auto [fitting_sizes, capacity] = fit_sizes();
         const bool completed = measure_sizes(std::span(plan_.range.sizes).first(fitting_sizes), capacity);
@@ -68,6 +81,28 @@ void Sweep::run_plan() {
         disconnect();
     }
     communicator_set_.release();
+}
+
+void Sweep::prepare_observation() {
+    const auto note = [&](const std::string& reason) {
+        context_.recorder.add({fmt::format("NCCL's algorithm is not recorded: {}.", reason)}, {});
+    };
+    // Where the command itself rules the algorithm out, only a user who asked for it needs to be told.
+    if (const std::string reason = why_nothing_is_chosen(context_, collective_); !reason.empty()) {
+        if (plan_.method.shows_algorithm) note(reason);
+        return;
+    }
+    const MeasureOptions& options = context_.options.measure;
+    if (plan_.method.shows_algorithm && options.warmups == 0 && !verification_shows_choice(plan_.method, options))
+        note("only untimed calls are observed, and with -w 0 none is made like the timed ones. Give -w 1");
+
+    context_.progress.enter("looking for a profiler plugin");
+    const std::vector<std::string> reasons = gather(
+        context_.control, communicator_->prepare_observation(all_nccl_settings(context_.invocation.environment)));
+    const auto first = std::ranges::find_if_not(reasons, &std::string::empty);
+    if (first == reasons.end()) return;
+    const bool is_everywhere = std::ranges::count(reasons, *first) == std::ssize(reasons);
+    note(is_everywhere ? *first : fmt::format("on {}, {}", context_.processes[first - reasons.begin()].host, *first));
 }
 
 void Sweep::connect() {

@@ -21,6 +21,8 @@ public:
     void run_plan();
 
 private:
+    /// Lets the rows learn what NCCL chooses, or adds a note that says why they cannot.
+    void prepare_observation();
     void connect();
     /// Returns how many of the plan's sizes fit in memory, and the buffer sizes that they need.
     std::pair<std::size_t, BufferBytes> fit_sizes();

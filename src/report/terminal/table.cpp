@@ -5,6 +5,7 @@
 #include <array>
 #include <sstream>
 
+#include "core/algorithm_names.hpp"
 #include "core/condensed.hpp"
 #include "core/duration.hpp"
 #include "core/fabric_record.hpp"
@@ -60,6 +61,23 @@ Cells cells_for(const Row* row, const Method& method) {
             unless_folded(each.max),
             unless_folded(each.p99),
             unless_folded(each.variation_percent())};
+}
+
+std::string format_choice_cells(std::string_view algo, std::string_view proto, std::string_view channels) {
+    return fmt::format("  {:>13}  {:>6}  {:>9}", algo, proto, channels);
+}
+
+/// A line has one set of these cells, so it shows what its placements have in common.
+std::string choice_cells(std::span<const Row> placements) {
+    const auto [algo, proto, channels] = common_choice(placements.front().choice, placements.back().choice);
+    const auto cell = [](const std::string& text) { return text.empty() ? "N/A" : one_line(text); };
+    return format_choice_cells(cell(algo), cell(proto), cell(channels > 0 ? std::to_string(channels) : ""));
+}
+
+std::string choices_line(const std::vector<Row>& rows) {
+    std::string text;
+    for (const ChoiceRange& range : choices_by_size(rows)) text += (text.empty() ? "" : "; ") + describe(range);
+    return text.empty() ? "" : comment(fmt::format("Algorithm by size: {}.", text));
 }
 
 std::string settings_line(const Run& run) {
@@ -127,19 +145,21 @@ std::string conclusion_lines(const Run& run) {
 }
 
 std::string column_titles(const Method& method) {
-    const auto line = [&](const std::array<std::string_view, 6>& titles, const Cells& cells) {
-        return fmt::format("# {:>10}  {:>12}  {:>8}  {:>6}  {:>6}{}{}{}\n", titles[0], titles[1], titles[2], titles[3],
-                           titles[4], format_cells(cells, method), format_cells(cells, method),
-                           method.shows_timestamps ? fmt::format("{:>21}", titles[5]) : "");
+    const auto line = [&](const std::array<std::string_view, 6>& titles, const Cells& cells,
+                          const std::string& last_titles) {
+        return fmt::format("# {:>10}  {:>12}  {:>8}  {:>6}  {:>6}{}{}{}{}\n", titles[0], titles[1], titles[2],
+                           titles[3], titles[4], format_cells(cells, method), format_cells(cells, method),
+                           method.shows_timestamps ? fmt::format("{:>21}", titles[5]) : "", last_titles);
     };
     return (method.per_iteration
                 ? fmt::format("#{:>95}{:>58}\n", "out-of-place (+ per-iteration)", "in-place (+ per-iteration)")
                 : fmt::format("#{:>74}{:>31}\n", "out-of-place", "in-place")) +
            line({"size", "count", "type", "redop", "root", "timestamp"},
                 {method.shows_cpu_time ? "cputime" : "time", "algbw", "busbw", "#wrong", "i_min", "i_max", "i_p99",
-                 "i_cv%"}) +
+                 "i_cv%"},
+                method.shows_algorithm ? format_choice_cells("algo", "proto", "nchannels") : "") +
            line({"(B)", "(elements)", "", "", "", "%Y-%m-%d %H:%M:%S"},
-                {"(us)", "(GB/s)", "(GB/s)", "", "(us)", "(us)", "(us)", "(%)"});
+                {"(us)", "(GB/s)", "(GB/s)", "", "(us)", "(us)", "(us)", "(%)"}, "");
 }
 
 /// Three significant digits. As in nccl-tests, KB, MB and GB are powers of 1,024.
@@ -224,6 +244,7 @@ std::string format_line(const Run& run, std::span<const Row> placements) {
         text += format_cells(cells_for(placement_in(placements, in_place), run.method), run.method);
     }
     if (run.method.shows_timestamps) text += fmt::format("{:>21}", local_time(placements.back().unix_time_s));
+    if (run.method.shows_algorithm) text += choice_cells(placements);
     text += "\n";
     for (const Row& each : placements) {
         const auto& [samples, p50_us, p99_us, worst_us, drift_percent, passes] = each.summary;
@@ -243,7 +264,7 @@ std::string format_round(std::span<const ExperimentRow> round) {
 }
 
 std::string format_footer(const RunRecord& record) {
-    std::string text;
+    std::string text = record.run.method.shows_algorithm ? "" : choices_line(record.rows);
     for (const std::string& line : communicator_lines(record)) text += comment(line);
     for (const std::string& line : fabric_closing_lines(record)) text += comment(line);
     for (const std::string& line : replay_closing_lines(record)) text += comment(line);
