@@ -1,6 +1,8 @@
 #include "importer/open_runs.hpp"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 namespace rollcall {
 
@@ -13,8 +15,17 @@ void OpenRun::add_line(const std::vector<Row>& rows) {
     next_size = size_after(expects(rows[0]) ? next_size.value_or(record.run.min_bytes) : rows[0].bytes);
     if (reduced_max_bytes > 0 && next_size > reduced_max_bytes) next_size.reset();
     record.rows.insert(record.rows.end(), rows.begin(), rows.end());
+    rows_of_last_line = rows.size();
     reached = TablePart::rows;
     if (!has_failed) causes.clear();
+}
+
+bool OpenRun::add_choice(const AlgorithmChoice& choice) {
+    if (is_mixed || damaged_rows > 0 || first_unread_row > 0 || rows_of_last_line == 0 || !layout.has("algo") ||
+        record.rows.back().choice.is_known())
+        return false;
+    for (Row& row : std::span(record.rows).last(std::exchange(rows_of_last_line, 0))) row.choice = choice;
+    return true;
 }
 
 void RunStream::add(OpenRun& run) {

@@ -17,12 +17,15 @@ struct OpenRun : LoggedRun {
     TableLayout layout;
     std::optional<std::uint64_t> next_size;  ///< none before the first row, and after the last of a sweep
     std::uint64_t first_stray_row = 0;       ///< the number of a row after its titles that another stream took
+    std::size_t rows_of_last_line = 0;
     bool has_failed = false;
     bool has_successor = false;            ///< a later run began in its stream
     std::optional<Finding> later_failure;  ///< the first after its footer
 
     bool expects(const Row& row) const;
     void add_line(const std::vector<Row>& rows);
+    /// For a choice that other output parted from its row. Returns whether the last row awaited one.
+    bool add_choice(const AlgorithmChoice& choice);
 };
 
 /// The runs that one stream of a log has begun. A line normally belongs to the newest run. Jobs may have printed at the

@@ -119,9 +119,9 @@ bool read_optional_line(std::string_view text, LoggedRun& run) {
 
 bool is_decoration(std::string_view text) {
     constexpr std::string_view starts[] = {
-        "Using devices",        "out-of-place",        "(B)",        "Errors with asterisks",
-        "Per-Iteration Report", "Writing JSON output", "Stored in ", "Note: speed was not judged",
-        "Note: to find the GPU"};
+        "Using devices",         "out-of-place",        "(B)",        "Errors with asterisks",
+        "Per-Iteration Report",  "Writing JSON output", "Stored in ", "Note: speed was not judged",
+        "Note: to find the GPU", "Algorithm by size: "};
     return text.empty() || std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
 }
 

@@ -147,6 +147,7 @@ bool TableReader::read_titles(std::string_view text) {
     run.layout = *layout;
     run.record.run.method.shows_cpu_time = layout->has("cputime");
     run.record.run.method.shows_timestamps = layout->has("timestamp");
+    run.record.run.method.shows_algorithm = layout->has("algo");
     return true;
 }
 
@@ -245,8 +246,9 @@ bool TableReader::read_later_failure(const InterleavedLine& interleaved) {
 bool TableReader::read_cells(std::string_view text) {
     // Most other programs' log lines start with a bracket.
     TableCells cells = cells_in(text.substr(0, text.find('[')));
+    separate_algorithm(cells);
     RunStream& from = stream();
-    const OpenRun* const table = from.newest(is_in_table);
+    OpenRun* const table = from.newest(is_in_table);
     if (starts_a_row(cells)) {
         const TableLayout layout = table != nullptr ? table->layout : TableLayout();
         const std::vector<Row> rows = layout.rows_of(cells);
@@ -255,10 +257,11 @@ bool TableReader::read_cells(std::string_view text) {
         if (!rows.empty()) return add_rows(rows);
         from.pending = std::move(cells);
         from.pending_since = number_;
-    } else if (table != nullptr && !from.pending.empty() && continues_a_row(cells)) {
+    } else if (table != nullptr && !from.pending.empty() && table->layout.continues_a_row(cells)) {
         from.pending.insert(from.pending.end(), cells.begin(), cells.end());
     } else {
-        return false;
+        const auto choice = choice_in_cells(cells);
+        return choice && table != nullptr && from.pending.empty() && table->add_choice(*choice);
     }
     ++from.pending_lines;
     if (table->layout.lacks_cells(from.pending)) return true;

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "core/algorithm_names.hpp"
 #include "core/text.hpp"
 #include "importer/log_time.hpp"
 #include "importer/logged_run.hpp"
@@ -13,6 +14,7 @@ namespace rollcall {
 namespace {
 
 constexpr std::string_view no_value = "N/A";
+constexpr std::size_t choice_cells = 3;
 
 bool starts_with_letter(std::string_view text) {
     return !text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) != 0;
@@ -57,6 +59,29 @@ bool read_check(std::string_view title, std::string_view cell, std::int64_t& wro
     return true;
 }
 
+void read_choice_column(std::string_view title, std::string_view cell, AlgorithmChoice& choice) {
+    if (title == "algo") choice.algo = algorithm_name(cell);
+    if (title == "proto") choice.proto = protocol_name(cell);
+    if (title == "nchannels" || title == "#channels" || title == "channels")
+        choice.channels = to_number<std::uint16_t>(cell).value_or(0);
+}
+
+/// Returns nothing if `cells`, which follow a row's figures, begin with one figure too many. The others may then stand
+/// under the wrong titles.
+std::optional<AlgorithmChoice> choice_after_figures(const TableCells& titles, std::span<const std::string> cells) {
+    if (cells.empty()) return AlgorithmChoice{};
+    if (titles.size() == cells.size() && (titles[0] != "algo" || !starred_number(cells[0]))) {
+        AlgorithmChoice choice;
+        for (std::size_t nth = 0; nth < cells.size(); ++nth) read_choice_column(titles[nth], cells[nth], choice);
+        return choice.is_known() ? choice : AlgorithmChoice{};
+    }
+    // The table's header may be missing, and other text may follow the row.
+    if (auto choice = choice_in_cells(cells.first(std::min(cells.size(), choice_cells)));
+        choice && (choice->is_known() || cells.size() == choice_cells))
+        return choice;
+    return is_figure(cells[0]) ? std::nullopt : std::optional(AlgorithmChoice{});
+}
+
 /// An unknown column is skipped.
 bool read_column(std::string_view title, const std::string& cell, Row& row) {
     if (title == "size") return read_cell(cell, row.bytes);
@@ -69,10 +94,15 @@ bool read_column(std::string_view title, const std::string& cell, Row& row) {
     if (title == "algbw") return read_bandwidth(cell, row.algbw);
     if (title == "busbw") return read_bandwidth(cell, row.busbw);
     if (title == "#wrong" || title == "error") return read_check(title, cell, row.wrong);
+    read_choice_column(title, cell, row.choice);
     return true;
 }
 
 bool is_time_title(std::string_view title) { return title == "time" || title == "cputime"; }
+
+bool is_last_figure_title(std::string_view title) {
+    return title == "busbw" || title == "#wrong" || title == "error" || title == "timestamp" || title.starts_with("i_");
+}
 
 }  // namespace
 
@@ -95,10 +125,19 @@ std::optional<TableLayout> TableLayout::titled(std::string_view text) {
         return std::nullopt;
     }
     if (const auto stamp = std::ranges::find(titles, "timestamp"); stamp != titles.end()) titles.insert(stamp, "day");
+    const auto after_figures = std::find_if(titles.rbegin(), titles.rend(), is_last_figure_title).base();
+    // A table that repeats the choice for each placement has ordinary columns.
+    if (std::ranges::count(titles, "algo") == 1 && std::ranges::find(titles, "algo") >= after_figures &&
+        std::none_of(after_figures, titles.end(), is_time_title) && after_figures - titles.begin() > 3) {
+        layout.choice_titles_.assign(after_figures, titles.end());
+        titles.erase(after_figures, titles.end());
+    }
     return layout;
 }
 
-bool TableLayout::has(std::string_view title) const { return std::ranges::count(titles_, title) > 0; }
+bool TableLayout::has(std::string_view title) const {
+    return std::ranges::count(titles_, title) + std::ranges::count(choice_titles_, title) > 0;
+}
 
 // Old versions leave the op blank for a collective that reduces nothing.
 bool TableLayout::leaves_op_blank(const TableCells& cells) const {
@@ -107,6 +146,13 @@ bool TableLayout::leaves_op_blank(const TableCells& cells) const {
 
 bool TableLayout::lacks_cells(const TableCells& cells) const {
     return cells.size() + (leaves_op_blank(cells) ? 1 : 0) < titles_.size();
+}
+
+bool TableLayout::continues_a_row(const TableCells& cells) const {
+    constexpr std::ptrdiff_t figures_of_a_placement = 4;
+    const auto rest = std::ranges::find_if_not(cells, is_figure);
+    if (rest == cells.end()) return !cells.empty();
+    return has("algo") && rest - cells.begin() >= figures_of_a_placement;
 }
 
 std::vector<Row> TableLayout::rows_of(const TableCells& cells) const {
@@ -128,9 +174,13 @@ std::vector<Row> TableLayout::rows_of(const TableCells& cells) const {
         if (is_measured && !read_column(title, *cell, rows.empty() ? common : rows.back())) return {};
         ++cell;
     }
-    // One figure too many means that the others may stand under the wrong titles.
-    if (cell != cells.end() && is_figure(*cell)) return {};
-    for (Row& row : rows) row.unix_time_s = finished.value_or(0);
+    const auto choice = choice_after_figures(choice_titles_, {cell, cells.end()});
+    if (!choice) return {};
+    const auto own_columns = std::ranges::count(titles_, "algo");
+    for (Row& row : rows) {
+        row.unix_time_s = finished.value_or(0);
+        if (own_columns < placements) row.choice = own_columns == 0 ? *choice : rows.back().choice;
+    }
     return rows;
 }
 
@@ -139,7 +189,27 @@ bool starts_a_row(const TableCells& cells) {
            starts_with_letter(cells[2]);
 }
 
-bool continues_a_row(const TableCells& cells) { return !cells.empty() && std::ranges::all_of(cells, is_figure); }
+std::optional<AlgorithmChoice> choice_in_cells(std::span<const std::string> cells) {
+    if (cells.size() != choice_cells) return std::nullopt;
+    if (std::ranges::count(cells, no_value) == std::ssize(cells)) return AlgorithmChoice{};
+    const auto channels = to_number<std::uint16_t>(cells[2]);
+    AlgorithmChoice choice = make_choice(cells[0], cells[1], channels.value_or(0));
+    const bool has_protocol = choice.proto == "LL" || choice.proto == "LL128" || choice.proto == "Simple";
+    if (!has_protocol || !starts_with_letter(choice.algo) || !(channels || cells[2] == no_value)) return std::nullopt;
+    return choice;
+}
+
+void separate_algorithm(TableCells& cells) {
+    constexpr std::size_t column_width = 8;
+    if (cells.size() < choice_cells) return;
+    const auto joined = cells.end() - choice_cells;
+    const std::size_t at =
+        joined->starts_with(no_value) ? no_value.size() : joined->find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (at == std::string::npos || joined->size() - at < column_width || !is_figure(joined->substr(0, at))) return;
+    std::string name = joined->substr(at);
+    joined->resize(at);
+    cells.insert(joined + 1, std::move(name));
+}
 
 std::pair<std::string_view, std::string_view> split_off_host(std::string_view text, const HostNames& hosts) {
     constexpr std::size_t longest_word = 300;

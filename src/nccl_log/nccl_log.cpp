@@ -90,6 +90,8 @@ void NcclLog::take_line(const NcclLine& line) {
     const std::size_t process = process_of(line);
     lines_of_process_[process].count(line);
     if (line.level == NcclLevel::info) processes_[process].take(line);
+    if (line.level == NcclLevel::info) choices_.take(line.text);
+    if (line.level == NcclLevel::trace) traced_choices_.take(line.text);
     if (line.level == NcclLevel::warn) take_warning(line.text, line.location, Source{process, line.device});
 }
 
@@ -169,6 +171,8 @@ void NcclLog::merge(NcclLog&& later) {
         counted->error.writers.merge(more.error.writers);
         for (const auto& [process, device] : more.sources) counted->sources.emplace(index_here[process], device);
     }
+    choices_.merge(later.choices_);
+    traced_choices_.merge(later.traced_choices_);
     totals_.versions_without_host.merge(later.totals_.versions_without_host);
     totals_.unlisted_errors += later.totals_.unlisted_errors;
     totals_.overlong_lines += later.totals_.overlong_lines;
@@ -176,6 +180,9 @@ void NcclLog::merge(NcclLog&& later) {
 
 NcclLogSummary NcclLog::summary() const {
     NcclLogSummary summary = totals_;
+    const ChoiceTally& choices = choices_.is_empty() ? traced_choices_ : choices_;
+    summary.choices = choices.ranges();
+    summary.unlisted_choices = choices.unlisted_lines();
     const std::vector<std::optional<std::size_t>> real = real_writers(lines_of_process_);
     std::map<std::size_t, NcclProcess> rejoined;
     for (std::size_t index = 0; index < real.size(); ++index) {

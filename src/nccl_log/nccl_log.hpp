@@ -3,6 +3,7 @@
 #include <istream>
 #include <optional>
 
+#include "nccl_log/logged_choices.hpp"
 #include "nccl_log/nccl_causes.hpp"
 #include "nccl_log/nccl_process.hpp"
 #include "nccl_log/torn_lines.hpp"
@@ -38,6 +39,8 @@ struct NcclLogSummary {
     std::set<std::string> versions_without_host;
     std::uint64_t unlisted_errors = 0;  ///< past `NcclLog::max_errors`
     std::uint64_t overlong_lines = 0;
+    std::vector<LoggedChoice> choices;
+    std::uint64_t unlisted_choices = 0;  ///< lines past `ChoiceTally::max_entries`
 };
 
 /// Summarises the NCCL_DEBUG output of any number of processes. Its memory grows with the processes, not with the
@@ -80,6 +83,8 @@ private:
     std::map<std::pair<int, std::string>, std::size_t> process_by_pid_and_host_;
     std::vector<ErrorCount> error_counts_;
     std::map<std::pair<std::string, std::string>, std::size_t> index_by_kind_and_peer_;
+    ChoiceTally choices_;
+    ChoiceTally traced_choices_;  ///< all that NCCL before 2.20 logs; later versions repeat their INFO lines
     NcclLogSummary totals_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/algorithm_names.hpp"
 #include "core/text.hpp"
 
 namespace rollcall {
@@ -16,6 +17,7 @@ constexpr std::size_t max_named_hosts = 4;
 constexpr std::size_t max_shown_values = 8;
 constexpr std::size_t max_shown_peers = 5;
 constexpr std::size_t max_shown_kinds = 20;
+constexpr std::size_t max_shown_choices = 60;
 
 std::string describe_communicators(const NcclRank& rank) {
     if (!rank.shows_communicators) return "";
@@ -218,6 +220,27 @@ NcclCells list_by_rank(const NcclLogSummary& summary) {
         }
     }
     return cells;
+}
+
+std::vector<std::string> describe_logged_choices(const NcclLogSummary& summary) {
+    if (summary.choices.empty()) return {};
+    std::vector<std::string> lines{"NCCL's algorithm and protocol, by collective and size:"};
+    const std::size_t shown = std::min(summary.choices.size(), max_shown_choices);
+    for (std::size_t nth = 0; nth < shown; ++nth) {
+        const LoggedChoice& each = summary.choices[nth];
+        std::string_view collective = each.collective.empty() ? not_shown : std::string_view(each.collective);
+        if (nth > 0 && summary.choices[nth - 1].collective == each.collective) collective = "";
+        const ChoiceRange range{.names = {name_choice({each.algo, each.proto})},
+                                .min_channels = each.min_channels,
+                                .max_channels = each.max_channels};
+        lines.push_back(fmt::format("{:15} {:22}  {} ({})", collective, describe_sizes(each.min_bytes, each.max_bytes),
+                                    describe_choices(range), count_of(each.lines, "line")));
+    }
+    if (summary.choices.size() > shown)
+        lines.push_back(fmt::format("--format json lists {}.", count_of(summary.choices.size() - shown, "more range")));
+    if (summary.unlisted_choices > 0)
+        lines.push_back(fmt::format("Not listed: {}.", count_of(summary.unlisted_choices, "further line")));
+    return lines;
 }
 
 std::vector<Finding> judge_communicator_count(const NcclLogSummary& summary, int expected) {

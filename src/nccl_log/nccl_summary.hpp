@@ -18,6 +18,9 @@ NcclCells fold_by_property(const NcclLogSummary& summary);
 /// A heading, and a line for each rank.
 NcclCells list_by_rank(const NcclLogSummary& summary);
 
+/// A heading, and a line for each range of sizes in which NCCL made one choice. Empty if the logs show none.
+std::vector<std::string> describe_logged_choices(const NcclLogSummary& summary);
+
 /// A paragraph for each kind of error, with its likely cause and its commonest peers, and then the harmless
 /// warnings. With `says_none`, it says so when there is no error.
 std::vector<std::string> describe_errors(const NcclLogSummary& summary, bool says_none = true);

@@ -55,6 +55,18 @@ SummaryJson nccl_error_json(const NcclError& error) {
             {"ranks", writers}};
 }
 
+SummaryJson logged_choice_json(const LoggedChoice& choice) {
+    const auto channels = [](int count) { return if_shown(count > 0 ? count : -1); };
+    return {{"collective", if_shown(choice.collective)},
+            {"min_bytes", choice.min_bytes},
+            {"max_bytes", choice.max_bytes},
+            {"algo", choice.algo},
+            {"proto", if_shown(choice.proto)},
+            {"min_channels", channels(choice.min_channels)},
+            {"max_channels", channels(choice.max_channels)},
+            {"lines", choice.lines}};
+}
+
 }  // namespace
 
 nlohmann::ordered_json nccl_json(const NcclLogSummary& summary, const std::vector<Finding>* findings) {
@@ -63,7 +75,10 @@ nlohmann::ordered_json nccl_json(const NcclLogSummary& summary, const std::vecto
                          {"harmless_warnings", SummaryJson::array()},
                          {"unlisted_errors", summary.unlisted_errors},
                          {"versions_without_host", summary.versions_without_host},
-                         {"overlong_lines", summary.overlong_lines}};
+                         {"overlong_lines", summary.overlong_lines},
+                         {"algorithms", SummaryJson::array()},
+                         {"unlisted_algorithm_lines", summary.unlisted_choices}};
+    for (const LoggedChoice& each : summary.choices) document["algorithms"].push_back(logged_choice_json(each));
     for (const NcclRank& rank : summary.ranks) document["ranks"].push_back(nccl_rank_json(rank));
     for (const NcclError& error : summary.errors) document["errors"].push_back(nccl_error_json(error));
     for (const NcclError& each : summary.harmless) document["harmless_warnings"].push_back(nccl_error_json(each));

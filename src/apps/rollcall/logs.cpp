@@ -56,6 +56,7 @@ std::string format_job_report(const job_logs::JobReport& report, bool by_rank) {
                 text += one_line(fmt::format("{:16}{:22}  {}", cells[0], cells[1], cells[2])) + '\n';
         }
     }
+    add_log_paragraph(describe_logged_choices(summary), text);
     add_log_paragraph(describe_errors(summary, job_logs::shows_no_failure(report)), text);
     return text;
 }
