@@ -23,7 +23,20 @@ target_link_libraries(fake_cudart PRIVATE rollcall_kernels)
 
 file(GLOB nccl_sources CONFIGURE_DEPENDS nccl/*.cpp)
 stand_in(nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map ${nccl_sources})
-target_link_libraries(fake_nccl PRIVATE fake_cudart)
+target_link_libraries(fake_nccl PRIVATE fake_cudart ${CMAKE_DL_LIBS})
+
+# They have a folder of their own, so that a test chooses whether NCCL can find them.
+function(site_plugin kind)
+    add_library(nccl-${kind}-site MODULE ${ARGN})
+    set_target_properties(nccl-${kind}-site PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_gpu/plugins)
+    target_include_directories(nccl-${kind}-site PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(nccl-${kind}-site PRIVATE fmt::fmt)
+    add_dependencies(fake_nccl nccl-${kind}-site)
+endfunction()
+
+site_plugin(profiler site/profiler.cpp)
+site_plugin(tuner site/tuner.cpp)
+site_plugin(net site/net.cpp site/tuner.cpp)
 
 stand_in(nvidia-ml 1 ${CMAKE_CURRENT_SOURCE_DIR}/nvml/exports.map
          nvml/events.cpp nvml/health.cpp nvml/identity.cpp nvml/nvml.cpp nvml/script.cpp nvml/sensors.cpp)

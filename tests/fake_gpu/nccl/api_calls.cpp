@@ -1,5 +1,6 @@
 // NCCL's functions that move data, and the checks on their arguments.
 
+#include <algorithm>
 #include <cstring>
 
 #include "common/handles.hpp"
@@ -90,6 +91,14 @@ Call checked_call(const Request& request, const Communicator& communicator, Stre
     return call;
 }
 
+bool is_in_window(const Communicator& communicator, const void* pointer) {
+    return std::ranges::any_of(registrations_of(communicator), [&](const auto& registration) {
+        const auto offset =
+            reinterpret_cast<std::uintptr_t>(pointer) - reinterpret_cast<std::uintptr_t>(registration->range.start);
+        return registration->window && offset < registration->range.bytes;
+    });
+}
+
 ncclResult_t submit(const char* function, ncclComm_t comm, cudaStream_t stream_handle, const Request& request) {
     return Group::within(function, [&](Group& group) {
         const auto communicator = handles<Communicator>().at(comm);
@@ -98,7 +107,7 @@ ncclResult_t submit(const char* function, ncclComm_t comm, cudaStream_t stream_h
                 "the stream belongs to device {}, but the communicator to device {}", stream->device(),
                 communicator->device());
         require_capture_admits_work(*stream);
-        const Call call = checked_call(request, *communicator, *stream);
+        Call call = checked_call(request, *communicator, *stream);
         const bool registered = use_registrations(
             *communicator, *stream, {{request.send, call.input.size()}, {request.recv, call.output.size()}});
         trace(
@@ -107,7 +116,15 @@ ncclResult_t submit(const char* function, ncclComm_t comm, cudaStream_t stream_h
             function, communicator->rank(), request.count, name_of(call.signature.type), name_of(call.signature.op),
             call.signature.root, call.peer, overlap(call.input, call.output), request.send, request.recv,
             communicator->device(), registered, stream->trace_keys());
-        group.add(communicator, stream, communicator->plan(call, stream->recording() != nullptr));
+        call.origin = {.send = request.send,
+                       .recv = request.recv,
+                       .stream = stream_handle,
+                       .is_captured = stream->recording() != nullptr,
+                       .is_registered = registered,
+                       .is_symmetric = registered && is_in_window(*communicator, request.send) &&
+                                       is_in_window(*communicator, request.recv) &&
+                                       communicator->has_symmetric_kernel(call.signature)};
+        group.add(communicator, stream, communicator->plan(call, group.depth()));
     });
 }
 

@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "nccl/choice.hpp"
+
 namespace fake_gpu {
 
 enum class Kind {
@@ -48,6 +50,7 @@ struct Signature {
     Op op = Op::none;
     int root = -1;
     std::uint64_t count = 0;
+    Choice choice;  ///< made when the group ends
 
     bool operator==(const Signature&) const = default;
 
@@ -87,6 +90,21 @@ struct Weight {
     std::uint64_t times = 1;
 };
 
+/// How the program made a call, which matters to plugins.
+struct Origin {
+    const void* send = nullptr;
+    void* recv = nullptr;
+    void* stream = nullptr;
+    bool is_captured = false;
+    bool is_registered = false;
+    bool is_symmetric = false;  ///< NCCL would run a symmetric kernel, which has no algorithm
+
+    // Set by the profiler.
+    int event_mask = 0;
+    void* api_event = nullptr;
+    bool fires_on_stream = false;  ///< for the whole group, in its first call
+};
+
 /// One rank's part in a call, with its buffers checked and resolved.
 struct Call {
     Signature signature;
@@ -95,6 +113,9 @@ struct Call {
     std::span<std::byte> input;
     std::span<std::byte> output;
     Weight weight;
+    Origin origin;
+    int most_channels = 0;   ///< that it was given; the choice has those that it uses
+    double modelled_us = 0;  ///< of its choice, before noise and drift
 
     bool involves(int rank) const { return !signature.point_to_point() || peer == rank; }
 };

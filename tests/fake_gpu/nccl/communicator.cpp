@@ -84,6 +84,9 @@ void Communicator::connect() {
         join_meeting(meeting_, rank_, ranks_, endpoint_of(identity_on_host(""), physical, network_.gb_per_s), gpu_);
     mesh_.emplace(rank_, std::move(peers.links));
     take_links(std::move(peers.endpoints));
+    const CommunicatorFacts facts{meeting_.token, rank_, ranks_, links_->nodes(), device_};
+    profiler_.emplace(facts, victim_.uses_network);
+    chooser_.emplace(facts, *links_, cost_model_.emplace(*links_, victim_.ordinal));
     if (fault_.does(FaultKind::init_twice)) TransportLogger(rank_, ranks_, device_, network_).created(*links_);
     transport_logger_.created(*links_);
     if (transport_logger_.is_connected()) memory_from_first_call_.emplace(device_, memory_bytes_);
@@ -136,7 +139,7 @@ void Communicator::destroy_op(ncclRedOp_t handle) {
     count_handles(PreMulSum::kind, -1);
 }
 
-QueuedCall Communicator::plan(Call call, bool captured) {
+QueuedCall Communicator::plan(const Call& call, int group_depth) {
     require_connected();
     // NCCL connects on the host, before it launches the first kernel (groupLaunch in its group.cc).
     if (!std::exchange(was_called_, true))
@@ -144,10 +147,26 @@ QueuedCall Communicator::plan(Call call, bool captured) {
             std::chrono::milliseconds(gpu_setting("FAKE_NCCL_FIRST_CALL_MS", physical_index(device_))));
     transport_logger_.called(call.signature);
     if (!memory_from_first_call_) memory_from_first_call_.emplace(device_, memory_bytes_);
-    if (captured && !fault_.does(FaultKind::error)) return {call};
-    auto injection = fault_.aim(call);
-    if (injection.does(FaultKind::error)) throw injected_failure();
-    return {call, std::move(injection)};
+    QueuedCall queued{call};
+    if (!fault_.needs_choice()) aim_fault(queued);
+    profiler_->called(queued.call, group_depth);
+    return queued;
+}
+
+void Communicator::aim_fault(QueuedCall& queued) {
+    if (queued.call.origin.is_captured && !fault_.does(FaultKind::error)) return;
+    queued.injection = fault_.aim(queued.call);
+    if (queued.injection.does(FaultKind::error)) throw injected_failure();
+}
+
+void Communicator::choose(std::span<QueuedCall> queued_calls) {
+    chooser_->choose(queued_calls);
+    if (!fault_.needs_choice()) return;
+    for (auto& queued : queued_calls) aim_fault(queued);
+}
+
+void Communicator::tell_profiler(std::span<QueuedCall> queued_calls) {
+    profiler_->launched(queued_calls, used_by_a_graph(*this));
 }
 
 void Communicator::launch(Stream& stream, std::vector<QueuedCall> queued_calls) {
@@ -167,6 +186,12 @@ void Communicator::replay(Stream& stream, std::vector<QueuedCall> queued_calls) 
 bool Communicator::supports_windows() const {
     const bool is_too_wide = victim_.spans_hosts.value_or(false) && nccl_version() < 22807;
     return !is_too_wide && setting("NCCL_WIN_ENABLE") != "0" && number_setting("FAKE_NCCL_NO_WINDOWS", 0) == 0;
+}
+
+bool Communicator::has_symmetric_kernel(const Signature& call) const {
+    const bool reduces = call.kind == Kind::allreduce || call.kind == Kind::reducescatter;
+    const bool is_float_sum = call.op == Op::sum && call.type >= Type::half && call.type != Type::float64;
+    return (call.kind == Kind::allgather || (reduces && is_float_sum)) && !victim_.uses_network && supports_windows();
 }
 
 void Communicator::agree_on_window(std::size_t bytes) {
@@ -195,6 +220,7 @@ void Communicator::run(const Busy& busy, std::uint64_t turn, std::vector<QueuedC
     changed_.wait(lock, [&] { return finished_ == turn; });  // earlier work may be on another stream
     lock.unlock();
 
+    profiler_->reached(queued_calls);
     const auto is_collective = [](const QueuedCall& queued) { return !queued.call.signature.point_to_point(); };
     const std::span<QueuedCall> pairwise(std::stable_partition(queued_calls.begin(), queued_calls.end(), is_collective),
                                          queued_calls.end());
@@ -232,11 +258,13 @@ void Communicator::run_step(const Busy& busy, std::span<QueuedCall> queued_calls
     }
     for (const auto& queued : queued_calls) fault_.after(queued.injection);
     const double percent = busy.has_overlapped() ? overlap_percent_ : 0;
+    const Duration transfer = virtual_clock_ || cost_model_->is_on() ? cost_model_->next_duration(calls) : Duration(0);
     if (virtual_clock_) {
-        clock_of_this_stream().modelled += slowed(delay_ + links_->duration_of(calls), percent) + added;
+        clock_of_this_stream().modelled += slowed(delay_ + transfer, percent) + added;
     } else {
         ++clock_of_this_stream().unmodelled_calls;
-        const auto earliest_end = start + std::chrono::ceil<std::chrono::nanoseconds>(slowed(delay_, percent));
+        const auto earliest_end =
+            start + std::chrono::ceil<std::chrono::nanoseconds>(slowed(delay_ + transfer, percent));
         std::this_thread::sleep_until(std::max(earliest_end, std::chrono::steady_clock::now()) + added);
     }
 }
@@ -254,6 +282,8 @@ void Communicator::wait_for_launched_work() {
 void Communicator::destroy() {
     if (fault_.does(FaultKind::destroy_hang)) hang();
     wait_for_launched_work();
+    chooser_.reset();
+    profiler_.reset();
     transport_logger_.destroyed();
     memory_from_creation_.reset();
     memory_from_first_call_.reset();

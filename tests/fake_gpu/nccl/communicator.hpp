@@ -10,9 +10,11 @@
 #include "cuda/capacity.hpp"
 #include "cuda/stream.hpp"
 #include "nccl/bootstrap.hpp"
+#include "nccl/chooser.hpp"
 #include "nccl/errors.hpp"
 #include "nccl/fault.hpp"
 #include "nccl/mesh.hpp"
+#include "nccl/profiler.hpp"
 #include "nccl/siblings.hpp"
 #include "nccl/transport_logger.hpp"
 
@@ -46,6 +48,7 @@ public:
     /// Blocks until all ranks have done the same.
     void connect();
     bool supports_windows() const;
+    bool has_symmetric_kernel(const Signature& call) const;
     void require_connected() const;
 
     int rank() const { return rank_; }
@@ -60,8 +63,11 @@ public:
     const PreMulSum& find_op(ncclRedOp_t handle) const;
     void destroy_op(ncclRedOp_t handle);
 
-    /// Applies FAKE_NCCL_FAULT, except that a captured call can only fail at once: other harms await its replays.
-    QueuedCall plan(Call call, bool captured);
+    /// In the program's call, inside `group_depth` groups.
+    QueuedCall plan(const Call& call, int group_depth);
+    /// When the group ends: first for all its communicators, and then just before this one's launch or capture.
+    void choose(std::span<QueuedCall> queued_calls);
+    void tell_profiler(std::span<QueuedCall> queued_calls);
     /// Puts one group's jobs on the stream: its collectives in order, then all its sends and receives at once.
     void launch(Stream& stream, std::vector<QueuedCall> queued_calls);
     void replay(Stream& stream, std::vector<QueuedCall> queued_calls);
@@ -78,6 +84,8 @@ public:
 
 private:
     void take_links(std::vector<Endpoint> endpoints);
+    /// Applies FAKE_NCCL_FAULT, except that a captured call can only fail at once: other harms await its replays.
+    void aim_fault(QueuedCall& queued);
     void run(const Busy& busy, std::uint64_t turn, std::vector<QueuedCall>& queued_calls);
     void run_step(const Busy& busy, std::span<QueuedCall> queued_calls);
     void wait_for_launched_work();
@@ -93,6 +101,9 @@ private:
     double overlap_percent_;
     Network network_;
     std::optional<Links> links_;
+    std::optional<CostModel> cost_model_;
+    std::optional<Profiler> profiler_;
+    std::optional<Chooser> chooser_;
     Fault::Target victim_;
     Fault fault_;
     TransportLogger transport_logger_;

@@ -17,10 +17,6 @@ namespace {
 
 enum class LogLevel : std::uint8_t { none, version, warn, info };
 
-bool same_word(std::string_view one, std::string_view other) {
-    return one.size() == other.size() && strncasecmp(one.data(), other.data(), one.size()) == 0;
-}
-
 struct DebugLog {
     DebugLog() {
         const std::string_view name = setting("NCCL_DEBUG").value_or("");
@@ -60,6 +56,12 @@ struct DebugLog {
 
 thread_local std::optional<int> thread_device;
 
+}  // namespace
+
+bool same_word(std::string_view one, std::string_view other) {
+    return one.size() == other.size() && strncasecmp(one.data(), other.data(), one.size()) == 0;
+}
+
 int device_of_thread() {
     try {
         return thread_device ? *thread_device : current_device();
@@ -67,8 +69,6 @@ int device_of_thread() {
         return 0;  // no GPU is visible
     }
 }
-
-}  // namespace
 
 void set_thread_device(int device) { thread_device = device; }
 

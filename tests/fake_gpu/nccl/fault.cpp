@@ -48,6 +48,9 @@ Fault::Fault(FaultText& text, const Target& target)
       kind_(text.choice<Kind>("call", kind_names)),
       op_(text.choice<Op>("op", op_names)),
       type_(text.choice<Type>("type", type_names)),
+      algorithm_(text.choice<Algorithm>("algo", algorithm_names)),
+      protocol_(text.choice<Protocol>("proto", protocol_names)),
+      channels_(text.number("channels", 1)),
       physical_gpu_(target.physical_gpu),
       under_load_(text.choice<bool>("load", load_names)),
       once_(text.word("once").value_or("")),
@@ -85,6 +88,10 @@ bool Fault::applies_to(FaultText& text, const Target& target) {
 }
 
 bool Fault::selects(const Signature& signature, std::size_t bytes) const {
+    const auto [algorithm, protocol, channels] = signature.choice;
+    if (needs_choice() && !signature.choice.is_made()) return false;
+    if (algorithm_.value_or(algorithm) != algorithm || protocol_.value_or(protocol) != protocol) return false;
+    if (channels_ && std::cmp_not_equal(*channels_, channels)) return false;
     if (under_load_ && *under_load_ != has_products(physical_gpu_)) return false;
     if (harms_contribution(fault_kind_) && signature.op == Op::none) return false;
     if ((harms_contribution(fault_kind_) || harms_memory(fault_kind_)) && offset_ >= bytes) return false;

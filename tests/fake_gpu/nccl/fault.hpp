@@ -62,6 +62,9 @@ public:
     /// Whether any call, or the creation or the closing, may suffer this harm.
     bool does(FaultKind what) const { return fault_kind_ == what; }
 
+    /// Whether it can be aimed only once the call's algorithm is chosen.
+    bool needs_choice() const { return algorithm_ || protocol_ || channels_; }
+
     /// Called in the order of the calls, by the thread that makes or replays them. Sets the call's weight for omit and
     /// double.
     Injection aim(Call& call);
@@ -85,6 +88,9 @@ private:
     std::optional<Kind> kind_;
     std::optional<Op> op_;
     std::optional<Type> type_;
+    std::optional<Algorithm> algorithm_;
+    std::optional<Protocol> protocol_;
+    std::optional<std::uint64_t> channels_;
     int physical_gpu_ = 0;
     std::optional<bool> under_load_;
     std::string once_;

@@ -105,9 +105,13 @@ ncclResult_t Group::end(const char* function) {
 
     Group group = std::exchange(thread_group, {});
     set_nccl_group_open(false);
+    Profiler::group_is_ending();
     auto result = group.error_ != ncclSuccess ? group.error_ : group.connect(function);
     if (result == ncclSuccess) result = group.register_windows(function);
-    if (result == ncclSuccess) return nccl_call(function, [&] { group.launch(); });
+    const bool launches = result == ncclSuccess;
+    if (launches) result = nccl_call(function, [&] { group.launch(); });
+    Profiler::group_has_ended();
+    if (launches) return result;
     for (const auto& creation : group.creations_) {
         handles<Communicator>().take(creation.communicator.get());
         *creation.handle = nullptr;
@@ -173,7 +177,9 @@ void Group::launch() {
         require_no_missing_group(waiting_sibling(*communicator, queued_calls, stream->recording() != nullptr),
                                  *communicator);
     }
+    for (auto& batch : batches_) batch.communicator->choose(batch.queued_calls);
     for (auto& [communicator, stream, queued_calls] : batches_) {
+        communicator->tell_profiler(queued_calls);
         if (const auto recording = stream->recording()) {
             capture_jobs(recording, communicator, queued_calls);
         } else {

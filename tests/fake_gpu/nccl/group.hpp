@@ -22,6 +22,8 @@ public:
              ncclWindow_t* handle);
     void add(const Split& split);
 
+    int depth() const { return depth_; }
+
     static void start();
     static ncclResult_t end(const char* function);
     static bool open();

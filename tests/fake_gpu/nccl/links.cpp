@@ -7,6 +7,7 @@
 
 #include "common/machine.hpp"
 #include "common/settings.hpp"
+#include "nccl/cost_model.hpp"
 
 namespace fake_gpu {
 namespace {
@@ -15,12 +16,29 @@ double nanoseconds(double bytes, double gb_per_s) { return gb_per_s > 0 ? bytes 
 
 }  // namespace
 
+Nvls nvls_setting() {
+    const std::string_view text = setting("FAKE_NCCL_NVLS").value_or("off");
+    if (text == "on") return Nvls::on;
+    if (text == "idle") return Nvls::idle;
+    if (text != "off") refuse_setting("FAKE_NCCL_NVLS", text);
+    return Nvls::off;
+}
+
 Endpoint endpoint_of(std::uint64_t host, int physical_gpu, double network_gb_per_s) {
     const bool is_off = setting("NCCL_MNNVL_ENABLE") == "0" || setting("NCCL_CUMEM_ENABLE") == "0" ||
                         setting("NCCL_P2P_DISABLE") == "1" || gpu_setting("FAKE_NCCL_NO_MNNVL", physical_gpu) != 0;
     const std::string domain = is_off ? "" : nvlink_domain(physical_gpu);
-    return {host, domain.empty() ? 0 : std::hash<std::string>{}(domain), network_gb_per_s,
-            static_cast<double>(gpu_setting("FAKE_NCCL_LOCAL_GBS", physical_gpu))};
+    const std::uint64_t channels = gpu_setting("FAKE_NCCL_CHANNELS", physical_gpu, 16);
+    if (channels < 1 || channels > 64) refuse_setting("FAKE_NCCL_CHANNELS", std::to_string(channels));
+    const bool has_nvlink = gpu_setting("FAKE_NVML_LINKS", physical_gpu, 1) != 0 && setting("NCCL_P2P_DISABLE") != "1";
+    return {
+        host,
+        domain.empty() ? 0 : std::hash<std::string>{}(domain),
+        network_gb_per_s,
+        static_cast<double>(gpu_setting("FAKE_NCCL_LOCAL_GBS", physical_gpu, has_cost_model() ? model_gb_per_s : 0)),
+        static_cast<int>(channels),
+        setting("NCCL_NVLS_ENABLE") == "0" ? Nvls::off : nvls_setting(),
+        gpu_setting("FAKE_NCCL_LL128", physical_gpu, has_nvlink ? 1 : 0) != 0};
 }
 
 Links::Links(int rank, std::vector<Endpoint> endpoints) : rank_(rank), endpoints_(std::move(endpoints)) {
@@ -39,6 +57,7 @@ Links::Links(int rank, std::vector<Endpoint> endpoints) : rank_(rank), endpoints
         ++ranks_by_node[spans_hosts && endpoint.domain != 0 ? endpoint.domain : endpoint.host];
     nodes_ = static_cast<int>(ranks_by_node.size());
     smallest_node_ = std::ranges::min(std::views::values(ranks_by_node));
+    largest_node_ = std::ranges::max(std::views::values(ranks_by_node));
 }
 
 Path Links::path_between(const Endpoint& one, const Endpoint& other) const {
@@ -79,7 +98,6 @@ double Links::point_to_point_ns(std::span<const Call> calls) const {
 
 // As in a ring, the slowest member sets the pace, and all the NICs of a node carry its data.
 double Links::collective_ns(const Signature& call) const {
-    const auto least = [&](double Endpoint::*rate) { return std::ranges::min(endpoints_, {}, rate).*rate; };
     const auto ranks = static_cast<double>(endpoints_.size());
     const auto chunk = static_cast<double>(call.chunk_bytes());
     double bytes = chunk * (ranks - 1);

@@ -15,8 +15,12 @@ namespace {
 std::string describe(const Signature& signature) {
     if (signature.kind == Kind::window) return fmt::format("the registration of a window of {} bytes", signature.count);
     const auto kind = signature.point_to_point() ? "send or recv" : name_of(signature.kind);
-    return fmt::format("{} (count {}, type {}, op {}, root {})", kind, signature.count, name_of(signature.type),
-                       name_of(signature.op), signature.root);
+    const auto [algorithm, protocol, channels] = signature.choice;
+    return fmt::format("{} (count {}, type {}, op {}, root {}){}", kind, signature.count, name_of(signature.type),
+                       name_of(signature.op), signature.root,
+                       signature.choice.is_made()
+                           ? fmt::format(" by {}/{} on {} channels", name_of(algorithm), name_of(protocol), channels)
+                           : "");
 }
 
 /// The messages that take turns on one direction of one socket.

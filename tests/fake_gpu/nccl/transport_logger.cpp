@@ -10,19 +10,9 @@
 #include "nccl/errors.hpp"
 
 namespace fake_gpu {
-namespace {
-
-constexpr std::size_t least_nvls_count = 1024;
-
-}  // namespace
 
 TransportLogger::TransportLogger(int rank, int ranks, int device, Network network)
-    : rank_(rank),
-      ranks_(ranks),
-      device_(device),
-      network_(std::move(network)),
-      nvls_(setting("FAKE_NCCL_NVLS").value_or("off")) {
-    if (nvls_ != "off" && nvls_ != "on" && nvls_ != "idle") refuse_setting("FAKE_NCCL_NVLS", nvls_);
+    : rank_(rank), ranks_(ranks), device_(device), network_(std::move(network)), nvls_(nvls_setting()) {
     log_version(rank);
     for (const std::string& line : network_.lines) log_info("INIT,NET", device, line);
     log_info("INIT", device, "Using network " + network_.name);
@@ -38,14 +28,15 @@ void TransportLogger::created(const Links& links) {
         connect_ring();
         set_up_nvls();
     }
-    log_info("INIT", device_, fmt::format("1 coll channels, {} nvls channels, 1 p2p channels", nvls_ == "off" ? 0 : 1));
+    log_info("INIT", device_,
+             fmt::format("1 coll channels, {} nvls channels, 1 p2p channels", nvls_ == Nvls::off ? 0 : 1));
     log_info("INIT", device_, identity() + " - Init COMPLETE");
 }
 
 void TransportLogger::called(const Signature& call) {
     log_info("COLL", device_, fmt::format("a call of count {} on rank {}", call.count, rank_));
     connect_ring();
-    if (nvls_ == "on" && call.kind == Kind::allreduce && call.count >= least_nvls_count) set_up_nvls();
+    if (nvls_ == Nvls::on && call.kind == Kind::allreduce && call.count >= least_nvls_count) set_up_nvls();
 }
 
 void TransportLogger::destroyed() const { log_info("INIT", device_, identity() + " - Destroy COMPLETE"); }
@@ -62,7 +53,7 @@ void TransportLogger::connect_ring() {
 }
 
 void TransportLogger::set_up_nvls() {
-    if (nvls_ == "off" || std::exchange(has_nvls_buffers_, true)) return;
+    if (nvls_ == Nvls::off || std::exchange(has_nvls_buffers_, true)) return;
     log_info("INIT,NVLS", device_, fmt::format("NVLS comm {} headRank {}", fmt::ptr(this), rank_));
 }
 

@@ -28,7 +28,7 @@ private:
     int ranks_;
     int device_;
     Network network_;
-    std::string nvls_;
+    Nvls nvls_;
     std::optional<Links> links_;
     bool has_ring_ = false;
     bool has_nvls_buffers_ = false;
