@@ -13,11 +13,11 @@ include(Folder)
 
 add_subdirectory(kernels)
 foreach(folder core system yaml layout topology_file store nccl_log importer judge compare history
-               tuning/search workload job_logs/dumps job_logs/culprits job_logs/steps job_logs/messages job_logs
+               tuning tuning/search workload job_logs/dumps job_logs/culprits job_logs/steps job_logs/messages job_logs
                report/model report/terminal report/page report/export
                collectives ranks control backends backends/mpi vendors identity measure transport runner programs
                login/hosts login/agent login/launch login/matrix login/check login/check/gate login/results
-               apps/test apps/rollcall apps/manual)
+               vendors/nvidia/tuner_plugin apps/test apps/rollcall apps/manual)
     add_subdirectory(src/${folder})
 endforeach()
 include(Install)

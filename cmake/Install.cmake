@@ -7,7 +7,7 @@ list(APPEND shipped rollcall rollcall_shared)
 get_property(compatible GLOBAL PROPERTY ROLLCALL_PROGRAMS_IN_compat)
 
 add_custom_target(product)
-add_dependencies(product ${shipped} ${compatible} manual)
+add_dependencies(product ${shipped} ${compatible} nccl-tuner-rollcall manual)
 
 # The programs with nccl-tests' names go in a folder that is not on the PATH, so that they do not hide the originals.
 set(compat_folder ${CMAKE_INSTALL_LIBEXECDIR}/rollcall/compat)
@@ -29,6 +29,7 @@ set_target_properties(${compatible} PROPERTIES
     INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/${compat_to_lib}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS ${shipped})
+install(TARGETS nccl-tuner-rollcall LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS ${compatible} DESTINATION ${compat_folder})
 list(TRANSFORM compatible REPLACE ".+" "${PROJECT_BINARY_DIR}/compat/\\0_mpi" OUTPUT_VARIABLE aliases)
 install(FILES ${aliases} DESTINATION ${compat_folder})

@@ -53,7 +53,7 @@ add_rollcall() {
     mv -t "$root" "$installed"/rollcall/share/doc/rollcall/{README.md,docs}
     mkdir "$root/share"
     mv -t "$root/share" "$installed"/rollcall/share/{man,bash-completion,modulefiles}
-    find "$installed" -name 'librollcall.so*' -exec mv -t "$root/lib" {} +
+    find "$installed" \( -name 'librollcall.so*' -o -name libnccl-tuner-rollcall.so \) -exec mv -t "$root/lib" {} +
 }
 
 add_open_mpi() {

@@ -27,6 +27,8 @@ struct TunedCase {
     std::uint64_t max_bytes = 0;
     std::vector<TunedRange> ranges;  ///< empty if the default is best
     std::string comment;             ///< a few words on when and with what it was measured; may be empty
+    int pipelined_calls = 1;         ///< NCCL's numPipeOps
+    int is_registered = 0;           ///< NCCL's regBuff
 };
 
 /// `text`, with the lines of `tuned` in place of this case's earlier lines within the measured sizes. All other lines
