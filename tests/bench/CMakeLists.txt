@@ -61,6 +61,9 @@ add_executable(hang_bench EXCLUDE_FROM_ALL hang_bench.cpp)
 target_include_directories(hang_bench PRIVATE ..)
 target_link_libraries(hang_bench PRIVATE rollcall_simulator)
 
+add_executable(tuning_bench EXCLUDE_FROM_ALL tuning_bench.cpp)
+target_link_libraries(tuning_bench PRIVATE rollcall_simulator)
+
 add_executable(scale_bench EXCLUDE_FROM_ALL scale_bench.cpp scale_stages.cpp heap_meter.cpp made_up_job.cpp scoreboard.cpp)
 target_link_libraries(scale_bench PRIVATE rollcall_programs rollcall_compare rollcall_report_export rollcall_store)
 

@@ -1,1 +1,1 @@
-rollcall_folder(simulator PUBLIC rollcall_job_logs_culprits rollcall_programs_fabric_groups)
+rollcall_folder(simulator PUBLIC rollcall_job_logs_culprits rollcall_programs_fabric_groups rollcall_tuning_search)

@@ -53,6 +53,7 @@ target_link_libraries(programs_burn_products_unit_tests PRIVATE rollcall_backend
 target_link_libraries(programs_fabric_groups_unit_tests PRIVATE rollcall_simulator)
 target_link_libraries(programs_fabric_search_unit_tests PRIVATE rollcall_simulator)
 target_link_libraries(store_unit_tests PRIVATE made_up_check rollcall_judge)
+target_link_libraries(tuning_search_unit_tests PRIVATE rollcall_simulator)
 target_compile_definitions(workload_unit_tests PRIVATE ROLLCALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 target_compile_definitions(vendors_unit_tests PRIVATE ROLLCALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

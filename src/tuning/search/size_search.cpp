@@ -25,6 +25,11 @@ bool same_combination(const AlgorithmChoice& a, const AlgorithmChoice& b) {
     return a.algo == b.algo && a.proto == b.proto;
 }
 
+/// For the others, NCCL may use a tuner's number even if it is more than the channels that exist.
+bool takes_channel_counts(const AlgorithmChoice& choice) {
+    return choice.algo != "NVLS" && !choice.algo.starts_with("CollNet");
+}
+
 /// Unlike the mean, this ignores one outlier among two pairs.
 double median_gain_percent(const PairedTimes& times) {
     return 100 * (lower_median(times.default_us) / lower_median(times.candidate_us) - 1);
@@ -87,7 +92,7 @@ void SizeSearch::screen() {
         const auto [time, own_channels] = same_combination(allowed, default_.ran)
                                               ? std::pair{std::optional{default_us_}, default_.ran.channels}
                                               : try_candidate({allowed.algo, allowed.proto});
-        if (!time || *time > hopeless_ratio * default_us_) continue;
+        if (!time || *time > hopeless_ratio * default_us_ || !takes_channel_counts(allowed)) continue;
         for (const std::int32_t channels : context_.settings.channel_counts)
             if (channels != own_channels) try_candidate({allowed.algo, allowed.proto, channels});
     }
@@ -144,6 +149,7 @@ void SizeSearch::select(const std::vector<AlgorithmChoice>& also, const std::opt
     leader_.reset();
     is_leader_judged_ = false;
 
+    const std::size_t corrupt_before = context_.corrupt.size();
     const std::vector<AlgorithmChoice> own = fastest_screened(selected_from_screening);
     std::vector<Candidate*> remaining;
     for (Candidate& candidate : candidates_) {
@@ -168,6 +174,8 @@ void SizeSearch::select(const std::vector<AlgorithmChoice>& also, const std::opt
     for (const std::size_t most : remaining_after) {
         for (int i = 0; i < 2 && !remaining.empty(); ++i)
             run_round(remaining, round++, full_calls_ / selection_divisor);
+        // A corrupt combination may have kept the best of the others out.
+        if (context_.corrupt.size() > corrupt_before) return select(also, preferred);
         if (remaining.empty()) return;
         default_us_ = lower_median(remaining.front()->times.default_us);
         for (Candidate* candidate : remaining) {
