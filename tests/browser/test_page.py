@@ -12,6 +12,7 @@ from pathlib import Path
 import chromium
 from made_up import HOSTILE, HOSTILE_SHOWN, made_up_run, made_up_search, write_results
 from made_up_burn import made_up_burn
+from made_up_tuning import made_up_tuning
 from programs import BIN
 
 SKIPPED = 77
@@ -39,6 +40,9 @@ class PageTest(unittest.TestCase):
         write_results(folder / "burn.h5", [made_up_burn(1, hot=3, corrupt=5, mute=6, last_host=HOSTILE)])
         subprocess.run([BIN / "rollcall", "report", "burn.h5", "-o", "burn.html"], cwd=folder, check=True)
         cls.burn_address = (folder / "burn.html").as_uri()
+        write_results(folder / "tuning.h5", [made_up_tuning(1, HOSTILE)])
+        subprocess.run([BIN / "rollcall", "report", "tuning.h5", "-o", "tuning.html"], cwd=folder, check=True)
+        cls.tuning_address = (folder / "tuning.html").as_uri()
         cls.browser = chromium.start(folder / "profile")
         cls.addClassCleanup(cls.browser.quit)
         cls.browser.get("about:blank")
@@ -79,8 +83,9 @@ class PageTest(unittest.TestCase):
         asked = [
             event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
         ]
-        # Earlier tests open the page of burn_test in other tabs.
-        self.assertEqual([address for address in asked if address not in ("data:,", self.burn_address)], [self.address])
+        # Earlier tests open these pages in other tabs.
+        others = ("data:,", self.burn_address, self.tuning_address)
+        self.assertEqual([address for address in asked if address not in others], [self.address])
 
     def test_hovering_shows_the_values_of_that_size_rank_or_run(self):
         # The seventh size is 2 MiB, which takes 20 + 2**21 / 200e3 us, and a quarter more in place.
@@ -214,6 +219,30 @@ class PageTest(unittest.TestCase):
         self.assertEqual(seconds_at(".frame .mark"), [40, 40])
         self.assertIn("40 s: Xid 48 (an ECC error)", chart.text)
         self.assertIn("limit, 700 W", chart.text)
+
+    def test_a_band_ends_between_the_two_sizes_at_which_nccl_chose_differently(self):
+        self.open_page(self.tuning_address)
+        chart = self.find("#run-1 figure:nth-child(4)")
+        bands = chart.find_elements("css selector", "rect.band")
+        labels = [each.text for each in chart.find_elements("css selector", ".band text")]
+        self.assertEqual(labels, ["Tree/LL", "Ring/Simple"])
+        markers = chart.find_elements("css selector", ".frame .s0 use")
+        at = {each.get_attribute("data-at"): each.rect["x"] + each.rect["width"] / 2 for each in markers}
+        self.assertAlmostEqual(bands[0].rect["x"], (at["8 B"] + at["64 B"]) / 2, delta=1)
+        self.assertAlmostEqual(bands[1].rect["x"], (at["32 KiB"] + at["256 KiB"]) / 2, delta=1)
+
+    def test_every_timed_candidate_is_plotted_and_named_as_text(self):
+        self.open_page(self.tuning_address)
+        traces = self.browser.find_elements("css selector", "#run-1 figure:nth-child(2) .frame .trace")
+        counts = {each.get_attribute("data-name"): len(each.find_elements("css selector", "use")) for each in traces}
+        self.assertEqual(counts, {"NCCL's default": 10, "recommended": 3, "other candidates": 17})
+        tip = self.hover("#run-1 figure:nth-child(2) .s1 use")
+        self.assertEqual((tip[0], tip[3]), ("32 KiB", "recommended"))
+        self.assertRegex(tip[4], r"^\+12.0% \(=1\+1.*<img src=x.*/LL128 on 8 channels\)$")
+        self.assertEqual(self.script("return [document.images.length, document.scripts.length]"), [0, 1])
+        metrics = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self.assertLessEqual(self.script("return document.documentElement.scrollWidth"), 380)
 
 
 if __name__ == "__main__":

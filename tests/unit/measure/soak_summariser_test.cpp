@@ -39,6 +39,21 @@ TEST(SoakSummariser, GivesTheBandwidthOfTheMeanTimeAndTheTotalOfWrongElements) {
     EXPECT_TRUE(summariser.summarise().empty());
 }
 
+TEST(SoakSummariser, KeepsOnlyThePartsOfNcclsChoiceThatAllItsRowsShare) {
+    SoakSummariser summariser;
+    const auto summary_with = [&](const AlgorithmChoice& other) {
+        for (const AlgorithmChoice& choice : {{"Ring", "LL", 2}, other, {"Ring", "LL", 2}}) {
+            Row row = pass(8, 10);
+            row.choice = choice;
+            summariser.add(row);
+        }
+        return summariser.summarise().at(0).choice;
+    };
+    EXPECT_EQ(summary_with({"Tree", "LL", 2}), AlgorithmChoice{});
+    EXPECT_EQ(summary_with({"Ring", "LL", 4}), (AlgorithmChoice{"Ring", "LL", 0}));
+    EXPECT_EQ(summary_with({"Ring", "LL", 2}), (AlgorithmChoice{"Ring", "LL", 2}));
+}
+
 TEST(SoakSummariser, TheAverageBusbwWeightsASummaryByItsNumberOfRows) {
     SoakSummariser summariser;
     for (const Row& row : {pass(8, 10), pass(8, 10), pass(8, 10), pass(16, 50)}) summariser.add(row);

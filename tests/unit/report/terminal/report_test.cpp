@@ -103,7 +103,8 @@ TEST(Table, FoldsFindingsThatDifferOnlyInTheRank) {
 }
 
 void append_to(const std::filesystem::path& file) {
-    const RunRecord run = record(Verdict::pass);
+    RunRecord run = record(Verdict::pass);
+    run.rows.at(0).choice = {"Tree", "LL", 4};
     CsvFile(file).append(run.run, std::span(run.rows).first(1));
 }
 
@@ -112,9 +113,21 @@ TEST(Csv, AppendsBelowOneHeader) {
     append_to(scratch / "a.csv");
     append_to(scratch / "a.csv");
 
-    const std::string line = "id,allreduce,nccl,1,1,512,128,float,sum,-1,0,5.15,5,6,0.1,0.25,0\n";
+    const std::string line = "id,allreduce,nccl,1,1,512,128,float,sum,-1,0,5.15,5,6,0.1,0.25,0,Tree,LL,4\n";
     EXPECT_THAT(scratch.read("a.csv"), StartsWith("run_id,test,"));
-    EXPECT_THAT(scratch.read("a.csv"), EndsWith(",busbw,wrong\n" + line + line));
+    EXPECT_THAT(scratch.read("a.csv"), EndsWith(",busbw,wrong,algo,proto,channels\n" + line + line));
+}
+
+TEST(Csv, AFileWithoutTheColumnsOfTheChoiceGetsLinesWithoutThem) {
+    const testing::Scratch scratch;
+    const std::string header =
+        "run_id,test,backend,ranks,hosts,bytes,count,dtype,op,root,in_place,time_us,time_min_us,time_max_us,algbw,"
+        "busbw,wrong\r\n";
+    append_to(scratch.write("a.csv", header));
+    append_to(scratch / "a.csv");
+
+    const std::string line = "id,allreduce,nccl,1,1,512,128,float,sum,-1,0,5.15,5,6,0.1,0.25,0\n";
+    EXPECT_EQ(scratch.read("a.csv"), header + line + line);
 }
 
 TEST(Csv, AppendsToItsOwnFileAsASpreadsheetSavedIt) {
