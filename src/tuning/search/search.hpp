@@ -19,9 +19,9 @@ struct SizeToTune {
 };
 
 struct SearchSettings {
-    double tolerance_percent = 5;  ///< the gain in bandwidth that a change must exceed
-    int most_calls = 20;           ///< in one measurement
-    std::vector<std::int32_t> channel_counts = {4, 8, 16, 32};
+    double tolerance_percent = 5;                               ///< the gain in bandwidth that a change must exceed
+    int most_calls = 20;                                        ///< in one measurement
+    std::vector<std::int32_t> channel_counts = {4, 8, 16, 32};  ///< in rising order
 };
 
 /// One measurement to make.

@@ -93,8 +93,12 @@ void SizeSearch::screen() {
                                               ? std::pair{std::optional{default_us_}, default_.ran.channels}
                                               : try_candidate({allowed.algo, allowed.proto});
         if (!time || *time > hopeless_ratio * default_us_ || !takes_channel_counts(allowed)) continue;
-        for (const std::int32_t channels : context_.settings.channel_counts)
-            if (channels != own_channels) try_candidate({allowed.algo, allowed.proto, channels});
+        for (const std::int32_t channels : context_.settings.channel_counts) {
+            if (channels == own_channels) continue;
+            const std::int32_t used = try_candidate({allowed.algo, allowed.proto, channels}).second;
+            // NCCL would cut a larger number to the same.
+            if (used != 0 && used < channels) break;
+        }
     }
 
     default_us_ = std::min(default_us_, time_us(default_, calls).value_or(default_us_));

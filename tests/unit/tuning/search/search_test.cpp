@@ -201,6 +201,12 @@ TEST_F(TuningSearch, AsksForNoChannelsWhereNcclWouldNotLimitThem) {
         EXPECT_TRUE(request.candidate.channels == 0 || is_of(request.candidate, ring));
 }
 
+TEST_F(TuningSearch, AsksForNoMoreChannelsOnceNcclHasCutTheirNumber) {
+    search([](auto, auto&, auto& sample) { sample.ran.channels = std::min(sample.ran.channels, 5); });
+    EXPECT_EQ(row(1, {"Tree", "LL", 8}).choice.channels, 5);
+    for (const SearchRequest& request : requests) EXPECT_LE(request.candidate.channels, 8);
+}
+
 TEST_F(TuningSearch, RecommendsNothingWhereCallsTakeNoTime) {
     search([](auto, auto&, auto& sample) { sample.time_us = 0; });
     EXPECT_THAT(result.ranges, IsEmpty());
