@@ -68,7 +68,7 @@ std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place)
     fill_and_verify_s_ *= growth;
     row_bytes_ = bytes;
     const std::int64_t slots = slots_for_row(plan_, options_, capacity_, point, in_place);
-    row_ = {describe(make_row(call, {0}, options_.average)), options_.verifies() ? slots : INT64_MAX};
+    row_ = {describe(make_row(call, {0}, options_.average)) + name_suffix_, options_.verifies() ? slots : INT64_MAX};
 
     enter_step("preparing");
     on_each_thread([&](ThreadRunner& runner) { runner.prepare(point, in_place, slots); });
@@ -91,6 +91,14 @@ std::optional<Measurement> RowRunner::measure(const Point& point, bool in_place)
     for (const Sample& sample : samples)
         std::ranges::copy(sample.mismatches, std::back_inserter(measurement.mismatches));
     return measurement;
+}
+
+void RowRunner::shorten_rows(int iterations, const std::string& remark) {
+    options_.warmups = 1;
+    options_.iterations = iterations;
+    order_ = call_order(plan_.method, options_);
+    order_.verification_calls = 0;
+    name_suffix_ = " " + remark;
 }
 
 void RowRunner::on_each_thread(const std::function<void(ThreadRunner&)>& step) {

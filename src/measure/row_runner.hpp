@@ -28,6 +28,11 @@ public:
     /// Every process must call it. Only process 0 gets a result.
     std::optional<Measurement> measure(const Point& point, bool in_place);
 
+    /// From now on, a row is one warm-up and `iterations` timed ones, which must be no more than before. They are still
+    /// verified. `remark` follows the row's name in the finding of a hang or a failure.
+    void shorten_rows(int iterations, const std::string& remark);
+    const CallOrder& order() const { return order_; }
+
 private:
     void on_each_thread(const std::function<void(ThreadRunner&)>& step);
     /// These tell the watchdog what the process does next, and how long that is expected to take.
@@ -59,6 +64,7 @@ private:
     BufferBytes capacity_;
     MeasureOptions options_;
     CallOrder order_;
+    std::string name_suffix_;
     bool queues_work_;
     std::vector<ThreadRunner> thread_runners_;
 

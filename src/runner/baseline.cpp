@@ -14,7 +14,7 @@ namespace rollcall {
 void Baseline::load(const BaselineOptions& options, std::string_view test) {
     options_ = options;
     if (!options.file) {
-        if (options.tolerance_percent) throw UsageError("--tolerance needs --baseline.");
+        if (options.tolerance_percent) throw UsageError("--tolerance needs --baseline or --tune.");
         return;
     }
     bool has_runs = false;

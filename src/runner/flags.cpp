@@ -38,6 +38,13 @@ void refuse_device_api(TestOptions& /*options*/, Text text) {
         "flag out.");
 }
 
+void refuse_host_rma(TestOptions& /*options*/, Text text) {
+    if (whole_number(text, 0) == 0) return;
+    throw UsageError(
+        "Rollcall has no collectives on NCCL's one-sided calls, such as ncclPutSignal. It tests only NCCL's own "
+        "collectives, so give -H 0 or leave the flag out.");
+}
+
 void add_tag(TestOptions& options, Text text) {
     const auto [key, value] = split_assignment(text);
     options.tags[key] = value;
@@ -121,6 +128,8 @@ constexpr Flag flags[] = {
      set_switch<&Method::null_stream>},
     {"On GPUs only", "-D,--device_implementation,--device-implementation", "0",
      "Only 0, NCCL's own collectives, is supported", refuse_device_api},
+    {"On GPUs only", "-H,--host_rma_implementation,--host-rma-implementation", "0",
+     "Only 0, NCCL's own collectives, is supported", refuse_host_rma},
     {"On GPUs only", "-V,--device_cta_count,--device-cta-count", "N", "Has no effect, because it applies only to -D",
      [](TestOptions&, Text text) { whole_number(text, 0); }},
 
@@ -178,7 +187,8 @@ constexpr Flag flags[] = {
      "SLOW if a size is slower than in this file's runs that\npassed, beyond their noise",
      [](TestOptions& o, Text text) { o.baseline.file = file_name(text); }},
     {"Limits", "--tolerance", "PERCENT",
-     "The increase in time that --baseline always allows\n[5, or 10 against a single run]",
+     "The increase in time that --baseline always allows, and\nthe gain that --tune requires [5; 10 against a single "
+     "run]",
      [](TestOptions& o, Text text) { o.baseline.tolerance_percent = parse_tolerance_percent(text); }},
     {"Limits", "--require-transport", "rdma|gdr|nvls",
      "ERROR unless NCCL uses RDMA between hosts, GPUDirect\nRDMA, or NVLink SHARP; may be a list, or repeated",

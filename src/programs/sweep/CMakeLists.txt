@@ -1,1 +1,2 @@
-rollcall_folder(programs/sweep PUBLIC rollcall_runner)
+add_subdirectory(tune)
+rollcall_folder(programs/sweep PUBLIC rollcall_programs_sweep_tune rollcall_runner)

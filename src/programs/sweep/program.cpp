@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/programs.hpp"
 #include "programs/sweep/program.hpp"
 #include "programs/sweep/sweep.hpp"
@@ -13,7 +15,10 @@ Program collective_program(const Collective& collective, const std::string& name
         .summary = fmt::format("Times and verifies {}. {}", collective.name, collective.summary),
         .epilogue = "Variables:\n",
         .flags = {test_flags().begin(), test_flags().end()},
+        .validate = validate_tuning,
         .make_test = [&collective](RunContext& context) { return std::make_unique<Sweep>(context, collective); }};
+    const Flag tune = tune_flag();
+    program.flags.insert(std::ranges::find(program.flags, tune.group, &Flag::group), tune);
     program.defaults.sweep.like_nccl_tests = is_named_like_nccl_tests(name);
     for (const Variable& variable : test_variables()) {
         if (!variable.only_for.empty() && variable.only_for != collective.name) continue;

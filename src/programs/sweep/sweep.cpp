@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <any>
 #include <set>
 #include <utility>
 
@@ -40,7 +41,14 @@ std::string why_nothing_is_chosen(const RunContext& context, const Collective& c
 
 }  // namespace
 
+Sweep::Sweep(RunContext& context, const Collective& collective)
+    : context_(context), collective_(collective), communicator_set_(context) {
+    if (const auto* const tune = std::any_cast<TuneOptions>(&context.options.own))
+        tuning_.emplace(context, collective, *tune);
+}
+
 void Sweep::read_files() {
+    if (tuning_) tuning_->check_arguments();
     baseline_.load(context_.options.baseline, collective_.name);
     context_.recorder.add_facts(baseline_.facts());
     Traffic& traffic = context_.options.sweep.traffic;
@@ -54,6 +62,7 @@ void Sweep::run() {
 
 bool Sweep::make_plan() {
     if (!context_.rank_map.can_run()) return false;
+    if (tuning_) tuning_->install();
     context_.options.sweep.traffic = broadcast(context_.control, context_.options.sweep.traffic);
     const bool uses_nccl = context_.rank_map.backend == BackendKind::nccl;
     plan_ = plan_sweep(context_.options.sweep, collective_,
@@ -151,6 +160,7 @@ bool Sweep::measure_sizes(std::span<const std::uint64_t> sizes, const BufferByte
     SweepLoop loop(context_, row_runner, communicator_set_.transport(), plan_, relaunch_argv());
     context_.progress.set_stage(Position::testing);
     const bool completed = loop.run(sizes);
+    if (tuning_ && completed) tuning_->run(row_runner, plan_, sizes);
     context_.progress.set_stage(Position::ending);
     record_memory_growth(&MemoryUse::collective_bytes);
     return completed;

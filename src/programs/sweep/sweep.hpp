@@ -1,6 +1,7 @@
 #pragma once
 
 #include "measure/row_runner.hpp"
+#include "programs/sweep/tune/tuning_run.hpp"
 #include "runner/communicator_set.hpp"
 
 namespace rollcall {
@@ -9,8 +10,7 @@ namespace rollcall {
 /// steps.
 class Sweep final : public Test {
 public:
-    Sweep(RunContext& context, const Collective& collective)
-        : context_(context), collective_(collective), communicator_set_(context) {}
+    Sweep(RunContext& context, const Collective& collective);
 
     void read_files() override;
     void run() override;
@@ -38,6 +38,7 @@ private:
     RunContext& context_;
     const Collective& collective_;
     Baseline baseline_;  ///< in process 0 only
+    std::optional<TuningRun> tuning_;
     Plan plan_;
     CommunicatorSet communicator_set_;
     ProcessCommunicator* communicator_ = nullptr;

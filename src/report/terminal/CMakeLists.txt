@@ -1,1 +1,1 @@
-rollcall_folder(report/terminal PUBLIC rollcall_compare rollcall_report_model rollcall_system)
+rollcall_folder(report/terminal PUBLIC rollcall_compare rollcall_report_model rollcall_system PRIVATE rollcall_tuning)

@@ -23,6 +23,7 @@
 #include "report/terminal/host_checks.hpp"
 #include "report/terminal/nccl_tests_layout.hpp"
 #include "report/terminal/replay_lines.hpp"
+#include "report/terminal/tuning_lines.hpp"
 
 namespace rollcall {
 namespace {
@@ -269,6 +270,7 @@ std::string format_footer(const RunRecord& record) {
     for (const std::string& line : fabric_closing_lines(record)) text += comment(line);
     for (const std::string& line : replay_closing_lines(record)) text += comment(line);
     for (const std::string& line : burn_closing_lines(record)) text += comment(line);
+    for (const std::string& line : tuning_closing_lines(record)) text += comment(line);
     for (const HostResult& host : record.host_results) {
         if (host.status != HostResult::good)
             text += comment(fmt::format("{} is {}: {}", host.host, host.status, host.reason));
@@ -294,9 +296,9 @@ std::string format_from_verdict(const RunRecord& record) {
     if (has_own_tables(run) || run.test == matrix_test) return text + conclusion_lines(run);
 
     const auto word = [](bool is_okay) { return is_okay ? "OK" : "FAILED"; };
-    const std::int64_t wrong =
-        total_wrong(record.experiments) +
-        (record.communicators.empty() ? total_wrong(record.rows) : total_wrong(record.communicators));
+    std::int64_t wrong = total_wrong(record.experiments) +
+                         (record.communicators.empty() ? total_wrong(record.rows) : total_wrong(record.communicators));
+    for (const TuningRow& row : record.tuning_rows) wrong += row.wrong;
     const double busbw = record.experiments.empty() ? average_busbw(record.rows) : average_busbw(record.experiments);
     // `0 FAILED` would read as wrong data. The next line ends in FAILED instead, for the health checks that look for
     // it.

@@ -1,0 +1,1 @@
+rollcall_folder(programs/sweep/tune PUBLIC rollcall_runner rollcall_tuning_search PRIVATE rollcall_tuning rollcall_vendors)

@@ -1,0 +1,43 @@
+#include "tuning/stored_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.hpp"
+
+namespace rollcall {
+
+std::optional<TunedCase> tuned_case_of(const RunRecord& record) {
+    const auto fact = [&](std::string_view key) {
+        const auto found = std::ranges::find(record.facts, key, &Fact::key);
+        return found == record.facts.end() ? "" : found->value;
+    };
+    const std::optional<int> nodes = to_number<int>(fact(tuning_nodes_key));
+    if (!nodes || record.tuning_rows.empty()) return std::nullopt;
+
+    std::map<std::uint64_t, AlgorithmChoice> recommended;  // empty where the default is best
+    for (const TuningRow& row : record.tuning_rows) {
+        AlgorithmChoice& choice = recommended[row.bytes];
+        if (row.outcome == TuningRow::recommended) choice = {row.choice.algo, row.choice.proto, row.requested_channels};
+    }
+
+    TunedCase tuned{.collective = record.run.test,
+                    .nodes = *nodes,
+                    .ranks = record.run.ranks,
+                    .min_bytes = recommended.begin()->first,
+                    .max_bytes = recommended.rbegin()->first};
+    tuned.is_registered = fact(tuning_registered_key) == "1" ? 1 : 0;
+    tuned.comment = fmt::format("run {}, NCCL {}", record.run.run_id, fact("nccl_version"));
+    if (!record.rows.empty()) tuned.comment += ", " + record.rows.front().dtype;
+    for (const auto& [bytes, choice] : recommended) {
+        if (tuned.ranges.empty() || tuned.ranges.back().choice != choice)
+            tuned.ranges.push_back({bytes, bytes, choice});
+        tuned.ranges.back().max_bytes = bytes;
+    }
+    std::erase_if(tuned.ranges, [](const TunedRange& range) { return !range.choice.is_known(); });
+    return tuned;
+}
+
+}  // namespace rollcall
