@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/algorithm_names.hpp"
 #include "core/environment.hpp"
 #include "core/text.hpp"
 #include "core/utc_time.hpp"
@@ -162,6 +163,10 @@ private:
         Row& row = placement.row;
         const auto number = to_number<double>(text);
         if (key == "nwrong" && !text.empty()) row.wrong = wrong_count_of(number.value_or(1));
+        if (key == "algo") row.choice.algo = algorithm_name(text);
+        if (key == "proto") row.choice.proto = protocol_name(text);
+        if (key == "channels" && assign_number(text, row.choice.channels))
+            row.choice.channels = std::max(row.choice.channels, 0);
         if (key == "cpu_time") logged_.record.run.method.shows_cpu_time = true;
         for (const auto& [name, member] : {std::pair{"time", &Row::time_us},
                                            {"cpu_time", &Row::cpu_time_us},

@@ -67,6 +67,14 @@ TEST(ChoiceColumns, EachPlacementMayHaveItsOwn) {
     EXPECT_EQ(describe(record.rows[1].choice), "Ring/LL on 2 channels");
 }
 
+TEST(ChoiceColumns, TheJsonHasThemForEachPlacement) {
+    const RunRecord record = only_run(
+        replaced(replaced(json(), R"("time": 8.25,)", R"("time": 8.25, "algo": "Tree", "proto": "LL", "channels": 4,)"),
+                 R"("time": 9,)", R"("time": 9, "algo": null, "proto": null, "channels": null,)"));
+    EXPECT_EQ(record.rows.at(0).choice, (AlgorithmChoice{"Tree", "LL", 4}));
+    EXPECT_EQ(record.rows.at(1).choice, AlgorithmChoice{});
+}
+
 TEST(ChoiceColumns, AFigureTooManyOrTooFewIsNeverReadAsARow) {
     for (const std::string_view end : {" RING LL 2", " N/A N/A N/A"}) {
         for (const std::string_view figures : {"", "3.50 3.50"}) {
