@@ -28,8 +28,9 @@ std::optional<CommandWords> flags_to_repeat(const Run& run) {
     CommandWords flags = words_of_shell_line(run.command);
     flags.erase(flags.begin());
     try {
-        take_flags(flags, {"--results", "--tag", "--csv", "-J", "--output-file", "--output_file", "--bad-hosts",
-                           "--good-hosts", "--baseline", "--launcher", "--rendezvous", "--expect-ranks", "--seed"});
+        take_flags(flags,
+                   {"--results", "--tag", "--csv", "-J", "--output-file", "--output_file", "--bad-hosts",
+                    "--good-hosts", "--tune", "--baseline", "--launcher", "--rendezvous", "--expect-ranks", "--seed"});
     } catch (const UsageError&) {
         return std::nullopt;
     }
