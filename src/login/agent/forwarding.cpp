@@ -19,7 +19,7 @@ bool is_forwarded(std::string_view name) {
     const std::string_view prefixes[] = {"NCCL_",     "OFI_NCCL_", "FI_",    "UCX_",
                                          "SHARP_",    "MLX5_",     "RDMAV_", gpu_vendor.variable_prefix,
                                          "OMPI_MCA_", "PMIX_MCA_"};
-    constexpr std::string_view names[] = {"LD_LIBRARY_PATH", "ROLLCALL_BACKEND"};
+    constexpr std::string_view names[] = {"LD_LIBRARY_PATH", "ROLLCALL_BACKEND", "ROLLCALL_TUNING_FILE"};
     // Hosts that share a NCCL_HOSTID look like one to NCCL. The bundle's launcher sets the component path.
     const std::string_view host_specific[] = {gpu_vendor.visible_devices, "NCCL_HOSTID", "NCCL_COMM_ID",
                                               "PMIX_MCA_mca_base_component_path"};

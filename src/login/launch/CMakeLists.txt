@@ -1,6 +1,6 @@
 rollcall_folder(login/launch PUBLIC rollcall_login_agent rollcall_login_hosts
                 PRIVATE rollcall_collectives rollcall_ranks rollcall_report_terminal rollcall_store
-                        rollcall_topology_file rollcall_workload)
+                        rollcall_topology_file rollcall_tuning rollcall_workload)
 
 # Nothing here links MPI, but mpirun and srun must be given the words for the one that the tests link.
 include(CheckSymbolExists)

@@ -21,6 +21,7 @@
 #include "store/run_writer.hpp"
 #include "system/atomic_file.hpp"
 #include "topology_file/topology_file.hpp"
+#include "tuning/stored_run.hpp"
 #include "workload/workload_reader.hpp"
 
 namespace rollcall {
@@ -111,6 +112,16 @@ HostFiles host_files_among(const std::vector<TransferredFile>& files) {
     return {bad, good, others};
 }
 
+/// The test wrote a new file in the job's folder. The user's file gets the same lines, and keeps its others.
+bool write_tuning_file(const std::string& path, RunRecord& record) {
+    std::erase_if(record.facts, [](const Fact& fact) { return fact.key == tuning_written_key; });
+    const std::optional<TunedCase> tuned = tuned_case_of(record);
+    if (!tuned) return false;
+    for (const std::string& note : update_tuning_file(path, *tuned)) record.facts.push_back({"", Fact::note_key, note});
+    record.facts.push_back({"", tuning_written_key, path});
+    return true;
+}
+
 }  // namespace
 
 void require_usable(const std::vector<TransferredFile>& files, const std::optional<fs::path>& results) {
@@ -135,6 +146,8 @@ void require_usable(const std::vector<TransferredFile>& files, const std::option
         if (!written.insert(resolved(file.path)).second) refuse("it is named for another output too");
         if (file.kind == Kind::csv) const CsvFile checked(file.path);
         if (file.kind == Kind::numbered) JsonFile::require_possible(file.path);
+        if (const std::string why = file.kind == Kind::tuning ? why_not_updatable(file.path) : ""; !why.empty())
+            refuse(why);
     }
     host_files_among(files);
     try {
@@ -234,8 +247,9 @@ std::optional<RunRecord> best_record(std::vector<RunRecord> records) {
     return std::move(*std::ranges::max_element(records, {}, priority_of));
 }
 
-std::string write_output_file(const TransferredFile& file, const FetchedFiles& fetched, const RunRecord& record) {
+std::string write_output_file(const TransferredFile& file, const FetchedFiles& fetched, RunRecord& record) {
     using Kind = TransferredFile::Kind;
+    if (file.kind == Kind::tuning) return write_tuning_file(file.path, record) ? file.path : "";
     const auto sent = fetched.outputs.find(file.name);
     const std::string* const bytes = sent == fetched.outputs.end() ? nullptr : &sent->second;
     if (file.kind == Kind::csv && !record.rows.empty()) {

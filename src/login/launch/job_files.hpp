@@ -57,7 +57,8 @@ private:
 /// verdict, then the most rows.
 std::optional<RunRecord> best_record(std::vector<RunRecord> records);
 
-/// Writes an output where the user asked, and returns that path; empty if there was nothing to write. Throws Failure.
-std::string write_output_file(const TransferredFile& file, const FetchedFiles& fetched, const RunRecord& record);
+/// Writes an output where the user asked, and returns that path; empty if there was nothing to write. A tuning file
+/// adds its facts to `record`. Throws Failure.
+std::string write_output_file(const TransferredFile& file, const FetchedFiles& fetched, RunRecord& record);
 
 }  // namespace rollcall

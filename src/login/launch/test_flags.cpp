@@ -31,7 +31,8 @@ std::vector<TransferredFile> take_transferred_files(Argv& flags) {
                                                 {Kind::numbered, {"--output-file", "--output_file", "-J"}},
                                                 {Kind::input, {"--topology"}},
                                                 {Kind::bad_hosts, {"--bad-hosts"}},
-                                                {Kind::good_hosts, {"--good-hosts"}}};
+                                                {Kind::good_hosts, {"--good-hosts"}},
+                                                {Kind::tuning, {"--tune"}}};
     std::vector<TransferredFile> files;
     for (const auto& [kind, names] : file_flags) {
         const Argv paths = take_flags(flags, names);
@@ -39,6 +40,9 @@ std::vector<TransferredFile> take_transferred_files(Argv& flags) {
         const std::string name = fmt::format("{}{}{}", kind == Kind::input ? "in-" : agent_output_prefix,
                                              names[0].substr(2), kind == Kind::numbered ? ".json" : "");
         files.push_back({kind, names[0], name, paths.back()});
+        // The test prints this path as a setting for jobs, which may start in any folder.
+        if (kind == Kind::tuning && !paths.back().empty())
+            files.back().path = std::filesystem::absolute(paths.back()).lexically_normal();
     }
     if (const Argv paths = take_flags(flags, {"--workload"}); !paths.empty())
         files.push_back({Kind::input, "--workload", workload_file_name(paths.back()), paths.back()});

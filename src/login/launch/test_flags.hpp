@@ -9,7 +9,7 @@ namespace rollcall {
 
 /// A file on the calling host that a flag names. The test is given one in the job's folder instead.
 struct TransferredFile {
-    enum class Kind { input, csv, numbered, bad_hosts, good_hosts };
+    enum class Kind { input, csv, numbered, bad_hosts, good_hosts, tuning };
 
     Kind kind;
     std::string flag;

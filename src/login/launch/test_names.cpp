@@ -32,6 +32,13 @@ KnownTest test_named(std::string_view spelling) {
         if (name == test.name || name == test.name + "test") return test;
         names.push_back(test.name);
     }
+    if (to_lower(spelling).starts_with("comm_ops")) {
+        throw UsageError(
+            "Rollcall has no comm_ops_perf. `rollcall run commgroups` times the creation of a job's communicators, but "
+            "nothing times shrinking or growing one.");
+    }
+    if (to_lower(spelling).starts_with("device_api"))
+        throw UsageError("Rollcall has no tests of NCCL's device API. Use the programs of nccl-tests for it.");
     throw UsageError(
         fmt::format("there is no test named '{:.80}'. The nearest is {}; `rollcall list --all` lists all tests.",
                     spelling, nearest_spelling(name, names)));

@@ -8,6 +8,7 @@
 #include "core/programs.hpp"
 #include "core/text.hpp"
 #include "login/launch/abandoned_runs.hpp"
+#include "login/matrix/case_tuning.hpp"
 #include "login/matrix/coverage.hpp"
 #include "login/matrix/job_actions.hpp"
 #include "login/matrix/nic_limits.hpp"
@@ -151,6 +152,7 @@ int accept_cluster(MatrixOptions& options) {
     if (earlier) state = MatrixState::resume(earlier->results(), plan);
     if (options.is_dry) return run_dry(options, matrix, cluster, state ? &*state : nullptr);
 
+    require_tuning_files(matrix);
     const bool is_fresh = !earlier;
     const Workspace workspace = is_fresh ? Workspace::create(options.out_dir, matrix.name) : std::move(*earlier);
     MatrixActions actions = job_actions(options.launch, {workspace.logs(), workspace.pending_runs()});

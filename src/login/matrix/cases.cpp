@@ -8,8 +8,10 @@
 #include <filesystem>
 #include <sstream>
 
+#include "core/algorithm_names.hpp"
 #include "core/text.hpp"
 #include "login/agent/env_profile.hpp"
+#include "login/matrix/case_tuning.hpp"
 #include "system/lines.hpp"
 #include "workload/limits.hpp"
 #include "yaml/yaml_values.hpp"
@@ -29,6 +31,7 @@ Settings merge_levels(const std::vector<const Settings*>& levels, const Settings
         }
         if (!level->sizes.empty()) all.sizes = level->sizes;
         if (level->timeout_s) all.timeout_s = level->timeout_s;
+        if (level->tuning_file && sole_source_of_flags == nullptr) all.tuning_file = level->tuning_file;
     }
     return all;
 }
@@ -94,7 +97,12 @@ Case case_of(const PlannedCase& planned, const std::string& program, const RankL
     const auto add = [&](const char* flag, auto value) {
         each.flags.insert(each.flags.end(), {flag, fmt::to_string(value)});
     };
-    if (planned.bytes > 0) add("--size", planned.bytes);
+    if (settings.tuning_file) {
+        add("--minbytes", std::ranges::min(settings.sizes));
+        add("--maxbytes", planned.bytes);
+    } else if (planned.bytes > 0) {
+        add("--size", planned.bytes);
+    }
     if (planned.min_busbw > 0) add("--min-busbw", planned.min_busbw);
     if (settings.timeout_s) add("--timeout", *settings.timeout_s);
     add_expanded(each, settings, inherited);
@@ -123,9 +131,11 @@ std::vector<std::pair<std::uint64_t, double>> points_of(const TestConfig& test, 
     return points;
 }
 
-std::string describe_case(const PlannedCase& planned, const LayoutConfig& layout) {
-    std::string text = planned.test;
-    if (planned.bytes > 0) text += " " + format_bytes(planned.bytes);
+std::string describe_case(const Case& each, const LayoutConfig& layout) {
+    const PlannedCase& planned = each.planned;
+    std::string text = (each.tunes() ? "tuning " : "") + planned.test;
+    if (planned.bytes > 0)
+        text += " " + describe_sizes(each.tunes() ? each.least_tuned_bytes : planned.bytes, planned.bytes);
     if (!planned.variant.empty()) text += fmt::format(" (variant {})", planned.variant);
     return fmt::format("{} on {}", text, layout.description);
 }
@@ -163,6 +173,8 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
         };
         for (const auto& [bytes, limit] : points_of(test, layout, settings_under({}).sizes)) {
             for (const VariantConfig& variant : variants) {
+                const Settings settings = settings_under(variant);
+                if (settings.tuning_file && bytes != std::ranges::max(settings.sizes)) continue;
                 if (cases.size() == max_cases) {
                     throw YamlError(
                         layout.line,
@@ -170,8 +182,10 @@ void add_cases(std::vector<Case>& cases, const MatrixConfig& config, const Layou
                                     layout.name, max_cases));
                 }
                 cases.push_back(case_of({layout.name, test.label, variant.name, bytes, limit}, test.program,
-                                        layout.rank_layout, settings_under(variant), inherited));
-                cases.back().description = describe_case(cases.back().planned, layout);
+                                        layout.rank_layout, settings, inherited));
+                if (settings.tuning_file) add_tuning(cases.back(), test, settings, folder, inherited);
+                cases.back().description = describe_case(cases.back(), layout);
+                if (settings.tuning_file) refuse_second_tuning(cases, *settings.tuning_file);
                 if (workload.content) add_workload(cases.back(), workload, test);
             }
         }

@@ -19,6 +19,10 @@ struct Case {
     std::vector<std::string> flags;  ///< all but those that depend on the hosts
     Environment variables;
     CaseWorkload workload;
+    std::string tuning_file;              ///< an absolute path, if the case tunes
+    std::uint64_t least_tuned_bytes = 0;  ///< such a case runs the sizes from this to `planned.bytes`
+
+    bool tunes() const { return !tuning_file.empty(); }
 };
 
 struct Matrix {
@@ -31,8 +35,8 @@ struct Matrix {
 /// and differ from one allocation to the next.
 bool affects_measurement(std::string_view name);
 
-/// `$NAME` in a value or a flag is the value that the matrix has set so far, or else what `inherited` has. A workload's
-/// path is relative to `folder`. Throws YamlError.
+/// `$NAME` in a value or a flag is the value that the matrix has set so far, or else what `inherited` has. The path of
+/// a workload or a tuning file is relative to `folder`. Throws YamlError.
 Matrix expand(const MatrixConfig& config, const Environment& inherited, const std::filesystem::path& folder = {});
 
 /// `path` is used in messages, and gives the matrix a name if the file does not. Both throw UsageError.

@@ -40,6 +40,7 @@ constexpr std::pair<std::string_view, std::string_view> reserved_flags[] = {
     {"--timeout", "use timeout"},
     {"-T", "use timeout"},
     {"--workload", "use workload"},
+    {"--tune", "use tune"},
     {"--results", "use --out-dir"}};
 
 constexpr std::string_view flag_separators = " \t\n\v\f\r";
@@ -142,6 +143,9 @@ std::vector<Key> with_settings(std::vector<Key> keys, Settings& settings, const 
                         settings.flags = flags_of(node, test != nullptr && !test->is_collective);
                     }});
     keys.push_back({"timeout", [&](Node node) { settings.timeout_s = parse_duration_s(text_of(node)); }});
+    keys.push_back({"tune", [&](Node node) {
+                        settings.tuning_file = YamlNode{YamlNode::Kind::text, node.line, node.key, text_of(node)};
+                    }});
     return keys;
 }
 
@@ -186,6 +190,8 @@ TestConfig test_from(Node node, const std::string& label) {
     if (!test.is_collective && (!test.settings.sizes.empty() || test.limit_at_largest > 0 || !test.limit_at.empty())) {
         refuse(node, fmt::format("{} takes neither sizes nor min_busbw. Give it flags of its own.", test.program));
     }
+    if (!test.is_collective && test.settings.tuning_file)
+        refuse(*test.settings.tuning_file, fmt::format("{} cannot be tuned. Remove this key.", test.program));
     return test;
 }
 

@@ -22,6 +22,7 @@ struct Settings {
     std::vector<TypedFlag> flags;
     std::vector<std::uint64_t> sizes;  ///< empty to inherit; a variant cannot set them
     std::optional<double> timeout_s;
+    std::optional<YamlNode> tuning_file;  ///< its path, as typed
 };
 
 struct TestConfig {

@@ -60,7 +60,7 @@ std::string uncompared_groups_warning(const Matrix& matrix, const Cluster& clust
     std::vector<std::string> layouts;
     for (const Case& each : matrix.cases) {
         const std::ptrdiff_t nodes = each.rank_layout.nodes;
-        const bool is_unjudged = each.planned.bytes > 0 && each.planned.min_busbw == 0;
+        const bool is_unjudged = each.planned.bytes > 0 && each.planned.min_busbw == 0 && !each.tunes();
         if (is_unjudged && nodes < hosts && 2 * nodes > hosts && std::ranges::count(layouts, each.planned.layout) == 0)
             layouts.push_back(each.planned.layout);
     }

@@ -8,6 +8,7 @@
 #include "core/fold_findings.hpp"
 #include "core/host_names.hpp"
 #include "core/text.hpp"
+#include "login/matrix/case_tuning.hpp"
 #include "login/matrix/coverage.hpp"
 #include "login/matrix/nic_limits.hpp"
 #include "report/model/wording.hpp"
@@ -150,7 +151,9 @@ private:
             if (lines[nth].is_finished || describe(each.planned) != name) continue;
             PlacedCase placed = place_case(matrix_, each, cluster_, survey_, lines[nth].coverage);
             if (placed.job.tags[from_host_tag] != tag_in(record.facts, from_host_tag)) continue;
-            const bool is_valid = is_valid_after_kill(record.run);
+            // The killed attempt did not write the tuning file, so a case that tunes runs again.
+            const bool is_valid =
+                is_valid_after_kill(record.run) && (!each.tunes() || record.run.verdict == Verdict::corrupt);
             fail_unless_as_planned(record, each, placed);
             add_coverage(record, placed, state_.plan().hosts, survey_);
             state_.add(std::move(record), nth + 1, !is_valid);
@@ -226,6 +229,7 @@ private:
         actions_.print_line(fmt::format("{}{}: {}", heading_of(matrix_, nth), describe_groups(placed),
                                         outcome_text(reports::matrix_line(each.planned, &run))));
         print_findings(run.findings);
+        for (const std::string& line : describe_tuning(each, outcome.record)) actions_.print_line("    " + line);
         const MatrixLink link = run.matrix_link.value_or(MatrixLink{});
         has_case_begun_ = !placed.waiting.empty() && !link.was_interrupted;
         if (has_case_begun_) {

@@ -102,7 +102,9 @@ PlacedCase place_case(const Matrix& matrix, const Case& each, const Cluster& clu
         return placed;
     }
     if (each.rank_layout.nodes != RankLayout::all && !tests_each_host(each.program))
-        choose_groups(placed, each.rank_layout.nodes, !is_diagnostic(each.program), so_far);
+        choose_groups(placed, each.rank_layout.nodes, !is_diagnostic(each.program) && !each.tunes(), so_far);
+    // One group shows what is best for its layout, and a second would only replace its lines in the file.
+    if (each.tunes()) placed.waiting.clear();
     if (placed.groups > 1)
         job.flags.insert(job.flags.begin(), {"--group-hosts", std::to_string(each.rank_layout.nodes)});
     if (!so_far.waiting.empty()) job.tags[from_host_tag] = so_far.waiting.front();

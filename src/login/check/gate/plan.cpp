@@ -8,9 +8,9 @@ namespace rollcall::gate {
 namespace {
 
 bool is_left_out(std::string_view name) {
-    // These show that the host should have GPUs, or where MPI's own files are.
-    constexpr std::string_view kept[] = {"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE",
-                                         "PMIX_MCA_",      "PMIX_PREFIX",     "PMIX_INSTALL_PREFIX"};
+    // These show that the host should have GPUs, or where MPI's files and the tuning file are.
+    constexpr std::string_view kept[] = {"SLURM_JOB_GPUS", "SLURM_STEP_GPUS",     "SLURM_GPUS_ON_NODE",  "PMIX_MCA_",
+                                         "PMIX_PREFIX",    "PMIX_INSTALL_PREFIX", "ROLLCALL_TUNING_FILE"};
     constexpr std::string_view prefixes[] = {"SLURM",           "PMI",
                                              "OMPI_",           "PET_",
                                              "ROLLCALL_",       "NCCL_TESTS_",

@@ -71,7 +71,7 @@ TEST(TransferredFiles, CsvGrowsBelowOneHeaderAndJsonReplacesNothing) {
     Argv flags{"--csv", scratch / "a.csv", "-J", scratch.write("a.json", "old")};
     const std::vector<TransferredFile> files = take_transferred_files(flags);
     const FetchedFiles fetched{.outputs = {{files[0].name, "header\nrow\ntor"}, {files[1].name, "new"}}};
-    const RunRecord record{.rows = {Row{}}};
+    RunRecord record{.rows = {Row{}}};
     for (const TransferredFile& file : {files[0], files[0], files[1]}) write_output_file(file, fetched, record);
     EXPECT_THAT(scratch.read("a.csv"), ::testing::MatchesRegex("run_id,[a-z_,]*\nrow\nrow\n"));
     EXPECT_EQ(scratch.read("a.json") + scratch.read("a.json.0"), "oldnew");
