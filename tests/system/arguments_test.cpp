@@ -52,6 +52,7 @@ TEST_F(Arguments, ABadArgumentGetsOneMessageAndNothingRuns) {
         {"-R 2", "only on GPUs"},
         {"-y 1", "only on GPUs"},
         {"-D 1", "-D/--device_implementation: Rollcall has no kernels on NCCL's device API"},
+        {"-H 1", "-H/--host_rma_implementation: Rollcall has no collectives on NCCL's one-sided calls"},
         {"-m 0", "-m/--agg_iters"},
         {"-z 4", "from 0 to 3"},
         {"-N -1", "-N/--run_cycles"},
