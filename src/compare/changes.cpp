@@ -27,6 +27,7 @@ constexpr std::pair<std::string_view, std::string_view> plain_names[] = {
     {"transport.hcas", "the list of HCAs"},
     {"nccl_version", "NCCL"},
     {"nccl_path", "NCCL's path"},
+    {"tuning_file", "the tuning file"},
     {"mpi_version", "MPI"},
     {"burn.matrix_library", "the matrix library"},
     {burn_duration_key, "--duration"},
@@ -42,11 +43,26 @@ constexpr std::pair<std::string_view, std::string_view> plain_names[] = {
 
 /// True for ids, addresses and scratch paths, and for facts that are not settings.
 bool differs_by_job(std::string_view key) {
-    constexpr std::string_view starts[] = {
-        Fact::note_key,           baseline_key,     "import",       "binding.",        "SLURM_",
-        "OMPI_MCA_orte_",         "OMPI_MCA_prte_", "OMPI_MCA_ess", "OMPI_MCA_pmix",   "OMPI_MCA_initial_wdir",
-        "OMPI_MCA_shmem_RUNTIME", "CUDA_MPS_PIPE",  "CUDA_MPS_LOG", "CUDA_CACHE_PATH", "matrix.",
-        burn_started_key,         listed_name_key,  slow_group_key};
+    constexpr std::string_view starts[] = {Fact::note_key,
+                                           baseline_key,
+                                           "import",
+                                           "binding.",
+                                           "SLURM_",
+                                           "OMPI_MCA_orte_",
+                                           "OMPI_MCA_prte_",
+                                           "OMPI_MCA_ess",
+                                           "OMPI_MCA_pmix",
+                                           "OMPI_MCA_initial_wdir",
+                                           "OMPI_MCA_shmem_RUNTIME",
+                                           "CUDA_MPS_PIPE",
+                                           "CUDA_MPS_LOG",
+                                           "CUDA_CACHE_PATH",
+                                           "matrix.",
+                                           "tuning_note",
+                                           "tuning_problem",
+                                           burn_started_key,
+                                           listed_name_key,
+                                           slow_group_key};
     constexpr std::string_view ends[] = {"JOBID",     "_RUN_ID",     "_COMM_ID",   "_HOSTID",   "_UUID",
                                          "_RAS_ADDR", "_DEBUG_FILE", "_DUMP_FILE", "_LOG_FILE", "TMPDIR"};
     return std::ranges::any_of(starts, [&](auto start) { return key.starts_with(start); }) ||
@@ -106,7 +122,8 @@ ObservedValues observed_values(Runs runs, const std::string& key) {
                                     ? shown
                                     : fmt::format("{} ({})", shown, list_of({hosts.begin(), hosts.end()}, max_listed)));
             }
-        } else if ((is_variable(key) && run->knows_variables) || key.starts_with(Fact::tag_prefix)) {
+        } else if (((is_variable(key) || key == "tuning_file") && run->knows_variables) ||
+                   key.starts_with(Fact::tag_prefix)) {
             texts.emplace_back("unset");
         } else {
             continue;

@@ -17,7 +17,7 @@ bool is_allowed(std::string_view name) {
                                             "SLURM_ARRAY_TASK_ID", "PBS_JOBID",          "LSB_JOBID",
                                             "TORCHELASTIC_RUN_ID", "SLURM_RESTART_COUNT"};
     return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); }) ||
-           std::ranges::count(job_ids, name) > 0;
+           std::ranges::count(job_ids, name) > 0 || name == "ROLLCALL_TUNING_FILE";
 }
 
 }  // namespace

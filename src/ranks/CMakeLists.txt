@@ -1,1 +1,1 @@
-rollcall_folder(ranks PUBLIC rollcall_core PRIVATE rollcall_system hwloc_library)
+rollcall_folder(ranks PUBLIC rollcall_core PRIVATE rollcall_system rollcall_tuning hwloc_library ${CMAKE_DL_LIBS})

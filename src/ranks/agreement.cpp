@@ -8,8 +8,10 @@
 #include <set>
 
 #include "core/diagnosis.hpp"
+#include "core/programs.hpp"
 #include "core/text.hpp"
 #include "ranks/nccl_settings.hpp"
+#include "ranks/tuning_state.hpp"
 
 namespace rollcall {
 namespace {
@@ -201,6 +203,26 @@ void compare_settings(const std::vector<ProcessInfo>& processes, Agreement& agre
     }
 }
 
+void compare_tuning(const std::vector<ProcessInfo>& processes, Agreement& agreement) {
+    Comparison files(processes);
+    files.compare("Its digest", [](const ProcessInfo& info) { return value_of(info.settings, tuning_digest_key); });
+    const std::vector<Finding> problems = tuning_findings(processes, tuning_problem_key);
+    if (problems.empty()) {
+        files.report("differ in their tuning file, so their calls could hang",
+                     "Give every host the same file, and forward NCCL_TUNER_PLUGIN and ROLLCALL_TUNING_FILE.",
+                     agreement.findings);
+    }
+    // Where no process uses a file, nothing can hang. The preflight then fails it among its other checks.
+    for (const Finding& problem : problems) {
+        if (files.differs()) {
+            agreement.findings.push_back(problem);
+        } else if (processes.front().test != preflight_diagnostic.name) {
+            agreement.notes.push_back(problem.text);
+        }
+    }
+    for (const Finding& note : tuning_findings(processes, tuning_note_key)) agreement.notes.push_back(note.text);
+}
+
 }  // namespace
 
 Agreement check_agreement(const std::vector<ProcessInfo>& processes, BackendKind backend) {
@@ -211,6 +233,7 @@ Agreement check_agreement(const std::vector<ProcessInfo>& processes, BackendKind
     if (backend == BackendKind::nccl) {
         compare_libraries(processes, agreement);
         compare_settings(processes, agreement);
+        compare_tuning(processes, agreement);
     }
     return agreement;
 }

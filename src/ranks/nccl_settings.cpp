@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "core/text.hpp"
+#include "tuning/rule.hpp"
 
 namespace rollcall {
 namespace {
@@ -48,7 +49,10 @@ Environment all_nccl_settings(const Environment& environment, const std::filesys
     const std::string named = value_of(environment, "NCCL_CONF_FILE");
     add_file(named.empty() ? value_of(environment, "HOME") + "/.nccl.conf" : named, settings);
     add_file(system_file, settings);
-    std::erase_if(settings, [](const auto& setting) { return !setting.first.starts_with(prefix); });
+    // NCCL puts every line of those files in the environment, where the tuner plugin finds its own.
+    std::erase_if(settings, [](const auto& setting) {
+        return !setting.first.starts_with(prefix) && setting.first != tuning_file_variable;
+    });
     return settings;
 }
 

@@ -16,6 +16,7 @@
 #include "ranks/agreement.hpp"
 #include "ranks/allocation.hpp"
 #include "ranks/nccl_settings.hpp"
+#include "ranks/tuning_state.hpp"
 #include "system/deadline.hpp"
 #include "vendors/gpu_runtime.hpp"
 
@@ -129,6 +130,7 @@ ProcessInfo inspect_process(const Invocation& invocation) {
     if (invocation.options.backend == BackendKind::mpi) return info;
 
     info.settings.merge(nccl_settings(environment));
+    info.settings.merge(inspect_tuning(all_nccl_settings(environment), environment));
     std::erase_if(info.settings, describes_launch);
     info.asked_gpus = invocation.options.assignment.gpus_per_process.value_or(0);
     info.first_gpu = invocation.options.first_gpu;

@@ -8,6 +8,7 @@
 #include "programs/preflight/probes.hpp"
 #include "programs/sweep/sweep.hpp"
 #include "ranks/nccl_settings.hpp"
+#include "ranks/tuning_state.hpp"
 #include "vendors/gpu_runtime.hpp"
 #include "vendors/remote_memory.hpp"
 
@@ -88,6 +89,8 @@ void check_all_hosts(RunContext& context) {
         judge_hosts(join_by_host(context.processes, parts), context.options.own_as<PreflightOptions>().is_strict);
     context.recorder.add_facts(outcome.facts);
     context.recorder.add({}, outcome.findings);
+    if (context.rank_map.backend == BackendKind::nccl)
+        context.recorder.add({}, tuning_findings(context.processes, tuning_problem_key));
 }
 
 class PreflightRun final : public Test {
