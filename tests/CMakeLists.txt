@@ -9,6 +9,6 @@ if(CMAKE_CURRENT_BINARY_DIR MATCHES "[ :]") # LD_PRELOAD cannot hold such a path
 endif()
 
 # A first run of ctest has no recorded times, so the long tests state theirs as COST, in seconds, and start first.
-foreach(folder support simulator fake_gpu unit system reader browser aws bundle install jobs docs setup cluster bench fuzz)
+foreach(folder support simulator fake_gpu unit system tuner_plugin reader browser aws bundle install jobs docs setup cluster bench fuzz)
     add_subdirectory(${folder})
 endforeach()

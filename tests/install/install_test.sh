@@ -18,6 +18,8 @@ lacks() { ! command -v "$1" >/dev/null && echo "skipped, without $1:"; }
 test_an_installation_works_after_it_is_moved() {
     expect_usable "$prefix/bin:$others" "$prefix/share/rollcall/jobs"
     expect_exit 0 "$prefix/libexec/rollcall/compat/all_reduce_perf" --backend mpi -b 8 -e 8
+    expect_exit 0 find "$prefix" -name libnccl-tuner-rollcall.so -exec "$source_dir/tests/tuner_plugin/linkage_test.sh" {} \; -print
+    expect_output '/lib.*/libnccl-tuner-rollcall\.so$'
 }
 
 test_the_package_names_what_it_needs_and_works_unpacked() {
@@ -28,6 +30,7 @@ test_the_package_names_what_it_needs_and_works_unpacked() {
     expect_exit 0 dpkg-deb --contents "$package"
     expect_output ' \./usr/share/man/man1/rollcall\.1'
     expect_no_output ' \./usr/local|^.....w[^ ]* [^>]*$|^.......-'
+    expect_output ' \./usr/lib.*/libnccl-tuner-rollcall\.so$'
     expect_output '^-rwxr-xr-x .*/jobs/gpu_selfcheck\.sh$'
     dpkg-deb --extract "$package" root
     expect_usable "$PWD/root/usr/bin:$others" root/usr/share/rollcall/jobs

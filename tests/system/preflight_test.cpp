@@ -170,6 +170,15 @@ TEST_F(PreflightOnTwoHosts, APluginOnOneHostGivesTwoGroupsAndPasses) {
                 Contains(AllOf(HasSubstr(": net_plugin is "), HasSubstr("libnvidia-ml"), HasSubstr("none"))));
 }
 
+TEST_F(PreflightOnTwoHosts, TheHostThatCannotReadTheTuningFileIsNamed) {
+    scratch.write("tuning.csv", "allreduce,0,-1,tree,simple,0,-1,-1\n");
+    scratch.write("host", "export NCCL_TUNER_PLUGIN=rollcall ROLLCALL_TUNING_FILE=tuning.csv\n" + scratch.read("host"));
+    EXPECT_TRUE(ends_as(across("true"), "PASS"));
+    const Report report = across("cd /");
+    EXPECT_TRUE(ends_as(report, "ERROR"));
+    EXPECT_THAT(report.findings(), ElementsAre(StartsWith("host1: the tuning file 'tuning.csv' is not used")));
+}
+
 TEST_F(PreflightOnTwoHosts, ALowMemlockLimitFailsOnlyItsHost) {
     const Report report = across("prlimit --pid $$ --memlock=32768:");
     EXPECT_TRUE(ends_as(report, "ERROR"));
