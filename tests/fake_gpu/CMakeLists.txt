@@ -75,9 +75,9 @@ if(ROLLCALL_SANITIZE)
     return()
 endif()
 
-add_executable(fake_gpu_tests capture_test.cpp clock_test.cpp communicator_test.cpp cuda_test.cpp graph_test.cpp
-                              nccl_data_test.cpp nccl_failure_test.cpp registration_test.cpp threads_test.cpp
-                              traffic_test.cpp)
+add_executable(fake_gpu_tests capture_test.cpp choice_test.cpp clock_test.cpp communicator_test.cpp cuda_test.cpp
+                              graph_test.cpp nccl_data_test.cpp nccl_failure_test.cpp plugin_test.cpp
+                              registration_test.cpp threads_test.cpp traffic_test.cpp)
 if(TARGET fake_cublasLt)
     target_sources(fake_gpu_tests PRIVATE cublas_test.cpp load_test.cpp)
     target_link_libraries(fake_gpu_tests PRIVATE fake_cublasLt)

@@ -11,7 +11,7 @@
 namespace fake_gpu {
 namespace {
 
-std::size_t least_channel_traffic() { return nccl_version() >= 22907 ? 32 << 10 : 16 << 10; }
+std::size_t least_channel_traffic() { return nccl_version() >= 22900 ? 32 << 10 : 16 << 10; }
 
 std::size_t divide_up(std::size_t number, std::size_t by) { return (number + by - 1) / by; }
 
@@ -124,7 +124,7 @@ Choice Chooser::cheapest(const Signature& call, CostTable& table) const {
     throw NcclFailure(settings.empty() || nccl_version() < 22400 ? ncclInternalError : ncclInvalidUsage,
                       fmt::format("{} algorithm/protocol available for function {} with datatype {}.{}",
                                   nccl_version() >= 23000 ? "No" : "Error : no", nccl_name(call.kind),
-                                  nccl_name(call.type), settings),
+                                  nccl_name(type_in_nccl(call)), settings),
                       Cause::environment);
 }
 

@@ -86,7 +86,7 @@ void Communicator::connect() {
     take_links(std::move(peers.endpoints));
     const CommunicatorFacts facts{meeting_.token, rank_, ranks_, links_->nodes(), device_};
     profiler_.emplace(facts, victim_.uses_network);
-    chooser_.emplace(facts, *links_, cost_model_.emplace(*links_, victim_.ordinal));
+    chooser_.emplace(facts, *links_, cost_model_.emplace(*links_));
     if (fault_.does(FaultKind::init_twice)) TransportLogger(rank_, ranks_, device_, network_).created(*links_);
     transport_logger_.created(*links_);
     if (transport_logger_.is_connected()) memory_from_first_call_.emplace(device_, memory_bytes_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "common/fault_text.hpp"
 
@@ -27,12 +28,12 @@ std::size_t tuned_bytes(const Signature& call, int ranks) {
     return call.chunk_bytes() * (call.kind == Kind::allgather || call.kind == Kind::reducescatter ? ranks : 1);
 }
 
-CostModel::CostModel(const Links& links, int ordinal)
+CostModel::CostModel(const Links& links)
     : links_(links),
       is_on_(has_cost_model()),
       noise_percent_(static_cast<double>(number_setting("FAKE_NCCL_NOISE_PERCENT", 0))),
       drift_percent_(static_cast<double>(number_setting("FAKE_NCCL_DRIFT_PERCENT", 0))),
-      random_(number_setting("FAKE_NCCL_SEED", 0) * 1000003 + ordinal) {
+      random_(number_setting("FAKE_NCCL_SEED", 0)) {
     for (FaultText& text : FaultText::all_of("FAKE_NCCL_GAIN")) {
         gains_.push_back({text.kind<Algorithm>(algorithm_names), text.choice<Protocol>("proto", protocol_names),
                           text.number("channels", 1), text.choice<Kind>("call", kind_names),

@@ -18,8 +18,7 @@ std::size_t tuned_bytes(const Signature& call, int ranks);
 /// How long calls take on one communicator. The figures are invented.
 class CostModel {
 public:
-    /// `ordinal` gives each communicator of a GPU its own noise.
-    CostModel(const Links& links, int ordinal);
+    explicit CostModel(const Links& links);
 
     bool is_on() const { return is_on_; }
 

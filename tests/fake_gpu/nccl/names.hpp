@@ -27,6 +27,11 @@ constexpr const char* nccl_name(Type type) {
     return names[static_cast<int>(type)];
 }
 
+/// NCCL gathers and broadcasts bytes, whatever the type.
+constexpr Type type_in_nccl(const Signature& call) {
+    return call.kind == Kind::allgather || call.kind == Kind::broadcast ? Type::int8 : call.type;
+}
+
 constexpr const char* nccl_name(Algorithm algorithm) {
     constexpr const char* names[] = {"TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
     return names[static_cast<int>(algorithm)];

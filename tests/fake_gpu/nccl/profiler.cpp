@@ -181,18 +181,13 @@ void* Profiler::start_collective(const Call& call, void* group) const {
     const Signature& signature = call.signature;
     const auto [algorithm, protocol, used_channels] = signature.choice;
     const plugin::CommunicatorName communicator{nullptr, nccl_version() < 22700 ? facts_.id : 0};
-    // NCCL gathers and broadcasts bytes.
-    const bool as_bytes = signature.kind == Kind::allgather || signature.kind == Kind::broadcast;
-    const Type type = as_bytes ? Type::int8 : signature.type;
-    const plugin::CollArguments arguments{sequence_[nccl_function(signature.kind)],
-                                          nccl_name(signature.kind),
-                                          call.origin.send,
-                                          call.origin.recv,
-                                          as_bytes ? signature.chunk_bytes() : signature.count,
-                                          std::max(signature.root, 0),
-                                          nccl_name(type)};
+    const Type type = type_in_nccl(signature);
+    const plugin::CollArguments arguments{
+        sequence_[nccl_function(signature.kind)], nccl_name(signature.kind),   call.origin.send, call.origin.recv,
+        signature.chunk_bytes() / size_of(type),  std::max(signature.root, 0), nccl_name(type)};
     const plugin::CollChoice choice{byte(nccl_version() >= 22700 ? used_channels : call.most_channels), warps,
                                     nccl_name(algorithm), nccl_name(protocol)};
+    trace("ncclProfilerEvent rank={}", facts_.rank);
     switch (version()) {
         case 1:
             return start(plugin::coll_event, group,
