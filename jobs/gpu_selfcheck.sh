@@ -3,7 +3,7 @@
 set -uo pipefail
 
 all_collectives=(allreduce allgather reducescatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube)
-all_checks=("${all_collectives[@]}" modes preflight commgroups replay fabric burn check transport identity kernels nccl-tests)
+all_checks=("${all_collectives[@]}" modes preflight commgroups replay fabric burn check transport identity tuning kernels nccl-tests)
 # Ranks that share a GPU take turns on it, which makes every call cost milliseconds: hence so few of them.
 size_sweep=(-b 1K -e 4M -f 16 -w 1 -n 3)
 type_sweep=(--size 48K -d all -o all -w 1 -n 1)
@@ -14,7 +14,7 @@ kill_after_s=5
 
 usage() {
     cat <<END
-usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | preflight | commgroups | replay | fabric | burn | check | transport | identity | kernels | nccl-tests]
+usage: ${0##*/} [OPTION...] [COLLECTIVE... | modes | preflight | commgroups | replay | fabric | burn | check | transport | identity | tuning | kernels | nccl-tests]
 
 Runs each collective (default: all) over several sizes on all the GPUs here, then with every type and op on 2 and on
 3 ranks, which share GPUs if there are too few. Then "modes" runs each way of making and timing calls, and skips those
@@ -27,6 +27,8 @@ that this NCCL or host lacks. On one GPU, its steps with several ranks in one pr
 "check" runs rollcall check and its gate, which must both find this host healthy.
 "transport" checks that NCCL's log is read, and reaches only those who ask for it.
 "identity" checks that NVML gives each GPU's VBIOS, and lets its Xid events be watched.
+"tuning" checks that each row has NCCL's algorithm, that it follows NCCL_ALGO and NCCL_PROTO, that --tune measures other
+algorithms and writes its file, and that the tuner plugin applies a line of that file.
 "kernels" times the filling and verifying of 4 GiB against a copy, and verified matrix products against bare ones.
 It flips a bit in a product of each type, which must be found. In a build with the tests, it first runs device_kernels_test.
 Last, "nccl-tests" sets the times of sendrecv beside those of nccl-tests, if --nccl-tests is given.
@@ -243,6 +245,7 @@ judged_step() {
     steps=$((steps + 1))
     ((SECONDS >= time_limit_s)) || result=$("$4" "$log" "${@:5}")
     [[ $result == NOT* ]] && not_run=$((not_run + 1))
+    [[ $result == SKIPPED:* ]] && skipped=$((skipped + 1))
     [[ $result == FAILED* ]] && failed_logs+=("$log")
     print_row "$1" "$2" "$3" "$sharing" - $((SECONDS - started_s)) "$result"
 }
@@ -374,6 +377,60 @@ identity_outcome() {
     echo PASS
 }
 
+# with_choices LOG FLAG... runs an allreduce on two ranks, whose rows end in NCCL's choice. Unless the run passes and the
+# choice can be seen, it prints why not, and fails.
+with_choices() {
+    local log=$1 share=() result
+    ((gpus > 1)) || share=(--share-gpus)
+    limited "$log" "$mpirun" -np 2 "$bin/allreduce_test" --backend nccl -g 1 "${share[@]}" -b 4K -e 4M -f 1024 -n 3 \
+        --placement out -U 1 --results none "${@:2}"
+    result=$(outcome "$log" $? 2)
+    if grep -qE "^(error: .* --tune needs|# Note: NCCL's algorithm is not recorded:.* Use) NCCL 2" "$log"; then
+        result="SKIPPED: needs a newer NCCL"
+    elif [[ $result == PASS ]] && grep -q "^# Note: NCCL's algorithm is not recorded: .*profiler" "$log"; then
+        result="SKIPPED: this site has set a profiler"
+    fi
+    [[ $result == PASS ]] && return
+    [[ $result == FAILED* || $result == SKIPPED:* ]] || result="FAILED: $result"
+    echo "$result"
+    return 1
+}
+
+# choices_in LOG prints the choice of each row, as in "Ring/LL Tree/Simple".
+choices_in() { awk '$1 ~ /^[0-9]+$/ { print $(NF - 2) "/" $(NF - 1) }' "$1" | paste -sd ' '; }
+
+# choice_outcome LOG PATTERN prints PASS if the choices of the two rows match the pattern.
+choice_outcome() {
+    with_choices "$1" || return
+    if [[ $(choices_in "$1") =~ ^$2$ ]]; then echo PASS; else echo "FAILED: the rows show $(choices_in "$1")"; fi
+}
+
+# Which algorithm wins is not judged: the ranks may share a GPU.
+tune_outcome() {
+    rm -f "$out/tuning.csv"
+    NCCL_TUNER_PLUGIN=none with_choices "$1" --tune "$out/tuning.csv" || return
+    grep -q '^# Tuning: compared [1-9]' "$1" || { echo "FAILED: no candidate was measured" && return; }
+    [[ -s $out/tuning.csv ]] || { echo "FAILED: no file was written" && return; }
+    echo PASS
+}
+
+# --tune may have recommended nothing, so a line is put before its own. NCCL would not choose LL at that size.
+plugin_outcome() {
+    local plugin file=$out/tuning-with-a-line.csv
+    plugin=$(sed -n 's/^#   NCCL_TUNER_PLUGIN=//p' "$out/allreduce-tune.log" | xargs)
+    [[ -n $plugin ]] || { echo "SKIPPED: needs the file of --tune" && return; }
+    cat - "$out/tuning.csv" <<<"allreduce,4194304,4194304,tree,ll,0,-1,2,1,0" >"$file"
+    NCCL_TUNER_PLUGIN=$plugin ROLLCALL_TUNING_FILE=$file choice_outcome "$1" '[^ ]+ Tree/LL'
+}
+
+check_tuning() {
+    local any='[A-Za-z]+/(LL|LL128|Simple)'
+    judged_step allreduce choice 2 choice_outcome "$any $any"
+    NCCL_ALGO=Tree NCCL_PROTO=Simple judged_step allreduce NCCL_ALGO 2 choice_outcome "Tree/Simple Tree/Simple"
+    judged_step allreduce tune 2 tune_outcome
+    judged_step allreduce "tuner plugin" 2 plugin_outcome
+}
+
 # burn_outcome LOG RANKS COMMAND... prints PASS, or what went wrong.
 burn_outcome() {
     local log=$1 ranks=$2 status=0 verdict phase phases=(compute memory)
@@ -492,6 +549,7 @@ for collective in "${collectives[@]}"; do
         burn) check_burn ;;
         check) check_the_check ;;
         transport | identity) judged_step allreduce "$collective" "$gpus" "${collective}_outcome" ;;
+        tuning) check_tuning ;;
         kernels) check_kernels ;;
         nccl-tests) check_against_nccl_tests ;;
         *) check_collective "$collective" ;;

@@ -47,6 +47,7 @@ test_the_host_supplies_glibc_and_the_cxx_runtime_and_nothing_else() {
     expect_no_output .
     expect_exit 0 find "$bundle" -type f
     expect_no_output "/$host|/lib(nccl|cuda)\.so"
+    expect_output '/lib/libnccl-tuner-rollcall\.so$'
     expect_output '/licences/.*(openmpi|ompi)'
 }
 
@@ -69,7 +70,7 @@ test_another_mpi_in_the_environment_is_ignored() {
 
 test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_exit 0 on_gpus 1 env FAKE_NCCL_VERSION=22809 "$selfcheck" --out out
-    expect_output '^62 of 70 steps passed'
+    expect_output '^66 of 74 steps passed'
     expect_output '^allreduce +identity .* PASS$'
     expect_output '^kernels .* SKIPPED: needs room'
     expect_output '^preflight +checks +1 own .* PASS$'
@@ -82,6 +83,7 @@ test_the_whole_selfcheck_passes_on_one_gpu() {
     expect_output '^check +all stages +1 own .* PASS$'
     expect_output '^check +gate +1 own .* PASS$'
     expect_output '^allreduce +transport .* PASS$'
+    expect_output '^allreduce +tuner plugin +2 shared .* PASS$'
     expect_output '^allreduce +-t 2 .* SKIPPED: needs two GPUs, or NCCL 2.30$'
     expect_output '^alltoallv +types and ops +3 shared .* PASS$'
     expect_exit 0 bare "$bundle/bin/rollcall" show out/results.h5
@@ -107,6 +109,13 @@ test_the_selfcheck_skips_the_modes_that_an_old_nccl_lacks() {
     expect_output '^allreduce +-R 2 .* SKIPPED: needs a newer NCCL$'
     expect_output '^allreduce +-t 2 -p 1 +2 own .* PASS$'
     expect_output '^18 of 20 steps passed'
+}
+
+test_the_selfcheck_skips_tuning_on_an_old_nccl_and_fails_on_a_corrupt_candidate() {
+    expect_exit 0 on_gpus 2 env FAKE_NCCL_VERSION=22105 "$selfcheck" tuning
+    expect_output '^4 skipped'
+    expect_exit 1 on_gpus 2 env FAKE_NCCL_FAULT=flip,algo=tree,proto=ll128 "$selfcheck" tuning
+    expect_output '^allreduce +tune .* FAILED: CORRUPT$'
 }
 
 test_nccl_tests_names_have_a_folder_of_their_own() {

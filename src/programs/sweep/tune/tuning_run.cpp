@@ -40,6 +40,12 @@ std::vector<AlgorithmChoice> combinations_in(std::uint32_t allowed) {
     return combinations;
 }
 
+/// In fp8, a ring of more than 8 ranks loses precision, so NCCL uses it only if it allows nothing else.
+void remove_imprecise(std::vector<AlgorithmChoice>& allowed, DataType type, std::size_t ranks) {
+    const auto is_ring = [](const AlgorithmChoice& choice) { return choice.algo == "Ring"; };
+    if (is_fp8(type) && ranks > 8 && !std::ranges::all_of(allowed, is_ring)) std::erase_if(allowed, is_ring);
+}
+
 /// NCCL cuts a tuner's number of channels to those that exist, except when the network does the reduction.
 bool may_exceed_channels(const AlgorithmChoice& candidate, int nodes) {
     return candidate.channels > 0 && (candidate.algo.starts_with("CollNet") || (candidate.algo == "NVLS" && nodes > 1));
@@ -185,6 +191,7 @@ void TuningRun::collect_offers(std::span<const std::uint64_t> sizes) {
         }
         const auto row = std::ranges::find(rows, bytes, &Row::bytes);
         sizes_.push_back({bytes, row == rows.end() ? AlgorithmChoice{} : row->choice, combinations_in(allowed)});
+        remove_imprecise(sizes_.back().allowed, plan_->types_and_ops.front().type, context_.ranks().size());
         asked_sizes_.push_back(sizes[index]);
         nodes_ = own[index].nodes;
     }
