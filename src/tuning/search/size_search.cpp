@@ -9,7 +9,7 @@ namespace rollcall::tuning {
 namespace {
 
 /// A confirming measurement lasts this long, so that its start matters little. Earlier stages make fewer calls.
-constexpr double full_measurement_us = 1000;
+constexpr double full_measurement_us = 500;
 constexpr int screening_divisor = 8;
 constexpr int selection_divisor = 6;
 

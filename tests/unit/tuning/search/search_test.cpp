@@ -62,7 +62,7 @@ protected:
         return {.outcome = "not tried"};
     }
 
-    bool is_confirming(const SearchRequest& request) const { return request.calls >= 8; }
+    bool is_confirming(const SearchRequest& request) const { return request.calls >= 4; }
 
     std::vector<SizeToTune> sizes;
     SearchSettings settings;
