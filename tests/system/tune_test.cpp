@@ -142,6 +142,14 @@ TEST_F(Tune, OnlyWhatNcclAlgoAndNcclProtoLeaveIsTried) {
         EXPECT_THAT(name_choice(row.choice), ::testing::AnyOf("Tree/LL", "Tree/Simple"));
 }
 
+TEST_F(Tune, ARingThatLosesPrecisionIsNotTried) {
+    const std::string job = "--gpus 9 allreduce_test -g 9 -d f8e4m3 --size 1K -n 1 --tune t.csv";
+    EXPECT_TRUE(ends_as(modelled("NCCL_PROTO=Simple", job), "PASS"));
+    const RunRecord record = last_run();
+    EXPECT_GT(record.tuning_rows.size(), 1);
+    for (const TuningRow& row : record.tuning_rows) EXPECT_EQ(row.choice.algo, "Tree");
+}
+
 TEST_F(Tune, WrongDataNamesTheCombinationWhichIsNotWritten) {
     const Report report = tune(std::string(gain) + "FAKE_NCCL_FAULT=flip,rank=1,algo=tree,proto=simple");
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
