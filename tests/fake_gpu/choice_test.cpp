@@ -119,7 +119,7 @@ TEST(Choices, ThatDifferBetweenRanksAreReported) {
         });
     }
     EXPECT_THAT(::testing::internal::GetCapturedStderr(),
-                ::testing::ContainsRegex("mismatched calls: rank 0 .* by ring/ll on .* rank 1 .* by ring/ll128 on"));
+                ::testing::ContainsRegex("mismatched calls: rank 0 .* by ring/ll on .* rank 1 .* by tree/ll128 on"));
 }
 
 TEST(Choices, DecideWhetherAFaultApplies) {

@@ -48,9 +48,9 @@ protected:
         return found;
     }
 
-    static void sum_64k() {
-        const Clique clique(2, 64 << 10);
-        ok(clique.each([](const Rank& rank) { return rank.allreduce(16 << 10); }));
+    static void sum_96k() {
+        const Clique clique(2, 96 << 10);
+        ok(clique.each([](const Rank& rank) { return rank.allreduce(24 << 10); }));
         clique.outputs<int>(1);
     }
 
@@ -71,15 +71,15 @@ TEST_F(Plugins, AreCalledThroughTheNewestInterfaceOfEachRelease) {
                              {23207, 6, 6}}) {
         const std::string variables = "NCCL_TUNER_PLUGIN=site NCCL_PROFILER_PLUGIN=libnccl-profiler-site.so";
         in_process_with(variables + " FAKE_NCCL_VERSION=" + std::to_string(each[0]), [&] {
-            sum_64k();
+            sum_96k();
             const std::string init = "tuner init version=" + std::to_string(each[1]) + " ranks=2 nodes=1";
             EXPECT_THAT(logged("tuner"),
-                        ElementsAre(init, init, HasSubstr("call function=4 bytes=65536"),
-                                    HasSubstr("call function=4 bytes=65536"), "tuner finalize", "tuner finalize"));
+                        ElementsAre(init, init, HasSubstr("call function=4 bytes=98304"),
+                                    HasSubstr("call function=4 bytes=98304"), "tuner finalize", "tuner finalize"));
             const std::size_t profiled = each[2] > 0 ? 2 : 0;
             EXPECT_THAT(logged("profiler init"), AllOf(SizeIs(profiled), Each(EndsWith(std::to_string(each[2])))));
             EXPECT_THAT(logged("profiler coll "),
-                        AllOf(SizeIs(profiled), Each(EndsWith(each[2] == 1 ? "count=16384 algo=0 proto=2 channels=3"
+                        AllOf(SizeIs(profiled), Each(EndsWith(each[2] == 1 ? "count=24576 algo=0 proto=2 channels=3"
                                                                            : "algo=TREE proto=SIMPLE channels=3"))));
             EXPECT_THAT(logged("profiler finalize"), SizeIs(profiled));
         });
@@ -89,7 +89,7 @@ TEST_F(Plugins, AreCalledThroughTheNewestInterfaceOfEachRelease) {
 TEST_F(Plugins, AreFoundWhereNcclLooks) {
     const auto expect_tuner = [&](const std::string& variables, bool is_found) {
         in_process_with(variables, [&] {
-            sum_64k();
+            sum_96k();
             EXPECT_EQ(logged("tuner call").size(), is_found ? 2U : 0U);
         });
     };
@@ -109,9 +109,9 @@ TEST_F(Plugins, AreFoundWhereNcclLooks) {
 
 TEST_F(Plugins, AreNotSoughtAgainAfterASearchHasFailed) {
     in_process_with("", [&] {
-        sum_64k();
+        sum_96k();
         const Setting late("NCCL_TUNER_PLUGIN", "site");
-        sum_64k();
+        sum_96k();
         EXPECT_THAT(logged("tuner"), IsEmpty());
     });
 }
@@ -168,7 +168,7 @@ TEST_F(Plugins, AProfilerGetsTheAncestorsOfItsEventsAndTheChoiceWhenTheGroupEnds
 
 TEST_F(Plugins, AProfilerGetsOnlyTheEventsOfItsMask) {
     in_process_with("NCCL_PROFILER_PLUGIN=site FAKE_SITE_EVENTS=4 FAKE_NCCL_VERSION=22809", [&] {
-        sum_64k();
+        sum_96k();
         const Clique clique(2);
         ok(clique.each([](const Rank& r) { return ncclAlltoAll(r.send, r.recv, 4, ncclInt, r.comm, r.stream); }));
         clique.outputs<int>(1);
@@ -217,14 +217,14 @@ TEST_F(Plugins, AProfilerSeesACapturedCallAtItsCaptureOrAtEachLaunchOrNever) {
 
 TEST_F(Plugins, WriteToNcclsLogWhichHasTheChoiceInTheLayoutOfEachRelease) {
     for (const auto& each :
-         {std::pair("22809", "INFO AllReduce: 65536 Bytes -> Algo TREE proto SIMPLE channel{Lo..Hi}={0..2}"),
-          {"22304", "INFO AllReduce: 65536 Bytes -> Algo 0 proto 2 time 0.000000"},
-          {"22105", "INFO 65536 Bytes -> Algo 0 proto 2 time 0.000000"}}) {
+         {std::pair("22809", "INFO AllReduce: 98304 Bytes -> Algo TREE proto SIMPLE channel{Lo..Hi}={0..2}"),
+          {"22304", "INFO AllReduce: 98304 Bytes -> Algo 0 proto 2 time 0.000000"},
+          {"22105", "INFO 98304 Bytes -> Algo 0 proto 2 time 0.000000"}}) {
         const std::string variables = "NCCL_TUNER_PLUGIN=site NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING";
         in_process_with(variables + " FAKE_NCCL_VERSION=" + each.first, [&] {
             const Setting file("NCCL_DEBUG_FILE", scratch_ / "log");
             const Setting no_site_log("FAKE_SITE_LOG", "");
-            sum_64k();
+            sum_96k();
             EXPECT_THAT(logged(""), Contains(EndsWith(each.second)).Times(1));
             EXPECT_THAT(logged(""), Contains(EndsWith("NCCL INFO The site's tuner has 2 ranks")).Times(2));
         });

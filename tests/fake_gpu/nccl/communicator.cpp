@@ -58,6 +58,7 @@ Communicator::Communicator(const RendezvousId& rendezvous, int rank, int ranks, 
       rank_(rank),
       ranks_(ranks),
       device_(site.device),
+      host_(identity_on_host("")),
       gpu_(identity_on_host(identity_of_gpu(device_))),
       delay_(gpu_setting("FAKE_NCCL_DELAY_US", physical_index(device_))),
       virtual_clock_(virtual_clock()),
@@ -80,8 +81,7 @@ void Communicator::connect() {
     const int physical = physical_index(device_);
     if (victim_.ordinal == 0)
         std::this_thread::sleep_for(std::chrono::milliseconds(gpu_setting("FAKE_NCCL_FIRST_INIT_MS", physical)));
-    Peers peers =
-        join_meeting(meeting_, rank_, ranks_, endpoint_of(identity_on_host(""), physical, network_.gb_per_s), gpu_);
+    Peers peers = join_meeting(meeting_, rank_, ranks_, endpoint_of(host_, physical, network_.gb_per_s), gpu_);
     mesh_.emplace(rank_, std::move(peers.links));
     take_links(std::move(peers.endpoints));
     const CommunicatorFacts facts{meeting_.token, rank_, ranks_, links_->nodes(), device_};

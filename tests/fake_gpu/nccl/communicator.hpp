@@ -95,6 +95,7 @@ private:
     int rank_;
     int ranks_;
     int device_;
+    std::uint64_t host_;
     std::uint64_t gpu_;
     std::chrono::microseconds delay_;
     bool virtual_clock_;
