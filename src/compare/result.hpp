@@ -85,7 +85,7 @@ struct ComparedCase {
 /// Something other than speed that differs between the sides.
 struct Change {
     /// The likeliest causes first.
-    enum class Kind { transport, version, setting, algorithm, method, hosts, tag };
+    enum class Kind { transport, version, setting, method, hosts, algorithm, tag };
 
     Kind kind = Kind::setting;
     std::string key;   ///< `transport.gdr`

@@ -88,7 +88,7 @@ std::string_view name_of(CaseOutcome outcome) {
 }
 
 std::string_view name_of(Change::Kind kind) {
-    constexpr std::string_view names[] = {"transport", "version", "setting", "algorithm", "method", "hosts", "tag"};
+    constexpr std::string_view names[] = {"transport", "version", "setting", "method", "hosts", "algorithm", "tag"};
     return names[static_cast<int>(kind)];
 }
 

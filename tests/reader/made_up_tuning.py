@@ -37,7 +37,9 @@ def made_up_tuning(day, winner="Tree"):
         outcome = "recommended" if size in GAINS else "measured"
         rows += [
             candidate(size, "default", 0.0),
-            candidate(size, outcome, GAINS.get(size, -3.0), algo=winner, proto="LL128", channels=8, requested_channels=8),
+            candidate(
+                size, outcome, GAINS.get(size, -3.0), algo=winner, proto="LL128", channels=8, requested_channels=8
+            ),
             candidate(size, "dropped", -10.0 - 5 * nth, algo="Ring", proto="LL"),
             candidate(size, "refused", 0.0, algo="NVLS", proto="Simple", channels=0),
         ]

@@ -48,7 +48,9 @@ class ChoiceRecords(ProgramTest):
         header, *lines = csv.reader(io.StringIO(self.made("export", "csv")))
         self.assertEqual(len(set(header)), len(header))
         first = header.index("algo")
-        self.assertRegex(",".join(header[first - 1 :]), r"^replay_\w+,algo,proto,channels,shows_algorithm(,tuning_\w+)+$")
+        self.assertRegex(
+            ",".join(header[first - 1 :]), r"^replay_\w+,algo,proto,channels,shows_algorithm(,tuning_\w+)+$"
+        )
         lines = [dict(zip(header, line, strict=True)) for line in lines]
         self.assertEqual([choice_of(lines[0]), choice_of(lines[2])], [[""] * 3, ["Tree", "LL", "1"]])
         self.assertEqual([bool(line["busbw"]) for line in lines], [True] * 20 + [False] * 40)
@@ -61,6 +63,15 @@ class ChoiceRecords(ProgramTest):
         self.assertIn("| 64 B to 32 KiB | Tree/LL on 1 to 16 channels |\n| 256 KiB to 1 GiB | Ring/Simple on 16 ", page)
         write_results(self.file, [made_up_run(1)])
         self.assertNotRegex(self.made("report", "html"), 's choice|class="band"')
+
+    def test_a_band_too_narrow_for_its_name_is_named_below_the_plot(self):
+        run = made_up_choices(1)
+        for row in run["results"][-2:]:
+            row["proto"] = "LL128"
+        write_results(self.file, [run])
+        page = self.made("report", "html")
+        self.assertEqual(re.findall(r'<svg class="band".*?<text.*?>(.*?)<', page), ["Tree/LL", "Ring/Simple", ""] * 2)
+        self.assertIn("Ring/Simple (256 KiB to 128 MiB) and Ring/LL128 (1 GiB).", page)
 
     def test_the_report_gives_the_gain_by_range_of_size(self):
         write_results(self.file, [made_up_tuning(1)])

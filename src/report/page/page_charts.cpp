@@ -7,11 +7,15 @@
 #include <set>
 
 #include "core/bytes.hpp"
+#include "core/text.hpp"
 #include "report/model/wording.hpp"
 #include "report/page/sections.hpp"
 
 namespace rollcall::reports {
 namespace {
+
+constexpr double chart_share_of_a_letter = 0.025;  // on a phone
+constexpr std::size_t max_named_bands = 12;
 
 /// A curve that is drawn with a limit shows the slowest rank, because the limit applies to that rank.
 Series series_by_size(const Curve& curve, double Speed::*figure, std::string (*text_of)(double), bool has_limit) {
@@ -42,9 +46,22 @@ std::vector<Band> choice_bands(const std::vector<const Curve*>& curves) {
         if (const auto first = sizes.find(band.from); first != sizes.begin())
             band.from = std::sqrt(band.from * *std::prev(first));
         if (const auto next = sizes.upper_bound(band.to); next != sizes.end()) band.to = std::sqrt(band.to * *next);
+        // A label that its band cuts short could read as another choice, as Ring/LL for Ring/LL128.
+        const double share = std::log(band.to / band.from) / std::log(*sizes.rbegin() / *sizes.begin());
+        if (share < chart_share_of_a_letter * static_cast<double>(band.label.size())) band.label.clear();
         bands.push_back(std::move(band));
     }
     return bands;
+}
+
+std::string bands_remark(const std::vector<ChoiceRange>& ranges) {
+    std::vector<std::string> texts;
+    texts.reserve(ranges.size());
+    for (const ChoiceRange& range : ranges) {
+        texts.push_back(
+            fmt::format("{} ({})", fmt::join(range.names, " or "), describe_sizes(range.min_bytes, range.max_bytes)));
+    }
+    return fmt::format("The bands are NCCL's choices: {}.", list_of(texts, max_named_bands));
 }
 
 std::optional<double> limit_if_any(double limit) { return limit > 0 ? std::optional(limit) : std::nullopt; }
@@ -73,6 +90,7 @@ std::vector<Chart> size_charts(const RunDetail& detail, const RunSummary& summar
     }
     busbw.bands = latency.bands = choice_bands(curves);
     std::vector charts{draw(std::move(busbw)), draw(std::move(latency))};
+    if (!charts[0].bands.empty()) add_sentence(charts[0].remark, bands_remark(choices_in(curves)));
     if (curves.size() == detail.curves.size()) return charts;
     for (Chart& chart : charts) {
         add_sentence(chart.remark,
