@@ -36,11 +36,12 @@ script() { printf '#!/bin/sh\n%s\n' "$2" >"$1" && chmod +x "$1"; }
 
 # Fills the folder $1, of which each page gets a copy to work in.
 make_files() (
-    mkdir -p "$1"/{build,tests,etc/slurm,var/lib/node_exporter,nccl-logs}
+    mkdir -p "$1"/{build,tests,opt/rollcall,etc/slurm,var/lib/node_exporter,nccl-logs}
     cd "$1" || exit
     ln -s "$scratch/bin" bin
     ln -s "$scratch/bin" build/bin
     ln -s "$scratch/bin" build/compat
+    ln -s "$build/lib" opt/rollcall/lib
     cp -r "$source_dir/jobs" .
     ln -s "$source_dir/tests/fake_gpu" tests
     # A matrix holds its tests to the sizes and limits of its file, so that is what is cut down: to two small layouts.

@@ -28,6 +28,7 @@ TEST(Forwarding, NcclSettingsAndTheLibraryPathAreForwardedButHostSpecificOnesAre
     const Environment forwarded{{"NCCL_DEBUG", "INFO"},
                                 {"FI_PROVIDER", "efa"},
                                 {"UCX_TLS", "rc"},
+                                {"ROLLCALL_TUNING_FILE", "/shared/tuning.csv"},
                                 {"OFI_NCCL_PROTOCOL", "RDMA"},
                                 {"NCCL_ALGO", ""},
                                 {"LD_LIBRARY_PATH", "/opt/lib"},

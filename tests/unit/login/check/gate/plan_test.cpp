@@ -50,7 +50,10 @@ TEST(GatePlan, LeavesHalfOfTheTimeForStartUpBeforeAStall) {
 }
 
 TEST(GatePlan, KeepsTheChoiceOfGpusButNotTheJobOrItsFiles) {
-    const Environment kept{{"CUDA_VISIBLE_DEVICES", "2,3"}, {"SLURM_JOB_GPUS", "2,3"}, {"NCCL_NVLS_ENABLE", "0"}};
+    const Environment kept{{"CUDA_VISIBLE_DEVICES", "2,3"},
+                           {"SLURM_JOB_GPUS", "2,3"},
+                           {"NCCL_NVLS_ENABLE", "0"},
+                           {"ROLLCALL_TUNING_FILE", "/t.csv"}};
     Environment all = kept;
     for (const char* name : {"SLURM_STEP_ID", "PMIX_RANK", "PMI_FD", "OMPI_COMM_WORLD_SIZE", "NCCL_COMM_ID",
                              "NCCL_TESTS_DEVICE", "NCCL_DEBUG_FILE", "ROLLCALL_RESULTS"})
