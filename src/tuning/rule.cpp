@@ -68,6 +68,23 @@ public:
         return tuning_number(names, fields_[0]) >= 0;
     }
 
+    /// Columns are read by their position, so numbers in another order would be misread.
+    bool has_columns_in_order() {
+        constexpr std::array<std::string_view, most_fields> columns = {
+            "collective", "min_bytes", "max_bytes", "algorithm",  "protocol",
+            "channels",   "nNodes",    "nRanks",    "numPipeOps", "regBuff"};
+        constexpr std::array<std::string_view, 3> short_names = {"nodes", "ranks", "pipeOps"};
+        for (std::size_t index = 0; index < std::min(count_, most_fields); ++index) {
+            const int short_name = tuning_number(short_names, fields_[index]);
+            const int place = short_name >= 0 ? 6 + short_name : tuning_number(columns, fields_[index]);
+            if (place >= 0 && place != static_cast<int>(index)) {
+                return set_problem(problem_, "line %d has %s as column %zu, but it must be column %d", line_,
+                                   columns[place].data(), index + 1, place + 1);
+            }
+        }
+        return true;
+    }
+
     bool read(TuningRule& rule) {
         if (count_ < required_fields || count_ > most_fields) {
             return set_problem(problem_,
@@ -201,7 +218,7 @@ bool TuningParser::next() {
     content = without_padding(take_before(content, "#"), ",;\t \"");
     if (content.empty()) return true;
     RuleFields fields(content, line_number_, problem_);
-    if (fields.is_header()) return true;
+    if (fields.is_header()) return fields.has_columns_in_order();
     rule_ = {};
     has_rule_ = fields.read(rule_);
     return has_rule_;

@@ -16,8 +16,8 @@ class TunerPlugin : public FakeGpuTest {
 protected:
     void SetUp() override {
         FakeGpuTest::SetUp();
-        scratch.write("a.csv", "allreduce,1024,1024,tree,simple,3,1,-1\n");
-        scratch.write("b.csv", "allreduce,1024,1024,ring,simple,3,1,-1\n");
+        scratch.write("a.csv", "allreduce,262144,262144,tree,simple,3,1,-1\n");
+        scratch.write("b.csv", "allreduce,262144,262144,ring,simple,3,1,-1\n");
     }
 
     Report with_plugin(const std::string& command) const {
@@ -37,7 +37,7 @@ TEST_F(TunerPlugin, EveryVersionOfNcclMakesTheFilesChoiceAtItsSizesOnly) {
     for (const int version : {22105, 22203, 22403, 22809, 23007, 23207}) {
         const Report report =
             with_plugin(fmt::format("rm -f trace; FAKE_NCCL_VERSION={} FAKE_NCCL_TRACE=trace with-fake-gpus "
-                                    "allreduce_test -g 2 -b 512 -e 1K -f 2 -n 1 "
+                                    "allreduce_test -g 2 -b 128K -e 256K -f 2 -n 1 "
                                     "--results none",
                                     version));
         EXPECT_TRUE(ends_as(report, "PASS"));
@@ -47,13 +47,13 @@ TEST_F(TunerPlugin, EveryVersionOfNcclMakesTheFilesChoiceAtItsSizesOnly) {
                                    bytes))
                 .out;
         };
-        EXPECT_EQ(choices("1024"), "algo=tree proto=simple channels=3\n") << version;
-        EXPECT_THAT(choices("512"), AllOf(HasSubstr("algo="), Not(HasSubstr("channels=3")))) << version;
+        EXPECT_EQ(choices("262144"), "algo=tree proto=simple channels=3\n") << version;
+        EXPECT_THAT(choices("131072"), AllOf(HasSubstr("algo="), Not(HasSubstr("channels=3")))) << version;
     }
 }
 
 TEST_F(TunerPlugin, ItsShortNameWorksAndANoteSaysIfOnlyRollcallFindsIt) {
-    const std::string test = "NCCL_TUNER_PLUGIN=rollcall with-fake-gpus allreduce_test -g 2 --size 1K -n 1";
+    const std::string test = "NCCL_TUNER_PLUGIN=rollcall with-fake-gpus allreduce_test -g 2 --size 256K -n 1";
     const Report found = with_plugin("LD_LIBRARY_PATH=$lib " + test);
     EXPECT_THAT(found.out, AllOf(HasSubstr("Tree/Simple"), Not(HasSubstr("other programs will not"))));
     if (run("PATH=$PATH:/sbin ldconfig -p | grep tuner-rollcall").exit_code == 0) return;
@@ -94,7 +94,7 @@ TEST_F(TunerPlugin, AFileThatNoProcessCanUseFailsOnlyThePreflight) {
 }
 
 TEST_F(TunerPlugin, CompareNamesAChangeInTheFile) {
-    const std::string test = "with-fake-gpus allreduce_test -g 2 --size 1K >/dev/null; ";
+    const std::string test = "with-fake-gpus allreduce_test -g 2 --size 256K >/dev/null; ";
     EXPECT_THAT(with_plugin(test + "cp b.csv a.csv; " + test + "rollcall compare results.h5 last").out,
                 HasSubstr("the tuning file"));
 }

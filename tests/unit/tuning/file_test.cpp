@@ -91,6 +91,7 @@ TEST_F(TuningFile, EveryFieldAndTheOrderOfLinesChangeTheDigest) {
 TEST_F(TuningFile, OneBadLineIsNamedAndLeavesNothingToApply) {
     for (const auto& [line, named] : std::vector<std::pair<std::string, std::string>>{
              {"My tuning", "1 field,"},
+             {"collective,min,max,algo,proto,channels,ranks,nodes", "nRanks as column 7"},
              {"allreduce,0,8,tree,ll,0,2", "7 fields"},
              {"allreduce,0,8,tree,ll,0,2,2,1,0,5", "11 fields"},
              {"alltoall,0,8,tree,ll,0,2,2", "'alltoall' as its collective"},
