@@ -149,7 +149,7 @@ TEST_F(Choices, WhereItCannotBeKnownItIsEmptyAndANoteSaysWhy) {
 TEST_F(Choices, TheSitesProfilerKeepsItsEvents) {
     const std::string plugin = "$FAKE_GPU_LIBS/plugins/libnccl-profiler-site.so";
     for (const std::string& settings :
-         {"NCCL_PROFILER_PLUGIN=" + plugin, "echo NCCL_PROFILER_PLUGIN=" + plugin + " > conf; NCCL_CONF_FILE=conf",
+         {"NCCL_PROFILER_PLUGIN=" + plugin,
           "mkdir lib; cp " + plugin + " lib/libnccl-profiler.so; LD_LIBRARY_PATH=$PWD/lib"}) {
         SCOPED_TRACE(settings);
         const Report report = sweep("rm -f site; export FAKE_SITE_LOG=site; " + settings);
@@ -158,6 +158,17 @@ TEST_F(Choices, TheSitesProfilerKeepsItsEvents) {
         EXPECT_THAT(report.notes(), Contains(HasSubstr("NCCL takes only one profiler")));
         EXPECT_THAT(stored_names(), ElementsAre("", ""));
     }
+}
+
+// The stand-in does not read nccl.conf, so it would load only a profiler that the test itself had named.
+TEST_F(Choices, AProfilerInNcclConfIsNotOverridden) {
+    scratch.write("conf", "NCCL_PROFILER_PLUGIN=inspector\n");
+
+    EXPECT_THAT(sweep("NCCL_CONF_FILE=conf").notes(), Contains(HasSubstr("this job has inspector")));
+    EXPECT_EQ(trace().of("ncclProfilerEvent").size(), 0U);
+
+    sweep("NCCL_CONF_FILE=conf NCCL_PROFILER_PLUGIN=STATIC_PLUGIN");
+    EXPECT_THAT(stored_names(), ElementsAre(Not(""), Not("")));
 }
 
 TEST_F(Choices, TheChoiceOfTheSitesTunerIsRecorded) {
@@ -172,7 +183,7 @@ TEST_F(Choices, TheTuningFlagAddsThreeColumnsThatShowAndImportKeep) {
     EXPECT_THAT(report.after("#       size"), ElementsAre(MatchesRegex(".*#wrong +algo +proto +nchannels")));
     EXPECT_THAT(report.lines.at(0).timestamp, MatchesRegex("Tree +Simple +[1-9][0-9]*"));
     EXPECT_THAT(report.after(summary), IsEmpty());
-    EXPECT_EQ(run("rollcall show").lines.at(0).timestamp, report.lines.at(0).timestamp);
+    EXPECT_EQ(run("rollcall show last").lines.at(0).timestamp, report.lines.at(0).timestamp);
 
     scratch.write("table.log", report.out);
     EXPECT_EQ(run("rm results.h5; rollcall import table.log").exit_code, 0);
