@@ -108,6 +108,13 @@ public:
     /// What remains of an earlier line of this case outside the measured sizes. Empty if the line stays as it is.
     std::optional<std::vector<TuningLine>> remains_of(const TuningLine& line) const {
         std::vector<TuningLine> remains;
+        if (is_corrupt(line) && covers_layout(*line.rule)) {
+            remains.push_back({fmt::format("# Gave wrong data on {} and {}: {}", count_of(case_.nodes, "node"),
+                                           count_of(case_.ranks, "rank"), line.text)
+                                   .substr(0, longest_tuning_line),
+                               std::nullopt});
+            return remains;
+        }
         if (line.rule && matches(*line.rule) && is_same_case(*line.rule)) {
             for (const SizeSpan& part : parts_outside({line.rule->min_bytes, line.rule->max_bytes})) {
                 TuningRule rule = *line.rule;
@@ -133,6 +140,13 @@ public:
         return line.rule && matches(*line.rule) && !is_same_case(*line.rule);
     }
 
+    bool is_corrupt(const TuningLine& line) const {
+        return line.rule && std::ranges::any_of(tuned_.corrupt, [&](const AlgorithmChoice& choice) {
+                   return tuning_number(tuning_algorithms, choice.algo) == line.rule->algorithm &&
+                          tuning_number(tuning_protocols, choice.proto) == line.rule->protocol;
+               });
+    }
+
 private:
     static constexpr std::array conditions = {&TuningRule::nodes, &TuningRule::ranks, &TuningRule::pipelined_calls,
                                               &TuningRule::is_registered};
@@ -141,12 +155,18 @@ private:
         return std::ranges::all_of(conditions, [&](auto field) { return rule.*field == case_.*field; });
     }
 
+    bool agrees(const TuningRule& rule, auto field) const {
+        return rule.*field == case_.*field || rule.*field == TuningRule::any || case_.*field == TuningRule::any;
+    }
+
+    bool covers_layout(const TuningRule& rule) const {
+        return rule.collective == case_.collective && agrees(rule, &TuningRule::nodes) &&
+               agrees(rule, &TuningRule::ranks);
+    }
+
     bool matches(const TuningRule& rule) const {
-        const auto agrees = [&](auto field) {
-            return rule.*field == case_.*field || rule.*field == TuningRule::any || case_.*field == TuningRule::any;
-        };
         return rule.collective == case_.collective && overlaps({rule.min_bytes, rule.max_bytes}) &&
-               std::ranges::all_of(conditions, agrees);
+               std::ranges::all_of(conditions, [&](auto field) { return agrees(rule, field); });
     }
 
     bool overlaps(const SizeSpan& sizes) const { return sizes.first <= span_.second && sizes.second >= span_.first; }
@@ -261,17 +281,28 @@ std::vector<std::string> update_tuning_file(const std::filesystem::path& path, c
         throw Failure(fmt::format("the tuning file '{}' was not updated: {}", path.string(), failure.what()));
     }
     const CaseLines own(tuned);
-    std::vector<std::string> numbers;
+    std::vector<std::string> general;
+    std::vector<std::string> corrupt;
     int number = 0;
     for (const TuningLine& line : tuning_lines_of(text)) {
         ++number;
-        if (own.competes_with(line)) numbers.push_back(fmt::format("line {}", number));
+        if (own.competes_with(line)) general.push_back(fmt::format("line {}", number));
+        if (own.is_corrupt(line)) corrupt.push_back(fmt::format("line {}", number));
     }
-    if (numbers.empty()) return {};
-    return {
-        fmt::format("'{}' has more general lines, which still apply where the default was best: {}. "
-                    "Remove them if only what was measured is to apply.",
-                    path.string(), list_of(numbers))};
+    std::vector<std::string> notes;
+    if (!general.empty()) {
+        notes.push_back(
+            fmt::format("'{}' has more general lines, which still apply where the default was best: {}. "
+                        "Remove them if only what was measured is to apply.",
+                        path.string(), list_of(general)));
+    }
+    if (!corrupt.empty()) {
+        notes.push_back(
+            fmt::format("'{}' uses a combination that gave wrong data here for other collectives or numbers of ranks: "
+                        "{}. Tune those again before you use the file.",
+                        path.string(), list_of(corrupt)));
+    }
+    return notes;
 }
 
 }  // namespace rollcall

@@ -25,14 +25,16 @@ struct TunedCase {
     int ranks = 0;
     std::uint64_t min_bytes = 0;  ///< the sizes that were measured
     std::uint64_t max_bytes = 0;
-    std::vector<TunedRange> ranges;  ///< empty if the default is best
-    std::string comment;             ///< a few words on when and with what it was measured; may be empty
-    int pipelined_calls = 1;         ///< NCCL's numPipeOps
-    int is_registered = 0;           ///< NCCL's regBuff
+    std::vector<TunedRange> ranges;        ///< empty if the default is best
+    std::string comment;                   ///< a few words on when and with what it was measured; may be empty
+    int pipelined_calls = 1;               ///< NCCL's numPipeOps
+    int is_registered = 0;                 ///< NCCL's regBuff
+    std::vector<AlgorithmChoice> corrupt;  ///< the combinations that gave wrong data, with 0 channels
 };
 
-/// `text`, with the lines of `tuned` in place of this case's earlier lines within the measured sizes. All other lines
-/// stay. Throws Failure if `text` is not a tuning file.
+/// `text`, with the lines of `tuned` in place of this case's earlier lines within the measured sizes. A line that
+/// would apply a corrupt combination to this case, at any size, becomes a comment. All other lines stay.
+/// Throws Failure if `text` is not a tuning file.
 std::string merge_tuning(std::string_view text, const TunedCase& tuned);
 
 /// Why `update_tuning_file` would fail, as a clause; empty if it would not. Call it before measuring.

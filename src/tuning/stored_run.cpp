@@ -31,6 +31,11 @@ std::optional<TunedCase> tuned_case_of(const RunRecord& record) {
     tuned.is_registered = fact(tuning_registered_key) == "1" ? 1 : 0;
     tuned.comment = fmt::format("run {}, NCCL {}", record.run.run_id, fact("nccl_version"));
     if (!record.rows.empty()) tuned.comment += ", " + record.rows.front().dtype;
+    for (const TuningRow& row : record.tuning_rows) {
+        const AlgorithmChoice combination{row.choice.algo, row.choice.proto};
+        if (row.outcome == TuningRow::corrupt && std::ranges::count(tuned.corrupt, combination) == 0)
+            tuned.corrupt.push_back(combination);
+    }
     for (const auto& [bytes, choice] : recommended) {
         if (tuned.ranges.empty() || tuned.ranges.back().choice != choice)
             tuned.ranges.push_back({bytes, bytes, choice});

@@ -151,6 +151,7 @@ TEST_F(Tune, ARingThatLosesPrecisionIsNotTried) {
 }
 
 TEST_F(Tune, WrongDataNamesTheCombinationWhichIsNotWritten) {
+    scratch.write("t.csv", "allreduce,1,1073741824,tree,simple,0,-1,-1\n");
     const Report report = tune(std::string(gain) + "FAKE_NCCL_FAULT=flip,rank=1,algo=tree,proto=simple");
     EXPECT_TRUE(ends_as(report, "CORRUPT"));
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("with Tree/Simple")));
@@ -171,6 +172,7 @@ TEST_F(Tune, AHangNamesTheCombinationAndKeepsWhatWasMeasured) {
                                    "mpirun -np 2 allreduce_test --size 4K -n 4 -T 3 --tune t.csv");
     EXPECT_TRUE(ends_as(report, "HUNG"));
     EXPECT_THAT(report.findings(), Contains(HasSubstr("with Tree/Simple")));
+    EXPECT_THAT(report.after("# Tuning: "), ElementsAre(HasSubstr("the tuning file was not changed")));
     EXPECT_FALSE(exists(scratch / "t.csv"));
     EXPECT_THAT(last_run().tuning_rows, Contains(Field(&TuningRow::outcome, TuningRow::measured)));
 }

@@ -30,7 +30,8 @@ std::string tuning_table_line(std::string_view sizes, std::string_view by_defaul
 std::vector<std::string> tuning_closing_lines(const RunRecord& record) {
     const std::optional<TunedCase> tuned = tuned_case_of(record);
     const std::optional<reports::TuningDetail> detail = reports::tuning_detail_of(record);
-    if (!tuned || !detail) return {};
+    if (!detail) return {};
+    if (!tuned) return {"Tuning: the search gave no result, and the tuning file was not changed."};
     const auto fact = [&](std::string_view key) {
         const auto found = std::ranges::find(record.facts, key, &Fact::key);
         return found == record.facts.end() ? "" : found->value;
@@ -56,6 +57,11 @@ std::vector<std::string> tuning_closing_lines(const RunRecord& record) {
         }
     }
     if (const std::string file = fact(tuning_written_key); !file.empty()) {
+        for (const AlgorithmChoice& corrupt : tuned->corrupt) {
+            lines.push_back(
+                fmt::format("{} gave wrong data. No line of the file applies it to this collective on these ranks.",
+                            name_choice(corrupt)));
+        }
         lines.emplace_back("The tuning file was written. To use it, set these variables for every rank of a job:");
         lines.push_back("  NCCL_TUNER_PLUGIN=" + shell_line({fact(tuning_plugin_key)}));
         lines.push_back(fmt::format("  {}={}", tuning_file_variable, shell_line({file})));

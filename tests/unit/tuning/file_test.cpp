@@ -63,6 +63,18 @@ TEST_F(TuningFile, FieldsAreReadInTheOrderOfNcclsExample) {
                 ElementsAre(TuningRule{2, 1, 20, 6, 1, 4, 2, 16, 3, 1}, TuningRule{1, 0, UINT64_MAX, 5, 2, -1}));
 }
 
+TEST_F(TuningFile, ACorruptCombinationNoLongerAppliesToItsLayoutAtAnySize) {
+    const std::string kept = "allreduce,1000,2000,tree,ll,0,2,16,1,0\nallreduce,8,64,tree,simple,0,4,32,1,0\n";
+    const auto path = scratch.write(
+        "t.csv", kept + "allreduce,8,999,tree,simple,4,2,16,1,0\nallreduce,4096,-1,tree,simple,0,-1,-1\n");
+    TunedCase tuned = allreduce_case(16, 32, 32);
+    tuned.corrupt = {{"Tree", "Simple"}};
+    EXPECT_THAT(update_tuning_file(path, tuned), ElementsAre(AllOf(HasSubstr("wrong data"), HasSubstr(": line 6."))));
+    const TuningText file(path.c_str());
+    EXPECT_EQ(rules_in(file.text()), rules_in(kept));
+    EXPECT_THAT(std::string(file.text()), HasSubstr("# Gave wrong data on 2 nodes and 16 ranks: allreduce,4096,-1,"));
+}
+
 TEST_F(TuningFile, TheWayAFileWasSavedChangesNeitherItsLinesNorItsDigest) {
     const std::string clean = "allreduce,8,64,nvls_tree,simple,0,2,16\n";
     for (const char* text : {"\xEF\xBB\xBF# a comment\r\n\r\nallreduce,8,64,nvls_tree,simple,0,2,16\r\n",
