@@ -43,4 +43,5 @@ def made_up_tuning(day, winner="Tree"):
             candidate(size, "dropped", -10.0 - 5 * nth, algo="Ring", proto="LL"),
             candidate(size, "refused", 0.0, algo="NVLS", proto="Simple", channels=0),
         ]
-    return {**made_up_choices(day), "tuning": rows}
+    run = made_up_choices(day)
+    return {**run, "facts": [*run["facts"], {"host": "", "key": "tuning.nodes", "value": "2"}], "tuning": rows}

@@ -88,6 +88,12 @@ class ChoiceRecords(ProgramTest):
         )
         self.assertRegex(self.made("report", "md"), r"256 KiB to 2 MiB \| Ring/Simple \| Tree/LL128 .*15.0% to .*18.0%")
 
+    def test_a_search_that_ended_early_shows_no_gains(self):
+        write_results(self.file, [{**made_up_tuning(1), "facts": made_up_choices(1)["facts"]}])
+        page = self.made("report", "html")
+        self.assertIn("a search that gave no result", page)
+        self.assertNotRegex(page, "Gain (by|of)")
+
     def test_a_trend_follows_the_default_and_not_the_candidates(self):
         tuned = made_up_tuning(2)
         tuned["tuning"][-3].update(outcome="recommended", busbw=1e4, time_us=1.0)

@@ -157,6 +157,7 @@ TEST_F(Tune, WrongDataNamesTheCombinationWhichIsNotWritten) {
     EXPECT_THAT(report.findings(), ElementsAre(HasSubstr("with Tree/Simple")));
     EXPECT_THAT(report.after("# Out of bounds values : "), ElementsAre(MatchesRegex("[1-9][0-9]* FAILED")));
     EXPECT_THAT(rules(), Each(Not(HasSubstr("tree,simple"))));
+    EXPECT_THAT(report.out, HasSubstr("# Tree/Simple gave wrong data."));
     const RunRecord record = last_run();
     EXPECT_THAT(record.rows, Each(Field(&Row::wrong, 0)));
     EXPECT_THAT(record.tuning_rows, Contains(Field(&TuningRow::outcome, TuningRow::corrupt)));

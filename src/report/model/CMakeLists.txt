@@ -1,4 +1,4 @@
-rollcall_folder(report/model PUBLIC rollcall_core rollcall_history rollcall_judge PRIVATE rollcall_system)
+rollcall_folder(report/model PUBLIC rollcall_core rollcall_history rollcall_judge PRIVATE rollcall_system rollcall_tuning)
 
 include(Embed)
 file(GLOB assets CONFIGURE_DEPENDS ../assets/*)

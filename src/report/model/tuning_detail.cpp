@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/algorithm_names.hpp"
+#include "tuning/stored_run.hpp"
 
 namespace rollcall::reports {
 
@@ -15,6 +16,7 @@ std::optional<TuningDetail> tuning_detail_of(const RunRecord& record) {
     if (record.tuning_rows.empty()) return std::nullopt;
     TuningDetail detail{.rows = record.tuning_rows};
     std::ranges::stable_sort(detail.rows, {}, &TuningRow::bytes);
+    if (!tuned_case_of(record)) return detail;
 
     std::map<std::uint64_t, GainRange> by_size;
     for (const TuningRow& row : detail.rows) {

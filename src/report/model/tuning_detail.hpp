@@ -31,7 +31,7 @@ struct GainRange {
 };
 
 struct TuningDetail {
-    std::vector<GainRange> ranges;  ///< by size
+    std::vector<GainRange> ranges;  ///< by size; none if the search gave no result
     std::vector<TuningRow> rows;    ///< by size
 
     static void fields(auto& self, auto&& visit) {

@@ -97,8 +97,8 @@ Cell tuning_outcome_cell(const std::string& outcome) {
     return {.text = outcome, .tone = outcome == TuningRow::by_default ? "name" : "quiet"};
 }
 
-Table candidates_table(const std::vector<TuningRow>& rows) {
-    Table table{.title = "Candidates",
+Table candidates_table(const std::vector<TuningRow>& rows, bool has_gains) {
+    Table table{.title = has_gains ? "Candidates" : "Candidates of a search that gave no result",
                 .headers = {number_cell("Size"),
                             {"Candidate"},
                             {"Outcome"},
@@ -114,7 +114,7 @@ Table candidates_table(const std::vector<TuningRow>& rows) {
                 .is_collapsed = true};
     for (const TuningRow& row : rows) {
         const bool is_timed = row.time_us > 0;
-        const bool has_gain = is_timed && row.outcome != TuningRow::by_default;
+        const bool has_gain = has_gains && is_timed && row.outcome != TuningRow::by_default;
         const bool names_channels = row.choice.channels > 0 && row.choice.channels != row.requested_channels;
         table.rows.push_back(
             {{number_cell(format_bytes(row.bytes)),
@@ -135,13 +135,17 @@ Table candidates_table(const std::vector<TuningRow>& rows) {
 
 void add_tuning(const TuningDetail& tuning, Card& card) {
     std::vector<Chart> charts{
-        candidates_chart(tuning.rows, {"Bus bandwidth of every candidate", "GB/s, higher is better", "Message size"}),
-        candidates_chart(tuning.rows, gain_plot("Gain of every candidate", ""))};
-    std::ranges::move(combination_charts(tuning.rows), std::back_inserter(charts));
+        candidates_chart(tuning.rows, {"Bus bandwidth of every candidate", "GB/s, higher is better", "Message size"})};
+    // A search that ended early has computed no gains, and its zeros would read as "the default is best".
+    const bool has_gains = !tuning.ranges.empty();
+    if (has_gains) {
+        charts.push_back(candidates_chart(tuning.rows, gain_plot("Gain of every candidate", "")));
+        std::ranges::move(combination_charts(tuning.rows), std::back_inserter(charts));
+        card.tables.push_back(gains_table(tuning.ranges));
+    }
     std::erase_if(charts, [](const Chart& chart) { return chart.drawn_series.empty(); });
     card.charts.insert(card.charts.begin(), charts.begin(), charts.end());
-    card.tables.push_back(gains_table(tuning.ranges));
-    card.tables.push_back(candidates_table(tuning.rows));
+    card.tables.push_back(candidates_table(tuning.rows, has_gains));
 }
 
 }  // namespace rollcall::reports

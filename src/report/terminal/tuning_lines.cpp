@@ -49,7 +49,7 @@ std::vector<std::string> tuning_closing_lines(const RunRecord& record) {
         lines.push_back(fmt::format("The default is best: no candidate gained more than {}% beyond the noise.",
                                     fact(tuning_tolerance_key)));
     } else {
-        lines.push_back(tuning_table_line("sizes", "NCCL's default", "recommended", "gain in bandwidth"));
+        lines.push_back(tuning_table_line("sizes", "NCCL's default", "recommended", "gain in busbw"));
         for (const reports::GainRange& range : detail->ranges) {
             lines.push_back(tuning_table_line(describe_sizes(range.min_bytes, range.max_bytes),
                                               range.by_default.value_or("unknown"),
