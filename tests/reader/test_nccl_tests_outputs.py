@@ -35,7 +35,7 @@ class Json(ProgramTest):
         lines = [line.split() for line in printed.splitlines() if not line.startswith("#")]
         for line, result in zip(lines, document["results"], strict=True):
             self.assertEqual((result["size"], result["root"]), (int(line[0]), "    -1"))
-            self.assertEqual(" ".join(result["in_place"]), "time alg_bw bus_bw nwrong")
+            self.assertEqual(" ".join(result["in_place"]), "time alg_bw bus_bw nwrong algo proto channels")
             self.assertAlmostEqual(result["in_place"]["time"], float(line[9]), delta=0.5)
 
     def test_it_holds_only_the_variables_that_may_be_shared(self):
