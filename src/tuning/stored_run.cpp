@@ -6,8 +6,18 @@
 #include <map>
 
 #include "core/text.hpp"
+#include "tuning/rule.hpp"
 
 namespace rollcall {
+namespace {
+
+/// These releases also call a buffer registered if a graph once registered it, which only ranks with a network
+/// connection may have done. A line that depends on it would match on some ranks only, and the job would hang.
+bool ranks_may_differ_in_registration(std::string_view nccl_version) {
+    return nccl_version.starts_with("2.24.") || nccl_version.starts_with("2.25.") || nccl_version.starts_with("2.26.");
+}
+
+}  // namespace
 
 std::optional<TunedCase> tuned_case_of(const RunRecord& record) {
     const auto fact = [&](std::string_view key) {
@@ -29,6 +39,7 @@ std::optional<TunedCase> tuned_case_of(const RunRecord& record) {
                     .min_bytes = recommended.begin()->first,
                     .max_bytes = recommended.rbegin()->first};
     tuned.is_registered = fact(tuning_registered_key) == "1" ? 1 : 0;
+    if (ranks_may_differ_in_registration(fact("nccl_version"))) tuned.is_registered = TuningRule::any;
     tuned.comment = fmt::format("run {}, NCCL {}", record.run.run_id, fact("nccl_version"));
     if (!record.rows.empty()) tuned.comment += ", " + record.rows.front().dtype;
     for (const TuningRow& row : record.tuning_rows) {

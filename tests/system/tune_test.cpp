@@ -197,6 +197,11 @@ TEST_F(Tune, TheOldestNcclAndASitesProfilerAreTunedWithoutSeeingTheChoice) {
     }
 }
 
+TEST_F(Tune, ALineDoesNotDependOnRegistrationWhereRanksMayDifferInIt) {
+    EXPECT_TRUE(ends_as(tune(std::string(gain) + "FAKE_NCCL_VERSION=22602"), "PASS"));
+    EXPECT_THAT(rules(), ElementsAre(::testing::EndsWith(",1,-1")));
+}
+
 TEST_F(Tune, WhatCannotBeTunedIsRefusedBeforeAnythingRuns) {
     expect_refusal(tune("", "-c 0"), "-c 0");
     expect_refusal(tune("", "-g 1"), "two ranks");

@@ -152,6 +152,21 @@ TEST_P(Plugin, ZeroAndMinusOneLeaveTheChannelsToNccl) {
     EXPECT_EQ(communicator.ask({.bytes = std::size_t{1} << 40}), (Choice{tree, ll, 0}));
 }
 
+TEST_P(Plugin, NcclGetsNoNumberOfChannelsThatWouldCrashIt) {
+    void* const library = load(
+        "allreduce,1,1,ring,simple,256,-1,-1\nallreduce,2,2,collnet_chain,simple,32,-1,-1\n"
+        "allreduce,3,3,nvls,simple,32,-1,-1\n");
+    const auto ask = [&](std::size_t bytes, std::size_t nodes) {
+        Call call{.bytes = bytes, .has_hardware = 1};
+        call.costs[collnet_chain][simple] = call.costs[nvls][simple] = 20;
+        return Communicator(library, GetParam(), 16, nodes).ask(call);
+    };
+    EXPECT_EQ(ask(1, 2), (Choice{ring, simple, 64}));
+    EXPECT_EQ(ask(2, 2), (Choice{collnet_chain, simple, 0}));
+    EXPECT_EQ(ask(3, 1), (Choice{nvls, simple, 32}));
+    EXPECT_EQ(ask(3, 2), GetParam() == 2 ? untouched : (Choice{nvls, simple, 0}));
+}
+
 TEST_P(Plugin, WhatNcclHasNotEnabledIsPassedOverWithItsChannels) {
     const Communicator communicator(
         load("allreduce,0,-1,ring,ll128,3,-1,-1\nallreduce,0,-1,nvls_tree,simple,3,-1,-1\n"

@@ -66,7 +66,9 @@ std::optional<double> SizeSearch::time_us(Candidate& candidate, int calls) {
 
 bool SizeSearch::is_a_change(const Candidate& candidate) const {
     if (!same_combination(candidate.ran, default_.ran)) return true;
-    return candidate.requested.channels != 0 && candidate.ran.channels != default_.ran.channels;
+    // Before NCCL 2.27 the number that ran is not known, so any requested number may be a change.
+    return candidate.requested.channels != 0 &&
+           (candidate.ran.channels == 0 || candidate.ran.channels != default_.ran.channels);
 }
 
 void SizeSearch::screen() {

@@ -107,6 +107,15 @@ TEST_F(TuningSearch, RecommendsANumberOfChannelsThatIsFaster) {
     EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 4, {"Ring", "Simple", 8}, 20)));
 }
 
+TEST_F(TuningSearch, RecommendsANumberOfChannelsWhereNcclDoesNotReportThem) {
+    for (SizeToTune& size : sizes) size.by_default.channels = 0;
+    search([](auto, auto&, auto& sample) {
+        if (is_of(sample.ran, ring) && sample.ran.channels == 8) sample.time_us = 100;
+        sample.ran.channels = 0;
+    });
+    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 4, {"Ring", "Simple", 8}, 20)));
+}
+
 TEST_F(TuningSearch, RecommendsNoGainWithinTheTolerance) {
     const auto four_percent = [](auto, auto&, auto& sample) {
         if (is_of(sample.ran, tree)) sample.time_us = 120 / 1.04;
