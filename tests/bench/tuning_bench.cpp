@@ -34,7 +34,7 @@ constexpr NamedScenario scenarios[] = {
     {"  all others tie", {.noise_is_by_call = false, .all_tie = true}, true, false},
     {"  ties, drift and outliers",
      {.noise_is_by_call = false, .drift = 0.05, .outlier_rate = 0.02, .all_tie = true},
-     false,
+     true,
      false},
     {"  only sizes to 64 KiB", {.max_bytes = 1 << 16, .noise_is_by_call = false}, true, false},
     {"  gain of 8%", {.noise_is_by_call = false, .gain = 0.08}, false},
