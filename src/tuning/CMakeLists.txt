@@ -1,1 +1,1 @@
-rollcall_folder(tuning PUBLIC rollcall_core PRIVATE rollcall_store rollcall_system)
+rollcall_folder(tuning PUBLIC rollcall_core PRIVATE rollcall_store rollcall_system rollcall_tuning_search)

@@ -22,6 +22,7 @@ constexpr std::size_t most_fields = 10;
 constexpr int most_channels = 256;
 
 /// Always returns false.
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions): the compiler checks the format only for such a function
 __attribute__((format(printf, 2, 3))) bool set_problem(TuningProblem& problem, const char* format, ...) {
     va_list arguments;
     va_start(arguments, format);

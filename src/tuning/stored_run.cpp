@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "core/text.hpp"
 #include "tuning/rule.hpp"
+#include "tuning/search/search.hpp"
 
 namespace rollcall {
 namespace {
@@ -27,17 +27,12 @@ std::optional<TunedCase> tuned_case_of(const RunRecord& record) {
     const std::optional<int> nodes = to_number<int>(fact(tuning_nodes_key));
     if (!nodes || record.tuning_rows.empty()) return std::nullopt;
 
-    std::map<std::uint64_t, AlgorithmChoice> recommended;  // empty where the default is best
-    for (const TuningRow& row : record.tuning_rows) {
-        AlgorithmChoice& choice = recommended[row.bytes];
-        if (row.outcome == TuningRow::recommended) choice = {row.choice.algo, row.choice.proto, row.requested_channels};
-    }
-
+    const auto [smallest, largest] = std::ranges::minmax(record.tuning_rows, {}, &TuningRow::bytes);
     TunedCase tuned{.collective = record.run.test,
                     .nodes = *nodes,
                     .ranks = record.run.ranks,
-                    .min_bytes = recommended.begin()->first,
-                    .max_bytes = recommended.rbegin()->first};
+                    .min_bytes = smallest.bytes,
+                    .max_bytes = largest.bytes};
     tuned.is_registered = fact(tuning_registered_key) == "1" ? 1 : 0;
     if (ranks_may_differ_in_registration(fact("nccl_version"))) tuned.is_registered = TuningRule::any;
     tuned.comment = fmt::format("run {}, NCCL {}", record.run.run_id, fact("nccl_version"));
@@ -47,12 +42,8 @@ std::optional<TunedCase> tuned_case_of(const RunRecord& record) {
         if (row.outcome == TuningRow::corrupt && std::ranges::count(tuned.corrupt, combination) == 0)
             tuned.corrupt.push_back(combination);
     }
-    for (const auto& [bytes, choice] : recommended) {
-        if (tuned.ranges.empty() || tuned.ranges.back().choice != choice)
-            tuned.ranges.push_back({bytes, bytes, choice});
-        tuned.ranges.back().max_bytes = bytes;
-    }
-    std::erase_if(tuned.ranges, [](const TunedRange& range) { return !range.choice.is_known(); });
+    for (const tuning::RecommendedRange& range : tuning::recommended_ranges(record.tuning_rows))
+        tuned.ranges.push_back({range.min_bytes, range.max_bytes, range.choice});
     return tuned;
 }
 

@@ -71,7 +71,7 @@ public:
         } while (std::ranges::any_of(sizes_, is_unsuitable));
     }
 
-    tuning::SearchResult tune() {
+    std::vector<TuningRow> tune() {
         phase_ = uniform(0, 2 * std::numbers::pi);
         spent_us_ = 0;
         return tuning::run_search(sizes_, {}, [&](const tuning::SearchRequest& request) { return measure(request); });
@@ -148,14 +148,14 @@ TuningTrials run_tuning_trials(const TuningScenario& scenario, int trials, std::
     int gains = 0;
     for (int trial = 0; trial < trials; ++trial) {
         MadeUpNccl nccl(scenario, random);
-        if (!nccl.tune().ranges.empty()) ++counts.false_alarms;
+        if (!tuning::recommended_ranges(nccl.tune()).empty()) ++counts.false_alarms;
 
         nccl.plant();
-        const tuning::SearchResult result = nccl.tune();
+        const std::vector<TuningRow> rows = nccl.tune();
         counts.time_share += nccl.spent_us() / nccl.full_us() / trials;
         int right_sizes = 0;
         bool is_beyond = false;
-        for (const TuningRow& row : result.rows) {
+        for (const TuningRow& row : rows) {
             if (row.outcome != TuningRow::recommended) continue;
             is_beyond = is_beyond || !nccl.is_planted(row.bytes);
             if (!nccl.is_planted(row.bytes) || !nccl.is_planted(row.choice)) continue;
@@ -166,7 +166,7 @@ TuningTrials run_tuning_trials(const TuningScenario& scenario, int trials, std::
         if (is_beyond) ++counts.beyond;
         if (right_sizes < scenario.planted_sizes) continue;
         ++counts.found;
-        if (result.ranges.size() == 1) ++counts.one_range;
+        if (tuning::recommended_ranges(rows).size() == 1) ++counts.one_range;
     }
     counts.mean_gain_percent /= std::max(gains, 1);
     return counts;

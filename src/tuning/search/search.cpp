@@ -36,29 +36,10 @@ void confirm_leaders(std::vector<SizeSearch>& searches) {
     for (SizeSearch& search : searches) search.confirm(run_false_alarm_rate / static_cast<double>(leaders));
 }
 
-SearchResult result_of(const std::vector<SizeSearch>& searches) {
-    SearchResult result;
-    std::optional<RecommendedRange> previous;
-    for (const SizeSearch& search : searches) {
-        search.append_rows(result.rows);
-        const std::optional<RecommendedRange> here = search.recommendation();
-        if (here && previous && here->choice == previous->choice) {
-            RecommendedRange& range = result.ranges.back();
-            range.max_bytes = here->max_bytes;
-            range.least_gain_percent = std::min(range.least_gain_percent, here->least_gain_percent);
-            range.most_gain_percent = std::max(range.most_gain_percent, here->most_gain_percent);
-        } else if (here) {
-            result.ranges.push_back(*here);
-        }
-        previous = here;
-    }
-    return result;
-}
-
 }  // namespace
 
-SearchResult run_search(const std::vector<SizeToTune>& sizes, const SearchSettings& settings,
-                        const MeasureCandidate& measure) {
+std::vector<TuningRow> run_search(const std::vector<SizeToTune>& sizes, const SearchSettings& settings,
+                                  const MeasureCandidate& measure) {
     std::map<std::uint64_t, std::size_t> index_by_bytes;
     for (std::size_t i = 0; i < sizes.size(); ++i) index_by_bytes.emplace(sizes[i].bytes, i);
     SearchContext context{settings, measure};
@@ -74,7 +55,33 @@ SearchResult run_search(const std::vector<SizeToTune>& sizes, const SearchSettin
             if (searches[i].has_corrupt_leader()) select_leader(searches, i);
         confirm_leaders(searches);
     } while (std::ranges::any_of(searches, &SizeSearch::has_corrupt_leader));
-    return result_of(searches);
+
+    std::vector<TuningRow> rows;
+    for (const SizeSearch& search : searches) search.append_rows(rows);
+    return rows;
+}
+
+std::vector<RecommendedRange> recommended_ranges(const std::vector<TuningRow>& rows) {
+    std::map<std::uint64_t, RecommendedRange> by_size;  // with no choice where the default is best
+    for (const TuningRow& row : rows) {
+        RecommendedRange& size = by_size[row.bytes];
+        if (row.outcome != TuningRow::recommended) continue;
+        size = {row.bytes,
+                row.bytes,
+                {row.choice.algo, row.choice.proto, row.requested_channels},
+                row.gain_percent,
+                row.gain_percent};
+    }
+    std::vector<RecommendedRange> ranges;
+    for (const auto& [bytes, size] : by_size) {
+        if (ranges.empty() || ranges.back().choice != size.choice) ranges.push_back(size);
+        RecommendedRange& range = ranges.back();
+        range.max_bytes = bytes;
+        range.least_gain_percent = std::min(range.least_gain_percent, size.least_gain_percent);
+        range.most_gain_percent = std::max(range.most_gain_percent, size.most_gain_percent);
+    }
+    std::erase_if(ranges, [](const RecommendedRange& range) { return !range.choice.is_known(); });
+    return ranges;
 }
 
 }  // namespace rollcall::tuning

@@ -48,15 +48,14 @@ struct RecommendedRange {
     double most_gain_percent = 0;
 };
 
-struct SearchResult {
-    std::vector<TuningRow> rows;           ///< by size: the default, then each candidate that was tried
-    std::vector<RecommendedRange> ranges;  ///< by size; empty if the default is best
-};
-
 using MeasureCandidate = std::function<SearchSample(const SearchRequest&)>;
 
 /// Calls `measure` for one measurement after another. The sizes may be in any order, and a repeated one is tuned once.
-SearchResult run_search(const std::vector<SizeToTune>& sizes, const SearchSettings& settings,
-                        const MeasureCandidate& measure);
+/// Returns the rows by size: the default, then each candidate that was tried.
+std::vector<TuningRow> run_search(const std::vector<SizeToTune>& sizes, const SearchSettings& settings,
+                                  const MeasureCandidate& measure);
+
+/// In order of size, and empty if the default is best.
+std::vector<RecommendedRange> recommended_ranges(const std::vector<TuningRow>& rows);
 
 }  // namespace rollcall::tuning

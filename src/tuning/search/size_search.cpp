@@ -218,13 +218,6 @@ void SizeSearch::confirm(double false_alarm_rate) {
     default_us_ = estimate_gain(leader.times).default_us;
 }
 
-std::optional<RecommendedRange> SizeSearch::recommendation() const {
-    if (!leader_) return std::nullopt;
-    const TuningRow row = row_of(candidates_[*leader_]);
-    if (row.outcome != TuningRow::recommended) return std::nullopt;
-    return RecommendedRange{row.bytes, row.bytes, candidates_[*leader_].requested, row.gain_percent, row.gain_percent};
-}
-
 TuningRow SizeSearch::row_of(const Candidate& candidate) const {
     TuningRow row{size_.bytes, candidate.ran, candidate.requested.channels, candidate.outcome, candidate.samples};
     row.wrong = candidate.wrong;

@@ -39,7 +39,6 @@ public:
     void confirm(double false_alarm_rate);
 
     /// This size as a range of its own.
-    std::optional<RecommendedRange> recommendation() const;
     void append_rows(std::vector<TuningRow>& rows) const;
 
 private:

@@ -147,8 +147,7 @@ void TuningRun::run(RowRunner& row_runner, const Plan& plan, std::span<const std
     std::vector<TuningRow> rows;
     if (control.is_process_0()) {
         const tuning::SearchSettings settings{options_.tolerance_percent, context_.options.measure.iterations};
-        if (!sizes_.empty())
-            rows = run_search(sizes_, settings, [&](const auto& request) { return measure(request); }).rows;
+        if (!sizes_.empty()) rows = run_search(sizes_, settings, [&](const auto& request) { return measure(request); });
         broadcast(control, Step{});
     } else {
         for (Step step = broadcast(control, Step{}); step.calls > 0; step = broadcast(control, Step{})) take(step);

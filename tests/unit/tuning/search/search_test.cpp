@@ -43,7 +43,7 @@ protected:
 
     void search(const Adjust& adjust) {
         requests.clear();
-        result = run_search(sizes, settings, [&](const SearchRequest& request) {
+        rows = run_search(sizes, settings, [&](const SearchRequest& request) {
             requests.push_back(request);
             AlgorithmChoice ran = request.candidate.is_known() ? request.candidate : ring;
             if (ran.channels == 0 || ran.channels > 16) ran.channels = 16;
@@ -55,25 +55,27 @@ protected:
     }
 
     TuningRow row(std::uint64_t bytes, const AlgorithmChoice& requested) const {
-        for (const TuningRow& each : result.rows) {
+        for (const TuningRow& each : rows) {
             if (each.bytes == bytes && is_of(each.choice, requested) && each.requested_channels == requested.channels)
                 return each;
         }
         return {.outcome = "not tried"};
     }
 
+    std::vector<RecommendedRange> ranges() const { return recommended_ranges(rows); }
+
     bool is_confirming(const SearchRequest& request) const { return request.calls >= 4; }
 
     std::vector<SizeToTune> sizes;
     SearchSettings settings;
     std::vector<SearchRequest> requests;
-    SearchResult result;
+    std::vector<TuningRow> rows;
 };
 
 TEST_F(TuningSearch, ReportsEveryCandidateWhereTheDefaultIsBest) {
     search([](auto, auto&, auto&) {});
-    EXPECT_THAT(result.ranges, IsEmpty());
-    EXPECT_EQ(result.rows.size(), 4 * 3 * 4);
+    EXPECT_THAT(ranges(), IsEmpty());
+    EXPECT_EQ(rows.size(), 4 * 3 * 4);
     EXPECT_EQ(row(1, ring), (TuningRow{1, {"Ring", "Simple", 16}, 0, TuningRow::by_default, 3, 120, 10}));
     const TuningRow loser = row(1, {"Tree", "LL", 8});
     EXPECT_EQ(loser.outcome, TuningRow::dropped);
@@ -89,7 +91,7 @@ TEST_F(TuningSearch, JoinsOnlyNeighboursWhateverTheOrderOfTheSizes) {
     search([](auto bytes, auto&, auto& sample) {
         if (is_of(sample.ran, tree) && bytes != 3) sample.time_us = 100;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 2, tree, 20), range_of(4, 4, tree, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 2, tree, 20), range_of(4, 4, tree, 20)));
 }
 
 TEST_F(TuningSearch, KeepsTheWinnerOfTheSizeBeforeOnlyWhileItIsAsGood) {
@@ -97,14 +99,14 @@ TEST_F(TuningSearch, KeepsTheWinnerOfTheSizeBeforeOnlyWhileItIsAsGood) {
         if (is_of(sample.ran, tree)) sample.time_us = 100;
         if (is_of(sample.ran, tree_ll) && bytes > 1) sample.time_us = bytes < 4 ? 98 : 80;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 3, tree, 20), range_of(4, 4, tree_ll, 50)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 3, tree, 20), range_of(4, 4, tree_ll, 50)));
 }
 
 TEST_F(TuningSearch, RecommendsANumberOfChannelsThatIsFaster) {
     search([](auto, auto&, auto& sample) {
         if (is_of(sample.ran, ring) && sample.ran.channels == 8) sample.time_us = 100;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 4, {"Ring", "Simple", 8}, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 4, {"Ring", "Simple", 8}, 20)));
 }
 
 TEST_F(TuningSearch, RecommendsANumberOfChannelsWhereNcclDoesNotReportThem) {
@@ -113,7 +115,7 @@ TEST_F(TuningSearch, RecommendsANumberOfChannelsWhereNcclDoesNotReportThem) {
         if (is_of(sample.ran, ring) && sample.ran.channels == 8) sample.time_us = 100;
         sample.ran.channels = 0;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 4, {"Ring", "Simple", 8}, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 4, {"Ring", "Simple", 8}, 20)));
 }
 
 TEST_F(TuningSearch, RecommendsNoGainWithinTheTolerance) {
@@ -121,10 +123,10 @@ TEST_F(TuningSearch, RecommendsNoGainWithinTheTolerance) {
         if (is_of(sample.ran, tree)) sample.time_us = 120 / 1.04;
     };
     search(four_percent);
-    EXPECT_THAT(result.ranges, IsEmpty());
+    EXPECT_THAT(ranges(), IsEmpty());
     settings.tolerance_percent = 3;
     search(four_percent);
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 4, tree, 4)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 4, tree, 4)));
 }
 
 TEST_F(TuningSearch, TakesTheGainOnlyFromFreshAlternatingMeasurements) {
@@ -133,7 +135,7 @@ TEST_F(TuningSearch, TakesTheGainOnlyFromFreshAlternatingMeasurements) {
         sample.time_us = 60;
         if (is_confirming(request)) sample.time_us = bytes == 1 ? 100 : 120;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 1, tree, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 1, tree, 20)));
     EXPECT_NEAR(row(1, tree).time_us, 100, 1e-6);
     EXPECT_EQ(row(2, tree).outcome, TuningRow::unconfirmed);
 
@@ -147,7 +149,7 @@ TEST_F(TuningSearch, SeesNoChangeInACandidateThatRunsTheDefaultsChoice) {
     search([](auto, auto& request, auto& sample) {
         if (request.candidate == AlgorithmChoice{"Ring", "Simple", 32}) sample.time_us = 60;
     });
-    EXPECT_THAT(result.ranges, IsEmpty());
+    EXPECT_THAT(ranges(), IsEmpty());
 }
 
 TEST_F(TuningSearch, SkipsWhatIsRefusedOrReplacedAtThatSizeOnly) {
@@ -157,7 +159,7 @@ TEST_F(TuningSearch, SkipsWhatIsRefusedOrReplacedAtThatSizeOnly) {
         sample.is_refused = bytes == 1;
         if (bytes == 2) sample.ran = tree_ll;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(3, 4, tree, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(3, 4, tree, 20)));
     EXPECT_EQ(row(1, tree).outcome, TuningRow::refused);
     EXPECT_EQ(row(2, tree).outcome, TuningRow::refused);
 }
@@ -174,12 +176,12 @@ TEST_F(TuningSearch, RecommendsNowhereWhatWasCorruptInAnyMeasurement) {
         return measurements;
     };
     const int measurements = run(0);
-    ASSERT_THAT(result.ranges, ElementsAre(range_of(1, 4, tree, 100)));
+    ASSERT_THAT(ranges(), ElementsAre(range_of(1, 4, tree, 100)));
     for (int i = 1; i <= measurements; ++i) {
         ASSERT_EQ(run(i), i) << "a corrupt combination must not run again";
-        ASSERT_THAT(result.ranges, ElementsAre(range_of(1, 4, tree_ll, 20))) << i;
-        ASSERT_EQ(std::ranges::count(result.rows, TuningRow::recommended, &TuningRow::outcome), 4);
-        ASSERT_EQ(std::ranges::count(result.rows, 7, &TuningRow::wrong), 1);
+        ASSERT_THAT(ranges(), ElementsAre(range_of(1, 4, tree_ll, 20))) << i;
+        ASSERT_EQ(std::ranges::count(rows, TuningRow::recommended, &TuningRow::outcome), 4);
+        ASSERT_EQ(std::ranges::count(rows, 7, &TuningRow::wrong), 1);
     }
 }
 
@@ -188,7 +190,7 @@ TEST_F(TuningSearch, RecommendsNothingAgainstACorruptDefault) {
         if (is_of(sample.ran, tree)) sample.time_us = 100;
         if (!request.candidate.is_known() && bytes == 4) sample.wrong = 1;
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 3, tree, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 3, tree, 20)));
     EXPECT_EQ(row(4, ring).outcome, TuningRow::corrupt);
 }
 
@@ -198,7 +200,7 @@ TEST_F(TuningSearch, WorksWhereTheChoiceThatRanIsUnknown) {
         if (is_of(sample.ran, tree)) sample.time_us = 100;
         sample.ran = {};
     });
-    EXPECT_THAT(result.ranges, ElementsAre(range_of(1, 4, tree, 20)));
+    EXPECT_THAT(ranges(), ElementsAre(range_of(1, 4, tree, 20)));
     EXPECT_EQ(row(1, tree).outcome, TuningRow::recommended);
 }
 
@@ -218,7 +220,7 @@ TEST_F(TuningSearch, AsksForNoMoreChannelsOnceNcclHasCutTheirNumber) {
 
 TEST_F(TuningSearch, RecommendsNothingWhereCallsTakeNoTime) {
     search([](auto, auto&, auto& sample) { sample.time_us = 0; });
-    EXPECT_THAT(result.ranges, IsEmpty());
+    EXPECT_THAT(ranges(), IsEmpty());
     for (const SearchRequest& request : requests) EXPECT_LE(request.calls, settings.most_calls);
 }
 
