@@ -30,7 +30,7 @@ run_page() (
             [[ ! $command =~ ^(sudo\ )?(make( .*)?)$ ]] || try "${BASH_REMATCH[2]}" 0 || outcome=FAILED
         else
             try "$(as_run "$command")" "$(good_codes "$command")" || outcome=FAILED
-            [[ ! $command =~ ^([a-z_]+\(\)|export\ ) ]] || definitions+=$command$'\n'
+            [[ ! $command =~ ^([a-z_]+\(\)|export\ ) ]] || definitions+=$(as_run "$command")$'\n'
         fi
         printf '%-8s %s: %s%s\n' "$outcome" "${1#"$source_dir"/}" "${command%%  *#*}" "${reason:+ ($reason)}"
         [[ $outcome != FAILED ]] || status=1
