@@ -53,9 +53,10 @@ class DocumentTest(ProgramTest):
         self.assertEqual(len(lines), len(results))
         for line, row in zip(lines, results, strict=True):
             self.assertEqual(line["tags"], "rack=7")
+            self.assertEqual((line["channels"], row["channels"]), ("", 0))
             for stored in (row, run):
                 for name in stored.dtype.names:
-                    if not re.search(r"_(offset|count)$|^partial$", name):
+                    if not re.search(r"_(offset|count)$|^(partial|channels)$", name):
                         value = stored[name]
                         cell = line[f"run_{name}" if stored is run and name.endswith("calls") else name]
                         read = cell.encode() if isinstance(value, bytes) else json.loads(cell)
