@@ -147,7 +147,8 @@ void Chooser::share_channels(Calls calls) const {
     int first_channel = 0;
     for (Call* call : calls) {
         int& used = call->signature.choice.channels;
-        used = channels_used(traffic_of(call->signature, facts_.ranks), divide_up(traffic, channels));
+        used = channels_used(traffic_of(call->signature, facts_.ranks),
+                             divide_up(traffic, std::max<std::size_t>(channels, 1)));
         if (model_.is_on()) call->modelled_us = true_us(call->signature);
         first_channel = std::min(first_channel, static_cast<int>(channels) - used);
         log(*call, first_channel);
