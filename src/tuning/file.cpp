@@ -127,8 +127,8 @@ public:
         const char* const sizes = line.text.c_str() + comment_start_.size();
         SizeSpan old;
         int length = 0;
-        // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a number that is too large only keeps a
-        // comment
+        // A number that is too large only keeps a comment.
+        // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
         const int read = std::sscanf(sizes, "%" SCNu64 " to %" SCNu64 "%n", &old.first, &old.second, &length);
         if (read != 2 || !overlaps(old)) return std::nullopt;
         for (const SizeSpan& part : parts_outside(old)) remains.push_back(comment(part, sizes + length));

@@ -77,13 +77,12 @@ TEST_F(TuningFile, ACorruptCombinationNoLongerAppliesToItsLayoutAtAnySize) {
 
 TEST_F(TuningFile, TheWayAFileWasSavedChangesNeitherItsLinesNorItsDigest) {
     const std::string clean = "allreduce,8,64,nvls_tree,simple,0,2,16\n";
+    const char* const quoted = R"("# a, b",,
+"allreduce","8","64","nvls_tree","simple","0","2","16")";
     for (const char* text : {"\xEF\xBB\xBF# a comment\r\n\r\nallreduce,8,64,nvls_tree,simple,0,2,16\r\n",
                              "# a comment\rAll_Reduce, 8, 64, NVLSTree, Simple, 0, 2, 16  # why, and when",
                              "collective;min_bytes\n;;;\nallreduce;8;64;nvls_tree;simple;0;2;16;;\n",
-                             "allreduce\t8\t64\tnvls_tree\tsimple\t0\t2\t16\t-1\t-1\n",
-                             R"("# a, b",,)"
-                             "\n"
-                             R"("allreduce","8","64","nvls_tree","simple","0","2","16")"}) {
+                             "allreduce\t8\t64\tnvls_tree\tsimple\t0\t2\t16\t-1\t-1\n", quoted}) {
         EXPECT_EQ(rules_in(text), rules_in(clean)) << text;
         EXPECT_EQ(digest_of(text), digest_of(clean)) << text;
     }
