@@ -241,13 +241,13 @@ TEST_F(ReplayOnGpus, AFaultThatPersistsIsReportedOnceAndCountedEveryTime) {
 TEST_F(ReplayOnGpus, ACallWaitsForThoseBeforeItUnlessTheyOverlap) {
     const std::string in_tp = allreduces_in("tp", ", repeat: 3");
     const std::string in_dp = allreduces_in("dp", ", repeat: 2, overlap: true");
-    for (const auto& [step, time_us] :
-         {std::pair(allreduces_in("dp", ", repeat: 2") + in_tp, 500),
-          {in_dp + in_tp, 300},
-          {in_tp + in_dp, 500},
-          {in_dp + allreduces_in("dp") + in_tp, 600},
-          {allreduces_in("tp", ", repeat: 3, only: {dp: 0}") + allreduces_in("tp", ", repeat: 2, only: {dp: 1}"),
-           300}}) {
+    const std::pair<std::string, int> cases[] = {
+        {allreduces_in("dp", ", repeat: 2") + in_tp, 500},
+        {in_dp + in_tp, 300},
+        {in_tp + in_dp, 500},
+        {in_dp + allreduces_in("dp") + in_tp, 600},
+        {allreduces_in("tp", ", repeat: 3, only: {dp: 0}") + allreduces_in("tp", ", repeat: 2, only: {dp: 1}"), 300}};
+    for (const auto& [step, time_us] : cases) {
         use(two_by_two_with(step));
         ASSERT_TRUE(ends_as(on_four_gpus("-n 1", virtual_calls_of_100_us), "PASS"));
         EXPECT_NEAR(stored_time_us(), time_us, 0.1) << step;
