@@ -172,7 +172,10 @@ TEST_F(PreflightOnTwoHosts, APluginOnOneHostGivesTwoGroupsAndPasses) {
 
 TEST_F(PreflightOnTwoHosts, TheHostThatCannotReadTheTuningFileIsNamed) {
     scratch.write("tuning.csv", "allreduce,0,-1,tree,simple,0,-1,-1\n");
-    scratch.write("host", "export NCCL_TUNER_PLUGIN=rollcall ROLLCALL_TUNING_FILE=tuning.csv\n" + scratch.read("host"));
+    scratch.write("host",
+                  "export NCCL_TUNER_PLUGIN=$FAKE_GPU_LIBS/../lib/libnccl-tuner-rollcall.so\n"
+                  "export ROLLCALL_TUNING_FILE=tuning.csv\n" +
+                      scratch.read("host"));
     EXPECT_TRUE(ends_as(across("true"), "PASS"));
     const Report report = across("cd /");
     EXPECT_TRUE(ends_as(report, "ERROR"));
