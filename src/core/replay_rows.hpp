@@ -33,7 +33,7 @@ std::string name_kind(const ReplayRow& row);
 constexpr const char* replay_parts_key = "replay.parts";
 
 constexpr const char* slow_group_key = "replay.slow_group";
-/// A run has this fact for each group that was slower than its like. `row` is that of its worst kind of call.
+/// A run has this fact for each group that was slower than its peers. `row` is that of its worst kind of call.
 inline Fact slow_group_fact(const ReplayRow& row) {
     return {"", slow_group_key, name_kind(row) + " on ranks " + row.members};
 }

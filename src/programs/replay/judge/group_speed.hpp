@@ -13,7 +13,7 @@ struct GroupJudgement {
     std::vector<Fact> facts;         ///< to be stored with the run
 };
 
-/// Compares each group with its like: the groups of that name that make the same kind of call, and have the same size,
+/// Compares each group with its peers: the groups of that name that make the same kind of call, and have the same size,
 /// GPU models, spread over hosts and surroundings. It reads the ranks, the parts and the replay rows of all periods.
 /// `tolerance_percent` is how much slower a group may always be. `surroundings` is by rank.
 GroupJudgement judge_groups(const RunRecord& record, std::optional<double> tolerance_percent,
